@@ -1,0 +1,250 @@
+//! Layouts whose every value is at hand, as a flat list of leaves: evaluation, span and injectivity.
+
+/// An extent and its stride.
+///
+/// ```
+/// let layout: layout_core::DynLayout = "(4,(2,3)):(2,(1,8))".parse()?;
+/// let last = layout.leaves()?[2];
+/// assert_eq!((last.extent, last.stride), (3, 8));
+/// # Ok::<(), layout_core::Error>(())
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Leaf {
+    /// The number of steps.
+    pub extent: i64,
+    /// The distance between steps.
+    pub stride: i64,
+}
+
+/// The swizzle `Sw<bits,base,shift>` as a value.
+///
+/// ```
+/// let layout: layout_core::DynLayout = "Sw<3,3,3> o 0 o (8,64):(64,1)".parse()?;
+/// let (swizzle, offset) = layout.swizzle().unwrap();
+/// assert_eq!((swizzle.bits(), swizzle.base(), swizzle.shift(), offset), (3, 3, 3, 0));
+/// assert_eq!(swizzle.apply(203), 211);
+/// # Ok::<(), layout_core::Error>(())
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct DynSwizzle {
+    bits: u32,
+    base: u32,
+    shift: i32,
+}
+
+impl DynSwizzle {
+    /// The swizzle that changes nothing.
+    #[doc(hidden)]
+    pub const NONE: Self = Self { bits: 0, base: 0, shift: 0 };
+
+    /// Takes numbers that `check_swizzle` has passed. Others give `NONE`.
+    #[doc(hidden)]
+    pub const fn checked(bits: i64, base: i64, shift: i64) -> Self {
+        let valid = matches!((bits, base, shift), (0..62, 0..62, -61..62));
+        if valid && bits <= shift.abs() && base + shift.abs() + bits < 62 {
+            Self { bits: bits as u32, base: base as u32, shift: shift as i32 }
+        } else {
+            Self::NONE
+        }
+    }
+
+    /// The width of each bit field.
+    pub const fn bits(self) -> u32 {
+        self.bits
+    }
+
+    /// The number of low bits that stay as they are.
+    pub const fn base(self) -> u32 {
+        self.base
+    }
+
+    /// How far above the changed field the field that is read lies.
+    pub const fn shift(self) -> i32 {
+        self.shift
+    }
+
+    /// The swizzled offset.
+    #[inline(always)]
+    pub const fn apply(self, offset: i64) -> i64 {
+        let field = ((1 << self.bits) - 1) << self.base;
+        if self.shift >= 0 {
+            offset ^ ((offset >> self.shift) & field)
+        } else {
+            offset ^ ((offset & field) << -self.shift)
+        }
+    }
+
+    /// The bits up to the highest that changes.
+    const fn block(self) -> i64 {
+        (1 << (self.base + self.bits + if self.shift < 0 { self.shift.unsigned_abs() } else { 0 })) - 1
+    }
+}
+
+/// The search for a swizzled layout's furthest offset gives up after this many steps and takes its bound.
+const SEARCH_STEPS: u32 = 1 << 14;
+
+/// `swizzle o offset o leaves`.
+#[derive(Clone, Copy)]
+pub struct Flat<'a> {
+    /// The leaves, first fastest.
+    pub leaves: &'a [Leaf],
+    /// Applied last.
+    pub swizzle: DynSwizzle,
+    /// Added before the swizzle.
+    pub offset: i64,
+}
+
+impl Flat<'_> {
+    /// The number of indices, or `None` for an overflow or a negative extent.
+    #[inline]
+    pub const fn size(&self) -> Option<i64> {
+        let (mut size, mut rest) = (1i64, self.leaves);
+        while let [leaf, tail @ ..] = rest {
+            let (Some(product), 0..) = (size.checked_mul(leaf.extent), leaf.extent) else { return None };
+            (size, rest) = (product, tail);
+        }
+        Some(size)
+    }
+
+    /// The offset of an index, going on along the last leaf. `None` for an overflow or an empty leaf before the last.
+    pub const fn at(&self, mut index: i64) -> Option<i64> {
+        let (mut sum, mut rest) = (self.offset as i128, self.leaves);
+        while let [leaf, tail @ ..] = rest {
+            let mut digit = index;
+            if let [_, ..] = tail {
+                if leaf.extent <= 0 {
+                    return None;
+                }
+                (digit, index) = (index % leaf.extent, index / leaf.extent);
+            }
+            sum += digit as i128 * leaf.stride as i128;
+            rest = tail;
+        }
+        if sum as i64 as i128 == sum { Some(self.swizzle.apply(sum as i64)) } else { None }
+    }
+
+    /// A range that holds every offset, or `None` for an overflow or a negative extent.
+    #[inline]
+    pub const fn span(&self) -> Option<core::ops::Range<i64>> {
+        match self.size() {
+            None => None,
+            Some(0) => Some(0..0),
+            Some(_) => match self.bounds() {
+                Some((least, greatest)) if greatest < i64::MAX => Some(least..greatest + 1),
+                _ => None,
+            },
+        }
+    }
+
+    /// The least and the greatest offset of a layout that is not empty, or `None` for an overflow.
+    #[inline]
+    pub(crate) const fn bounds(&self) -> Option<(i64, i64)> {
+        let Some((below, above)) = reach(self.leaves) else { return None };
+        if self.offset.checked_add(below).is_none() || self.offset.checked_add(above).is_none() {
+            return None;
+        }
+        if self.swizzle.bits == 0 {
+            return Some((self.offset + below, self.offset + above));
+        }
+        Some((self.extreme(true), self.extreme(false)))
+    }
+
+    const fn extreme(&self, least: bool) -> i64 {
+        // Flipping every bit reverses the order, so one search finds either end.
+        let mut search = Search { flat: self, flip: if least { -1 } else { 0 }, best: i64::MIN, steps: SEARCH_STEPS };
+        search.descend(self.leaves, self.offset);
+        search.best ^ search.flip
+    }
+
+    /// Whether each leaf steps past all that the leaves with smaller strides reach, so that no offset repeats.
+    #[inline]
+    pub const fn is_provably_injective(&self) -> bool {
+        let mut i = 0;
+        while i < self.leaves.len() {
+            let step = self.leaves[i].stride.unsigned_abs();
+            let (mut reached, mut j) = (0u64, 0);
+            while j < self.leaves.len() {
+                let other = self.leaves[j];
+                if j != i && other.extent > 1 && other.stride.unsigned_abs() <= step {
+                    reached =
+                        reached.saturating_add(other.stride.unsigned_abs().saturating_mul(other.extent as u64 - 1));
+                }
+                j += 1;
+            }
+            if self.leaves[i].extent > 1 && reached >= step {
+                return false;
+            }
+            i += 1;
+        }
+        true
+    }
+
+    /// The number of indices below which `at(i ^ j) == at(i) ^ at(j)`: 0 unless each leaf counts through bits of its own.
+    pub(crate) const fn xor_linear_below(&self) -> i64 {
+        let (mut size, mut taken, mut rest) = (1i64, 0, self.leaves);
+        while let [leaf, tail @ ..] = rest {
+            rest = tail;
+            let extent = (leaf.extent as u64).next_power_of_two() as i64;
+            let (Some(bits), Some(total)) = ((extent - 1).checked_mul(leaf.stride), size.checked_mul(extent)) else {
+                return 0;
+            };
+            let single_bit = leaf.stride >= 0 && leaf.stride.count_ones() <= 1;
+            if extent > 1 && (!single_bit || bits & taken != 0 || (extent != leaf.extent && !tail.is_empty())) {
+                return 0;
+            }
+            (size, taken) = (total, taken | bits);
+        }
+        if self.offset == 0 { size } else { 0 }
+    }
+}
+
+/// How far the leaves reach below and above their first offset.
+#[inline]
+const fn reach(mut leaves: &[Leaf]) -> Option<(i64, i64)> {
+    let (mut below, mut above) = (0i64, 0i64);
+    while let [leaf, tail @ ..] = leaves {
+        let Some(distance) = leaf.extent.saturating_sub(1).checked_mul(leaf.stride) else { return None };
+        let (down, up) = if distance < 0 { (distance, 0) } else { (0, distance) };
+        let (Some(lowest), Some(highest)) = (below.checked_add(down), above.checked_add(up)) else { return None };
+        (below, above, leaves) = (lowest, highest, tail);
+    }
+    Some((below, above))
+}
+
+/// A branch-and-bound search for the greatest `swizzle(offset) ^ flip`. Only the last block of offsets can hold it.
+struct Search<'a> {
+    flat: &'a Flat<'a>,
+    flip: i64,
+    best: i64,
+    steps: u32,
+}
+
+impl Search<'_> {
+    /// Returns whether this branch was worth trying.
+    const fn descend(&mut self, leaves: &[Leaf], offset: i64) -> bool {
+        let Some((below, above)) = reach(leaves) else { unreachable!() };
+        let bound = ((offset + if self.flip == 0 { above } else { below }) ^ self.flip) | self.flat.swizzle.block();
+        if bound <= self.best {
+            return false;
+        }
+        if self.steps == 0 {
+            self.best = bound;
+            return false;
+        }
+        self.steps -= 1;
+        let [leaf, tail @ ..] = leaves else {
+            let found = self.flat.swizzle.apply(offset) ^ self.flip;
+            self.best = if found > self.best { found } else { self.best };
+            return true;
+        };
+        // The most promising step comes first, so the first branch that is not worth trying ends the loop.
+        let (count, from_end) = (if leaf.stride == 0 { 1 } else { leaf.extent }, (leaf.stride > 0) == (self.flip == 0));
+        let mut tried = 0;
+        while tried < count
+            && self.descend(tail, offset + if from_end { count - 1 - tried } else { tried } * leaf.stride)
+        {
+            tried += 1;
+        }
+        true
+    }
+}

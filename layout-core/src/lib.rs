@@ -1,0 +1,74 @@
+//! CuTe's layout algebra on values.
+//!
+//! A layout, written `shape:stride`, maps coordinates to offsets. This crate holds the rules that compose, divide
+//! and invert layouts, and the notation for them. Every operation obeys its law or returns an [`Error`].
+//!
+//! ```
+//! use layout_core::DynLayout;
+//!
+//! let matrix: DynLayout = "(8,24):(1,8)".parse()?;
+//! let tiles = matrix.zipped_divide(layout_core::eval("<4,8>")?)?;
+//! assert_eq!(tiles.to_string(), "((4,8),(2,3)):((1,8),(4,64))");
+//! # Ok::<(), layout_core::Error>(())
+//! ```
+//!
+//! The `layout-types` crate offers the same operations on types, resolved at compile time.
+//!
+//! # Features
+//!
+//! - `alloc` (default): [`DynLayout`], [`Value`], [`eval`] and full error messages.
+//! - `serde`: serialises layouts and values as their notation.
+
+#![no_std]
+
+#[cfg(feature = "alloc")]
+extern crate alloc;
+
+#[macro_use]
+mod term;
+#[macro_use]
+mod context;
+
+mod arithmetic;
+#[cfg(feature = "alloc")]
+mod dyn_layout;
+mod error;
+mod fault;
+mod flat;
+#[cfg(feature = "alloc")]
+mod notation;
+mod op;
+mod plan;
+mod rules;
+mod steps;
+mod text;
+mod validate;
+#[cfg(feature = "alloc")]
+mod value;
+mod verify;
+
+pub use error::{Error, ErrorKind};
+pub use flat::{DynSwizzle, Leaf};
+#[cfg(feature = "alloc")]
+pub use {dyn_layout::DynLayout, notation::eval, value::Value};
+
+/// The most leaves that an operand or a result may have.
+pub const MAX_LEAVES: usize = 64;
+/// The deepest that an operand or a result may nest.
+pub const MAX_DEPTH: usize = 16;
+
+/// For `layout-macros` and `layout-types`, which pin this crate's version. Not part of the API.
+#[doc(hidden)]
+pub mod __private {
+    pub use crate::flat::Flat;
+    #[cfg(feature = "alloc")]
+    pub use crate::notation::{Call, Expr, Form, Problem, Token, TokenKind, evaluate, parse};
+    pub use crate::op::Op;
+    pub use crate::plan::{Node, Plan, execute, write_node};
+    pub use crate::rules::SOURCES;
+    pub use crate::steps::{Integers, Steps};
+    pub use crate::term::Kind;
+    pub use crate::text::Report;
+    #[cfg(feature = "alloc")]
+    pub use crate::value::{Datum, layout_from_node};
+}

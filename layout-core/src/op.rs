@@ -1,0 +1,184 @@
+//! The table of operations: each one's rule, operands and wording.
+
+use crate::context::Context;
+use crate::rules;
+use crate::term::Term;
+use crate::validate::{Param, check_result};
+
+/// An operand's kind, and whether it may be left out.
+pub(crate) type Slot = (Param, bool);
+
+macro_rules! operations {
+    ($($variant:ident = $rule:ident($($operand:ident: $param:ident $(= $optional:ident)?),*), $phrase:literal;)*) => {
+        /// An operation. Its name in the notation is that of its rule.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        #[allow(missing_docs)]
+        pub enum Op {
+            $($variant,)*
+        }
+
+        impl Op {
+            /// Every operation.
+            pub const ALL: &[Self] = &[$(Self::$variant),*];
+
+            /// The name of the rule.
+            pub const fn name(self) -> &'static str {
+                match self {
+                    $(Self::$variant => stringify!($rule),)*
+                }
+            }
+
+            /// What follows "cannot" in a refusal.
+            pub(crate) const fn phrase(self) -> &'static str {
+                match self {
+                    $(Self::$variant => $phrase,)*
+                }
+            }
+
+            pub(crate) const fn slots(self) -> &'static [Slot] {
+                match self {
+                    $(Self::$variant => &[$((Param::$param, operations!(@optional $($optional)?))),*],)*
+                }
+            }
+
+            const fn rule(self, operands: &[Term; 3], cx: &mut Context) -> Term {
+                match self {
+                    $(Self::$variant => {
+                        let [$($operand,)* ..] = *operands;
+                        rules::$rule($($operand,)* cx)
+                    })*
+                }
+            }
+        }
+    };
+    (@optional) => { false };
+    (@optional NIL) => { true };
+}
+
+operations! {
+    Cast = cast(a: Any), "use {0}";
+    WithStride = with_stride(a: Shape, b: Strides), "make the layout {0}:{1}";
+    MakeSwizzle = make_swizzle(a: Constant, b: Constant, c: Constant), "make a swizzle";
+    Swizzled = swizzled(a: Swizzle, b: Integer, c: Layout), "swizzle {2} by {0}";
+    At = at(a: Layout, b: Coordinate), "index {0} with {1}";
+
+    Transpose = transpose(a: Layout), "transpose {0}";
+    SliceWithin = slice_within(a: Layout, b: Slicer), "slice a view of {0} at {1}";
+    TileCount = tile_count(a: Layout, b: Shape), "tile {0} by {1}";
+    TileAt = tile_at(a: Layout, b: Shape, c: Coordinate), "take tile {2} of {0} tiled by {1}";
+
+    Size = size(a: Sized), "take the size of {0}";
+    Cosize = cosize(a: Layout), "take the cosize of {0}";
+    Rank = rank(a: Sized), "take the rank of {0}";
+    Depth = depth(a: Sized), "take the depth of {0}";
+    Shape = shape(a: Sized), "take the shape of {0}";
+    Stride = stride(a: Layout), "take the stride of {0}";
+
+    Apply = apply(a: Function, b: Slicer), "apply {0} to {1}";
+    Idx2crd = idx2crd(a: Coordinate, b: Shape, c: Strides = NIL), "find the coordinate of {0} in {1}";
+    Crd2idx = crd2idx(a: Coordinate, b: Shape, c: Strides = NIL), "find the index of {0} in {1}";
+    Slice = slice(a: Slicer, b: Layout), "slice {1} at {0}";
+    SliceAndOffset = slice_and_offset(a: Slicer, b: Layout), "slice {1} at {0}";
+    Dice = dice(a: Slicer, b: Layout), "dice {1} at {0}";
+
+    Congruent = congruent(a: Any, b: Any), "compare {0} with {1}";
+    WeaklyCongruent = weakly_congruent(a: Any, b: Any), "compare {0} with {1}";
+    Compatible = compatible(a: Sized, b: Sized), "compare {0} with {1}";
+    ShapeDiv = shape_div(a: Shape, b: Shape), "divide the shape {0} by {1}";
+    CeilDiv = ceil_div(a: Shape, b: Sized), "divide the shape {0} by {1}";
+
+    MakeLayout = make_layout(a: Parts), "make a layout of {0}";
+    MakeOrderedLayout = make_ordered_layout(a: Shape, b: Order), "lay out {0} in the order {1}";
+    MakeLayoutLike = make_layout_like(a: Layout), "make a layout like {0}";
+    MakeIdentityLayout = make_identity_layout(a: Shape), "make the identity layout of {0}";
+
+    Get = get(a: Sized, b: Constants), "get the mode {1} of {0}";
+    Select = select(a: Layout, b: Constants), "select the modes {1} of {0}";
+    Take = take(a: Layout, b: Constant, c: Constant), "take the modes {1}..{2} of {0}";
+    Group = group(a: Layout, b: Constant, c: Constant), "group the modes {1}..{2} of {0}";
+    Flatten = flatten(a: Layout), "flatten {0}";
+    Replace = replace(a: Layout, b: Layout, c: Constant), "replace mode {2} of {0} with {1}";
+    Append = append(a: Layout, b: Layout = NIL, c: Constant = NIL), "append to {0}";
+    Prepend = prepend(a: Layout, b: Layout = NIL, c: Constant = NIL), "prepend to {0}";
+
+    Coalesce = coalesce(a: Layout, b: Coordinate = NIL), "coalesce {0}";
+    Filter = filter(a: Layout, b: Coordinate = NIL), "filter {0}";
+    FilterZeros = filter_zeros(a: Layout), "filter {0}";
+
+    Composition = composition(a: Function, b: Inner), "compose {0} with {1}";
+    WithShape = with_shape(a: Layout, b: Shape), "give {0} the shape {1}";
+    Complement = complement(a: Layout, b: Shape = NIL), "complement {0}";
+    RightInverse = right_inverse(a: Layout), "find a right inverse of {0}";
+    LeftInverse = left_inverse(a: Layout), "find a left inverse of {0}";
+    MaxCommonVector = max_common_vector(a: Layout, b: Layout), "find the common vector of {0} and {1}";
+    MaxCommonLayout = max_common_layout(a: Layout, b: Layout), "find the common layout of {0} and {1}";
+
+    LogicalDivide = logical_divide(a: Layout, b: Tiler), "divide {0} by {1}";
+    ZippedDivide = zipped_divide(a: Layout, b: Tiler), "divide {0} by {1}";
+    TiledDivide = tiled_divide(a: Layout, b: Tiler), "divide {0} by {1}";
+    FlatDivide = flat_divide(a: Layout, b: Tiler), "divide {0} by {1}";
+    LogicalProduct = logical_product(a: Layout, b: Tiler), "multiply {0} by {1}";
+    ZippedProduct = zipped_product(a: Layout, b: Tiler), "multiply {0} by {1}";
+    TiledProduct = tiled_product(a: Layout, b: Tiler), "multiply {0} by {1}";
+    FlatProduct = flat_product(a: Layout, b: Tiler), "multiply {0} by {1}";
+    BlockedProduct = blocked_product(a: Layout, b: Layout), "multiply {0} by {1}";
+    RakedProduct = raked_product(a: Layout, b: Layout), "multiply {0} by {1}";
+    TileToShape = tile_to_shape(a: Layout, b: Shape, c: Order = NIL), "tile {0} to the shape {1}";
+
+    Upcast = upcast(a: Layout, b: Constant), "upcast {0} by {1}";
+    Downcast = downcast(a: Layout, b: Constant), "downcast {0} by {1}";
+    Recast = recast(a: Layout, b: Constant, c: Constant), "recast {0} from {1} to {2} bits";
+}
+
+impl Op {
+    /// How many operands the rule takes.
+    pub const fn arity(self) -> usize {
+        self.slots().len()
+    }
+
+    /// Whether the result for a layout is a layout.
+    pub const fn gives_layout(self) -> bool {
+        use Op::*;
+        !matches!(
+            self,
+            MakeSwizzle
+                | At
+                | SliceWithin
+                | TileCount
+                | TileAt
+                | Size
+                | Cosize
+                | Rank
+                | Depth
+                | Shape
+                | Stride
+                | Apply
+                | Idx2crd
+                | Crd2idx
+                | SliceAndOffset
+                | Congruent
+                | WeaklyCongruent
+                | Compatible
+                | ShapeDiv
+                | CeilDiv
+                | MaxCommonVector
+        )
+    }
+
+    /// Checks the operands, applies the rule and checks the result.
+    pub(crate) const fn run(self, operands: &[Term; 3], cx: &mut Context) -> Term {
+        let (mut slots, mut index) = (self.slots(), 0);
+        while let [(param, optional), rest @ ..] = slots {
+            if !(*optional && operands[index].is_nil()) {
+                param.check(operands[index], cx);
+            }
+            (slots, index) = (rest, index + 1);
+        }
+        if cx.refusal.is_some() {
+            return crate::term::NIL;
+        }
+        let result = self.rule(operands, cx);
+        check_result(result, cx);
+        result
+    }
+}

@@ -1,0 +1,189 @@
+//! Operations on typed operands: planned at compile time, and run again in full only when a plan's check fails.
+
+use core::fmt;
+
+use crate::context::{Context, Stage};
+use crate::fault;
+use crate::op::Op;
+use crate::steps::{Action, Integers, Steps};
+use crate::term::{Kind, NIL, Term, ZERO};
+use crate::text::{Report, write_term};
+
+/// What a type says about a term.
+#[derive(Debug)]
+pub enum Node {
+    /// Wider than an offset, so that an overflow can be told.
+    Known(i128),
+    /// A marker, or an integer known at run time.
+    Atom(Kind),
+    /// A cell and its two parts.
+    Cell(Kind, &'static Node, &'static Node),
+}
+
+impl Node {
+    /// Builds the term. Run-time integers come from `integers`, or are registers while planning.
+    pub(crate) const fn load(&self, integers: &mut Option<&mut Integers>, cx: &mut Context) -> Term {
+        match *self {
+            Self::Known(value) => {
+                if value as i64 as i128 != value {
+                    cx.refuse(&fault::OVERFLOW, &[]);
+                }
+                Term { kind: Kind::Known, payload: value as i64 }
+            }
+            Self::Atom(Kind::RunTime) => match integers {
+                Some(integers) => Term { kind: Kind::RunTime, payload: integers.take() },
+                None if matches!(cx.stage, Stage::Planning) => cx.register(),
+                None => Term { kind: Kind::Wildcard, payload: 0 },
+            },
+            Self::Atom(kind) => Term { kind, payload: 0 },
+            Self::Cell(Kind::List, ..) => {
+                // A loop, since the compiler's interpreter has room for few frames.
+                let (mut reversed, mut rest) = (NIL, self);
+                while let Self::Cell(Kind::List, item, tail) = *rest {
+                    let item = item.load(integers, cx);
+                    (reversed, rest) = (cx.cell(Kind::List, item, reversed), tail);
+                }
+                crate::rules::reverse(reversed, cx)
+            }
+            Self::Cell(kind, first, second) => {
+                let (first, second) = (first.load(integers, cx), second.load(integers, cx));
+                cx.cell(kind, first, second)
+            }
+        }
+    }
+
+    /// Whether `term` has this type. The integers that the type leaves to run time become outputs.
+    const fn fits(&self, mut term: Term, outputs: &mut Option<&mut Integers>, cx: &mut Context) -> bool {
+        let mut node = self;
+        while let Self::Cell(kind, first, second) = *node {
+            if kind as i64 != term.kind as i64 || !first.fits(term.first(cx), outputs, cx) {
+                return false;
+            }
+            (node, term) = (second, term.second(cx));
+        }
+        match (node, term.kind) {
+            (Self::Known(value), Kind::Known) => *value == term.payload as i128,
+            (Self::Known(value), Kind::RunTime) => {
+                let same = term.equals(Term::known(*value as i64), cx);
+                *value as i64 as i128 == *value && !cx.fails(same)
+            }
+            (Self::Atom(Kind::RunTime), Kind::Known | Kind::RunTime) => {
+                match outputs {
+                    Some(outputs) => outputs.push(term.payload),
+                    None => cx.step(Action::Output, term, ZERO),
+                }
+                true
+            }
+            (Self::Atom(kind), _) => *kind as i64 == term.kind as i64,
+            _ => false,
+        }
+    }
+}
+
+const fn load_all(operands: &[&Node; 3], mut integers: Option<&mut Integers>, cx: &mut Context) -> [Term; 3] {
+    [operands[0].load(&mut integers, cx), operands[1].load(&mut integers, cx), operands[2].load(&mut integers, cx)]
+}
+
+/// Runs `op` and checks that its result has the type `expected`.
+const fn run(op: Op, operands: &[Term; 3], expected: &Node, mut outputs: Option<&mut Integers>, cx: &mut Context) {
+    let result = op.run(operands, cx);
+    if cx.refusal.is_none() && !expected.fits(result, &mut outputs, cx) {
+        let wanted = expected.load(&mut None, cx);
+        cx.refuse(&fault::MISMATCH, &[wanted, result]);
+    }
+}
+
+/// What is left of an operation once its operands' types have been used.
+#[derive(Debug)]
+#[expect(clippy::large_enum_variant, reason = "plans are constants")]
+pub enum Plan {
+    /// Nothing: the result's type says it all.
+    Static,
+    /// Steps on the run-time integers. If one fails, [`execute`] decides.
+    Steps(Steps),
+    /// Too many steps: [`execute`] always runs.
+    Deferred,
+    /// The types alone show that the operation must be refused.
+    Refused(Report),
+}
+
+impl Plan {
+    /// Plans `op` for operands and a result of the given types.
+    pub const fn new(op: Op, operands: &[&Node; 3], result: &Node) -> Self {
+        with_cells!(plan(op, operands, result))
+    }
+
+    /// Fails the build if the operation is refused.
+    #[track_caller]
+    pub const fn accept(&self) {
+        if let Self::Refused(report) = self {
+            panic!("{}", report.message());
+        }
+    }
+}
+
+const fn plan<const CELLS: usize>(op: Op, operands: &[&Node; 3], result: &Node) -> Option<Plan> {
+    let mut steps;
+    let mut cells = [(NIL, NIL); CELLS];
+    let mut cx = Context::new(&mut cells, Stage::Planning);
+    let terms = load_all(operands, None, &mut cx);
+    // A cast can forget that an integer is known, and so have outputs without inputs.
+    if cx.registers > 0 || matches!(op, Op::Cast) {
+        steps = Steps::NONE;
+        cx.steps = Some(&mut steps);
+    }
+    run(op, &terms, result, None, &mut cx);
+    if cx.needs_more_cells() {
+        return None;
+    }
+    if let Some(refusal) = &cx.refusal {
+        return Some(Plan::Refused(Report::new(op, &terms, refusal, &cx)));
+    }
+    let Some(steps) = cx.steps else { return Some(Plan::Static) };
+    Some(match (steps.prune(), steps.groups()) {
+        (false, _) => Plan::Deferred,
+        (true, 0) => Plan::Static,
+        (true, _) => Plan::Steps(*steps),
+    })
+}
+
+/// Runs `op` with the operands' run-time integers, and replaces them with those of the result.
+#[cold]
+#[expect(clippy::result_large_err, reason = "the report must not need an allocator")]
+pub fn execute(op: Op, operands: &[&Node; 3], result: &Node, integers: &mut Integers) -> Result<(), Report> {
+    with_cells!(execute_with(op, operands, result, integers))
+}
+
+#[inline(never)]
+fn execute_with<const CELLS: usize>(
+    op: Op,
+    operands: &[&Node; 3],
+    result: &Node,
+    integers: &mut Integers,
+) -> Option<Result<(), Report>> {
+    let mut cells = [(NIL, NIL); CELLS];
+    let mut cx = Context::new(&mut cells, Stage::Running);
+    let terms = load_all(operands, Some(&mut integers.clone()), &mut cx);
+    if integers.overflowed {
+        cx.refuse(&fault::OVERFLOW, &[]);
+    }
+    let mut outputs = Integers::NONE;
+    run(op, &terms, result, Some(&mut outputs), &mut cx);
+    if cx.needs_more_cells() {
+        return None;
+    }
+    *integers = outputs;
+    Some(cx.refusal.as_ref().map_or(Ok(()), |refusal| Err(Report::new(op, &terms, refusal, &cx))))
+}
+
+/// Prints a typed value.
+pub fn write_node(node: &Node, integers: &Integers, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+    #[inline(never)]
+    fn write<const CELLS: usize>(node: &Node, integers: &Integers, f: &mut fmt::Formatter<'_>) -> Option<fmt::Result> {
+        let mut cells = [(NIL, NIL); CELLS];
+        let mut cx = Context::new(&mut cells, Stage::Running);
+        let term = node.load(&mut Some(&mut integers.clone()), &mut cx);
+        (!cx.needs_more_cells()).then(|| write_term(term, &cx, f))
+    }
+    with_cells!(write(node, integers, f))
+}

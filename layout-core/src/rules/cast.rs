@@ -1,0 +1,97 @@
+//! The same memory in larger or smaller elements.
+
+use super::*;
+
+pub(crate) const fn upcast(operand: Term, factor: Term, cx: &mut Context) -> Term {
+    ensure(ZERO.is_below(factor), &fault::BAD_FACTOR, &[factor], cx);
+    let (modes, swizzling) = operand.parts(cx);
+    let wider = widen(modes, factor, cx);
+    check_within_elements(modes, factor, cx);
+    if swizzling.is_nil() {
+        return plain(wider, cx);
+    }
+    let (mixer, start) = unpair(swizzling, cx);
+    let (bits, base, shift) = swizzle_parts(mixer, cx);
+    // The bits that fall inside one element no longer need mixing, unless they are the ones that are read.
+    let lowest = base.sub(exponent(factor, cx), cx);
+    ensure(!(lowest.is_below(ZERO) && shift.is_below(ZERO)), &fault::SWIZZLE_SPLITS_ELEMENT, &[factor, mixer], cx);
+    require(factor.divides(start, cx), &fault::SPLITS_ELEMENT, &[start, factor], cx);
+    let remaining = bits.add(lowest.min(ZERO, cx), cx).max(ZERO, cx);
+    swizzled(make_swizzle(remaining, lowest.max(ZERO, cx), shift, cx), start.div(factor, cx), plain(wider, cx), cx)
+}
+
+const fn widen(modes: Term, factor: Term, cx: &mut Context) -> Term {
+    if modes.is_tuple() {
+        return map!(cx, modes, |item| widen(item, factor, cx));
+    }
+    let (extent, stride) = modes.parts(cx);
+    if stride.is(ZERO) {
+        return modes;
+    }
+    if !stride.is_known() {
+        let whole = factor.divides(stride, cx).or(extent.at_most(ONE, cx), cx);
+        require(whole, &fault::SPLITS_ELEMENT, &[stride, factor], cx);
+        return mode(extent, stride.div(factor, cx), cx);
+    }
+    let whole = factor.divides(stride, cx).or(stride.divides(factor, cx), cx);
+    require(whole, &fault::SPLITS_ELEMENT, &[stride, factor], cx);
+    mode(extent.ceil_div(factor.ceil_div(stride.abs(cx), cx), cx), stride.ceil_div(factor, cx), cx)
+}
+
+/// Checks that the steps within one large element never add up to the next.
+const fn check_within_elements(modes: Term, factor: Term, cx: &mut Context) {
+    let furthest = fold!(cx, leaves(modes, cx), ZERO, |furthest, leaf| {
+        let (extent, stride) = (leaf.first(cx), leaf.second(cx).abs(cx));
+        if ZERO.is_below(stride) && stride.is_below(factor) {
+            furthest.add(extent.min(factor.div(stride, cx), cx).sub(ONE, cx).mul(stride, cx), cx)
+        } else {
+            furthest
+        }
+    });
+    require(furthest.add(ONE, cx).at_most(factor, cx), &fault::CARRY_INTO_ELEMENT, &[furthest, factor], cx);
+}
+
+pub(crate) const fn downcast(operand: Term, factor: Term, cx: &mut Context) -> Term {
+    ensure(ZERO.is_below(factor), &fault::BAD_FACTOR, &[factor], cx);
+    let (modes, swizzling) = operand.parts(cx);
+    check_one_unit_stride(modes, cx);
+    let narrower = plain(narrow(modes, factor, cx), cx);
+    if swizzling.is_nil() {
+        return narrower;
+    }
+    let (mixer, start) = unpair(swizzling, cx);
+    let (bits, base, shift) = swizzle_parts(mixer, cx);
+    swizzled(make_swizzle(bits, base.add(exponent(factor, cx), cx), shift, cx), start.mul(factor, cx), narrower, cx)
+}
+
+const fn narrow(modes: Term, factor: Term, cx: &mut Context) -> Term {
+    if modes.is_tuple() {
+        return map!(cx, modes, |item| narrow(item, factor, cx));
+    }
+    let (extent, stride) = modes.parts(cx);
+    if stride.is(ONE) { mode(extent.mul(factor, cx), stride, cx) } else { mode(extent, stride.mul(factor, cx), cx) }
+}
+
+const fn check_one_unit_stride(modes: Term, cx: &mut Context) {
+    let count = fold!(cx, leaves(modes, cx), ZERO, |count, leaf| count.add(truth(leaf.second(cx).is(ONE)), cx));
+    ensure(count.is(ONE), &fault::UNIT_STRIDES, &[count], cx);
+}
+
+const fn exponent(factor: Term, cx: &mut Context) -> Term {
+    ensure(is_power_of_two(factor, cx), &fault::NOT_A_POWER_OF_TWO, &[factor], cx);
+    factor.log2(cx)
+}
+
+const fn greatest_common_divisor(a: Term, b: Term, cx: &mut Context) -> Term {
+    if ZERO.is_below(b) { greatest_common_divisor(b, a.rem(b, cx), cx) } else { a }
+}
+
+/// `old` and `new` are widths in bits.
+pub(crate) const fn recast(operand: Term, old: Term, new: Term, cx: &mut Context) -> Term {
+    ensure(ZERO.is_below(old), &fault::BAD_FACTOR, &[old], cx);
+    ensure(ZERO.is_below(new), &fault::BAD_FACTOR, &[new], cx);
+    let common = greatest_common_divisor(old, new, cx);
+    let (up, down) = (new.div(common, cx), old.div(common, cx));
+    let joined = if up.is(ONE) { operand } else { upcast(operand, up, cx) };
+    if down.is(ONE) { joined } else { downcast(joined, down, cx) }
+}

@@ -1,0 +1,178 @@
+//! Coordinates, indices and slices.
+
+use super::*;
+
+/// Splits an index into one index per item of `tree`, first item fastest. The last one is not wrapped.
+const fn split_index(index: Term, tree: Term, cx: &mut Context) -> Term {
+    let (indices, last) = fold!(cx, split_last(tree, cx).0, (NIL, index), |(indices, left), item| {
+        let count = product(item, cx);
+        (cons(left.rem(count, cx), indices, cx), left.div(count, cx))
+    });
+    reverse(cons(last, indices, cx), cx)
+}
+
+/// A coordinate with one item for each item of `tree`, a tuple.
+const fn spread_over(coordinate: Term, tree: Term, cx: &mut Context) -> Term {
+    if !coordinate.is_tuple() {
+        return split_index(coordinate, tree, cx);
+    }
+    check_same_rank(coordinate, tree, cx);
+    coordinate
+}
+
+/// The offset of a coordinate, with `_` counting as 0.
+pub(crate) const fn offset_of(modes: Term, coordinate: Term, cx: &mut Context) -> Term {
+    if coordinate.is_keep() {
+        return ZERO;
+    }
+    if !modes.is_tuple() {
+        ensure(!coordinate.is_tuple(), &fault::TUPLE_MEETS_LEAF, &[coordinate, modes], cx);
+        return scale(modes.second(cx), coordinate, cx);
+    }
+    let offsets = zip!(cx, modes, spread_over(coordinate, modes, cx), |item, part| offset_of(item, part, cx));
+    fold!(cx, offsets, ZERO, |sum, offset| plus(sum, offset, cx))
+}
+
+const fn keeps_any(coordinate: Term, cx: &mut Context) -> bool {
+    fold!(cx, leaves(coordinate, cx), false, |any, leaf| any || leaf.is_keep())
+}
+
+pub(crate) const fn apply(function: Term, coordinate: Term, cx: &mut Context) -> Term {
+    if function.is_swizzle() {
+        return swizzle_offset(function, coordinate, cx);
+    }
+    if keeps_any(coordinate, cx) {
+        return slice(coordinate, function, cx);
+    }
+    let offset = offset_of(function.first(cx), coordinate, cx);
+    if function.second(cx).is_nil() {
+        return offset;
+    }
+    let (mixer, start) = unpair(function.second(cx), cx);
+    swizzle_offset(mixer, start.add(offset, cx), cx)
+}
+
+/// Checks that `at` can take this coordinate: it has the layout's structure, and offsets are integers.
+pub(crate) const fn at(operand: Term, coordinate: Term, cx: &mut Context) -> Term {
+    check_integer_strides(operand.first(cx), cx);
+    check_structure(coordinate, operand.first(cx), cx);
+    NIL
+}
+
+const fn check_structure(coordinate: Term, tree: Term, cx: &mut Context) {
+    if coordinate.is_tuple() {
+        check_same_rank(coordinate, tree, cx);
+        let mut rest = tree;
+        each!(cx, coordinate, |part| {
+            check_structure(part, rest.first(cx), cx);
+            rest = rest.second(cx);
+        });
+    }
+}
+
+pub(crate) const fn check_integer_strides(modes: Term, cx: &mut Context) {
+    if modes.is_tuple() {
+        each!(cx, modes, |item| check_integer_strides(item, cx));
+    } else {
+        ensure(modes.second(cx).is_integer(), &fault::NOT_AN_INTEGER, &[modes.second(cx)], cx);
+    }
+}
+
+pub(crate) const fn crd2idx(coordinate: Term, shape: Term, stride: Term, cx: &mut Context) -> Term {
+    if stride.is_nil() {
+        return index_of(coordinate, shape, cx);
+    }
+    offset_of(with_stride(shape, stride, cx).first(cx), coordinate, cx)
+}
+
+const fn index_of(coordinate: Term, shape: Term, cx: &mut Context) -> Term {
+    if !coordinate.is_tuple() {
+        return coordinate;
+    }
+    check_same_rank(coordinate, shape, cx);
+    let digits = zip!(cx, coordinate, shape, |part, item| pair(index_of(part, item, cx), product(item, cx), cx));
+    fold_back!(cx, digits, ZERO, |higher, digit| {
+        let (index, count) = unpair(digit, cx);
+        index.add(count.mul(higher, cx), cx)
+    })
+}
+
+pub(crate) const fn idx2crd(index: Term, shape: Term, stride: Term, cx: &mut Context) -> Term {
+    if stride.is_nil() {
+        return natural(index, shape, cx);
+    }
+    coordinate_at(index, with_stride(shape, stride, cx).first(cx), cx)
+}
+
+/// The coordinate with one integer for each leaf of `shape`.
+pub(crate) const fn natural(index: Term, shape: Term, cx: &mut Context) -> Term {
+    if !shape.is_tuple() {
+        ensure(!index.is_tuple(), &fault::TUPLE_MEETS_LEAF, &[index, shape], cx);
+        return index;
+    }
+    zip!(cx, shape, spread_over(index, shape, cx), |item, part| natural(part, item, cx))
+}
+
+/// The coordinate that `modes` maps to `offset`, or one such for each item of a tuple of offsets.
+const fn coordinate_at(offset: Term, modes: Term, cx: &mut Context) -> Term {
+    if offset.is_tuple() {
+        check_same_rank(offset, modes, cx);
+        return zip!(cx, offset, modes, |part, item| coordinate_at(part, item, cx));
+    }
+    let coordinate = digits_of(offset, modes, cx);
+    let back = offset_of(modes, coordinate, cx);
+    require(back.equals(offset, cx), &fault::NO_COORDINATE, &[offset, coordinate, back], cx);
+    coordinate
+}
+
+const fn digits_of(offset: Term, modes: Term, cx: &mut Context) -> Term {
+    if modes.is_tuple() {
+        return map!(cx, modes, |item| digits_of(offset, item, cx));
+    }
+    let (extent, stride) = modes.parts(cx);
+    if extent.is(ONE) || stride.is(ZERO) { ZERO } else { offset.div(stride, cx).rem(extent, cx) }
+}
+
+/// The modes under a `_` (with `kept`) or under an integer (without), in front of `rest`.
+const fn pick(coordinate: Term, modes: Term, kept: bool, rest: Term, cx: &mut Context) -> Term {
+    if coordinate.is_tuple() {
+        check_same_rank(coordinate, modes, cx);
+        return fold_back!(cx, zip!(cx, coordinate, modes, |part, item| pair(part, item, cx)), rest, |after, both| {
+            let (part, item) = unpair(both, cx);
+            pick(part, item, kept, after, cx)
+        });
+    }
+    let wanted = if kept { coordinate.is_keep() } else { !coordinate.is_keep() };
+    if wanted { cons(modes, rest, cx) } else { rest }
+}
+
+pub(crate) const fn kept_modes(coordinate: Term, modes: Term, cx: &mut Context) -> Term {
+    if coordinate.is_keep() { modes } else { pick(coordinate, modes, true, NIL, cx) }
+}
+
+pub(crate) const fn slice(coordinate: Term, operand: Term, cx: &mut Context) -> Term {
+    if operand.second(cx).is_nil() {
+        return plain(kept_modes(coordinate, operand.first(cx), cx), cx);
+    }
+    slice_and_offset(coordinate, operand, cx).first(cx)
+}
+
+pub(crate) const fn slice_and_offset(coordinate: Term, operand: Term, cx: &mut Context) -> Term {
+    let (modes, swizzling) = operand.parts(cx);
+    let (kept, offset) = (kept_modes(coordinate, modes, cx), offset_of(modes, coordinate, cx));
+    if swizzling.is_nil() {
+        pair(plain(kept, cx), offset, cx)
+    } else if fold!(cx, leaves(coordinate, cx), true, |all, leaf| all && leaf.is_keep()) {
+        pair(like(operand, kept, cx), ZERO, cx)
+    } else {
+        slice_swizzled(swizzling, offset, kept, cx)
+    }
+}
+
+pub(crate) const fn dice(coordinate: Term, operand: Term, cx: &mut Context) -> Term {
+    if coordinate.is_integer() {
+        operand
+    } else {
+        like(operand, pick(coordinate, operand.first(cx), false, NIL, cx), cx)
+    }
+}

@@ -1,0 +1,60 @@
+//! The layout algebra. This is its only statement: the functions here run on values as ordinary `const fn`s, and
+//! `layout-macros` translates the same text into the types that `layout-types` gives its results.
+//!
+//! So whatever computes a result keeps to a small subset of Rust:
+//!
+//! - `let`, with a name or a tuple of names; `if`; `if .. { return ..; }`; `&&`, `||` and `!`; calls; tuples;
+//! - the loops `fold!`, `fold_back!`, `map!` and `zip!`;
+//! - the constants, constructors and methods of [`Term`](crate::term::Term).
+//!
+//! A statement that ends in `;` is a check. Checks, and whatever only they use, are left out of the types and may
+//! use all of Rust. A result's structure may depend on known integers, never on run-time ones.
+//!
+//! The context comes last in every call, so that calls nest. An operand that was left out is nil.
+
+/// Declares the rule files and keeps their text for the translation.
+macro_rules! rules {
+    ($($name:ident),*) => {
+        $(pub(crate) use $name::*;)*
+
+        /// The source text of the rules.
+        pub const SOURCES: &[&str] = &[$(include_str!(concat!(stringify!($name), ".rs"))),*];
+    };
+}
+
+mod cast;
+mod coalesce;
+mod complement;
+mod compose;
+mod construct;
+mod coordinates;
+mod inverse;
+mod lists;
+mod measure;
+mod regroup;
+mod shapes;
+mod swizzles;
+mod tiling;
+mod views;
+
+rules!(
+    cast,
+    coalesce,
+    complement,
+    compose,
+    construct,
+    coordinates,
+    inverse,
+    lists,
+    measure,
+    regroup,
+    shapes,
+    swizzles,
+    tiling,
+    views
+);
+
+use crate::context::{Context, ensure, require, truth};
+use crate::fault;
+use crate::term::{NIL, ONE, TWO, Term, ZERO, basis, cons, copies, layout, mode, swizzle};
+use crate::verify;

@@ -1,0 +1,151 @@
+//! Divides and products.
+
+use super::*;
+
+/// The modes of a tiler that is a layout or an integer.
+const fn tile_of(tiler: Term, cx: &mut Context) -> Term {
+    if tiler.is_layout() { unswizzled(tiler, cx) } else { compact(tiler, ONE, cx).0 }
+}
+
+/// Divides (with `dividing`) or multiplies each mode under a leaf of `tiler`, making it a pair.
+const fn tile_by_mode(modes: Term, tiler: Term, dividing: bool, cx: &mut Context) -> Term {
+    if tiler.is_tuple() {
+        check_rank_fits(tiler, modes, cx);
+        zip!(cx, items(modes, cx), tiler, |item, part| tile_by_mode(item, part, dividing, cx))
+    } else if tiler.is_keep() {
+        modes
+    } else if dividing {
+        divide(modes, tile_of(tiler, cx), cx)
+    } else {
+        pair(modes, placements(modes, tile_of(tiler, cx), cx), cx)
+    }
+}
+
+const fn divide(modes: Term, tile: Term, cx: &mut Context) -> Term {
+    let rest = complement_modes(tile, extents(coalesced(modes, cx), cx), product(modes, cx), cx);
+    compose(modes, pair(tile, rest, cx), cx)
+}
+
+/// Where the copies of `block` go when they are arranged as `tile`.
+const fn placements(block: Term, tile: Term, cx: &mut Context) -> Term {
+    let copies_spanned = extent_reached(tile, cx);
+    let slots = complement_modes(block, product(block, cx).mul(copies_spanned, cx), ZERO, cx);
+    let result = compose(slots, tile, cx);
+    check_disjoint(block, tile, copies_spanned, slots, cx);
+    result
+}
+
+/// The complement of a padded block can have too few slots, and going on past its end then runs into the block.
+const fn check_disjoint(block: Term, tile: Term, copies_spanned: Term, slots: Term, cx: &mut Context) {
+    let last = split_last(items(slots, cx), cx).1;
+    let repeats_whole = extent_reached(block, cx).at_most(last.second(cx), cx);
+    let mut disjoint = repeats_whole.or(copies_spanned.at_most(product(slots, cx), cx), cx);
+    if slots.is_tuple() || !repeats_whole.is(ONE) {
+        disjoint = disjoint.and(one_direction(leaves(tile, cx), cx), cx);
+    }
+    if cx.fails(disjoint) {
+        verify::disjoint(block, tile, slots, cx);
+    }
+}
+
+/// Gathers the first halves and the second halves of the pairs under the leaves of `tiler`.
+const fn unzip(modes: Term, tiler: Term, cx: &mut Context) -> Term {
+    if !tiler.is_tuple() {
+        ensure(modes.is_tuple() && length(modes, cx).is(TWO), &fault::UNTILED_MODE, &[modes], cx);
+        return modes;
+    }
+    let halves = zip!(cx, tiler, modes, |part, item| unzip(item, part, cx));
+    let seconds = map!(cx, halves, |both| unpair(both, cx).1);
+    pair(map!(cx, halves, |both| both.first(cx)), concat(seconds, beyond(modes, tiler, cx), cx), cx)
+}
+
+/// The items of a half, except that a half of rank 1 stays as it is.
+const fn spread(half: Term, cx: &mut Context) -> Term {
+    if half.is_tuple() && !half.second(cx).is_nil() { half } else { single(half, cx) }
+}
+
+const fn zipped(operand: Term, tiler: Term, dividing: bool, cx: &mut Context) -> Term {
+    like(operand, unzip(tile_by_mode(operand.first(cx), tiler, dividing, cx), tiler, cx), cx)
+}
+
+const fn tiled(zipped: Term, cx: &mut Context) -> Term {
+    let (tile, rest) = unpair(zipped.first(cx), cx);
+    like(zipped, cons(tile, spread(rest, cx), cx), cx)
+}
+
+const fn flat(zipped: Term, cx: &mut Context) -> Term {
+    let (tile, rest) = unpair(zipped.first(cx), cx);
+    like(zipped, concat(spread(tile, cx), spread(rest, cx), cx), cx)
+}
+
+pub(crate) const fn logical_divide(operand: Term, tiler: Term, cx: &mut Context) -> Term {
+    like(operand, tile_by_mode(operand.first(cx), tiler, true, cx), cx)
+}
+
+pub(crate) const fn zipped_divide(operand: Term, tiler: Term, cx: &mut Context) -> Term {
+    zipped(operand, tiler, true, cx)
+}
+
+pub(crate) const fn tiled_divide(operand: Term, tiler: Term, cx: &mut Context) -> Term {
+    tiled(zipped(operand, tiler, true, cx), cx)
+}
+
+pub(crate) const fn flat_divide(operand: Term, tiler: Term, cx: &mut Context) -> Term {
+    flat(zipped(operand, tiler, true, cx), cx)
+}
+
+pub(crate) const fn logical_product(block: Term, tiler: Term, cx: &mut Context) -> Term {
+    like(block, tile_by_mode(block.first(cx), tiler, false, cx), cx)
+}
+
+pub(crate) const fn zipped_product(block: Term, tiler: Term, cx: &mut Context) -> Term {
+    zipped(block, tiler, false, cx)
+}
+
+pub(crate) const fn tiled_product(block: Term, tiler: Term, cx: &mut Context) -> Term {
+    tiled(zipped(block, tiler, false, cx), cx)
+}
+
+pub(crate) const fn flat_product(block: Term, tiler: Term, cx: &mut Context) -> Term {
+    flat(zipped(block, tiler, false, cx), cx)
+}
+
+const fn padded(modes: Term, rank: Term, cx: &mut Context) -> Term {
+    concat(items(modes, cx), padding(modes, mode(ONE, ZERO, cx), rank, cx), cx)
+}
+
+/// Pairs each mode of the block with its mode of the placements: the block first, or with `raked` second.
+const fn interleave(block: Term, tile: Term, raked: bool, cx: &mut Context) -> Term {
+    let count = rank(block, cx).max(rank(tile, cx), cx);
+    // As in CuTe, an operand of rank 1 keeps its brackets when the one paired before it has none.
+    let leader = if raked { tile } else { block };
+    let (blocks, tiles) = if count.is(ONE) && !leader.is_tuple() {
+        (single(block, cx), single(tile, cx))
+    } else {
+        (padded(block, count, cx), padded(tile, count, cx))
+    };
+    zip!(cx, blocks, placements(blocks, tiles, cx), |inner, outer| {
+        if raked { pair(outer, inner, cx) } else { pair(inner, outer, cx) }
+    })
+}
+
+pub(crate) const fn blocked_product(block: Term, tile: Term, cx: &mut Context) -> Term {
+    like(block, interleave(block.first(cx), unswizzled(tile, cx), false, cx), cx)
+}
+
+pub(crate) const fn raked_product(block: Term, tile: Term, cx: &mut Context) -> Term {
+    like(block, interleave(block.first(cx), unswizzled(tile, cx), true, cx), cx)
+}
+
+pub(crate) const fn tile_to_shape(block: Term, target: Term, order: Term, cx: &mut Context) -> Term {
+    let (modes, targets) = (block.first(cx), items(target, cx));
+    ensure(beyond(items(modes, cx), targets, cx).is_nil(), &fault::TARGET_RANK, &[target, modes], cx);
+    let counts = zip!(cx, targets, padded(modes, length(targets, cx), cx), |wanted, item| {
+        let (total, extent) = (product(wanted, cx), product(item, cx));
+        if product(target, cx).is_known() {
+            require(extent.divides(total, cx), &fault::BLOCK_DOES_NOT_DIVIDE, &[total, extent], cx);
+        }
+        total.ceil_div(extent, cx)
+    });
+    like(block, interleave(modes, ordered(counts, order, cx), false, cx), cx)
+}

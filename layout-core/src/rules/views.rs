@@ -1,0 +1,93 @@
+//! The operations that views are built on. Unlike the rest of the algebra, none reaches past a layout's end, and
+//! none repeats an index.
+
+use super::*;
+
+pub(crate) const fn transpose(operand: Term, cx: &mut Context) -> Term {
+    ensure(rank(operand, cx).is(TWO), &fault::NOT_A_MATRIX, &[], cx);
+    like(operand, reverse(operand.first(cx), cx), cx)
+}
+
+/// `modes` moved by `offset`, and how far the pointer moves. Under a swizzle it is the layout that takes the offset.
+const fn moved(original: Term, modes: Term, offset: Term, cx: &mut Context) -> (Term, Term) {
+    if original.second(cx).is_nil() {
+        return (plain(modes, cx), offset);
+    }
+    let (mixer, start) = unpair(original.second(cx), cx);
+    (layout(modes, pair(mixer, start.add(offset, cx), cx), cx), ZERO)
+}
+
+const fn check_below(index: Term, count: Term, cx: &mut Context) {
+    require(ZERO.at_most(index, cx), &fault::OUT_OF_BOUNDS, &[index, count], cx);
+    require(index.at_most(count.sub(ONE, cx), cx), &fault::OUT_OF_BOUNDS, &[index, count], cx);
+}
+
+const fn check_within(coordinate: Term, tree: Term, cx: &mut Context) {
+    if coordinate.is_tuple() {
+        check_same_rank(coordinate, tree, cx);
+        let mut rest = tree;
+        each!(cx, coordinate, |part| {
+            check_within(part, rest.first(cx), cx);
+            rest = rest.second(cx);
+        });
+    } else if !coordinate.is_keep() {
+        check_below(coordinate, product(tree, cx), cx);
+    }
+}
+
+/// The pair (layout, offset) of a slice whose integers are in bounds.
+pub(crate) const fn slice_within(operand: Term, coordinate: Term, cx: &mut Context) -> Term {
+    let modes = operand.first(cx);
+    check_within(coordinate, modes, cx);
+    let (part, offset) = moved(operand, kept_modes(coordinate, modes, cx), offset_of(modes, coordinate, cx), cx);
+    pair(part, offset, cx)
+}
+
+/// The size of each mode that lies under a leaf of `shape`.
+const fn sizes_under(shape: Term, modes: Term, cx: &mut Context) -> Term {
+    if !shape.is_tuple() {
+        return product(modes, cx);
+    }
+    check_same_rank(shape, items(modes, cx), cx);
+    zip!(cx, shape, items(modes, cx), |part, item| sizes_under(part, item, cx))
+}
+
+pub(crate) const fn tile_count(operand: Term, shape: Term, cx: &mut Context) -> Term {
+    // If the divide is lawful, every tile is the first one moved by the offset of its corner.
+    logical_divide(operand, shape, cx);
+    product(divide_shape(sizes_under(shape, operand.first(cx), cx), shape, false, cx), cx)
+}
+
+/// The coordinate of a tile's first element.
+const fn corner(place: Term, shape: Term, cx: &mut Context) -> Term {
+    if shape.is_tuple() {
+        zip!(cx, shape, place, |extent, part| corner(part, extent, cx))
+    } else {
+        place.mul(shape, cx)
+    }
+}
+
+/// `shape`, cut off where it passes `sizes` from the corner `start`.
+const fn clip(shape: Term, start: Term, sizes: Term, cx: &mut Context) -> Term {
+    if !shape.is_tuple() {
+        return shape.min(sizes.sub(start, cx), cx);
+    }
+    zip!(cx, zip!(cx, shape, start, |extent, at| pair(extent, at, cx)), sizes, |both, size| {
+        let (extent, at) = unpair(both, cx);
+        clip(extent, at, size, cx)
+    })
+}
+
+/// The list (whole tile, tile clipped to the layout, offset) for one tile.
+pub(crate) const fn tile_at(operand: Term, shape: Term, coordinate: Term, cx: &mut Context) -> Term {
+    let modes = operand.first(cx);
+    let sizes = sizes_under(shape, modes, cx);
+    let counts = divide_shape(sizes, shape, false, cx);
+    logical_divide(operand, shape, cx);
+    check_within(coordinate, counts, cx);
+    let start = corner(natural(coordinate, counts, cx), shape, cx);
+    let offset = offset_of(if shape.is_tuple() { items(modes, cx) } else { modes }, start, cx);
+    let (whole, shift) = moved(operand, composition(operand, shape, cx).first(cx), offset, cx);
+    let (clipped, _) = moved(operand, composition(operand, clip(shape, start, sizes, cx), cx).first(cx), offset, cx);
+    cons(whole, pair(clipped, shift, cx), cx)
+}

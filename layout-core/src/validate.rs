@@ -1,0 +1,162 @@
+//! What every operand and every result must satisfy, whatever the operation.
+
+use crate::context::{Context, ensure, require};
+use crate::fault::{self, Fault};
+use crate::rules::{check_swizzle, unpair};
+use crate::term::{Kind, ONE, Term, ZERO};
+use crate::{MAX_DEPTH, MAX_LEAVES};
+
+/// What an operation takes in one position.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Param {
+    Layout,
+    /// A layout or a swizzle.
+    Function,
+    Swizzle,
+    /// A layout, an extent, `_`, or a tuple of tilers.
+    Tiler,
+    /// A tiler or a swizzle.
+    Inner,
+    /// A tree of extents.
+    Shape,
+    /// A shape or a layout.
+    Sized,
+    /// A shape, or a tuple of layouts.
+    Parts,
+    Strides,
+    /// A tree of integers.
+    Coordinate,
+    /// A coordinate that may hold `_`.
+    Slicer,
+    /// A tree of integers, `LayoutLeft` or `LayoutRight`.
+    Order,
+    Integer,
+    /// A known integer, written in angle brackets.
+    Constant,
+    /// Any number of known integers, written in angle brackets.
+    Constants,
+    Any,
+}
+
+impl Param {
+    /// Whether `kind` may be a leaf, at the top or inside a tuple.
+    const fn admits(self, kind: Kind, top: bool) -> bool {
+        match kind {
+            Kind::Nil | Kind::List => {
+                !matches!(self, Self::Layout | Self::Function | Self::Swizzle | Self::Integer | Self::Constant)
+            }
+            _ if matches!(self, Self::Any) => true,
+            Kind::Known => !matches!(self, Self::Layout | Self::Function | Self::Swizzle),
+            Kind::RunTime => {
+                !matches!(self, Self::Layout | Self::Function | Self::Swizzle | Self::Constant | Self::Constants)
+            }
+            Kind::Keep => matches!(self, Self::Tiler | Self::Inner | Self::Slicer),
+            Kind::Left | Kind::Right => top && matches!(self, Self::Order),
+            Kind::Basis => matches!(self, Self::Strides),
+            Kind::Layout => match self {
+                Self::Tiler | Self::Inner | Self::Parts => true,
+                Self::Layout | Self::Function | Self::Sized => top,
+                _ => false,
+            },
+            Kind::Swizzle => top && matches!(self, Self::Function | Self::Swizzle | Self::Inner),
+            Kind::Mode | Kind::Wildcard => false,
+        }
+    }
+
+    const fn fault(self) -> &'static Fault {
+        match self {
+            Self::Layout | Self::Function => &fault::NOT_A_LAYOUT,
+            Self::Swizzle => &fault::NOT_A_SWIZZLE,
+            Self::Tiler | Self::Inner => &fault::NOT_A_TILER,
+            Self::Shape | Self::Sized | Self::Parts | Self::Any => &fault::NOT_A_SHAPE,
+            Self::Strides => &fault::NOT_STRIDES,
+            Self::Coordinate | Self::Slicer | Self::Integer => &fault::NOT_A_COORDINATE,
+            Self::Order => &fault::NOT_AN_ORDER,
+            Self::Constant | Self::Constants => &fault::NOT_A_CONSTANT,
+        }
+    }
+
+    /// Checks an operand. A layout needs no look inside, having been checked as the result that made it.
+    pub(crate) const fn check(self, operand: Term, cx: &mut Context) {
+        if self.count_leaves(operand, operand, 0, cx) > MAX_LEAVES {
+            cx.refuse(&fault::TOO_MANY_LEAVES, &[]);
+        }
+    }
+
+    const fn count_leaves(self, part: Term, operand: Term, depth: usize, cx: &mut Context) -> usize {
+        if !self.admits(part.kind, depth == 0) {
+            cx.refuse(self.fault(), &[operand]);
+        }
+        match part.kind {
+            Kind::List if depth == MAX_DEPTH => cx.refuse(&fault::TOO_DEEP, &[]),
+            Kind::List => {
+                return fold!(cx, part, 0, |count, item| count + self.count_leaves(item, operand, depth + 1, cx));
+            }
+            Kind::Layout if depth > 0 => return count_modes(part.first(cx), cx),
+            Kind::Swizzle => check_swizzle(part, cx),
+            Kind::Known | Kind::RunTime
+                if matches!(self, Self::Tiler | Self::Inner | Self::Shape | Self::Sized | Self::Parts) =>
+            {
+                require(ZERO.at_most(part, cx), &fault::NEGATIVE_EXTENT, &[part], cx);
+            }
+            _ => {}
+        }
+        1
+    }
+}
+
+const fn count_modes(modes: Term, cx: &Context) -> usize {
+    if modes.is_tuple() { fold!(cx, modes, 0, |count, item| count + count_modes(item, cx)) } else { 1 }
+}
+
+/// What the leaves of a layout add up to.
+struct Totals {
+    leaves: usize,
+    size: Term,
+    /// One more than the sum of the distances that the leaves and the offset cover.
+    reach: Term,
+}
+
+/// Checks that each layout in a result is within the limits, and that no size or offset of it can overflow.
+pub(crate) const fn check_result(result: Term, cx: &mut Context) {
+    if result.is_tuple() {
+        return each!(cx, result, |item| check_result(item, cx));
+    }
+    if !result.is_layout() {
+        return;
+    }
+    let (modes, swizzling) = result.parts(cx);
+    let mut totals = Totals { leaves: 0, size: ONE, reach: ONE };
+    if !swizzling.is_nil() {
+        let (mixer, offset) = unpair(swizzling, cx);
+        check_swizzle(mixer, cx);
+        crate::rules::check_integer_strides(modes, cx);
+        totals.reach = offset.abs(cx).add(ONE, cx);
+    }
+    add_up(modes, 0, &mut totals, cx);
+    ensure(totals.leaves <= MAX_LEAVES, &fault::TOO_MANY_LEAVES, &[], cx);
+    // Both are positive. Testing them keeps the steps that compute them, which fail on overflow.
+    require(totals.size, &fault::OVERFLOW, &[], cx);
+    require(totals.reach, &fault::OVERFLOW, &[], cx);
+}
+
+const fn add_up(modes: Term, depth: usize, totals: &mut Totals, cx: &mut Context) {
+    if modes.is_tuple() {
+        ensure(depth < MAX_DEPTH, &fault::TOO_DEEP, &[], cx);
+        return each!(cx, modes, |item| add_up(item, depth + 1, totals, cx));
+    }
+    let (extent, mut stride) = modes.parts(cx);
+    let mut levels = 0;
+    while let Kind::Basis = stride.kind {
+        let coordinate = stride.second(cx);
+        ensure(coordinate.is_known() && coordinate.payload >= 0, &fault::NOT_STRIDES, &[stride], cx);
+        ensure(coordinate.payload < MAX_LEAVES as i64, &fault::TOO_MANY_LEAVES, &[], cx);
+        ensure(levels < MAX_DEPTH, &fault::TOO_DEEP, &[], cx);
+        (stride, levels) = (stride.first(cx), levels + 1);
+    }
+    require(ZERO.at_most(extent, cx), &fault::NEGATIVE_EXTENT, &[extent], cx);
+    let count = extent.max(ONE, cx);
+    totals.leaves += 1;
+    totals.size = totals.size.mul(count, cx);
+    totals.reach = totals.reach.add(count.sub(ONE, cx).mul(stride.abs(cx), cx), cx);
+}

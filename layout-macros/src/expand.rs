@@ -1,0 +1,301 @@
+//! An expression to Rust. Whatever is written out in numbers is evaluated here, and becomes a type.
+
+use layout_core::__private::{Call, Datum, Expr, Form, Op, Problem, evaluate, parse};
+use proc_macro2::{Span, TokenStream};
+use quote::{ToTokens, format_ident, quote, quote_spanned};
+
+use crate::tokens::{Diagnostic, Hole, Input};
+
+/// What the macro stands for.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Position {
+    Value,
+    /// A value, or the refusal.
+    Result,
+    Type,
+}
+
+/// `input` is the path of `layout-types`, as one token, and the expression.
+pub(crate) fn expand(input: TokenStream, position: Position) -> TokenStream {
+    let mut trees = input.into_iter();
+    let root = trees.next().to_token_stream();
+    let expanded =
+        Input::read(trees.collect()).and_then(|input| Expander { root: &root, input: &input, position }.all());
+    // `compile_error!` has the error type in any position, so no further error follows from it.
+    expanded.unwrap_or_else(|Diagnostic { message, spans: (first, last) }| {
+        let name = quote_spanned!(first=> ::core::compile_error!);
+        let message = quote_spanned!(last=> { #message });
+        quote!(#name #message)
+    })
+}
+
+struct Expander<'a> {
+    root: &'a TokenStream,
+    input: &'a Input,
+    position: Position,
+}
+
+/// A type in type position, and a value elsewhere.
+type Expansion = Result<TokenStream, Diagnostic>;
+
+impl Expander<'_> {
+    fn diagnose(&self, problem: Problem) -> Diagnostic {
+        Diagnostic { message: problem.error.to_string(), spans: self.input.spans(&problem.place) }
+    }
+
+    fn refuse(&self, expr: &Expr, message: &str) -> Diagnostic {
+        Diagnostic { message: message.into(), spans: self.input.spans(&expr.place) }
+    }
+
+    fn hole(&self, expr: &Expr) -> Option<&Hole> {
+        if let Form::Hole(index) = expr.form { self.input.holes.get(index) } else { None }
+    }
+
+    fn all(&self) -> Expansion {
+        let (root, tokens) = (self.root, self.input.tokens());
+        let expr = parse(&tokens, tokens.len()).map_err(|problem| self.diagnose(problem))?;
+        let (misplaced, message) = match self.position {
+            Position::Type => (
+                expr.find(&|part| matches!(self.hole(part), Some(Hole::Value(_)))),
+                "a type cannot hold a value\nhelp: write `?` for a run-time integer, or `const { .. }` for a constant",
+            ),
+            _ => (
+                expr.find(&|part| matches!(part.form, Form::Unknown)),
+                "`?` has no value\nhelp: write the integer in braces, as in `{rows}`, or use `Layout!` for the type",
+            ),
+        };
+        if let Some(part) = misplaced {
+            return Err(self.refuse(part, message));
+        }
+        let expanded = self.operand(&expr, true)?;
+        Ok(match self.position {
+            Position::Result => quote!(#root::__private::attempt(|| ::core::result::Result::Ok(#expanded))),
+            _ => expanded,
+        })
+    }
+
+    /// Calls the helper `name`, or its `try_` form.
+    fn fallible(&self, name: &str, generics: TokenStream, arguments: TokenStream, span: Span) -> TokenStream {
+        let root = self.root;
+        let trying = self.position == Position::Result;
+        let name = format_ident!("{}{name}", if trying { "try_" } else { "" }, span = span);
+        let question = trying.then(|| quote!(?));
+        quote_spanned!(span=> #root::__private::#name #generics(#arguments) #question)
+    }
+
+    /// A whole operand, checked. `outermost` is whether it is the macro's result.
+    fn operand(&self, expr: &Expr, outermost: bool) -> Expansion {
+        let written_out = expr.find(&|part| matches!(part.form, Form::Hole(_))).is_none();
+        if written_out {
+            return self.evaluated(expr);
+        }
+        if self.has_known_types(expr) {
+            evaluate(expr).map_err(|problem| self.diagnose(problem))?;
+        }
+        let call = Call::of(expr).map_err(|problem| self.diagnose(problem))?;
+        match call {
+            Some(call) if !matches!(call.op, Op::WithStride | Op::MakeSwizzle | Op::Swizzled) => {
+                self.call(expr, &call, outermost)
+            }
+            _ if self.position == Position::Type => self.literal(expr, call),
+            _ => Ok(self.fallible("checked", quote!(), self.literal(expr, call)?, self.input.spans(&expr.place).0)),
+        }
+    }
+
+    /// Whether every hole is a run-time integer, so that the rules can be planned here.
+    fn has_known_types(&self, expr: &Expr) -> bool {
+        let opaque = |part: &Expr| match &part.form {
+            Form::Hole(_) => !matches!(self.hole(part), Some(Hole::Value(_))),
+            Form::Named { arguments: Some(operands), .. } | Form::Chain(operands) => {
+                operands.iter().any(|operand| self.hole(operand).is_some())
+            }
+            _ => false,
+        };
+        expr.find(&opaque).is_none()
+    }
+
+    fn evaluated(&self, expr: &Expr) -> Expansion {
+        let root = self.root;
+        match evaluate(expr).map_err(|problem| self.diagnose(problem))? {
+            Datum::Values(values) => {
+                let offset = |value: &Datum| if let Datum::Integer(offset) = value { Some(*offset) } else { None };
+                match values.iter().map(offset).collect::<Option<Vec<_>>>() {
+                    Some(offsets) if self.position != Position::Type => Ok(quote!([#(#offsets),*])),
+                    _ => Err(self.refuse(expr, "here `values` can only make an array of offsets")),
+                }
+            }
+            datum => {
+                let checked = datum.checked().map_err(|error| self.refuse(expr, &error.to_string()))?;
+                let result = self.type_of(&checked);
+                Ok(if self.position == Position::Type { result } else { quote!(#root::__private::known::<#result>()) })
+            }
+        }
+    }
+
+    fn call(&self, expr: &Expr, call: &Call, outermost: bool) -> Expansion {
+        let (root, name) = (self.root, format_ident!("{}", call.op.name()));
+        let mut operands = vec![quote!(()); 3];
+        for (slot, operand) in operands.iter_mut().zip(&call.operands) {
+            match operand.as_ref().map(|operand| (operand, self.hole(operand))) {
+                Some((_, Some(Hole::Value(code)))) => *slot = code.clone(),
+                Some((operand, _)) => *slot = self.operand(operand, false)?,
+                None => {}
+            }
+        }
+        let of_shape = matches!(call.operands.first(), Some(Some(Expr { form: Form::Tuple(_), .. })));
+        let gives_layout = call.op.gives_layout() && !(call.op == Op::Get && of_shape);
+        if self.position != Position::Type {
+            let helper = if outermost && gives_layout { "layout_of" } else { "operand_of" };
+            let generics = quote!(::<#root::__private::op::#name, _, _, _>);
+            return Ok(self.fallible(helper, generics, quote!(#(#operands),*), self.input.spans(&expr.place).0));
+        }
+        if !gives_layout {
+            return Err(self.refuse(
+                expr,
+                "this gives no layout, so it cannot be checked in a type\nhelp: pass it as `type T`, with its alias",
+            ));
+        }
+        Ok(quote!(#root::Derived<#root::__private::op::#name, #(#operands),*>))
+    }
+
+    /// Joins parts with a type's constructor: the type itself in type position, and a function elsewhere.
+    fn join(&self, name: &str, parts: &[TokenStream]) -> TokenStream {
+        let root = self.root;
+        if self.position == Position::Type {
+            let name = format_ident!("{name}");
+            quote!(#root::#name<#(#parts),*>)
+        } else {
+            let name = format_ident!("{}", name.to_lowercase());
+            quote!(#root::__private::#name(#(#parts),*))
+        }
+    }
+
+    /// A layout, tuple or integer that has holes, not yet checked.
+    fn literal(&self, expr: &Expr, call: Option<Call>) -> Expansion {
+        let operands: Vec<_> = call.iter().flat_map(|call| call.operands.iter().flatten()).collect();
+        match (call.as_ref().map(|call| call.op), &operands[..]) {
+            (Some(Op::WithStride), [shape, stride]) => self.modes(shape, stride),
+            (Some(Op::MakeSwizzle), [bits, base, shift]) => {
+                Ok(self.join("Swizzle", &[self.leaf(bits)?, self.leaf(base)?, self.leaf(shift)?]))
+            }
+            (Some(_), [swizzle, offset, layout]) => {
+                let layout = if let Some(Hole::Value(code)) = self.hole(layout) {
+                    code.clone()
+                } else {
+                    self.operand(layout, true)?
+                };
+                Ok(self.join("Swizzled", &[self.operand(swizzle, false)?, self.leaf(offset)?, layout]))
+            }
+            _ => match &expr.form {
+                Form::Tuple(items) => items.iter().rev().try_fold(quote!(()), |rest, item| {
+                    let item = if self.hole(item).is_some() { self.leaf(item)? } else { self.operand(item, false)? };
+                    Ok(self.join("Tuple", &[item, rest]))
+                }),
+                Form::Named { .. } => Err(self.refuse(expr, "`values` needs a layout that is written out in numbers")),
+                _ => self.leaf(expr),
+            },
+        }
+    }
+
+    fn modes(&self, shape: &Expr, stride: &Expr) -> Expansion {
+        let root = self.root;
+        match (&shape.form, &stride.form) {
+            (Form::Tuple(extents), Form::Tuple(strides)) if extents.len() == strides.len() => {
+                let mut pairs = extents.iter().zip(strides).rev();
+                pairs.try_fold(quote!(#root::Nil), |rest, (extent, step)| Ok(self.join("Modes", &[self.modes(extent, step)?, rest])))
+            }
+            (Form::Tuple(_), _) | (_, Form::Tuple(_)) => {
+                Err(self.refuse(stride, "this stride and its shape nest differently\nhelp: give one stride for each extent, in the same brackets"))
+            }
+            _ => Ok(self.join("Mode", &[self.leaf(shape)?, self.leaf(stride)?])),
+        }
+    }
+
+    fn leaf(&self, expr: &Expr) -> Expansion {
+        let (root, span) = (self.root, self.input.spans(&expr.place).0);
+        let named = match (self.hole(expr), &expr.form) {
+            (Some(Hole::Value(code)), _) => return Ok(self.fallible("run_time", quote!(), code.clone(), span)),
+            (Some(Hole::Type(code)), _) => code.clone(),
+            (Some(Hole::Constant(code)), _) => self.constant(code),
+            (None, Form::Basis(step, coordinate)) => {
+                let coordinate =
+                    self.evaluated(&Expr { form: Form::Integer(*coordinate), place: expr.place.clone() })?;
+                return Ok(self.join("Basis", &[self.leaf(step)?, coordinate]));
+            }
+            (None, Form::Layout(_) | Form::Chain(_) | Form::Keep) => {
+                return Err(self.refuse(expr, "expected an integer"));
+            }
+            (None, _) => return self.operand(expr, false),
+        };
+        Ok(if self.position == Position::Type {
+            named
+        } else {
+            quote_spanned!(span=> #root::__private::static_value::<#named>())
+        })
+    }
+
+    /// A constant's type, put together from its bytes: typenum names every number only up to 1024.
+    fn constant(&self, code: &TokenStream) -> TokenStream {
+        let root = self.root;
+        let value = quote!({ #code });
+        let bytes = (0..8u32).map(|index| quote!({ #root::__private::byte((#value) as i128, #index) }));
+        quote!(#root::__private::FromBytes<{ ((#value) as i128) < 0 }, #(#bytes),*>)
+    }
+
+    fn natural(&self, value: u64) -> TokenStream {
+        let root = self.root;
+        if value <= 1024 {
+            let name = format_ident!("U{value}");
+            return quote!(#root::typenum::#name);
+        }
+        let (high, low) = (self.natural(value / 2), format_ident!("B{}", value % 2));
+        quote!(#root::typenum::UInt<#high, #root::typenum::#low>)
+    }
+
+    fn integer(&self, value: i64) -> TokenStream {
+        let (root, magnitude) = (self.root, self.natural(value.unsigned_abs()));
+        if value < 0 { quote!(#root::typenum::NInt<#magnitude>) } else { magnitude }
+    }
+
+    fn type_of(&self, datum: &Datum) -> TokenStream {
+        let root = self.root;
+        let swizzle = |numbers: &[i64; 3]| {
+            let numbers = numbers.map(|number| self.integer(number));
+            quote!(#root::Swizzle<#(#numbers),*>)
+        };
+        match datum {
+            Datum::Integer(value) => self.integer(*value),
+            Datum::Unknown => quote!(#root::Dyn),
+            Datum::Keep => quote!(#root::Keep),
+            Datum::Left => quote!(#root::LayoutLeft),
+            Datum::Right => quote!(#root::LayoutRight),
+            Datum::Tuple(items) | Datum::Values(items) => items
+                .iter()
+                .map(|item| self.type_of(item))
+                .rfold(quote!(()), |rest, item| quote!(#root::Tuple<#item, #rest>)),
+            Datum::Basis(step, coordinate) => {
+                let (step, coordinate) = (self.type_of(step), self.integer(*coordinate));
+                quote!(#root::Basis<#step, #coordinate>)
+            }
+            Datum::Swizzle(numbers) => swizzle(numbers),
+            Datum::Mode(parts) => {
+                let (extent, stride) = (self.type_of(&parts[0]), self.type_of(&parts[1]));
+                quote!(#root::Mode<#extent, #stride>)
+            }
+            Datum::Layout { modes, swizzling: None } => self.type_of_modes(modes),
+            Datum::Layout { modes, swizzling: Some((numbers, offset)) } => {
+                let (swizzle, offset, modes) = (swizzle(numbers), self.type_of(offset), self.type_of_modes(modes));
+                quote!(#root::Swizzled<#swizzle, #offset, #modes>)
+            }
+        }
+    }
+
+    fn type_of_modes(&self, modes: &Datum) -> TokenStream {
+        let root = self.root;
+        let Datum::Tuple(items) = modes else { return self.type_of(modes) };
+        items
+            .iter()
+            .map(|item| self.type_of_modes(item))
+            .rfold(quote!(#root::Nil), |rest, item| quote!(#root::Modes<#item, #rest>))
+    }
+}

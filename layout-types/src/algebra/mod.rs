@@ -1,0 +1,766 @@
+//! The `Layout` trait: measures, indexing, and the table of operations.
+
+#[macro_use]
+mod table;
+
+use core::ops::Range;
+
+use layout_core::Error;
+
+use crate::call::{Call, only_value};
+use crate::functions::results::{Cosize, Depth};
+use crate::modes::{Strided, Structure, with_flat};
+use crate::operand::{Describe, Outcome};
+use crate::type_level::{Export, Term, op};
+use crate::{Coord, Int, Offsets, Operand, Order, Slicer, Stride as _, Tiler, Tree};
+
+/// An element type's width, for [`Layout::recast`]. A static integer stands for that many bits.
+///
+/// ```
+/// use layout_types::{Width, prelude::*, typenum::{U4, U16}};
+///
+/// struct Half(u16);
+///
+/// impl Width for Half {
+///     type Bits = U16;
+/// }
+/// assert_eq!(layout!(8:1).recast::<Half, U4>(), layout!(32:1));
+/// ```
+#[diagnostic::on_unimplemented(
+    message = "the width of `{Self}` is not known",
+    note = "implement `Width`, or give the bits, as in `U16`"
+)]
+pub trait Width {
+    /// The number of bits.
+    type Bits: Int;
+}
+
+macro_rules! widths {
+    ($($bits:ident: $($type:ty),*;)*) => {$($(
+        #[diagnostic::do_not_recommend]
+        impl Width for $type {
+            type Bits = typenum::$bits;
+        }
+    )*)*};
+}
+
+widths! {
+    U8: u8, i8;
+    U16: u16, i16;
+    U32: u32, i32, f32;
+    U64: u64, i64, f64;
+    U128: u128, i128;
+}
+
+#[diagnostic::do_not_recommend]
+impl<High, Low> Width for typenum::UInt<High, Low>
+where
+    Self: Int,
+{
+    type Bits = Self;
+}
+
+/// The check that `L` has integer strides, and that `C` has its structure.
+pub(crate) type Indexing<L, C = usize> = Call<op::at, L, C, (), ()>;
+
+/// The offset that goes with a slice.
+pub(crate) type SliceOffset<L, C> =
+    <<<Outcome<op::slice_and_offset, C, L> as Term>::Second as Term>::First as Export>::AsTree;
+pub(crate) type Slicing<L, C> = Call<op::slice_and_offset, C, L, (), (<L as Layout>::Slice<C>, SliceOffset<L, C>)>;
+
+/// The offset of a coordinate whose structure has been checked.
+#[inline(always)]
+pub(crate) fn offset_of<L: Layout>(layout: L, coordinate: impl Coord) -> i64 {
+    L::SWIZZLE.apply(layout.swizzle_offset() + coordinate.offset_in(layout.inner_modes()))
+}
+
+/// A count as a `usize`, which on 32-bit targets it may not fit.
+#[inline(always)]
+#[track_caller]
+const fn to_usize(count: i64) -> usize {
+    assert!(usize::BITS >= 64 || count <= usize::MAX as i64, "the count does not fit in a usize");
+    count as usize
+}
+
+layout_trait! {
+    /// A function from coordinates to offsets, as a type. This trait is sealed; [`layout!`](crate::layout!) makes its values.
+    ///
+    /// Each operation has an associated type that always exists, so generic code needs no where-clauses. There the
+    /// results are opaque, and [`cast`](Self::cast) restates one.
+    ///
+    /// An operation whose operands' types show a mistake fails the build (not `cargo check`), even in a branch that is
+    /// never taken. One that run-time integers make unlawful panics. Each `try_` form returns either as an [`Error`].
+    ///
+    /// ```
+    /// use layout_types::prelude::*;
+    ///
+    /// fn tile_count<L: Layout, T: Tiler>(matrix: L, tile: T) -> usize {
+    ///     matrix.zipped_divide(tile).get::<layout_types::typenum::U1>().size()
+    /// }
+    /// assert_eq!(tile_count(layout!(({250}, 64):(64, 1)), layout!(<128, 8>)), 2 * 8);
+    /// ```
+    #[diagnostic::on_unimplemented(
+        message = "this is not a layout",
+        label = "not a layout",
+        note = "write it as shape:stride, such as `layout!((4, 6):(6, 1))`, or pass a shape through `make_layout`"
+    )]
+    pub trait Layout {
+        /// The one value of a static layout, which `default()` also gives. With a run-time integer, this fails the build.
+        ///
+        /// ```
+        /// # use layout_types::prelude::*;
+        /// type Tile = Layout!((6, 16):(16, 1));
+        /// const TILE: Tile = Tile::STATIC;
+        /// assert_eq!((TILE.at((1, 2)), Tile::SIZE, Tile::RANK), (18, 96, 2));
+        /// ```
+        const STATIC: Self = only_value();
+        /// The size of a layout whose extents are static. See [`STATIC`](Self::STATIC) for an example.
+        const SIZE: usize = {
+            let _ = Self::ZEROED;
+            match Self::Inner::COUNT {
+                Some(count @ 0..) => to_usize(count),
+                _ => panic!("this layout has no static size\nhelp: call `size()` on its value"),
+            }
+        };
+        /// The number of top-level modes. See [`STATIC`](Self::STATIC) for an example.
+        const RANK: usize = Self::Inner::MODES;
+
+        /// The offset of an index or a coordinate. It costs what the arithmetic written by hand does.
+        ///
+        /// Within the shape nothing can overflow. Past its end a mode goes on along its last leaf, with Rust's usual
+        /// integer arithmetic; [`apply`](Self::apply) checks that too. A coordinate of the wrong structure fails the build.
+        ///
+        /// ```
+        /// # use layout_types::prelude::*;
+        /// let matrix = layout!((4, 6):(6, 1));
+        /// assert_eq!((matrix.at((1, 2)), matrix.at(9)), (8, 8));
+        /// ```
+        #[inline(always)]
+        fn at<C: Coord>(self, coordinate: C) -> i64 {
+            const { Indexing::<Self, C>::PLAN.accept() };
+            offset_of(self, coordinate)
+        }
+
+        /// Whether a coordinate lies within the shape.
+        ///
+        /// ```
+        /// # use layout_types::prelude::*;
+        /// assert!(layout!((4, 6):(6, 1)).contains((3, 5)) && !layout!((4, 6):(6, 1)).contains((4, 0)));
+        /// ```
+        #[inline(always)]
+        fn contains<C: Coord>(self, coordinate: C) -> bool {
+            const { Indexing::<Self, C>::PLAN.accept() };
+            coordinate.lies_in(self.inner_modes())
+        }
+
+        /// Every offset, in the order of the indices. See [`Offsets`] for an example.
+        #[inline]
+        fn offsets(self) -> Offsets<Self> {
+            const { Indexing::<Self>::PLAN.accept() };
+            Offsets::new(self)
+        }
+
+        /// The number of indices. This and the three measures below give plain numbers; the [functions](crate::functions)
+        /// of the same names keep static numbers static.
+        ///
+        /// ```
+        /// # use layout_types::prelude::*;
+        /// let layout = layout!((4, (2, 3)):(2, (1, 16)));
+        /// assert_eq!((layout.size(), layout.cosize(), layout.rank(), layout.depth()), (24, 40, 2, 2));
+        /// ```
+        #[inline(always)]
+        fn size(self) -> usize {
+            to_usize(self.inner_modes().count())
+        }
+
+        /// One more than the furthest offset, with strides taken as positive. See [`size`](Self::size) for an example.
+        ///
+        /// **Refused** if a swizzle reaches further: [`span`](Self::span) counts it.
+        #[inline(always)]
+        #[track_caller]
+        fn cosize(self) -> usize {
+            const { Call::<op::cosize, Self, (), (), Cosize<Self>>::PLAN.accept() };
+            to_usize(Call::<op::cosize, _, _, _, Cosize<Self>>::run(self, (), ()).value())
+        }
+
+        /// The number of top-level modes. See [`size`](Self::size) for an example.
+        #[inline(always)]
+        fn rank(self) -> usize {
+            Self::RANK
+        }
+
+        /// How deeply the modes nest. See [`size`](Self::size) for an example.
+        #[inline(always)]
+        fn depth(self) -> usize {
+            to_usize(Depth::<Self>::ZEROED.value())
+        }
+
+        /// The range from the least offset to the greatest, counting swizzles and negative strides.
+        ///
+        /// ```
+        /// # use layout_types::prelude::*;
+        /// assert_eq!((layout!(4:-1).span(), layout!(Sw<1, 0, 1> o 0 o 3:1).span()), (-3..1, 0..4));
+        /// ```
+        #[inline]
+        fn span(self) -> Range<i64> {
+            const { Indexing::<Self>::PLAN.accept() };
+            with_flat(self, |flat| flat.span()).expect("the span was checked when the layout was made")
+        }
+
+        /// The same layout as another type. Any integer may become a run-time one, and a run-time one may become static
+        /// if it has that value.
+        ///
+        /// **Refused** otherwise, with `expected (128,64):(64,1), found (128,32):(64,1)`.
+        ///
+        /// ```
+        /// # use layout_types::prelude::*;
+        /// let rows = layout!((4, 6):({6}, {1})).cast::<Layout!((?, ?):(?, 1))>();
+        /// assert_eq!(format!("{rows:#}"), "(4,6):(6,_1)");
+        /// ```
+        #[inline(always)]
+        #[track_caller]
+        fn cast<Target: Layout>(self) -> Target {
+            const { Call::<op::cast, Self, (), (), Target>::PLAN.accept() };
+            Call::<op::cast, _, _, _, _>::run(self, (), ())
+        }
+
+        /// [`cast`](Self::cast), returning a refusal as an error.
+        #[inline(always)]
+        fn try_cast<Target: Layout>(self) -> Result<Target, Error> {
+            Call::<op::cast, _, _, _, _>::try_run(self, (), ())
+        }
+
+        /// The same layout as a value.
+        ///
+        /// ```
+        /// # use layout_types::prelude::*;
+        /// assert_eq!(layout!((4, {6}):(1, 4)).to_dyn(), "(4,6):(1,4)".parse()?);
+        /// # Ok::<(), layout_types::Error>(())
+        /// ```
+        #[cfg(feature = "alloc")]
+        fn to_dyn(self) -> layout_core::DynLayout {
+            let mut integers = layout_core::__private::Integers::NONE;
+            self.store_integers(&mut integers);
+            layout_core::__private::layout_from_node(Self::Term::NODE, &integers)
+        }
+
+        /// The [`slice`](Self::slice), and the offset at which it starts.
+        ///
+        /// **Law:** the offset plus the slice's own is the layout's offset for the whole coordinate.
+        ///
+        /// ```
+        /// # use layout_types::prelude::*;
+        /// assert_eq!(layout!((4, 6):(6, 1)).slice_and_offset((2, Keep)), (layout!((6):(1)), Dyn(12)));
+        /// ```
+        #[inline(always)]
+        #[track_caller]
+        fn slice_and_offset<C: Slicer>(self, coordinate: C) -> (Self::Slice<C>, SliceOffset<Self, C>) {
+            const { Slicing::<Self, C>::PLAN.accept() };
+            Slicing::<Self, C>::run(coordinate, self, ())
+        }
+
+        /// [`slice_and_offset`](Self::slice_and_offset), returning a refusal as an error.
+        #[inline(always)]
+        fn try_slice_and_offset<C: Slicer>(self, coordinate: C) -> Result<(Self::Slice<C>, SliceOffset<Self, C>), Error> {
+            Slicing::<Self, C>::try_run(coordinate, self, ())
+        }
+    }
+
+    subject layout;
+
+    /// The tree of extents.
+    ///
+    /// ```
+    /// # use layout_types::{prelude::*, typenum::*};
+    /// let result = layout!((4, (2, 3)):(2, (1, 8))).shape();
+    /// assert_eq!(result, layout!((4, (2, 3))));
+    /// ```
+    fn shape, try_shape <> () -> Shape: Tree as AsTree
+        = shape(L: layout, (): (), (): ()), function;
+
+    /// The tree of strides.
+    ///
+    /// **Refused** for a swizzled layout.
+    ///
+    /// ```
+    /// # use layout_types::{prelude::*, typenum::*};
+    /// let result = layout!((4, (2, 3)):(2, (1, 8))).stride();
+    /// assert_eq!(result, layout!((2, (1, 8))));
+    /// ```
+    fn stride, try_stride <> () -> Stride: Tree as AsTree
+        = stride(L: layout, (): (), (): ()), function;
+
+    /// CuTe's `layout(coordinate)`: an offset that is static if it can be, a coordinate for basis strides, or a
+    /// slice if the coordinate has [`Keep`](crate::Keep). [`at`](Self::at) gives a plain number.
+    ///
+    /// **Refused** if the coordinate nests more than the layout, or has another rank.
+    ///
+    /// ```
+    /// # use layout_types::{prelude::*, typenum::*};
+    /// let result = layout!((4, 6):(6, 1)).apply(layout!((1, 2)));
+    /// assert_eq!(result, layout!(8));
+    /// ```
+    fn apply, try_apply <C: Slicer> (coordinate: C) -> Apply: Operand as AsOperand
+        = apply(L: layout, C: coordinate, (): ()), function;
+
+    /// The modes that lie under a [`Keep`](crate::Keep) of `coordinate`, without the offset of the others.
+    /// [`slice_and_offset`](Self::slice_and_offset) gives both.
+    ///
+    /// ```
+    /// # use layout_types::{prelude::*, typenum::*};
+    /// let result = layout!((4, (2, 3)):(6, (3, 1))).slice(layout!((_, (1, _))));
+    /// assert_eq!(result, layout!((4, 3):(6, 1)));
+    /// ```
+    fn slice, try_slice <C: Slicer> (coordinate: C) -> Slice: Layout as AsLayout
+        = slice(C: coordinate, L: layout, (): ()), method;
+
+    /// The modes that [`slice`](Self::slice) drops.
+    ///
+    /// ```
+    /// # use layout_types::{prelude::*, typenum::*};
+    /// let result = layout!((4, (2, 3)):(6, (3, 1))).dice(layout!((_, (1, _))));
+    /// assert_eq!(result, layout!((2):(3)));
+    /// ```
+    fn dice, try_dice <C: Slicer> (coordinate: C) -> Dice: Layout as AsLayout
+        = dice(C: coordinate, L: layout, (): ()), method;
+
+    /// The compact layout with this shape, whose strides have the order of these. Strides of 0 stay, equal strides
+    /// stay equal, and run-time strides count as the largest.
+    ///
+    /// ```
+    /// # use layout_types::{prelude::*, typenum::*};
+    /// let result = layout!((4, 8):(100, 3)).make_layout_like();
+    /// assert_eq!(result, layout!((4, 8):(8, 1)));
+    /// ```
+    fn make_layout_like, try_make_layout_like <> () -> MakeLayoutLike: Layout as AsLayout
+        = make_layout_like(L: layout, (): (), (): ()), function;
+
+    /// The mode at a static index, or at a tuple of indices into nested modes.
+    ///
+    /// ```
+    /// # use layout_types::{prelude::*, typenum::*};
+    /// let result = layout!((4, (3, 6)):(1, (4, 12))).get::<(U1, U0)>();
+    /// assert_eq!(result, layout!(3:4));
+    /// ```
+    fn get, try_get <Path: Tree> () -> Get: Layout as AsLayout
+        = get(L: layout, Path: Path::ZEROED, (): ()), method;
+
+    /// The modes at a tuple of static indices, in that order.
+    ///
+    /// ```
+    /// # use layout_types::{prelude::*, typenum::*};
+    /// let result = layout!((2, 3, 5):(1, 2, 6)).select::<(U2, U0)>();
+    /// assert_eq!(result, layout!((5, 2):(6, 1)));
+    /// ```
+    fn select, try_select <Indices: Tree> () -> Select: Layout as AsLayout
+        = select(L: layout, Indices: Indices::ZEROED, (): ()), method;
+
+    /// The modes from `Begin` up to, but without, `End`.
+    ///
+    /// ```
+    /// # use layout_types::{prelude::*, typenum::*};
+    /// let result = layout!((2, 3, 5):(1, 2, 6)).take::<U1, U3>();
+    /// assert_eq!(result, layout!((3, 5):(2, 6)));
+    /// ```
+    fn take, try_take <Begin: Int, End: Int> () -> Take: Layout as AsLayout
+        = take(L: layout, Begin: Begin::ZEROED, End: End::ZEROED), method;
+
+    /// Nests the modes from `Begin` up to `End` as one.
+    ///
+    /// **Law:** every index keeps its offset.
+    ///
+    /// ```
+    /// # use layout_types::{prelude::*, typenum::*};
+    /// let result = layout!((2, 3, 5):(1, 2, 6)).group::<U0, U2>();
+    /// assert_eq!(result, layout!(((2, 3), 5):((1, 2), 6)));
+    /// ```
+    fn group, try_group <Begin: Int, End: Int> () -> Group: Layout as AsLayout
+        = group(L: layout, Begin: Begin::ZEROED, End: End::ZEROED), method;
+
+    /// Removes the nesting.
+    ///
+    /// **Law:** every index keeps its offset.
+    ///
+    /// ```
+    /// # use layout_types::{prelude::*, typenum::*};
+    /// let result = layout!(((2, 3), 5):((1, 2), 6)).flatten();
+    /// assert_eq!(result, layout!((2, 3, 5):(1, 2, 6)));
+    /// ```
+    fn flatten, try_flatten <> () -> Flatten: Layout as AsLayout
+        = flatten(L: layout, (): (), (): ()), function;
+
+    /// Puts `mode` in the place of mode `Index`.
+    ///
+    /// ```
+    /// # use layout_types::{prelude::*, typenum::*};
+    /// let result = layout!((2, 3):(1, 2)).replace::<U1, _>(layout!(5:4));
+    /// assert_eq!(result, layout!((2, 5):(1, 4)));
+    /// ```
+    fn replace, try_replace <Index: Int, M: Layout> (mode: M) -> Replace: Layout as AsLayout
+        = replace(L: layout, M: mode, Index: Index::ZEROED), method;
+
+    /// Adds a last mode.
+    ///
+    /// ```
+    /// # use layout_types::{prelude::*, typenum::*};
+    /// let result = layout!(3:1).append(layout!(4:3));
+    /// assert_eq!(result, layout!((3, 4):(1, 3)));
+    /// ```
+    fn append, try_append <M: Layout> (mode: M) -> Append: Layout as AsLayout
+        = append(L: layout, M: mode, (): ()), function;
+
+    /// Adds a first mode.
+    ///
+    /// ```
+    /// # use layout_types::{prelude::*, typenum::*};
+    /// let result = layout!(3:1).prepend(layout!(4:3));
+    /// assert_eq!(result, layout!((4, 3):(3, 1)));
+    /// ```
+    fn prepend, try_prepend <M: Layout> (mode: M) -> Prepend: Layout as AsLayout
+        = prepend(L: layout, M: mode, (): ()), function;
+
+    /// CuTe's `append<Rank>`: appends `mode` until there are `Rank` modes.
+    ///
+    /// ```
+    /// # use layout_types::{prelude::*, typenum::*};
+    /// let result = layout!(4:1).append_to::<U3, _>(layout!(1:0));
+    /// assert_eq!(result, layout!((4, 1, 1):(1, 0, 0)));
+    /// ```
+    fn append_to, try_append_to <Rank: Int, M: Layout> (mode: M) -> AppendTo: Layout as AsLayout
+        = append(L: layout, M: mode, Rank: Rank::ZEROED), method;
+
+    /// CuTe's `prepend<Rank>`: prepends `mode` until there are `Rank` modes.
+    ///
+    /// ```
+    /// # use layout_types::{prelude::*, typenum::*};
+    /// let result = layout!(4:1).prepend_to::<U3, _>(layout!(1:0));
+    /// assert_eq!(result, layout!((1, 1, 4):(0, 0, 1)));
+    /// ```
+    fn prepend_to, try_prepend_to <Rank: Int, M: Layout> (mode: M) -> PrependTo: Layout as AsLayout
+        = prepend(L: layout, M: mode, Rank: Rank::ZEROED), method;
+
+    /// The flat layout with the fewest modes. Only static integers merge or drop a mode.
+    ///
+    /// **Law:** the size stays, and every index keeps its offset.
+    ///
+    /// ```
+    /// # use layout_types::{prelude::*, typenum::*};
+    /// let result = layout!((2, (1, 6)):(1, (6, 2))).coalesce();
+    /// assert_eq!(result, layout!(12:1));
+    /// ```
+    fn coalesce, try_coalesce <> () -> Coalesce: Layout as AsLayout
+        = coalesce(L: layout, (): (), (): ()), function;
+
+    /// CuTe's `coalesce(layout, profile)`: coalesces each mode that lies under a leaf of `profile`.
+    ///
+    /// ```
+    /// # use layout_types::{prelude::*, typenum::*};
+    /// let result = layout!((2, (1, 6)):(1, (6, 2))).coalesce_by(layout!((1, 1)));
+    /// assert_eq!(result, layout!((2, 6):(1, 2)));
+    /// ```
+    fn coalesce_by, try_coalesce_by <P: Tree> (profile: P) -> CoalesceBy: Layout as AsLayout
+        = coalesce(L: layout, P: profile, (): ()), function;
+
+    /// Coalesces without the modes of static stride 0.
+    ///
+    /// **Law:** the set of offsets stays.
+    ///
+    /// ```
+    /// # use layout_types::{prelude::*, typenum::*};
+    /// let result = layout!((4, (3, 2)):(1, (0, 4))).filter();
+    /// assert_eq!(result, layout!(8:1));
+    /// ```
+    fn filter, try_filter <> () -> Filter: Layout as AsLayout
+        = filter(L: layout, (): (), (): ()), function;
+
+    /// CuTe's `filter(layout, profile)`: filters each mode that lies under a leaf of `profile`.
+    ///
+    /// ```
+    /// # use layout_types::{prelude::*, typenum::*};
+    /// let result = layout!((4, (3, 2)):(1, (0, 4))).filter_by(layout!((1, 1)));
+    /// assert_eq!(result, layout!((4, 2):(1, 4)));
+    /// ```
+    fn filter_by, try_filter_by <P: Tree> (profile: P) -> FilterBy: Layout as AsLayout
+        = filter(L: layout, P: profile, (): ()), function;
+
+    /// Gives the modes of static stride 0 the extent 1.
+    ///
+    /// ```
+    /// # use layout_types::{prelude::*, typenum::*};
+    /// let result = layout!((4, 3):(1, 0)).filter_zeros();
+    /// assert_eq!(result, layout!((4, 1):(1, 0)));
+    /// ```
+    fn filter_zeros, try_filter_zeros <> () -> FilterZeros: Layout as AsLayout
+        = filter_zeros(L: layout, (): (), (): ()), function;
+
+    /// Views this layout through `tiler`, which selects positions that this layout turns into offsets. A tuple acts
+    /// by mode, and drops the modes that it does not reach.
+    ///
+    /// **Law:** `a.composition(b).at(i) == a.at(b.at(i))` for every `i < b.size()`.
+    ///
+    /// **Refused** when `b` steps unevenly across a mode of `a`, or its modes together carry into the next.
+    ///
+    /// ```
+    /// # use layout_types::{prelude::*, typenum::*};
+    /// let result = layout!((4, 6):(6, 1)).composition(layout!((2, 3):(2, 4)));
+    /// assert_eq!(result, layout!((2, 3):(12, 1)));
+    /// ```
+    fn composition, try_composition <T: Tiler> (tiler: T) -> Composition: Layout as AsLayout
+        = composition(L: layout, T: tiler, (): ()), function;
+
+    /// The composition with the column-major layout of `shape`.
+    ///
+    /// **Law:** every index keeps its offset.
+    ///
+    /// ```
+    /// # use layout_types::{prelude::*, typenum::*};
+    /// let result = layout!((4, 6):(6, 1)).with_shape(layout!((8, 3)));
+    /// assert_eq!(result, layout!(((4, 2), 3):((6, 1), 2)));
+    /// ```
+    fn with_shape, try_with_shape <S: Tree> (shape: S) -> WithShape: Layout as AsLayout
+        = with_shape(L: layout, S: shape, (): ()), function;
+
+    /// [`complement_in`](Self::complement_in) this layout's own cosize: the offsets that fill its gaps.
+    ///
+    /// ```
+    /// # use layout_types::{prelude::*, typenum::*};
+    /// let result = layout!(3:2).complement();
+    /// assert_eq!(result, layout!(2:1));
+    /// ```
+    fn complement, try_complement <> () -> Complement: Layout as AsLayout
+        = complement(L: layout, (): (), (): ()), function;
+
+    /// CuTe's `complement(layout, cotarget)`: where to put copies of this layout so that they cover `cotarget`.
+    ///
+    /// **Law:** the result increases, and the copies, less their modes of stride 0, are disjoint. They cover the
+    /// cotarget unless the layout is padded, which leaves gaps.
+    ///
+    /// **Refused** when modes overlap or interleave, for a negative stride, and for several modes unless their strides
+    /// are static.
+    ///
+    /// ```
+    /// # use layout_types::{prelude::*, typenum::*};
+    /// let result = layout!(4:2).complement_in(layout!(24));
+    /// assert_eq!(result, layout!((2, 3):(1, 8)));
+    /// ```
+    fn complement_in, try_complement_in <S: Tree> (cotarget: S) -> ComplementIn: Layout as AsLayout
+        = complement(L: layout, S: cotarget, (): ()), function;
+
+    /// The indices of the offsets 0, 1, 2 and so on, as far as static strides reach them without a gap.
+    ///
+    /// **Law:** `a.at(r.at(i)) == i` for every `i < r.size()`.
+    ///
+    /// ```
+    /// # use layout_types::{prelude::*, typenum::*};
+    /// let result = layout!((3, 2):(2, 1)).right_inverse();
+    /// assert_eq!(result, layout!((2, 3):(3, 1)));
+    /// ```
+    fn right_inverse, try_right_inverse <> () -> RightInverse: Layout as AsLayout
+        = right_inverse(L: layout, (): (), (): ()), function;
+
+    /// A layout that takes offsets back to indices.
+    ///
+    /// **Law:** `r.at(a.at(i)) == i`, or `a.at(r.at(a.at(i))) == a.at(i)` if `a` repeats offsets.
+    ///
+    /// **Refused** unless the strides are static, not negative, and in order of size each divide the next.
+    ///
+    /// ```
+    /// # use layout_types::{prelude::*, typenum::*};
+    /// let result = layout!(3:2).left_inverse();
+    /// assert_eq!(result, layout!((2, 3):(0, 1)));
+    /// ```
+    fn left_inverse, try_left_inverse <> () -> LeftInverse: Layout as AsLayout
+        = left_inverse(L: layout, (): (), (): ()), function;
+
+    /// The size of [`max_common_layout`](Self::max_common_layout): how many elements can be copied as one vector.
+    ///
+    /// ```
+    /// # use layout_types::{prelude::*, typenum::*};
+    /// let result = layout!((8, 4):(1, 8)).max_common_vector(layout!((8, 4):(1, 16)));
+    /// assert_eq!(result, layout!(8));
+    /// ```
+    fn max_common_vector, try_max_common_vector <B: Layout> (other: B) -> MaxCommonVector: Int as AsInt
+        = max_common_vector(L: layout, B: other, (): ()), function;
+
+    /// The indices at which both layouts are statically known to give the offsets 0, 1, 2 and so on.
+    ///
+    /// **Law:** `a.at(r.at(i)) == i` and `b.at(r.at(i)) == i` for every `i < r.size()`.
+    ///
+    /// ```
+    /// # use layout_types::{prelude::*, typenum::*};
+    /// let result = layout!((4, 8):(8, 1)).max_common_layout(layout!((4, 8):(16, 1)));
+    /// assert_eq!(result, layout!(8:4));
+    /// ```
+    fn max_common_layout, try_max_common_layout <B: Layout> (other: B) -> MaxCommonLayout: Layout as AsLayout
+        = max_common_layout(L: layout, B: other, (): ()), function;
+
+    /// Splits the layout, or each mode under a tuple, into (tile, rest). A ragged count of tiles rounds up, and the last
+    /// tile then reaches past the end: mask it by coordinate, or tile a [`View`](crate::View).
+    ///
+    /// **Law:** `r.at((i, j)) == a.at(t.at(i) + c.at(j))`, where `c` is the complement of `t` in `a.size()`.
+    ///
+    /// **Refused** when that composition is, and when the tiles would miss an element.
+    ///
+    /// ```
+    /// # use layout_types::{prelude::*, typenum::*};
+    /// let result = layout!((8, 24):(1, 8)).logical_divide(layout!(<4, 8>));
+    /// assert_eq!(result, layout!(((4, 2), (8, 3)):((1, 4), (8, 64))));
+    /// ```
+    fn logical_divide, try_logical_divide <T: Tiler> (tiler: T) -> LogicalDivide: Layout as AsLayout
+        = logical_divide(L: layout, T: tiler, (): ()), function;
+
+    /// [`logical_divide`](Self::logical_divide), regrouped as ((tile...), (rest...)).
+    ///
+    /// ```
+    /// # use layout_types::{prelude::*, typenum::*};
+    /// let result = layout!((8, 24):(1, 8)).zipped_divide(layout!(<4, 8>));
+    /// assert_eq!(result, layout!(((4, 8), (2, 3)):((1, 8), (4, 64))));
+    /// ```
+    fn zipped_divide, try_zipped_divide <T: Tiler> (tiler: T) -> ZippedDivide: Layout as AsLayout
+        = zipped_divide(L: layout, T: tiler, (): ()), function;
+
+    /// [`logical_divide`](Self::logical_divide), regrouped as ((tile...), rest...).
+    ///
+    /// ```
+    /// # use layout_types::{prelude::*, typenum::*};
+    /// let result = layout!((8, 24):(1, 8)).tiled_divide(layout!(<4, 8>));
+    /// assert_eq!(result, layout!(((4, 8), 2, 3):((1, 8), 4, 64)));
+    /// ```
+    fn tiled_divide, try_tiled_divide <T: Tiler> (tiler: T) -> TiledDivide: Layout as AsLayout
+        = tiled_divide(L: layout, T: tiler, (): ()), function;
+
+    /// [`logical_divide`](Self::logical_divide), regrouped as (tile..., rest...).
+    ///
+    /// ```
+    /// # use layout_types::{prelude::*, typenum::*};
+    /// let result = layout!((8, 24):(1, 8)).flat_divide(layout!(<4, 8>));
+    /// assert_eq!(result, layout!((4, 8, 2, 3):(1, 8, 4, 64)));
+    /// ```
+    fn flat_divide, try_flat_divide <T: Tiler> (tiler: T) -> FlatDivide: Layout as AsLayout
+        = flat_divide(L: layout, T: tiler, (): ()), function;
+
+    /// Repeats this block, or each mode under a tuple, as (block, copies), with the copies arranged as `tiler`.
+    ///
+    /// **Law:** `r.at((i, j)) == a.at(i) + c.at(b.at(j))`, where `c` is the complement of `a`.
+    ///
+    /// **Refused** when the complement or the composition is, and when copies of a padded block would overlap. A tuple
+    /// is checked within each mode only, so its modes may still overlap each other.
+    ///
+    /// ```
+    /// # use layout_types::{prelude::*, typenum::*};
+    /// let result = layout!(3:2).logical_product(layout!(4:1));
+    /// assert_eq!(result, layout!((3, (2, 2)):(2, (1, 6))));
+    /// ```
+    fn logical_product, try_logical_product <T: Tiler> (tiler: T) -> LogicalProduct: Layout as AsLayout
+        = logical_product(L: layout, T: tiler, (): ()), function;
+
+    /// [`logical_product`](Self::logical_product), regrouped as ((block...), (copies...)).
+    ///
+    /// ```
+    /// # use layout_types::{prelude::*, typenum::*};
+    /// let result = layout!((2, 2):(1, 2)).zipped_product(layout!((3, 2):(1, 3)));
+    /// assert_eq!(result, layout!(((2, 2), (3, 2)):((1, 2), (4, 12))));
+    /// ```
+    fn zipped_product, try_zipped_product <T: Tiler> (tiler: T) -> ZippedProduct: Layout as AsLayout
+        = zipped_product(L: layout, T: tiler, (): ()), function;
+
+    /// [`logical_product`](Self::logical_product), regrouped as ((block...), copies...).
+    ///
+    /// ```
+    /// # use layout_types::{prelude::*, typenum::*};
+    /// let result = layout!((2, 2):(1, 2)).tiled_product(layout!((3, 2):(1, 3)));
+    /// assert_eq!(result, layout!(((2, 2), 3, 2):((1, 2), 4, 12)));
+    /// ```
+    fn tiled_product, try_tiled_product <T: Tiler> (tiler: T) -> TiledProduct: Layout as AsLayout
+        = tiled_product(L: layout, T: tiler, (): ()), function;
+
+    /// [`logical_product`](Self::logical_product), regrouped as (block..., copies...).
+    ///
+    /// ```
+    /// # use layout_types::{prelude::*, typenum::*};
+    /// let result = layout!((2, 2):(1, 2)).flat_product(layout!((3, 2):(1, 3)));
+    /// assert_eq!(result, layout!((2, 2, 3, 2):(1, 2, 4, 12)));
+    /// ```
+    fn flat_product, try_flat_product <T: Tiler> (tiler: T) -> FlatProduct: Layout as AsLayout
+        = flat_product(L: layout, T: tiler, (): ()), function;
+
+    /// [`logical_product`](Self::logical_product), with each mode as (block, copies): every copy stays together.
+    ///
+    /// ```
+    /// # use layout_types::{prelude::*, typenum::*};
+    /// let result = layout!((2, 2):(1, 2)).blocked_product(layout!((3, 2):(1, 3)));
+    /// assert_eq!(result, layout!(((2, 3), (2, 2)):((1, 4), (2, 12))));
+    /// ```
+    fn blocked_product, try_blocked_product <B: Layout> (grid: B) -> BlockedProduct: Layout as AsLayout
+        = blocked_product(L: layout, B: grid, (): ()), function;
+
+    /// [`logical_product`](Self::logical_product), with each mode as (copies, block): the copies interleave.
+    ///
+    /// ```
+    /// # use layout_types::{prelude::*, typenum::*};
+    /// let result = layout!((2, 2):(1, 2)).raked_product(layout!((3, 2):(1, 3)));
+    /// assert_eq!(result, layout!(((3, 2), (2, 2)):((4, 1), (12, 2))));
+    /// ```
+    fn raked_product, try_raked_product <B: Layout> (grid: B) -> RakedProduct: Layout as AsLayout
+        = raked_product(L: layout, B: grid, (): ()), function;
+
+    /// The [`blocked_product`](Self::blocked_product) that fills `shape`, with the copies in column-major order.
+    ///
+    /// **Refused** if `shape` is static and the block does not divide it. A shape with a run-time extent is rounded up.
+    ///
+    /// ```
+    /// # use layout_types::{prelude::*, typenum::*};
+    /// let result = layout!((8, 8):(8, 1)).tile_to_shape(layout!((32, 16)));
+    /// assert_eq!(result, layout!(((8, 4), (8, 2)):((8, 64), (1, 256))));
+    /// ```
+    fn tile_to_shape, try_tile_to_shape <S: Tree> (shape: S) -> TileToShape: Layout as AsLayout
+        = tile_to_shape(L: layout, S: shape, (): ()), function;
+
+    /// CuTe's `tile_to_shape(block, shape, order)`: the same, with the copies in the given order.
+    ///
+    /// ```
+    /// # use layout_types::{prelude::*, typenum::*};
+    /// let result = layout!((8, 8):(8, 1)).tile_to_shape_by(layout!((32, 16)), LayoutRight);
+    /// assert_eq!(result, layout!(((8, 4), (8, 2)):((8, 128), (1, 64))));
+    /// ```
+    fn tile_to_shape_by, try_tile_to_shape_by <S: Tree, O: Order> (shape: S, order: O) -> TileToShapeBy: Layout as AsLayout
+        = tile_to_shape(L: layout, S: shape, O: order), function;
+
+    /// The same memory in elements `Factor` times as large.
+    ///
+    /// **Law:** the offsets are the old ones divided by `Factor`.
+    ///
+    /// **Refused** when a stride lands inside an element. A run-time stride must be a multiple of `Factor`.
+    ///
+    /// ```
+    /// # use layout_types::{prelude::*, typenum::*};
+    /// let result = layout!((8, 4):(1, 8)).upcast::<U4>();
+    /// assert_eq!(result, layout!((2, 4):(1, 2)));
+    /// ```
+    fn upcast, try_upcast <Factor: Int> () -> Upcast: Layout as AsLayout
+        = upcast(L: layout, Factor: Factor::ZEROED, (): ()), method;
+
+    /// The same memory with each element split in `Factor`.
+    ///
+    /// **Law:** each old offset `o` becomes the offsets from `o * Factor` up to the next.
+    ///
+    /// **Refused** unless exactly one leaf has the static stride 1.
+    ///
+    /// ```
+    /// # use layout_types::{prelude::*, typenum::*};
+    /// let result = layout!((8, 4):(1, 8)).downcast::<U2>();
+    /// assert_eq!(result, layout!((16, 4):(1, 16)));
+    /// ```
+    fn downcast, try_downcast <Factor: Int> () -> Downcast: Layout as AsLayout
+        = downcast(L: layout, Factor: Factor::ZEROED, (): ()), method;
+
+    /// CuTe's `recast_layout`: the [`upcast`](Self::upcast) or [`downcast`](Self::downcast) from one element type to another.
+    ///
+    /// ```
+    /// # use layout_types::{prelude::*, typenum::*};
+    /// let result = layout!((8, 4):(1, 8)).recast::<u16, f32>();
+    /// assert_eq!(result, layout!((4, 4):(1, 4)));
+    /// ```
+    fn recast, try_recast <Old: Width, New: Width> () -> Recast: Layout as AsLayout
+        = recast(L: layout, <Old as Width>::Bits: Describe::ZEROED, <New as Width>::Bits: Describe::ZEROED), method;
+}

@@ -1,0 +1,234 @@
+//! The leaves: static integers, run-time integers, and strides that step along a coordinate.
+
+use core::fmt;
+use core::hash::Hash;
+
+use layout_core::__private::Integers;
+use layout_core::{Error, ErrorKind};
+use typenum::{B0, B1, NInt, NonZero, UInt, UTerm};
+
+use crate::Tree;
+use crate::operand::Describe;
+use crate::type_level::{Known, Nat, RUN_TIME, basis};
+
+/// What a mode can step by: an [`Int`] or a [`Basis`]. This trait is sealed.
+///
+/// ```
+/// use layout_types::{Basis, Stride, typenum::{U0, U1}};
+///
+/// fn is_stride<D: Stride>() {}
+/// is_stride::<Basis<U1, U0>>();
+/// ```
+#[diagnostic::on_unimplemented(
+    message = "this is not a stride",
+    note = "a stride is a typenum integer, `Dyn`, or a `Basis`"
+)]
+pub trait Stride: Tree + Eq + Hash {
+    /// The integer. A basis gives the length of its step.
+    fn value(self) -> i64;
+}
+
+/// An integer leaf: typenum's `U4` or `N4`, or a [`Dyn`]. This trait is sealed.
+///
+/// ```
+/// use layout_types::prelude::*;
+/// use layout_types::typenum::U8;
+///
+/// fn square<N: Int>() -> impl Layout {
+///     layout!((type N, type N):(type N, 1))
+/// }
+/// assert_eq!(square::<U8>().to_string(), "(8,8):(8,1)");
+/// ```
+#[diagnostic::on_unimplemented(
+    message = "this is not an integer of a layout",
+    note = "use a typenum integer such as `U4` or `N4`, or `Dyn` for one that is known at run time"
+)]
+pub trait Int: Stride {
+    /// The value, if the integer is static.
+    const STATIC: Option<i64>;
+    /// The magnitude of a static integer.
+    #[doc(hidden)]
+    type Magnitude: Nat;
+}
+
+macro_rules! static_integers {
+    ($([$($generics:tt)*] $type:ty = $minus:ident $magnitude:ty, $value:expr;)*) => {$(
+        impl<$($generics)*> Describe for $type {
+            type Term = Known<$minus, $magnitude>;
+            gate!();
+            const ZEROED: Self = $value;
+        }
+
+        impl<$($generics)*> Stride for $type {
+            #[inline(always)]
+            fn value(self) -> i64 {
+                const { Self::STATIC.unwrap() }
+            }
+        }
+
+        impl<$($generics)*> Int for $type {
+            // A value past 64 bits wraps here, and is refused by every operation and constructor.
+            const STATIC: Option<i64> = Some(if <$minus as typenum::Bit>::BOOL { -<$magnitude>::WIDE } else { <$magnitude>::WIDE } as i64);
+            type Magnitude = $magnitude;
+        }
+
+        integer_leaf!([$($generics)*] $type);
+    )*};
+}
+
+use crate::tree::integer_leaf;
+
+static_integers! {
+    [] UTerm = B0 UTerm, UTerm;
+    [U: Nat] UInt<U, B0> = B0 Self, Self::VALUE;
+    [U: Nat] UInt<U, B1> = B0 Self, Self::VALUE;
+    [U: Nat + NonZero] NInt<U> = B1 U, Self::VALUE;
+}
+
+/// Typenum's integers have no constant constructor.
+trait Fieldless: Sized {
+    #[expect(unsafe_code)]
+    const VALUE: Self = {
+        assert!(size_of::<Self>() == 0);
+        // SAFETY: the implementors are typenum's integers, which are inhabited, and the assertion shows they hold no data.
+        unsafe { core::mem::zeroed() }
+    };
+}
+
+impl<U: Nat, B: typenum::Bit> Fieldless for UInt<U, B> {}
+impl<U: Nat + NonZero> Fieldless for NInt<U> {}
+
+/// An integer that is known at run time: what `{expr}` makes in [`layout!`](crate::layout!), and `?` names in a type.
+///
+/// ```
+/// use layout_types::prelude::*;
+///
+/// assert_eq!(size(layout!(({4}, 6):(6, 1))), Dyn(24));
+/// ```
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Dyn(pub i64);
+
+impl Describe for Dyn {
+    type Term = RUN_TIME;
+    gate!();
+    const ZEROED: Self = Self(0);
+
+    #[inline(always)]
+    fn store_integers(self, integers: &mut Integers) {
+        integers.push(self.0);
+    }
+
+    #[inline(always)]
+    fn load_integers(integers: &mut Integers) -> Self {
+        Self(integers.take())
+    }
+}
+
+impl Stride for Dyn {
+    #[inline(always)]
+    fn value(self) -> i64 {
+        self.0
+    }
+}
+
+impl Int for Dyn {
+    const STATIC: Option<i64> = None;
+    type Magnitude = UTerm;
+}
+
+integer_leaf!([] Dyn);
+
+impl fmt::Display for Dyn {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+impl fmt::Debug for Dyn {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{self}")
+    }
+}
+
+/// What `{expr}` accepts in [`layout!`](crate::layout!): a primitive integer or a [`Dyn`]. This trait is sealed.
+///
+/// ```
+/// use layout_types::prelude::*;
+///
+/// assert_eq!(layout!({4_usize}:{-1_isize}).to_string(), "4:-1");
+/// assert!(try_layout!({u64::MAX}:1).is_err());
+/// ```
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not an integer",
+    note = "in a shape or a stride, braces hold one run-time integer; pass layouts to a function, as in `make_layout((a, b))`"
+)]
+pub trait Integer: Describe {
+    #[doc(hidden)]
+    fn to_dyn(self) -> Result<Dyn, Error>;
+}
+
+impl Integer for Dyn {
+    #[inline(always)]
+    fn to_dyn(self) -> Result<Dyn, Error> {
+        Ok(self)
+    }
+}
+
+macro_rules! primitives {
+    ($($type:ty),*) => {$(
+        #[diagnostic::do_not_recommend]
+        impl Integer for $type {
+            #[inline(always)]
+            fn to_dyn(self) -> Result<Dyn, Error> {
+                i64::try_from(self).map(Dyn).map_err(|_| too_large(self as u64))
+            }
+        }
+
+        impl Describe for $type {
+            type Term = RUN_TIME;
+            gate!();
+            const ZEROED: Self = 0;
+
+            #[inline(always)]
+            fn store_integers(self, integers: &mut Integers) {
+                integers.overflowed |= i64::try_from(self).is_err();
+                integers.push(self as i64);
+            }
+        }
+
+        crate::tree::index!([] $type, |index| index as i64, <$type>::MIN != 0);
+    )*};
+}
+
+primitives!(usize, isize, u8, i8, u16, i16, u32, i32, u64, i64);
+
+#[cold]
+fn too_large(value: u64) -> Error {
+    Error::new(ErrorKind::Overflow, format_args!("{value} does not fit in a signed 64-bit integer"))
+}
+
+/// The stride `Step@K`: a step along coordinate `K`. A layout of these gives coordinates instead of offsets.
+///
+/// ```
+/// use layout_types::prelude::*;
+///
+/// assert_eq!(layout!((4, 6):(1@0, 1@1)).apply(7).to_string(), "(3,1)");
+/// ```
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Basis<Step, K>(pub(crate) Step, pub(crate) K);
+
+impl<Step: Stride, K: Int> Describe for Basis<Step, K> {
+    type Term = basis<Step::Term, K::Term>;
+    fields!(0: Step, 1: K);
+}
+
+impl<Step: Stride, K: Int> Stride for Basis<Step, K> {
+    #[inline(always)]
+    fn value(self) -> i64 {
+        self.0.value()
+    }
+}
+
+integer_leaf!([Step: Stride, K: Int] Basis<Step, K>);
+
+notated!([Step: Stride, K: Int] Basis<Step, K>;);

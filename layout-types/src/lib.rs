@@ -1,0 +1,103 @@
+//! CuTe's layout algebra on types.
+//!
+//! A layout, written `shape:stride`, maps coordinates to offsets. [`layout!`] lowers that notation to types whose
+//! integers are typenum's, so composition and tiling resolve at compile time and a static layout takes no space.
+//! Every operation obeys its law or is refused: at compile time if the types show the mistake, and otherwise by a
+//! panic, or an [`Error`] from its `try_` form.
+//!
+//! ```
+//! use layout_types::prelude::*;
+//!
+//! let (rows, columns) = (250, 100);
+//! let matrix = layout!(({rows}, {columns}):({columns}, 1));
+//! let tiles = matrix.zipped_divide(layout!(<128, 64>));
+//! assert_eq!(format!("{tiles:#}"), "((_128,_64),(2,2)):((100,_1),(12800,_64))");
+//! assert_eq!(tiles.at(((3, 5), (1, 1))), 131 * 100 + 69);
+//! ```
+//!
+//! - [`Layout`] has the operations as methods, and [`functions`] has them as CuTe's free functions.
+//! - [`results`] names the type of each result.
+//! - [`View`] and [`ViewMut`] put a layout over a slice.
+//!
+//! # Features
+//!
+//! - `alloc` (default): [`DynLayout`], and full messages in returned errors.
+//! - `serde`: serialises `DynLayout` and `Value` as their notation.
+
+#![no_std]
+
+#[macro_use]
+mod operand;
+
+mod algebra;
+mod call;
+mod derived;
+pub mod functions;
+mod int;
+mod macros;
+mod modes;
+mod offsets;
+mod swizzle;
+mod tree;
+mod type_level;
+mod view;
+
+#[cfg(feature = "alloc")]
+pub use layout_core::{DynLayout, DynSwizzle, Leaf, Value, eval};
+pub use layout_core::{Error, ErrorKind, MAX_DEPTH, MAX_LEAVES};
+pub use typenum;
+
+pub use algebra::{Layout, Width};
+pub use derived::Derived;
+pub use int::{Basis, Dyn, Int, Integer, Stride};
+pub use modes::{Mode, Modes, Nil};
+pub use offsets::Offsets;
+pub use operand::{Notation, Operand};
+pub use swizzle::{Swizzle, Swizzled};
+pub use tree::{Coord, Keep, LayoutLeft, LayoutRight, Order, Slicer, Tiler, Tree, Tuple};
+pub use view::{Fragment, Tile, View, ViewMut, copy, try_copy};
+
+/// The type of each operation's result.
+///
+/// Naming a result here does not check the operation; calling it does. To name a result and have it checked wherever
+/// it is used, write the operation in [`Layout!`](crate::Layout!).
+///
+/// ```
+/// use layout_types::prelude::*;
+/// use layout_types::results::Composition;
+///
+/// type A = Layout!((4, 6):(6, 1));
+/// type B = Layout!((2, 3):(2, 4));
+/// let r: Composition<A, B> = A::default().composition(B::default());
+/// let same: Layout!((2, 3):(12, 1)) = r;
+/// assert_eq!(same.at(1), 12);
+/// ```
+pub mod results {
+    pub use crate::algebra::results::*;
+    pub use crate::functions::results::*;
+    pub use crate::view::results::*;
+}
+
+/// The macros, traits, views and free functions, for a glob import.
+///
+/// ```
+/// use layout_types::prelude::*;
+///
+/// assert_eq!(logical_product(layout!(3:1), layout!(4:1)), layout!((3, 4):(1, 3)));
+/// ```
+pub mod prelude {
+    pub use crate::functions::*;
+    pub use crate::{
+        Coord, Dyn, Fragment, Int, Keep, Layout, LayoutLeft, LayoutRight, Operand, Tile, Tiler, Tree, View, ViewMut,
+    };
+    pub use crate::{copy, layout, try_copy, try_layout};
+}
+
+/// What the macros expand to. Not part of the API.
+#[doc(hidden)]
+pub mod __private {
+    pub use layout_macros::{layout_result, layout_type, layout_value};
+
+    pub use crate::macros::support::*;
+    pub use crate::type_level::op;
+}

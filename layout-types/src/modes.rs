@@ -1,0 +1,269 @@
+//! Layouts without a swizzle, and the indexing that every layout shares.
+
+use core::fmt::{Debug, Display};
+use core::hash::Hash;
+
+use layout_core::__private::Integers;
+use layout_core::{DynSwizzle, Leaf};
+
+use crate::operand::Describe;
+use crate::tree::is;
+use crate::type_level::{NIL, Term, cons, layout, mode};
+use crate::{Int, Stride, Tiler};
+
+/// Every layout is `swizzle o offset o modes`.
+pub trait Structure: Tiler + Default + Display + Debug + Eq + Hash {
+    type Inner: Strided;
+    const SWIZZLE: DynSwizzle = DynSwizzle::NONE;
+
+    fn inner_modes(self) -> Self::Inner;
+
+    #[inline(always)]
+    fn swizzle_offset(self) -> i64 {
+        0
+    }
+}
+
+/// A layout that can be a mode of another. A leaf acts as the list of itself.
+#[diagnostic::on_unimplemented(
+    message = "this is not a plain `shape:stride` layout",
+    note = "a layout can have one swizzle, on the outside; `cast` restates a result whose type is opaque"
+)]
+pub trait Strided: Structure {
+    type Tree: Term;
+    type Head: Strided;
+    type Tail: Strided;
+    /// One position for each leaf.
+    type Counter: Copy + Default + Send + Sync;
+    const MODES: usize;
+    const LEAVES: usize;
+    /// The size, if every extent is static.
+    const COUNT: Option<i64>;
+
+    fn head_mode(self) -> Self::Head;
+    fn other_modes(self) -> Self::Tail;
+    fn count(self) -> i64;
+    /// Unsigned division is cheaper, so an index that cannot be negative says so.
+    fn offset_of_index<const SIGNED: bool>(self, index: i64) -> i64;
+    /// Fills `leaves`, which has `LEAVES` places.
+    fn write_leaves(self, leaves: &mut [Leaf]);
+    /// Moves `counter` and `offset` to the next index, or back to the first. Returns whether there was a next.
+    fn advance(self, counter: &mut Self::Counter, offset: &mut i64) -> bool;
+}
+
+/// The tail of [`Modes`]: more of them, or [`Nil`].
+pub trait ModeList: Strided {}
+
+/// The layout `Extent:Step`, and a leaf of every other.
+///
+/// ```
+/// use layout_types::{Mode, layout, typenum::{U2, U4}};
+///
+/// let leaf: Mode<U4, U2> = layout!(4:2);
+/// assert_eq!(size_of_val(&leaf), 0);
+/// ```
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Mode<Extent, Step>(pub(crate) Extent, pub(crate) Step);
+
+/// A layout of several modes: the first, and the layout of the others. Shape and stride nest alike by construction.
+///
+/// ```
+/// use layout_types::{Dyn, Mode, Modes, Nil, layout, typenum::{U1, U4}};
+///
+/// let matrix: Modes<Mode<U4, U1>, Modes<Mode<Dyn, U4>, Nil>> = layout!((4, {6}):(1, 4));
+/// assert_eq!(size_of_val(&matrix), 8);
+/// ```
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Modes<Head, Tail>(pub(crate) Head, pub(crate) Tail);
+
+/// The layout `():()`, which has one element, and the end of [`Modes`]. See there for an example.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Nil;
+
+impl<Extent: Int, Step: Stride> Describe for Mode<Extent, Step> {
+    type Term = layout<<Self as Strided>::Tree, NIL>;
+    fields!(0: Extent, 1: Step);
+}
+
+impl<Head: Strided, Tail: ModeList> Describe for Modes<Head, Tail> {
+    type Term = layout<<Self as Strided>::Tree, NIL>;
+    fields!(0: Head, 1: Tail);
+}
+
+impl Describe for Nil {
+    type Term = layout<NIL, NIL>;
+    gate!();
+    const ZEROED: Self = Self;
+}
+
+macro_rules! unswizzled {
+    ($($generics:tt $type:ty;)*) => {$(
+        is!($generics $type: Tiler);
+        notated!($generics $type;);
+        unswizzled!(@structure $generics $type);
+    )*};
+    (@structure [$($generics:tt)*] $type:ty) => {
+        impl<$($generics)*> Structure for $type {
+            type Inner = Self;
+
+            #[inline(always)]
+            fn inner_modes(self) -> Self {
+                self
+            }
+        }
+    };
+}
+
+unswizzled! {
+    [Extent: Int, Step: Stride] Mode<Extent, Step>;
+    [Head: Strided, Tail: ModeList] Modes<Head, Tail>;
+    [] Nil;
+}
+
+impl<Extent: Int, Step: Stride> Strided for Mode<Extent, Step> {
+    type Tree = mode<Extent::Term, Step::Term>;
+    type Head = Self;
+    type Tail = Nil;
+    type Counter = i64;
+    const MODES: usize = 1;
+    const LEAVES: usize = 1;
+    const COUNT: Option<i64> = Extent::STATIC;
+
+    #[inline(always)]
+    fn head_mode(self) -> Self {
+        self
+    }
+
+    #[inline(always)]
+    fn other_modes(self) -> Nil {
+        Nil
+    }
+
+    #[inline(always)]
+    fn count(self) -> i64 {
+        self.0.value()
+    }
+
+    #[inline(always)]
+    fn offset_of_index<const SIGNED: bool>(self, index: i64) -> i64 {
+        index * self.1.value()
+    }
+
+    #[inline(always)]
+    fn write_leaves(self, leaves: &mut [Leaf]) {
+        leaves[0] = Leaf { extent: self.0.value(), stride: self.1.value() };
+    }
+
+    #[inline(always)]
+    fn advance(self, counter: &mut i64, offset: &mut i64) -> bool {
+        let more = *counter + 1 < self.0.value();
+        let steps = if more { 1 } else { -*counter };
+        *counter += steps;
+        *offset += steps * self.1.value();
+        more
+    }
+}
+
+impl<Head: Strided, Tail: ModeList> Strided for Modes<Head, Tail> {
+    type Tree = cons<Head::Tree, Tail::Tree>;
+    type Head = Head;
+    type Tail = Tail;
+    type Counter = (Head::Counter, Tail::Counter);
+    const MODES: usize = 1 + Tail::MODES;
+    const LEAVES: usize = Head::LEAVES + Tail::LEAVES;
+    const COUNT: Option<i64> = match (Head::COUNT, Tail::COUNT) {
+        (Some(head), Some(tail)) => head.checked_mul(tail),
+        _ => None,
+    };
+
+    #[inline(always)]
+    fn head_mode(self) -> Head {
+        self.0
+    }
+
+    #[inline(always)]
+    fn other_modes(self) -> Tail {
+        self.1
+    }
+
+    #[inline(always)]
+    fn count(self) -> i64 {
+        self.0.count() * self.1.count()
+    }
+
+    #[inline(always)]
+    fn offset_of_index<const SIGNED: bool>(self, index: i64) -> i64 {
+        if Tail::LEAVES == 0 {
+            return self.0.offset_of_index::<SIGNED>(index);
+        }
+        let count = self.0.count();
+        let (inner, outer) = if SIGNED {
+            (index % count, index / count)
+        } else {
+            ((index as u64 % count as u64) as i64, (index as u64 / count as u64) as i64)
+        };
+        self.0.offset_of_index::<SIGNED>(inner) + self.1.offset_of_index::<SIGNED>(outer)
+    }
+
+    #[inline(always)]
+    fn write_leaves(self, leaves: &mut [Leaf]) {
+        let (head, tail) = leaves.split_at_mut(Head::LEAVES);
+        self.0.write_leaves(head);
+        self.1.write_leaves(tail);
+    }
+
+    #[inline(always)]
+    fn advance(self, counter: &mut Self::Counter, offset: &mut i64) -> bool {
+        self.0.advance(&mut counter.0, offset) || self.1.advance(&mut counter.1, offset)
+    }
+}
+
+impl Strided for Nil {
+    type Tree = NIL;
+    type Head = Self;
+    type Tail = Self;
+    type Counter = ();
+    const MODES: usize = 0;
+    const LEAVES: usize = 0;
+    const COUNT: Option<i64> = Some(1);
+
+    #[inline(always)]
+    fn head_mode(self) -> Self {
+        self
+    }
+
+    #[inline(always)]
+    fn other_modes(self) -> Self {
+        self
+    }
+
+    #[inline(always)]
+    fn count(self) -> i64 {
+        1
+    }
+
+    #[inline(always)]
+    fn offset_of_index<const SIGNED: bool>(self, _: i64) -> i64 {
+        0
+    }
+
+    #[inline(always)]
+    fn write_leaves(self, _: &mut [Leaf]) {}
+
+    #[inline(always)]
+    fn advance(self, (): &mut (), _: &mut i64) -> bool {
+        false
+    }
+}
+
+impl<Head: Strided, Tail: ModeList> ModeList for Modes<Head, Tail> {}
+impl ModeList for Nil {}
+
+/// Calls `work` with the layout's leaves. After inlining, they live in registers.
+#[inline(always)]
+pub(crate) fn with_flat<L: Structure, R>(layout: L, work: impl FnOnce(layout_core::__private::Flat<'_>) -> R) -> R {
+    let mut leaves = [Leaf { extent: 1, stride: 0 }; layout_core::MAX_LEAVES];
+    let leaves = &mut leaves[..L::Inner::LEAVES];
+    layout.inner_modes().write_leaves(leaves);
+    work(layout_core::__private::Flat { leaves, swizzle: L::SWIZZLE, offset: layout.swizzle_offset() })
+}

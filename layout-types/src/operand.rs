@@ -1,0 +1,129 @@
+//! What all typed values share: a term, a gate, and a list of run-time integers.
+
+use core::fmt;
+
+use layout_core::__private::{Integers, write_node};
+
+use crate::type_level::{Operation, Term};
+
+/// A typed value of the notation: an integer, a tuple, a tiler, a swizzle or a layout. This trait is sealed.
+///
+/// ```
+/// use layout_types::prelude::*;
+///
+/// assert_eq!(format!("{:#}", size(layout!((4, 6):(6, 1))).notation()), "_24");
+/// ```
+#[diagnostic::on_unimplemented(
+    message = "this is not a value of the layout notation",
+    note = "make one with `layout!`"
+)]
+pub trait Operand: Describe {
+    /// This value in the notation, for printing. Layouts and tuples also print as they are.
+    fn notation(self) -> Notation<Self> {
+        Notation(self)
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<T: Describe> Operand for T {}
+
+/// Prints a value: `{}` gives `(4,6):(1,4)`, and `{:#}` marks static integers as CuTe does. See [`Operand`].
+#[derive(Clone, Copy)]
+pub struct Notation<T>(T);
+
+impl<T: Operand> fmt::Display for Notation<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut integers = Integers::NONE;
+        self.0.store_integers(&mut integers);
+        write_node(T::Term::NODE, &integers, f)
+    }
+}
+
+pub trait Describe: Copy + Send + Sync + 'static {
+    type Term: Term;
+    /// `G`, once every leaf's type is concrete.
+    type Ready<G: Gate>: Gate;
+    /// The result of `Op` on `A`, this and `C`.
+    ///
+    /// It hangs on the second operand, so that an opaque tiler occurs only once in the result.
+    type Between<Op: Operation, A: Describe, C: Describe>: Term;
+    /// The value whose run-time integers are 0.
+    const ZEROED: Self;
+    const IS_STATIC: bool = size_of::<Self>() == 0;
+
+    #[inline(always)]
+    fn store_integers(self, _: &mut Integers) {}
+
+    #[inline(always)]
+    fn load_integers(_: &mut Integers) -> Self {
+        Self::ZEROED
+    }
+}
+
+/// Keeps the rules folded while any leaf is still generic. Unfolding them over unknown leaves takes exponential time.
+pub trait Gate {
+    type Run<Op: Operation, A: Describe, B: Describe, C: Describe>: Term;
+}
+
+pub struct Open;
+
+impl Gate for Open {
+    type Run<Op: Operation, A: Describe, B: Describe, C: Describe> = Op::Run<A::Term, B::Term, C::Term>;
+}
+
+/// The result of an operation, as a term.
+pub type Outcome<Op, A, B = (), C = ()> = <B as Describe>::Between<Op, A, C>;
+
+/// The gate of a `Describe` impl whose parts have the given types.
+macro_rules! gate {
+    ($($part:ty),*) => {
+        type Ready<G: $crate::operand::Gate> = gate!(@chain G $(, $part)*);
+        type Between<Rule: $crate::type_level::Operation, Before: Describe, After: Describe> =
+            <Before::Ready<After::Ready<Self::Ready<$crate::operand::Open>>> as $crate::operand::Gate>::Run<Rule, Before, Self, After>;
+    };
+    (@chain $gate:ty) => { $gate };
+    (@chain $gate:ty, $first:ty $(, $rest:ty)*) => { <$first as Describe>::Ready<gate!(@chain $gate $(, $rest)*)> };
+}
+
+/// The rest of a `Describe` impl for a struct whose fields are operands, in the order of its term.
+macro_rules! fields {
+    ($($field:tt: $type:ty),*) => {
+        gate!($($type),*);
+        const ZEROED: Self = Self { $($field: <$type>::ZEROED),* };
+
+        #[inline(always)]
+        fn store_integers(self, integers: &mut Integers) {
+            $(self.$field.store_integers(integers);)*
+        }
+
+        #[inline(always)]
+        fn load_integers(integers: &mut Integers) -> Self {
+            Self { $($field: <$type>::load_integers(integers)),* }
+        }
+    };
+}
+
+/// `Display` and `Debug` in the notation, and `Default` for static types.
+macro_rules! notated {
+    ($([$($generics:tt)*] $type:ty;)*) => {$(
+        impl<$($generics)*> core::fmt::Display for $type {
+            fn fmt(&self, f: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {
+                $crate::Operand::notation(*self).fmt(f)
+            }
+        }
+
+        impl<$($generics)*> core::fmt::Debug for $type {
+            fn fmt(&self, f: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {
+                write!(f, "{self}")
+            }
+        }
+
+        /// The one value of a static type. With a run-time integer in the type, this fails the build.
+        impl<$($generics)*> Default for $type {
+            #[inline(always)]
+            fn default() -> Self {
+                const { $crate::call::only_value() }
+            }
+        }
+    )*};
+}

@@ -1,0 +1,103 @@
+//! Swizzles, and layouts under one.
+
+use layout_core::__private::Integers;
+use layout_core::DynSwizzle;
+
+use crate::call::{Call, only_value};
+use crate::modes::{Strided, Structure};
+use crate::operand::{Describe, Outcome};
+use crate::tree::is;
+use crate::type_level::{Export, NIL, cons, layout, op, swizzle};
+use crate::{Int, Layout};
+
+/// `Sw<Bits,Base,Shift>`: xors the `Bits` bits from bit `Base + Shift` into those from bit `Base`. With a negative
+/// `Shift`, the lower field is xored into the upper.
+///
+/// ```
+/// use layout_types::prelude::*;
+///
+/// let swizzle = layout!(Sw<3, 3, 3>);
+/// assert_eq!(swizzle.apply(203), 211);
+/// assert_eq!(swizzle.composition(layout!((8, 64):(64, 1))).at((1, 0)), 72);
+/// ```
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Swizzle<Bits, Base, Shift>(pub(crate) Bits, pub(crate) Base, pub(crate) Shift);
+
+pub trait Mixer: Describe + Eq + core::hash::Hash {
+    const NUMBERS: DynSwizzle;
+}
+
+impl<Bits: Int, Base: Int, Shift: Int> Mixer for Swizzle<Bits, Base, Shift> {
+    const NUMBERS: DynSwizzle = match (Bits::STATIC, Base::STATIC, Shift::STATIC) {
+        (Some(bits), Some(base), Some(shift)) => DynSwizzle::checked(bits, base, shift),
+        _ => DynSwizzle::NONE,
+    };
+}
+
+impl<Bits: Int, Base: Int, Shift: Int> Describe for Swizzle<Bits, Base, Shift> {
+    type Term = swizzle<Bits::Term, cons<Base::Term, cons<Shift::Term, NIL>>>;
+    fields!(0: Bits, 1: Base, 2: Shift);
+}
+
+type Over<S, L> = <Outcome<op::composition, S, L> as Export>::AsLayout;
+
+impl<Bits: Int, Base: Int, Shift: Int> Swizzle<Bits, Base, Shift> {
+    /// The swizzled offset. **Law:** applying a swizzle twice changes nothing.
+    #[inline(always)]
+    pub fn apply(self, offset: i64) -> i64 {
+        const { only_value::<Self>() };
+        Self::NUMBERS.apply(offset)
+    }
+
+    /// `self o 0 o layout`. **Refused** if `layout` has a swizzle already.
+    #[inline(always)]
+    #[track_caller]
+    pub fn composition<L: Layout>(self, layout: L) -> Over<Self, L> {
+        const { Call::<op::composition, Self, L, (), Over<Self, L>>::PLAN.accept() };
+        Call::<op::composition, _, _, _, _>::run(self, layout, ())
+    }
+}
+
+/// The layout `swizzle o offset o inner`, which maps `i` to `swizzle(offset + inner(i))`.
+///
+/// Operations act on the inner layout and keep the swizzle. A slice's offset goes inside it.
+///
+/// ```
+/// use layout_types::prelude::*;
+///
+/// let tile = layout!(Sw<2, 0, 2> o 0 o (4, 4):(4, 1));
+/// assert_eq!(tile.slice((1, Keep)).offsets().collect::<Vec<_>>(), [5, 4, 7, 6]);
+/// ```
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Swizzled<S, Offset, Inner> {
+    pub(crate) swizzle: S,
+    pub(crate) offset: Offset,
+    pub(crate) inner: Inner,
+}
+
+impl<S: Mixer, Offset: Int, Inner: Strided> Describe for Swizzled<S, Offset, Inner> {
+    type Term = layout<Inner::Tree, cons<S::Term, cons<Offset::Term, NIL>>>;
+    fields!(inner: Inner, swizzle: S, offset: Offset);
+}
+
+impl<S: Mixer, Offset: Int, Inner: Strided> Structure for Swizzled<S, Offset, Inner> {
+    type Inner = Inner;
+    const SWIZZLE: DynSwizzle = S::NUMBERS;
+
+    #[inline(always)]
+    fn inner_modes(self) -> Inner {
+        self.inner
+    }
+
+    #[inline(always)]
+    fn swizzle_offset(self) -> i64 {
+        self.offset.value()
+    }
+}
+
+is!([S: Mixer, Offset: Int, Inner: Strided] Swizzled<S, Offset, Inner>: Tiler);
+
+notated! {
+    [Bits: Int, Base: Int, Shift: Int] Swizzle<Bits, Base, Shift>;
+    [S: Mixer, Offset: Int, Inner: Strided] Swizzled<S, Offset, Inner>;
+}

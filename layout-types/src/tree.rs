@@ -1,0 +1,295 @@
+//! Tuples and markers, and the traits that say where each may be used.
+
+use layout_core::__private::Integers;
+
+use crate::Operand;
+use crate::modes::Strided;
+use crate::operand::Describe;
+use crate::type_level::{Atom, NIL, cons, tag};
+
+/// What a layout is composed with, divided or multiplied by: a layout, an extent, [`Keep`], or a tuple of tilers,
+/// which acts by mode. This trait is sealed.
+///
+/// ```
+/// use layout_types::prelude::*;
+///
+/// let matrix = layout!((8, 24):(1, 8));
+/// assert_eq!(matrix.composition(layout!(<4, 8:3>)), layout!((4, 8):(1, 24)));
+/// assert_eq!(matrix.composition((4, layout!(8:3))).to_string(), "(4,8):(1,24)");
+/// ```
+#[diagnostic::on_unimplemented(
+    message = "this is not a tiler",
+    label = "not a tiler",
+    note = "a tiler is a layout, an extent (static, or a `usize`), `Keep`, or a tuple of those, such as `layout!(<128, 64>)`"
+)]
+pub trait Tiler: Operand {}
+
+/// An integer tree: a shape, a stride, a coordinate or a profile. Its leaves are [`Int`](crate::Int)s or `usize`s,
+/// and its tuples are [`Tuple`]s or Rust's. This trait is sealed.
+///
+/// ```
+/// use layout_types::prelude::*;
+///
+/// assert_eq!(format!("{:#}", make_layout((5, layout!((2, 3))))), "(5,(_2,_3)):(_1,(5,10))");
+/// ```
+#[diagnostic::on_unimplemented(
+    message = "this is not a shape or another tree of integers",
+    label = "not a tree of integers",
+    note = "write a `usize`, a tuple of those, or for static integers `layout!((4, 6))`"
+)]
+pub trait Tree: Tiler + Slicer + Order + Coord {}
+
+/// A coordinate in which [`Keep`] stands for a whole mode. This trait is sealed.
+///
+/// ```
+/// use layout_types::prelude::*;
+///
+/// assert_eq!(layout!((4, 6):(6, 1)).slice((2, Keep)), layout!((6):(1)));
+/// ```
+#[diagnostic::on_unimplemented(
+    message = "this is not a coordinate to slice at",
+    label = "not a coordinate",
+    note = "write a tuple of `usize` and `Keep`, or `layout!((_, 2))`"
+)]
+pub trait Slicer: Operand {}
+
+/// An order of modes: [`LayoutLeft`], [`LayoutRight`], or a tree that gives each mode's place. This trait is sealed.
+///
+/// ```
+/// use layout_types::prelude::*;
+///
+/// assert_eq!(make_ordered_layout(layout!((4, 6)), layout!((1, 0))), layout!((4, 6):(6, 1)));
+/// ```
+#[diagnostic::on_unimplemented(
+    message = "this is not an order of modes",
+    label = "not an order",
+    note = "write `LayoutLeft`, `LayoutRight`, or each mode's place, as in `layout!((1, 0))`"
+)]
+pub trait Order: Operand {}
+
+/// An index, or a tuple with a coordinate for each mode. Any primitive integer will do. This trait is sealed.
+///
+/// ```
+/// use layout_types::prelude::*;
+///
+/// let layout = layout!((3, (2, 3)):(3, (12, 1)));
+/// assert_eq!([layout.at(16), layout.at((1, 5)), layout.at((1, (1, 2)))], [17; 3]);
+/// ```
+#[diagnostic::on_unimplemented(
+    message = "this is not a coordinate",
+    label = "not a coordinate",
+    note = "a coordinate is an integer, or a tuple with one coordinate for each mode; use `slice` for `Keep`"
+)]
+pub trait Coord: Operand {
+    #[doc(hidden)]
+    fn offset_in<L: Strided>(self, layout: L) -> i64;
+    #[doc(hidden)]
+    fn lies_in<L: Strided>(self, layout: L) -> bool;
+}
+
+/// `Coord` for a single index. `$signed` says whether it can be negative.
+macro_rules! index {
+    ([$($generics:tt)*] $type:ty, |$index:ident| $value:expr, $signed:expr) => {
+        #[diagnostic::do_not_recommend]
+        impl<$($generics)*> $crate::Coord for $type {
+            #[inline(always)]
+            fn offset_in<L: $crate::modes::Strided>(self, layout: L) -> i64 {
+                let $index = self;
+                layout.offset_of_index::<{ $signed }>($value)
+            }
+
+            #[inline(always)]
+            fn lies_in<L: $crate::modes::Strided>(self, layout: L) -> bool {
+                let $index = self;
+                ($value as u64) < layout.count() as u64
+            }
+        }
+    };
+}
+
+/// Implements marker traits. Errors do not list the impls, which would show typenum's nests.
+macro_rules! is {
+    ($generics:tt $type:ty: $($marker:ident),*) => { $($crate::tree::is!(@one $generics $type: $marker);)* };
+    (@one [$($generics:tt)*] $type:ty: $marker:ident) => {
+        #[diagnostic::do_not_recommend]
+        impl<$($generics)*> $crate::$marker for $type {}
+    };
+}
+
+/// Makes a `Stride` a tree.
+macro_rules! integer_leaf {
+    ($generics:tt $type:ty) => {
+        $crate::tree::is!($generics $type: Tree, Tiler, Slicer, Order);
+        $crate::tree::index!($generics $type, |index| index.value(), true);
+    };
+}
+
+pub(crate) use {index, integer_leaf, is};
+
+// Only one primitive is a tree, so that the type of a literal, and with it that of the result, is inferred at once.
+is!([] usize: Tree, Tiler, Slicer, Order);
+
+/// A tuple, as its first item and the tuple of the others; the empty one is `()`. [`layout!`](crate::layout!) makes
+/// one of `(a, b)` or `<a, b>`.
+///
+/// ```
+/// use layout_types::prelude::*;
+///
+/// let shape = layout!((4, {6}));
+/// assert_eq!((shape.head().notation().to_string(), shape.tail().head()), ("4".into(), Dyn(6)));
+/// ```
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Tuple<Head, Tail>(pub(crate) Head, pub(crate) Tail);
+
+impl<Head, Tail> Tuple<Head, Tail> {
+    /// The first item.
+    pub fn head(self) -> Head {
+        self.0
+    }
+
+    /// The tuple of the other items.
+    pub fn tail(self) -> Tail {
+        self.1
+    }
+}
+
+impl<Head: Describe, Tail: Describe> Describe for Tuple<Head, Tail> {
+    type Term = cons<Head::Term, Tail::Term>;
+    fields!(0: Head, 1: Tail);
+}
+
+is!([Head: Tree, Tail: Tree] Tuple<Head, Tail>: Tree);
+is!([Head: Tree, Tail: Tree] Tuple<Head, Tail>: Order);
+is!([Head: Tiler, Tail: Tiler] Tuple<Head, Tail>: Tiler);
+is!([Head: Slicer, Tail: Slicer] Tuple<Head, Tail>: Slicer);
+notated!([Head: Describe, Tail: Describe] Tuple<Head, Tail>;);
+
+#[diagnostic::do_not_recommend]
+impl<Head: Coord, Tail: Coord> Coord for Tuple<Head, Tail> {
+    #[inline(always)]
+    fn offset_in<L: Strided>(self, layout: L) -> i64 {
+        self.0.offset_in(layout.head_mode()) + self.1.offset_in(layout.other_modes())
+    }
+
+    #[inline(always)]
+    fn lies_in<L: Strided>(self, layout: L) -> bool {
+        self.0.lies_in(layout.head_mode()) && self.1.lies_in(layout.other_modes())
+    }
+}
+
+impl Describe for () {
+    type Term = NIL;
+    gate!();
+    const ZEROED: Self = ();
+}
+
+is!([] (): Tree, Tiler, Slicer, Order);
+
+#[diagnostic::do_not_recommend]
+impl Coord for () {
+    #[inline(always)]
+    fn offset_in<L: Strided>(self, _: L) -> i64 {
+        0
+    }
+
+    #[inline(always)]
+    fn lies_in<L: Strided>(self, _: L) -> bool {
+        true
+    }
+}
+
+/// Rust's tuples stand for the `Tuple` of the same items.
+macro_rules! rust_tuples {
+    () => {};
+    ($first:ident: $First:ident $(, $item:ident: $Item:ident)*) => {
+        rust_tuples!(@impl $first: $First $(, $item: $Item)*);
+        rust_tuples!($($item: $Item),*);
+    };
+    (@list) => { () };
+    (@list $first:ident $($rest:ident)*) => { Tuple($first, rust_tuples!(@list $($rest)*)) };
+    (@term) => { NIL };
+    (@term $First:ident $($Rest:ident)*) => { cons<$First::Term, rust_tuples!(@term $($Rest)*)> };
+    (@impl $($item:ident: $Item:ident),*) => {
+        impl<$($Item: Describe),*> Describe for ($($Item,)*) {
+            type Term = rust_tuples!(@term $($Item)*);
+            gate!($($Item),*);
+            const ZEROED: Self = ($($Item::ZEROED,)*);
+
+            #[inline(always)]
+            fn store_integers(self, integers: &mut Integers) {
+                let ($($item,)*) = self;
+                $($item.store_integers(integers);)*
+            }
+
+            #[inline(always)]
+            fn load_integers(integers: &mut Integers) -> Self {
+                ($($Item::load_integers(integers),)*)
+            }
+        }
+
+        is!([$($Item: Tree),*] ($($Item,)*): Tree, Order);
+        is!([$($Item: Tiler),*] ($($Item,)*): Tiler);
+        is!([$($Item: Slicer),*] ($($Item,)*): Slicer);
+
+        #[diagnostic::do_not_recommend]
+        impl<$($Item: Coord),*> Coord for ($($Item,)*) {
+            #[inline(always)]
+            fn offset_in<L: Strided>(self, layout: L) -> i64 {
+                let ($($item,)*) = self;
+                rust_tuples!(@list $($item)*).offset_in(layout)
+            }
+
+            #[inline(always)]
+            fn lies_in<L: Strided>(self, layout: L) -> bool {
+                let ($($item,)*) = self;
+                rust_tuples!(@list $($item)*).lies_in(layout)
+            }
+        }
+    };
+}
+
+rust_tuples!(a: T0, b: T1, c: T2, d: T3, e: T4, f: T5, g: T6, h: T7);
+
+macro_rules! markers {
+    ($($(#[$doc:meta])* $name:ident = $tag:ident: $($marker:ident),*;)*) => {$(
+        $(#[$doc])*
+        #[derive(Clone, Copy, PartialEq, Eq, Hash)]
+        pub struct $name;
+
+        impl Describe for $name {
+            type Term = Atom<tag::$tag>;
+            gate!();
+            const ZEROED: Self = Self;
+        }
+
+        is!([] $name: $($marker),*);
+        notated!([] $name;);
+    )*};
+}
+
+markers! {
+    /// `_`: keeps a mode in a slice, and leaves one alone in a tiler.
+    ///
+    /// ```
+    /// use layout_types::prelude::*;
+    ///
+    /// assert_eq!(layout!((4, 6):(6, 1)).slice((Keep, 2)), layout!((4):(6)));
+    /// ```
+    Keep = Keep: Tiler, Slicer;
+    /// The column-major order: the first mode has stride 1.
+    ///
+    /// ```
+    /// use layout_types::prelude::*;
+    ///
+    /// assert_eq!(make_ordered_layout(layout!((4, 6)), LayoutLeft), layout!((4, 6):(1, 4)));
+    /// ```
+    LayoutLeft = Left: Order;
+    /// The row-major order: the last mode has stride 1.
+    ///
+    /// ```
+    /// use layout_types::prelude::*;
+    ///
+    /// assert_eq!(make_ordered_layout(layout!((4, 6)), LayoutRight), layout!((4, 6):(6, 1)));
+    /// ```
+    LayoutRight = Right: Order;
+}

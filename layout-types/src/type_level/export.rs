@@ -1,0 +1,113 @@
+//! From a term back to the public type that it stands for.
+//!
+//! There is one conversion for each trait that a result can be known to have. A term of another kind gets a stand-in.
+
+use typenum::{B0, B1, U0};
+
+use super::term::Tag;
+use super::{Atom, Cell, Digit, Fields, Known, Nat, Term, tag};
+use crate::modes::{ModeList, Strided};
+use crate::swizzle::Mixer;
+use crate::{
+    Basis, Dyn, Int, Keep, Layout, LayoutLeft, LayoutRight, Mode, Modes, Nil, Operand, Stride, Swizzle, Swizzled, Tree,
+    Tuple,
+};
+
+macro_rules! conversions {
+    ($($name:ident: $bound:ident = $stand_in:ty;)*) => {
+        pub trait Export {
+            $(type $name: $bound;)*
+            /// `L` under this term, which is nil or the list (swizzle, offset).
+            type Over<L: Strided>: Layout;
+        }
+
+        /// The same for the terms that have this tag and the parts `A` and `B`.
+        pub trait ExportParts {
+            $(type $name<A: Term, B: Term>: $bound;)*
+            type Over<A: Term, B: Term, L: Strided>: Layout;
+        }
+
+        impl<K: Tag, A: Term, B: Term> Export for Cell<K, A, B> {
+            $(type $name = K::$name<A, B>;)*
+            type Over<L: Strided> = K::Over<A, B, L>;
+        }
+
+        impl<K: Tag> Export for Atom<K> {
+            $(type $name = K::$name<Self, Self>;)*
+            type Over<L: Strided> = L;
+        }
+
+        macro_rules! stand_in {
+            $(($name) => { type $name<A: Term, B: Term> = $stand_in; };)*
+            (Over) => { type Over<A: Term, B: Term, L: Strided> = L; };
+            (all) => { $(type $name = $stand_in;)* type Over<L: Strided> = L; };
+        }
+    };
+}
+
+conversions! {
+    AsInt: Int = U0;
+    AsStride: Stride = U0;
+    AsTree: Tree = ();
+    AsOperand: Operand = ();
+    AsStrided: Strided = Nil;
+    AsModeList: ModeList = Nil;
+    AsLayout: Layout = Nil;
+    AsSwizzle: Mixer = Swizzle<U0, U0, U0>;
+}
+
+macro_rules! tags {
+    ($($tag:ident { $($($name:ident)|+ = $type:ty;)* } else $($missing:ident)*,)*) => {$(
+        impl ExportParts for tag::$tag {
+            $($(tags!(@item $name $type);)+)*
+            $(stand_in!($missing);)*
+        }
+    )*};
+    (@item Over $type:ty) => { type Over<A: Term, B: Term, L: Strided> = $type; };
+    (@item $name:ident $type:ty) => { type $name<A: Term, B: Term> = $type; };
+}
+
+tags! {
+    Nil {} else AsInt AsStride AsTree AsOperand AsStrided AsModeList AsLayout AsSwizzle Over,
+    Known {} else AsInt AsStride AsTree AsOperand AsStrided AsModeList AsLayout AsSwizzle Over,
+    RunTime { AsInt | AsStride | AsTree | AsOperand = Dyn; } else AsStrided AsModeList AsLayout AsSwizzle Over,
+    Keep { AsOperand = Keep; } else AsInt AsStride AsTree AsStrided AsModeList AsLayout AsSwizzle Over,
+    Left { AsOperand = LayoutLeft; } else AsInt AsStride AsTree AsStrided AsModeList AsLayout AsSwizzle Over,
+    Right { AsOperand = LayoutRight; } else AsInt AsStride AsTree AsStrided AsModeList AsLayout AsSwizzle Over,
+    List {
+        AsTree = Tuple<A::AsTree, B::AsTree>;
+        AsOperand = Tuple<A::AsOperand, B::AsOperand>;
+        AsStrided | AsModeList = Modes<A::AsStrided, B::AsModeList>;
+        Over = Swizzled<A::AsSwizzle, <B::First as Export>::AsInt, L>;
+    } else AsInt AsStride AsLayout AsSwizzle,
+    Mode { AsStrided = Mode<A::AsInt, B::AsStride>; } else AsInt AsStride AsTree AsOperand AsModeList AsLayout AsSwizzle Over,
+    Basis { AsStride | AsTree | AsOperand = Basis<A::AsStride, B::AsInt>; } else AsInt AsStrided AsModeList AsLayout AsSwizzle Over,
+    Layout { AsLayout | AsOperand = B::Over<A::AsStrided>; } else AsInt AsStride AsTree AsStrided AsModeList AsSwizzle Over,
+    Swizzle {
+        AsSwizzle | AsOperand = Swizzle<A::AsInt, <B::First as Export>::AsInt, <<B::Second as Term>::First as Export>::AsInt>;
+    } else AsInt AsStride AsTree AsStrided AsModeList AsLayout Over,
+}
+
+impl<S: Digit, M: Nat> Export for Known<S, M> {
+    type AsInt = S::Signing<M>;
+    type AsStride = S::Signing<M>;
+    type AsTree = S::Signing<M>;
+    type AsOperand = S::Signing<M>;
+    type AsStrided = Nil;
+    type AsModeList = Nil;
+    type AsLayout = Nil;
+    type AsSwizzle = Swizzle<U0, U0, U0>;
+    type Over<L: Strided> = L;
+}
+
+impl<A, B, C> Export for Fields<A, B, C> {
+    stand_in!(all);
+}
+
+impl Export for B0 {
+    stand_in!(all);
+}
+
+impl Export for B1 {
+    stand_in!(all);
+}

@@ -1,0 +1,186 @@
+//! Terms as types, and the two kinds of delayed computation.
+
+use layout_core::__private::{Kind, Node};
+use typenum::{B0, B1};
+
+use super::methods::Arithmetic;
+use super::{Digit, Export, NIL, Nat, cons};
+
+/// A computation that runs when `Out` is asked for: a function's body, or a branch.
+pub trait Thunk {
+    type Out: Term;
+}
+
+/// The body of a loop.
+pub trait Step {
+    type Out<A: Term, B: Term>: Term;
+}
+
+/// A thunk with nothing left to compute.
+pub struct Ready<T>(T);
+
+impl<T: Term> Thunk for Ready<T> {
+    type Out = T;
+}
+
+/// What `layout_core`'s `Term` is among values.
+pub trait Term: Export + Sized {
+    const NODE: &'static Node;
+    type Tag: Tag;
+
+    type First: Term;
+    type Second: Term;
+    type Third: Term;
+
+    type Fold<F: Step, State: Term>: Term;
+    type FoldBack<F: Step, State: Term>: Term;
+    type Zip<F: Step, Others: Term>: Term;
+
+    /// `T`, once this term is concrete.
+    type Then<T: Thunk>: Thunk;
+    /// `if`, for a truth value.
+    type Pick<Yes: Thunk, No: Thunk>: Thunk;
+    /// `if`, with both branches computed.
+    type Select<Yes: Term, No: Term>: Term;
+
+    /// `Self op Right`.
+    type Combine<Op: Arithmetic, Right: Term>: Term;
+    /// `±Left op Self`.
+    type CombineKnown<Op: Arithmetic, Minus: Digit, Left: Nat>: Term;
+}
+
+/// The part of `Term` that does not apply to a type.
+macro_rules! not {
+    (cell) => {
+        type First = Atom<tag::Keep>;
+        type Second = NIL;
+        type Third = NIL;
+        not!(list);
+    };
+    (list) => {
+        type Fold<F: Step, State: Term> = State;
+        type FoldBack<F: Step, State: Term> = State;
+        type Zip<F: Step, Others: Term> = NIL;
+    };
+    (true) => {
+        type Then<T: Thunk> = T;
+        type Pick<Yes: Thunk, No: Thunk> = No;
+        type Select<Yes: Term, No: Term> = No;
+    };
+    (known) => {
+        type Combine<Op: Arithmetic, Right: Term> = Op::Unknown<Self, Right>;
+        type CombineKnown<Op: Arithmetic, Minus: Digit, Left: Nat> = Op::Unknown<Known<Minus, Left>, Self>;
+    };
+}
+
+/// A known integer: whether it is negative, and its magnitude.
+pub struct Known<Minus, Magnitude>(Minus, Magnitude);
+
+impl<S: Digit, M: Nat> Term for Known<S, M> {
+    const NODE: &'static Node = &Node::Known(if S::BOOL { -M::WIDE } else { M::WIDE });
+    type Tag = tag::Known;
+    type Combine<Op: Arithmetic, Right: Term> = Right::CombineKnown<Op, S, M>;
+    type CombineKnown<Op: Arithmetic, Minus: Digit, Left: Nat> = Op::Known<Minus, Left, S, M>;
+    not!(cell);
+    not!(true);
+}
+
+/// A marker, or a run-time integer.
+pub struct Atom<K>(K);
+
+impl<K: Tag> Term for Atom<K> {
+    const NODE: &'static Node = &Node::Atom(K::KIND);
+    type Tag = K;
+    not!(cell);
+    not!(true);
+    not!(known);
+}
+
+/// A cell. Loops take any cell for a list, since the rules give them nothing else.
+pub struct Cell<K, A, B>(K, A, B);
+
+impl<K: Tag, A: Term, B: Term> Term for Cell<K, A, B> {
+    const NODE: &'static Node = &Node::Cell(K::KIND, A::NODE, B::NODE);
+    type Tag = K;
+    type First = A;
+    type Second = B;
+    type Third = NIL;
+    type Fold<F: Step, State: Term> = B::Fold<F, F::Out<State, A>>;
+    type FoldBack<F: Step, State: Term> = F::Out<B::FoldBack<F, State>, A>;
+    type Zip<F: Step, Others: Term> = cons<F::Out<A, Others::First>, B::Zip<F, Others::Second>>;
+    not!(true);
+    not!(known);
+}
+
+/// A Rust tuple of terms.
+pub struct Fields<A, B, C = NIL>(A, B, C);
+
+impl<A: Term, B: Term, C: Term> Term for Fields<A, B, C> {
+    const NODE: &'static Node = NIL::NODE;
+    type Tag = tag::Nil;
+    type First = A;
+    type Second = B;
+    type Third = C;
+    not!(list);
+    not!(true);
+    not!(known);
+}
+
+impl Term for B0 {
+    const NODE: &'static Node = NIL::NODE;
+    type Tag = tag::Nil;
+    not!(cell);
+    not!(true);
+    not!(known);
+}
+
+impl Term for B1 {
+    const NODE: &'static Node = NIL::NODE;
+    type Tag = tag::Nil;
+    type Then<T: Thunk> = T;
+    type Pick<Yes: Thunk, No: Thunk> = Yes;
+    type Select<Yes: Term, No: Term> = Yes;
+    not!(cell);
+    not!(known);
+}
+
+macro_rules! tags {
+    ($predicates:tt $($name:ident: $answers:tt)*) => {
+        tags!(@trait $predicates);
+
+        /// `Kind`, as types.
+        pub mod tag {
+            $(pub struct $name;)*
+        }
+
+        $(tags!(@impl $name $predicates $answers);)*
+    };
+    (@trait [$($predicate:ident)*]) => {
+        /// A kind of term, with its answer to each predicate.
+        pub trait Tag: super::export::ExportParts {
+            const KIND: Kind;
+            $(type $predicate: Digit;)*
+        }
+    };
+    (@impl $name:ident [$($predicate:ident)*] [$($answer:ident)*]) => {
+        impl Tag for tag::$name {
+            const KIND: Kind = Kind::$name;
+            $(type $predicate = $answer;)*
+        }
+    };
+}
+
+tags! {
+             [IsNil IsKnown IsInteger IsKeep IsLeft IsRight IsTuple IsMode IsBasis IsLayout IsSwizzle]
+    Nil:     [B1    B0      B0        B0     B0     B0      B1      B0     B0      B0       B0]
+    Known:   [B0    B1      B1        B0     B0     B0      B0      B0     B0      B0       B0]
+    RunTime: [B0    B0      B1        B0     B0     B0      B0      B0     B0      B0       B0]
+    Keep:    [B0    B0      B0        B1     B0     B0      B0      B0     B0      B0       B0]
+    Left:    [B0    B0      B0        B0     B1     B0      B0      B0     B0      B0       B0]
+    Right:   [B0    B0      B0        B0     B0     B1      B0      B0     B0      B0       B0]
+    List:    [B0    B0      B0        B0     B0     B0      B1      B0     B0      B0       B0]
+    Mode:    [B0    B0      B0        B0     B0     B0      B0      B1     B0      B0       B0]
+    Basis:   [B0    B0      B0        B0     B0     B0      B0      B0     B1      B0       B0]
+    Layout:  [B0    B0      B0        B0     B0     B0      B0      B0     B0      B1       B0]
+    Swizzle: [B0    B0      B0        B0     B0     B0      B0      B0     B0      B0       B1]
+}

@@ -1,0 +1,138 @@
+//! Elements of a view.
+
+use core::ops::{Index, IndexMut};
+
+use super::{View, ViewMut};
+use crate::algebra::{Indexing, offset_of};
+use crate::modes::Structure;
+use crate::{Coord, Layout, Offsets};
+
+#[cold]
+#[inline(never)]
+#[track_caller]
+fn out_of_bounds(coordinate: impl Coord, layout: impl Layout) -> ! {
+    panic!("the coordinate {} is outside {layout}", coordinate.notation())
+}
+
+impl<'a, T, L: Layout> View<'a, T, L> {
+    /// The address of an offset.
+    #[inline(always)]
+    pub(super) fn address(&self, offset: i64) -> *mut T {
+        self.origin.wrapping_offset(offset as isize).cast_mut()
+    }
+
+    /// The address of an element. The caller checks the structure of `coordinate` at compile time.
+    #[inline(always)]
+    fn locate(&self, coordinate: impl Coord) -> Option<*mut T> {
+        coordinate
+            .lies_in(Structure::inner_modes(self.layout))
+            .then(|| self.address(offset_of(self.layout, coordinate)))
+    }
+
+    #[inline(always)]
+    #[track_caller]
+    pub(super) fn locate_or_panic(&self, coordinate: impl Coord) -> *mut T {
+        match self.locate(coordinate) {
+            Some(element) => element,
+            None => out_of_bounds(coordinate, self.layout),
+        }
+    }
+
+    /// The element at a coordinate, if that is within the shape. See [`View`] for an example.
+    #[inline(always)]
+    pub fn get<C: Coord>(&self, coordinate: C) -> Option<&'a T> {
+        const { Indexing::<L, C>::PLAN.accept() };
+        // SAFETY: the coordinate is within the shape, so the view borrows its element.
+        self.locate(coordinate).map(|element| unsafe { &*element })
+    }
+
+    /// The elements, in the order of the indices. See [`with_origin`](Self::with_origin) for an example.
+    #[inline]
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = &'a T> + use<'a, T, L> {
+        let view = *self;
+        // SAFETY: the view borrows the element at each of its offsets.
+        Offsets::new(self.layout).map(move |offset| unsafe { &*view.address(offset) })
+    }
+}
+
+impl<T, L: Layout> ViewMut<'_, T, L> {
+    /// The element at a coordinate, if that is within the shape.
+    ///
+    /// ```
+    /// # use layout_types::prelude::*;
+    /// let mut data = [1, 2];
+    /// let mut view = ViewMut::new(&mut data, layout!(2:1))?;
+    /// *view.get_mut(1).unwrap() += 5;
+    /// assert_eq!((view.get(1), view.get(2)), (Some(&7), None));
+    /// # Ok::<(), layout_types::Error>(())
+    /// ```
+    #[inline(always)]
+    pub fn get_mut<C: Coord>(&mut self, coordinate: C) -> Option<&mut T> {
+        const { Indexing::<L, C>::PLAN.accept() };
+        // SAFETY: the coordinate is within the shape, so the view borrows its element, exclusively.
+        self.view.locate(coordinate).map(|element| unsafe { &mut *element })
+    }
+
+    /// The element at a coordinate, for reading. See [`get_mut`](Self::get_mut) for an example.
+    #[inline(always)]
+    pub fn get<C: Coord>(&self, coordinate: C) -> Option<&T> {
+        self.as_view().get(coordinate)
+    }
+
+    /// The elements, in the order of the indices.
+    ///
+    /// ```
+    /// # use layout_types::prelude::*;
+    /// let mut data = [0; 4];
+    /// ViewMut::new(&mut data, layout!((2, 2):(2, 1)))?.iter_mut().zip(0..).for_each(|(element, i)| *element = i);
+    /// assert_eq!(data, [0, 2, 1, 3]);
+    /// # Ok::<(), layout_types::Error>(())
+    /// ```
+    #[inline]
+    pub fn iter_mut(&mut self) -> impl ExactSizeIterator<Item = &mut T> {
+        let view = self.reborrow();
+        // SAFETY: the view borrows the element at each of its offsets exclusively, and no offset repeats.
+        Offsets::new(view.layout()).map(move |offset| unsafe { &mut *{ &view }.view.address(offset) })
+    }
+
+    /// Sets every element. See [`as_view`](Self::as_view) for an example.
+    #[inline]
+    pub fn fill(&mut self, value: T)
+    where
+        T: Clone,
+    {
+        self.iter_mut().for_each(|element| *element = value.clone());
+    }
+}
+
+impl<T, L: Layout, C: Coord> Index<C> for View<'_, T, L> {
+    type Output = T;
+
+    #[inline(always)]
+    #[track_caller]
+    fn index(&self, coordinate: C) -> &T {
+        const { Indexing::<L, C>::PLAN.accept() };
+        // SAFETY: as in `get`.
+        unsafe { &*self.locate_or_panic(coordinate) }
+    }
+}
+
+impl<T, L: Layout, C: Coord> Index<C> for ViewMut<'_, T, L> {
+    type Output = T;
+
+    #[inline(always)]
+    #[track_caller]
+    fn index(&self, coordinate: C) -> &T {
+        &self.view[coordinate]
+    }
+}
+
+impl<T, L: Layout, C: Coord> IndexMut<C> for ViewMut<'_, T, L> {
+    #[inline(always)]
+    #[track_caller]
+    fn index_mut(&mut self, coordinate: C) -> &mut T {
+        const { Indexing::<L, C>::PLAN.accept() };
+        // SAFETY: as in `get_mut`.
+        unsafe { &mut *self.view.locate_or_panic(coordinate) }
+    }
+}

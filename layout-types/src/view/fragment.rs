@@ -1,0 +1,121 @@
+//! A static layout that owns its elements.
+
+use core::marker::PhantomData;
+use core::ops::{Index, IndexMut};
+
+use super::{View, ViewMut};
+use crate::functions::results::Cosize;
+use crate::type_level::Nat;
+use crate::{Coord, Int, Layout};
+
+/// Values of `T` with no padding between them. It stands in for `[T; N]`, whose length cannot be computed from a type.
+pub trait Storage<T>: Copy {
+    fn filled(value: T) -> Self;
+}
+
+impl<T: Copy, const N: usize> Storage<T> for [T; N] {
+    #[inline(always)]
+    fn filled(value: T) -> Self {
+        [value; N]
+    }
+}
+
+/// Twice the values of `Half`, and those of `Last`.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Halves<Half, Last>(Half, Half, Last);
+
+impl<T: Copy, Half: Storage<T>, Last: Storage<T>> Storage<T> for Halves<Half, Last> {
+    #[inline(always)]
+    fn filled(value: T) -> Self {
+        Self(Half::filled(value), Half::filled(value), Last::filled(value))
+    }
+}
+
+type Length<L> = <Cosize<L> as Int>::Magnitude;
+
+/// An array with a static layout, held by value. Indexed by constants, a small one stays in registers.
+///
+/// ```
+/// use layout_types::prelude::*;
+///
+/// let mut tile = Fragment::<f32, Layout!((2, 3):(3, 1))>::filled(0.0);
+/// tile[(1, 0)] = 5.0;
+/// assert_eq!((tile.as_slice()[3], tile.view().iter().sum()), (5.0, 5.0));
+/// ```
+#[derive(Clone, Copy)]
+pub struct Fragment<T: Copy, L: Layout> {
+    elements: <Length<L> as Nat>::Array<T>,
+    layout: PhantomData<L>,
+}
+
+impl<T: Copy, L: Layout> Fragment<T, L> {
+    const LEN: usize = <Length<L> as typenum::Unsigned>::USIZE;
+
+    /// A fragment with `value` everywhere. A layout with run-time integers fails the build, and one whose offsets
+    /// are negative, repeat or pass its cosize panics.
+    #[inline(always)]
+    #[track_caller]
+    pub fn filled(value: T) -> Self {
+        let mut fragment = Self { elements: Storage::filled(value), layout: PhantomData };
+        if let Err(error) = ViewMut::new(fragment.as_mut_slice(), L::STATIC) {
+            panic!("{error}");
+        }
+        fragment
+    }
+
+    /// The elements, in the order of their offsets.
+    #[inline(always)]
+    pub fn as_slice(&self) -> &[T] {
+        // SAFETY: `Nat::Array` is `LEN` values of `T` in nested `repr(C)` structs, which pad nothing.
+        unsafe { core::slice::from_raw_parts((&raw const self.elements).cast(), Self::LEN) }
+    }
+
+    /// The same, for writing.
+    #[inline(always)]
+    pub fn as_mut_slice(&mut self) -> &mut [T] {
+        // SAFETY: as in `as_slice`.
+        unsafe { core::slice::from_raw_parts_mut((&raw mut self.elements).cast(), Self::LEN) }
+    }
+
+    /// The elements through the layout.
+    #[inline(always)]
+    pub fn view(&self) -> View<'_, T, L> {
+        // `filled`, the only constructor, made a view of this storage with this layout.
+        View { origin: self.as_slice().as_ptr(), layout: L::STATIC, borrow: PhantomData }
+    }
+
+    /// The same, for writing.
+    #[inline(always)]
+    pub fn view_mut(&mut self) -> ViewMut<'_, T, L> {
+        ViewMut::exclusive(View { origin: self.as_mut_slice().as_mut_ptr(), layout: L::STATIC, borrow: PhantomData })
+    }
+}
+
+impl<T: Copy, L: Layout, C: Coord> Index<C> for Fragment<T, L> {
+    type Output = T;
+
+    #[inline(always)]
+    #[track_caller]
+    fn index(&self, coordinate: C) -> &T {
+        const { crate::algebra::Indexing::<L, C>::PLAN.accept() };
+        // SAFETY: the view borrows from `self`, and finds only its own elements.
+        unsafe { &*self.view().locate_or_panic(coordinate) }
+    }
+}
+
+impl<T: Copy, L: Layout, C: Coord> IndexMut<C> for Fragment<T, L> {
+    #[inline(always)]
+    #[track_caller]
+    fn index_mut(&mut self, coordinate: C) -> &mut T {
+        const { crate::algebra::Indexing::<L, C>::PLAN.accept() };
+        // SAFETY: the view borrows from `self` exclusively, and finds only its own elements.
+        unsafe { &mut *self.view_mut().view.locate_or_panic(coordinate) }
+    }
+}
+
+impl<T: Copy + core::fmt::Debug, L: Layout> core::fmt::Debug for Fragment<T, L> {
+    fn fmt(&self, f: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {
+        self.view().fmt(f)
+    }
+}

@@ -1,0 +1,222 @@
+//! Layouts over memory.
+//!
+//! Every view upholds one invariant: each offset of its layout, counted from its pointer, is an element that it
+//! borrows, and in a mutable view no two indices share an element. The constructors prove that once. Parts of a view
+//! inherit it from the rules in `layout_core`, which keep a part within its parent's indices and repeat none.
+
+#![allow(unsafe_code)]
+
+mod access;
+mod copy;
+mod fragment;
+mod parts;
+
+use core::marker::PhantomData;
+
+use layout_core::{Error, ErrorKind};
+
+pub use copy::{copy, try_copy};
+pub use fragment::{Fragment, Halves, Storage};
+pub use parts::{Tile, results};
+
+use crate::Layout;
+use crate::algebra::Indexing;
+use crate::modes::with_flat;
+
+/// A slice, read through a layout.
+///
+/// ```
+/// use layout_types::prelude::*;
+///
+/// let data = [1, 2, 3, 4, 5, 6];
+/// let matrix = View::new(&data, layout!((2, 3):(3, 1)))?;
+/// assert_eq!((matrix[(1, 0)], matrix.get((2, 0))), (4, None));
+/// # Ok::<(), layout_types::Error>(())
+/// ```
+pub struct View<'a, T, L> {
+    /// Where offset 0 is. That need not be an element, so it is only ever moved with wrapping arithmetic.
+    origin: *const T,
+    layout: L,
+    borrow: PhantomData<&'a [T]>,
+}
+
+/// A slice, written through a layout in which no two indices share an element.
+///
+/// ```
+/// use layout_types::prelude::*;
+///
+/// let mut data = [0; 6];
+/// ViewMut::new(&mut data, layout!((2, 3):(1, 2)))?[(1, 2)] = 7;
+/// assert_eq!(data, [0, 0, 0, 0, 0, 7]);
+/// assert!(ViewMut::new(&mut data, layout!((2, 3):(1, 0))).is_err());
+/// # Ok::<(), layout_types::Error>(())
+/// ```
+pub struct ViewMut<'a, T, L> {
+    view: View<'a, T, L>,
+    borrow: PhantomData<&'a mut [T]>,
+}
+
+// SAFETY: a view is a shared borrow of some elements.
+unsafe impl<T: Sync, L: Layout> Send for View<'_, T, L> {}
+// SAFETY: as above.
+unsafe impl<T: Sync, L: Layout> Sync for View<'_, T, L> {}
+// SAFETY: a mutable view is an exclusive borrow of some elements.
+unsafe impl<T: Send, L: Layout> Send for ViewMut<'_, T, L> {}
+
+impl<T, L: Layout> Clone for View<'_, T, L> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T, L: Layout> Copy for View<'_, T, L> {}
+
+/// Proves that the layout's offsets, counted from `origin`, lie in a slice of `len` elements.
+#[inline]
+fn check_span<L: Layout>(layout: L, origin: usize, len: usize) -> Result<(), Error> {
+    #[cold]
+    fn refusal(layout: &dyn core::fmt::Display, start: i128, end: i128, len: usize) -> Error {
+        let (last, behind) = (end - 1, -start);
+        let problem =
+            format_args!("cannot view {len} elements as {layout}: it reaches from element {start} to element {last}");
+        if start < 0 {
+            Error::new(
+                ErrorKind::Bounds,
+                format_args!("{problem}\nhelp: use `with_origin`, with an origin {behind} further on"),
+            )
+        } else {
+            Error::new(ErrorKind::Bounds, format_args!("{problem}\nhelp: give it a slice of at least {end} elements"))
+        }
+    }
+    let span = with_flat(layout, |flat| flat.span()).expect("the span was checked when the layout was made");
+    let (start, end) = (origin as i128 + span.start as i128, origin as i128 + span.end as i128);
+    if span.is_empty() || (start >= 0 && end <= len as i128) { Ok(()) } else { Err(refusal(&layout, start, end, len)) }
+}
+
+#[inline]
+fn check_injective<L: Layout>(layout: L) -> Result<(), Error> {
+    // A swizzle is one to one, so only the modes matter.
+    if with_flat(layout, |flat| flat.size() == Some(0) || flat.is_provably_injective()) {
+        return Ok(());
+    }
+    let help = "help: make each stride larger than all that the smaller strides reach, or use a read-only `View`";
+    Err(Error::new(
+        ErrorKind::Aliasing,
+        format_args!("cannot write through {layout}: its modes overlap or interleave\n{help}"),
+    ))
+}
+
+impl<'a, T, L: Layout> View<'a, T, L> {
+    /// Views `data` with offset 0 at its first element. See [`View`] for an example.
+    ///
+    /// **Refused** if an offset falls outside `data`.
+    #[inline]
+    pub fn new(data: &'a [T], layout: L) -> Result<Self, Error> {
+        Self::with_origin(data, 0, layout)
+    }
+
+    /// Views `data` with offset 0 at `data[origin]`, as negative strides need.
+    ///
+    /// ```
+    /// # use layout_types::prelude::*;
+    /// assert!(View::with_origin(&[1, 2, 3, 4], 3, layout!(4:-1))?.iter().eq(&[4, 3, 2, 1]));
+    /// # Ok::<(), layout_types::Error>(())
+    /// ```
+    #[inline]
+    pub fn with_origin(data: &'a [T], origin: usize, layout: L) -> Result<Self, Error> {
+        const { Indexing::<L>::PLAN.accept() };
+        check_span(layout, origin, data.len())?;
+        Ok(Self { origin: data.as_ptr().wrapping_add(origin), layout, borrow: PhantomData })
+    }
+
+    /// The layout.
+    #[inline(always)]
+    pub fn layout(&self) -> L {
+        self.layout
+    }
+
+    /// The address that the layout's offsets count from, for SIMD loads and foreign code.
+    ///
+    /// ```
+    /// # use layout_types::prelude::*;
+    /// let data = [0.0; 4];
+    /// assert_eq!(View::with_origin(&data, 3, layout!(4:-1))?.as_ptr(), &raw const data[3]);
+    /// # Ok::<(), layout_types::Error>(())
+    /// ```
+    #[inline(always)]
+    pub fn as_ptr(&self) -> *const T {
+        self.origin
+    }
+}
+
+impl<'a, T, L: Layout> ViewMut<'a, T, L> {
+    /// Views `data` with offset 0 at its first element. See [`ViewMut`] for an example.
+    ///
+    /// **Refused** if an offset falls outside `data`, and unless each stride is larger than all that the smaller
+    /// strides reach. A leaf of extent 1 may have any stride.
+    #[inline]
+    pub fn new(data: &'a mut [T], layout: L) -> Result<Self, Error> {
+        Self::with_origin(data, 0, layout)
+    }
+
+    /// Views `data` with offset 0 at `data[origin]`. See [`View::with_origin`] for an example.
+    #[inline]
+    pub fn with_origin(data: &'a mut [T], origin: usize, layout: L) -> Result<Self, Error> {
+        const { Indexing::<L>::PLAN.accept() };
+        check_span(layout, origin, data.len())?;
+        check_injective(layout)?;
+        Ok(Self::exclusive(View { origin: data.as_mut_ptr().wrapping_add(origin), layout, borrow: PhantomData }))
+    }
+
+    /// `view` must have come from an exclusive borrow for `'a`, and be one to one.
+    #[inline(always)]
+    fn exclusive(view: View<'a, T, L>) -> Self {
+        Self { view, borrow: PhantomData }
+    }
+
+    /// The layout.
+    #[inline(always)]
+    pub fn layout(&self) -> L {
+        self.view.layout
+    }
+
+    /// The address that the layout's offsets count from. See [`View::as_ptr`] for an example.
+    #[inline(always)]
+    pub fn as_mut_ptr(&mut self) -> *mut T {
+        self.view.origin.cast_mut()
+    }
+
+    /// A read-only view of the same elements.
+    ///
+    /// ```
+    /// # use layout_types::prelude::*;
+    /// let mut data = [1, 2, 3, 4];
+    /// let mut all = ViewMut::new(&mut data, layout!((2, 2):(2, 1)))?;
+    /// all.reborrow().slice((0, Keep)).fill(0);
+    /// assert_eq!(all.as_view().iter().sum::<i32>(), 7);
+    /// # Ok::<(), layout_types::Error>(())
+    /// ```
+    #[inline(always)]
+    pub fn as_view(&self) -> View<'_, T, L> {
+        self.view
+    }
+
+    /// The same view for a shorter time, to pass to what consumes one. See [`as_view`](Self::as_view) for an example.
+    #[inline(always)]
+    pub fn reborrow(&mut self) -> ViewMut<'_, T, L> {
+        ViewMut::exclusive(self.view)
+    }
+}
+
+impl<T: core::fmt::Debug, L: Layout> core::fmt::Debug for View<'_, T, L> {
+    fn fmt(&self, f: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {
+        write!(f, "{} ", self.layout)?;
+        f.debug_list().entries(self.iter()).finish()
+    }
+}
+
+impl<T: core::fmt::Debug, L: Layout> core::fmt::Debug for ViewMut<'_, T, L> {
+    fn fmt(&self, f: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {
+        self.as_view().fmt(f)
+    }
+}

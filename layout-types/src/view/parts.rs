@@ -1,0 +1,228 @@
+//! Tiles, slices and other views of a view's elements.
+
+use core::marker::PhantomData;
+
+use layout_core::Error;
+
+use super::{View, ViewMut};
+use crate::call::Call;
+use crate::operand::Outcome;
+use crate::type_level::{Export, Term, op};
+use crate::{Coord, Dyn, Layout, Slicer, Stride, Tree};
+use results::{ClippedTile, Transposed, ViewSlice, WholeTile};
+
+pub mod results {
+    use super::*;
+
+    /// The layout of [`View::transposed`].
+    pub type Transposed<L> = <Outcome<op::transpose, L> as Export>::AsLayout;
+    /// The layout of [`View::slice`].
+    pub type ViewSlice<L, C> = <<Outcome<op::slice_within, L, C> as Term>::First as Export>::AsLayout;
+    /// The layout of a [`Tile::Whole`] of `L` with the shape `S`.
+    pub type WholeTile<L, S, C = usize> = <<Outcome<op::tile_at, L, S, C> as Term>::First as Export>::AsLayout;
+    /// The layout of a [`Tile::Edge`], and of [`View::block`].
+    pub type ClippedTile<L, S, C = usize> =
+        <<<Outcome<op::tile_at, L, S, C> as Term>::Second as Term>::First as Export>::AsLayout;
+}
+
+type Transposing<L> = Call<op::transpose, L, (), (), Transposed<L>>;
+type Slicing<L, C> = Call<op::slice_within, L, C, (), (ViewSlice<L, C>, Shift<Outcome<op::slice_within, L, C>>)>;
+type Counting<L, S> = Call<op::tile_count, L, S, (), <Outcome<op::tile_count, L, S> as Export>::AsInt>;
+type Tiling<L, S, C> = Call<
+    op::tile_at,
+    L,
+    S,
+    C,
+    (WholeTile<L, S, C>, ClippedTile<L, S, C>, Shift<<Outcome<op::tile_at, L, S, C> as Term>::Second>),
+>;
+/// The second item of a list, which is how far the pointer moves.
+type Shift<List> = <<<List as Term>::Second as Term>::First as Export>::AsInt;
+
+/// One tile of a view: whole, with the tile's own static shape, or clipped at the view's edge.
+///
+/// ```
+/// use layout_types::prelude::*;
+///
+/// let data = [0; 190];
+/// let matrix = View::new(&data, layout!((10, 19):(19, 1)))?;
+/// let Tile::Whole(first) = matrix.tile(layout!((4, 8)), (0, 0)) else { unreachable!() };
+/// let Tile::Edge(last) = matrix.tile(layout!((4, 8)), (2, 2)) else { unreachable!() };
+/// assert_eq!(format!("{:#} {:#}", first.layout(), last.layout()), "(_4,_8):(_19,_1) (2,3):(_19,_1)");
+/// # Ok::<(), layout_types::Error>(())
+/// ```
+#[derive(Clone, Copy, Debug)]
+pub enum Tile<Whole, Edge> {
+    /// A tile that lies within the view.
+    Whole(Whole),
+    /// The part of a tile that does, with run-time extents.
+    Edge(Edge),
+}
+
+impl<'a, T, L: Layout> View<'a, T, L> {
+    /// `layout`, moved by `shift`, must select some of this view's indices, each once.
+    #[inline(always)]
+    fn part<P>(&self, layout: P, shift: impl Stride) -> View<'a, T, P> {
+        View { origin: self.address(shift.value()), layout, borrow: PhantomData }
+    }
+}
+
+impl<'a, T, L: Layout> ViewMut<'a, T, L> {
+    /// As for a `View`. The caller gives up the elements that it selects.
+    #[inline(always)]
+    fn part<P: Layout>(&self, layout: P, shift: impl Stride) -> ViewMut<'a, T, P> {
+        ViewMut::exclusive(self.view.part(layout, shift))
+    }
+}
+
+/// The same methods serve both kinds of view. Each consumes it, and different tiles share no index.
+macro_rules! parts {
+    ($View:ident, $example:literal) => {
+        impl<'a, T, L: Layout> $View<'a, T, L> {
+            /// The same view, with its layout [`cast`](Layout::cast) to another type.
+            ///
+            /// ```
+            #[doc = $example]
+            /// let any = view.cast::<Layout!((?, ?):(?, ?))>();
+            /// assert!(any.try_cast::<Layout!((?, ?):(1, ?))>().is_err());
+            /// # Ok::<(), layout_types::Error>(())
+            /// ```
+            #[inline(always)]
+            #[track_caller]
+            pub fn cast<Target: Layout>(self) -> $View<'a, T, Target> {
+                const { Call::<op::cast, L, (), (), Target>::PLAN.accept() };
+                self.part(Call::<op::cast, _, _, _, _>::run(self.layout(), (), ()), Dyn(0))
+            }
+
+            /// [`cast`](Self::cast), returning a refusal as an error.
+            #[inline(always)]
+            pub fn try_cast<Target: Layout>(self) -> Result<$View<'a, T, Target>, Error> {
+                Ok(self.part(self.layout().try_cast()?, Dyn(0)))
+            }
+
+            /// A matrix with its two modes exchanged.
+            ///
+            /// ```
+            #[doc = $example]
+            /// assert_eq!(view.transposed()[(2, 1)], 6);
+            /// # Ok::<(), layout_types::Error>(())
+            /// ```
+            #[inline(always)]
+            pub fn transposed(self) -> $View<'a, T, Transposed<L>> {
+                const { Transposing::<L>::PLAN.accept() };
+                self.part(Transposing::<L>::run(self.layout(), (), ()), Dyn(0))
+            }
+
+            /// The modes under a [`Keep`](crate::Keep), at the given place in the others. Panics if that is out of bounds.
+            ///
+            /// ```
+            #[doc = $example]
+            /// assert_eq!(view.slice((1, Keep))[2], 6);
+            /// # Ok::<(), layout_types::Error>(())
+            /// ```
+            #[inline(always)]
+            #[track_caller]
+            pub fn slice<C: Slicer>(self, coordinate: C) -> $View<'a, T, ViewSlice<L, C>> {
+                const { Slicing::<L, C>::PLAN.accept() };
+                let (layout, shift) = Slicing::<L, C>::run(self.layout(), coordinate, ());
+                self.part(layout, shift)
+            }
+
+            #[inline(always)]
+            #[track_caller]
+            fn tile_at<S: Tree, C: Coord>(
+                &self,
+                shape: S,
+                coordinate: C,
+            ) -> Tile<$View<'a, T, WholeTile<L, S, C>>, $View<'a, T, ClippedTile<L, S, C>>> {
+                let (whole, clipped, shift) = Tiling::<L, S, C>::run(self.layout(), shape, coordinate);
+                if whole.size() == clipped.size() {
+                    Tile::Whole(self.part(whole, shift))
+                } else {
+                    Tile::Edge(self.part(clipped, shift))
+                }
+            }
+
+            #[inline(always)]
+            #[track_caller]
+            fn block_at<S: Tree, C: Coord>(&self, shape: S, coordinate: C) -> $View<'a, T, ClippedTile<L, S, C>> {
+                let (_, clipped, shift) = Tiling::<L, S, C>::run(self.layout(), shape, coordinate);
+                self.part(clipped, shift)
+            }
+
+            /// One tile of the view divided by `shape`, which has an extent for each mode. See [`Tile`] for an example.
+            ///
+            /// Panics if there is no such tile, or if the [divide](Layout::logical_divide) is refused.
+            #[inline(always)]
+            #[track_caller]
+            pub fn tile<S: Tree, C: Coord>(
+                self,
+                shape: S,
+                coordinate: C,
+            ) -> Tile<$View<'a, T, WholeTile<L, S, C>>, $View<'a, T, ClippedTile<L, S, C>>> {
+                const { Tiling::<L, S, C>::PLAN.accept() };
+                self.tile_at(shape, coordinate)
+            }
+
+            /// Every [`tile`](Self::tile), first mode fastest.
+            ///
+            /// ```
+            #[doc = $example]
+            /// let whole = view.tiles(layout!((1, 2))).map(|tile| matches!(tile, Tile::Whole(_)));
+            /// assert!(whole.eq([true, true, false, false]));
+            /// # Ok::<(), layout_types::Error>(())
+            /// ```
+            #[inline(always)]
+            #[track_caller]
+            pub fn tiles<S: Tree>(
+                self,
+                shape: S,
+            ) -> impl ExactSizeIterator<Item = Tile<$View<'a, T, WholeTile<L, S>>, $View<'a, T, ClippedTile<L, S>>>>
+            {
+                const { Counting::<L, S>::PLAN.accept() };
+                let count = Counting::<L, S>::run(self.layout(), shape, ()).value() as usize;
+                (0..count).map(
+                    #[inline(always)]
+                    move |index| self.tile_at(shape, index),
+                )
+            }
+
+            /// A [`tile`](Self::tile) with run-time extents, whether it is whole or clipped.
+            ///
+            /// ```
+            #[doc = $example]
+            /// assert_eq!(view.block((2, 2), (0, 1)).layout().to_string(), "(2,1):(3,1)");
+            /// # Ok::<(), layout_types::Error>(())
+            /// ```
+            #[inline(always)]
+            #[track_caller]
+            pub fn block<S: Tree, C: Coord>(self, shape: S, coordinate: C) -> $View<'a, T, ClippedTile<L, S, C>> {
+                const { Tiling::<L, S, C>::PLAN.accept() };
+                self.block_at(shape, coordinate)
+            }
+
+            /// Every [`block`](Self::block), first mode fastest.
+            ///
+            /// ```
+            #[doc = $example]
+            /// assert!(view.blocks((2, 2)).map(|block| block[0]).eq([1, 3]));
+            /// # Ok::<(), layout_types::Error>(())
+            /// ```
+            #[inline(always)]
+            #[track_caller]
+            pub fn blocks<S: Tree>(self, shape: S) -> impl ExactSizeIterator<Item = $View<'a, T, ClippedTile<L, S>>> {
+                const { Counting::<L, S>::PLAN.accept() };
+                let count = Counting::<L, S>::run(self.layout(), shape, ()).value() as usize;
+                (0..count).map(
+                    #[inline(always)]
+                    move |index| self.block_at(shape, index),
+                )
+            }
+        }
+    };
+}
+
+parts!(View, "# use layout_types::prelude::*;\nlet view = View::new(&[1, 2, 3, 4, 5, 6], layout!((2, 3):(3, 1)))?;");
+parts!(
+    ViewMut,
+    "# use layout_types::prelude::*;\nlet mut data = [1, 2, 3, 4, 5, 6];\nlet view = ViewMut::new(&mut data, layout!((2, 3):(3, 1)))?;"
+);

@@ -1,0 +1,34 @@
+//! Writes each line of the conformance corpus as a call of the typed API.
+
+#[path = "src/rust_call.rs"]
+mod rust_call;
+
+use std::fmt::Write;
+use std::{env, fs, path::Path};
+
+/// Cases in one test function. The compiler's time grows faster than a function's length.
+const CASES_PER_TEST: usize = 10;
+
+fn main() {
+    println!("cargo::rerun-if-changed=conformance");
+    for (file, refusable) in [("algebra", false), ("mixed", false), ("errors", true), ("cute_disagrees", true)] {
+        let corpus = fs::read_to_string(format!("conformance/{file}.tsv")).unwrap();
+        let cases: Vec<_> = corpus.lines().zip(1..).filter(|(line, _)| !line.starts_with('#')).collect();
+        let mut code = String::new();
+        for group in cases.chunks(CASES_PER_TEST) {
+            writeln!(code, "#[test]\nfn {file}_from_line_{}() {{", group[0].1).unwrap();
+            for (line, _) in group {
+                let [expression, expected, ..] = line.split('\t').collect::<Vec<_>>()[..] else { panic!("{line}") };
+                // A malformed literal is the macro's to refuse, which `tests/ui` covers.
+                if refusable && (line.ends_with("bit fields overlap") || rust_call::has_malformed_layout(expression)) {
+                    continue;
+                }
+                let (call, check) =
+                    (rust_call::translate(expression, refusable), if refusable { "refusable" } else { "conforms" });
+                writeln!(code, "    {check}({expression:?}, {expected:?}, {call});").unwrap();
+            }
+            writeln!(code, "}}").unwrap();
+        }
+        fs::write(Path::new(&env::var("OUT_DIR").unwrap()).join(format!("{file}.rs")), code).unwrap();
+    }
+}

@@ -1,0 +1,3 @@
+//! What the tests and benchmarks of the layout crates share.
+
+pub mod rust_call;
