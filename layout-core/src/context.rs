@@ -131,9 +131,18 @@ impl<'a> Context<'a> {
         condition.payload == 0
     }
 
+    /// Like `fails`, for a condition that proves a law but that the law does not need.
+    pub(crate) const fn doubts(&mut self, condition: Term) -> bool {
+        if !self.is_unknown(condition) {
+            return condition.payload == 0;
+        }
+        self.step(Action::Doubt, condition, ZERO);
+        false
+    }
+
     /// Makes the plan hand over to the rules at run time, for a question that needs every value.
     pub(crate) const fn decide_at_run_time(&mut self) {
-        self.step(Action::Check, ZERO, ZERO);
+        self.step(Action::Doubt, ZERO, ZERO);
     }
 }
 

@@ -66,7 +66,7 @@ pub mod __private {
     pub use crate::op::Op;
     pub use crate::plan::{Node, Plan, execute, write_node};
     pub use crate::rules::SOURCES;
-    pub use crate::steps::{Integers, Steps};
+    pub use crate::steps::{MAX_INTEGERS, Registers, Steps};
     pub use crate::term::Kind;
     pub use crate::text::Report;
     #[cfg(feature = "alloc")]

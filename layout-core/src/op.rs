@@ -165,6 +165,25 @@ impl Op {
         )
     }
 
+    const fn only_rearranges(self) -> bool {
+        use Op::*;
+        matches!(
+            self,
+            Transpose
+                | SliceWithin
+                | Slice
+                | SliceAndOffset
+                | Dice
+                | Get
+                | Take
+                | Group
+                | Flatten
+                | Coalesce
+                | Filter
+                | FilterZeros
+        )
+    }
+
     /// Checks the operands, applies the rule and checks the result.
     pub(crate) const fn run(self, operands: &[Term; 3], cx: &mut Context) -> Term {
         let (mut slots, mut index) = (self.slots(), 0);
@@ -178,7 +197,7 @@ impl Op {
             return crate::term::NIL;
         }
         let result = self.rule(operands, cx);
-        check_result(result, cx);
+        check_result(result, self.only_rearranges(), cx);
         result
     }
 }

@@ -5,7 +5,7 @@ use core::fmt;
 use crate::context::{Context, Stage};
 use crate::fault;
 use crate::op::Op;
-use crate::steps::{Action, Integers, Steps};
+use crate::steps::{Action, MAX_INTEGERS, Steps};
 use crate::term::{Kind, NIL, Term, ZERO};
 use crate::text::{Report, write_term};
 
@@ -21,8 +21,8 @@ pub enum Node {
 }
 
 impl Node {
-    /// Builds the term. Run-time integers come from `integers`, or are registers while planning.
-    pub(crate) const fn load(&self, integers: &mut Option<&mut Integers>, cx: &mut Context) -> Term {
+    /// Builds the term. Run-time integers are registers while planning, and otherwise taken from `integers`.
+    pub(crate) const fn load(&self, integers: &mut &[i64], cx: &mut Context) -> Term {
         match *self {
             Self::Known(value) => {
                 if value as i64 as i128 != value {
@@ -30,10 +30,13 @@ impl Node {
                 }
                 Term { kind: Kind::Known, payload: value as i64 }
             }
-            Self::Atom(Kind::RunTime) => match integers {
-                Some(integers) => Term { kind: Kind::RunTime, payload: integers.take() },
-                None if matches!(cx.stage, Stage::Planning) => cx.register(),
-                None => Term { kind: Kind::Wildcard, payload: 0 },
+            Self::Atom(Kind::RunTime) => match (cx.stage, *integers) {
+                (Stage::Planning, _) => cx.register(),
+                (Stage::Running, [payload, rest @ ..]) => {
+                    *integers = rest;
+                    Term { kind: Kind::RunTime, payload: *payload }
+                }
+                (Stage::Running, []) => Term { kind: Kind::Wildcard, payload: 0 },
             },
             Self::Atom(kind) => Term { kind, payload: 0 },
             Self::Cell(Kind::List, ..) => {
@@ -53,7 +56,7 @@ impl Node {
     }
 
     /// Whether `term` has this type. The integers that the type leaves to run time become outputs.
-    const fn fits(&self, mut term: Term, outputs: &mut Option<&mut Integers>, cx: &mut Context) -> bool {
+    const fn fits(&self, mut term: Term, outputs: &mut Outputs, cx: &mut Context) -> bool {
         let mut node = self;
         while let Self::Cell(kind, first, second) = *node {
             if kind as i64 != term.kind as i64 || !first.fits(term.first(cx), outputs, cx) {
@@ -68,10 +71,11 @@ impl Node {
                 *value as i64 as i128 == *value && !cx.fails(same)
             }
             (Self::Atom(Kind::RunTime), Kind::Known | Kind::RunTime) => {
-                match outputs {
-                    Some(outputs) => outputs.push(term.payload),
-                    None => cx.step(Action::Output, term, ZERO),
+                cx.step(Action::Output(outputs.count as u16), term, ZERO);
+                if outputs.count < outputs.values.len() {
+                    outputs.values[outputs.count] = term.payload;
                 }
+                outputs.count += 1;
                 true
             }
             (Self::Atom(kind), _) => *kind as i64 == term.kind as i64,
@@ -80,15 +84,21 @@ impl Node {
     }
 }
 
-const fn load_all(operands: &[&Node; 3], mut integers: Option<&mut Integers>, cx: &mut Context) -> [Term; 3] {
+/// The result's run-time integers. While planning they are only counted.
+struct Outputs<'a> {
+    values: &'a mut [i64],
+    count: usize,
+}
+
+const fn load_all(operands: &[&Node; 3], mut integers: &[i64], cx: &mut Context) -> [Term; 3] {
     [operands[0].load(&mut integers, cx), operands[1].load(&mut integers, cx), operands[2].load(&mut integers, cx)]
 }
 
 /// Runs `op` and checks that its result has the type `expected`.
-const fn run(op: Op, operands: &[Term; 3], expected: &Node, mut outputs: Option<&mut Integers>, cx: &mut Context) {
+const fn run(op: Op, operands: &[Term; 3], expected: &Node, outputs: &mut [i64], cx: &mut Context) {
     let result = op.run(operands, cx);
-    if cx.refusal.is_none() && !expected.fits(result, &mut outputs, cx) {
-        let wanted = expected.load(&mut None, cx);
+    if cx.refusal.is_none() && !expected.fits(result, &mut Outputs { values: outputs, count: 0 }, cx) {
+        let wanted = expected.load(&mut [].as_slice(), cx);
         cx.refuse(&fault::MISMATCH, &[wanted, result]);
     }
 }
@@ -126,13 +136,16 @@ const fn plan<const CELLS: usize>(op: Op, operands: &[&Node; 3], result: &Node) 
     let mut steps;
     let mut cells = [(NIL, NIL); CELLS];
     let mut cx = Context::new(&mut cells, Stage::Planning);
-    let terms = load_all(operands, None, &mut cx);
+    let terms = load_all(operands, &[], &mut cx);
+    if cx.registers > MAX_INTEGERS {
+        cx.refuse(&fault::TOO_MANY_LEAVES, &[]);
+    }
     // A cast can forget that an integer is known, and so have outputs without inputs.
     if cx.registers > 0 || matches!(op, Op::Cast) {
         steps = Steps::NONE;
         cx.steps = Some(&mut steps);
     }
-    run(op, &terms, result, None, &mut cx);
+    run(op, &terms, result, &mut [], &mut cx);
     if cx.needs_more_cells() {
         return None;
     }
@@ -147,42 +160,44 @@ const fn plan<const CELLS: usize>(op: Op, operands: &[&Node; 3], result: &Node) 
     })
 }
 
-/// Runs `op` with the operands' run-time integers, and replaces them with those of the result.
+/// Runs `op` on the operands' run-time integers, which are `None` if one of them is not an `i64`.
 #[cold]
 #[expect(clippy::result_large_err, reason = "the report must not need an allocator")]
-pub fn execute(op: Op, operands: &[&Node; 3], result: &Node, integers: &mut Integers) -> Result<(), Report> {
-    with_cells!(execute_with(op, operands, result, integers))
-}
-
-#[inline(never)]
-fn execute_with<const CELLS: usize>(
+pub fn execute(
     op: Op,
     operands: &[&Node; 3],
     result: &Node,
-    integers: &mut Integers,
-) -> Option<Result<(), Report>> {
-    let mut cells = [(NIL, NIL); CELLS];
-    let mut cx = Context::new(&mut cells, Stage::Running);
-    let terms = load_all(operands, Some(&mut integers.clone()), &mut cx);
-    if integers.overflowed {
-        cx.refuse(&fault::OVERFLOW, &[]);
+    integers: Option<&[i64]>,
+    outputs: &mut [i64],
+) -> Result<(), Report> {
+    #[inline(never)]
+    fn attempt<const CELLS: usize>(
+        op: Op,
+        operands: &[&Node; 3],
+        result: &Node,
+        integers: Option<&[i64]>,
+        outputs: &mut [i64],
+    ) -> Option<Result<(), Report>> {
+        let mut cells = [(NIL, NIL); CELLS];
+        let mut cx = Context::new(&mut cells, Stage::Running);
+        let terms = load_all(operands, integers.unwrap_or_default(), &mut cx);
+        if integers.is_none() {
+            cx.refuse(&fault::OVERFLOW, &[]);
+        }
+        run(op, &terms, result, outputs, &mut cx);
+        let outcome = cx.refusal.as_ref().map_or(Ok(()), |refusal| Err(Report::new(op, &terms, refusal, &cx)));
+        (!cx.needs_more_cells()).then_some(outcome)
     }
-    let mut outputs = Integers::NONE;
-    run(op, &terms, result, Some(&mut outputs), &mut cx);
-    if cx.needs_more_cells() {
-        return None;
-    }
-    *integers = outputs;
-    Some(cx.refusal.as_ref().map_or(Ok(()), |refusal| Err(Report::new(op, &terms, refusal, &cx))))
+    with_cells!(attempt(op, operands, result, integers, outputs))
 }
 
 /// Prints a typed value.
-pub fn write_node(node: &Node, integers: &Integers, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+pub fn write_node(node: &Node, integers: &[i64], f: &mut fmt::Formatter<'_>) -> fmt::Result {
     #[inline(never)]
-    fn write<const CELLS: usize>(node: &Node, integers: &Integers, f: &mut fmt::Formatter<'_>) -> Option<fmt::Result> {
+    fn write<const CELLS: usize>(node: &Node, mut integers: &[i64], f: &mut fmt::Formatter<'_>) -> Option<fmt::Result> {
         let mut cells = [(NIL, NIL); CELLS];
         let mut cx = Context::new(&mut cells, Stage::Running);
-        let term = node.load(&mut Some(&mut integers.clone()), &mut cx);
+        let term = node.load(&mut integers, &mut cx);
         (!cx.needs_more_cells()).then(|| write_term(term, &cx, f))
     }
     with_cells!(write(node, integers, f))

@@ -11,7 +11,7 @@ const MAX_STEPS: usize = 12 * GROUP;
 /// Steps recorded before the unused ones are dropped.
 const MAX_RECORDED: usize = 2 * MAX_STEPS;
 /// Three operands, each with an extent and a stride per leaf and an offset.
-const MAX_INTEGERS: usize = 3 * (2 * MAX_LEAVES + 1);
+pub const MAX_INTEGERS: usize = 3 * (2 * MAX_LEAVES + 1);
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Action {
@@ -20,8 +20,10 @@ pub(crate) enum Action {
     Compute(Arithmetic, u16),
     /// Fails if the first operand is 0.
     Check,
-    /// The first operand is the result's next run-time integer.
-    Output,
+    /// The same, but the rules may still find the result lawful.
+    Doubt,
+    /// The first operand is the result's run-time integer with this number.
+    Output(u16),
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -82,78 +84,61 @@ impl Steps {
         self.len <= MAX_STEPS
     }
 
+    /// Whether a failure always means a refusal. The caller then has no second way to a result, so the optimiser
+    /// sees its integers for what they are.
+    pub const fn are_decisive(&self) -> bool {
+        let mut index = 0;
+        while index < self.len && !matches!(self.steps[index].action, Action::Doubt) {
+            index += 1;
+        }
+        index == self.len
+    }
+
     /// How many groups hold the steps.
     pub const fn groups(&self) -> usize {
         self.len.div_ceil(GROUP)
     }
 }
 
-/// The run-time integers of some operands or of a result, in order.
-#[derive(Clone)]
-pub struct Integers {
-    values: [i64; MAX_INTEGERS + MAX_RECORDED],
-    written: usize,
-    read: usize,
-    /// Whether a value was given that is not an `i64`.
-    pub overflowed: bool,
-}
+/// The operands' run-time integers, in order, and then the results of steps.
+pub type Registers = [i64; MAX_INTEGERS + MAX_RECORDED];
 
-impl Integers {
-    /// No integers.
-    pub const NONE: Self = Self { values: [0; _], written: 0, read: 0, overflowed: false };
-
-    /// Adds an integer. Those past the limits are dropped: their operation is refused.
-    #[inline(always)]
-    pub const fn push(&mut self, value: i64) {
-        if self.written < MAX_INTEGERS {
-            self.values[self.written] = value;
-            self.written += 1;
-        }
-    }
-
-    /// Takes the next integer.
-    #[inline(always)]
-    pub const fn take(&mut self) -> i64 {
-        self.read += 1;
-        if self.read <= self.written { self.values[self.read - 1] } else { 0 }
-    }
-
-    #[inline(always)]
-    const fn value(&self, term: Term) -> i64 {
-        if let Kind::RunTime = term.kind { self.values[term.payload as usize] } else { term.payload }
-    }
-
-    /// Runs one group of steps, with `self` holding the inputs. Returns whether a check failed.
+impl Steps {
+    /// Runs one group of steps. Returns whether a check failed.
     ///
     /// It is written out, because the optimiser folds constant steps into plain arithmetic but leaves a loop over
     /// them as an interpreter.
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
-    pub fn run(&mut self, steps: &Steps, group: usize, outputs: &mut Self) -> bool {
-        let steps = &steps.steps[group * GROUP..][..GROUP];
-        self.step(steps[0], outputs)
-            | self.step(steps[1], outputs)
-            | self.step(steps[2], outputs)
-            | self.step(steps[3], outputs)
-            | self.step(steps[4], outputs)
-            | self.step(steps[5], outputs)
-            | self.step(steps[6], outputs)
-            | self.step(steps[7], outputs)
+    pub fn run(&self, group: usize, registers: &mut Registers, outputs: &mut [i64]) -> bool {
+        let steps = &self.steps[group * GROUP..][..GROUP];
+        steps[0].run(registers, outputs)
+            | steps[1].run(registers, outputs)
+            | steps[2].run(registers, outputs)
+            | steps[3].run(registers, outputs)
+            | steps[4].run(registers, outputs)
+            | steps[5].run(registers, outputs)
+            | steps[6].run(registers, outputs)
+            | steps[7].run(registers, outputs)
     }
+}
 
+impl Step {
     #[inline(always)]
-    fn step(&mut self, step: Step, outputs: &mut Self) -> bool {
-        let (a, b) = (self.value(step.a), self.value(step.b));
-        match step.action {
+    fn run(&self, registers: &mut Registers, outputs: &mut [i64]) -> bool {
+        let value =
+            |term: Term| if let Kind::RunTime = term.kind { registers[term.payload as usize] } else { term.payload };
+        let (a, b) = (value(self.a), value(self.b));
+        match self.action {
             Action::Nothing => false,
             Action::Compute(operation, register) => {
                 let (result, failed) = operation.apply(a, b);
-                self.values[usize::from(register)] = result;
+                registers[usize::from(register)] = result;
                 failed
             }
-            Action::Check => a == 0,
-            Action::Output => {
-                outputs.push(a);
+            Action::Check | Action::Doubt => a == 0,
+            Action::Output(index) => {
+                outputs[usize::from(index)] = a;
                 false
             }
         }

@@ -111,6 +111,7 @@ const fn count_modes(modes: Term, cx: &Context) -> usize {
 
 /// What the leaves of a layout add up to.
 struct Totals {
+    counted_only: bool,
     leaves: usize,
     size: Term,
     /// One more than the sum of the distances that the leaves and the offset cover.
@@ -118,15 +119,17 @@ struct Totals {
 }
 
 /// Checks that each layout in a result is within the limits, and that no size or offset of it can overflow.
-pub(crate) const fn check_result(result: Term, cx: &mut Context) {
+///
+/// With `rearranged`, the modes are some of an operand's own, so only a swizzle's offset calls for arithmetic.
+pub(crate) const fn check_result(result: Term, rearranged: bool, cx: &mut Context) {
     if result.is_tuple() {
-        return each!(cx, result, |item| check_result(item, cx));
+        return each!(cx, result, |item| check_result(item, rearranged, cx));
     }
     if !result.is_layout() {
         return;
     }
     let (modes, swizzling) = result.parts(cx);
-    let mut totals = Totals { leaves: 0, size: ONE, reach: ONE };
+    let mut totals = Totals { counted_only: rearranged && swizzling.is_nil(), leaves: 0, size: ONE, reach: ONE };
     if !swizzling.is_nil() {
         let (mixer, offset) = unpair(swizzling, cx);
         check_swizzle(mixer, cx);
@@ -145,6 +148,10 @@ const fn add_up(modes: Term, depth: usize, totals: &mut Totals, cx: &mut Context
         ensure(depth < MAX_DEPTH, &fault::TOO_DEEP, &[], cx);
         return each!(cx, modes, |item| add_up(item, depth + 1, totals, cx));
     }
+    totals.leaves += 1;
+    if totals.counted_only {
+        return;
+    }
     let (extent, mut stride) = modes.parts(cx);
     let mut levels = 0;
     while let Kind::Basis = stride.kind {
@@ -156,7 +163,6 @@ const fn add_up(modes: Term, depth: usize, totals: &mut Totals, cx: &mut Context
     }
     require(ZERO.at_most(extent, cx), &fault::NEGATIVE_EXTENT, &[extent], cx);
     let count = extent.max(ONE, cx);
-    totals.leaves += 1;
     totals.size = totals.size.mul(count, cx);
     totals.reach = totals.reach.add(count.sub(ONE, cx).mul(stride.abs(cx), cx), cx);
 }

@@ -10,7 +10,6 @@ use crate::fault::Blame;
 use crate::op::Op;
 use crate::plan::Node;
 use crate::rules::{make_swizzle, pair, reverse, swizzle_parts, unpair};
-use crate::steps::Integers;
 use crate::term::{KEEP, Kind, NIL, Term, basis, cons, layout, mode};
 use crate::text::{Report, write_term};
 use crate::{DynLayout, Error, ErrorKind};
@@ -150,12 +149,12 @@ impl fmt::Display for Datum {
 }
 
 /// The `DynLayout` that equals a typed layout.
-pub fn layout_from_node(node: &Node, integers: &Integers) -> DynLayout {
+pub fn layout_from_node(node: &Node, integers: &[i64]) -> DynLayout {
     #[inline(never)]
-    fn read<const CELLS: usize>(node: &Node, integers: &Integers) -> Option<Datum> {
+    fn read<const CELLS: usize>(node: &Node, mut integers: &[i64]) -> Option<Datum> {
         let mut cells = [(NIL, NIL); CELLS];
         let mut cx = Context::new(&mut cells, Stage::Running);
-        let term = node.load(&mut Some(&mut integers.clone()), &mut cx);
+        let term = node.load(&mut integers, &mut cx);
         (!cx.needs_more_cells()).then(|| Datum::read(term, &cx))
     }
     DynLayout::new(with_cells!(read(node, integers)))

@@ -5,10 +5,10 @@
 
 use core::marker::PhantomData;
 
-use layout_core::__private::{Integers, Node, Plan, Report, execute};
+use layout_core::__private::{MAX_INTEGERS, Node, Plan, Registers, Report, execute};
 use layout_core::Error;
 
-use crate::operand::Describe;
+use crate::operand::{Describe, integers_of};
 use crate::type_level::{Operation, Term, op};
 
 pub struct Call<Op, A, B, C, Out>(PhantomData<(Op, A, B, C, Out)>);
@@ -16,6 +16,7 @@ pub struct Call<Op, A, B, C, Out>(PhantomData<(Op, A, B, C, Out)>);
 impl<Op: Operation, A: Describe, B: Describe, C: Describe, Out: Describe> Call<Op, A, B, C, Out> {
     const OPERANDS: [&'static Node; 3] = [A::Term::NODE, B::Term::NODE, C::Term::NODE];
     pub const PLAN: &'static Plan = &Plan::new(Op::OP, &Self::OPERANDS, Out::Term::NODE);
+    const DECISIVE: bool = matches!(Self::PLAN, Plan::Steps(steps) if steps.are_decisive());
 
     /// The result. A check that fails at run time panics.
     #[inline(always)]
@@ -26,6 +27,7 @@ impl<Op: Operation, A: Describe, B: Describe, C: Describe, Out: Describe> Call<O
         }
         match Self::follow_plan(a, b, c) {
             Some(result) => result,
+            None if Self::DECISIVE => Self::panic_with_refusal(a, b, c),
             None => Self::decide_or_panic(a, b, c),
         }
     }
@@ -38,42 +40,34 @@ impl<Op: Operation, A: Describe, B: Describe, C: Describe, Out: Describe> Call<O
         }
         match Self::follow_plan(a, b, c) {
             Some(result) => Ok(result),
+            None if Self::DECISIVE => Err(Self::decide_or_refuse(a, b, c).err().expect("a check failed")),
             None => Self::decide_or_refuse(a, b, c),
         }
-    }
-
-    #[inline(always)]
-    fn integers(a: A, b: B, c: C) -> Integers {
-        let mut integers = Integers::NONE;
-        a.store_integers(&mut integers);
-        b.store_integers(&mut integers);
-        c.store_integers(&mut integers);
-        integers
     }
 
     /// The result, if the plan's steps reach it.
     #[inline(always)]
     fn follow_plan(a: A, b: B, c: C) -> Option<Out> {
         let Plan::Steps(steps) = Self::PLAN else { return None };
-        let (mut integers, mut outputs) = (Self::integers(a, b, c), Integers::NONE);
-        let mut failed = integers.overflowed;
+        let (mut registers, mut outputs): (Registers, _) = ([0; _], [0; MAX_INTEGERS]);
+        let mut failed = !(a, b, c).store_integers(&mut registers);
         macro_rules! groups {
             ($($group:literal)*) => {$(
                 if const { matches!(Self::PLAN, Plan::Steps(steps) if steps.groups() > $group) } {
-                    failed |= integers.run(steps, $group, &mut outputs);
+                    failed |= steps.run($group, &mut registers, &mut outputs);
                 }
             )*};
         }
         groups!(0 1 2 3 4 5 6 7 8 9 10 11);
-        if failed { None } else { Some(Out::load_integers(&mut outputs)) }
+        if failed { None } else { Some(Out::load_integers(&outputs)) }
     }
 
     /// Runs the rules on the values. They may yet find the result lawful.
     #[expect(clippy::result_large_err, reason = "the report must not need an allocator")]
     fn decide(a: A, b: B, c: C) -> Result<Out, Report> {
-        let mut integers = Self::integers(a, b, c);
-        execute(Op::OP, &Self::OPERANDS, Out::Term::NODE, &mut integers)?;
-        Ok(Out::load_integers(&mut integers))
+        let mut outputs = [0; MAX_INTEGERS];
+        execute(Op::OP, &Self::OPERANDS, Out::Term::NODE, integers_of((a, b, c), &mut [0; _]), &mut outputs)?;
+        Ok(Out::load_integers(&outputs))
     }
 
     #[cold]
@@ -84,6 +78,14 @@ impl<Op: Operation, A: Describe, B: Describe, C: Describe, Out: Describe> Call<O
             Ok(result) => result,
             Err(report) => panic!("{}", report.message()),
         }
+    }
+
+    #[cold]
+    #[inline(never)]
+    #[track_caller]
+    fn panic_with_refusal(a: A, b: B, c: C) -> ! {
+        Self::decide_or_panic(a, b, c);
+        unreachable!("a check failed")
     }
 
     #[cold]
@@ -100,7 +102,7 @@ pub type Check<T> = Call<op::cast, T, (), (), T>;
 #[track_caller]
 pub const fn only_value<T: Describe>() -> T {
     assert!(
-        T::IS_STATIC,
+        T::INTEGERS == 0,
         "this type has run-time integers, so it has no value of its own\nhelp: make one with `layout!`"
     );
     Check::<T>::PLAN.accept();

@@ -2,7 +2,6 @@
 
 use core::hash::{Hash, Hasher};
 
-use layout_core::__private::Integers;
 use layout_core::DynSwizzle;
 
 use crate::call::Call;
@@ -42,14 +41,15 @@ impl<Op: Operation, A: Describe, B: Describe, C: Describe> Describe for Derived<
         let () = Self::LAWFUL;
         Self(Describe::ZEROED)
     };
+    const INTEGERS: usize = <Plain<Op, A, B, C>>::INTEGERS;
 
     #[inline(always)]
-    fn store_integers(self, integers: &mut Integers) {
-        self.0.store_integers(integers);
+    fn store_integers(self, integers: &mut [i64]) -> bool {
+        self.0.store_integers(integers)
     }
 
     #[inline(always)]
-    fn load_integers(integers: &mut Integers) -> Self {
+    fn load_integers(integers: &[i64]) -> Self {
         let () = Self::LAWFUL;
         Self(Describe::load_integers(integers))
     }

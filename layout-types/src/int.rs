@@ -3,7 +3,6 @@
 use core::fmt;
 use core::hash::Hash;
 
-use layout_core::__private::Integers;
 use layout_core::{Error, ErrorKind};
 use typenum::{B0, B1, NInt, NonZero, UInt, UTerm};
 
@@ -112,15 +111,16 @@ impl Describe for Dyn {
     type Term = RUN_TIME;
     gate!();
     const ZEROED: Self = Self(0);
+    const INTEGERS: usize = 1;
 
     #[inline(always)]
-    fn store_integers(self, integers: &mut Integers) {
-        integers.push(self.0);
+    fn store_integers(self, integers: &mut [i64]) -> bool {
+        self.0.store_integers(integers)
     }
 
     #[inline(always)]
-    fn load_integers(integers: &mut Integers) -> Self {
-        Self(integers.take())
+    fn load_integers(integers: &[i64]) -> Self {
+        Self(integers[0])
     }
 }
 
@@ -188,11 +188,12 @@ macro_rules! primitives {
             type Term = RUN_TIME;
             gate!();
             const ZEROED: Self = 0;
+            const INTEGERS: usize = 1;
 
             #[inline(always)]
-            fn store_integers(self, integers: &mut Integers) {
-                integers.overflowed |= i64::try_from(self).is_err();
-                integers.push(self as i64);
+            fn store_integers(self, integers: &mut [i64]) -> bool {
+                integers[0] = self as i64;
+                i64::try_from(self).is_ok()
             }
         }
 
@@ -219,7 +220,7 @@ pub struct Basis<Step, K>(pub(crate) Step, pub(crate) K);
 
 impl<Step: Stride, K: Int> Describe for Basis<Step, K> {
     type Term = basis<Step::Term, K::Term>;
-    fields!(0: Step, 1: K);
+    fields!([Self(step, coordinate)] step: Step, coordinate: K);
 }
 
 impl<Step: Stride, K: Int> Stride for Basis<Step, K> {

@@ -37,6 +37,7 @@ mod int;
 mod macros;
 mod modes;
 mod offsets;
+mod storage;
 mod swizzle;
 mod tree;
 mod type_level;

@@ -3,12 +3,14 @@
 use core::fmt::{Debug, Display};
 use core::hash::Hash;
 
-use layout_core::__private::Integers;
+use layout_core::__private::Flat;
 use layout_core::{DynSwizzle, Leaf};
+use typenum::{B0, U0, U1, Unsigned};
 
 use crate::operand::Describe;
+use crate::storage::{Array, Storage};
 use crate::tree::is;
-use crate::type_level::{NIL, Term, cons, layout, mode};
+use crate::type_level::{NIL, Nat, Term, cons, layout, mode};
 use crate::{Int, Stride, Tiler};
 
 /// Every layout is `swizzle o offset o modes`.
@@ -36,7 +38,8 @@ pub trait Strided: Structure {
     /// One position for each leaf.
     type Counter: Copy + Default + Send + Sync;
     const MODES: usize;
-    const LEAVES: usize;
+    type Leaves: Nat;
+    const LEAVES: usize = <Self::Leaves as Unsigned>::USIZE;
     /// The size, if every extent is static.
     const COUNT: Option<i64>;
 
@@ -82,12 +85,12 @@ pub struct Nil;
 
 impl<Extent: Int, Step: Stride> Describe for Mode<Extent, Step> {
     type Term = layout<<Self as Strided>::Tree, NIL>;
-    fields!(0: Extent, 1: Step);
+    fields!([Self(extent, step)] extent: Extent, step: Step);
 }
 
 impl<Head: Strided, Tail: ModeList> Describe for Modes<Head, Tail> {
     type Term = layout<<Self as Strided>::Tree, NIL>;
-    fields!(0: Head, 1: Tail);
+    fields!([Self(head, tail)] head: Head, tail: Tail);
 }
 
 impl Describe for Nil {
@@ -126,7 +129,7 @@ impl<Extent: Int, Step: Stride> Strided for Mode<Extent, Step> {
     type Tail = Nil;
     type Counter = i64;
     const MODES: usize = 1;
-    const LEAVES: usize = 1;
+    type Leaves = U1;
     const COUNT: Option<i64> = Extent::STATIC;
 
     #[inline(always)]
@@ -170,7 +173,7 @@ impl<Head: Strided, Tail: ModeList> Strided for Modes<Head, Tail> {
     type Tail = Tail;
     type Counter = (Head::Counter, Tail::Counter);
     const MODES: usize = 1 + Tail::MODES;
-    const LEAVES: usize = Head::LEAVES + Tail::LEAVES;
+    type Leaves = <Head::Leaves as Nat>::Add<Tail::Leaves, B0>;
     const COUNT: Option<i64> = match (Head::COUNT, Tail::COUNT) {
         (Some(head), Some(tail)) => head.checked_mul(tail),
         _ => None,
@@ -224,7 +227,7 @@ impl Strided for Nil {
     type Tail = Self;
     type Counter = ();
     const MODES: usize = 0;
-    const LEAVES: usize = 0;
+    type Leaves = U0;
     const COUNT: Option<i64> = Some(1);
 
     #[inline(always)]
@@ -259,11 +262,18 @@ impl Strided for Nil {
 impl<Head: Strided, Tail: ModeList> ModeList for Modes<Head, Tail> {}
 impl ModeList for Nil {}
 
-/// Calls `work` with the layout's leaves. After inlining, they live in registers.
+/// An array with an item for each leaf of `L`.
+pub(crate) type PerLeaf<T, L> = Array<T, <<L as Structure>::Inner as Strided>::Leaves>;
+
+/// The layout's leaves. After inlining, they live in registers.
 #[inline(always)]
-pub(crate) fn with_flat<L: Structure, R>(layout: L, work: impl FnOnce(layout_core::__private::Flat<'_>) -> R) -> R {
-    let mut leaves = [Leaf { extent: 1, stride: 0 }; layout_core::MAX_LEAVES];
-    let leaves = &mut leaves[..L::Inner::LEAVES];
-    layout.inner_modes().write_leaves(leaves);
-    work(layout_core::__private::Flat { leaves, swizzle: L::SWIZZLE, offset: layout.swizzle_offset() })
+pub(crate) fn leaves_of<L: Structure>(layout: L) -> PerLeaf<Leaf, L> {
+    let mut leaves: PerLeaf<Leaf, L> = Storage::filled(Leaf { extent: 1, stride: 0 });
+    layout.inner_modes().write_leaves(leaves.as_mut_slice());
+    leaves
+}
+
+#[inline(always)]
+pub(crate) fn with_flat<L: Structure, R>(layout: L, work: impl FnOnce(Flat<'_>) -> R) -> R {
+    work(Flat { leaves: leaves_of(layout).as_slice(), swizzle: L::SWIZZLE, offset: layout.swizzle_offset() })
 }

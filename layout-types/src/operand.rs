@@ -2,7 +2,7 @@
 
 use core::fmt;
 
-use layout_core::__private::{Integers, write_node};
+use layout_core::__private::{MAX_INTEGERS, write_node};
 
 use crate::type_level::{Operation, Term};
 
@@ -33,10 +33,15 @@ pub struct Notation<T>(T);
 
 impl<T: Operand> fmt::Display for Notation<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut integers = Integers::NONE;
-        self.0.store_integers(&mut integers);
-        write_node(T::Term::NODE, &integers, f)
+        write_node(T::Term::NODE, integers_of(self.0, &mut [0; _]).unwrap_or_default(), f)
     }
+}
+
+/// A value's run-time integers, or `None` if there are too many or one is not an `i64`.
+#[inline(always)]
+pub(crate) fn integers_of<T: Describe>(value: T, buffer: &mut [i64; MAX_INTEGERS]) -> Option<&[i64]> {
+    let integers = buffer.get_mut(..T::INTEGERS)?;
+    value.store_integers(integers).then_some(integers)
 }
 
 pub trait Describe: Copy + Send + Sync + 'static {
@@ -49,13 +54,17 @@ pub trait Describe: Copy + Send + Sync + 'static {
     type Between<Op: Operation, A: Describe, C: Describe>: Term;
     /// The value whose run-time integers are 0.
     const ZEROED: Self;
-    const IS_STATIC: bool = size_of::<Self>() == 0;
+    /// The number of run-time integers.
+    const INTEGERS: usize = 0;
+
+    /// Writes the run-time integers to the start of the slice. Returns whether each is an `i64`.
+    #[inline(always)]
+    fn store_integers(self, _: &mut [i64]) -> bool {
+        true
+    }
 
     #[inline(always)]
-    fn store_integers(self, _: &mut Integers) {}
-
-    #[inline(always)]
-    fn load_integers(_: &mut Integers) -> Self {
+    fn load_integers(_: &[i64]) -> Self {
         Self::ZEROED
     }
 }
@@ -85,20 +94,37 @@ macro_rules! gate {
     (@chain $gate:ty, $first:ty $(, $rest:ty)*) => { <$first as Describe>::Ready<gate!(@chain $gate $(, $rest)*)> };
 }
 
-/// The rest of a `Describe` impl for a struct whose fields are operands, in the order of its term.
+/// The rest of a `Describe` impl for a value whose fields are operands, in the order of its term. `$build` makes the
+/// value from the named fields, and takes it apart.
 macro_rules! fields {
-    ($($field:tt: $type:ty),*) => {
+    ([$($build:tt)*] $($field:ident: $type:ty),*) => {
         gate!($($type),*);
-        const ZEROED: Self = Self { $($field: <$type>::ZEROED),* };
+        const ZEROED: Self = {
+            $(let $field = <$type>::ZEROED;)*
+            $($build)*
+        };
+        const INTEGERS: usize = 0 $(+ <$type>::INTEGERS)*;
 
         #[inline(always)]
-        fn store_integers(self, integers: &mut Integers) {
-            $(self.$field.store_integers(integers);)*
+        #[allow(unused_assignments)]
+        fn store_integers(self, integers: &mut [i64]) -> bool {
+            let ($($build)*, mut start, mut fit) = (self, 0, true);
+            $(
+                fit &= $field.store_integers(&mut integers[start..]);
+                start += <$type>::INTEGERS;
+            )*
+            fit
         }
 
         #[inline(always)]
-        fn load_integers(integers: &mut Integers) -> Self {
-            Self { $($field: <$type>::load_integers(integers)),* }
+        #[allow(unused_assignments)]
+        fn load_integers(integers: &[i64]) -> Self {
+            let mut start = 0;
+            $(
+                let $field = <$type>::load_integers(&integers[start..]);
+                start += <$type>::INTEGERS;
+            )*
+            $($build)*
         }
     };
 }

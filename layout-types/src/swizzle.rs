@@ -1,6 +1,5 @@
 //! Swizzles, and layouts under one.
 
-use layout_core::__private::Integers;
 use layout_core::DynSwizzle;
 
 use crate::call::{Call, only_value};
@@ -36,7 +35,7 @@ impl<Bits: Int, Base: Int, Shift: Int> Mixer for Swizzle<Bits, Base, Shift> {
 
 impl<Bits: Int, Base: Int, Shift: Int> Describe for Swizzle<Bits, Base, Shift> {
     type Term = swizzle<Bits::Term, cons<Base::Term, cons<Shift::Term, NIL>>>;
-    fields!(0: Bits, 1: Base, 2: Shift);
+    fields!([Self(bits, base, shift)] bits: Bits, base: Base, shift: Shift);
 }
 
 type Over<S, L> = <Outcome<op::composition, S, L> as Export>::AsLayout;
@@ -77,7 +76,7 @@ pub struct Swizzled<S, Offset, Inner> {
 
 impl<S: Mixer, Offset: Int, Inner: Strided> Describe for Swizzled<S, Offset, Inner> {
     type Term = layout<Inner::Tree, cons<S::Term, cons<Offset::Term, NIL>>>;
-    fields!(inner: Inner, swizzle: S, offset: Offset);
+    fields!([Self { inner, swizzle, offset }] inner: Inner, swizzle: S, offset: Offset);
 }
 
 impl<S: Mixer, Offset: Int, Inner: Strided> Structure for Swizzled<S, Offset, Inner> {

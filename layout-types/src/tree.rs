@@ -1,7 +1,5 @@
 //! Tuples and markers, and the traits that say where each may be used.
 
-use layout_core::__private::Integers;
-
 use crate::Operand;
 use crate::modes::Strided;
 use crate::operand::Describe;
@@ -155,7 +153,7 @@ impl<Head, Tail> Tuple<Head, Tail> {
 
 impl<Head: Describe, Tail: Describe> Describe for Tuple<Head, Tail> {
     type Term = cons<Head::Term, Tail::Term>;
-    fields!(0: Head, 1: Tail);
+    fields!([Self(head, tail)] head: Head, tail: Tail);
 }
 
 is!([Head: Tree, Tail: Tree] Tuple<Head, Tail>: Tree);
@@ -212,19 +210,7 @@ macro_rules! rust_tuples {
     (@impl $($item:ident: $Item:ident),*) => {
         impl<$($Item: Describe),*> Describe for ($($Item,)*) {
             type Term = rust_tuples!(@term $($Item)*);
-            gate!($($Item),*);
-            const ZEROED: Self = ($($Item::ZEROED,)*);
-
-            #[inline(always)]
-            fn store_integers(self, integers: &mut Integers) {
-                let ($($item,)*) = self;
-                $($item.store_integers(integers);)*
-            }
-
-            #[inline(always)]
-            fn load_integers(integers: &mut Integers) -> Self {
-                ($($Item::load_integers(integers),)*)
-            }
+            fields!([($($item,)*)] $($item: $Item),*);
         }
 
         is!([$($Item: Tree),*] ($($Item,)*): Tree, Order);

@@ -151,7 +151,7 @@ const fn check_cuts(bounded: Term, b: Term, cx: &mut Context) -> Option<Doubt> {
                         Refusal::new(&fault::UNEVEN_EXTENT, &[count, taken, length])
                     }));
                 }
-                if cx.fails(even) && doubt.is_none() {
+                if cx.doubts(even) && doubt.is_none() {
                     doubt = Some(Doubt::Open(Refusal::new(&fault::UNEVEN_STRIDE, &[step, length])));
                 }
                 furthest = furthest.add(taken.sub(ONE, cx).mul(distance, cx), cx);
@@ -159,12 +159,12 @@ const fn check_cuts(bounded: Term, b: Term, cx: &mut Context) -> Option<Doubt> {
             }
         });
         let clear = furthest.add(ONE, cx).at_most(length, cx);
-        if cx.fails(clear) && doubt.is_none() {
+        if cx.doubts(clear) && doubt.is_none() {
             doubt = Some(Doubt::Open(Refusal::new(&fault::CARRY, &[furthest, length])));
         }
     });
     let one_way = one_direction(b, cx);
-    if cx.fails(one_way) && doubt.is_none() {
+    if cx.doubts(one_way) && doubt.is_none() {
         doubt = Some(Doubt::Open(Refusal::new(&fault::BORROW, &[])));
     }
     doubt

@@ -69,7 +69,7 @@ const fn check_left_inverse(operand: Term, sorted: Term, result: Term, cx: &mut 
         let (inverse, stride) = entry.parts(cx);
         (apart.and(reached.at_most(stride, cx), cx), stride.mul(inverse.first(cx), cx))
     });
-    if cx.fails(apart) {
+    if cx.doubts(apart) {
         verify::left_inverse(operand, result, cx);
     }
 }

@@ -43,7 +43,7 @@ const fn check_disjoint(block: Term, tile: Term, copies_spanned: Term, slots: Te
     if slots.is_tuple() || !repeats_whole.is(ONE) {
         disjoint = disjoint.and(one_direction(leaves(tile, cx), cx), cx);
     }
-    if cx.fails(disjoint) {
+    if cx.doubts(disjoint) {
         verify::disjoint(block, tile, slots, cx);
     }
 }

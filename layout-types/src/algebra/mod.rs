@@ -239,9 +239,9 @@ layout_trait! {
         /// ```
         #[cfg(feature = "alloc")]
         fn to_dyn(self) -> layout_core::DynLayout {
-            let mut integers = layout_core::__private::Integers::NONE;
-            self.store_integers(&mut integers);
-            layout_core::__private::layout_from_node(Self::Term::NODE, &integers)
+            let buffer = &mut [0; _];
+            let integers = crate::operand::integers_of(self, buffer).expect("a layout's integers are within the limits");
+            layout_core::__private::layout_from_node(Self::Term::NODE, integers)
         }
 
         /// The [`slice`](Self::slice), and the offset at which it starts.

@@ -6,7 +6,7 @@ use typenum::{B0, B1, Bit, NInt, U1, UInt, UTerm, Unsigned};
 
 use super::{Known, Term, cons};
 use crate::Int;
-use crate::view::{Halves, Storage};
+use crate::storage::{Halves, Storage};
 
 /// A binary digit, which also serves as a truth value.
 pub trait Digit: Bit + Term {

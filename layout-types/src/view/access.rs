@@ -2,9 +2,11 @@
 
 use core::ops::{Index, IndexMut};
 
+use layout_core::Leaf;
+
 use super::{View, ViewMut};
 use crate::algebra::{Indexing, offset_of};
-use crate::modes::Structure;
+use crate::modes::{Structure, with_flat};
 use crate::{Coord, Layout, Offsets};
 
 #[cold]
@@ -46,6 +48,23 @@ impl<'a, T, L: Layout> View<'a, T, L> {
         self.locate(coordinate).map(|element| unsafe { &*element })
     }
 
+    /// The elements as a slice, if they lie one after another in the order of the indices.
+    ///
+    /// ```
+    /// # use layout_types::prelude::*;
+    /// let matrix = View::new(&[1, 2, 3, 4], layout!((2, 2):(2, 1)))?;
+    /// assert_eq!((matrix.slice((1, Keep)).as_slice(), matrix.slice((Keep, 1)).as_slice()), (Some(&[3, 4][..]), None));
+    /// # Ok::<(), layout_types::Error>(())
+    /// ```
+    #[inline(always)]
+    pub fn as_slice(&self) -> Option<&'a [T]> {
+        match self.layout.size() {
+            0 => Some(&[]),
+            // SAFETY: the view borrows the offsets from 0 to its size.
+            len => is_consecutive(self.layout).then(|| unsafe { core::slice::from_raw_parts(self.origin, len) }),
+        }
+    }
+
     /// The elements, in the order of the indices. See [`with_origin`](Self::with_origin) for an example.
     #[inline]
     pub fn iter(&self) -> impl ExactSizeIterator<Item = &'a T> + use<'a, T, L> {
@@ -55,7 +74,35 @@ impl<'a, T, L: Layout> View<'a, T, L> {
     }
 }
 
-impl<T, L: Layout> ViewMut<'_, T, L> {
+/// Whether index `i` has the offset `i`.
+#[inline(always)]
+fn is_consecutive(layout: impl Layout) -> bool {
+    with_flat(layout, |flat| {
+        let next = |stride: i64, leaf: &Leaf| (leaf.extent == 1 || leaf.stride == stride).then(|| stride * leaf.extent);
+        flat.swizzle.bits() == 0 && flat.offset == 0 && flat.leaves.iter().try_fold(1, next).is_some()
+    })
+}
+
+impl<'a, T, L: Layout> ViewMut<'a, T, L> {
+    /// The elements as a slice, if they lie one after another in the order of the indices.
+    ///
+    /// ```
+    /// # use layout_types::prelude::*;
+    /// let mut data = [1, 2, 3, 4];
+    /// ViewMut::new(&mut data, layout!((2, 2):(2, 1)))?.slice((1, Keep)).into_slice().unwrap().reverse();
+    /// assert_eq!(data, [1, 2, 4, 3]);
+    /// # Ok::<(), layout_types::Error>(())
+    /// ```
+    #[inline(always)]
+    pub fn into_slice(self) -> Option<&'a mut [T]> {
+        match self.layout().size() {
+            0 => Some(&mut []),
+            // SAFETY: the view borrows the offsets from 0 to its size exclusively.
+            len => is_consecutive(self.layout())
+                .then(|| unsafe { core::slice::from_raw_parts_mut(self.view.address(0), len) }),
+        }
+    }
+
     /// The element at a coordinate, if that is within the shape.
     ///
     /// ```

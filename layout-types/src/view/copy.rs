@@ -1,10 +1,11 @@
 //! Copying between views.
 
-use layout_core::{Error, ErrorKind, Leaf, MAX_LEAVES};
+use layout_core::{Error, ErrorKind};
 
 use super::{View, ViewMut};
 use crate::Layout;
-use crate::modes::Strided;
+use crate::modes::{PerLeaf, Strided, leaves_of};
+use crate::storage::Storage;
 
 /// Copies each element to the same index of another view. The shapes may differ.
 ///
@@ -59,20 +60,20 @@ struct Loop {
     to: i64,
 }
 
+const ONCE: Loop = Loop { count: 1, from: 0, to: 0 };
+
 /// Copies with one loop for each leaf, the target's smallest strides innermost, if the two have the same extents.
 ///
-/// The arrays here have a constant length in use, so they dissolve, and static leaves become constants in the loops.
+/// The arrays here have a constant length, so they dissolve, and static leaves become constants in the loops.
 #[inline(always)]
 fn copy_by_leaf<T: Copy, From: Layout, To: Layout>(from: View<'_, T, From>, to: &mut ViewMut<'_, T, To>) -> bool {
     let leaves = To::Inner::LEAVES;
     if From::Inner::LEAVES != leaves {
         return false;
     }
-    let mut sources = [Leaf { extent: 1, stride: 0 }; MAX_LEAVES];
-    let mut targets = sources;
-    from.layout.inner_modes().write_leaves(&mut sources[..leaves]);
-    to.layout().inner_modes().write_leaves(&mut targets[..leaves]);
-    let mut loops = [Loop { count: 1, from: 0, to: 0 }; MAX_LEAVES];
+    let (sources, targets) = (leaves_of(from.layout), leaves_of(to.layout()));
+    let mut loops: PerLeaf<Loop, To> = Storage::filled(ONCE);
+    let (sources, targets, loops) = (sources.as_slice(), targets.as_slice(), loops.as_mut_slice());
     for leaf in 0..leaves {
         if sources[leaf].extent != targets[leaf].extent {
             return false;
@@ -88,10 +89,11 @@ fn copy_by_leaf<T: Copy, From: Layout, To: Layout>(from: View<'_, T, From>, to: 
         }
     }
 
-    let (inner, middle) = (loops[0], loops[1]);
+    let (inner, middle) = (*loops.first().unwrap_or(&ONCE), *loops.get(1).unwrap_or(&ONCE));
     let runs = inner.from == 1 && inner.to == 1 && From::SWIZZLE.bits() == 0 && To::SWIZZLE.bits() == 0;
     let (mut source, mut target) = (from.layout.swizzle_offset(), to.layout().swizzle_offset());
-    let mut counters = [0; MAX_LEAVES];
+    let mut counters: PerLeaf<i64, To> = Storage::filled(0);
+    let counters = counters.as_mut_slice();
     'planes: loop {
         for row in 0..middle.count {
             let (source, target) = (source + row * middle.from, target + row * middle.to);

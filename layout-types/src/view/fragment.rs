@@ -5,34 +5,8 @@ use core::ops::{Index, IndexMut};
 
 use super::{View, ViewMut};
 use crate::functions::results::Cosize;
-use crate::type_level::Nat;
+use crate::storage::{Array, Storage};
 use crate::{Coord, Int, Layout};
-
-/// Values of `T` with no padding between them. It stands in for `[T; N]`, whose length cannot be computed from a type.
-pub trait Storage<T>: Copy {
-    fn filled(value: T) -> Self;
-}
-
-impl<T: Copy, const N: usize> Storage<T> for [T; N] {
-    #[inline(always)]
-    fn filled(value: T) -> Self {
-        [value; N]
-    }
-}
-
-/// Twice the values of `Half`, and those of `Last`.
-#[derive(Clone, Copy)]
-#[repr(C)]
-pub struct Halves<Half, Last>(Half, Half, Last);
-
-impl<T: Copy, Half: Storage<T>, Last: Storage<T>> Storage<T> for Halves<Half, Last> {
-    #[inline(always)]
-    fn filled(value: T) -> Self {
-        Self(Half::filled(value), Half::filled(value), Last::filled(value))
-    }
-}
-
-type Length<L> = <Cosize<L> as Int>::Magnitude;
 
 /// An array with a static layout, held by value. Indexed by constants, a small one stays in registers.
 ///
@@ -45,13 +19,11 @@ type Length<L> = <Cosize<L> as Int>::Magnitude;
 /// ```
 #[derive(Clone, Copy)]
 pub struct Fragment<T: Copy, L: Layout> {
-    elements: <Length<L> as Nat>::Array<T>,
+    elements: Array<T, <Cosize<L> as Int>::Magnitude>,
     layout: PhantomData<L>,
 }
 
 impl<T: Copy, L: Layout> Fragment<T, L> {
-    const LEN: usize = <Length<L> as typenum::Unsigned>::USIZE;
-
     /// A fragment with `value` everywhere. A layout with run-time integers fails the build, and one whose offsets
     /// are negative, repeat or pass its cosize panics.
     #[inline(always)]
@@ -67,15 +39,13 @@ impl<T: Copy, L: Layout> Fragment<T, L> {
     /// The elements, in the order of their offsets.
     #[inline(always)]
     pub fn as_slice(&self) -> &[T] {
-        // SAFETY: `Nat::Array` is `LEN` values of `T` in nested `repr(C)` structs, which pad nothing.
-        unsafe { core::slice::from_raw_parts((&raw const self.elements).cast(), Self::LEN) }
+        self.elements.as_slice()
     }
 
     /// The same, for writing.
     #[inline(always)]
     pub fn as_mut_slice(&mut self) -> &mut [T] {
-        // SAFETY: as in `as_slice`.
-        unsafe { core::slice::from_raw_parts_mut((&raw mut self.elements).cast(), Self::LEN) }
+        self.elements.as_mut_slice()
     }
 
     /// The elements through the layout.

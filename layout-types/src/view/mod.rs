@@ -16,7 +16,7 @@ use core::marker::PhantomData;
 use layout_core::{Error, ErrorKind};
 
 pub use copy::{copy, try_copy};
-pub use fragment::{Fragment, Halves, Storage};
+pub use fragment::Fragment;
 pub use parts::{Tile, results};
 
 use crate::Layout;

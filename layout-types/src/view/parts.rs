@@ -8,7 +8,7 @@ use super::{View, ViewMut};
 use crate::call::Call;
 use crate::operand::Outcome;
 use crate::type_level::{Export, Term, op};
-use crate::{Coord, Dyn, Layout, Slicer, Stride, Tree};
+use crate::{Dyn, Layout, Slicer, Stride, Tree};
 use results::{ClippedTile, Transposed, ViewSlice, WholeTile};
 
 pub mod results {
@@ -129,7 +129,7 @@ macro_rules! parts {
 
             #[inline(always)]
             #[track_caller]
-            fn tile_at<S: Tree, C: Coord>(
+            fn tile_at<S: Tree, C: Tree>(
                 &self,
                 shape: S,
                 coordinate: C,
@@ -144,7 +144,7 @@ macro_rules! parts {
 
             #[inline(always)]
             #[track_caller]
-            fn block_at<S: Tree, C: Coord>(&self, shape: S, coordinate: C) -> $View<'a, T, ClippedTile<L, S, C>> {
+            fn block_at<S: Tree, C: Tree>(&self, shape: S, coordinate: C) -> $View<'a, T, ClippedTile<L, S, C>> {
                 let (_, clipped, shift) = Tiling::<L, S, C>::run(self.layout(), shape, coordinate);
                 self.part(clipped, shift)
             }
@@ -154,7 +154,7 @@ macro_rules! parts {
             /// Panics if there is no such tile, or if the [divide](Layout::logical_divide) is refused.
             #[inline(always)]
             #[track_caller]
-            pub fn tile<S: Tree, C: Coord>(
+            pub fn tile<S: Tree, C: Tree>(
                 self,
                 shape: S,
                 coordinate: C,
@@ -195,7 +195,7 @@ macro_rules! parts {
             /// ```
             #[inline(always)]
             #[track_caller]
-            pub fn block<S: Tree, C: Coord>(self, shape: S, coordinate: C) -> $View<'a, T, ClippedTile<L, S, C>> {
+            pub fn block<S: Tree, C: Tree>(self, shape: S, coordinate: C) -> $View<'a, T, ClippedTile<L, S, C>> {
                 const { Tiling::<L, S, C>::PLAN.accept() };
                 self.block_at(shape, coordinate)
             }
