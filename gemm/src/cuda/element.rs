@@ -1,0 +1,77 @@
+//! The element types of GPU products.
+
+use cudarc::driver::{DeviceRepr, ValidAsZeroBits};
+use half::{bf16, f16};
+
+/// An element type, as the emitter knows it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Dtype {
+    Bf16,
+    F16,
+    F32,
+}
+
+impl Dtype {
+    /// The name in PTX, and in the emitted source.
+    pub(super) fn name(self) -> &'static str {
+        match self {
+            Self::Bf16 => "bf16",
+            Self::F16 => "f16",
+            Self::F32 => "f32",
+        }
+    }
+
+    pub(super) fn bytes(self) -> i64 {
+        if self == Self::F32 { 4 } else { 2 }
+    }
+}
+
+pub trait Sealed {
+    const DTYPE: Dtype;
+}
+
+/// An element of a matrix on the GPU: `bf16`, `f16` or `f32`. This trait is sealed. See [`Elements`] for an example.
+pub trait Element: Sealed + Copy + Default + DeviceRepr + ValidAsZeroBits {}
+
+/// The element types (A, B, C) that the GPU multiplies: A and B both `bf16` or both `f16`, and C the same or `f32`.
+/// This trait is sealed.
+///
+/// ```
+/// use layout_gemm::cuda::{Element, Elements};
+///
+/// fn supported<A: Element, C: Element>()
+/// where
+///     (A, A, C): Elements,
+/// {
+/// }
+/// supported::<layout_gemm::bf16, f32>();
+/// ```
+#[diagnostic::on_unimplemented(
+    message = "the GPU cannot multiply `{Self}`",
+    note = "A and B must both be `bf16` or both be `f16`, and C the same or `f32`"
+)]
+pub trait Elements: Sealed {}
+
+macro_rules! elements {
+    ($($type:ty = $dtype:ident $(into $($output:ty),*)?;)*) => {$(
+        impl Sealed for $type {
+            const DTYPE: Dtype = Dtype::$dtype;
+        }
+
+        impl Element for $type {}
+
+        $($(
+            impl Sealed for ($type, $type, $output) {
+                const DTYPE: Dtype = <$type>::DTYPE;
+            }
+
+            impl Elements for ($type, $type, $output) {}
+        )*)?
+    )*};
+}
+
+elements! {
+    bf16 = Bf16 into bf16, f32;
+    f16 = F16 into f16, f32;
+    f32 = F32;
+}

@@ -1,0 +1,58 @@
+//! Lines, braces and indentation.
+
+use std::fmt::Display;
+
+use super::expr::{Expr, name};
+
+#[derive(Default)]
+pub(super) struct Writer {
+    text: String,
+    depth: usize,
+}
+
+impl Writer {
+    pub(super) fn finish(self) -> String {
+        self.text
+    }
+
+    pub(super) fn line(&mut self, lines: impl Display) {
+        for line in lines.to_string().split('\n') {
+            self.text += &"  ".repeat(if line.is_empty() { 0 } else { self.depth });
+            self.text += line;
+            self.text.push('\n');
+        }
+    }
+
+    /// Calls a function of the prelude.
+    pub(super) fn call(&mut self, function: &str, arguments: impl IntoIterator<Item = Expr>) {
+        self.line(format_args!("{};", super::expr::call(function, arguments)));
+    }
+
+    pub(super) fn block(&mut self, head: impl Display, body: impl FnOnce(&mut Self)) {
+        self.line(format_args!("{head} {{"));
+        self.depth += 1;
+        body(self);
+        self.depth -= 1;
+        self.line("}");
+    }
+
+    /// Names a value, unless it is a number already.
+    pub(super) fn define(&mut self, label: &str, value: Expr) -> Expr {
+        if let Expr::Number(_) = value {
+            return value;
+        }
+        self.line(format_args!("const u32 {label} = {value};"));
+        name(label)
+    }
+
+    /// An unrolled loop, or just its body if it has one turn.
+    pub(super) fn unrolled(&mut self, counter: &str, count: i64, body: impl FnOnce(&mut Self, Expr)) {
+        if count == 1 {
+            return body(self, 0.into());
+        }
+        self.line("#pragma unroll");
+        self.block(format_args!("for (u32 {counter} = 0; {counter} < {count}; ++{counter})"), |w| {
+            body(w, name(counter))
+        });
+    }
+}

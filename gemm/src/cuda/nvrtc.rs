@@ -1,0 +1,65 @@
+//! Compiling CUDA source to machine code. It needs no GPU.
+
+#![allow(unsafe_code)]
+
+use std::ffi::{CStr, CString};
+
+use cudarc::nvrtc::result::{self, NvrtcError};
+use cudarc::nvrtc::sys;
+
+use crate::Error;
+
+/// Only `sm_90a` has `wgmma`. The last option puts registers and spills in the log.
+const OPTIONS: [&str; 3] = ["--gpu-architecture=sm_90a", "--std=c++17", "--ptxas-options=-v"];
+
+pub(super) struct Compiled {
+    pub(super) cubin: Vec<u8>,
+    #[cfg_attr(not(test), expect(dead_code, reason = "the tests look for spills in it"))]
+    pub(super) log: String,
+}
+
+pub(super) fn check_installed() -> Result<(), Error> {
+    // SAFETY: this only loads NVIDIA's library. Any other call would panic if it were missing.
+    if unsafe { sys::is_culib_present() } {
+        return Ok(());
+    }
+    Err(Error::Unavailable(
+        "NVRTC (libnvrtc) was not found: install the CUDA toolkit, 12 or later, or run `pip install nvidia-cuda-nvrtc`, \
+         and put the folder that holds libnvrtc on LD_LIBRARY_PATH"
+            .into(),
+    ))
+}
+
+struct Program(sys::nvrtcProgram);
+
+impl Drop for Program {
+    fn drop(&mut self) {
+        // SAFETY: the program was created, and this is its only owner.
+        let _ = unsafe { result::destroy_program(self.0) };
+    }
+}
+
+pub(super) fn compile(source: &str) -> Result<Compiled, Error> {
+    check_installed()?;
+    let failure = |error: NvrtcError| Error::Cuda(format!("NVRTC reported {:?}", error.0));
+    let source = CString::new(source).expect("emitted source has no NUL");
+    let program = Program(result::create_program(&source, Some(c"layout_gemm.cu")).map_err(failure)?);
+    // SAFETY: the program is alive, and NVRTC ends the log with a NUL.
+    let (outcome, log) = unsafe {
+        let outcome = result::compile_program(program.0, &OPTIONS);
+        let log = result::get_program_log(program.0).map_err(failure)?;
+        (outcome, CStr::from_ptr(log.as_ptr()).to_string_lossy().into_owned())
+    };
+    outcome.map_err(|error| {
+        Error::Cuda(format!("NVRTC, which must be version 12 or later, reported {:?}:\n{log}", error.0))
+    })?;
+    let mut size = 0;
+    // SAFETY: the program is compiled, and the buffer has the size that NVRTC asks for.
+    let cubin = unsafe {
+        sys::nvrtcGetCUBINSize(program.0, &mut size).result().map_err(failure)?;
+        let mut cubin = vec![0; size];
+        sys::nvrtcGetCUBIN(program.0, cubin.as_mut_ptr().cast()).result().map_err(failure)?;
+        cubin
+    };
+    Ok(Compiled { cubin, log })
+}
