@@ -23,9 +23,13 @@ fn main() {
                 if refusable && (line.ends_with("bit fields overlap") || rust_call::has_malformed_layout(expression)) {
                     continue;
                 }
-                let (call, check) =
-                    (rust_call::translate(expression, refusable), if refusable { "refusable" } else { "conforms" });
-                writeln!(code, "    {check}({expression:?}, {expected:?}, {call});").unwrap();
+                let call = rust_call::translate(expression, refusable);
+                let check = if refusable {
+                    format!("refusable({expression:?}")
+                } else {
+                    format!("conforms({expression:?}, {expected:?}")
+                };
+                writeln!(code, "    {check}, {call});").unwrap();
             }
             writeln!(code, "}}").unwrap();
         }

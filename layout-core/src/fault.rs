@@ -86,7 +86,7 @@ faults! {
     RUN_TIME_STRIDE: Law, Call, "the modes must be sorted by stride, but that of {0} is not static",
         "make the strides static, or use `DynLayout`";
     LOSES_ELEMENTS: Law, SubjectStride,
-        "the stride {0} is not a multiple of the {1} offsets that smaller strides span, so no tile holds element {2}",
+        "the stride {0} is not a multiple of the {1} offsets that smaller strides span, so no copy holds element {2}",
         "use a stride that is a multiple of {1}";
     UNEVEN_TARGET: Law, Argument, "copies that span {0} offsets fit unevenly into the modes {1} and miss the last elements",
         "use a tile that divides those modes, or tile by mode";

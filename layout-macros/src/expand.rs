@@ -21,11 +21,11 @@ pub(crate) fn expand(input: TokenStream, position: Position) -> TokenStream {
     let root = trees.next().to_token_stream();
     let expanded =
         Input::read(trees.collect()).and_then(|input| Expander { root: &root, input: &input, position }.all());
-    // `compile_error!` has the error type in any position, so no further error follows from it.
     expanded.unwrap_or_else(|Diagnostic { message, spans: (first, last) }| {
         let name = quote_spanned!(first=> ::core::compile_error!);
         let message = quote_spanned!(last=> { #message });
-        quote!(#name #message)
+        // As an expression, `compile_error!` fits anywhere and so causes no further error. As a type it would be `()`.
+        if position == Position::Type { quote!([(); #name #message]) } else { quote!(#name #message) }
     })
 }
 

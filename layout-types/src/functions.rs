@@ -6,7 +6,7 @@
 use layout_core::Error;
 
 pub use crate::algebra::free::*;
-use crate::algebra::{SliceOffset, Slicing};
+use crate::algebra::{SliceAndOffset, Slicing};
 use crate::call::Call;
 use crate::type_level::op;
 use crate::{Layout, Order, Slicer, Tiler, Tree};
@@ -215,7 +215,7 @@ pub fn dice<C: Slicer, L: Layout>(coordinate: C, layout: L) -> L::Dice<C> {
 /// [`Layout::slice_and_offset`] as a function, with the coordinate first; see there for an example.
 #[inline(always)]
 #[track_caller]
-pub fn slice_and_offset<C: Slicer, L: Layout>(coordinate: C, layout: L) -> (L::Slice<C>, SliceOffset<L, C>) {
+pub fn slice_and_offset<C: Slicer, L: Layout>(coordinate: C, layout: L) -> SliceAndOffset<L, C> {
     const { Slicing::<L, C>::PLAN.accept() };
     Slicing::<L, C>::run(coordinate, layout, ())
 }

@@ -74,6 +74,7 @@ pub use view::{Fragment, Tile, View, ViewMut, copy, try_copy};
 /// assert_eq!(same.at(1), 12);
 /// ```
 pub mod results {
+    pub use crate::algebra::SliceAndOffset;
     pub use crate::algebra::results::*;
     pub use crate::functions::results::*;
     pub use crate::view::results::*;

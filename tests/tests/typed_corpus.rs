@@ -20,9 +20,15 @@ fn conforms(expression: &str, expected: &str, found: String) {
 }
 
 #[track_caller]
-fn refusable(expression: &str, _: &str, found: Result<String, Error>) {
-    if let Ok(found) = found {
-        println!("ACCEPT {expression} {found}");
+fn refusable(expression: &str, found: Result<String, Error>) {
+    // What the values give is checked against the laws in `corpus.rs`. Run-time integers may only add refusals.
+    let on_values = layout_types::eval(expression).map(|value| format!("{value:#}")).map_err(|error| error.to_string());
+    match found {
+        Ok(found) => assert_eq!(Ok(found), on_values, "{expression}"),
+        Err(error) if on_values.is_ok() => {
+            assert!(error.to_string().contains("is not static"), "{expression}: {error}")
+        }
+        Err(error) => assert!(error.to_string().starts_with("cannot "), "{expression}: {error}"),
     }
 }
 

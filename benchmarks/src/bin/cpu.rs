@@ -85,7 +85,7 @@ fn main() -> Result<()> {
     let path = std::env::args_os().nth(1).context("give the path of libscipy_openblas.so, or use benchmarks/run")?;
     // SAFETY: these are OpenBLAS's functions, with their C signatures, and the library outlives their use.
     let (_library, sgemm, dgemm, config) = unsafe {
-        let library = Library::new(path)?;
+        let library = Library::new(&path)?;
         library.get::<unsafe extern "C" fn(c_int)>(b"scipy_openblas_set_num_threads")?(1);
         let config = library.get::<unsafe extern "C" fn() -> *const c_char>(b"scipy_openblas_get_config")?();
         let config = CStr::from_ptr(config).to_string_lossy().into_owned();

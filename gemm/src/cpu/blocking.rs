@@ -47,7 +47,7 @@ pub(super) fn multiply<K: Kernel>(simd: K::Simd, gemm: &Gemm, operands: Operands
         for depth in 0..counts.get::<U2>().size() {
             let packed_a = pack::<K, Rows<K>>(simd, a.block(a_block, (row, depth)).cast(), a_buffer);
             let update = Update { alpha, beta: if depth == 0 { beta } else { K::Scalar::ONE } };
-            // Loop 3: NC columns. The packed block of B stays in L2.
+            // Loop 3: NC columns. The packed block of B stays in L2 or L3.
             for column in 0..counts.get::<U1>().size() {
                 let packed_b = pack::<K, Columns<K>>(simd, b.block(b_block, (column, depth)).cast(), b_buffer);
                 multiply_blocks::<K>(

@@ -17,7 +17,8 @@ pub(super) trait Kernel {
     type Simd: Simd<Self::Scalar>;
     /// (MR, NR): the part of C that is summed in registers. Its rows are whole vectors.
     type Tile: Layout;
-    /// (MC, NC, KC): the part of the product that is packed at once. MC x KC of A stays in L3, and NC x KC of B in L2.
+    /// (MC, NC, KC): the part of the product that is packed at once. NC x KC of B is reused most, so it is sized for
+    /// L2 where that is large (AVX-512), and otherwise for a fraction of L3.
     type Blocks: Tree + Default;
 }
 
@@ -31,13 +32,13 @@ impl<T: Scalar, S: Simd<T>, Tile: Layout, Blocks: Tree + Default> Kernel for Def
 }
 
 #[cfg(target_arch = "x86_64")]
-type Avx512F32 = Define<f32, Avx512, Layout!((14, 32):(32, 1)), Layout!((2058, 384, 384))>;
+type Avx512F32 = Define<f32, Avx512, Layout!((6, 64):(64, 1)), Layout!((2052, 512, 512))>;
 #[cfg(target_arch = "x86_64")]
-type Avx512F64 = Define<f64, Avx512, Layout!((14, 16):(16, 1)), Layout!((2058, 256, 256))>;
+type Avx512F64 = Define<f64, Avx512, Layout!((6, 32):(32, 1)), Layout!((2052, 384, 384))>;
 #[cfg(target_arch = "x86_64")]
-type Avx2F32 = Define<f32, Avx2, Layout!((6, 16):(16, 1)), Layout!((2052, 128, 512))>;
+type Avx2F32 = Define<f32, Avx2, Layout!((6, 16):(16, 1)), Layout!((2052, 1024, 512))>;
 #[cfg(target_arch = "x86_64")]
-type Avx2F64 = Define<f64, Avx2, Layout!((6, 8):(8, 1)), Layout!((2052, 96, 256))>;
+type Avx2F64 = Define<f64, Avx2, Layout!((6, 8):(8, 1)), Layout!((2052, 512, 512))>;
 type PortableF32 = Define<f32, Portable, Layout!((4, 8):(8, 1)), Layout!((1024, 128, 256))>;
 type PortableF64 = Define<f64, Portable, Layout!((4, 4):(4, 1)), Layout!((1024, 64, 256))>;
 
@@ -115,7 +116,7 @@ mod tests {
 
     #[test]
     fn every_instruction_set_passes_the_suite() {
-        let edges: [&[usize]; 3] = [&[4, 6, 14], &[8, 16, 32, 96], &[4, 256]];
+        let edges: [&[usize]; 3] = [&[4, 6, 12], &[8, 16, 32, 64], &[4, 256, 512]];
         for isa in Isa::available() {
             let cpu = Cpu::with_isa(isa).unwrap();
             suite::check::<f32, f32>(edges, |gemm, a, b, c| cpu.run(gemm, a, b, c));
@@ -147,9 +148,9 @@ mod tests {
     #[test]
     #[cfg(target_arch = "x86_64")]
     fn the_avx512_tiles_pass_on_portable_vectors() {
-        type F32 = Define<f32, Lanes<16>, <Avx512F32 as Kernel>::Tile, Layout!((28, 64, 7))>;
-        type F64 = Define<f64, Lanes<8>, <Avx512F64 as Kernel>::Tile, Layout!((28, 32, 7))>;
-        passes_the_suite::<F32>(Lanes, [&[14, 28], &[32, 64], &[7]]);
-        passes_the_suite::<F64>(Lanes, [&[14, 28], &[16, 32], &[7]]);
+        type F32 = Define<f32, Lanes<16>, <Avx512F32 as Kernel>::Tile, Layout!((12, 128, 7))>;
+        type F64 = Define<f64, Lanes<8>, <Avx512F64 as Kernel>::Tile, Layout!((12, 64, 7))>;
+        passes_the_suite::<F32>(Lanes, [&[6, 12], &[64, 128], &[7]]);
+        passes_the_suite::<F64>(Lanes, [&[6, 12], &[32, 64], &[7]]);
     }
 }

@@ -5,7 +5,7 @@ use layout_types::results::{Get, Size, Upcast};
 use layout_types::typenum::{U0, U1};
 
 use super::kernels::Kernel;
-use super::simd::{Scalar, Simd};
+use super::simd::{CACHE_LINE, Scalar, Simd};
 
 type Lanes<K> = <<K as Kernel>::Simd as Simd<<K as Kernel>::Scalar>>::Lanes;
 type Array<K> = <<K as Kernel>::Simd as Simd<<K as Kernel>::Scalar>>::Array;
@@ -19,6 +19,9 @@ pub(super) type Columns<K> = Size<Get<<K as Kernel>::Tile, U1>>;
 pub(super) type Registers<K> = Upcast<<K as Kernel>::Tile, Lanes<K>>;
 /// One row of that.
 type Row<K> = Get<Registers<K>, U1>;
+
+/// B streams in from L2 or L3, and is asked for this many steps of the depth before its use.
+const STEPS_AHEAD: usize = 8;
 
 /// `C = alpha * sums + beta * C`.
 #[derive(Clone, Copy)]
@@ -66,6 +69,9 @@ fn sum<K: Kernel>(
     for step in 0..depth {
         for vector in 0..Row::<K>::SIZE {
             right[vector] = simd.load(&b[(vector, step)]);
+            if vector * size_of::<Array<K>>() % CACHE_LINE == 0 {
+                simd.prefetch(b.as_ptr().wrapping_offset(b.layout().at((vector, step + STEPS_AHEAD)) as isize).cast());
+            }
         }
         for row in 0..Get::<K::Tile, U0>::SIZE {
             let left = simd.splat(a[(row, step)]);

@@ -6,11 +6,8 @@ use layout_types::results::{MakeLayout, Upcast};
 use layout_types::typenum::U2;
 
 use super::kernels::Kernel;
-use super::simd::{Scalar, Simd};
+use super::simd::{CACHE_LINE, Scalar, Simd};
 use crate::product::{Matrix, extents};
-
-/// Buffers start on a cache line, so that no vector straddles two.
-const ALIGNMENT: usize = 64;
 
 /// (`Width`, depth, panel), compact: one step of the depth is `Width` consecutive elements.
 pub(super) type Panels<Width> = MakeLayout<(Width, usize, usize)>;
@@ -75,14 +72,14 @@ impl<T: Scalar> Scratch<T> {
         Self(T::spare().try_with(|spare| spare.take()).unwrap_or_default())
     }
 
-    /// Two aligned buffers with the given lengths.
+    /// Two buffers with the given lengths. Each starts on a cache line, so that no vector straddles two.
     pub(super) fn split(&mut self, lengths: [usize; 2]) -> [&mut [T]; 2] {
-        let line = ALIGNMENT / size_of::<T>();
+        let line = CACHE_LINE / size_of::<T>();
         let [first, second] = lengths.map(|len| len.next_multiple_of(line));
         if self.0.len() < first + second + line {
             self.0 = vec![T::ZERO; first + second + line];
         }
-        let skipped = self.0.as_ptr().align_offset(ALIGNMENT).min(line);
+        let skipped = self.0.as_ptr().align_offset(CACHE_LINE).min(line);
         self.0[skipped..].split_at_mut(first).into()
     }
 }

@@ -6,7 +6,9 @@ pub(crate) const fn complement(operand: Term, cotarget: Term, cx: &mut Context) 
     let modes = operand.first(cx);
     check_swizzle_permutes(operand, cx);
     let target = if cotarget.is_nil() { extent_reached(modes, cx) } else { cotarget };
-    plain(complement_modes(modes, target, ZERO, cx), cx)
+    // A run-time extent of 1 can make a layout look padded when it is not. Gaps would then be a wrong answer.
+    let shortest = fold!(cx, merge(modes, false, cx), TWO, |shortest, leaf| shortest.min(leaf.first(cx), cx));
+    plain(complement_modes(modes, target, shortest.equals(ONE, cx).mul(product(target, cx), cx), cx), cx)
 }
 
 /// The complement of `modes` in the shape `cotarget`. A padded layout leaves gaps, which are refused below

@@ -154,7 +154,9 @@ pub(crate) const fn slice(coordinate: Term, operand: Term, cx: &mut Context) -> 
     if operand.second(cx).is_nil() {
         return plain(kept_modes(coordinate, operand.first(cx), cx), cx);
     }
-    slice_and_offset(coordinate, operand, cx).first(cx)
+    // Without its offset, a slice of a swizzled layout would be another function, not just a shifted one.
+    let modes = operand.first(cx);
+    moved(operand, kept_modes(coordinate, modes, cx), offset_of(modes, coordinate, cx), cx).0
 }
 
 pub(crate) const fn slice_and_offset(coordinate: Term, operand: Term, cx: &mut Context) -> Term {

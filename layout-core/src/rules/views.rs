@@ -9,7 +9,7 @@ pub(crate) const fn transpose(operand: Term, cx: &mut Context) -> Term {
 }
 
 /// `modes` moved by `offset`, and how far the pointer moves. Under a swizzle it is the layout that takes the offset.
-const fn moved(original: Term, modes: Term, offset: Term, cx: &mut Context) -> (Term, Term) {
+pub(crate) const fn moved(original: Term, modes: Term, offset: Term, cx: &mut Context) -> (Term, Term) {
     if original.second(cx).is_nil() {
         return (plain(modes, cx), offset);
     }

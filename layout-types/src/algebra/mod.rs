@@ -63,10 +63,12 @@ where
 /// The check that `L` has integer strides, and that `C` has its structure.
 pub(crate) type Indexing<L, C = usize> = Call<op::at, L, C, (), ()>;
 
-/// The offset that goes with a slice.
-pub(crate) type SliceOffset<L, C> =
-    <<<Outcome<op::slice_and_offset, C, L> as Term>::Second as Term>::First as Export>::AsTree;
-pub(crate) type Slicing<L, C> = Call<op::slice_and_offset, C, L, (), (<L as Layout>::Slice<C>, SliceOffset<L, C>)>;
+/// The result of [`Layout::slice_and_offset`].
+pub type SliceAndOffset<L, C> = (
+    <<Outcome<op::slice_and_offset, C, L> as Term>::First as Export>::AsLayout,
+    <<<Outcome<op::slice_and_offset, C, L> as Term>::Second as Term>::First as Export>::AsTree,
+);
+pub(crate) type Slicing<L, C> = Call<op::slice_and_offset, C, L, (), SliceAndOffset<L, C>>;
 
 /// The offset of a coordinate whose structure has been checked.
 #[inline(always)]
@@ -244,7 +246,8 @@ layout_trait! {
             layout_core::__private::layout_from_node(Self::Term::NODE, integers)
         }
 
-        /// The [`slice`](Self::slice), and the offset at which it starts.
+        /// The modes of the [`slice`](Self::slice), and the offset at which they start. As in CuTe, a static slice of a
+        /// swizzled layout becomes a plain one where it can.
         ///
         /// **Law:** the offset plus the slice's own is the layout's offset for the whole coordinate.
         ///
@@ -254,14 +257,14 @@ layout_trait! {
         /// ```
         #[inline(always)]
         #[track_caller]
-        fn slice_and_offset<C: Slicer>(self, coordinate: C) -> (Self::Slice<C>, SliceOffset<Self, C>) {
+        fn slice_and_offset<C: Slicer>(self, coordinate: C) -> SliceAndOffset<Self, C> {
             const { Slicing::<Self, C>::PLAN.accept() };
             Slicing::<Self, C>::run(coordinate, self, ())
         }
 
         /// [`slice_and_offset`](Self::slice_and_offset), returning a refusal as an error.
         #[inline(always)]
-        fn try_slice_and_offset<C: Slicer>(self, coordinate: C) -> Result<(Self::Slice<C>, SliceOffset<Self, C>), Error> {
+        fn try_slice_and_offset<C: Slicer>(self, coordinate: C) -> Result<SliceAndOffset<Self, C>, Error> {
             Slicing::<Self, C>::try_run(coordinate, self, ())
         }
     }
@@ -304,7 +307,7 @@ layout_trait! {
         = apply(L: layout, C: coordinate, (): ()), function;
 
     /// The modes that lie under a [`Keep`](crate::Keep) of `coordinate`, without the offset of the others.
-    /// [`slice_and_offset`](Self::slice_and_offset) gives both.
+    /// [`slice_and_offset`](Self::slice_and_offset) gives both. Under a swizzle, the offset is kept inside it.
     ///
     /// ```
     /// # use layout_types::{prelude::*, typenum::*};

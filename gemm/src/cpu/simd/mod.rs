@@ -16,6 +16,9 @@ pub(super) use portable::Portable;
 #[cfg(target_arch = "x86_64")]
 pub(super) use x86::{Avx2, Avx512};
 
+/// In bytes.
+pub(super) const CACHE_LINE: usize = 64;
+
 /// An element type.
 pub(super) trait Scalar: Copy + PartialEq + Add<Output = Self> + Mul<Output = Self> + 'static {
     const ZERO: Self;

@@ -1,0 +1,33 @@
+//! A crate of a user's, in a folder of its own, for looking at what the compiler makes of `layout-types`.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fs, io};
+
+/// Writes a library that depends on `layout-types`, under the name `dependency`, and returns its folder.
+///
+/// Probes share a target folder beside it, and this workspace's versions of dependencies.
+pub fn write(parent: &Path, name: &str, dependency: &str, source: &str) -> io::Result<PathBuf> {
+    let (folder, workspace) = (parent.join("probes").join(name), Path::new(env!("CARGO_MANIFEST_DIR")).join(".."));
+    let manifest = format!(
+        "[package]\nname = \"{name}\"\nedition = \"2024\"\n\n[workspace]\n\n[dependencies]\n\
+         {dependency} = {{ package = \"layout-types\", path = {:?} }}\n",
+        workspace.join("layout-types")
+    );
+    fs::create_dir_all(folder.join("src"))?;
+    fs::write(folder.join("Cargo.toml"), manifest)?;
+    fs::copy(workspace.join("Cargo.lock"), folder.join("Cargo.lock"))?;
+    fs::write(folder.join("src/lib.rs"), source)?;
+    Ok(folder)
+}
+
+/// Cargo, about to run in a probe's folder.
+pub fn cargo(folder: &Path) -> Command {
+    let mut command = Command::new(env!("CARGO"));
+    command
+        .current_dir(folder)
+        .env("CARGO_TARGET_DIR", folder.join("../target"))
+        .env("CARGO_INCREMENTAL", "0")
+        .args(["--quiet", "--offline"]);
+    command
+}

@@ -1,0 +1,152 @@
+//! Text: as people paste it, malformed, and random.
+
+use layout_tests::samples::Sampler;
+use layout_types::{DynLayout, ErrorKind, eval};
+use rand::Rng;
+
+const CORPUS: &str = include_str!("../conformance/algebra.tsv");
+
+#[test]
+fn pasted_text_reads_as_clean_text() {
+    let clean = eval("Sw<1,0,2> o 0 o (4,(2,3)):(-2,(1,8))").unwrap();
+    for pasted in [
+        "Sw<1,0,2> o _0 o (_4,(_2,_3)):(_-2,(_1,_8))",
+        "\u{feff} Sw< 1, 0, 2 >  o  ( 4 , (2, 3,), ) :\t(-2, (1, 8))\r\n",
+        "Swizzle<1,0,2>\u{a0}\u{2218}\u{a0}(4,\u{200b}(2,3)):(\u{2212}2,\n(1,8))",
+    ] {
+        assert_eq!(eval(pasted).unwrap(), clean, "{pasted:?}");
+    }
+}
+
+#[test]
+fn a_mistake_is_named_and_placed() {
+    for (text, guilty, message) in [
+        ("", "", "expected a number, a tuple or a function, found the end"),
+        ("(4,6:(6,1)", "(", "this `(` is never closed"),
+        ("(4,6)):(6,1)", ")", "expected the end of the expression, found `)`"),
+        ("(4;6)", ";", "';' (U+003B) is not part of the notation"),
+        ("（4,6）", "（", "U+FF08"),
+        ("4.5:1", ".", "is not part of the notation"),
+        ("(?,64):(64,1)", "?", "write the number that it stands for"),
+        ("9223372036854775808:1", "9223372036854775808", "does not fit in 64 bits"),
+        ("Coalesce(4:1)", "Coalesce", "the nearest is `coalesce`"),
+        ("take<1>(4:1)", "take<1>(4:1)", "write take<n, n>(layout)"),
+        ("recast<half,float>(4:1)", "half", "unknown name `half`"),
+        ("size(composition((4,6):(6,1), (2,4):(4,3)))", "3", "steps of 3"),
+        ("values((2048,1024):(1,1))", "(2048,1024):(1,1)", "the limit is 1048576"),
+    ] {
+        let error = eval(text).unwrap_err();
+        assert!(
+            error.to_string().contains(message) && &text[error.position().unwrap()] == guilty,
+            "{text}: {error} at {:?}",
+            error.position()
+        );
+    }
+}
+
+#[test]
+fn deep_and_long_text_is_refused_by_its_limit() {
+    for text in [
+        "(".repeat(50_000),
+        "<".repeat(50_000),
+        "size(".repeat(10_000),
+        format!("1{}", "@0".repeat(20_000)),
+        "1,".repeat(1 << 20),
+    ] {
+        let error = eval(&text).unwrap_err();
+        assert!(error.kind() == ErrorKind::Limit && error.position().is_some(), "{error}");
+    }
+}
+
+/// Whatever the text, the result is a value that reads back as itself or an error with a position in the text.
+fn survives(text: &str) {
+    match eval(text) {
+        Ok(value) if !text.contains("values") => assert_eq!(eval(&format!("{value:#}")).as_ref(), Ok(&value), "{text}"),
+        Ok(_) => {}
+        Err(error) => assert!(text.get(error.position().unwrap()).is_some(), "{text}"),
+    }
+}
+
+#[test]
+fn random_bytes_never_panic() {
+    let mut sampler = Sampler::new(7);
+    for _ in 0..20_000 {
+        let bytes: Vec<u8> = (0..sampler.0.random_range(0..24))
+            .map(|_| if sampler.0.random_bool(0.9) { sampler.pick(b"(),:<>_-@o 0124") } else { sampler.0.random() })
+            .collect();
+        survives(&String::from_utf8_lossy(&bytes));
+    }
+}
+
+/// Changes numbers, operands and function names of real expressions, to reach the rules with every kind of nonsense.
+#[test]
+fn mutated_expressions_never_panic() {
+    let expressions: Vec<_> = CORPUS
+        .lines()
+        .filter_map(|line| Some(line.split_once('\t')?.0))
+        .filter(|text| !text.starts_with("values"))
+        .collect();
+    let odd = [
+        "0",
+        "0",
+        "1",
+        "-1",
+        "-3",
+        "7",
+        "64",
+        "4294967296",
+        "4611686018427387904",
+        "9223372036854775807",
+        "-9223372036854775808",
+    ];
+    let parts = [
+        "_",
+        "()",
+        "(2,2)",
+        "1@0",
+        "2@1@0",
+        "4:1",
+        "():()",
+        "(2,2):(1@1,1@0)",
+        "Sw<1,0,1>",
+        "Sw<2,1,-2> o 3 o 16:1",
+        "LayoutRight",
+    ];
+    let rounds = std::env::var("FUZZ_ROUNDS").map_or(60_000, |rounds| rounds.parse().unwrap());
+    let mut sampler = Sampler::new(8);
+    for _ in 0..rounds {
+        let mut text = sampler.pick(&expressions).to_string();
+        if sampler.0.random_bool(0.4) {
+            let other = sampler.pick(&expressions);
+            text.replace_range(..text.find('(').unwrap(), &other[..other.find('(').unwrap()]);
+        }
+        if sampler.0.random_bool(0.1) {
+            text.insert_str(text.find('(').unwrap() + 1, "Sw<1,1,2> o ");
+        }
+        for _ in 0..sampler.0.random_range(0..4) {
+            let marks: Vec<_> = text
+                .match_indices('_')
+                .map(|(at, _)| at)
+                .filter(|at| text.as_bytes().get(at + 1).is_some_and(u8::is_ascii_digit))
+                .collect();
+            if !marks.is_empty() {
+                let start = sampler.pick(&marks);
+                let end = start + 1 + text[start + 1..].bytes().take_while(u8::is_ascii_digit).count();
+                let choices = if sampler.0.random_bool(0.8) { odd } else { parts };
+                text.replace_range(start..end, sampler.pick(&choices));
+            }
+        }
+        assert!(std::panic::catch_unwind(|| survives(&text)).is_ok(), "{text}");
+    }
+}
+
+#[test]
+fn serde_uses_the_notation() {
+    let layout: DynLayout = "Sw<3,3,3> o 0 o (8,64):(64,1)".parse().unwrap();
+    let json = serde_json::to_string(&layout).unwrap();
+    assert_eq!(
+        (json.as_str(), serde_json::from_str::<DynLayout>(&json).unwrap()),
+        ("\"Sw<3,3,3> o 0 o (8,64):(64,1)\"", layout)
+    );
+    assert!(serde_json::from_str::<DynLayout>("\"(4,6)\"").unwrap_err().to_string().contains("is not a layout"));
+}

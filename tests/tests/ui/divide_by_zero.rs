@@ -1,0 +1,5 @@
+use layout_types::prelude::*;
+
+fn main() {
+    let _ = layout!(zipped_divide((4, 6):(6, 1), <0, 2>));
+}

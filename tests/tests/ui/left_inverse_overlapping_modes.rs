@@ -1,0 +1,5 @@
+use layout_types::prelude::*;
+
+fn main() {
+    let _ = layout!(left_inverse((2, 8):(24, 8)));
+}

@@ -1,0 +1,6 @@
+use layout_types::prelude::*;
+
+fn main() {
+    let matrix = layout!((4, 6):(6, 1));
+    let _ = matrix.zipped_divide([2, 2]);
+}
