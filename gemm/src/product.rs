@@ -5,7 +5,7 @@ use std::fmt;
 use layout_types::prelude::*;
 
 use crate::Error;
-use crate::cpu::{self, Cpu};
+use crate::cpu::{Cpu, Multiply};
 
 /// A matrix with any strides.
 pub(crate) type Matrix = Layout!((?, ?):(?, ?));
@@ -55,15 +55,12 @@ impl Gemm {
     }
 
     /// Computes the product on the CPU, with its best instruction set. See [`Gemm`] for an example.
-    pub fn run<A, B, C>(
+    pub fn run<A: Multiply<B, C>, B, C>(
         &self,
         a: View<'_, A, impl Layout>,
         b: View<'_, B, impl Layout>,
         c: ViewMut<'_, C, impl Layout>,
-    ) -> Result<(), Error>
-    where
-        (A, B, C): cpu::Elements<A = A, B = B, C = C>,
-    {
+    ) -> Result<(), Error> {
         Cpu::new().run(self, a, b, c)
     }
 }
@@ -76,10 +73,7 @@ impl Gemm {
 /// assert_eq!(c, [4.0, 5.0]);
 /// # Ok::<(), layout_gemm::Error>(())
 /// ```
-pub fn matmul<T>(m: usize, n: usize, k: usize, a: &[T], b: &[T], c: &mut [T]) -> Result<(), Error>
-where
-    (T, T, T): cpu::Elements<A = T, B = T, C = T>,
-{
+pub fn matmul<T: Multiply>(m: usize, n: usize, k: usize, a: &[T], b: &[T], c: &mut [T]) -> Result<(), Error> {
     let row_major = |name: &str, rows: usize, columns: usize, len: usize| {
         let layout = try_layout!(({rows}, {columns}):({columns}, 1))?;
         match layout.size() {

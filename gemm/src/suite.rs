@@ -86,7 +86,7 @@ fn is_within(found: f64, wanted: f64, bound: f64) -> bool {
     (found - wanted).abs() <= bound
 }
 
-/// Which of a buffer's elements lie in a view, for a device that copies whole buffers.
+/// A whole buffer and the matrix in it, for a device that must copy the padding too.
 #[derive(Clone, Copy)]
 pub(crate) struct Buffer<S> {
     pub(crate) data: S,

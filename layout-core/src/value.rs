@@ -14,6 +14,9 @@ use crate::term::{KEEP, Kind, NIL, Term, basis, cons, layout, mode};
 use crate::text::{Report, write_term};
 use crate::{DynLayout, Error, ErrorKind};
 
+/// Bounds the recursion over tuples that a caller has nested. The limit that users meet is lower.
+const MAX_LEVELS: usize = 4 * crate::MAX_DEPTH;
+
 /// A term outside a context.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 #[allow(missing_docs)]
@@ -48,6 +51,14 @@ impl Datum {
     pub(crate) const ABSENT: Self = Self::Tuple(Vec::new());
 
     fn load(&self, cx: &mut Context) -> Term {
+        self.load_within(MAX_LEVELS, cx)
+    }
+
+    fn load_within(&self, levels: usize, cx: &mut Context) -> Term {
+        let Some(levels) = levels.checked_sub(1) else {
+            cx.refuse(&crate::fault::TOO_DEEP, &[]);
+            return NIL;
+        };
         let mixer = |[bits, base, shift]: [i64; 3], cx: &mut Context| {
             make_swizzle(Term::known(bits), Term::known(base), Term::known(shift), cx)
         };
@@ -58,7 +69,7 @@ impl Datum {
             Self::Left => Term { kind: Kind::Left, payload: 0 },
             Self::Right => Term { kind: Kind::Right, payload: 0 },
             Self::Tuple(items) | Self::Values(items) => {
-                reverse(items.iter().fold(NIL, |list, item| cons(item.load(cx), list, cx)), cx)
+                reverse(items.iter().fold(NIL, |list, item| cons(item.load_within(levels, cx), list, cx)), cx)
             }
             Self::Mode(parts) => mode(parts[0].load(cx), parts[1].load(cx), cx),
             Self::Basis(stride, coordinate) => basis(stride.load(cx), Term::known(*coordinate), cx),

@@ -90,7 +90,8 @@ pub mod results {
 pub mod prelude {
     pub use crate::functions::*;
     pub use crate::{
-        Coord, Dyn, Fragment, Int, Keep, Layout, LayoutLeft, LayoutRight, Operand, Tile, Tiler, Tree, View, ViewMut,
+        Coord, Dyn, Fragment, Int, Keep, Layout, LayoutLeft, LayoutRight, Operand, Stride, Tile, Tiler, Tree, View,
+        ViewMut,
     };
     pub use crate::{copy, layout, try_copy, try_layout};
 }

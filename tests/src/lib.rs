@@ -5,3 +5,18 @@ pub mod probe;
 pub mod reference;
 pub mod rust_call;
 pub mod samples;
+
+/// The code in the manual runs as tests.
+#[cfg(doctest)]
+mod manual {
+    #[doc = include_str!("../../README.md")]
+    mod readme {}
+    #[doc = include_str!("../../docs/notation.md")]
+    mod notation {}
+    #[doc = include_str!("../../docs/algebra.md")]
+    mod algebra {}
+    #[doc = include_str!("../../docs/views.md")]
+    mod views {}
+    #[doc = include_str!("../../docs/gemm.md")]
+    mod gemm {}
+}

@@ -1,6 +1,5 @@
 //! Small cases of faults that other layout libraries have had.
 
-use layout_types::Stride;
 use layout_types::prelude::*;
 use layout_types::typenum::U1;
 

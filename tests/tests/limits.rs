@@ -1,7 +1,7 @@
 //! The stated limits hold for typed layouts, under the compiler's default recursion limit.
 
 use layout_types::prelude::*;
-use layout_types::{ErrorKind, eval};
+use layout_types::{DynLayout, ErrorKind, Value, eval};
 
 /// Checks the typed result against the macro's own evaluation, by type.
 macro_rules! agree {
@@ -10,7 +10,7 @@ macro_rules! agree {
     )*};
 }
 
-/// Expands `$body` with 32 leaves that do not coalesce, and with 32 others.
+/// Tries each method on 32 leaves that do not coalesce, with a second operand as wide if it takes one.
 macro_rules! wide {
     ($($method:ident $($second:ident)?),*) => {$(wide!(@case $method $($second)?);)*};
     (@case $method:ident) => { wide!(@with $method) };
@@ -72,6 +72,8 @@ fn past_the_limits_is_a_refusal() {
     for within in [ones(64), nested(16), sorted] {
         eval(&within).unwrap();
     }
+    let built = (0..1000).fold(Value::from(4), |inner, _| Value::from([inner]));
+    assert_eq!(DynLayout::make_layout(built).unwrap_err().kind(), ErrorKind::Limit);
     for past in [ones(65), ones(20_000), nested(17), nested(50_000), format!("logical_product({}, 2:1)", ones(64))] {
         assert_eq!(eval(&past).unwrap_err().kind(), ErrorKind::Limit);
     }

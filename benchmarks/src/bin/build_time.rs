@@ -15,7 +15,7 @@ use nix::sys::time::TimeValLike;
 
 const CORPUS: &str = include_str!("../../../tests/conformance/algebra.tsv");
 const CASES: usize = 100;
-const ROUNDS: usize = 5;
+const ROUNDS: usize = 3;
 
 /// Runs a command, and returns the CPU seconds that it and its children took.
 fn cpu_seconds(command: &mut Command) -> Result<f64> {

@@ -7,7 +7,7 @@ use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 use layout_benchmarks::{cpu_name, interleave, normal};
-use layout_gemm::cpu::{Cpu, Elements};
+use layout_gemm::cpu::{Cpu, Multiply};
 use libloading::Library;
 
 const SHAPES: [[usize; 3]; 3] = [[1024, 1024, 1024], [2048, 2048, 2048], [1000, 999, 1001]];
@@ -33,10 +33,11 @@ type CblasGemm<T> = unsafe extern "C" fn(
     c_int,
 );
 
-fn compare<T: Copy + From<f32> + Into<f64>>(peer: CblasGemm<T>, epsilon: f64, [m, n, k]: [usize; 3]) -> Result<()>
-where
-    (T, T, T): Elements<A = T, B = T, C = T>,
-{
+fn compare<T: Multiply + Copy + From<f32> + Into<f64>>(
+    peer: CblasGemm<T>,
+    epsilon: f64,
+    [m, n, k]: [usize; 3],
+) -> Result<()> {
     let [a, b] = [(m * k, 1), (k * n, 2)].map(|(count, seed)| normal(count, seed).map(T::from).collect::<Vec<_>>());
     let run = |contestant: usize, c: &mut [T]| {
         let start = Instant::now();

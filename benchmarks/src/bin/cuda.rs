@@ -14,7 +14,7 @@ use cudarc::cublaslt::{result as lt, sys};
 use cudarc::driver::sys::{CUevent_flags, CUgraphInstantiate_flags, CUstreamCaptureMode};
 use cudarc::driver::{CudaGraph, CudaSlice, CudaStream, DevicePtr};
 use layout_benchmarks::{interleave, normal};
-use layout_gemm::cuda::{DeviceView, DeviceViewMut, Element, Elements, Gpu};
+use layout_gemm::cuda::{DeviceView, DeviceViewMut, Gpu, Multiply};
 use layout_gemm::{Gemm, bf16, f16, layout};
 
 const SHAPES: [[usize; 3]; 3] = [[4096, 4096, 4096], [8192, 8192, 8192], [4095, 4097, 4093]];
@@ -110,15 +110,12 @@ fn capture(stream: &Arc<CudaStream>, launches: usize, mut launch: impl FnMut() -
         .context("the graph is empty")
 }
 
-fn compare<T: Element + Into<f32>>(
+fn compare<T: Multiply + Into<f32>>(
     gpu: &Gpu,
     round: fn(f32) -> T,
     element: sys::cudaDataType,
     shape @ [m, n, k]: [usize; 3],
-) -> Result<()>
-where
-    (T, T, T): Elements,
-{
+) -> Result<()> {
     let stream = gpu.context().new_stream()?;
     let upload = |count, seed| stream.clone_htod(&normal(count, seed).map(round).collect::<Vec<_>>());
     let poisoned = || stream.clone_htod(&vec![round(f32::NAN); m * n]);
@@ -179,7 +176,7 @@ fn main() -> Result<()> {
         sys::cublasLtGetVersion()
     };
     println!("{}, cuBLASLt {version}, row-major\n", gpu.context().name()?);
-    println!("| Type | M x N x K | TFLOP/s (spread) | cuBLASLt | Ratio | To its best of 8 | Elements that differ |");
+    println!("| Type | M x N x K | TFLOP/s (spread) | cuBLASLt | Ratio | To its best of 8 | Multiply that differ |");
     println!("|---|---|---|---|---|---|---|");
     SHAPES.into_iter().try_for_each(|shape| compare(&gpu, bf16::from_f32, sys::cudaDataType::CUDA_R_16BF, shape))?;
     SHAPES[..2].iter().try_for_each(|&shape| compare(&gpu, f16::from_f32, sys::cudaDataType::CUDA_R_16F, shape))

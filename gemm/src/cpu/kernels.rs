@@ -4,11 +4,11 @@ use std::marker::PhantomData;
 
 use layout_types::prelude::*;
 
-use super::sealed::{Operands, Sealed};
+use super::sealed::{Kernels, Operands};
 #[cfg(target_arch = "x86_64")]
 use super::simd::{Avx2, Avx512};
 use super::simd::{Portable, Scalar, Simd};
-use super::{Cpu, Elements, Isa, blocking};
+use super::{Cpu, Isa, Multiply, blocking};
 use crate::{Gemm, Tiling};
 
 /// The two layouts that make a kernel out of a vector type.
@@ -66,14 +66,10 @@ impl Vectors {
 
 macro_rules! elements {
     ($($scalar:ty: $avx512:ty, $avx2:ty, $portable:ty;)*) => {$(
-        impl Sealed for ($scalar, $scalar, $scalar) {}
+        impl Multiply for $scalar {}
 
-        impl Elements for ($scalar, $scalar, $scalar) {
-            type A = $scalar;
-            type B = $scalar;
-            type C = $scalar;
-
-            fn multiply(cpu: &Cpu, gemm: &Gemm, operands: Operands<'_, $scalar, $scalar, $scalar>) {
+        impl Kernels<$scalar, $scalar> for $scalar {
+            fn multiply_on(cpu: &Cpu, gemm: &Gemm, operands: Operands<'_, $scalar, $scalar, $scalar>) {
                 match cpu.vectors {
                     #[cfg(target_arch = "x86_64")]
                     Vectors::Avx512(simd) => blocking::multiply::<$avx512>(simd, gemm, operands),
@@ -83,7 +79,7 @@ macro_rules! elements {
                 }
             }
 
-            fn tiling(cpu: &Cpu) -> Tiling {
+            fn tiling_on(cpu: &Cpu) -> Tiling {
                 match cpu.vectors {
                     #[cfg(target_arch = "x86_64")]
                     Vectors::Avx512(_) => blocking::tiling::<$avx512>(),

@@ -69,7 +69,7 @@ fn sum<K: Kernel>(
     for step in 0..depth {
         for vector in 0..Row::<K>::SIZE {
             right[vector] = simd.load(&b[(vector, step)]);
-            if vector * size_of::<Array<K>>() % CACHE_LINE == 0 {
+            if (vector * size_of::<Array<K>>()).is_multiple_of(CACHE_LINE) {
                 simd.prefetch(b.as_ptr().wrapping_offset(b.layout().at((vector, step + STEPS_AHEAD)) as isize).cast());
             }
         }

@@ -51,15 +51,10 @@ impl fmt::Display for Isa {
     }
 }
 
-/// The element types (A, B, C) that the CPU multiplies: all `f32` or all `f64`. This trait is sealed.
+/// An element type of A that the CPU multiplies by `B` into `C`: all `f32` or all `f64`. This trait is sealed.
 ///
 /// ```
-/// use layout_gemm::cpu::Elements;
-///
-/// fn square<T: Copy>(matrix: [T; 4]) -> [T; 4]
-/// where
-///     (T, T, T): Elements<A = T, B = T, C = T>,
-/// {
+/// fn square<T: layout_gemm::cpu::Multiply + Copy>(matrix: [T; 4]) -> [T; 4] {
 ///     let mut result = matrix;
 ///     layout_gemm::matmul(2, 2, 2, &matrix, &matrix, &mut result).unwrap();
 ///     result
@@ -67,27 +62,18 @@ impl fmt::Display for Isa {
 /// assert_eq!(square([1.0_f64, 2.0, 3.0, 4.0]), [7.0, 10.0, 15.0, 22.0]);
 /// ```
 #[diagnostic::on_unimplemented(
-    message = "the CPU cannot multiply `{Self}`",
+    message = "the CPU cannot multiply `{Self}` by `{B}` into `{C}`",
     note = "A, B and C must all be `f32` or all be `f64`"
 )]
-pub trait Elements: sealed::Sealed {
-    /// The element of A.
-    type A;
-    /// The element of B.
-    type B;
-    /// The element of C.
-    type C;
-
-    #[doc(hidden)]
-    fn multiply(cpu: &Cpu, gemm: &Gemm, operands: sealed::Operands<'_, Self::A, Self::B, Self::C>);
-    #[doc(hidden)]
-    fn tiling(cpu: &Cpu) -> Tiling;
-}
+pub trait Multiply<B = Self, C = Self>: sealed::Kernels<B, C> {}
 
 mod sealed {
     use super::*;
 
-    pub trait Sealed {}
+    pub trait Kernels<B, C>: Sized {
+        fn multiply_on(cpu: &Cpu, gemm: &Gemm, operands: Operands<'_, Self, B, C>);
+        fn tiling_on(cpu: &Cpu) -> Tiling;
+    }
 
     /// Three matrices whose shapes make a product.
     pub struct Operands<'a, A, B, C> {
@@ -140,26 +126,20 @@ impl Cpu {
     }
 
     /// Computes the product. Each operand has two modes that are not nested, with any strides. See [`Cpu`] for an example.
-    pub fn run<A, B, C>(
+    pub fn run<A: Multiply<B, C>, B, C>(
         &self,
         gemm: &Gemm,
         a: View<'_, A, impl Layout>,
         b: View<'_, B, impl Layout>,
         c: ViewMut<'_, C, impl Layout>,
-    ) -> Result<(), Error>
-    where
-        (A, B, C): Elements<A = A, B = B, C = C>,
-    {
+    ) -> Result<(), Error> {
         dimensions(as_matrix("A", a.layout())?, as_matrix("B", b.layout())?, as_matrix("C", c.layout())?)?;
-        <(A, B, C)>::multiply(self, gemm, sealed::Operands { a: a.try_cast()?, b: b.try_cast()?, c: c.try_cast()? });
+        A::multiply_on(self, gemm, sealed::Operands { a: a.try_cast()?, b: b.try_cast()?, c: c.try_cast()? });
         Ok(())
     }
 
     /// The layouts of the kernel for these element types. See [`Tiling`] for an example.
-    pub fn tiling<A, B, C>(&self) -> Tiling
-    where
-        (A, B, C): Elements,
-    {
-        <(A, B, C)>::tiling(self)
+    pub fn tiling<A: Multiply<B, C>, B, C>(&self) -> Tiling {
+        A::tiling_on(self)
     }
 }

@@ -1,6 +1,5 @@
 //! Packing: a block of A or B is copied into panels that the microkernel reads from start to end.
 
-use layout_types::Stride;
 use layout_types::prelude::*;
 use layout_types::results::{MakeLayout, Upcast};
 use layout_types::typenum::U2;

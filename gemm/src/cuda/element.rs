@@ -30,27 +30,25 @@ pub trait Sealed {
     const DTYPE: Dtype;
 }
 
-/// An element of a matrix on the GPU: `bf16`, `f16` or `f32`. This trait is sealed. See [`Elements`] for an example.
+pub trait SealedFor<B, C> {}
+
+/// An element of a matrix on the GPU: `bf16`, `f16` or `f32`. This trait is sealed. See [`Multiply`] for an example.
 pub trait Element: Sealed + Copy + Default + DeviceRepr + ValidAsZeroBits {}
 
-/// The element types (A, B, C) that the GPU multiplies: A and B both `bf16` or both `f16`, and C the same or `f32`.
-/// This trait is sealed.
+/// An element type of A that the GPU multiplies by `B` into `C`: A and B both `bf16` or both `f16`, and C the same or
+/// `f32`. This trait is sealed.
 ///
 /// ```
-/// use layout_gemm::cuda::{Element, Elements};
+/// use layout_gemm::cuda::{Element, Multiply};
 ///
-/// fn supported<A: Element, C: Element>()
-/// where
-///     (A, A, C): Elements,
-/// {
-/// }
+/// fn supported<A: Multiply<A, C>, C: Element>() {}
 /// supported::<layout_gemm::bf16, f32>();
 /// ```
 #[diagnostic::on_unimplemented(
-    message = "the GPU cannot multiply `{Self}`",
+    message = "the GPU cannot multiply `{Self}` by `{B}` into `{C}`",
     note = "A and B must both be `bf16` or both be `f16`, and C the same or `f32`"
 )]
-pub trait Elements: Sealed {}
+pub trait Multiply<B = Self, C = Self>: Element + SealedFor<B, C> {}
 
 macro_rules! elements {
     ($($type:ty = $dtype:ident $(into $($output:ty),*)?;)*) => {$(
@@ -61,11 +59,8 @@ macro_rules! elements {
         impl Element for $type {}
 
         $($(
-            impl Sealed for ($type, $type, $output) {
-                const DTYPE: Dtype = <$type>::DTYPE;
-            }
-
-            impl Elements for ($type, $type, $output) {}
+            impl SealedFor<$type, $output> for $type {}
+            impl Multiply<$type, $output> for $type {}
         )*)?
     )*};
 }

@@ -2,8 +2,9 @@
 
 use layout_types::prelude::*;
 
-use super::launch::{aligned_like, check_limits};
-use super::{DeviceView, DeviceViewMut, Element, Elements, Gpu};
+use super::placed::aligned_like;
+use super::prepare::check_limits;
+use super::{DeviceView, DeviceViewMut, Element, Gpu, Multiply};
 use crate::product::{Matrix, as_matrix, dimensions};
 use crate::{Error, Gemm};
 
@@ -22,16 +23,13 @@ fn staged<T: Element>(view: View<'_, T, Matrix>, needed: bool) -> Result<(Vec<T>
 
 impl Gpu {
     /// Copies the matrices to the GPU, multiplies them and waits for C. See [`Gpu`] for an example.
-    pub fn run<A: Element, B: Element, C: Element>(
+    pub fn run<A: Multiply<B, C>, B: Element, C: Element>(
         &self,
         gemm: &Gemm,
         a: View<'_, A, impl Layout>,
         b: View<'_, B, impl Layout>,
         c: ViewMut<'_, C, impl Layout>,
-    ) -> Result<(), Error>
-    where
-        (A, B, C): Elements,
-    {
+    ) -> Result<(), Error> {
         check_limits(dimensions(
             as_matrix("A", a.layout())?,
             as_matrix("B", b.layout())?,

@@ -12,7 +12,9 @@ mod emit;
 mod host;
 mod launch;
 mod nvrtc;
+mod placed;
 mod plan;
+mod prepare;
 mod spec;
 mod tensor_map;
 #[cfg(test)]
@@ -26,11 +28,11 @@ use cudarc::driver::sys::{self, CUdevice_attribute, CUresult};
 use cudarc::driver::{CudaContext, CudaModule, CudaStream, DriverError};
 use cudarc::nvrtc::Ptx;
 pub use device_view::{DeviceView, DeviceViewMut};
-pub use element::{Element, Elements};
-pub use launch::Prepared;
+pub use element::{Element, Multiply};
+pub use prepare::Prepared;
 
 use crate::{Error, Gemm};
-use spec::{Spec, Variant};
+use spec::Variant;
 
 impl From<DriverError> for Error {
     fn from(error: DriverError) -> Self {
@@ -55,7 +57,7 @@ impl From<DriverError> for Error {
 pub struct Gpu {
     context: Arc<CudaContext>,
     multiprocessors: usize,
-    products: Cache<Variant, (Spec, Arc<CudaModule>)>,
+    products: Cache<Variant, prepare::Kernel>,
     elementwise: Cache<element::Dtype, Arc<CudaModule>>,
 }
 
@@ -115,17 +117,14 @@ impl Gpu {
 
     /// Prepares the product, allocates its workspace and launches it on `stream`, without waiting for it to end.
     /// See [`DeviceView`] for an example.
-    pub fn run_on<A: Element, B: Element, C: Element>(
+    pub fn run_on<A: Multiply<B, C>, B: Element, C: Element>(
         &self,
         stream: &Arc<CudaStream>,
         gemm: &Gemm,
         a: &DeviceView<'_, A>,
         b: &DeviceView<'_, B>,
         c: &mut DeviceViewMut<'_, C>,
-    ) -> Result<(), Error>
-    where
-        (A, B, C): Elements,
-    {
+    ) -> Result<(), Error> {
         self.prepare(gemm, a, b, c)?.launch_with_new_workspace(stream, a, b, c)
     }
 

@@ -36,7 +36,7 @@ unsafe impl DeviceRepr for TensorMap {}
 impl TensorMap {
     /// `matrix` must have a `pitch` for the boxes' inner mode, and elements of 16 bits.
     pub(super) fn new(address: u64, matrix: Matrix, boxes: &Boxes, element: Dtype) -> Result<Self, Error> {
-        if address % ALIGNMENT != 0 {
+        if !address.is_multiple_of(ALIGNMENT) {
             return Err(Error::Shape(
                 "the product was prepared for matrices that start at a multiple of 16 bytes".into(),
             ));

@@ -9,7 +9,7 @@ use layout_types::{DynLayout, Value};
 use super::element::Dtype;
 use super::plan::{BUILT_IN, Major, Plan, Swizzle128};
 use super::spec::{Spec, Variant, extent};
-use super::{DeviceView, DeviceViewMut, Element, Elements, Gpu, emit, nvrtc};
+use super::{DeviceView, DeviceViewMut, Element, Gpu, Multiply, emit, nvrtc};
 use crate::{Error, Gemm, suite};
 
 type Swizzle64 = Layout!(Sw<2, 3, 3> o 0 o (8, 32):(32, 1));
@@ -252,7 +252,7 @@ mod with_gpu {
         right: impl Fn(usize, usize) -> f32,
     ) -> Vec<C>
     where
-        (f16, f16, C): Elements,
+        f16: Multiply<f16, C>,
     {
         let a: Vec<_> = (0..m * k).map(|index| f16::from_f32(left(index / k, index % k))).collect();
         let b: Vec<_> = (0..k * n).map(|index| f16::from_f32(right(index / n, index % n))).collect();

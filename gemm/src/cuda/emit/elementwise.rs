@@ -1,6 +1,5 @@
 //! The two small kernels: `repack` copies an operand that TMA cannot read, and `scale` is a product with no depth.
 
-use layout_types::Stride;
 use layout_types::prelude::*;
 use layout_types::typenum::U0;
 
