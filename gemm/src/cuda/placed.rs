@@ -28,7 +28,8 @@ impl Placed {
     }
 
     pub(super) fn is_reachable(self, inner_mode: usize, element: Dtype) -> bool {
-        self.address.is_multiple_of(tensor_map::ALIGNMENT) && tensor_map::pitch(self.layout, inner_mode, element).is_some()
+        self.address.is_multiple_of(tensor_map::ALIGNMENT)
+            && tensor_map::pitch(self.layout, inner_mode, element).is_some()
     }
 }
 

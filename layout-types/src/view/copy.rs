@@ -90,23 +90,19 @@ fn copy_by_leaf<T: Copy, From: Layout, To: Layout>(from: View<'_, T, From>, to: 
     }
 
     let (inner, middle) = (*loops.first().unwrap_or(&ONCE), *loops.get(1).unwrap_or(&ONCE));
-    let runs = inner.from == 1 && inner.to == 1 && From::SWIZZLE.bits() == 0 && To::SWIZZLE.bits() == 0;
     let (mut source, mut target) = (from.layout.swizzle_offset(), to.layout().swizzle_offset());
     let mut counters: PerLeaf<i64, To> = Storage::filled(0);
     let counters = counters.as_mut_slice();
     'planes: loop {
-        for row in 0..middle.count {
-            let (source, target) = (source + row * middle.from, target + row * middle.to);
-            if runs {
-                // SAFETY: each view borrows these consecutive offsets of its own, and the target's borrow is exclusive.
-                unsafe { to.view.address(target).copy_from_nonoverlapping(from.address(source), inner.count as usize) };
-                continue;
-            }
-            for step in 0..inner.count {
-                let source = from.address(From::SWIZZLE.apply(source + step * inner.from));
-                let target = to.view.address(To::SWIZZLE.apply(target + step * inner.to));
-                // SAFETY: every counter is below its leaf's extent, so each view borrows its element.
-                unsafe { *target = *source };
+        // Told which stride is 1, the compiler moves a run as one piece, and turns a transpose into shuffles.
+        // SAFETY: the counters are below their leaves' extents, so the plane lies in both views.
+        unsafe {
+            if inner.from == 1 && inner.to == 1 {
+                copy_plane(from, to, [source, target], Loop { from: 1, to: 1, ..inner }, middle);
+            } else if middle.from == 1 {
+                copy_plane(from, to, [source, target], inner, Loop { from: 1, ..middle });
+            } else {
+                copy_plane(from, to, [source, target], inner, middle);
             }
         }
         for leaf in 2..leaves {
@@ -119,5 +115,32 @@ fn copy_by_leaf<T: Copy, From: Layout, To: Layout>(from: View<'_, T, From>, to: 
             }
         }
         return true;
+    }
+}
+
+/// # Safety
+///
+/// Every offset that the two loops reach from `starts`, before the swizzle, must be one of the view's own.
+#[inline(always)]
+unsafe fn copy_plane<T: Copy, From: Layout, To: Layout>(
+    from: View<'_, T, From>,
+    to: &mut ViewMut<'_, T, To>,
+    starts: [i64; 2],
+    inner: Loop,
+    outer: Loop,
+) {
+    let runs = inner.from == 1 && inner.to == 1 && From::SWIZZLE.bits() == 0 && To::SWIZZLE.bits() == 0;
+    for row in 0..outer.count {
+        let (source, target) = (starts[0] + row * outer.from, starts[1] + row * outer.to);
+        if runs {
+            // SAFETY: each view borrows these consecutive offsets, and the target's borrow is exclusive.
+            unsafe { to.view.address(target).copy_from_nonoverlapping(from.address(source), inner.count as usize) };
+            continue;
+        }
+        for step in 0..inner.count {
+            let source = from.address(From::SWIZZLE.apply(source + step * inner.from));
+            // SAFETY: each view borrows its element.
+            unsafe { *to.view.address(To::SWIZZLE.apply(target + step * inner.to)) = *source };
+        }
     }
 }
