@@ -59,3 +59,15 @@ fn a_wrong_composition_is_shown_at_the_index_where_cute_goes_wrong() {
         );
     }
 }
+
+/// Swizzled cases that the corpus lacks, with what CuTe 4.3.5 prints for them.
+#[test]
+fn swizzles_that_do_nothing_give_cutes_answers() {
+    for (expression, cute) in [
+        ("complement(Sw<1,2,-1> o 0 o 4:1, 1024)", "256:4"),
+        ("upcast<4>(Sw<1,1,2> o 0 o (4,3):(1,8))", "Sw<0,0,2> o 0 o (1,3):(1,2)"),
+        ("max_common_layout(Sw<1,0,1> o 0 o ((6,8),4):((4,24),1), ((6,8),4):((4,24),1))", "1:1"),
+    ] {
+        assert_eq!(eval(expression).unwrap().to_string(), cute);
+    }
+}

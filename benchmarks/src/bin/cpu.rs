@@ -84,6 +84,10 @@ fn compare<T: Multiply + Copy + From<f32> + Into<f64>>(
 
 fn main() -> Result<()> {
     let path = std::env::args_os().nth(1).context("give the path of libscipy_openblas.so, or use benchmarks/run")?;
+    ensure!(
+        std::env::var_os("OPENBLAS_CORETYPE").is_none(),
+        "unset OPENBLAS_CORETYPE, so that OpenBLAS picks its best kernel"
+    );
     // SAFETY: these are OpenBLAS's functions, with their C signatures, and the library outlives their use.
     let (_library, sgemm, dgemm, config) = unsafe {
         let library = Library::new(&path)?;

@@ -176,7 +176,7 @@ fn main() -> Result<()> {
         sys::cublasLtGetVersion()
     };
     println!("{}, cuBLASLt {version}, row-major\n", gpu.context().name()?);
-    println!("| Type | M x N x K | TFLOP/s (spread) | cuBLASLt | Ratio | To its best of 8 | Multiply that differ |");
+    println!("| Type | M x N x K | TFLOP/s (spread) | cuBLASLt | Ratio | To its best of 8 | Elements that differ |");
     println!("|---|---|---|---|---|---|---|");
     SHAPES.into_iter().try_for_each(|shape| compare(&gpu, bf16::from_f32, sys::cudaDataType::CUDA_R_16BF, shape))?;
     SHAPES[..2].iter().try_for_each(|&shape| compare(&gpu, f16::from_f32, sys::cudaDataType::CUDA_R_16F, shape))

@@ -32,7 +32,7 @@ impl<T: Scalar, S: Simd<T>, Tile: Layout, Blocks: Tree + Default> Kernel for Def
 }
 
 #[cfg(target_arch = "x86_64")]
-type Avx512F32 = Define<f32, Avx512, Layout!((6, 64):(64, 1)), Layout!((2052, 512, 512))>;
+type Avx512F32 = Define<f32, Avx512, Layout!((6, 64):(64, 1)), Layout!((2052, 512, 384))>;
 #[cfg(target_arch = "x86_64")]
 type Avx512F64 = Define<f64, Avx512, Layout!((6, 32):(32, 1)), Layout!((2052, 384, 384))>;
 #[cfg(target_arch = "x86_64")]

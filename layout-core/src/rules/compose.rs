@@ -10,7 +10,7 @@ use crate::verify::Doubt;
 pub(crate) const fn composition(a: Term, b: Term, cx: &mut Context) -> Term {
     if a.is_swizzle() {
         ensure(b.is_layout(), &fault::NOT_A_LAYOUT, &[b], cx);
-        return swizzled(a, ZERO, b, cx);
+        return if a.first(cx).is(ZERO) { b } else { swizzled(a, ZERO, b, cx) };
     }
     if b.is_swizzle() {
         return compose_swizzled(a, layout(compact(size(a, cx), ONE, cx).0, pair(b, ZERO, cx), cx), a.first(cx), cx);

@@ -107,5 +107,6 @@ pub(crate) const fn max_common_vector(a: Term, b: Term, cx: &mut Context) -> Ter
 pub(crate) const fn max_common_layout(a: Term, b: Term, cx: &mut Context) -> Term {
     let (run, inverse) = common_run(a, b, cx);
     let length = within_swizzle(within_swizzle(run, a, cx), b, cx);
-    plain(if length.is(ONE) { mode(ONE, ZERO, cx) } else { compose(inverse, mode(length, ONE, cx), cx) }, cx)
+    let common = if run.is(ONE) { mode(ONE, ZERO, cx) } else { compose(inverse, mode(run, ONE, cx), cx) };
+    plain(if length.is(run) { common } else { compose(common, mode(length, ONE, cx), cx) }, cx)
 }

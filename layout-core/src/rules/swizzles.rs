@@ -41,11 +41,11 @@ pub(crate) const fn swizzle_offset(mixer: Term, offset: Term, cx: &mut Context) 
     offset.add(old.xor(field(offset, source, values, cx), cx).sub(old, cx).mul(target, cx), cx)
 }
 
-/// `mixer o offset o operand`. A swizzle of no bits at offset 0 does nothing and is left out.
+/// `mixer o offset o operand`.
 pub(crate) const fn swizzled(mixer: Term, offset: Term, operand: Term, cx: &mut Context) -> Term {
     let modes = unswizzled(operand, cx);
     check_integer_strides(modes, cx);
-    if mixer.first(cx).is(ZERO) && offset.is(ZERO) { operand } else { layout(modes, pair(mixer, offset, cx), cx) }
+    layout(modes, pair(mixer, offset, cx), cx)
 }
 
 pub(crate) const fn same_swizzling(a: Term, b: Term, cx: &mut Context) -> bool {
@@ -89,10 +89,11 @@ pub(crate) const fn check_swizzle_permutes(operand: Term, cx: &mut Context) {
     let (modes, swizzling) = operand.parts(cx);
     if !swizzling.is_nil() {
         let (mixer, start) = unpair(swizzling, cx);
-        let (_, changed, values) = fields(mixer, cx);
-        let count = product(shrink_zero_strides(modes, cx), cx);
-        let dense = count.equals(extent_reached(modes, cx), cx).and(start.equals(ZERO, cx), cx);
-        require(dense.and(changed.mul(values, cx).divides(count, cx), cx), &fault::SWIZZLED, &[operand], cx);
+        let (read, changed, values) = fields(mixer, cx);
+        let (count, reached) = (product(shrink_zero_strides(modes, cx), cx), extent_reached(modes, cx));
+        let whole_blocks = count.equals(reached, cx).and(changed.mul(values, cx).divides(count, cx), cx);
+        let idle = reached.at_most(read, cx).or(values.equals(ONE, cx), cx);
+        require(whole_blocks.or(idle, cx).and(start.equals(ZERO, cx), cx), &fault::SWIZZLED, &[operand], cx);
     }
 }
 
