@@ -46,8 +46,10 @@ fn finish_sum(w: &mut Writer, spec: &Spec, repeat: &Expr, value: Expr) {
     }
     let [row, column] = place(spec, name("thread"), value, repeat);
     let coordinate = [w.define("row", row), w.define("column", column)];
+    // TMA stores only rows of consecutive elements.
+    let strides = [name("row_stride"), if spec.staging.is_some() { 1.into() } else { name("column_stride") }];
     w.block("if (row < m && column < n)", |w| {
-        w.line(format_args!("Output& element = c[{}];", dot(coordinate, [name("row_stride"), name("column_stride")])));
+        w.line(format_args!("Output& element = c[{}];", dot(coordinate, strides)));
         if spec.variant.reads_c {
             w.line("sum = fmaf(beta, widen(element), sum);");
         }
