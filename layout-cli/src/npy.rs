@@ -5,7 +5,7 @@ use std::fs::File;
 use std::io::{BufReader, BufWriter, Seek};
 use std::path::Path;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use layout_types::prelude::*;
 use npyz::{AutoSerialize, DType, Deserialize, NpyFile, NpyHeader, Order, TypeChar, WriteOptions, WriterBuilder};
 
@@ -45,8 +45,10 @@ impl<'a> Input<'a> {
         let metadata = file.metadata()?;
         ensure!(metadata.is_file(), "it is not a regular file");
         let mut reader = BufReader::new(file);
-        let header =
-            NpyHeader::from_reader(&mut reader).context("it is not a .npy file as `numpy.save` writes them")?;
+        // The parser's message can quote the whole header.
+        let header = NpyHeader::from_reader(&mut reader).map_err(|error| {
+            anyhow!("it is not a .npy file as `numpy.save` writes them: {:.100}", error.to_string())
+        })?;
         let (float, bytes) = match header.dtype() {
             DType::Plain(plain) if plain.type_char() == TypeChar::Float && plain.size_field() == 2 => (Float::F16, 2),
             DType::Plain(plain) if plain.type_char() == TypeChar::Float && plain.size_field() == 4 => (Float::F32, 4),

@@ -184,7 +184,7 @@ impl Flat<'_> {
         let (mut size, mut taken, mut rest) = (1i64, 0, self.leaves);
         while let [leaf, tail @ ..] = rest {
             rest = tail;
-            let extent = (leaf.extent as u64).next_power_of_two() as i64;
+            let extent @ 1.. = (leaf.extent as u64).next_power_of_two() as i64 else { return 0 };
             let (Some(bits), Some(total)) = ((extent - 1).checked_mul(leaf.stride), size.checked_mul(extent)) else {
                 return 0;
             };

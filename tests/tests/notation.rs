@@ -68,6 +68,12 @@ fn survives(text: &str) {
 }
 
 #[test]
+fn an_extent_above_every_power_of_two_is_not_rounded_up() {
+    let error = eval("left_inverse(Sw<3,3,3> o 0 o (1,9223372036854775807):(0,1))").unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::Law);
+}
+
+#[test]
 fn random_bytes_never_panic() {
     let mut sampler = Sampler::new(7);
     for _ in 0..20_000 {

@@ -110,7 +110,7 @@ fn against_cute(scratch: &Path, includes: &[String]) -> Result<()> {
         "| CPU seconds | {:.2} | {:.2} | {:.2} |\n",
         timings[0].median(),
         timings[1].median(),
-        timings[1].speed_over(&timings[0])
+        timings[0].median() / timings[1].median()
     );
     Ok(())
 }
