@@ -2,7 +2,7 @@
 
 use crate::context::Context;
 
-/// What a [`Term`] is. The kinds from `List` on are cells: they have two parts, held by the [`Context`].
+/// What a term is. The kinds from `List` on are cells: they have two parts, held by the context.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 // As wide as the payload, so that a term has no padding: the compiler's interpreter tracks padding byte by byte.
 #[repr(i64)]

@@ -15,7 +15,7 @@
 //! assert_eq!(tiles.at(((3, 5), (1, 1))), 131 * 100 + 69);
 //! ```
 //!
-//! - [`Layout`] has the operations as methods, and [`functions`] has them as CuTe's free functions.
+//! - [`Layout`](trait@Layout) has the operations as methods, and [`functions`] has them as CuTe's free functions.
 //! - [`results`] names the type of each result.
 //! - [`View`] and [`ViewMut`] put a layout over a slice.
 //!
