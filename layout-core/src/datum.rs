@@ -12,7 +12,7 @@ use crate::plan::Node;
 use crate::rules::{make_swizzle, pair, reverse, swizzle_parts, unpair};
 use crate::term::{KEEP, Kind, NIL, Term, basis, cons, layout, mode, tensor};
 use crate::text::{Report, write_term};
-use crate::{DynLayout, Error};
+use crate::{DynLayout, Error, Value};
 
 /// Bounds the recursion over tuples that a caller has nested. The limit that users meet is lower.
 const MAX_LEVELS: usize = 4 * crate::MAX_DEPTH;
@@ -188,8 +188,8 @@ impl fmt::Display for Datum {
     }
 }
 
-/// The `DynLayout` that equals a typed layout.
-pub fn layout_from_node(node: &Node, integers: &[i64]) -> DynLayout {
+/// The `DynLayout` that equals a typed layout. It is checked, because anyone can make a `Node`.
+pub fn layout_from_node(node: &Node, integers: &[i64]) -> Result<DynLayout, Error> {
     #[inline(never)]
     fn read<const CELLS: usize>(node: &Node, mut integers: &[i64]) -> Option<Datum> {
         let mut cells = [(NIL, NIL); CELLS];
@@ -197,5 +197,5 @@ pub fn layout_from_node(node: &Node, integers: &[i64]) -> DynLayout {
         let term = node.load(&mut integers, &mut cx);
         (!cx.needs_more_cells()).then(|| Datum::read(term, &cx))
     }
-    DynLayout::new(with_cells!(read(node, integers)))
+    Value(with_cells!(read(node, integers)).checked()?).try_into()
 }

@@ -340,7 +340,7 @@ impl DynLayout {
     pub fn swizzle(&self) -> Option<(DynSwizzle, i64)> {
         let Datum::Layout { swizzling: Some(([bits, base, shift], offset)), .. } = &self.datum else { return None };
         let Datum::Integer(offset) = **offset else { return None };
-        Some((DynSwizzle::checked(*bits, *base, *shift), offset))
+        Some((DynSwizzle::checked(*bits, *base, *shift).expect("the swizzle was checked"), offset))
     }
 
     /// The layout under the swizzle and its offset.

@@ -69,6 +69,9 @@ faults! {
     MIXED_STRIDES: Operand, Argument, "the integer stride {0} stands beside strides that step along coordinates",
         "give every stride a coordinate, as in 1@0";
     MISMATCH: Operand, Call, "expected {0}, found {1}", "state the type that the layout has, with `?` for any integer";
+    FORGETS_A_CONSTANT: Operand, Call, "the type has {0}, with a run-time integer where only a static one can be",
+        "keep the numbers of a swizzle, and the coordinate after `@`, static";
+    TAIL_IS_NO_TUPLE: Operand, Call, "a tuple ends in {0}", "the tail of a `Tuple` is another `Tuple`, or `()`";
     SHAPES_DIFFER: Operand, Call, "their extents are {0} and {1}", "give two views of one shape";
     NOT_A_MATRIX: Operand, Call, "it has fewer than two modes", "give it rows and columns, with `with_shape`";
     OUT_OF_BOUNDS: Bounds, Argument, "{0} is not below {1}", "coordinates count from 0";
@@ -83,6 +86,8 @@ faults! {
         "give it a mode with the static stride 1 and an extent that is a multiple of {0}";
     NO_SUCH_THREAD: Bounds, Call, "{1} has no thread {0}", "threads count from 0";
     THREAD_GAPS: Operand, Call, "{0} skips or repeats a number", "use a compact layout, such as (4,8):(8,1)";
+    THREADS_OVERLAP: Operand, Call, "the modes of {0} overlap, so a thread's number does not tell its place",
+        "use a compact layout, such as (4,8):(8,1), or a stride of 0 for a mode that all threads share";
     NOT_FLAT_COORDINATES: Operand, Call, "they are not flat coordinates", "use a shape that does not nest, or `apply`";
     NO_COMMON_LOOPS: Law, Call, "their modes cannot be cut alike", "visit them index by index";
 
@@ -95,6 +100,10 @@ faults! {
         "give (M,N,K), the threads, and the layouts of A, B and C";
     BAD_COPY_ATOM: Operand, Call, "its parts are not four static layouts",
         "give the threads, and the layouts of the source, the destination and the reference";
+    BAD_TILED_MMA: Operand, Call, "its parts are not an atom, a layout of three modes and three tiles",
+        "make one with `make_tiled_mma`";
+    BAD_TILED_COPY: Operand, Call, "its parts are not an atom, a layout and a tuple of tiles",
+        "make one with `make_tiled_copy`";
     NOT_THREAD_VALUES: Operand, Call, "{0} is not a layout of (thread, value) for {1} threads",
         "give it two modes, the first of size {1}";
     TILE_NOT_HELD: Operand, Call, "{0} does not give each index below {1} one place",

@@ -78,7 +78,7 @@ pub mod __private {
     #[cfg(feature = "alloc")]
     pub use crate::notation::{Memory, Refused, Step, Storage, Witness, kind_of, run, trace, width, witness};
     pub use crate::op::Op;
-    pub use crate::plan::{Node, Plan, execute, write_node};
+    pub use crate::plan::{Node, Plan, execute, refuse_types, write_node};
     pub use crate::rules::SOURCES;
     pub use crate::steps::{MAX_INTEGERS, Registers, Steps};
     pub use crate::term::Kind;

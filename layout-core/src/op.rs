@@ -62,6 +62,7 @@ operations! {
     MakeSwizzle = make_swizzle(a: Constant, b: Constant, c: Constant), "make a swizzle";
     Swizzled = swizzled(a: Swizzle, b: Integer, c: Layout), "swizzle {2} by {0}";
     At = at(a: Layout, b: Coordinate), "index {0} with {1}";
+    AtWithin = at_within(a: Layout, b: Coordinate), "index a view of {0} with {1}";
 
     Transpose = transpose(a: Layout), "transpose {0}";
     SliceWithin = slice_within(a: Tensor, b: Slicer), "slice a view of {0} at {1}";
@@ -171,6 +172,13 @@ impl Op {
     /// How many operands the rule takes.
     pub const fn arity(self) -> usize {
         self.slots().len()
+    }
+
+    /// Whether the notation can ask for the operation. The others serve typed methods, which meet their preconditions.
+    pub const fn is_in_notation(self) -> bool {
+        use Op::*;
+        !(matches!(self, Cast | At | AtWithin | Transpose | SliceWithin | ClippedPartition | ThreadCount)
+            || matches!(self, CommonLoops | FlatCoordinates | TileGrid | CommonGrid | TileInGrid | TileAt))
     }
 
     /// Whether the result for a layout is a layout.

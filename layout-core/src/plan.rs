@@ -2,7 +2,7 @@
 
 use core::fmt;
 
-use crate::context::{Borrow, Context, Stage};
+use crate::context::{Borrow, Context, MANY_CELLS, Stage};
 use crate::fault;
 use crate::op::Op;
 use crate::steps::{Action, MAX_INTEGERS, Recording, Steps};
@@ -46,6 +46,10 @@ impl Node {
                     let item = item.load(integers, cx);
                     (reversed, rest) = (cx.cell(Kind::List, item, reversed), tail);
                 }
+                if !matches!(rest, Self::Symbol(Kind::Nil)) {
+                    let tail = rest.load(integers, cx);
+                    cx.refuse(&fault::TAIL_IS_NO_TUPLE, &[tail]);
+                }
                 crate::rules::reverse(reversed, cx)
             }
             Self::Cell(kind, first, second) => {
@@ -55,10 +59,33 @@ impl Node {
         }
     }
 
+    /// Whether the type leaves any integer to run time.
+    const fn has_run_time_integer(&self) -> bool {
+        let mut node = self;
+        while let Self::Cell(_, first, second) = *node {
+            if first.has_run_time_integer() {
+                return true;
+            }
+            node = second;
+        }
+        matches!(node, Self::Symbol(Kind::RunTime))
+    }
+
     /// Whether `term` has this type. The integers that the type leaves to run time become outputs.
+    ///
+    /// A type cannot leave a swizzle's numbers or a basis's coordinate to run time, since code reads them from the type.
     const fn fits(&self, mut term: Term, outputs: &mut Outputs, cx: &mut Context) -> bool {
         let mut node = self;
         while let Self::Cell(kind, first, second) = *node {
+            let forgets_a_constant = match kind {
+                Kind::Swizzle => node.has_run_time_integer(),
+                Kind::Basis => second.has_run_time_integer(),
+                _ => false,
+            };
+            if forgets_a_constant {
+                let part = node.load(&mut [].as_slice(), cx);
+                cx.refuse(&fault::FORGETS_A_CONSTANT, &[part]);
+            }
             if kind as i64 != term.kind as i64 || !first.fits(term.first(cx), outputs, cx) {
                 return false;
             }
@@ -123,13 +150,32 @@ impl Plan {
         with_cells!(plan(op, borrow, operands, result))
     }
 
+    /// The message, if the operation is refused.
+    pub const fn refusal(&self) -> Option<&str> {
+        if let Self::Refused(report) = self { Some(report.message()) } else { None }
+    }
+
     /// Fails the build if the operation is refused.
     #[track_caller]
     pub const fn accept(&self) {
-        if let Self::Refused(report) = self {
-            panic!("{}", report.message());
+        if let Some(message) = self.refusal() {
+            panic!("{}", message);
         }
     }
+}
+
+/// Fails the build with a message about types. In `template`, `{0}` to `{9}` stand for the `nodes`, in the notation.
+#[track_caller]
+pub const fn refuse_types(template: &str, nodes: &[&Node]) -> ! {
+    let mut cells = [(NIL, NIL); MANY_CELLS];
+    let mut cx = Context::new(&mut cells, Stage::Running);
+    let mut terms = [NIL; 10];
+    let mut index = 0;
+    while index < nodes.len() {
+        terms[index] = nodes[index].load(&mut [].as_slice(), &mut cx);
+        index += 1;
+    }
+    panic!("{}", Report::from_template(template, &terms, &cx).message())
 }
 
 const fn plan<const CELLS: usize>(op: Op, borrow: Borrow, operands: &[&Node; 3], result: &Node) -> Option<Plan> {
@@ -141,8 +187,8 @@ const fn plan<const CELLS: usize>(op: Op, borrow: Borrow, operands: &[&Node; 3],
     if cx.registers > MAX_INTEGERS {
         cx.refuse(&fault::TOO_MANY_LEAVES, &[]);
     }
-    // These can forget that an integer is known, and so have outputs without inputs.
-    if cx.registers > 0 || matches!(op, Op::Check | Op::Cast | Op::CommonLoops) {
+    // A result's type can forget that an integer is known, and so have outputs without inputs.
+    if cx.registers > 0 || result.has_run_time_integer() {
         steps = Recording::EMPTY;
         cx.steps = Some(&mut steps);
     }

@@ -21,14 +21,14 @@ impl DynSwizzle {
     #[doc(hidden)]
     pub const NONE: Self = Self { bits: 0, base: 0, shift: 0 };
 
-    /// Takes numbers that `check_swizzle` has passed. Others give `NONE`.
+    /// The swizzle, or `None` for numbers that `check_swizzle` refuses.
     #[doc(hidden)]
-    pub const fn checked(bits: i64, base: i64, shift: i64) -> Self {
-        let valid = matches!((bits, base, shift), (0..62, 0..62, -61..62));
-        if valid && bits <= shift.abs() && base + shift.abs() + bits < 62 {
-            Self { bits: bits as u32, base: base as u32, shift: shift as i32 }
+    pub const fn checked(bits: i64, base: i64, shift: i64) -> Option<Self> {
+        let in_range = matches!((bits, base, shift), (0..62, 0..62, -61..62));
+        if in_range && bits <= shift.abs() && base + shift.abs() + bits < 62 {
+            Some(Self { bits: bits as u32, base: base as u32, shift: shift as i32 })
         } else {
-            Self::NONE
+            None
         }
     }
 

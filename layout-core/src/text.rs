@@ -195,6 +195,13 @@ impl Report {
         Self { kind: refusal.fault.kind, text }
     }
 
+    /// The refusal of operands that `template` describes, with `terms[k]` in place of `{k}`.
+    pub(crate) const fn from_template(template: &str, terms: &[Term], cx: &Context) -> Self {
+        let mut text = Text::new(false);
+        text.fill(template, terms, Some(cx));
+        Self { kind: ErrorKind::Operand, text }
+    }
+
     /// The message, with its line of help.
     pub const fn message(&self) -> &str {
         self.text.as_str()

@@ -2,7 +2,7 @@
 
 use crate::context::{Context, ensure, require};
 use crate::fault::{self, Fault};
-use crate::rules::{check_swizzle, unpair};
+use crate::rules::{self, check_swizzle, length, unpair, untriple};
 use crate::term::{Kind, ONE, Term, ZERO};
 use crate::{MAX_DEPTH, MAX_LEAVES};
 
@@ -159,7 +159,7 @@ pub(crate) const fn check_result(result: Term, rearranged: bool, cx: &mut Contex
     if !swizzling.is_nil() {
         let (mixer, offset) = unpair(swizzling, cx);
         check_swizzle(mixer, cx);
-        crate::rules::check_integer_strides(modes, cx);
+        rules::check_integer_strides(modes, cx);
         totals.reach = offset.abs(cx).add(ONE, cx);
     }
     add_up(modes, 0, &mut totals, cx);
@@ -191,4 +191,62 @@ const fn add_up(modes: Term, depth: usize, totals: &mut Totals, cx: &mut Context
     let count = extent.max(ONE, cx);
     totals.size = totals.size.mul(count, cx);
     totals.reach = totals.reach.add(count.sub(ONE, cx).mul(stride.abs(cx), cx), cx);
+}
+
+/// Checks that `operand`, if it is an atom or a tiling, is one that its constructor could have made. A user can name
+/// the type of one with any parts.
+pub(crate) const fn check_atom(operand: Term, cx: &mut Context) {
+    let parts = operand.first(cx);
+    match operand.kind {
+        Kind::MmaAtom | Kind::CopyAtom => {
+            Param::Any.check(parts, cx);
+            check_result(parts, false, cx);
+            if cx.refusal.is_some() {
+                return;
+            }
+            if let Kind::MmaAtom = operand.kind {
+                rules::check_mma_atom(parts, cx);
+            } else {
+                rules::check_copy_atom(parts, cx);
+            }
+        }
+        Kind::TiledMma => {
+            let (atom, grid, tiles) = check_tiling_parts(parts, Param::MmaAtom, &fault::BAD_TILED_MMA, cx);
+            let mut complete = is_triple(grid.first(cx), cx) && is_triple(tiles, cx);
+            each!(cx, tiles, |tile| complete &= !tile.is_keep());
+            ensure(complete, &fault::BAD_TILED_MMA, &[], cx);
+            if cx.refusal.is_none() {
+                rules::make_tiled_mma(atom, grid, tiles, cx);
+            }
+        }
+        Kind::TiledCopy => {
+            check_tiling_parts(parts, Param::CopyAtom, &fault::BAD_TILED_COPY, cx);
+            if cx.refusal.is_none() {
+                rules::check_tiled_copy(parts, cx);
+            }
+        }
+        _ => {}
+    }
+}
+
+const fn is_triple(term: Term, cx: &mut Context) -> bool {
+    term.is_tuple() && length(term, cx).payload == 3
+}
+
+/// Checks, and returns, the parts that both kinds of tiling have: an atom, a layout and a tuple of tiles.
+const fn check_tiling_parts(
+    parts: Term,
+    atom_kind: Param,
+    fault: &'static Fault,
+    cx: &mut Context,
+) -> (Term, Term, Term) {
+    let (atom, layout, tiles) = untriple(parts, cx);
+    ensure(is_triple(parts, cx) && layout.is_layout() && tiles.is_tuple(), fault, &[], cx);
+    atom_kind.check(atom, cx);
+    Param::Tiler.check(tiles, cx);
+    check_result(parts, false, cx);
+    if cx.refusal.is_none() {
+        check_atom(atom, cx);
+    }
+    (atom, layout, tiles)
 }

@@ -48,7 +48,10 @@ impl Values {
         if term.is_layout() && !term.second(cx).is_nil() {
             let (mixer, offset) = unpair(term.second(cx), cx);
             let (bits, base, shift) = swizzle_parts(mixer, cx);
-            values.swizzle = DynSwizzle::checked(bits.payload, base.payload, shift.payload);
+            match DynSwizzle::checked(bits.payload, base.payload, shift.payload) {
+                Some(swizzle) => values.swizzle = swizzle,
+                None => values.gap = Some(Gap::Unsuitable),
+            }
             values.offset = values.integer(offset, cx);
         }
         values.gather(tree_of(term, cx), cx);

@@ -127,7 +127,11 @@ impl Expander<'_> {
             datum => {
                 let checked = datum.checked().map_err(|error| self.refuse(expr, &error.to_string()))?;
                 let result = self.type_of(&checked);
-                Ok(if self.position == Position::Type { result } else { quote!(#root::__private::known::<#result>()) })
+                Ok(if self.position == Position::Type {
+                    result
+                } else {
+                    quote!(#root::__private::static_value::<#result>())
+                })
             }
         }
     }
@@ -158,7 +162,14 @@ impl Expander<'_> {
         Ok(quote!(#root::Derived<#root::__private::op::#name, #(#operands),*>))
     }
 
-    /// Joins parts with a type's constructor: the type itself in type position, and a function elsewhere.
+    /// A finished value as a part of a literal. A type stays as it is.
+    fn part(&self, finished: TokenStream) -> TokenStream {
+        let root = self.root;
+        if self.position == Position::Type { finished } else { quote!(#root::__private::part(#finished)) }
+    }
+
+    /// Joins parts with a type's constructor: the type itself in type position, and elsewhere a function, whose result
+    /// is only a part until it is checked.
     fn join(&self, name: &str, parts: &[TokenStream]) -> TokenStream {
         let root = self.root;
         if self.position == Position::Type {
@@ -184,11 +195,15 @@ impl Expander<'_> {
                 } else {
                     self.operand(layout, true)?
                 };
-                Ok(self.join("Swizzled", &[self.operand(swizzle, false)?, self.leaf(offset)?, layout]))
+                let swizzle = self.operand(swizzle, false)?;
+                Ok(self.join("Swizzled", &[self.part(swizzle), self.leaf(offset)?, self.part(layout)]))
             }
             _ => match &expr.form {
-                Form::Tuple(items) => items.iter().rev().try_fold(quote!(()), |rest, item| {
-                    let item = if self.hole(item).is_some() { self.leaf(item)? } else { self.operand(item, false)? };
+                Form::Tuple(items) => items.iter().rev().try_fold(self.part(quote!(())), |rest, item| {
+                    let item = match self.hole(item) {
+                        Some(_) => self.leaf(item)?,
+                        None => self.part(self.operand(item, false)?),
+                    };
                     Ok(self.join("Tuple", &[item, rest]))
                 }),
                 Form::Named { .. } => Err(self.refuse(expr, "`values` needs a layout that is written out in numbers")),
@@ -202,7 +217,9 @@ impl Expander<'_> {
         match (&shape.form, &stride.form) {
             (Form::Tuple(extents), Form::Tuple(strides)) if extents.len() == strides.len() => {
                 let mut pairs = extents.iter().zip(strides).rev();
-                pairs.try_fold(quote!(#root::Nil), |rest, (extent, step)| Ok(self.join("Modes", &[self.modes(extent, step)?, rest])))
+                pairs.try_fold(self.part(quote!(#root::Nil)), |rest, (extent, step)| {
+                    Ok(self.join("Modes", &[self.modes(extent, step)?, rest]))
+                })
             }
             (Form::Tuple(_), _) | (_, Form::Tuple(_)) => {
                 Err(self.refuse(stride, "this stride and its shape nest differently\nhelp: give one stride for each extent, in the same brackets"))
@@ -211,26 +228,29 @@ impl Expander<'_> {
         }
     }
 
+    /// An integer or a basis, as a part of a literal.
     fn leaf(&self, expr: &Expr) -> Expansion {
         let (root, span) = (self.root, self.input.spans(&expr.place).0);
         let named = match (self.hole(expr), &expr.form) {
-            (Some(Hole::Value(code)), _) => return Ok(self.fallible("run_time", quote!(), code.clone(), span)),
+            (Some(Hole::Value(code)), _) => {
+                return Ok(self.part(self.fallible("run_time", quote!(), code.clone(), span)));
+            }
             (Some(Hole::Type(code)), _) => code.clone(),
             (Some(Hole::Constant(code)), _) => self.constant(code),
             (None, Form::Basis(step, coordinate)) => {
                 let coordinate =
                     self.evaluated(&Expr { form: Form::Integer(*coordinate), place: expr.place.clone() })?;
-                return Ok(self.join("Basis", &[self.leaf(step)?, coordinate]));
+                return Ok(self.join("Basis", &[self.leaf(step)?, self.part(coordinate)]));
             }
             (None, Form::Layout(_) | Form::Chain(_) | Form::Keep) => {
                 return Err(self.refuse(expr, "expected an integer"));
             }
-            (None, _) => return self.operand(expr, false),
+            (None, _) => return Ok(self.part(self.operand(expr, false)?)),
         };
         Ok(if self.position == Position::Type {
             named
         } else {
-            quote_spanned!(span=> #root::__private::static_value::<#named>())
+            self.part(quote_spanned!(span=> #root::__private::static_value::<#named>()))
         })
     }
 

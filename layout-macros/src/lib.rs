@@ -1,5 +1,6 @@
 //! The macros behind `layout-types`, which wraps and documents them. Use that crate instead.
 
+mod build_check;
 mod expand;
 mod rules;
 mod tokens;
@@ -30,4 +31,10 @@ pub fn layout_type(input: TokenStream) -> TokenStream {
 #[proc_macro]
 pub fn type_level_rules(_: TokenStream) -> TokenStream {
     rules::translate(layout_core::__private::SOURCES).unwrap_or_else(syn::Error::into_compile_error).into()
+}
+
+/// Within `layout-types`, a statement that runs a `const` check when its function is instantiated.
+#[proc_macro]
+pub fn check_at_build(input: TokenStream) -> TokenStream {
+    build_check::expand(input.into()).into()
 }

@@ -8,6 +8,7 @@ pub use layout_core::access::{Access, Banks, Conflict, Sectors};
 pub use layout_core::access::{Padding, Pattern, find_padding, find_swizzle};
 
 use crate::Layout;
+use crate::build_checks::check_type;
 use crate::type_level::Term;
 
 /// Panics, which in a constant fails the build, unless `access` keeps its vectors whole and has no bank conflict.
@@ -25,7 +26,6 @@ use crate::type_level::Term;
 /// ```
 #[track_caller]
 pub const fn assert_conflict_free<L: Layout>(access: Access) {
-    // A derived layout's operations are checked wherever a value of it is made.
-    let _ = L::ZEROED;
-    layout_core::__private::check_static(access, L::Term::NODE, L::SWIZZLE);
+    check_type::<L>();
+    layout_core::__private::check_static(access, L::Term::NODE, L::SWIZZLE.expect("the type was checked"));
 }

@@ -1,7 +1,9 @@
 //! Running an operation on typed operands.
 //!
-//! Its plan is a constant. A public function names `PLAN.accept()` in its own body, so that a refusal fails the
+//! Its plan is a constant. A public function gives `PLAN.accept()` to `check_at_build!`, so that a refusal fails the
 //! build with a note on the caller's line, and then runs what steps the plan has left.
+//!
+//! A result is taken out of `Unchecked` only once the rules have given it, and have found that it has its type.
 //!
 //! The steps are inlined only in release builds. Unoptimised, each copy would take kilobytes of code and of stack.
 
@@ -47,7 +49,7 @@ impl<Rule: Operation, A: Describe, B: Describe, C: Describe, Out: Describe> Call
     #[track_caller]
     pub fn run(a: A, b: B, c: C) -> Out {
         if const { matches!(Self::PLAN, Plan::Static) } {
-            return Out::ZEROED;
+            return Out::ZEROED.value;
         }
         match Self::follow_plan(a, b, c) {
             Some(result) => result,
@@ -61,7 +63,7 @@ impl<Rule: Operation, A: Describe, B: Describe, C: Describe, Out: Describe> Call
     #[cfg_attr(debug_assertions, inline)]
     pub fn try_run(a: A, b: B, c: C) -> Result<Out, Error> {
         if const { matches!(Self::PLAN, Plan::Static) } {
-            return Ok(Out::ZEROED);
+            return Ok(Out::ZEROED.value);
         }
         match Self::follow_plan(a, b, c) {
             Some(result) => Ok(result),
@@ -86,7 +88,7 @@ impl<Rule: Operation, A: Describe, B: Describe, C: Describe, Out: Describe> Call
             )*};
         }
         groups!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15);
-        if failed { None } else { Some(Out::load_integers(&outputs)) }
+        if failed { None } else { Some(Out::load_integers(&outputs).value) }
     }
 }
 
@@ -110,7 +112,7 @@ impl Task {
     fn decide<Out: Describe>(&self, integers: Option<&[i64]>) -> Result<Out, Error> {
         let mut outputs = [0; MAX_INTEGERS];
         self.execute(integers, &mut outputs).map_err(|report| Error::from(&report))?;
-        Ok(Out::load_integers(&outputs))
+        Ok(Out::load_integers(&outputs).value)
     }
 
     /// The same with a panic, whose message is whole even where an `Error` has no allocator to keep it.
@@ -120,7 +122,7 @@ impl Task {
     fn decide_or_panic<Out: Describe>(&self, integers: Option<&[i64]>) -> Out {
         let mut outputs = [0; MAX_INTEGERS];
         match self.execute(integers, &mut outputs) {
-            Ok(()) => Out::load_integers(&outputs),
+            Ok(()) => Out::load_integers(&outputs).value,
             Err(report) => panic!("{}", report.message()),
         }
     }
@@ -151,14 +153,3 @@ pub fn or_panic<T>(result: Result<T, Error>) -> T {
 
 /// The checks that a new value of type `T` must pass.
 pub type Check<T> = Call<op::check, T, (), (), T>;
-
-/// The value of a static type, checked. For use in constants.
-#[track_caller]
-pub const fn only_value<T: Describe>() -> T {
-    assert!(
-        T::INTEGERS == 0,
-        "this type has run-time integers, so it has no value of its own\nhelp: make one with `layout!`"
-    );
-    Check::<T>::PLAN.accept();
-    T::ZEROED
-}

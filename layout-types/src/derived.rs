@@ -6,7 +6,7 @@ use layout_core::DynSwizzle;
 
 use crate::call::Call;
 use crate::gate::Outcome;
-use crate::operand::Describe;
+use crate::operand::{Describe, Unchecked};
 use crate::structure::Structure;
 use crate::tree::is;
 use crate::type_level::{Export, Operation};
@@ -27,20 +27,13 @@ type Plain<Op, A, B, C> = <Outcome<Op, A, B, C> as Export>::AsLayout;
 /// ```
 pub struct Derived<Op: Operation, A: Describe, B: Describe, C: Describe>(Plain<Op, A, B, C>);
 
-impl<Op: Operation, A: Describe, B: Describe, C: Describe> Derived<Op, A, B, C> {
-    /// Checks this derivation, and those of the operands.
-    const LAWFUL: () = {
-        let _ = (A::ZEROED, B::ZEROED, C::ZEROED);
-        Call::<Op, A, B, C, Plain<Op, A, B, C>>::PLAN.accept();
-    };
-}
-
 impl<Op: Operation, A: Describe, B: Describe, C: Describe> Describe for Derived<Op, A, B, C> {
     type Term = <Plain<Op, A, B, C> as Describe>::Term;
     gate!(A, B, C);
-    const ZEROED: Self = {
-        let () = Self::LAWFUL;
-        Self(Describe::ZEROED)
+    zeroed!(Self(<Plain<Op, A, B, C>>::ZEROED.value));
+    const UNLAWFUL: Option<&'static str> = match <(A, B, C)>::UNLAWFUL {
+        Some(message) => Some(message),
+        None => Call::<Op, A, B, C, Plain<Op, A, B, C>>::PLAN.refusal(),
     };
     const INTEGERS: usize = <Plain<Op, A, B, C>>::INTEGERS;
 
@@ -50,15 +43,14 @@ impl<Op: Operation, A: Describe, B: Describe, C: Describe> Describe for Derived<
     }
 
     #[inline(always)]
-    fn load_integers(integers: &[i64]) -> Self {
-        let () = Self::LAWFUL;
-        Self(Describe::load_integers(integers))
+    fn load_integers(integers: &[i64]) -> Unchecked<Self> {
+        Unchecked { value: Self(<Plain<Op, A, B, C>>::load_integers(integers).value) }
     }
 }
 
 impl<Op: Operation, A: Describe, B: Describe, C: Describe> Structure for Derived<Op, A, B, C> {
     type Inner = <Plain<Op, A, B, C> as Structure>::Inner;
-    const SWIZZLE: DynSwizzle = <Plain<Op, A, B, C>>::SWIZZLE;
+    const SWIZZLE: Option<DynSwizzle> = <Plain<Op, A, B, C>>::SWIZZLE;
 
     #[inline(always)]
     fn inner_modes(self) -> Self::Inner {

@@ -1,27 +1,24 @@
-//! The functions and types that the macros expand to.
+//! The functions and types that the macros expand to. Any crate can call them by hand, so none trusts the macro.
 
 #![allow(missing_docs)]
 
 use layout_core::Error;
 use typenum::{Const, ToUInt, U256};
 
-use crate::call::{Call, Check, only_value, or_panic};
+use crate::build_checks::check_only_value;
+use crate::call::{Call, Check, or_panic};
 use crate::gate::Outcome;
-use crate::operand::Describe;
+use crate::operand::Unchecked;
 use crate::structure::{ModeList, Strided};
 use crate::swizzle::SwizzleType;
-use crate::type_level::{Digit, Export, Nat, Operation};
+use crate::type_level::{Digit, Export, InNotation, Nat};
 use crate::{Basis, Dyn, Int, Integer, Mode, Modes, Operand, Stride, Swizzle, Swizzled, Tuple};
 
-/// The value of a type that the macro has checked.
-#[inline(always)]
-pub const fn known<T: Describe>() -> T {
-    T::ZEROED
-}
-
+/// The one value of a static type. It is checked even where the macro has evaluated it, since anyone can call this.
 #[inline(always)]
 pub const fn static_value<T: Operand>() -> T {
-    const { only_value() }
+    check_at_build!(check_only_value::<T>());
+    T::ZEROED.value
 }
 
 #[inline(always)]
@@ -35,54 +32,43 @@ pub fn try_run_time(integer: impl Integer) -> Result<Dyn, Error> {
     integer.to_dyn()
 }
 
+/// A finished value as a part of a literal.
 #[inline(always)]
-pub const fn mode<Extent: Int, Step: Stride>(extent: Extent, stride: Step) -> Mode<Extent, Step> {
-    Mode(extent, stride)
+pub const fn part<T: Copy>(value: T) -> Unchecked<T> {
+    Unchecked { value }
 }
 
-#[inline(always)]
-pub const fn modes<Head: Strided, Tail: ModeList>(head: Head, tail: Tail) -> Modes<Head, Tail> {
-    Modes(head, tail)
+/// For each type of a literal, a function that joins its parts.
+macro_rules! constructors {
+    ($($name:ident($($part:ident: $Part:ident: $Bound:ident),*) -> $Whole:ident = $value:expr;)*) => {$(
+        #[inline(always)]
+        pub const fn $name<$($Part: $Bound),*>($($part: Unchecked<$Part>),*) -> Unchecked<$Whole<$($Part),*>> {
+            $(let $part = $part.value;)*
+            Unchecked { value: $value }
+        }
+    )*};
 }
 
-#[inline(always)]
-pub const fn tuple<Head: Operand, Tail: Operand>(head: Head, tail: Tail) -> Tuple<Head, Tail> {
-    Tuple(head, tail)
-}
-
-#[inline(always)]
-pub const fn basis<Step: Stride, K: Int>(step: Step, coordinate: K) -> Basis<Step, K> {
-    Basis(step, coordinate)
-}
-
-#[inline(always)]
-pub const fn swizzle<Bits: Int, Base: Int, Shift: Int>(
-    bits: Bits,
-    base: Base,
-    shift: Shift,
-) -> Swizzle<Bits, Base, Shift> {
-    Swizzle(bits, base, shift)
-}
-
-#[inline(always)]
-pub const fn swizzled<S: SwizzleType, Offset: Int, L: Strided>(
-    swizzle: S,
-    offset: Offset,
-    inner: L,
-) -> Swizzled<S, Offset, L> {
-    Swizzled { swizzle, offset, inner }
+constructors! {
+    mode(extent: Extent: Int, stride: Step: Stride) -> Mode = Mode(extent, stride);
+    modes(head: Head: Strided, tail: Tail: ModeList) -> Modes = Modes(head, tail);
+    tuple(head: Head: Operand, tail: Tail: Operand) -> Tuple = Tuple(head, tail);
+    basis(step: Step: Stride, coordinate: K: Int) -> Basis = Basis(step, coordinate);
+    swizzle(bits: Bits: Int, base: Base: Int, shift: Shift: Int) -> Swizzle = Swizzle(bits, base, shift);
+    swizzled(swizzle: S: SwizzleType, offset: Offset: Int, inner: L: Strided) -> Swizzled
+        = Swizzled { swizzle, offset, inner };
 }
 
 #[inline(always)]
 #[track_caller]
-pub fn checked<T: Operand>(value: T) -> T {
-    const { Check::<T>::PLAN.accept() };
-    Check::<T>::run(value, (), ())
+pub fn checked<T: Operand>(literal: Unchecked<T>) -> T {
+    check_at_build!(Check::<T>::PLAN.accept());
+    Check::<T>::run(literal.value, (), ())
 }
 
 #[inline(always)]
-pub fn try_checked<T: Operand>(value: T) -> Result<T, Error> {
-    Check::<T>::try_run(value, (), ())
+pub fn try_checked<T: Operand>(literal: Unchecked<T>) -> Result<T, Error> {
+    Check::<T>::try_run(literal.value, (), ())
 }
 
 /// Gives `?` a function to return from.
@@ -95,13 +81,13 @@ macro_rules! calls {
     ($($name:ident, $try_name:ident -> $export:ident;)*) => {$(
         #[inline(always)]
         #[track_caller]
-        pub fn $name<Op: Operation, A: Operand, B: Operand, C: Operand>(a: A, b: B, c: C) -> <Outcome<Op, A, B, C> as Export>::$export {
-            const { Call::<Op, A, B, C, <Outcome<Op, A, B, C> as Export>::$export>::PLAN.accept() };
+        pub fn $name<Op: InNotation, A: Operand, B: Operand, C: Operand>(a: A, b: B, c: C) -> <Outcome<Op, A, B, C> as Export>::$export {
+            check_at_build!($name => Call::<Op, A, B, C, <Outcome<Op, A, B, C> as Export>::$export>::PLAN.accept());
             Call::<Op, _, _, _, _>::run(a, b, c)
         }
 
         #[inline(always)]
-        pub fn $try_name<Op: Operation, A: Operand, B: Operand, C: Operand>(
+        pub fn $try_name<Op: InNotation, A: Operand, B: Operand, C: Operand>(
             a: A,
             b: B,
             c: C,

@@ -37,7 +37,7 @@ macro_rules! functions {
             #[inline(always)]
             #[track_caller]
             pub fn $name<$($G: $Bound),*>($($operand: $G),*) -> results::$Result<$($G),*> {
-                const { <functions!(@call $rule, results::$Result<$($G),*>, $($G),*)>::PLAN.accept() };
+                check_at_build!($name => <functions!(@call $rule, results::$Result<$($G),*>, $($G),*)>::PLAN.accept());
                 functions!(@run run $rule $($operand)*)
             }
 
@@ -205,7 +205,7 @@ functions! {
 #[inline(always)]
 #[track_caller]
 pub fn slice<C: Slicer, L: Layout>(coordinate: C, layout: L) -> L::Slice<C> {
-    const { Call::<op::slice, C, L, (), L::Slice<C>>::PLAN.accept() };
+    check_at_build!(Call::<op::slice, C, L, (), L::Slice<C>>::PLAN.accept());
     Call::<op::slice, _, _, _, _>::run(coordinate, layout, ())
 }
 
@@ -213,7 +213,7 @@ pub fn slice<C: Slicer, L: Layout>(coordinate: C, layout: L) -> L::Slice<C> {
 #[inline(always)]
 #[track_caller]
 pub fn dice<C: Slicer, L: Layout>(coordinate: C, layout: L) -> L::Dice<C> {
-    const { Call::<op::dice, C, L, (), L::Dice<C>>::PLAN.accept() };
+    check_at_build!(Call::<op::dice, C, L, (), L::Dice<C>>::PLAN.accept());
     Call::<op::dice, _, _, _, _>::run(coordinate, layout, ())
 }
 
@@ -221,6 +221,6 @@ pub fn dice<C: Slicer, L: Layout>(coordinate: C, layout: L) -> L::Dice<C> {
 #[inline(always)]
 #[track_caller]
 pub fn slice_and_offset<C: Slicer, L: Layout>(coordinate: C, layout: L) -> SliceAndOffset<L, C> {
-    const { Slicing::<L, C>::PLAN.accept() };
+    check_at_build!(Slicing::<L, C>::PLAN.accept());
     Slicing::<L, C>::run(coordinate, layout, ())
 }

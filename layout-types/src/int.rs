@@ -7,7 +7,7 @@ use layout_core::{Error, ErrorKind};
 use typenum::{B0, B1, NInt, NonZero, UInt, UTerm};
 
 use crate::Tree;
-use crate::operand::Describe;
+use crate::operand::{Describe, Unchecked};
 use crate::tree::integer_leaf;
 use crate::type_level::{Known, Nat, RUN_TIME, basis};
 
@@ -48,9 +48,9 @@ pub trait Stride: Tree + Eq + Hash {
     note = "use a typenum integer such as `U4` or `N4`, or `Dyn` for one that is known at run time"
 )]
 pub trait Int: Stride {
-    /// The value, if the integer is static.
+    /// The value, if the integer is static. One past 64 bits has none, and every operation refuses it.
     const STATIC: Option<i64>;
-    /// The magnitude of a static integer.
+    /// The magnitude of a static integer. `Dyn` has 0 here, so whatever reads this must first refuse `Dyn`.
     #[doc(hidden)]
     type Magnitude: Nat;
 }
@@ -61,19 +61,21 @@ macro_rules! static_integers {
         impl<$($generics)*> Describe for $type {
             type Term = Known<$minus, $magnitude>;
             gate!();
-            const ZEROED: Self = $value;
+            zeroed!($value);
         }
 
         impl<$($generics)*> Stride for $type {
             #[inline(always)]
             fn value(self) -> i64 {
-                const { Self::STATIC.unwrap() }
+                Self::STATIC.expect("a static integer does not fit in 64 bits")
             }
         }
 
         impl<$($generics)*> Int for $type {
-            // A value past 64 bits wraps here, and is refused by every operation and constructor.
-            const STATIC: Option<i64> = Some(if <$minus as typenum::Bit>::BOOL { -<$magnitude>::WIDE } else { <$magnitude>::WIDE } as i64);
+            const STATIC: Option<i64> = {
+                let wide = if <$minus as typenum::Bit>::BOOL { -<$magnitude>::WIDE } else { <$magnitude>::WIDE };
+                if wide as i64 as i128 == wide { Some(wide as i64) } else { None }
+            };
             type Magnitude = $magnitude;
         }
 
@@ -114,7 +116,7 @@ pub struct Dyn(pub i64);
 impl Describe for Dyn {
     type Term = RUN_TIME;
     gate!();
-    const ZEROED: Self = Self(0);
+    zeroed!(Self(0));
     const INTEGERS: usize = 1;
 
     #[inline(always)]
@@ -123,8 +125,8 @@ impl Describe for Dyn {
     }
 
     #[inline(always)]
-    fn load_integers(integers: &[i64]) -> Self {
-        Self(integers[0])
+    fn load_integers(integers: &[i64]) -> Unchecked<Self> {
+        Unchecked { value: Self(integers[0]) }
     }
 }
 
@@ -191,13 +193,18 @@ macro_rules! primitives {
         impl Describe for $type {
             type Term = RUN_TIME;
             gate!();
-            const ZEROED: Self = 0;
+            zeroed!(0);
             const INTEGERS: usize = 1;
 
             #[inline(always)]
             fn store_integers(self, integers: &mut [i64]) -> bool {
                 integers[0] = self as i64;
                 i64::try_from(self).is_ok()
+            }
+
+            #[inline(always)]
+            fn load_integers(integers: &[i64]) -> Unchecked<Self> {
+                Unchecked { value: integers[0] as Self }
             }
         }
 

@@ -50,7 +50,7 @@ impl<Head: Strided, Tail: ModeList> Describe for Modes<Head, Tail> {
 impl Describe for Nil {
     type Term = layout<NIL, NIL>;
     gate!();
-    const ZEROED: Self = Self;
+    zeroed!(Self);
 }
 
 macro_rules! unswizzled {

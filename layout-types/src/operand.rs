@@ -51,7 +51,16 @@ pub(crate) fn integers_of<T: Describe>(value: T, buffer: &mut [i64]) -> Option<&
 pub(crate) fn detached<L: crate::Layout>(layout: L) -> L {
     let mut integers = [0; MAX_INTEGERS];
     layout.store_integers(&mut integers);
-    L::load_integers(&integers)
+    L::load_integers(&integers).value
+}
+
+/// A value that may be invalid, such as a layout with a negative extent. Only this crate can take it out.
+///
+/// Views rest on every layout being valid. Other crates can reach all members of a sealed trait through a bound, and
+/// all that the macros expand to, so whatever makes a value without a check gives it in this wrapper.
+#[derive(Clone, Copy)]
+pub struct Unchecked<T> {
+    pub(crate) value: T,
 }
 
 /// A typed value in the two halves that the rules take: what its type says, and the integers that it leaves to run time.
@@ -65,7 +74,9 @@ pub trait Describe: Copy + Send + Sync + 'static {
     /// It hangs on the second operand, so that an opaque tiler occurs only once in the result.
     type Between<Op: Operation, A: Describe, C: Describe>: Term;
     /// The value whose run-time integers are 0.
-    const ZEROED: Self;
+    const ZEROED: Unchecked<Self>;
+    /// The refusal of the first operation that a `Derived` part names, if one is refused.
+    const UNLAWFUL: Option<&'static str> = None;
     /// The number of run-time integers.
     const INTEGERS: usize = 0;
 
@@ -77,7 +88,7 @@ pub trait Describe: Copy + Send + Sync + 'static {
 
     /// The value whose run-time integers are at the start of the slice.
     #[inline(always)]
-    fn load_integers(_: &[i64]) -> Self {
+    fn load_integers(_: &[i64]) -> Unchecked<Self> {
         Self::ZEROED
     }
 }
@@ -87,9 +98,9 @@ pub trait Describe: Copy + Send + Sync + 'static {
 macro_rules! fields {
     ([$($build:tt)*] $($field:ident: $type:ty),*) => {
         gate!($($type),*);
-        const ZEROED: Self = {
-            $(let $field = <$type>::ZEROED;)*
-            $($build)*
+        const ZEROED: $crate::operand::Unchecked<Self> = {
+            $(let $field = <$type>::ZEROED.value;)*
+            $crate::operand::Unchecked { value: $($build)* }
         };
         const INTEGERS: usize = 0 $(+ <$type>::INTEGERS)*;
 
@@ -106,14 +117,28 @@ macro_rules! fields {
 
         #[inline(always)]
         #[allow(unused_assignments)]
-        fn load_integers(integers: &[i64]) -> Self {
+        fn load_integers(integers: &[i64]) -> $crate::operand::Unchecked<Self> {
             let mut start = 0;
             $(
-                let $field = <$type>::load_integers(&integers[start..]);
+                let $field = <$type>::load_integers(&integers[start..]).value;
                 start += <$type>::INTEGERS;
             )*
-            $($build)*
+            $crate::operand::Unchecked { value: $($build)* }
         }
+    };
+}
+
+/// `UNLAWFUL` for a value whose parts, of the given types, can be `Derived`.
+macro_rules! derivations {
+    ($($part:ty),*) => {
+        const UNLAWFUL: Option<&'static str> = $(if <$part>::UNLAWFUL.is_some() { <$part>::UNLAWFUL } else)* { None };
+    };
+}
+
+/// `ZEROED` for a leaf.
+macro_rules! zeroed {
+    ($value:expr) => {
+        const ZEROED: $crate::operand::Unchecked<Self> = $crate::operand::Unchecked { value: $value };
     };
 }
 
@@ -136,7 +161,10 @@ macro_rules! notated {
         impl<$($generics)*> Default for $type {
             #[inline(always)]
             fn default() -> Self {
-                const { $crate::call::only_value() }
+                use $crate::build_checks::check_only_value;
+
+                check_at_build!($type => check_only_value::<Self>());
+                <Self as Describe>::ZEROED.value
             }
         }
     )*};

@@ -18,7 +18,15 @@ use crate::{Tiler, Tree};
 pub trait Structure: Tiler + Default + Display + Debug + Eq + Hash {
     /// The modes under the swizzle.
     type Inner: Strided;
-    const SWIZZLE: DynSwizzle = DynSwizzle::NONE;
+    /// `None` if the type's numbers make no swizzle. Such a type can be named, and a refused `try_` call can have it
+    /// as its result, but it has no value.
+    const SWIZZLE: Option<DynSwizzle> = Some(DynSwizzle::NONE);
+
+    /// The swizzle of a type that has a value.
+    #[inline(always)]
+    fn swizzle_numbers() -> DynSwizzle {
+        Self::SWIZZLE.expect("a layout's swizzle was checked when the layout was made")
+    }
 
     fn inner_modes(self) -> Self::Inner;
 
@@ -101,7 +109,7 @@ pub(crate) fn leaves_of<L: Structure>(layout: L) -> PerLeaf<Leaf, L> {
 /// Calls `work` with the layout's values, for the arithmetic that `layout_core` has on those.
 #[inline(always)]
 pub(crate) fn with_flat<L: Structure, R>(layout: L, work: impl FnOnce(Flat<'_>) -> R) -> R {
-    work(Flat { leaves: leaves_of(layout).as_slice(), swizzle: L::SWIZZLE, offset: layout.swizzle_offset() })
+    work(Flat { leaves: leaves_of(layout).as_slice(), swizzle: L::swizzle_numbers(), offset: layout.swizzle_offset() })
 }
 
 /// Visits the leaves of `modes`, whose first mode has the number `first`.

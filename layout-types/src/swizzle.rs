@@ -2,7 +2,7 @@
 
 use layout_core::DynSwizzle;
 
-use crate::call::{Call, only_value};
+use crate::call::Call;
 use crate::gate::Outcome;
 use crate::operand::Describe;
 use crate::structure::{Strided, Structure};
@@ -25,13 +25,14 @@ pub struct Swizzle<Bits, Base, Shift>(pub(crate) Bits, pub(crate) Base, pub(crat
 
 /// Any `Swizzle`, as a bound with no parameters.
 pub trait SwizzleType: Describe + Eq + core::hash::Hash {
-    const NUMBERS: DynSwizzle;
+    /// `None` unless the numbers are static and valid.
+    const NUMBERS: Option<DynSwizzle>;
 }
 
 impl<Bits: Int, Base: Int, Shift: Int> SwizzleType for Swizzle<Bits, Base, Shift> {
-    const NUMBERS: DynSwizzle = match (Bits::STATIC, Base::STATIC, Shift::STATIC) {
+    const NUMBERS: Option<DynSwizzle> = match (Bits::STATIC, Base::STATIC, Shift::STATIC) {
         (Some(bits), Some(base), Some(shift)) => DynSwizzle::checked(bits, base, shift),
-        _ => DynSwizzle::NONE,
+        _ => None,
     };
 }
 
@@ -46,15 +47,14 @@ impl<Bits: Int, Base: Int, Shift: Int> Swizzle<Bits, Base, Shift> {
     /// The swizzled offset. **Law:** applying a swizzle twice changes nothing.
     #[inline(always)]
     pub fn apply(self, offset: i64) -> i64 {
-        const { only_value::<Self>() };
-        Self::NUMBERS.apply(offset)
+        Self::NUMBERS.expect("a swizzle is checked when it is made").apply(offset)
     }
 
     /// `self o 0 o layout`. **Refused** if `layout` has a swizzle already.
     #[inline(always)]
     #[track_caller]
     pub fn composition<L: Layout>(self, layout: L) -> Over<Self, L> {
-        const { Call::<op::composition, Self, L, (), Over<Self, L>>::PLAN.accept() };
+        check_at_build!(Call::<op::composition, Self, L, (), Over<Self, L>>::PLAN.accept());
         Call::<op::composition, _, _, _, _>::run(self, layout, ())
     }
 }
@@ -83,7 +83,7 @@ impl<S: SwizzleType, Offset: Int, Inner: Strided> Describe for Swizzled<S, Offse
 
 impl<S: SwizzleType, Offset: Int, Inner: Strided> Structure for Swizzled<S, Offset, Inner> {
     type Inner = Inner;
-    const SWIZZLE: DynSwizzle = S::NUMBERS;
+    const SWIZZLE: Option<DynSwizzle> = S::NUMBERS;
 
     #[inline(always)]
     fn inner_modes(self) -> Inner {

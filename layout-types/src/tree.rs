@@ -114,6 +114,7 @@ impl<Head, Tail> Tuple<Head, Tail> {
 impl<Head: Describe, Tail: Describe> Describe for Tuple<Head, Tail> {
     type Term = cons<Head::Term, Tail::Term>;
     fields!([Self(head, tail)] head: Head, tail: Tail);
+    derivations!(Head, Tail);
 }
 
 is!([Head: Tree, Tail: Tree] Tuple<Head, Tail>: Tree);
@@ -125,7 +126,7 @@ notated!([Head: Describe, Tail: Describe] Tuple<Head, Tail>;);
 impl Describe for () {
     type Term = NIL;
     gate!();
-    const ZEROED: Self = ();
+    zeroed!(());
 }
 
 is!([] (): Tree, Tiler, Slicer, Order);
@@ -151,6 +152,7 @@ macro_rules! rust_tuples {
         impl<$($G: Describe),*> Describe for $type {
             type Term = rust_tuples!(@term $($Item)*);
             fields!([$($parts)*] $($item: $Item),*);
+            derivations!($($Item),*);
         }
 
         #[diagnostic::do_not_recommend]
@@ -195,7 +197,7 @@ macro_rules! markers {
         impl Describe for $name {
             type Term = Symbol<tag::$tag>;
             gate!();
-            const ZEROED: Self = Self;
+            zeroed!(Self);
         }
 
         is!([] $name: $($marker),*);

@@ -44,7 +44,7 @@ impl<L: Strided, P: Position> Walk<L, P> {
     /// `start` is the position of index 0.
     #[inline(always)]
     pub(crate) fn new(modes: L, start: P) -> Self {
-        Self { modes, counter: Describe::ZEROED, position: start, left: modes.size() }
+        Self { modes, counter: L::Counter::ZEROED.value, position: start, left: modes.size() }
     }
 }
 
@@ -101,7 +101,7 @@ impl<L: Layout> Iterator for Offsets<L> {
 
     #[inline]
     fn next(&mut self) -> Option<i64> {
-        self.0.next().map(|(_, offset)| L::SWIZZLE.apply(offset))
+        self.0.next().map(|(_, offset)| L::swizzle_numbers().apply(offset))
     }
 
     #[inline]
@@ -111,7 +111,7 @@ impl<L: Layout> Iterator for Offsets<L> {
 
     #[inline(always)]
     fn fold<B, F: FnMut(B, i64) -> B>(self, state: B, mut step: F) -> B {
-        self.0.fold(state, |state, (_, offset)| step(state, L::SWIZZLE.apply(offset)))
+        self.0.fold(state, |state, (_, offset)| step(state, L::swizzle_numbers().apply(offset)))
     }
 }
 

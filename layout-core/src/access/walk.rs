@@ -202,8 +202,8 @@ pub(super) const fn search_swizzle(walks: &[Walk<'_>]) -> Option<DynSwizzle> {
         let mut base = first.access.elements().ilog2() as i64;
         while base + bits <= row_bits {
             let mut shift = bits;
-            while base + shift + bits <= varying && base + shift + bits < 62 {
-                let swizzle = DynSwizzle::checked(bits, base, shift);
+            while base + shift + bits <= varying {
+                let Some(swizzle) = DynSwizzle::checked(bits, base, shift) else { break };
                 if suits(Flat { swizzle, ..plain }, walks) {
                     return Some(swizzle);
                 }

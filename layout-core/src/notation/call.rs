@@ -10,26 +10,14 @@ use super::{ANY_THREAD, Expr, Form, Problem};
 use crate::op::Op;
 use crate::validate::Param;
 
-/// Operations that have syntax or CuTe's names instead of their own, or that only views use.
+/// Operations that have syntax or CuTe's names instead of their own.
 const UNNAMED: &[Op] = {
     use Op::*;
     &[
         Check,
-        Cast,
         WithStride,
         MakeSwizzle,
         Swizzled,
-        At,
-        Transpose,
-        SliceWithin,
-        TileGrid,
-        CommonGrid,
-        TileInGrid,
-        TileAt,
-        ClippedPartition,
-        ThreadCount,
-        CommonLoops,
-        FlatCoordinates,
         LocalTileBy,
         RegisterTile,
         MmaPart,
@@ -310,7 +298,7 @@ fn named(name: &str, place: &Range<usize>) -> Result<(Op, Option<i64>), Problem>
 }
 
 fn functions() -> impl Iterator<Item = (&'static str, Op, Option<i64>)> {
-    let own = Op::ALL.iter().filter(|op| !UNNAMED.contains(op)).map(|op| (op.name(), *op, None));
+    let own = Op::ALL.iter().filter(|op| op.is_in_notation() && !UNNAMED.contains(op)).map(|op| (op.name(), *op, None));
     own.chain(ALIASES.iter().copied())
 }
 

@@ -112,6 +112,7 @@ fn bits_after(step: &Step) -> Option<u32> {
 
 /// Applies an operation to values, in the order of its operands.
 pub fn run(op: Op, operands: &[&Value]) -> Result<Value, Error> {
+    assert!(op.is_in_notation(), "`{}` trusts its operands", op.name());
     crate::value::run(op, &data(operands))
 }
 

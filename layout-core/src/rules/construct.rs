@@ -151,8 +151,9 @@ const fn along(modes: Term, coordinate: Term, cx: &mut Context) -> Term {
     mode(modes.first(cx), basis(modes.second(cx), coordinate, cx), cx)
 }
 
-/// Changes nothing. It is run for the checks that every result gets.
-pub(crate) const fn check(operand: Term, _: &Context) -> Term {
+/// Changes nothing. It is run for the checks that every result gets, and those that an atom's constructor makes.
+pub(crate) const fn check(operand: Term, cx: &mut Context) -> Term {
+    crate::validate::check_atom(operand, cx);
     operand
 }
 

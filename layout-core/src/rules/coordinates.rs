@@ -68,6 +68,13 @@ pub(crate) const fn at(operand: Term, coordinate: Term, cx: &mut Context) -> Ter
     NIL
 }
 
+/// `at` for a coordinate that must also be in bounds.
+pub(crate) const fn at_within(operand: Term, coordinate: Term, cx: &mut Context) -> Term {
+    check_integer_strides(operand.first(cx), cx);
+    check_coordinate(coordinate, operand.first(cx), true, cx);
+    NIL
+}
+
 /// Checks that `coordinate` nests as `tree` does, and with `bounded` that its integers are in bounds.
 pub(crate) const fn check_coordinate(coordinate: Term, tree: Term, bounded: bool, cx: &mut Context) {
     if coordinate.is_tuple() {

@@ -32,7 +32,7 @@ pub(crate) const fn check_thread_values(values: Term, threads: Term, count: Term
     require(is_one_to_one(unswizzled(threads, cx), cx), &fault::THREAD_GAPS, &[threads], cx);
 }
 
-const fn check_mma_atom(parts: Term, cx: &mut Context) {
+pub(crate) const fn check_mma_atom(parts: Term, cx: &mut Context) {
     let (shape, threads) = unpair(parts, cx);
     let mut three_extents = shape.is_tuple() && length(shape, cx).payload == 3;
     each!(cx, shape, |extent| three_extents &= ZERO.is_below(extent));

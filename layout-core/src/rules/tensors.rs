@@ -95,10 +95,13 @@ pub(crate) const fn is_numbering(modes: Term, cx: &mut Context) -> Term {
 
 /// The coordinate, with one integer for each mode, that `threads` maps to `thread`.
 pub(crate) const fn thread_coordinate(threads: Term, thread: Term, cx: &mut Context) -> Term {
+    furthest_index(threads, cx);
+    // With run-time strides, `exists` refuses each thread whose place the overlap hides.
+    let apart = !is_static(threads, cx) || is_one_to_one(shrink_zero_strides(threads, cx), cx).is(ONE);
+    ensure(apart, &fault::THREADS_OVERLAP, &[threads], cx);
     let digits = digits_of(thread, threads, cx);
     let exists = offset_of(threads, digits, cx).equals(thread, cx).and(ZERO.at_most(thread, cx), cx);
     require(exists, &fault::NO_SUCH_THREAD, &[thread, threads], cx);
-    furthest_index(threads, cx);
     zip!(cx, digits, threads, |part, item| index_of(part, extents(item, cx), cx))
 }
 

@@ -7,7 +7,7 @@
 
 use super::*;
 
-const fn check_copy_atom(parts: Term, cx: &mut Context) {
+pub(crate) const fn check_copy_atom(parts: Term, cx: &mut Context) {
     if !parts.is_tuple() || length(parts, cx).payload != 4 || !is_static(parts, cx) {
         return cx.refuse(&fault::BAD_COPY_ATOM, &[]);
     }
@@ -44,7 +44,7 @@ const fn reference_of(atom: Term, cx: &mut Context) -> Term {
     atom_part(atom, TWO.add(ONE, cx), cx)
 }
 
-const fn check_tiled_copy(parts: Term, cx: &mut Context) {
+pub(crate) const fn check_tiled_copy(parts: Term, cx: &mut Context) {
     let (atom, values, tiler) = untriple(parts, cx);
     ensure(is_static(parts, cx), &fault::NOT_STATIC, &[], cx);
     each!(cx, tiler, |tile| ensure(tile.is_layout() || tile.is_known(), &fault::NOT_A_TILER, &[tile], cx));

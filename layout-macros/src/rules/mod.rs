@@ -93,8 +93,11 @@ pub(crate) fn translate(sources: &[&str]) -> syn::Result<TokenStream> {
         let (name, variant) = (format_ident!("{}", op.name()), format_ident!("{op:?}"));
         let operands = &[quote!(A), quote!(B), quote!(C)][..op.arity()];
         let result = if op.is_typed() { quote!(super::#name<#(#operands),*>) } else { quote!(super::NIL) };
+        let in_notation = op.is_in_notation().then(|| quote!(impl super::InNotation for #name {}));
         quote! {
             pub struct #name;
+
+            #in_notation
 
             impl super::Operation for #name {
                 const OP: super::Op = super::Op::#variant;

@@ -7,7 +7,8 @@ use core::ops::Range;
 
 use layout_core::Error;
 
-use crate::call::{Call, only_value};
+use crate::build_checks::{check_derivations, check_one_for_each_mode, check_only_value, static_size};
+use crate::call::Call;
 use crate::functions::results::{Cosize, Depth};
 use crate::gate::Outcome;
 use crate::operand::Describe;
@@ -18,6 +19,9 @@ use crate::{Coord, Int, Offsets, Operand, Order, Slicer, Stride as _, Tiler, Tre
 /// The check that `L` has integer strides, and that `C` has its structure.
 pub(crate) type Indexing<L, C = usize> = Call<op::at, L, C, (), ()>;
 
+/// The same for a coordinate that must be in bounds, as far as its type shows.
+pub(crate) type IndexingWithin<L, C> = Call<op::at_within, L, C, (), ()>;
+
 /// The result of [`Layout::slice_and_offset`].
 pub type SliceAndOffset<L, C> = (
     <<Outcome<op::slice_and_offset, C, L> as Term>::First as Export>::AsLayout,
@@ -25,10 +29,17 @@ pub type SliceAndOffset<L, C> = (
 );
 pub(crate) type Slicing<L, C> = Call<op::slice_and_offset, C, L, (), SliceAndOffset<L, C>>;
 
+/// Checks what the types show of a cast.
+#[track_caller]
+pub(crate) const fn check_cast<L: Layout, Target: Layout>() {
+    check_derivations::<Target>();
+    Call::<op::cast, L, (), (), Target>::PLAN.accept();
+}
+
 /// The offset of a coordinate whose structure has been checked.
 #[inline(always)]
 pub(crate) fn offset_of<L: Layout>(layout: L, coordinate: impl Coord) -> i64 {
-    L::SWIZZLE.apply(layout.swizzle_offset() + coordinate.offset_in(layout.inner_modes()))
+    L::swizzle_numbers().apply(layout.swizzle_offset() + coordinate.offset_in(layout.inner_modes()))
 }
 
 /// A count as a `usize`, which on 32-bit targets it may not fit.
@@ -70,15 +81,12 @@ layout_trait! {
         /// const TILE: Tile = Tile::STATIC;
         /// assert_eq!((TILE.at((1, 2)), Tile::SIZE, Tile::RANK), (18, 96, 2));
         /// ```
-        const STATIC: Self = only_value();
-        /// The size of a layout whose extents are static. See [`STATIC`](Self::STATIC) for an example.
-        const SIZE: usize = {
-            let _ = Self::ZEROED;
-            match Self::Inner::COUNT {
-                Some(count @ 0..) => to_usize(count),
-                _ => panic!("this layout has no static size\nhelp: call `size()` on its value"),
-            }
+        const STATIC: Self = {
+            check_only_value::<Self>();
+            Self::ZEROED.value
         };
+        /// The size of a layout whose extents are static. See [`STATIC`](Self::STATIC) for an example.
+        const SIZE: usize = static_size::<Self>();
         /// The number of top-level modes. See [`STATIC`](Self::STATIC) for an example.
         const RANK: usize = Self::Inner::MODES;
 
@@ -94,7 +102,7 @@ layout_trait! {
         /// ```
         #[inline(always)]
         fn at<C: Coord>(self, coordinate: C) -> i64 {
-            const { Indexing::<Self, C>::PLAN.accept() };
+            check_at_build!(Indexing::<Self, C>::PLAN.accept());
             offset_of(self, coordinate)
         }
 
@@ -106,14 +114,14 @@ layout_trait! {
         /// ```
         #[inline(always)]
         fn contains<C: Coord>(self, coordinate: C) -> bool {
-            const { Indexing::<Self, C>::PLAN.accept() };
+            check_at_build!(Indexing::<Self, C>::PLAN.accept());
             coordinate.lies_in(self.inner_modes())
         }
 
         /// Every offset, in the order of the indices. See [`Offsets`] for an example.
         #[inline]
         fn offsets(self) -> Offsets<Self> {
-            const { Indexing::<Self>::PLAN.accept() };
+            check_at_build!(Indexing::<Self>::PLAN.accept());
             Offsets::new(self)
         }
 
@@ -128,7 +136,7 @@ layout_trait! {
         /// ```
         #[inline(always)]
         fn for_each_leaf(self, mut visit: impl FnMut(usize, layout_core::Leaf)) {
-            const { Indexing::<Self>::PLAN.accept() };
+            check_at_build!(Indexing::<Self>::PLAN.accept());
             crate::structure::visit_leaves(self.inner_modes(), 0, &mut visit);
         }
 
@@ -141,7 +149,7 @@ layout_trait! {
         /// ```
         #[inline(always)]
         fn swizzle_and_offset(self) -> (layout_core::DynSwizzle, i64) {
-            (Self::SWIZZLE, self.swizzle_offset())
+            (Self::swizzle_numbers(), self.swizzle_offset())
         }
 
         /// The number of indices. This and the three measures below give plain numbers; the [functions](crate::functions)
@@ -166,7 +174,7 @@ layout_trait! {
         /// ```
         #[inline(always)]
         fn extents<const RANK: usize>(self) -> [usize; RANK] {
-            const { assert!(Self::RANK == RANK, "the layout has another number of modes\nhelp: ask for one extent for each") };
+            check_at_build!(check_one_for_each_mode::<Self>(RANK));
             let mut extents = [0; RANK];
             self.inner_modes().write_extents(&mut extents);
             extents
@@ -178,7 +186,7 @@ layout_trait! {
         #[inline(always)]
         #[track_caller]
         fn cosize(self) -> usize {
-            const { Call::<op::cosize, Self, (), (), Cosize<Self>>::PLAN.accept() };
+            check_at_build!(Call::<op::cosize, Self, (), (), Cosize<Self>>::PLAN.accept());
             to_usize(Call::<op::cosize, _, _, _, Cosize<Self>>::run(self, (), ()).value())
         }
 
@@ -191,7 +199,7 @@ layout_trait! {
         /// How deeply the modes nest. See [`size`](Self::size) for an example.
         #[inline(always)]
         fn depth(self) -> usize {
-            to_usize(Depth::<Self>::ZEROED.value())
+            to_usize(Depth::<Self>::ZEROED.value.value())
         }
 
         /// The range from the least offset to the greatest, counting swizzles and negative strides.
@@ -202,7 +210,7 @@ layout_trait! {
         /// ```
         #[inline]
         fn span(self) -> Range<i64> {
-            const { Indexing::<Self>::PLAN.accept() };
+            check_at_build!(Indexing::<Self>::PLAN.accept());
             with_flat(self, |flat| flat.span()).expect("the span was checked when the layout was made")
         }
 
@@ -219,13 +227,14 @@ layout_trait! {
         #[inline(always)]
         #[track_caller]
         fn cast<Target: Layout>(self) -> Target {
-            const { Call::<op::cast, Self, (), (), Target>::PLAN.accept() };
+            check_at_build!(check_cast::<Self, Target>());
             Call::<op::cast, _, _, _, _>::run(self, (), ())
         }
 
         /// [`cast`](Self::cast), returning a refusal as an error.
         #[inline(always)]
         fn try_cast<Target: Layout>(self) -> Result<Target, Error> {
+            check_at_build!(check_derivations::<Target>());
             Call::<op::cast, _, _, _, _>::try_run(self, (), ())
         }
 
@@ -240,7 +249,7 @@ layout_trait! {
         fn to_dyn(self) -> layout_core::DynLayout {
             let buffer = &mut [0; layout_core::__private::MAX_INTEGERS];
             let integers = crate::operand::integers_of(self, buffer).expect("a layout's integers are within the limits");
-            layout_core::__private::layout_from_node(Self::Term::NODE, integers)
+            layout_core::__private::layout_from_node(Self::Term::NODE, integers).expect("a layout is valid")
         }
 
         /// The modes of the [`slice`](Self::slice), and the offset at which they start. As in CuTe, a static slice of a
@@ -255,7 +264,7 @@ layout_trait! {
         #[inline(always)]
         #[track_caller]
         fn slice_and_offset<C: Slicer>(self, coordinate: C) -> SliceAndOffset<Self, C> {
-            const { Slicing::<Self, C>::PLAN.accept() };
+            check_at_build!(Slicing::<Self, C>::PLAN.accept());
             Slicing::<Self, C>::run(coordinate, self, ())
         }
 
@@ -353,7 +362,7 @@ layout_trait! {
     /// assert_eq!(result, layout!(3:4));
     /// ```
     fn get, try_get <Path: Tree> () -> Get: Layout as AsLayout
-        = get(L: layout, Path: Path::ZEROED, (): ()), method;
+        = get(L: layout, Path: Path::ZEROED.value, (): ()), method;
 
     /// The modes at a tuple of static indices, in that order.
     ///
@@ -363,7 +372,7 @@ layout_trait! {
     /// assert_eq!(result, layout!((5, 2):(6, 1)));
     /// ```
     fn select, try_select <Indices: Tree> () -> Select: Layout as AsLayout
-        = select(L: layout, Indices: Indices::ZEROED, (): ()), method;
+        = select(L: layout, Indices: Indices::ZEROED.value, (): ()), method;
 
     /// The modes from `Begin` up to, but without, `End`.
     ///
@@ -373,7 +382,7 @@ layout_trait! {
     /// assert_eq!(result, layout!((3, 5):(2, 6)));
     /// ```
     fn take, try_take <Begin: Int, End: Int> () -> Take: Layout as AsLayout
-        = take(L: layout, Begin: Begin::ZEROED, End: End::ZEROED), method;
+        = take(L: layout, Begin: Begin::ZEROED.value, End: End::ZEROED.value), method;
 
     /// Nests the modes from `Begin` up to `End` as one.
     ///
@@ -385,7 +394,7 @@ layout_trait! {
     /// assert_eq!(result, layout!(((2, 3), 5):((1, 2), 6)));
     /// ```
     fn group, try_group <Begin: Int, End: Int> () -> Group: Layout as AsLayout
-        = group(L: layout, Begin: Begin::ZEROED, End: End::ZEROED), method;
+        = group(L: layout, Begin: Begin::ZEROED.value, End: End::ZEROED.value), method;
 
     /// Removes the nesting.
     ///
@@ -407,7 +416,7 @@ layout_trait! {
     /// assert_eq!(result, layout!((2, 5):(1, 4)));
     /// ```
     fn replace, try_replace <Index: Int, M: Layout> (mode: M) -> Replace: Layout as AsLayout
-        = replace(L: layout, M: mode, Index: Index::ZEROED), method;
+        = replace(L: layout, M: mode, Index: Index::ZEROED.value), method;
 
     /// Adds a last mode.
     ///
@@ -437,7 +446,7 @@ layout_trait! {
     /// assert_eq!(result, layout!((4, 1, 1):(1, 0, 0)));
     /// ```
     fn append_to, try_append_to <Rank: Int, M: Layout> (mode: M) -> AppendTo: Layout as AsLayout
-        = append(L: layout, M: mode, Rank: Rank::ZEROED), method;
+        = append(L: layout, M: mode, Rank: Rank::ZEROED.value), method;
 
     /// CuTe's `prepend<Rank>`: prepends `mode` until there are `Rank` modes.
     ///
@@ -447,7 +456,7 @@ layout_trait! {
     /// assert_eq!(result, layout!((1, 1, 4):(0, 0, 1)));
     /// ```
     fn prepend_to, try_prepend_to <Rank: Int, M: Layout> (mode: M) -> PrependTo: Layout as AsLayout
-        = prepend(L: layout, M: mode, Rank: Rank::ZEROED), method;
+        = prepend(L: layout, M: mode, Rank: Rank::ZEROED.value), method;
 
     /// The flat layout with the fewest modes. Only static integers merge or drop a mode.
     ///
@@ -748,7 +757,7 @@ layout_trait! {
     /// assert_eq!(result, layout!((2, 4):(1, 2)));
     /// ```
     fn upcast, try_upcast <Factor: Int> () -> Upcast: Layout as AsLayout
-        = upcast(L: layout, Factor: Factor::ZEROED, (): ()), method;
+        = upcast(L: layout, Factor: Factor::ZEROED.value, (): ()), method;
 
     /// The same memory with each element split in `Factor`.
     ///
@@ -762,7 +771,7 @@ layout_trait! {
     /// assert_eq!(result, layout!((16, 4):(1, 16)));
     /// ```
     fn downcast, try_downcast <Factor: Int> () -> Downcast: Layout as AsLayout
-        = downcast(L: layout, Factor: Factor::ZEROED, (): ()), method;
+        = downcast(L: layout, Factor: Factor::ZEROED.value, (): ()), method;
 
     /// CuTe's `recast_layout`: the [`upcast`](Self::upcast) or [`downcast`](Self::downcast) from one element type to another.
     ///
@@ -772,5 +781,5 @@ layout_trait! {
     /// assert_eq!(result, layout!((4, 4):(1, 4)));
     /// ```
     fn recast, try_recast <Old: Width, New: Width> () -> Recast: Layout as AsLayout
-        = recast(L: layout, <Old as Width>::Bits: Describe::ZEROED, <New as Width>::Bits: Describe::ZEROED), method;
+        = recast(L: layout, <Old as Width>::Bits: Old::Bits::ZEROED.value, <New as Width>::Bits: New::Bits::ZEROED.value), method;
 }

@@ -52,7 +52,7 @@ macro_rules! layout_trait {
                 #[inline(always)]
                 #[track_caller]
                 pub fn $name<L: Layout, $($G: $Bound),*>($layout: L, $($argument: $Argument),*) -> L::$Result<$($G),*> {
-                    const { calls::$name::<L, $($G),*>::PLAN.accept() };
+                    check_at_build!($name => calls::$name::<L, $($G),*>::PLAN.accept());
                     calls::$name::<L, $($G),*>::run($a, $b, $c)
                 }
             })*
@@ -73,7 +73,7 @@ macro_rules! layout_trait {
                 #[track_caller]
                 #[must_use]
                 fn $name<$($G: $Bound),*>(self, $($argument: $Argument),*) -> Self::$Result<$($G),*> {
-                    const { calls::$name::<Self, $($G),*>::PLAN.accept() };
+                    check_at_build!($name => calls::$name::<Self, $($G),*>::PLAN.accept());
                     let $layout = self;
                     calls::$name::<Self, $($G),*>::run($a, $b, $c)
                 }

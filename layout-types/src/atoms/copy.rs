@@ -63,15 +63,15 @@ constructors! {
 
     /// The tiling that gives each thread of `mma` its values of A. See [`TiledCopy::copy`] for an example.
     fn make_tiled_copy_A<P: Operand, M: Operand>(atom: CopyAtom<P>, mma: TiledMma<M>)
-        -> TiledCopy = copy_for_mma(CopyAtom<P>: atom, TiledMma<M>: mma, U0: U0::ZEROED);
+        -> TiledCopy = copy_for_mma(CopyAtom<P>: atom, TiledMma<M>: mma, U0: U0::ZEROED.value);
 
     /// The tiling that gives each thread of `mma` its values of B. See [`TiledCopy::copy`] for an example.
     fn make_tiled_copy_B<P: Operand, M: Operand>(atom: CopyAtom<P>, mma: TiledMma<M>)
-        -> TiledCopy = copy_for_mma(CopyAtom<P>: atom, TiledMma<M>: mma, U1: U1::ZEROED);
+        -> TiledCopy = copy_for_mma(CopyAtom<P>: atom, TiledMma<M>: mma, U1: U1::ZEROED.value);
 
     /// The tiling that gives each thread of `mma` its values of C. See [`TiledCopy::copy`] for an example.
     fn make_tiled_copy_C<P: Operand, M: Operand>(atom: CopyAtom<P>, mma: TiledMma<M>)
-        -> TiledCopy = copy_for_mma(CopyAtom<P>: atom, TiledMma<M>: mma, U2: U2::ZEROED);
+        -> TiledCopy = copy_for_mma(CopyAtom<P>: atom, TiledMma<M>: mma, U2: U2::ZEROED.value);
 }
 
 type Recast<P, T> = CopyAtom<PartsOf<op::recast_atom, CopyAtom<P>, <T as Width>::Bits, ()>>;
@@ -91,8 +91,8 @@ impl<P: Operand> CopyAtom<P> {
     #[inline(always)]
     #[track_caller]
     pub fn recast<T: Width>(self) -> Recast<P, T> {
-        const { Call::<op::recast_atom, Self, T::Bits, (), Recast<P, T>>::PLAN.accept() };
-        Describe::ZEROED
+        check_at_build!(Call::<op::recast_atom, Self, T::Bits, (), Recast<P, T>>::PLAN.accept());
+        Call::<op::recast_atom, _, _, _, _>::run(self, T::Bits::ZEROED.value, ())
     }
 }
 
@@ -117,7 +117,8 @@ impl<P: Operand> TiledCopy<P> {
     /// ```
     #[inline(always)]
     pub fn atom(self) -> CopyAtom<<<<P::Term as Term>::First as Term>::First as Export>::AsOperand> {
-        Describe::ZEROED
+        // The atom was checked with the tiling.
+        CopyAtom::ZEROED.value
     }
 
     /// The number of threads. See [`atom`](Self::atom) for an example.
@@ -147,7 +148,7 @@ impl<P: Operand> TiledCopy<P> {
     #[inline(always)]
     #[track_caller]
     pub fn retile<X: Tensor>(self, fragment: X) -> Reshaped<X, op::retile, Self, ()> {
-        const { Reshaping::<X, op::retile, Self, ()>::PLAN.accept() };
+        check_at_build!(Reshaping::<X, op::retile, Self, ()>::PLAN.accept());
         let layout = Reshaping::<X, op::retile, Self, ()>::run(fragment.layout(), self, ());
         // SAFETY: the rule proves the bounds, and the tensor is consumed.
         unsafe { fragment.with(layout, fragment.own_origin()) }

@@ -123,7 +123,8 @@ impl<P: Operand> TiledMma<P> {
     /// ```
     #[inline(always)]
     pub fn atom(self) -> MmaAtom<<<<P::Term as Term>::First as Term>::First as Export>::AsOperand> {
-        Describe::ZEROED
+        // The atom was checked with the tiling.
+        MmaAtom::ZEROED.value
     }
 
     /// The number of threads. Fails the build unless they are numbered from 0 without gaps. See [`make_tiled_mma`] for
@@ -131,7 +132,7 @@ impl<P: Operand> TiledMma<P> {
     #[inline(always)]
     #[track_caller]
     pub fn thread_count(self) -> usize {
-        const { ThreadCount::<<Outcome<op::get_thr_layout_vmnk, Self> as Export>::AsLayout>::PLAN.accept() };
+        check_at_build!(ThreadCount::<<Outcome<op::get_thr_layout_vmnk, Self> as Export>::AsLayout>::PLAN.accept());
         ThreadCount::run(self.get_thr_layout_vmnk(), (), ()).value() as usize
     }
 
@@ -183,7 +184,7 @@ macro_rules! fragments {
         #[inline(always)]
         #[track_caller]
         pub fn $name<T: Copy + Default, X: Tensor>(self, _tensor: &X) -> Fragment<T, FragmentLayout<X, P, $Which>> {
-            const { Call::<op::mma_fragment, X::Described, TiledMma<P>, (usize, $Which), FragmentLayout<X, P, $Which>>::PLAN.accept() };
+            check_at_build!($name => Call::<op::mma_fragment, X::Described, TiledMma<P>, (usize, $Which), FragmentLayout<X, P, $Which>>::PLAN.accept());
             Fragment::filled(T::default())
         }
     )*};

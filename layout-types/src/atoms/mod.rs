@@ -29,6 +29,7 @@ macro_rules! kind {
         impl<Parts: Operand> Describe for $Name<Parts> {
             type Term = $crate::type_level::$cell<Parts::Term, $crate::type_level::NIL>;
             fields!([Self(parts)] parts: Parts);
+            derivations!(Parts);
         }
 
         notated!([Parts: Operand] $Name<Parts>;);
@@ -46,7 +47,7 @@ macro_rules! constructors {
         #[inline(always)]
         #[track_caller]
         pub fn $name<$($G: $Bound),*>($($argument: $Argument),*) -> $Kind<PartsOf<op::$rule, $A, $B, $C>> {
-            const { Call::<op::$rule, $A, $B, $C, $Kind<PartsOf<op::$rule, $A, $B, $C>>>::PLAN.accept() };
+            check_at_build!($name => Call::<op::$rule, $A, $B, $C, $Kind<PartsOf<op::$rule, $A, $B, $C>>>::PLAN.accept());
             Call::<op::$rule, $A, $B, $C, _>::run($a, $b, $c)
         }
     )*};
@@ -65,8 +66,8 @@ macro_rules! readers {
         #[inline(always)]
         #[track_caller]
         pub fn $name(self) -> <Outcome<op::$rule, Self, $Which> as Export>::$Conversion {
-            const { Call::<op::$rule, Self, $Which, (), <Outcome<op::$rule, Self, $Which> as Export>::$Conversion>::PLAN.accept() };
-            Call::<op::$rule, Self, $Which, (), _>::run(self, Describe::ZEROED, ())
+            check_at_build!($name => Call::<op::$rule, Self, $Which, (), <Outcome<op::$rule, Self, $Which> as Export>::$Conversion>::PLAN.accept());
+            Call::<op::$rule, Self, $Which, (), _>::run(self, <$Which>::ZEROED.value, ())
         }
     )*};
 }
@@ -78,16 +79,16 @@ macro_rules! partitioners {
         #[inline(always)]
         #[track_caller]
         pub fn $name<X: Tensor>(self, tensor: X) -> Part<X, op::$rule, $Tiling, (usize, $Which)> {
-            const { Parting::<X, op::$rule, $Tiling, (usize, $Which)>::PLAN.accept() };
+            check_at_build!($name => Parting::<X, op::$rule, $Tiling, (usize, $Which)>::PLAN.accept());
             // SAFETY: the rule proves the bounds, and the tensor is consumed.
-            unsafe { part::<X, op::$rule, _, (usize, $Which)>(&tensor, self.tiling, (self.thread, Describe::ZEROED)) }
+            unsafe { part::<X, op::$rule, _, (usize, $Which)>(&tensor, self.tiling, (self.thread, <$Which>::ZEROED.value)) }
         }
 
         #[doc = concat!("[`", stringify!($name), "`](Self::", stringify!($name), "), returning a refusal as an error.")]
         #[inline(always)]
         pub fn $try_name<X: Tensor>(self, tensor: X) -> Result<Part<X, op::$rule, $Tiling, (usize, $Which)>, Error> {
             // SAFETY: as above.
-            unsafe { try_part::<X, op::$rule, _, (usize, $Which)>(&tensor, self.tiling, (self.thread, Describe::ZEROED)) }
+            unsafe { try_part::<X, op::$rule, _, (usize, $Which)>(&tensor, self.tiling, (self.thread, <$Which>::ZEROED.value)) }
         }
     )*};
 }
@@ -99,10 +100,10 @@ macro_rules! every_partition {
         #[inline(always)]
         #[track_caller]
         pub fn $name<X: Tensor>(self, tensor: X) -> impl ExactSizeIterator<Item = Part<X, op::$rule, Self, (usize, $Which)>> {
-            const { Parting::<X, op::$rule, Self, (usize, $Which)>::PLAN.accept() };
+            check_at_build!($name => Parting::<X, op::$rule, Self, (usize, $Which)>::PLAN.accept());
             // SAFETY: the rule proves the bounds, and for a mutable view that no two threads share an element.
             (0..self.thread_count()).map(move |thread| unsafe {
-                part::<X, op::$rule, Self, (usize, $Which)>(&tensor, self, (thread, Describe::ZEROED))
+                part::<X, op::$rule, Self, (usize, $Which)>(&tensor, self, (thread, <$Which>::ZEROED.value))
             })
         }
     )*};

@@ -55,7 +55,7 @@ impl<Lanes: Layout, Columns: Int, Access: Int> SimtEpilogue<Lanes, Columns, Acce
     /// ```
     #[inline(always)]
     pub fn thread_values(self) -> impl Layout {
-        let one = U1::ZEROED;
+        let one = U1::ZEROED.value;
         let scalar = make_layout((one, one));
         let scalar = make_copy_atom(make_layout(one), scalar, scalar, scalar);
         let turn = make_tiled_copy(scalar, self.lanes, make_layout((one, self.access)));
@@ -143,7 +143,7 @@ impl<Lanes: Layout, Columns: Int, Access: Int> SimtTileIterator<Lanes, Columns, 
     #[inline(always)]
     fn tile(&self, extra: isize) -> Result<(usize, impl Layout + use<Lanes, Columns, Access>), Error> {
         let (rows, columns) = self.epilogue.shape();
-        let tile = try_with_stride((rows, columns), (self.leading_dimension, U1::ZEROED))?;
+        let tile = try_with_stride((rows, columns), (self.leading_dimension, U1::ZEROED.value))?;
         let corner = |tiles: i128, extent: i64| i64::try_from(tiles.checked_mul(extent.into())?).ok().map(Dyn);
         let start = corner(self.tile.0, rows.value()).zip(corner(self.tile.1, columns.value())).and_then(|corner| {
             let mut offset = [0];

@@ -29,6 +29,7 @@ pub struct CoordTensor<Origin, L> {
 impl<Origin: Tree, L: Layout> Describe for CoordTensor<Origin, L> {
     type Term = tensor<Origin::Term, L::Term>;
     fields!([Self { origin, layout }] origin: Origin, layout: L);
+    derivations!(L);
 }
 
 notated!([Origin: Tree, L: Layout] CoordTensor<Origin, L>;);
@@ -46,7 +47,7 @@ type Making<Op, A> = Call<Op, A, (), (), Placed<Outcome<Op, A>>>;
 #[inline(always)]
 #[track_caller]
 pub fn make_tensor<L: Layout>(layout: L) -> CoordTensor<typenum::U0, L> {
-    const { Making::<op::make_tensor, L>::PLAN.accept() };
+    check_at_build!(Making::<op::make_tensor, L>::PLAN.accept());
     CoordTensor { origin: Default::default(), layout }
 }
 
@@ -54,7 +55,7 @@ pub fn make_tensor<L: Layout>(layout: L) -> CoordTensor<typenum::U0, L> {
 #[inline(always)]
 #[track_caller]
 pub fn make_identity_tensor<S: Tree>(shape: S) -> Placed<Outcome<op::make_identity_tensor, S>> {
-    const { Making::<op::make_identity_tensor, S>::PLAN.accept() };
+    check_at_build!(Making::<op::make_identity_tensor, S>::PLAN.accept());
     Making::<op::make_identity_tensor, S>::run(shape, (), ())
 }
 
@@ -81,7 +82,7 @@ impl<Origin: Tree, L: Layout> CoordTensor<Origin, L> {
     #[inline(always)]
     #[track_caller]
     pub fn apply<C: Slicer>(self, coordinate: C) -> Applied<Self, C> {
-        const { Call::<op::apply, Self, C, (), Applied<Self, C>>::PLAN.accept() };
+        check_at_build!(Call::<op::apply, Self, C, (), Applied<Self, C>>::PLAN.accept());
         Call::<op::apply, _, _, _, _>::run(self, coordinate, ())
     }
 
@@ -107,7 +108,7 @@ impl<Origin: Tree, L: Layout> CoordTensor<Origin, L> {
     /// The elements, each in the first of `N` places.
     #[inline(always)]
     pub(crate) fn positions<const N: usize>(self) -> impl ExactSizeIterator<Item = [i64; N]> + Clone {
-        const { Call::<op::flat_coordinates, Self, (), (), ()>::PLAN.accept() };
+        check_at_build!(Call::<op::flat_coordinates, Self, (), (), ()>::PLAN.accept());
         let mut start = [0; N];
         self.origin.write_parts(&mut start);
         Walk::new(self.layout.inner_modes(), start).map(|(_, position)| position)

@@ -159,8 +159,8 @@ tensor_trait! {
             self,
             threads: Threads,
         ) -> impl ExactSizeIterator<Item = results::LocalPartition<Self, Threads>> {
-            const { ThreadCount::<Threads>::PLAN.accept() };
-            const { Parting::<Self, Self::Dealing, Threads, usize>::PLAN.accept() };
+            check_at_build!(ThreadCount::<Threads>::PLAN.accept());
+            check_at_build!(Parting::<Self, Self::Dealing, Threads, usize>::PLAN.accept());
             let count = ThreadCount::<Threads>::run(threads, (), ()).value() as usize;
             // SAFETY: the rule proves each part's bounds, and different threads have different places in a tile.
             (0..count).map(#[inline(always)] move |thread| unsafe { part::<_, Self::Dealing, _, _>(&self, threads, thread) })
@@ -220,11 +220,11 @@ tensor_trait! {
         "transposed().coalesce().window(3, 5)" == [5, 6, 7];
 
         /// Nests the modes from `Begin` to `End` as one.
-        fn group, try_group<Begin: Int, End: Int>() -> Group = group(Begin: Begin::ZEROED, End: End::ZEROED);
+        fn group, try_group<Begin: Int, End: Int>() -> Group = group(Begin: Begin::ZEROED.value, End: End::ZEROED.value);
         "flat_divide(layout!((2, 2))).group::<U2, U4>().slice((0, Keep, 5))" == [16, 17];
 
         /// The modes in another order. On a view, `Indices` must name each of them once.
-        fn select, try_select<Indices: Tree>() -> Select = select(Indices: Indices::ZEROED, (): ());
+        fn select, try_select<Indices: Tree>() -> Select = select(Indices: Indices::ZEROED.value, (): ());
         "select::<(U1, U0)>().slice((2, Keep))" == [2, 8, 14, 20];
     }
 

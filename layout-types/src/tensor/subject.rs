@@ -97,7 +97,7 @@ macro_rules! functions {
         #[inline(always)]
         #[track_caller]
         pub fn $name<X: Subject, T: $Bound>(subject: X, $operand: T) -> X::Around<<X::Inside as Layout>::$Result<T>> {
-            const { Call::<X::Guarded<op::$name>, X::Inside, T, (), <X::Inside as Layout>::$Result<T>>::PLAN.accept() };
+            check_at_build!($name => Call::<X::Guarded<op::$name>, X::Inside, T, (), <X::Inside as Layout>::$Result<T>>::PLAN.accept());
             let layout = Call::<X::Guarded<op::$name>, _, _, _, _>::run(subject.inside(), $operand, ());
             // SAFETY: it comes from a guarded operation.
             unsafe { subject.around(layout) }

@@ -59,7 +59,7 @@ macro_rules! tensor_trait {
                 #[inline(always)]
                 #[track_caller]
                 pub fn $part<X: Tensor, $($H: $PartBound),*>(tensor: X, $($given: $Given),*) -> results::$PartResult<X, $($H),*> {
-                    const { Parting::<X, tensor_trait!(@op X, $Scope::$Op), $D, $E>::PLAN.accept() };
+                    check_at_build!($part => Parting::<X, tensor_trait!(@op X, $Scope::$Op), $D, $E>::PLAN.accept());
                     // SAFETY: the rule proves the bounds, and the tensor is consumed.
                     unsafe { part::<X, tensor_trait!(@op X, $Scope::$Op), $D, $E>(&tensor, $d, $e) }
                 }
@@ -77,7 +77,7 @@ macro_rules! tensor_trait {
                 #[inline(always)]
                 #[track_caller]
                 fn $name<$($G: $Bound),*>(self, $($argument: $Argument),*) -> results::$Result<Self, $($G),*> {
-                    const { Reshaping::<Self, op::$rule, $B, $C>::PLAN.accept() };
+                    check_at_build!($name => Reshaping::<Self, op::$rule, $B, $C>::PLAN.accept());
                     let layout = Reshaping::<Self, op::$rule, $B, $C>::run(self.layout(), $b, $c);
                     // SAFETY: the rule proves the bounds, and the tensor is consumed.
                     unsafe { self.with(layout, self.own_origin()) }
@@ -99,7 +99,7 @@ macro_rules! tensor_trait {
                 #[inline(always)]
                 #[track_caller]
                 fn $part<$($H: $PartBound),*>(self, $($given: $Given),*) -> results::$PartResult<Self, $($H),*> {
-                    const { Parting::<Self, tensor_trait!(@op Self, $Scope::$Op), $D, $E>::PLAN.accept() };
+                    check_at_build!($part => Parting::<Self, tensor_trait!(@op Self, $Scope::$Op), $D, $E>::PLAN.accept());
                     // SAFETY: the rule proves the bounds, and the tensor is consumed.
                     unsafe { part::<Self, tensor_trait!(@op Self, $Scope::$Op), $D, $E>(&self, $d, $e) }
                 }

@@ -49,6 +49,9 @@ pub trait Operation: 'static {
     type Run<A: Term, B: Term, C: Term>: Term;
 }
 
+/// An operation that `layout!` can ask for. It is safe on any operands, so other crates may call it.
+pub trait InNotation: Operation {}
+
 macro_rules! on_views {
     ($($(#[$doc:meta])* $name:ident = $borrow:ident;)*) => {$(
         $(#[$doc])*

@@ -55,7 +55,7 @@ impl<'a, T, L: Layout> View<'a, T, L> {
     /// The element at a coordinate, if that is within the shape. See [`View`] for an example.
     #[inline(always)]
     pub fn get<C: Coord>(&self, coordinate: C) -> Option<&'a T> {
-        const { Indexing::<L, C>::PLAN.accept() };
+        check_at_build!(Indexing::<L, C>::PLAN.accept());
         // SAFETY: the coordinate is within the shape, so the view borrows its element.
         self.locate(coordinate).map(|element| unsafe { &*element })
     }
@@ -120,7 +120,7 @@ impl<'a, T, L: Layout> ViewMut<'a, T, L> {
     /// ```
     #[inline(always)]
     pub fn get_mut<C: Coord>(&mut self, coordinate: C) -> Option<&mut T> {
-        const { Indexing::<L, C>::PLAN.accept() };
+        check_at_build!(Indexing::<L, C>::PLAN.accept());
         // SAFETY: the coordinate is within the shape, so the view borrows its element, exclusively.
         self.view.locate(coordinate).map(|element| unsafe { &mut *element })
     }
@@ -154,7 +154,7 @@ impl<T, L: Layout, C: Coord> Index<C> for View<'_, T, L> {
     #[inline(always)]
     #[track_caller]
     fn index(&self, coordinate: C) -> &T {
-        const { Indexing::<L, C>::PLAN.accept() };
+        check_at_build!(Indexing::<L, C>::PLAN.accept());
         // SAFETY: as in `get`.
         unsafe { &*self.locate_or_panic(coordinate) }
     }
@@ -174,7 +174,7 @@ impl<T, L: Layout, C: Coord> IndexMut<C> for ViewMut<'_, T, L> {
     #[inline(always)]
     #[track_caller]
     fn index_mut(&mut self, coordinate: C) -> &mut T {
-        const { Indexing::<L, C>::PLAN.accept() };
+        check_at_build!(Indexing::<L, C>::PLAN.accept());
         // SAFETY: as in `get_mut`.
         unsafe { &mut *self.view.locate_or_panic(coordinate) }
     }

@@ -47,7 +47,8 @@ impl<T, L: Layout> ViewMut<'_, T, L> {
     #[inline(always)]
     pub fn fill_with<const RANK: usize>(&mut self, mut value: impl FnMut([usize; RANK]) -> T) {
         let (mut extents, mut place) = (self.layout().extents(), [0; RANK]);
-        let Some(axis) = L::Inner::UNIT_MODE.filter(|_| L::SWIZZLE.bits() == 0 && self.layout().size() > 0) else {
+        let Some(axis) = L::Inner::UNIT_MODE.filter(|_| L::swizzle_numbers().bits() == 0 && self.layout().size() > 0)
+        else {
             return self.iter_mut().for_each(|element| {
                 *element = value(place);
                 advance(&mut place, extents);

@@ -92,7 +92,7 @@ impl<T: Copy, L: Layout, C: Coord> Index<C> for Fragment<T, L> {
     #[inline(always)]
     #[track_caller]
     fn index(&self, coordinate: C) -> &T {
-        const { crate::algebra::Indexing::<L, C>::PLAN.accept() };
+        check_at_build!(crate::algebra::Indexing::<L, C>::PLAN.accept());
         // SAFETY: the view borrows from `self`, and finds only its own elements.
         unsafe { &*self.view().locate_or_panic(coordinate) }
     }
@@ -102,7 +102,7 @@ impl<T: Copy, L: Layout, C: Coord> IndexMut<C> for Fragment<T, L> {
     #[inline(always)]
     #[track_caller]
     fn index_mut(&mut self, coordinate: C) -> &mut T {
-        const { crate::algebra::Indexing::<L, C>::PLAN.accept() };
+        check_at_build!(crate::algebra::Indexing::<L, C>::PLAN.accept());
         // SAFETY: the view borrows from `self` exclusively, and finds only its own elements.
         unsafe { &mut *self.view_mut().view.locate_or_panic(coordinate) }
     }

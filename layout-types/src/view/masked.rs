@@ -23,7 +23,7 @@ impl<T, L: Layout> View<'_, T, L> {
     #[inline(always)]
     pub(super) fn find<const N: usize>(&self, position: [i64; N]) -> Option<*mut T> {
         let offset = self.layout.inner_modes().offset_of_parts(&position)?;
-        Some(self.address(L::SWIZZLE.apply(self.layout.swizzle_offset() + offset)))
+        Some(self.address(L::swizzle_numbers().apply(self.layout.swizzle_offset() + offset)))
     }
 
     /// Copies the elements at `coordinates` to the same indices of `to`, with `fill` for those that lie outside this

@@ -101,7 +101,7 @@ fn check_span<L: Layout>(layout: L, origin: usize, len: usize) -> Result<(), Err
     }
     let placed = |span: Range<i64>| (origin as i128 + span.start as i128, origin as i128 + span.end as i128);
     let fits = |(start, end)| start == end || (start >= 0 && end <= len as i128);
-    if L::SWIZZLE.bits() > 0 && with_flat(layout, |flat| flat.rounded_span()).map(placed).is_some_and(fits) {
+    if L::swizzle_numbers().bits() > 0 && with_flat(layout, |flat| flat.rounded_span()).map(placed).is_some_and(fits) {
         return Ok(());
     }
     let (start, end) = placed(layout.span());
@@ -139,7 +139,7 @@ impl<'a, T, L: Layout> View<'a, T, L> {
     /// ```
     #[inline]
     pub fn with_origin(data: &'a [T], origin: usize, layout: L) -> Result<Self, Error> {
-        const { Indexing::<L>::PLAN.accept() };
+        check_at_build!(Indexing::<L>::PLAN.accept());
         check_span(layout, origin, data.len())?;
         Ok(Self { origin: data.as_ptr().wrapping_add(origin), layout, borrow: PhantomData })
     }
@@ -163,7 +163,7 @@ impl<'a, T, L: Layout> View<'a, T, L> {
     /// ```
     #[inline(always)]
     pub unsafe fn from_raw_parts(origin: *const T, layout: L) -> Self {
-        const { Indexing::<L>::PLAN.accept() };
+        check_at_build!(Indexing::<L>::PLAN.accept());
         Self { origin, layout, borrow: PhantomData }
     }
 
@@ -200,7 +200,7 @@ impl<'a, T, L: Layout> ViewMut<'a, T, L> {
     /// Views `data` with offset 0 at `data[origin]`. See [`View::with_origin`] for an example.
     #[inline]
     pub fn with_origin(data: &'a mut [T], origin: usize, layout: L) -> Result<Self, Error> {
-        const { Indexing::<L>::PLAN.accept() };
+        check_at_build!(Indexing::<L>::PLAN.accept());
         check_span(layout, origin, data.len())?;
         check_injective(layout)?;
         Ok(Self::exclusive(View { origin: data.as_mut_ptr().wrapping_add(origin), layout, borrow: PhantomData }))

@@ -67,13 +67,18 @@ macro_rules! for_outer_loops {
 impl Describe for Nest {
     type Term = copies<Known<typenum::B0, typenum::U<{ 1 + 3 * MAX_LOOPS }>>, RUN_TIME>;
     gate!();
-    const ZEROED: Self = Self { contiguous: false, loops: [Loop { count: 0, from: 0, to: 0 }; MAX_LOOPS] };
+    zeroed!(Self { contiguous: false, loops: [Loop { count: 0, from: 0, to: 0 }; MAX_LOOPS] });
     const INTEGERS: usize = 1 + 3 * MAX_LOOPS;
 
     #[inline(always)]
-    fn load_integers(integers: &[i64]) -> Self {
+    fn load_integers(integers: &[i64]) -> crate::operand::Unchecked<Self> {
         let at = |k: usize| Loop { count: integers[3 * k + 1], from: integers[3 * k + 2], to: integers[3 * k + 3] };
-        Self { contiguous: integers[0] != 0, loops: [at(0), at(1), at(2), at(3), at(4), at(5), at(6), at(7)] }
+        crate::operand::Unchecked {
+            value: Self {
+                contiguous: integers[0] != 0,
+                loops: [at(0), at(1), at(2), at(3), at(4), at(5), at(6), at(7)],
+            },
+        }
     }
 }
 
@@ -111,7 +116,8 @@ pub(super) fn visit_pairs<S, T, From: Layout, To: Layout>(
         return Ok(());
     };
     nest.order();
-    let ([inner, middle, ..], unswizzled) = (nest.loops, From::SWIZZLE.bits() == 0 && To::SWIZZLE.bits() == 0);
+    let ([inner, middle, ..], unswizzled) =
+        (nest.loops, From::swizzle_numbers().bits() == 0 && To::swizzle_numbers().bits() == 0);
     let (mut starts, mut counters) = ([from.layout.swizzle_offset(), to.layout().swizzle_offset()], [0; MAX_LOOPS]);
     'planes: loop {
         let mut plane = Plane { from, to: &mut to, starts, visit: &mut visit };
@@ -168,8 +174,8 @@ struct Plane<'p, 'f, 't, S, T, From, To, V> {
 impl<S, T, From: Layout, To: Layout, V: Visit<S, T>> Plane<'_, '_, '_, S, T, From, To, V> {
     #[inline(always)]
     fn addresses(&self, source: i64, target: i64) -> (*const S, *mut T) {
-        let source = self.from.address(From::SWIZZLE.apply(self.starts[0] + source));
-        (source, self.to.view.address(To::SWIZZLE.apply(self.starts[1] + target)))
+        let source = self.from.address(From::swizzle_numbers().apply(self.starts[0] + source));
+        (source, self.to.view.address(To::swizzle_numbers().apply(self.starts[1] + target)))
     }
 
     /// Each step of `outer` must also start `len` elements that are consecutive in both memories.

@@ -49,7 +49,7 @@ macro_rules! parallel {
                 self,
                 shape: S,
             ) -> impl IndexedParallelIterator<Item = Tile<$View<'a, T, WholeTile<L, S>>, $View<'a, T, ClippedTile<L, S>>>> {
-                const { Counting::<L, S>::PLAN.accept() };
+                check_at_build!($View => Counting::<L, S>::PLAN.accept());
                 let count = Counting::<L, S>::run(self.layout(), shape, ()).size();
                 in_parallel(self, count, move |view, index| view.tile_of(Tiling::<L, S, usize>::run(view.layout(), shape, index)))
             }
@@ -63,7 +63,7 @@ macro_rules! parallel {
             /// ```
             #[track_caller]
             pub fn par_blocks<S: Tree>(self, shape: S) -> impl IndexedParallelIterator<Item = $View<'a, T, ClippedTile<L, S>>> {
-                const { Counting::<L, S>::PLAN.accept() };
+                check_at_build!($View => Counting::<L, S>::PLAN.accept());
                 let count = Counting::<L, S>::run(self.layout(), shape, ()).size();
                 in_parallel(self, count, move |view, index| view.block_of(Tiling::<L, S, usize>::run(view.layout(), shape, index)))
             }
@@ -80,8 +80,8 @@ macro_rules! parallel {
                 self,
                 threads: Threads,
             ) -> impl IndexedParallelIterator<Item = LocalPartition<Self, Threads>> {
-                const { ThreadCount::<Threads>::PLAN.accept() };
-                const { Parting::<Self, op::clipped_partition, Threads, usize>::PLAN.accept() };
+                check_at_build!($View => ThreadCount::<Threads>::PLAN.accept());
+                check_at_build!($View => Parting::<Self, op::clipped_partition, Threads, usize>::PLAN.accept());
                 let count = ThreadCount::<Threads>::run(threads, (), ()).value() as usize;
                 // SAFETY: the rule proves each part's bounds, and different threads have different places in a tile.
                 in_parallel(self, count, move |view, thread| unsafe { part::<_, op::clipped_partition, _, _>(view, threads, thread) })

@@ -124,7 +124,7 @@ impl<'a, T, L: Layout> View<'a, T, L> {
         to: ViewMut<'b, U, M>,
         shape: S,
     ) -> impl ExactSizeIterator<Item = TilePair<'a, 'b, T, U, L, M, S>> {
-        const { CountingBoth::<L, S, M>::PLAN.accept() };
+        check_at_build!(CountingBoth::<L, S, M>::PLAN.accept());
         Walk::new(CountingBoth::<L, S, M>::run(self.layout, shape, to.layout()).inner_modes(), ()).map(
             #[inline(always)]
             move |(place, ())| {
@@ -190,7 +190,7 @@ macro_rules! parts {
             #[inline(always)]
             #[track_caller]
             pub fn cast<Target: Layout>(self) -> $View<'a, T, Target> {
-                const { Call::<op::cast, L, (), (), Target>::PLAN.accept() };
+                check_at_build!($View => Call::<op::cast, L, (), (), Target>::PLAN.accept());
                 self.part(Call::<op::cast, _, _, _, _>::run(self.layout(), (), ()), Dyn(0))
             }
 
@@ -209,7 +209,7 @@ macro_rules! parts {
             /// ```
             #[inline(always)]
             pub fn transposed(self) -> $View<'a, T, Transposed<L>> {
-                const { Transposing::<L>::PLAN.accept() };
+                check_at_build!($View => Transposing::<L>::PLAN.accept());
                 self.part(Transposing::<L>::run(self.layout(), (), ()), Dyn(0))
             }
 
@@ -223,7 +223,7 @@ macro_rules! parts {
             #[inline(always)]
             #[track_caller]
             pub fn slice<C: Slicer>(self, coordinate: C) -> $View<'a, T, ViewSlice<L, C>> {
-                const { Parting::<Self, op::slice_within, C, ()>::PLAN.accept() };
+                check_at_build!($View => Parting::<Self, op::slice_within, C, ()>::PLAN.accept());
                 Tensor::slice(self, coordinate)
             }
 
@@ -259,7 +259,7 @@ macro_rules! parts {
                 shape: S,
                 coordinate: C,
             ) -> Tile<$View<'a, T, WholeTile<L, S, C>>, $View<'a, T, ClippedTile<L, S, C>>> {
-                const { Tiling::<L, S, C>::PLAN.accept() };
+                check_at_build!($View => Tiling::<L, S, C>::PLAN.accept());
                 self.tile_of(Tiling::<L, S, C>::run(self.layout(), shape, coordinate))
             }
 
@@ -278,7 +278,7 @@ macro_rules! parts {
                 shape: S,
             ) -> impl ExactSizeIterator<Item = Tile<$View<'a, T, WholeTile<L, S>>, $View<'a, T, ClippedTile<L, S>>>>
             {
-                const { Counting::<L, S>::PLAN.accept() };
+                check_at_build!($View => Counting::<L, S>::PLAN.accept());
                 Walk::new(Counting::<L, S>::run(self.layout(), shape, ()).inner_modes(), ()).map(
                     #[inline(always)]
                     move |(place, ())| self.tile_of(cut(self.layout(), shape, place)),
@@ -295,7 +295,7 @@ macro_rules! parts {
             #[inline(always)]
             #[track_caller]
             pub fn block<S: Tree, C: Tree>(self, shape: S, coordinate: C) -> $View<'a, T, ClippedTile<L, S, C>> {
-                const { Tiling::<L, S, C>::PLAN.accept() };
+                check_at_build!($View => Tiling::<L, S, C>::PLAN.accept());
                 self.block_of(Tiling::<L, S, C>::run(self.layout(), shape, coordinate))
             }
 
@@ -309,7 +309,7 @@ macro_rules! parts {
             #[inline(always)]
             #[track_caller]
             pub fn blocks<S: Tree>(self, shape: S) -> impl ExactSizeIterator<Item = $View<'a, T, ClippedTile<L, S>>> {
-                const { Counting::<L, S>::PLAN.accept() };
+                check_at_build!($View => Counting::<L, S>::PLAN.accept());
                 Walk::new(Counting::<L, S>::run(self.layout(), shape, ()).inner_modes(), ()).map(
                     #[inline(always)]
                     move |(place, ())| self.block_of(cut(self.layout(), shape, place)),

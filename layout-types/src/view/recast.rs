@@ -35,7 +35,7 @@ impl<'a, T: Pod + Width, L: Layout> View<'a, T, L> {
     #[inline(always)]
     #[track_caller]
     pub fn recast<U: Pod + Width>(self) -> View<'a, U, Recast<L, T, U>> {
-        const { Recasting::<L, T, U>::PLAN.accept() };
+        check_at_build!(Recasting::<L, T, U>::PLAN.accept());
         or_panic(self.try_recast())
     }
 
@@ -43,7 +43,7 @@ impl<'a, T: Pod + Width, L: Layout> View<'a, T, L> {
     #[inline(always)]
     pub fn try_recast<U: Pod + Width>(self) -> Result<View<'a, U, Recast<L, T, U>>, Error> {
         const { assert!(is_true_width::<T>() && is_true_width::<U>(), "a type's `Width` is not its size") };
-        let layout = Recasting::<L, T, U>::try_run(self.layout, Describe::ZEROED, Describe::ZEROED)?;
+        let layout = Recasting::<L, T, U>::try_run(self.layout, T::Bits::ZEROED.value, U::Bits::ZEROED.value)?;
         let origin = self.origin.cast::<U>();
         if !origin.is_aligned() && layout.size() > 0 {
             let problem = format_args!(
@@ -73,7 +73,7 @@ impl<'a, T: Pod + Width, L: Layout> ViewMut<'a, T, L> {
     #[inline(always)]
     #[track_caller]
     pub fn recast<U: Pod + Width>(self) -> ViewMut<'a, U, Recast<L, T, U>> {
-        const { Recasting::<L, T, U>::PLAN.accept() };
+        check_at_build!(Recasting::<L, T, U>::PLAN.accept());
         or_panic(self.try_recast())
     }
 

@@ -111,7 +111,7 @@ pub(super) fn in_elements<'a>(
         return Err(Problem::syntax(place, message));
     };
     let base = base + 3 - i64::from(width.ilog2());
-    if DynSwizzle::checked(bits, base, shift).bits() != bits as u32 {
+    if bits != 0 && DynSwizzle::checked(bits, base, shift).is_none() {
         let message = format_args!("this swizzle of bytes splits elements of {width} bits\nhelp: use a larger base");
         return Err(Problem::new(ErrorKind::Operand, place, message));
     }

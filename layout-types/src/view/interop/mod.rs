@@ -54,7 +54,7 @@ impl<T, L: Layout> View<'_, T, L> {
         if L::RANK != rank {
             return refuse(format_args!("its rank is {}, not {rank}", L::RANK), "`slice`, `group` or `flatten` it");
         }
-        if L::SWIZZLE.bits() > 0 && !is_empty {
+        if L::swizzle_numbers().bits() > 0 && !is_empty {
             return refuse(format_args!("it is swizzled"), "`copy` it to a layout without a swizzle");
         }
         // Neither can overflow an `i64`: a layout is checked for that when it is made.

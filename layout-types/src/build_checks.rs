@@ -1,0 +1,66 @@
+//! Checks of types that are no operation of the algebra.
+//!
+//! A public function runs all of its checks in one `check_at_build!`, in its own body, and calls nothing that could fail
+//! the build again. So one mistake gives one error, whose last note is the user's line.
+
+use layout_core::__private::{Node, refuse_types};
+
+use crate::Layout;
+use crate::call::Check;
+use crate::operand::Describe;
+use crate::structure::Strided;
+use crate::type_level::Term;
+
+/// What `check_at_build!` calls in its dead branch.
+#[inline(never)]
+pub const fn never_called() {}
+
+/// A count, for a message.
+pub const fn count(count: usize) -> Node {
+    Node::Known(count as i128)
+}
+
+/// Checks the operations that any `Derived` part of `T` names.
+#[track_caller]
+pub const fn check_derivations<T: Describe>() {
+    if let Some(message) = T::UNLAWFUL {
+        panic!("{}", message);
+    }
+}
+
+/// Checks all that the type shows of its values. A user can name any type, so it may have no valid value.
+#[track_caller]
+pub const fn check_type<T: Describe>() {
+    check_derivations::<T>();
+    Check::<T>::PLAN.accept();
+}
+
+/// Checks that `T` is static, and that its one value is valid.
+#[track_caller]
+pub const fn check_only_value<T: Describe>() {
+    check_type::<T>();
+    if T::INTEGERS > 0 {
+        let message = "the type {0} has run-time integers, so it has no value of its own\n\
+                       help: make a value with `layout!`";
+        refuse_types(message, &[T::Term::NODE]);
+    }
+}
+
+/// The size of a layout whose extents must be static.
+#[track_caller]
+pub const fn static_size<L: Layout>() -> usize {
+    check_type::<L>();
+    match L::Inner::COUNT {
+        Some(size) => crate::algebra::to_usize(size),
+        None => refuse_types("{0} has no static size\nhelp: call `size()` on its value", &[L::Term::NODE]),
+    }
+}
+
+/// Checks that an array of `len` integers has one for each mode of `L`.
+#[track_caller]
+pub const fn check_one_for_each_mode<L: Layout>(len: usize) {
+    if L::RANK != len {
+        let message = "{0} has {1} modes, but the array has {2} items\nhelp: use an array with one item for each mode";
+        refuse_types(message, &[L::Term::NODE, &count(L::RANK), &count(len)]);
+    }
+}
