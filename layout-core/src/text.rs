@@ -108,7 +108,7 @@ impl<const N: usize> Text<N> {
             Kind::Basis => {
                 self.tree(first, half, cx);
                 self.byte(b'@');
-                self.number(second.payload);
+                if second.is_known() { self.number(second.payload) } else { self.tree(second, half, cx) }
             }
             Kind::Swizzle => {
                 let (base, shift) = crate::rules::unpair(second, cx);

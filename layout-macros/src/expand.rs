@@ -80,7 +80,8 @@ impl Expander<'_> {
         let trying = self.position == Position::Result;
         let name = format_ident!("{}{name}", if trying { "try_" } else { "" }, span = span);
         let question = trying.then(|| quote!(?));
-        quote_spanned!(span=> #root::__private::#name #generics(#arguments) #question)
+        // In brackets the call starts at `span`, and not at the root, so a refusal is shown on the user's own token.
+        quote_spanned!(span=> (#root::__private::#name #generics)(#arguments) #question)
     }
 
     /// A whole operand, checked. `outermost` is whether it is the macro's result.
@@ -250,7 +251,7 @@ impl Expander<'_> {
         Ok(if self.position == Position::Type {
             named
         } else {
-            self.part(quote_spanned!(span=> #root::__private::static_value::<#named>()))
+            self.part(quote_spanned!(span=> (#root::__private::static_value::<#named>)()))
         })
     }
 

@@ -2,6 +2,7 @@
 
 mod build_check;
 mod expand;
+mod respan;
 mod rules;
 mod tokens;
 
@@ -33,8 +34,26 @@ pub fn type_level_rules(_: TokenStream) -> TokenStream {
     rules::translate(layout_core::__private::SOURCES).unwrap_or_else(syn::Error::into_compile_error).into()
 }
 
-/// Within `layout-types`, a statement that runs a `const` check when its function is instantiated.
+/// The first step of `check_at_build!` within `layout-types`.
 #[proc_macro]
-pub fn check_at_build(input: TokenStream) -> TokenStream {
+pub fn straddle_build_check(input: TokenStream) -> TokenStream {
+    build_check::straddle(input.into()).into()
+}
+
+/// The second step of `check_at_build!`.
+#[proc_macro]
+pub fn build_check(input: TokenStream) -> TokenStream {
     build_check::expand(input.into()).into()
+}
+
+/// Within a macro of `layout-types`, shows an item in errors as the row of the table that it stands for.
+#[proc_macro_attribute]
+pub fn declared_at(anchor: TokenStream, item: TokenStream) -> TokenStream {
+    respan::declared_at(anchor.into(), item.into()).into()
+}
+
+/// Within a macro of `layout-types`, shows an item in errors without the macro around it.
+#[proc_macro_attribute]
+pub fn with_hygiene_of(anchor: TokenStream, item: TokenStream) -> TokenStream {
+    respan::with_hygiene_of(anchor.into(), item.into()).into()
 }

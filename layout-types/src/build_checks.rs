@@ -11,6 +11,14 @@ use crate::operand::Describe;
 use crate::structure::Strided;
 use crate::type_level::Term;
 
+/// A statement that runs a `const` check when its function is instantiated. Within another macro, that function
+/// needs `#[declared_at]` or `#[with_hygiene_of]`.
+macro_rules! check_at_build {
+    ($($check:tt)*) => {
+        layout_macros::straddle_build_check!(a_token_of_this_file $($check)*)
+    };
+}
+
 /// What `check_at_build!` calls in its dead branch.
 #[inline(never)]
 pub const fn never_called() {}

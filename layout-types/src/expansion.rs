@@ -79,13 +79,15 @@ pub fn attempt<T>(build: impl FnOnce() -> Result<T, Error>) -> Result<T, Error> 
 
 macro_rules! calls {
     ($($name:ident, $try_name:ident -> $export:ident;)*) => {$(
+        #[layout_macros::declared_at($name)]
         #[inline(always)]
         #[track_caller]
         pub fn $name<Op: InNotation, A: Operand, B: Operand, C: Operand>(a: A, b: B, c: C) -> <Outcome<Op, A, B, C> as Export>::$export {
-            check_at_build!($name => Call::<Op, A, B, C, <Outcome<Op, A, B, C> as Export>::$export>::PLAN.accept());
+            check_at_build!(Call::<Op, A, B, C, <Outcome<Op, A, B, C> as Export>::$export>::PLAN.accept());
             Call::<Op, _, _, _, _>::run(a, b, c)
         }
 
+        #[layout_macros::declared_at($try_name)]
         #[inline(always)]
         pub fn $try_name<Op: InNotation, A: Operand, B: Operand, C: Operand>(
             a: A,

@@ -34,14 +34,16 @@ macro_rules! functions {
 
         $(
             $(#[doc = $doc])*
+            #[layout_macros::declared_at($name)]
             #[inline(always)]
             #[track_caller]
             pub fn $name<$($G: $Bound),*>($($operand: $G),*) -> results::$Result<$($G),*> {
-                check_at_build!($name => <functions!(@call $rule, results::$Result<$($G),*>, $($G),*)>::PLAN.accept());
+                check_at_build!(<functions!(@call $rule, results::$Result<$($G),*>, $($G),*)>::PLAN.accept());
                 functions!(@run run $rule $($operand)*)
             }
 
             #[doc = concat!("[`", stringify!($name), "`], returning a refusal as an error.")]
+            #[layout_macros::declared_at($try_name)]
             #[inline(always)]
             pub fn $try_name<$($G: $Bound),*>($($operand: $G),*) -> Result<results::$Result<$($G),*>, Error> {
                 functions!(@run try_run $rule $($operand)*)

@@ -32,9 +32,8 @@
 #![no_std]
 #![cfg_attr(docsrs, feature(doc_cfg))]
 
-#[macro_use(check_at_build)]
-extern crate layout_macros;
-
+#[macro_use]
+mod build_checks;
 #[macro_use]
 mod gate;
 #[macro_use]
@@ -43,7 +42,6 @@ mod operand;
 pub mod access;
 mod algebra;
 pub mod atoms;
-mod build_checks;
 mod call;
 mod coord;
 mod derived;

@@ -158,12 +158,11 @@ macro_rules! notated {
         }
 
         /// The one value of a static type. With a run-time integer in the type, this fails the build.
+        #[layout_macros::with_hygiene_of($type)]
         impl<$($generics)*> Default for $type {
             #[inline(always)]
             fn default() -> Self {
-                use $crate::build_checks::check_only_value;
-
-                check_at_build!($type => check_only_value::<Self>());
+                check_at_build!(crate::build_checks::check_only_value::<Self>());
                 <Self as Describe>::ZEROED.value
             }
         }

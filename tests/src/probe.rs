@@ -4,14 +4,14 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs, io};
 
-/// Writes a library that depends on `layout-types`, under the name `dependency`, and returns its folder.
+/// Writes a library that depends on bytemuck and on `layout-types`, under the name `dependency`, and returns its folder.
 ///
 /// Probes share a target folder beside it, and this workspace's versions of dependencies.
 pub fn write(parent: &Path, name: &str, dependency: &str, source: &str) -> io::Result<PathBuf> {
     let (folder, workspace) = (parent.join("probes").join(name), Path::new(env!("CARGO_MANIFEST_DIR")).join(".."));
     let manifest = format!(
         "[package]\nname = \"{name}\"\nedition = \"2024\"\n\n[workspace]\n\n[dependencies]\n\
-         {dependency} = {{ package = \"layout-types\", path = {:?} }}\n",
+         {dependency} = {{ package = \"layout-types\", path = {:?} }}\nbytemuck = \"1\"\n",
         workspace.join("layout-types")
     );
     fs::create_dir_all(folder.join("src"))?;

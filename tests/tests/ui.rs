@@ -1,6 +1,7 @@
 //! Mistakes that must not compile. Each file in `ui/` holds one, and `ui/fixed/twins.rs` corrects it.
 //!
-//! Those named `build_*` are found when code is generated. The compiler then adds notes that spell out the types.
+//! Those named `build_*` are found when code is generated. The compiler then adds a note that names the types.
+//! Those named `unsound_*` are attempts to get a value that nothing has checked.
 
 use std::fs;
 
@@ -23,6 +24,7 @@ fn each_mistake_gives_one_readable_error_on_its_own_line() {
         let errors: Vec<_> = output.lines().filter(|line| line.starts_with("error")).collect();
         assert!(errors.len() == 1 && !errors[0].contains("UInt"), "{name}: {errors:?}");
         assert!(name.starts_with("build_") || !output.contains("UInt"), "{name} shows a typenum nest");
+        assert!(!output.contains("macro"), "{name} shows one of our macros");
         assert!(output.contains(&format!("--> tests/ui/{name}.rs:")), "{name} does not point at the user's line");
         assert!(twins.contains(&format!("    {name}();")), "{name} has no corrected twin");
     }

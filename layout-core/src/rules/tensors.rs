@@ -152,6 +152,8 @@ const fn window_of(modes: Term, shape: Term, corner: Term, cx: &mut Context) -> 
         require(ZERO.at_most(corner, cx), &fault::BEFORE_START, &[corner], cx);
         let (end, size) = (corner.add(shape, cx), product(modes, cx));
         require(end.at_most(size, cx), &fault::OVERHANG, &[end.sub(ONE, cx), size], cx);
+        // This much is known even where the corner is not.
+        ensure(!size.is_below(shape), &fault::OVERHANG, &[size, size], cx);
         // The window is the first one moved if one step to its corner composes beside it.
         let both = compose(modes, pair(mode(shape, ONE, cx), mode(TWO, corner, cx), cx), cx);
         return (both.first(cx), offset_of(modes, corner, cx));

@@ -42,6 +42,12 @@ pub(crate) fn offset_of<L: Layout>(layout: L, coordinate: impl Coord) -> i64 {
     L::swizzle_numbers().apply(layout.swizzle_offset() + coordinate.offset_in(layout.inner_modes()))
 }
 
+/// The range of offsets of a layout whose strides are integers.
+#[inline]
+pub(crate) fn span_of(layout: impl Layout) -> Range<i64> {
+    with_flat(layout, |flat| flat.span()).expect("the span was checked when the layout was made")
+}
+
 /// A count as a `usize`, which on 32-bit targets it may not fit.
 #[inline(always)]
 #[track_caller]
@@ -211,7 +217,7 @@ layout_trait! {
         #[inline]
         fn span(self) -> Range<i64> {
             check_at_build!(Indexing::<Self>::PLAN.accept());
-            with_flat(self, |flat| flat.span()).expect("the span was checked when the layout was made")
+            span_of(self)
         }
 
         /// The same layout as another type. Any integer may become a run-time one, and a run-time one may become static

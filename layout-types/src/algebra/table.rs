@@ -49,10 +49,11 @@ macro_rules! layout_trait {
 
             $(layout_trait! { @$form
                 #[doc = concat!("[`Layout::", stringify!($name), "`] as a function; see there for the law and an example.")]
+                #[layout_macros::declared_at($name)]
                 #[inline(always)]
                 #[track_caller]
                 pub fn $name<L: Layout, $($G: $Bound),*>($layout: L, $($argument: $Argument),*) -> L::$Result<$($G),*> {
-                    check_at_build!($name => calls::$name::<L, $($G),*>::PLAN.accept());
+                    check_at_build!(calls::$name::<L, $($G),*>::PLAN.accept());
                     calls::$name::<L, $($G),*>::run($a, $b, $c)
                 }
             })*
@@ -62,6 +63,7 @@ macro_rules! layout_trait {
         pub trait Layout: Structure {
             $(
                 #[doc = concat!("The result of [`", stringify!($name), "`](Self::", stringify!($name), ").")]
+                #[layout_macros::declared_at($name)]
                 type $Result<$($G: $Bound),*>: $ResultBound;
             )*
 
@@ -69,16 +71,18 @@ macro_rules! layout_trait {
 
             $(
                 $(#[doc = $doc])*
+                #[layout_macros::declared_at($name)]
                 #[inline(always)]
                 #[track_caller]
                 #[must_use]
                 fn $name<$($G: $Bound),*>(self, $($argument: $Argument),*) -> Self::$Result<$($G),*> {
-                    check_at_build!($name => calls::$name::<Self, $($G),*>::PLAN.accept());
+                    check_at_build!(calls::$name::<Self, $($G),*>::PLAN.accept());
                     let $layout = self;
                     calls::$name::<Self, $($G),*>::run($a, $b, $c)
                 }
 
                 #[doc = concat!("[`", stringify!($name), "`](Self::", stringify!($name), "), returning a refusal as an error.")]
+                #[layout_macros::declared_at($try_name)]
                 #[inline(always)]
                 fn $try_name<$($G: $Bound),*>(self, $($argument: $Argument),*) -> Result<Self::$Result<$($G),*>, Error> {
                     let $layout = self;

@@ -2,6 +2,8 @@
 
 use super::*;
 use crate::Width;
+use crate::algebra::to_usize;
+use crate::structure::{Strided, Structure};
 use crate::tensor::{Reshaped, Reshaping};
 
 kind! {
@@ -75,6 +77,9 @@ constructors! {
 }
 
 type Recast<P, T> = CopyAtom<PartsOf<op::recast_atom, CopyAtom<P>, <T as Width>::Bits, ()>>;
+/// The call of `get_layoutS_TV`.
+type ReadingSources<P> =
+    Call<op::copy_layout_tv, TiledCopy<P>, U1, (), <Outcome<op::copy_layout_tv, TiledCopy<P>, U1> as Export>::AsLayout>;
 
 impl<P: Operand> CopyAtom<P> {
     readers! {
@@ -116,7 +121,7 @@ impl<P: Operand> TiledCopy<P> {
     /// assert_eq!((tiled.atom(), tiled.thread_count()), (atom, 32));
     /// ```
     #[inline(always)]
-    pub fn atom(self) -> CopyAtom<<<<P::Term as Term>::First as Term>::First as Export>::AsOperand> {
+    pub fn atom(self) -> CopyAtom<AtomParts<P>> {
         // The atom was checked with the tiling.
         CopyAtom::ZEROED.value
     }
@@ -124,7 +129,19 @@ impl<P: Operand> TiledCopy<P> {
     /// The number of threads. See [`atom`](Self::atom) for an example.
     #[inline(always)]
     pub fn thread_count(self) -> usize {
-        self.get_layoutS_TV().extents::<2>()[0]
+        check_at_build!(Self::check_threads());
+        self.count_threads()
+    }
+
+    #[track_caller]
+    pub(super) const fn check_threads() {
+        ReadingSources::<P>::PLAN.accept();
+    }
+
+    #[inline(always)]
+    pub(super) fn count_threads(self) -> usize {
+        let thread_values = ReadingSources::<P>::run(self, U1::ZEROED.value, ());
+        to_usize(thread_values.inner_modes().head_mode().count())
     }
 
     /// One thread's view of the tiling. If there is no such thread, its partitions are refused. See

@@ -1,10 +1,15 @@
 //! Atoms run on the CPU, lane by lane. As on a GPU, data passes between lanes only as the atom's layouts say.
 
+use core::marker::PhantomData;
 use core::ops::{Add, Mul};
 
+use layout_core::__private::refuse_types;
+
 use super::*;
+use crate::algebra::to_usize;
+use crate::build_checks::count;
 use crate::functions::{make_identity_tensor, make_layout};
-use crate::results::Get;
+use crate::structure::{Strided, Structure};
 use crate::{Fragment, View, ViewMut};
 
 /// The (lane, value) that holds `index` in a layout from (lane, value). Of lanes that share it, this is the first.
@@ -19,16 +24,91 @@ fn nearest_holder(values: impl Layout, lane: usize, index: i64) -> (usize, usize
     (first + lane - holder(values, values.at((lane, 0))).0, value)
 }
 
+/// The layout from (lane, value) that `Rule` reads from an atom.
+type LaneValues<Rule, Atom, Which> = <Outcome<Rule, Atom, Which> as Export>::AsLayout;
+/// The modes of `L` after the first.
+type LaterModes<L> = <<L as Structure>::Inner as Strided>::Tail;
+
+/// The size of the first mode, or 0 if that is not static.
+const fn first_size<L: Structure>() -> usize {
+    match <L::Inner as Strided>::Head::COUNT {
+        Some(size) => to_usize(size),
+        None => 0,
+    }
+}
+
+/// The number of values that each lane has in a static layout from (lane, value).
+const fn values_per_lane<L: Layout>() -> usize {
+    first_size::<LaterModes<L>>()
+}
+
+/// The sizes of a fragment's three modes.
 const fn sizes<L: Layout>() -> [usize; 3] {
-    [Get::<L, U0>::SIZE, Get::<L, U1>::SIZE, Get::<L, U2>::SIZE]
+    [first_size::<L>(), first_size::<LaterModes<L>>(), first_size::<LaterModes<LaterModes<L>>>()]
+}
+
+/// The position of (value, repeat, repeat) among the indices of a fragment.
+fn index_of<L: Layout>(value: usize, first: usize, second: usize) -> usize {
+    let [values, firsts, seconds] = sizes::<L>();
+    make_layout((values, firsts, seconds)).at((value, first, second)) as usize
+}
+
+/// Checks that fragments with the layouts `A`, `B` and `C` make a product for `Atom`.
+#[track_caller]
+const fn check_product<Atom: Operand, A: Layout, B: Layout, C: Layout>() {
+    let [a_values, a_rows, a_depth] = sizes::<A>();
+    let [b_values, b_columns, b_depth] = sizes::<B>();
+    let [c_values, rows, columns] = sizes::<C>();
+    let a_held = values_per_lane::<LaneValues<op::mma_part, Atom, U2>>();
+    let b_held = values_per_lane::<LaneValues<op::mma_part, Atom, U3>>();
+    let c_held = values_per_lane::<LaneValues<op::mma_part, Atom, U4>>();
+
+    let ranks_fit = A::RANK == 3 && B::RANK == 3 && C::RANK == 3;
+    let values_fit = a_values == a_held && b_values == b_held && c_values == c_held;
+    let repeats_fit = a_rows == rows && b_columns == columns && a_depth == b_depth;
+    if !(ranks_fit && values_fit && repeats_fit) {
+        let message = "the fragments {0}, {1} and {2} do not make a product\n\
+                       help: this atom takes the shapes ({3},M,K), ({4},N,K) and ({5},M,N)";
+        let (a, b, c) = (A::Term::NODE, B::Term::NODE, C::Term::NODE);
+        refuse_types(message, &[a, b, c, &count(a_held), &count(b_held), &count(c_held)]);
+    }
+}
+
+/// Checks that parts with the layouts `From` and `To`, if their sizes are static, hold equally many of `Atom`'s values.
+#[track_caller]
+const fn check_parts<Atom: Operand, From: Layout, To: Layout>() -> CheckedParts<From, To> {
+    let (Some(from), Some(to)) = (From::Inner::COUNT, To::Inner::COUNT) else { return CheckedParts(PhantomData) };
+    let read = values_per_lane::<LaneValues<op::copy_part, Atom, U1>>();
+    let written = values_per_lane::<LaneValues<op::copy_part, Atom, U2>>();
+    if repeats_of(to_usize(from), to_usize(to), read, written).is_none() {
+        let message = "cannot copy {0} to {1} with an atom that reads {2} values and writes {3}\n\
+                       help: take both parts from one tile, with `partitions_S` and `partitions_D` or `retile`";
+        refuse_types(message, &[From::Term::NODE, To::Term::NODE, &count(read), &count(written)]);
+    }
+    CheckedParts(PhantomData)
+}
+
+/// Lets the compiler infer the layouts for `check_parts`, where they are `impl Layout` and have no name.
+struct CheckedParts<From, To>(PhantomData<(From, To)>);
+
+impl<From, To> CheckedParts<From, To> {
+    fn of<T>(self, _: &[View<'_, T, From>], _: &[ViewMut<'_, T, To>]) {}
+}
+
+/// How often an atom runs to copy `from` values to `to` values, if it does so exactly.
+const fn repeats_of(from: usize, to: usize, read: usize, written: usize) -> Option<usize> {
+    match from.checked_div(read) {
+        Some(repeats) if from == repeats * read && to == repeats * written => Some(repeats),
+        _ => None,
+    }
 }
 
 impl<P: Operand> TiledMma<P> {
     /// Runs `C += A * Bᵀ` for all threads, on the CPU. Each slice has one fragment for each thread, with the modes
     /// (value, M, K), (value, N, K) and (value, M, N). It is meant for tests, not for speed.
     ///
-    /// Products are summed in `C`. Where atoms lie along K, each has its own partial sum. Panics, before any write,
-    /// unless there is a fragment for each thread and each has the atom's values.
+    /// Products are summed in `C`. Where atoms lie along K, each has its own partial sum. Fragments of other shapes
+    /// fail the build. Panics, before any write, unless there is a fragment for each thread.
     ///
     /// ```
     /// # use layout_types::prelude::*;
@@ -55,19 +135,12 @@ impl<P: Operand> TiledMma<P> {
         B: Copy + Into<C>,
         C: Copy + Add<Output = C> + Mul<Output = C>,
     {
-        let ([a_values, rows, depth], [b_values, columns, _], [c_values, ..]) = const {
-            let (a, b, c) = (sizes::<LA>(), sizes::<LB>(), sizes::<LC>());
-            assert!(
-                a[1] == c[1] && b[1] == c[2] && a[2] == b[2],
-                "these fragments do not make a product\nhelp: give (value, M, K), (value, N, K) and (value, M, N)"
-            );
-            (a, b, c)
-        };
+        check_at_build!(check_product::<MmaAtom<AtomParts<P>>, LA, LB, LC>());
+        let [c_values, rows, columns] = sizes::<LC>();
+        let [.., depth] = sizes::<LA>();
         let (atom, threads) = (self.atom(), self.get_thr_layout_vmnk());
         let (in_a, in_b, in_c) = (atom.a_layout(), atom.b_layout(), atom.c_layout());
-        let held = [in_a.extents(), in_b.extents(), in_c.extents()].map(|[_, values]| values);
-        let (given, counts) = ([a_values, b_values, c_values], [a.len(), b.len(), c.len()]);
-        assert!(given == held, "the fragments have {given:?} values for each atom, but the atom takes {held:?}");
+        let counts = [a.len(), b.len(), c.len()];
         assert!(counts == [threads.cosize(); 3], "there are {counts:?} fragments for {} threads", threads.cosize());
 
         let [m, n, k] = make_layout(atom.shape_mnk()).extents();
@@ -81,8 +154,10 @@ impl<P: Operand> TiledMma<P> {
                 let (b_lane, b_value) = nearest_holder(in_b, lane, b_tile.at((element / m, step)));
                 let (a, b, c) = (&a[thread(a_lane)], &b[thread(b_lane)], &mut c[thread(lane)]);
                 for [i, j] in places([rows, columns]) {
-                    let add = |sum: C, p| sum + a[(a_value, i, p)].into() * b[(b_value, j, p)].into();
-                    c[(value, i, j)] = (0..depth).fold(c[(value, i, j)], add);
+                    let sum = &mut c[index_of::<LC>(value, i, j)];
+                    for p in 0..depth {
+                        *sum = *sum + a[index_of::<LA>(a_value, i, p)].into() * b[index_of::<LB>(b_value, j, p)].into();
+                    }
                 }
             }
         }
@@ -107,7 +182,8 @@ impl<P: Operand> TiledCopy<P> {
     /// Runs the copy for all threads, on the CPU. Each slice has one partition, or one [retiled](Self::retile)
     /// fragment, for each thread. It is meant for tests, not for speed.
     ///
-    /// Panics, before any write, unless each thread's two parts hold the same number of the atom's values.
+    /// Each thread's two parts must hold the same number of the atom's values. Otherwise the build fails or, with
+    /// run-time sizes, this panics before any write.
     ///
     /// ```
     /// # use layout_types::prelude::*;
@@ -124,7 +200,14 @@ impl<P: Operand> TiledCopy<P> {
     /// ```
     #[track_caller]
     pub fn copy<T: Copy>(self, from: &[View<'_, T, impl Layout>], to: &mut [ViewMut<'_, T, impl Layout>]) {
-        let (atom, threads) = (self.atom(), self.thread_count());
+        let parts = check_at_build!(
+            const {
+                Self::check_threads();
+                check_parts::<CopyAtom<AtomParts<P>>, _, _>()
+            }
+        );
+        parts.of(from, to);
+        let (atom, threads) = (self.atom(), self.count_threads());
         let ([lanes, read], [_, written]) = (atom.src_layout().extents(), atom.dst_layout().extents());
         assert!(
             [from.len(), to.len()] == [threads; 2],
@@ -134,7 +217,7 @@ impl<P: Operand> TiledCopy<P> {
         );
         let repeats = from.first().map_or(0, |part| part.layout().size() / read);
         for (source, target) in from.iter().zip(&*to).map(|(source, target)| (source.layout(), target.layout())) {
-            let fit = source.size() == repeats * read && target.size() == repeats * written;
+            let fit = repeats_of(source.size(), target.size(), read, written) == Some(repeats);
             assert!(fit, "cannot copy {source} to {target} with an atom that reads {read} values and writes {written}");
         }
         let by_atom = make_layout((lanes, threads / lanes));

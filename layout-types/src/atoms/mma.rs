@@ -122,7 +122,7 @@ impl<P: Operand> TiledMma<P> {
     /// assert_eq!(make_tiled_mma(atom, layout!((2, 2))).atom(), atom);
     /// ```
     #[inline(always)]
-    pub fn atom(self) -> MmaAtom<<<<P::Term as Term>::First as Term>::First as Export>::AsOperand> {
+    pub fn atom(self) -> MmaAtom<AtomParts<P>> {
         // The atom was checked with the tiling.
         MmaAtom::ZEROED.value
     }
@@ -132,7 +132,18 @@ impl<P: Operand> TiledMma<P> {
     #[inline(always)]
     #[track_caller]
     pub fn thread_count(self) -> usize {
-        check_at_build!(ThreadCount::<<Outcome<op::get_thr_layout_vmnk, Self> as Export>::AsLayout>::PLAN.accept());
+        check_at_build!(Self::check_threads());
+        self.count_threads()
+    }
+
+    #[track_caller]
+    const fn check_threads() {
+        ThreadCount::<<Outcome<op::get_thr_layout_vmnk, Self> as Export>::AsLayout>::PLAN.accept();
+    }
+
+    #[inline(always)]
+    #[track_caller]
+    fn count_threads(self) -> usize {
         ThreadCount::run(self.get_thr_layout_vmnk(), (), ()).value() as usize
     }
 
@@ -181,10 +192,11 @@ macro_rules! fragments {
     ($($name:ident, $partition:ident = $Which:ty;)*) => {$(
         #[doc = concat!("Registers for this thread's [`", stringify!($partition), "`](Self::", stringify!($partition), ") of `tensor`:")]
         /// a compact fragment of the same shape, full of `T::default()`. See [`ThrMma`] for an example.
+        #[layout_macros::declared_at($name)]
         #[inline(always)]
         #[track_caller]
         pub fn $name<T: Copy + Default, X: Tensor>(self, _tensor: &X) -> Fragment<T, FragmentLayout<X, P, $Which>> {
-            check_at_build!($name => Call::<op::mma_fragment, X::Described, TiledMma<P>, (usize, $Which), FragmentLayout<X, P, $Which>>::PLAN.accept());
+            check_at_build!(Call::<op::mma_fragment, X::Described, TiledMma<P>, (usize, $Which), FragmentLayout<X, P, $Which>>::PLAN.accept());
             Fragment::filled(T::default())
         }
     )*};

@@ -44,10 +44,11 @@ macro_rules! constructors {
             = $rule:ident($A:ty: $a:expr, $B:ty: $b:expr, $C:ty: $c:expr);
     )*) => {$(
         $(#[$doc])*
+        #[layout_macros::declared_at($name)]
         #[inline(always)]
         #[track_caller]
         pub fn $name<$($G: $Bound),*>($($argument: $Argument),*) -> $Kind<PartsOf<op::$rule, $A, $B, $C>> {
-            check_at_build!($name => Call::<op::$rule, $A, $B, $C, $Kind<PartsOf<op::$rule, $A, $B, $C>>>::PLAN.accept());
+            check_at_build!(Call::<op::$rule, $A, $B, $C, $Kind<PartsOf<op::$rule, $A, $B, $C>>>::PLAN.accept());
             Call::<op::$rule, $A, $B, $C, _>::run($a, $b, $c)
         }
     )*};
@@ -63,10 +64,11 @@ macro_rules! readers {
         #[doc = concat!("let it = layout!(", $setup, ");")]
         #[doc = concat!("assert_eq!(it.", stringify!($name), "().to_string(), ", stringify!($example), ");")]
         /// ```
+        #[layout_macros::declared_at($name)]
         #[inline(always)]
         #[track_caller]
         pub fn $name(self) -> <Outcome<op::$rule, Self, $Which> as Export>::$Conversion {
-            check_at_build!($name => Call::<op::$rule, Self, $Which, (), <Outcome<op::$rule, Self, $Which> as Export>::$Conversion>::PLAN.accept());
+            check_at_build!(Call::<op::$rule, Self, $Which, (), <Outcome<op::$rule, Self, $Which> as Export>::$Conversion>::PLAN.accept());
             Call::<op::$rule, Self, $Which, (), _>::run(self, <$Which>::ZEROED.value, ())
         }
     )*};
@@ -76,15 +78,17 @@ macro_rules! readers {
 macro_rules! partitioners {
     ($rule:ident, $Tiling:ty; $($(#[$doc:meta])* fn $name:ident, $try_name:ident = $Which:ty;)*) => {$(
         $(#[$doc])*
+        #[layout_macros::declared_at($name)]
         #[inline(always)]
         #[track_caller]
         pub fn $name<X: Tensor>(self, tensor: X) -> Part<X, op::$rule, $Tiling, (usize, $Which)> {
-            check_at_build!($name => Parting::<X, op::$rule, $Tiling, (usize, $Which)>::PLAN.accept());
+            check_at_build!(Parting::<X, op::$rule, $Tiling, (usize, $Which)>::PLAN.accept());
             // SAFETY: the rule proves the bounds, and the tensor is consumed.
             unsafe { part::<X, op::$rule, _, (usize, $Which)>(&tensor, self.tiling, (self.thread, <$Which>::ZEROED.value)) }
         }
 
         #[doc = concat!("[`", stringify!($name), "`](Self::", stringify!($name), "), returning a refusal as an error.")]
+        #[layout_macros::declared_at($try_name)]
         #[inline(always)]
         pub fn $try_name<X: Tensor>(self, tensor: X) -> Result<Part<X, op::$rule, $Tiling, (usize, $Which)>, Error> {
             // SAFETY: as above.
@@ -97,12 +101,13 @@ macro_rules! partitioners {
 macro_rules! every_partition {
     ($rule:ident; $($(#[$doc:meta])* fn $name:ident = $Which:ty;)*) => {$(
         $(#[$doc])*
+        #[layout_macros::declared_at($name)]
         #[inline(always)]
         #[track_caller]
         pub fn $name<X: Tensor>(self, tensor: X) -> impl ExactSizeIterator<Item = Part<X, op::$rule, Self, (usize, $Which)>> {
-            check_at_build!($name => Parting::<X, op::$rule, Self, (usize, $Which)>::PLAN.accept());
+            check_at_build!(Parting::<X, op::$rule, Self, (usize, $Which)>::PLAN.accept(); Self::check_threads());
             // SAFETY: the rule proves the bounds, and for a mutable view that no two threads share an element.
-            (0..self.thread_count()).map(move |thread| unsafe {
+            (0..self.count_threads()).map(move |thread| unsafe {
                 part::<X, op::$rule, Self, (usize, $Which)>(&tensor, self, (thread, <$Which>::ZEROED.value))
             })
         }
@@ -130,3 +135,5 @@ use crate::{Int, Layout, Operand, Tensor, Tiler};
 
 /// The parts of the atom or the tiling that a rule makes.
 type PartsOf<Op, A, B, C> = <<Outcome<Op, A, B, C> as Term>::First as Export>::AsOperand;
+/// The parts of the atom of the tiling whose parts are `P`.
+type AtomParts<P> = <<<<P as Describe>::Term as Term>::First as Term>::First as Export>::AsOperand;

@@ -1,13 +1,27 @@
 //! The epilogue of a SIMT kernel: a warp passes its accumulators through shared memory, a few rows at a time.
 
+use layout_core::__private::{Node, refuse_types};
 use layout_core::ErrorKind;
 
 use super::*;
-use crate::functions::{make_layout, size, try_with_stride};
+use crate::call::or_panic;
+use crate::functions::results::MakeLayout;
+use crate::functions::{try_make_layout, try_size, try_with_stride};
+use crate::structure::Strided;
+use crate::tensor::ThreadCount;
 use crate::{Coord, Dyn, Fragment, Keep, Stride, View, ViewMut, try_copy};
 
 /// The number of accesses by which a row of shared memory is padded, as in CUTLASS.
 const PADDING: i64 = 4;
+
+/// The atom in which one thread copies one element.
+type Scalar = CopyAtom<PartsOf<op::make_copy_atom, (MakeLayout<U1>, Single, Single, Single), (), ()>>;
+type Single = MakeLayout<(U1, U1)>;
+/// One turn: the tiling in which each lane makes one access.
+type Turn<Lanes, Access> = TiledCopy<PartsOf<op::make_tiled_copy, Scalar, Lanes, MakeLayout<(U1, Access)>>>;
+type Turning<Lanes, Access> = Call<op::make_tiled_copy, Scalar, Lanes, MakeLayout<(U1, Access)>, Turn<Lanes, Access>>;
+type TileShape<Lanes, Access> = <Outcome<op::tile_shape, Turn<Lanes, Access>> as Export>::AsTree;
+type TurnValues<Lanes, Access> = <Outcome<op::copy_layout_tv, Turn<Lanes, Access>, U2> as Export>::AsLayout;
 
 /// How a warp's lanes share one step of its accumulators: a tile with a row for each row of lanes.
 ///
@@ -55,25 +69,61 @@ impl<Lanes: Layout, Columns: Int, Access: Int> SimtEpilogue<Lanes, Columns, Acce
     /// ```
     #[inline(always)]
     pub fn thread_values(self) -> impl Layout {
-        let one = U1::ZEROED.value;
-        let scalar = make_layout((one, one));
-        let scalar = make_copy_atom(make_layout(one), scalar, scalar, scalar);
-        let turn = make_tiled_copy(scalar, self.lanes, make_layout((one, self.access)));
-        let turns = make_layout(self.shape()).zipped_divide(turn.tile_shape());
-        let held = turns.composition((turn.get_layoutD_TV(), Keep));
-        let values = make_layout((held.get::<(U0, U1)>(), held.get::<U1>())).coalesce();
-        make_layout((held.get::<(U0, U0)>(), values))
+        check_at_build!(Self::check());
+        self.lane_values()
+    }
+
+    /// Checks what the types show. Once it passes, no `try_` call of this module is refused for its types.
+    #[track_caller]
+    const fn check() {
+        let (lanes, columns, access) = (Lanes::Term::NODE, Columns::Term::NODE, Access::Term::NODE);
+        let (0, Some(lane_count), Some(rows), Some(width @ 1..)) =
+            (Lanes::INTEGERS, Lanes::Inner::COUNT, <Lanes::Inner as Strided>::Head::COUNT, Access::STATIC)
+        else {
+            let message = "an epilogue cannot have the lanes {0} and accesses of {1}
+\
+                           help: give static lanes, and a static access of at least 1";
+            refuse_types(message, &[lanes, access]);
+        };
+        ThreadCount::<Lanes>::PLAN.accept();
+        Turning::<Lanes, Access>::PLAN.accept();
+        let turn = lane_count / rows * width;
+        if matches!(Columns::STATIC, Some(count) if count % turn != 0) {
+            let message = "a row of the lanes {0} covers {1} columns with accesses of {2}, which does not divide {3}
+\
+                           help: use a multiple of {1} columns";
+            refuse_types(message, &[lanes, &Node::Known(turn as i128), access, columns]);
+        }
+    }
+
+    /// `thread_values`, for a caller that has run `check`.
+    #[inline(always)]
+    fn lane_values(self) -> impl Layout {
+        let access = or_panic(try_make_layout((U1::ZEROED.value, self.access)));
+        let turn = Turning::<Lanes, Access>::run(Scalar::default(), self.lanes, access);
+        let turn_shape = Call::<op::tile_shape, _, _, _, TileShape<Lanes, Access>>::run(turn, (), ());
+        let turn_values =
+            Call::<op::copy_layout_tv, _, _, _, TurnValues<Lanes, Access>>::run(turn, U2::ZEROED.value, ());
+        let turns = or_panic(or_panic(try_make_layout(self.shape())).try_zipped_divide(turn_shape));
+        // ((lane, value), turn)
+        let held = or_panic(turns.try_composition((turn_values, Keep)));
+        let lanes = or_panic(held.try_get::<(U0, U0)>());
+        let values = (or_panic(held.try_get::<(U0, U1)>()), or_panic(held.try_get::<U1>()));
+        let values = or_panic(or_panic(try_make_layout(values)).try_coalesce());
+        or_panic(try_make_layout((lanes, values)))
     }
 
     #[inline(always)]
     fn shape(self) -> (impl Int, Columns) {
-        (size(self.lanes.get::<U0>()), self.columns)
+        (or_panic(try_size(or_panic(self.lanes.try_get::<U0>()))), self.columns)
     }
 
     /// One lane's registers for one step, with `value` everywhere. See [`SimtEpilogue`] for an example.
     #[inline(always)]
     pub fn fragment<T: Copy>(self, value: T) -> Fragment<T, impl Layout> {
-        Fragment::new(make_layout(size(self.thread_values().get::<U1>())), value)
+        check_at_build!(Self::check());
+        let values = or_panic(try_size(or_panic(self.lane_values().try_get::<U1>())));
+        Fragment::new(or_panic(try_make_layout(values)), value)
     }
 
     /// One lane's iterator over shared memory whose rows are `leading_dimension` apart, at its first tile.
@@ -84,6 +134,7 @@ impl<Lanes: Layout, Columns: Int, Access: Int> SimtEpilogue<Lanes, Columns, Acce
         leading_dimension: usize,
         lane: usize,
     ) -> Result<SimtTileIterator<Lanes, Columns, Access>, Error> {
+        check_at_build!(Self::check());
         let (lanes, columns) = (self.lanes.size(), self.columns.value());
         if lane >= lanes {
             return Err(Error::new(
@@ -170,8 +221,8 @@ impl<Lanes: Layout, Columns: Int, Access: Int> SimtTileIterator<Lanes, Columns, 
         offset: isize,
     ) -> Result<(), Error> {
         let (start, tile) = self.tile(offset)?;
-        let by_lane = ViewMut::with_origin(shared, start, tile)?.composition(self.epilogue.thread_values());
-        try_copy(fragment, by_lane.slice((self.lane, Keep)))
+        let by_lane = ViewMut::over(shared, start, tile)?.try_composition(self.epilogue.lane_values())?;
+        try_copy(fragment, by_lane.try_slice((self.lane, Keep))?)
     }
 
     /// Reads this lane's values of the current tile.
@@ -189,7 +240,7 @@ impl<Lanes: Layout, Columns: Int, Access: Int> SimtTileIterator<Lanes, Columns, 
         offset: isize,
     ) -> Result<(), Error> {
         let (start, tile) = self.tile(offset)?;
-        let by_lane = View::with_origin(shared, start, tile)?.composition(self.epilogue.thread_values());
-        try_copy(by_lane.slice((self.lane, Keep)), fragment)
+        let by_lane = View::over(shared, start, tile)?.try_composition(self.epilogue.lane_values())?;
+        try_copy(by_lane.try_slice((self.lane, Keep))?, fragment)
     }
 }

@@ -2,54 +2,64 @@
 
 use core::marker::PhantomData;
 
+use layout_core::__private::refuse_types;
 use layout_core::Error;
 
 use super::sealed::{Format, Lines};
 use super::{Major, MatrixFormat};
+use crate::type_level::Term;
 use crate::typenum::{U0, U1};
 use crate::{Int, Layout, try_layout};
 
-/// The value of a block's extent, which must be static and positive.
-const fn extent<N: Int>() -> i64 {
-    match N::STATIC {
-        Some(value @ 1..) => value,
-        _ => panic!("a block's extents must be static and positive\nhelp: use a typenum integer such as `U4`"),
+/// Checks the (rows, columns) of a format's block.
+#[track_caller]
+const fn check_block<Rows: Int, Columns: Int>() {
+    if !matches!((Rows::STATIC, Columns::STATIC), (Some(1..), Some(1..))) {
+        let message = "a matrix format cannot have blocks of {0} by {1}: both must be static and positive\n\
+                       help: use a typenum integer such as `U4`";
+        refuse_types(message, &[Rows::Term::NODE, Columns::Term::NODE]);
     }
+}
+
+/// The value of a block's extent.
+fn extent<N: Int>() -> i64 {
+    N::STATIC.expect("the block was checked when the format was made")
 }
 
 /// Declares one of a pair of formats.
 macro_rules! format {
     (
-        $(#[$doc:meta])* $Name:ident [$($G:ident),*] = $major:ident, block($Rows:ty, $Columns:ty), $Transposed:ty;
+        $(#[$doc:meta])* $Name:ident [$($G:ident),*] = $major:ident, block($Rows:ty, $Columns:ty), $Transposed:ident $(<$($H:ident),*>)?;
         $Layout:ty = |$format:ident, $extent:ident| $layout:expr
     ) => {
         $(#[$doc])*
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
         pub struct $Name<$($G),*>(usize, PhantomData<($($G,)*)>);
 
+        #[layout_macros::with_hygiene_of($Name)]
         impl<$($G: Int),*> $Name<$($G),*> {
-            const LINES: Lines = Lines { major: Major::$major, block: (extent::<$Rows>(), extent::<$Columns>()) };
-
             /// The format with this leading dimension.
             pub const fn new(leading_dimension: usize) -> Self {
+                check_at_build!(check_block::<$Rows, $Columns>());
                 Self(leading_dimension, PhantomData)
             }
 
             /// The format with the least leading dimension that holds a matrix with these (rows, columns).
             pub fn packed(extent: (usize, usize)) -> Result<Self, Error> {
-                Self::LINES.packed(extent).map(Self::new)
+                check_at_build!(check_block::<$Rows, $Columns>());
+                Ok(Self(Self(0, PhantomData).lines().packed(extent)?, PhantomData))
             }
         }
 
         impl<$($G: Int),*> Format for $Name<$($G),*> {
             fn lines(self) -> Lines {
-                Self::LINES
+                Lines { major: Major::$major, block: (extent::<$Rows>(), extent::<$Columns>()) }
             }
         }
 
         impl<$($G: Int),*> MatrixFormat for $Name<$($G),*> {
             type Layout = $Layout;
-            type Transposed = $Transposed;
+            type Transposed = $Transposed $(<$($H),*>)?;
 
             fn leading_dimension(self) -> usize {
                 self.0
@@ -61,8 +71,8 @@ macro_rules! format {
                 $layout
             }
 
-            fn transposed(self) -> $Transposed {
-                <$Transposed>::new(self.0)
+            fn transposed(self) -> Self::Transposed {
+                $Transposed(self.0, PhantomData)
             }
         }
     };
@@ -108,7 +118,7 @@ format! {
     /// ```
     ColumnMajorInterleaved[I] = Column, block(U1, I), RowMajorInterleaved<I>;
     Layout!((?, (type I, ?)):(type I, (1, ?))) = |format, extent| {
-        let (rows, groups) = Self::LINES.blocks(extent)?;
+        let (rows, groups) = format.lines().blocks(extent)?;
         try_layout!(({rows}, (type I, {groups})):(type I, (1, {format.0})))
     }
 }
@@ -140,7 +150,7 @@ format! {
     /// ```
     ColumnMajorBlockLinear[P, Q] = Column, block(P, Q), RowMajorBlockLinear<Q, P>;
     Layout!(((type P, ?), (type Q, ?)):((1, type Area<P, Q>), (type P, ?))) = |format, extent| {
-        let (down, across) = Self::LINES.blocks(extent)?;
+        let (down, across) = format.lines().blocks(extent)?;
         try_layout!(((type P, {down}), (type Q, {across})):((1, type Area<P, Q>), (type P, {format.0})))
     }
 }

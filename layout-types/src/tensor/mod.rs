@@ -49,6 +49,13 @@ pub(crate) type Reshaping<X, Op, B, C> = Call<
 pub(crate) type ThreadCount<Threads> =
     Call<op::thread_count, Threads, (), (), <Outcome<op::thread_count, Threads> as Export>::AsInt>;
 
+/// Checks what the types show of dealing a tensor out to all of `Threads`.
+#[track_caller]
+pub(crate) const fn check_partitions<X: Tensor, Threads: Layout>() {
+    ThreadCount::<Threads>::PLAN.accept();
+    Parting::<X, X::Dealing, Threads, usize>::PLAN.accept();
+}
+
 /// The part that `Op` gives, or a panic.
 ///
 /// # Safety
@@ -159,8 +166,7 @@ tensor_trait! {
             self,
             threads: Threads,
         ) -> impl ExactSizeIterator<Item = results::LocalPartition<Self, Threads>> {
-            check_at_build!(ThreadCount::<Threads>::PLAN.accept());
-            check_at_build!(Parting::<Self, Self::Dealing, Threads, usize>::PLAN.accept());
+            check_at_build!(check_partitions::<Self, Threads>());
             let count = ThreadCount::<Threads>::run(threads, (), ()).value() as usize;
             // SAFETY: the rule proves each part's bounds, and different threads have different places in a tile.
             (0..count).map(#[inline(always)] move |thread| unsafe { part::<_, Self::Dealing, _, _>(&self, threads, thread) })

@@ -94,10 +94,11 @@ tensors! {
 macro_rules! functions {
     ($($name:ident($operand:ident: $Bound:ident) -> $Result:ident;)*) => {$(
         #[doc = concat!("[`Layout::", stringify!($name), "`] or [`Tensor::", stringify!($name), "`] as a function; see there for an example.")]
+        #[layout_macros::declared_at($name)]
         #[inline(always)]
         #[track_caller]
         pub fn $name<X: Subject, T: $Bound>(subject: X, $operand: T) -> X::Around<<X::Inside as Layout>::$Result<T>> {
-            check_at_build!($name => Call::<X::Guarded<op::$name>, X::Inside, T, (), <X::Inside as Layout>::$Result<T>>::PLAN.accept());
+            check_at_build!(Call::<X::Guarded<op::$name>, X::Inside, T, (), <X::Inside as Layout>::$Result<T>>::PLAN.accept());
             let layout = Call::<X::Guarded<op::$name>, _, _, _, _>::run(subject.inside(), $operand, ());
             // SAFETY: it comes from a guarded operation.
             unsafe { subject.around(layout) }

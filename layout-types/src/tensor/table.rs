@@ -56,10 +56,11 @@ macro_rules! tensor_trait {
 
             $(tensor_trait! { @$form
                 #[doc = concat!("[`Tensor::", stringify!($part), "`] as a function; see there for an example.")]
+                #[layout_macros::declared_at($part)]
                 #[inline(always)]
                 #[track_caller]
                 pub fn $part<X: Tensor, $($H: $PartBound),*>(tensor: X, $($given: $Given),*) -> results::$PartResult<X, $($H),*> {
-                    check_at_build!($part => Parting::<X, tensor_trait!(@op X, $Scope::$Op), $D, $E>::PLAN.accept());
+                    check_at_build!(Parting::<X, tensor_trait!(@op X, $Scope::$Op), $D, $E>::PLAN.accept());
                     // SAFETY: the rule proves the bounds, and the tensor is consumed.
                     unsafe { part::<X, tensor_trait!(@op X, $Scope::$Op), $D, $E>(&tensor, $d, $e) }
                 }
@@ -74,16 +75,18 @@ macro_rules! tensor_trait {
                 $(#[doc = $doc])*
                 ///
                 #[doc = example!($calls == $elements)]
+                #[layout_macros::declared_at($name)]
                 #[inline(always)]
                 #[track_caller]
                 fn $name<$($G: $Bound),*>(self, $($argument: $Argument),*) -> results::$Result<Self, $($G),*> {
-                    check_at_build!($name => Reshaping::<Self, op::$rule, $B, $C>::PLAN.accept());
+                    check_at_build!(Reshaping::<Self, op::$rule, $B, $C>::PLAN.accept());
                     let layout = Reshaping::<Self, op::$rule, $B, $C>::run(self.layout(), $b, $c);
                     // SAFETY: the rule proves the bounds, and the tensor is consumed.
                     unsafe { self.with(layout, self.own_origin()) }
                 }
 
                 #[doc = concat!("[`", stringify!($name), "`](Self::", stringify!($name), "), returning a refusal as an error.")]
+                #[layout_macros::declared_at($try_name)]
                 #[inline(always)]
                 fn $try_name<$($G: $Bound),*>(self, $($argument: $Argument),*) -> Result<results::$Result<Self, $($G),*>, Error> {
                     let layout = Reshaping::<Self, op::$rule, $B, $C>::try_run(self.layout(), $b, $c)?;
@@ -96,15 +99,17 @@ macro_rules! tensor_trait {
                 $(#[doc = $part_doc])*
                 ///
                 #[doc = example!($part_calls == $part_elements)]
+                #[layout_macros::declared_at($part)]
                 #[inline(always)]
                 #[track_caller]
                 fn $part<$($H: $PartBound),*>(self, $($given: $Given),*) -> results::$PartResult<Self, $($H),*> {
-                    check_at_build!($part => Parting::<Self, tensor_trait!(@op Self, $Scope::$Op), $D, $E>::PLAN.accept());
+                    check_at_build!(Parting::<Self, tensor_trait!(@op Self, $Scope::$Op), $D, $E>::PLAN.accept());
                     // SAFETY: the rule proves the bounds, and the tensor is consumed.
                     unsafe { part::<Self, tensor_trait!(@op Self, $Scope::$Op), $D, $E>(&self, $d, $e) }
                 }
 
                 #[doc = concat!("[`", stringify!($part), "`](Self::", stringify!($part), "), returning a refusal as an error.")]
+                #[layout_macros::declared_at($try_part)]
                 #[inline(always)]
                 fn $try_part<$($H: $PartBound),*>(self, $($given: $Given),*) -> Result<results::$PartResult<Self, $($H),*>, Error> {
                     // SAFETY: as above.

@@ -5,7 +5,7 @@ use core::ops::{Index, IndexMut};
 use layout_core::Leaf;
 
 use super::{View, ViewMut};
-use crate::algebra::{Indexing, offset_of};
+use crate::algebra::{Indexing, IndexingWithin, offset_of};
 use crate::operand::detached;
 use crate::structure::{Structure, with_flat};
 use crate::{Coord, Layout, Offsets};
@@ -128,7 +128,9 @@ impl<'a, T, L: Layout> ViewMut<'a, T, L> {
     /// The element at a coordinate, for reading. See [`get_mut`](Self::get_mut) for an example.
     #[inline(always)]
     pub fn get<C: Coord>(&self, coordinate: C) -> Option<&T> {
-        self.as_view().get(coordinate)
+        check_at_build!(Indexing::<L, C>::PLAN.accept());
+        // SAFETY: the coordinate is within the shape, so the view borrows its element.
+        self.view.locate(coordinate).map(|element| unsafe { &*element })
     }
 
     /// The elements, in the order of the indices.
@@ -154,7 +156,7 @@ impl<T, L: Layout, C: Coord> Index<C> for View<'_, T, L> {
     #[inline(always)]
     #[track_caller]
     fn index(&self, coordinate: C) -> &T {
-        check_at_build!(Indexing::<L, C>::PLAN.accept());
+        check_at_build!(IndexingWithin::<L, C>::PLAN.accept());
         // SAFETY: as in `get`.
         unsafe { &*self.locate_or_panic(coordinate) }
     }
@@ -166,7 +168,9 @@ impl<T, L: Layout, C: Coord> Index<C> for ViewMut<'_, T, L> {
     #[inline(always)]
     #[track_caller]
     fn index(&self, coordinate: C) -> &T {
-        &self.view[coordinate]
+        check_at_build!(IndexingWithin::<L, C>::PLAN.accept());
+        // SAFETY: as in `get`.
+        unsafe { &*self.view.locate_or_panic(coordinate) }
     }
 }
 
@@ -174,7 +178,7 @@ impl<T, L: Layout, C: Coord> IndexMut<C> for ViewMut<'_, T, L> {
     #[inline(always)]
     #[track_caller]
     fn index_mut(&mut self, coordinate: C) -> &mut T {
-        check_at_build!(Indexing::<L, C>::PLAN.accept());
+        check_at_build!(IndexingWithin::<L, C>::PLAN.accept());
         // SAFETY: as in `get_mut`.
         unsafe { &mut *self.view.locate_or_panic(coordinate) }
     }

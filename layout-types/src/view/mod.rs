@@ -30,7 +30,7 @@ pub use fragment::Fragment;
 pub use parts::{Tile, results};
 
 use crate::Layout;
-use crate::algebra::Indexing;
+use crate::algebra::{Indexing, span_of};
 use crate::operand::detached;
 use crate::structure::with_flat;
 
@@ -104,7 +104,7 @@ fn check_span<L: Layout>(layout: L, origin: usize, len: usize) -> Result<(), Err
     if L::swizzle_numbers().bits() > 0 && with_flat(layout, |flat| flat.rounded_span()).map(placed).is_some_and(fits) {
         return Ok(());
     }
-    let (start, end) = placed(layout.span());
+    let (start, end) = placed(span_of(layout));
     if fits((start, end)) { Ok(()) } else { Err(refusal(&detached(layout), start, end, len)) }
 }
 
@@ -127,7 +127,8 @@ impl<'a, T, L: Layout> View<'a, T, L> {
     /// **Refused** if an offset falls outside `data`.
     #[inline]
     pub fn new(data: &'a [T], layout: L) -> Result<Self, Error> {
-        Self::with_origin(data, 0, layout)
+        check_at_build!(Indexing::<L>::PLAN.accept());
+        Self::over(data, 0, layout)
     }
 
     /// Views `data` with offset 0 at `data[origin]`, as negative strides need.
@@ -140,6 +141,12 @@ impl<'a, T, L: Layout> View<'a, T, L> {
     #[inline]
     pub fn with_origin(data: &'a [T], origin: usize, layout: L) -> Result<Self, Error> {
         check_at_build!(Indexing::<L>::PLAN.accept());
+        Self::over(data, origin, layout)
+    }
+
+    /// `with_origin`, for a caller that has checked that the strides are integers.
+    #[inline]
+    pub(crate) fn over(data: &'a [T], origin: usize, layout: L) -> Result<Self, Error> {
         check_span(layout, origin, data.len())?;
         Ok(Self { origin: data.as_ptr().wrapping_add(origin), layout, borrow: PhantomData })
     }
@@ -194,13 +201,20 @@ impl<'a, T, L: Layout> ViewMut<'a, T, L> {
     /// strides reach. A leaf of extent 1 may have any stride.
     #[inline]
     pub fn new(data: &'a mut [T], layout: L) -> Result<Self, Error> {
-        Self::with_origin(data, 0, layout)
+        check_at_build!(Indexing::<L>::PLAN.accept());
+        Self::over(data, 0, layout)
     }
 
     /// Views `data` with offset 0 at `data[origin]`. See [`View::with_origin`] for an example.
     #[inline]
     pub fn with_origin(data: &'a mut [T], origin: usize, layout: L) -> Result<Self, Error> {
         check_at_build!(Indexing::<L>::PLAN.accept());
+        Self::over(data, origin, layout)
+    }
+
+    /// `with_origin`, for a caller that has checked that the strides are integers.
+    #[inline]
+    pub(crate) fn over(data: &'a mut [T], origin: usize, layout: L) -> Result<Self, Error> {
         check_span(layout, origin, data.len())?;
         check_injective(layout)?;
         Ok(Self::exclusive(View { origin: data.as_mut_ptr().wrapping_add(origin), layout, borrow: PhantomData }))
@@ -213,8 +227,8 @@ impl<'a, T, L: Layout> ViewMut<'a, T, L> {
     /// As there. Also, no offset may repeat, and nothing else may read those elements during `'a`.
     #[inline(always)]
     pub unsafe fn from_raw_parts(origin: *mut T, layout: L) -> Self {
-        // SAFETY: the caller's promise.
-        Self::exclusive(unsafe { View::from_raw_parts(origin, layout) })
+        check_at_build!(Indexing::<L>::PLAN.accept());
+        Self::exclusive(View { origin, layout, borrow: PhantomData })
     }
 
     /// `view` must have come from an exclusive borrow for `'a`, and be one to one.

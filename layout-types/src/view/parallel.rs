@@ -6,7 +6,7 @@ use super::parts::{Counting, Tiling};
 use super::results::{ClippedTile, WholeTile};
 use super::{Tile, View, ViewMut};
 use crate::tensor::results::LocalPartition;
-use crate::tensor::{Parting, ThreadCount, part};
+use crate::tensor::{ThreadCount, check_partitions, part};
 use crate::type_level::op;
 use crate::{Layout, Stride, Tree};
 
@@ -36,6 +36,7 @@ fn in_parallel<V: Send, P: Send>(
 
 macro_rules! parallel {
     ($View:ident, $Bound:ident, $example:literal) => {
+        #[layout_macros::with_hygiene_of($View)]
         impl<'a, T: $Bound, L: Layout> $View<'a, T, L> {
             /// [`tiles`](Self::tiles), in parallel. It needs the feature `rayon`.
             ///
@@ -49,7 +50,7 @@ macro_rules! parallel {
                 self,
                 shape: S,
             ) -> impl IndexedParallelIterator<Item = Tile<$View<'a, T, WholeTile<L, S>>, $View<'a, T, ClippedTile<L, S>>>> {
-                check_at_build!($View => Counting::<L, S>::PLAN.accept());
+                check_at_build!(Counting::<L, S>::PLAN.accept());
                 let count = Counting::<L, S>::run(self.layout(), shape, ()).size();
                 in_parallel(self, count, move |view, index| view.tile_of(Tiling::<L, S, usize>::run(view.layout(), shape, index)))
             }
@@ -63,7 +64,7 @@ macro_rules! parallel {
             /// ```
             #[track_caller]
             pub fn par_blocks<S: Tree>(self, shape: S) -> impl IndexedParallelIterator<Item = $View<'a, T, ClippedTile<L, S>>> {
-                check_at_build!($View => Counting::<L, S>::PLAN.accept());
+                check_at_build!(Counting::<L, S>::PLAN.accept());
                 let count = Counting::<L, S>::run(self.layout(), shape, ()).size();
                 in_parallel(self, count, move |view, index| view.block_of(Tiling::<L, S, usize>::run(view.layout(), shape, index)))
             }
@@ -80,8 +81,7 @@ macro_rules! parallel {
                 self,
                 threads: Threads,
             ) -> impl IndexedParallelIterator<Item = LocalPartition<Self, Threads>> {
-                check_at_build!($View => ThreadCount::<Threads>::PLAN.accept());
-                check_at_build!($View => Parting::<Self, op::clipped_partition, Threads, usize>::PLAN.accept());
+                check_at_build!(check_partitions::<Self, Threads>());
                 let count = ThreadCount::<Threads>::run(threads, (), ()).value() as usize;
                 // SAFETY: the rule proves each part's bounds, and different threads have different places in a tile.
                 in_parallel(self, count, move |view, thread| unsafe { part::<_, op::clipped_partition, _, _>(view, threads, thread) })

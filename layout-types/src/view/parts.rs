@@ -5,10 +5,12 @@ use core::marker::PhantomData;
 use layout_core::Error;
 
 use super::{View, ViewMut};
+use crate::algebra::check_cast;
+use crate::build_checks::check_derivations;
 use crate::call::Call;
 use crate::gate::Outcome;
 use crate::structure::Structure;
-use crate::tensor::{Parting, Sealed};
+use crate::tensor::{self, Parting, Sealed};
 use crate::type_level::{Export, Operation, Reading, Term, Writing, op};
 use crate::walk::Walk;
 use crate::{Dyn, Layout, Slicer, Stride, Tensor, Tree};
@@ -178,6 +180,7 @@ macro_rules! parts {
             }
         }
 
+        #[layout_macros::with_hygiene_of($View)]
         impl<'a, T, L: Layout> $View<'a, T, L> {
             /// The same view, with its layout [`cast`](Layout::cast) to another type.
             ///
@@ -190,14 +193,15 @@ macro_rules! parts {
             #[inline(always)]
             #[track_caller]
             pub fn cast<Target: Layout>(self) -> $View<'a, T, Target> {
-                check_at_build!($View => Call::<op::cast, L, (), (), Target>::PLAN.accept());
+                check_at_build!(check_cast::<L, Target>());
                 self.part(Call::<op::cast, _, _, _, _>::run(self.layout(), (), ()), Dyn(0))
             }
 
             /// [`cast`](Self::cast), returning a refusal as an error.
             #[inline(always)]
             pub fn try_cast<Target: Layout>(self) -> Result<$View<'a, T, Target>, Error> {
-                Ok(self.part(self.layout().try_cast()?, Dyn(0)))
+                check_at_build!(check_derivations::<Target>());
+                Ok(self.part(Call::<op::cast, _, _, _, _>::try_run(self.layout(), (), ())?, Dyn(0)))
             }
 
             /// The first two modes exchanged: a matrix transposed, or each matrix of a batch.
@@ -209,7 +213,7 @@ macro_rules! parts {
             /// ```
             #[inline(always)]
             pub fn transposed(self) -> $View<'a, T, Transposed<L>> {
-                check_at_build!($View => Transposing::<L>::PLAN.accept());
+                check_at_build!(Transposing::<L>::PLAN.accept());
                 self.part(Transposing::<L>::run(self.layout(), (), ()), Dyn(0))
             }
 
@@ -223,8 +227,9 @@ macro_rules! parts {
             #[inline(always)]
             #[track_caller]
             pub fn slice<C: Slicer>(self, coordinate: C) -> $View<'a, T, ViewSlice<L, C>> {
-                check_at_build!($View => Parting::<Self, op::slice_within, C, ()>::PLAN.accept());
-                Tensor::slice(self, coordinate)
+                check_at_build!(Parting::<Self, op::slice_within, C, ()>::PLAN.accept());
+                // SAFETY: the rule proves the bounds, and the view is consumed.
+                unsafe { tensor::part::<Self, op::slice_within, C, ()>(&self, coordinate, ()) }
             }
 
             /// The tile that a `Cut` of this view's layout describes.
@@ -259,7 +264,7 @@ macro_rules! parts {
                 shape: S,
                 coordinate: C,
             ) -> Tile<$View<'a, T, WholeTile<L, S, C>>, $View<'a, T, ClippedTile<L, S, C>>> {
-                check_at_build!($View => Tiling::<L, S, C>::PLAN.accept());
+                check_at_build!(Tiling::<L, S, C>::PLAN.accept());
                 self.tile_of(Tiling::<L, S, C>::run(self.layout(), shape, coordinate))
             }
 
@@ -278,7 +283,7 @@ macro_rules! parts {
                 shape: S,
             ) -> impl ExactSizeIterator<Item = Tile<$View<'a, T, WholeTile<L, S>>, $View<'a, T, ClippedTile<L, S>>>>
             {
-                check_at_build!($View => Counting::<L, S>::PLAN.accept());
+                check_at_build!(Counting::<L, S>::PLAN.accept());
                 Walk::new(Counting::<L, S>::run(self.layout(), shape, ()).inner_modes(), ()).map(
                     #[inline(always)]
                     move |(place, ())| self.tile_of(cut(self.layout(), shape, place)),
@@ -295,7 +300,7 @@ macro_rules! parts {
             #[inline(always)]
             #[track_caller]
             pub fn block<S: Tree, C: Tree>(self, shape: S, coordinate: C) -> $View<'a, T, ClippedTile<L, S, C>> {
-                check_at_build!($View => Tiling::<L, S, C>::PLAN.accept());
+                check_at_build!(Tiling::<L, S, C>::PLAN.accept());
                 self.block_of(Tiling::<L, S, C>::run(self.layout(), shape, coordinate))
             }
 
@@ -309,7 +314,7 @@ macro_rules! parts {
             #[inline(always)]
             #[track_caller]
             pub fn blocks<S: Tree>(self, shape: S) -> impl ExactSizeIterator<Item = $View<'a, T, ClippedTile<L, S>>> {
-                check_at_build!($View => Counting::<L, S>::PLAN.accept());
+                check_at_build!(Counting::<L, S>::PLAN.accept());
                 Walk::new(Counting::<L, S>::run(self.layout(), shape, ()).inner_modes(), ()).map(
                     #[inline(always)]
                     move |(place, ())| self.block_of(cut(self.layout(), shape, place)),

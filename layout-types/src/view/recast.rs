@@ -3,20 +3,39 @@
 use core::marker::PhantomData;
 
 use bytemuck::Pod;
+use layout_core::__private::{Node, refuse_types};
 use layout_core::{Error, ErrorKind};
 
 use super::{View, ViewMut};
 use crate::call::{Call, or_panic};
 use crate::operand::Describe;
 use crate::results::Recast;
-use crate::type_level::{Reading, op};
+use crate::type_level::{Reading, Term, op};
 use crate::{Int, Layout, Width};
 
 type Recasting<L, T, U> = Call<Reading<op::recast>, L, <T as Width>::Bits, <U as Width>::Bits, Recast<L, T, U>>;
 
-/// `Width` is a safe trait, so it is not trusted.
-const fn is_true_width<T: Width>() -> bool {
-    matches!(T::Bits::STATIC, Some(bits) if bits as u128 == 8 * size_of::<T>() as u128)
+/// Checks that a type has the width that it states. `Width` is a safe trait, so it is not trusted.
+#[track_caller]
+const fn check_width<T: Width>() {
+    let bits = 8 * size_of::<T>() as i128;
+    if !matches!(T::Bits::STATIC, Some(stated) if stated as i128 == bits) {
+        let message = "cannot recast a view: a type of {0} bits states a `Width` of {1}\n\
+                       help: give it `type Bits = U{0}`";
+        refuse_types(message, &[&Node::Known(bits), <T::Bits as Describe>::Term::NODE]);
+    }
+}
+
+#[track_caller]
+const fn check_widths<T: Width, U: Width>() {
+    check_width::<T>();
+    check_width::<U>();
+}
+
+#[track_caller]
+const fn check_recast<L: Layout, T: Width, U: Width>() {
+    check_widths::<T, U>();
+    Recasting::<L, T, U>::PLAN.accept();
 }
 
 impl<'a, T: Pod + Width, L: Layout> View<'a, T, L> {
@@ -35,14 +54,20 @@ impl<'a, T: Pod + Width, L: Layout> View<'a, T, L> {
     #[inline(always)]
     #[track_caller]
     pub fn recast<U: Pod + Width>(self) -> View<'a, U, Recast<L, T, U>> {
-        check_at_build!(Recasting::<L, T, U>::PLAN.accept());
-        or_panic(self.try_recast())
+        check_at_build!(check_recast::<L, T, U>());
+        or_panic(self.reinterpret())
     }
 
     /// [`recast`](Self::recast), returning a refusal as an error.
     #[inline(always)]
     pub fn try_recast<U: Pod + Width>(self) -> Result<View<'a, U, Recast<L, T, U>>, Error> {
-        const { assert!(is_true_width::<T>() && is_true_width::<U>(), "a type's `Width` is not its size") };
+        check_at_build!(check_widths::<T, U>());
+        self.reinterpret()
+    }
+
+    /// The caller has checked both widths.
+    #[inline(always)]
+    fn reinterpret<U: Pod + Width>(self) -> Result<View<'a, U, Recast<L, T, U>>, Error> {
         let layout = Recasting::<L, T, U>::try_run(self.layout, T::Bits::ZEROED.value, U::Bits::ZEROED.value)?;
         let origin = self.origin.cast::<U>();
         if !origin.is_aligned() && layout.size() > 0 {
@@ -73,14 +98,15 @@ impl<'a, T: Pod + Width, L: Layout> ViewMut<'a, T, L> {
     #[inline(always)]
     #[track_caller]
     pub fn recast<U: Pod + Width>(self) -> ViewMut<'a, U, Recast<L, T, U>> {
-        check_at_build!(Recasting::<L, T, U>::PLAN.accept());
-        or_panic(self.try_recast())
+        check_at_build!(check_recast::<L, T, U>());
+        // Different new elements are made of different old ones.
+        ViewMut::exclusive(or_panic(self.view.reinterpret()))
     }
 
     /// [`recast`](Self::recast), returning a refusal as an error.
     #[inline(always)]
     pub fn try_recast<U: Pod + Width>(self) -> Result<ViewMut<'a, U, Recast<L, T, U>>, Error> {
-        // Different new elements are made of different old ones.
-        self.view.try_recast().map(ViewMut::exclusive)
+        check_at_build!(check_widths::<T, U>());
+        self.view.reinterpret().map(ViewMut::exclusive)
     }
 }

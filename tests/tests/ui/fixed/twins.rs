@@ -283,6 +283,47 @@ fn tiled_copy_too_few_values() {
     layout!(make_tiled_copy(Copy_Atom<UniversalCopy<u128>, f16>, 32:1, 8:1));
 }
 
+fn const_generic() {
+    fn rows<N: Int>() -> impl Layout {
+        layout!((type N, 4):(4, 1))
+    }
+    fn rows_at_run_time<const N: usize>() -> impl Layout {
+        layout!(({ N }, 4):(4, 1))
+    }
+    assert_eq!(rows::<layout_types::typenum::U<4>>().to_string(), rows_at_run_time::<4>().to_string());
+}
+
+fn build_cast_forgets_a_swizzle() {
+    layout!(Sw<1, 0, 1> o 0 o 4:1).cast::<Layout!(Sw<1, 0, 1> o ? o ?:?)>();
+}
+
+fn unsound_zeroed_layout() {
+    fn make<L: Layout>() -> L {
+        L::STATIC
+    }
+    make::<Layout!(4:1)>();
+}
+
+fn unsound_loaded_layout() {
+    layout!((2, 3):(1, 2)).cast::<Layout!((?, ?):(?, ?))>();
+}
+
+fn unsound_unchecked_literal() {
+    assert!(layout_types::try_layout!({ -2 }:{ 1 }).is_err());
+}
+
+fn unsound_layout_from_fields() {
+    let _ = layout!({ 2 }:{ 1 });
+}
+
+fn unsound_internal_operation() {
+    View::new(&[1, 2], layout!(2:1)).unwrap().tile(layout!(1), 1);
+}
+
+fn unsound_part_of_a_view() {
+    View::new(&[1, 2], layout!(2:1)).unwrap().window(layout!(1), 1);
+}
+
 fn main() {
     compose_indivisible_stride();
     compose_indivisible_extent();
@@ -346,4 +387,12 @@ fn main() {
     two_partitions_of_one_view();
     method_layout_for_tensor();
     tiled_copy_too_few_values();
+    const_generic();
+    build_cast_forgets_a_swizzle();
+    unsound_zeroed_layout();
+    unsound_loaded_layout();
+    unsound_unchecked_literal();
+    unsound_layout_from_fields();
+    unsound_internal_operation();
+    unsound_part_of_a_view();
 }
