@@ -374,20 +374,6 @@ fn every_way_of_aliasing_is_refused() {
     assert_eq!([warps.partition_A(view)[1], warpgroup.partition_B(view)[1], stmatrix.partition_D(view)[1]], [1, 32, 1]);
 }
 
-/// A tiling's type can be named, and a value made of it, without the checks of `make_tiled_mma`.
-#[test]
-fn a_forged_tiling_is_refused() {
-    type Atom<Threads> = MmaAtom<(Layout!((1, 1, 1)), Threads, Single, Single, Single)>;
-    type Single = Layout!((1, 1):(0, 0));
-    let mut memory = Memory::of(layout!((1, 1):(0, 0)));
-    let mut view = memory.view_mut().unwrap();
-    let too_many_lanes = TiledMma::<(Atom<Layout!(4:1)>, Layout!((1, 1, 1):(0, 0, 0)), Layout!((1, 1, 1)))>::default();
-    assert_refused(too_many_lanes.get_slice(3).try_partition_C(view.reborrow()), ErrorKind::Bounds, "3 is not below 1");
-    let a_fourth_mode =
-        TiledMma::<(Atom<Layout!(1:0)>, Layout!((1, 1, 1, 2):(0, 0, 0, 1)), Layout!((1, 1, 1)))>::default();
-    assert_refused(a_fourth_mode.get_slice(1).try_partition_C(view), ErrorKind::Aliasing, "2 threads would share");
-}
-
 #[test]
 #[should_panic(expected = "(4,2):(1,0) skips or repeats a number")]
 fn threads_with_one_number_get_no_partitions() {

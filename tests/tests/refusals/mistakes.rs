@@ -10,6 +10,9 @@ use layout_types::{Basis, Dyn, Swizzle, Swizzled, Tuple, Width};
 
 type Matrix = Layout!((4, 6):(6, 1));
 type Unlawful<N> = Layout!(composition(type Matrix, type N:3));
+type Ones = Layout!((1, 1, 1));
+type Single = Layout!((1, 1):(0, 0));
+type Atom<Threads> = MmaAtom<(Ones, Threads, Single, Single, Single)>;
 type Mma = Layout!(make_tiled_mma(SM80_8x8x4_F64F64F64F64_TN));
 
 #[inline(never)]
@@ -46,6 +49,8 @@ pub fn types_named_by_hand() {
     Tuple::<U1, U2>::default(); //~ tuple
     MmaAtom::<(U1, U2)>::default(); //~ atom
     TiledMma::<(U1, U2, U3)>::default(); //~ make_tiled_mma
+    TiledMma::<(Atom<Layout!(4:1)>, Layout!((1, 1, 1):(0, 0, 0)), Ones)>::default(); //~ for 4 threads
+    TiledMma::<(Atom<Layout!(1:0)>, Layout!((1, 1, 1, 2):(0, 0, 0, 1)), Ones)>::default(); //~ three modes
     CopyAtom::<(Matrix, Matrix)>::default(); //~ atom
     TiledCopy::<()>::default(); //~ copy
     layout!(Sw<1, 0, 1> o 0 o 4:1).cast::<Swizzled<Swizzle<Dyn, U0, U1>, U0, Layout!(4:1)>>(); //~ Sw<?,0,1>
