@@ -206,3 +206,10 @@ fn the_simt_iterator_stays_within_shared_memory() {
     { lane }.add_tile_offset((-1, 1)).add_pointer_offset(4 * 72).store(ones.view(), &mut shared).unwrap();
     assert!((0..280).filter(|&offset| shared[offset] == 1).eq([262, 263, 278, 279]));
 }
+
+#[test]
+fn an_epilogue_rounds_a_ragged_row_up_to_whole_turns() {
+    let epilogue = SimtEpilogue::new(layout!((4, 8):(8, 1)), layout!(20), layout!(1));
+    assert_eq!(epilogue.thread_values().to_string(), "((8,4),3):((4,1),32)");
+    assert_eq!(epilogue.fragment(7).as_slice(), [7; 3]);
+}

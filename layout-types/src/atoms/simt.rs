@@ -60,7 +60,8 @@ impl<Lanes: Layout, Columns: Int, Access: Int> SimtEpilogue<Lanes, Columns, Acce
         (self.columns.value() + PADDING * self.access.value()) as usize
     }
 
-    /// The layout from (lane, value) to a column-major index of one step's tile.
+    /// The layout from (lane, value) to a column-major index of one step's tile. As in a divide, a last turn that
+    /// passes the end of the row is kept whole.
     ///
     /// ```
     /// # use layout_types::{atoms::SimtEpilogue, prelude::*};
@@ -69,34 +70,41 @@ impl<Lanes: Layout, Columns: Int, Access: Int> SimtEpilogue<Lanes, Columns, Acce
     /// ```
     #[inline(always)]
     pub fn thread_values(self) -> impl Layout {
-        check_at_build!(Self::check());
+        check_at_build!(Self::check_values());
         self.lane_values()
     }
 
-    /// Checks what the types show. Once it passes, no `try_` call of this module is refused for its types.
+    /// Checks that the types make a layout from (lane, value), and returns the number of columns in one turn.
     #[track_caller]
-    const fn check() {
+    const fn check_values() -> i64 {
         let (lanes, columns, access) = (Lanes::Term::NODE, Columns::Term::NODE, Access::Term::NODE);
-        let (0, Some(lane_count), Some(rows), Some(width @ 1..)) =
-            (Lanes::INTEGERS, Lanes::Inner::COUNT, <Lanes::Inner as Strided>::Head::COUNT, Access::STATIC)
-        else {
-            let message = "an epilogue cannot have the lanes {0} and accesses of {1}
-\
-                           help: give static lanes, and a static access of at least 1";
+        let (0, 1..=2, Some(width @ 1..)) = (Lanes::INTEGERS, Lanes::RANK, Access::STATIC) else {
+            let message = "an epilogue cannot have the lanes {0} and accesses of {1}\n\
+                           help: give static lanes with the modes (row, column), and a static access of at least 1";
             refuse_types(message, &[lanes, access]);
         };
+        if Columns::INTEGERS == 0 && !matches!(Columns::STATIC, Some(0..)) {
+            refuse_types("an epilogue cannot have {0} columns\nhelp: give the width of the warp's tile", &[columns]);
+        }
         ThreadCount::<Lanes>::PLAN.accept();
         Turning::<Lanes, Access>::PLAN.accept();
-        let turn = lane_count / rows * width;
+        let lanes_in_a_row = <Lanes::Inner as Strided>::Tail::COUNT.expect("the lanes are static");
+        lanes_in_a_row * width
+    }
+
+    /// Checks also that the last turn ends with the row, as it must in memory.
+    #[track_caller]
+    const fn check_iterator() {
+        let turn = Self::check_values();
         if matches!(Columns::STATIC, Some(count) if count % turn != 0) {
-            let message = "a row of the lanes {0} covers {1} columns with accesses of {2}, which does not divide {3}
-\
+            let message = "a row of the lanes {0} covers {1} columns with accesses of {2}, which does not divide {3}\n\
                            help: use a multiple of {1} columns";
+            let (lanes, columns, access) = (Lanes::Term::NODE, Columns::Term::NODE, Access::Term::NODE);
             refuse_types(message, &[lanes, &Node::Known(turn as i128), access, columns]);
         }
     }
 
-    /// `thread_values`, for a caller that has run `check`.
+    /// `thread_values`, for a caller that has run `check_values`. Its `try_` calls cannot fail the build again.
     #[inline(always)]
     fn lane_values(self) -> impl Layout {
         let access = or_panic(try_make_layout((U1::ZEROED.value, self.access)));
@@ -121,7 +129,7 @@ impl<Lanes: Layout, Columns: Int, Access: Int> SimtEpilogue<Lanes, Columns, Acce
     /// One lane's registers for one step, with `value` everywhere. See [`SimtEpilogue`] for an example.
     #[inline(always)]
     pub fn fragment<T: Copy>(self, value: T) -> Fragment<T, impl Layout> {
-        check_at_build!(Self::check());
+        check_at_build!(Self::check_values());
         let values = or_panic(try_size(or_panic(self.lane_values().try_get::<U1>())));
         Fragment::new(or_panic(try_make_layout(values)), value)
     }
@@ -134,7 +142,7 @@ impl<Lanes: Layout, Columns: Int, Access: Int> SimtEpilogue<Lanes, Columns, Acce
         leading_dimension: usize,
         lane: usize,
     ) -> Result<SimtTileIterator<Lanes, Columns, Access>, Error> {
-        check_at_build!(Self::check());
+        check_at_build!(Self::check_iterator());
         let (lanes, columns) = (self.lanes.size(), self.columns.value());
         if lane >= lanes {
             return Err(Error::new(

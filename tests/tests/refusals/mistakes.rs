@@ -139,7 +139,10 @@ pub fn tiled_copies(from: &[View<'_, f32, Layout!(4:1)>], to: &mut [ViewMut<'_, 
 #[inline(never)]
 pub fn epilogues(rows: usize) {
     SimtEpilogue::new(layout!((4, 8):(8, 1)), layout!(48), layout!(4)).iterator(64, 0); //~ covers 32 columns
-    SimtEpilogue::new(layout!((4, 8):(8, 1)), layout!(20), layout!(1)).fragment(0); //~ does not divide 20
+    SimtEpilogue::new(layout!((4, 8):(8, 1)), layout!(20), layout!(1)).iterator(64, 0); //~ does not divide 20
+    SimtEpilogue::new(layout!((2, 2, 8):(1, 2, 4)), layout!(32), layout!(1)).fragment(0); //~ the lanes (2,2,8):(1,2,4)
+    SimtEpilogue::new(layout_types::Nil, layout!(32), layout!(1)).thread_values(); //~ the lanes ():()
+    SimtEpilogue::new(layout!((4, 8):(8, 1)), N8::new(), layout!(1)).thread_values(); //~ cannot have -8 columns
     SimtEpilogue::new(layout!(({ rows }, 8):(8, 1)), layout!(32), layout!(1)).thread_values(); //~ the lanes (?,8):(8,1)
     SimtEpilogue::new(layout!((4, 8):(4, 1)), layout!(32), layout!(1)).iterator(64, 0); //~ (4,8):(4,1)
 }
