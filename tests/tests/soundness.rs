@@ -72,6 +72,25 @@ fn an_operand_that_anyone_can_make_is_checked_where_it_is_used() {
 }
 
 #[test]
+fn a_swizzle_that_gives_the_greatest_offset_gets_no_view() {
+    let layout = layout!(Sw<1, 0, 1> o { i64::MAX - 1 } o 1:1);
+    assert_eq!(layout.at(0), i64::MAX);
+    assert_eq!(View::new(&[1], layout).unwrap_err().kind(), ErrorKind::Overflow);
+    assert_eq!(ViewMut::new(&mut [1], layout).unwrap_err().kind(), ErrorKind::Overflow);
+}
+
+#[test]
+fn an_integer_with_leading_zeros_counts_as_its_value() {
+    use layout_types::typenum::{B0, B1, NInt, UInt, UTerm};
+    type Zero = UInt<UTerm, B0>;
+    type Two = UInt<UInt<Zero, B1>, B0>;
+    let mut data = [1, 2];
+    assert!(ViewMut::new(&mut data, Mode::<Two, U1>::default()).unwrap().as_view().iter().eq(&[1, 2]));
+    assert_eq!(ViewMut::new(&mut data, Mode::<Zero, U1>::default()).unwrap().get(0), None);
+    assert_eq!(ViewMut::new(&mut data, Mode::<U2, NInt<Zero>>::default()).unwrap_err().kind(), ErrorKind::Aliasing);
+}
+
+#[test]
 fn a_static_tile_at_a_static_place_has_its_own_elements() {
     let data = [0, 1, 2, 3, 4, 5, 6];
     let view = View::new(&data, layout!(7:1)).unwrap();

@@ -5,13 +5,13 @@ mod table;
 
 use core::ops::Range;
 
-use layout_core::Error;
+use layout_core::{Error, ErrorKind};
 
 use crate::build_checks::{check_derivations, check_one_for_each_mode, check_only_value, static_size};
-use crate::call::Call;
+use crate::call::{Call, or_panic};
 use crate::functions::results::{Cosize, Depth};
 use crate::gate::Outcome;
-use crate::operand::Describe;
+use crate::operand::{Describe, detached};
 use crate::structure::{Strided, Structure, with_flat};
 use crate::type_level::{Export, Term, op};
 use crate::{Coord, Int, Offsets, Operand, Order, Slicer, Stride as _, Tiler, Tree, Width};
@@ -42,10 +42,19 @@ pub(crate) fn offset_of<L: Layout>(layout: L, coordinate: impl Coord) -> i64 {
     L::swizzle_numbers().apply(layout.swizzle_offset() + coordinate.offset_in(layout.inner_modes()))
 }
 
-/// The range of offsets of a layout whose strides are integers.
+/// The range of offsets of a layout whose strides are integers. It is refused only if a swizzle gives the offset
+/// `i64::MAX`, after which no range can end.
 #[inline]
-pub(crate) fn span_of(layout: impl Layout) -> Range<i64> {
-    with_flat(layout, |flat| flat.span()).expect("the span was checked when the layout was made")
+pub(crate) fn span_of(layout: impl Layout) -> Result<Range<i64>, Error> {
+    #[cold]
+    fn refusal(layout: &dyn core::fmt::Display) -> Error {
+        let problem = format_args!("the span of {layout} does not fit in 64 bits");
+        Error::new(ErrorKind::Overflow, format_args!("{problem}\nhelp: use a smaller offset"))
+    }
+    match with_flat(layout, |flat| flat.span()) {
+        Some(span) => Ok(span),
+        None => Err(refusal(&detached(layout))),
+    }
 }
 
 /// A count as a `usize`, which on 32-bit targets it may not fit.
@@ -209,6 +218,7 @@ layout_trait! {
         }
 
         /// The range from the least offset to the greatest, counting swizzles and negative strides.
+        /// Panics if a swizzle gives the offset `i64::MAX`.
         ///
         /// ```
         /// # use layout_types::prelude::*;
@@ -217,7 +227,7 @@ layout_trait! {
         #[inline]
         fn span(self) -> Range<i64> {
             check_at_build!(Indexing::<Self>::PLAN.accept());
-            span_of(self)
+            or_panic(span_of(self))
         }
 
         /// The same layout as another type. Any integer may become a run-time one, and a run-time one may become static

@@ -104,7 +104,7 @@ fn check_span<L: Layout>(layout: L, origin: usize, len: usize) -> Result<(), Err
     if L::swizzle_numbers().bits() > 0 && with_flat(layout, |flat| flat.rounded_span()).map(placed).is_some_and(fits) {
         return Ok(());
     }
-    let (start, end) = placed(span_of(layout));
+    let (start, end) = placed(span_of(layout)?);
     if fits((start, end)) { Ok(()) } else { Err(refusal(&detached(layout), start, end, len)) }
 }
 
