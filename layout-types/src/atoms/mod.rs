@@ -18,6 +18,7 @@
 
 #![allow(non_snake_case, reason = "CuTe's names")]
 #![allow(unsafe_code)]
+#![allow(clippy::type_complexity, reason = "a result is named by its operation and operands")]
 
 /// Declares a kind of atom or tiling, whose term is `$cell` of its parts.
 macro_rules! kind {

@@ -6,6 +6,7 @@
 //! repeat none.
 
 #![allow(unsafe_code)]
+#![allow(clippy::type_complexity, reason = "a result is named by its operation and operands")]
 
 mod access;
 mod copy;
