@@ -6,6 +6,7 @@ use core::fmt;
 
 use crate::context::{Context, Stage};
 use crate::fault::Blame;
+use crate::listing::Listing;
 use crate::notation::Witness;
 use crate::op::Op;
 use crate::plan::Node;
@@ -29,7 +30,7 @@ pub enum Datum {
     Right,
     Tuple(Vec<Datum>),
     /// The result of `values`: a tuple that CuTe computes at run time, and so prints without marks.
-    Values(Vec<Datum>),
+    Values(Box<Listing>),
     Mode(Box<[Datum; 2]>),
     Basis(Box<Datum>, i64),
     Swizzle([i64; 3]),
@@ -73,7 +74,17 @@ impl Datum {
             Self::Keep => KEEP,
             Self::Left => Term { kind: Kind::Left, payload: 0 },
             Self::Right => Term { kind: Kind::Right, payload: 0 },
-            Self::Tuple(items) | Self::Values(items) => {
+            Self::Values(values) => {
+                let mut list = NIL;
+                for item in values.iter() {
+                    list = cons(item.load_within(levels, cx), list, cx);
+                    if cx.refusal.is_some() {
+                        break;
+                    }
+                }
+                reverse(list, cx)
+            }
+            Self::Tuple(items) => {
                 reverse(items.iter().fold(NIL, |list, item| cons(item.load_within(levels, cx), list, cx)), cx)
             }
             Self::Mode(parts) => mode(parts[0].load(cx), parts[1].load(cx), cx),
@@ -172,14 +183,15 @@ impl fmt::Display for Datum {
             (!cx.needs_more_cells()).then(|| write_term(term, &cx, f))
         }
         match self {
-            Self::Integer(value) => write!(f, "{}{value}", if f.alternate() { "_" } else { "" }),
-            // A list of values can be longer than a context holds.
-            Self::Tuple(items) | Self::Values(items) => {
-                let marks = f.alternate() && matches!(self, Self::Tuple(_));
+            Self::Integer(value) if f.alternate() => write!(f, "_{value}"),
+            Self::Integer(value) => write!(f, "{value}"),
+            Self::Values(values) => values.fmt(f),
+            // A tuple can be longer than a context holds.
+            Self::Tuple(items) => {
                 f.write_str("(")?;
                 for (index, item) in items.iter().enumerate() {
                     f.write_str(if index > 0 { "," } else { "" })?;
-                    if marks { write!(f, "{item:#}") } else { write!(f, "{item}") }?;
+                    item.fmt(f)?;
                 }
                 f.write_str(")")
             }

@@ -39,6 +39,8 @@ mod dyn_layout;
 mod error;
 mod fault;
 mod flat;
+#[cfg(feature = "alloc")]
+mod listing;
 mod loops;
 #[cfg(feature = "alloc")]
 mod notation;

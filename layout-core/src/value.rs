@@ -56,8 +56,11 @@ impl Value {
     /// # Ok::<(), layout_core::Error>(())
     /// ```
     pub fn items(&self) -> Option<Vec<Self>> {
-        let (Datum::Tuple(items) | Datum::Values(items)) = &self.0 else { return None };
-        Some(items.iter().cloned().map(Self).collect())
+        match &self.0 {
+            Datum::Tuple(items) => Some(items.iter().cloned().map(Self).collect()),
+            Datum::Values(values) => Some(values.iter().map(Self).collect()),
+            _ => None,
+        }
     }
 
     /// The first offset or coordinate, and the layout, if this is a tensor.

@@ -119,7 +119,7 @@ impl Expander<'_> {
         let root = self.root;
         match evaluate(expr).map_err(|problem| self.diagnose(problem))? {
             Datum::Values(values) => {
-                let offset = |value: &Datum| if let Datum::Integer(offset) = value { Some(*offset) } else { None };
+                let offset = |value: Datum| if let Datum::Integer(offset) = value { Some(offset) } else { None };
                 match values.iter().map(offset).collect::<Option<Vec<_>>>() {
                     Some(offsets) if self.position != Position::Type => Ok(quote!([#(#offsets),*])),
                     _ => Err(self.refuse(expr, "here `values` can only make an array of offsets")),
@@ -290,7 +290,8 @@ impl Expander<'_> {
             Datum::Keep => quote!(#root::Keep),
             Datum::Left => quote!(#root::LayoutLeft),
             Datum::Right => quote!(#root::LayoutRight),
-            Datum::Tuple(items) | Datum::Values(items) => items
+            Datum::Values(values) => self.type_of(&Datum::Tuple(values.iter().collect())),
+            Datum::Tuple(items) => items
                 .iter()
                 .map(|item| self.type_of(item))
                 .rfold(quote!(()), |rest, item| quote!(#root::Tuple<#item, #rest>)),

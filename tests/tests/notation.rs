@@ -34,6 +34,7 @@ fn a_mistake_is_named_and_placed() {
         ("recast<halfe,float>(4:1)", "halfe", "the nearest is `half`"),
         ("size(composition((4,6):(6,1), (2,4):(4,3)))", "3", "steps of 3"),
         ("values((2048,1024):(1,1))", "(2048,1024):(1,1)", "the limit is 1048576"),
+        ("values(-9223372036854775807 o 3:-1)", "-9223372036854775807 o 3:-1", "fit in 64 bits"),
     ] {
         let error = eval(text).unwrap_err();
         assert!(
@@ -64,6 +65,31 @@ fn survives(text: &str) {
         Ok(value) if !text.contains("values") => assert_eq!(eval(&format!("{value:#}")).as_ref(), Ok(&value), "{text}"),
         Ok(_) => {}
         Err(error) => assert!(text.get(error.position().unwrap()).is_some(), "{text}"),
+    }
+}
+
+#[test]
+fn values_are_the_elements_at_each_index() {
+    let mut sampler = Sampler::new(11);
+    for _ in 0..100 {
+        let layout = sampler.nested(4);
+        let [origin, first, second] = [(); 3].map(|()| sampler.0.random_range(-3..4));
+        for (subject, size) in [
+            (layout.to_string(), layout.size()),
+            (format!("{origin} o Sw<2,0,2> o {first} o {layout}"), layout.size()),
+            (format!("make_identity_tensor({})", layout.shape()), layout.size()),
+            (format!("make_identity_layout({})", layout.shape()), layout.size()),
+            (format!("ArithTuple({origin},-1) o (3,(1,2),2):({first}@1,(1@0,{second}@0),-2@1)"), 12),
+        ] {
+            let listed = eval(&format!("values({subject})")).unwrap();
+            let items = listed.items().unwrap();
+            assert_eq!(items.len() as i64, size, "{subject}");
+            for index in (0..items.len()).step_by(1 + items.len() / 16) {
+                assert_eq!(items[index], eval(&format!("apply({subject}, {index})")).unwrap(), "{subject} at {index}");
+            }
+            let printed: Vec<_> = items.iter().map(ToString::to_string).collect();
+            assert_eq!(listed.to_string(), format!("({})", printed.join(",")));
+        }
     }
 }
 

@@ -20,9 +20,12 @@ pub(super) fn describe(working: &mut Working, step: &Step) -> Result<()> {
         describe_swizzle(working, swizzled.swizzle().unwrap_or((DynSwizzle::NONE, 0)));
         return Ok(());
     }
+    if step.name == "values" {
+        working.say(format!("The elements in order, first mode fastest: {value}"));
+        return Ok(());
+    }
     match (Tensor::of(value), value.items()) {
         (Ok(tensor), None) if value.as_integer().is_none() => describe_tensor(working, step, &tensor)?,
-        _ if step.name == "values" => working.say(format!("The elements in order, first mode fastest: {value}")),
         (Ok(tensor), _) => working.say(format!(
             "As a shape it has {}, and `make_layout` makes it {}.",
             count(tensor.size(), "element"),

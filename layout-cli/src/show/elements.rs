@@ -16,7 +16,7 @@ pub(super) fn draw(step: &Step, crop: &Crop) -> Result<Drawing> {
     if kind_of(&step.value) == Some(Kind::Swizzle) {
         return plain(&swizzled_rows(&step.value)?, crop);
     }
-    let is_numbers = step.value.as_integer().is_some() || step.value.items().is_some();
+    let is_numbers = step.name == "values" || step.value.as_integer().is_some() || step.value.items().is_some();
     if is_numbers && !step.name.is_empty() {
         bail!("this is {}, not a layout\nhelp: `layout eval` prints numbers", shortened(&step.value.to_string(), 100));
     }

@@ -7,12 +7,10 @@ use core::ops::Range;
 use super::{Call, Expr, Form, Problem};
 use crate::datum::{Datum, Failure};
 use crate::fault::Blame;
+use crate::listing::Listing;
 use crate::op::Op;
 use crate::validate::Param;
-use crate::{DynLayout, ErrorKind};
-
-/// The most elements that `values` lists.
-const MAX_VALUES: i64 = 1 << 20;
+use crate::{ErrorKind, Value};
 
 impl Call<'_> {
     /// Applies the operation to its operands' values. `place` is that of the whole call.
@@ -103,25 +101,6 @@ fn evaluate_item(item: &Expr) -> Result<Datum, Problem> {
 
 /// What a layout or a tensor gives for each index, in order.
 fn values(expr: &Expr) -> Result<Datum, Problem> {
-    let list = |datum| {
-        let subject = crate::Value(datum);
-        let (origin, layout) = match subject.as_tensor() {
-            Some((origin, layout)) => (origin.as_integer(), layout),
-            None => (Some(0), DynLayout::try_from(subject.clone())?),
-        };
-        let (size, origin) = (layout.size(), origin.filter(|_| layout.leaves().is_ok()));
-        if size > MAX_VALUES {
-            let message = format_args!(
-                "cannot list the {size} values of {layout}: the limit is {MAX_VALUES}\nhelp: slice it first"
-            );
-            return Err(crate::Error::new(ErrorKind::Limit, message));
-        }
-        let value = |index| match origin.and_then(|origin| origin.checked_add(layout.at(index).ok()?)) {
-            Some(offset) => Ok(Datum::Integer(offset)),
-            None => Datum::run(Op::Apply, &[&subject.0, &Datum::Integer(index)]).map_err(|failure| failure.error),
-        };
-        (0..size).map(value).collect::<Result<_, _>>().map(Datum::Values)
-    };
     if let Some(part) =
         expr.find(&|part| matches!(part.form, Form::Hole(_) | Form::Unknown | Form::Named { name: "values", .. }))
     {
@@ -130,5 +109,6 @@ fn values(expr: &Expr) -> Result<Datum, Problem> {
             format_args!("`values` needs a layout that is written out in numbers"),
         ));
     }
-    list(evaluate(expr)?).map_err(|error| Problem { error, place: expr.place.clone() })
+    let listing = Listing::new(Value(evaluate(expr)?)).map_err(|error| Problem { error, place: expr.place.clone() })?;
+    Ok(Datum::Values(Box::new(listing)))
 }
