@@ -31,6 +31,7 @@ mod pattern;
 #[cfg(feature = "alloc")]
 mod remedy;
 mod request;
+mod search;
 pub(crate) mod typed;
 mod walk;
 
@@ -147,6 +148,9 @@ pub struct Banks {
 }
 
 impl Banks {
+    /// The cost of no request.
+    const NONE: Self = Self { requests: 0, wavefronts: 0, ideal: 0, ways: 1, worst: None };
+
     /// The wavefronts that conflicts add.
     pub const fn conflicts(&self) -> usize {
         self.wavefronts - self.ideal

@@ -3,7 +3,8 @@
 use alloc::format;
 use alloc::vec::Vec;
 
-use super::walk::{Walk, search_swizzle, suits};
+use super::search::{Trial, search_swizzle};
+use super::walk::Walk;
 use super::{Pattern, ROW_BYTES};
 use crate::flat::Flat;
 use crate::{DynLayout, DynSwizzle, Error, ErrorKind, Leaf, Value};
@@ -84,19 +85,34 @@ pub fn find_padding(patterns: &[Pattern]) -> Result<Option<Padding>, Error> {
     let plain = Flat { swizzle: DynSwizzle::NONE, ..walks[0].tile };
     // A whole row of banks more changes nothing.
     let row = ROW_BYTES * 8 / i64::from(walks[0].access.element_bits);
-    let least = |stride: i64| {
-        (0..row).find_map(|elements| {
-            let pad = |leaf: &Leaf| Some(Leaf { stride: padded(leaf.stride, stride, elements)?, ..*leaf });
-            let leaves = plain.leaves.iter().map(pad).collect::<Option<Vec<_>>>()?;
-            let candidate = Flat { leaves: &leaves, ..plain };
-            let span = candidate.span().filter(|_| suits(candidate, &walks))?;
-            Some((span.end.abs_diff(span.start), elements, stride))
-        })
+    let padded_leaves = |stride: i64, elements: i64| {
+        let pad = |leaf: &Leaf| Some(Leaf { stride: padded(leaf.stride, stride, elements)?, ..*leaf });
+        plain.leaves.iter().map(pad).collect::<Option<Vec<_>>>()
     };
-    let Some((_, elements, stride)) = row_strides(plain.leaves).filter_map(least).min() else { return Ok(None) };
+    let mut candidates = Vec::new();
+    for stride in row_strides(plain.leaves) {
+        for elements in 0..row {
+            let Some(leaves) = padded_leaves(stride, elements) else { continue };
+            let Some(span) = (Flat { leaves: &leaves, ..plain }).span() else { continue };
+            candidates.push(Candidate { memory: span.end.abs_diff(span.start), elements, stride, leaves });
+        }
+    }
+    // The smallest come first, so that only the answer is tested in full.
+    candidates.sort_by_key(|candidate| (candidate.memory, candidate.elements, candidate.stride));
+    let mut trial = Trial::new(&walks);
+    let found = candidates.iter().find(|candidate| trial.suits(Flat { leaves: &candidate.leaves, ..plain }));
+    let Some(&Candidate { elements, stride, .. }) = found else { return Ok(None) };
     let tile = tile.unswizzled();
     let tile = DynLayout::with_stride(tile.shape(), padded_tree(&tile.stride()?, stride, elements))?;
     Ok(Some(Padding { tile: chain(DynSwizzle::NONE, plain.offset, tile)?, stride, elements }))
+}
+
+/// A padding that has not been tested yet.
+struct Candidate {
+    memory: u64,
+    elements: i64,
+    stride: i64,
+    leaves: Vec<Leaf>,
 }
 
 /// The strides that part the tile into rows: smaller strides stay inside a row, and larger ones step by whole rows.

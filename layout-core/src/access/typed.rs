@@ -1,6 +1,7 @@
 //! The check of a static layout, at compile time.
 
-use super::walk::{Flaw, Message, Walk, check_counts, search_swizzle, write};
+use super::search::search_swizzle;
+use super::walk::{Flaw, Message, Walk, check_counts, write};
 use super::{Access, Banks};
 use crate::flat::Flat;
 use crate::plan::Node;

@@ -1,10 +1,10 @@
 //! From threads and values to requests. It is all `const`, so that a static layout is checked by the same code.
 
 use super::request::Request;
-use super::{Access, Banks, Instruction, MAX_ELEMENTS, ROW_BYTES, WARP};
+use super::{Access, Banks, Instruction, MAX_ELEMENTS, WARP};
+use crate::ErrorKind;
 use crate::flat::Flat;
 use crate::text::Text;
-use crate::{DynSwizzle, ErrorKind};
 
 pub(super) type Message = Text<512>;
 
@@ -163,7 +163,7 @@ impl Walk<'_> {
 
     /// The cost of all requests, or with `until_conflict` of those up to the first that has one.
     pub(super) const fn banks(&self, until_conflict: bool) -> Result<Banks, Flaw> {
-        let (mut total, mut index) = (Banks { requests: 0, wavefronts: 0, ideal: 0, ways: 1, worst: None }, 0);
+        let (mut total, mut index) = (Banks::NONE, 0);
         while index < self.requests() && !(until_conflict && total.ways > 1) {
             match self.request(index) {
                 Ok(request) => request.add_banks(self.access, &mut total),
@@ -173,45 +173,4 @@ impl Walk<'_> {
         }
         Ok(total)
     }
-}
-
-/// Whether every walk, with its tile replaced by `tile`, keeps its vectors whole and has no conflict.
-pub(super) const fn suits(tile: Flat<'_>, mut walks: &[Walk<'_>]) -> bool {
-    while let [walk, others @ ..] = walks {
-        if !matches!(Walk { tile, ..*walk }.banks(true), Ok(Banks { ways: 1, .. })) {
-            return false;
-        }
-        walks = others;
-    }
-    true
-}
-
-/// The swizzle of the fewest bits, then the lowest base and shift, that suits walks over one tile in place of its own.
-pub(super) const fn search_swizzle(walks: &[Walk<'_>]) -> Option<DynSwizzle> {
-    let [first, ..] = walks else { return None };
-    let plain = Flat { swizzle: DynSwizzle::NONE, ..first.tile };
-    if suits(plain, walks) {
-        return Some(DynSwizzle::NONE);
-    }
-    let Some(span) = plain.span() else { return None };
-    // Only the bits that choose a bank are worth changing, and only those that vary are worth reading.
-    let row_bits = (ROW_BYTES * 8 / first.access.element_bits as i64).ilog2() as i64;
-    let varying = (i64::BITS - (span.start ^ (span.end - 1)).leading_zeros()) as i64;
-    let mut bits = 1;
-    while bits <= WARP.ilog2() as i64 {
-        let mut base = first.access.elements().ilog2() as i64;
-        while base + bits <= row_bits {
-            let mut shift = bits;
-            while base + shift + bits <= varying {
-                let Some(swizzle) = DynSwizzle::checked(bits, base, shift) else { break };
-                if suits(Flat { swizzle, ..plain }, walks) {
-                    return Some(swizzle);
-                }
-                shift += 1;
-            }
-            base += 1;
-        }
-        bits += 1;
-    }
-    None
 }
