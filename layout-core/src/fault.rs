@@ -89,7 +89,6 @@ faults! {
     THREADS_OVERLAP: Operand, Call, "the modes of {0} overlap, so a thread's number does not tell its place",
         "use a compact layout, such as (4,8):(8,1), or a stride of 0 for a mode that all threads share";
     NOT_FLAT_COORDINATES: Operand, Call, "they are not flat coordinates", "use a shape that does not nest, or `apply`";
-    NO_COMMON_LOOPS: Law, Call, "their modes cannot be cut alike", "visit them index by index";
 
     NOT_AN_MMA_ATOM: Operand, Operand, "{0} is not an MMA atom", "name one, such as SM80_16x8x16_F32F16F16F32_TN";
     NOT_A_TILED_MMA: Operand, Operand, "{0} is not a tiled MMA", "make one with `make_tiled_mma`";

@@ -74,7 +74,10 @@ pub mod __private {
     #[cfg(feature = "alloc")]
     pub use crate::datum::{Datum, layout_from_node};
     pub use crate::flat::Flat;
-    pub use crate::loops::MAX_LOOPS;
+    pub use crate::loops::{Block, Loop, MAX_LOOPS, Nest, Outline, RunTimeLeaves, Schedule, Starts, for_each_block};
+    pub use crate::loops::{
+        Direction, Footprint, MAX_RANK, MaskedCopy, Placement, Rectangle, UnevenBlock, bounds_by_axis,
+    };
     #[cfg(feature = "alloc")]
     pub use crate::notation::{Call, Expr, Form, Problem, Token, TokenKind, evaluate, parse};
     #[cfg(feature = "alloc")]

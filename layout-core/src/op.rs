@@ -68,7 +68,6 @@ operations! {
     SliceWithin = slice_within(a: Tensor, b: Slicer), "slice a view of {0} at {1}";
     ClippedPartition = clipped_partition(a: Layout, b: Layout, c: Slicer), "partition {0} among the threads {1}";
     ThreadCount = thread_count(a: Layout), "count the threads of {0}";
-    CommonLoops = common_loops(a: Layout, b: Layout), "copy {0} to {1}";
     FlatCoordinates = flat_coordinates(a: Tensor), "list the elements of {0}";
     TileGrid = tile_grid(a: Layout, b: Shape), "tile {0} by {1}";
     CommonGrid = common_grid(a: Layout, b: Shape, c: Layout), "tile {0} and {2} together by {1}";
@@ -178,7 +177,7 @@ impl Op {
     pub const fn is_in_notation(self) -> bool {
         use Op::*;
         !(matches!(self, Cast | At | AtWithin | Transpose | SliceWithin | ClippedPartition | ThreadCount)
-            || matches!(self, CommonLoops | FlatCoordinates | TileGrid | CommonGrid | TileInGrid | TileAt))
+            || matches!(self, FlatCoordinates | TileGrid | CommonGrid | TileInGrid | TileAt))
     }
 
     /// Whether the result for a layout is a layout.
@@ -202,11 +201,6 @@ impl Op {
         use Op::*;
         matches!(self, Composition | WithShape | LogicalDivide | ZippedDivide | TiledDivide | FlatDivide)
             || matches!(self, Group | Flatten | Coalesce | Filter | FilterZeros | Retile)
-    }
-
-    /// Whether the rule is translated into types. The others have results of one fixed type.
-    pub const fn is_typed(self) -> bool {
-        !matches!(self, Op::CommonLoops)
     }
 
     /// Whether, if its checks pass, all that the rule computes lies among its operand's own indices and offsets.

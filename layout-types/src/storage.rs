@@ -2,7 +2,12 @@
 
 #![allow(unsafe_code)]
 
+use core::mem::MaybeUninit;
+
 use crate::type_level::Nat;
+
+/// Up to this many values are written out one by one, so that the optimiser has no loop to unroll first.
+const MAX_WRITTEN_OUT: usize = 16;
 
 /// `N` values of `T`. It stands in for `[T; N]`, whose length cannot be computed from a type.
 pub type Array<T, N> = <N as Nat>::Array<T>;
@@ -39,9 +44,18 @@ unsafe impl<T: Copy, const N: usize> Storage<T> for [T; N] {
 }
 
 /// Twice the values of `Half`, and those of `Last`.
-#[derive(Clone, Copy)]
+///
+/// Nothing here may name `Half` twice: inlined, that would double the code at each level, to a statement for each value.
+#[derive(Copy)]
 #[repr(C)]
-pub struct Halves<Half, Last>(Half, Half, Last);
+pub struct Halves<Half: Copy, Last: Copy>([Half; 2], Last);
+
+impl<Half: Copy, Last: Copy> Clone for Halves<Half, Last> {
+    #[inline(always)]
+    fn clone(&self) -> Self {
+        *self
+    }
+}
 
 // SAFETY: `repr(C)` keeps the order, and arrays of one type need no padding between them.
 unsafe impl<T: Copy, Half: Storage<T>, Last: Storage<T>> Storage<T> for Halves<Half, Last> {
@@ -49,6 +63,17 @@ unsafe impl<T: Copy, Half: Storage<T>, Last: Storage<T>> Storage<T> for Halves<H
 
     #[inline(always)]
     fn filled(value: T) -> Self {
-        Self(Half::filled(value), Half::filled(value), Last::filled(value))
+        if const { Self::LEN <= MAX_WRITTEN_OUT } {
+            let half = Half::filled(value);
+            return Self([half, half], Last::filled(value));
+        }
+        let mut values = MaybeUninit::<Self>::uninit();
+        let first = values.as_mut_ptr().cast::<T>();
+        for index in 0..Self::LEN {
+            // SAFETY: the trait's contract.
+            unsafe { first.add(index).write(value) };
+        }
+        // SAFETY: each of the `LEN` values has been written.
+        unsafe { values.assume_init() }
     }
 }

@@ -71,7 +71,7 @@ macro_rules! for_each_matrix {
 #[track_caller]
 fn judge(
     parent: impl Layout,
-    places: Result<Vec<[usize; 2]>, Error>,
+    places: Result<Vec<[i64; 2]>, Error>,
     read: Result<Vec<i64>, Error>,
     written: Option<Result<Vec<i64>, Error>>,
 ) -> usize {
@@ -97,7 +97,7 @@ macro_rules! judge {
     ($layout:ident, |$x:ident| $calls:expr) => {{
         let (mut memory, [rows, columns]) = (Memory::of($layout), $layout.extents());
         let $x = make_identity_tensor((rows, columns));
-        let places = $calls.map(|part| part.iter().collect());
+        let places = $calls.map(|part| part.iter_signed().collect());
         let $x = memory.view();
         let read = $calls.map(listed);
         let written = memory.view_mut().ok().map(|$x| $calls.map(|part| listed(part.as_view())));

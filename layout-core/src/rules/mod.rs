@@ -64,7 +64,6 @@ rules!(
 
 use crate::context::{Context, ensure, require, truth};
 use crate::fault;
-pub(crate) use crate::loops::common_loops;
 use crate::term::{KEEP, Kind, NIL, ONE, TWO, Term, ZERO, basis, cons, copies, layout, mode, swizzle};
 use crate::term::{copy_atom, mma_atom, tensor, tiled_copy, tiled_mma};
 use crate::verify;

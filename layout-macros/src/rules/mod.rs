@@ -80,7 +80,7 @@ pub(crate) fn translate(sources: &[&str]) -> syn::Result<TokenStream> {
         }
     }
     let mut rules = TokenStream::new();
-    let mut pending: Vec<String> = Op::ALL.iter().filter(|op| op.is_typed()).map(|op| op.name().into()).collect();
+    let mut pending: Vec<String> = Op::ALL.iter().map(|op| op.name().into()).collect();
     while let Some(name) = pending.pop() {
         let Some(function) = functions.remove(&name) else { continue };
         let (parameters, body) = lower::function(&function);
@@ -92,7 +92,7 @@ pub(crate) fn translate(sources: &[&str]) -> syn::Result<TokenStream> {
     let operations = Op::ALL.iter().map(|op| {
         let (name, variant) = (format_ident!("{}", op.name()), format_ident!("{op:?}"));
         let operands = &[quote!(A), quote!(B), quote!(C)][..op.arity()];
-        let result = if op.is_typed() { quote!(super::#name<#(#operands),*>) } else { quote!(super::NIL) };
+        let result = quote!(super::#name<#(#operands),*>);
         let in_notation = op.is_in_notation().then(|| quote!(impl super::InNotation for #name {}));
         quote! {
             pub struct #name;

@@ -9,6 +9,7 @@ mod table;
 
 use layout_core::Error;
 
+pub(crate) use coordinates::check_flat;
 pub use coordinates::{CoordTensor, make_identity_tensor, make_tensor};
 pub use subject::{Subject, composition, flat_divide, logical_divide, tiled_divide, with_shape, zipped_divide};
 
@@ -186,7 +187,8 @@ tensor_trait! {
         #[inline(always)]
         #[track_caller]
         fn make_fragment<T: Copy>(&self, value: T) -> Fragment<T, <Self::Layout as Layout>::MakeFragmentLike> {
-            Fragment::new(self.layout().make_fragment_like(), value)
+            check_at_build!(crate::view::check_fragment_like::<Self::Layout>());
+            Fragment::filled_after_check(value)
         }
     }
 

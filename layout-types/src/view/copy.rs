@@ -2,20 +2,30 @@
 
 use core::ops::{Add, Mul};
 
+use layout_core::__private::{Node, refuse_types};
 use layout_core::{Error, ErrorKind};
 
-use super::nest::{Visit, visit_pairs};
+use super::fragment::check_fragment_like;
+use super::nest::visit_pairs;
+use super::pairs::Assign;
 use super::{View, ViewMut};
 use crate::call::or_panic;
 use crate::operand::detached;
 use crate::structure::Strided;
-use crate::{Fragment, Layout, Tensor};
+use crate::type_level::Term;
+use crate::{Fragment, Layout};
 
 /// Fails the build if both sizes are static, and differ.
 #[track_caller]
 pub(super) const fn check_static_sizes<From: Layout, To: Layout>() {
-    if let (Some(from), Some(to)) = (From::Inner::COUNT, To::Inner::COUNT) {
-        assert!(from == to, "cannot copy between views of different sizes\nhelp: tile the larger one first");
+    if let (Some(from), Some(to)) = (From::Inner::COUNT, To::Inner::COUNT)
+        && from != to
+    {
+        let message = "cannot copy {0} to {1}: the sizes are {2} and {3}\nhelp: tile the larger one first";
+        refuse_types(
+            message,
+            &[From::Term::NODE, To::Term::NODE, &Node::Known(from as i128), &Node::Known(to as i128)],
+        );
     }
 }
 
@@ -29,24 +39,10 @@ pub(super) fn check_sizes(from: impl Layout, to: impl Layout) -> Result<(), Erro
     if from.size() == to.size() { Ok(()) } else { Err(refusal(detached(from), detached(to))) }
 }
 
-struct Assign;
-
-impl<T: Copy> Visit<T, T> for Assign {
-    #[inline(always)]
-    fn one(&mut self, source: &T, target: &mut T) {
-        *target = *source;
-    }
-
-    #[inline(always)]
-    fn run(&mut self, sources: &[T], targets: &mut [T]) {
-        targets.copy_from_slice(sources);
-    }
-}
-
 /// Copies each element to the same index of another view. The shapes may differ.
 ///
 /// Elements move in runs of the layouts' [`max_common_vector`](Layout::max_common_vector), or longer ones where
-/// run-time strides allow.
+/// run-time strides allow. Shapes that nest differently are cut wherever either has a boundary.
 ///
 /// **Refused** if the sizes differ: at compile time if both are static, and otherwise by a panic.
 ///
@@ -61,7 +57,7 @@ impl<T: Copy> Visit<T, T> for Assign {
 #[inline(always)]
 #[track_caller]
 pub fn copy<T: Copy, From: Layout, To: Layout>(from: View<'_, T, From>, to: ViewMut<'_, T, To>) {
-    const { check_static_sizes::<From, To>() };
+    check_at_build!(check_static_sizes::<From, To>());
     or_panic(try_copy(from, to));
 }
 
@@ -90,7 +86,7 @@ pub fn copy_if<T: Copy, From: Layout, To: Layout>(
     from: View<'_, T, From>,
     mut to: ViewMut<'_, T, To>,
 ) {
-    const { check_static_sizes::<From, To>() };
+    check_at_build!(check_static_sizes::<From, To>());
     or_panic(check_sizes(from.layout, to.layout()));
     let pairs = from.iter().zip(to.iter_mut()).enumerate();
     pairs.filter(|(index, _)| mask(*index)).for_each(|(_, (source, target))| *target = *source);
@@ -114,7 +110,7 @@ pub fn zip_each<S, T, From: Layout, To: Layout>(
     to: ViewMut<'_, T, To>,
     update: impl FnMut(&S, &mut T),
 ) {
-    const { check_static_sizes::<From, To>() };
+    check_at_build!(check_static_sizes::<From, To>());
     or_panic(visit_pairs(from, to, update));
 }
 
@@ -135,16 +131,16 @@ pub fn axpby<T, X: Layout, Y: Layout>(alpha: T, x: View<'_, T, X>, beta: T, y: V
 where
     T: Copy + Default + PartialEq + Add<Output = T> + Mul<Output = T>,
 {
-    const { check_static_sizes::<X, Y>() };
+    check_at_build!(check_static_sizes::<X, Y>());
     if beta == T::default() {
-        zip_each(x, y, |x, y| *y = alpha * *x);
+        or_panic(visit_pairs(x, y, |x: &T, y: &mut T| *y = alpha * *x));
     } else {
-        zip_each(x, y, |x, y| *y = alpha * *x + beta * *y);
+        or_panic(visit_pairs(x, y, |x: &T, y: &mut T| *y = alpha * *x + beta * *y));
     }
 }
 
 impl<T: Copy + Default, L: Layout> View<'_, T, L> {
-    /// A copy of the elements in a [fragment](Tensor::make_fragment). The extents must be static.
+    /// A copy of the elements in a [fragment](crate::Tensor::make_fragment). The extents must be static.
     ///
     /// ```
     /// # use layout_types::prelude::*;
@@ -154,8 +150,9 @@ impl<T: Copy + Default, L: Layout> View<'_, T, L> {
     #[inline(always)]
     #[track_caller]
     pub fn to_fragment(self) -> Fragment<T, L::MakeFragmentLike> {
-        let mut fragment = self.make_fragment(T::default());
-        copy(self, fragment.view_mut());
+        check_at_build!(check_fragment_like::<L>());
+        let mut fragment = Fragment::filled_after_check(T::default());
+        or_panic(try_copy(self, fragment.view_mut()));
         fragment
     }
 }

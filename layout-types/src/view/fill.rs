@@ -1,8 +1,10 @@
 //! Setting every element of a view.
 
-use super::nest::with_exclusive;
-use super::{View, ViewMut, zip_each};
+use super::ViewMut;
+use super::nest::visit_each;
+use super::pairs::with_exclusive_apart;
 use crate::Layout;
+use crate::build_checks::check_one_for_each_mode;
 use crate::structure::Strided;
 
 impl<T, L: Layout> ViewMut<'_, T, L> {
@@ -26,13 +28,10 @@ impl<T, L: Layout> ViewMut<'_, T, L> {
     /// ```
     #[inline(always)]
     pub fn update(&mut self, mut update: impl FnMut(&mut T)) {
-        // Elements of no size lie at every offset of a dangling pointer.
-        let origin = core::ptr::dangling();
-        let nothing = View::<(), L> { origin, layout: self.layout(), borrow: core::marker::PhantomData };
-        zip_each(nothing, self.reborrow(), |(), element| update(element));
+        visit_each(self.reborrow(), |(): &(), element: &mut T| update(element));
     }
 
-    /// Sets each element to `value` of its coordinate, which has one index for each mode.
+    /// Sets each element to `value` of its coordinate, which has one index for each mode. Another `RANK` fails the build.
     ///
     /// A mode with the static stride 1 goes innermost, and is written as a slice, so the compiler vectorises what it
     /// could not if each element were indexed.
@@ -46,7 +45,10 @@ impl<T, L: Layout> ViewMut<'_, T, L> {
     /// ```
     #[inline(always)]
     pub fn fill_with<const RANK: usize>(&mut self, mut value: impl FnMut([usize; RANK]) -> T) {
-        let (mut extents, mut place) = (self.layout().extents(), [0; RANK]);
+        check_at_build!(check_one_for_each_mode::<L>(RANK));
+        let mut extents = [0; RANK];
+        self.layout().inner_modes().write_extents(&mut extents);
+        let mut place = [0; RANK];
         let Some(axis) = L::Inner::UNIT_MODE.filter(|_| L::swizzle_numbers().bits() == 0 && self.layout().size() > 0)
         else {
             return self.iter_mut().for_each(|element| {
@@ -59,7 +61,7 @@ impl<T, L: Layout> ViewMut<'_, T, L> {
             let first = self.view.find(place.map(|index| index as i64)).expect("the place is within the extents");
             // SAFETY: the mode `axis` has `len` consecutive elements, which the view borrows exclusively.
             let run = unsafe { core::slice::from_raw_parts_mut(first, len) };
-            with_exclusive(
+            with_exclusive_apart(
                 run,
                 #[inline(always)]
                 |run| {

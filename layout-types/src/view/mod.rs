@@ -16,6 +16,7 @@ mod fragment;
 mod interop;
 mod masked;
 mod nest;
+mod pairs;
 #[cfg(feature = "rayon")]
 mod parallel;
 mod parts;
@@ -27,7 +28,8 @@ use core::ops::Range;
 use layout_core::{Error, ErrorKind};
 
 pub use copy::{axpby, copy, copy_if, try_copy, zip_each};
-pub use fragment::Fragment;
+pub(crate) use fragment::check_fragment_like;
+pub use fragment::{Align16, Align32, Align64, Align128, Fragment};
 pub use parts::{Tile, results};
 
 use crate::Layout;

@@ -1,210 +1,240 @@
-//! Runs the loop nest that `layout_core` plans for two layouts.
+//! Runs the loops that `layout_core` plans for two layouts.
+//!
+//! The plan is a constant, and each `if const` here keeps the code that it rules out from being compiled at all. So
+//! static layouts leave plain loops with constant bounds, whatever the optimiser inlines.
+//!
+//! The loops are inlined only in release builds. Unoptimised, each copy would take kilobytes of code and of stack.
 
-use layout_core::__private::MAX_LOOPS;
-use layout_core::Error;
+use core::marker::PhantomData;
+
+use layout_core::__private::{Loop, MAX_LOOPS, Nest, RunTimeLeaves, Schedule, Starts, for_each_block};
+use layout_core::{Error, Leaf};
 
 use super::copy::check_sizes;
+use super::pairs::{Pairs, Visit};
 use super::{View, ViewMut};
-use crate::Layout;
-use crate::call::Call;
-use crate::operand::{Describe, detached};
-use crate::type_level::{Known, RUN_TIME, copies, op};
+use crate::outline::outline_of;
+use crate::storage::Storage;
+use crate::structure::leaves_of;
+use crate::{Layout, Nil};
 
-/// Calls `work` so that the optimiser knows that nothing else reaches `elements`, which lets it vectorise.
-///
-/// It learns that only from a reference among a function's parameters. Going through a pointer to the function keeps
-/// rustc from inlining the parameter away first.
-#[inline(always)]
-pub(super) fn with_exclusive<T, Work: FnOnce(&mut [T])>(elements: &mut [T], work: Work) {
-    #[inline]
-    fn call<T>(elements: &mut [T], work: impl FnOnce(&mut [T])) {
-        work(elements);
-    }
-    let call: fn(&mut [T], Work) = call;
-    call(elements, work);
+/// The types of a source and a target.
+pub(super) trait Pairing {
+    const NEST: &'static Nest;
 }
 
-/// What is done with each pair of elements.
-pub(super) trait Visit<S, T> {
-    fn one(&mut self, source: &S, target: &mut T);
+/// Two layouts. The target's run-time leaves are at `TARGET`, which is 0 if they are the source's own.
+pub(super) struct Layouts<From, To, const TARGET: u8>(PhantomData<(From, To)>);
 
-    #[inline(always)]
-    fn run(&mut self, sources: &[S], targets: &mut [T]) {
-        for (source, target) in sources.iter().zip(targets) {
-            self.one(source, target);
+/// A pairing that says nothing, for code that all layouts without a swizzle share.
+pub(super) type Unswizzled = Layouts<Nil, Nil, 1>;
+
+impl<From: Layout, To: Layout, const TARGET: u8> Pairing for Layouts<From, To, TARGET> {
+    const NEST: &'static Nest = &Nest::new(outline_of::<From>(0), outline_of::<To>(TARGET));
+}
+
+impl<From: Layout, To: Layout, const TARGET: u8> Layouts<From, To, TARGET> {
+    /// The plan for static layouts that have no nest.
+    const SCHEDULE: &'static Option<Schedule> =
+        &if Self::NEST.exists { None } else { Schedule::new(&outline_of::<From>(0), &outline_of::<To>(TARGET)) };
+
+    /// Visits each pair of elements at the same index once.
+    ///
+    /// # Safety
+    ///
+    /// The layouts must have one size, and `pairs` the origins of two views with them.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    unsafe fn visit<S, T, V: Visit<S, T>>(from: From, to: To, mut pairs: Pairs<S, T, V>) {
+        if from.size() == 0 {
+            return;
         }
-    }
-}
-
-impl<S, T, F: FnMut(&S, &mut T)> Visit<S, T> for F {
-    #[inline(always)]
-    fn one(&mut self, source: &S, target: &mut T) {
-        self(source, target);
-    }
-}
-
-#[derive(Clone, Copy)]
-struct Loop {
-    count: i64,
-    from: i64,
-    to: i64,
-}
-
-/// The result of `common_loops`. Whatever the types knew is a constant here once the plan is inlined.
-#[derive(Clone, Copy)]
-struct Nest {
-    /// Whether the innermost loop is contiguous in both memories, swizzles included.
-    contiguous: bool,
-    loops: [Loop; MAX_LOOPS],
-}
-
-/// Writes a statement out for each loop but the innermost two, so that no index is computed at run time.
-macro_rules! for_outer_loops {
-    (|$index:ident| $body:block) => { for_outer_loops!(@each $index $body 2 3 4 5 6 7) };
-    (@each $index:ident $body:block $($each:literal)*) => { $({ let $index = $each; $body })* };
-}
-
-impl Describe for Nest {
-    type Term = copies<Known<typenum::B0, typenum::U<{ 1 + 3 * MAX_LOOPS }>>, RUN_TIME>;
-    gate!();
-    zeroed!(Self { contiguous: false, loops: [Loop { count: 0, from: 0, to: 0 }; MAX_LOOPS] });
-    const INTEGERS: usize = 1 + 3 * MAX_LOOPS;
-
-    #[inline(always)]
-    fn load_integers(integers: &[i64]) -> crate::operand::Unchecked<Self> {
-        let at = |k: usize| Loop { count: integers[3 * k + 1], from: integers[3 * k + 2], to: integers[3 * k + 3] };
-        crate::operand::Unchecked {
-            value: Self {
-                contiguous: integers[0] != 0,
-                loops: [at(0), at(1), at(2), at(3), at(4), at(5), at(6), at(7)],
-            },
+        let starts = Starts { from: from.swizzle_offset(), to: to.swizzle_offset() };
+        if const { Self::NEST.exists }
+            && let Some(loops) = planned_loops::<Self>(&[leaves_of(from).as_slice(), leaves_of(to).as_slice(), &[]])
+        {
+            // SAFETY: the caller's, and the loops have each index once.
+            return unsafe { visit_nest::<Self, S, T, V>(&mut pairs, starts, loops) };
         }
-    }
-}
-
-impl Nest {
-    /// Brings the target's smallest step innermost, which the plan cannot do for run-time strides.
-    #[inline(always)]
-    fn order(&mut self) {
-        // A stride of 0, which only a loop of one step has here, wraps round to come last.
-        let nearness = |each: Loop| each.to.unsigned_abs().wrapping_sub(1);
-        let mut raise = |index: usize| {
-            let (held, other) = (self.loops[0], self.loops[index]);
-            let nearer = nearness(other) < nearness(held) && other.count > 1;
-            (self.loops[0], self.loops[index]) = if nearer { (other, held) } else { (held, other) };
-        };
-        raise(1);
-        for_outer_loops!(|index| { raise(index) });
+        if const { !Self::NEST.exists || Self::NEST.assumptions > 0 } {
+            // These are copies of their own, so that the loops above keep theirs in registers.
+            let from = leaves_of(from);
+            let to = leaves_of(to);
+            let leaves = [from.as_slice(), to.as_slice()];
+            // SAFETY: the caller's.
+            unsafe {
+                if const { Self::NEST.is_swizzled() || Self::NEST.likely_run > 0 } {
+                    visit_blocks::<Self, S, T, V>(pairs, starts, leaves, Self::SCHEDULE.as_ref());
+                } else {
+                    visit_blocks::<Unswizzled, S, T, V>(pairs, starts, leaves, Self::SCHEDULE.as_ref());
+                }
+            }
+        }
     }
 }
 
 /// Visits each pair of elements at the same index once, unless the sizes differ.
-#[cfg_attr(not(debug_assertions), inline(always))]
-#[cfg_attr(debug_assertions, inline)]
+#[inline(always)]
 pub(super) fn visit_pairs<S, T, From: Layout, To: Layout>(
     from: View<'_, S, From>,
     mut to: ViewMut<'_, T, To>,
-    mut visit: impl Visit<S, T>,
+    visit: impl Visit<S, T>,
 ) -> Result<(), Error> {
     check_sizes(from.layout, to.layout())?;
-    if from.layout.size() == 0 {
-        return Ok(());
+    let pairs = Pairs { source: from.origin, target: to.as_mut_ptr(), visit };
+    // SAFETY: the sizes are equal, and the origins are the views'.
+    unsafe { Layouts::<From, To, 1>::visit(from.layout, to.layout(), pairs) };
+    Ok(())
+}
+
+/// Visits each element once.
+#[inline(always)]
+pub(super) fn visit_each<T, L: Layout>(mut view: ViewMut<'_, T, L>, visit: impl Visit<(), T>) {
+    let pairs = Pairs { source: core::ptr::dangling(), target: view.as_mut_ptr(), visit };
+    // SAFETY: elements of no size lie at every offset of a dangling pointer, and the target is the view.
+    unsafe { Layouts::<L, L, 0>::visit(view.layout(), view.layout(), pairs) };
+}
+
+/// The loops of `P`, which must have a nest, unless the run-time extents break one of its assumptions.
+#[cfg_attr(not(debug_assertions), inline(always))]
+pub(super) fn planned_loops<P: Pairing>(leaves: &RunTimeLeaves<'_>) -> Option<[Loop; MAX_LOOPS]> {
+    if const { P::NEST.known.is_some() && P::NEST.assumptions == 0 } {
+        return const { P::NEST.known };
     }
-    let Some(mut nest) = Call::<op::common_loops, From, To, (), Nest>::follow_plan(from.layout, to.layout(), ()) else {
-        let to = ViewMut::exclusive(View { layout: detached(to.layout()), ..to.view });
-        visit_by_index(View { layout: detached(from.layout), ..from }, to, visit);
-        return Ok(());
-    };
-    nest.order();
-    let ([inner, middle, ..], unswizzled) =
-        (nest.loops, From::swizzle_numbers().bits() == 0 && To::swizzle_numbers().bits() == 0);
-    let (mut starts, mut counters) = ([from.layout.swizzle_offset(), to.layout().swizzle_offset()], [0; MAX_LOOPS]);
-    'planes: loop {
-        let mut plane = Plane { from, to: &mut to, starts, visit: &mut visit };
-        // Told which stride is 1, the compiler moves a run as one piece, and turns a transpose into shuffles.
-        // SAFETY: the counters are below their loops' counts, so the plane lies in both views.
-        unsafe {
-            if nest.contiguous {
-                plane.by_run(inner.count as usize, middle);
-            } else if middle.from == 1 && middle.count > 1 {
-                plane.by_element(inner, Loop { from: 1, ..middle });
-            } else if unswizzled && inner.from == 1 && inner.to == 1 {
-                plane.by_run(inner.count as usize, middle);
-            } else {
-                plane.by_element(inner, middle);
+    let mut loops = [Loop::ONCE; MAX_LOOPS];
+    let mut holds = true;
+    // A loop over the loops would survive optimisation, as an interpreter of the plan.
+    macro_rules! fill_in {
+        ($($index:literal)*) => {$(
+            if const { $index < P::NEST.len } {
+                loops[$index] = P::NEST.loop_at($index, leaves);
             }
-        }
-        for_outer_loops!(|index| {
-            let Loop { count, from, to } = nest.loops[index];
-            if count > 1 {
-                let more = counters[index] + 1 < count;
-                let steps = if more { 1 } else { -counters[index] };
-                counters[index] += steps;
-                starts = [starts[0] + steps * from, starts[1] + steps * to];
-                if more {
-                    continue 'planes;
-                }
+            if const { $index < P::NEST.assumptions } {
+                holds &= P::NEST.assumption_holds($index, leaves);
             }
-        });
-        return Ok(());
+        )*};
     }
+    fill_in!(0 1 2 3 4 5 6 7);
+    if !holds {
+        return None;
+    }
+    if const { P::NEST.needs_ordering } {
+        put_nearest_innermost(&mut loops);
+    }
+    if const { P::NEST.may_join } {
+        lengthen_innermost::<P>(&mut loops);
+    }
+    Some(loops)
 }
 
-/// For shapes that cannot be cut alike, such as (2,3) and (3,2).
-#[inline(never)]
-fn visit_by_index<S, T>(
-    from: View<'_, S, impl Layout>,
-    mut to: ViewMut<'_, T, impl Layout>,
-    mut visit: impl Visit<S, T>,
-) {
-    from.iter().zip(to.iter_mut()).for_each(|(source, target)| visit.one(source, target));
+/// Joins to the innermost loop each other one that goes on from it in both layouts.
+#[inline(always)]
+fn lengthen_innermost<P: Pairing>(loops: &mut [Loop; MAX_LOOPS]) {
+    macro_rules! consider {
+        ($($index:literal)*) => {$(
+            if const { $index < P::NEST.len } && loops[$index].goes_on_from(loops[0]) {
+                loops[0].count *= loops[$index].count;
+                loops[$index].count = 1;
+            }
+        )*};
+    }
+    consider!(1 2 3 4 5 6 7);
 }
 
-/// The two innermost loops.
-///
-/// For each of its methods, every offset that the loops reach from `starts`, before the swizzle, must be one of the
-/// view's own.
-struct Plane<'p, 'f, 't, S, T, From, To, V> {
-    from: View<'f, S, From>,
-    to: &'p mut ViewMut<'t, T, To>,
-    starts: [i64; 2],
-    visit: &'p mut V,
-}
-
-impl<S, T, From: Layout, To: Layout, V: Visit<S, T>> Plane<'_, '_, '_, S, T, From, To, V> {
+/// Brings the target's smallest step innermost, which the plan cannot do for run-time strides.
+#[inline(always)]
+fn put_nearest_innermost(loops: &mut [Loop; MAX_LOOPS]) {
     #[inline(always)]
-    fn addresses(&self, source: i64, target: i64) -> (*const S, *mut T) {
-        let source = self.from.address(From::swizzle_numbers().apply(self.starts[0] + source));
-        (source, self.to.view.address(To::swizzle_numbers().apply(self.starts[1] + target)))
+    fn is_nearer(candidate: Loop, inner: Loop) -> bool {
+        candidate.count > 1 && (inner.count == 1 || candidate.to.unsigned_abs() < inner.to.unsigned_abs())
     }
-
-    /// Each step of `outer` must also start `len` elements that are consecutive in both memories.
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    #[cfg_attr(debug_assertions, inline)]
-    unsafe fn by_run(&mut self, len: usize, outer: Loop) {
-        for row in 0..outer.count {
-            let (source, target) = self.addresses(row * outer.from, row * outer.to);
-            // SAFETY: each view borrows these elements, and the target's borrow is exclusive.
-            let runs =
-                unsafe { (core::slice::from_raw_parts(source, len), core::slice::from_raw_parts_mut(target, len)) };
-            with_exclusive(
-                runs.1,
-                #[inline(always)]
-                |targets| self.visit.run(runs.0, targets),
-            );
-        }
+    macro_rules! consider {
+        ($($index:literal)*) => {$(
+            let (inner, candidate) = (loops[0], loops[$index]);
+            (loops[0], loops[$index]) = if is_nearer(candidate, inner) { (candidate, inner) } else { (inner, candidate) };
+        )*};
     }
+    consider!(1 2 3 4 5 6 7);
+}
 
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    #[cfg_attr(debug_assertions, inline)]
-    unsafe fn by_element(&mut self, inner: Loop, outer: Loop) {
-        for row in 0..outer.count {
-            for step in 0..inner.count {
-                let (source, target) =
-                    self.addresses(row * outer.from + step * inner.from, row * outer.to + step * inner.to);
-                // SAFETY: each view borrows its element, and the target's borrow is exclusive.
-                unsafe { self.visit.one(&*source, &mut *target) };
+/// Runs the loops that [`planned_loops`] gave for `P`.
+///
+/// # Safety
+///
+/// As for the methods of [`Pairs`].
+#[cfg_attr(not(debug_assertions), inline(always))]
+pub(super) unsafe fn visit_nest<P: Pairing, S, T, V: Visit<S, T>>(
+    pairs: &mut Pairs<S, T, V>,
+    starts: Starts,
+    loops: [Loop; MAX_LOOPS],
+) {
+    /// The given outer loops, outermost first, around the two innermost.
+    macro_rules! nested {
+        ($starts:expr;) => {
+            // SAFETY: the caller's, since each outer loop is below its count.
+            unsafe { visit_plane::<P, S, T, V>(pairs, $starts, loops[0], loops[1]) }
+        };
+        ($starts:expr; $index:literal $($inner:literal)*) => {{
+            let starts = $starts;
+            let mut step = 0;
+            while step < loops[$index].count {
+                nested!(starts.after(step, loops[$index]); $($inner)*);
+                step += 1;
             }
+        }};
+    }
+    if const { P::NEST.len <= 2 } {
+        nested!(starts;);
+    } else if const { P::NEST.len <= 4 } {
+        nested!(starts; 3 2);
+    } else {
+        nested!(starts; 7 6 5 4 3 2);
+    }
+}
+
+/// Runs the two innermost loops of `P`.
+///
+/// Told which stride is 1, the compiler moves a run as one piece, and turns a transpose into shuffles.
+///
+/// # Safety
+///
+/// As for the methods of [`Pairs`].
+#[cfg_attr(not(debug_assertions), inline(always))]
+unsafe fn visit_plane<P: Pairing, S, T, V: Visit<S, T>>(
+    pairs: &mut Pairs<S, T, V>,
+    starts: Starts,
+    inner: Loop,
+    middle: Loop,
+) {
+    // SAFETY: the caller's. A stride is taken to be 1 only if the plan or a test says so.
+    unsafe {
+        if const { matches!(P::NEST.inner_is_run, Some(true)) }
+            || (const { P::NEST.inner_is_run.is_none() } && inner.from == 1 && inner.to == 1)
+        {
+            pairs.by_row::<P>(starts, inner.count, middle);
+        } else if const { P::NEST.is_transpose.is_none() } && middle.from == 1 {
+            pairs.by_element::<P>(starts, inner, Loop { from: 1, ..middle });
+        } else {
+            pairs.by_element::<P>(starts, inner, middle);
         }
+    }
+}
+
+/// Visits two layouts that have no nest, by their `schedule` if they are static, and otherwise by their `leaves`.
+///
+/// # Safety
+///
+/// As for [`Layouts::visit`], with a size that is not 0. `P` must have the layouts' swizzles.
+#[inline(never)]
+unsafe fn visit_blocks<P: Pairing, S, T, V: Visit<S, T>>(
+    mut pairs: Pairs<S, T, V>,
+    starts: Starts,
+    [from, to]: [&[Leaf]; 2],
+    schedule: Option<&Schedule>,
+) {
+    // SAFETY: the caller's, and the blocks have each index once.
+    let visit = &mut |block: &_| unsafe { pairs.visit_block::<P>(block) };
+    match schedule {
+        Some(schedule) => schedule.for_each_block(starts, visit),
+        None => for_each_block(from, to, starts, visit),
     }
 }

@@ -1,4 +1,5 @@
 //! In release assembly, indexing through a layout takes no more instructions than the arithmetic written by hand.
+//! Static loop nests are planned before the optimiser runs.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -29,21 +30,26 @@ fn instruction_counts(assembly: &str) -> BTreeMap<&str, usize> {
     counts
 }
 
-#[test]
-fn indexing_costs_no_more_than_arithmetic_by_hand() {
-    let source = include_str!("probe.rs");
-    let folder = probe::write(Path::new(env!("CARGO_TARGET_TMPDIR")), "zero_cost", "renamed", source).unwrap();
+/// The assembly of a library with this source, in a release build with its own `opt-level`.
+fn assembly_of(name: &str, source: &str, opt_level: &str) -> String {
+    let folder = probe::write(Path::new(env!("CARGO_TARGET_TMPDIR")), name, "renamed", source).unwrap();
     let output = folder.join("probe.s");
     let arguments = [
         "rustc",
         "--release",
         "--config=profile.release.codegen-units=1",
         "--",
+        &format!("-Copt-level={opt_level}"),
         &format!("--emit=asm={}", output.display()),
     ];
     assert!(probe::cargo(&folder).args(arguments).status().unwrap().success());
+    fs::read_to_string(output).unwrap()
+}
 
-    let assembly = fs::read_to_string(output).unwrap();
+#[test]
+fn indexing_costs_no_more_than_arithmetic_by_hand() {
+    let source = include_str!("probe.rs");
+    let assembly = assembly_of("zero_cost", source, "3");
     let counts = instruction_counts(&assembly);
     let pairs: Vec<_> =
         counts.iter().filter_map(|(name, by_hand)| Some((name.strip_suffix("_by_hand")?, *by_hand))).collect();
@@ -52,4 +58,19 @@ fn indexing_costs_no_more_than_arithmetic_by_hand() {
         println!("{name}: {} instructions, and {by_hand} by hand", counts[name]);
         assert!(counts[name] <= by_hand, "{name}");
     }
+}
+
+#[test]
+fn static_nests_are_planned_whatever_the_optimiser_does() {
+    let source = include_str!("nests.rs");
+    let optimised = assembly_of("nests", source, "3");
+    let functions: Vec<_> = instruction_counts(&optimised).into_keys().collect();
+    assert_eq!(functions, ["many_nests"]);
+    assert!(!optimised.contains("layout_core") && !optimised.contains("layout_types"), "it calls the library");
+
+    // Both manglings spell the module `layout_core::loops` so. All that plans a nest is in there.
+    let unoptimised = assembly_of("nests", source, "0");
+    assert!(unoptimised.contains("layout_types"), "the symbols have lost their paths");
+    let planners: Vec<_> = unoptimised.lines().filter(|line| line.contains("layout_core5loops")).collect();
+    assert_eq!(planners, [""; 0]);
 }

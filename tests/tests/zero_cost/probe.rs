@@ -2,11 +2,15 @@
 //!
 //! The dependency is renamed, which the macros must not mind.
 
+use renamed::Align64;
 use renamed::prelude::*;
 use renamed::typenum::{U0, U1, U2};
 
 type RowMajor = Layout!((?, ?):(?, 1));
 type Tiles = Layout!(zipped_divide((?, ?):(?, 1), <128, 64>));
+
+#[repr(align(64))]
+struct AlignedArray([f32; 128 * 128]);
 
 macro_rules! pairs {
     ($($name:ident, $by_hand:ident $parameters:tt $(by $raw:tt)? -> $output:ty: $with_layouts:expr, $without:expr;)*) => {$(
@@ -91,4 +95,35 @@ pairs! {
     swizzled_fill, swizzled_fill_by_hand(data: &mut [u32; 64]) -> ():
         ViewMut::new(data, layout!(Sw<2, 2, 2> o (4, 8):(16, 1))).unwrap().fill(7),
         (0..8).for_each(|run| { let start = run / 2 * 16 + run % 2 * 4; data[start ^ (start >> 2 & 12)..][..4].fill(7) });
+
+    large_fragment, large_fragment_by_hand(work: fn(&mut [f32])) -> ():
+        work(Fragment::new(layout!((128, 128):(1, 128)), 0.0).as_mut_slice()), work(&mut [0.0; 128 * 128]);
+
+    aligned_fragment, aligned_fragment_by_hand(work: fn(&mut [f32])) -> ():
+        work(Fragment::new(layout!((128, 128):(1, 128)), 0.0).aligned::<Align64>().as_mut_slice()),
+        work(&mut AlignedArray([0.0; 128 * 128]).0);
+
+    masked_load_inside, masked_load_inside_by_hand(from: &[f32; 160], to: &mut [f32; 32]) -> ():
+        View::new(from, layout!((16, 10):(1, 16))).unwrap().load_masked(
+            layout!(ArithTuple(8, 4) o (8, 4):(1@0, 1@1)),
+            ViewMut::new(to, layout!((8, 4):(1, 8))).unwrap(),
+            0.0,
+        ),
+        (0..4).for_each(|column| to[8 * column..][..8].copy_from_slice(&from[16 * (column + 4) + 8..][..8]));
+
+    masked_store_inside, masked_store_inside_by_hand(from: &[f32; 32], to: &mut [f32; 160]) -> ():
+        ViewMut::new(to, layout!((16, 10):(1, 16))).unwrap().store_masked(
+            layout!(ArithTuple(8, 4) o (8, 4):(1@0, 1@1)),
+            View::new(from, layout!((8, 4):(1, 8))).unwrap(),
+        ),
+        (0..4).for_each(|column| to[16 * (column + 4) + 8..][..8].copy_from_slice(&from[8 * column..][..8]));
+
+    unfolding_copy, unfolding_copy_by_hand(from: &[f32; 60], to: &mut [f32; 32]) -> ():
+        copy(
+            View::new(from, layout!(((4, 2), (2, 2)):((1, 6), (30, 12)))).unwrap(),
+            ViewMut::new(to, layout!((8, 4):(1, 8))).unwrap(),
+        ),
+        (0..8).for_each(|run| {
+            to[4 * run..][..4].copy_from_slice(&from[run % 2 * 6 + run / 2 % 2 * 30 + run / 4 * 12..][..4]);
+        });
 }
