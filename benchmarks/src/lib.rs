@@ -1,7 +1,10 @@
 //! What the benchmarks share: inputs, interleaved timing, plots and the name of the machine.
 
 use std::path::Path;
+use std::process::Command;
 
+use nix::sys::resource::{UsageWho, getrusage};
+use nix::sys::time::TimeValLike;
 use plotters::prelude::*;
 use plotters::style::text_anchor::{HPos, Pos, VPos};
 use rand::rngs::SmallRng;
@@ -59,6 +62,16 @@ pub fn interleave(
         }
     }
     Ok(times)
+}
+
+/// Runs a command, and returns the CPU seconds that it and its children took.
+pub fn cpu_seconds(command: &mut Command) -> anyhow::Result<f64> {
+    let used = || {
+        getrusage(UsageWho::RUSAGE_CHILDREN).map(|usage| (usage.user_time() + usage.system_time()).num_microseconds())
+    };
+    let before = used()?;
+    anyhow::ensure!(command.status()?.success(), "{command:?} failed");
+    Ok(1e-6 * (used()? - before) as f64)
 }
 
 /// The CPU's name, family and model, as Linux reports them.

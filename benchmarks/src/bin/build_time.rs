@@ -7,25 +7,13 @@ use std::path::Path;
 use std::process::Command;
 
 use anyhow::{Result, ensure};
-use layout_benchmarks::{cpu_name, interleave};
+use layout_benchmarks::{cpu_name, cpu_seconds, interleave};
 use layout_tests::probe;
 use layout_tests::rust_call::{as_call, split_operands, value};
-use nix::sys::resource::{UsageWho, getrusage};
-use nix::sys::time::TimeValLike;
 
 const CORPUS: &str = include_str!("../../../tests/conformance/algebra.tsv");
 const CASES: usize = 100;
 const ROUNDS: usize = 3;
-
-/// Runs a command, and returns the CPU seconds that it and its children took.
-fn cpu_seconds(command: &mut Command) -> Result<f64> {
-    let used = || {
-        getrusage(UsageWho::RUSAGE_CHILDREN).map(|usage| (usage.user_time() + usage.system_time()).num_microseconds())
-    };
-    let before = used()?;
-    ensure!(command.status()?.success(), "{command:?} failed");
-    Ok(1e-6 * (used()? - before) as f64)
-}
 
 /// Compiles a probe's library again, in the debug profile. Its dependencies are built already.
 fn rebuild(folder: &Path) -> Result<f64> {

@@ -1,5 +1,8 @@
-//! The transpose and stencil examples against the same tilings with raw pointers, and against ndarray.
+//! The transpose and stencil examples against the same tilings with raw pointers, and against ndarray. Then
+//! the other tables of the manual's section on tiled kernels. Arguments choose among the tables.
 
+mod copies;
+mod growth;
 mod raw;
 #[allow(dead_code)]
 #[path = "../../../layout-types/examples/stencil.rs"]
@@ -92,9 +95,8 @@ where
     compare(&name, (width + 2) * (height + 2), width * height, [&ours, &raw, &peer])
 }
 
-fn main() -> Result<()> {
-    println!("{}, f32, one thread. Ratios above 1 are in our favour.\n", cpu_name()?);
-    println!("| Work | GB/s (spread) | Raw pointers | ndarray |\n|---|---|---|---|");
+fn kernels() -> Result<()> {
+    println!("| Work | GB/s (spread) | Speed over raw pointers | Speed over ndarray |\n|---|---|---|---|");
     transposes::<8, 8>(4096, 4096)?;
     transposes::<8, 32>(4096, 4096)?;
     transposes::<32, 32>(4096, 4096)?;
@@ -105,4 +107,26 @@ fn main() -> Result<()> {
     stencils::<64, 8>(4094, 4094)?;
     stencils::<64, 8>(250, 250)?;
     stencils::<16, 4>(250, 250)
+}
+
+fn main() -> Result<()> {
+    type Table = fn() -> Result<()>;
+    let tables: [(&str, Table); 4] = [
+        ("kernels", kernels),
+        ("masked", copies::masked_copies),
+        ("nesting", copies::nestings),
+        ("growth", growth::all),
+    ];
+    let chosen: Vec<_> = std::env::args().skip(1).collect();
+    let names = tables.map(|(name, _)| name);
+    ensure!(chosen.iter().all(|name| names.contains(&name.as_str())), "the tables are {}", names.join(", "));
+
+    println!("{}, f32, one thread.", cpu_name()?);
+    for (name, table) in tables {
+        if chosen.is_empty() || chosen.iter().any(|each| each == name) {
+            println!();
+            table()?;
+        }
+    }
+    Ok(())
 }
