@@ -93,15 +93,19 @@ const fn is_power_of_two(number: i64) -> bool {
     number.count_ones() == 1
 }
 
-impl Design {
-    #[track_caller]
-    pub(super) const fn accepted(self) -> Self {
-        match self.broken_limit() {
-            Some(broken) => panic!("{}", broken.as_str()),
-            None => self,
-        }
+/// The design, if all its integers are static and it breaks no limit. Otherwise the build fails.
+#[track_caller]
+pub(super) const fn accepted(design: Option<Design>) -> Design {
+    let Some(design) = design else {
+        panic!("the plan is invalid: its integers must be static; write literals or constants, without braces")
+    };
+    match design.broken_limit() {
+        Some(broken) => panic!("{}", broken.as_str()),
+        None => design,
     }
+}
 
+impl Design {
     pub(in crate::cuda) const fn broken_limit(&self) -> Option<Broken> {
         let ([rows, columns, depth, stages], [down, across], [x, y, z]) = (self.tile, self.units, self.cluster);
         let ([bits, base, shift], vector) = (self.swizzle, self.input.per_vector().ilog2() as i64);

@@ -8,6 +8,7 @@ use std::marker::PhantomData;
 
 pub(super) use built_in::built_in;
 use layout_types::{Int, Swizzle, Tuple};
+use limits::accepted;
 pub(super) use limits::{MAX_SHARED_BYTES, SIMT_LANES, SIMT_VECTOR, WARP, WARPGROUP};
 
 use super::{Arch, Dtype, Element};
@@ -62,7 +63,8 @@ pub(super) struct Design {
 }
 
 pub trait Numbers<const COUNT: usize> {
-    const NUMBERS: [i64; COUNT];
+    /// The integers, if all are static.
+    const NUMBERS: Option<[i64; COUNT]>;
 }
 
 /// A flat tuple of `RANK` static integers, as `layout!((2, 1))` makes. This trait is sealed. See [`Plan`] for an example.
@@ -72,8 +74,15 @@ pub trait Numbers<const COUNT: usize> {
 )]
 pub trait Extents<const RANK: usize>: Numbers<RANK> {}
 
-const fn number<N: Int>() -> i64 {
-    N::STATIC.expect("a plan's integers must be static")
+const fn all_static<const COUNT: usize>(integers: [Option<i64>; COUNT]) -> Option<[i64; COUNT]> {
+    let mut numbers = [0; COUNT];
+    let mut index = 0;
+    while index < COUNT {
+        let Some(number) = integers[index] else { return None };
+        numbers[index] = number;
+        index += 1;
+    }
+    Some(numbers)
 }
 
 macro_rules! extents {
@@ -81,7 +90,7 @@ macro_rules! extents {
     (@tuple $Head:ident $($Tail:ident)*) => { Tuple<$Head, extents!(@tuple $($Tail)*)> };
     ($($rank:literal: $($N:ident)*;)*) => {$(
         impl<$($N: Int),*> Numbers<$rank> for extents!(@tuple $($N)*) {
-            const NUMBERS: [i64; $rank] = [$(number::<$N>()),*];
+            const NUMBERS: Option<[i64; $rank]> = all_static([$($N::STATIC),*]);
         }
 
         #[diagnostic::do_not_recommend]
@@ -93,6 +102,38 @@ extents! {
     2: A B;
     3: A B C;
     4: A B C D;
+}
+
+// These make a design from types, unless one of its integers is not static. A refusal quotes the `const` block that calls
+// them, twice, so each block is kept to one line.
+
+const fn wgmma<
+    T: Element,
+    Tile: Extents<4>,
+    Warpgroups: Extents<3>,
+    Cluster: Extents<3>,
+    Bits: Int,
+    Base: Int,
+    Shift: Int,
+>() -> Option<Design> {
+    let Some(tile) = Tile::NUMBERS else { return None };
+    let Some([down, across, teams]) = Warpgroups::NUMBERS else { return None };
+    let Some(cluster) = Cluster::NUMBERS else { return None };
+    let Some(swizzle) = all_static([Bits::STATIC, Base::STATIC, Shift::STATIC]) else { return None };
+    let plain = Design::plain(BackEnd::Wgmma, T::DTYPE.on_tensor_cores(), tile, [down, across]);
+    Some(Design { teams, cluster, swizzle, ..plain })
+}
+
+const fn mma<T: Element, Tile: Extents<4>, Warps: Extents<2>, Bits: Int, Base: Int, Shift: Int>() -> Option<Design> {
+    let Some(unswizzled) = simt::<Tile, Warps>() else { return None };
+    let Some(swizzle) = all_static([Bits::STATIC, Base::STATIC, Shift::STATIC]) else { return None };
+    Some(Design { back_end: BackEnd::Mma, input: T::DTYPE.on_tensor_cores(), swizzle, ..unswizzled })
+}
+
+const fn simt<Tile: Extents<4>, Warps: Extents<2>>() -> Option<Design> {
+    let Some(tile) = Tile::NUMBERS else { return None };
+    let Some(warps) = Warps::NUMBERS else { return None };
+    Some(Design::plain(BackEnd::Simt, Dtype::F32, tile, warps))
 }
 
 impl<T: Element> Plan<T> {
@@ -108,14 +149,7 @@ impl<T: Element> Plan<T> {
         swizzle: Swizzle<Bits, Base, Shift>,
     ) -> Self {
         let _ = (tile, warpgroups, cluster, swizzle);
-        Self::of(
-            const {
-                let [down, across, teams] = Warpgroups::NUMBERS;
-                let swizzle = [number::<Bits>(), number::<Base>(), number::<Shift>()];
-                let plain = Design::plain(BackEnd::Wgmma, T::DTYPE.on_tensor_cores(), Tile::NUMBERS, [down, across]);
-                Design { teams, cluster: Cluster::NUMBERS, swizzle, ..plain }.accepted()
-            },
-        )
+        Self::of(const { accepted(wgmma::<T, Tile, Warpgroups, Cluster, Bits, Base, Shift>()) })
     }
 
     /// A plan for `cp.async` and `mma.sync`, which every GPU from `sm_80` on has. `warps` is (down, across).
@@ -132,12 +166,7 @@ impl<T: Element> Plan<T> {
         swizzle: Swizzle<Bits, Base, Shift>,
     ) -> Self {
         let _ = (tile, warps, swizzle);
-        Self::of(
-            const {
-                let plain = Design::plain(BackEnd::Mma, T::DTYPE.on_tensor_cores(), Tile::NUMBERS, Warps::NUMBERS);
-                Design { swizzle: [number::<Bits>(), number::<Base>(), number::<Shift>()], ..plain }.accepted()
-            },
-        )
+        Self::of(const { accepted(mma::<T, Tile, Warps, Bits, Base, Shift>()) })
     }
 
     /// The plans that products on this architecture choose from.
@@ -167,7 +196,7 @@ impl Plan<f32> {
     /// ```
     pub fn simt<Tile: Extents<4>, Warps: Extents<2>>(tile: Tile, warps: Warps) -> Self {
         let _ = (tile, warps);
-        Self::of(const { Design::plain(BackEnd::Simt, Dtype::F32, Tile::NUMBERS, Warps::NUMBERS).accepted() })
+        Self::of(const { accepted(simt::<Tile, Warps>()) })
     }
 }
 
