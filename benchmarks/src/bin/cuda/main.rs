@@ -182,13 +182,15 @@ impl Bench {
     }
 }
 
-/// `TYPE,M,N,K,ORDER`, or the table's products whose labels have this text in them.
+/// `TYPE,M,N,K,ORDER`, or the table's products whose labels have this text in them. The order is `NN` or `NT`, and then
+/// perhaps `80`, `+gelu` or `+swiglu`.
 fn parse(text: &str) -> Result<Vec<Work>> {
     let [input, m, n, k, order] = text.split(',').collect::<Vec<_>>()[..] else {
         return Ok(work::all().into_iter().filter(|work| work.label().contains(text)).collect());
     };
     let like = work::all().into_iter().find(|work| work.label().starts_with(input)).context("the type is unknown")?;
-    let kind = if order.ends_with("80") { Kind::Sm80 } else { Kind::Plain };
+    let kinds = [("80", Kind::Sm80), ("+gelu", Kind::BiasGelu), ("+swiglu", Kind::SwiGlu)];
+    let kind = kinds.into_iter().find(|(suffix, _)| order.ends_with(suffix)).map_or(Kind::Plain, |(_, kind)| kind);
     Ok(vec![Work { shape: [m.parse()?, n.parse()?, k.parse()?], weights: order.starts_with("NT"), kind, ..like }])
 }
 

@@ -1,11 +1,16 @@
 //! The function `result`, which makes an element of C from its sum.
 
+use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_PI, LOG2_E};
+
 use super::expr::{Expr, call, dot, name};
 use super::tiles::Edges;
 use super::writer::Writer;
 use crate::Activation;
 use crate::cuda::Dtype;
 use crate::cuda::spec::{Formula, Step, Target, Term};
+
+/// The coefficient of `x^3` in [`Activation::GeluTanh`].
+const GELU_CUBIC: f64 = 0.044715;
 
 pub(super) fn in_words(formula: &Formula) -> String {
     let scaled =
@@ -150,20 +155,29 @@ pub(super) fn define(w: &mut Writer, input: Dtype, formula: &Formula, edges: Edg
     w.line("");
 }
 
-/// The activation of `x`. Both GELU with tanh and SiLU are `x * sigmoid(2 * y)`.
+/// The activation of `x`. GELU with tanh and SiLU are both `x * (1 + tanh(y)) / 2`, or `x / (1 + 2^(-2 y log2 e))`.
 fn activate(w: &mut Writer, formula: &Formula) -> Expr {
-    let y = match formula.activation {
+    // The form with `tanh.approx` is the quicker, but only bf16's rounding is coarser than that instruction's error.
+    let uses_tanh = formula.output == Dtype::Bf16;
+    let scale = if uses_tanh { 1.0 } else { -2.0 * LOG2_E };
+    let scaled_y = match formula.activation {
         Activation::Identity => return name("x"),
         Activation::Relu => return name("x < 0 ? 0 : x"),
-        Activation::Gelu => return name("Real(0.5) * x * erfc(x * Real(-0.7071067811865476))"),
-        Activation::GeluTanh => "x * (Real(0.7978845608028654) + Real(0.035677408136300125) * (x * x))",
-        Activation::Silu => "Real(0.5) * x",
+        Activation::Gelu => {
+            return name(&format!("bounded_below(x) * (Real(0.5) * erfc(x * Real({})))", -FRAC_1_SQRT_2));
+        }
+        Activation::GeluTanh => {
+            let linear = scale * FRAC_2_PI.sqrt();
+            format!("x * (Real({linear}) + Real({}) * (x * x))", linear * GELU_CUBIC)
+        }
+        Activation::Silu => format!("Real({}) * x", scale / 2.0),
     };
-    w.declare("Real", "y", y);
-    name(match formula.output.bytes() {
-        2 => "multiply_add(0.5f * x, quick_tanh(y), 0.5f * x)",
-        // Full division is a call, which would stall the tensor cores. This one is within two units in the last place.
-        4 => "__fdividef(x, 1 + exp(-2 * y))",
-        _ => "x / (1 + exp(-2 * y))",
-    })
+    if uses_tanh {
+        let y = w.declare("Real", "y", scaled_y);
+        let half_x = w.declare("Real", "half_x", "bounded_below(Real(0.5) * x)");
+        call("multiply_add", [half_x.clone(), call("quick_tanh", [y]), half_x])
+    } else {
+        let exponent = w.declare("Real", "exponent", scaled_y);
+        name("bounded_below(x)") * call("reciprocal_of_one_plus_exp2", [exponent])
+    }
 }

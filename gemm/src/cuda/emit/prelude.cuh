@@ -77,11 +77,25 @@ template <class T> DEVICE T plus(T a, T b) { return a + b; }
 DEVICE s32 times(s32 a, s32 b) { return u32(a) * u32(b); }
 DEVICE s32 plus(s32 a, s32 b) { return u32(a) + u32(b); }
 
-// One instruction, whose error is far below the rounding to 16 bits.
+// An activation is `x` times a weight that is 0 at -inf. With this in place of `x`, that product is 0 and not NaN. It also
+// turns NaN into a number, but the weight of NaN is NaN.
+DEVICE f32 bounded_below(f32 x) { return fmaxf(x, -3.4028234e38f); }
+DEVICE f64 bounded_below(f64 x) { return fmax(x, -1.7976931348623157e308); }
+
+// One instruction, with a relative error of up to 2^-11.
 DEVICE f32 quick_tanh(f32 x) {
   asm("tanh.approx.f32 %0, %0;" : "+f"(x));
   return x;
 }
+
+// 1 / (1 + 2^x), to a few units in the last place. Full division would be a call, which stalls the tensor cores.
+DEVICE f32 reciprocal_of_one_plus_exp2(f32 x) {
+  asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x));
+  x += 1;
+  asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(x));
+  return x;
+}
+DEVICE f64 reciprocal_of_one_plus_exp2(f64 x) { return 1 / (1 + exp2(x)); }
 
 // Indices and shared memory.
 

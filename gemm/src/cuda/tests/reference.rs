@@ -110,7 +110,7 @@ pub(super) fn compare(
             let exact = !problem.gated && matches!(problem.activation, Activation::Identity | Activation::Relu);
             let (rounding, function) = match c.element {
                 Dtype::Bf16 => (4e-3, 2e-5),
-                Dtype::F16 => (5e-4, 2e-5),
+                Dtype::F16 => (5e-4, 1e-6),
                 Dtype::F32 => (2e-7, 1e-6),
                 _ => (1e-15, 1e-15),
             };

@@ -41,7 +41,8 @@ DEVICE Real linear(const Problem& p, const Tile& tile, s32 row, s32 column, Sum 
 DEVICE Real result(const Problem& p, const Tile& tile, s32 row, s32 column, Sum sum, const Column& terms) {
   const Real x = linear(p, tile, row, column, sum, terms);
   const Real y = x * (Real(0.7978845608028654) + Real(0.035677408136300125) * (x * x));
-  return multiply_add(0.5f * x, quick_tanh(y), 0.5f * x);
+  const Real half_x = bounded_below(Real(0.5) * x);
+  return multiply_add(half_x, quick_tanh(y), half_x);
 }
 
 struct Tiles {
