@@ -7,6 +7,7 @@ use cudarc::driver::{CudaView, CudaViewMut, DeviceSlice};
 use layout_types::prelude::*;
 
 use super::batch::{Batch, extents, row_or_batch, transposed};
+use super::libraries::Driver;
 use super::matrix::ALIGNMENT;
 use super::{Dtype, Element};
 use crate::Error;
@@ -59,6 +60,10 @@ pub(super) struct Placement {
 
 impl Placement {
     fn new<T, L: Layout>(len: usize, origin: usize, layout: L) -> Result<Self, Error> {
+        // cudarc counts the bytes of an allocation with wrapping arithmetic, and then records the length that was asked for.
+        if len.checked_mul(size_of::<T>()).is_none() {
+            return Err(Error::Shape(format!("the buffer claims {len} elements, which is more than memory holds")));
+        }
         let batch = row_or_batch("the device view", layout)?;
         let origin_bytes = origin.wrapping_mul(size_of::<T>()) as u64;
         let bytes = |elements: usize| elements.saturating_mul(size_of::<T>());
@@ -150,6 +155,8 @@ impl<'a, T> DeviceView<'a, T> {
     /// [`grouped`](Self::grouped) for an example.
     pub fn check_groups(&self) -> Result<(), Error> {
         let Some(on_device) = &self.input.group_ends else { return Ok(()) };
+        // There may be no `Gpu` yet to have checked the driver.
+        Driver::get()?;
         let ends = on_device.stream().clone_dtoh(on_device)?;
         on_device.stream().synchronize()?;
         check_ends(&ends, extents(self.input.placement.layout)[0])

@@ -1,6 +1,6 @@
 //! Compiled kernels on disk.
 //!
-//! A file is named for a digest of the source, the options and the compiler's version. It holds a digest of that name and
+//! A file is named for a digest of the source, the options and the compiler's full version. It holds a digest of that name and
 //! the code, and then the code. So a damaged, foreign or half-written file is only a miss.
 
 use std::io::Write;
@@ -9,7 +9,7 @@ use std::{env, fs, io};
 
 use sha2::{Digest, Sha256};
 
-use super::nvrtc;
+use super::libraries::Compiler;
 use crate::Error;
 
 /// Names the folder of the cache. If it is empty, nothing is cached.
@@ -22,16 +22,15 @@ fn folder() -> Option<PathBuf> {
     }
 }
 
-/// The machine code of `source`, from the cache if it is there.
-pub(super) fn compiled(source: &str, capability: u32) -> Result<Vec<u8>, Error> {
-    let compile = || Ok(nvrtc::compile(source, capability)?.cubin);
-    let version = nvrtc::version()?;
-    let key = format!("{version:?} {:?}\n{source}", nvrtc::options(capability, version));
+/// The code of `source`, from the cache if it is there.
+pub(super) fn compiled(source: &str, compiler: &Compiler) -> Result<Vec<u8>, Error> {
+    let compile = || compiler.compile(source);
+    let key = format!("{}\n{source}", compiler.identity());
     folder().map_or_else(compile, |folder| cached(&folder, &key, compile))
 }
 
 fn cached(folder: &Path, key: &str, make: impl FnOnce() -> Result<Vec<u8>, Error>) -> Result<Vec<u8>, Error> {
-    let name = format!("{:x}.cubin", Sha256::digest(key));
+    let name = format!("{:x}.kernel", Sha256::digest(key));
     let seal = |code: &[u8]| Sha256::new_with_prefix(&name).chain_update(code).finalize();
     let file = fs::read(folder.join(&name)).unwrap_or_default();
     if let Some((_, code)) = file.split_at_checked(Sha256::output_size()).filter(|(found, code)| **found == *seal(code))
@@ -66,7 +65,7 @@ mod tests {
             fs::write(&path, damaged)?;
             assert_eq!([get("source", "again"), get("source", "other")], [b"again"; 2]);
         }
-        fs::write(folder.path().join(format!("{:x}.cubin", Sha256::digest("another"))), good)?;
+        fs::write(folder.path().join(format!("{:x}.kernel", Sha256::digest("another"))), good)?;
         assert_eq!(get("another", "its own"), b"its own");
         assert_eq!(cached(&path.join("not a folder"), "source", || Ok(vec![1]))?, [1]);
         Ok(())

@@ -3,22 +3,16 @@
 use std::collections::HashMap;
 use std::sync::{Arc, RwLock};
 
-use cudarc::driver::sys::{self, CUdevice_attribute, CUresult};
-use cudarc::driver::{CudaContext, DriverError};
+use cudarc::driver::CudaContext;
+use cudarc::driver::sys::CUdevice_attribute;
 
+use super::Plan;
 use super::kernels::Kernels;
+use super::libraries::{Compiler, Driver};
 use super::plan::{Design, MAX_SHARED_BYTES};
 use super::problem::Problem;
 use super::schedule::Schedule;
-use super::{Plan, nvrtc};
 use crate::Error;
-
-impl From<DriverError> for Error {
-    fn from(error: DriverError) -> Self {
-        let explanation = error.error_string().map(|text| text.to_string_lossy().into_owned()).unwrap_or_default();
-        Self::Cuda(format!("the CUDA driver reported {:?}: {explanation}", error.0))
-    }
-}
 
 /// The instructions that kernels may use. See [`Gpu::with_arch`] for an example.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -77,25 +71,16 @@ pub struct Gpu {
 impl Gpu {
     /// The GPU with this number, counting from 0, in a `CudaContext` of its own. See [`Gpu`] for an example.
     ///
-    /// Without a driver, NVRTC or a recent enough GPU, the error is [`Error::Unavailable`] and says what to install.
+    /// It checks the driver, NVRTC and the GPU against each other, and compiles and loads an empty kernel. If they will not
+    /// work together, the error is [`Error::Unavailable`] and says what to install.
     pub fn new(ordinal: usize) -> Result<Self, Error> {
-        #[expect(unsafe_code)]
-        // SAFETY: this only loads NVIDIA's library. Any other call would panic if it were missing.
-        if !unsafe { sys::is_culib_present() } {
-            return Err(Error::Unavailable(
-                "the NVIDIA driver (libcuda) was not found: install it from your distribution or from nvidia.com/drivers".into(),
-            ));
-        }
-        match CudaContext::new(ordinal) {
-            Err(DriverError(CUresult::CUDA_ERROR_NO_DEVICE | CUresult::CUDA_ERROR_INVALID_DEVICE)) => Err(
-                Error::Unavailable(format!("there is no GPU {ordinal}: check `nvidia-smi` and CUDA_VISIBLE_DEVICES")),
-            ),
-            context => Self::from_context(context?),
-        }
+        Self::from_context(Driver::get()?.context(ordinal)?)
     }
 
-    /// The GPU of a context that the caller already has. See [`Prepared`](super::Prepared) for an example.
+    /// The GPU of a context that the caller already has, checked as in [`new`](Self::new). See
+    /// [`Prepared`](super::Prepared) for an example.
     pub fn from_context(context: Arc<CudaContext>) -> Result<Self, Error> {
+        let driver = Driver::get()?;
         let (major, minor) = context.compute_capability()?;
         if major < 8 {
             let name = context.name()?;
@@ -103,15 +88,17 @@ impl Gpu {
                 "{name} has compute capability {major}.{minor}, but the kernels need 8.0 (Ampere) or later"
             )));
         }
-        nvrtc::check_installed()?;
-        let (capability, attribute) = ((10 * major + minor) as u32, |name| context.attribute(name).map(i64::from));
+        let capability = (10 * major + minor) as u32;
+        let compiler = Compiler::find(driver, &context, capability)?;
+        let attribute = |name| context.attribute(name).map(i64::from);
         let settings = Settings {
             capability,
             multiprocessors: attribute(CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
             shared_bytes: attribute(CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?,
             ..Settings::typical(if capability == 90 { Arch::Sm90a } else { Arch::Sm80 })
         };
-        Ok(Self { kernels: Arc::new(Kernels::new(context, capability)), settings, schedules: RwLock::default() })
+        let kernels = Arc::new(Kernels::new(driver, context, capability, compiler));
+        Ok(Self { kernels, settings, schedules: RwLock::default() })
     }
 
     /// The context, for making streams and buffers. See [`DeviceView`](super::DeviceView) for an example.
@@ -154,8 +141,9 @@ impl Gpu {
         self.with(Settings { tf32: true, ..self.settings })
     }
 
-    /// The same GPU, leaving whole sums of FP8 products to Hopper's tensor cores, which keep about 14 bits of them. Without
-    /// this they sum one stage at a time. See [`with_tf32`](Self::with_tf32) for an example.
+    /// The same GPU, leaving whole sums of FP8 products to the tensor cores, which keep only 13 or 14 bits of them on Ada and
+    /// Hopper. Without this, the tensor cores sum one stage (`wgmma`) or one instruction (`mma.sync`) at a time, and those
+    /// sums are added in f32. See [`with_tf32`](Self::with_tf32) for an example.
     #[must_use]
     pub fn with_fast_fp8_sums(&self) -> Self {
         self.with(Settings { fast_fp8_sums: true, ..self.settings })

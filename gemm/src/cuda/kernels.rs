@@ -4,10 +4,12 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use cudarc::driver::sys::{CUdevice_attribute, CUfunction_attribute};
-use cudarc::driver::{CudaContext, CudaFunction, LaunchConfig};
+use cudarc::driver::{CudaContext, CudaFunction};
 use cudarc::nvrtc::Ptx;
 
 use super::emit::{self, FINISH_THREADS, REPACK_THREADS, Repack};
+use super::libraries::{Compiler, Driver};
+use super::plan::BackEnd;
 use super::spec::{Formula, Spec, Variant};
 use super::{Dtype, disk};
 use crate::Error;
@@ -37,15 +39,17 @@ type Slot = Arc<Mutex<Option<Arc<Kernel>>>>;
 
 #[derive(Debug)]
 pub(super) struct Kernels {
+    pub(super) driver: &'static Driver,
     pub(super) context: Arc<CudaContext>,
     /// The compute capability, times ten.
     pub(super) capability: u32,
+    pub(super) compiler: Compiler,
     slots: Mutex<HashMap<Recipe, Slot>>,
 }
 
 impl Kernels {
-    pub(super) fn new(context: Arc<CudaContext>, capability: u32) -> Self {
-        Self { context, capability, slots: Mutex::default() }
+    pub(super) fn new(driver: &'static Driver, context: Arc<CudaContext>, capability: u32, compiler: Compiler) -> Self {
+        Self { driver, context, capability, compiler, slots: Mutex::default() }
     }
 
     pub(super) fn get(&self, recipe: Recipe) -> Result<Arc<Kernel>, Error> {
@@ -60,14 +64,17 @@ impl Kernels {
     fn load(&self, recipe: Recipe) -> Result<Kernel, Error> {
         let (name, source, threads, spec) = match recipe {
             Recipe::Product(variant) => {
+                if variant.design.back_end == BackEnd::Mma && variant.design.input == Dtype::E4m3 {
+                    self.compiler.check_fp8_mma()?;
+                }
                 let spec = Spec::new(variant)?;
                 ("product", emit::product(&spec), variant.design.threads(), Some(spec))
             }
             Recipe::Finish(input, formula) => ("finish", emit::finish(input, &formula), FINISH_THREADS, None),
             Recipe::Repack(repack) => ("repack", repack.source(), REPACK_THREADS, None),
         };
-        let cubin = disk::compiled(&source, self.capability)?;
-        let function = self.context.load_module(Ptx::from_binary(cubin))?.load_function(name)?;
+        let image = disk::compiled(&source, &self.compiler)?;
+        let function = self.context.load_module(Ptx::from_binary(image))?.load_function(name)?;
         let (threads, shared_bytes) = (threads as u32, spec.as_ref().map_or(0, |spec| spec.shared.bytes) as u32);
         function.set_attribute(
             CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
@@ -80,14 +87,7 @@ impl Kernels {
                     function.occupancy_max_active_blocks_per_multiprocessor(threads, shared_bytes as usize, None)?;
                 each * self.context.attribute(attribute)? as u32
             }
-            cluster => {
-                let config = LaunchConfig {
-                    grid_dim: (cluster, 1, 1),
-                    block_dim: (threads, 1, 1),
-                    shared_mem_bytes: shared_bytes,
-                };
-                cluster * function.occupancy_max_active_clusters(config, &self.context.default_stream())?
-            }
+            cluster => cluster * self.driver.resident_clusters(&function, cluster, threads, shared_bytes)?,
         };
         if resident == 0 {
             return Err(Error::Unsupported(format!(

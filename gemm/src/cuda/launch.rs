@@ -6,10 +6,10 @@ use std::ffi::c_void;
 use std::ptr;
 
 use cudarc::driver::CudaStream;
-use cudarc::driver::sys::{self, CUlaunchAttribute, CUlaunchAttributeID, CUlaunchConfig, CUtensorMap};
 
 use super::batch::strides;
 use super::kernels::Kernels;
+use super::libraries::{LaunchAttribute, LaunchConfig, TensorMap};
 use super::matrix::CACHE_LINE;
 use super::problem::MATRICES;
 use super::schedule::{Launch, Place, Schedule};
@@ -54,24 +54,22 @@ impl Schedule {
         workspace: u64,
     ) -> Result<(), Error> {
         kernels.context.bind_to_thread()?;
-        let (workspace, overlaps) = (workspace.next_multiple_of(CACHE_LINE as u64), kernels.capability >= 90);
+        let workspace = workspace.next_multiple_of(CACHE_LINE as u64);
         // SAFETY: the caller's promise.
-        self.launches.iter().try_for_each(|launch| unsafe { launch.start(stream, bindings, workspace, overlaps) })
+        self.launches.iter().try_for_each(|launch| unsafe { launch.start(kernels, stream, bindings, workspace) })
     }
 }
 
 impl Launch {
-    /// With `overlaps`, the kernel may start while the one before it is ending. It waits for that one itself.
-    ///
     /// # Safety
     ///
     /// As for [`Schedule::launch`].
     unsafe fn start(
         &self,
+        kernels: &Kernels,
         stream: &CudaStream,
         bindings: &Bindings,
         workspace: u64,
-        overlaps: bool,
     ) -> Result<(), Error> {
         let matrices = self.matrices.map(|matrix| {
             matrix.map_or_else(Matrix::default, |(place, layout)| {
@@ -82,9 +80,9 @@ impl Launch {
                 Matrix { start, strides: strides(layout) }
             })
         });
-        let mut maps = [CUtensorMap { opaque: [0; 16] }; 3];
+        let mut maps = [TensorMap::default(); 3];
         for ((shape, matrix), map) in self.maps.iter().zip(&matrices).zip(&mut maps) {
-            shape.encode(matrix.start, map)?;
+            shape.encode(kernels.driver, matrix.start, map)?;
         }
         let [alpha, beta] = bindings.factors;
         let mut argument = Argument {
@@ -96,27 +94,22 @@ impl Launch {
         let [map_a, map_b, map_c] = maps.each_mut().map(|map| ptr::from_mut(map).cast::<c_void>());
         let mut arguments = [(&raw mut argument).cast(), map_a, map_b, map_c];
 
-        // SAFETY: zeros are the attribute that is ignored.
-        let mut attribute: CUlaunchAttribute = unsafe { std::mem::zeroed() };
-        attribute.id = CUlaunchAttributeID::CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION;
-        attribute.value.programmaticStreamSerializationAllowed = 1;
-        let config = CUlaunchConfig {
-            gridDimX: self.blocks as u32,
-            gridDimY: 1,
-            gridDimZ: 1,
-            blockDimX: self.kernel.threads,
-            blockDimY: 1,
-            blockDimZ: 1,
-            sharedMemBytes: self.kernel.shared_bytes,
-            hStream: stream.cu_stream(),
-            attrs: &mut attribute,
-            numAttrs: overlaps.into(),
+        // Code for sm_90 and later waits for the kernel before it by itself, so it may start while that one is ending.
+        let overlaps = kernels.compiler.code.capability() >= 90;
+        let config = LaunchConfig {
+            grid: [self.blocks as u32, 1, 1],
+            block: [self.kernel.threads, 1, 1],
+            shared_bytes: self.kernel.shared_bytes,
+            stream: stream.cu_stream(),
+            attributes: &LaunchAttribute::DEPENDENT_LAUNCH,
+            attribute_count: overlaps.into(),
         };
+        let function = self.kernel.function.cu_function();
         // SAFETY: every kernel takes a `Problem`, and then as many maps as the launch has. TMA clips to the maps, other
         // accesses are masked by coordinate, and the caller promised that every coordinate lies in its buffer.
         let status = unsafe {
-            sys::cuLaunchKernelEx(&config, self.kernel.function.cu_function(), arguments.as_mut_ptr(), ptr::null_mut())
+            (kernels.driver.functions.cuLaunchKernelEx)(&config, function, arguments.as_mut_ptr(), ptr::null_mut())
         };
-        Ok(status.result()?)
+        kernels.driver.check(status)
     }
 }

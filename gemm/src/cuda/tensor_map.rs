@@ -2,22 +2,45 @@
 
 #![allow(unsafe_code)]
 
-use cudarc::driver::sys::{self, CUtensorMap, CUtensorMapDataType, CUtensorMapSwizzle};
+use std::ffi::c_uint;
 
 use super::Dtype;
 use super::batch::{Batch, extents, strides};
+use super::libraries::{Driver, TensorMap};
 use super::spec::Boxes;
 use crate::Error;
+
+/// The values of `CUtensorMapDataType` that are used.
+#[derive(Clone, Copy, Debug)]
+enum DataType {
+    Uint8 = 0,
+    Uint16 = 1,
+    Uint32 = 2,
+    Tfloat32 = 11,
+}
+
+/// The values of `CUtensorMapSwizzle` that are used.
+#[derive(Clone, Copy, Debug)]
+enum SwizzleWidth {
+    Bytes32 = 1,
+    Bytes64 = 2,
+    Bytes128 = 3,
+}
+
+/// These are `cuda.h`'s, less the prefix `CU_TENSOR_MAP_`.
+const INTERLEAVE_NONE: c_uint = 0;
+const L2_PROMOTION_L2_128B: c_uint = 2;
+const FLOAT_OOB_FILL_NONE: c_uint = 0;
 
 /// A tensor map, less its address.
 #[derive(Debug)]
 pub(super) struct MapShape {
-    element: CUtensorMapDataType,
+    element: DataType,
     /// The consecutive mode comes first.
     sizes: [u64; 3],
     pitches: [u64; 2],
     box_extents: [u32; 3],
-    swizzle: CUtensorMapSwizzle,
+    swizzle: SwizzleWidth,
 }
 
 impl MapShape {
@@ -33,40 +56,40 @@ impl MapShape {
         Self {
             element: match (element, element.bytes()) {
                 // This one rounds as it loads, where the tensor cores would truncate.
-                (Dtype::Tf32, _) => CUtensorMapDataType::CU_TENSOR_MAP_DATA_TYPE_TFLOAT32,
-                (_, 1) => CUtensorMapDataType::CU_TENSOR_MAP_DATA_TYPE_UINT8,
-                (_, 2) => CUtensorMapDataType::CU_TENSOR_MAP_DATA_TYPE_UINT16,
-                _ => CUtensorMapDataType::CU_TENSOR_MAP_DATA_TYPE_UINT32,
+                (Dtype::Tf32, _) => DataType::Tfloat32,
+                (_, 1) => DataType::Uint8,
+                (_, 2) => DataType::Uint16,
+                _ => DataType::Uint32,
             },
             sizes: sizes.map(|size| size as u64),
             pitches: [strides[1], strides[2]].map(|stride| (stride * element.bytes()) as u64),
             box_extents: [boxes.extents[0] as u32, boxes.extents[1] as u32, 1],
             swizzle: match boxes.swizzle_bytes {
-                32 => CUtensorMapSwizzle::CU_TENSOR_MAP_SWIZZLE_32B,
-                64 => CUtensorMapSwizzle::CU_TENSOR_MAP_SWIZZLE_64B,
-                _ => CUtensorMapSwizzle::CU_TENSOR_MAP_SWIZZLE_128B,
+                32 => SwizzleWidth::Bytes32,
+                64 => SwizzleWidth::Bytes64,
+                _ => SwizzleWidth::Bytes128,
             },
         }
     }
 
-    pub(super) fn encode(&self, address: u64, map: &mut CUtensorMap) -> Result<(), Error> {
+    pub(super) fn encode(&self, driver: &Driver, address: u64, map: &mut TensorMap) -> Result<(), Error> {
         // SAFETY: each array has the length that rank 3 asks for. The driver only records the address.
         let status = unsafe {
-            sys::cuTensorMapEncodeTiled(
+            (driver.functions.cuTensorMapEncodeTiled)(
                 map,
-                self.element,
+                self.element as c_uint,
                 3,
                 std::ptr::without_provenance_mut(address as usize),
                 self.sizes.as_ptr(),
                 self.pitches.as_ptr(),
                 self.box_extents.as_ptr(),
                 [1; 3].as_ptr(),
-                sys::CUtensorMapInterleave::CU_TENSOR_MAP_INTERLEAVE_NONE,
-                self.swizzle,
-                sys::CUtensorMapL2promotion::CU_TENSOR_MAP_L2_PROMOTION_L2_128B,
-                sys::CUtensorMapFloatOOBfill::CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE,
+                INTERLEAVE_NONE,
+                self.swizzle as c_uint,
+                L2_PROMOTION_L2_128B,
+                FLOAT_OOB_FILL_NONE,
             )
         };
-        Ok(status.result()?)
+        driver.check(status)
     }
 }

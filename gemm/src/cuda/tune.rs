@@ -66,14 +66,16 @@ impl Gpu {
         }
         let choices = choice::ranked(&product, &self.settings)?;
         let mut schedules = thread::scope(|scope| {
-            let compiling: Vec<_> = choices
-                .iter()
-                .take(CANDIDATES)
-                .map(|choice| scope.spawn(|| Schedule::new(choice, &self.kernels)))
-                .collect();
+            let compile = |choice| Schedule::new(choice, &self.kernels);
+            let start = |choice| (choice, thread::Builder::new().spawn_scoped(scope, move || compile(choice)));
+            let compiling: Vec<_> = choices.iter().take(CANDIDATES).map(start).collect();
             compiling
                 .into_iter()
-                .map(|thread| thread.join().expect("compiling does not panic"))
+                .map(|(choice, started)| match started {
+                    Ok(thread) => thread.join().expect("compiling does not panic"),
+                    // The process may have no more threads.
+                    Err(_) => compile(choice),
+                })
                 .collect::<Result<Vec<_>, _>>()
         })?;
         let mut workspace =
@@ -84,7 +86,7 @@ impl Gpu {
             let start = event()?;
             // SAFETY: the schedule is for the call's problem, the stand-in spans what C does, and the workspace suits all.
             (0..launches).try_for_each(|_| unsafe { schedule.launch(&self.kernels, stream, &call.bindings, spare) })?;
-            Ok::<_, Error>(start.elapsed_ms(&event()?)?)
+            self.kernels.driver.milliseconds_between(&start, &event()?)
         };
         time(&schedules[0], 1)?;
         let launches = (MILLISECONDS / time(&schedules[0], 1)?).clamp(1.0, 100.0) as u32;

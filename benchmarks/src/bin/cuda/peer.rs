@@ -52,6 +52,11 @@ impl Peer {
             present,
             "cuBLAS was not found: put the folder that holds libcublas and libcublasLt on LD_LIBRARY_PATH"
         );
+        // cudarc times events by a function that came with CUDA 12.8, and would panic without it.
+        let mut driver = 0;
+        // SAFETY: there is a stream, so the driver is loaded. It only writes the number.
+        unsafe { cudarc::driver::sys::cuDriverGetVersion(&mut driver) }.result()?;
+        ensure!(driver >= 12_080, "the benchmark needs a driver for CUDA 12.8 or later, which is version 570");
         let module = stream.context().load_module(cudarc::nvrtc::compile_ptx_with_opts(
             include_str!("swiglu.cu"),
             cudarc::nvrtc::CompileOptions { arch: Some("compute_80"), ..Default::default() },

@@ -2,9 +2,10 @@
 
 use super::formula;
 use super::writer::Writer;
+use crate::cuda::Dtype;
+use crate::cuda::libraries::Code;
 use crate::cuda::plan::BackEnd;
 use crate::cuda::spec::{Boxes, Exit, Major, Operands, Sizes, Spec, Target};
-use crate::cuda::{Dtype, nvrtc};
 
 pub(super) fn describe(w: &mut Writer, spec: &Spec) {
     let (variant, design) = (&spec.variant, &spec.variant.design);
@@ -12,7 +13,7 @@ pub(super) fn describe(w: &mut Writer, spec: &Spec) {
     let mut lines = vec![
         format!("{}, from {} to {}.", formula::in_words(&variant.formula), design.input, variant.formula.output),
         String::new(),
-        format!("Compile  for {} as C++17. No header is needed.", nvrtc::architecture(variant.capability)),
+        format!("Compile  for {} as C++17. No header is needed.", Code::Cubin(variant.capability)),
         format!(
             "Launch   `product` with {} threads and {} bytes of dynamic shared memory, after raising the function's limit.",
             design.threads(),

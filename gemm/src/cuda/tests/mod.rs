@@ -1,4 +1,4 @@
-//! Plans without any CUDA software, kernels with NVRTC, and products with a GPU.
+//! Plans without any CUDA software, set-up with mocks of it, kernels with NVRTC, and products with a GPU.
 
 mod case;
 mod options;
@@ -6,6 +6,8 @@ mod planning;
 mod proofs;
 mod reference;
 mod with_gpu;
+#[cfg(target_os = "linux")]
+mod with_mocks;
 mod with_nvrtc;
 
 use std::sync::atomic::{AtomicUsize, Ordering};

@@ -1,6 +1,7 @@
 //! Kernels compile, and keep everything in registers.
 
 use std::collections::HashSet;
+use std::sync::LazyLock;
 
 use rand::SeedableRng;
 use rand::rngs::SmallRng;
@@ -10,18 +11,24 @@ use super::check_all;
 use super::options::{Options, PAIRWISE, exhaustive};
 use crate::cuda::choice::Choice;
 use crate::cuda::emit::{self, Repack};
+use crate::cuda::libraries::{Code, Nvrtc};
 use crate::cuda::spec::{Formula, Spec, Target};
-use crate::cuda::{Arch, Dtype, Source, nvrtc};
+use crate::cuda::{Arch, Dtype, Source};
+
+static NVRTC: LazyLock<Nvrtc> = LazyLock::new(|| {
+    let files = ["libnvrtc.so.13", "libnvrtc.so.12", "nvrtc64_130_0.dll", "nvrtc64_120_0.dll"];
+    files.into_iter().find_map(|file| Nvrtc::open(file).unwrap()).expect("NVRTC is on the library path")
+});
 
 fn compiles_cleanly(source: &str, capability: u32) -> Result<(), String> {
-    let compiled = nvrtc::compile(source, capability).map_err(|error| error.to_string())?;
+    let compiled = NVRTC.compile(source, Code::Cubin(capability))?;
     let frames: Vec<_> = compiled.log.lines().filter(|line| line.contains("stack frame")).collect();
     let spills =
         frames.iter().any(|line| !line.ends_with(" 0 bytes stack frame, 0 bytes spill stores, 0 bytes spill loads"));
     // The C75xx notes say that `wgmma` was serialised or `setmaxnreg` ignored.
     let notes = compiled.log.lines().filter(|line| line.contains("C75") || line.contains("warning"));
     match frames.iter().copied().filter(|_| spills).chain(notes).collect::<Vec<_>>().join("\n") {
-        _ if compiled.cubin.is_empty() => Err(format!("there is no code: {}", compiled.log)),
+        _ if compiled.image.is_empty() => Err(format!("there is no code: {}", compiled.log)),
         _ if frames.is_empty() => Err(format!("the log says nothing of spills: {}", compiled.log)),
         complaints if complaints.is_empty() => Ok(()),
         complaints => Err(complaints),
@@ -65,14 +72,13 @@ fn the_copies_compile_without_spills() {
 #[ignore = "needs NVRTC"]
 fn a_second_compile_gives_the_same_code_and_a_log() {
     let source = Repack { element_bytes: 4, along_rows: true }.source();
-    let [first, second] = [(); 2].map(|()| nvrtc::compile(&source, 80).unwrap());
-    assert!(first.cubin == second.cubin && second.log.contains("registers"), "{}", second.log);
+    let [first, second] = [(); 2].map(|()| NVRTC.compile(&source, Code::Cubin(80)).unwrap());
+    assert!(first.image == second.image && second.log.contains("registers"), "{}", second.log);
 }
 
 #[test]
 #[ignore = "needs NVRTC"]
 fn the_sm_80_source_compiles_for_later_gpus() {
-    let version = nvrtc::version().unwrap();
     let targets = [
         (Dtype::Bf16, 86),
         (Dtype::F32, 89),
@@ -81,7 +87,7 @@ fn the_sm_80_source_compiles_for_later_gpus() {
         (Dtype::E4m3, 120),
         (Dtype::F64, 120),
     ];
-    let known: Vec<_> = targets.into_iter().filter(|&(_, capability)| capability < 100 || version >= [12, 8]).collect();
+    let known: Vec<_> = targets.into_iter().filter(|(_, capability)| NVRTC.capabilities.contains(capability)).collect();
     check_all(&known, |&(input, capability)| {
         compiles_cleanly(&Source::new(Arch::Sm80, input).emit().unwrap(), capability)
             .map_err(|error| format!("{input:?} on sm_{capability}: {error}"))

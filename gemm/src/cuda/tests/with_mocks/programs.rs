@@ -1,0 +1,96 @@
+//! A user's programs. The tests beside this file run them in processes of their own, and judge what they print.
+
+use std::fmt;
+
+use cudarc::driver::DriverError;
+use cudarc::driver::sys::CUresult;
+use layout_types::prelude::*;
+
+use crate::cuda::{DeviceView, DeviceViewMut, F8E4M3, Gpu};
+use crate::{Error, Gemm, bf16};
+
+/// An error that the test harness prints as its kind and its message.
+struct Failure(Error);
+
+impl<E: Into<Error>> From<E> for Failure {
+    fn from(error: E) -> Self {
+        Self(error.into())
+    }
+}
+
+impl fmt::Debug for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let kind = if let Error::Unavailable(_) = self.0 { "unavailable" } else { "other" };
+        write!(f, "{kind}: {}", self.0)
+    }
+}
+
+#[test]
+#[ignore = "needs a GPU, or a mock of one"]
+fn set_up() -> Result<(), Failure> {
+    let gpu = Gpu::new(0)?;
+    assert!(!gpu.context().name()?.is_empty());
+    // These must not wrap round to GPU 0.
+    for ordinal in [usize::MAX, usize::MAX / 2 + 1] {
+        assert!(Gpu::new(ordinal).unwrap_err().to_string().starts_with("there is no GPU"));
+    }
+    Ok(())
+}
+
+#[test]
+#[ignore = "needs a GPU, or a mock of one"]
+fn multiply_bf16_and_then_fp8() -> Result<(), Failure> {
+    let gpu = Gpu::new(0)?;
+    let square = layout!((64, 64):(64, 1));
+    let mut c = vec![1.0_f32; 64 * 64];
+    let zeros = View::new(&[bf16::ZERO; 64 * 64], square)?;
+    gpu.run(&Gemm::new(), zeros, zeros, ViewMut::new(&mut c, square)?)?;
+    println!("multiplied bf16");
+    let zeros = View::new(&[F8E4M3::ZERO; 64 * 64], square)?;
+    gpu.run(&Gemm::new(), zeros, zeros, ViewMut::new(&mut c, square)?)?;
+    assert_eq!(c, [0.0; 64 * 64]);
+    Ok(())
+}
+
+#[test]
+#[ignore = "needs a GPU, or a mock of one"]
+fn make_every_call() -> Result<(), Failure> {
+    let gpu = Gpu::new(0)?;
+    let stream = gpu.context().default_stream();
+    let square = layout!((512, 512):(512, 1));
+    let zeros = stream.alloc_zeros::<bf16>(square.size())?;
+    let mut result = stream.alloc_zeros::<bf16>(square.size())?;
+    let a = DeviceView::new(zeros.as_view(), square)?;
+    let mut c = DeviceViewMut::new(result.as_view_mut(), square)?;
+    gpu.tune(&stream, &Gemm::new(), &a, &a, &c)?;
+    gpu.run_on(&stream, &Gemm::new(), &a, &a, &mut c)?;
+
+    let product = gpu.prepare(&Gemm::new(), &a, &a, &c)?;
+    let mut workspace = stream.alloc_zeros(product.workspace_bytes() + 1)?;
+    product.launch(&stream, &a, &a, &mut c, &mut workspace.as_view_mut())?;
+    let ends = stream.clone_htod(&[513])?;
+    assert!(a.grouped(ends.as_view()).check_groups().unwrap_err().to_string().contains("A has 512 rows"));
+    Ok(())
+}
+
+#[test]
+#[ignore = "it is for a machine without a driver"]
+fn convert_a_driver_error() {
+    let error = Error::from(DriverError(CUresult::CUDA_ERROR_OUT_OF_MEMORY));
+    assert!(error.to_string().starts_with("the CUDA driver reported CUDA_ERROR_OUT_OF_MEMORY"));
+}
+
+/// With overflow checks, cudarc would panic before it made the buffer.
+#[test]
+#[ignore = "needs a GPU, or a mock of one"]
+#[allow(unsafe_code)]
+fn view_a_buffer_whose_bytes_wrapped_round() -> Result<(), Failure> {
+    let stream = Gpu::new(0)?.context().default_stream();
+    let address = stream.alloc_zeros::<f32>(1)?.leak();
+    // SAFETY: the buffer is never read or written. An optimised `alloc_zeros` of this length gives the same one.
+    let mut buffer = unsafe { stream.upgrade_device_ptr::<f32>(address, usize::MAX / 4 + 2) };
+    let square = layout!((64, 64):(64, 1));
+    assert!(DeviceView::new(buffer.as_view(), square).unwrap_err().to_string().contains("more than memory holds"));
+    assert!(DeviceViewMut::new(buffer.as_view_mut(), square).is_err());
+    Ok(())
+}
