@@ -66,7 +66,7 @@ impl Choice {
         if formula.target == Target::Columns && !design.stores_columns(&formula) {
             formula.target = Target::Strided;
         }
-        let promoted = design.back_end == BackEnd::Wgmma && design.input == Dtype::E4m3 && !settings.fast_fp8_sums;
+        let promoted = design.input == Dtype::E4m3 && !settings.fast_fp8_sums;
         let obstacle = if design.back_end == BackEnd::Wgmma && settings.arch != Arch::Sm90a {
             Some("wgmma needs sm_90a".into())
         } else if design.stage_bytes() > settings.shared_bytes {
@@ -184,7 +184,8 @@ pub(super) fn ranked(product: &Product, settings: &Settings) -> Result<Vec<Choic
     }
     // The caller's own plan is used even if it spills.
     choices.retain(|choice| {
-        Some(choice.variant.design) == settings.plan || choice.variant.design.has_room_for(&choice.variant.formula)
+        let Variant { design, formula, promoted, .. } = &choice.variant;
+        Some(*design) == settings.plan || design.has_room_for(formula) && (!promoted || design.has_room_to_promote())
     });
     choices.sort_by_cached_key(|choice| cost::cycles(choice, settings) as u64);
     refusal.filter(|_| choices.is_empty()).map_or(Ok(choices), Err)

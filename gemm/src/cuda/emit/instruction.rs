@@ -68,14 +68,24 @@ fn mma(w: &mut Writer, spec: &Spec) {
     let bound = |array: &str, count: i64, constraint: String| {
         rows(0..count, usize::MAX, |index| format!("\"{constraint}\"({array}[{index}])")).concat()
     };
+    let accumulator = if spec.variant.promoted { "partial" } else { "sums" };
     w.line("// sums += A * B.");
     w.block(format_args!("DEVICE void multiply(Sum* sums, const {register}* a, const {register}* b)"), |w| {
+        if spec.variant.promoted {
+            w.line(
+                "// The tensor cores keep too few bits of a long sum of FP8 products, so each of theirs starts at 0.",
+            );
+            w.line(format_args!("Sum partial[{sums}] = {{}};"));
+        }
         w.line(format_args!("asm volatile(\"mma.sync.aligned.m{m}n{n}k{k}.row.col.{sum}.{kind}.{kind}.{sum}\""));
         let (c, left, right) = (list(0..sums), list(sums..sums + a), list(sums + a..sums + a + b));
         w.line(format_args!("  \" {{{c}}}, {{{left}}}, {{{right}}}, {{{c}}};\""));
-        w.line(format_args!("  : {}", bound("sums", sums, format!("+{}", constraint(sum)))));
+        w.line(format_args!("  : {}", bound(accumulator, sums, format!("+{}", constraint(sum)))));
         let [left, right] = [("a", a), ("b", b)].map(|(array, count)| bound(array, count, constraint(register).into()));
         w.line(format_args!("  : {left}, {right});"));
+        if spec.variant.promoted {
+            w.unrolled("i", sums, |w, i| w.line(format_args!("sums[{i}] += partial[{i}];")));
+        }
     });
 }
 

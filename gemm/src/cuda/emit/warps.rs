@@ -19,8 +19,9 @@ const COPYING_STEPS: i64 = 3;
 
 pub(super) fn kernel(w: &mut Writer, spec: &Spec, operands: &[WarpOperand; 2]) {
     let design = &spec.variant.design;
-    // An epilogue that does more than scale may have the registers of two blocks.
-    let elaborate = spec.variant.formula.reads_terms() || spec.variant.formula.activation != Activation::Identity;
+    // Partial sums, or an epilogue that does more than scale, may have the registers of two blocks.
+    let formula = &spec.variant.formula;
+    let elaborate = spec.variant.promoted || formula.reads_terms() || formula.activation != Activation::Identity;
     let blocks = (design.blocks_by_registers() >> u32::from(elaborate)).max(1);
     let head = format!("__launch_bounds__({}, {blocks})", design.threads());
     w.block(format_args!("extern \"C\" __global__ void {head} product(const __grid_constant__ Problem p)"), |w| {

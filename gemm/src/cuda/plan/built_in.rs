@@ -18,6 +18,7 @@ pub(in crate::cuda) fn built_in(arch: Arch, input: Dtype) -> Vec<Design> {
         (_, Dtype::F32) => exact_f32(),
         (_, Dtype::F64) => double(),
         (Arch::Sm90a, _) => recast(hopper()),
+        (Arch::Sm80, Dtype::E4m3) => recast([ampere(), ada()].concat()),
         (Arch::Sm80, _) => recast(ampere()),
     }
 }
@@ -68,18 +69,26 @@ fn hopper() -> Vec<Design> {
     }
 }
 
+macro_rules! mma_plans {
+    ($($tile:tt $warps:tt $bits:tt,)*) => {
+        vec![$(Plan::<bf16>::mma(layout!($tile), layout!($warps), layout!(Sw<$bits, 3, 3>)).design),*]
+    };
+}
+
 fn ampere() -> Vec<Design> {
-    macro_rules! plans {
-        ($($tile:tt $warps:tt $bits:tt,)*) => {
-            vec![$(Plan::<bf16>::mma(layout!($tile), layout!($warps), layout!(Sw<$bits, 3, 3>)).design),*]
-        };
-    }
-    plans! {
+    mma_plans! {
         (128, 256, 64, 3) (2, 4) 3,
         (128, 128, 64, 3) (2, 2) 3,
         (128, 128, 32, 4) (2, 2) 2,
         (64, 64, 64, 4) (2, 2) 3,
         (16, 128, 64, 4) (1, 4) 3,
+    }
+}
+
+/// Large tiles for FP8. Twice the warps leave each thread registers for the partial sums of its instructions.
+fn ada() -> Vec<Design> {
+    mma_plans! {
+        (128, 128, 64, 3) (2, 4) 3,
     }
 }
 

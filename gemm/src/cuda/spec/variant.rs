@@ -106,7 +106,8 @@ pub(in crate::cuda) struct Variant {
     /// Of A and of B.
     pub(in crate::cuda) majors: [Major; 2],
     pub(in crate::cuda) formula: Formula,
-    /// Whether `wgmma` sums only one stage at a time, because it keeps too few bits of a sum of FP8 products.
+    /// Whether the tensor cores sum only one stage (`wgmma`) or one instruction (`mma.sync`) at a time, and those sums are
+    /// added in f32. Their own accumulators keep too few bits of a sum of FP8 products.
     pub(in crate::cuda) promoted: bool,
     pub(in crate::cuda) sizes: Sizes,
 }
@@ -190,6 +191,11 @@ impl Design {
         self.has_spare_registers() || formula.is_short() && !terms
     }
 
+    /// Whether `mma.sync`'s partial sums of FP8 fit in the registers. `wgmma`'s are an [`obstacle`](Self::obstacle) if not.
+    pub(in crate::cuda) fn has_room_to_promote(&self) -> bool {
+        self.back_end != BackEnd::Mma || 2 * self.sums_per_thread() <= self.max_sums()
+    }
+
     /// Why the plan cannot serve a product with these two features, if it cannot.
     pub(in crate::cuda) fn obstacle(&self, gated: bool, promoted: bool) -> Option<String> {
         let [_, width] = self.part();
@@ -201,7 +207,7 @@ impl Design {
         let (sums, most) = (self.sums_per_thread() + width / 2, self.max_sums());
         if gated && width % least != 0 {
             Some(format!("a gated product needs a multiple of {least} columns a warp or warpgroup, not {width}"))
-        } else if promoted && sums > most {
+        } else if promoted && self.back_end == BackEnd::Wgmma && sums > most {
             Some(format!("summing FP8 in f32 needs {sums} sums a thread, past the limit of {most}"))
         } else {
             None

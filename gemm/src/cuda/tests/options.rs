@@ -4,10 +4,13 @@ use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
 use rand::rngs::SmallRng;
+use rand::seq::IndexedRandom;
 use rand::{Rng, SeedableRng};
 
+use super::case::Case;
 use crate::Activation;
 use crate::cuda::plan::{BackEnd, Design, built_in};
+use crate::cuda::spec::Spec;
 use crate::cuda::{Arch, Dtype, Major};
 
 /// How a matrix lies in its buffer.
@@ -194,16 +197,22 @@ impl Options {
 
     pub(super) fn is_possible(&self) -> bool {
         let (design, grouped) = (&self.design, self.many == Many::Groups);
-        let promoted = design.back_end == BackEnd::Wgmma && design.input == Dtype::E4m3 && !self.fast_fp8_sums;
+        let promoted = design.input == Dtype::E4m3 && !self.fast_fp8_sums;
         let whole_numbers = self.scales.is_none() && matches!(self.activation, Activation::Identity | Activation::Relu);
         design.input.outputs().contains(&self.output)
             && design.broken_limit().is_none()
             && design.obstacle(self.gated, promoted).is_none()
+            && (!promoted || design.has_room_to_promote())
             && (design.has_spare_registers() || self.is_simple())
             && (self.output != Dtype::I32 || whole_numbers)
             && !(self.gated && (self.reads_c || self.transposed))
             && !(grouped && (self.transposed || self.splits > 1))
     }
+}
+
+/// The environment variable `SEED` gives other random options.
+fn seed() -> u64 {
+    std::env::var("SEED").map_or(6, |seed| seed.parse().unwrap())
 }
 
 type Pair = [(usize, usize); 2];
@@ -222,10 +231,8 @@ fn pairs(picks: Picks) -> impl Iterator<Item = Pair> {
 
 /// For each pair in turn that is not covered yet, this starts from a random combination with it, and changes other options
 /// while that covers more. The plans of a kind take turns, and any that are left get a combination of their own.
-/// The environment variable `SEED` gives another set.
 pub(super) static PAIRWISE: LazyLock<Vec<Options>> = LazyLock::new(|| {
-    let (rng, counts) =
-        (&mut SmallRng::seed_from_u64(std::env::var("SEED").map_or(6, |seed| seed.parse().unwrap())), counts());
+    let (rng, counts) = (&mut SmallRng::seed_from_u64(seed()), counts());
     let (mut covered, mut turns) = (vec![false; (16 * DIMENSIONS).pow(2)], vec![0; KINDS.len()]);
     let mut chosen = Vec::<Options>::new();
     let mut extend = |fixed: &[(usize, usize)], plan: &dyn Fn(usize, usize) -> usize, covered: &mut Vec<bool>| {
@@ -268,6 +275,60 @@ pub(super) static PAIRWISE: LazyLock<Vec<Options>> = LazyLock::new(|| {
     }
     chosen
 });
+
+/// Each plan that sums FP8 in f32 through `mma.sync`, with a plain epilogue and with a long one.
+pub(super) fn promoted_mma() -> Vec<Options> {
+    let with_epilogues = |design| {
+        let plain = Options {
+            fast_fp8_sums: false,
+            ..Options::plain(Arch::Sm80, design, Dtype::Bf16, [Major::K; 2], Storage::Aligned(1))
+        };
+        let terms =
+            Options { scales: Some(true), bias: Some(Varies::ByColumn), residual: Some(Varies::Everywhere), ..plain };
+        [plain, Options { activation: Activation::Gelu, ..terms }]
+    };
+    built_in(Arch::Sm80, Dtype::E4m3).into_iter().flat_map(with_epilogues).filter(Options::is_possible).collect()
+}
+
+/// Conflicts depend on the orders of the operands, so they are refused only when a product is prepared.
+fn has_bank_conflicts(options: &Options) -> bool {
+    let variant = || Case::new(options, &mut SmallRng::seed_from_u64(0), false).choice.variant;
+    options.design.back_end == BackEnd::Mma
+        && Spec::new(variant()).is_err_and(|refusal| refusal.to_string().contains("bank conflicts"))
+}
+
+/// Random plans that the limits accept, as a user might write them, each with options from [`PAIRWISE`].
+pub(super) fn unfamiliar(count: usize) -> Vec<Options> {
+    let rng = &mut SmallRng::seed_from_u64(seed());
+    let mut with_random_plan = |options: &Options| {
+        let mut pick = |choices: &[i64]| *choices.choose(rng).unwrap();
+        let mut design = options.design;
+        let depth = pick(&[32, 64, 128, 256, 512]) / design.input.bytes();
+        let stages = pick(&[2, 2, 3, 5, 9]);
+        if design.back_end == BackEnd::Wgmma {
+            design.units = [pick(&[1, 2, 3]), pick(&[1, 2, 3])];
+            design.teams = pick(&[1, 2]);
+            design.cluster = [pick(&[1, 1, 2, 4, 8]), pick(&[1, 1, 2, 4, 8]), pick(&[1, 1, 2, 4, 8])];
+            let rows = design.units[0] * pick(&[64, 128, 192, 256, 512]);
+            let columns = design.units[1] * pick(&[8, 16, 24, 40, 48, 64, 72, 128, 176, 256]);
+            design.tile = [rows, columns, depth, stages];
+        } else {
+            design.units = [pick(&[1, 2, 4, 8, 16]), pick(&[1, 2, 4, 8, 16])];
+            let extents = [16, 32, 64, 128, 256, 512, 1024];
+            design.tile = [pick(&extents), pick(&extents), depth, stages];
+        }
+        if !matches!(design.input, Dtype::F32 | Dtype::F64) {
+            design.swizzle[0] = pick(&[1, 2, 3]);
+        }
+        Some(Options { design, ..*options }).filter(|options| options.is_possible() && !has_bank_conflicts(options))
+    };
+    PAIRWISE
+        .iter()
+        .cycle()
+        .filter_map(|options| (0..1000).find_map(|_| with_random_plan(options)))
+        .take(count)
+        .collect()
+}
 
 /// Every built-in plan for every input type, with every order of the operands that it reads and every kind of C.
 pub(super) fn exhaustive() -> Vec<Options> {

@@ -5,7 +5,7 @@ use layout_types::layout;
 use crate::cuda::batch::{Batch, batch_of, transposed};
 use crate::cuda::choice::{Choice, ranked};
 use crate::cuda::device_view::check_ends;
-use crate::cuda::emit::PRELUDES;
+use crate::cuda::emit::{self, PRELUDES};
 use crate::cuda::gpu::Settings;
 use crate::cuda::plan::{Design, built_in};
 use crate::cuda::problem::{MAX_EXTENT, Problem};
@@ -81,6 +81,29 @@ fn every_type_has_a_kernel_on_a_gpu_with_little_shared_memory() {
     }
     let refusal = ranked(&layer(Dtype::E4m3, [64; 3]).check().unwrap(), &Settings::typical(Arch::Sm80)).unwrap_err();
     assert_eq!(refusal.to_string(), "FP8 needs sm_89 or later, and this GPU is sm_80");
+}
+
+#[test]
+fn mma_sums_fp8_one_instruction_at_a_time_unless_speed_is_asked_for() {
+    let ada = Settings { capability: 89, ..Settings::typical(Arch::Sm80) };
+    let is_promoted = |input, settings: &Settings| {
+        let source = emit::product(&Spec::new(best(&layer(input, [4096; 3]), settings).variant).unwrap());
+        source.contains(r#""+f"(partial[0])"#) && source.contains("sums[i] += partial[i];")
+    };
+    assert!(is_promoted(Dtype::E4m3, &ada));
+    assert!(!is_promoted(Dtype::E4m3, &Settings { fast_fp8_sums: true, ..ada }));
+    assert!(!is_promoted(Dtype::Bf16, &ada));
+}
+
+/// PTX allows it an error of 2^-11, which is f16's rounding.
+#[test]
+fn only_a_c_of_bf16_gets_the_approximate_tanh() {
+    for activation in [Activation::GeluTanh, Activation::Silu] {
+        for output in [Dtype::Bf16, Dtype::F16, Dtype::F32] {
+            let source = Source::new(Arch::Sm90a, Dtype::E4m3).output(output).activation(activation).emit().unwrap();
+            assert_eq!(source.contains("quick_tanh(y)"), output == Dtype::Bf16, "{activation:?} {output}");
+        }
+    }
 }
 
 #[test]

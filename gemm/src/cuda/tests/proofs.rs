@@ -8,7 +8,7 @@ use rand::rngs::SmallRng;
 
 use super::case::Case;
 use super::check_all;
-use super::options::{Options, PAIRWISE, exhaustive};
+use super::options::{Options, PAIRWISE, exhaustive, unfamiliar};
 use crate::cuda::plan::{WARP, built_in};
 use crate::cuda::spec::{Boxes, Exit, Operands, Spec, Staging, WarpOperand, Writes, extent};
 use crate::cuda::{Arch, Dtype, Major};
@@ -144,6 +144,15 @@ fn every_plan_writes_each_output_once_and_has_no_bank_conflicts() {
         let variant = Case::new(options, &mut SmallRng::seed_from_u64(0), false).choice.variant;
         let proved = Spec::new(variant).map_err(|error| error.to_string()).and_then(|spec| prove(&spec));
         proved.map_err(|error| format!("{}: {error}: {variant:?}", variant.design))
+    });
+}
+
+#[test]
+fn a_plan_that_the_limits_accept_has_the_same_proofs() {
+    check_all(&unfamiliar(100), |options| {
+        let variant = Case::new(options, &mut SmallRng::seed_from_u64(0), false).choice.variant;
+        let proved = Spec::new(variant).map_err(|error| error.to_string()).and_then(|spec| prove(&spec));
+        proved.map_err(|error| format!("{}: {error}: {:?} {:?}", variant.design, variant.design.input, variant.majors))
     });
 }
 

@@ -8,7 +8,7 @@ use rand::rngs::SmallRng;
 
 use super::case::Case;
 use super::check_all;
-use super::options::{Options, PAIRWISE, exhaustive};
+use super::options::{Options, PAIRWISE, exhaustive, promoted_mma};
 use crate::cuda::choice::Choice;
 use crate::cuda::emit::{self, Repack};
 use crate::cuda::libraries::{Code, Nvrtc};
@@ -55,6 +55,12 @@ fn all_compile(all: &[Options]) {
 #[ignore = "needs NVRTC"]
 fn kernels_that_cover_every_pair_of_options_compile_without_spills() {
     all_compile(&PAIRWISE);
+}
+
+#[test]
+#[ignore = "needs NVRTC"]
+fn partial_sums_of_fp8_fit_in_the_registers() {
+    all_compile(&promoted_mma());
 }
 
 #[test]

@@ -11,6 +11,8 @@ use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
 
 use super::GPU;
+use crate::cuda::gpu::Settings;
+use crate::cuda::libraries::Code;
 use crate::cuda::{Arch, DeviceView, DeviceViewMut, Element, F8E4M3, Gpu, Multiply, Plan};
 use crate::{Error, Gemm};
 
@@ -157,10 +159,43 @@ fn sums_are_kept_in_32_bits() {
         assert_eq!(product::<_, f16>(gpu, [8, 8, 8192], up_and_down, |_, _| f16::ONE), [f16::ZERO; 64]);
         assert_eq!(product::<_, i32>(gpu, [2, 2, 100_000], |_, _| -128_i8, |_, _| 127), [-1_625_600_000; 4]);
     }
-    // After 2^16, Hopper's own sums of FP8 would drop every 1. Only those of the first stage may go.
+    // After 2^16, the tensor cores' own sums of FP8 would drop every 1. Only those that they sum together with it may go:
+    // a stage of up to 256 terms for `wgmma`, and one instruction's 32 for `mma.sync`.
     let large_then_small = |p| F8E4M3::from_f32(if p == 0 { 256.0 } else { 1.0 });
-    let sums = product::<_, f32>(&GPU, [2048, 2048, 1024], |_, p| large_then_small(p), |p, _| large_then_small(p));
-    assert!(sums.iter().all(|sum| (65_536.0 + 768.0..=65_536.0 + 1023.0).contains(sum)), "{}", sums[0]);
+    for gpu in &both_back_ends() {
+        let terms_together = if gpu.arch() == Arch::Sm90a { 256.0 } else { 32.0 };
+        let sums = product::<_, f32>(gpu, [2048, 2048, 1024], |_, p| large_then_small(p), |p, _| large_then_small(p));
+        let allowed = 65_536.0 + 1024.0 - terms_together..=65_536.0 + 1023.0;
+        assert!(sums.iter().all(|sum| allowed.contains(sum)), "{:?}: {}", gpu.arch(), sums[0]);
+    }
+}
+
+/// What a GPU gets that is newer than NVRTC.
+#[test]
+#[ignore = "needs a Hopper GPU"]
+fn every_type_multiplies_through_ptx() {
+    fn check<T: Multiply<T, C>, C: Element + Into<f64>>(gpu: &Gpu, number: impl Fn(i8) -> T) {
+        let left = |i: usize, p: usize| ((i + 3 * p) % 5) as i8 - 2;
+        let right = |p: usize, j: usize| ((7 * p + j) % 3) as i8 - 1;
+        // The odd sizes need copies, and the long K is split.
+        let [m, n, k] = [33, 45, 4099];
+        let found = product::<T, C>(gpu, [m, n, k], |i, p| number(left(i, p)), |p, j| number(right(p, j)));
+        let wanted = (0..m * n).map(|at| (0..k).map(|p| f64::from(left(at / n, p) * right(p, at % n))).sum::<f64>());
+        assert!(found.into_iter().map(C::into).eq(wanted), "{}", T::DTYPE);
+    }
+
+    for capability in [89, 90] {
+        let mut gpu = Gpu::new(0).unwrap();
+        Arc::get_mut(&mut gpu.kernels).unwrap().compiler.code = Code::Ptx(capability);
+        let gpu = gpu.with(Settings { arch: Arch::Sm80, capability, ..gpu.settings });
+        check::<_, f32>(&gpu, bf16::from);
+        check::<_, f32>(&gpu, f16::from);
+        check::<_, f32>(&gpu, f32::from);
+        check::<_, f32>(&gpu.with_tf32(), f32::from);
+        check::<_, f64>(&gpu, f64::from);
+        check::<_, i32>(&gpu, i8::from);
+        check::<_, f32>(&gpu, |number| F8E4M3::from_f32(number.into()));
+    }
 }
 
 #[test]

@@ -16,7 +16,7 @@ use crate::cuda::problem::MATRICES;
 use crate::cuda::schedule::Schedule;
 use crate::cuda::tests::case::Case;
 use crate::cuda::tests::check_all;
-use crate::cuda::tests::options::{Many, Options, PAIRWISE, Sizing, Storage, Varies};
+use crate::cuda::tests::options::{Many, Options, PAIRWISE, Sizing, Storage, Varies, promoted_mma, unfamiliar};
 use crate::cuda::tests::reference::{Stored, compare};
 use crate::cuda::{Arch, Dtype, Major};
 
@@ -128,6 +128,7 @@ fn wgmma_in_clusters_that_split_k() {
 #[ignore = "needs a GPU"]
 fn mma() {
     all_pass(|options| options.design.back_end == BackEnd::Mma, true);
+    each_passes(promoted_mma().into_iter(), true);
 }
 
 #[test]
@@ -140,6 +141,12 @@ fn simt() {
 #[ignore = "needs a GPU"]
 fn with_alpha_zero_the_operands_and_their_scales_are_not_read() {
     all_pass(|options| options.design.tile[..2] == [64, 64], false);
+}
+
+#[test]
+#[ignore = "needs a Hopper GPU"]
+fn plans_that_the_limits_accept() {
+    each_passes(unfamiliar(100).into_iter(), true);
 }
 
 /// Lanes load a bias 32 columns at a time. With no masks, memcheck would see those past a narrower tile.
