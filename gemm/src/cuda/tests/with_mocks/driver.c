@@ -65,7 +65,7 @@ SUCCEEDS(cuFuncSetAttribute)
 int cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(int* blocks) { *blocks = 1; return 0; }
 int cuOccupancyMaxActiveClusters(int* clusters) { *clusters = 66; return 0; }
 SUCCEEDS(cuTensorMapEncodeTiled)
-SUCCEEDS(cuLaunchKernelEx)
+int cuLaunchKernelEx() { puts("launched"); return 0; }
 
 int cuMemAlloc_v2(void** address, size_t bytes) { return posix_memalign(address, 256, bytes) ? OUT_OF_MEMORY : 0; }
 int cuMemAllocAsync(void** address, size_t bytes) { return cuMemAlloc_v2(address, bytes); }

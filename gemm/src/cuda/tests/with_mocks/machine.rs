@@ -51,7 +51,7 @@ impl Machine {
         self
     }
 
-    /// What the test with this name in `programs.rs` prints here, with its error if it has one. It must not panic.
+    /// What the test with this name in `programs` prints here, with its error if it has one. It must not panic.
     pub(super) fn run(&self, program: &str) -> String {
         self.run_after("", program)
     }

@@ -2,6 +2,7 @@
 
 mod machine;
 mod programs;
+mod with_pip;
 
 use machine::{DRIVER_SOURCE, Machine, NVRTC_SOURCE};
 
@@ -24,7 +25,7 @@ fn with_nvrtc_12_4(machine: Machine) -> Machine {
 fn every_call_runs_on_the_oldest_driver() {
     for capability in [80, 90] {
         let machine = Machine::new([12, 0], capability, &[]).with_nvrtc("libnvrtc.so.12", [12, 0, 140], &[]);
-        assert_says(&machine.run("make_every_call"), &[PASSED]);
+        assert_says(&machine.run("make_every_call"), &[PASSED, "launched"]);
     }
 }
 
@@ -145,30 +146,16 @@ fn another_patch_of_nvrtc_does_not_share_cached_kernels() {
 }
 
 #[test]
-fn a_buffer_longer_than_memory_makes_no_view() {
+fn no_misuse_reaches_a_kernel() {
     let machine = with_nvrtc_12_4(Machine::new([12, 4], 90, &[]));
-    assert_says(&machine.run("view_a_buffer_whose_bytes_wrapped_round"), &[PASSED]);
-}
-
-/// The commands are run as they are printed, and the real NVRTC that they install then compiles the products.
-#[test]
-#[ignore = "needs pip, and downloads NVRTC"]
-fn the_advice_works() {
-    for (driver, capability) in [([12, 0], 89), ([13, 0], 90)] {
-        let machine = Machine::new(driver, capability, &[]);
-        let refusal = machine.run(MULTIPLY);
-        let commands: Vec<_> = refusal.split("run:\n").nth(1).expect(&refusal).lines().take(2).collect();
-        assert_says(&machine.run_after(&commands.join("\n"), MULTIPLY), &[PASSED, "loaded ELF"]);
+    for program in [
+        "view_more_than_a_buffer_holds",
+        "view_a_buffer_whose_bytes_wrapped_round",
+        "give_a_product_matrices_that_are_too_small",
+        "launch_kernels_that_were_chosen_for_something_else",
+    ] {
+        let printed = machine.run(&format!("misuse::{program}"));
+        assert_says(&printed, &[PASSED]);
+        assert!(!printed.contains("launched"), "{printed}");
     }
-}
-
-#[test]
-#[ignore = "needs pip, and downloads NVRTC"]
-fn the_oldest_nvrtc_compiles_for_hopper_and_for_gpus_that_it_does_not_know() {
-    let install = "pip install --quiet --target nvrtc nvidia-cuda-nvrtc-cu12==12.0.140
-        export LD_LIBRARY_PATH=$PWD/nvrtc/nvidia/cuda_nvrtc/lib:$LD_LIBRARY_PATH";
-    assert_says(&Machine::new([12, 0], 90, &[]).run_after(install, MULTIPLY), &[PASSED, "loaded ELF"]);
-    let printed = Machine::new([12, 8], 120, &[]).run_after(install, MULTIPLY);
-    // In PTX, `compute_90` is written `sm_90`.
-    assert_says(&printed, &["loaded sm_90\n", "multiplied bf16", "needs NVRTC 12.4 or later, and this is 12.0"]);
 }

@@ -1,4 +1,6 @@
-//! A user's programs. The tests beside this file run them in processes of their own, and judge what they print.
+//! A user's programs. The tests of `with_mocks` run them in processes of their own, and judge what they print.
+
+mod misuse;
 
 use std::fmt;
 
@@ -78,19 +80,4 @@ fn make_every_call() -> Result<(), Failure> {
 fn convert_a_driver_error() {
     let error = Error::from(DriverError(CUresult::CUDA_ERROR_OUT_OF_MEMORY));
     assert!(error.to_string().starts_with("the CUDA driver reported CUDA_ERROR_OUT_OF_MEMORY"));
-}
-
-/// With overflow checks, cudarc would panic before it made the buffer.
-#[test]
-#[ignore = "needs a GPU, or a mock of one"]
-#[allow(unsafe_code)]
-fn view_a_buffer_whose_bytes_wrapped_round() -> Result<(), Failure> {
-    let stream = Gpu::new(0)?.context().default_stream();
-    let address = stream.alloc_zeros::<f32>(1)?.leak();
-    // SAFETY: the buffer is never read or written. An optimised `alloc_zeros` of this length gives the same one.
-    let mut buffer = unsafe { stream.upgrade_device_ptr::<f32>(address, usize::MAX / 4 + 2) };
-    let square = layout!((64, 64):(64, 1));
-    assert!(DeviceView::new(buffer.as_view(), square).unwrap_err().to_string().contains("more than memory holds"));
-    assert!(DeviceViewMut::new(buffer.as_view_mut(), square).is_err());
-    Ok(())
 }
