@@ -13,7 +13,8 @@ pub(super) use limits::{MAX_SHARED_BYTES, SIMT_LANES, SIMT_VECTOR, WARP, WARPGRO
 
 use super::{Arch, Dtype, Element};
 
-/// How a kernel for A and B of type `T` divides its work. An invalid plan fails the build, naming the limit it breaks.
+/// How a kernel for A and B of type `T` divides its work. An invalid plan fails the build, naming the limit it breaks
+/// and a fix.
 ///
 /// A plan's `tile` is (BM, BN, BK, stages): a thread block computes BM x BN of C, and holds that many slices of A and B,
 /// BK deep, in shared memory. Its `swizzle` acts on element offsets there. For `f32`, the two tensor-core plans compute
@@ -105,7 +106,8 @@ extents! {
 }
 
 // These make a design from types, unless one of its integers is not static. A refusal quotes the `const` block that calls
-// them, twice, so each block is kept to one line.
+// them, twice, so each block is kept to one line. The constructors are never inlined, because in an optimised build the
+// refusal would then lose the user's line.
 
 const fn wgmma<
     T: Element,
@@ -142,6 +144,7 @@ impl<T: Element> Plan<T> {
     /// `warpgroups` is (down, across, teams). With two teams, each takes every other tile, and stores one while the other
     /// team multiplies. `cluster` is (M, N, K): blocks along M share their loads of B, those along N their loads of A,
     /// and those along K each sum a part of one tile.
+    #[inline(never)]
     pub fn wgmma<Tile: Extents<4>, Warpgroups: Extents<3>, Cluster: Extents<3>, Bits: Int, Base: Int, Shift: Int>(
         tile: Tile,
         warpgroups: Warpgroups,
@@ -160,6 +163,7 @@ impl<T: Element> Plan<T> {
     /// let plan = Plan::<f16>::mma(layout!((128, 128, 32, 4)), layout!((2, 2)), layout!(Sw<2, 3, 3>));
     /// assert_eq!(plan.to_string(), "mma (128,128,32,4) warps (2,2) Sw<2,3,3>");
     /// ```
+    #[inline(never)]
     pub fn mma<Tile: Extents<4>, Warps: Extents<2>, Bits: Int, Base: Int, Shift: Int>(
         tile: Tile,
         warps: Warps,
@@ -194,6 +198,7 @@ impl Plan<f32> {
     ///
     /// assert_eq!(Plan::simt(layout!((128, 128, 8, 4)), layout!((4, 2))).to_string(), "simt (128,128,8,4) warps (4,2)");
     /// ```
+    #[inline(never)]
     pub fn simt<Tile: Extents<4>, Warps: Extents<2>>(tile: Tile, warps: Warps) -> Self {
         let _ = (tile, warps);
         Self::of(const { accepted(simt::<Tile, Warps>()) })

@@ -162,7 +162,7 @@ fn bad_group_ends_are_named() {
 }
 
 #[test]
-fn an_invalid_plan_names_the_limit_that_it_breaks() {
+fn an_invalid_plan_names_the_limit_that_it_breaks_and_a_fix() {
     let (hopper, ampere) = (built_in(Arch::Sm90a, Dtype::Bf16)[0], built_in(Arch::Sm80, Dtype::Bf16)[0]);
     for (design, message) in [
         (Design { tile: [128, 256, 64, 5], ..hopper }, "245848 bytes of shared memory are past the limit of 232448"),
@@ -175,11 +175,11 @@ fn an_invalid_plan_names_the_limit_that_it_breaks() {
         (Design { cluster: [3, 1, 1], ..hopper }, "a cluster of 3 blocks is not one of 1, 2, 4 or 8"),
         (Design { teams: 2, ..hopper }, "4 warpgroups are past the limit of 3"),
         (Design { tile: [128, 256, 64, 2], cluster: [1, 1, 2], ..hopper }, "131072 bytes of sums through the stages"),
-        (Design { tile: [96, 128, 64, 3], ..ampere }, "must be powers of two"),
+        (Design { tile: [96, 128, 64, 3], ..ampere }, "(96,128,64) and (2,4) are not all powers of two"),
         (Design { tile: [16, 128, 64, 3], ..ampere }, "16 rows do not give 2 warps 16 each"),
     ] {
         let broken = design.broken_limit().unwrap();
-        assert!(broken.as_str().contains(message), "{}", broken.as_str());
+        assert!(broken.as_str().contains(message) && broken.as_str().contains("\nhelp: "), "{}", broken.as_str());
     }
 }
 
