@@ -13,7 +13,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use contest::{Contest, Number};
 use cudarc::driver::CudaStream;
 use layout_benchmarks::{Timing, geometric_mean, interleave, plot_ratios};
@@ -191,6 +191,7 @@ fn parse(text: &str) -> Result<Vec<Work>> {
     let like = work::all().into_iter().find(|work| work.label().starts_with(input)).context("the type is unknown")?;
     let kinds = [("80", Kind::Sm80), ("+gelu", Kind::BiasGelu), ("+swiglu", Kind::SwiGlu)];
     let kind = kinds.into_iter().find(|(suffix, _)| order.ends_with(suffix)).map_or(Kind::Plain, |(_, kind)| kind);
+    ensure!(kind != Kind::SwiGlu || like.input == Dtype::Bf16, "the peer's SwiGLU takes only bf16");
     Ok(vec![Work { shape: [m.parse()?, n.parse()?, k.parse()?], weights: order.starts_with("NT"), kind, ..like }])
 }
 
