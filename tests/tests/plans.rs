@@ -1,12 +1,34 @@
-//! Plans of CUDA kernels that must not compile. `ui/plans/fixed/twins.rs` corrects each.
+//! Uses of the CUDA interface that must not compile: plans in `ui/plans`, and in `ui/cuda` the other mistakes and the
+//! attempts to get round its checks. `fixed/twins.rs` in each folder corrects the mistakes.
 
 #![cfg(feature = "manual")]
 
+use std::fs;
+
+const FOLDERS: [&str; 2] = ["tests/ui/plans", "tests/ui/cuda"];
+const SCREEN_LINES: usize = 20;
+
 #[test]
-fn invalid_plans_fail_the_build_and_their_twins_run() {
+fn mistakes_fail_the_build_and_their_twins_run() {
     layout_tests::probe::unoptimise_trybuild(env!("CARGO_TARGET_TMPDIR").as_ref()).unwrap();
     let cases = trybuild::TestCases::new();
-    // A passing case also makes trybuild build the others instead of only checking them.
-    cases.pass("tests/ui/plans/fixed/twins.rs");
-    cases.compile_fail("tests/ui/plans/*.rs");
+    for folder in FOLDERS {
+        // A passing case also makes trybuild build the others instead of only checking them.
+        cases.pass(format!("{folder}/fixed/twins.rs"));
+        cases.compile_fail(format!("{folder}/*.rs"));
+    }
+}
+
+#[test]
+fn each_refusal_is_one_error_that_fits_a_screen_and_shows_the_users_line() {
+    let paths = FOLDERS.into_iter().flat_map(|folder| fs::read_dir(folder).unwrap()).map(|entry| entry.unwrap().path());
+    for path in paths.filter(|path| path.extension().is_some_and(|extension| extension == "rs")) {
+        let output = fs::read_to_string(path.with_extension("stderr")).unwrap();
+        assert_eq!(output.lines().filter(|line| line.starts_with("error")).count(), 1, "{output}");
+        assert!(output.contains(&format!("--> {}:", path.display())), "{output}");
+        // The compiler has its own, longer account of an attempt to implement a sealed trait.
+        if !output.contains(r#"is a "sealed trait""#) {
+            assert!(output.lines().count() <= SCREEN_LINES && !output.contains("macro"), "{output}");
+        }
+    }
 }

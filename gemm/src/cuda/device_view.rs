@@ -245,6 +245,7 @@ pub trait Erased {
 )]
 pub trait DeviceAddend: Erased {}
 
+#[diagnostic::do_not_recommend]
 impl<T: Erased> DeviceAddend for T {}
 
 impl Erased for () {

@@ -136,6 +136,7 @@ macro_rules! elements {
 
         $($(
             impl SealedFor<$type, $output> for $type {}
+            #[diagnostic::do_not_recommend]
             impl Multiply<$type, $output> for $type {}
         )*)?
     )*};

@@ -74,6 +74,7 @@ pub trait Upload {
 )]
 pub trait HostAddend: Upload {}
 
+#[diagnostic::do_not_recommend]
 impl<T: Upload> HostAddend for T {}
 
 impl Upload for () {

@@ -97,6 +97,16 @@ const fn is_power_of_two(number: i64) -> bool {
     number.count_ones() == 1
 }
 
+/// A `const` block whose refusal shows only its message and the user's line, as those of `layout-types` do. It must be used
+/// in another file than this one.
+macro_rules! at_build {
+    ($($block:tt)*) => {
+        layout_macros::straddle_build_check!(a_token_of_this_file $($block)*)
+    };
+}
+
+pub(super) use at_build;
+
 /// The design, if all its integers are static and it breaks no limit. Otherwise the build fails.
 #[track_caller]
 pub(super) const fn accepted(design: Option<Design>) -> Design {

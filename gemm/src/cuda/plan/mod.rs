@@ -8,8 +8,8 @@ use std::marker::PhantomData;
 
 pub(super) use built_in::built_in;
 use layout_types::{Int, Swizzle, Tuple};
-use limits::accepted;
 pub(super) use limits::{MAX_SHARED_BYTES, SIMT_LANES, SIMT_VECTOR, WARP, WARPGROUP};
+use limits::{accepted, at_build};
 
 use super::{Arch, Dtype, Element};
 
@@ -90,6 +90,7 @@ macro_rules! extents {
     (@tuple) => { () };
     (@tuple $Head:ident $($Tail:ident)*) => { Tuple<$Head, extents!(@tuple $($Tail)*)> };
     ($($rank:literal: $($N:ident)*;)*) => {$(
+        #[diagnostic::do_not_recommend]
         impl<$($N: Int),*> Numbers<$rank> for extents!(@tuple $($N)*) {
             const NUMBERS: Option<[i64; $rank]> = all_static([$($N::STATIC),*]);
         }
@@ -105,9 +106,8 @@ extents! {
     4: A B C D;
 }
 
-// These make a design from types, unless one of its integers is not static. A refusal quotes the `const` block that calls
-// them, twice, so each block is kept to one line. The constructors are never inlined, because in an optimised build the
-// refusal would then lose the user's line.
+// These make a design from types, unless one of its integers is not static. The constructors that call them are never
+// inlined, because in an optimised build a refusal would then lose the user's line.
 
 const fn wgmma<
     T: Element,
@@ -152,7 +152,7 @@ impl<T: Element> Plan<T> {
         swizzle: Swizzle<Bits, Base, Shift>,
     ) -> Self {
         let _ = (tile, warpgroups, cluster, swizzle);
-        Self::of(const { accepted(wgmma::<T, Tile, Warpgroups, Cluster, Bits, Base, Shift>()) })
+        Self::of(at_build!(const { accepted(wgmma::<T, Tile, Warpgroups, Cluster, Bits, Base, Shift>()) }))
     }
 
     /// A plan for `cp.async` and `mma.sync`, which every GPU from `sm_80` on has. `warps` is (down, across).
@@ -170,7 +170,7 @@ impl<T: Element> Plan<T> {
         swizzle: Swizzle<Bits, Base, Shift>,
     ) -> Self {
         let _ = (tile, warps, swizzle);
-        Self::of(const { accepted(mma::<T, Tile, Warps, Bits, Base, Shift>()) })
+        Self::of(at_build!(const { accepted(mma::<T, Tile, Warps, Bits, Base, Shift>()) }))
     }
 
     /// The plans that products on this architecture choose from.
@@ -201,7 +201,7 @@ impl Plan<f32> {
     #[inline(never)]
     pub fn simt<Tile: Extents<4>, Warps: Extents<2>>(tile: Tile, warps: Warps) -> Self {
         let _ = (tile, warps);
-        Self::of(const { accepted(simt::<Tile, Warps>()) })
+        Self::of(at_build!(const { accepted(simt::<Tile, Warps>()) }))
     }
 }
 

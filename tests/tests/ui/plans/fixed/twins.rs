@@ -8,6 +8,6 @@ fn main() {
     Plan::simt(layout!((256, 128, 8, 2)), layout!((4, 2)));
     // swizzle_of_another_type
     Plan::<f32>::wgmma(layout!((64, 64, 32, 2)), layout!((1, 1, 1)), layout!((1, 1, 1)), layout!(Sw<3, 2, 3>));
-    // tile_without_stages
+    // tile_without_stages, run_time_stages and negative_warps
     Plan::simt(layout!((128, 128, 8, 4)), layout!((2, 2)));
 }

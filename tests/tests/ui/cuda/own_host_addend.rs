@@ -1,0 +1,5 @@
+struct Unchecked;
+
+impl layout_gemm::cuda::HostAddend for Unchecked {}
+
+fn main() {}
