@@ -16,8 +16,10 @@ use super::problem::Problem;
 use super::strip::{self, KeepStrip, MultiplyCached, MultiplyStrip, Strip};
 use super::tile::{Atom, Microkernel, SimdOf};
 use super::{Cpu, dots, skinny, small, threads};
+#[cfg_attr(not(any(target_arch = "x86_64", target_arch = "aarch64")), allow(unused_imports))]
 use crate::isa::{Isa, Present};
 use crate::scalar::Scalar;
+#[cfg_attr(not(any(target_arch = "x86_64", target_arch = "aarch64")), allow(unused_imports))]
 use crate::simd::{self, Floats, Instruction, MulAdd, Pairs, Portable, Vectors};
 use crate::{bf16, f16};
 
