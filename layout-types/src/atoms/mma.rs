@@ -2,6 +2,7 @@
 
 use super::*;
 use crate::tensor::ThreadCount;
+use crate::view::check_fragment;
 use crate::{Fragment, Stride, Tree};
 
 kind! {
@@ -188,6 +189,13 @@ pub struct ThrMma<P: Operand> {
 type FragmentLayout<X, P, Which> =
     <Outcome<op::mma_fragment, <X as Tensor>::Described, TiledMma<P>, (usize, Which)> as Export>::AsLayout;
 
+/// Checks that a thread's part of `X` makes a fragment.
+#[track_caller]
+const fn check_registers<X: Tensor, P: Operand, Which: Int>() {
+    Call::<op::mma_fragment, X::Described, TiledMma<P>, (usize, Which), FragmentLayout<X, P, Which>>::PLAN.accept();
+    check_fragment::<FragmentLayout<X, P, Which>>();
+}
+
 macro_rules! fragments {
     ($($name:ident, $partition:ident = $Which:ty;)*) => {$(
         #[doc = concat!("Registers for this thread's [`", stringify!($partition), "`](Self::", stringify!($partition), ") of `tensor`:")]
@@ -196,8 +204,8 @@ macro_rules! fragments {
         #[inline(always)]
         #[track_caller]
         pub fn $name<T: Copy + Default, X: Tensor>(self, _tensor: &X) -> Fragment<T, FragmentLayout<X, P, $Which>> {
-            check_at_build!(Call::<op::mma_fragment, X::Described, TiledMma<P>, (usize, $Which), FragmentLayout<X, P, $Which>>::PLAN.accept());
-            Fragment::filled(T::default())
+            check_at_build!(check_registers::<X, P, $Which>());
+            Fragment::filled_after_check(T::default())
         }
     )*};
 }

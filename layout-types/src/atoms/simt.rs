@@ -104,6 +104,16 @@ impl<Lanes: Layout, Columns: Int, Access: Int> SimtEpilogue<Lanes, Columns, Acce
         }
     }
 
+    /// Checks also that a lane has a static number of values.
+    #[track_caller]
+    const fn check_fragment() {
+        Self::check_values();
+        if Columns::INTEGERS > 0 {
+            let message = "cannot make a fragment for a run-time number of columns\nhelp: give static columns, as in `layout!(64)`";
+            refuse_types(message, &[]);
+        }
+    }
+
     /// `thread_values`, for a caller that has run `check_values`. Its `try_` calls cannot fail the build again.
     #[inline(always)]
     fn lane_values(self) -> impl Layout {
@@ -129,9 +139,9 @@ impl<Lanes: Layout, Columns: Int, Access: Int> SimtEpilogue<Lanes, Columns, Acce
     /// One lane's registers for one step, with `value` everywhere. See [`SimtEpilogue`] for an example.
     #[inline(always)]
     pub fn fragment<T: Copy>(self, value: T) -> Fragment<T, impl Layout> {
-        check_at_build!(Self::check_values());
+        check_at_build!(Self::check_fragment());
         let values = or_panic(try_size(or_panic(self.lane_values().try_get::<U1>())));
-        Fragment::new(or_panic(try_make_layout(values)), value)
+        fragment_of(or_panic(try_make_layout(values)), value)
     }
 
     /// One lane's iterator over shared memory whose rows are `leading_dimension` apart, at its first tile.
@@ -157,6 +167,12 @@ impl<Lanes: Layout, Columns: Int, Access: Int> SimtEpilogue<Lanes, Columns, Acce
         }
         Ok(SimtTileIterator { epilogue: self, leading_dimension, lane, tile: (0, 0), offset: 0 })
     }
+}
+
+/// `Fragment::new` for a layout that has been checked.
+#[inline(always)]
+fn fragment_of<T: Copy, L: Layout>(_: L, value: T) -> Fragment<T, L> {
+    Fragment::filled_after_check(value)
 }
 
 /// One lane's place in the shared memory of a [`SimtEpilogue`].

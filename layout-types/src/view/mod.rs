@@ -28,8 +28,8 @@ use core::ops::Range;
 use layout_core::{Error, ErrorKind};
 
 pub use copy::{axpby, copy, copy_if, try_copy, zip_each};
-pub(crate) use fragment::check_fragment_like;
 pub use fragment::{Align16, Align32, Align64, Align128, Fragment};
+pub(crate) use fragment::{check_fragment, check_fragment_like};
 pub use parts::{Tile, results};
 
 use crate::Layout;

@@ -146,3 +146,41 @@ pub fn epilogues(rows: usize) {
     SimtEpilogue::new(layout!(({ rows }, 8):(8, 1)), layout!(32), layout!(1)).thread_values(); //~ the lanes (?,8):(8,1)
     SimtEpilogue::new(layout!((4, 8):(4, 1)), layout!(32), layout!(1)).iterator(64, 0); //~ (4,8):(4,1)
 }
+
+#[inline(never)]
+pub fn copies(four: View<'_, i32, Layout!(4:1)>, matrix: View<'_, i32, Layout!((2, 3):(1, 2))>, data: &mut [i32]) {
+    let mut all = ViewMut::new(data, layout!(16:1)).unwrap();
+    copy(four, all.reborrow().window(layout!(5), 0)); //~ 5:1
+    copy_if(|_| true, four, all.reborrow().window(layout!(6), 0)); //~ 6:1
+    zip_each(four, all.reborrow().window(layout!(7), 0), |from, to| *to += from); //~ 7:1
+    axpby(2, four, 1, all.reborrow().window(layout!(8), 0)); //~ 8:1
+    let mut six = all.window(layout!(6), 0);
+    matrix.load_masked(make_identity_tensor(layout!((2, 2))), six.reborrow(), 0); //~ (2,2)
+    four.load_masked(make_identity_tensor(layout!((2, 3))), six.reborrow(), 0); //~ 4:1
+    six.store_masked(make_tensor(layout!(5:1)), four); //~ 5:1
+    six.fill_with(|[row, column]| (row + column) as i32); //~ 6:1 has 1 mode
+}
+
+#[inline(never)]
+pub fn fragments(any: View<'_, i32, Layout!(?:1)>, matrix: View<'_, f64, Layout!((?, 8):(8, 1))>, mma: Mma) {
+    Fragment::new(layout!(({ 4 }, 2):(1, 4)), 0); //~ (?,2):(1,4): it has run-time integers
+    Fragment::new(layout!(4:-1), 0); //~ the offset -3
+    Fragment::new(layout!((2, 2):(1, 1)), 0); //~ its modes overlap
+    Fragment::new(layout!(Sw<1, 0, 1> o 1 o 2:1), 0); //~ Sw<1,0,1>
+    Fragment::<i32, Layout!(?:1)>::filled(0); //~ ?:1
+    Fragment::<i32, Layout!(4:?)>::default(); //~ 4:?
+    any.make_fragment(0); //~ like ?:1: it has a run-time extent
+    matrix.to_fragment(); //~ (?,8):(8,1)
+    mma.get_slice(0).partition_fragment_C::<f64, _>(&matrix); //~ run-time
+    Fragment::new(layout!((2, 3):(1, 2)), 0)[layout!((1, 3))]; //~ 3 is not below 3
+    Fragment::new(layout!((2, 3):(1, 2)), 0)[layout!(6)] = 1; //~ 6 is not below 6
+    SimtEpilogue::new(layout!((4, 8):(8, 1)), Dyn(32), layout!(1)).fragment(0); //~ a run-time number of columns
+}
+
+#[inline(never)]
+pub fn coordinates() {
+    make_identity_tensor((2, 3)).iter::<3>(); //~ 3
+    make_identity_tensor((2, 3)).iter_signed::<1>(); //~ 1
+    make_identity_tensor((2, 3)).offsets(); //~ coordinates
+    layout!(ArithTuple(-1, -1) o (2, 2):(1@0, 1@1)).iter::<2>(); //~ iter_signed
+}
