@@ -93,3 +93,35 @@ impl MapShape {
         driver.check(status)
     }
 }
+
+/// cudarc generates its types from `cuda.h`. It has these only from CUDA 12.0 on, which the feature ensures.
+#[cfg(all(test, feature = "cuda-any-toolkit"))]
+mod tests {
+    use cudarc::driver::sys::{
+        CUtensorMapDataType, CUtensorMapFloatOOBfill, CUtensorMapInterleave, CUtensorMapL2promotion, CUtensorMapSwizzle,
+    };
+
+    use super::*;
+
+    #[test]
+    fn the_constants_are_those_of_the_header() {
+        for (own, header) in [
+            (DataType::Uint8, CUtensorMapDataType::CU_TENSOR_MAP_DATA_TYPE_UINT8),
+            (DataType::Uint16, CUtensorMapDataType::CU_TENSOR_MAP_DATA_TYPE_UINT16),
+            (DataType::Uint32, CUtensorMapDataType::CU_TENSOR_MAP_DATA_TYPE_UINT32),
+            (DataType::Tfloat32, CUtensorMapDataType::CU_TENSOR_MAP_DATA_TYPE_TFLOAT32),
+        ] {
+            assert_eq!(own as c_uint, header as c_uint, "{own:?}");
+        }
+        for (own, header) in [
+            (SwizzleWidth::Bytes32, CUtensorMapSwizzle::CU_TENSOR_MAP_SWIZZLE_32B),
+            (SwizzleWidth::Bytes64, CUtensorMapSwizzle::CU_TENSOR_MAP_SWIZZLE_64B),
+            (SwizzleWidth::Bytes128, CUtensorMapSwizzle::CU_TENSOR_MAP_SWIZZLE_128B),
+        ] {
+            assert_eq!(own as c_uint, header as c_uint, "{own:?}");
+        }
+        assert_eq!(INTERLEAVE_NONE, CUtensorMapInterleave::CU_TENSOR_MAP_INTERLEAVE_NONE as c_uint);
+        assert_eq!(L2_PROMOTION_L2_128B, CUtensorMapL2promotion::CU_TENSOR_MAP_L2_PROMOTION_L2_128B as c_uint);
+        assert_eq!(FLOAT_OOB_FILL_NONE, CUtensorMapFloatOOBfill::CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE as c_uint);
+    }
+}

@@ -298,3 +298,33 @@ impl From<DriverError> for Error {
         }
     }
 }
+
+/// cudarc generates its types from `cuda.h`. It has these only from CUDA 12.0 on, which the feature ensures.
+#[cfg(all(test, feature = "cuda-any-toolkit"))]
+mod tests {
+    use std::alloc::Layout;
+    use std::mem::offset_of;
+
+    use cudarc::driver::sys::{CUlaunchAttribute, CUlaunchAttributeID, CUlaunchConfig, CUtensorMap};
+
+    use super::{LaunchAttribute, LaunchConfig, TensorMap};
+
+    #[test]
+    fn the_structs_are_those_of_the_header() {
+        assert_eq!(Layout::new::<TensorMap>(), Layout::new::<CUtensorMap>());
+
+        assert_eq!(Layout::new::<LaunchConfig>(), Layout::new::<CUlaunchConfig>());
+        assert_eq!(offset_of!(LaunchConfig, grid), offset_of!(CUlaunchConfig, gridDimX));
+        assert_eq!(offset_of!(LaunchConfig, block), offset_of!(CUlaunchConfig, blockDimX));
+        assert_eq!(offset_of!(LaunchConfig, shared_bytes), offset_of!(CUlaunchConfig, sharedMemBytes));
+        assert_eq!(offset_of!(LaunchConfig, stream), offset_of!(CUlaunchConfig, hStream));
+        assert_eq!(offset_of!(LaunchConfig, attributes), offset_of!(CUlaunchConfig, attrs));
+        assert_eq!(offset_of!(LaunchConfig, attribute_count), offset_of!(CUlaunchConfig, numAttrs));
+
+        assert_eq!(Layout::new::<LaunchAttribute>(), Layout::new::<CUlaunchAttribute>());
+        assert_eq!(offset_of!(LaunchAttribute, id), offset_of!(CUlaunchAttribute, id));
+        assert_eq!(offset_of!(LaunchAttribute, value), offset_of!(CUlaunchAttribute, value));
+        let id = CUlaunchAttributeID::CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION;
+        assert_eq!(LaunchAttribute::DEPENDENT_LAUNCH.id, id as u32);
+    }
+}
