@@ -4,7 +4,7 @@ use half::{bf16, f16};
 use layout_types::prelude::*;
 
 use super::GPU;
-use crate::cuda::{Arch, Element, Multiply};
+use crate::cuda::{Arch, Dtype, Element, Multiply};
 use crate::{Activation, Gemm};
 
 const ACTIVATIONS: [Activation; 5] =
@@ -29,8 +29,9 @@ fn activated<T: Multiply + Element + Into<f64>>(activation: Activation, inputs: 
     kernels.map(run).into()
 }
 
-/// `allowed` gives the error that a result may have, from the input and the true result. Infinities must give the limits.
-fn check<T: Multiply + Element + Into<f64>>(inputs: &[T], allowed: impl Fn(f64, f64) -> f64) {
+/// `allowed` gives the error that a true result of this size may have, apart from [`tanh_error`]. Infinities must give the
+/// limits.
+fn check<T: Multiply + Element + Into<f64>>(inputs: &[T], allowed: impl Fn(f64) -> f64) {
     for activation in ACTIVATIONS {
         for results in activated(activation, inputs) {
             for (&input, found) in inputs.iter().zip(results) {
@@ -41,7 +42,7 @@ fn check<T: Multiply + Element + Into<f64>>(inputs: &[T], allowed: impl Fn(f64, 
                     f64::NEG_INFINITY | f64::INFINITY => found == x,
                     _ => {
                         let wanted = activation.reference(x);
-                        (found - wanted).abs() <= allowed(x.abs(), wanted.abs())
+                        (found - wanted).abs() <= allowed(wanted.abs()) + tanh_error(T::DTYPE, activation, x)
                     }
                 };
                 assert!(is_right, "{activation:?} of {x:e} in {} is {found:e}", T::DTYPE);
@@ -55,6 +56,14 @@ fn error_in_f32(result: f64) -> f64 {
     result / 32_768.0 + 1e-35
 }
 
+/// What the manual allows besides, where the approximate `tanh` is used.
+fn tanh_error(output: Dtype, activation: Activation, x: f64) -> f64 {
+    match (output, activation) {
+        (Dtype::Bf16, Activation::GeluTanh | Activation::Silu) => x.abs() / 4096.0,
+        _ => 0.0,
+    }
+}
+
 fn every_bf16() -> impl Iterator<Item = bf16> {
     (0..=u16::MAX).map(bf16::from_bits)
 }
@@ -63,13 +72,12 @@ fn every_bf16() -> impl Iterator<Item = bf16> {
 #[ignore = "needs a GPU"]
 fn every_16_bit_input_is_as_accurate_as_the_manual_says() {
     let bf16_rounding = f64::from(bf16::EPSILON) / 2.0;
-    let tanh_error = 1.0 / 4096.0;
     let inputs: Vec<_> = every_bf16().collect();
-    check(&inputs, |x, result| bf16_rounding * result + error_in_f32(result) + tanh_error * x);
+    check(&inputs, |result| bf16_rounding * result + error_in_f32(result));
 
     let f16_rounding = |result: f64| result.max(f16::MIN_POSITIVE.into()) * f64::from(f16::EPSILON) / 2.0;
     let inputs: Vec<_> = (0..=u16::MAX).map(f16::from_bits).collect();
-    check(&inputs, |_, result| f16_rounding(result) + error_in_f32(result));
+    check(&inputs, |result| f16_rounding(result) + error_in_f32(result));
 }
 
 #[test]
@@ -77,7 +85,7 @@ fn every_16_bit_input_is_as_accurate_as_the_manual_says() {
 fn wider_inputs_are_right_from_the_least_to_the_greatest() {
     let fine_steps = (-12_000..12_000).map(|step| step as f32 / 117.0);
     let singles: Vec<_> = every_bf16().map(f32::from).chain(fine_steps).chain([f32::MIN, f32::MAX]).collect();
-    check(&singles, |_, result| error_in_f32(result));
+    check(&singles, error_in_f32);
     let doubles: Vec<_> = singles.into_iter().map(f64::from).chain([f64::MIN, f64::MAX]).collect();
-    check(&doubles, |_, result| 1e-12 * result + 1e-300);
+    check(&doubles, |result| 1e-12 * result + 1e-300);
 }
