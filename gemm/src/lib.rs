@@ -17,7 +17,7 @@
 //!
 //! - `std` (default): everything but static products, which need neither it nor an allocator.
 //! - `cuda`: the module of that name.
-//! - `cuda-any-toolkit`: `cuda` for a program with no other user of cudarc. It builds whichever CUDA toolkit is installed.
+//! - `cuda-any-toolkit`: `cuda` for a program with no other user of cudarc. It builds beside any CUDA toolkit.
 
 #![cfg_attr(not(feature = "std"), no_std)]
 #![cfg_attr(docsrs, feature(doc_cfg))]

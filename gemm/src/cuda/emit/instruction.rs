@@ -72,9 +72,7 @@ fn mma(w: &mut Writer, spec: &Spec) {
     w.line("// sums += A * B.");
     w.block(format_args!("DEVICE void multiply(Sum* sums, const {register}* a, const {register}* b)"), |w| {
         if spec.variant.promoted {
-            w.line(
-                "// The tensor cores keep too few bits of a long sum of FP8 products, so each of theirs starts at 0.",
-            );
+            w.line("// Tensor cores keep too few bits of a long FP8 sum, so each instruction starts from 0.");
             w.line(format_args!("Sum partial[{sums}] = {{}};"));
         }
         w.line(format_args!("asm volatile(\"mma.sync.aligned.m{m}n{n}k{k}.row.col.{sum}.{kind}.{kind}.{sum}\""));

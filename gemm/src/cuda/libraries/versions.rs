@@ -100,6 +100,8 @@ impl System {
     }
 
     /// Commands that install the NVRTC of the driver's own version, which knows every GPU that the driver does.
+    ///
+    /// A driver older than [`Version::FP8_MMA`] gets that version instead, so that FP8 works too.
     pub(super) fn nvrtc_advice(self, driver: Version) -> String {
         // Some drivers have no toolkit of their own version, so the requirement is an upper limit.
         let next_minor = driver.max(Version::FP8_MMA).minor + 1;
