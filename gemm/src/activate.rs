@@ -3,6 +3,7 @@
 #![allow(unsafe_code)]
 
 use core::f32::consts::LOG2_E;
+use core::f64::consts::FRAC_1_SQRT_2;
 
 use crate::Activation;
 use crate::simd::Floats;
@@ -16,10 +17,19 @@ pub(crate) fn doubles(values: &mut [f64], activation: Activation) {
     match activation {
         Activation::Identity => {}
         Activation::Relu => values.for_each(|x| *x = if *x < 0.0 { 0.0 } else { *x }),
-        Activation::Gelu => values.for_each(|x| *x *= 0.5 * libm::erfc(-*x * core::f64::consts::FRAC_1_SQRT_2)),
-        Activation::GeluTanh => values.for_each(|x| *x /= 1.0 + libm::exp(-*x * (TANH[0] + TANH[1] * *x * *x))),
-        Activation::Silu => values.for_each(|x| *x /= 1.0 + libm::exp(-*x)),
+        Activation::Gelu => values.for_each(|x| *x = gated(*x, |x| x * (0.5 * libm::erfc(-x * FRAC_1_SQRT_2)))),
+        Activation::GeluTanh => {
+            values.for_each(|x| *x = gated(*x, |x| x / (1.0 + libm::exp(-x * (TANH[0] + TANH[1] * x * x)))))
+        }
+        Activation::Silu => values.for_each(|x| *x = gated(*x, |x| x / (1.0 + libm::exp(-x)))),
     }
+}
+
+/// `formula(x)`, for a formula that multiplies `x` by a gate from 0 to 1. At negative infinity that would be NaN, so the
+/// formula gets zero instead, where it has the value of its limit.
+#[inline(always)]
+fn gated(x: f64, formula: impl Fn(f64) -> f64) -> f64 {
+    formula(if x == f64::NEG_INFINITY { 0.0 } else { x })
 }
 
 /// `[$value; W]`, with `$i` as the index. Closures would not be inlined where the instruction set is enabled.
@@ -92,7 +102,7 @@ fn polynomial<S: Floats, const W: usize, const N: usize>(
 }
 
 /// `scale * 2^x` to 2e-7 as two factors, for an `x` that rounds to an integer from -127, which gives 0, to 128, which
-/// gives infinity.
+/// gives infinity. Callers keep `x` between those two, so that it is in range whichever way the thread rounds.
 #[inline(always)]
 fn exp2<S: Floats, const W: usize>(simd: S, scale: [S::Vector; W], x: [S::Vector; W]) -> [[S::Vector; W]; 2] {
     /// A minimax fit on [-0.5, 0.5].
@@ -106,24 +116,29 @@ fn exp2<S: Floats, const W: usize>(simd: S, scale: [S::Vector; W], x: [S::Vector
     [wholes, polynomial(simd, fractions, FRACTION)]
 }
 
-/// `x / (1 + 2^exponent)`.
+/// `x / (1 + 2^exponent)`, for an exponent of at most 128.
 #[inline(always)]
 fn gate<S: Floats, const W: usize>(simd: S, x: [S::Vector; W], exponents: [S::Vector; W]) -> [S::Vector; W] {
-    let (least, greatest) = (simd.splat(-127.0), simd.splat(128.0));
+    let least = simd.splat(-127.0);
     let one = simd.splat(1.0);
-    let [wholes, fractions] =
-        exp2(simd, [one; W], side_by_side!(simd, |i| simd.min(greatest, simd.max(least, exponents[i]))));
+    let [wholes, fractions] = exp2(simd, [one; W], side_by_side!(simd, |i| simd.max(least, exponents[i])));
     side_by_side!(simd, |i| simd.div(x[i], simd.mul_add(wholes[i], fractions[i], one)))
 }
 
 #[inline(always)]
 fn silu<S: Floats, const W: usize>(simd: S, x: [S::Vector; W]) -> [S::Vector; W] {
+    /// Here the exponent is 127.97, so the result is 0. Unlike negative infinity, this can be divided by infinity.
+    const END: f32 = -88.7;
+    let x = side_by_side!(simd, |i| simd.max(simd.splat(END), x[i]));
     gate(simd, x, side_by_side!(simd, |i| simd.mul(simd.splat(-LOG2_E), x[i])))
 }
 
 #[inline(always)]
 fn gelu_tanh<S: Floats, const W: usize>(simd: S, x: [S::Vector; W]) -> [S::Vector; W] {
     const FACTORS: [f32; 2] = [-LOG2_E * TANH[0] as f32, -LOG2_E * TANH[1] as f32];
+    /// Here the exponent is 127.97, as in [`silu`].
+    const END: f32 = -10.06;
+    let x = side_by_side!(simd, |i| simd.max(simd.splat(END), x[i]));
     let factors = polynomial(simd, side_by_side!(simd, |i| simd.mul(x[i], x[i])), FACTORS);
     gate(simd, x, side_by_side!(simd, |i| simd.mul(x[i], factors[i])))
 }
@@ -134,8 +149,8 @@ fn gelu<S: Floats, const W: usize>(simd: S, x: [S::Vector; W]) -> [S::Vector; W]
     /// A fit of `log2(P(t))` that minimises the largest error of the result, 2e-7.
     const TAIL: [f32; 7] =
         [-1.0, 1.151_121_9, -0.459_041_54, 0.053_027_656, 0.007_823_499, 6.893_398e-4, 2.386_143_6e-5];
-    /// Here the fit reaches -127, so P is 0.
-    const END: f32 = -13.0;
+    /// Here the fit reaches -126.7, so P is 0.
+    const END: f32 = -12.96;
     let t = side_by_side!(simd, |i| simd.max(simd.splat(END), simd.negative(x[i])));
     let [wholes, fractions] = exp2(simd, t, polynomial(simd, t, TAIL));
     let positive = relu(simd, x);
@@ -170,7 +185,7 @@ mod tests {
     #[test]
     fn activations_keep_their_limits_and_nan() {
         for activation in SMOOTH.into_iter().chain([Activation::Relu]) {
-            let inputs = [0.0, -200.0, f32::MIN, 200.0, f32::MAX, f32::INFINITY];
+            let inputs = [0.0, -200.0, f32::MIN, f32::NEG_INFINITY, 200.0, f32::MAX, f32::INFINITY];
             assert_eq!(inputs.map(|x| activated(activation, x)), inputs.map(|x| x.max(0.0)), "{activation:?}");
             assert!(activated(activation, f32::NAN).is_nan() && activated(activation, f64::NAN).is_nan());
         }
