@@ -38,6 +38,7 @@ mod product;
 mod scalar;
 mod simd;
 mod static_product;
+mod static_shapes;
 
 pub use description::Gemm;
 pub use epilogue::Activation;

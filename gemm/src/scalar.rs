@@ -8,6 +8,8 @@ pub trait Scalar: Copy + PartialEq + Send + Sync + 'static {
     const ZERO: Self;
     const ONE: Self;
     const IS_INTEGER: bool = false;
+    /// For the unused lanes of a vector. Arithmetic on a quiet NaN raises no flag, where zero times infinity would.
+    const PADDING: Self;
 
     fn from_f64(value: f64) -> Self;
     fn plus(self, other: Self) -> Self;
@@ -27,6 +29,7 @@ macro_rules! float {
     ($type:ty, $fused:path) => {
         const ZERO: Self = 0.0;
         const ONE: Self = 1.0;
+        const PADDING: Self = Self::NAN;
 
         #[inline(always)]
         fn from_f64(value: f64) -> Self {
@@ -76,6 +79,7 @@ impl Scalar for i32 {
     const ZERO: Self = 0;
     const ONE: Self = 1;
     const IS_INTEGER: bool = true;
+    const PADDING: Self = 0;
 
     #[inline(always)]
     fn from_f64(value: f64) -> Self {

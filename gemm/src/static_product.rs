@@ -3,14 +3,13 @@
 #![allow(unsafe_code)]
 
 use layout_types::prelude::*;
-use layout_types::results::Get;
-use layout_types::typenum::{U0, U1};
 
 #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
 use crate::isa::Isa;
 use crate::isa::Present;
 use crate::scalar::Scalar;
 use crate::simd::{self, Simd, Vectors};
+use crate::static_shapes::{extents, refusal};
 use crate::{Activation, Gemm};
 
 /// An element type of [`Gemm::run_static`]: `f32` or `f64`. This trait is sealed.
@@ -26,14 +25,15 @@ use crate::{Activation, Gemm};
 /// assert_eq!(square([1.0_f32, 2.0, 3.0, 4.0]), [7.0, 10.0, 15.0, 22.0]);
 /// ```
 #[diagnostic::on_unimplemented(message = "a static product cannot multiply `{Self}`", note = "use `f32` or `f64`")]
+#[expect(private_bounds, reason = "a private supertrait hides its items from other crates, even behind a bound")]
 pub trait Float: Copy + Sealed {}
 
-pub trait Sealed: Scalar {
+pub(crate) trait Sealed: Scalar {
     /// Calls `product` with the widest vectors that a row of `columns` elements fills more than half of.
     fn with_vectors(columns: usize, product: impl Product<Self>);
 }
 
-pub trait Product<T: Scalar> {
+pub(crate) trait Product<T: Scalar> {
     /// `registers` is how many vectors of sums there is room for.
     fn run<S: Vectors<T>, const REGISTERS: usize>(self, simd: S);
 }
@@ -71,12 +71,6 @@ macro_rules! floats {
 
 floats!(f32, f64);
 
-/// The rows and the columns of a static shape.
-const fn extents<L: Layout>() -> [usize; 2] {
-    assert!(L::RANK == 2, "a static product needs matrices: layouts with two modes");
-    [Get::<L, U0>::SIZE, Get::<L, U1>::SIZE]
-}
-
 impl Gemm {
     /// Computes a product whose shapes are static, on the calling thread. A small one compiles to straight-line code.
     ///
@@ -105,11 +99,9 @@ impl Gemm {
         b: View<'_, T, B>,
         c: ViewMut<'_, T, C>,
     ) {
-        const {
-            let (a, b, c) = (extents::<A>(), extents::<B>(), extents::<C>());
-            assert!(a[1] == b[0], "A needs as many columns as B has rows");
-            assert!(a[0] == c[0] && b[1] == c[1], "C needs as many rows as A, and as many columns as B");
-        }
+        // The compiler quotes this constant, so it is kept to one line.
+        #[rustfmt::skip]
+        let () = const { if let Some(why) = refusal::<A, B, C>() { panic!("{}", why.as_str()) } };
         let ([m, n], layout) = (const { extents::<C>() }, c.layout());
         let update =
             Update { alpha: T::from_f64(self.alpha), beta: T::from_f64(self.beta), activation: self.activation };
@@ -278,13 +270,16 @@ impl<T: Scalar, A: Layout, B: Layout, C: Layout> Operands<'_, T, A, B, C> {
         for row in 0..rows {
             for vector in 0..vectors {
                 let sum = &mut sums[row][vector];
-                if alpha != T::ONE {
+                if alpha != T::ONE && depth > 0 {
                     *sum = simd.mul(simd.splat(alpha), *sum);
                 }
                 if beta != T::ZERO {
                     // SAFETY: the tile lies in C.
                     let old = unsafe { load(simd, self.c.as_view(), top + row, column_of(vector), count) };
                     *sum = simd.mul_add(simd.splat(beta), old, *sum);
+                }
+                if count < S::LANES {
+                    *sum = simd.all_lanes(*sum);
                 }
             }
             for vector in 0..vectors {
@@ -322,7 +317,7 @@ fn has_consecutive_rows(layout: impl Layout) -> bool {
     is_consecutive
 }
 
-/// `count` elements of a row, which is up to a vector, and then zeros.
+/// `count` elements of a row, which is up to a vector, and then padding that raises no floating-point flag.
 ///
 /// # Safety
 ///
@@ -339,8 +334,9 @@ unsafe fn load<T: Scalar, S: Vectors<T>>(
         // SAFETY: the caller's promise.
         return unsafe { simd.load(matrix.as_ptr().wrapping_offset(matrix.layout().at((row, column)) as isize)) };
     }
-    simd.gather(
+    let vector = simd.gather(
         #[inline(always)]
-        |lane| if lane < count { matrix[(row, column + lane)] } else { T::ZERO },
-    )
+        |lane| if lane < count { matrix[(row, column + lane)] } else { T::PADDING },
+    );
+    if count < S::LANES { simd.all_lanes(vector) } else { vector }
 }

@@ -133,7 +133,8 @@ unsafe fn tile<S: Vectors<T>, T: Scalar, B: Load<S, T>, Height: Int, Width: Int>
         // A square of sums is transposed, so that adding its vectors adds the lanes of each.
         let mut totals = [T::ZERO; 2 * MAX_LANES];
         for first in (0..(height * width).div_ceil(S::LANES)).map(|square| square * S::LANES) {
-            let mut square = [zero; MAX_LANES];
+            // Spare lanes are not zero, because `alpha` may be infinite.
+            let mut square = [simd.splat(T::PADDING); MAX_LANES];
             for lane in 0..S::LANES.min(height * width - first) {
                 square[lane] = sums[first + lane];
             }

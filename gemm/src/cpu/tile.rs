@@ -71,7 +71,7 @@ macro_rules! repeat {
 /// Multiplies some rows and columns of a strip. A tile has `Height` rows, and `Width` vectors in each of `Across` panels.
 ///
 /// A ragged last vector is moved left to end with the columns, over the one before it, which gets the same sums. Only
-/// a tile of one vector needs masks.
+/// a tile of one vector needs masks. Its spare lanes hold NaN, so that they raise no floating-point flag.
 ///
 /// # Safety
 ///
@@ -193,11 +193,16 @@ unsafe fn tile<K: Microkernel, B: Load<SimdOf<K>, K::Sum>, Height: Int, Width: I
 
     let zero = simd.splat(K::Sum::ZERO);
     let (mut sums, mut right) = ([[zero; MAX_VECTORS]; MAX_ROWS], [zero; MAX_VECTORS]);
+    if is_masked!() {
+        const { assert!(!is_masked!() || size_of::<B>() == size_of::<K::Sum>(), "only words are read to a ragged edge") };
+        // SAFETY: a masked tile has from one column to a vector's worth.
+        repeat!(row < height, { sums[row][0] = unsafe { simd.padded_zeros(columns) } });
+    }
     macro_rules! step {
         () => {
             repeat!(vector < vectors, {
                 let from = b.offset(b_vectors[vector]);
-                right[vector] = if is_masked!() { B::load_first(simd, from, columns) } else { B::load(simd, from) };
+                right[vector] = if is_masked!() { simd.load_padded(from.cast(), columns) } else { B::load(simd, from) };
                 // Packed 16-bit weights come from memory in too few streams for the hardware's prefetcher.
                 if const { size_of::<B>() == 2 && count::<Across>() > 1 } && vector % width % (2 * vectors_in_line) == 0
                 {
@@ -269,7 +274,7 @@ unsafe fn tile<K: Microkernel, B: Load<SimdOf<K>, K::Sum>, Height: Int, Width: I
         if beta != K::Sum::ZERO {
             for_each_row!(|row, line| repeat!(vector < vectors, {
                 let from = line.add(c_vectors[vector]);
-                let old = if is_masked!() { simd.load_first(from, columns) } else { simd.load(from) };
+                let old = if is_masked!() { simd.load_padded(from, columns) } else { simd.load(from) };
                 sums[row][vector] = simd.mul_add(simd.splat(beta), old, sums[row][vector]);
             }));
         }

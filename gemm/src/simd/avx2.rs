@@ -27,8 +27,8 @@ vectors!(Avx2: [i32; 8] in __m256i {
     splat: _mm256_set1_epi32, mul: _mm256_mullo_epi32, mul_add: mul_add_i32,
     load_first: load_first, store_first: store_first, transpose: transpose_32, pin: ymm_reg if "avx",
 });
-vectors!(Avx2Half: [f32; 4] in __m128 { splat: _mm_set1_ps, mul: _mm_mul_ps, mul_add: _mm_fmadd_ps, });
-vectors!(Avx2Half: [f64; 2] in __m128d { splat: _mm_set1_pd, mul: _mm_mul_pd, mul_add: _mm_fmadd_pd, });
+vectors!(Avx2Half: [f32; 4] in __m128 { splat: _mm_set1_ps, mul: _mm_mul_ps, mul_add: _mm_fmadd_ps, all_lanes: xmm_reg, });
+vectors!(Avx2Half: [f64; 2] in __m128d { splat: _mm_set1_pd, mul: _mm_mul_pd, mul_add: _mm_fmadd_pd, all_lanes: xmm_reg, });
 
 impl Instruction<i32> for Pairs<Avx2> {
     type Simd = Avx2;
@@ -74,7 +74,6 @@ impl Floats for Avx2 {
         sub(a, b) = _mm256_sub_ps(a, b);
         div(a, b) = _mm256_div_ps(a, b);
         max(a, b) = _mm256_max_ps(a, b);
-        min(a, b) = _mm256_min_ps(a, b);
         negative(a) = _mm256_castsi256_ps(_mm256_or_si256(_mm256_castps_si256(a), _mm256_set1_epi32(i32::MIN)));
         shift_to_exponent(a) = _mm256_castsi256_ps(_mm256_slli_epi32::<23>(_mm256_castps_si256(a)));
     }

@@ -49,7 +49,6 @@ impl Floats for Avx512 {
         sub(a, b) = _mm512_sub_ps(a, b);
         div(a, b) = _mm512_div_ps(a, b);
         max(a, b) = _mm512_max_ps(a, b);
-        min(a, b) = _mm512_min_ps(a, b);
         negative(a) = _mm512_castsi512_ps(_mm512_or_si512(_mm512_castps_si512(a), _mm512_set1_epi32(i32::MIN)));
         shift_to_exponent(a) = _mm512_castsi512_ps(_mm512_slli_epi32::<23>(_mm512_castps_si512(a)));
     }

@@ -41,7 +41,18 @@ macro_rules! instruction_set {
     };
 }
 
-/// Implements `Vectors` with intrinsics. Each is sound because `self` proves that the CPU has it, and the two that
+/// Passes a vector of 128 bits through empty assembly, after which the compiler knows nothing of its lanes.
+#[allow(unused_macros)]
+macro_rules! keep_in_register {
+    (xmm_reg, $vector:ident) => {
+        core::arch::asm!("/* {0} */", inout(xmm_reg) $vector, options(pure, nomem, nostack, preserves_flags))
+    };
+    (vreg, $vector:ident) => {
+        core::arch::asm!("/* {0:v} */", inout(vreg) $vector, options(pure, nomem, nostack, preserves_flags))
+    };
+}
+
+/// Implements `Vectors` with intrinsics. Each is sound because `self` proves that the CPU has it, and those that
 /// touch memory rely on their callers' promise.
 #[allow(unused_macros)]
 macro_rules! vectors {
@@ -50,6 +61,7 @@ macro_rules! vectors {
         $(load_first: $load_first:expr, store_first: $store_first:expr,)?
         $(transpose: $transpose:expr,)?
         $(pin: $class:ident if $feature:literal,)?
+        $(all_lanes: $lanes_class:ident,)?
     }) => {
         #[allow(clippy::undocumented_unsafe_blocks, clippy::redundant_closure_call)]
         #[allow(clippy::missing_transmute_annotations, clippy::useless_transmute)]
@@ -77,6 +89,21 @@ macro_rules! vectors {
                 unsafe { core::mem::transmute($load_first(from.cast(), count * (size_of::<$scalar>() / 4))) }
             }
 
+            // A masked load gives zeros, so here the NaN is in the sums, which costs nothing in the loop. IEEE 754 lets
+            // `0 * inf + NaN` be invalid or not: on x86 it raises no flag, but on Arm it does.
+            #[inline(always)]
+            unsafe fn load_padded(self, from: *const $scalar, count: usize) -> $vector {
+                const { assert!(cfg!(target_arch = "x86_64")) };
+                unsafe { self.load_first(from, count) }
+            }
+
+            #[inline(always)]
+            unsafe fn padded_zeros(self, count: usize) -> $vector {
+                static ZEROS_THEN_PADDING: [[$scalar; $lanes]; 2] =
+                    [[0 as $scalar; $lanes], [<$scalar as crate::scalar::Scalar>::PADDING; $lanes]];
+                unsafe { self.load(ZEROS_THEN_PADDING.as_flattened().as_ptr().add($lanes - count)) }
+            }
+
             #[inline(always)]
             unsafe fn store_first(self, to: *mut $scalar, count: usize, vector: $vector) {
                 unsafe { $store_first(to.cast(), count * (size_of::<$scalar>() / 4), core::mem::transmute(vector)) }
@@ -91,6 +118,12 @@ macro_rules! vectors {
                     vector
                 }
                 unsafe { pin(vector) }
+            })?
+
+            $(#[inline(always)]
+            fn all_lanes(self, mut vector: $vector) -> $vector {
+                unsafe { keep_in_register!($lanes_class, vector) };
+                vector
             })?
 
             $(#[inline(always)]

@@ -114,6 +114,28 @@ pub trait Vectors<T: Scalar>: Simd {
         self.gather(|lane| if lane < count { unsafe { *from.add(lane) } } else { T::ZERO })
     }
 
+    /// The first `count` lanes from memory, for a multiply-add into sums that began as [`padded_zeros`](Self::padded_zeros).
+    /// The other lanes of that multiply-add raise no floating-point flag, whatever the other factor is.
+    ///
+    /// # Safety
+    ///
+    /// `from` must point to `count` elements, which is from 1 to `LANES`.
+    #[inline(always)]
+    unsafe fn load_padded(self, from: *const T, count: usize) -> Self::Vector {
+        // SAFETY: the caller's promise.
+        self.gather(|lane| if lane < count { unsafe { *from.add(lane) } } else { T::PADDING })
+    }
+
+    /// Sums that are zero in the first `count` lanes. See [`load_padded`](Self::load_padded).
+    ///
+    /// # Safety
+    ///
+    /// `count` is from 1 to `LANES`.
+    #[inline(always)]
+    unsafe fn padded_zeros(self, _count: usize) -> Self::Vector {
+        self.splat(T::ZERO)
+    }
+
     /// # Safety
     ///
     /// `to` must point to `count` elements, which is from 1 to `LANES`.
@@ -128,6 +150,13 @@ pub trait Vectors<T: Scalar>: Simd {
     #[inline(always)]
     fn pin(self, vector: Self::Vector) -> Self::Vector {
         vector
+    }
+
+    /// `vector`, with every lane computed as written. The compiler does not mind floating-point flags, so it would put
+    /// any value into a lane that it knows to be unused.
+    #[inline(always)]
+    fn all_lanes(self, vector: Self::Vector) -> Self::Vector {
+        self.pin(vector)
     }
 
     /// Transposes the square in the first `LANES` vectors.
@@ -166,8 +195,6 @@ pub trait Floats: Vectors<f32> {
     fn div(self, a: Self::Vector, b: Self::Vector) -> Self::Vector;
     /// It gives `b` if that is NaN.
     fn max(self, a: Self::Vector, b: Self::Vector) -> Self::Vector;
-    /// It gives `b` if that is NaN.
-    fn min(self, a: Self::Vector, b: Self::Vector) -> Self::Vector;
     /// `-|a|`.
     fn negative(self, a: Self::Vector) -> Self::Vector;
     /// Moves the lowest bits into the exponent.

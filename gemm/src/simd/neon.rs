@@ -11,9 +11,11 @@ instruction_set!(Neon, with Neon, needs "neon");
 
 vectors!(Neon: [f32; 4] in float32x4_t {
     splat: vdupq_n_f32, mul: vmulq_f32, mul_add: |a, b, c| vfmaq_f32(c, a, b), transpose: transpose_32,
+    all_lanes: vreg,
 });
 vectors!(Neon: [f64; 2] in float64x2_t {
     splat: vdupq_n_f64, mul: vmulq_f64, mul_add: |a, b, c| vfmaq_f64(c, a, b), transpose: transpose_64,
+    all_lanes: vreg,
 });
 vectors!(Neon: [i32; 4] in int32x4_t {
     splat: vdupq_n_s32, mul: vmulq_s32, mul_add: |a, b, c| vmlaq_s32(c, a, b), transpose: transpose_32,
@@ -29,7 +31,6 @@ impl Floats for Neon {
         sub(a, b) = vsubq_f32(a, b);
         div(a, b) = vdivq_f32(a, b);
         max(a, b) = vmaxq_f32(a, b);
-        min(a, b) = vminq_f32(a, b);
         negative(a) = vnegq_f32(vabsq_f32(a));
         shift_to_exponent(a) = vreinterpretq_f32_u32(vshlq_n_u32::<23>(vreinterpretq_u32_f32(a)));
     }

@@ -46,6 +46,17 @@ macro_rules! arrays {
             fn mul_add(self, a: Self::Vector, b: Self::Vector, c: Self::Vector) -> Self::Vector {
                 from_fn(|lane| a[lane].times_plus::<Self>(b[lane], c[lane]))
             }
+
+            #[inline(always)]
+            #[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
+            fn all_lanes(self, vector: Self::Vector) -> Self::Vector {
+                // SAFETY: both types are any 128 bits, and the assembly is empty.
+                unsafe {
+                    let mut register = core::mem::transmute::<Self::Vector, core::arch::x86_64::__m128>(vector);
+                    keep_in_register!(xmm_reg, register);
+                    core::mem::transmute::<core::arch::x86_64::__m128, Self::Vector>(register)
+                }
+            }
         }
     )*};
 }
@@ -62,7 +73,6 @@ impl Floats for Portable {
         sub(a, b) = from_fn(|lane| a[lane] - b[lane]);
         div(a, b) = from_fn(|lane| a[lane] / b[lane]);
         max(a, b) = from_fn(|lane| if a[lane] > b[lane] { a[lane] } else { b[lane] });
-        min(a, b) = from_fn(|lane| if a[lane] < b[lane] { a[lane] } else { b[lane] });
         negative(a) = a.map(|x| -x.abs());
         shift_to_exponent(a) = a.map(|x| f32::from_bits(x.to_bits() << 23));
     }
