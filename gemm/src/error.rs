@@ -21,6 +21,13 @@ pub enum Error {
     /// An instruction set, a GPU or a library is missing. The message says what to install.
     #[error("{0}")]
     Unavailable(String),
+    /// The scratch memory of a product on the CPU could not be allocated. C is untouched, and smaller
+    /// [`cache_sizes`](crate::cpu::Cpu::cache_sizes) need less.
+    #[error("there is no memory for the {bytes} bytes that the product packs its operands into")]
+    OutOfMemory {
+        /// The size of the allocation that failed.
+        bytes: usize,
+    },
     /// The CUDA driver or compiler reported a failure.
     #[error("{0}")]
     Cuda(String),

@@ -20,7 +20,7 @@ use super::plan::{FormOfA, FormOfB, Plan, panel_strides};
 use super::prefetch::Ahead;
 use super::problem::{Problem, matrix};
 use super::rows::Sums;
-use super::scratch::Scratch;
+use super::scratch::{OutOfMemory, Scratch};
 use super::strip::{KeepStrip, MultiplyCached, Panels, Strip};
 use super::threads::Job;
 use crate::product::Matrix;
@@ -107,37 +107,78 @@ struct Loops<'a, T: 'static> {
     tables: &'a mut [Table; 2],
 }
 
+/// The scratch memory that any job of a product needs.
+pub(super) struct Needs {
+    /// The lengths of the buffers of [`Loops`], in their order there.
+    buffers: [usize; 4],
+}
+
+impl Needs {
+    /// For jobs of up to so many rows and columns.
+    pub(super) fn new<T>(
+        problem: &Problem<'_, T>,
+        kernel: &Kernel<T>,
+        plan: &Plan,
+        [rows, columns]: [usize; 2],
+    ) -> Self {
+        let [mr, nr] = kernel.tile;
+        let [mc, nc, kc] = plan.blocks;
+        let words = kernel.words(kc);
+        let a = if plan.a == FormOfA::InPlace { 0 } else { mc * words };
+        let b = match plan.b {
+            FormOfB::Kept | FormOfB::Packed => nc * words,
+            FormOfB::InPlace | FormOfB::Streamed if !kernel.b.is_words => nr * words,
+            _ => 0,
+        };
+        let sums = match plan.is_staged {
+            true if kc < problem.a.columns.size => rows * columns,
+            true => mr.max(dots::MAX_ROWS) * nc,
+            false => 0,
+        };
+        let excess = if kernel.a.zero.is_some() { nc } else { 0 };
+        Self { buffers: [a, b, sums, excess] }
+    }
+
+    /// After this, the thread's jobs allocate nothing.
+    #[inline]
+    pub(super) fn reserve<T>(
+        &self,
+        problem: &Problem<'_, T>,
+        kernel: &Kernel<T>,
+        plan: &Plan,
+        scratch: &mut Scratch,
+    ) -> Result<(), OutOfMemory> {
+        let [mc, nc, kc] = plan.blocks;
+        // Of a B that is read where it lies, only a ragged last panel is packed.
+        let packed_columns = if plan.b == FormOfB::Packed { nc } else { kernel.tile[1] };
+        let [widths, depths] = &mut scratch.tables;
+        widths.reserve(&problem.a.rows, mc)?;
+        widths.reserve(&problem.b.columns, packed_columns)?;
+        depths.reserve(&problem.a.columns, kc)?;
+        depths.reserve(&problem.b.rows, kc)?;
+        scratch.reserve::<T, 4>(self.buffers)
+    }
+}
+
 /// Computes one job.
 ///
 /// # Safety
 ///
-/// See [`Problem`]. The CPU must have the kernel's instruction set, the plan must be that of this problem and kernel,
-/// and no other thread may use the job's part of C.
+/// See [`Problem`]. The CPU must have the kernel's instruction set, the plan and the needs must be those of this problem
+/// and kernel, and no other thread may use the job's part of C.
 pub(super) unsafe fn multiply<T: Sum + Element>(
     problem: &Problem<'_, T>,
     kernel: &Kernel<T>,
     plan: &Plan,
     caches: &Caches,
     job: Job,
+    needs: &Needs,
     scratch: &mut Scratch,
 ) {
-    let ([mr, nr], [mc, nc, kc], k) = (kernel.tile, plan.blocks, problem.a.columns.size);
+    let [_, nc, kc] = plan.blocks;
+    let k = problem.a.columns.size;
     let (words, extents) = (kernel.words(kc), [job.rows.len(), job.columns.len()]);
-    let lengths = [
-        if plan.a == FormOfA::InPlace { 0 } else { mc * words },
-        match plan.b {
-            FormOfB::Kept | FormOfB::Packed => nc * words,
-            FormOfB::InPlace | FormOfB::Streamed if !kernel.b.is_words => nr * words,
-            _ => 0,
-        },
-        match plan.is_staged {
-            true if kc < k => job.rows.len() * job.columns.len(),
-            true => mr.max(dots::MAX_ROWS) * nc,
-            false => 0,
-        },
-        if kernel.a.zero.is_some() { nc } else { 0 },
-    ];
-    let ([a_buffer, b_buffer, sums, excess], tables) = scratch.split(lengths);
+    let ([a_buffer, b_buffer, sums, excess], tables) = scratch.split(needs.buffers);
     let (columns, mut layouts) = (Blocks::new(&job.columns, nc), Layouts::new(problem, kernel, plan, words, extents));
     let mut loops = Loops { problem, kernel, plan, caches, job, a_buffer, b_buffer, sums, excess, tables };
 

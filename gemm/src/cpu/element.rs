@@ -1,11 +1,13 @@
 //! Element types, and which of them multiply.
 
+#![expect(private_bounds, reason = "a private supertrait hides its items from other crates, even behind a bound")]
+
 use crate::scalar::{Scalar, widen_bf16, widen_f16};
 use crate::{bf16, f16};
 
 /// An element type as a value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Dtype {
+pub(crate) enum Dtype {
     F64,
     F32,
     F16,
@@ -27,7 +29,7 @@ impl Dtype {
     }
 }
 
-pub trait Sealed: Copy + Default + Send + Sync + 'static {
+pub(crate) trait Sealed: Copy + Default + Send + Sync + 'static {
     const DTYPE: Dtype;
 }
 
@@ -77,7 +79,7 @@ elements! {
     u8 = U8, summed in i32: i32::from;
 }
 
-pub trait SealedFor<B, C>: Sized {
+pub(crate) trait SealedFor<B, C>: Sized {
     /// The types of A, B and C. All three are summed in the same type.
     const DTYPES: [Dtype; 3];
 }

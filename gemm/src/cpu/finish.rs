@@ -7,7 +7,7 @@ use super::element::Element;
 use super::kernels::{Kernel, Sum};
 use super::problem::{Problem, matrix};
 use super::rows::{Convert, Sums};
-use super::scratch::Scratch;
+use super::scratch::{OutOfMemory, Scratch};
 use crate::Activation;
 use crate::scalar::Scalar;
 use crate::simd::{CACHE_LINE, Simd, prefetch};
@@ -89,10 +89,13 @@ pub(super) unsafe fn add<S: Simd, T: Scalar>(values: &mut [T], addends: &[T]) {
 /// # Safety
 ///
 /// See [`Problem`]. The CPU must have the kernel's instruction set.
-pub(super) unsafe fn without_product<T: Sum + Element>(problem: &mut Problem<'_, T>, kernel: &Kernel<T>) {
+pub(super) unsafe fn without_product<T: Sum + Element>(
+    problem: &mut Problem<'_, T>,
+    kernel: &Kernel<T>,
+) -> Result<(), OutOfMemory> {
     const PIECE: usize = 1024;
     if problem.beta == T::ONE && !problem.has_epilogue() {
-        return;
+        return Ok(());
     }
     if problem.c.rows.first.stride == 1 {
         problem.transpose();
@@ -100,6 +103,7 @@ pub(super) unsafe fn without_product<T: Sum + Element>(problem: &mut Problem<'_,
     // Adding to a negative zero keeps the sign of any other zero.
     let (zero, [m, n, count]) = (if problem.beta == T::ZERO { T::ZERO } else { T::from_f64(-0.0) }, problem.c.sizes());
     Scratch::with(|scratch| {
+        scratch.reserve::<T, 1>([PIECE])?;
         let (([buffer], _), layout) = (scratch.split::<T, 1>([PIECE]), matrix([1, PIECE], [0, 1]));
         for (batch, row) in (0..count).flat_map(|batch| (0..m).map(move |row| (batch, row))) {
             for columns in Blocks::new(&(0..n), PIECE).iter() {
@@ -111,5 +115,6 @@ pub(super) unsafe fn without_product<T: Sum + Element>(problem: &mut Problem<'_,
                 unsafe { (kernel.finish)(problem, &sums, true) };
             }
         }
-    });
+        Ok(())
+    })
 }

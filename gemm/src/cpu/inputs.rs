@@ -1,5 +1,7 @@
 //! What a product on the CPU takes as B, as a bias or a residual, and as a closure.
 
+#![expect(private_bounds, reason = "a private supertrait hides its items from other crates, even behind a bound")]
+
 use layout_types::prelude::*;
 
 use super::element::{Dtype, Element};
@@ -13,7 +15,7 @@ use crate::Error;
 #[diagnostic::on_unimplemented(message = "`{Self}` is not an operand B", note = "pass a `View`, or a `&Packed`")]
 pub trait Weights<T>: SealedWeights<T> {}
 
-pub trait SealedWeights<T> {
+pub(crate) trait SealedWeights<T> {
     /// The address and the layout, if this is a view with two flat modes.
     fn as_flat(&self) -> Option<Flat<T>>;
     fn operand(&self, cpu: &Cpu, dtype: Dtype) -> Result<Operand, Error>;
@@ -52,9 +54,9 @@ impl<T: Element> SealedWeights<T> for &Packed<T> {
     message = "`{Self}` cannot be added to sums of `{T}` on the CPU",
     note = "a bias or a residual is a `View` whose elements are summed in `{T}`"
 )]
-pub trait Addend<T>: SealedAddend {}
+pub trait Addend<T>: SealedAddend<T> {}
 
-pub trait SealedAddend {
+pub(crate) trait SealedAddend<T> {
     fn is_some(&self) -> bool {
         true
     }
@@ -65,7 +67,7 @@ pub trait SealedAddend {
 
 impl<T> Addend<T> for () {}
 
-impl SealedAddend for () {
+impl<T> SealedAddend<T> for () {
     #[inline(always)]
     fn is_some(&self) -> bool {
         false
@@ -79,7 +81,7 @@ impl SealedAddend for () {
 
 impl<T: Element, L: Layout> Addend<T::Sum> for View<'_, T, L> {}
 
-impl<T: Element, L: Layout> SealedAddend for View<'_, T, L> {
+impl<T: Element, L: Layout> SealedAddend<T::Sum> for View<'_, T, L> {
     fn operand(&self, name: &str, c: [usize; 3]) -> Result<Option<Operand>, Error> {
         let operand = Operand::new(name, (self.as_ptr(), T::DTYPE), self.layout(), 1)?;
         crate::product::check_addend(name, operand.sizes(), c)?;
@@ -95,7 +97,7 @@ impl<T: Element, L: Layout> SealedAddend for View<'_, T, L> {
 )]
 pub trait Map<T>: SealedMap<T> {}
 
-pub trait SealedMap<T>: Sync {
+pub(crate) trait SealedMap<T>: Sync {
     const IS_SOME: bool;
 
     /// Applies the closure to elements that run along a mode from `place`.

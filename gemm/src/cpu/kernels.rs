@@ -13,6 +13,7 @@ use super::format::{Format, Pair, Single};
 use super::load::Load;
 use super::pack::{Pack, pack, panel_layout};
 use super::problem::Problem;
+use super::scratch::OutOfMemory;
 use super::strip::{self, KeepStrip, MultiplyCached, MultiplyStrip, Strip};
 use super::tile::{Atom, Microkernel, SimdOf};
 use super::{Cpu, dots, skinny, small, threads};
@@ -67,7 +68,7 @@ type PortableI32 = Define<i32, Pairs<Portable>, U2, U8>;
 
 /// A kernel's functions for one pair of element types. They need the instruction set that it was chosen for.
 #[derive(Clone, Copy)]
-pub struct Kernel<T: 'static> {
+pub(crate) struct Kernel<T: 'static> {
     /// MR and NR.
     pub(super) tile: [usize; 2],
     pub(super) lanes: usize,
@@ -223,14 +224,14 @@ fn layouts<K: Microkernel>([mc, nc, kc]: [usize; 3]) -> Vec<(&'static str, Strin
 }
 
 /// A type that products are summed in. Its functions are not generic, so the kernels are compiled once, here.
-pub trait Sum: Scalar + Default + super::rows::Convert {
+pub(crate) trait Sum: Scalar + Default + super::rows::Convert {
     /// The kernel for A and B of these types. `is_skinny` says that memory limits the speed, and not arithmetic.
     fn kernel(cpu: &Cpu, dtypes: [Dtype; 2], is_skinny: bool) -> Kernel<Self>;
 
     /// # Safety
     ///
     /// See [`Problem`].
-    unsafe fn solve(cpu: &Cpu, problem: &mut Problem<'_, Self>);
+    unsafe fn solve(cpu: &Cpu, problem: &mut Problem<'_, Self>) -> Result<(), OutOfMemory>;
 
     /// # Safety
     ///
@@ -250,7 +251,7 @@ macro_rules! sums {
                 Self::choose(cpu.isa, dtypes, is_skinny)
             }
 
-            unsafe fn solve(cpu: &Cpu, problem: &mut Problem<'_, Self>) {
+            unsafe fn solve(cpu: &Cpu, problem: &mut Problem<'_, Self>) -> Result<(), OutOfMemory> {
                 // SAFETY: the caller's promise, and the kernels are those of the CPU.
                 unsafe { threads::solve(cpu, problem, &|dtypes, is_skinny| Self::kernel(cpu, dtypes, is_skinny)) }
             }

@@ -10,6 +10,7 @@ mod cost;
 mod dots;
 mod element;
 mod finish;
+mod float_environment;
 mod format;
 mod inputs;
 mod kernels;
@@ -20,6 +21,7 @@ mod operand;
 mod pack;
 mod packed;
 mod plan;
+mod pool;
 mod prefetch;
 mod problem;
 mod rows;
@@ -47,12 +49,15 @@ use caches::Caches;
 use element::Sealed;
 use kernels::Sum;
 use operand::Operand;
+use pool::Pool;
 use problem::{MapLine, Problem};
+use scratch::OutOfMemory;
 
 /// The CPU, with one instruction set.
 ///
 /// A product that is large enough is shared between the calling thread and those of its rayon pool: the one that it
-/// runs in, or else the global one. The result has the same bits for any number of threads.
+/// runs in, or else the global one. The result has the same bits for any number of threads, and if threads cannot be
+/// started the calling thread works alone.
 ///
 /// ```
 /// use layout_gemm::cpu::{Cpu, Isa};
@@ -67,7 +72,7 @@ use problem::{MapLine, Problem};
 #[derive(Clone, Debug)]
 pub struct Cpu {
     isa: Present,
-    is_serial: bool,
+    pool: Pool,
     caches: Caches,
 }
 
@@ -98,13 +103,33 @@ impl Cpu {
 
     #[inline]
     fn with(isa: Present) -> Self {
-        Self { isa, is_serial: false, caches: Caches::of_this_cpu() }
+        Self { isa, pool: Pool::Callers, caches: Caches::of_this_cpu() }
     }
 
     /// The same, on the calling thread alone. It never starts or touches a pool. See [`Cpu`] for an example.
     #[must_use]
     pub fn serial(self) -> Self {
-        Self { is_serial: true, ..self }
+        Self { pool: Pool::Serial, ..self }
+    }
+
+    /// The same, on up to `count` threads: the calling one, and workers that no other rayon pool has. With 0 or 1 it is
+    /// [`serial`](Self::serial).
+    ///
+    /// The workers start with the first product that is worth sharing. Clones share them, and the last one stops them.
+    ///
+    /// ```
+    /// use layout_gemm::cpu::Cpu;
+    /// use layout_gemm::{Gemm, View, ViewMut, layout};
+    ///
+    /// let (ones, mut c) = (View::new(&[1.0_f32], layout!((256, 256):(0, 0)))?, vec![0.0_f32; 256 * 256]);
+    /// let cpu = Cpu::new().own_threads(2);
+    /// cpu.run(&Gemm::new(), ones, ones, ViewMut::new(&mut c, layout!((256, 256):(256, 1)))?)?;
+    /// assert!(c.iter().all(|&sum| sum == 256.0));
+    /// # Ok::<(), layout_gemm::Error>(())
+    /// ```
+    #[must_use]
+    pub fn own_threads(self, count: usize) -> Self {
+        Self { pool: Pool::own(count), ..self }
     }
 
     /// The same, with blocks that suit these sizes in bytes of a core's L1 data cache and L2 cache.
@@ -174,7 +199,7 @@ impl Cpu {
         a: View<'_, A, impl Layout>,
         b: impl Weights<B>,
         mut c: ViewMut<'_, C, impl Layout>,
-        solve: unsafe fn(&Self, &mut Problem<'_, A::Sum>),
+        solve: unsafe fn(&Self, &mut Problem<'_, A::Sum>) -> Result<(), OutOfMemory>,
     ) -> Result<(), Error> {
         let left = Operand::new("A", (a.as_ptr(), A::DTYPES[0]), a.layout(), 2)?;
         let right = b.operand(self, A::DTYPES[1])?;
@@ -190,11 +215,9 @@ impl Cpu {
         let closure = &gemm.map;
         let apply: MapLine<'_, _> = &|values, place, mode| closure.apply(values, place, mode);
         let (a, b, c, map) = (left, right, result, M::IS_SOME.then_some(apply));
+        let mut problem = Problem { a, b, c, alpha, beta, bias, activation, residual, map, is_transposed: false };
         // SAFETY: the operands' views are borrowed until this returns, and `Multiply` relates their element types.
-        unsafe {
-            solve(self, &mut Problem { a, b, c, alpha, beta, bias, activation, residual, map, is_transposed: false })
-        };
-        Ok(())
+        Ok(unsafe { solve(self, &mut problem) }?)
     }
 
     /// Copies B, which is K x N, into the order that this instruction set reads. See [`Packed`] for an example.

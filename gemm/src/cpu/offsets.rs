@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::operand::{Axis, Run};
+use super::scratch::{OutOfMemory, make_room};
 
 #[derive(Clone, Copy)]
 struct Place {
@@ -12,10 +13,23 @@ struct Place {
 }
 
 /// Memory for the [`Offsets`] of a nested mode.
-#[derive(Default)]
 pub(super) struct Table {
     places: Vec<Place>,
     order: Vec<usize>,
+}
+
+impl Table {
+    pub(super) const EMPTY: Self = Self { places: Vec::new(), order: Vec::new() };
+
+    /// Makes room for the offsets of so many indices of an axis.
+    #[inline]
+    pub(super) fn reserve(&mut self, axis: &Axis, len: usize) -> Result<(), OutOfMemory> {
+        if axis.stride().is_some() {
+            return Ok(());
+        }
+        make_room(&mut self.places, len.min(axis.size))?;
+        make_room(&mut self.order, len.min(axis.size))
+    }
 }
 
 /// The offsets of some indices of an axis.

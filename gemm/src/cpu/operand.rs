@@ -32,7 +32,11 @@ impl Axis {
 
     #[inline]
     fn push(&mut self, leaf: Leaf) {
-        self.size = self.size.saturating_mul(leaf.extent as usize);
+        self.size = self.size.saturating_mul(if isize::try_from(leaf.extent).is_ok() {
+            leaf.extent as usize
+        } else {
+            usize::MAX
+        });
         let last = self.rest.last_mut().unwrap_or(&mut self.first);
         if leaf.extent == 1 || self.size == 0 {
         } else if last.extent == 1 {
@@ -106,7 +110,7 @@ impl Axis {
 /// The elements at `origin + swizzle(offset + rows(i) + columns(j) + batch(l))`. It does not hold their borrow, so
 /// it never outlives the call that made it.
 #[derive(Clone, Debug)]
-pub struct Operand {
+pub(crate) struct Operand {
     pub(super) origin: *mut u8,
     pub(super) dtype: Dtype,
     pub(super) rows: Axis,
@@ -138,6 +142,10 @@ impl Operand {
         }
         let mut axes = [Axis::ONE; 3];
         layout.for_each_leaf(|mode, leaf| axes[if L::RANK == 1 { 1 } else { mode }].push(leaf));
+        // With 32-bit addresses, a broadcast mode can have more indices than a `usize` counts.
+        if usize::BITS < i64::BITS && axes.iter().any(|axis| isize::try_from(axis.size).is_err()) {
+            return Err(too_long(name, &layout));
+        }
         let ([rows, columns, batch], (swizzle, offset)) = (axes, layout.swizzle_and_offset());
         Ok(Self { origin: origin.cast_mut().cast(), dtype, rows, columns, batch, swizzle, offset, packing: None })
     }
@@ -192,6 +200,14 @@ impl Operand {
 #[cold]
 fn wrong_rank(name: &str, layout: &dyn std::fmt::Display) -> Error {
     Error::Shape(format!("{name} has the layout {layout}, but must be (rows,columns) or (rows,columns,batch)"))
+}
+
+#[cold]
+fn too_long(name: &str, layout: &dyn std::fmt::Display) -> Error {
+    Error::Unsupported(format!(
+        "{name} has the layout {layout}, but on this target a mode has at most {} indices",
+        isize::MAX
+    ))
 }
 
 #[cfg(test)]

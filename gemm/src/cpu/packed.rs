@@ -9,11 +9,12 @@ use layout_types::prelude::*;
 
 use super::element::Element;
 use super::kernels::Sum;
+use super::offsets::Table;
 use super::operand::{Axis, Operand, Packing};
 use super::pack::pack_block;
 use super::problem::matrix;
 use super::rows::{Convert, Sums};
-use super::scratch::{Line, elements};
+use super::scratch::{Line, elements, make_room};
 use super::{Cpu, Isa, small_bytes};
 use crate::Error;
 use crate::scalar::Scalar;
@@ -70,10 +71,10 @@ impl<T: Element> Packed<T> {
             return Err(Error::Unsupported("B is `i32`, but only integers of one byte are multiplied".into()));
         }
         let mut lines = Vec::new();
+        let refusal = |_| Error::Unsupported(format!("there is no memory to pack a {k}x{n} matrix"));
         let mut reserve = |bytes: usize| {
-            let refusal = |_| Error::Unsupported(format!("there is no memory to pack a {k}x{n} matrix"));
             let count = bytes.div_ceil(size_of::<Line>());
-            lines.try_reserve_exact(count).map(|()| count).map_err(refusal)
+            make_room(&mut lines, count).map(|()| count).map_err(refusal)
         };
         // No format is smaller than the elements, so this refuses before any is looked at.
         let is_empty = reserve(b.bytes())? == 0;
@@ -87,7 +88,12 @@ impl<T: Element> Packed<T> {
         let count = reserve(steps.saturating_mul(n.div_ceil(nr)).saturating_mul(step_bytes))?;
         lines.resize(count, Line::ZEROS);
 
-        let (tables, words) = (&mut Default::default(), &mut vec![<T::Sum>::ZERO; nr * DEPTH.min(steps)][..]);
+        let tables = &mut [Table::EMPTY; 2];
+        let [widths, depths] = tables;
+        widths.reserve(&b.columns, nr).and(depths.reserve(&b.rows, DEPTH)).map_err(refusal)?;
+        let mut words = Vec::new();
+        make_room(&mut words, nr * DEPTH.min(steps)).map_err(refusal)?;
+        words.resize(nr * DEPTH.min(steps), <T::Sum>::ZERO);
         for left in (0..if is_empty { 0 } else { n }).step_by(nr) {
             for top in (0..k).step_by(DEPTH) {
                 let axes = [(&b.columns, &(left..n.min(left + nr))), (&b.rows, &(top..k.min(top + DEPTH)))];
@@ -129,7 +135,7 @@ impl<T: Element> Packed<T> {
         let mut b = Operand::new("B", (self.lines.as_ptr(), T::DTYPE), layout!((1, 1):(0, 0)), 2)?;
         let leaf = |extent: usize, stride: usize| Leaf { extent: extent as i64, stride: stride as i64 };
         b.rows = Axis { size: k, first: leaf(k, nr), rest: Vec::new() };
-        b.columns = Axis { size: n, first: leaf(nr, 1), rest: vec![leaf(n.div_ceil(nr), nr * steps)] };
+        b.columns = Axis { size: n, first: leaf(nr, 1), rest: vec![leaf(n.div_ceil(nr), nr.saturating_mul(steps))] };
         b.packing = Some(self.packing);
         Ok(b)
     }

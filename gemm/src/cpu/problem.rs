@@ -17,7 +17,7 @@ pub(super) type MapLine<'a, T> = &'a (dyn Fn(&mut [T], [usize; 3], usize) + Sync
 ///
 /// A function that takes a problem needs this promise: its operands were made from views that are still borrowed, C's
 /// exclusively, and all their element types are summed in `T`.
-pub struct Problem<'a, T> {
+pub(crate) struct Problem<'a, T> {
     pub(super) a: Operand,
     pub(super) b: Operand,
     pub(super) c: Operand,

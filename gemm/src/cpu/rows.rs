@@ -18,7 +18,7 @@ use crate::{bf16, f16};
 ///
 /// A function that takes them needs this promise: nothing else uses them, and they lie in C.
 #[derive(Clone, Copy)]
-pub struct Sums<T> {
+pub(crate) struct Sums<T> {
     pub(super) origin: *mut T,
     /// (row, column). The columns are consecutive.
     pub(super) layout: Matrix,
@@ -82,7 +82,7 @@ impl<T> Sums<T> {
 }
 
 /// A type of sums, and the element types that are summed in it. An operand has C's shape, or repeats a mode of size 1.
-pub trait Convert: Scalar {
+pub(crate) trait Convert: Scalar {
     /// # Safety
     ///
     /// See [`Sums`]. The operand must be readable.

@@ -23,7 +23,7 @@ use crate::simd::CACHE_LINE;
 const TINY: usize = 8192;
 
 /// The address and the layout of a view with two flat modes.
-pub type Flat<T> = (*const T, Matrix);
+pub(crate) type Flat<T> = (*const T, Matrix);
 
 #[inline(always)]
 pub(super) fn as_flat<T, L: Layout>(view: View<'_, T, L>) -> Option<Flat<T>> {
@@ -31,7 +31,11 @@ pub(super) fn as_flat<T, L: Layout>(view: View<'_, T, L>) -> Option<Flat<T>> {
     if L::RANK != 2 || layout.depth() != 1 || layout.swizzle_and_offset() != (DynSwizzle::NONE, 0) {
         return None;
     }
-    Some((view.as_ptr(), layout.try_cast().ok()?))
+    let matrix: Matrix = layout.try_cast().ok()?;
+    // With 32-bit addresses, a broadcast can have more elements than a `usize` counts. The general path checks for that.
+    let shape = matrix.shape();
+    let count = shape.head().0.max(1).saturating_mul(shape.tail().head().0.max(1));
+    isize::try_from(count).is_ok().then_some((view.as_ptr(), matrix))
 }
 
 /// `C = alpha * A * B + beta * C`. It returns false, and does nothing, unless the shapes make a small product.
@@ -94,7 +98,12 @@ pub(super) unsafe fn multiply_if_suited<T: Sum + Element>(cpu: &Cpu, strip: &Str
     let (multiply, pack, nr, [down, across]) =
         (kernel.multiply, kernel.b.pack, kernel.tile[1], strides(strip.b.layout));
     Scratch::with(|scratch| {
-        let ([buffer], _) = scratch.split([(n + nr) * k]);
+        let lengths = [(n + nr) * k];
+        // The general path reports a lack of memory.
+        if scratch.reserve::<T, 1>(lengths).is_err() {
+            return false;
+        }
+        let ([buffer], _) = scratch.split(lengths);
         let (width, depth) = (Offsets::even(n, across), Offsets::even(k, down));
         // SAFETY: the caller's promise, with B in the panels that it is packed into.
         unsafe {
@@ -102,6 +111,6 @@ pub(super) unsafe fn multiply_if_suited<T: Sum + Element>(cpu: &Cpu, strip: &Str
             let b = Panels { origin: buffer.as_ptr().cast(), layout: matrix([k, n], [nr as i64, k as i64]) };
             multiply(&Strip { b, ..*strip }, &mut { Ahead::NONE });
         }
-    });
-    true
+        true
+    })
 }

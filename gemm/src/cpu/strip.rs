@@ -34,7 +34,7 @@ pub(super) struct Panels {
 /// A function that takes a strip needs a CPU with its instruction set, and these promises for the strip's sizes, none
 /// of which is 0: A and B can be read through their layouts, and nothing else uses C's rows.
 #[derive(Clone, Copy)]
-pub struct Strip<T> {
+pub(crate) struct Strip<T> {
     pub(super) a: *const T,
     /// (row, step of the depth).
     pub(super) a_layout: Matrix,

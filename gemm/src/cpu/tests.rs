@@ -9,12 +9,13 @@ use rand::{Rng, SeedableRng};
 
 use super::kernels::{Define, Kernel, of_quads};
 use super::problem::Problem;
+use super::scratch::OutOfMemory;
 use super::tile::Microkernel;
 use super::{Cpu, Multiply, threads};
 use crate::Gemm;
 use crate::simd::{MulAdd, Portable, PortableQuads};
 
-type Solve<T> = unsafe fn(&Cpu, &mut Problem<'_, T>);
+type Solve<T> = unsafe fn(&Cpu, &mut Problem<'_, T>) -> Result<(), OutOfMemory>;
 
 /// Checks `2 * A * B` on every size up to two tiles, with caches that cut K and with caches that do not.
 fn check<A, B>(solve: Solve<A::Sum>, a_from: fn(u8) -> A, b_from: fn(u8) -> B)
@@ -41,7 +42,7 @@ where
     }
 }
 
-unsafe fn with_floats<K: Microkernel<Sum = f32>>(cpu: &Cpu, problem: &mut Problem<'_, f32>) {
+unsafe fn with_floats<K: Microkernel<Sum = f32>>(cpu: &Cpu, problem: &mut Problem<'_, f32>) -> Result<(), OutOfMemory> {
     // SAFETY: the caller's promise, and the kernel is portable.
     unsafe { threads::solve(cpu, problem, &|_, _| Kernel::of_words::<K>()) }
 }
@@ -60,7 +61,7 @@ fn another_tile_is_one_line() {
 #[test]
 fn the_vnni_kernel_is_exact_for_every_kind_of_byte() {
     type Quads<const B_IS_SIGNED: bool> = Define<i32, PortableQuads<B_IS_SIGNED>, U2, U8>;
-    unsafe fn solve(cpu: &Cpu, problem: &mut Problem<'_, i32>) {
+    unsafe fn solve(cpu: &Cpu, problem: &mut Problem<'_, i32>) -> Result<(), OutOfMemory> {
         // SAFETY: the caller's promise, and the kernels are portable.
         unsafe { threads::solve(cpu, problem, &|dtypes, _| of_quads::<Quads<true>, Quads<false>>(dtypes)) }
     }

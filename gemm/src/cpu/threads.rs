@@ -6,18 +6,21 @@
 #![allow(unsafe_code)]
 
 use std::ops::Range;
-use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
 use layout_types::prelude::*;
 
+use super::blocking::Needs;
 use super::blocks::Blocks;
+use super::cost::wide;
 use super::element::{Dtype, Element};
+use super::float_environment::FloatEnvironment;
 use super::kernels::{Kernel, Sum};
 use super::plan::{FormOfA, FormOfB, Plan, even_part};
+use super::pool::Pool;
 use super::problem::Problem;
-use super::scratch::Scratch;
+use super::scratch::{OutOfMemory, Scratch};
 use super::{Cpu, blocking, cost, finish, skinny, small_bytes};
 
 /// Up to this many rows or columns, memory limits a product.
@@ -50,6 +53,11 @@ impl Jobs {
         self.grid.0 * self.grid.1 * self.grid.2
     }
 
+    /// The rows and the columns of the first job, which no other exceeds.
+    fn largest(&self) -> [usize; 2] {
+        [self.rows.get(0).len(), self.columns.get(0).len()]
+    }
+
     fn get(&self, index: usize) -> Job {
         let place = idx2crd(index, self.grid);
         let [across, down, batch] =
@@ -68,13 +76,17 @@ fn quickest_cut(
 ) -> [usize; 2] {
     // Each job reads its own rows of A and columns of B, which costs as much as so many more columns or rows. A row of a
     // shallow block is over so soon that starting it costs more still.
+    const READING_B_IN_ROWS: usize = 12;
+    const PACKING_A_IN_COLUMNS: usize = 8;
+    const STARTING_A_ROW_IN_STEPS: usize = 2048;
+    /// Threads start late or run slowly, and then the last job is waited for. That takes one such part of a round.
+    const PARTS_OF_A_ROUND: usize = 20;
     let depth = if plan.b == FormOfB::Streamed { skinny::STREAMS } else { plan.blocks[2] };
-    let a_cost = 2048.0 / depth as f32 + if plan.a == FormOfA::InPlace { 0.0 } else { 8.0 };
-    let b_cost = 12.0;
+    let a_cost = if plan.a == FormOfA::InPlace { 0 } else { PACKING_A_IN_COLUMNS };
     let time = |[rows, columns]: [usize; 2]| {
         let rounds = (m.div_ceil(rows) * n.div_ceil(columns) * batch).div_ceil(threads);
-        // Threads start late or run slowly, and then the last job is waited for.
-        (rounds as f32 + 0.05) * (rows as f32 + b_cost) * (columns as f32 + a_cost)
+        let row = wide(columns + a_cost) * wide(depth) + wide(STARTING_A_ROW_IN_STEPS);
+        (wide(rounds) * wide(PARTS_OF_A_ROUND) + wide(1)) * wide(rows + READING_B_IN_ROWS) * row
     };
     let parts = |size: usize, largest: usize, unit: usize| {
         let fewest = size.div_ceil(largest);
@@ -85,14 +97,7 @@ fn quickest_cut(
         let worthwhile = (8 * threads).div_ceil(m.div_ceil(rows));
         parts(n, largest[1], nr).take(worthwhile).map(move |columns| [rows, columns])
     });
-    cuts.map(|cut| (time(cut), cut)).min_by(|x, y| x.0.total_cmp(&y.0)).expect("one way is not to cut").1
-}
-
-/// The threads of the caller's pool. A process that was forked after using them has only its own.
-fn pool_size() -> usize {
-    static OWNER: OnceLock<u32> = OnceLock::new();
-    let process = std::process::id();
-    if *OWNER.get_or_init(|| process) == process { rayon_core::current_num_threads() } else { 1 }
+    cuts.min_by_key(|&cut| time(cut)).expect("one way is not to cut")
 }
 
 /// Computes the product, with the kernel that `choose` gives for two element types and whether the shape is skinny.
@@ -104,10 +109,10 @@ pub(super) unsafe fn solve<T: Sum + Element>(
     cpu: &Cpu,
     problem: &mut Problem<'_, T>,
     choose: &dyn Fn([Dtype; 2], bool) -> Kernel<T>,
-) {
+) -> Result<(), OutOfMemory> {
     let ([m, n, k], batch) = (problem.sizes(), problem.c.batch.size);
     if m == 0 || n == 0 || batch == 0 {
-        return;
+        return Ok(());
     }
     let kernel_for = |problem: &Problem<'_, T>| choose([problem.a.dtype, problem.b.dtype], m.min(n) <= SKINNY);
     let mut kernel = kernel_for(problem);
@@ -129,42 +134,67 @@ pub(super) unsafe fn solve<T: Sum + Element>(
     // A skinny product takes as long to read its large operand as if it had 8 rows or columns.
     let work = [m.max(8), n.max(8), k, batch].into_iter().fold(1, usize::saturating_mul);
     let useful = work / cpu.caches.thread_work();
-    let threads = if cpu.is_serial || useful < 2 { 1 } else { useful.min(pool_size()) };
+    let threads = if useful < 2 { 1 } else { useful.min(cpu.pool.start()) };
     let jobs = Jobs::new(&plan, kernel.tile, [m, n, batch], threads);
+    let needs = Needs::new(problem, &kernel, &plan, jobs.largest());
+    let reserve = |scratch: &mut Scratch| needs.reserve(problem, &kernel, &plan, scratch);
     // SAFETY: the caller's promise. Each job is handed out once, and no two share an element of C.
     let run = |job: usize, scratch: &mut Scratch| unsafe {
-        blocking::multiply(problem, &kernel, &plan, &cpu.caches, jobs.get(job), scratch)
+        blocking::multiply(problem, &kernel, &plan, &cpu.caches, jobs.get(job), &needs, scratch)
     };
     match threads.min(jobs.len()) {
-        1 => Scratch::with(|scratch| (0..jobs.len()).for_each(|job| run(job, scratch))),
-        threads => share(threads, jobs.len(), &run),
+        1 => Scratch::with(|scratch| reserve(scratch).map(|()| (0..jobs.len()).for_each(|job| run(job, scratch)))),
+        threads => share(&cpu.pool, threads, jobs.len(), &reserve, &run),
     }
 }
 
 /// Runs `count` jobs on the calling thread and on `threads - 1` of the pool's.
-fn share(threads: usize, count: usize, run: &(dyn Fn(usize, &mut Scratch) + Sync)) {
+///
+/// A worker that cannot `reserve` its scratch memory leaves the jobs to the others. If the caller cannot, none is run.
+fn share(
+    pool: &Pool,
+    threads: usize,
+    count: usize,
+    reserve: &(dyn Fn(&mut Scratch) -> Result<(), OutOfMemory> + Sync),
+    run: &(dyn Fn(usize, &mut Scratch) + Sync),
+) -> Result<(), OutOfMemory> {
     /// Going to sleep and being woken takes about this long.
     const SPIN: Duration = Duration::from_micros(100);
-    let (next, busy) = (AtomicUsize::new(0), AtomicUsize::new(0));
+    let next_job = AtomicUsize::new(0);
+    let busy_workers = AtomicUsize::new(0);
     // Tiny jobs are taken several at a time, so that threads do not queue for the counter.
     let portion = (count / (16 * threads)).max(1);
-    let work = || {
-        busy.fetch_add(1, Ordering::Relaxed);
-        Scratch::with(|scratch| {
-            for first in
-                std::iter::repeat_with(|| next.fetch_add(portion, Ordering::Relaxed)).take_while(|&first| first < count)
-            {
-                (first..count.min(first + portion)).for_each(|job| run(job, scratch));
-            }
-        });
-        busy.fetch_sub(1, Ordering::Relaxed);
+    let take_jobs = |scratch: &mut Scratch| {
+        let firsts = std::iter::repeat_with(|| next_job.fetch_add(portion, Ordering::Relaxed));
+        for first in firsts.take_while(|&first| first < count) {
+            (first..count.min(first + portion)).for_each(|job| run(job, scratch));
+        }
     };
-    rayon_core::in_place_scope(|scope| {
-        (1..threads).for_each(|_| scope.spawn(|_| work()));
-        work();
+    let environment = FloatEnvironment::of_this_thread();
+    let help = || {
+        busy_workers.fetch_add(1, Ordering::Relaxed);
+        environment.enter(&|| {
+            Scratch::with(|scratch| {
+                if reserve(scratch).is_ok() {
+                    take_jobs(scratch);
+                }
+            })
+        });
+        busy_workers.fetch_sub(1, Ordering::Relaxed);
+    };
+    pool.scope(|scope| {
+        Scratch::with(|scratch| {
+            reserve(scratch)?;
+            (1..threads).for_each(|_| scope.spawn(|_| help()));
+            take_jobs(scratch);
+            Ok(())
+        })?;
         let start = Instant::now();
-        while busy.load(Ordering::Relaxed) > 0 && start.elapsed() < SPIN {
+        while busy_workers.load(Ordering::Relaxed) > 0 && start.elapsed() < SPIN {
             std::hint::spin_loop();
         }
-    });
+        Ok(())
+    })?;
+    environment.raise_workers_flags();
+    Ok(())
 }
