@@ -4,79 +4,47 @@
 //! LD_PRELOAD=liblayout_blas.so ./program
 //! ```
 //!
-//! An illegal argument goes to the program's `xerbla_` or `cblas_xerbla`, or without one to standard error. C is then
-//! left as it was.
+//! Every call that passes OpenBLAS's checks is computed. An illegal argument goes to the handler that the program's own
+//! BLAS would call, or without one to standard error. C is then left as it was.
 
 #![allow(unsafe_code)]
 
+mod call;
+mod environment;
+mod low_memory;
 mod xerbla;
 
 use std::ffi::{c_char, c_int};
-use std::sync::LazyLock;
 
-use layout_gemm::cpu::{Cpu, Isa, Multiply};
-use layout_gemm::{Gemm, View, ViewMut, layout};
+use call::{Call, Operand};
+use xerbla::Routine;
 
-/// BLAS cannot return an error, so a wrong `LAYOUT_ISA` is reported and ignored.
-static CPU: LazyLock<Cpu> = LazyLock::new(|| {
-    Cpu::try_new().unwrap_or_else(|error| {
-        xerbla::warn(format_args!("{error}"));
-        Isa::available().find_map(|isa| Cpu::with_isa(isa).ok()).expect("the portable kernel runs everywhere")
-    })
-});
+const ROW_MAJOR: c_int = 101;
+const COLUMN_MAJOR: c_int = 102;
+const NO_TRANSPOSE: c_int = 111;
+const TRANSPOSE: c_int = 112;
+const CONJUGATE_TRANSPOSE: c_int = 113;
+/// OpenBLAS's addition to `cblas.h`. Its Fortran interface has the letter R for it.
+const CONJUGATE_NO_TRANSPOSE: c_int = 114;
 
-/// The arguments of either interface.
-struct Call<T> {
-    is_row_major: bool,
-    /// For A and for B. `None` is an illegal value.
-    transposed: [Option<bool>; 2],
-    /// M, N and K.
-    sizes: [c_int; 3],
-    alpha: T,
-    beta: T,
-    a: *const T,
-    b: *const T,
-    c: *mut T,
-    /// Those of A, B and C.
-    leading: [c_int; 3],
+fn is_transposed_by_letter(letter: c_char) -> Option<bool> {
+    match letter.to_ne_bytes()[0].to_ascii_uppercase() {
+        b'N' | b'R' => Some(false),
+        b'T' | b'C' => Some(true),
+        _ => None,
+    }
 }
 
-impl<T: Multiply + Into<f64>> Call<T> {
-    /// Computes the product, or returns the place of the first illegal argument of the Fortran interface.
-    ///
-    /// # Safety
-    ///
-    /// As BLAS requires: each matrix that is used lies at its pointer, and C shares no element with A or B.
-    unsafe fn run(self) -> Result<(), c_int> {
-        let ([m, n, k], [a_is, b_is]) = (self.sizes, self.transposed);
-        let by_rows = [a_is.ok_or(1)?, b_is.ok_or(2)?, false].map(|is_transposed| is_transposed != self.is_row_major);
-        if let Some((_, place)) = self.sizes.into_iter().zip(3..).find(|&(size, _)| size < 0) {
-            return Err(place);
-        }
-        for (operand, ([rows, columns], place)) in [([m, k], 8), ([k, n], 10), ([m, n], 13)].into_iter().enumerate() {
-            if self.leading[operand] < if by_rows[operand] { columns } else { rows }.max(1) {
-                return Err(place);
-            }
-        }
-
-        // Matrices that are not read need not exist.
-        let k = if self.alpha.into() == 0.0 || m == 0 || n == 0 { 0 } else { k };
-        let matrix = |operand: usize, rows: c_int, columns: c_int| {
-            let (down, across) = if by_rows[operand] { (self.leading[operand], 1) } else { (1, self.leading[operand]) };
-            layout!(({rows}, {columns}):({down}, {across}))
-        };
-        // SAFETY: the caller's promise. C's leading dimension has been checked, so none of its offsets repeats.
-        let (a, b, c) = unsafe {
-            let (a, b) = (View::from_raw_parts(self.a, matrix(0, m, k)), View::from_raw_parts(self.b, matrix(1, k, n)));
-            (a, b, ViewMut::from_raw_parts(self.c, matrix(2, m, n)))
-        };
-        CPU.run(&Gemm::new().alpha(self.alpha).beta(self.beta), a, b, c).expect("the shapes make a product");
-        Ok(())
+fn is_transposed_by_code(code: c_int) -> Option<bool> {
+    match code {
+        NO_TRANSPOSE | CONJUGATE_NO_TRANSPOSE => Some(false),
+        TRANSPOSE | CONJUGATE_TRANSPOSE => Some(true),
+        _ => None,
     }
 }
 
 macro_rules! entry_points {
-    ($($type:ty: $fortran:ident as $padded:literal, $c:ident as $name:literal;)*) => {$(
+    ($($type:ty: $fortran:ident as $fortran_name:literal, $c:ident as $c_name:literal;)*) => {$(
         /// `C = alpha * op(A) * op(B) + beta * C` for column-major matrices, with Fortran's calling convention.
         ///
         /// # Safety
@@ -88,17 +56,13 @@ macro_rules! entry_points {
             alpha: *const $type, a: *const $type, lda: &c_int, b: *const $type, ldb: &c_int,
             beta: *const $type, c: *mut $type, ldc: &c_int,
         ) {
-            let transposed = [transa, transb].map(|&letter| match letter.to_ne_bytes()[0].to_ascii_uppercase() {
-                b'N' => Some(false),
-                b'T' | b'C' => Some(true),
-                _ => None,
-            });
-            let (sizes, leading) = ([*m, *n, *k], [*lda, *ldb, *ldc]);
-            // SAFETY: the caller's promise. The factors may be elements of C, so they are copied.
-            let outcome = unsafe {
-                Call { is_row_major: false, transposed, sizes, alpha: *alpha, beta: *beta, a, b, c, leading }.run()
-            };
-            outcome.unwrap_or_else(|place| xerbla::fortran($padded, place));
+            let a = Operand { is_transposed: is_transposed_by_letter(*transa), start: a, leading: *lda };
+            let b = Operand { is_transposed: is_transposed_by_letter(*transb), start: b, leading: *ldb };
+            let call = Call { is_row_major: false, m: *m, n: *n, k: *k, alpha, a, b, beta, c, ldc: *ldc };
+            // SAFETY: the caller's promise.
+            if let Err(argument) = unsafe { call.run() } {
+                xerbla::fortran($fortran_name, argument as c_int);
+            }
         }
 
         /// `C = alpha * op(A) * op(B) + beta * C`, as in `cblas.h`.
@@ -112,28 +76,20 @@ macro_rules! entry_points {
             alpha: $type, a: *const $type, lda: c_int, b: *const $type, ldb: c_int,
             beta: $type, c: *mut $type, ldc: c_int,
         ) {
+            const ROUTINE: Routine = Routine { fortran_name: $fortran_name, c_name: $c_name };
             if order != ROW_MAJOR && order != COLUMN_MAJOR {
-                return xerbla::c($name, 1);
+                return ROUTINE.report_order();
             }
-            let transposed = [transa, transb].map(|value| match value {
-                NO_TRANSPOSE => Some(false),
-                TRANSPOSE | CONJUGATE_TRANSPOSE => Some(true),
-                _ => None,
-            });
-            let (is_row_major, sizes, leading) = (order == ROW_MAJOR, [m, n, k], [lda, ldb, ldc]);
+            let a = Operand { is_transposed: is_transposed_by_code(transa), start: a, leading: lda };
+            let b = Operand { is_transposed: is_transposed_by_code(transb), start: b, leading: ldb };
+            let call = Call { is_row_major: order == ROW_MAJOR, m, n, k, alpha: &alpha, a, b, beta: &beta, c, ldc };
             // SAFETY: the caller's promise.
-            let outcome = unsafe { Call { is_row_major, transposed, sizes, alpha, beta, a, b, c, leading }.run() };
-            // The order comes before the arguments that Fortran has.
-            outcome.unwrap_or_else(|place| xerbla::c($name, place + 1));
+            if let Err(argument) = unsafe { call.run() } {
+                ROUTINE.report(argument, call.column_major().check().err().unwrap_or(argument));
+            }
         }
     )*};
 }
-
-const ROW_MAJOR: c_int = 101;
-const COLUMN_MAJOR: c_int = 102;
-const NO_TRANSPOSE: c_int = 111;
-const TRANSPOSE: c_int = 112;
-const CONJUGATE_TRANSPOSE: c_int = 113;
 
 entry_points! {
     f32: sgemm_ as c"SGEMM ", cblas_sgemm as c"cblas_sgemm";
@@ -142,7 +98,7 @@ entry_points! {
 
 #[cfg(test)]
 mod tests {
-    use std::ptr::null;
+    use std::ptr::{null, null_mut};
 
     use super::*;
 
@@ -165,6 +121,21 @@ mod tests {
     #[test]
     fn an_illegal_argument_leaves_c_alone() {
         assert_eq!(after(1.0, null(), 1, 0.0, [7.0; 4]), [7.0; 4]);
+    }
+
+    #[test]
+    fn what_only_openblas_accepts_is_computed() {
+        let (mut c, a) = ([1.0, 2.0], [3.0, 4.0]);
+        let (c_start, a) = (c.as_mut_ptr(), a.as_ptr());
+        // SAFETY: A and C are 2x1, or 1x2 by rows, and what is null belongs to an empty matrix.
+        unsafe {
+            cblas_dgemm(ROW_MAJOR, NO_TRANSPOSE, TRANSPOSE, 1, 2, 0, 1.0, null(), 0, null(), 0, 2.0, c_start, 2);
+            cblas_dgemm(COLUMN_MAJOR, CONJUGATE_NO_TRANSPOSE, NO_TRANSPOSE, 2, 1, 1, 1.0, a, 2, a, 1, 1.0, c_start, 2);
+            let letter = b'r' as c_char;
+            dgemm_(&letter, &letter, &2, &1, &1, &1.0, a, &2, a, &1, &1.0, c_start, &2);
+            dgemm_(&letter, &letter, &0, &0, &0, null(), null(), &0, null(), &0, null(), null_mut(), &0);
+        }
+        assert_eq!(c, [2.0 + 9.0 + 9.0, 4.0 + 12.0 + 12.0]);
     }
 
     /// LAPACK's factorisations do this.

@@ -1,0 +1,141 @@
+// A program that is linked to OpenBLAS, and run with liblayout_blas.so preloaded. `.ci/cpu blas` runs each check.
+
+#define _GNU_SOURCE
+#include <dirent.h>
+#include <dlfcn.h>
+#include <fenv.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+#include <xmmintrin.h>
+
+enum { ROW_MAJOR = 101, NO_TRANSPOSE = 111, TRANSPOSE = 112, LEGAL = -1 };
+
+#define DECLARE(prefix, T)                                                                                          \
+  void cblas_##prefix##gemm(int, int, int, int, int, int, T, const T *, int, const T *, int, T, T *, int);          \
+  void prefix##gemm_(char *, char *, int *, int *, int *, T *, const T *, int *, const T *, int *, T *, T *, int *);
+DECLARE(s, float)
+DECLARE(d, double)
+
+#define REQUIRE(condition, ...) \
+  if (!(condition)) fprintf(stderr, __VA_ARGS__), fputc('\n', stderr), exit(1)
+
+static int reported_place;
+
+// OpenBLAS reports to this from both interfaces.
+void xerbla_(const char *routine, const int *place, size_t length) { reported_place = *place; }
+
+// Takes the next digit of a case's number, as one of `count` values.
+static int next(long *number, int first, int count) {
+  int value = first + *number % count;
+  *number /= count;
+  return value;
+}
+
+// Every small call must be refused with OpenBLAS's number, or give OpenBLAS's result. Order 0 stands for Fortran.
+// With `beta` at 2, OpenBLAS never takes its shortcut for AVX-512, which checks nothing.
+#define COMPARE(prefix, T)                                                                                       \
+  static void compare_##prefix(void *openblas) {                                                                 \
+    __typeof__(cblas_##prefix##gemm) *c_routines[] = {cblas_##prefix##gemm, dlsym(openblas, "cblas_" #prefix "gemm")}; \
+    __typeof__(prefix##gemm_) *fortran_routines[] = {prefix##gemm_, dlsym(openblas, #prefix "gemm_")};           \
+    REQUIRE(c_routines[0] != c_routines[1] && fortran_routines[0] != fortran_routines[1], "nothing is preloaded"); \
+    for (long index = 0;; index++) {                                                                             \
+      long rest = index;                                                                                         \
+      int m = next(&rest, -1, 4), n = next(&rest, -1, 4), k = next(&rest, -1, 4);                                \
+      int lda = next(&rest, -1, 4), ldb = next(&rest, -1, 4), ldc = next(&rest, -1, 4);                          \
+      int transa = next(&rest, 0, 6), transb = next(&rest, 0, 6), order = next(&rest, 0, 4), places[2];          \
+      if (rest > 0) return;                                                                                      \
+      T a[] = {1, 2, 3, 4}, b[] = {5, 6, 7, 9}, c[2][4] = {{1, 2, 3, 4}, {1, 2, 3, 4}}, alpha = 3, beta = 2;     \
+      for (int library = 0; library < 2; library++) {                                                            \
+        reported_place = LEGAL;                                                                                  \
+        if (order == 0)                                                                                          \
+          fortran_routines[library](&"/NtCrR"[transa], &"XnTcRr"[transb], &m, &n, &k, &alpha, a, &lda, b, &ldb,  \
+                                    &beta, c[library], &ldc);                                                    \
+        else                                                                                                     \
+          c_routines[library](100 + order, 110 + transa, 110 + transb, m, n, k, alpha, a, lda, b, ldb, beta,     \
+                              c[library], ldc);                                                                  \
+        places[library] = reported_place;                                                                        \
+      }                                                                                                          \
+      REQUIRE(places[0] == places[1] && !memcmp(c[0], c[1], sizeof c[0]),                                        \
+              #prefix "gemm, case %ld: we report %d and OpenBLAS %d", index, places[0], places[1]);              \
+    }                                                                                                            \
+  }
+COMPARE(s, float)
+COMPARE(d, double)
+
+enum { SIZE = 640 };
+static float a[SIZE * SIZE], c[SIZE * SIZE];
+
+// Multiplies a square of `value` by its transpose, and requires `wanted` everywhere.
+static void square(int size, float value, float wanted) {
+  for (int i = 0; i < size * size; i++) a[i] = value, c[i] = NAN;
+  cblas_sgemm(ROW_MAJOR, NO_TRANSPOSE, TRANSPOSE, size, size, size, 1, a, size, a, size, 0, c, size);
+  for (int i = 0; i < size * size; i++) REQUIRE(c[i] == wanted, "element %d is %g, not %g", i, c[i], wanted);
+}
+
+static int threads(void) {
+  int count = 0;
+  DIR *tasks = opendir("/proc/self/task");
+  for (struct dirent *task; (task = readdir(tasks));) count += task->d_name[0] != '.';
+  closedir(tasks);
+  return count;
+}
+
+// Lets the process map only so much more than it has.
+static void leave_room(long bytes) {
+  long pages;
+  FILE *statm = fopen("/proc/self/statm", "r");
+  REQUIRE(fscanf(statm, "%ld", &pages) == 1, "cannot read statm");
+  fclose(statm);
+  setrlimit(RLIMIT_AS, &(struct rlimit){pages * getpagesize() + bytes, RLIM_INFINITY});
+}
+
+int main(int count, char **arguments) {
+  const char *check = arguments[1];
+  if (!strcmp(check, "arguments")) {
+    void *openblas = dlopen("libopenblas.so.0", RTLD_NOW);
+    compare_s(openblas);
+    compare_d(openblas);
+  } else if (!strcmp(check, "threads")) {
+    int before = threads();
+    square(SIZE, 1, SIZE);
+    int used = 1 + threads() - before;
+    REQUIRE(used == atoi(arguments[2]), "%d threads, not %s", used, arguments[2]);
+  } else if (!strcmp(check, "no-threads")) {
+    leave_room(90 << 20);
+    square(600, 1, 600);
+  } else if (!strcmp(check, "no-scratch")) {
+    square(1, 1, 1);
+    leave_room(256 << 10);
+    square(SIZE, 1, SIZE);
+  } else if (!strcmp(check, "no-heap")) {
+    square(1, 1, 1);
+    square(64, 1, 64);
+    leave_room(256 << 10);
+    static void *volatile taken;
+    while ((taken = malloc(16))) continue;
+    square(300, 1, 300);
+  } else if (!strcmp(check, "fork")) {
+    square(SIZE, 1, SIZE);
+    int status;
+    if (fork() == 0) alarm(60), square(SIZE, 1, SIZE), exit(0);
+    wait(&status);
+    REQUIRE(status == 0, "the child ended with %d", status);
+  } else if (!strcmp(check, "flush-to-zero")) {
+    square(SIZE, 1, SIZE);
+    _MM_SET_FLUSH_ZERO_MODE(_MM_FLUSH_ZERO_ON);
+    square(SIZE, 1e-20f, 0);
+  } else if (!strcmp(check, "traps")) {
+    float left[] = {2, 2, -INFINITY, 2, 2, 2}, right[] = {3, 3, 3, 3, 3, 3, 3, 3, 3, 3};
+    feenableexcept(FE_ALL_EXCEPT);
+    cblas_sgemm(ROW_MAJOR, NO_TRANSPOSE, NO_TRANSPOSE, 3, 5, 2, 1, left, 2, right, 5, 0, c, 5);
+    REQUIRE(c[4] == 12 && c[9] == -INFINITY, "the product is wrong");
+    square(SIZE - 5, INFINITY, INFINITY);
+  } else {
+    REQUIRE(0, "there is no check %s", check);
+  }
+}
