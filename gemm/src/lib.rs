@@ -23,6 +23,7 @@
 #![cfg_attr(docsrs, feature(doc_cfg))]
 
 mod activate;
+mod build_checks;
 #[cfg(feature = "std")]
 pub mod cpu;
 #[cfg(feature = "cuda")]
@@ -38,7 +39,6 @@ mod product;
 mod scalar;
 mod simd;
 mod static_product;
-mod static_shapes;
 
 pub use description::Gemm;
 pub use epilogue::Activation;

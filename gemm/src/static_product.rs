@@ -2,14 +2,15 @@
 
 #![allow(unsafe_code)]
 
+use layout_macros::check_at_build;
 use layout_types::prelude::*;
 
+use crate::build_checks::{check_product, extents};
 #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
 use crate::isa::Isa;
 use crate::isa::Present;
 use crate::scalar::Scalar;
 use crate::simd::{self, Simd, Vectors};
-use crate::static_shapes::{extents, refusal};
 use crate::{Activation, Gemm};
 
 /// An element type of [`Gemm::run_static`]: `f32` or `f64`. This trait is sealed.
@@ -99,9 +100,7 @@ impl Gemm {
         b: View<'_, T, B>,
         c: ViewMut<'_, T, C>,
     ) {
-        // The compiler quotes this constant, so it is kept to one line.
-        #[rustfmt::skip]
-        let () = const { if let Some(why) = refusal::<A, B, C>() { panic!("{}", why.as_str()) } };
+        check_at_build!(check_product::<A, B, C>());
         let ([m, n], layout) = (const { extents::<C>() }, c.layout());
         let update =
             Update { alpha: T::from_f64(self.alpha), beta: T::from_f64(self.beta), activation: self.activation };

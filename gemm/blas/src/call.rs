@@ -81,7 +81,8 @@ impl<T: Real> Call<T> {
 
     /// How A, B and C are stored, or the first illegal argument.
     pub(crate) fn check(&self) -> Result<[Storage; 3], Illegal> {
-        let storage = |is_transposed: bool, leading| Storage { is_by_rows: is_transposed != self.is_row_major, leading };
+        let storage =
+            |is_transposed: bool, leading| Storage { is_by_rows: is_transposed != self.is_row_major, leading };
         let a = storage(self.a.is_transposed.ok_or(Illegal::TransA)?, self.a.leading);
         let b = storage(self.b.is_transposed.ok_or(Illegal::TransB)?, self.b.leading);
         let c = storage(false, self.ldc);
@@ -127,4 +128,3 @@ impl<T: Real> Call<T> {
         Ok(())
     }
 }
-

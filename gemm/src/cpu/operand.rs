@@ -32,11 +32,8 @@ impl Axis {
 
     #[inline]
     fn push(&mut self, leaf: Leaf) {
-        self.size = self.size.saturating_mul(if isize::try_from(leaf.extent).is_ok() {
-            leaf.extent as usize
-        } else {
-            usize::MAX
-        });
+        let is_countable = isize::try_from(leaf.extent).is_ok();
+        self.size = self.size.saturating_mul(if is_countable { leaf.extent as usize } else { usize::MAX });
         let last = self.rest.last_mut().unwrap_or(&mut self.first);
         if leaf.extent == 1 || self.size == 0 {
         } else if last.extent == 1 {

@@ -71,7 +71,7 @@ macro_rules! repeat {
 /// Multiplies some rows and columns of a strip. A tile has `Height` rows, and `Width` vectors in each of `Across` panels.
 ///
 /// A ragged last vector is moved left to end with the columns, over the one before it, which gets the same sums. Only
-/// a tile of one vector needs masks. Its spare lanes hold NaN, so that they raise no floating-point flag.
+/// a tile of one vector needs masks. Its spare lanes sum NaN, so that they raise no floating-point flag.
 ///
 /// # Safety
 ///

@@ -57,6 +57,17 @@ macro_rules! arrays {
                     core::mem::transmute::<core::arch::x86_64::__m128, Self::Vector>(register)
                 }
             }
+
+            #[inline(always)]
+            #[cfg(all(target_arch = "aarch64", target_feature = "neon"))]
+            fn all_lanes(self, vector: Self::Vector) -> Self::Vector {
+                // SAFETY: both types are any 128 bits, and the assembly is empty.
+                unsafe {
+                    let mut register = core::mem::transmute::<Self::Vector, core::arch::aarch64::uint32x4_t>(vector);
+                    keep_in_register!(vreg, register);
+                    core::mem::transmute::<core::arch::aarch64::uint32x4_t, Self::Vector>(register)
+                }
+            }
         }
     )*};
 }
