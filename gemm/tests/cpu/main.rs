@@ -4,8 +4,10 @@
 #![allow(unsafe_code)]
 
 mod cases;
+mod floats;
 mod memory;
 mod operands;
+mod soundness;
 mod statics;
 mod suite;
 mod threads;

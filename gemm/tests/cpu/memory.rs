@@ -1,4 +1,4 @@
-//! Memory whose edges fault, and a count of what each thread allocates.
+//! Memory whose edges fault, and a count of and a limit on what each thread allocates.
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
@@ -56,6 +56,8 @@ impl<T> Drop for Guarded<T> {
 
 thread_local!(static ALLOCATED: Cell<usize> = const { Cell::new(0) });
 
+thread_local!(static LARGEST_ALLOWED: Cell<usize> = const { Cell::new(usize::MAX) });
+
 struct Counting;
 
 #[global_allocator]
@@ -64,6 +66,9 @@ static ALLOCATOR: Counting = Counting;
 // SAFETY: the system's allocator does the work.
 unsafe impl GlobalAlloc for Counting {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        if layout.size() > LARGEST_ALLOWED.get() {
+            return std::ptr::null_mut();
+        }
         ALLOCATED.set(ALLOCATED.get() + layout.size());
         // SAFETY: the caller's promise.
         unsafe { System.alloc(layout) }
@@ -80,4 +85,9 @@ pub fn allocated_by(work: impl FnOnce()) -> usize {
     let before = ALLOCATED.get();
     work();
     ALLOCATED.get() - before
+}
+
+/// From now on, this thread's allocations fail if they are larger.
+pub fn limit_allocations(bytes: usize) {
+    LARGEST_ALLOWED.set(bytes);
 }

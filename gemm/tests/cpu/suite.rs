@@ -178,7 +178,10 @@ impl Case {
             [&ROWS[..], &COLUMNS, &DEPTHS, &[1, 1, 1, 1, 1, 2, 4]].map(|sizes| *sizes.choose(rng).unwrap());
         let [m, n] = if rng.random_bool(0.8) { [m, n] } else { [n, m] };
         // Tiny caches put the edges of every block, and threads, within these sizes.
-        let [l1, l2] = *[[256, 1024], [1024, 4096], [2048, 16384], [32 << 10, 512 << 10]].choose(rng).unwrap();
+        let usual = [[256, 1024], [1024, 4096], [2048, 16384], [32 << 10, 512 << 10]];
+        // Any sizes are allowed, and the lengths of the scratch buffers follow from them.
+        let odd = [[usize::MAX, 0], [0, usize::MAX], [777, 3333], [usize::MAX; 2]];
+        let [l1, l2] = *if rng.random_bool(0.8) { usual } else { odd }.choose(rng).unwrap();
         let is_exact = is_integer || rng.random_bool(0.6);
         let activations =
             [Activation::Identity, Activation::Relu, Activation::Gelu, Activation::GeluTanh, Activation::Silu];

@@ -8,14 +8,14 @@ use rand::{Rng, SeedableRng};
 use rayon::prelude::*;
 
 use crate::cases::row_major;
-use crate::memory::allocated_by;
+use crate::memory::{allocated_by, limit_allocations};
 
-fn pool(threads: usize) -> rayon::ThreadPool {
+pub fn pool(threads: usize) -> rayon::ThreadPool {
     rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap()
 }
 
 /// Caches so small that a product of 128 cubed is shared between threads.
-fn eager() -> Cpu {
+pub fn eager() -> Cpu {
     Cpu::new().cache_sizes(2048, 16384)
 }
 
@@ -158,5 +158,71 @@ fn fork_after_a_threaded_product() {
 #[cfg(target_arch = "x86_64")]
 fn a_forked_child_multiplies() {
     let (passed, text) = crate::in_new_process("threads::fork_after_a_threaded_product", "");
+    assert!(passed, "{text}");
+}
+
+#[test]
+fn own_threads_are_so_many_and_outside_the_callers_pool() {
+    let (seen, start) = (std::sync::Mutex::new(std::collections::HashSet::new()), std::time::Instant::now());
+    let gemm = Gemm::new().map(|x: f32, _| {
+        seen.lock().unwrap().insert(std::thread::current().id());
+        while seen.lock().unwrap().len() < 3 && start.elapsed().as_secs() < 60 {
+            std::thread::yield_now();
+        }
+        x
+    });
+    let (a, mut c) = (View::new(&[1.0_f32], layout!((128, 128):(0, 0))).unwrap(), vec![0.0_f32; 128 * 128]);
+    pool(1).install(|| eager().own_threads(3).run(&gemm, a, a, ViewMut::new(&mut c, row_major(128, 128))?)).unwrap();
+    assert_eq!(seen.lock().unwrap().len(), 3);
+    assert!([0, 1].into_iter().all(|count| ones_multiply(&eager().own_threads(count), 128)));
+}
+
+#[test]
+fn without_scratch_memory_a_product_is_refused_and_c_is_untouched() {
+    let work = |cpu: Cpu| {
+        let (a, mut c) = (View::new(&[bf16::ONE], layout!((300, 300):(0, 0))).unwrap(), vec![7.0_f32; 300 * 300]);
+        limit_allocations(16 << 10);
+        let outcome = cpu.run(&Gemm::new(), a, a, ViewMut::new(&mut c, row_major(300, 300)).unwrap());
+        limit_allocations(usize::MAX);
+        assert!(matches!(outcome, Err(Error::OutOfMemory { .. })), "{outcome:?}");
+        assert!(c.iter().all(|&element| element == 7.0));
+    };
+    for threads in [1, 2] {
+        std::thread::spawn(move || work(Cpu::new().own_threads(threads))).join().unwrap();
+    }
+}
+
+#[test]
+fn workers_without_scratch_memory_leave_the_jobs_to_the_caller() {
+    let pool = pool(3);
+    pool.broadcast(|_| limit_allocations(4 << 10));
+    assert!(pool.install(|| {
+        limit_allocations(usize::MAX);
+        ones_multiply(&eager(), 300)
+    }));
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+#[ignore = "`threads_that_cannot_start_mean_a_serial_product` runs it, because the limit is the whole process's"]
+fn multiply_without_room_for_threads() {
+    let threads = || std::fs::read_dir("/proc/self/task").unwrap().count();
+    let statm = std::fs::read_to_string("/proc/self/statm").unwrap();
+    let mapped_pages: u64 = statm.split(' ').next().unwrap().parse().unwrap();
+    // SAFETY: no other test runs in this process, and the limit is a valid structure.
+    unsafe {
+        std::env::set_var("RAYON_NUM_THREADS", "64");
+        let rlim_cur = mapped_pages * libc::sysconf(libc::_SC_PAGESIZE) as u64 + (90 << 20);
+        assert_eq!(libc::setrlimit(libc::RLIMIT_AS, &libc::rlimit { rlim_cur, rlim_max: libc::RLIM_INFINITY }), 0);
+    }
+    let before = threads();
+    assert!(ones_multiply(&Cpu::new(), 600) && ones_multiply(&Cpu::new().own_threads(64), 600));
+    assert_eq!(threads(), before);
+}
+
+#[test]
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+fn threads_that_cannot_start_mean_a_serial_product() {
+    let (passed, text) = crate::in_new_process("threads::multiply_without_room_for_threads", "");
     assert!(passed, "{text}");
 }
