@@ -1,14 +1,23 @@
 //! `layout gemm`, run as a user runs it. NumPy wrote the files in `data/`; `data/make.py` says how.
 
+#[cfg(target_os = "linux")]
+mod system;
+
 use std::fs;
 use std::path::Path;
 use std::process::{Command, Output};
 
 use layout_gemm::f16;
 
+const DATA: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/data");
+
+fn data(name: &str) -> Vec<u8> {
+    fs::read(Path::new(DATA).join(name)).unwrap()
+}
+
 fn gemm(arguments: &[&str], output: Option<&Path>) -> Output {
     let mut command = Command::new(env!("CARGO_BIN_EXE_layout"));
-    command.current_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/data")).arg("gemm").args(arguments);
+    command.current_dir(DATA).arg("gemm").args(arguments);
     command.args(output.iter().flat_map(|path| [Path::new("-o"), path])).output().unwrap()
 }
 
@@ -30,6 +39,10 @@ fn every_type_and_order_multiplies(device: &str) {
     assert_eq!(product::<f32>(&["a_f32_fortran.npy", "b_f32.npy", "--device", device]), expected());
     assert_eq!(product::<f64>(&["a_f64.npy", "b_f64_big_endian.npy", "--device", device]), expected());
     assert_eq!(product::<f32>(&["no_columns.npy", "no_rows.npy", "--device", device]), (vec![2, 3], vec![0.0; 6]));
+    // These are compared with what `numpy.save` wrote, byte for byte.
+    let printed = |a: &str, b: &str| gemm(&[a, b, "--device", device, "-o", "-"], None).stdout;
+    assert_eq!(printed("a_bf16.npy", "b_bf16_fortran.npy"), data("c_bf16.npy"));
+    assert_eq!(printed("a_f32_fortran.npy", "b_f32.npy"), data("c_f32.npy"));
 }
 
 #[test]
@@ -52,10 +65,20 @@ fn a_refusal_names_the_cause_and_leaves_the_output_alone() {
     for (arguments, message) in [
         (&["b_f32.npy", "a_f32_fortran.npy"][..], "b_f32.npy is 3x4 and a_f32_fortran.npy is 2x3"),
         (&["a_f16.npy", "b_f32.npy"], "a_f16.npy is float16 and b_f32.npy is float32"),
-        (&["a_f64.npy", "integers.npy"], "cannot read integers.npy: its type is '<i8'"),
+        (&["a_f64.npy", "integers.npy"], "cannot read integers.npy: its type is '<i8' (int64)"),
         (&["vector.npy", "b_f32.npy"], "cannot read vector.npy: its shape is [3]"),
         (&["cut_short.npy", "b_f32.npy"], "cannot read cut_short.npy: it is cut short"),
         (&["make.py", "b_f32.npy"], "cannot read make.py: it is not a .npy file"),
+        (&["a_f16.npy", "b_bf16_fortran.npy"], "a_f16.npy is float16 and b_bf16_fortran.npy is bfloat16"),
+        (&["a_f16.npy", "e4m3.npy"], "such as float8"),
+        (&["a_f16.npy", "e5m2.npy"], "such as float8"),
+        (&["a_f16.npy", "records.npy"], "its elements are records"),
+        (&["a_f16.npy", "b.npz"], "it is a NumPy archive (.npz), and only .npy files are read\nhelp: `unzip` it"),
+        (&["a_f16.npy", "b.safetensors"], "it is a safetensors file"),
+        (&["a_f16.npy", "b.csv"], "it is CSV text"),
+        (&[".", "b_f32.npy"], "cannot read .: it is a folder"),
+        (&["-", "b_f32.npy"], "cannot read standard input: it is empty"),
+        (&["-", "-"], "only one of the matrices"),
         (&["absent.npy", "b_f32.npy"], "cannot read absent.npy"),
     ] {
         let output = gemm(arguments, Some(&path));
@@ -63,6 +86,52 @@ fn a_refusal_names_the_cause_and_leaves_the_output_alone() {
         assert!(output.status.code() == Some(1) && error.contains(message), "{error}");
         assert_eq!((fs::read(&path).unwrap(), fs::read_dir(&folder).unwrap().count()), (b"earlier".into(), 1));
     }
+}
+
+/// The start of a file of version 1 whose header is `text`.
+fn header(text: &str) -> Vec<u8> {
+    [b"\x93NUMPY\x01\0", &(text.len() as u16).to_le_bytes()[..], text.as_bytes()].concat()
+}
+
+#[test]
+fn a_format_is_named_by_its_bytes_or_else_by_its_extension() {
+    let folder = tempfile::tempdir().unwrap();
+    for (name, bytes, message) in [
+        ("b.npy", data("b.npz"), "a NumPy archive"),
+        ("b.npy", data("b.safetensors"), "a safetensors file"),
+        ("b.npy", data("b.csv"), "CSV text"),
+        ("b.CSV", "\u{feff}x,y\r\n1,2\r\n".into(), "CSV text"),
+        ("b", b"1.0e+00\t2\n".into(), "a table in text"),
+        ("b", b"[[1, 2]]".into(), "JSON text"),
+        ("b.bin", b"PK\x03\x04\0\0model/data.pkl".into(), "a PyTorch checkpoint"),
+        ("b", b"\x80\x04\x95".into(), "a Python pickle"),
+        ("b", b"GGUF\x03".into(), "a GGUF model"),
+        ("b", b"\x89HDF\r\n".into(), "an HDF5 file"),
+        ("b", b"MATLAB 5.0 MAT-file".into(), "a MATLAB file"),
+        ("b", b"%%MatrixMarket matrix".into(), "a Matrix Market file"),
+        ("b.npy.gz", b"\x1f\x8b\x08".into(), "compressed with gzip"),
+        ("b.npy", b"version https://git-lfs.github.com/spec/v1".into(), "a Git LFS pointer"),
+        ("b.bin", 1.0_f32.to_le_bytes().into(), "raw data"),
+        ("b.npy", vec![], "it is empty"),
+        ("b.npy", data("b_f32.npy")[..7].into(), "cut short in its header"),
+        ("b.npy", data("b_f32.npy")[..50].into(), "cut short in its header"),
+        ("b.npy", [b"\x93NUMPY\x02\0\xff\xff\xff\xff", &[b' '; 20_000][..]].concat(), "takes 4294967295 bytes"),
+        ("b.npy", header(&"(".repeat(5000)), "records"),
+    ] {
+        let path = folder.path().join(name);
+        fs::write(&path, bytes).unwrap();
+        let output = gemm(&["a_f16.npy", path.to_str().unwrap(), "-o", "-"], None);
+        let error = String::from_utf8(output.stderr).unwrap();
+        assert!(output.status.code() == Some(1) && output.stdout.is_empty() && error.contains(message), "{error}");
+    }
+}
+
+#[test]
+fn an_output_that_is_named_as_another_format_gets_a_warning() {
+    let folder = tempfile::tempdir().unwrap();
+    let output = gemm(&["a_f32_fortran.npy", "b_f32.npy"], Some(&folder.path().join("C.csv")));
+    assert!(output.status.success());
+    assert!(String::from_utf8(output.stderr).unwrap().contains("C.csv is a .npy file, and not CSV text"));
 }
 
 #[test]
