@@ -1,6 +1,6 @@
 //! Attempts at undefined behaviour from safe code. Those that do not compile are in `tests/tests/ui/products/`.
 
-use layout_gemm::cpu::{Cpu, Element, Isa, Multiply, Packed};
+use layout_gemm::cpu::{Cpu, Isa, Multiply, Packed};
 use layout_gemm::layout_types::prelude::*;
 use layout_gemm::{Error, Gemm, bf16, f16};
 
@@ -56,7 +56,7 @@ fn packed_weights_are_not_read_past_their_shape() -> Result<(), Error> {
     Ok(())
 }
 
-fn check_empty<T: Multiply<T, T::Sum> + Element>() -> Result<(), Error> {
+fn check_empty<T: Multiply<T, C>, C>() -> Result<(), Error> {
     const HUGE: i64 = i64::MAX;
     let none: &[T] = &[];
     let flat = |rows: i64, columns: i64| layout!(({rows}, {columns}):(0, 0));
@@ -66,16 +66,16 @@ fn check_empty<T: Multiply<T, T::Sum> + Element>() -> Result<(), Error> {
         let (a, b) = (View::new(none, flat(m, k))?, View::new(none, flat(k, n))?);
         let packed = cpu.pack(b)?;
         assert_eq!(packed.shape(), [k as usize, n as usize]);
-        cpu.run(&Gemm::new(), a, b, ViewMut::<T::Sum, _>::new(&mut [], flat(m, n))?)?;
-        cpu.run(&Gemm::new(), a, &packed, ViewMut::<T::Sum, _>::new(&mut [], flat(m, n))?)?;
+        cpu.run(&Gemm::new(), a, b, ViewMut::<C, _>::new(&mut [], flat(m, n))?)?;
+        cpu.run(&Gemm::new(), a, &packed, ViewMut::<C, _>::new(&mut [], flat(m, n))?)?;
     }
     Ok(())
 }
 
 #[test]
 fn empty_operands_with_huge_extents_are_not_touched() -> Result<(), Error> {
-    check_empty::<f32>()?;
-    check_empty::<i8>()
+    check_empty::<f32, f32>()?;
+    check_empty::<i8, i32>()
 }
 
 #[test]
