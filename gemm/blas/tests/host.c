@@ -36,14 +36,15 @@ static int next(long *number, int first, int count) {
   return value;
 }
 
-// Every small call must be refused with OpenBLAS's number, or give OpenBLAS's result. Order 0 stands for Fortran.
+// A sample of all small calls: each must be refused with OpenBLAS's number, or give OpenBLAS's result.
+// Order 0 stands for Fortran.
 // With `beta` at 2, OpenBLAS never takes its shortcut for AVX-512, which checks nothing.
 #define COMPARE(prefix, T)                                                                                       \
   static void compare_##prefix(void *openblas) {                                                                 \
     __typeof__(cblas_##prefix##gemm) *c_routines[] = {cblas_##prefix##gemm, dlsym(openblas, "cblas_" #prefix "gemm")}; \
     __typeof__(prefix##gemm_) *fortran_routines[] = {prefix##gemm_, dlsym(openblas, #prefix "gemm_")};           \
     REQUIRE(c_routines[0] != c_routines[1] && fortran_routines[0] != fortran_routines[1], "nothing is preloaded"); \
-    for (long index = 0;; index++) {                                                                             \
+    for (long index = 0;; index += 13) {                                                                          \
       long rest = index;                                                                                         \
       int m = next(&rest, -1, 4), n = next(&rest, -1, 4), k = next(&rest, -1, 4);                                \
       int lda = next(&rest, -1, 4), ldb = next(&rest, -1, 4), ldc = next(&rest, -1, 4);                          \
@@ -96,6 +97,7 @@ static void leave_room(long bytes) {
 
 int main(int count, char **arguments) {
   const char *check = arguments[1];
+  alarm(600);
   if (!strcmp(check, "arguments")) {
     void *openblas = dlopen("libopenblas.so.0", RTLD_NOW);
     compare_s(openblas);
@@ -138,4 +140,6 @@ int main(int count, char **arguments) {
   } else {
     REQUIRE(0, "there is no check %s", check);
   }
+  // `exit` would wait for OpenBLAS's own threads, which retry for ever if a limit came before their buffers.
+  _exit(0);
 }

@@ -144,7 +144,7 @@ unsafe fn tile<S: Vectors<T>, T: Scalar, B: Load<S, T>, Height: Int, Width: Int>
                     square[lane] = simd.mul_add(simd.splat(T::ONE), square[lane], square[lane + (S::LANES >> round)]);
                 }
             }
-            simd.store(totals[first..].as_mut_ptr(), simd.mul(simd.splat(alpha), square[0]));
+            simd.store(totals[first..].as_mut_ptr(), simd.all_lanes(simd.mul(simd.splat(alpha), square[0])));
         }
         for row in 0..height {
             let c = c.offset(c_layout.at((top + row, 0)) as isize).add(left);

@@ -123,7 +123,7 @@ pub trait Vectors<T: Scalar>: Simd {
     #[inline(always)]
     unsafe fn load_padded(self, from: *const T, count: usize) -> Self::Vector {
         // SAFETY: the caller's promise.
-        self.gather(|lane| if lane < count { unsafe { *from.add(lane) } } else { T::PADDING })
+        self.all_lanes(self.gather(|lane| if lane < count { unsafe { *from.add(lane) } } else { T::PADDING }))
     }
 
     /// Sums that are zero in the first `count` lanes. See [`load_padded`](Self::load_padded).

@@ -26,6 +26,13 @@ impl Simd for Portable {
     }
 }
 
+/// Has the compiler compute a vector of floats in one piece. It would otherwise take pairs of lanes from different
+/// vectors, and fill the rest of the register with zeros, which raise a flag when they meet an infinity.
+#[inline(always)]
+fn whole<T: Scalar, S: Vectors<T>>(simd: S, vector: S::Vector) -> S::Vector {
+    if T::IS_INTEGER { vector } else { simd.all_lanes(vector) }
+}
+
 macro_rules! arrays {
     ($($scalar:ty, $lanes:literal;)*) => {$(
         impl Vectors<$scalar> for Portable {
@@ -39,12 +46,12 @@ macro_rules! arrays {
 
             #[inline(always)]
             fn mul(self, a: Self::Vector, b: Self::Vector) -> Self::Vector {
-                from_fn(|lane| a[lane].times(b[lane]))
+                whole::<$scalar, _>(self, from_fn(|lane| a[lane].times(b[lane])))
             }
 
             #[inline(always)]
             fn mul_add(self, a: Self::Vector, b: Self::Vector, c: Self::Vector) -> Self::Vector {
-                from_fn(|lane| a[lane].times_plus::<Self>(b[lane], c[lane]))
+                whole::<$scalar, _>(self, from_fn(|lane| a[lane].times_plus::<Self>(b[lane], c[lane])))
             }
 
             #[inline(always)]
@@ -82,7 +89,7 @@ impl Floats for Portable {
     arithmetic! {
         add(a, b) = from_fn(|lane| a[lane] + b[lane]);
         sub(a, b) = from_fn(|lane| a[lane] - b[lane]);
-        div(a, b) = from_fn(|lane| a[lane] / b[lane]);
+        div(a, b) = whole::<f32, _>(Portable, from_fn(|lane| a[lane] / b[lane]));
         max(a, b) = from_fn(|lane| if a[lane] > b[lane] { a[lane] } else { b[lane] });
         negative(a) = a.map(|x| -x.abs());
         shift_to_exponent(a) = a.map(|x| f32::from_bits(x.to_bits() << 23));

@@ -51,7 +51,21 @@ fn matrix(rows: usize, columns: usize, is_column_major: bool) -> Matrix {
 }
 
 fn check_padding<A: Multiply<B, C> + Number, B: Number, C: Number>() {
-    let ragged = [[3, 5, 2], [1, 1, 1], [2, 3, 70], [1, 7, 33], [7, 17, 5], [13, 3, 130], [1, 67, 19], [25, 35, 41]];
+    let ragged = [
+        [3, 5, 2],
+        [2, 2, 3],
+        [5, 6, 9],
+        [4, 11, 150],
+        [19, 1, 90],
+        [6, 2, 7],
+        [1, 1, 1],
+        [2, 3, 70],
+        [1, 7, 33],
+        [7, 17, 5],
+        [13, 3, 130],
+        [1, 67, 19],
+        [25, 35, 41],
+    ];
     let cpus = crate::cpus().into_iter().flat_map(|cpu| [cpu.clone().cache_sizes(256, 1024), cpu]).map(Cpu::serial);
     for (cpu, [m, n, k]) in cpus.flat_map(|cpu| ragged.map(|shape| (cpu.clone(), shape))) {
         for (case, orders) in (0..EXACT.len()).flat_map(|case| (0..8).map(move |orders| (case, orders))) {
