@@ -154,7 +154,9 @@ unsafe fn tile<S: Vectors<T>, T: Scalar, B: Load<S, T>, Height: Int, Width: Int>
                 continue;
             }
             for (column, &sum) in totals.iter().enumerate().take(columns - left) {
-                *c.add(column) = if beta == T::ZERO { sum } else { beta.times_plus::<S>(*c.add(column), sum) };
+                // Knowing two elements to be neighbours, the compiler would scale them in a vector padded with zeros.
+                let element = hidden(c.add(column)).cast_mut();
+                *element = if beta == T::ZERO { sum } else { beta.times_plus::<S>(*element, sum) };
             }
         }
     }
