@@ -7,6 +7,13 @@ use layout_types::prelude::*;
 use layout_types::results::Get;
 use layout_types::typenum::{U0, U1};
 
+/// A statement that runs a `const` check when its function is instantiated. It must be used in another file than this.
+macro_rules! check_at_build {
+    ($($check:tt)*) => {
+        layout_macros::straddle_build_check!(a_token_of_this_file $($check)*)
+    };
+}
+
 /// What `check_at_build!` calls in its dead branch.
 #[inline(never)]
 pub(crate) const fn never_called() {}
@@ -17,7 +24,11 @@ pub(crate) const fn extents<L: Layout>() -> [usize; 2] {
     const fn of_matrix<L: Layout>() -> [usize; 2] {
         [Get::<L, U0>::SIZE, Get::<L, U1>::SIZE]
     }
-    if L::RANK == 2 && has_static_shape::<L>() { of_matrix::<L>() } else { [0, 0] }
+    if is_static_matrix::<L>() { of_matrix::<L>() } else { [0, 0] }
+}
+
+pub(crate) const fn is_static_matrix<L: Layout>() -> bool {
+    L::RANK == 2 && has_static_shape::<L>()
 }
 
 const fn has_static_shape<L: Layout>() -> bool {

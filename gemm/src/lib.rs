@@ -23,6 +23,7 @@
 #![cfg_attr(docsrs, feature(doc_cfg))]
 
 mod activate;
+#[macro_use]
 mod build_checks;
 #[cfg(feature = "std")]
 pub mod cpu;

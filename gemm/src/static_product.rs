@@ -2,10 +2,9 @@
 
 #![allow(unsafe_code)]
 
-use layout_macros::check_at_build;
 use layout_types::prelude::*;
 
-use crate::build_checks::{check_product, extents};
+use crate::build_checks::{check_product, extents, is_static_matrix};
 #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
 use crate::isa::Isa;
 use crate::isa::Present;
@@ -101,6 +100,25 @@ impl Gemm {
         c: ViewMut<'_, T, C>,
     ) {
         check_at_build!(check_product::<A, B, C>());
+        // Even behind an `if const`, the kernel of a refused product would be instantiated and add errors of its own.
+        let multiply: fn(&Self, View<'_, T, A>, View<'_, T, B>, ViewMut<'_, T, C>) = const {
+            if is_static_matrix::<A>() && is_static_matrix::<B>() && is_static_matrix::<C>() {
+                Self::multiply_static
+            } else {
+                |_, _, _, _| {}
+            }
+        };
+        multiply(self, a, b, c);
+    }
+
+    /// The shapes must have been checked.
+    #[inline(always)]
+    fn multiply_static<T: Float, A: Layout, B: Layout, C: Layout>(
+        &self,
+        a: View<'_, T, A>,
+        b: View<'_, T, B>,
+        c: ViewMut<'_, T, C>,
+    ) {
         let ([m, n], layout) = (const { extents::<C>() }, c.layout());
         let update =
             Update { alpha: T::from_f64(self.alpha), beta: T::from_f64(self.beta), activation: self.activation };
