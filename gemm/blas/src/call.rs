@@ -80,6 +80,7 @@ impl<T: Real> Call<T> {
     }
 
     /// How A, B and C are stored, or the first illegal argument.
+    #[inline(always)]
     pub(crate) fn check(&self) -> Result<[Storage; 3], Illegal> {
         let storage =
             |is_transposed: bool, leading| Storage { is_by_rows: is_transposed != self.is_row_major, leading };
@@ -102,7 +103,8 @@ impl<T: Real> Call<T> {
     ///
     /// As BLAS requires: each matrix that is used lies at its pointer, and C shares no element with A or B. Unless C is
     /// empty, `alpha` and `beta` can be read.
-    #[inline]
+    // Inlined into each entry point, it takes more instructions.
+    #[inline(never)]
     pub(crate) unsafe fn run(&self) -> Result<(), Illegal> {
         let [a_storage, b_storage, c_storage] = self.check()?;
         let Self { m, n, .. } = *self;
