@@ -71,6 +71,8 @@ macro_rules! floats {
 
 floats!(f32, f64);
 
+type Multiply<T, A, B, C> = fn(&Gemm, View<'_, T, A>, View<'_, T, B>, ViewMut<'_, T, C>);
+
 impl Gemm {
     /// Computes a product whose shapes are static, on the calling thread. A small one compiles to straight-line code.
     ///
@@ -101,7 +103,7 @@ impl Gemm {
     ) {
         check_at_build!(check_product::<A, B, C>());
         // Even behind an `if const`, the kernel of a refused product would be instantiated and add errors of its own.
-        let multiply: fn(&Self, View<'_, T, A>, View<'_, T, B>, ViewMut<'_, T, C>) = const {
+        let multiply: Multiply<T, A, B, C> = const {
             if is_static_matrix::<A>() && is_static_matrix::<B>() && is_static_matrix::<C>() {
                 Self::multiply_static
             } else {
