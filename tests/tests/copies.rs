@@ -3,6 +3,9 @@
 //! Each buffer is as short as its view allows and is compared whole, so a stray write shows here, and a stray read
 //! under AddressSanitizer.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::rc::Rc;
+
 use layout_types::prelude::*;
 use layout_types::{Align16, Align64, Align128};
 use rand::rngs::SmallRng;
@@ -289,6 +292,88 @@ fn coordinates_at_the_ends_of_the_integers_are_outside() {
         view.load_masked(layout!(ArithTuple({origin}, 0) o (40, 2):(3@0, 1@1)), tile.view_mut(), -2);
         assert_eq!(tile.as_slice(), [-2; 80]);
     }
+}
+
+#[test]
+fn one_long_step_can_enter_or_leave_the_view() {
+    let view = layout!(({3}, {2}):(1, 3));
+    let buffer = layout!((2, 20):(1, 2));
+    let far = i64::MAX - 20;
+    for origin in [-far, 2 - far, 2] {
+        let tile = layout!(ArithTuple({origin}, 0) o (2, 20):(9223372036854775787@0, 1@1));
+        assert_eq!(check_masked(view, tile, buffer), 2);
+    }
+    for (origin, step) in [(-far, far), (2, far), (far + 2, -far), (0, -far)] {
+        let tile = layout!(ArithTuple({origin}, 0) o (2, 20):({step}@0, 1@1));
+        assert_eq!(check_masked(view, tile, buffer), 2);
+    }
+
+    // The second row's coordinate does not fit in 64 bits.
+    let mut data = [0; 6];
+    let tile = layout!(ArithTuple({30}, 0) o (2, 20):({far}@0, 1@1));
+    let ones = Fragment::new(buffer, 1);
+    ViewMut::new(&mut data, view).unwrap().store_masked(tile, ones.view());
+    assert_eq!(data, [0; 6]);
+}
+
+#[test]
+fn sizes_that_differ_at_run_time_leave_the_output_untouched() {
+    let ones = View::new(&[1; 40], layout!(({5}, {8}):(1, 5))).unwrap();
+    let tile = layout!(ArithTuple({-1}, 0) o (5, 8):(1@0, 1@1));
+    type Output<'a> = ViewMut<'a, i32, Layout!((?, ?):(1, 6))>;
+    let mistakes: [&dyn Fn(Output<'_>); 5] = [
+        &|output| copy(ones, output),
+        &|output| copy_if(|_| true, ones, output),
+        &|output| axpby(2, ones, 3, output),
+        &|output| ones.load_masked(tile, output, 9),
+        &|mut output| output.store_masked(tile, ones.window((0, 0), (5, 7))),
+    ];
+    for mistake in mistakes {
+        let mut data = [7; 42];
+        let output = ViewMut::new(&mut data, layout!(({6}, {7}):(1, 6))).unwrap();
+        let refusal = catch_unwind(AssertUnwindSafe(|| mistake(output))).unwrap_err();
+        assert!(refusal.downcast_ref::<String>().unwrap().contains("the sizes are"));
+        assert_eq!(data, [7; 42]);
+    }
+}
+
+#[test]
+fn elements_may_have_no_size_or_own_memory() {
+    let from = layout!(({5}, {4}):(1, 6));
+    let to = layout!(({4}, {5}):(1, 5));
+    let mut visits = 0;
+    zip_each(View::new(&[(); 24], from).unwrap(), ViewMut::new(&mut [(); 24], to).unwrap(), |(), ()| visits += 1);
+    assert_eq!(visits, 20);
+
+    // A panic part of the way leaves each element whole, and drops none twice.
+    let owner = Rc::new(());
+    let sources = vec![Some(Rc::clone(&owner)); 24];
+    let mut targets = vec![None; 24];
+    let mut visits = 0;
+    let clone_seven = AssertUnwindSafe(|| {
+        zip_each(View::new(&sources, from).unwrap(), ViewMut::new(&mut targets, to).unwrap(), |source, target| {
+            assert!(visits < 7);
+            visits += 1;
+            target.clone_from(source);
+        });
+    });
+    assert!(catch_unwind(clone_seven).is_err());
+    assert_eq!(Rc::strong_count(&owner), 1 + 24 + 7);
+    ViewMut::new(&mut targets, to).unwrap().fill(None);
+    assert_eq!(Rc::strong_count(&owner), 1 + 24);
+}
+
+#[test]
+fn a_fragment_needs_no_alignment_to_be_named() {
+    fn first<T: Copy, L: Layout>(fragment: &Fragment<T, L>) -> T {
+        fragment.as_slice()[0]
+    }
+    type Pair = Layout!(2:1);
+    let by_path = Fragment::<u8, Pair>::default();
+    let by_use = Fragment::default();
+    assert_eq!(first::<u8, Pair>(&by_use), first(&by_path));
+    assert_eq!(first::<_, Pair>(&Fragment::filled(3)), 3);
+    assert_eq!(Fragment::new(layout!(40:1), ()).as_slice().len(), 40);
 }
 
 #[test]
