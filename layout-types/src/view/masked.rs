@@ -58,7 +58,8 @@ const fn check_masked<L: Layout, Origin: Tree, C: Layout, Buffer: Layout>() {
 
 /// A masked copy between a view and a buffer, without their memory. The tile and the buffer have one size, which is not 0.
 ///
-/// The unsafe methods need `pairs` to have the origins of two views with these layouts, the way round that `STORES` says.
+/// The unsafe methods need `pairs` to have the origins of two views with these layouts. The buffer is the source if
+/// `STORES`, and otherwise the target.
 #[derive(Clone, Copy)]
 struct Masking<L, Origin, C, Buffer, const STORES: bool> {
     view: L,
@@ -109,7 +110,7 @@ impl<L: Layout, Origin: Tree, C: Layout, Buffer: Layout, const STORES: bool> Mas
         modes.offset_of_parts(bounds.start()).is_some() && modes.offset_of_parts(bounds.end()).is_some()
     }
 
-    /// Where loops start that begin at a `coordinate` of the view, if it has that, and at an `index` of the buffer.
+    /// The offsets of a `coordinate` in the view and of an `index` in the buffer, unless the coordinate is outside.
     #[inline(always)]
     fn starts(self, coordinate: &[i64; MAX_RANK], index: i64) -> Option<Starts> {
         let in_view = self.view.swizzle_offset() + self.view.inner_modes().offset_of_parts(coordinate)?;
@@ -195,7 +196,7 @@ impl<T, L: Layout> View<'_, T, L> {
     /// Copies the elements at `coordinates` to the same indices of `to`, with `fill` for those that lie outside this
     /// view. Panics if the sizes of `coordinates` and `to` differ.
     ///
-    /// A tile that is wholly inside costs what [`copy`](crate::copy) does, and one at an edge is clipped once.
+    /// A rectangular tile that is wholly inside costs what [`copy`](crate::copy) does. One at an edge is clipped once.
     ///
     /// ```
     /// # use layout_types::prelude::*;
