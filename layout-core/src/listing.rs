@@ -15,12 +15,14 @@ const MAX_VALUES: i64 = 1 << 20;
 #[derive(Clone, Copy, Debug)]
 struct Axis {
     extent: i64,
-    /// The number of that integer, counted through the nesting.
+    /// Which integer: its position in the flattened element.
     part: usize,
     step: i64,
 }
 
-/// What a layout or a tensor gives for each index, in order. It holds the rule, so its memory does not grow with its length.
+/// What a layout or a tensor gives for each index, in order.
+///
+/// It holds the first element and one step for each leaf, so its memory does not grow with its length.
 #[derive(Clone, Debug)]
 pub struct Listing {
     len: i64,

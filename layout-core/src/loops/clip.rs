@@ -21,9 +21,9 @@ pub enum Direction {
 
 /// A copy between the elements of a view at a tile's coordinates, and a buffer of the tile's size, which is not 0.
 pub struct MaskedCopy<'a> {
-    /// Which of the two is the source.
+    /// Whether the view or the buffer is the source.
     pub direction: Direction,
-    /// It comes from the types of the view and the tile.
+    /// What the types say about how the tile lies in the view.
     pub placement: &'a Placement,
     /// The view's leaves.
     pub view: &'a [Leaf],
@@ -53,6 +53,7 @@ impl MaskedCopy<'_> {
         }
     }
 
+    /// `loops` and `levels` are working space, of one length.
     fn clip(&self, loops: &mut [TileLoop], levels: &mut [Level], visit: &mut dyn FnMut(&Block)) {
         let mut modes = [ViewMode { leaves: &[], size: 1 }; MAX_RANK];
         let mut first = 0;
@@ -145,6 +146,7 @@ fn distances(leaves: &[Leaf], mut index: i64) -> impl Iterator<Item = i64> {
     })
 }
 
+/// A top-level mode of the view: the extent that one axis of the tile is clipped to.
 #[derive(Clone, Copy)]
 struct ViewMode<'a> {
     leaves: &'a [Leaf],
@@ -178,7 +180,7 @@ struct Place {
     buffer: i64,
 }
 
-/// One leaf of a mode of the view, as the tile meets it.
+/// One leaf of a mode of the view. A coordinate along the mode is a mixed-radix number, with one digit for each leaf.
 #[derive(Clone, Copy)]
 struct Digit<'a> {
     axis: usize,
@@ -207,7 +209,7 @@ impl<'a> Clipper<'a> {
         self.len += 1;
     }
 
-    /// Turns the loops that step backwards round, and clips every axis.
+    /// Reverses each loop whose step is negative, and clips every axis.
     fn clip_all(&mut self, mut place: Place) {
         for each in self.loops[..self.len].iter_mut().filter(|each| each.step < 0) {
             self.origin[each.axis] += each.reach();
@@ -256,6 +258,7 @@ impl<'a> Clipper<'a> {
         while done < whole.count {
             let first = position + done * whole.step;
             let last = first + (reach - whole.reach());
+            // How many steps from here are all before the view, all past it, or all inside.
             let alike = if last < 0 {
                 -(last + 1) / whole.step + 1
             } else if first >= size {
@@ -279,6 +282,7 @@ impl<'a> Clipper<'a> {
         let Digit { axis, leaves, scale, position } = digit;
         let Leaf { extent, stride } = leaves.head;
         let is_last = leaves.rest.is_empty();
+        // Whether a loop with this step changes this digit and no earlier one.
         let is_here = |step: i64| (scale == 1 || step % scale == 0) && (is_last || step % (scale * extent) != 0);
         let steps = if is_last { position } else { position % extent };
         if !is_last {
@@ -338,6 +342,7 @@ impl<'a> Clipper<'a> {
         self.loops[longest].count = whole.count;
     }
 
+    /// Visits the piece, which is now wholly inside the view and has a stride for each loop.
     fn visit_piece(&mut self, place: Place) {
         let source_and_target = |in_view, in_buffer| match self.direction {
             Direction::Load => (in_view, in_buffer),

@@ -257,7 +257,7 @@ impl<'a> Remainder<'a> {
     }
 }
 
-/// Loops in the order of their `depth`.
+/// A nest that is being planned. Its loops are kept in the order of their `depth`.
 struct Draft {
     loops: [PlannedLoop; MAX_LEAVES],
     len: usize,

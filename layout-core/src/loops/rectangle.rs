@@ -19,7 +19,7 @@ pub struct Rectangle {
 }
 
 impl Rectangle {
-    /// The outlines, if the types show such a tile. Its run-time leaves must be at `tile_place`.
+    /// The outlines, if the types show such a tile. `tile_place` is the tile's place among the `RunTimeLeaves`.
     pub const fn new(view: &Outline, tile: &Outline, tile_place: u8, mut buffer: Outline) -> Option<Self> {
         buffer.coalesce();
         let mut remainder = Remainder::starting_at(&buffer, 0);

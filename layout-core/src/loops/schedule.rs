@@ -11,7 +11,7 @@ use crate::{DynSwizzle, Leaf, MAX_LEAVES};
 
 /// Enough levels for everyday layouts. Setting up room for the largest would cost as much as a small copy.
 pub(super) const FEW_LEVELS: usize = 12;
-/// Each level at least doubles a size that fits 63 bits.
+/// Enough levels for any layouts: each level at least doubles the size, which fits in 63 bits.
 pub(super) const MANY_LEVELS: usize = MAX_LEAVES;
 
 const SINGLE: Leaf = Leaf { extent: 1, stride: 0 };
@@ -50,7 +50,8 @@ pub(super) struct Level {
     from: Counter,
     to: Counter,
     is_shared: bool,
-    /// Small values go innermost. The levels of an uneven group have one value, so they stay together.
+    /// The sort key: the length of a step in the target, of which the shortest goes innermost. All levels of an uneven
+    /// group have the same key, so they stay together.
     depth: u64,
 }
 
@@ -256,7 +257,7 @@ pub(super) fn visit_levels(mut levels: &mut [Level], mut starts: Starts, visit: 
     }
 }
 
-/// The same for levels that begin with an uneven group, around the loop `inner`.
+/// [`visit_levels`] for levels that begin with an uneven group, around the loop `inner`.
 ///
 /// A block goes on until the second leaf of either layout ends. The group may be only a few elements, so each block
 /// also takes the whole of the next shared loop.

@@ -18,15 +18,18 @@ use crate::storage::Storage;
 use crate::structure::leaves_of;
 use crate::{Layout, Nil};
 
-/// The types of a source and a target.
+/// A source's and a target's layout types, with the loop nest that is planned for them.
 pub(super) trait Pairing {
     const NEST: &'static Nest;
 }
 
-/// Two layouts. The target's run-time leaves are at `TARGET`, which is 0 if they are the source's own.
+/// The `Pairing` of two layouts.
+///
+/// `TARGET` is the target's place among the `RunTimeLeaves`. It is 1, or 0 if one value is both source and target: then
+/// the plan knows that their run-time extents are equal.
 pub(super) struct Layouts<From, To, const TARGET: u8>(PhantomData<(From, To)>);
 
-/// A pairing that says nothing, for code that all layouts without a swizzle share.
+/// A pairing with no swizzle and no static integer, so that all unswizzled layouts share one copy of the code.
 pub(super) type Unswizzled = Layouts<Nil, Nil, 1>;
 
 impl<From: Layout, To: Layout, const TARGET: u8> Pairing for Layouts<From, To, TARGET> {
@@ -56,7 +59,7 @@ impl<From: Layout, To: Layout, const TARGET: u8> Layouts<From, To, TARGET> {
             return unsafe { visit_nest::<Self, S, T, V>(&mut pairs, starts, loops) };
         }
         if const { !Self::NEST.exists || Self::NEST.assumptions > 0 } {
-            // These are copies of their own, so that the loops above keep theirs in registers.
+            // The leaves are read again, because passing on the arrays above would force those out of registers.
             let from = leaves_of(from);
             let to = leaves_of(to);
             let leaves = [from.as_slice(), to.as_slice()];
@@ -126,7 +129,7 @@ pub(super) fn planned_loops<P: Pairing>(leaves: &RunTimeLeaves<'_>) -> Option<[L
     Some(loops)
 }
 
-/// Joins to the innermost loop each other one that goes on from it in both layouts.
+/// Merges into the innermost loop every other loop that continues it in both layouts.
 #[inline(always)]
 fn lengthen_innermost<P: Pairing>(loops: &mut [Loop; MAX_LOOPS]) {
     macro_rules! consider {

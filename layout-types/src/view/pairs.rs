@@ -56,7 +56,7 @@ impl<S, T, F: FnMut(&S, &mut T)> Visit<S, T> for F {
     }
 }
 
-/// Up to this many numbers move faster than `memcpy` can be called.
+/// A run of up to this many numbers is moved inline, which is quicker than a call of `memcpy`.
 const MAX_SHORT_RUN: usize = 16;
 
 /// Copies the source to the target.
@@ -127,7 +127,7 @@ impl<S, T, V: Visit<S, T>> Pairs<S, T, V> {
         (sources, unsafe { core::slice::from_raw_parts_mut(target, len as usize) })
     }
 
-    /// Visits a block that was planned at run time. Only the swizzles and the hints of `P` are used.
+    /// Visits a block that was planned at run time. Of the nest of `P`, only the swizzles and the lengths of runs are used.
     #[inline(always)]
     pub(super) unsafe fn visit_block<P: Pairing>(&mut self, block: &Block) {
         // SAFETY: the caller's.
@@ -139,7 +139,7 @@ impl<S, T, V: Visit<S, T>> Pairs<S, T, V> {
         }
     }
 
-    /// As a function of its own, this has `self` exclusively, and so keeps the origins in registers.
+    /// Not inlined: `&mut self` as a parameter tells the optimiser that no store changes the origins.
     #[inline(never)]
     unsafe fn visit_even<P: Pairing>(&mut self, starts: Starts, &[inner, middle, outer]: &[Loop; 3]) {
         let likely_run = const { P::NEST.likely_run };
@@ -163,7 +163,7 @@ impl<S, T, V: Visit<S, T>> Pairs<S, T, V> {
 
     #[inline(never)]
     unsafe fn visit_uneven<P: Pairing>(&mut self, block: &UnevenBlock) {
-        // A copy of its own cannot be changed by a store, so it stays in registers.
+        // No store can change a local copy of the block, so the copy stays in registers.
         let block = *block;
         let UnevenBlock { inner, outer, .. } = block;
         let along = block.first_step();
