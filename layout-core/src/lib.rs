@@ -86,6 +86,6 @@ pub mod __private {
     pub use crate::plan::{Node, Plan, execute, refuse_types, write_node};
     pub use crate::rules::SOURCES;
     pub use crate::steps::{MAX_INTEGERS, Registers, Steps};
-    pub use crate::term::Kind;
+    pub use crate::term::{ACCESSORS, Kind};
     pub use crate::text::Report;
 }

@@ -86,10 +86,11 @@ impl Node {
                 let part = node.load(&mut [].as_slice(), cx);
                 cx.refuse(&fault::FORGETS_A_CONSTANT, &[part]);
             }
-            if kind as i64 != term.kind as i64 || !first.fits(term.first(cx), outputs, cx) {
+            let (first_part, second_part) = term.parts(cx);
+            if kind as i64 != term.kind as i64 || !first.fits(first_part, outputs, cx) {
                 return false;
             }
-            (node, term) = (second, term.second(cx));
+            (node, term) = (second, second_part);
         }
         match (node, term.kind) {
             (Self::Known(value), Kind::Known) => *value == term.payload as i128,

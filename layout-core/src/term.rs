@@ -100,14 +100,43 @@ impl Term {
     pub(crate) const fn parts(self, cx: &Context) -> (Self, Self) {
         if self.kind as i64 >= Kind::List as i64 { cx.cells[self.payload as usize] } else { (KEEP, NIL) }
     }
+}
 
-    pub(crate) const fn first(self, cx: &Context) -> Self {
-        if self.kind as i64 >= Kind::List as i64 { cx.cells[self.payload as usize].0 } else { KEEP }
-    }
+/// Declares the methods that take the first and the second part of each kind of cell. As with `parts`, a term that is
+/// no cell gives `_` and nil.
+macro_rules! accessors {
+    ($($(#[$doc:meta])* $first:ident $(, $second:ident)?;)*) => {
+        impl Term {$(
+            $(#[$doc])*
+            pub(crate) const fn $first(self, cx: &Context) -> Self {
+                if self.kind as i64 >= Kind::List as i64 { cx.cells[self.payload as usize].0 } else { KEEP }
+            }
 
-    pub(crate) const fn second(self, cx: &Context) -> Self {
-        if self.kind as i64 >= Kind::List as i64 { cx.cells[self.payload as usize].1 } else { NIL }
-    }
+            $(pub(crate) const fn $second(self, cx: &Context) -> Self {
+                if self.kind as i64 >= Kind::List as i64 { cx.cells[self.payload as usize].1 } else { NIL }
+            })?
+        )*}
+
+        /// For the translation to types: each accessor's name, and which part it takes.
+        pub const ACCESSORS: &[(&str, usize)] = &[$((stringify!($first), 0), $((stringify!($second), 1),)?)*];
+    };
+}
+
+accessors! {
+    /// Of a list.
+    head, tail;
+    /// Of a mode that is a leaf.
+    extent, stride;
+    /// Of a basis: in `2@1`, the step is 2 and the axis is 1.
+    step, axis;
+    /// Of a layout. Its swizzling is nil or the list (swizzle, offset).
+    modes, swizzling;
+    /// Of a swizzle.
+    bits, base_and_shift;
+    /// Of a tensor.
+    origin, layout;
+    /// Of an atom or a tiling: the list of what it is made of.
+    components;
 }
 
 macro_rules! constructors {

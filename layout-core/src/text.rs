@@ -70,7 +70,7 @@ impl<const N: usize> Text<N> {
     pub(crate) const fn term(&mut self, term: Term, cx: &Context) {
         let mut leaf = term;
         while let Kind::List = leaf.kind {
-            leaf = leaf.first(cx);
+            leaf = leaf.head(cx);
         }
         if leaf.is_mode() { self.modes(term, cx) } else { self.tree(term, Half::Shape, cx) }
     }

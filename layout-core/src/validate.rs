@@ -115,7 +115,7 @@ impl Param {
             Kind::List => {
                 return fold!(cx, part, 0, |count, item| count + self.count_leaves(item, operand, depth + 1, cx));
             }
-            Kind::Layout if depth > 0 => return count_modes(part.first(cx), cx),
+            Kind::Layout if depth > 0 => return count_modes(part.modes(cx), cx),
             Kind::Swizzle => check_swizzle(part, cx),
             Kind::Known | Kind::RunTime
                 if matches!(self, Self::Tiler | Self::Inner | Self::Shape | Self::Sized | Self::Parts) =>
@@ -149,7 +149,7 @@ pub(crate) const fn check_result(result: Term, rearranged: bool, cx: &mut Contex
         return each!(cx, result, |item| check_result(item, rearranged, cx));
     }
     if result.is_tensor() {
-        return check_result(result.second(cx), rearranged, cx);
+        return check_result(result.layout(cx), rearranged, cx);
     }
     if !result.is_layout() {
         return;
@@ -157,8 +157,8 @@ pub(crate) const fn check_result(result: Term, rearranged: bool, cx: &mut Contex
     let (modes, swizzling) = result.parts(cx);
     let mut totals = Totals { counted_only: rearranged && swizzling.is_nil(), leaves: 0, size: ONE, reach: ONE };
     if !swizzling.is_nil() {
-        let (mixer, offset) = unpair(swizzling, cx);
-        check_swizzle(mixer, cx);
+        let (swizzle, offset) = unpair(swizzling, cx);
+        check_swizzle(swizzle, cx);
         rules::check_integer_strides(modes, cx);
         totals.reach = offset.abs(cx).add(ONE, cx);
     }
@@ -181,11 +181,11 @@ const fn add_up(modes: Term, depth: usize, totals: &mut Totals, cx: &mut Context
     let (extent, mut stride) = modes.parts(cx);
     let mut levels = 0;
     while let Kind::Basis = stride.kind {
-        let coordinate = stride.second(cx);
+        let coordinate = stride.axis(cx);
         ensure(coordinate.is_known() && coordinate.payload >= 0, &fault::NOT_STRIDES, &[stride], cx);
         ensure(coordinate.payload < MAX_LEAVES as i64, &fault::TOO_MANY_LEAVES, &[], cx);
         ensure(levels < MAX_DEPTH, &fault::TOO_DEEP, &[], cx);
-        (stride, levels) = (stride.first(cx), levels + 1);
+        (stride, levels) = (stride.step(cx), levels + 1);
     }
     require(ZERO.at_most(extent, cx), &fault::NEGATIVE_EXTENT, &[extent], cx);
     let count = extent.max(ONE, cx);
@@ -196,7 +196,7 @@ const fn add_up(modes: Term, depth: usize, totals: &mut Totals, cx: &mut Context
 /// Checks that `operand`, if it is an atom or a tiling, is one that its constructor could have made. A user can name
 /// the type of one with any parts.
 pub(crate) const fn check_atom(operand: Term, cx: &mut Context) {
-    let parts = operand.first(cx);
+    let parts = operand.components(cx);
     match operand.kind {
         Kind::MmaAtom | Kind::CopyAtom => {
             Param::Any.check(parts, cx);
@@ -212,7 +212,7 @@ pub(crate) const fn check_atom(operand: Term, cx: &mut Context) {
         }
         Kind::TiledMma => {
             let (atom, grid, tiles) = check_tiling_parts(parts, Param::MmaAtom, &fault::BAD_TILED_MMA, cx);
-            let mut complete = is_triple(grid.first(cx), cx) && is_triple(tiles, cx);
+            let mut complete = is_triple(grid.modes(cx), cx) && is_triple(tiles, cx);
             each!(cx, tiles, |tile| complete &= !tile.is_keep());
             ensure(complete, &fault::BAD_TILED_MMA, &[], cx);
             if cx.refusal.is_none() {

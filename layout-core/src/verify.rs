@@ -45,9 +45,9 @@ impl Values {
     const fn of(term: Term, cx: &Context) -> Self {
         let leaves = [Leaf { extent: 1, stride: 0 }; MAX_LEAVES];
         let mut values = Self { leaves, len: 0, swizzle: DynSwizzle::NONE, offset: 0, gap: None };
-        if term.is_layout() && !term.second(cx).is_nil() {
-            let (mixer, offset) = unpair(term.second(cx), cx);
-            let (bits, base, shift) = swizzle_parts(mixer, cx);
+        if term.is_layout() && !term.swizzling(cx).is_nil() {
+            let (swizzle, offset) = unpair(term.swizzling(cx), cx);
+            let (bits, base, shift) = swizzle_parts(swizzle, cx);
             match DynSwizzle::checked(bits.payload, base.payload, shift.payload) {
                 Some(swizzle) => values.swizzle = swizzle,
                 None => values.gap = Some(Gap::Unsuitable),
@@ -76,7 +76,7 @@ impl Values {
         } else if self.len == MAX_LEAVES {
             self.gap = Some(Gap::Unsuitable);
         } else {
-            let (extent, stride) = (self.integer(modes.first(cx), cx), self.integer(modes.second(cx), cx));
+            let (extent, stride) = (self.integer(modes.extent(cx), cx), self.integer(modes.stride(cx), cx));
             self.leaves[self.len] = Leaf { extent, stride };
             self.len += 1;
         }
@@ -271,7 +271,7 @@ const fn first_carry(period: i64, pieces: &[Leaf], steps: &[(i64, i64)]) -> Opti
 }
 
 const fn swizzle_refusal(swizzled: Term, through: Term, cx: &Context) -> Refusal {
-    Refusal::new(&fault::SWIZZLE_DOES_NOT_CARRY_OVER, &[swizzled.second(cx).first(cx), through])
+    Refusal::new(&fault::SWIZZLE_DOES_NOT_CARRY_OVER, &[swizzled.swizzling(cx).head(cx), through])
 }
 
 pub(crate) const fn swizzled_composition(a: Term, b: Term, result: Term, cx: &mut Context) {
@@ -285,7 +285,7 @@ pub(crate) const fn swizzled_composition(a: Term, b: Term, result: Term, cx: &mu
 
 pub(crate) const fn right_inverse(operand: Term, result: Term, cx: &mut Context) {
     let (layout, inverse) = (Values::of(operand, cx), Values::of(result, cx));
-    let refusal = swizzle_refusal(operand, result.first(cx), cx);
+    let refusal = swizzle_refusal(operand, result.modes(cx), cx);
     if at_hand(&[&layout, &inverse], refusal, cx) {
         Law { found: &[inverse.flat(), layout.flat()], wanted: &[], of: result, size: inverse.size() }
             .settle(refusal, cx);
@@ -294,9 +294,9 @@ pub(crate) const fn right_inverse(operand: Term, result: Term, cx: &mut Context)
 
 pub(crate) const fn left_inverse(operand: Term, result: Term, cx: &mut Context) {
     let (layout, inverse) = (Values::of(operand, cx), Values::of(result, cx));
-    let plain = operand.second(cx).is_nil();
+    let plain = operand.swizzling(cx).is_nil();
     let refusal =
-        if plain { Refusal::new(&fault::NO_LEFT_INVERSE, &[]) } else { swizzle_refusal(operand, result.first(cx), cx) };
+        if plain { Refusal::new(&fault::NO_LEFT_INVERSE, &[]) } else { swizzle_refusal(operand, result.modes(cx), cx) };
     if at_hand(&[&layout, &inverse], refusal, cx) {
         let found = [layout.flat(), inverse.flat(), layout.flat()];
         Law { found: &found, wanted: &[layout.flat()], of: operand, size: layout.size() }.settle(refusal, cx);
@@ -337,7 +337,7 @@ pub(crate) const fn disjoint(block: Term, tile: Term, slots: Term, cx: &mut Cont
 
 /// Checks that a swizzle takes no offset to `cosize` or beyond.
 pub(crate) const fn cosize(operand: Term, cosize: Term, cx: &mut Context) {
-    if operand.second(cx).is_nil() {
+    if operand.swizzling(cx).is_nil() {
         return;
     }
     let layout = Values::of(operand, cx);

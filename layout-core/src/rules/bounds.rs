@@ -30,7 +30,7 @@ pub(crate) const fn furthest_index(selection: Term, cx: &mut Context) -> Term {
 
 /// The condition that each leaf steps past all that the leaves with smaller strides reach. No stride is negative.
 pub(crate) const fn is_one_to_one(selection: Term, cx: &mut Context) -> Term {
-    let flat = merge(selection, false, cx);
+    let flat = merge(selection, FINITE, cx);
     let (mut apart, mut position) = (ONE, 0);
     each!(cx, flat, |leaf| {
         let (extent, stride) = leaf.parts(cx);
@@ -81,14 +81,14 @@ pub(crate) const fn check_composed(modes: Term, tiler: Term, cx: &mut Context) {
         if tiler.is_layout() {
             check_swizzle_permutes(tiler, cx);
         }
-        return check_selection(modes, if tiler.is_layout() { tiler.first(cx) } else { mode(tiler, ONE, cx) }, cx);
+        return check_selection(modes, if tiler.is_layout() { tiler.modes(cx) } else { mode(tiler, ONE, cx) }, cx);
     }
     let mut rest = items(modes, cx);
     each!(cx, tiler, |part| {
         if !rest.is_nil() {
-            check_composed(rest.first(cx), part, cx);
+            check_composed(rest.head(cx), part, cx);
         }
-        rest = rest.second(cx);
+        rest = rest.tail(cx);
     });
     // The modes that the tiler leaves out are taken at index 0.
     check_last(ZERO, ONE, rest, cx);
@@ -114,8 +114,8 @@ impl Half {
     }
 
     const fn next(&mut self, cx: &Context) -> Self {
-        let first = Self { modes: self.modes.first(cx), coordinate: self.coordinate.first(cx) };
-        *self = Self { modes: self.modes.second(cx), coordinate: self.coordinate.second(cx) };
+        let first = Self { modes: self.modes.head(cx), coordinate: self.coordinate.head(cx) };
+        *self = Self { modes: self.modes.tail(cx), coordinate: self.coordinate.tail(cx) };
         first
     }
 
@@ -146,9 +146,9 @@ pub(crate) const fn check_divided(modes: Term, tiler: Term, tiles: Half, rests: 
     let (mut left, mut tiles, mut rests) = (items(modes, cx), tiles.by_mode(cx), rests.by_mode(cx));
     each!(cx, tiler, |part| {
         if !left.is_nil() {
-            check_divided(left.first(cx), part, tiles.next(cx), rests.next(cx), cx);
+            check_divided(left.head(cx), part, tiles.next(cx), rests.next(cx), cx);
         }
-        left = left.second(cx);
+        left = left.tail(cx);
     });
 }
 
@@ -204,8 +204,8 @@ pub(crate) const fn check_whole_elements(operand: Term, factor: Term, cx: &mut C
     whole = whole.and(product(inside, cx).equals(factor, cx), cx).and(is_one_to_one(inside, cx), cx);
     require(whole.or(product(modes, cx).equals(ZERO, cx), cx), &fault::PARTIAL_ELEMENT, &[factor], cx);
     if !swizzling.is_nil() {
-        let mixer = swizzling.first(cx);
-        let untouched = swizzle_parts(mixer, cx).1.pow2(cx);
-        ensure(!untouched.is_below(factor), &fault::SWIZZLE_SPLITS_ELEMENT, &[factor, mixer], cx);
+        let swizzle = swizzling.head(cx);
+        let untouched = swizzle_parts(swizzle, cx).1.pow2(cx);
+        ensure(!untouched.is_below(factor), &fault::SWIZZLE_SPLITS_ELEMENT, &[factor, swizzle], cx);
     }
 }

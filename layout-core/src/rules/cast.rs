@@ -11,11 +11,11 @@ pub(crate) const fn upcast(operand: Term, factor: Term, cx: &mut Context) -> Ter
     if swizzling.is_nil() {
         return plain(wider, cx);
     }
-    let (mixer, start) = unpair(swizzling, cx);
-    let (bits, base, shift) = swizzle_parts(mixer, cx);
+    let (swizzle, start) = unpair(swizzling, cx);
+    let (bits, base, shift) = swizzle_parts(swizzle, cx);
     // The bits that fall inside one element no longer need mixing, unless they are the ones that are read.
     let lowest = base.sub(exponent(factor, cx), cx);
-    ensure(!(lowest.is_below(ZERO) && shift.is_below(ZERO)), &fault::SWIZZLE_SPLITS_ELEMENT, &[factor, mixer], cx);
+    ensure(!(lowest.is_below(ZERO) && shift.is_below(ZERO)), &fault::SWIZZLE_SPLITS_ELEMENT, &[factor, swizzle], cx);
     require(factor.divides(start, cx), &fault::SPLITS_ELEMENT, &[start, factor], cx);
     let remaining = bits.add(lowest.min(ZERO, cx), cx).max(ZERO, cx);
     swizzled(make_swizzle(remaining, lowest.max(ZERO, cx), shift, cx), start.div(factor, cx), plain(wider, cx), cx)
@@ -42,7 +42,7 @@ pub(crate) const fn widen(modes: Term, factor: Term, cx: &mut Context) -> Term {
 /// Checks that the steps within one large element never add up to the next.
 const fn check_within_elements(modes: Term, factor: Term, cx: &mut Context) {
     let furthest = fold!(cx, leaves(modes, cx), ZERO, |furthest, leaf| {
-        let (extent, stride) = (leaf.first(cx), leaf.second(cx).abs(cx));
+        let (extent, stride) = (leaf.extent(cx), leaf.stride(cx).abs(cx));
         if ZERO.is_below(stride) && stride.is_below(factor) {
             furthest.add(extent.min(factor.div(stride, cx), cx).sub(ONE, cx).mul(stride, cx), cx)
         } else {
@@ -60,8 +60,8 @@ pub(crate) const fn downcast(operand: Term, factor: Term, cx: &mut Context) -> T
     if swizzling.is_nil() {
         return narrower;
     }
-    let (mixer, start) = unpair(swizzling, cx);
-    let (bits, base, shift) = swizzle_parts(mixer, cx);
+    let (swizzle, start) = unpair(swizzling, cx);
+    let (bits, base, shift) = swizzle_parts(swizzle, cx);
     swizzled(make_swizzle(bits, base.add(exponent(factor, cx), cx), shift, cx), start.mul(factor, cx), narrower, cx)
 }
 
@@ -74,7 +74,7 @@ const fn narrow(modes: Term, factor: Term, cx: &mut Context) -> Term {
 }
 
 const fn check_one_unit_stride(modes: Term, cx: &mut Context) {
-    let count = fold!(cx, leaves(modes, cx), ZERO, |count, leaf| count.add(truth(leaf.second(cx).is(ONE)), cx));
+    let count = fold!(cx, leaves(modes, cx), ZERO, |count, leaf| count.add(truth(leaf.stride(cx).is(ONE)), cx));
     ensure(count.is(ONE), &fault::UNIT_STRIDES, &[count], cx);
 }
 

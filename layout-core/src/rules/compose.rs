@@ -10,20 +10,20 @@ use crate::verify::Doubt;
 pub(crate) const fn composition(a: Term, b: Term, cx: &mut Context) -> Term {
     if a.is_swizzle() {
         ensure(b.is_layout(), &fault::NOT_A_LAYOUT, &[b], cx);
-        return if a.first(cx).is(ZERO) { b } else { swizzled(a, ZERO, b, cx) };
+        return if a.bits(cx).is(ZERO) { b } else { swizzled(a, ZERO, b, cx) };
     }
-    check_composed(a.first(cx), b, cx);
+    check_composed(a.modes(cx), b, cx);
     if b.is_swizzle() {
-        return compose_swizzled(a, layout(compact(size(a, cx), ONE, cx).0, pair(b, ZERO, cx), cx), a.first(cx), cx);
+        return compose_swizzled(a, layout(column_major(size(a, cx), cx), pair(b, ZERO, cx), cx), a.modes(cx), cx);
     }
-    if b.is_layout() && !b.second(cx).is_nil() {
-        return compose_swizzled(a, b, compose(a.first(cx), b.first(cx), cx), cx);
+    if b.is_layout() && !b.swizzling(cx).is_nil() {
+        return compose_swizzled(a, b, compose(a.modes(cx), b.modes(cx), cx), cx);
     }
-    like(a, compose_by_mode(a.first(cx), b, cx), cx)
+    like(a, compose_by_mode(a.modes(cx), b, cx), cx)
 }
 
 pub(crate) const fn with_shape(operand: Term, shape: Term, cx: &mut Context) -> Term {
-    composition(operand, plain(compact(shape, ONE, cx).0, cx), cx)
+    composition(operand, plain(column_major(shape, cx), cx), cx)
 }
 
 pub(crate) const fn compose_by_mode(a: Term, tiler: Term, cx: &mut Context) -> Term {
@@ -53,10 +53,10 @@ pub(crate) const fn compose_unchecked(a: Term, b: Term, cx: &mut Context) -> Ter
 /// A's merged modes but the last, and the stride of the last, which has no end.
 const fn runs(a: Term, cx: &mut Context) -> (Term, Term) {
     if a.is_mode() {
-        return (NIL, a.second(cx));
+        return (NIL, a.stride(cx));
     }
-    let (bounded, last) = split_last(merge(a, true, cx), cx);
-    (bounded, if last.is_mode() { last.second(cx) } else { ZERO })
+    let (bounded, last) = split_last(merge(a, ENDLESS, cx), cx);
+    (bounded, if last.is_mode() { last.stride(cx) } else { ZERO })
 }
 
 const fn cut(a: Term, bounded: Term, last: Term, b: Term, cx: &mut Context) -> Term {
@@ -65,7 +65,7 @@ const fn cut(a: Term, bounded: Term, last: Term, b: Term, cx: &mut Context) -> T
     }
     let (extent, stride) = b.parts(cx);
     if stride.is_basis() {
-        return compose_unchecked(nth(a, stride.second(cx), cx), mode(extent, stride.first(cx), cx), cx);
+        return compose_unchecked(nth(a, stride.axis(cx), cx), mode(extent, stride.step(cx), cx), cx);
     }
     if stride.is(ZERO) {
         return b;
@@ -99,7 +99,7 @@ const fn steps_within(length: Term, count: Term, step: Term, cx: &mut Context) -
 const fn check_composition(a: Term, bounded: Term, b: Term, result: Term, cx: &mut Context) {
     let flat = leaves(b, cx);
     let mut by_coordinate = false;
-    each!(cx, flat, |leaf| by_coordinate |= leaf.second(cx).is_basis());
+    each!(cx, flat, |leaf| by_coordinate |= leaf.stride(cx).is_basis());
     if by_coordinate {
         check_by_coordinate(a, flat, cx);
     } else if !bounded.is_nil()
@@ -112,14 +112,14 @@ const fn check_composition(a: Term, bounded: Term, b: Term, result: Term, cx: &m
 /// Where B's strides name coordinates of A, each mode of A is composed with the leaves that step along it.
 const fn check_by_coordinate(a: Term, b: Term, cx: &mut Context) {
     each!(cx, b, |leaf| {
-        let stride = leaf.second(cx);
+        let stride = leaf.stride(cx);
         ensure(stride.is_basis() || stride.is(ZERO), &fault::MIXED_STRIDES, &[stride], cx);
     });
     let mut coordinate = ZERO;
     each!(cx, items(a, cx), |item| {
         let along = fold_back!(cx, b, NIL, |along, leaf| {
             let (extent, stride) = leaf.parts(cx);
-            if stride.second(cx).is(coordinate) { cons(mode(extent, stride.first(cx), cx), along, cx) } else { along }
+            if stride.axis(cx).is(coordinate) { cons(mode(extent, stride.step(cx), cx), along, cx) } else { along }
         });
         compose(item, along, cx);
         coordinate = coordinate.add(ONE, cx);
@@ -132,7 +132,7 @@ const fn check_cuts(bounded: Term, b: Term, cx: &mut Context) -> Option<Doubt> {
     let mut doubt = None;
     let mut rests = b;
     each!(cx, bounded, |run| {
-        let length = run.first(cx);
+        let length = run.extent(cx);
         let mut furthest = ZERO;
         rests = map!(cx, rests, |rest| {
             let (count, step) = rest.parts(cx);

@@ -9,13 +9,13 @@ pub(crate) const fn plain(modes: Term, cx: &mut Context) -> Term {
 
 /// `modes` under the swizzle and offset of `original`.
 pub(crate) const fn like(original: Term, modes: Term, cx: &mut Context) -> Term {
-    layout(modes, original.second(cx), cx)
+    layout(modes, original.swizzling(cx), cx)
 }
 
 /// The modes of a layout that must not be swizzled.
 pub(crate) const fn unswizzled(operand: Term, cx: &mut Context) -> Term {
-    ensure(operand.second(cx).is_nil(), &fault::SWIZZLED, &[operand], cx);
-    operand.first(cx)
+    ensure(operand.swizzling(cx).is_nil(), &fault::SWIZZLED, &[operand], cx);
+    operand.modes(cx)
 }
 
 /// `shape:stride`.
@@ -30,10 +30,10 @@ const fn join(shape: Term, stride: Term, cx: &mut Context) -> Term {
 
 /// The compact layout of a shape, or the layout whose modes are a tuple of layouts.
 pub(crate) const fn make_layout(parts: Term, cx: &mut Context) -> Term {
-    if leaves(parts, cx).first(cx).is_layout() {
+    if leaves(parts, cx).head(cx).is_layout() {
         return plain(join_layouts(items(parts, cx), cx), cx);
     }
-    plain(compact(parts, ONE, cx).0, cx)
+    plain(column_major(parts, cx), cx)
 }
 
 const fn join_layouts(parts: Term, cx: &mut Context) -> Term {
@@ -42,6 +42,11 @@ const fn join_layouts(parts: Term, cx: &mut Context) -> Term {
     }
     ensure(parts.is_layout(), &fault::NOT_A_LAYOUT, &[parts], cx);
     unswizzled(parts, cx)
+}
+
+pub(crate) const fn column_major(shape: Term, cx: &mut Context) -> Term {
+    let (modes, _) = compact(shape, ONE, cx);
+    modes
 }
 
 /// Column-major modes for `shape` from the stride `start` on, and the stride that would come next.
@@ -69,10 +74,10 @@ pub(crate) const fn make_ordered_layout(shape: Term, order: Term, cx: &mut Conte
 
 pub(crate) const fn ordered(shape: Term, order: Term, cx: &mut Context) -> Term {
     if order.is_left() || order.is_nil() {
-        return compact(shape, ONE, cx).0;
+        return column_major(shape, cx);
     }
     if order.is_right() {
-        return mirror(compact(mirror(shape, cx), ONE, cx).0, cx);
+        return mirror(column_major(mirror(shape, cx), cx), cx);
     }
     let highest = fold!(cx, leaves(order, cx), ZERO, |high, place| if high.is_below(place) { place } else { high });
     let places = number_run_time_places(order, highest, cx).0;
@@ -106,26 +111,26 @@ const fn place(shape: Term, places: Term, sizes: Term, cx: &mut Context) -> Term
         return zip!(cx, shape, places, |item, its_place| place(item, its_place, sizes, cx));
     }
     let start = fold!(cx, sizes, ONE, |start, other| {
-        if other.second(cx).is_below(places) { start.mul(other.first(cx), cx) } else { start }
+        if other.stride(cx).is_below(places) { start.mul(other.extent(cx), cx) } else { start }
     });
     compact(shape, start, cx).0
 }
 
 pub(crate) const fn make_layout_like(model: Term, cx: &mut Context) -> Term {
-    let modes = model.first(cx);
+    let modes = model.modes(cx);
     let packed = ordered(extents(shrink_zero_strides(modes, cx), cx), strides(modes, cx), cx);
     plain(join(extents(modes, cx), strides(packed, cx), cx), cx)
 }
 
 /// A compact layout of the same shape with the first mode fastest, and the others in the order of their strides.
 pub(crate) const fn make_fragment_like(model: Term, cx: &mut Context) -> Term {
-    let modes = model.first(cx);
+    let modes = model.modes(cx);
     let (values, others) = modes.parts(cx);
-    let by_coordinate = fold!(cx, leaves(modes, cx), false, |any, leaf| any || leaf.second(cx).is_basis());
+    let by_coordinate = fold!(cx, leaves(modes, cx), false, |any, leaf| any || leaf.stride(cx).is_basis());
     if !modes.is_tuple() || others.is_nil() || by_coordinate || !product(modes, cx).is_known() {
         return make_layout(extents(modes, cx), cx);
     }
-    let packed = compact(extents(shrink_zero_strides(values, cx), cx), ONE, cx).0;
+    let packed = column_major(extents(shrink_zero_strides(values, cx), cx), cx);
     let block = plain(join(extents(values, cx), strides(packed, cx), cx), cx);
     tiled_product(block, plain(ordered(extents(others, cx), strides(others, cx), cx), cx), cx)
 }
@@ -148,7 +153,7 @@ const fn along(modes: Term, coordinate: Term, cx: &mut Context) -> Term {
     if modes.is_tuple() {
         return map!(cx, modes, |item| along(item, coordinate, cx));
     }
-    mode(modes.first(cx), basis(modes.second(cx), coordinate, cx), cx)
+    mode(modes.extent(cx), basis(modes.stride(cx), coordinate, cx), cx)
 }
 
 /// Changes nothing. It is run for the checks that every result gets, and those that an atom's constructor makes.

@@ -27,7 +27,7 @@ pub(crate) const fn offset_of(modes: Term, coordinate: Term, cx: &mut Context) -
     }
     if !modes.is_tuple() {
         ensure(!coordinate.is_tuple(), &fault::TUPLE_MEETS_LEAF, &[coordinate, modes], cx);
-        return scale(modes.second(cx), coordinate, cx);
+        return scale(modes.stride(cx), coordinate, cx);
     }
     let offsets = zip!(cx, modes, spread_over(coordinate, modes, cx), |item, part| offset_of(item, part, cx));
     fold!(cx, offsets, ZERO, |sum, offset| plus(sum, offset, cx))
@@ -43,7 +43,7 @@ pub(crate) const fn apply(function: Term, coordinate: Term, cx: &mut Context) ->
     }
     if function.is_tensor() {
         let (origin, operand) = function.parts(cx);
-        let modes = operand.first(cx);
+        let modes = operand.modes(cx);
         return if keeps_any(coordinate, cx) {
             part_at(function, kept_modes(coordinate, modes, cx), offset_of(modes, coordinate, cx), cx)
         } else {
@@ -53,27 +53,31 @@ pub(crate) const fn apply(function: Term, coordinate: Term, cx: &mut Context) ->
     if keeps_any(coordinate, cx) {
         return slice(coordinate, function, cx);
     }
-    let offset = offset_of(function.first(cx), coordinate, cx);
-    if function.second(cx).is_nil() {
+    let offset = offset_of(function.modes(cx), coordinate, cx);
+    if function.swizzling(cx).is_nil() {
         return offset;
     }
-    let (mixer, start) = unpair(function.second(cx), cx);
-    swizzle_offset(mixer, start.add(offset, cx), cx)
+    let (swizzle, start) = unpair(function.swizzling(cx), cx);
+    swizzle_offset(swizzle, start.add(offset, cx), cx)
 }
 
 /// Checks that `at` can take this coordinate: it has the layout's structure, and offsets are integers.
 pub(crate) const fn at(operand: Term, coordinate: Term, cx: &mut Context) -> Term {
-    check_integer_strides(operand.first(cx), cx);
-    check_coordinate(coordinate, operand.first(cx), false, cx);
+    check_integer_strides(operand.modes(cx), cx);
+    check_coordinate(coordinate, operand.modes(cx), ANY_VALUES, cx);
     NIL
 }
 
 /// `at` for a coordinate that must also be in bounds.
 pub(crate) const fn at_within(operand: Term, coordinate: Term, cx: &mut Context) -> Term {
-    check_integer_strides(operand.first(cx), cx);
-    check_coordinate(coordinate, operand.first(cx), true, cx);
+    check_integer_strides(operand.modes(cx), cx);
+    check_coordinate(coordinate, operand.modes(cx), IN_BOUNDS, cx);
     NIL
 }
+
+// For `check_coordinate`.
+pub(crate) const IN_BOUNDS: bool = true;
+pub(crate) const ANY_VALUES: bool = false;
 
 /// Checks that `coordinate` nests as `tree` does, and with `bounded` that its integers are in bounds.
 pub(crate) const fn check_coordinate(coordinate: Term, tree: Term, bounded: bool, cx: &mut Context) {
@@ -81,8 +85,8 @@ pub(crate) const fn check_coordinate(coordinate: Term, tree: Term, bounded: bool
         check_same_rank(coordinate, tree, cx);
         let mut rest = tree;
         each!(cx, coordinate, |part| {
-            check_coordinate(part, rest.first(cx), bounded, cx);
-            rest = rest.second(cx);
+            check_coordinate(part, rest.head(cx), bounded, cx);
+            rest = rest.tail(cx);
         });
     } else if bounded && !coordinate.is_keep() {
         check_below(coordinate, product(tree, cx), cx);
@@ -93,7 +97,7 @@ pub(crate) const fn check_integer_strides(modes: Term, cx: &mut Context) {
     if modes.is_tuple() {
         each!(cx, modes, |item| check_integer_strides(item, cx));
     } else {
-        ensure(modes.second(cx).is_integer(), &fault::NOT_AN_INTEGER, &[modes.second(cx)], cx);
+        ensure(modes.stride(cx).is_integer(), &fault::NOT_AN_INTEGER, &[modes.stride(cx)], cx);
     }
 }
 
@@ -101,7 +105,7 @@ pub(crate) const fn crd2idx(coordinate: Term, shape: Term, stride: Term, cx: &mu
     if stride.is_nil() {
         return index_of(coordinate, shape, cx);
     }
-    offset_of(with_stride(shape, stride, cx).first(cx), coordinate, cx)
+    offset_of(with_stride(shape, stride, cx).modes(cx), coordinate, cx)
 }
 
 pub(crate) const fn index_of(coordinate: Term, shape: Term, cx: &mut Context) -> Term {
@@ -120,7 +124,7 @@ pub(crate) const fn idx2crd(index: Term, shape: Term, stride: Term, cx: &mut Con
     if stride.is_nil() {
         return natural(index, shape, cx);
     }
-    coordinate_at(index, with_stride(shape, stride, cx).first(cx), cx)
+    coordinate_at(index, with_stride(shape, stride, cx).modes(cx), cx)
 }
 
 /// The coordinate with one integer for each leaf of `shape`.
@@ -152,6 +156,10 @@ pub(crate) const fn digits_of(offset: Term, modes: Term, cx: &mut Context) -> Te
     if extent.is(ONE) || stride.is(ZERO) { ZERO } else { offset.div(stride, cx).rem(extent, cx) }
 }
 
+// For `pick`.
+pub(crate) const UNDER_KEEPS: bool = true;
+pub(crate) const UNDER_INTEGERS: bool = false;
+
 /// The modes under a `_` (with `kept`) or under an integer (without), in front of `rest`.
 pub(crate) const fn pick(coordinate: Term, modes: Term, kept: bool, rest: Term, cx: &mut Context) -> Term {
     if coordinate.is_tuple() {
@@ -166,15 +174,15 @@ pub(crate) const fn pick(coordinate: Term, modes: Term, kept: bool, rest: Term, 
 }
 
 pub(crate) const fn kept_modes(coordinate: Term, modes: Term, cx: &mut Context) -> Term {
-    if coordinate.is_keep() { modes } else { pick(coordinate, modes, true, NIL, cx) }
+    if coordinate.is_keep() { modes } else { pick(coordinate, modes, UNDER_KEEPS, NIL, cx) }
 }
 
 pub(crate) const fn slice(coordinate: Term, operand: Term, cx: &mut Context) -> Term {
-    if operand.second(cx).is_nil() {
-        return plain(kept_modes(coordinate, operand.first(cx), cx), cx);
+    if operand.swizzling(cx).is_nil() {
+        return plain(kept_modes(coordinate, operand.modes(cx), cx), cx);
     }
     // Without its offset, a slice of a swizzled layout would be another function, not just a shifted one.
-    let modes = operand.first(cx);
+    let modes = operand.modes(cx);
     moved(operand, kept_modes(coordinate, modes, cx), offset_of(modes, coordinate, cx), cx).0
 }
 
@@ -194,6 +202,6 @@ pub(crate) const fn dice(coordinate: Term, operand: Term, cx: &mut Context) -> T
     if coordinate.is_integer() {
         operand
     } else {
-        like(operand, pick(coordinate, operand.first(cx), false, NIL, cx), cx)
+        like(operand, pick(coordinate, operand.modes(cx), UNDER_INTEGERS, NIL, cx), cx)
     }
 }

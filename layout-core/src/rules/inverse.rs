@@ -2,8 +2,8 @@
 
 use super::*;
 
-/// For each merged mode with a known stride, in order of stride: a mode whose extent is the pair (extent, step of
-/// the index) and whose stride is the mode's own.
+/// An entry for each merged mode with a known stride, in order of stride. An entry's parts are the mode's inverse, which
+/// is `extent:(step of the index)`, and the mode's stride. It is stored as a mode, so that `sort_by_stride` takes it.
 const fn by_stride(modes: Term, cx: &mut Context) -> Term {
     check_integer_strides(modes, cx);
     let (found, _) = fold!(cx, items(coalesced(modes, cx), cx), (NIL, ONE), |(found, step), leaf| {
@@ -18,7 +18,7 @@ const fn right_inverse_modes(modes: Term, cx: &mut Context) -> Term {
     let (chain, _) = fold!(cx, by_stride(modes, cx), (NIL, ONE), |(chain, reached), entry| {
         let (inverse, stride) = entry.parts(cx);
         if stride.is(reached) {
-            (cons(inverse, chain, cx), reached.mul(inverse.first(cx), cx))
+            (cons(inverse, chain, cx), reached.mul(inverse.extent(cx), cx))
         } else {
             (chain, reached)
         }
@@ -28,8 +28,8 @@ const fn right_inverse_modes(modes: Term, cx: &mut Context) -> Term {
 }
 
 pub(crate) const fn right_inverse(operand: Term, cx: &mut Context) -> Term {
-    let modes = right_inverse_modes(operand.first(cx), cx);
-    if operand.second(cx).is_nil() {
+    let modes = right_inverse_modes(operand.modes(cx), cx);
+    if operand.swizzling(cx).is_nil() {
         return plain(modes, cx);
     }
     let result = swizzle_moved_through(modes, operand, modes, cx);
@@ -38,7 +38,7 @@ pub(crate) const fn right_inverse(operand: Term, cx: &mut Context) -> Term {
 }
 
 pub(crate) const fn left_inverse(operand: Term, cx: &mut Context) -> Term {
-    let sorted = by_stride(operand.first(cx), cx);
+    let sorted = by_stride(operand.modes(cx), cx);
     // An offset is read as digits, one for each stride. The first digit, below the least stride, counts for nothing.
     let (digits, step, _) = fold!(cx, sorted, (NIL, ZERO, ONE), |(digits, step, below), entry| {
         let (inverse, stride) = entry.parts(cx);
@@ -47,27 +47,37 @@ pub(crate) const fn left_inverse(operand: Term, cx: &mut Context) -> Term {
         } else {
             ensure(!stride.is_below(ZERO), &fault::NEGATIVE_STRIDE, &[stride], cx);
             require(below.divides(stride, cx), &fault::STRIDES_DO_NOT_DIVIDE, &[stride, below], cx);
-            (cons(mode(stride.div(below, cx), step, cx), digits, cx), inverse.second(cx), stride)
+            (cons(mode(stride.div(below, cx), step, cx), digits, cx), inverse.stride(cx), stride)
         }
     });
-    let top = mode(split_last(sorted, cx).1.first(cx).first(cx), step, cx);
-    check_known_strides(operand.first(cx), cx);
+    let (_, furthest) = split_last(sorted, cx);
+    let (furthest_inverse, _) = furthest.parts(cx);
+    let top = mode(furthest_inverse.extent(cx), step, cx);
+    check_known_strides(operand.modes(cx), cx);
     let modes = coalesced(reverse(cons(top, digits, cx), cx), cx);
-    let result =
-        if operand.second(cx).is_nil() { plain(modes, cx) } else { swizzle_moved_through(modes, operand, modes, cx) };
+    let result = if operand.swizzling(cx).is_nil() {
+        plain(modes, cx)
+    } else {
+        swizzle_moved_through(modes, operand, modes, cx)
+    };
     check_left_inverse(operand, sorted, result, cx);
     result
 }
 
 const fn check_known_strides(modes: Term, cx: &mut Context) {
-    each!(cx, merge(modes, false, cx), |leaf| ensure(leaf.second(cx).is_known(), &fault::RUN_TIME_STRIDE, &[leaf], cx));
+    each!(cx, merge(modes, FINITE, cx), |leaf| ensure(
+        leaf.stride(cx).is_known(),
+        &fault::RUN_TIME_STRIDE,
+        &[leaf],
+        cx
+    ));
 }
 
 /// The law holds if no mode reaches the next stride. Otherwise it may or may not.
 const fn check_left_inverse(operand: Term, sorted: Term, result: Term, cx: &mut Context) {
-    let (apart, _) = fold!(cx, sorted, (truth(operand.second(cx).is_nil()), ZERO), |(apart, reached), entry| {
+    let (apart, _) = fold!(cx, sorted, (truth(operand.swizzling(cx).is_nil()), ZERO), |(apart, reached), entry| {
         let (inverse, stride) = entry.parts(cx);
-        (apart.and(reached.at_most(stride, cx), cx), stride.mul(inverse.first(cx), cx))
+        (apart.and(reached.at_most(stride, cx), cx), stride.mul(inverse.extent(cx), cx))
     });
     if cx.doubts(apart) {
         verify::left_inverse(operand, result, cx);
@@ -76,10 +86,10 @@ const fn check_left_inverse(operand: Term, sorted: Term, result: Term, cx: &mut 
 
 /// The number of offsets from 0 up that `a` and `b` give at the same indices, and the right inverse of `b`.
 const fn common_run(a: Term, b: Term, cx: &mut Context) -> (Term, Term) {
-    let inverse = right_inverse_modes(b.first(cx), cx);
-    let (extent, stride) = merge(compose_unchecked(a.first(cx), inverse, cx), false, cx).first(cx).parts(cx);
+    let inverse = right_inverse_modes(b.modes(cx), cx);
+    let (extent, stride) = merge(compose_unchecked(a.modes(cx), inverse, cx), FINITE, cx).head(cx).parts(cx);
     let run = if extent.is_known() && stride.is(ONE) { extent } else { ONE };
-    check_common_run(a.first(cx), inverse, run, cx);
+    check_common_run(a.modes(cx), inverse, run, cx);
     (run, inverse)
 }
 
@@ -91,12 +101,12 @@ const fn check_common_run(a: Term, inverse: Term, run: Term, cx: &mut Context) {
 
 /// Shortens `run` to the offsets that the swizzle of `operand` leaves together.
 const fn within_swizzle(run: Term, operand: Term, cx: &mut Context) -> Term {
-    if operand.second(cx).is_nil() {
+    if operand.swizzling(cx).is_nil() {
         return run;
     }
-    let (mixer, start) = unpair(operand.second(cx), cx);
+    let (swizzle, start) = unpair(operand.swizzling(cx), cx);
     require(start.equals(ZERO, cx), &fault::SWIZZLE_OFFSET, &[start], cx);
-    run.min(swizzle_parts(mixer, cx).1.pow2(cx), cx)
+    run.min(swizzle_parts(swizzle, cx).1.pow2(cx), cx)
 }
 
 pub(crate) const fn max_common_vector(a: Term, b: Term, cx: &mut Context) -> Term {

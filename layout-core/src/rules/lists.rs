@@ -11,7 +11,7 @@ pub(crate) const fn pair(first: Term, second: Term, cx: &mut Context) -> Term {
 }
 
 pub(crate) const fn unpair(list: Term, cx: &Context) -> (Term, Term) {
-    (list.first(cx), list.second(cx).first(cx))
+    (list.head(cx), list.tail(cx).head(cx))
 }
 
 pub(crate) const fn triple(first: Term, second: Term, third: Term, cx: &mut Context) -> Term {
@@ -19,8 +19,8 @@ pub(crate) const fn triple(first: Term, second: Term, third: Term, cx: &mut Cont
 }
 
 pub(crate) const fn untriple(list: Term, cx: &Context) -> (Term, Term, Term) {
-    let (second, third) = unpair(list.second(cx), cx);
-    (list.first(cx), second, third)
+    let (second, third) = unpair(list.tail(cx), cx);
+    (list.head(cx), second, third)
 }
 
 pub(crate) const fn reverse(list: Term, cx: &mut Context) -> Term {
@@ -37,7 +37,7 @@ pub(crate) const fn length(list: Term, cx: &mut Context) -> Term {
 
 /// What is left of `list` after as many items as `others` has.
 pub(crate) const fn beyond(list: Term, others: Term, cx: &Context) -> Term {
-    fold!(cx, others, list, |rest, _| rest.second(cx))
+    fold!(cx, others, list, |rest, _| rest.tail(cx))
 }
 
 pub(crate) const fn skip(list: Term, count: Term, cx: &mut Context) -> Term {
@@ -80,8 +80,8 @@ pub(crate) const fn sort_by_stride(modes: Term, cx: &mut Context) -> Term {
 }
 
 const fn take_least(modes: Term, cx: &mut Context) -> (Term, Term) {
-    let (least, others) = fold!(cx, modes.second(cx), (modes.first(cx), NIL), |(least, others), next| {
-        if next.second(cx).is_below(least.second(cx)) {
+    let (least, others) = fold!(cx, modes.tail(cx), (modes.head(cx), NIL), |(least, others), next| {
+        if next.stride(cx).is_below(least.stride(cx)) {
             (next, cons(least, others, cx))
         } else {
             (least, cons(next, others, cx))

@@ -4,13 +4,13 @@ use super::*;
 
 /// The modes of a layout, or a tree itself.
 pub(crate) const fn tree_of(operand: Term, cx: &Context) -> Term {
-    if operand.is_layout() { operand.first(cx) } else { operand }
+    if operand.is_layout() { operand.modes(cx) } else { operand }
 }
 
 /// The product of a tree's extents.
 pub(crate) const fn product(tree: Term, cx: &mut Context) -> Term {
     if tree.is_mode() {
-        tree.first(cx)
+        tree.extent(cx)
     } else if tree.is_tuple() {
         fold!(cx, tree, ONE, |total, item| total.mul(product(item, cx), cx))
     } else {
@@ -23,7 +23,7 @@ pub(crate) const fn extents(tree: Term, cx: &mut Context) -> Term {
 }
 
 pub(crate) const fn strides(modes: Term, cx: &mut Context) -> Term {
-    if modes.is_tuple() { map!(cx, modes, |item| strides(item, cx)) } else { modes.second(cx) }
+    if modes.is_tuple() { map!(cx, modes, |item| strides(item, cx)) } else { modes.stride(cx) }
 }
 
 pub(crate) const fn shape(operand: Term, cx: &mut Context) -> Term {
@@ -54,13 +54,16 @@ pub(crate) const fn depth(operand: Term, cx: &mut Context) -> Term {
 pub(crate) const fn is_static(term: Term, cx: &Context) -> bool {
     match term.kind {
         Kind::RunTime => false,
-        kind if kind as i64 >= Kind::List as i64 => is_static(term.first(cx), cx) && is_static(term.second(cx), cx),
+        kind if kind as i64 >= Kind::List as i64 => {
+            let (first, second) = term.parts(cx);
+            is_static(first, cx) && is_static(second, cx)
+        }
         _ => true,
     }
 }
 
 pub(crate) const fn cosize(operand: Term, cx: &mut Context) -> Term {
-    let result = extent_reached(operand.first(cx), cx);
+    let result = extent_reached(operand.modes(cx), cx);
     verify::cosize(operand, result, cx);
     result
 }
@@ -68,7 +71,7 @@ pub(crate) const fn cosize(operand: Term, cx: &mut Context) -> Term {
 /// One more than the furthest offset, taking strides as positive; 0 for an empty layout whose extents are known.
 pub(crate) const fn extent_reached(modes: Term, cx: &mut Context) -> Term {
     let flat = leaves(modes, cx);
-    if fold!(cx, flat, false, |empty, leaf| empty || leaf.first(cx).is(ZERO)) {
+    if fold!(cx, flat, false, |empty, leaf| empty || leaf.extent(cx).is(ZERO)) {
         return ZERO;
     }
     let furthest = fold!(cx, flat, ZERO, |sum, leaf| {
@@ -82,14 +85,14 @@ pub(crate) const fn scale(stride: Term, factor: Term, cx: &mut Context) -> Term 
     if !stride.is_basis() {
         return stride.mul(factor, cx);
     }
-    basis(scale(stride.first(cx), factor, cx), stride.second(cx), cx)
+    basis(scale(stride.step(cx), factor, cx), stride.axis(cx), cx)
 }
 
 pub(crate) const fn magnitude(stride: Term, cx: &mut Context) -> Term {
     if !stride.is_basis() {
         return stride.abs(cx);
     }
-    basis(magnitude(stride.first(cx), cx), stride.second(cx), cx)
+    basis(magnitude(stride.step(cx), cx), stride.axis(cx), cx)
 }
 
 /// Whether two strides are known to be equal.
@@ -97,15 +100,15 @@ pub(crate) const fn same_stride(a: Term, b: Term, cx: &Context) -> bool {
     if !a.is_basis() {
         return a.is(b);
     }
-    b.is_basis() && a.second(cx).is(b.second(cx)) && same_stride(a.first(cx), b.first(cx), cx)
+    b.is_basis() && a.axis(cx).is(b.axis(cx)) && same_stride(a.step(cx), b.step(cx), cx)
 }
 
-/// Writes a step along coordinate `k` as a tuple with `k` zeros in front.
-const fn as_coordinate(step: Term, cx: &mut Context) -> Term {
-    if !step.is_basis() {
-        return step;
+/// Writes a basis as a coordinate: `2@1` becomes `(0,2)`.
+const fn as_coordinate(stride: Term, cx: &mut Context) -> Term {
+    if !stride.is_basis() {
+        return stride;
     }
-    concat(copies(step.second(cx), ZERO, cx), single(as_coordinate(step.first(cx), cx), cx), cx)
+    concat(copies(stride.axis(cx), ZERO, cx), single(as_coordinate(stride.step(cx), cx), cx), cx)
 }
 
 /// Adds offsets, steps along coordinates, and whole coordinates, whose missing parts are zero.

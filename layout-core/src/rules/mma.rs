@@ -8,8 +8,7 @@ use super::*;
 
 /// An operand's two items of a list over (M,N,K).
 pub(crate) const fn of_operand(list: Term, which: Term, cx: &mut Context) -> Term {
-    let (m, n) = unpair(list, cx);
-    let k = list.second(cx).second(cx).first(cx);
+    let (m, n, k) = untriple(list, cx);
     if which.is(TWO) { pair(m, n, cx) } else { pair(if which.is(ZERO) { m } else { n }, k, cx) }
 }
 
@@ -20,7 +19,7 @@ pub(crate) const fn check_thread_values(values: Term, threads: Term, count: Term
         return cx.refuse(&fault::NOT_A_LAYOUT, &[if values.is_layout() { threads } else { values }]);
     }
     let modes = unswizzled(values, cx);
-    let per_thread = rank(values, cx).is(TWO) && product(modes.first(cx), cx).is(size(threads, cx));
+    let per_thread = rank(values, cx).is(TWO) && product(modes.head(cx), cx).is(size(threads, cx));
     ensure(per_thread, &fault::NOT_THREAD_VALUES, &[values, size(threads, cx)], cx);
     let held = shrink_zero_strides(modes, cx);
     require(
@@ -65,8 +64,9 @@ pub(crate) const fn register_tile(rows: Term, columns: Term, lanes: Term, cx: &m
 }
 
 /// A part of an atom, or of a tiling's atom.
-pub(crate) const fn atom_part(atom: Term, index: Term, cx: &mut Context) -> Term {
-    nth(if atom.is_tiled() { atom.first(cx).first(cx).first(cx) } else { atom.first(cx) }, index, cx)
+pub(crate) const fn atom_part(subject: Term, index: Term, cx: &mut Context) -> Term {
+    let atom = if subject.is_tiled() { subject.components(cx).head(cx) } else { subject };
+    nth(atom.components(cx), index, cx)
 }
 
 pub(crate) const fn mma_part(atom: Term, index: Term, cx: &mut Context) -> Term {
@@ -80,8 +80,8 @@ pub(crate) const fn atom_threads(atom: Term, cx: &mut Context) -> Term {
 }
 
 pub(crate) const fn make_tiled_mma(atom: Term, atoms: Term, tiles: Term, cx: &mut Context) -> Term {
-    let shape = atom.first(cx).first(cx);
-    let given = if atoms.is_layout() { unswizzled(atoms, cx) } else { compact(atoms, ONE, cx).0 };
+    let shape = atom.components(cx).head(cx);
+    let given = if atoms.is_layout() { unswizzled(atoms, cx) } else { column_major(atoms, cx) };
     let grid = padded(given, length(shape, cx), cx);
     check_rank_fits(items(tiles, cx), shape, cx);
     let covered = zip!(cx, shape, grid, |extent, item| extent.mul(product(item, cx), cx));
@@ -100,30 +100,40 @@ pub(crate) const fn make_tiled_mma(atom: Term, atoms: Term, tiles: Term, cx: &mu
     tiled_mma(parts, NIL, cx)
 }
 
+/// An MMA's layout of atoms, or a copy's layout from (thread, value) to the tile.
+pub(crate) const fn layout_of_tiling(tiling: Term, cx: &Context) -> Term {
+    tiling.components(cx).tail(cx).head(cx)
+}
+
+/// The tile for each mode, of either kind of tiling.
+pub(crate) const fn tiler_of(tiling: Term, cx: &Context) -> Term {
+    tiling.components(cx).tail(cx).tail(cx).head(cx)
+}
+
 /// The extents of the tile that either kind of tiling covers.
 pub(crate) const fn tile_shape(tiling: Term, cx: &mut Context) -> Term {
-    map!(cx, items(untriple(tiling.first(cx), cx).2, cx), |tile| size(tile, cx))
+    map!(cx, items(tiler_of(tiling, cx), cx), |tile| size(tile, cx))
 }
 
 /// The thread at each (lane of the atom, M, N, K).
 pub(crate) const fn get_thr_layout_vmnk(tiling: Term, cx: &mut Context) -> Term {
-    tiled_product(atom_part(tiling, ONE, cx), untriple(tiling.first(cx), cx).1, cx)
+    tiled_product(atom_part(tiling, ONE, cx), layout_of_tiling(tiling, cx), cx)
 }
 
 const fn atom_counts(tiling: Term, cx: &mut Context) -> Term {
-    map!(cx, untriple(tiling.first(cx), cx).1.first(cx), |item| product(item, cx))
+    map!(cx, layout_of_tiling(tiling, cx).modes(cx), |item| product(item, cx))
 }
 
 /// `zipped_divide` by tiles that are expected to fit. Its proof for a view takes fewer run-time steps.
 const fn divide_exactly(operand: Term, tiler: Term, cx: &mut Context) -> Term {
-    let divided = zip_modes(operand.first(cx), tiler, true, cx);
-    check_same_size(operand.first(cx), divided, cx);
+    let divided = zip_modes(operand.modes(cx), tiler, DIVIDE, cx);
+    check_same_size(operand.modes(cx), divided, cx);
     like(operand, divided, cx)
 }
 
 /// An operand's layout as ((lane, (atom, atom)), (value, (repeat, repeat, other modes...))).
 const fn by_thread(operand: Term, tiling: Term, which: Term, cx: &mut Context) -> Term {
-    let permuted = logical_divide(operand, of_operand(untriple(tiling.first(cx), cx).2, which, cx), cx);
+    let permuted = logical_divide(operand, of_operand(tiler_of(tiling, cx), which, cx), cx);
     let atoms = divide_exactly(permuted, of_operand(atom_part(tiling, ZERO, cx), which, cx), cx);
     let values = composition(atoms, pair(atom_part(tiling, which.add(TWO, cx), cx), KEEP, cx), cx);
     divide_exactly(values, pair(KEEP, of_operand(atom_counts(tiling, cx), which, cx), cx), cx)
@@ -132,14 +142,14 @@ const fn by_thread(operand: Term, tiling: Term, which: Term, cx: &mut Context) -
 /// A thread's part of an operand, as (value, repeat, repeat, other modes...). `who` is the pair (thread, which).
 pub(crate) const fn mma_partition(subject: Term, tiling: Term, who: Term, cx: &mut Context) -> Term {
     let (thread, which) = unpair(who, cx);
-    let (threads, held) = unpair(by_thread(layout_in(subject, cx), tiling, which, cx).first(cx), cx);
+    let (threads, held) = unpair(by_thread(layout_in(subject, cx), tiling, which, cx).modes(cx), cx);
     let (values, repeats) = unpair(held, cx);
-    let numbering = get_thr_layout_vmnk(tiling, cx).first(cx);
+    let numbering = get_thr_layout_vmnk(tiling, cx).modes(cx);
     let (lane, atom) = thread_coordinate(numbering, thread, cx).parts(cx);
     let place = pair(lane, of_operand(atom, which, cx), cx);
     // A view's safety rests on these two checks, not on how the tiling was made.
-    check_coordinate(place, threads, true, cx);
-    let distinct = pair(numbering.first(cx), of_operand(numbering.second(cx), which, cx), cx);
+    check_coordinate(place, threads, IN_BOUNDS, cx);
+    let distinct = pair(numbering.head(cx), of_operand(numbering.tail(cx), which, cx), cx);
     check_unshared(product(numbering, cx).div(product(distinct, cx), cx), cx);
     let offset = offset_of(threads, place, cx);
     part_at(subject, cons(values, repeats, cx), offset, cx)
@@ -147,14 +157,15 @@ pub(crate) const fn mma_partition(subject: Term, tiling: Term, who: Term, cx: &m
 
 /// The layout of the registers that hold a thread's part.
 pub(crate) const fn mma_fragment(subject: Term, tiling: Term, who: Term, cx: &mut Context) -> Term {
-    let part = mma_partition(subject, tiling, who, cx).second(cx);
-    if unpair(who, cx).1.is(TWO) { make_layout(shape(part, cx), cx) } else { make_fragment_like(part, cx) }
+    let part = mma_partition(subject, tiling, who, cx).layout(cx);
+    let (_, which) = unpair(who, cx);
+    if which.is(TWO) { make_layout(shape(part, cx), cx) } else { make_fragment_like(part, cx) }
 }
 
 /// The layout from (thread, value) to a column-major index of an operand's tile.
 pub(crate) const fn mma_layout_tv(tiling: Term, which: Term, cx: &mut Context) -> Term {
     let tile = make_layout(of_operand(tile_shape(tiling, cx), which, cx), cx);
-    let held = by_thread(tile, tiling, which, cx).first(cx);
+    let held = by_thread(tile, tiling, which, cx).modes(cx);
     // Atoms that differ only along the mode that the operand lacks hold the same elements.
     let (m, n) = unpair(atom_counts(tiling, cx), cx);
     let over_m_and_n = if which.is(ZERO) {
@@ -163,13 +174,13 @@ pub(crate) const fn mma_layout_tv(tiling: Term, which: Term, cx: &mut Context) -
         pair(mode(m, ZERO, cx), mode(n, ONE, cx), cx)
     };
     let spreading = pair(pair(KEEP, pair(plain(over_m_and_n, cx), KEEP, cx), cx), KEEP, cx);
-    let (lane, atoms) = unpair(held.first(cx), cx);
+    let (lane, atoms) = unpair(held.head(cx), cx);
     let k = nth(atom_counts(tiling, cx), TWO, cx);
-    let with_k = if k.is(ONE) { held } else { cons(triple(lane, atoms, mode(k, ZERO, cx), cx), held.second(cx), cx) };
+    let with_k = if k.is(ONE) { held } else { cons(triple(lane, atoms, mode(k, ZERO, cx), cx), held.tail(cx), cx) };
     let every_atom = if which.is(TWO) { with_k } else { compose_by_mode(held, spreading, cx) };
 
     let threads = get_thr_layout_vmnk(tiling, cx);
-    let places = right_inverse(plain(pair(threads.first(cx), complement(threads, NIL, cx).first(cx), cx), cx), cx);
+    let places = right_inverse(plain(pair(threads.modes(cx), complement(threads, NIL, cx).modes(cx), cx), cx), cx);
     let working = pair(mode(size(threads, cx), ONE, cx), mode(ONE, ZERO, cx), cx);
-    plain(compose_by_mode(every_atom, pair(plain(compose(working, places.first(cx), cx), cx), KEEP, cx), cx), cx)
+    plain(compose_by_mode(every_atom, pair(plain(compose(working, places.modes(cx), cx), cx), KEEP, cx), cx), cx)
 }

@@ -5,7 +5,8 @@
 //!
 //! - `let`, with a name or a tuple of names; `if`; `if .. { return ..; }`; `&&`, `||` and `!`; calls; tuples;
 //! - the loops `fold!`, `fold_back!`, `map!` and `zip!`;
-//! - the constants, constructors and methods of [`Term`](crate::term::Term).
+//! - constants that name `true` or `false`;
+//! - the constants, constructors, accessors and methods of [`Term`](crate::term::Term).
 //!
 //! A statement that ends in `;` is a check. Checks, and whatever only they use, are left out of the types and may
 //! use all of Rust. A result's structure may depend on known integers, never on run-time ones.

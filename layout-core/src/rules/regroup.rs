@@ -6,7 +6,7 @@ pub(crate) const fn nth(tree: Term, index: Term, cx: &mut Context) -> Term {
     let list = items(tree, cx);
     let exists = !index.is_below(ZERO) && index.is_below(length(list, cx));
     ensure(exists, &fault::NO_SUCH_MODE, &[index, tree], cx);
-    skip(list, index, cx).first(cx)
+    skip(list, index, cx).head(cx)
 }
 
 pub(crate) const fn get(operand: Term, path: Term, cx: &mut Context) -> Term {
@@ -15,14 +15,14 @@ pub(crate) const fn get(operand: Term, path: Term, cx: &mut Context) -> Term {
 }
 
 pub(crate) const fn select(operand: Term, indices: Term, cx: &mut Context) -> Term {
-    let selected = map!(cx, leaves(indices, cx), |index| nth(operand.first(cx), index, cx));
-    check_permutation(operand.first(cx), indices, cx);
+    let selected = map!(cx, leaves(indices, cx), |index| nth(operand.modes(cx), index, cx));
+    check_permutation(operand.modes(cx), indices, cx);
     like(operand, selected, cx)
 }
 
 /// The modes before `begin`, those from `begin` to `end`, and the rest.
 const fn cut_range(operand: Term, begin: Term, end: Term, cx: &mut Context) -> (Term, Term, Term) {
-    let modes = items(operand.first(cx), cx);
+    let modes = items(operand.modes(cx), cx);
     ensure(begin.is_below(end), &fault::EMPTY_RANGE, &[begin, end], cx);
     ensure(!begin.is_below(ZERO), &fault::NO_SUCH_MODE, &[begin, modes], cx);
     ensure(!length(modes, cx).is_below(end), &fault::NO_SUCH_MODE, &[end.sub(ONE, cx), modes], cx);
@@ -41,11 +41,11 @@ pub(crate) const fn group(operand: Term, begin: Term, end: Term, cx: &mut Contex
 pub(crate) const fn replace(operand: Term, new: Term, index: Term, cx: &mut Context) -> Term {
     let (before, _, after) = cut_range(operand, index, index.add(ONE, cx), cx);
     let modes = unswizzled(new, cx);
-    like(operand, if operand.first(cx).is_tuple() { concat(before, cons(modes, after, cx), cx) } else { modes }, cx)
+    like(operand, if operand.modes(cx).is_tuple() { concat(before, cons(modes, after, cx), cx) } else { modes }, cx)
 }
 
 pub(crate) const fn flatten(operand: Term, cx: &mut Context) -> Term {
-    if operand.first(cx).is_tuple() { like(operand, leaves(operand.first(cx), cx), cx) } else { operand }
+    if operand.modes(cx).is_tuple() { like(operand, leaves(operand.modes(cx), cx), cx) } else { operand }
 }
 
 /// The copies of `filler` that bring `modes` to `rank`.
@@ -58,15 +58,15 @@ pub(crate) const fn padding(modes: Term, filler: Term, rank: Term, cx: &mut Cont
 /// The modes that `append` and `prepend` add: one `new`, or as many as reach `rank`. `new` defaults to `1:0`.
 const fn additions(operand: Term, new: Term, rank: Term, cx: &mut Context) -> Term {
     let filler = if new.is_nil() { mode(ONE, ZERO, cx) } else { unswizzled(new, cx) };
-    if rank.is_nil() { single(filler, cx) } else { padding(operand.first(cx), filler, rank, cx) }
+    if rank.is_nil() { single(filler, cx) } else { padding(operand.modes(cx), filler, rank, cx) }
 }
 
 pub(crate) const fn append(operand: Term, new: Term, rank: Term, cx: &mut Context) -> Term {
     let added = additions(operand, new, rank, cx);
-    if added.is_nil() { operand } else { like(operand, concat(items(operand.first(cx), cx), added, cx), cx) }
+    if added.is_nil() { operand } else { like(operand, concat(items(operand.modes(cx), cx), added, cx), cx) }
 }
 
 pub(crate) const fn prepend(operand: Term, new: Term, rank: Term, cx: &mut Context) -> Term {
     let added = additions(operand, new, rank, cx);
-    if added.is_nil() { operand } else { like(operand, concat(added, items(operand.first(cx), cx), cx), cx) }
+    if added.is_nil() { operand } else { like(operand, concat(added, items(operand.modes(cx), cx), cx), cx) }
 }

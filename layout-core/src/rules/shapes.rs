@@ -11,7 +11,7 @@ const fn is_weakly_congruent(a: Term, b: Term, cx: &mut Context) -> bool {
         return true;
     }
     let (all, rest) = fold!(cx, a, (b.is_tuple(), b), |(all, rest), item| {
-        (all && !rest.is_nil() && is_weakly_congruent(item, rest.first(cx), cx), rest.second(cx))
+        (all && !rest.is_nil() && is_weakly_congruent(item, rest.head(cx), cx), rest.tail(cx))
     });
     all && rest.is_nil()
 }
@@ -37,15 +37,19 @@ const fn sizes_agree(coarse: Term, fine: Term, cx: &mut Context) -> Term {
 }
 
 pub(crate) const fn shape_div(shape: Term, divisor: Term, cx: &mut Context) -> Term {
-    divide_shape(shape, divisor, true, cx)
+    divide_shape(shape, divisor, EVENLY, cx)
 }
 
 pub(crate) const fn ceil_div(shape: Term, divisor: Term, cx: &mut Context) -> Term {
     if divisor.is_layout() {
         return extents(complement_modes(unswizzled(divisor, cx), shape, ZERO, cx), cx);
     }
-    divide_shape(shape, divisor, false, cx)
+    divide_shape(shape, divisor, ROUNDING_UP, cx)
 }
+
+// For `divide_shape`.
+pub(crate) const EVENLY: bool = true;
+pub(crate) const ROUNDING_UP: bool = false;
 
 /// Divides by mode, or takes an integer out of a tuple from the left. With `evenly`, refuses to round.
 pub(crate) const fn divide_shape(shape: Term, divisor: Term, evenly: bool, cx: &mut Context) -> Term {

@@ -8,24 +8,24 @@ pub(crate) const fn make_swizzle(bits: Term, base: Term, shift: Term, cx: &mut C
     result
 }
 
-pub(crate) const fn check_swizzle(mixer: Term, cx: &mut Context) {
-    let (bits, base, shift) = swizzle_parts(mixer, cx);
+pub(crate) const fn check_swizzle(swizzle: Term, cx: &mut Context) {
+    let (bits, base, shift) = swizzle_parts(swizzle, cx);
     let known = bits.is_known() && base.is_known() && shift.is_known();
-    ensure(known && !bits.is_below(ZERO) && !base.is_below(ZERO), &fault::BAD_SWIZZLE, &[mixer], cx);
+    ensure(known && !bits.is_below(ZERO) && !base.is_below(ZERO), &fault::BAD_SWIZZLE, &[swizzle], cx);
     let distance = shift.abs(cx);
-    ensure(!distance.is_below(bits), &fault::SWIZZLE_FIELDS_OVERLAP, &[mixer, bits, distance], cx);
-    ensure(base.add(distance, cx).add(bits, cx).is_below(Term::known(62)), &fault::BAD_SWIZZLE, &[mixer], cx);
+    ensure(!distance.is_below(bits), &fault::SWIZZLE_FIELDS_OVERLAP, &[swizzle, bits, distance], cx);
+    ensure(base.add(distance, cx).add(bits, cx).is_below(Term::known(62)), &fault::BAD_SWIZZLE, &[swizzle], cx);
 }
 
 /// Bits, base and shift.
-pub(crate) const fn swizzle_parts(mixer: Term, cx: &Context) -> (Term, Term, Term) {
-    let (base, shift) = unpair(mixer.second(cx), cx);
-    (mixer.first(cx), base, shift)
+pub(crate) const fn swizzle_parts(swizzle: Term, cx: &Context) -> (Term, Term, Term) {
+    let (base, shift) = unpair(swizzle.base_and_shift(cx), cx);
+    (swizzle.bits(cx), base, shift)
 }
 
 /// The lowest bit that is read, the lowest bit that is changed, and the number of values in either field.
-const fn fields(mixer: Term, cx: &mut Context) -> (Term, Term, Term) {
-    let (bits, base, shift) = swizzle_parts(mixer, cx);
+const fn fields(swizzle: Term, cx: &mut Context) -> (Term, Term, Term) {
+    let (bits, base, shift) = swizzle_parts(swizzle, cx);
     (base.add(shift.max(ZERO, cx), cx).pow2(cx), base.sub(shift.min(ZERO, cx), cx).pow2(cx), bits.pow2(cx))
 }
 
@@ -35,23 +35,23 @@ const fn field(offset: Term, bit: Term, values: Term, cx: &mut Context) -> Term 
     offset.rem(period, cx).add(period, cx).div(bit, cx).rem(values, cx)
 }
 
-pub(crate) const fn swizzle_offset(mixer: Term, offset: Term, cx: &mut Context) -> Term {
-    let (source, target, values) = fields(mixer, cx);
+pub(crate) const fn swizzle_offset(swizzle: Term, offset: Term, cx: &mut Context) -> Term {
+    let (source, target, values) = fields(swizzle, cx);
     let old = field(offset, target, values, cx);
     offset.add(old.xor(field(offset, source, values, cx), cx).sub(old, cx).mul(target, cx), cx)
 }
 
-/// `mixer o offset o operand`.
-pub(crate) const fn swizzled(mixer: Term, offset: Term, operand: Term, cx: &mut Context) -> Term {
+/// `swizzle o offset o operand`.
+pub(crate) const fn swizzled(swizzle: Term, offset: Term, operand: Term, cx: &mut Context) -> Term {
     let modes = unswizzled(operand, cx);
     check_integer_strides(modes, cx);
-    layout(modes, pair(mixer, offset, cx), cx)
+    layout(modes, pair(swizzle, offset, cx), cx)
 }
 
 pub(crate) const fn same_swizzling(a: Term, b: Term, cx: &mut Context) -> bool {
-    let (mixer, start) = unpair(a.second(cx), cx);
-    let (other, other_start) = unpair(b.second(cx), cx);
-    let (bits, base, shift) = swizzle_parts(mixer, cx);
+    let (swizzle, start) = unpair(a.swizzling(cx), cx);
+    let (other, other_start) = unpair(b.swizzling(cx), cx);
+    let (bits, base, shift) = swizzle_parts(swizzle, cx);
     let (other_bits, other_base, other_shift) = swizzle_parts(other, cx);
     bits.is(other_bits) && base.is(other_base) && shift.is(other_shift) && start.is(ZERO) && other_start.is(ZERO)
 }
@@ -64,16 +64,16 @@ pub(crate) const fn is_power_of_two(number: Term, cx: &mut Context) -> bool {
 ///
 /// That exists only if `through` moves both bit fields whole, which the callers verify.
 pub(crate) const fn swizzle_moved_through(through: Term, source: Term, modes: Term, cx: &mut Context) -> Term {
-    let (mixer, start) = unpair(source.second(cx), cx);
+    let (swizzle, start) = unpair(source.swizzling(cx), cx);
     require(start.equals(ZERO, cx), &fault::SWIZZLE_OFFSET, &[start], cx);
-    let (read, changed, _) = fields(mixer, cx);
+    let (read, changed, _) = fields(swizzle, cx);
     let (from, to) = (offset_of(through, read, cx), offset_of(through, changed, cx));
     if from.is(ZERO) || to.is(ZERO) {
         return plain(modes, cx);
     }
     let whole = is_power_of_two(from, cx) && is_power_of_two(to, cx);
-    ensure(whole, &fault::SWIZZLE_DOES_NOT_CARRY_OVER, &[mixer, through], cx);
-    let moved = make_swizzle(mixer.first(cx), from.min(to, cx).log2(cx), from.log2(cx).sub(to.log2(cx), cx), cx);
+    ensure(whole, &fault::SWIZZLE_DOES_NOT_CARRY_OVER, &[swizzle, through], cx);
+    let moved = make_swizzle(swizzle.bits(cx), from.min(to, cx).log2(cx), from.log2(cx).sub(to.log2(cx), cx), cx);
     swizzled(moved, ZERO, plain(modes, cx), cx)
 }
 
@@ -88,8 +88,8 @@ pub(crate) const fn compose_swizzled(a: Term, b: Term, modes: Term, cx: &mut Con
 pub(crate) const fn check_swizzle_permutes(operand: Term, cx: &mut Context) {
     let (modes, swizzling) = operand.parts(cx);
     if !swizzling.is_nil() {
-        let (mixer, start) = unpair(swizzling, cx);
-        let (read, changed, values) = fields(mixer, cx);
+        let (swizzle, start) = unpair(swizzling, cx);
+        let (read, changed, values) = fields(swizzle, cx);
         let (count, reached) = (product(shrink_zero_strides(modes, cx), cx), extent_reached(modes, cx));
         let whole_blocks = count.equals(reached, cx).and(changed.mul(values, cx).divides(count, cx), cx);
         let idle = reached.at_most(read, cx).or(values.equals(ONE, cx), cx);
@@ -103,7 +103,7 @@ const fn share_no_bit(a: Term, b: Term, cx: &mut Context) -> bool {
 
 /// Whether each mode counts through bits of its own, which `taken` does not have; and all those bits.
 const fn own_bits(modes: Term, taken: Term, cx: &mut Context) -> (bool, Term) {
-    fold!(cx, merge(shrink_zero_strides(modes, cx), false, cx), (true, ZERO), |(apart, bits), leaf| {
+    fold!(cx, merge(shrink_zero_strides(modes, cx), FINITE, cx), (true, ZERO), |(apart, bits), leaf| {
         let (extent, stride) = leaf.parts(cx);
         if apart && is_power_of_two(extent, cx) && is_power_of_two(stride, cx) {
             let counted = extent.sub(ONE, cx).mul(stride, cx);
@@ -119,31 +119,31 @@ const fn own_bits(modes: Term, taken: Term, cx: &mut Context) -> (bool, Term) {
 /// In general the offset goes inside the swizzle. Where everything is known and no two parts share a bit, the bits
 /// that the swizzle ignores come out, and the swizzle turns into strides unless `kept` both reads and changes a bit.
 pub(crate) const fn slice_swizzled(swizzling: Term, offset: Term, kept: Term, cx: &mut Context) -> Term {
-    let (mixer, start) = unpair(swizzling, cx);
+    let (swizzle, start) = unpair(swizzling, cx);
     let total = start.add(offset, cx);
     let (apart, active) = if share_no_bit(start, offset, cx) { own_bits(kept, total, cx) } else { (false, ZERO) };
     if !apart {
-        return pair(layout(kept, pair(mixer, total, cx), cx), ZERO, cx);
+        return pair(layout(kept, pair(swizzle, total, cx), cx), ZERO, cx);
     }
-    let (source, target, values) = fields(mixer, cx);
+    let (source, target, values) = fields(swizzle, cx);
     let mixed =
         field(offset, source, values, cx).mul(source, cx).add(field(offset, target, values, cx).mul(target, cx), cx);
     let (inside, outside) = (start.add(mixed, cx), offset.sub(mixed, cx));
     if !share_no_bit(field(active, source, values, cx), field(active, target, values, cx), cx) {
-        return pair(layout(kept, pair(mixer, inside, cx), cx), outside, cx);
+        return pair(layout(kept, pair(swizzle, inside, cx), cx), outside, cx);
     }
-    let first = swizzle_offset(mixer, inside, cx);
-    pair(plain(compose(bit_strides(mixer, inside, cx), kept, cx), cx), first.add(outside, cx), cx)
+    let first = swizzle_offset(swizzle, inside, cx);
+    pair(plain(compose(bit_strides(swizzle, inside, cx), kept, cx), cx), first.add(outside, cx), cx)
 }
 
 /// The modes that give, for each bit, how far setting it moves the swizzled `offset`.
-const fn bit_strides(mixer: Term, offset: Term, cx: &mut Context) -> Term {
-    let (bits, base, shift) = swizzle_parts(mixer, cx);
-    let first = swizzle_offset(mixer, offset, cx);
+const fn bit_strides(swizzle: Term, offset: Term, cx: &mut Context) -> Term {
+    let (bits, base, shift) = swizzle_parts(swizzle, cx);
+    let first = swizzle_offset(swizzle, offset, cx);
     let count = bits.add(shift.abs(cx), cx);
     let lowest = single(mode(base.pow2(cx), ONE, cx), cx);
     let (modes, end) = fold!(cx, copies(count, NIL, cx), (lowest, base.pow2(cx)), |(modes, bit), _| {
-        let moved = swizzle_offset(mixer, offset.xor(bit, cx), cx).sub(first, cx);
+        let moved = swizzle_offset(swizzle, offset.xor(bit, cx), cx).sub(first, cx);
         (cons(mode(TWO, moved, cx), modes, cx), bit.mul(TWO, cx))
     });
     reverse(cons(mode(ONE, end, cx), modes, cx), cx)

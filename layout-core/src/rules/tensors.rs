@@ -7,7 +7,7 @@ use super::*;
 
 pub(crate) const fn make_tensor(operand: Term, origin: Term, cx: &mut Context) -> Term {
     if !origin.is_tuple() || origin.is_nil() {
-        check_integer_strides(operand.first(cx), cx);
+        check_integer_strides(operand.modes(cx), cx);
     }
     tensor(if origin.is_nil() { ZERO } else { origin }, operand, cx)
 }
@@ -21,22 +21,22 @@ const fn zeros_like(tree: Term, cx: &mut Context) -> Term {
 }
 
 pub(crate) const fn layout_in(subject: Term, cx: &Context) -> Term {
-    if subject.is_tensor() { subject.second(cx) } else { subject }
+    if subject.is_tensor() { subject.layout(cx) } else { subject }
 }
 
 /// The tensor with the modes `kept` that starts at `offset` in `subject`.
 pub(crate) const fn part_at(subject: Term, kept: Term, offset: Term, cx: &mut Context) -> Term {
     if !subject.is_tensor() {
-        check_integer_strides(subject.first(cx), cx);
+        check_integer_strides(subject.modes(cx), cx);
     }
     let (part, shift) = moved(layout_in(subject, cx), kept, offset, cx);
-    tensor(if subject.is_tensor() { plus(subject.first(cx), shift, cx) } else { shift }, part, cx)
+    tensor(if subject.is_tensor() { plus(subject.origin(cx), shift, cx) } else { shift }, part, cx)
 }
 
 /// The modes under a `_`, at a coordinate that is in bounds.
 pub(crate) const fn slice_within(subject: Term, coordinate: Term, cx: &mut Context) -> Term {
-    let modes = layout_in(subject, cx).first(cx);
-    check_coordinate(coordinate, modes, true, cx);
+    let modes = layout_in(subject, cx).modes(cx);
+    check_coordinate(coordinate, modes, IN_BOUNDS, cx);
     part_at(subject, kept_modes(coordinate, modes, cx), offset_of(modes, coordinate, cx), cx)
 }
 
@@ -47,14 +47,14 @@ const fn slice_half(half: Term, coordinate: Term, cx: &mut Context) -> (Term, Te
     }
     let modes = if coordinate.is_tuple() { items(half, cx) } else { half };
     let full = if coordinate.is_tuple() { zip!(cx, modes, coordinate, |_, part| part) } else { coordinate };
-    check_coordinate(full, modes, true, cx);
-    (pick(full, modes, true, NIL, cx), offset_of(modes, full, cx), full)
+    check_coordinate(full, modes, IN_BOUNDS, cx);
+    (pick(full, modes, UNDER_KEEPS, NIL, cx), offset_of(modes, full, cx), full)
 }
 
 /// One tile: its modes, and then those that `coordinate` keeps of the rest.
 pub(crate) const fn inner_partition(subject: Term, tiler: Term, coordinate: Term, cx: &mut Context) -> Term {
-    let modes = layout_in(subject, cx).first(cx);
-    let (tiles, rests) = unpair(zip_modes(modes, tiler, true, cx), cx);
+    let modes = layout_in(subject, cx).modes(cx);
+    let (tiles, rests) = unpair(zip_modes(modes, tiler, DIVIDE, cx), cx);
     let (kept, offset, full) = slice_half(rests, coordinate, cx);
     check_divided(modes, tiler, Half::WHOLE, Half { modes: rests, coordinate: full }, cx);
     part_at(subject, concat(spread(tiles, cx), kept, cx), offset, cx)
@@ -62,8 +62,8 @@ pub(crate) const fn inner_partition(subject: Term, tiler: Term, coordinate: Term
 
 /// One element of every tile: the modes that `coordinate` keeps of the tile, and then the rest.
 pub(crate) const fn outer_partition(subject: Term, tiler: Term, coordinate: Term, cx: &mut Context) -> Term {
-    let modes = layout_in(subject, cx).first(cx);
-    let (tiles, rests) = unpair(zip_modes(modes, tiler, true, cx), cx);
+    let modes = layout_in(subject, cx).modes(cx);
+    let (tiles, rests) = unpair(zip_modes(modes, tiler, DIVIDE, cx), cx);
     let (kept, offset, full) = slice_half(tiles, coordinate, cx);
     check_divided(modes, tiler, Half { modes: tiles, coordinate: full }, Half::WHOLE, cx);
     part_at(subject, concat(kept, spread(rests, cx), cx), offset, cx)
@@ -71,7 +71,7 @@ pub(crate) const fn outer_partition(subject: Term, tiler: Term, coordinate: Term
 
 /// The items of `tuple` that are not under an `X` of `projection`.
 const fn project(projection: Term, tuple: Term, cx: &mut Context) -> Term {
-    if projection.is_integer() { tuple } else { pick(projection, tuple, false, NIL, cx) }
+    if projection.is_integer() { tuple } else { pick(projection, tuple, UNDER_INTEGERS, NIL, cx) }
 }
 
 /// `place` is the pair (coordinate, projection).
@@ -113,7 +113,7 @@ const fn thread_place(threads: Term, who: Term, cx: &mut Context) -> (Term, Term
     let (thread, projection) = if who.is_tuple() { unpair(who, cx) } else { (who, ONE) };
     let counts = map!(cx, modes, |item| product(item, cx));
     if !projection.is_integer() {
-        check_unshared(product(pick(projection, counts, true, NIL, cx), cx), cx);
+        check_unshared(product(pick(projection, counts, UNDER_KEEPS, NIL, cx), cx), cx);
     }
     (project(projection, counts, cx), project(projection, thread_coordinate(modes, thread, cx), cx))
 }
@@ -135,7 +135,7 @@ const fn dealt(modes: Term, threads: Term, place: Term, cx: &mut Context) -> Ter
 /// `local_partition` for a view: where the threads do not divide a mode, the later ones get fewer elements.
 pub(crate) const fn clipped_partition(operand: Term, threads: Term, who: Term, cx: &mut Context) -> Term {
     let (counts, place) = thread_place(threads, who, cx);
-    let modes = items(operand.first(cx), cx);
+    let modes = items(operand.modes(cx), cx);
     check_rank_fits(counts, modes, cx);
     let parts = zip!(cx, zip!(cx, counts, place, |count, at| pair(count, at, cx)), modes, |both, item| {
         let (count, at) = unpair(both, cx);
@@ -156,7 +156,7 @@ const fn window_of(modes: Term, shape: Term, corner: Term, cx: &mut Context) -> 
         ensure(!size.is_below(shape), &fault::OVERHANG, &[size, size], cx);
         // The window is the first one moved if one step to its corner composes beside it.
         let both = compose(modes, pair(mode(shape, ONE, cx), mode(TWO, corner, cx), cx), cx);
-        return (both.first(cx), offset_of(modes, corner, cx));
+        return (both.head(cx), offset_of(modes, corner, cx));
     }
     check_same_rank(shape, items(modes, cx), cx);
     check_same_rank(shape, corner, cx);
@@ -165,11 +165,11 @@ const fn window_of(modes: Term, shape: Term, corner: Term, cx: &mut Context) -> 
         let (part, offset) = window_of(item, extent, at, cx);
         pair(part, offset, cx)
     });
-    (map!(cx, parts, |both| both.first(cx)), fold!(cx, parts, ZERO, |sum, both| plus(sum, unpair(both, cx).1, cx)))
+    (map!(cx, parts, |both| both.head(cx)), fold!(cx, parts, ZERO, |sum, both| plus(sum, unpair(both, cx).1, cx)))
 }
 
 pub(crate) const fn window(subject: Term, shape: Term, corner: Term, cx: &mut Context) -> Term {
-    let (kept, offset) = window_of(layout_in(subject, cx).first(cx), shape, corner, cx);
+    let (kept, offset) = window_of(layout_in(subject, cx).modes(cx), shape, corner, cx);
     part_at(subject, kept, offset, cx)
 }
 
@@ -179,8 +179,8 @@ pub(crate) const fn flat_coordinates(subject: Term, cx: &mut Context) -> Term {
     let count = rank(origin, cx);
     ensure(!ONE.is_below(depth(origin, cx)), &fault::NOT_FLAT_COORDINATES, &[], cx);
     each!(cx, leaves(unswizzled(operand, cx), cx), |leaf| {
-        let stride = leaf.second(cx);
-        let along_one = stride.is_basis() && stride.first(cx).is_integer() && stride.second(cx).is_below(count);
+        let stride = leaf.stride(cx);
+        let along_one = stride.is_basis() && stride.step(cx).is_integer() && stride.axis(cx).is_below(count);
         let flat = if origin.is_tuple() { along_one || stride.is(ZERO) } else { stride.is_integer() };
         ensure(flat, &fault::NOT_FLAT_COORDINATES, &[], cx);
     });

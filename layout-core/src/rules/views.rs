@@ -6,18 +6,18 @@ use super::*;
 /// Exchanges the first two modes.
 pub(crate) const fn transpose(operand: Term, cx: &mut Context) -> Term {
     ensure(ONE.is_below(rank(operand, cx)), &fault::NOT_A_MATRIX, &[], cx);
-    let modes = items(operand.first(cx), cx);
+    let modes = items(operand.modes(cx), cx);
     let (rows, columns) = unpair(modes, cx);
-    like(operand, cons(columns, cons(rows, modes.second(cx).second(cx), cx), cx), cx)
+    like(operand, cons(columns, cons(rows, modes.tail(cx).tail(cx), cx), cx), cx)
 }
 
 /// `modes` moved by `offset`, and how far the pointer moves. Under a swizzle it is the layout that takes the offset.
 pub(crate) const fn moved(original: Term, modes: Term, offset: Term, cx: &mut Context) -> (Term, Term) {
-    if original.second(cx).is_nil() {
+    if original.swizzling(cx).is_nil() {
         return (plain(modes, cx), offset);
     }
-    let (mixer, start) = unpair(original.second(cx), cx);
-    (layout(modes, pair(mixer, start.add(offset, cx), cx), cx), ZERO)
+    let (swizzle, start) = unpair(original.swizzling(cx), cx);
+    (layout(modes, pair(swizzle, start.add(offset, cx), cx), cx), ZERO)
 }
 
 /// The size of each mode that lies under a leaf of `shape`.
@@ -33,12 +33,12 @@ const fn sizes_under(shape: Term, modes: Term, cx: &mut Context) -> Term {
 pub(crate) const fn tile_grid(operand: Term, shape: Term, cx: &mut Context) -> Term {
     // If the divide is lawful, every tile is the first one moved by the offset of its corner.
     logical_divide(operand, shape, cx);
-    make_layout(divide_shape(sizes_under(shape, operand.first(cx), cx), shape, false, cx), cx)
+    make_layout(divide_shape(sizes_under(shape, operand.modes(cx), cx), shape, ROUNDING_UP, cx), cx)
 }
 
 /// The `tile_grid` of two layouts that have the same extents.
 pub(crate) const fn common_grid(operand: Term, shape: Term, other: Term, cx: &mut Context) -> Term {
-    let (sizes, others) = (sizes_under(shape, operand.first(cx), cx), sizes_under(shape, other.first(cx), cx));
+    let (sizes, others) = (sizes_under(shape, operand.modes(cx), cx), sizes_under(shape, other.modes(cx), cx));
     require(compatible(sizes, others, cx), &fault::SHAPES_DIFFER, &[sizes, others], cx);
     logical_divide(other, shape, cx);
     tile_grid(operand, shape, cx)
@@ -73,17 +73,17 @@ const fn is_whole(shape: Term, start: Term, sizes: Term, cx: &mut Context) -> Te
 
 /// The list (whole tile, tile clipped to the layout, offset, whether it is whole) for one tile.
 pub(crate) const fn tile_at(operand: Term, shape: Term, coordinate: Term, cx: &mut Context) -> Term {
-    let counts = extents(tile_grid(operand, shape, cx).first(cx), cx);
-    check_coordinate(coordinate, counts, true, cx);
+    let counts = extents(tile_grid(operand, shape, cx).modes(cx), cx);
+    check_coordinate(coordinate, counts, IN_BOUNDS, cx);
     tile_in_grid(operand, shape, natural(coordinate, counts, cx), cx)
 }
 
 /// `tile_at` for a coordinate of `tile_grid` that has an integer for each leaf. It repeats none of the grid's checks.
 pub(crate) const fn tile_in_grid(operand: Term, shape: Term, place: Term, cx: &mut Context) -> Term {
-    let modes = operand.first(cx);
+    let modes = operand.modes(cx);
     let (sizes, start) = (sizes_under(shape, modes, cx), corner(place, shape, cx));
     let offset = offset_of(if shape.is_tuple() { items(modes, cx) } else { modes }, start, cx);
-    let (whole, shift) = moved(operand, composition(operand, shape, cx).first(cx), offset, cx);
-    let (clipped, _) = moved(operand, composition(operand, clip(shape, start, sizes, cx), cx).first(cx), offset, cx);
+    let (whole, shift) = moved(operand, composition(operand, shape, cx).modes(cx), offset, cx);
+    let (clipped, _) = moved(operand, composition(operand, clip(shape, start, sizes, cx), cx).modes(cx), offset, cx);
     cons(whole, triple(clipped, shift, is_whole(shape, start, sizes, cx), cx), cx)
 }

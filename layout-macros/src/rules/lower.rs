@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use layout_core::__private::ACCESSORS;
 use quote::ToTokens;
 use syn::punctuated::Punctuated;
 use syn::{BinOp, Block, Expr, FnArg, ItemFn, Lit, Macro, Member, Pat, Stmt, Token, UnOp};
@@ -155,10 +156,13 @@ impl Lowering {
             Expr::Call(call) => Ir::Call(call.func.to_token_stream().to_string(), self.arguments(&call.args, scope)),
             // A cell already has the fields of the pair that `parts` returns.
             Expr::MethodCall(call) if call.method == "parts" => self.expr(&call.receiver, scope),
-            Expr::MethodCall(call) => Ir::Method(
-                call.method.to_string(),
-                self.arguments([&*call.receiver].into_iter().chain(&call.args), scope),
-            ),
+            Expr::MethodCall(call) => match ACCESSORS.iter().find(|(name, _)| call.method == name) {
+                Some(&(_, part)) => field(self.expr(&call.receiver, scope), part),
+                None => Ir::Method(
+                    call.method.to_string(),
+                    self.arguments([&*call.receiver].into_iter().chain(&call.args), scope),
+                ),
+            },
             Expr::Tuple(tuple) => Ir::Call("Fields".into(), self.arguments(&tuple.elems, scope)),
             Expr::Field(syn::ExprField { base, member: Member::Unnamed(index), .. }) => {
                 field(self.expr(base, scope), index.index as usize)

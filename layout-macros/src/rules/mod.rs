@@ -10,7 +10,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use layout_core::__private::Op;
 use proc_macro2::TokenStream;
-use quote::{format_ident, quote};
+use quote::{ToTokens, format_ident, quote};
 
 /// A variable. Each binding has its own number.
 type Var = usize;
@@ -69,19 +69,32 @@ impl Ir {
     }
 }
 
+/// The alias for a constant that names `true` or `false`.
+fn boolean(constant: &syn::ItemConst) -> syn::Result<TokenStream> {
+    let name = format_ident!("{}", constant.ident.to_string());
+    let value: syn::LitBool = syn::parse2(constant.expr.to_token_stream())?;
+    Ok(if value.value { quote!(type #name = TRUE;) } else { quote!(type #name = FALSE;) })
+}
+
 /// One `Operation` for each entry of the table of operations, and every rule that those reach.
 pub(crate) fn translate(sources: &[&str]) -> syn::Result<TokenStream> {
     let mut functions = BTreeMap::new();
+    let mut constants = BTreeMap::new();
     for source in sources {
         for item in syn::parse_file(source)?.items {
             if let syn::Item::Fn(function) = item {
                 functions.insert(function.sig.ident.to_string(), function);
+            } else if let syn::Item::Const(constant) = item {
+                constants.insert(constant.ident.to_string(), constant);
             }
         }
     }
     let mut rules = TokenStream::new();
     let mut pending: Vec<String> = Op::ALL.iter().map(|op| op.name().into()).collect();
     while let Some(name) = pending.pop() {
+        if let Some(constant) = constants.remove(&name) {
+            rules.extend(boolean(&constant)?);
+        }
         let Some(function) = functions.remove(&name) else { continue };
         let (parameters, body) = lower::function(&function);
         body.visit(&mut |part| {
@@ -121,7 +134,7 @@ mod tests {
     #[test]
     fn checks_may_use_all_of_rust() {
         let source =
-            "fn size(a: Term, cx: &mut Context) -> Term { let n = [1, 2][0]; while n > 0 {} check(n); a.first(cx) }";
+            "fn size(a: Term, cx: &mut Context) -> Term { let n = [1, 2][0]; while n > 0 {} check(n); a.modes(cx) }";
         assert!(translate(&[source]).unwrap().to_string().contains("methods :: first < V0 >"));
     }
 

@@ -9,6 +9,7 @@
 //! | `true`, `false`, `(a, b)` | typenum's `B1` and `B0`, `Fields<A, B>` | `term.rs` |
 //! | `cons(a, b, cx)`, `ZERO` | `cons<A, B>`, `ZERO` | below |
 //! | `a.mul(b, cx)`, `a.is_nil()` | `methods::mul<A, B>`, `methods::is_nil<A>` | `methods.rs`, on top of `nat.rs` |
+//! | `a.modes(cx)`, `a.tail(cx)` and the other accessors | `methods::first<A>`, `methods::second<A>` | `methods.rs` |
 //! | `if c { x } else { y }` | `C::Pick<X, Y>::Out`, where each branch is a `Thunk` | `term.rs` |
 //! | `fold!(cx, list, start, \|s, item\| ..)` | `List::Fold<Body, Start>`, with a `LoopBody` | `term.rs` |
 //! | a rule | an alias of the same name, and `op::name` if it is an operation | generated |
