@@ -27,39 +27,24 @@ extern crate alloc;
 
 #[macro_use]
 mod term;
-#[macro_use]
-mod context;
 
 pub mod access;
-mod arithmetic;
 #[cfg(feature = "alloc")]
-mod datum;
-#[cfg(feature = "alloc")]
-mod dyn_layout;
+mod dynamic;
 mod error;
-mod fault;
+mod evaluation;
 mod flat;
-#[cfg(feature = "alloc")]
-mod listing;
 mod loops;
 #[cfg(feature = "alloc")]
 mod notation;
-mod op;
-mod plan;
 mod rules;
-mod steps;
 mod swizzle;
-mod text;
-mod validate;
-#[cfg(feature = "alloc")]
-mod value;
-mod verify;
 
 pub use error::{Error, ErrorKind};
 pub use flat::Leaf;
 pub use swizzle::DynSwizzle;
 #[cfg(feature = "alloc")]
-pub use {dyn_layout::DynLayout, notation::eval, value::Value};
+pub use {dynamic::layout::DynLayout, dynamic::value::Value, notation::eval};
 
 /// The most leaves that an operand or a result may have.
 pub const MAX_LEAVES: usize = 64;
@@ -70,9 +55,11 @@ pub const MAX_DEPTH: usize = 16;
 #[doc(hidden)]
 pub mod __private {
     pub use crate::access::typed::check_static;
-    pub use crate::context::Borrow;
     #[cfg(feature = "alloc")]
-    pub use crate::datum::{Datum, layout_from_node};
+    pub use crate::dynamic::datum::{Datum, Witness, layout_from_node};
+    pub use crate::evaluation::op::Op;
+    pub use crate::evaluation::plan::{Node, Plan, execute, refuse_types, write_node};
+    pub use crate::evaluation::text::Report;
     pub use crate::flat::Flat;
     pub use crate::loops::{Block, Loop, MAX_LOOPS, Nest, Outline, RunTimeLeaves, Schedule, Starts, for_each_block};
     pub use crate::loops::{
@@ -81,11 +68,9 @@ pub mod __private {
     #[cfg(feature = "alloc")]
     pub use crate::notation::{Call, Expr, Form, Problem, Token, TokenKind, evaluate, parse};
     #[cfg(feature = "alloc")]
-    pub use crate::notation::{Memory, Refused, Step, Storage, Witness, kind_of, run, trace, width, witness};
-    pub use crate::op::Op;
-    pub use crate::plan::{Node, Plan, execute, refuse_types, write_node};
+    pub use crate::notation::{Memory, Refused, Step, Storage, kind_of, run, trace, width, witness};
     pub use crate::rules::SOURCES;
-    pub use crate::steps::{MAX_INTEGERS, Registers, Steps};
+    pub use crate::term::context::Borrow;
+    pub use crate::term::steps::{MAX_INTEGERS, Registers, Steps};
     pub use crate::term::{ACCESSORS, Kind};
-    pub use crate::text::Report;
 }

@@ -31,7 +31,7 @@ pub fn layout_type(input: TokenStream) -> TokenStream {
 /// The rules of `layout-core`, as functions on types.
 #[proc_macro]
 pub fn type_level_rules(_: TokenStream) -> TokenStream {
-    rules::translate(layout_core::__private::SOURCES).unwrap_or_else(syn::Error::into_compile_error).into()
+    rules::translate(&layout_core::__private::SOURCES.concat()).unwrap_or_else(syn::Error::into_compile_error).into()
 }
 
 /// The first step of `check_at_build!` within `layout-types`.

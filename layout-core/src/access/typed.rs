@@ -3,8 +3,8 @@
 use super::search::search_swizzle;
 use super::walk::{Flaw, Message, Walk, check_counts, write};
 use super::{Access, Banks};
+use crate::evaluation::plan::Node;
 use crate::flat::Flat;
-use crate::plan::Node;
 use crate::term::Kind;
 use crate::{DynSwizzle, ErrorKind, Leaf, MAX_LEAVES};
 

@@ -3,8 +3,8 @@
 use super::request::Request;
 use super::{Access, Banks, Instruction, MAX_ELEMENTS, WARP};
 use crate::ErrorKind;
+use crate::evaluation::text::Text;
 use crate::flat::Flat;
-use crate::text::Text;
 
 pub(super) type Message = Text<512>;
 

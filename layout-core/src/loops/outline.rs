@@ -2,8 +2,8 @@
 
 use core::ops::Range;
 
+use crate::evaluation::plan::Node;
 use crate::flat::Flat;
-use crate::plan::Node;
 use crate::term::Kind;
 use crate::{DynSwizzle, Leaf, MAX_LEAVES};
 

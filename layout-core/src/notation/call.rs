@@ -7,8 +7,8 @@ use core::ops::Range;
 use super::atoms::{self, Named};
 use super::names::{nearest, width};
 use super::{ANY_THREAD, Expr, Form, Problem};
-use crate::op::Op;
-use crate::validate::Param;
+use crate::evaluation::op::Op;
+use crate::rules::validate::Param;
 
 /// Operations that have syntax or CuTe's names instead of their own.
 const UNNAMED: &[Op] = {

@@ -5,11 +5,11 @@ use alloc::vec::Vec;
 use core::ops::Range;
 
 use super::{Call, Expr, Form, Problem};
-use crate::datum::{Datum, Failure};
-use crate::fault::Blame;
-use crate::listing::Listing;
-use crate::op::Op;
-use crate::validate::Param;
+use crate::dynamic::datum::{Datum, Failure};
+use crate::dynamic::listing::Listing;
+use crate::evaluation::op::Op;
+use crate::rules::validate::Param;
+use crate::term::fault::Blame;
 use crate::{ErrorKind, Value};
 
 impl Call<'_> {

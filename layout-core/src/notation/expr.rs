@@ -6,7 +6,7 @@ use core::fmt;
 use core::ops::Range;
 
 use super::{Problem, Storage};
-use crate::datum::Datum;
+use crate::dynamic::datum::Datum;
 
 /// An expression and the place of its tokens.
 #[derive(Clone, Debug)]

@@ -8,6 +8,7 @@ mod lex;
 mod names;
 mod parse;
 mod pasted;
+mod strings;
 mod trace;
 
 use core::fmt;
@@ -19,7 +20,7 @@ pub use expr::{Expr, Form};
 pub use names::width;
 pub use parse::parse;
 pub use pasted::{Memory, Storage};
-pub use trace::{Refused, Step, Witness, kind_of, run, trace, witness};
+pub use trace::{Refused, Step, kind_of, run, trace, witness};
 
 use crate::{Error, ErrorKind, Value};
 

@@ -6,10 +6,10 @@ use alloc::vec::Vec;
 
 use super::pasted::{Storage, read};
 use super::{ANY_THREAD, Call, Expr, Form, Problem, evaluate};
-use crate::datum::Datum;
-use crate::op::Op;
+use crate::dynamic::datum::{Datum, Witness};
+use crate::evaluation::op::Op;
 use crate::term::Kind;
-use crate::{DynLayout, Error, Value};
+use crate::{Error, Value};
 
 /// One part of an expression.
 #[derive(Clone, Debug)]
@@ -113,7 +113,7 @@ fn bits_after(step: &Step) -> Option<u32> {
 /// Applies an operation to values, in the order of its operands.
 pub fn run(op: Op, operands: &[&Value]) -> Result<Value, Error> {
     assert!(op.is_in_notation(), "`{}` trusts its operands", op.name());
-    crate::value::run(op, &data(operands))
+    crate::dynamic::value::run(op, &data(operands))
 }
 
 /// The kind of an atom, a tiling or a swizzle.
@@ -123,19 +123,6 @@ pub fn kind_of(value: &Value) -> Option<Kind> {
         Datum::Swizzle(_) => Some(Kind::Swizzle),
         _ => None,
     }
-}
-
-/// An index at which a refused operation would break its law.
-#[derive(Clone, Debug)]
-pub struct Witness {
-    /// The layout that `index` is an index of.
-    pub of: DynLayout,
-    /// The index.
-    pub index: i64,
-    /// The offset that the law asks for.
-    pub wanted: i64,
-    /// The offset that the result would give.
-    pub found: i64,
 }
 
 /// Where an operation goes wrong, if it is refused and an index shows why.

@@ -13,58 +13,27 @@
 //!
 //! The context comes last in every call, so that calls nest. An operand that was left out is nil.
 
-/// Declares the rule files and keeps their text for the translation.
-macro_rules! rules {
+/// Gives a folder's rules to the others, and keeps their text for the translation.
+macro_rules! rule_files {
     ($($name:ident),*) => {
         $(pub(crate) use $name::*;)*
 
-        /// The source text of the rules.
-        pub const SOURCES: &[&str] = &[$(include_str!(concat!(stringify!($name), ".rs"))),*];
+        pub(super) const FILES: &[&str] = &[$(include_str!(concat!(stringify!($name), ".rs"))),*];
     };
 }
 
-mod bounds;
-mod cast;
-mod coalesce;
-mod complement;
-mod compose;
-mod construct;
-mod coordinates;
-mod inverse;
-mod lists;
-mod measure;
-mod mma;
-mod regroup;
-mod shapes;
-mod swizzles;
+mod algebra;
+mod checks;
 mod tensors;
-mod tiling;
-mod transfer;
-mod views;
 
-rules!(
-    bounds,
-    cast,
-    coalesce,
-    complement,
-    compose,
-    construct,
-    coordinates,
-    inverse,
-    lists,
-    measure,
-    mma,
-    regroup,
-    shapes,
-    swizzles,
-    tensors,
-    tiling,
-    transfer,
-    views
-);
+pub(crate) use algebra::*;
+pub(crate) use checks::*;
+pub(crate) use tensors::*;
 
-use crate::context::{Context, ensure, require, truth};
-use crate::fault;
+/// The source text of the rules, by folder.
+pub const SOURCES: [&[&str]; 3] = [algebra::FILES, checks::FILES, tensors::FILES];
+
+use crate::term::context::{Context, ensure, require, truth};
+use crate::term::fault;
 use crate::term::{KEEP, Kind, NIL, ONE, TWO, Term, ZERO, basis, cons, copies, layout, mode, swizzle};
 use crate::term::{copy_atom, mma_atom, tensor, tiled_copy, tiled_mma};
-use crate::verify;

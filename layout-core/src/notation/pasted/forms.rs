@@ -7,7 +7,7 @@ use core::ops::Range;
 use super::operators::{INDEX, is_arithmetic};
 use super::pointers::{in_elements, stored};
 use super::{Storage, call, integer, template, value_of};
-use crate::datum::Datum;
+use crate::dynamic::datum::Datum;
 use crate::notation::names::{is_among, width};
 use crate::notation::{ANY_THREAD, Expr, Form, Problem};
 use crate::{ErrorKind, MAX_LEAVES};

@@ -17,7 +17,7 @@ pub(super) use statements::read;
 
 use super::{Expr, Form, Problem, evaluate};
 use crate::ErrorKind;
-use crate::datum::Datum;
+use crate::dynamic::datum::Datum;
 
 /// The value of a part, where the reading of the whole depends on it.
 fn value_of(expr: &Expr) -> Result<Datum, Problem> {

@@ -1,7 +1,7 @@
 //! The straight-line program that an operation leaves for run time.
 
+use super::arithmetic::Arithmetic;
 use crate::MAX_LEAVES;
-use crate::arithmetic::Arithmetic;
 use crate::term::{Kind, Term};
 
 /// Steps run in groups of this many, which callers unroll.

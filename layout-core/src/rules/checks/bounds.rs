@@ -4,7 +4,7 @@
 //! They look at what a layout is composed with. The law of composition then carries the proof over to offsets.
 
 use super::*;
-use crate::context::Borrow;
+use crate::term::context::Borrow;
 
 const fn is_view(cx: &Context) -> bool {
     !matches!(cx.borrow, Borrow::None)

@@ -2,8 +2,8 @@
 
 use core::fmt;
 
-use crate::context::{Context, Refusal};
-use crate::op::Op;
+use super::op::Op;
+use crate::term::context::{Context, Refusal};
 use crate::term::{Kind, Term};
 use crate::{Error, ErrorKind};
 

@@ -1,7 +1,7 @@
 //! Arithmetic on terms: done at once on known integers, and recorded as steps on run-time ones.
 
-use crate::context::{Context, Stage};
-use crate::fault;
+use super::context::{Context, Stage};
+use super::fault;
 use crate::term::{Kind, ONE, Term, ZERO};
 
 /// An operation on two integers. Comparisons give 0 or 1.

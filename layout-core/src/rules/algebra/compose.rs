@@ -4,8 +4,8 @@
 //! and the leaves, summed, never carry across a cut, which `check_cuts` establishes.
 
 use super::*;
-use crate::context::Refusal;
-use crate::verify::Doubt;
+use crate::rules::verify::Doubt;
+use crate::term::context::Refusal;
 
 pub(crate) const fn composition(a: Term, b: Term, cx: &mut Context) -> Term {
     if a.is_swizzle() {

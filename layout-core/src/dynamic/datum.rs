@@ -4,15 +4,14 @@ use alloc::boxed::Box;
 use alloc::vec::Vec;
 use core::fmt;
 
-use crate::context::{Context, Stage};
-use crate::fault::Blame;
-use crate::listing::Listing;
-use crate::notation::Witness;
-use crate::op::Op;
-use crate::plan::Node;
+use super::listing::Listing;
+use crate::evaluation::op::Op;
+use crate::evaluation::plan::Node;
+use crate::evaluation::text::{Report, write_term};
 use crate::rules::{make_swizzle, pair, reverse, swizzle_parts, unpair};
+use crate::term::context::{Context, Stage};
+use crate::term::fault::Blame;
 use crate::term::{KEEP, Kind, NIL, Term, basis, cons, layout, mode, tensor};
-use crate::text::{Report, write_term};
 use crate::{DynLayout, Error, Value};
 
 /// Bounds the recursion over tuples that a caller has nested. The limit that users meet is lower.
@@ -62,7 +61,7 @@ impl Datum {
 
     fn load_within(&self, levels: usize, cx: &mut Context) -> Term {
         let Some(levels) = levels.checked_sub(1) else {
-            cx.refuse(&crate::fault::TOO_DEEP, &[]);
+            cx.refuse(&crate::term::fault::TOO_DEEP, &[]);
             return NIL;
         };
         let mixer = |[bits, base, shift]: [i64; 3], cx: &mut Context| {
@@ -151,7 +150,7 @@ impl Datum {
                     error: Error::from(&Report::new(op, &terms, &refusal, &cx)),
                     blame: refusal.fault.blame,
                     culprit: Datum::read(refusal.terms[0], &cx),
-                    witness: refusal.witness.map(|crate::context::Witness { of, index, wanted, found }| {
+                    witness: refusal.witness.map(|crate::term::context::Witness { of, index, wanted, found }| {
                         let of = match Datum::read(of, &cx) {
                             whole @ Datum::Layout { .. } => whole,
                             modes => Datum::Layout { modes: Box::new(modes), swizzling: None },
@@ -210,4 +209,17 @@ pub fn layout_from_node(node: &Node, integers: &[i64]) -> Result<DynLayout, Erro
         (!cx.needs_more_cells()).then(|| Datum::read(term, &cx))
     }
     Value(with_cells!(read(node, integers)).checked()?).try_into()
+}
+
+/// An index at which a refused operation would break its law.
+#[derive(Clone, Debug)]
+pub struct Witness {
+    /// The layout that `index` is an index of.
+    pub of: DynLayout,
+    /// The index.
+    pub index: i64,
+    /// The offset that the law asks for.
+    pub wanted: i64,
+    /// The offset that the result would give.
+    pub found: i64,
 }

@@ -2,12 +2,11 @@
 
 use alloc::vec::Vec;
 use core::ops::Range;
-use core::str::FromStr;
 
-use crate::datum::Datum;
+use super::datum::Datum;
+use super::value::run;
+use crate::evaluation::op::Op;
 use crate::flat::Flat;
-use crate::op::Op;
-use crate::value::run;
 use crate::{DynSwizzle, Error, ErrorKind, Leaf, Value};
 
 /// A layout held as a value: for tools, code generators and text from users.
@@ -361,14 +360,6 @@ impl DynLayout {
     pub(crate) fn flat(&self) -> Result<Flat<'_>, Error> {
         let (swizzle, offset) = self.swizzle().unwrap_or((DynSwizzle::NONE, 0));
         Ok(Flat { leaves: self.leaves()?, swizzle, offset })
-    }
-}
-
-impl FromStr for DynLayout {
-    type Err = Error;
-
-    fn from_str(text: &str) -> Result<Self, Error> {
-        crate::eval(text)?.try_into()
     }
 }
 

@@ -2,12 +2,12 @@
 
 use core::fmt;
 
-use crate::context::{Borrow, Context, MANY_CELLS, Stage};
-use crate::fault;
-use crate::op::Op;
-use crate::steps::{Action, MAX_INTEGERS, Recording, Steps};
+use super::op::Op;
+use super::text::{Report, write_term};
+use crate::term::context::{Borrow, Context, MANY_CELLS, Stage};
+use crate::term::fault;
+use crate::term::steps::{Action, MAX_INTEGERS, Recording, Steps};
 use crate::term::{Kind, NIL, Term, ZERO};
-use crate::text::{Report, write_term};
 
 /// What a type says about a term.
 #[derive(Debug)]

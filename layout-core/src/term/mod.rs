@@ -1,6 +1,14 @@
 //! The one kind of value that the rules compute with, and the loops over lists of it.
+//!
+//! A [`Context`] holds the terms of one operation, and records its run-time steps and its first refusal.
 
-use crate::context::Context;
+pub(crate) mod arithmetic;
+#[macro_use]
+pub(crate) mod context;
+pub(crate) mod fault;
+pub(crate) mod steps;
+
+use crate::term::context::Context;
 
 /// What a term is. The kinds from `List` on are cells: they have two parts, held by the context.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -35,9 +43,9 @@ pub enum Kind {
     Tensor,
     /// The list of an atom's parts, and nothing. The next three have the same form.
     MmaAtom,
-    /// See `rules/mma.rs`.
+    /// See `rules/tensors/mma.rs`.
     TiledMma,
-    /// See `rules/transfer.rs`.
+    /// See `rules/tensors/transfer.rs`.
     CopyAtom,
     /// See there too.
     TiledCopy,
@@ -165,7 +173,7 @@ pub(crate) const fn copies(count: Term, item: Term, cx: &mut Context) -> Term {
     let mut list = NIL;
     let mut left = if count.is_known() { count.payload } else { 0 };
     if left > crate::MAX_LEAVES as i64 {
-        cx.refuse(&crate::fault::TOO_MANY_LEAVES, &[]);
+        cx.refuse(&crate::term::fault::TOO_MANY_LEAVES, &[]);
         return NIL;
     }
     while left > 0 {
@@ -199,10 +207,10 @@ macro_rules! fold {
     }};
 }
 
-/// Folds a list from its last item.
+/// Folds a list from its last item. The rule `reverse` must be in scope.
 macro_rules! fold_back {
     ($cx:ident, $list:expr, $start:expr, |$state:pat_param, $item:pat_param| $body:expr) => {
-        fold!($cx, $crate::rules::reverse($list, $cx), $start, |$state, $item| $body)
+        fold!($cx, reverse($list, $cx), $start, |$state, $item| $body)
     };
 }
 

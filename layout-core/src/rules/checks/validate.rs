@@ -1,8 +1,8 @@
 //! What every operand and every result must satisfy, whatever the operation.
 
-use crate::context::{Context, ensure, require};
-use crate::fault::{self, Fault};
 use crate::rules::{self, check_swizzle, length, unpair, untriple};
+use crate::term::context::{Context, ensure, require};
+use crate::term::fault::{self, Fault};
 use crate::term::{Kind, ONE, Term, ZERO};
 use crate::{MAX_DEPTH, MAX_LEAVES};
 

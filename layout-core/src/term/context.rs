@@ -1,8 +1,8 @@
 //! The state of one operation: its cells, its run-time steps and the first check that failed.
 
-use crate::arithmetic::Arithmetic;
-use crate::fault::{self, Fault};
-use crate::steps::{Action, Recording};
+use super::arithmetic::Arithmetic;
+use super::fault::{self, Fault};
+use super::steps::{Action, Recording};
 use crate::term::{Kind, NIL, ONE, Term, ZERO};
 
 pub(crate) type Cell = (Term, Term);
@@ -15,9 +15,9 @@ pub(crate) const MANY_CELLS: usize = 6144;
 /// Calls `$work` with few cells, and again with many if it returns `None` because they ran out.
 macro_rules! with_cells {
     ($work:ident($($argument:expr),*)) => {
-        match $work::<{ $crate::context::FEW_CELLS }>($($argument),*) {
+        match $work::<{ $crate::term::context::FEW_CELLS }>($($argument),*) {
             Some(result) => result,
-            None => $work::<{ $crate::context::MANY_CELLS }>($($argument),*).expect("the large context reports its own end"),
+            None => $work::<{ $crate::term::context::MANY_CELLS }>($($argument),*).expect("the large context reports its own end"),
         }
     };
 }

@@ -4,8 +4,8 @@ use alloc::vec::Vec;
 use core::fmt;
 use core::hash::{Hash, Hasher};
 
-use crate::datum::Datum;
-use crate::op::Op;
+use super::datum::Datum;
+use crate::evaluation::op::Op;
 use crate::{DynLayout, DynSwizzle, Error, ErrorKind, Value};
 
 /// The most elements that `values` lists.

@@ -2,11 +2,11 @@
 //!
 //! Arithmetic on modes comes first. What it cannot settle is tried on a bounded number of indices.
 
-use crate::context::{Context, Refusal, Witness};
-use crate::fault::{self, Fault};
 use crate::flat::{Flat, Leaf};
 use crate::rules::{swizzle_parts, tree_of, unpair};
 use crate::term::Term;
+use crate::term::context::{Context, Refusal, Witness};
+use crate::term::fault::{self, Fault};
 use crate::{DynSwizzle, MAX_LEAVES};
 
 /// The most indices that are tried one by one.

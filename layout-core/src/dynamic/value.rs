@@ -2,10 +2,9 @@
 
 use alloc::vec::Vec;
 use core::fmt;
-use core::str::FromStr;
 
-use crate::datum::Datum;
-use crate::op::Op;
+use super::datum::Datum;
+use crate::evaluation::op::Op;
 use crate::{DynLayout, Error, ErrorKind};
 
 /// Anything that the notation can write: an integer, a tuple, a tiler, a swizzle, a layout, a tensor or an atom.
@@ -119,14 +118,6 @@ impl Value {
     }
 }
 
-impl FromStr for Value {
-    type Err = Error;
-
-    fn from_str(text: &str) -> Result<Self, Error> {
-        crate::eval(text)
-    }
-}
-
 impl TryFrom<Value> for DynLayout {
     type Error = Error;
 
@@ -177,7 +168,7 @@ macro_rules! from_tuples {
 
 from_tuples!((a: A) (a: A, b: B) (a: A, b: B, c: C) (a: A, b: B, c: C, d: D));
 
-/// `Display`, `Debug` and serde all use the notation.
+/// `Display` and `Debug` both use the notation.
 macro_rules! as_notation {
     ($($type:ty: $datum:tt),*) => {$(
         impl fmt::Display for $type {
@@ -189,20 +180,6 @@ macro_rules! as_notation {
         impl fmt::Debug for $type {
             fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
                 write!(f, "{self}")
-            }
-        }
-
-        #[cfg(feature = "serde")]
-        impl serde::Serialize for $type {
-            fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-                serializer.collect_str(self)
-            }
-        }
-
-        #[cfg(feature = "serde")]
-        impl<'de> serde::Deserialize<'de> for $type {
-            fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-                alloc::string::String::deserialize(deserializer)?.parse().map_err(serde::de::Error::custom)
             }
         }
     )*};

@@ -158,7 +158,7 @@ const fn along(modes: Term, coordinate: Term, cx: &mut Context) -> Term {
 
 /// Changes nothing. It is run for the checks that every result gets, and those that an atom's constructor makes.
 pub(crate) const fn check(operand: Term, cx: &mut Context) -> Term {
-    crate::validate::check_atom(operand, cx);
+    crate::rules::validate::check_atom(operand, cx);
     operand
 }
 

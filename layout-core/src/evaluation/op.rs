@@ -1,9 +1,9 @@
 //! The table of operations: each one's rule, operands and wording.
 
-use crate::context::{Borrow, Context};
 use crate::rules;
+use crate::rules::validate::{Param, check_result};
 use crate::term::Term;
-use crate::validate::{Param, check_result};
+use crate::term::context::{Borrow, Context};
 
 /// An operand's kind, and whether it may be left out.
 pub(crate) type Slot = (Param, bool);
