@@ -52,3 +52,5 @@ pub use layout_types::{View, ViewMut, layout};
 #[cfg(feature = "std")]
 pub use product::{Matrix, Tiling, matmul};
 pub use static_product::Float;
+
+use build_checks::never_called;

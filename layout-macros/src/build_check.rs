@@ -36,7 +36,7 @@ pub(crate) fn straddle(input: TokenStream) -> TokenStream {
 pub(crate) fn expand(input: TokenStream) -> TokenStream {
     let span = Span::call_site().resolved_at(first_span(input.clone()));
     let gives_value = matches!(input.clone().into_iter().next(), Some(TokenTree::Ident(word)) if word == "const");
-    let dead_calls = vec![quote!(crate::build_checks::never_called();); DEAD_CALLS];
+    let dead_calls = vec![quote!(crate::never_called();); DEAD_CALLS];
     let expansion = if gives_value { input } else { quote!(if const { #input; false } { #(#dead_calls)* }) };
     map_spans(expansion, &|_| span)
 }

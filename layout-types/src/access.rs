@@ -8,8 +8,8 @@ pub use layout_core::access::{Access, Banks, Conflict, Sectors};
 pub use layout_core::access::{Padding, Pattern, find_padding, find_swizzle};
 
 use crate::Layout;
-use crate::build_checks::check_type;
 use crate::type_level::Term;
+use crate::type_level::build_checks::check_type;
 
 /// Panics, which in a constant fails the build, unless `access` keeps its vectors whole and has no bank conflict.
 ///

@@ -5,13 +5,13 @@
 use layout_core::Error;
 use typenum::{Const, ToUInt, U256};
 
-use crate::build_checks::check_only_value;
-use crate::call::{Call, Check, or_panic};
-use crate::gate::Outcome;
-use crate::operand::Unchecked;
-use crate::structure::{ModeList, Strided};
-use crate::swizzle::SwizzleType;
+use crate::type_level::build_checks::check_only_value;
+use crate::type_level::call::{Call, Check, or_panic};
+use crate::type_level::gate::Outcome;
+use crate::type_level::operand::Unchecked;
 use crate::type_level::{Digit, Export, InNotation, Nat};
+use crate::values::structure::{ModeList, Strided};
+use crate::values::swizzle::SwizzleType;
 use crate::{Basis, Dyn, Int, Integer, Mode, Modes, Operand, Stride, Swizzle, Swizzled, Tuple};
 
 /// The one value of a static type. It is checked even where the macro has evaluated it, since anyone can call this.

@@ -33,34 +33,18 @@
 #![cfg_attr(docsrs, feature(doc_cfg))]
 
 #[macro_use]
-mod build_checks;
-#[macro_use]
-mod gate;
-#[macro_use]
-mod operand;
+mod type_level;
 
 pub mod access;
 mod algebra;
 pub mod atoms;
-mod call;
-mod coord;
-mod derived;
 mod expansion;
 pub mod functions;
-mod int;
 mod macros;
 pub mod matrix;
-mod modes;
-mod outline;
-mod storage;
-mod structure;
-mod swizzle;
 mod tensor;
-mod tree;
-mod type_level;
+mod values;
 mod view;
-mod walk;
-mod width;
 
 #[cfg(feature = "alloc")]
 pub use layout_core::{DynLayout, Value, eval};
@@ -68,18 +52,20 @@ pub use layout_core::{DynSwizzle, Error, ErrorKind, Leaf, MAX_DEPTH, MAX_LEAVES}
 pub use typenum;
 
 pub use algebra::Layout;
-pub use coord::Coord;
-pub use derived::Derived;
-pub use int::{Basis, Dyn, Int, Integer, Stride};
-pub use modes::{Mode, Modes, Nil};
-pub use operand::{Notation, Operand};
-pub use swizzle::{Swizzle, Swizzled};
+pub use algebra::offsets::Offsets;
+pub use algebra::width::Width;
 pub use tensor::{CoordTensor, Subject, Tensor};
-pub use tree::{Keep, LayoutLeft, LayoutRight, Order, Slicer, Tiler, Tree, Tuple};
+pub use type_level::operand::{Notation, Operand};
+pub use values::coord::Coord;
+pub use values::derived::Derived;
+pub use values::int::{Basis, Dyn, Int, Integer, Stride};
+pub use values::modes::{Mode, Modes, Nil};
+pub use values::swizzle::{Swizzle, Swizzled};
+pub use values::tree::{Keep, LayoutLeft, LayoutRight, Order, Slicer, Tiler, Tree, Tuple};
 pub use view::{Align16, Align32, Align64, Align128};
 pub use view::{Fragment, Tile, View, ViewMut, axpby, copy, copy_if, try_copy, zip_each};
-pub use walk::Offsets;
-pub use width::Width;
+
+use type_level::build_checks::never_called;
 
 /// The type of each operation's result.
 ///
@@ -98,8 +84,8 @@ pub use width::Width;
 /// ```
 pub mod results {
     pub use crate::algebra::SliceAndOffset;
+    pub use crate::algebra::functions::results::*;
     pub use crate::algebra::results::*;
-    pub use crate::functions::results::*;
     pub use crate::tensor::results as tensor;
     pub use crate::view::results::*;
 }

@@ -1,19 +1,25 @@
 //! The `Layout` trait: measures, indexing, and the table of operations.
 
+pub(crate) mod functions;
+pub(crate) mod offsets;
+pub(crate) mod outline;
 #[macro_use]
 mod table;
+pub(crate) mod width;
 
 use core::ops::Range;
 
+use layout_core::__private::refuse_types;
 use layout_core::{Error, ErrorKind};
 
-use crate::build_checks::{check_derivations, check_one_for_each_mode, check_only_value, static_size};
-use crate::call::{Call, or_panic};
-use crate::functions::results::{Cosize, Depth};
-use crate::gate::Outcome;
-use crate::operand::{Describe, detached};
-use crate::structure::{Strided, Structure, with_flat};
+use crate::algebra::functions::results::{Cosize, Depth};
+use crate::type_level::build_checks::{check_derivations, check_only_value, check_type, count};
+use crate::type_level::call::{Call, or_panic};
+use crate::type_level::gate::Outcome;
+use crate::type_level::operand::Describe;
 use crate::type_level::{Export, Term, op};
+use crate::values::structure::detached;
+use crate::values::structure::{Strided, Structure, to_usize, with_flat};
 use crate::{Coord, Int, Offsets, Operand, Order, Slicer, Stride as _, Tiler, Tree, Width};
 
 /// The check that `L` has integer strides, and that `C` has its structure.
@@ -57,12 +63,23 @@ pub(crate) fn span_of(layout: impl Layout) -> Result<Range<i64>, Error> {
     }
 }
 
-/// A count as a `usize`, which on 32-bit targets it may not fit.
-#[inline(always)]
+/// The size of a layout whose extents must be static.
 #[track_caller]
-pub(crate) const fn to_usize(count: i64) -> usize {
-    assert!(usize::BITS >= 64 || count <= usize::MAX as i64, "the count does not fit in a usize");
-    count as usize
+const fn static_size<L: Layout>() -> usize {
+    check_type::<L>();
+    match L::Inner::COUNT {
+        Some(size) => to_usize(size),
+        None => refuse_types("{0} has no static size\nhelp: call `size()` on its value", &[L::Term::NODE]),
+    }
+}
+
+/// Checks that an array of `len` integers has one for each mode of `L`.
+#[track_caller]
+pub(crate) const fn check_one_for_each_mode<L: Layout>(len: usize) {
+    if L::RANK != len {
+        let message = "{0} has {1} modes, but the array has {2} items\nhelp: use an array with one item for each mode";
+        refuse_types(message, &[L::Term::NODE, &count(L::RANK), &count(len)]);
+    }
 }
 
 layout_trait! {
@@ -152,7 +169,7 @@ layout_trait! {
         #[inline(always)]
         fn for_each_leaf(self, mut visit: impl FnMut(usize, layout_core::Leaf)) {
             check_at_build!(Indexing::<Self>::PLAN.accept());
-            crate::structure::visit_leaves(self.inner_modes(), 0, &mut visit);
+            crate::values::structure::visit_leaves(self.inner_modes(), 0, &mut visit);
         }
 
         /// The swizzle, and the offset that is added before it. Without a swizzle, both change nothing.
@@ -264,7 +281,7 @@ layout_trait! {
         #[cfg(feature = "alloc")]
         fn to_dyn(self) -> layout_core::DynLayout {
             let buffer = &mut [0; layout_core::__private::MAX_INTEGERS];
-            let integers = crate::operand::integers_of(self, buffer).expect("a layout's integers are within the limits");
+            let integers = crate::type_level::operand::integers_of(self, buffer).expect("a layout's integers are within the limits");
             layout_core::__private::layout_from_node(Self::Term::NODE, integers).expect("a layout is valid")
         }
 

@@ -2,9 +2,9 @@
 
 use super::*;
 use crate::Width;
-use crate::algebra::to_usize;
-use crate::structure::{Strided, Structure};
 use crate::tensor::{Reshaped, Reshaping};
+use crate::values::structure::to_usize;
+use crate::values::structure::{Strided, Structure};
 
 kind! {
     /// One copy instruction: its threads, and for the source and the destination the layout from (thread, value) to

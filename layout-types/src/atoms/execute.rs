@@ -6,10 +6,10 @@ use core::ops::{Add, Mul};
 use layout_core::__private::refuse_types;
 
 use super::*;
-use crate::algebra::to_usize;
-use crate::build_checks::count;
 use crate::functions::{make_identity_tensor, make_layout};
-use crate::structure::{Strided, Structure};
+use crate::type_level::build_checks::count;
+use crate::values::structure::to_usize;
+use crate::values::structure::{Strided, Structure};
 use crate::{Fragment, View, ViewMut};
 
 /// The (lane, value) that holds `index` in a layout from (lane, value). Of lanes that share it, this is the first.

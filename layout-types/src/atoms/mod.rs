@@ -127,10 +127,10 @@ pub use copy::*;
 pub use mma::*;
 pub use simt::{SimtEpilogue, SimtTileIterator};
 
-use crate::call::Call;
-use crate::gate::Outcome;
-use crate::operand::Describe;
 use crate::tensor::{Part, Parting, part, try_part};
+use crate::type_level::call::Call;
+use crate::type_level::gate::Outcome;
+use crate::type_level::operand::Describe;
 use crate::type_level::{Export, Term, op};
 use crate::{Int, Layout, Operand, Tensor, Tiler};
 

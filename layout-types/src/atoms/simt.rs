@@ -4,11 +4,11 @@ use layout_core::__private::{Node, refuse_types};
 use layout_core::ErrorKind;
 
 use super::*;
-use crate::call::or_panic;
-use crate::functions::results::MakeLayout;
+use crate::algebra::functions::results::MakeLayout;
 use crate::functions::{try_make_layout, try_size, try_with_stride};
-use crate::structure::Strided;
 use crate::tensor::ThreadCount;
+use crate::type_level::call::or_panic;
+use crate::values::structure::Strided;
 use crate::{Coord, Dyn, Fragment, Keep, Stride, View, ViewMut, try_copy};
 
 /// The number of accesses by which a row of shared memory is padded, as in CUTLASS.

@@ -7,15 +7,16 @@ use layout_core::__private::{Node, bounds_by_axis, refuse_types};
 
 use super::{Placed, Sealed, Tensor};
 use crate::algebra::Indexing;
-use crate::build_checks::count;
-use crate::call::Call;
-use crate::gate::Outcome;
-use crate::operand::{Describe, detached};
-use crate::outline::{outline_of, try_outline_of};
-use crate::storage::Storage;
-use crate::structure::{Strided, leaves_of};
+use crate::algebra::outline::{outline_of, try_outline_of};
+use crate::type_level::build_checks::count;
+use crate::type_level::call::Call;
+use crate::type_level::gate::Outcome;
+use crate::type_level::operand::Describe;
+use crate::type_level::storage::Storage;
 use crate::type_level::{Export, Operation, Term, op, tensor};
-use crate::walk::Walk;
+use crate::values::structure::detached;
+use crate::values::structure::{Strided, leaves_of};
+use crate::values::walk::Walk;
 use crate::{Layout, Offsets, Slicer, Tree};
 
 /// A tensor whose element at `c` is `origin + layout(c)`: an offset, or with basis strides a coordinate.

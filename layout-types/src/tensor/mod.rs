@@ -13,9 +13,9 @@ pub(crate) use coordinates::check_flat;
 pub use coordinates::{CoordTensor, make_identity_tensor, make_tensor};
 pub use subject::{Subject, composition, flat_divide, logical_divide, tiled_divide, with_shape, zipped_divide};
 
-use crate::call::Call;
-use crate::gate::Outcome;
-use crate::operand::Describe;
+use crate::type_level::call::Call;
+use crate::type_level::gate::Outcome;
+use crate::type_level::operand::Describe;
 use crate::type_level::{Export, Operation, Term, op};
 use crate::{Fragment, Int, Layout, Slicer, Stride, Tiler, Tree};
 

@@ -1,9 +1,9 @@
 //! The free functions that take a layout or a tensor alike.
 
 use super::Tensor;
-use crate::call::Call;
-use crate::structure::Structure;
+use crate::type_level::call::Call;
 use crate::type_level::{Operation, op};
+use crate::values::structure::Structure;
 use crate::{CoordTensor, Layout, Tiler, Tree, View, ViewMut};
 
 /// What [`composition`] and the divides take as functions: a [`Layout`](trait@Layout) or a [`Tensor`]. This trait is

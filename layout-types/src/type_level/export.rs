@@ -8,8 +8,8 @@ use typenum::{B0, B1, U0};
 use super::term::Tag;
 use super::{Cell, Digit, Fields, Known, Nat, Symbol, Term, tag};
 use crate::atoms::{CopyAtom, MmaAtom, TiledCopy, TiledMma};
-use crate::structure::{ModeList, Strided};
-use crate::swizzle::SwizzleType;
+use crate::values::structure::{ModeList, Strided};
+use crate::values::swizzle::SwizzleType;
 use crate::{
     Basis, CoordTensor, Dyn, Int, Keep, Layout, LayoutLeft, LayoutRight, Mode, Modes, Nil, Operand, Stride, Swizzle,
     Swizzled, Tree, Tuple,

@@ -28,9 +28,18 @@
 
 #![allow(non_camel_case_types, missing_docs, clippy::upper_case_acronyms, clippy::type_complexity)]
 
+#[macro_use]
+pub(crate) mod build_checks;
+#[macro_use]
+pub(crate) mod gate;
+#[macro_use]
+pub(crate) mod operand;
+
+pub(crate) mod call;
 mod export;
 mod methods;
 mod nat;
+pub(crate) mod storage;
 mod term;
 
 use layout_core::__private::{Borrow, Op};

@@ -7,9 +7,9 @@
 
 use typenum::{B0, B1, Bit, NInt, U1, UInt, UTerm, Unsigned};
 
+use super::storage::{Halves, Storage};
 use super::{Known, Term, cons};
 use crate::Int;
-use crate::storage::{Halves, Storage};
 
 /// A binary digit, which also serves as a truth value.
 pub trait Digit: Bit + Term {

@@ -6,8 +6,8 @@ use layout_core::Leaf;
 
 use super::{View, ViewMut};
 use crate::algebra::{Indexing, IndexingWithin, offset_of};
-use crate::operand::detached;
-use crate::structure::{Structure, with_flat};
+use crate::values::structure::detached;
+use crate::values::structure::{Structure, with_flat};
 use crate::{Coord, Layout, Offsets};
 
 #[cold]

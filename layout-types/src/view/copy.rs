@@ -9,10 +9,10 @@ use super::fragment::check_fragment_like;
 use super::nest::visit_pairs;
 use super::pairs::Assign;
 use super::{View, ViewMut};
-use crate::call::or_panic;
-use crate::operand::detached;
-use crate::structure::Strided;
 use crate::type_level::Term;
+use crate::type_level::call::or_panic;
+use crate::values::structure::Strided;
+use crate::values::structure::detached;
 use crate::{Fragment, Layout};
 
 /// Fails the build if both sizes are static, and differ.

@@ -4,8 +4,8 @@ use super::ViewMut;
 use super::nest::visit_each;
 use super::pairs::with_exclusive_apart;
 use crate::Layout;
-use crate::build_checks::check_one_for_each_mode;
-use crate::structure::Strided;
+use crate::algebra::check_one_for_each_mode;
+use crate::values::structure::Strided;
 
 impl<T, L: Layout> ViewMut<'_, T, L> {
     /// Sets every element. See [`as_view`](Self::as_view) for an example.

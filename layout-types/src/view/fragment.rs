@@ -6,13 +6,13 @@ use core::ops::{Index, IndexMut};
 use layout_core::__private::{Footprint, Node, refuse_types};
 
 use super::{View, ViewMut};
+use crate::algebra::functions::results::Cosize;
+use crate::algebra::outline::try_outline_of;
 use crate::algebra::{Indexing, IndexingWithin};
-use crate::call::{Call, Check};
-use crate::functions::results::Cosize;
-use crate::outline::try_outline_of;
-use crate::storage::{Array, Storage};
-use crate::structure::Strided;
+use crate::type_level::call::{Call, Check};
+use crate::type_level::storage::{Array, Storage};
 use crate::type_level::{Nat, Term, op};
+use crate::values::structure::Strided;
 use crate::{Coord, Int, Layout};
 
 /// An array with a static layout, held by value. Indexed by constants, a small one stays in registers.

@@ -12,14 +12,14 @@ use super::copy::check_sizes;
 use super::nest::{Pairing, Unswizzled, planned_loops, visit_nest};
 use super::pairs::{Assign, Pairs};
 use super::{View, ViewMut};
-use crate::build_checks::count;
-use crate::call::or_panic;
-use crate::operand::Describe;
-use crate::outline::outline_of;
-use crate::storage::Storage;
-use crate::structure::{Strided, leaves_of};
+use crate::algebra::outline::outline_of;
 use crate::tensor::check_flat;
 use crate::type_level::Term;
+use crate::type_level::build_checks::count;
+use crate::type_level::call::or_panic;
+use crate::type_level::operand::Describe;
+use crate::type_level::storage::Storage;
+use crate::values::structure::{Strided, leaves_of};
 use crate::{CoordTensor, Layout, Tree};
 
 /// Up to this size, testing each element of a tile is quicker than planning its loops at run time.

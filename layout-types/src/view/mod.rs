@@ -34,8 +34,8 @@ pub use parts::{Tile, results};
 
 use crate::Layout;
 use crate::algebra::{Indexing, span_of};
-use crate::operand::detached;
-use crate::structure::with_flat;
+use crate::values::structure::detached;
+use crate::values::structure::with_flat;
 
 /// A slice, read through a layout.
 ///

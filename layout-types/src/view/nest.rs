@@ -13,9 +13,9 @@ use layout_core::{Error, Leaf};
 use super::copy::check_sizes;
 use super::pairs::{Pairs, Visit};
 use super::{View, ViewMut};
-use crate::outline::outline_of;
-use crate::storage::Storage;
-use crate::structure::leaves_of;
+use crate::algebra::outline::outline_of;
+use crate::type_level::storage::Storage;
+use crate::values::structure::leaves_of;
 use crate::{Layout, Nil};
 
 /// A source's and a target's layout types, with the loop nest that is planned for them.

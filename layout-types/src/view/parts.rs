@@ -6,13 +6,13 @@ use layout_core::Error;
 
 use super::{View, ViewMut};
 use crate::algebra::check_cast;
-use crate::build_checks::check_derivations;
-use crate::call::Call;
-use crate::gate::Outcome;
-use crate::structure::Structure;
 use crate::tensor::{self, Parting, Sealed};
+use crate::type_level::build_checks::check_derivations;
+use crate::type_level::call::Call;
+use crate::type_level::gate::Outcome;
 use crate::type_level::{Export, Operation, Reading, Term, Writing, op};
-use crate::walk::Walk;
+use crate::values::structure::Structure;
+use crate::values::walk::Walk;
 use crate::{Dyn, Layout, Slicer, Stride, Tensor, Tree};
 use results::{ClippedTile, Transposed, ViewSlice, WholeTile};
 

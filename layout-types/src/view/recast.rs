@@ -7,9 +7,9 @@ use layout_core::__private::{Node, refuse_types};
 use layout_core::{Error, ErrorKind};
 
 use super::{View, ViewMut};
-use crate::call::{Call, or_panic};
-use crate::operand::Describe;
 use crate::results::Recast;
+use crate::type_level::call::{Call, or_panic};
+use crate::type_level::operand::Describe;
 use crate::type_level::{Reading, Term, op};
 use crate::{Int, Layout, Width};
 

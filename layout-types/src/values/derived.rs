@@ -4,11 +4,11 @@ use core::hash::{Hash, Hasher};
 
 use layout_core::DynSwizzle;
 
-use crate::call::Call;
-use crate::gate::Outcome;
-use crate::operand::{Describe, Unchecked};
-use crate::structure::Structure;
-use crate::tree::is;
+use super::structure::Structure;
+use super::tree::is;
+use crate::type_level::call::Call;
+use crate::type_level::gate::Outcome;
+use crate::type_level::operand::{Describe, Unchecked};
 use crate::type_level::{Export, Operation};
 
 type Plain<Op, A, B, C> = <Outcome<Op, A, B, C> as Export>::AsLayout;

@@ -2,13 +2,11 @@
 
 use layout_core::DynSwizzle;
 
-use crate::call::Call;
-use crate::gate::Outcome;
-use crate::operand::Describe;
-use crate::structure::{Strided, Structure};
-use crate::tree::is;
-use crate::type_level::{Export, NIL, cons, layout, op, swizzle};
-use crate::{Int, Layout};
+use super::structure::{Strided, Structure};
+use super::tree::is;
+use crate::Int;
+use crate::type_level::operand::Describe;
+use crate::type_level::{NIL, cons, layout, swizzle};
 
 /// `Sw<Bits,Base,Shift>`: xors the `Bits` bits from bit `Base + Shift` into those from bit `Base`. With a negative
 /// `Shift`, the lower field is xored into the upper.
@@ -41,21 +39,11 @@ impl<Bits: Int, Base: Int, Shift: Int> Describe for Swizzle<Bits, Base, Shift> {
     fields!([Self(bits, base, shift)] bits: Bits, base: Base, shift: Shift);
 }
 
-type Over<S, L> = <Outcome<op::composition, S, L> as Export>::AsLayout;
-
 impl<Bits: Int, Base: Int, Shift: Int> Swizzle<Bits, Base, Shift> {
     /// The swizzled offset. **Law:** applying a swizzle twice changes nothing.
     #[inline(always)]
     pub fn apply(self, offset: i64) -> i64 {
         Self::NUMBERS.expect("a swizzle is checked when it is made").apply(offset)
-    }
-
-    /// `self o 0 o layout`. **Refused** if `layout` has a swizzle already.
-    #[inline(always)]
-    #[track_caller]
-    pub fn composition<L: Layout>(self, layout: L) -> Over<Self, L> {
-        check_at_build!(Call::<op::composition, Self, L, (), Over<Self, L>>::PLAN.accept());
-        Call::<op::composition, _, _, _, _>::run(self, layout, ())
     }
 }
 

@@ -6,9 +6,9 @@ use core::hash::Hash;
 use layout_core::{Error, ErrorKind};
 use typenum::{B0, B1, NInt, NonZero, UInt, UTerm};
 
+use super::tree::integer_leaf;
 use crate::Tree;
-use crate::operand::{Describe, Unchecked};
-use crate::tree::integer_leaf;
+use crate::type_level::operand::{Describe, Unchecked};
 use crate::type_level::{Known, Nat, RUN_TIME, basis};
 
 /// What a mode can step by: an [`Int`] or a [`Basis`]. This trait is sealed.
@@ -208,7 +208,7 @@ macro_rules! primitives {
             }
         }
 
-        crate::coord::index!([] $type, |index| index as i64, <$type>::MIN != 0);
+        crate::values::coord::index!([] $type, |index| index as i64, <$type>::MIN != 0);
     )*};
 }
 

@@ -1,7 +1,7 @@
 //! Tuples and markers, and the traits that say where each may be used.
 
-use crate::operand::Describe;
-use crate::structure::Strided;
+use super::structure::Strided;
+use crate::type_level::operand::Describe;
 use crate::type_level::{NIL, Symbol, cons, tag};
 use crate::{Coord, Operand};
 
@@ -67,7 +67,7 @@ pub trait Order: Operand {}
 
 /// Implements marker traits. Errors do not list the impls, which would show typenum's nests.
 macro_rules! is {
-    ($generics:tt $type:ty: $($marker:ident),*) => { $($crate::tree::is!(@one $generics $type: $marker);)* };
+    ($generics:tt $type:ty: $($marker:ident),*) => { $($crate::values::tree::is!(@one $generics $type: $marker);)* };
     (@one [$($generics:tt)*] $type:ty: $marker:ident) => {
         #[diagnostic::do_not_recommend]
         impl<$($generics)*> $crate::$marker for $type {}
@@ -77,8 +77,8 @@ macro_rules! is {
 /// Makes a `Stride` a tree.
 macro_rules! integer_leaf {
     ($generics:tt $type:ty) => {
-        $crate::tree::is!($generics $type: Tree, Tiler, Slicer, Order);
-        $crate::coord::index!($generics $type, |index| index.value(), true);
+        $crate::values::tree::is!($generics $type: Tree, Tiler, Slicer, Order);
+        $crate::values::coord::index!($generics $type, |index| index.value(), true);
     };
 }
 

@@ -12,7 +12,7 @@ use core::marker::PhantomData;
 use layout_core::__private::{Borrow, MAX_INTEGERS, Node, Op, Plan, Registers, Report, execute};
 use layout_core::Error;
 
-use crate::operand::{Describe, integers_of};
+use super::operand::{Describe, integers_of};
 use crate::type_level::{Operation, Term, op};
 
 /// Evaluates `$body` with a copy of the run-time integers of the operands `A`, `B` and `C`. Passing the operands

@@ -4,11 +4,11 @@ use layout_core::__private::Node;
 use layout_core::Leaf;
 use typenum::{B0, U0, U1};
 
-use crate::operand::Describe;
-use crate::structure::{ModeList, Strided, Structure};
-use crate::tree::is;
+use super::structure::{ModeList, Strided, Structure};
+use super::tree::is;
+use super::walk::Position;
+use crate::type_level::operand::Describe;
 use crate::type_level::{NIL, Nat, Term, cons, layout, mode};
-use crate::walk::Position;
 use crate::{Dyn, Int, Stride, Tuple};
 
 /// The layout `Extent:Step`, and a leaf of every other.

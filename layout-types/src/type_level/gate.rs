@@ -10,7 +10,7 @@
 //! For a concrete leaf, `Ready<G>` is `G`. So with only such leaves the chain collapses to `Open`, whose `Run` is the
 //! rule. One generic leaf leaves the chain stuck, and the compiler stops there at no cost.
 
-use crate::operand::Describe;
+use super::operand::Describe;
 use crate::type_level::{Operation, Term};
 
 /// `Open`, or a chain of `Ready`s that is stuck on a generic leaf.
@@ -31,9 +31,9 @@ pub type Outcome<Op, A, B = (), C = ()> = <B as Describe>::Between<Op, A, C>;
 /// `Ready` and `Between` for a `Describe` impl whose parts have the given types. A leaf has none.
 macro_rules! gate {
     ($($part:ty),*) => {
-        type Ready<G: $crate::gate::Gate> = gate!(@chain G $(, $part)*);
+        type Ready<G: $crate::type_level::gate::Gate> = gate!(@chain G $(, $part)*);
         type Between<Rule: $crate::type_level::Operation, Before: Describe, After: Describe> =
-            <Before::Ready<After::Ready<Self::Ready<$crate::gate::Open>>> as $crate::gate::Gate>::Run<Rule, Before, Self, After>;
+            <Before::Ready<After::Ready<Self::Ready<$crate::type_level::gate::Open>>> as $crate::type_level::gate::Gate>::Run<Rule, Before, Self, After>;
     };
     (@chain $gate:ty) => { $gate };
     (@chain $gate:ty, $first:ty $(, $rest:ty)*) => { <$first as Describe>::Ready<gate!(@chain $gate $(, $rest)*)> };

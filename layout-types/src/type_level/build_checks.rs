@@ -5,10 +5,8 @@
 
 use layout_core::__private::{Node, refuse_types};
 
-use crate::Layout;
-use crate::call::Check;
-use crate::operand::Describe;
-use crate::structure::Strided;
+use super::call::Check;
+use super::operand::Describe;
 use crate::type_level::Term;
 
 /// A statement that runs a `const` check when its function is instantiated. Within another macro, that function
@@ -51,24 +49,5 @@ pub const fn check_only_value<T: Describe>() {
         let message = "the type {0} has run-time integers, so it has no value of its own\n\
                        help: make a value with `layout!`";
         refuse_types(message, &[T::Term::NODE]);
-    }
-}
-
-/// The size of a layout whose extents must be static.
-#[track_caller]
-pub const fn static_size<L: Layout>() -> usize {
-    check_type::<L>();
-    match L::Inner::COUNT {
-        Some(size) => crate::algebra::to_usize(size),
-        None => refuse_types("{0} has no static size\nhelp: call `size()` on its value", &[L::Term::NODE]),
-    }
-}
-
-/// Checks that an array of `len` integers has one for each mode of `L`.
-#[track_caller]
-pub const fn check_one_for_each_mode<L: Layout>(len: usize) {
-    if L::RANK != len {
-        let message = "{0} has {1} modes, but the array has {2} items\nhelp: use an array with one item for each mode";
-        refuse_types(message, &[L::Term::NODE, &count(L::RANK), &count(len)]);
     }
 }

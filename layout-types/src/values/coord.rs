@@ -1,6 +1,6 @@
 //! Coordinates, and the arithmetic that turns one into an offset.
 
-use crate::structure::Strided;
+use super::structure::Strided;
 use crate::{Operand, Tuple};
 
 /// An index, or a tuple or short array with a coordinate for each mode. Any primitive integer will do. This trait is sealed.
@@ -37,13 +37,13 @@ macro_rules! index {
         #[diagnostic::do_not_recommend]
         impl<$($generics)*> $crate::Coord for $type {
             #[inline(always)]
-            fn offset_in<L: $crate::structure::Strided>(self, layout: L) -> i64 {
+            fn offset_in<L: $crate::values::structure::Strided>(self, layout: L) -> i64 {
                 let $index = self;
                 layout.offset_of_index::<{ $signed }>($value)
             }
 
             #[inline(always)]
-            fn lies_in<L: $crate::structure::Strided>(self, layout: L) -> bool {
+            fn lies_in<L: $crate::values::structure::Strided>(self, layout: L) -> bool {
                 let $index = self;
                 ($value as u64) < layout.count() as u64
             }

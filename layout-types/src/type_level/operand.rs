@@ -4,7 +4,7 @@ use core::fmt;
 
 use layout_core::__private::{MAX_INTEGERS, write_node};
 
-use crate::gate::Gate;
+use super::gate::Gate;
 use crate::type_level::{Operation, Term};
 
 /// A typed value of the notation: an integer, a tuple, a tiler, a swizzle or a layout. This trait is sealed.
@@ -43,15 +43,6 @@ impl<T: Operand> fmt::Display for Notation<T> {
 pub(crate) fn integers_of<T: Describe>(value: T, buffer: &mut [i64]) -> Option<&[i64]> {
     let integers = buffer.get_mut(..T::INTEGERS)?;
     value.store_integers(integers).then_some(integers)
-}
-
-/// The same layout, put together anew. A cold function that is given the original keeps it in memory on the hot path too.
-#[cfg_attr(not(debug_assertions), inline(always))]
-#[cfg_attr(debug_assertions, inline)]
-pub(crate) fn detached<L: crate::Layout>(layout: L) -> L {
-    let mut integers = [0; MAX_INTEGERS];
-    layout.store_integers(&mut integers);
-    L::load_integers(&integers).value
 }
 
 /// A value that may be invalid, such as a layout with a negative extent. Only this crate can take it out.
@@ -98,9 +89,9 @@ pub trait Describe: Copy + Send + Sync + 'static {
 macro_rules! fields {
     ([$($build:tt)*] $($field:ident: $type:ty),*) => {
         gate!($($type),*);
-        const ZEROED: $crate::operand::Unchecked<Self> = {
+        const ZEROED: $crate::type_level::operand::Unchecked<Self> = {
             $(let $field = <$type>::ZEROED.value;)*
-            $crate::operand::Unchecked { value: $($build)* }
+            $crate::type_level::operand::Unchecked { value: $($build)* }
         };
         const INTEGERS: usize = 0 $(+ <$type>::INTEGERS)*;
 
@@ -117,13 +108,13 @@ macro_rules! fields {
 
         #[inline(always)]
         #[allow(unused_assignments)]
-        fn load_integers(integers: &[i64]) -> $crate::operand::Unchecked<Self> {
+        fn load_integers(integers: &[i64]) -> $crate::type_level::operand::Unchecked<Self> {
             let mut start = 0;
             $(
                 let $field = <$type>::load_integers(&integers[start..]).value;
                 start += <$type>::INTEGERS;
             )*
-            $crate::operand::Unchecked { value: $($build)* }
+            $crate::type_level::operand::Unchecked { value: $($build)* }
         }
     };
 }
@@ -138,7 +129,8 @@ macro_rules! derivations {
 /// `ZEROED` for a leaf.
 macro_rules! zeroed {
     ($value:expr) => {
-        const ZEROED: $crate::operand::Unchecked<Self> = $crate::operand::Unchecked { value: $value };
+        const ZEROED: $crate::type_level::operand::Unchecked<Self> =
+            $crate::type_level::operand::Unchecked { value: $value };
     };
 }
 
@@ -162,7 +154,7 @@ macro_rules! notated {
         impl<$($generics)*> Default for $type {
             #[inline(always)]
             fn default() -> Self {
-                check_at_build!(crate::build_checks::check_only_value::<Self>());
+                check_at_build!(crate::type_level::build_checks::check_only_value::<Self>());
                 <Self as Describe>::ZEROED.value
             }
         }

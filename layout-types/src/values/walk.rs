@@ -1,10 +1,8 @@
 //! Going through a layout's indices in order, by counting instead of dividing.
 
-use core::iter::FusedIterator;
-
-use crate::operand::Describe;
-use crate::structure::Strided;
-use crate::{Layout, Stride};
+use super::structure::{Strided, to_usize};
+use crate::Stride;
+use crate::type_level::operand::Describe;
 
 /// What strides add up to: an offset, a coordinate, or `()` if only the counters matter.
 pub trait Position: Copy {
@@ -44,7 +42,7 @@ impl<L: Strided, P: Position> Walk<L, P> {
     /// `start` is the position of index 0.
     #[inline(always)]
     pub(crate) fn new(modes: L, start: P) -> Self {
-        Self { modes, counter: L::Counter::ZEROED.value, position: start, left: modes.size() }
+        Self { modes, counter: L::Counter::ZEROED.value, position: start, left: to_usize(modes.count()) }
     }
 }
 
@@ -67,7 +65,7 @@ impl<L: Strided, P: Position> Iterator for Walk<L, P> {
     /// From the first index, this is one plain loop for each leaf, which the compiler can unroll and vectorise.
     #[inline(always)]
     fn fold<B, F: FnMut(B, Self::Item) -> B>(mut self, mut state: B, mut step: F) -> B {
-        if self.left > 0 && self.left == self.modes.size() {
+        if self.left > 0 && self.left == to_usize(self.modes.count()) {
             return self.modes.fold_walk(self.position, state, &mut |state, at, position| step(state, (at, position)));
         }
         for item in &mut self {
@@ -78,42 +76,3 @@ impl<L: Strided, P: Position> Iterator for Walk<L, P> {
 }
 
 impl<L: Strided, P: Position> ExactSizeIterator for Walk<L, P> {}
-
-/// A layout's offsets in the order of its indices, found by counting instead of dividing.
-///
-/// ```
-/// use layout_types::prelude::*;
-///
-/// assert!(layout!((2, 3):(3, 1)).offsets().eq([0, 3, 1, 4, 2, 5]));
-/// ```
-#[derive(Clone)]
-pub struct Offsets<L: Layout>(Walk<L::Inner, i64>);
-
-impl<L: Layout> Offsets<L> {
-    #[inline]
-    pub(crate) fn new(layout: L) -> Self {
-        Self(Walk::new(layout.inner_modes(), layout.swizzle_offset()))
-    }
-}
-
-impl<L: Layout> Iterator for Offsets<L> {
-    type Item = i64;
-
-    #[inline]
-    fn next(&mut self) -> Option<i64> {
-        self.0.next().map(|(_, offset)| L::swizzle_numbers().apply(offset))
-    }
-
-    #[inline]
-    fn size_hint(&self) -> (usize, Option<usize>) {
-        self.0.size_hint()
-    }
-
-    #[inline(always)]
-    fn fold<B, F: FnMut(B, i64) -> B>(self, state: B, mut step: F) -> B {
-        self.0.fold(state, |state, (_, offset)| step(state, L::swizzle_numbers().apply(offset)))
-    }
-}
-
-impl<L: Layout> ExactSizeIterator for Offsets<L> {}
-impl<L: Layout> FusedIterator for Offsets<L> {}

@@ -5,13 +5,13 @@
 use core::fmt::{Debug, Display};
 use core::hash::Hash;
 
-use layout_core::__private::Flat;
+use layout_core::__private::{Flat, MAX_INTEGERS};
 use layout_core::{DynSwizzle, Leaf};
 use typenum::Unsigned;
 
-use crate::storage::{Array, Storage};
+use super::walk::Position;
+use crate::type_level::storage::{Array, Storage};
 use crate::type_level::{Nat, Term};
-use crate::walk::Position;
 use crate::{Tiler, Tree};
 
 /// Every layout is `swizzle o offset o modes`. Whatever has this trait is a `Layout`, which seals that one.
@@ -77,7 +77,7 @@ pub trait Strided: Structure {
     #[inline(always)]
     fn write_extents(self, extents: &mut [usize]) {
         if let (true, [extent, others @ ..]) = (Self::MODES > 0, extents) {
-            *extent = crate::algebra::to_usize(self.head_mode().count());
+            *extent = to_usize(self.head_mode().count());
             self.other_modes().write_extents(others);
         }
     }
@@ -119,4 +119,21 @@ pub(crate) fn visit_leaves<L: Strided>(modes: L, first: usize, visit: &mut impl 
         leaves_of(modes.head_mode()).as_slice().iter().for_each(|&leaf| visit(first, leaf));
         visit_leaves(modes.other_modes(), first + 1, visit);
     }
+}
+
+/// A count as a `usize`, which on 32-bit targets it may not fit.
+#[inline(always)]
+#[track_caller]
+pub(crate) const fn to_usize(count: i64) -> usize {
+    assert!(usize::BITS >= 64 || count <= usize::MAX as i64, "the count does not fit in a usize");
+    count as usize
+}
+
+/// The same layout, put together anew. A cold function that is given the original keeps it in memory on the hot path too.
+#[cfg_attr(not(debug_assertions), inline(always))]
+#[cfg_attr(debug_assertions, inline)]
+pub(crate) fn detached<L: Structure>(layout: L) -> L {
+    let mut integers = [0; MAX_INTEGERS];
+    layout.store_integers(&mut integers);
+    L::load_integers(&integers).value
 }
