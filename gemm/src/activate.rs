@@ -1,25 +1,57 @@
 //! The activations, on the CPU.
 
-#![allow(unsafe_code)]
-
-use core::f32::consts::LOG2_E;
 use core::f64::consts::FRAC_1_SQRT_2;
 
-use crate::Activation;
-use crate::simd::Floats;
+use layout_kernel::simd::maths::{self, GELU_TANH};
+use layout_kernel::simd::{Scalar, Simd};
 
-/// `2 * sqrt(2 / pi)`, and that times 0.044715: the tanh form of GELU is `x * sigmoid(x * (TANH[0] + TANH[1] * x^2))`.
-const TANH: [f64; 2] = [1.595_769_121_605_730_8, 0.071_354_816_272_600_25];
+use crate::Activation;
+
+/// A type of accumulator, with its activations.
+pub(crate) trait Activate: Scalar {
+    /// An element's result does not depend on its place in the slice.
+    fn activate<S: Simd>(simd: S, values: &mut [Self], activation: Activation);
+}
+
+impl Activate for f32 {
+    #[inline(always)]
+    fn activate<S: Simd>(simd: S, values: &mut [Self], activation: Activation) {
+        match activation {
+            Activation::Identity => {}
+            Activation::Relu => maths::relu_in_place(simd.floats(), values),
+            Activation::Gelu => maths::gelu_in_place(simd.floats(), values),
+            Activation::GeluTanh => maths::gelu_tanh_in_place(simd.floats(), values),
+            Activation::Silu => maths::silu_in_place(simd.floats(), values),
+        }
+    }
+}
+
+impl Activate for i32 {
+    /// The other activations were refused with the product.
+    #[inline(always)]
+    fn activate<S: Simd>(_: S, values: &mut [Self], activation: Activation) {
+        if activation == Activation::Relu {
+            values.iter_mut().for_each(|x| *x = (*x).max(0));
+        }
+    }
+}
+
+impl Activate for f64 {
+    #[inline(always)]
+    fn activate<S: Simd>(_: S, values: &mut [Self], activation: Activation) {
+        doubles(values, activation);
+    }
+}
 
 #[inline(always)]
-pub(crate) fn doubles(values: &mut [f64], activation: Activation) {
+fn doubles(values: &mut [f64], activation: Activation) {
     let values = values.iter_mut();
     match activation {
         Activation::Identity => {}
         Activation::Relu => values.for_each(|x| *x = if *x < 0.0 { 0.0 } else { *x }),
         Activation::Gelu => values.for_each(|x| *x = gated(*x, |x| x * (0.5 * libm::erfc(-x * FRAC_1_SQRT_2)))),
         Activation::GeluTanh => {
-            values.for_each(|x| *x = gated(*x, |x| x / (1.0 + libm::exp(-x * (TANH[0] + TANH[1] * x * x)))))
+            values.for_each(|x| *x = gated(*x, |x| x / (1.0 + libm::exp(-x * (GELU_TANH[0] + GELU_TANH[1] * x * x)))))
         }
         Activation::Silu => values.for_each(|x| *x = gated(*x, |x| x / (1.0 + libm::exp(-x)))),
     }
@@ -32,140 +64,14 @@ fn gated(x: f64, formula: impl Fn(f64) -> f64) -> f64 {
     formula(if x == f64::NEG_INFINITY { 0.0 } else { x })
 }
 
-/// `[$value; W]`, with `$i` as the index. Closures would not be inlined where the instruction set is enabled.
-macro_rules! side_by_side {
-    ($simd:ident, |$i:ident| $value:expr) => {{
-        let mut vectors = [$simd.splat(0.0); W];
-        #[allow(clippy::needless_range_loop)]
-        for $i in 0..W {
-            vectors[$i] = $value;
-        }
-        vectors
-    }};
-}
-
-#[inline(always)]
-pub(crate) fn singles<S: Floats>(simd: S, values: &mut [f32], activation: Activation) {
-    /// One result is a long chain of dependent operations, so this many vectors are taken side by side.
-    const W: usize = 4;
-    macro_rules! each {
-        ($function:ident) => {{
-            let mut groups = values.chunks_exact_mut(W * S::LANES);
-            // SAFETY: a group is `W` vectors long, and each piece of the rest is from one element to one vector long.
-            unsafe {
-                for group in groups.by_ref().map(<[f32]>::as_mut_ptr) {
-                    let results = $function(simd, side_by_side!(simd, |i| simd.load(group.add(i * S::LANES))));
-                    for (i, result) in results.into_iter().enumerate() {
-                        simd.store(group.add(i * S::LANES), result);
-                    }
-                }
-                for piece in groups.into_remainder().chunks_mut(S::LANES) {
-                    let [result] = $function(simd, [simd.load_first(piece.as_ptr(), piece.len())]);
-                    simd.store_first(piece.as_mut_ptr(), piece.len(), result);
-                }
-            }
-        }};
-    }
-    match activation {
-        Activation::Identity => {}
-        Activation::Relu => each!(relu),
-        Activation::Gelu => each!(gelu),
-        Activation::GeluTanh => each!(gelu_tanh),
-        Activation::Silu => each!(silu),
-    }
-}
-
-#[inline(always)]
-fn relu<S: Floats, const W: usize>(simd: S, x: [S::Vector; W]) -> [S::Vector; W] {
-    side_by_side!(simd, |i| simd.max(simd.splat(0.0), x[i]))
-}
-
-/// The polynomial with these coefficients, lowest first.
-#[inline(always)]
-fn polynomial<S: Floats, const W: usize, const N: usize>(
-    simd: S,
-    x: [S::Vector; W],
-    terms: [f32; N],
-) -> [S::Vector; W] {
-    let mut sums = [simd.splat(terms[N - 1]); W];
-    // The compiler would not unroll a loop here.
-    macro_rules! powers {
-        ($($power:literal)*) => {$(
-            if const { $power + 1 < N } {
-                sums = side_by_side!(simd, |i| simd.pin(simd.mul_add(sums[i], x[i], simd.splat(terms[$power % N]))));
-            }
-        )*};
-    }
-    const { assert!(N <= 7) };
-    powers!(5 4 3 2 1 0);
-    sums
-}
-
-/// `scale * 2^x` to 2e-7 as two factors, for an `x` that rounds to an integer from -127, which gives 0, to 128, which
-/// gives infinity. Callers keep `x` between those two, so that it is in range whichever way the thread rounds.
-#[inline(always)]
-fn exp2<S: Floats, const W: usize>(simd: S, scale: [S::Vector; W], x: [S::Vector; W]) -> [[S::Vector; W]; 2] {
-    /// A minimax fit on [-0.5, 0.5].
-    #[expect(clippy::approx_constant)]
-    const FRACTION: [f32; 6] = [1.0, 0.693_147, 0.240_222_42, 0.055_507_336, 0.009_671_517, 0.001_326_473_9];
-    // Adding this rounds to an integer, and leaves that with the exponent's bias in the lowest bits.
-    let rounder = simd.splat(12_582_912.0 + 127.0);
-    let rounded = side_by_side!(simd, |i| simd.add(x[i], rounder));
-    let fractions = side_by_side!(simd, |i| simd.pin(simd.sub(x[i], simd.sub(rounded[i], rounder))));
-    let wholes = side_by_side!(simd, |i| simd.pin(simd.mul(scale[i], simd.shift_to_exponent(rounded[i]))));
-    [wholes, polynomial(simd, fractions, FRACTION)]
-}
-
-/// `x / (1 + 2^exponent)`, for an exponent of at most 128.
-#[inline(always)]
-fn gate<S: Floats, const W: usize>(simd: S, x: [S::Vector; W], exponents: [S::Vector; W]) -> [S::Vector; W] {
-    let least = simd.splat(-127.0);
-    let one = simd.splat(1.0);
-    let [wholes, fractions] = exp2(simd, [one; W], side_by_side!(simd, |i| simd.max(least, exponents[i])));
-    side_by_side!(simd, |i| simd.div(x[i], simd.mul_add(wholes[i], fractions[i], one)))
-}
-
-#[inline(always)]
-fn silu<S: Floats, const W: usize>(simd: S, x: [S::Vector; W]) -> [S::Vector; W] {
-    /// Here the exponent is 127.97, so the result is 0. Unlike negative infinity, this can be divided by infinity.
-    const END: f32 = -88.7;
-    let x = side_by_side!(simd, |i| simd.max(simd.splat(END), x[i]));
-    gate(simd, x, side_by_side!(simd, |i| simd.mul(simd.splat(-LOG2_E), x[i])))
-}
-
-#[inline(always)]
-fn gelu_tanh<S: Floats, const W: usize>(simd: S, x: [S::Vector; W]) -> [S::Vector; W] {
-    const FACTORS: [f32; 2] = [-LOG2_E * TANH[0] as f32, -LOG2_E * TANH[1] as f32];
-    /// Here the exponent is 127.97, as in [`silu`].
-    const END: f32 = -10.06;
-    let x = side_by_side!(simd, |i| simd.max(simd.splat(END), x[i]));
-    let factors = polynomial(simd, side_by_side!(simd, |i| simd.mul(x[i], x[i])), FACTORS);
-    gate(simd, x, side_by_side!(simd, |i| simd.mul(x[i], factors[i])))
-}
-
-/// `max(x, 0) + t * P(t)` for `t = -|x|`, where P is the normal distribution.
-#[inline(always)]
-fn gelu<S: Floats, const W: usize>(simd: S, x: [S::Vector; W]) -> [S::Vector; W] {
-    /// A fit of `log2(P(t))` that minimises the largest error of the result, 2e-7.
-    const TAIL: [f32; 7] =
-        [-1.0, 1.151_121_9, -0.459_041_54, 0.053_027_656, 0.007_823_499, 6.893_398e-4, 2.386_143_6e-5];
-    /// Here the fit reaches -126.7, so P is 0.
-    const END: f32 = -12.96;
-    let t = side_by_side!(simd, |i| simd.max(simd.splat(END), simd.negative(x[i])));
-    let [wholes, fractions] = exp2(simd, t, polynomial(simd, t, TAIL));
-    let positive = relu(simd, x);
-    side_by_side!(simd, |i| simd.mul_add(wholes[i], fractions[i], positive[i]))
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::scalar::Scalar;
-    use crate::simd::Portable;
+    use layout_kernel::simd::Portable;
 
     const SMOOTH: [Activation; 3] = [Activation::Gelu, Activation::GeluTanh, Activation::Silu];
 
-    fn activated<T: Scalar>(activation: Activation, x: T) -> T {
+    fn activated<T: Activate>(activation: Activation, x: T) -> T {
         let mut value = [x];
         T::activate(Portable, &mut value, activation);
         value[0]

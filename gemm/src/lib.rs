@@ -32,20 +32,14 @@ pub mod cuda;
 mod description;
 mod epilogue;
 #[cfg(feature = "std")]
-mod error;
-#[cfg_attr(not(feature = "std"), allow(dead_code))]
-mod isa;
-#[cfg(feature = "std")]
 mod product;
-mod scalar;
-mod simd;
 mod static_product;
 
 pub use description::Gemm;
 pub use epilogue::Activation;
-#[cfg(feature = "std")]
-pub use error::Error;
 pub use half::{bf16, f16};
+#[cfg(feature = "std")]
+pub use layout_kernel::Error;
 pub use layout_types;
 #[doc(no_inline)]
 pub use layout_types::{View, ViewMut, layout};

@@ -2,14 +2,13 @@
 
 #![allow(unsafe_code)]
 
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+use layout_kernel::Isa;
+use layout_kernel::simd::{self, Present, Simd, Vectors};
 use layout_types::prelude::*;
 
+use crate::activate::Activate;
 use crate::build_checks::{check_product, extents, is_static_matrix};
-#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
-use crate::isa::Isa;
-use crate::isa::Present;
-use crate::scalar::Scalar;
-use crate::simd::{self, Simd, Vectors};
 use crate::{Activation, Gemm};
 
 /// An element type of [`Gemm::run_static`]: `f32` or `f64`. This trait is sealed.
@@ -28,12 +27,12 @@ use crate::{Activation, Gemm};
 #[expect(private_bounds, reason = "a private supertrait hides its items from other crates, even behind a bound")]
 pub trait Float: Copy + Sealed {}
 
-pub(crate) trait Sealed: Scalar {
+pub(crate) trait Sealed: Activate {
     /// Calls `product` with the widest vectors that a row of `columns` elements fills more than half of.
     fn with_vectors(columns: usize, product: impl Product<Self>);
 }
 
-pub(crate) trait Product<T: Scalar> {
+pub(crate) trait Product<T: Activate> {
     /// `registers` is how many vectors of sums there is room for.
     fn run<S: Vectors<T>, const REGISTERS: usize>(self, simd: S);
 }
@@ -147,7 +146,7 @@ struct Operands<'a, T, A, B, C> {
     update: Update<T>,
 }
 
-impl<T: Scalar, A: Layout, B: Layout, C: Layout> Product<T> for Operands<'_, T, A, B, C> {
+impl<T: Activate, A: Layout, B: Layout, C: Layout> Product<T> for Operands<'_, T, A, B, C> {
     #[inline(always)]
     fn run<S: Vectors<T>, const REGISTERS: usize>(self, simd: S) {
         let Self { a, b, c, update } = self;
@@ -197,7 +196,7 @@ impl Tiles {
     }
 }
 
-impl<T: Scalar, A: Layout, B: Layout, C: Layout> Operands<'_, T, A, B, C> {
+impl<T: Activate, A: Layout, B: Layout, C: Layout> Operands<'_, T, A, B, C> {
     #[inline(always)]
     fn multiply<S: Vectors<T>, const REGISTERS: usize>(mut self, simd: S) {
         // Edges that do not exist are not even instantiated, which saves the caller's build time.
@@ -342,7 +341,7 @@ fn has_consecutive_rows(layout: impl Layout) -> bool {
 ///
 /// The row must have so many from `column` on.
 #[inline(always)]
-unsafe fn load<T: Scalar, S: Vectors<T>>(
+unsafe fn load<T: Activate, S: Vectors<T>>(
     simd: S,
     matrix: View<'_, T, impl Layout>,
     row: usize,

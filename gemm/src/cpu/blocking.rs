@@ -6,10 +6,10 @@
 
 use std::ops::Range;
 
+use layout_kernel::cpu::{Caches, OutOfMemory};
 use layout_types::prelude::*;
 
 use super::blocks::Blocks;
-use super::caches::Caches;
 use super::dots;
 use super::element::Element;
 use super::kernels::{Kernel, Sum};
@@ -20,7 +20,7 @@ use super::plan::{FormOfA, FormOfB, Plan, panel_strides};
 use super::prefetch::Ahead;
 use super::problem::{Problem, matrix};
 use super::rows::Sums;
-use super::scratch::{OutOfMemory, Scratch};
+use super::scratch::Scratch;
 use super::strip::{KeepStrip, MultiplyCached, Panels, Strip};
 use super::threads::Job;
 use crate::product::Matrix;
@@ -156,7 +156,7 @@ impl Needs {
         widths.reserve(&problem.b.columns, packed_columns)?;
         depths.reserve(&problem.a.columns, kc)?;
         depths.reserve(&problem.b.rows, kc)?;
-        scratch.reserve::<T, 4>(self.buffers)
+        scratch.buffers.reserve::<T, 4>(self.buffers)
     }
 }
 
@@ -178,7 +178,8 @@ pub(super) unsafe fn multiply<T: Sum + Element>(
     let [_, nc, kc] = plan.blocks;
     let k = problem.a.columns.size;
     let (words, extents) = (kernel.words(kc), [job.rows.len(), job.columns.len()]);
-    let ([a_buffer, b_buffer, sums, excess], tables) = scratch.split(needs.buffers);
+    let [a_buffer, b_buffer, sums, excess] = scratch.buffers.split(needs.buffers);
+    let tables = &mut scratch.tables;
     let (columns, mut layouts) = (Blocks::new(&job.columns, nc), Layouts::new(problem, kernel, plan, words, extents));
     let mut loops = Loops { problem, kernel, plan, caches, job, a_buffer, b_buffer, sums, excess, tables };
 

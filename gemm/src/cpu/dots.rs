@@ -2,6 +2,7 @@
 
 #![allow(unsafe_code)]
 
+use layout_kernel::simd::{CACHE_LINE, MAX_LANES, Scalar, Vectors, hidden, prefetch};
 use layout_types::prelude::*;
 use layout_types::results::MakeLayout;
 use layout_types::typenum::{U1, U2, U3, U4, U8};
@@ -9,8 +10,6 @@ use layout_types::typenum::{U1, U2, U3, U4, U8};
 use super::load::Load;
 use super::strip::Strip;
 use super::tile::count;
-use crate::scalar::Scalar;
-use crate::simd::{CACHE_LINE, MAX_LANES, Vectors, hidden, prefetch};
 
 /// With more rows than this, register tiles are faster however B is packed.
 pub(super) const MAX_ROWS: usize = 20;

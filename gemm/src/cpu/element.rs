@@ -2,7 +2,8 @@
 
 #![expect(private_bounds, reason = "a private supertrait hides its items from other crates, even behind a bound")]
 
-use crate::scalar::{Scalar, widen_bf16, widen_f16};
+use layout_kernel::simd::{Scalar, widen_bf16, widen_f16};
+
 use crate::{bf16, f16};
 
 /// An element type as a value.
@@ -29,7 +30,7 @@ impl Dtype {
     }
 }
 
-pub(crate) trait Sealed: Copy + Default + Send + Sync + 'static {
+pub(crate) trait Sealed: bytemuck::Pod + Default + Send + Sync + 'static {
     const DTYPE: Dtype;
 }
 

@@ -2,15 +2,16 @@
 
 #![allow(unsafe_code)]
 
+use layout_kernel::cpu::{OutOfMemory, ThreadScratch};
+use layout_kernel::simd::{CACHE_LINE, Scalar, Simd, prefetch};
+
 use super::blocks::Blocks;
 use super::element::Element;
 use super::kernels::{Kernel, Sum};
 use super::problem::{Problem, matrix};
 use super::rows::{Convert, Sums};
-use super::scratch::{OutOfMemory, Scratch};
+use super::scratch::Scratch;
 use crate::Activation;
-use crate::scalar::Scalar;
-use crate::simd::{CACHE_LINE, Simd, prefetch};
 
 /// Rows are taken through each stage together, up to about so many elements.
 const AT_ONCE: usize = 512;
@@ -103,8 +104,9 @@ pub(super) unsafe fn without_product<T: Sum + Element>(
     // Adding to a negative zero keeps the sign of any other zero.
     let (zero, [m, n, count]) = (if problem.beta == T::ZERO { T::ZERO } else { T::from_f64(-0.0) }, problem.c.sizes());
     Scratch::with(|scratch| {
-        scratch.reserve::<T, 1>([PIECE])?;
-        let (([buffer], _), layout) = (scratch.split::<T, 1>([PIECE]), matrix([1, PIECE], [0, 1]));
+        scratch.buffers.reserve::<T, 1>([PIECE])?;
+        let [buffer] = scratch.buffers.split::<T, 1>([PIECE]);
+        let layout = matrix([1, PIECE], [0, 1]);
         for (batch, row) in (0..count).flat_map(|batch| (0..m).map(move |row| (batch, row))) {
             for columns in Blocks::new(&(0..n), PIECE).iter() {
                 let values = &mut buffer[..columns.len()];

@@ -2,9 +2,10 @@
 
 use std::marker::PhantomData;
 
+use layout_kernel::simd::Scalar;
+
 use super::element::{Sealed, Widen};
 use crate::bf16;
-use crate::scalar::Scalar;
 
 /// How elements that follow one another in K become a word of type `T`.
 pub(super) trait Format<T>: 'static {

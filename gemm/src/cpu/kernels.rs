@@ -4,6 +4,12 @@
 
 use std::marker::PhantomData;
 
+#[cfg_attr(not(any(target_arch = "x86_64", target_arch = "aarch64")), allow(unused_imports))]
+use layout_kernel::Isa;
+use layout_kernel::cpu::OutOfMemory;
+use layout_kernel::simd::Scalar;
+#[cfg_attr(not(any(target_arch = "x86_64", target_arch = "aarch64")), allow(unused_imports))]
+use layout_kernel::simd::{self, Floats, Instruction, MulAdd, Pairs, Portable, Present, Vectors};
 use layout_types::prelude::*;
 use layout_types::typenum::{U1, U2, U4, U8};
 
@@ -13,15 +19,9 @@ use super::format::{Format, Pair, Single};
 use super::load::Load;
 use super::pack::{Pack, pack, panel_layout};
 use super::problem::Problem;
-use super::scratch::OutOfMemory;
 use super::strip::{self, KeepStrip, MultiplyCached, MultiplyStrip, Strip};
 use super::tile::{Atom, Microkernel, SimdOf};
 use super::{Cpu, dots, skinny, small, threads};
-#[cfg_attr(not(any(target_arch = "x86_64", target_arch = "aarch64")), allow(unused_imports))]
-use crate::isa::{Isa, Present};
-use crate::scalar::Scalar;
-#[cfg_attr(not(any(target_arch = "x86_64", target_arch = "aarch64")), allow(unused_imports))]
-use crate::simd::{self, Floats, Instruction, MulAdd, Pairs, Portable, Vectors};
 use crate::{bf16, f16};
 
 pub(super) struct Define<T, I, Rows, Columns>(PhantomData<(T, I, Rows, Columns)>);

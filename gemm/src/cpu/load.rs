@@ -2,8 +2,8 @@
 
 #![allow(unsafe_code)]
 
-use crate::scalar::Scalar;
-use crate::simd::{Floats, Vectors};
+use layout_kernel::simd::{Floats, Scalar, Vectors};
+
 use crate::{bf16, f16};
 
 /// An element of B that a tile can load where it lies.
@@ -18,7 +18,7 @@ pub(super) trait Load<S: Vectors<T>, T: Scalar>: Copy + Default + 'static {
     /// `from` must point to `count` elements, which is from 1 to a vector's worth.
     #[inline(always)]
     unsafe fn load_first(simd: S, from: *const Self, count: usize) -> S::Vector {
-        let mut padded = [Self::default(); crate::simd::MAX_LANES];
+        let mut padded = [Self::default(); layout_kernel::simd::MAX_LANES];
         // SAFETY: the caller's promise, and no vector is longer than the array.
         unsafe {
             padded.as_mut_ptr().copy_from_nonoverlapping(from, count);

@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-use super::caches::Caches;
+use layout_kernel::cpu::Caches;
+
 use super::kernels::Kernel;
 use super::plan::{FormOfA, Plan, panel_strides};
 use super::prefetch::{Ahead, Region, Stream};

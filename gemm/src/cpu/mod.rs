@@ -5,12 +5,11 @@
 
 mod blocking;
 mod blocks;
-mod caches;
+mod budgets;
 mod cost;
 mod dots;
 mod element;
 mod finish;
-mod float_environment;
 mod format;
 mod inputs;
 mod kernels;
@@ -21,7 +20,6 @@ mod operand;
 mod pack;
 mod packed;
 mod plan;
-mod pool;
 mod prefetch;
 mod problem;
 mod rows;
@@ -41,17 +39,17 @@ pub use inputs::{Addend, Map, Weights};
 use layout_types::prelude::*;
 pub use packed::Packed;
 
-pub use crate::isa::Isa;
-use crate::isa::Present;
-use crate::scalar::Scalar;
 use crate::{Activation, Error, Gemm, Tiling};
-use caches::Caches;
 use element::Sealed;
 use kernels::Sum;
+pub use layout_kernel::Isa;
+use layout_kernel::cpu::Caches;
+use layout_kernel::cpu::OutOfMemory;
+use layout_kernel::cpu::Pool;
+use layout_kernel::simd::Present;
+use layout_kernel::simd::Scalar;
 use operand::Operand;
-use pool::Pool;
 use problem::{MapLine, Problem};
-use scratch::OutOfMemory;
 
 /// The CPU, with one instruction set.
 ///

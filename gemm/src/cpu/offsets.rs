@@ -2,8 +2,9 @@
 
 use std::ops::Range;
 
+use layout_kernel::cpu::{OutOfMemory, make_room};
+
 use super::operand::{Axis, Run};
-use super::scratch::{OutOfMemory, make_room};
 
 #[derive(Clone, Copy)]
 struct Place {

@@ -5,6 +5,7 @@
 use std::marker::PhantomData;
 use std::ops::Range;
 
+use layout_kernel::simd::{MAX_LANES, Scalar, Vectors};
 use layout_types::DynSwizzle;
 use layout_types::prelude::*;
 use layout_types::results::MakeLayout;
@@ -13,8 +14,6 @@ use super::format::Format;
 use super::offsets::{Offsets, Table};
 use super::operand::{Axis, Operand};
 use super::tile::count;
-use crate::scalar::Scalar;
-use crate::simd::{MAX_LANES, Vectors};
 
 /// A block to pack: `width` is M for A and N for B.
 #[derive(Clone, Copy)]

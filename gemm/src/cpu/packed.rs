@@ -4,6 +4,8 @@
 
 use std::marker::PhantomData;
 
+use layout_kernel::cpu::{Line, elements, make_room};
+use layout_kernel::simd::Scalar;
 use layout_types::Leaf;
 use layout_types::prelude::*;
 
@@ -14,10 +16,8 @@ use super::operand::{Axis, Operand, Packing};
 use super::pack::pack_block;
 use super::problem::matrix;
 use super::rows::{Convert, Sums};
-use super::scratch::{Line, elements, make_room};
 use super::{Cpu, Isa, small_bytes};
 use crate::Error;
-use crate::scalar::Scalar;
 
 /// A matrix B in the order that the kernels read it, from [`Cpu::pack`]. Pass a reference to it in B's place.
 ///

@@ -3,7 +3,9 @@
 //! A plan follows from the shape, the strides and the caches. It never depends on addresses or on threads, because it
 //! fixes the order in which each element of C is summed.
 
-use super::caches::Caches;
+use layout_kernel::cpu::Caches;
+
+use super::budgets::Budgets;
 use super::cost;
 use super::element::Element;
 use super::kernels::Kernel;

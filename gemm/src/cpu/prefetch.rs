@@ -2,7 +2,7 @@
 //!
 //! A core can wait for only a few dozen cache lines at once. Asked for all at once, they would stall it.
 
-use crate::simd::CACHE_LINE;
+use layout_kernel::simd::CACHE_LINE;
 
 /// A tile takes so many steps in each round of its loop, and asks for two addresses.
 pub(super) const ROUND: usize = 4;

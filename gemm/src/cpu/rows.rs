@@ -5,13 +5,13 @@
 use std::ops::Range;
 
 use half::slice::HalfFloatSliceExt;
+use layout_kernel::simd::{Scalar, Simd};
 use layout_types::prelude::*;
 
 use super::element::{Dtype, Widen};
 use super::operand::Operand;
+use crate::activate::Activate;
 use crate::product::Matrix;
-use crate::scalar::Scalar;
-use crate::simd::Simd;
 use crate::{bf16, f16};
 
 /// Sums of some rows and columns of C.
@@ -82,7 +82,7 @@ impl<T> Sums<T> {
 }
 
 /// A type of sums, and the element types that are summed in it. An operand has C's shape, or repeats a mode of size 1.
-pub(crate) trait Convert: Scalar {
+pub(crate) trait Convert: Activate {
     /// # Safety
     ///
     /// See [`Sums`]. The operand must be readable.

@@ -2,14 +2,13 @@
 
 #![allow(unsafe_code)]
 
+use layout_kernel::simd::{Scalar, Vectors, hidden};
 use layout_types::prelude::*;
 
 use super::blocks::Blocks;
 use super::load::Load;
 use super::strip::{Strip, multiply_cached};
 use super::tile::{Microkernel, SimdOf};
-use crate::scalar::Scalar;
-use crate::simd::{Vectors, hidden};
 
 /// The lines of B that are read side by side. Hardware prefetches more of them less well, and fewer cost passes over C.
 pub(super) const STREAMS: usize = 8;

@@ -2,12 +2,12 @@
 
 #![allow(unsafe_code)]
 
+use layout_kernel::cpu::{Caches, ThreadScratch};
+use layout_kernel::simd::CACHE_LINE;
 use layout_types::DynSwizzle;
 use layout_types::prelude::*;
 
-use super::Cpu;
-use super::caches::Caches;
-use super::dots;
+use super::budgets::Budgets;
 use super::element::Element;
 use super::kernels::Sum;
 use super::offsets::Offsets;
@@ -16,8 +16,8 @@ use super::prefetch::Ahead;
 use super::problem::matrix;
 use super::scratch::Scratch;
 use super::strip::{Panels, Strip};
+use super::{Cpu, dots};
 use crate::product::{Matrix, extents, strides};
-use crate::simd::CACHE_LINE;
 
 /// Below this many multiply-adds, nothing is worth choosing.
 const TINY: usize = 8192;
@@ -100,10 +100,10 @@ pub(super) unsafe fn multiply_if_suited<T: Sum + Element>(cpu: &Cpu, strip: &Str
     Scratch::with(|scratch| {
         let lengths = [(n + nr) * k];
         // The general path reports a lack of memory.
-        if scratch.reserve::<T, 1>(lengths).is_err() {
+        if scratch.buffers.reserve::<T, 1>(lengths).is_err() {
             return false;
         }
-        let ([buffer], _) = scratch.split(lengths);
+        let [buffer] = scratch.buffers.split(lengths);
         let (width, depth) = (Offsets::even(n, across), Offsets::even(k, down));
         // SAFETY: the caller's promise, with B in the panels that it is packed into.
         unsafe {

@@ -7,6 +7,7 @@
 use std::marker::PhantomData;
 use std::ops::Range;
 
+use layout_kernel::simd::{Scalar, Simd, Vectors};
 use layout_types::prelude::*;
 use layout_types::typenum::{U1, U2, U3, U4, U5, U6};
 
@@ -15,8 +16,6 @@ use super::prefetch::Ahead;
 use super::tile::{self, MAX_ROWS, MAX_WIDTH, Microkernel, SimdOf, Whole, count, is_main};
 use super::walk::{Fetching, Keeping, Lines, PackedLines, PackedPanels, Strided};
 use crate::product::{Matrix, strides};
-use crate::scalar::Scalar;
-use crate::simd::{Simd, Vectors};
 
 /// With fewer independent sums than this, each multiply-add waits for the one before it.
 pub(super) const SUMS_IN_FLIGHT: usize = 8;

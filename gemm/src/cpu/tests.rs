@@ -2,6 +2,10 @@
 
 #![allow(unsafe_code)]
 
+use std::array::from_fn;
+
+use layout_kernel::cpu::OutOfMemory;
+use layout_kernel::simd::{Instruction, MulAdd, Portable};
 use layout_types::prelude::*;
 use layout_types::typenum::{U2, U3, U6, U8, U12, U16};
 use rand::rngs::SmallRng;
@@ -9,11 +13,26 @@ use rand::{Rng, SeedableRng};
 
 use super::kernels::{Define, Kernel, of_quads};
 use super::problem::Problem;
-use super::scratch::OutOfMemory;
 use super::tile::Microkernel;
 use super::{Cpu, Multiply, threads};
 use crate::Gemm;
-use crate::simd::{MulAdd, Portable, PortableQuads};
+
+/// What VNNI does, to test its kernel on any CPU.
+struct PortableQuads<const B_IS_SIGNED: bool>;
+
+impl<const B_IS_SIGNED: bool> Instruction<i32> for PortableQuads<B_IS_SIGNED> {
+    type Simd = Portable;
+    const GROUP: usize = 4;
+
+    #[inline(never)]
+    fn apply(_: Portable, a: [i32; 4], b: [i32; 4], sums: [i32; 4]) -> [i32; 4] {
+        let (unsigned, signed) = if B_IS_SIGNED { (a, b) } else { (b, a) };
+        from_fn(|lane| {
+            let bytes = unsigned[lane].to_le_bytes().into_iter().zip(signed[lane].to_le_bytes());
+            bytes.fold(sums[lane], |sum, (x, y)| sum.wrapping_add(i32::from(x) * i32::from(y as i8)))
+        })
+    }
+}
 
 type Solve<T> = unsafe fn(&Cpu, &mut Problem<'_, T>) -> Result<(), OutOfMemory>;
 

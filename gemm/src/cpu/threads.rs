@@ -6,21 +6,19 @@
 #![allow(unsafe_code)]
 
 use std::ops::Range;
-use std::sync::atomic::{AtomicUsize, Ordering};
-use std::time::{Duration, Instant};
 
+use layout_kernel::cpu::{OutOfMemory, ThreadScratch, share};
 use layout_types::prelude::*;
 
 use super::blocking::Needs;
 use super::blocks::Blocks;
+use super::budgets::Budgets;
 use super::cost::wide;
 use super::element::{Dtype, Element};
-use super::float_environment::FloatEnvironment;
 use super::kernels::{Kernel, Sum};
 use super::plan::{FormOfA, FormOfB, Plan, even_part};
-use super::pool::Pool;
 use super::problem::Problem;
-use super::scratch::{OutOfMemory, Scratch};
+use super::scratch::Scratch;
 use super::{Cpu, blocking, cost, finish, skinny, small_bytes};
 
 /// Up to this many rows or columns, memory limits a product.
@@ -146,55 +144,4 @@ pub(super) unsafe fn solve<T: Sum + Element>(
         1 => Scratch::with(|scratch| reserve(scratch).map(|()| (0..jobs.len()).for_each(|job| run(job, scratch)))),
         threads => share(&cpu.pool, threads, jobs.len(), &reserve, &run),
     }
-}
-
-/// Runs `count` jobs on the calling thread and on `threads - 1` of the pool's.
-///
-/// A worker that cannot `reserve` its scratch memory leaves the jobs to the others. If the caller cannot, none is run.
-fn share(
-    pool: &Pool,
-    threads: usize,
-    count: usize,
-    reserve: &(dyn Fn(&mut Scratch) -> Result<(), OutOfMemory> + Sync),
-    run: &(dyn Fn(usize, &mut Scratch) + Sync),
-) -> Result<(), OutOfMemory> {
-    /// Going to sleep and being woken takes about this long.
-    const SPIN: Duration = Duration::from_micros(100);
-    let next_job = AtomicUsize::new(0);
-    let busy_workers = AtomicUsize::new(0);
-    // Tiny jobs are taken several at a time, so that threads do not queue for the counter.
-    let portion = (count / (16 * threads)).max(1);
-    let take_jobs = |scratch: &mut Scratch| {
-        let firsts = std::iter::repeat_with(|| next_job.fetch_add(portion, Ordering::Relaxed));
-        for first in firsts.take_while(|&first| first < count) {
-            (first..count.min(first + portion)).for_each(|job| run(job, scratch));
-        }
-    };
-    let environment = FloatEnvironment::of_this_thread();
-    let help = || {
-        busy_workers.fetch_add(1, Ordering::Relaxed);
-        environment.enter(&|| {
-            Scratch::with(|scratch| {
-                if reserve(scratch).is_ok() {
-                    take_jobs(scratch);
-                }
-            })
-        });
-        busy_workers.fetch_sub(1, Ordering::Relaxed);
-    };
-    pool.scope(|scope| {
-        Scratch::with(|scratch| {
-            reserve(scratch)?;
-            (1..threads).for_each(|_| scope.spawn(|_| help()));
-            take_jobs(scratch);
-            Ok(())
-        })?;
-        let start = Instant::now();
-        while busy_workers.load(Ordering::Relaxed) > 0 && start.elapsed() < SPIN {
-            std::hint::spin_loop();
-        }
-        Ok(())
-    })?;
-    environment.raise_workers_flags();
-    Ok(())
 }

@@ -7,6 +7,7 @@
 
 use std::ops::Range;
 
+use layout_kernel::simd::{CACHE_LINE, Instruction, Scalar, Simd, Vector, Vectors, hidden, opaque, prefetch};
 use layout_types::atoms::RegisterTile;
 use layout_types::prelude::*;
 use layout_types::results::{CeilDiv, Size};
@@ -16,8 +17,6 @@ use super::load::Load;
 use super::prefetch::ROUND;
 use super::strip::{SUMS_IN_FLIGHT, Strip};
 use super::walk::{Walk, is_static};
-use crate::scalar::Scalar;
-use crate::simd::{CACHE_LINE, Instruction, Simd, Vector, Vectors, hidden, opaque, prefetch};
 
 pub(super) const MAX_ROWS: usize = 6;
 /// The vectors in a row of one panel.

@@ -4,10 +4,10 @@ use std::iter;
 use std::marker::PhantomData;
 
 use cudarc::driver::{CudaView, CudaViewMut, DeviceSlice};
+use layout_kernel::cuda::runtime::Driver;
 use layout_types::prelude::*;
 
 use super::batch::{Batch, extents, row_or_batch, transposed};
-use super::libraries::Driver;
 use super::matrix::ALIGNMENT;
 use super::{Dtype, Element};
 use crate::Error;

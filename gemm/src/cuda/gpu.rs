@@ -5,10 +5,10 @@ use std::sync::{Arc, RwLock};
 
 use cudarc::driver::CudaContext;
 use cudarc::driver::sys::CUdevice_attribute;
+use layout_kernel::cuda::runtime::{Compiler, Driver};
 
 use super::Plan;
 use super::kernels::Kernels;
-use super::libraries::{Compiler, Driver};
 use super::plan::{Design, MAX_SHARED_BYTES};
 use super::problem::Problem;
 use super::schedule::Schedule;

@@ -6,12 +6,12 @@ use std::sync::{Arc, Mutex, PoisonError};
 use cudarc::driver::sys::{CUdevice_attribute, CUfunction_attribute};
 use cudarc::driver::{CudaContext, CudaFunction};
 use cudarc::nvrtc::Ptx;
+use layout_kernel::cuda::runtime::{Compiler, Driver, cache};
 
+use super::Dtype;
 use super::emit::{self, FINISH_THREADS, REPACK_THREADS, Repack};
-use super::libraries::{Compiler, Driver};
 use super::plan::BackEnd;
 use super::spec::{Formula, Spec, Variant};
-use super::{Dtype, disk};
 use crate::Error;
 
 /// What a kernel's source follows from.
@@ -73,7 +73,7 @@ impl Kernels {
             Recipe::Finish(input, formula) => ("finish", emit::finish(input, &formula), FINISH_THREADS, None),
             Recipe::Repack(repack) => ("repack", repack.source(), REPACK_THREADS, None),
         };
-        let image = disk::compiled(&source, &self.compiler)?;
+        let image = cache::compiled(&source, &self.compiler)?;
         let function = self.context.load_module(Ptx::from_binary(image))?.load_function(name)?;
         let (threads, shared_bytes) = (threads as u32, spec.as_ref().map_or(0, |spec| spec.shared.bytes) as u32);
         function.set_attribute(

@@ -6,10 +6,10 @@ use std::ffi::c_void;
 use std::ptr;
 
 use cudarc::driver::CudaStream;
+use layout_kernel::cuda::runtime::{LaunchAttribute, LaunchConfig, TensorMap};
 
 use super::batch::strides;
 use super::kernels::Kernels;
-use super::libraries::{LaunchAttribute, LaunchConfig, TensorMap};
 use super::matrix::CACHE_LINE;
 use super::problem::MATRICES;
 use super::schedule::{Launch, Place, Schedule};

@@ -4,9 +4,10 @@
 
 use std::ffi::c_uint;
 
+use layout_kernel::cuda::runtime::{Driver, TensorMap};
+
 use super::Dtype;
 use super::batch::{Batch, extents, strides};
-use super::libraries::{Driver, TensorMap};
 use super::spec::Boxes;
 use crate::Error;
 

@@ -1,9 +1,10 @@
 //! The comment that opens a kernel: what it computes, and how to compile and launch it.
 
+use layout_kernel::cuda::runtime::Code;
+
 use super::formula;
 use super::writer::Writer;
 use crate::cuda::Dtype;
-use crate::cuda::libraries::Code;
 use crate::cuda::plan::BackEnd;
 use crate::cuda::spec::{Boxes, Exit, Major, Operands, Sizes, Spec, Target};
 

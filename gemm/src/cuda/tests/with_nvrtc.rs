@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::sync::LazyLock;
 
+use layout_kernel::cuda::runtime::{Code, Nvrtc};
 use rand::SeedableRng;
 use rand::rngs::SmallRng;
 
@@ -11,7 +12,6 @@ use super::check_all;
 use super::options::{Options, PAIRWISE, exhaustive, promoted_mma};
 use crate::cuda::choice::Choice;
 use crate::cuda::emit::{self, Repack};
-use crate::cuda::libraries::{Code, Nvrtc};
 use crate::cuda::spec::{Formula, Spec, Target};
 use crate::cuda::{Arch, Dtype, Source};
 

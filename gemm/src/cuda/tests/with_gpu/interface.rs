@@ -6,13 +6,13 @@ use std::thread;
 use cudarc::driver::sys::{CUgraphInstantiate_flags, CUstreamCaptureMode};
 use cudarc::driver::{CudaSlice, CudaStream, DeviceRepr};
 use half::{bf16, f16};
+use layout_kernel::cuda::runtime::Code;
 use layout_types::prelude::*;
 use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
 
 use super::GPU;
 use crate::cuda::gpu::Settings;
-use crate::cuda::libraries::Code;
 use crate::cuda::{Arch, DeviceView, DeviceViewMut, Element, F8E4M3, Gpu, Multiply, Plan};
 use crate::{Error, Gemm};
 

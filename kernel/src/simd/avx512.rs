@@ -7,8 +7,9 @@
 use core::arch::x86_64::*;
 use core::mem::transmute;
 
+use half::{bf16, f16};
+
 use super::{Floats, Pairs};
-use crate::{bf16, f16};
 
 instruction_set!(Avx512, with Avx512, needs "avx2", "fma", "f16c", "avx512f", "avx512bw", "avx512vl");
 instruction_set!(Avx512Vnni, with Avx512, needs "avx2", "fma", "f16c", "avx512f", "avx512bw", "avx512vl", "avx512vnni");
@@ -33,10 +34,10 @@ vectors!(Avx512: [f64; 8] in __m512d {
 });
 
 /// Products of four unsigned bytes and four signed ones, summed in `i32`.
-pub(crate) struct Quads<const B_IS_SIGNED: bool>;
+pub struct Quads<const B_IS_SIGNED: bool>;
 
 /// Products of pairs of `bf16`, summed in `f32`.
-pub(crate) struct Bf16Pairs;
+pub struct Bf16Pairs;
 
 instruction!(Pairs<Avx512>: 2 into i32, on Avx512 = |a, b, sums| _mm512_add_epi32(sums, _mm512_madd_epi16(a, b)));
 instruction!(Quads<true>: 4 into i32, on Avx512Vnni = |a, b, sums| _mm512_dpbusd_epi32(sums, a, b));

@@ -31,7 +31,7 @@ impl fmt::Display for Version {
 
 /// What NVRTC makes, and for which compute capability, times ten.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(in crate::cuda) enum Code {
+pub enum Code {
     /// Machine code.
     Cubin(u32),
     /// PTX, which the driver compiles for any GPU of this capability or a later one.
@@ -57,7 +57,7 @@ impl Code {
         }
     }
 
-    pub(in crate::cuda) fn capability(self) -> u32 {
+    pub fn capability(self) -> u32 {
         let (Self::Cubin(capability) | Self::Ptx(capability)) = self;
         capability
     }

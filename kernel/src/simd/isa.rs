@@ -11,11 +11,11 @@ use crate::simd;
 /// `avx512`, `avx2`, `neon` or `portable`. It is read once.
 ///
 /// ```
-/// use layout_gemm::cpu::Isa;
+/// use layout_kernel::Isa;
 ///
 /// assert_eq!(Isa::available().last(), Some(Isa::Portable));
 /// assert_eq!("avx512".parse::<Isa>()?.to_string(), "AVX-512");
-/// # Ok::<(), layout_gemm::Error>(())
+/// # Ok::<(), layout_kernel::Error>(())
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
@@ -81,18 +81,18 @@ impl fmt::Display for Isa {
 
 /// An instruction set that this CPU has.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) struct Present(Isa);
+pub struct Present(Isa);
 
 impl Present {
     #[inline(always)]
-    pub(crate) fn isa(self) -> Isa {
+    pub fn isa(self) -> Isa {
         self.0
     }
 
     /// The best that the target is compiled for.
     #[cfg(not(feature = "std"))]
     #[inline(always)]
-    pub(crate) fn chosen() -> Self {
+    pub fn chosen() -> Self {
         Self(Isa::available().next().unwrap_or(Isa::Portable))
     }
 }
@@ -131,20 +131,20 @@ mod environment {
     }
 
     impl Present {
-        pub(crate) fn new(isa: Isa) -> Result<Self, Error> {
+        pub fn new(isa: Isa) -> Result<Self, Error> {
             let refusal = || format!("this CPU does not have {isa}: use one of {}", names(Isa::available()));
             if isa.is_present() { Ok(Self(isa)) } else { Err(Error::Unavailable(refusal())) }
         }
 
         /// The one that the environment names, or else the best.
         #[inline(always)]
-        pub(crate) fn try_chosen() -> Result<Self, Error> {
+        pub fn try_chosen() -> Result<Self, Error> {
             Self::known().map_or_else(Self::choose, Ok)
         }
 
         /// The same, with a panic if the environment is wrong.
         #[inline(always)]
-        pub(crate) fn chosen() -> Self {
+        pub fn chosen() -> Self {
             #[cold]
             fn choose() -> Present {
                 Present::choose().unwrap_or_else(|error| panic!("{error}"))

@@ -26,9 +26,9 @@ const UNLOADABLE: [CUresult; 6] = [
 
 /// An NVRTC that has been seen to work with a driver and a GPU.
 #[derive(Debug)]
-pub(in crate::cuda) struct Compiler {
+pub struct Compiler {
     nvrtc: Nvrtc,
-    pub(in crate::cuda) code: Code,
+    pub code: Code,
     /// The comment that opens its PTX. That has the patch version and the build, which `nvrtcVersion` leaves out.
     banner: String,
     driver: Version,
@@ -53,7 +53,7 @@ impl From<String> for Rejection {
 
 impl Compiler {
     /// The first NVRTC that works for a GPU of this capability, or what is wrong with each and what to install.
-    pub(in crate::cuda) fn find(driver: &Driver, context: &Arc<CudaContext>, capability: u32) -> Result<Self, Error> {
+    pub fn find(driver: &Driver, context: &Arc<CudaContext>, capability: u32) -> Result<Self, Error> {
         let files = System::HOST.nvrtc_files(driver.version);
         let mut faults = Vec::new();
         for file in &files {
@@ -85,12 +85,12 @@ impl Compiler {
     }
 
     /// Everything besides the source that decides what [`compile`](Self::compile) gives.
-    pub(in crate::cuda) fn identity(&self) -> String {
+    pub fn identity(&self) -> String {
         format!("{} {} {:?}", self.nvrtc.version, self.banner, self.nvrtc.options(self.code))
     }
 
     /// An image for the driver to load.
-    pub(in crate::cuda) fn compile(&self, source: &str) -> Result<Vec<u8>, Error> {
+    pub fn compile(&self, source: &str) -> Result<Vec<u8>, Error> {
         match self.nvrtc.compile(source, self.code) {
             Ok(compiled) => Ok(compiled.image),
             Err(failure) => Err(Error::Cuda(format!("NVRTC {} {failure}", self.nvrtc.version))),
@@ -98,7 +98,7 @@ impl Compiler {
     }
 
     /// Only these kernels need more than the oldest NVRTC, so only they are refused without it.
-    pub(in crate::cuda) fn check_fp8_mma(&self) -> Result<(), Error> {
+    pub fn check_fp8_mma(&self) -> Result<(), Error> {
         if self.nvrtc.version >= Version::FP8_MMA {
             return Ok(());
         }

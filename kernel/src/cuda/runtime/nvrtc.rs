@@ -44,19 +44,18 @@ function_table! {
 }
 
 #[derive(Debug)]
-pub(in crate::cuda) struct Nvrtc {
+pub struct Nvrtc {
     functions: Functions,
     pub(super) version: Version,
     /// The compute capabilities that it compiles for, times ten.
-    pub(in crate::cuda) capabilities: Vec<u32>,
+    pub capabilities: Vec<u32>,
 }
 
-pub(in crate::cuda) struct Compiled {
+pub struct Compiled {
     /// What the driver loads: a CUBIN, or PTX that ends in a NUL.
-    pub(in crate::cuda) image: Vec<u8>,
+    pub image: Vec<u8>,
     /// For a CUBIN, it has each function's registers and spills.
-    #[cfg_attr(not(test), expect(dead_code, reason = "the tests look for spills in it"))]
-    pub(in crate::cuda) log: String,
+    pub log: String,
     pub(super) ptx: String,
 }
 
@@ -71,7 +70,7 @@ fn text(bytes: &[u8]) -> String {
 
 impl Nvrtc {
     /// The library with this name, if the system's loader finds one.
-    pub(in crate::cuda) fn open(file: &str) -> Result<Option<Self>, String> {
+    pub fn open(file: &str) -> Result<Option<Self>, String> {
         // SAFETY: this only loads NVIDIA's library.
         let Ok(library) = (unsafe { Library::new(file) }) else { return Ok(None) };
         let library = ManuallyDrop::new(library);
@@ -99,7 +98,7 @@ impl Nvrtc {
         [&architecture, "--std=c++17", "--ptxas-options=-v"].into_iter().chain(uncached).map(String::from).collect()
     }
 
-    pub(in crate::cuda) fn compile(&self, source: &str, code: Code) -> Result<Compiled, String> {
+    pub fn compile(&self, source: &str, code: Code) -> Result<Compiled, String> {
         let functions = &self.functions;
         let c_string = |text: &str| CString::new(text).expect("emitted source and options have no NUL");
         let source = c_string(source);

@@ -6,8 +6,9 @@
 
 use core::arch::x86_64::*;
 
+use half::{bf16, f16};
+
 use super::{Floats, Instruction, Pairs, Vectors};
-use crate::{bf16, f16};
 
 instruction_set!(Avx2, with Avx2, needs "avx2", "fma", "f16c");
 instruction_set! {
@@ -49,7 +50,7 @@ impl Instruction<i32> for Pairs<Avx2> {
 }
 
 /// Products of four unsigned bytes and four signed ones, summed in `i32`. Each pair of them saturates in `i16`.
-pub(crate) struct SmallQuads<const B_IS_SIGNED: bool>;
+pub struct SmallQuads<const B_IS_SIGNED: bool>;
 
 impl<const B_IS_SIGNED: bool> Instruction<i32> for SmallQuads<B_IS_SIGNED> {
     type Simd = Avx2;

@@ -1,10 +1,11 @@
-//! Why a product was refused or failed.
+//! Why a product or another kernel was refused or failed.
 
-/// Why a product was refused or failed. A refusal leaves C untouched.
+/// Why a product or another kernel was refused or failed. A refusal leaves the outputs untouched.
 ///
 /// ```
-/// let error = layout_gemm::matmul(2, 2, 2, &[1.0_f32; 3], &[1.0; 4], &mut [0.0; 4]).unwrap_err();
-/// assert_eq!(error.to_string(), "A has 3 elements, but a 2x2 matrix has 4");
+/// use layout_kernel::{Error, Isa};
+///
+/// assert!(matches!("mmx".parse::<Isa>(), Err(Error::Unavailable(_))));
 /// ```
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
@@ -22,7 +23,7 @@ pub enum Error {
     #[error("{0}")]
     Unavailable(String),
     /// The scratch memory of a product on the CPU could not be allocated. C is untouched, and smaller
-    /// [`cache_sizes`](crate::cpu::Cpu::cache_sizes) need less.
+    /// `Cpu::cache_sizes` need less.
     #[error("there is no memory for the {bytes} bytes that the product packs its operands into")]
     OutOfMemory {
         /// The size of the allocation that failed.

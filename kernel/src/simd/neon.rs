@@ -4,8 +4,9 @@
 
 use core::arch::aarch64::*;
 
+use half::{bf16, f16};
+
 use super::{Floats, Pairs};
-use crate::{bf16, f16};
 
 instruction_set!(Neon, with Neon, needs "neon");
 

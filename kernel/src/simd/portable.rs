@@ -2,14 +2,14 @@
 
 use core::array::from_fn;
 
-use super::{Floats, Instruction, Pairs, Simd, Vectors};
-use crate::scalar::Scalar;
+use super::{Floats, Instruction, Pairs, Scalar, Simd, Vectors};
 
 /// Vectors of 128 bits.
 #[derive(Clone, Copy, Debug)]
 pub struct Portable;
 
-impl Simd for Portable {
+// SAFETY: it needs no feature.
+unsafe impl Simd for Portable {
     // Without the instruction, a fused multiply-add is a slow library call.
     const FUSED: bool = cfg!(all(feature = "std", any(target_arch = "aarch64", target_feature = "fma")));
     const PINS: bool = false;
@@ -35,7 +35,8 @@ fn whole<T: Scalar, S: Vectors<T>>(simd: S, vector: S::Vector) -> S::Vector {
 
 macro_rules! arrays {
     ($($scalar:ty, $lanes:literal;)*) => {$(
-        impl Vectors<$scalar> for Portable {
+        // SAFETY: the vector is that array.
+        unsafe impl Vectors<$scalar> for Portable {
             type Lanes = layout_types::Layout!($lanes);
             type Vector = [$scalar; $lanes];
 
@@ -104,24 +105,5 @@ impl Instruction<i32> for Pairs<Portable> {
     fn apply(_: Portable, a: [i32; 4], b: [i32; 4], sums: [i32; 4]) -> [i32; 4] {
         let (low, high) = (|word: i32| i32::from(word as i16), |word: i32| word >> 16);
         from_fn(|lane| sums[lane].wrapping_add(low(a[lane]) * low(b[lane]) + high(a[lane]) * high(b[lane])))
-    }
-}
-
-/// What VNNI does, to test its kernel on any CPU.
-#[cfg(test)]
-pub(crate) struct PortableQuads<const B_IS_SIGNED: bool>;
-
-#[cfg(test)]
-impl<const B_IS_SIGNED: bool> Instruction<i32> for PortableQuads<B_IS_SIGNED> {
-    type Simd = Portable;
-    const GROUP: usize = 4;
-
-    #[inline(never)]
-    fn apply(_: Portable, a: [i32; 4], b: [i32; 4], sums: [i32; 4]) -> [i32; 4] {
-        let (unsigned, signed) = if B_IS_SIGNED { (a, b) } else { (b, a) };
-        from_fn(|lane| {
-            let bytes = unsigned[lane].to_le_bytes().into_iter().zip(signed[lane].to_le_bytes());
-            bytes.fold(sums[lane], |sum, (x, y)| sum.wrapping_add(i32::from(x) * i32::from(y as i8)))
-        })
     }
 }

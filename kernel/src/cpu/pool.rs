@@ -15,7 +15,7 @@ const BYTES_PER_THREAD: usize = 4 << 20;
 const SPARE_BYTES: usize = 32 << 20;
 
 #[derive(Clone, Debug)]
-pub(super) enum Pool {
+pub enum Pool {
     /// The calling thread alone.
     Serial,
     /// The rayon pool that the caller runs in, or else the global one.
@@ -25,7 +25,7 @@ pub(super) enum Pool {
 
 impl Pool {
     /// `threads` counts the calling thread.
-    pub(super) fn own(threads: usize) -> Self {
+    pub fn own(threads: usize) -> Self {
         match threads.min(rayon_core::max_num_threads()) {
             0 | 1 => Self::Serial,
             threads => Self::Own(Arc::new(OwnPool { threads, owner: Owner::new(), workers: OnceLock::new() })),
@@ -33,7 +33,7 @@ impl Pool {
     }
 
     /// Starts the workers unless they are running, and returns how many threads can share a product, with the caller.
-    pub(super) fn start(&self) -> usize {
+    pub fn start(&self) -> usize {
         match self {
             // WebAssembly has no threads of its own, and no clock for the wait at the end of a product.
             _ if cfg!(target_family = "wasm") => 1,
@@ -54,7 +54,7 @@ impl Pool {
 
 /// A pool that starts with the first product that is worth sharing.
 #[derive(Debug)]
-pub(super) struct OwnPool {
+pub struct OwnPool {
     threads: usize,
     owner: Owner,
     /// `None` if they could not be started. A panic in a product leaves a rayon pool intact.

@@ -1,8 +1,6 @@
 //! Vectors. A value of an instruction set's type proves that the CPU has it.
 
 #![allow(unsafe_code)]
-// Static products need only a part of this.
-#![cfg_attr(not(feature = "std"), allow(dead_code, unused_imports))]
 
 #[macro_use]
 mod macros;
@@ -11,33 +9,38 @@ mod avx2;
 #[cfg(target_arch = "x86_64")]
 mod avx512;
 mod instruction;
+pub(crate) mod isa;
+pub mod maths;
 #[cfg(target_arch = "aarch64")]
 mod neon;
 mod portable;
+mod scalar;
 
+use half::{bf16, f16};
 use layout_types::Int;
 
 #[cfg(target_arch = "x86_64")]
-pub(crate) use avx2::{Avx2, Avx2Half, SmallQuads};
+pub use avx2::{Avx2, Avx2Half, SmallQuads};
 #[cfg(target_arch = "x86_64")]
-pub(crate) use avx512::{Avx512, Avx512Bf16, Avx512Vnni, Bf16Pairs, Quads};
-pub(crate) use instruction::{Instruction, MulAdd, Pairs, Vector};
+pub use avx512::{Avx512, Avx512Bf16, Avx512Vnni, Bf16Pairs, Quads};
+pub use instruction::{Instruction, MulAdd, Pairs, Vector};
+pub use isa::Present;
 #[cfg(target_arch = "aarch64")]
-pub(crate) use neon::Neon;
-pub(crate) use portable::Portable;
-#[cfg(test)]
-pub(crate) use portable::PortableQuads;
-
-use crate::scalar::Scalar;
-use crate::{bf16, f16};
+pub use neon::Neon;
+pub use portable::Portable;
+pub use scalar::{Scalar, widen_bf16, widen_f16};
 
 /// In bytes.
-pub(crate) const CACHE_LINE: usize = 64;
+pub const CACHE_LINE: usize = 64;
 /// No vector has more.
-pub(crate) const MAX_LANES: usize = 16;
+pub const MAX_LANES: usize = 16;
 
 /// An instruction set.
-pub trait Simd: Copy + 'static {
+///
+/// # Safety
+///
+/// A value of the type must prove that the CPU has its instructions, and those of [`Self::Floats`].
+pub unsafe trait Simd: Copy + 'static {
     /// Whether it multiplies and adds with one rounding.
     const FUSED: bool = true;
     /// Whether [`Vectors::pin`] does anything.
@@ -74,10 +77,13 @@ pub trait Simd: Copy + 'static {
 }
 
 /// Vectors of `T` in one instruction set.
-pub trait Vectors<T: Scalar>: Simd {
+///
+/// # Safety
+///
+/// `Vector` must be laid out as `[T; LANES]`, with at most [`MAX_LANES`] lanes.
+pub unsafe trait Vectors<T: Scalar>: Simd {
     type Lanes: Int;
     const LANES: usize = Self::Lanes::STATIC.unwrap() as usize;
-    /// Laid out as `[T; LANES]`.
     type Vector: Copy;
 
     fn splat(self, value: T) -> Self::Vector;
@@ -206,7 +212,7 @@ pub trait Floats: Vectors<f32> {
     #[inline(always)]
     unsafe fn load_f16(self, from: *const f16) -> Self::Vector {
         // SAFETY: the caller's promise.
-        self.gather(|lane| crate::scalar::widen_f16(unsafe { *from.add(lane) }))
+        self.gather(|lane| widen_f16(unsafe { *from.add(lane) }))
     }
 
     /// # Safety
@@ -215,13 +221,13 @@ pub trait Floats: Vectors<f32> {
     #[inline(always)]
     unsafe fn load_bf16(self, from: *const bf16) -> Self::Vector {
         // SAFETY: the caller's promise.
-        self.gather(|lane| crate::scalar::widen_bf16(unsafe { *from.add(lane) }))
+        self.gather(|lane| widen_bf16(unsafe { *from.add(lane) }))
     }
 }
 
 /// Asks for the cache line at any address.
 #[inline(always)]
-pub(crate) fn prefetch<T>(address: *const T) {
+pub fn prefetch<T>(address: *const T) {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: every x86-64 CPU has the instruction, and it cannot fault.
     unsafe {
@@ -233,7 +239,7 @@ pub(crate) fn prefetch<T>(address: *const T) {
 /// `value`, about which the compiler then knows nothing. It would otherwise find each row of a tile by adding to the
 /// one before, which takes an instruction for each row in each step.
 #[inline(always)]
-pub(crate) fn opaque(#[allow(unused_mut)] mut value: isize) -> isize {
+pub fn opaque(#[allow(unused_mut)] mut value: isize) -> isize {
     #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
     // SAFETY: the assembly is empty.
     unsafe {
@@ -244,6 +250,6 @@ pub(crate) fn opaque(#[allow(unused_mut)] mut value: isize) -> isize {
 
 /// The same for an address.
 #[inline(always)]
-pub(crate) fn hidden<T>(address: *const T) -> *const T {
+pub fn hidden<T>(address: *const T) -> *const T {
     core::ptr::with_exposed_provenance(opaque(address.expose_provenance() as isize) as usize)
 }

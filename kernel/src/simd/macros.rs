@@ -10,7 +10,7 @@ macro_rules! instruction_set {
 
         impl $name {
             #[allow(dead_code)]
-            pub(crate) fn is_present() -> bool {
+            pub fn is_present() -> bool {
                 #[cfg(all(feature = "std", target_arch = "x86_64"))]
                 return $(std::is_x86_feature_detected!($feature))&&*;
                 #[cfg(not(all(feature = "std", target_arch = "x86_64")))]
@@ -24,7 +24,8 @@ macro_rules! instruction_set {
             }
         }
 
-        impl super::Simd for $name {
+        // SAFETY: the field is private, so `assumed` makes every value. Each `$floats` needs no other feature.
+        unsafe impl super::Simd for $name {
             type Floats = $floats;
 
             #[inline(always)]
@@ -65,7 +66,7 @@ macro_rules! vectors {
     }) => {
         #[allow(clippy::undocumented_unsafe_blocks, clippy::redundant_closure_call)]
         #[allow(clippy::missing_transmute_annotations, clippy::useless_transmute)]
-        impl super::Vectors<$scalar> for $name {
+        unsafe impl super::Vectors<$scalar> for $name {
             type Lanes = layout_types::Layout!($lanes);
             type Vector = $vector;
 
@@ -100,7 +101,7 @@ macro_rules! vectors {
             #[inline(always)]
             unsafe fn padded_zeros(self, count: usize) -> $vector {
                 static ZEROS_THEN_PADDING: [[$scalar; $lanes]; 2] =
-                    [[0 as $scalar; $lanes], [<$scalar as crate::scalar::Scalar>::PADDING; $lanes]];
+                    [[0 as $scalar; $lanes], [<$scalar as super::Scalar>::PADDING; $lanes]];
                 unsafe { self.load(ZEROS_THEN_PADDING.as_flattened().as_ptr().add($lanes - count)) }
             }
 

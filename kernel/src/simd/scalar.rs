@@ -1,7 +1,8 @@
 //! The types that the CPU sums in.
 
-use crate::simd::Simd;
-use crate::{Activation, activate, bf16, f16};
+use half::{bf16, f16};
+
+use super::Simd;
 
 /// `f32`, `f64` or `i32`. Integers wrap round.
 pub trait Scalar: Copy + PartialEq + Send + Sync + 'static {
@@ -20,9 +21,6 @@ pub trait Scalar: Copy + PartialEq + Send + Sync + 'static {
     fn times_plus<S: Simd>(self, factor: Self, addend: Self) -> Self {
         self.times(factor).plus(addend)
     }
-
-    /// An element's result does not depend on its place in the slice.
-    fn activate<S: Simd>(simd: S, values: &mut [Self], activation: Activation);
 }
 
 macro_rules! float {
@@ -59,20 +57,10 @@ macro_rules! float {
 
 impl Scalar for f32 {
     float!(f32, libm::fmaf);
-
-    #[inline(always)]
-    fn activate<S: Simd>(simd: S, values: &mut [Self], activation: Activation) {
-        activate::singles(simd.floats(), values, activation);
-    }
 }
 
 impl Scalar for f64 {
     float!(f64, libm::fma);
-
-    #[inline(always)]
-    fn activate<S: Simd>(_: S, values: &mut [Self], activation: Activation) {
-        activate::doubles(values, activation);
-    }
 }
 
 impl Scalar for i32 {
@@ -95,19 +83,11 @@ impl Scalar for i32 {
     fn times(self, other: Self) -> Self {
         self.wrapping_mul(other)
     }
-
-    /// The other activations were refused with the product.
-    #[inline(always)]
-    fn activate<S: Simd>(_: S, values: &mut [Self], activation: Activation) {
-        if activation == Activation::Relu {
-            values.iter_mut().for_each(|x| *x = (*x).max(0));
-        }
-    }
 }
 
 /// Exact, and without the branches that keep `half`'s conversion from being vectorised.
 #[inline(always)]
-pub(crate) fn widen_f16(value: f16) -> f32 {
+pub fn widen_f16(value: f16) -> f32 {
     const REBIAS: u32 = (127 - 15) << 23;
     let (sign, magnitude) = (u32::from(value.to_bits() & 0x8000) << 16, u32::from(value.to_bits() & 0x7fff));
     let normal = (magnitude << 13) + if magnitude >= 0x7c00 { 2 * REBIAS } else { REBIAS };
@@ -116,7 +96,7 @@ pub(crate) fn widen_f16(value: f16) -> f32 {
 }
 
 #[inline(always)]
-pub(crate) fn widen_bf16(value: bf16) -> f32 {
+pub fn widen_bf16(value: bf16) -> f32 {
     f32::from_bits(u32::from(value.to_bits()) << 16)
 }
 

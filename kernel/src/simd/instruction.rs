@@ -1,11 +1,10 @@
 //! The instructions that kernels are made of.
 
-use super::Vectors;
-use crate::scalar::Scalar;
+use super::{Scalar, Vectors};
 
 /// The instruction that a kernel is made of. Each lane of `a` and `b` is a word of `GROUP` elements, which follow one
 /// another in K, and the lane of `sums` gains their products.
-pub(crate) trait Instruction<T: Scalar>: 'static {
+pub trait Instruction<T: Scalar>: 'static {
     type Simd: Vectors<T>;
     const GROUP: usize;
 
@@ -18,10 +17,10 @@ pub(crate) trait Instruction<T: Scalar>: 'static {
     fn apply(simd: Self::Simd, a: Vector<Self, T>, b: Vector<Self, T>, sums: Vector<Self, T>) -> Vector<Self, T>;
 }
 
-pub(crate) type Vector<I, T> = <<I as Instruction<T>>::Simd as Vectors<T>>::Vector;
+pub type Vector<I, T> = <<I as Instruction<T>>::Simd as Vectors<T>>::Vector;
 
 /// A multiplication and an addition of floats.
-pub(crate) struct MulAdd<S>(S);
+pub struct MulAdd<S>(S);
 
 impl<T: Scalar, S: Vectors<T>> Instruction<T> for MulAdd<S> {
     type Simd = S;
@@ -34,4 +33,4 @@ impl<T: Scalar, S: Vectors<T>> Instruction<T> for MulAdd<S> {
 }
 
 /// Products of pairs of `i16`, summed in `i32`.
-pub(crate) struct Pairs<S>(S);
+pub struct Pairs<S>(S);

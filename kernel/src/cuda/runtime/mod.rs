@@ -4,14 +4,14 @@
 //! types cudarc has, which symbols they call and which files it looks for, and cudarc panics on a missing symbol. So this
 //! crate takes from cudarc only what is the same in all its versions, and declares the rest here.
 
+pub mod cache;
 mod compiler;
 mod driver;
 mod nvrtc;
 mod symbols;
 mod versions;
 
-pub(super) use compiler::Compiler;
-pub(super) use driver::{Driver, LaunchAttribute, LaunchConfig, TensorMap};
-#[cfg(test)]
-pub(super) use nvrtc::Nvrtc;
-pub(super) use versions::Code;
+pub use compiler::Compiler;
+pub use driver::{Driver, LaunchAttribute, LaunchConfig, TensorMap};
+pub use nvrtc::Nvrtc;
+pub use versions::Code;

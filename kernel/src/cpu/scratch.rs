@@ -1,0 +1,104 @@
+//! The memory that a thread works in, which is kept for its next kernel.
+//!
+//! A thread reserves all that it needs before it writes to an output, so a lack of memory leaves the outputs untouched.
+
+use std::cell::RefCell;
+use std::thread::LocalKey;
+
+use bytemuck::{Pod, Zeroable};
+
+use crate::Error;
+use crate::simd::CACHE_LINE;
+
+/// A cache line. No vector straddles two of these.
+#[derive(Clone, Copy)]
+#[repr(C, align(64))]
+pub struct Line([u8; CACHE_LINE]);
+
+impl Line {
+    pub const ZEROS: Self = Self([0; CACHE_LINE]);
+}
+
+#[expect(unsafe_code)]
+// SAFETY: a line is bytes, which fill its alignment and so leave no padding.
+unsafe impl Zeroable for Line {}
+#[expect(unsafe_code)]
+// SAFETY: as above.
+unsafe impl Pod for Line {}
+
+/// Lines as elements.
+#[inline]
+pub fn elements<T: Pod>(lines: &mut [Line]) -> &mut [T] {
+    bytemuck::cast_slice_mut(lines)
+}
+
+/// An allocation failed.
+#[derive(Clone, Copy, Debug)]
+pub struct OutOfMemory {
+    bytes: usize,
+}
+
+impl From<OutOfMemory> for Error {
+    fn from(OutOfMemory { bytes }: OutOfMemory) -> Self {
+        Self::OutOfMemory { bytes }
+    }
+}
+
+/// Gives `vector` room for `len` elements. If it has to grow, its elements are dropped.
+#[inline]
+pub fn make_room<T>(vector: &mut Vec<T>, len: usize) -> Result<(), OutOfMemory> {
+    if vector.capacity() >= len {
+        return Ok(());
+    }
+    // The old memory is freed first, so that the two are never needed at once.
+    *vector = Vec::new();
+    vector.try_reserve_exact(len).map_err(|_| OutOfMemory { bytes: len.saturating_mul(size_of::<T>()) })
+}
+
+/// Memory for several buffers, each of which starts on a cache line.
+#[derive(Default)]
+pub struct Buffers(Vec<Line>);
+
+impl Buffers {
+    pub const EMPTY: Self = Self(Vec::new());
+
+    /// Makes room for buffers of `T` with these lengths.
+    #[inline]
+    pub fn reserve<T, const N: usize>(&mut self, lengths: [usize; N]) -> Result<(), OutOfMemory> {
+        let count = lengths.map(lines_for::<T>).iter().sum();
+        if self.0.len() < count {
+            make_room(&mut self.0, count)?;
+            self.0.resize(count, Line::ZEROS);
+        }
+        Ok(())
+    }
+
+    /// The buffers that were [reserved](Self::reserve).
+    pub fn split<T: Pod, const N: usize>(&mut self, lengths: [usize; N]) -> [&mut [T]; N] {
+        let mut rest = &mut self.0[..];
+        lengths.map(|len| elements(rest.split_off_mut(..lines_for::<T>(len)).expect("the buffers were reserved")))
+    }
+}
+
+#[inline]
+fn lines_for<T>(len: usize) -> usize {
+    (len * size_of::<T>()).div_ceil(CACHE_LINE)
+}
+
+/// One kind of kernel's scratch memory, of which each thread keeps its own.
+pub trait ThreadScratch: Default + 'static {
+    const KEPT: &'static LocalKey<RefCell<Self>>;
+
+    /// Lends the thread's memory to `work`. A kernel that starts within that, from a user's closure, gets new memory,
+    /// and so does a thread that is ending.
+    #[inline]
+    fn with<R>(mut work: impl FnMut(&mut Self) -> R) -> R {
+        let with_kept = Self::KEPT.try_with(|kept| kept.try_borrow_mut().ok().map(|mut scratch| work(&mut scratch)));
+        with_kept.ok().flatten().unwrap_or_else(|| with_new(&mut work))
+    }
+}
+
+#[cold]
+fn with_new<S: Default, R>(work: &mut dyn FnMut(&mut S) -> R) -> R {
+    work(&mut S::default())
+}

@@ -1,0 +1,3 @@
+//! What a kernel needs of NVIDIA's GPUs.
+
+pub mod runtime;

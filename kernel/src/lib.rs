@@ -1,0 +1,31 @@
+//! What any fast kernel needs, on the CPU and on NVIDIA's GPUs. The products of `layout-gemm` are built on it.
+//!
+//! ```
+//! use layout_kernel::Isa;
+//!
+//! assert_eq!(Isa::available().last(), Some(Isa::Portable));
+//! ```
+//!
+//! # Features
+//!
+//! - `std` (default): everything but vectors, which need neither it nor an allocator.
+//! - `cuda`: NVIDIA GPUs. The driver and NVRTC are loaded at run time.
+
+#![cfg_attr(not(feature = "std"), no_std)]
+#![cfg_attr(docsrs, feature(doc_cfg))]
+
+// The hidden modules serve `layout-gemm`, which pins this crate's version. They are not part of the API.
+#[cfg(feature = "std")]
+#[doc(hidden)]
+pub mod cpu;
+#[cfg(feature = "cuda")]
+#[doc(hidden)]
+pub mod cuda;
+#[cfg(feature = "std")]
+mod error;
+#[doc(hidden)]
+pub mod simd;
+
+#[cfg(feature = "std")]
+pub use error::Error;
+pub use simd::isa::Isa;
