@@ -21,11 +21,17 @@ pub mod cpu;
 #[cfg(feature = "cuda")]
 #[doc(hidden)]
 pub mod cuda;
+#[cfg(feature = "cuda")]
+mod dtype;
 #[cfg(feature = "std")]
 mod error;
 #[doc(hidden)]
 pub mod simd;
 
+#[cfg(feature = "cuda")]
+pub use cuda::arch::Arch;
+#[cfg(feature = "cuda")]
+pub use dtype::Dtype;
 #[cfg(feature = "std")]
 pub use error::Error;
 pub use simd::isa::Isa;

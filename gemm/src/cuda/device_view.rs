@@ -4,7 +4,7 @@ use std::iter;
 use std::marker::PhantomData;
 
 use cudarc::driver::{CudaView, CudaViewMut, DeviceSlice};
-use layout_kernel::cuda::runtime::Driver;
+use layout_kernel::cuda::runtime::require_driver;
 use layout_types::prelude::*;
 
 use super::batch::{Batch, extents, row_or_batch, transposed};
@@ -156,7 +156,7 @@ impl<'a, T> DeviceView<'a, T> {
     pub fn check_groups(&self) -> Result<(), Error> {
         let Some(on_device) = &self.input.group_ends else { return Ok(()) };
         // There may be no `Gpu` yet to have checked the driver.
-        Driver::get()?;
+        require_driver()?;
         let ends = on_device.stream().clone_dtoh(on_device)?;
         on_device.stream().synchronize()?;
         check_ends(&ends, extents(self.input.placement.layout)[0])

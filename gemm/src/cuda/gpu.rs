@@ -5,24 +5,14 @@ use std::sync::{Arc, RwLock};
 
 use cudarc::driver::CudaContext;
 use cudarc::driver::sys::CUdevice_attribute;
-use layout_kernel::cuda::runtime::{Compiler, Driver};
+use layout_kernel::cuda::runtime::Device;
 
-use super::Plan;
 use super::kernels::Kernels;
 use super::plan::{Design, MAX_SHARED_BYTES};
 use super::problem::Problem;
 use super::schedule::Schedule;
+use super::{Arch, Plan};
 use crate::Error;
-
-/// The instructions that kernels may use. See [`Gpu::with_arch`] for an example.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Arch {
-    /// `cp.async`, `ldmatrix` and `mma.sync`, which Ampere and every later GPU have.
-    Sm80,
-    /// TMA, clusters and `wgmma`, which only Hopper has.
-    Sm90a,
-}
 
 /// What planning needs to know of a GPU and of the caller's wishes.
 #[derive(Clone, Copy, Debug)]
@@ -42,8 +32,8 @@ impl Settings {
     /// For an A100 or an H100.
     pub(super) fn typical(arch: Arch) -> Self {
         let (capability, multiprocessors, shared_bytes) = match arch {
-            Arch::Sm80 => (80, 108, 166_912),
             Arch::Sm90a => (90, 132, MAX_SHARED_BYTES),
+            _ => (80, 108, 166_912),
         };
         Self { arch, capability, multiprocessors, shared_bytes, tf32: false, fast_fp8_sums: false, plan: None }
     }
@@ -74,36 +64,31 @@ impl Gpu {
     /// It checks the driver, NVRTC and the GPU against each other, and compiles and loads an empty kernel. If they will not
     /// work together, the error is [`Error::Unavailable`] and says what to install.
     pub fn new(ordinal: usize) -> Result<Self, Error> {
-        Self::from_context(Driver::get()?.context(ordinal)?)
+        Self::on(Device::new(ordinal)?)
     }
 
     /// The GPU of a context that the caller already has, checked as in [`new`](Self::new). See
     /// [`Prepared`](super::Prepared) for an example.
     pub fn from_context(context: Arc<CudaContext>) -> Result<Self, Error> {
-        let driver = Driver::get()?;
-        let (major, minor) = context.compute_capability()?;
-        if major < 8 {
-            let name = context.name()?;
-            return Err(Error::Unavailable(format!(
-                "{name} has compute capability {major}.{minor}, but the kernels need 8.0 (Ampere) or later"
-            )));
-        }
-        let capability = (10 * major + minor) as u32;
-        let compiler = Compiler::find(driver, &context, capability)?;
-        let attribute = |name| context.attribute(name).map(i64::from);
+        Self::on(Device::from_context(context)?)
+    }
+
+    fn on(device: Device) -> Result<Self, Error> {
+        let capability = device.capability();
+        let attribute = |name| device.context().attribute(name).map(i64::from);
         let settings = Settings {
             capability,
             multiprocessors: attribute(CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
             shared_bytes: attribute(CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?,
             ..Settings::typical(if capability == 90 { Arch::Sm90a } else { Arch::Sm80 })
         };
-        let kernels = Arc::new(Kernels::new(driver, context, capability, compiler));
+        let kernels = Arc::new(Kernels::new(device));
         Ok(Self { kernels, settings, schedules: RwLock::default() })
     }
 
     /// The context, for making streams and buffers. See [`DeviceView`](super::DeviceView) for an example.
     pub fn context(&self) -> &Arc<CudaContext> {
-        &self.kernels.context
+        self.kernels.device.context()
     }
 
     /// The instructions that products use. See [`with_arch`](Self::with_arch) for an example.
@@ -120,12 +105,12 @@ impl Gpu {
     /// # Ok::<(), layout_gemm::Error>(())
     /// ```
     pub fn with_arch(&self, arch: Arch) -> Result<Self, Error> {
-        let capability = match (arch, self.kernels.capability) {
-            (Arch::Sm80, own) => own.min(89),
+        let capability = match (arch, self.kernels.device.capability()) {
             (Arch::Sm90a, 90) => 90,
             (Arch::Sm90a, own) => {
                 return Err(Error::Unavailable(format!("sm_90a needs a Hopper GPU, and this one is sm_{own}")));
             }
+            (_, own) => own.min(89),
         };
         Ok(self.with(Settings { arch, capability, ..self.settings }))
     }

@@ -3,10 +3,7 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use cudarc::driver::sys::{CUdevice_attribute, CUfunction_attribute};
-use cudarc::driver::{CudaContext, CudaFunction};
-use cudarc::nvrtc::Ptx;
-use layout_kernel::cuda::runtime::{Compiler, Driver, cache};
+use layout_kernel::cuda::runtime::{Block, Device, LoadedKernel};
 
 use super::Dtype;
 use super::emit::{self, FINISH_THREADS, REPACK_THREADS, Repack};
@@ -25,11 +22,7 @@ pub(super) enum Recipe {
 
 #[derive(Debug)]
 pub(super) struct Kernel {
-    pub(super) function: CudaFunction,
-    pub(super) threads: u32,
-    pub(super) shared_bytes: u32,
-    /// The blocks that the GPU holds at once.
-    pub(super) resident: i64,
+    pub(super) loaded: LoadedKernel,
     /// A product's layouts.
     pub(super) spec: Option<Spec>,
 }
@@ -39,17 +32,13 @@ type Slot = Arc<Mutex<Option<Arc<Kernel>>>>;
 
 #[derive(Debug)]
 pub(super) struct Kernels {
-    pub(super) driver: &'static Driver,
-    pub(super) context: Arc<CudaContext>,
-    /// The compute capability, times ten.
-    pub(super) capability: u32,
-    pub(super) compiler: Compiler,
+    pub(super) device: Device,
     slots: Mutex<HashMap<Recipe, Slot>>,
 }
 
 impl Kernels {
-    pub(super) fn new(driver: &'static Driver, context: Arc<CudaContext>, capability: u32, compiler: Compiler) -> Self {
-        Self { driver, context, capability, compiler, slots: Mutex::default() }
+    pub(super) fn new(device: Device) -> Self {
+        Self { device, slots: Mutex::default() }
     }
 
     pub(super) fn get(&self, recipe: Recipe) -> Result<Arc<Kernel>, Error> {
@@ -65,7 +54,7 @@ impl Kernels {
         let (name, source, threads, spec) = match recipe {
             Recipe::Product(variant) => {
                 if variant.design.back_end == BackEnd::Mma && variant.design.input == Dtype::E4m3 {
-                    self.compiler.check_fp8_mma()?;
+                    self.device.check_fp8_mma()?;
                 }
                 let spec = Spec::new(variant)?;
                 ("product", emit::product(&spec), variant.design.threads(), Some(spec))
@@ -73,27 +62,11 @@ impl Kernels {
             Recipe::Finish(input, formula) => ("finish", emit::finish(input, &formula), FINISH_THREADS, None),
             Recipe::Repack(repack) => ("repack", repack.source(), REPACK_THREADS, None),
         };
-        let image = cache::compiled(&source, &self.compiler)?;
-        let function = self.context.load_module(Ptx::from_binary(image))?.load_function(name)?;
-        let (threads, shared_bytes) = (threads as u32, spec.as_ref().map_or(0, |spec| spec.shared.bytes) as u32);
-        function.set_attribute(
-            CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
-            shared_bytes as i32,
-        )?;
-        let resident = match spec.as_ref().map_or(1, |spec| spec.variant.design.cluster_size() as u32) {
-            1 => {
-                let attribute = CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT;
-                let each =
-                    function.occupancy_max_active_blocks_per_multiprocessor(threads, shared_bytes as usize, None)?;
-                each * self.context.attribute(attribute)? as u32
-            }
-            cluster => cluster * self.driver.resident_clusters(&function, cluster, threads, shared_bytes)?,
+        let block = Block {
+            threads: threads as u32,
+            shared_bytes: spec.as_ref().map_or(0, |spec| spec.shared.bytes as u32),
+            cluster_size: spec.as_ref().map_or(1, |spec| spec.variant.design.cluster_size() as u32),
         };
-        if resident == 0 {
-            return Err(Error::Unsupported(format!(
-                "this GPU has no room for a block or cluster of the kernel `{name}`"
-            )));
-        }
-        Ok(Kernel { function, threads, shared_bytes, resident: resident.into(), spec })
+        Ok(Kernel { loaded: self.device.load(name, &source, block)?, spec })
     }
 }

@@ -6,7 +6,7 @@ use std::ffi::c_void;
 use std::ptr;
 
 use cudarc::driver::CudaStream;
-use layout_kernel::cuda::runtime::{LaunchAttribute, LaunchConfig, TensorMap};
+use layout_kernel::cuda::runtime::TensorMap;
 
 use super::batch::strides;
 use super::kernels::Kernels;
@@ -24,7 +24,7 @@ pub(super) struct Bindings {
     pub(super) factors: [f64; 2],
 }
 
-/// `Matrix` in `prelude.cuh`.
+/// `Matrix` in `problem.cuh`.
 #[repr(C)]
 #[derive(Default)]
 struct Matrix {
@@ -32,7 +32,7 @@ struct Matrix {
     strides: [i64; 3],
 }
 
-/// `Problem` in `prelude.cuh`.
+/// `Problem` in `problem.cuh`.
 #[repr(C)]
 struct Argument {
     matrices: [Matrix; MATRICES],
@@ -53,7 +53,7 @@ impl Schedule {
         bindings: &Bindings,
         workspace: u64,
     ) -> Result<(), Error> {
-        kernels.context.bind_to_thread()?;
+        kernels.device.context().bind_to_thread()?;
         let workspace = workspace.next_multiple_of(CACHE_LINE as u64);
         // SAFETY: the caller's promise.
         self.launches.iter().try_for_each(|launch| unsafe { launch.start(kernels, stream, bindings, workspace) })
@@ -82,7 +82,7 @@ impl Launch {
         });
         let mut maps = [TensorMap::default(); 3];
         for ((shape, matrix), map) in self.maps.iter().zip(&matrices).zip(&mut maps) {
-            shape.encode(kernels.driver, matrix.start, map)?;
+            kernels.device.encode(shape, matrix.start, map)?;
         }
         let [alpha, beta] = bindings.factors;
         let mut argument = Argument {
@@ -93,23 +93,9 @@ impl Launch {
         };
         let [map_a, map_b, map_c] = maps.each_mut().map(|map| ptr::from_mut(map).cast::<c_void>());
         let mut arguments = [(&raw mut argument).cast(), map_a, map_b, map_c];
-
-        // Code for sm_90 and later waits for the kernel before it by itself, so it may start while that one is ending.
-        let overlaps = kernels.compiler.code.capability() >= 90;
-        let config = LaunchConfig {
-            grid: [self.blocks as u32, 1, 1],
-            block: [self.kernel.threads, 1, 1],
-            shared_bytes: self.kernel.shared_bytes,
-            stream: stream.cu_stream(),
-            attributes: &LaunchAttribute::DEPENDENT_LAUNCH,
-            attribute_count: overlaps.into(),
-        };
-        let function = self.kernel.function.cu_function();
         // SAFETY: every kernel takes a `Problem`, and then as many maps as the launch has. TMA clips to the maps, other
         // accesses are masked by coordinate, and the caller promised that every coordinate lies in its buffer.
-        let status = unsafe {
-            (kernels.driver.functions.cuLaunchKernelEx)(&config, function, arguments.as_mut_ptr(), ptr::null_mut())
-        };
-        kernels.driver.check(status)
+        // Each kernel waits for the one before it.
+        unsafe { kernels.device.launch(&self.kernel.loaded, self.blocks as u32, stream, &mut arguments) }
     }
 }

@@ -24,17 +24,17 @@ mod problem;
 mod schedule;
 mod source;
 mod spec;
-mod tensor_map;
 #[cfg(test)]
 mod tests;
 mod tune;
 
 pub use cudarc;
 pub use device_view::{DeviceAddend, DeviceView, DeviceViewMut};
-pub use element::{Dtype, Element, Multiply};
+pub use element::{Element, Multiply};
 pub use float8::F8E4M3;
-pub use gpu::{Arch, Gpu};
+pub use gpu::Gpu;
 pub use host::HostAddend;
+pub use layout_kernel::{Arch, Dtype};
 pub use plan::{Extents, Plan};
 pub use prepare::Prepared;
 pub use source::Source;

@@ -174,7 +174,7 @@ impl<A: Element, B: Element, C: Element> Prepared<A, B, C> {
         c: &mut DeviceViewMut<'_, C>,
         workspace: &mut CudaViewMut<'_, u8>,
     ) -> Result<(), Error> {
-        let (context, bytes, needed) = (&self.kernels.context, workspace.len(), self.workspace_bytes());
+        let (context, bytes, needed) = (self.kernels.device.context(), workspace.len(), self.workspace_bytes());
         check_buffer(context, stream, &c.buffer)?;
         check_buffer(context, stream, workspace)?;
         if bytes < needed {

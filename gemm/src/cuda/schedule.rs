@@ -2,6 +2,10 @@
 
 use std::sync::Arc;
 
+use layout_kernel::cuda::lower::Boxes;
+use layout_kernel::cuda::runtime::MapShape;
+
+use super::Dtype;
 use super::batch::{Batch, batch_of, extents, strides, transposed};
 use super::choice::Choice;
 use super::emit::{FINISH_THREADS, Repack};
@@ -9,7 +13,6 @@ use super::kernels::{Kernel, Kernels, Recipe};
 use super::matrix::{CACHE_LINE, ceil_div, in_vectors, padded, round_up};
 use super::problem::{MATRICES, Operand, Product, SCALES};
 use super::spec::{Exit, Formula, Operands, Target};
-use super::tensor_map::MapShape;
 use crate::{Error, Tiling};
 
 /// Where a launch finds a matrix.
@@ -51,6 +54,10 @@ fn given(operand: &Operand) -> Placed {
     (Place::Given(operand.given), operand.layout)
 }
 
+fn map_of(matrices: Batch, boxes: &Boxes, element: Dtype) -> MapShape {
+    MapShape::new(extents(matrices), strides(matrices), boxes, element)
+}
+
 /// A launch's matrices.
 fn arguments(operands: [Option<Placed>; 3], terms: [Option<Operand>; 4]) -> [Option<Placed>; MATRICES] {
     std::array::from_fn(
@@ -86,20 +93,13 @@ impl Schedule {
         let (spec, mut maps) = (kernel.spec.as_ref().expect("a product has layouts"), Vec::new());
         if let Operands::Tma(operands) = &spec.operands {
             maps.extend(
-                [a, b]
-                    .iter()
-                    .zip(operands)
-                    .map(|(matrix, operand)| MapShape::new(matrix.1, &operand.boxes, design.input)),
+                [a, b].iter().zip(operands).map(|(matrix, operand)| map_of(matrix.1, &operand.boxes, design.input)),
             );
         }
         if let Some(Exit::Tma(boxes)) = spec.staging.as_ref().map(|staging| &staging.exit) {
-            maps.push(MapShape::new(
-                in_vectors(c.1, boxes.inner_mode, output).expect("C is in vectors"),
-                boxes,
-                output,
-            ));
+            maps.push(map_of(in_vectors(c.1, boxes.inner_mode, output).expect("C is in vectors"), boxes, output));
         }
-        let blocks = choice.blocks(kernel.resident);
+        let blocks = choice.blocks(kernel.loaded.resident_blocks());
         let (matrices, alpha) = (arguments([a, b, c].map(Some), terms), (splits > 1).then_some(1.0));
         schedule.launches.push(Launch { kernel, blocks, matrices, maps, sizes: [m, n, k, count, splits], alpha });
         if splits > 1 {
@@ -158,7 +158,7 @@ impl Schedule {
         let kernel =
             kernels.get(Recipe::Finish(a.element, Formula { target: Target::Strided, ..product.formula() }))?;
         self.launches.push(Launch {
-            blocks: ceil_div(extents(c.layout).iter().product(), FINISH_THREADS).min(kernel.resident),
+            blocks: ceil_div(extents(c.layout).iter().product(), FINISH_THREADS).min(kernel.loaded.resident_blocks()),
             kernel,
             matrices: arguments([parts.map(|(matrix, _)| matrix), None, Some(given(c))], product.terms),
             maps: Vec::new(),

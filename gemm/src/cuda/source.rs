@@ -7,6 +7,7 @@ use super::plan::Design;
 use super::problem::{BIAS, MAX_EXTENT, Problem};
 use super::spec::{Sizes, Spec};
 use super::{Arch, Dtype, Major, Plan, choice, emit};
+use crate::cuda::element::outputs;
 use crate::{Activation, Error};
 
 /// The size that a kernel is chosen for when its own sizes are left open.
@@ -107,7 +108,7 @@ impl Source {
     }
 
     fn problem(&self) -> Result<Problem, Error> {
-        let (input, outputs) = (self.input, self.input.outputs());
+        let (input, outputs) = (self.input, outputs(self.input));
         let output = self.output.or(outputs.first().copied()).unwrap_or(input);
         if !outputs.contains(&output) {
             return Err(Error::Unsupported(format!("the GPU cannot multiply {input} into {output}")));

@@ -86,7 +86,7 @@ impl Gpu {
             let start = event()?;
             // SAFETY: the schedule is for the call's problem, the stand-in spans what C does, and the workspace suits all.
             (0..launches).try_for_each(|_| unsafe { schedule.launch(&self.kernels, stream, &call.bindings, spare) })?;
-            self.kernels.driver.milliseconds_between(&start, &event()?)
+            self.kernels.device.milliseconds_between(&start, &event()?)
         };
         time(&schedules[0], 1)?;
         let launches = (MILLISECONDS / time(&schedules[0], 1)?).clamp(1.0, 100.0) as u32;

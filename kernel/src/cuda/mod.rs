@@ -1,3 +1,6 @@
-//! What a kernel needs of NVIDIA's GPUs.
+//! What a kernel needs of NVIDIA's GPUs. [`lower`] derives layouts, [`emit`] prints them as CUDA, and [`runtime`] runs that.
 
+pub(crate) mod arch;
+pub mod emit;
+pub mod lower;
 pub mod runtime;

@@ -1,13 +1,14 @@
 //! From the sums in registers to C. The code has `lane`, `warp`, `tile` and `sums`.
 
+use layout_kernel::cuda::emit::Writer;
+use layout_kernel::cuda::emit::expr::{Expr, call, name, offset, swizzled};
+use layout_kernel::cuda::lower::extent;
 use layout_types::DynLayout;
 
-use super::expr::{Expr, call, name, offset, swizzled};
 use super::formula::{column_terms, in_c, sum_arguments};
 use super::tiles::{Edges, signed};
-use super::writer::Writer;
 use crate::cuda::plan::WARP;
-use crate::cuda::spec::{Exit, Spec, Staging, Writes, extent};
+use crate::cuda::spec::{Exit, Spec, Staging, Writes};
 
 /// `block_warp` numbers the warps of all teams.
 pub(super) fn begin(w: &mut Writer, spec: &Spec, block_warp: Expr) {

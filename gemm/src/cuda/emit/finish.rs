@@ -1,11 +1,12 @@
 //! The kernel `finish`, which adds up the parts of a split K, in order, and makes C from them. A product with nothing to
 //! sum is one with no parts.
 
-use super::PRELUDES;
-use super::expr::{Expr, call, coordinate, name};
+use layout_kernel::cuda::emit::Writer;
+use layout_kernel::cuda::emit::expr::{Expr, call, coordinate, name};
+
 use super::formula::{self, address, in_c};
+use super::prelude;
 use super::tiles::Edges;
-use super::writer::Writer;
 use crate::cuda::Dtype;
 use crate::cuda::spec::{Formula, Step};
 
@@ -15,7 +16,7 @@ pub(in crate::cuda) const FINISH_THREADS: i64 = 128;
 pub(in crate::cuda) fn finish(input: Dtype, formula: &Formula) -> String {
     let mut source = Writer::default();
     let w = &mut source;
-    w.line(PRELUDES[0]);
+    prelude(w);
     formula::define(w, input, formula, Edges::at_run_time([false; 3]));
     w.block("DEVICE Sum total(const Problem& p, u32 batch, s32 row, s32 column)", |w| {
         w.line("Sum sum = 0;\n#pragma unroll 8");

@@ -2,9 +2,10 @@
 
 use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_PI, LOG2_E};
 
-use super::expr::{Expr, call, dot, name};
+use layout_kernel::cuda::emit::Writer;
+use layout_kernel::cuda::emit::expr::{Expr, call, dot, name};
+
 use super::tiles::Edges;
-use super::writer::Writer;
 use crate::Activation;
 use crate::cuda::Dtype;
 use crate::cuda::spec::{Formula, Step, Target, Term};

@@ -1,12 +1,13 @@
 //! The comment that opens a kernel: what it computes, and how to compile and launch it.
 
+use layout_kernel::cuda::emit::Writer;
+use layout_kernel::cuda::lower::Boxes;
 use layout_kernel::cuda::runtime::Code;
 
 use super::formula;
-use super::writer::Writer;
 use crate::cuda::Dtype;
 use crate::cuda::plan::BackEnd;
-use crate::cuda::spec::{Boxes, Exit, Major, Operands, Sizes, Spec, Target};
+use crate::cuda::spec::{Exit, Major, Operands, Sizes, Spec, Target};
 
 pub(super) fn describe(w: &mut Writer, spec: &Spec) {
     let (variant, design) = (&spec.variant, &spec.variant.design);

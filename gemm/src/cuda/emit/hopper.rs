@@ -1,13 +1,14 @@
 //! The Hopper kernel: one producer thread feeds shared memory by TMA, and consumer warpgroups multiply with `wgmma`.
 
+use layout_kernel::cuda::emit::Writer;
+use layout_kernel::cuda::emit::expr::{Expr, call, name, offset};
+use layout_kernel::cuda::lower::extent;
 use layout_types::DynLayout;
 
 use super::epilogue;
-use super::expr::{Expr, call, name, offset};
 use super::tiles::{Edges, in_cluster, k_tiles};
-use super::writer::Writer;
 use crate::cuda::plan::{Design, WARP, WARPGROUP};
-use crate::cuda::spec::{Exit, Spec, TmaOperand, extent};
+use crate::cuda::spec::{Exit, Spec, TmaOperand};
 
 const OPERANDS: [(&str, &str); 2] = [("a", "tile.row"), ("b", "tile.column")];
 

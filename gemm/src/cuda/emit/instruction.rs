@@ -2,11 +2,13 @@
 
 use std::ops::Range;
 
-use super::expr::offset;
-use super::writer::Writer;
+use layout_kernel::cuda::emit::Writer;
+use layout_kernel::cuda::emit::expr::offset;
+use layout_kernel::cuda::lower::extent;
+
 use crate::cuda::Dtype;
 use crate::cuda::plan::BackEnd;
-use crate::cuda::spec::{Major, Spec, extent};
+use crate::cuda::spec::{Major, Spec};
 
 pub(super) fn define(w: &mut Writer, spec: &Spec) {
     match spec.variant.design.back_end {

@@ -1,7 +1,6 @@
-//! CUDA source from layouts. Emitting is pure, and needs no GPU.
+//! The CUDA source of a product's kernels. Emitting is pure, and needs no GPU.
 
 mod epilogue;
-mod expr;
 mod finish;
 mod formula;
 mod header;
@@ -10,25 +9,29 @@ mod instruction;
 mod repack;
 mod tiles;
 mod warps;
-mod writer;
 
 pub(super) use finish::{FINISH_THREADS, finish};
 pub(super) use repack::{REPACK_THREADS, Repack};
 
-use super::spec::{Operands, Spec};
-use writer::Writer;
+use layout_kernel::cuda::emit::{FUNCTIONS, HOPPER, TYPES, WARPS, Writer};
 
-/// The types, and one function for each fixed PTX instruction: for all kernels, for Hopper's, and for the others.
-pub(super) const PRELUDES: [&str; 3] =
-    [include_str!("prelude.cuh"), include_str!("hopper.cuh"), include_str!("warps.cuh")];
+use super::spec::{Operands, Spec};
+
+/// The argument that each of these kernels takes.
+pub(super) const PROBLEM: &str = include_str!("problem.cuh");
+
+/// What each of these kernels starts with.
+fn prelude(w: &mut Writer) {
+    [TYPES, PROBLEM, FUNCTIONS].into_iter().for_each(|part| w.line(part));
+}
 
 /// The source of the kernel `product`.
 pub(super) fn product(spec: &Spec) -> String {
     let mut source = Writer::default();
     let (w, variant) = (&mut source, &spec.variant);
     header::describe(w, spec);
-    w.line(PRELUDES[0]);
-    w.line(PRELUDES[if let Operands::Tma(_) = spec.operands { 1 } else { 2 }]);
+    prelude(w);
+    w.line(if let Operands::Tma(_) = spec.operands { HOPPER } else { WARPS });
     formula::define(w, variant.design.input, &variant.formula, tiles::Edges::of(variant));
     tiles::define(w, variant);
     instruction::define(w, spec);

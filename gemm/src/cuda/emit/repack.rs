@@ -1,13 +1,14 @@
 //! The kernel `repack`, which copies an operand that a product cannot read where it lies.
 
+use layout_kernel::cuda::emit::Writer;
+use layout_kernel::cuda::emit::expr::{ceil_div, coordinate, name, offset};
+use layout_kernel::cuda::lower::extent;
 use layout_types::DynLayout;
 use layout_types::prelude::*;
 
-use super::PRELUDES;
-use super::expr::{ceil_div, coordinate, name, offset};
 use super::formula::address;
-use super::writer::Writer;
-use crate::cuda::spec::{Step, extent};
+use super::prelude;
+use crate::cuda::spec::Step;
 
 pub(in crate::cuda) const REPACK_THREADS: i64 = 256;
 
@@ -43,7 +44,7 @@ impl Repack {
                 .and_then(|tile| tile.composition(&threads))
                 .expect("threads lie in the tile")
         });
-        w.line(PRELUDES[0]);
+        prelude(w);
         w.line(include_str!("repack.cuh"));
         w.line(format_args!("typedef u{} Bits;\n", 8 * self.element_bytes));
         w.block("extern \"C\" __global__ void repack(const __grid_constant__ Problem p)", |w| {

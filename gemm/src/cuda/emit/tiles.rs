@@ -1,9 +1,9 @@
 //! The struct `Tiles`, which numbers the tiles of a problem.
 
+use layout_kernel::cuda::emit::Writer;
+use layout_kernel::cuda::emit::expr::{Expr, call, ceil_div, coordinate, name, offset};
 use layout_types::DynLayout;
 
-use super::expr::{Expr, call, ceil_div, coordinate, name, offset};
-use super::writer::Writer;
 use crate::cuda::spec::{Sizes, Variant};
 
 /// Tiles are taken column by column within bands of this many rows of C, so that a wave's operands share the L2 cache.

@@ -1,17 +1,18 @@
 //! The kernel for `sm_80` and later: all threads copy with `cp.async`, and each warp multiplies fragments in registers.
 
+use layout_kernel::cuda::emit::Writer;
+use layout_kernel::cuda::emit::expr::{Expr, call, dot, name, offset, swizzled, swizzled_parts};
+use layout_kernel::cuda::lower::extent;
 use layout_types::DynLayout;
 
 use super::epilogue;
-use super::expr::{Expr, call, dot, name, offset, swizzled, swizzled_parts};
 use super::formula::address;
 use super::instruction::register;
 use super::tiles::{Edges, k_tiles, signed};
-use super::writer::Writer;
 use crate::Activation;
 use crate::cuda::Dtype;
 use crate::cuda::plan::WARP;
-use crate::cuda::spec::{Load, Major, Spec, Step, WarpOperand, extent};
+use crate::cuda::spec::{Load, Major, Spec, Step, WarpOperand};
 
 const MATRICES: [&str; 2] = ["a", "b"];
 /// A stage's copies are spread over this many steps, so that they do not hold up the loads of fragments.

@@ -18,8 +18,8 @@ pub(in crate::cuda) fn built_in(arch: Arch, input: Dtype) -> Vec<Design> {
         (_, Dtype::F32) => exact_f32(),
         (_, Dtype::F64) => double(),
         (Arch::Sm90a, _) => recast(hopper()),
-        (Arch::Sm80, Dtype::E4m3) => recast([ampere(), ada()].concat()),
-        (Arch::Sm80, _) => recast(ampere()),
+        (_, Dtype::E4m3) => recast([ampere(), ada()].concat()),
+        _ => recast(ampere()),
     }
 }
 

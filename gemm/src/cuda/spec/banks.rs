@@ -1,32 +1,12 @@
 //! A kernel's accesses to shared memory, for the proof that they are free of bank conflicts. TMA and `wgmma` are not among
 //! them: the hardware's own swizzles serve those.
 
-use layout_types::DynLayout;
+use layout_kernel::cuda::lower::banks::{pattern, widths};
+use layout_kernel::cuda::lower::extent;
 use layout_types::access::{Access, Pattern};
 
-use super::{Exit, Load, Operands, Spec, Writes, extent};
+use super::{Exit, Load, Operands, Spec, Writes};
 use crate::Error;
-use crate::cuda::Dtype;
-
-/// `offsets` is (thread, element, ...) before the swizzle of `tile`. `reorder` may change the value that a thread takes.
-fn pattern(
-    access: Access,
-    tile: &DynLayout,
-    offsets: &DynLayout,
-    reorder: impl Fn(i64, i64) -> i64,
-) -> Result<Pattern, Error> {
-    let (threads, swizzle) = (extent(offsets, 0), tile.swizzle().map(|(swizzle, _)| swizzle));
-    let (memory, sizes) = (DynLayout::make_layout(tile.cosize()?)?, [threads, offsets.size() / threads]);
-    Ok(Pattern::from_fn(access, &memory, 0, sizes.map(|size| size as usize), |thread, value| {
-        let offset = offsets.at(thread as i64 + threads * reorder(thread as i64, value as i64)).ok()?;
-        Some(swizzle.map_or(offset, |swizzle| swizzle.apply(offset)))
-    })?)
-}
-
-/// The bits of an element, and the bytes of each thread's vector.
-fn widths(element: Dtype, offsets: &DynLayout) -> (u32, u32) {
-    (8 * element.bytes() as u32, (extent(offsets, 1) * element.bytes()) as u32)
-}
 
 impl Spec {
     /// Each access, with what it is for. Making one also proves that its vectors are consecutive and aligned.

@@ -1,12 +1,10 @@
 //! An operand that TMA loads and `wgmma` reads.
 
+use layout_kernel::cuda::lower::{Boxes, idle, modes, wgmma_descriptor};
 use layout_types::DynLayout;
 
-use super::{Boxes, Instruction, Major, Variant, idle, modes, source_rows, swizzled_stages};
+use super::{Instruction, Major, Variant, source_rows, swizzled_stages};
 use crate::Error;
-
-/// The lines of the matrices that descriptors count in.
-const CORE_LINES: i64 = 8;
 
 #[derive(Debug)]
 pub(in crate::cuda) struct TmaOperand {
@@ -27,17 +25,9 @@ impl TmaOperand {
         let layout = swizzled_stages(variant, operand)?;
         let lines = if major == Major::K { design.run(operand, variant.formula.gated) } else { design.tile[2] };
         let boxes = Boxes::of(&layout.take(0..2)?, design.input, lines, design.cluster[1 - operand])?;
+        let descriptor = wgmma_descriptor(&layout.take(0..2)?, &boxes, design.input)?;
 
         let (plain, per_unit) = (layout.unswizzled(), design.input.per_vector());
-        let units_to = |row: i64, k: i64| Ok::<_, Error>((plain.at((row, k, 0))? / per_unit) as u64);
-        // The distances to the next box of rows, which only a row-major tile has, and to the next eight lines.
-        let (leading, stride) = match major {
-            Major::K => (1, (CORE_LINES * boxes.extents[0] / per_unit) as u64),
-            Major::Mn => (units_to(boxes.extents[0], 0)?, units_to(0, CORE_LINES)?),
-        };
-        let mode = 4 - u64::from((boxes.swizzle_bytes / 16).ilog2());
-        let descriptor = leading << 16 | stride << 32 | mode << 62;
-
         let (rows, depth) = (instruction.shape[operand], instruction.shape[2]);
         let starts = plain.zipped_divide((rows, depth))?.get(&[1])?.upcast(per_unit as usize)?;
         // (repeat, warpgroup) along this operand's rows.

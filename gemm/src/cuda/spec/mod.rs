@@ -1,7 +1,6 @@
 //! From a plan to every layout that one kernel needs.
 
 mod banks;
-mod boxes;
 mod hopper;
 mod instructions;
 mod staging;
@@ -9,10 +8,10 @@ mod sums;
 mod variant;
 mod warps;
 
-pub(super) use boxes::Boxes;
 pub(super) use hopper::TmaOperand;
-use instructions::{Instruction, swizzled_atom};
-use layout_types::{DynLayout, Value};
+use instructions::Instruction;
+use layout_kernel::cuda::lower::swizzled_atom;
+use layout_types::DynLayout;
 pub(super) use staging::{Exit, Staging, Writes};
 pub(super) use sums::Sums;
 pub use variant::Major;
@@ -51,21 +50,6 @@ pub(super) struct Spec {
     pub(super) sums: Sums,
     pub(super) staging: Option<Staging>,
     pub(super) shared: SharedMemory,
-}
-
-/// The size of one top-level mode.
-pub(super) fn extent(layout: &DynLayout, mode: usize) -> i64 {
-    layout.get(&[mode]).expect("the layout has this mode").size()
-}
-
-/// The layout whose modes are these.
-fn modes<const RANK: usize>(parts: [&DynLayout; RANK]) -> Result<DynLayout, Error> {
-    Ok(DynLayout::make_layout(parts.into_iter().collect::<Value>())?)
-}
-
-/// A mode that a layout does not depend on.
-fn idle(size: i64) -> Result<DynLayout, Error> {
-    Ok(DynLayout::with_stride(size, 0)?)
 }
 
 /// From a row of an operand's tile to the row of the matrix, counted from the tile's first, and to the half of a gated B

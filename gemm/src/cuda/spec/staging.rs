@@ -1,9 +1,10 @@
 //! C on its way through shared memory, where a warp turns its scattered sums into whole rows.
 
+use layout_kernel::cuda::lower::{Boxes, MatrixCopy, extent, modes, swizzled_atom};
 use layout_types::DynLayout;
 
-use super::instructions::{MatrixCopy, simt_epilogue, swizzled_atom};
-use super::{Boxes, Sums, Target, Variant, extent, modes};
+use super::instructions::simt_epilogue;
+use super::{Sums, Target, Variant};
 use crate::Error;
 use crate::cuda::plan::{BackEnd, SIMT_LANES, SIMT_VECTOR, WARP};
 

@@ -1,8 +1,9 @@
 //! Which element of C each of a thread's sums becomes.
 
+use layout_kernel::cuda::lower::{extent, modes};
 use layout_types::{DynLayout, Value};
 
-use super::{Instruction, Variant, extent, modes, source_rows};
+use super::{Instruction, Variant, source_rows};
 use crate::Error;
 use crate::cuda::plan::WARP;
 

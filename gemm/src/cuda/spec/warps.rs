@@ -1,9 +1,9 @@
 //! An operand that all threads copy with `cp.async`, and that each warp then loads into registers.
 
+use layout_kernel::cuda::lower::{MatrixCopy, extent, idle, modes};
 use layout_types::DynLayout;
 
-use super::instructions::MatrixCopy;
-use super::{Instruction, Major, Variant, extent, idle, modes, source_rows, swizzled_stages};
+use super::{Instruction, Major, Variant, source_rows, swizzled_stages};
 use crate::Error;
 use crate::cuda::Dtype;
 use crate::cuda::plan::{BackEnd, SIMT_VECTOR, WARP};

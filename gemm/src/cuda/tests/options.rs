@@ -9,6 +9,7 @@ use rand::{Rng, SeedableRng};
 
 use super::case::Case;
 use crate::Activation;
+use crate::cuda::element::outputs;
 use crate::cuda::plan::{BackEnd, Design, built_in};
 use crate::cuda::spec::Spec;
 use crate::cuda::{Arch, Dtype, Major};
@@ -199,7 +200,7 @@ impl Options {
         let (design, grouped) = (&self.design, self.many == Many::Groups);
         let promoted = design.input == Dtype::E4m3 && !self.fast_fp8_sums;
         let whole_numbers = self.scales.is_none() && matches!(self.activation, Activation::Identity | Activation::Relu);
-        design.input.outputs().contains(&self.output)
+        outputs(design.input).contains(&self.output)
             && design.broken_limit().is_none()
             && design.obstacle(self.gated, promoted).is_none()
             && (!promoted || design.has_room_to_promote())
@@ -340,8 +341,7 @@ pub(super) fn exhaustive() -> Vec<Options> {
             for majors in majors(0).flat_map(|a| majors(1).map(move |b| [a, b])) {
                 let targets = [Storage::Aligned(1), Storage::Aligned(0), Storage::Odd(1), Storage::Scattered];
                 all.extend(
-                    input
-                        .outputs()
+                    outputs(input)
                         .iter()
                         .flat_map(|&output| targets.map(|c| Options::plain(arch, design, output, majors, c))),
                 );

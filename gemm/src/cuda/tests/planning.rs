@@ -1,11 +1,13 @@
 //! Choices, refusals and emitted text.
 
+use layout_kernel::cuda::emit::{FUNCTIONS, HOPPER, TYPES, WARPS};
 use layout_types::layout;
 
 use crate::cuda::batch::{Batch, batch_of, transposed};
 use crate::cuda::choice::{Choice, ranked};
 use crate::cuda::device_view::check_ends;
-use crate::cuda::emit::{self, PRELUDES};
+use crate::cuda::element::outputs;
+use crate::cuda::emit::{self, PROBLEM};
 use crate::cuda::gpu::Settings;
 use crate::cuda::plan::{Design, built_in};
 use crate::cuda::problem::{MAX_EXTENT, Problem};
@@ -19,10 +21,7 @@ fn row_major(rows: i64, columns: i64, count: i64) -> Batch {
 
 /// A layer: A and B are both consecutive along K.
 fn layer(input: Dtype, [m, n, k]: [i64; 3]) -> Problem {
-    Problem::plain(
-        [input, input.outputs()[0]],
-        [row_major(m, k, 1), transposed(row_major(n, k, 1)), row_major(m, n, 1)],
-    )
+    Problem::plain([input, outputs(input)[0]], [row_major(m, k, 1), transposed(row_major(n, k, 1)), row_major(m, n, 1)])
 }
 
 fn best(problem: &Problem, settings: &Settings) -> Choice {
@@ -52,7 +51,7 @@ fn persistent_blocks_share_the_tiles_evenly() {
 fn only_operands_that_no_kernel_can_read_are_copied() {
     let copied = |input, b: Batch| {
         let problem =
-            Problem::plain([input, input.outputs()[0]], [row_major(2048, 2048, 1), b, row_major(2048, 2048, 1)]);
+            Problem::plain([input, outputs(input)[0]], [row_major(2048, 2048, 1), b, row_major(2048, 2048, 1)]);
         let choice = best(&problem, &Settings::typical(Arch::Sm90a));
         choice.repacked[usize::from(!choice.product.is_transposed())]
     };
@@ -209,7 +208,8 @@ fn the_emitted_source_matches_its_golden_files() {
         ("mma", Source::new(Arch::Sm80, Dtype::Bf16).plan(ampere).majors(Major::K, Major::Mn)),
         ("simt", Source::new(Arch::Sm80, Dtype::F32).plan(simt).shape(1024, 1024, 1024)),
     ] {
-        let included = PRELUDES.into_iter().zip(["prelude", "hopper", "warps"]);
+        let prelude = [TYPES, PROBLEM, FUNCTIONS].join("\n");
+        let included = [(&*prelude, "prelude"), (HOPPER, "hopper"), (WARPS, "warps")].into_iter();
         let text = included.fold(source.emit().unwrap(), |text, (prelude, name)| {
             text.replace(prelude, &format!("#include \"../../emit/{name}.cuh\""))
         });

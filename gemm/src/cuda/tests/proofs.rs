@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
+use layout_kernel::cuda::lower::{Boxes, extent};
 use layout_types::DynLayout;
 use rand::SeedableRng;
 use rand::rngs::SmallRng;
@@ -10,7 +11,7 @@ use super::case::Case;
 use super::check_all;
 use super::options::{Options, PAIRWISE, exhaustive, unfamiliar};
 use crate::cuda::plan::{WARP, built_in};
-use crate::cuda::spec::{Boxes, Exit, Operands, Spec, Staging, WarpOperand, Writes, extent};
+use crate::cuda::spec::{Exit, Operands, Spec, Staging, WarpOperand, Writes};
 use crate::cuda::{Arch, Dtype, Major};
 
 fn values(layout: &DynLayout) -> Vec<i64> {

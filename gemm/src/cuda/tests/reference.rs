@@ -26,6 +26,7 @@ fn encode(element: Dtype, value: f64) -> [u8; 8] {
         Dtype::F64 => value.to_bits(),
         Dtype::E4m3 => F8E4M3::from_f64(value).to_bits().into(),
         Dtype::I8 | Dtype::I32 => value as i64 as u64,
+        _ => unreachable!("no product has {element}"),
     })
 }
 
@@ -39,6 +40,7 @@ fn decode(element: Dtype, bytes: &[u8]) -> f64 {
         Dtype::E4m3 => F8E4M3::from_bits(bits as u8).to_f64(),
         Dtype::I8 => (bits as i8).into(),
         Dtype::I32 => (bits as i32).into(),
+        _ => unreachable!("no product has {element}"),
     }
 }
 

@@ -17,7 +17,10 @@ use crate::cuda::{Arch, Dtype, Source};
 
 static NVRTC: LazyLock<Nvrtc> = LazyLock::new(|| {
     let files = ["libnvrtc.so.13", "libnvrtc.so.12", "nvrtc64_130_0.dll", "nvrtc64_120_0.dll"];
-    files.into_iter().find_map(|file| Nvrtc::open(file).unwrap()).expect("NVRTC is on the library path")
+    #[expect(unsafe_code)]
+    // SAFETY: these are the names of NVRTC's files.
+    let open = |file| unsafe { Nvrtc::open(file) }.unwrap();
+    files.into_iter().find_map(open).expect("NVRTC is on the library path")
 });
 
 fn compiles_cleanly(source: &str, capability: u32) -> Result<(), String> {

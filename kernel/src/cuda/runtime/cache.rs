@@ -9,7 +9,7 @@ use std::{env, fs, io};
 
 use sha2::{Digest, Sha256};
 
-use super::Compiler;
+use super::compiler::Compiler;
 use crate::Error;
 
 /// Names the folder of the cache. If it is empty, nothing is cached.
@@ -23,7 +23,7 @@ fn folder() -> Option<PathBuf> {
 }
 
 /// The code of `source`, from the cache if it is there.
-pub fn compiled(source: &str, compiler: &Compiler) -> Result<Vec<u8>, Error> {
+pub(super) fn compiled(source: &str, compiler: &Compiler) -> Result<Vec<u8>, Error> {
     let compile = || compiler.compile(source);
     let key = format!("{}\n{source}", compiler.identity());
     folder().map_or_else(compile, |folder| cached(&folder, &key, compile))

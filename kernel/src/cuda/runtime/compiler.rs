@@ -26,9 +26,9 @@ const UNLOADABLE: [CUresult; 6] = [
 
 /// An NVRTC that has been seen to work with a driver and a GPU.
 #[derive(Debug)]
-pub struct Compiler {
+pub(super) struct Compiler {
     nvrtc: Nvrtc,
-    pub code: Code,
+    pub(super) code: Code,
     /// The comment that opens its PTX. That has the patch version and the build, which `nvrtcVersion` leaves out.
     banner: String,
     driver: Version,
@@ -53,7 +53,7 @@ impl From<String> for Rejection {
 
 impl Compiler {
     /// The first NVRTC that works for a GPU of this capability, or what is wrong with each and what to install.
-    pub fn find(driver: &Driver, context: &Arc<CudaContext>, capability: u32) -> Result<Self, Error> {
+    pub(super) fn find(driver: &Driver, context: &Arc<CudaContext>, capability: u32) -> Result<Self, Error> {
         let files = System::HOST.nvrtc_files(driver.version);
         let mut faults = Vec::new();
         for file in &files {
@@ -71,7 +71,9 @@ impl Compiler {
     }
 
     fn try_file(file: &str, driver: Version, context: &Arc<CudaContext>, capability: u32) -> Result<Self, Rejection> {
-        let nvrtc = Nvrtc::open(file)?.ok_or(Rejection::Absent)?;
+        #[expect(unsafe_code)]
+        // SAFETY: these are the names of NVRTC's files.
+        let nvrtc = unsafe { Nvrtc::open(file) }?.ok_or(Rejection::Absent)?;
         let code = Code::choose(driver, nvrtc.version, &nvrtc.capabilities, capability)?;
         let compiled = nvrtc.compile(TRIAL_KERNEL, code)?;
         let trial = context.load_module(Ptx::from_binary(compiled.image)).map_err(|error| match error {
@@ -85,12 +87,12 @@ impl Compiler {
     }
 
     /// Everything besides the source that decides what [`compile`](Self::compile) gives.
-    pub fn identity(&self) -> String {
+    pub(super) fn identity(&self) -> String {
         format!("{} {} {:?}", self.nvrtc.version, self.banner, self.nvrtc.options(self.code))
     }
 
     /// An image for the driver to load.
-    pub fn compile(&self, source: &str) -> Result<Vec<u8>, Error> {
+    pub(super) fn compile(&self, source: &str) -> Result<Vec<u8>, Error> {
         match self.nvrtc.compile(source, self.code) {
             Ok(compiled) => Ok(compiled.image),
             Err(failure) => Err(Error::Cuda(format!("NVRTC {} {failure}", self.nvrtc.version))),
@@ -98,7 +100,7 @@ impl Compiler {
     }
 
     /// Only these kernels need more than the oldest NVRTC, so only they are refused without it.
-    pub fn check_fp8_mma(&self) -> Result<(), Error> {
+    pub(super) fn check_fp8_mma(&self) -> Result<(), Error> {
         if self.nvrtc.version >= Version::FP8_MMA {
             return Ok(());
         }

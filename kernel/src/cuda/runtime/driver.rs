@@ -55,7 +55,7 @@ function_table! {
 }
 
 function_table! {
-    pub struct Functions {
+    pub(super) struct Functions {
         fn cuGetErrorName(status: Status, name: *mut *const c_char);
         fn cuGetErrorString(status: Status, explanation: *mut *const c_char);
         // Every driver has this form. `cuEventElapsedTime_v2`, which cudarc may call, came with CUDA 12.8.
@@ -91,18 +91,18 @@ pub struct TensorMap([u64; 16]);
 
 /// `CUlaunchConfig`.
 #[repr(C)]
-pub struct LaunchConfig {
-    pub grid: [c_uint; 3],
-    pub block: [c_uint; 3],
-    pub shared_bytes: c_uint,
-    pub stream: CUstream,
-    pub attributes: *const LaunchAttribute,
-    pub attribute_count: c_uint,
+pub(super) struct LaunchConfig {
+    pub(super) grid: [c_uint; 3],
+    pub(super) block: [c_uint; 3],
+    pub(super) shared_bytes: c_uint,
+    pub(super) stream: CUstream,
+    pub(super) attributes: *const LaunchAttribute,
+    pub(super) attribute_count: c_uint,
 }
 
 /// `CUlaunchAttribute`, for an attribute whose value is one `int`. The value is a union of 64 bytes.
 #[repr(C, align(8))]
-pub struct LaunchAttribute {
+pub(super) struct LaunchAttribute {
     id: c_uint,
     padding: c_uint,
     value: c_int,
@@ -111,7 +111,7 @@ pub struct LaunchAttribute {
 
 impl LaunchAttribute {
     /// `CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION`: the kernel may start while the one before it is ending.
-    pub const DEPENDENT_LAUNCH: Self = Self { id: 6, padding: 0, value: 1, rest_of_union: [0; _] };
+    pub(super) const DEPENDENT_LAUNCH: Self = Self { id: 6, padding: 0, value: 1, rest_of_union: [0; _] };
 }
 
 /// The library that cudarc calls, which alone knows cudarc's contexts and streams.
@@ -151,14 +151,14 @@ mod library {
 
 /// A driver that has every function that products call.
 #[derive(Debug)]
-pub struct Driver {
+pub(super) struct Driver {
     pub(super) version: Version,
-    pub functions: Functions,
+    pub(super) functions: Functions,
 }
 
 impl Driver {
     /// The driver, or what to install. No call into cudarc may come before this one.
-    pub fn get() -> Result<&'static Self, Error> {
+    pub(super) fn get() -> Result<&'static Self, Error> {
         static DRIVER: OnceLock<Driver> = OnceLock::new();
         if let Some(driver) = DRIVER.get() {
             return Ok(driver);
@@ -198,7 +198,7 @@ impl Driver {
     }
 
     /// The primary context of the GPU with this number.
-    pub fn context(&self, ordinal: usize) -> Result<Arc<CudaContext>, Error> {
+    pub(super) fn context(&self, ordinal: usize) -> Result<Arc<CudaContext>, Error> {
         let no_gpu =
             || Error::Unavailable(format!("there is no GPU {ordinal}: check `nvidia-smi` and CUDA_VISIBLE_DEVICES"));
         // cudarc would keep only the low bits of the number.
@@ -211,7 +211,7 @@ impl Driver {
     }
 
     /// The outcome of a call of one of [`Self::functions`].
-    pub fn check(&self, status: Status) -> Result<(), Error> {
+    pub(super) fn check(&self, status: Status) -> Result<(), Error> {
         if status == SUCCESS { Ok(()) } else { Err(self.failure(status)) }
     }
 
@@ -229,7 +229,7 @@ impl Driver {
     }
 
     /// Waits for `end`, and gives the time since `start`, which is an earlier event of the same stream.
-    pub fn milliseconds_between(&self, start: &CudaEvent, end: &CudaEvent) -> Result<f32, Error> {
+    pub(super) fn milliseconds_between(&self, start: &CudaEvent, end: &CudaEvent) -> Result<f32, Error> {
         end.synchronize()?;
         let mut milliseconds = 0.0;
         // SAFETY: both events are alive.
@@ -240,7 +240,7 @@ impl Driver {
     }
 
     /// The clusters that the GPU holds at once, of a kernel that declares their size.
-    pub fn resident_clusters(
+    pub(super) fn resident_clusters(
         &self,
         function: &CudaFunction,
         cluster_size: u32,

@@ -4,14 +4,17 @@
 //! types cudarc has, which symbols they call and which files it looks for, and cudarc panics on a missing symbol. So this
 //! crate takes from cudarc only what is the same in all its versions, and declares the rest here.
 
-pub mod cache;
+mod cache;
 mod compiler;
+mod device;
 mod driver;
 mod nvrtc;
 mod symbols;
+mod tensor_map;
 mod versions;
 
-pub use compiler::Compiler;
-pub use driver::{Driver, LaunchAttribute, LaunchConfig, TensorMap};
+pub use device::{Block, Device, LoadedKernel, require_driver};
+pub use driver::TensorMap;
 pub use nvrtc::Nvrtc;
+pub use tensor_map::MapShape;
 pub use versions::Code;

@@ -70,8 +70,12 @@ fn text(bytes: &[u8]) -> String {
 
 impl Nvrtc {
     /// The library with this name, if the system's loader finds one.
-    pub fn open(file: &str) -> Result<Option<Self>, String> {
-        // SAFETY: this only loads NVIDIA's library.
+    ///
+    /// # Safety
+    ///
+    /// Any library of that name must be NVIDIA's NVRTC.
+    pub unsafe fn open(file: &str) -> Result<Option<Self>, String> {
+        // SAFETY: the caller's promise.
         let Ok(library) = (unsafe { Library::new(file) }) else { return Ok(None) };
         let library = ManuallyDrop::new(library);
         // SAFETY: any symbol is an address.

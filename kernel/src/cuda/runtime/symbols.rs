@@ -3,7 +3,7 @@
 use std::ffi::c_uint;
 
 /// `CUresult` or `nvrtcResult`. It is no enum, because a later library may return codes that are unknown here.
-pub type Status = c_uint;
+pub(super) type Status = c_uint;
 pub(super) const SUCCESS: Status = 0;
 
 /// Declares a struct with a pointer to each of these functions, all of which return a [`Status`].

@@ -6,7 +6,6 @@ use std::thread;
 use cudarc::driver::sys::{CUgraphInstantiate_flags, CUstreamCaptureMode};
 use cudarc::driver::{CudaSlice, CudaStream, DeviceRepr};
 use half::{bf16, f16};
-use layout_kernel::cuda::runtime::Code;
 use layout_types::prelude::*;
 use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
@@ -186,7 +185,7 @@ fn every_type_multiplies_through_ptx() {
 
     for capability in [89, 90] {
         let mut gpu = Gpu::new(0).unwrap();
-        Arc::get_mut(&mut gpu.kernels).unwrap().compiler.code = Code::Ptx(capability);
+        Arc::get_mut(&mut gpu.kernels).unwrap().device.compile_to_ptx(capability);
         let gpu = gpu.with(Settings { arch: Arch::Sm80, capability, ..gpu.settings });
         check::<_, f32>(&gpu, bf16::from);
         check::<_, f32>(&gpu, f16::from);

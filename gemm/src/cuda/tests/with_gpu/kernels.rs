@@ -9,6 +9,7 @@ use rand::{Rng, SeedableRng};
 
 use super::GPU;
 use crate::Error;
+use crate::cuda::element::outputs;
 use crate::cuda::launch::Bindings;
 use crate::cuda::plan::{BackEnd, built_in};
 use crate::cuda::problem::MATRICES;
@@ -172,9 +173,8 @@ fn every_plan_stores_a_plain_aligned_c() {
         (Arch::Sm80, Dtype::Bf16, Major::Mn, 1),
     ];
     let all = kinds.into_iter().flat_map(|(arch, input, major, c_inner)| {
-        let plain = move |design| {
-            Options::plain(arch, design, input.outputs()[0], [Major::K, major], Storage::Aligned(c_inner))
-        };
+        let plain =
+            move |design| Options::plain(arch, design, outputs(input)[0], [Major::K, major], Storage::Aligned(c_inner));
         built_in(arch, input).into_iter().map(move |design| Options { many: Many::Batch, ..plain(design) })
     });
     each_passes(all, true);

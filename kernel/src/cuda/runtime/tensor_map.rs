@@ -4,12 +4,9 @@
 
 use std::ffi::c_uint;
 
-use layout_kernel::cuda::runtime::{Driver, TensorMap};
-
-use super::Dtype;
-use super::batch::{Batch, extents, strides};
-use super::spec::Boxes;
-use crate::Error;
+use super::driver::{Driver, TensorMap};
+use crate::cuda::lower::Boxes;
+use crate::{Dtype, Error};
 
 /// The values of `CUtensorMapDataType` that are used.
 #[derive(Clone, Copy, Debug)]
@@ -35,7 +32,7 @@ const FLOAT_OOB_FILL_NONE: c_uint = 0;
 
 /// A tensor map, less its address.
 #[derive(Debug)]
-pub(super) struct MapShape {
+pub struct MapShape {
     element: DataType,
     /// The consecutive mode comes first.
     sizes: [u64; 3],
@@ -45,9 +42,8 @@ pub(super) struct MapShape {
 }
 
 impl MapShape {
-    /// `matrices` must be in vectors along the boxes' inner mode.
-    pub(super) fn new(matrices: Batch, boxes: &Boxes, element: Dtype) -> Self {
-        let (mut sizes, mut strides) = (extents(matrices), strides(matrices));
+    /// For a batch of matrices, (rows, columns, batch), that are in vectors of 16 bytes along the boxes' inner mode.
+    pub fn new(mut sizes: [i64; 3], mut strides: [i64; 3], boxes: &Boxes, element: Dtype) -> Self {
         sizes.swap(0, boxes.inner_mode);
         strides.swap(0, boxes.inner_mode);
         // The kernel takes a repeated matrix from place 0.

@@ -3,26 +3,25 @@
 use layout_types::DynLayout;
 
 use super::extent;
-use crate::Error;
-use crate::cuda::Dtype;
+use crate::{Dtype, Error};
 
 const MAX_EXTENT: i64 = 256;
 
 #[derive(Debug)]
-pub(in crate::cuda) struct Boxes {
+pub struct Boxes {
     /// The tile's mode whose elements are consecutive.
-    pub(in crate::cuda) inner_mode: usize,
+    pub inner_mode: usize,
     /// The elements in a line of a box, and the lines that one block moves.
-    pub(in crate::cuda) extents: [i64; 2],
-    pub(in crate::cuda) swizzle_bytes: i64,
+    pub extents: [i64; 2],
+    pub swizzle_bytes: i64,
     /// For each box, its offset in the tile and the coordinate at which it starts.
-    pub(in crate::cuda) places: Vec<(i64, [i64; 2])>,
+    pub places: Vec<(i64, [i64; 2])>,
 }
 
 impl Boxes {
     /// TMA fills shared memory in order, so a box is the first two runs of coordinates that the offsets go through.
     /// It has at most `most_lines` lines, which `sharers` blocks divide among them.
-    pub(super) fn of(tile: &DynLayout, element: Dtype, most_lines: i64, sharers: i64) -> Result<Self, Error> {
+    pub fn of(tile: &DynLayout, element: Dtype, most_lines: i64, sharers: i64) -> Result<Self, Error> {
         let (rows, index_at) = (extent(tile, 0), tile.unswizzled().right_inverse()?);
         let coordinate = |offset: i64| index_at.at(offset).map(|index| [index % rows, index / rows]);
         let (swizzle, _) = tile.swizzle().expect("tiles for TMA are swizzled");

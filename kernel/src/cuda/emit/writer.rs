@@ -5,17 +5,17 @@ use std::fmt::Display;
 use super::expr::{Expr, name};
 
 #[derive(Default)]
-pub(super) struct Writer {
+pub struct Writer {
     text: String,
     depth: usize,
 }
 
 impl Writer {
-    pub(super) fn finish(self) -> String {
+    pub fn finish(self) -> String {
         self.text
     }
 
-    pub(super) fn line(&mut self, lines: impl Display) {
+    pub fn line(&mut self, lines: impl Display) {
         for line in lines.to_string().split('\n') {
             self.text += &"  ".repeat(if line.is_empty() { 0 } else { self.depth });
             self.text += line;
@@ -24,24 +24,24 @@ impl Writer {
     }
 
     /// Calls a function of the prelude.
-    pub(super) fn call(&mut self, function: &str, arguments: impl IntoIterator<Item = Expr>) {
+    pub fn call(&mut self, function: &str, arguments: impl IntoIterator<Item = Expr>) {
         self.line(format_args!("{};", super::expr::call(function, arguments)));
     }
 
-    pub(super) fn block(&mut self, head: impl Display, body: impl FnOnce(&mut Self)) {
+    pub fn block(&mut self, head: impl Display, body: impl FnOnce(&mut Self)) {
         self.line(format_args!("{head} {{"));
         self.indented(body);
         self.line("}");
     }
 
-    pub(super) fn indented(&mut self, body: impl FnOnce(&mut Self)) {
+    pub fn indented(&mut self, body: impl FnOnce(&mut Self)) {
         self.depth += 1;
         body(self);
         self.depth -= 1;
     }
 
     /// A block that runs if all the conditions hold. With none, it is just its body.
-    pub(super) fn guarded(&mut self, conditions: impl IntoIterator<Item = String>, body: impl FnOnce(&mut Self)) {
+    pub fn guarded(&mut self, conditions: impl IntoIterator<Item = String>, body: impl FnOnce(&mut Self)) {
         match conditions.into_iter().collect::<Vec<_>>().join(" && ") {
             all if all.is_empty() => body(self),
             all => self.block(format_args!("if ({all})"), body),
@@ -49,20 +49,20 @@ impl Writer {
     }
 
     /// Names an unsigned value, unless it is a number or a name already.
-    pub(super) fn define(&mut self, label: &str, value: Expr) -> Expr {
+    pub fn define(&mut self, label: &str, value: Expr) -> Expr {
         match value {
             Expr::Number(_) | Expr::Name(_) => value,
             _ => self.declare("u32", label, value),
         }
     }
 
-    pub(super) fn declare(&mut self, kind: &str, label: &str, value: impl Display) -> Expr {
+    pub fn declare(&mut self, kind: &str, label: &str, value: impl Display) -> Expr {
         self.line(format_args!("const {kind} {label} = {value};"));
         name(label)
     }
 
     /// An unrolled loop, or just its body if it has one turn.
-    pub(super) fn unrolled(&mut self, counter: &str, count: i64, body: impl FnOnce(&mut Self, Expr)) {
+    pub fn unrolled(&mut self, counter: &str, count: i64, body: impl FnOnce(&mut Self, Expr)) {
         if count == 1 {
             return body(self, 0.into());
         }

@@ -7,18 +7,18 @@ use layout_types::DynLayout;
 
 /// An expression over integers that are not negative. Building one folds what is constant.
 #[derive(Clone, Debug, PartialEq)]
-pub(super) enum Expr {
+pub enum Expr {
     Number(i64),
     Name(String),
     Binary(char, Box<[Expr; 2]>),
     Call(String, Vec<Expr>),
 }
 
-pub(super) fn name(name: &str) -> Expr {
+pub fn name(name: &str) -> Expr {
     Expr::Name(name.into())
 }
 
-pub(super) fn call(function: &str, arguments: impl IntoIterator<Item = Expr>) -> Expr {
+pub fn call(function: &str, arguments: impl IntoIterator<Item = Expr>) -> Expr {
     Expr::Call(function.into(), arguments.into_iter().collect())
 }
 
@@ -108,7 +108,7 @@ impl fmt::Display for Expr {
 }
 
 /// The coordinate of `index` in a shape, first mode fastest. The last mode is not wrapped, so its extent is not needed.
-pub(super) fn coordinate(index: Expr, leading_extents: impl IntoIterator<Item = Expr>) -> Vec<Expr> {
+pub fn coordinate(index: Expr, leading_extents: impl IntoIterator<Item = Expr>) -> Vec<Expr> {
     let (mut parts, mut rest) = (Vec::new(), index);
     for extent in leading_extents {
         parts.push(rest.clone() % &extent);
@@ -119,12 +119,12 @@ pub(super) fn coordinate(index: Expr, leading_extents: impl IntoIterator<Item = 
 }
 
 /// The offset of a coordinate under some strides.
-pub(super) fn dot(coordinate: impl IntoIterator<Item = Expr>, strides: impl IntoIterator<Item = Expr>) -> Expr {
+pub fn dot(coordinate: impl IntoIterator<Item = Expr>, strides: impl IntoIterator<Item = Expr>) -> Expr {
     coordinate.into_iter().zip(strides).fold(0.into(), |sum, (part, stride)| sum + part * stride)
 }
 
 /// `dividend / divisor`, rounded up.
-pub(super) fn ceil_div(dividend: Expr, divisor: impl Into<Expr>) -> Expr {
+pub fn ceil_div(dividend: Expr, divisor: impl Into<Expr>) -> Expr {
     let divisor = divisor.into();
     (dividend + (divisor.clone() - 1)) / divisor
 }
@@ -157,18 +157,14 @@ fn total(terms: Vec<(Expr, i64)>) -> Expr {
 }
 
 /// The offset, before any swizzle, of a coordinate with one index for each mode of `layout`, or of a single index.
-pub(super) fn offset<const RANK: usize>(layout: &DynLayout, indices: [Expr; RANK]) -> Expr {
+pub fn offset<const RANK: usize>(layout: &DynLayout, indices: [Expr; RANK]) -> Expr {
     total(terms(&layout.unswizzled(), &indices, 1))
 }
 
 /// The `offset` in `layout` through the swizzle of `tile`, as the part within one period of the swizzle and the rest.
 ///
 /// The compiler makes the rest part of an instruction, and so keeps few addresses in registers.
-pub(super) fn swizzled_parts<const RANK: usize>(
-    tile: &DynLayout,
-    layout: &DynLayout,
-    indices: [Expr; RANK],
-) -> [Expr; 2] {
+pub fn swizzled_parts<const RANK: usize>(tile: &DynLayout, layout: &DynLayout, indices: [Expr; RANK]) -> [Expr; 2] {
     let Some((swizzle, _)) = tile.swizzle() else { return [0.into(), offset(layout, indices)] };
     let period = 1 << (swizzle.bits() + swizzle.base() + swizzle.shift().unsigned_abs());
     let (outside, inside) = terms(layout, &indices, period).into_iter().partition(|(_, stride)| stride % period == 0);
@@ -180,7 +176,7 @@ pub(super) fn swizzled_parts<const RANK: usize>(
 }
 
 /// The `offset` in `layout`, through the swizzle of `tile`.
-pub(super) fn swizzled<const RANK: usize>(tile: &DynLayout, layout: &DynLayout, indices: [Expr; RANK]) -> Expr {
+pub fn swizzled<const RANK: usize>(tile: &DynLayout, layout: &DynLayout, indices: [Expr; RANK]) -> Expr {
     let [inside, outside] = swizzled_parts(tile, layout, indices);
     inside + outside
 }
