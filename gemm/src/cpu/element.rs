@@ -2,37 +2,8 @@
 
 #![expect(private_bounds, reason = "a private supertrait hides its items from other crates, even behind a bound")]
 
-use layout_kernel::simd::{Scalar, widen_bf16, widen_f16};
-
+use super::operands::dtype::{Dtype, Sealed};
 use crate::{bf16, f16};
-
-/// An element type as a value.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Dtype {
-    F64,
-    F32,
-    F16,
-    Bf16,
-    I32,
-    I8,
-    U8,
-}
-
-impl Dtype {
-    #[inline]
-    pub(super) fn bytes(self) -> usize {
-        match self {
-            Self::F64 => 8,
-            Self::F32 | Self::I32 => 4,
-            Self::F16 | Self::Bf16 => 2,
-            Self::I8 | Self::U8 => 1,
-        }
-    }
-}
-
-pub(crate) trait Sealed: bytemuck::Pod + Default + Send + Sync + 'static {
-    const DTYPE: Dtype;
-}
 
 /// An element of a matrix on the CPU: `f64`, `f32`, `f16`, `bf16`, `i32`, `i8` or `u8`. This trait is sealed.
 ///
@@ -43,41 +14,21 @@ pub(crate) trait Sealed: bytemuck::Pod + Default + Send + Sync + 'static {
 /// ```
 pub trait Element: Sealed {
     /// The type that its products are summed in: `f64`, `f32` or `i32`.
-    type Sum: Element<Sum = Self::Sum> + super::kernels::Sum;
-}
-
-/// An element that converts exactly to `T`.
-pub(super) trait Widen<T: Scalar>: Sealed {
-    fn widen(self) -> T;
+    type Sum: Element<Sum = Self::Sum> + super::sum::Sum;
 }
 
 macro_rules! elements {
-    ($($type:ty = $dtype:ident, summed in $sum:ty: $widen:expr;)*) => {$(
-        impl Sealed for $type {
-            const DTYPE: Dtype = Dtype::$dtype;
-        }
-
+    ($($($type:ty),* => $sum:ty;)*) => {$($(
         impl Element for $type {
             type Sum = $sum;
         }
-
-        impl Widen<$sum> for $type {
-            #[inline(always)]
-            fn widen(self) -> $sum {
-                $widen(self)
-            }
-        }
-    )*};
+    )*)*};
 }
 
 elements! {
-    f64 = F64, summed in f64: f64::from;
-    f32 = F32, summed in f32: f32::from;
-    f16 = F16, summed in f32: widen_f16;
-    bf16 = Bf16, summed in f32: widen_bf16;
-    i32 = I32, summed in i32: i32::from;
-    i8 = I8, summed in i32: i32::from;
-    u8 = U8, summed in i32: i32::from;
+    f64 => f64;
+    f32, f16, bf16 => f32;
+    i32, i8, u8 => i32;
 }
 
 pub(crate) trait SealedFor<B, C>: Sized {

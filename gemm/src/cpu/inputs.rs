@@ -4,9 +4,10 @@
 
 use layout_types::prelude::*;
 
-use super::element::{Dtype, Element};
-use super::operand::Operand;
-use super::small::{Flat, as_flat};
+use super::element::Element;
+use super::operands::dtype::Dtype;
+use super::operands::operand::Operand;
+use super::shortcut::{Flat, as_flat};
 use super::{Cpu, Packed};
 use crate::Error;
 

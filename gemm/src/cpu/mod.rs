@@ -3,53 +3,34 @@
 //! [`Cpu`] chooses the instruction set and whether threads are used. [`Multiply`] lists the element types, and
 //! [`Packed`] holds weights that are used many times.
 
-mod blocking;
-mod blocks;
-mod budgets;
-mod cost;
-mod dots;
+mod driver;
 mod element;
-mod finish;
-mod format;
 mod inputs;
 mod kernels;
-mod load;
-mod lookahead;
-mod offsets;
-mod operand;
+mod microkernel;
+mod operands;
 mod pack;
 mod packed;
 mod plan;
-mod prefetch;
-mod problem;
-mod rows;
-mod scratch;
-mod skinny;
-mod small;
-mod small_bytes;
-mod strip;
+mod shortcut;
+mod sum;
 #[cfg(test)]
 mod tests;
-mod threads;
-mod tile;
-mod walk;
+
+use layout_kernel::cpu::{Caches, OutOfMemory, Pool};
+use layout_kernel::simd::{Present, Scalar};
+use layout_types::prelude::*;
 
 pub use element::{Element, Multiply};
 pub use inputs::{Addend, Map, Weights};
-use layout_types::prelude::*;
+pub use layout_kernel::Isa;
 pub use packed::Packed;
 
 use crate::{Activation, Error, Gemm, Tiling};
-use element::Sealed;
-use kernels::Sum;
-pub use layout_kernel::Isa;
-use layout_kernel::cpu::Caches;
-use layout_kernel::cpu::OutOfMemory;
-use layout_kernel::cpu::Pool;
-use layout_kernel::simd::Present;
-use layout_kernel::simd::Scalar;
-use operand::Operand;
-use problem::{MapLine, Problem};
+use operands::dtype::Sealed;
+use operands::operand::Operand;
+use operands::problem::{MapLine, Problem};
+use sum::Sum;
 
 /// The CPU, with one instruction set.
 ///
@@ -179,13 +160,14 @@ impl Cpu {
         if has_epilogue || A::DTYPES != [A::Sum::DTYPE; 3] {
             return false;
         }
-        let (Some(a), Some(b), Some((_, c_layout))) = (small::as_flat(a), b.as_flat(), small::as_flat(c.as_view()))
+        let (Some(a), Some(b), Some((_, c_layout))) =
+            (shortcut::as_flat(a), b.as_flat(), shortcut::as_flat(c.as_view()))
         else {
             return false;
         };
         let operands = [(a.0.cast(), a.1), (b.0.cast(), b.1), (c.as_mut_ptr().cast_const().cast(), c_layout)];
         // SAFETY: these are the views, and their elements are all of the type that is summed.
-        unsafe { small::multiply(self, operands, [gemm.alpha, gemm.beta].map(A::Sum::from_f64)) }
+        unsafe { shortcut::multiply(self, operands, [gemm.alpha, gemm.beta].map(A::Sum::from_f64)) }
     }
 
     /// Checks the product, erases its types and hands it to `solve`.

@@ -10,13 +10,14 @@ use layout_types::Leaf;
 use layout_types::prelude::*;
 
 use super::element::Element;
-use super::kernels::Sum;
-use super::offsets::Table;
-use super::operand::{Axis, Operand, Packing};
+use super::operands::operand::{Axis, Operand, Packing};
+use super::operands::problem::matrix;
+use super::operands::rows::{Convert, Sums};
+use super::pack::offsets::Table;
 use super::pack::pack_block;
-use super::problem::matrix;
-use super::rows::{Convert, Sums};
-use super::{Cpu, Isa, small_bytes};
+use super::plan::small_bytes;
+use super::sum::Sum;
+use super::{Cpu, Isa};
 use crate::Error;
 
 /// A matrix B in the order that the kernels read it, from [`Cpu::pack`]. Pass a reference to it in B's place.
@@ -67,7 +68,7 @@ impl<T: Element> Packed<T> {
         if count != 1 {
             return Err(Error::Shape(format!("B is a batch of {count}, but only one matrix can be packed")));
         }
-        if T::DTYPE == super::element::Dtype::I32 {
+        if T::DTYPE == super::operands::dtype::Dtype::I32 {
             return Err(Error::Unsupported("B is `i32`, but only integers of one byte are multiplied".into()));
         }
         let mut lines = Vec::new();

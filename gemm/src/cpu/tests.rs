@@ -11,10 +11,11 @@ use layout_types::typenum::{U2, U3, U6, U8, U12, U16};
 use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
 
-use super::kernels::{Define, Kernel, of_quads};
-use super::problem::Problem;
-use super::tile::Microkernel;
-use super::{Cpu, Multiply, threads};
+use super::kernels::Kernel;
+use super::kernels::choice::{Define, of_quads};
+use super::microkernel::tile::Microkernel;
+use super::operands::problem::Problem;
+use super::{Cpu, Multiply, driver};
 use crate::Gemm;
 
 /// What VNNI does, to test its kernel on any CPU.
@@ -63,7 +64,7 @@ where
 
 unsafe fn with_floats<K: Microkernel<Sum = f32>>(cpu: &Cpu, problem: &mut Problem<'_, f32>) -> Result<(), OutOfMemory> {
     // SAFETY: the caller's promise, and the kernel is portable.
-    unsafe { threads::solve(cpu, problem, &|_, _| Kernel::of_words::<K>()) }
+    unsafe { driver::solve(&cpu.caches, &cpu.pool, problem, &|_, _| Kernel::of_words::<K>()) }
 }
 
 /// Only the intrinsics are left untested on a CPU without AVX-512.
@@ -82,7 +83,9 @@ fn the_vnni_kernel_is_exact_for_every_kind_of_byte() {
     type Quads<const B_IS_SIGNED: bool> = Define<i32, PortableQuads<B_IS_SIGNED>, U2, U8>;
     unsafe fn solve(cpu: &Cpu, problem: &mut Problem<'_, i32>) -> Result<(), OutOfMemory> {
         // SAFETY: the caller's promise, and the kernels are portable.
-        unsafe { threads::solve(cpu, problem, &|dtypes, _| of_quads::<Quads<true>, Quads<false>>(dtypes)) }
+        unsafe {
+            driver::solve(&cpu.caches, &cpu.pool, problem, &|dtypes, _| of_quads::<Quads<true>, Quads<false>>(dtypes))
+        }
     }
     check(solve, u8::cast_signed, u8::cast_signed);
     check(solve, u8::cast_signed, u8::from);

@@ -8,7 +8,7 @@ use half::slice::HalfFloatSliceExt;
 use layout_kernel::simd::{Scalar, Simd};
 use layout_types::prelude::*;
 
-use super::element::{Dtype, Widen};
+use super::dtype::{Dtype, Widen};
 use super::operand::Operand;
 use crate::activate::Activate;
 use crate::product::Matrix;
@@ -19,23 +19,23 @@ use crate::{bf16, f16};
 /// A function that takes them needs this promise: nothing else uses them, and they lie in C.
 #[derive(Clone, Copy)]
 pub(crate) struct Sums<T> {
-    pub(super) origin: *mut T,
+    pub(crate) origin: *mut T,
     /// (row, column). The columns are consecutive.
-    pub(super) layout: Matrix,
-    pub(super) rows: usize,
-    pub(super) columns: usize,
+    pub(crate) layout: Matrix,
+    pub(crate) rows: usize,
+    pub(crate) columns: usize,
     /// The (row, column, batch) of the first in C.
-    pub(super) start: [usize; 3],
+    pub(crate) start: [usize; 3],
 }
 
 impl<T> Sums<T> {
     #[inline(always)]
-    pub(super) fn row(&self, row: usize) -> *mut [T] {
+    pub(crate) fn row(&self, row: usize) -> *mut [T] {
         std::ptr::slice_from_raw_parts_mut(self.origin.wrapping_offset(self.layout.at((row, 0)) as isize), self.columns)
     }
 
     #[inline(always)]
-    pub(super) fn part(&self, rows: Range<usize>) -> Self {
+    pub(crate) fn part(&self, rows: Range<usize>) -> Self {
         let [top, left, batch] = self.start;
         Self { origin: self.row(rows.start).cast(), rows: rows.len(), start: [top + rows.start, left, batch], ..*self }
     }

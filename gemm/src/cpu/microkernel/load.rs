@@ -7,7 +7,7 @@ use layout_kernel::simd::{Floats, Scalar, Vectors};
 use crate::{bf16, f16};
 
 /// An element of B that a tile can load where it lies.
-pub(super) trait Load<S: Vectors<T>, T: Scalar>: Copy + Default + 'static {
+pub(crate) trait Load<S: Vectors<T>, T: Scalar>: Copy + Default + 'static {
     /// # Safety
     ///
     /// `from` must point to a vector's worth of elements.

@@ -4,11 +4,11 @@ use std::marker::PhantomData;
 
 use layout_kernel::simd::Scalar;
 
-use super::element::{Sealed, Widen};
 use crate::bf16;
+use crate::cpu::operands::dtype::{Sealed, Widen};
 
 /// How elements that follow one another in K become a word of type `T`.
-pub(super) trait Format<T>: 'static {
+pub(crate) trait Format<T>: 'static {
     type Element: Sealed;
     /// The elements in a word.
     const GROUP: usize = 1;
@@ -19,12 +19,12 @@ pub(super) trait Format<T>: 'static {
 }
 
 /// One element, converted.
-pub(super) struct Single<E>(PhantomData<E>);
+pub(crate) struct Single<E>(PhantomData<E>);
 /// Two elements of 16 bits each.
-pub(super) struct Pair<E>(PhantomData<E>);
+pub(crate) struct Pair<E>(PhantomData<E>);
 /// Four bytes. Flipping the top bit of each adds 128 to an `i8`, and takes 128 from a `u8`.
 #[cfg_attr(not(target_arch = "x86_64"), allow(dead_code))]
-pub(super) struct Quad<const FLIP: bool>;
+pub(crate) struct Quad<const FLIP: bool>;
 
 impl<T: Scalar, E: Widen<T>> Format<T> for Single<E> {
     type Element = E;

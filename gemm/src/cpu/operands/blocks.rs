@@ -9,7 +9,7 @@ use layout_types::results::LogicalDivide;
 
 /// Indices in blocks of one size, of which the last is clipped.
 #[derive(Clone, Copy)]
-pub(super) struct Blocks {
+pub(crate) struct Blocks {
     first: usize,
     len: usize,
     /// (index in a block, block)
@@ -21,24 +21,24 @@ type Line = Layout!(?:1);
 impl Blocks {
     /// `indices` must not be empty.
     #[inline]
-    pub(super) fn new(indices: &Range<usize>, size: usize) -> Self {
+    pub(crate) fn new(indices: &Range<usize>, size: usize) -> Self {
         let (first, len) = (indices.start, indices.len());
         Self { first, len, divided: layout!({len}:1).logical_divide(layout!({size}:1)) }
     }
 
     #[inline]
-    pub(super) fn count(self) -> usize {
+    pub(crate) fn count(self) -> usize {
         self.divided.extents::<2>()[1]
     }
 
     #[inline]
-    pub(super) fn get(self, block: usize) -> Range<usize> {
+    pub(crate) fn get(self, block: usize) -> Range<usize> {
         let start = |block: usize| self.first + self.len.min(self.divided.at((0, block)) as usize);
         start(block)..start(block + 1)
     }
 
     #[inline]
-    pub(super) fn iter(self) -> impl Iterator<Item = Range<usize>> {
+    pub(crate) fn iter(self) -> impl Iterator<Item = Range<usize>> {
         (0..self.count()).map(move |block| self.get(block))
     }
 }

@@ -5,11 +5,11 @@
 use layout_kernel::simd::CACHE_LINE;
 
 /// A tile takes so many steps in each round of its loop, and asks for two addresses.
-pub(super) const ROUND: usize = 4;
+pub(crate) const ROUND: usize = 4;
 
 /// Memory to fetch: `lines` of `bytes` each, `pitch` bytes apart. The addresses need not be valid.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Region {
+pub(crate) struct Region {
     start: *const u8,
     pitch: isize,
     lines: usize,
@@ -19,14 +19,14 @@ pub(super) struct Region {
 impl Region {
     /// From `lines` of `len` elements, `pitch` elements apart, where an element has so many bytes.
     #[inline]
-    pub(super) fn new(start: *const u8, [lines, len]: [usize; 2], pitch: i64, bytes: usize) -> Self {
+    pub(crate) fn new(start: *const u8, [lines, len]: [usize; 2], pitch: i64, bytes: usize) -> Self {
         Self { start, pitch: (pitch as isize).wrapping_mul(bytes as isize), lines, bytes: len * bytes }
     }
 }
 
 /// A region that is being fetched, line by line.
 #[derive(Clone, Copy)]
-pub(super) struct Stream {
+pub(crate) struct Stream {
     /// The line that is being fetched.
     line: *const u8,
     pitch: isize,
@@ -40,10 +40,10 @@ pub(super) struct Stream {
 }
 
 impl Stream {
-    pub(super) const NONE: Self = Self { line: std::ptr::null(), pitch: 0, lines: 0, rounds: 0, spent: 0, pace: 0 };
+    pub(crate) const NONE: Self = Self { line: std::ptr::null(), pitch: 0, lines: 0, rounds: 0, spent: 0, pace: 0 };
 
     /// Fetches `region` within `tiles` tiles of `depth` steps, as far as they can. It also returns how many it takes.
-    pub(super) fn within(
+    pub(crate) fn within(
         Region { start, pitch, mut lines, mut bytes }: Region,
         tiles: usize,
         depth: usize,
@@ -66,30 +66,30 @@ impl Stream {
 
     /// The same for a region that starts elsewhere.
     #[inline]
-    pub(super) fn moved_to(self, start: *const u8) -> Self {
+    pub(crate) fn moved_to(self, start: *const u8) -> Self {
         Self { line: start, ..self }
     }
 }
 
 /// What the tiles of a strip fetch: first for A, and then for B.
-pub(super) struct Ahead {
-    pub(super) a: Stream,
-    pub(super) b: Stream,
+pub(crate) struct Ahead {
+    pub(crate) a: Stream,
+    pub(crate) b: Stream,
     /// Whether each tile also fetches its own part of C as it starts.
-    pub(super) fetches_c: bool,
+    pub(crate) fetches_c: bool,
 }
 
 impl Ahead {
-    pub(super) const NONE: Self = Self { a: Stream::NONE, b: Stream::NONE, fetches_c: false };
+    pub(crate) const NONE: Self = Self { a: Stream::NONE, b: Stream::NONE, fetches_c: false };
 
     #[inline(always)]
-    pub(super) fn is_idle(&self) -> bool {
+    pub(crate) fn is_idle(&self) -> bool {
         self.a.lines == 0 && self.b.lines == 0 && !self.fetches_c
     }
 
     /// Where a tile starts fetching, the bytes from one fetch to the next, and for how many rounds, from 1 to `most`.
     #[inline(always)]
-    pub(super) fn next(&mut self, most: usize) -> (*const u8, usize, usize) {
+    pub(crate) fn next(&mut self, most: usize) -> (*const u8, usize, usize) {
         let stream = if self.a.lines > 0 {
             &mut self.a
         } else if self.b.lines > 0 {

@@ -6,7 +6,7 @@ use super::prefetch::Ahead;
 use super::tile::Microkernel;
 use crate::product::Matrix;
 
-pub(super) trait Walk<K: Microkernel> {
+pub(crate) trait Walk<K: Microkernel> {
     /// (row, step).
     type A: Layout;
     /// (step, column).
@@ -29,14 +29,14 @@ pub(super) trait Walk<K: Microkernel> {
 }
 
 /// Whether a mode of a matrix has a static stride.
-pub(super) const fn is_static<L: Layout, Mode: Int>() -> bool {
+pub(crate) const fn is_static<L: Layout, Mode: Int>() -> bool {
     size_of::<<L::Get<Mode> as Layout>::Stride>() == 0
 }
 
 macro_rules! walks {
     ($($(#[$doc:meta])* $name:ident: $a:ty, $b:ty, $is_ragged:expr;)*) => {$(
         $(#[$doc])*
-        pub(super) struct $name;
+        pub(crate) struct $name;
 
         impl<K: Microkernel> Walk<K> for $name {
             type A = $a;
@@ -61,7 +61,7 @@ walks! {
 }
 
 /// A walk that also fetches what later strips need.
-pub(super) struct Fetching<'a, W>(pub(super) W, pub(super) &'a mut Ahead);
+pub(crate) struct Fetching<'a, W>(pub(crate) W, pub(crate) &'a mut Ahead);
 
 impl<K: Microkernel, W: Walk<K>> Walk<K> for Fetching<'_, W> {
     type A = W::A;
@@ -81,7 +81,7 @@ impl<K: Microkernel, W: Walk<K>> Walk<K> for Fetching<'_, W> {
 }
 
 /// A walk over whole panels with any strides, which packs B to this address.
-pub(super) struct Keeping<T>(pub(super) *mut T);
+pub(crate) struct Keeping<T>(pub(crate) *mut T);
 
 impl<K: Microkernel> Walk<K> for Keeping<K::Sum> {
     type A = Matrix;

@@ -7,16 +7,16 @@ use layout_kernel::simd::CACHE_LINE;
 use layout_types::DynSwizzle;
 use layout_types::prelude::*;
 
-use super::budgets::Budgets;
-use super::element::Element;
-use super::kernels::Sum;
-use super::offsets::Offsets;
+use super::Cpu;
+use super::driver::scratch::Scratch;
+use super::microkernel::dots;
+use super::microkernel::prefetch::Ahead;
+use super::microkernel::strip::{Panels, Strip};
+use super::operands::problem::matrix;
 use super::pack::Source;
-use super::prefetch::Ahead;
-use super::problem::matrix;
-use super::scratch::Scratch;
-use super::strip::{Panels, Strip};
-use super::{Cpu, dots};
+use super::pack::offsets::Offsets;
+use super::plan::budgets::Budgets;
+use super::sum::Sum;
 use crate::product::{Matrix, extents, strides};
 
 /// Below this many multiply-adds, nothing is worth choosing.
@@ -46,7 +46,7 @@ pub(super) fn as_flat<T, L: Layout>(view: View<'_, T, L>) -> Option<Flat<T>> {
 ///
 /// The three must be views that are still borrowed, C's exclusively.
 #[inline(always)]
-pub(super) unsafe fn multiply<T: Sum + Element>(cpu: &Cpu, [a, b, c]: [Flat<T>; 3], [alpha, beta]: [T; 2]) -> bool {
+pub(super) unsafe fn multiply<T: Sum>(cpu: &Cpu, [a, b, c]: [Flat<T>; 3], [alpha, beta]: [T; 2]) -> bool {
     let flipped = |(origin, layout): Flat<T>| (origin, layout.select::<Layout!((1, 0))>().cast());
     let [(a, a_layout), (b, b_layout), (c, c_layout)] = match strides(c.1) {
         [_, 1] => [a, b, c],
@@ -83,7 +83,7 @@ pub(super) unsafe fn multiply<T: Sum + Element>(cpu: &Cpu, [a, b, c]: [Flat<T>; 
 ///
 /// See [`Strip`]. B is flat.
 #[inline(always)]
-pub(super) unsafe fn multiply_if_suited<T: Sum + Element>(cpu: &Cpu, strip: &Strip<T>, is_in_place: bool) -> bool {
+pub(super) unsafe fn multiply_if_suited<T: Sum>(cpu: &Cpu, strip: &Strip<T>, is_in_place: bool) -> bool {
     let (kernel, Strip { rows: m, columns: n, depth: k, .. }) = (T::kernel(cpu, [T::DTYPE; 2], true), *strip);
     // Dot products, or the transpose, suit these better.
     let is_skinny = n < kernel.lanes || !is_in_place && m <= dots::MAX_ROWS && k >= 8 * kernel.lanes;

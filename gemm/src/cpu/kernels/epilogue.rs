@@ -2,28 +2,23 @@
 
 #![allow(unsafe_code)]
 
-use layout_kernel::cpu::{OutOfMemory, ThreadScratch};
 use layout_kernel::simd::{CACHE_LINE, Scalar, Simd, prefetch};
 
-use super::blocks::Blocks;
-use super::element::Element;
-use super::kernels::{Kernel, Sum};
-use super::problem::{Problem, matrix};
-use super::rows::{Convert, Sums};
-use super::scratch::Scratch;
 use crate::Activation;
+use crate::cpu::operands::problem::Problem;
+use crate::cpu::operands::rows::{Convert, Sums};
 
 /// Rows are taken through each stage together, up to about so many elements.
 const AT_ONCE: usize = 512;
 
-pub(super) type Finish<T> = unsafe fn(&Problem<'_, T>, &Sums<T>, bool);
+pub(crate) type Finish<T> = unsafe fn(&Problem<'_, T>, &Sums<T>, bool);
 
 /// Applies the epilogue to complete sums. Staged ones lack `beta * C`, and are then stored in C.
 ///
 /// # Safety
 ///
 /// See [`Problem`] and [`Sums`]. The CPU must have the instruction set.
-pub(super) unsafe fn finish<S: Simd, T: Convert>(problem: &Problem<'_, T>, sums: &Sums<T>, is_staged: bool) {
+pub(crate) unsafe fn finish<S: Simd, T: Convert>(problem: &Problem<'_, T>, sums: &Sums<T>, is_staged: bool) {
     // SAFETY: the caller's promise.
     let simd = unsafe { S::assumed() };
     simd.enable_with(
@@ -77,46 +72,10 @@ pub(super) unsafe fn finish<S: Simd, T: Convert>(problem: &Problem<'_, T>, sums:
 /// # Safety
 ///
 /// The CPU must have the instruction set.
-pub(super) unsafe fn add<S: Simd, T: Scalar>(values: &mut [T], addends: &[T]) {
+pub(crate) unsafe fn add<S: Simd, T: Scalar>(values: &mut [T], addends: &[T]) {
     // SAFETY: the caller's promise.
     unsafe { S::assumed() }.enable(
         #[inline(always)]
         || values.iter_mut().zip(addends).for_each(|(value, &addend)| *value = value.plus(addend)),
     );
-}
-
-/// `C = epilogue(beta * C)`, for a product with no terms. A and B are not read.
-///
-/// # Safety
-///
-/// See [`Problem`]. The CPU must have the kernel's instruction set.
-pub(super) unsafe fn without_product<T: Sum + Element>(
-    problem: &mut Problem<'_, T>,
-    kernel: &Kernel<T>,
-) -> Result<(), OutOfMemory> {
-    const PIECE: usize = 1024;
-    if problem.beta == T::ONE && !problem.has_epilogue() {
-        return Ok(());
-    }
-    if problem.c.rows.first.stride == 1 {
-        problem.transpose();
-    }
-    // Adding to a negative zero keeps the sign of any other zero.
-    let (zero, [m, n, count]) = (if problem.beta == T::ZERO { T::ZERO } else { T::from_f64(-0.0) }, problem.c.sizes());
-    Scratch::with(|scratch| {
-        scratch.buffers.reserve::<T, 1>([PIECE])?;
-        let [buffer] = scratch.buffers.split::<T, 1>([PIECE]);
-        let layout = matrix([1, PIECE], [0, 1]);
-        for (batch, row) in (0..count).flat_map(|batch| (0..m).map(move |row| (batch, row))) {
-            for columns in Blocks::new(&(0..n), PIECE).iter() {
-                let values = &mut buffer[..columns.len()];
-                values.fill(zero);
-                let (origin, start) = (values.as_mut_ptr(), [row, columns.start, batch]);
-                let sums = Sums { origin, layout, rows: 1, columns: columns.len(), start };
-                // SAFETY: the caller's promise, and the elements lie in C.
-                unsafe { (kernel.finish)(problem, &sums, true) };
-            }
-        }
-        Ok(())
-    })
 }

@@ -18,16 +18,16 @@ use super::prefetch::ROUND;
 use super::strip::{SUMS_IN_FLIGHT, Strip};
 use super::walk::{Walk, is_static};
 
-pub(super) const MAX_ROWS: usize = 6;
+pub(crate) const MAX_ROWS: usize = 6;
 /// The vectors in a row of one panel.
-pub(super) const MAX_WIDTH: usize = 4;
+pub(crate) const MAX_WIDTH: usize = 4;
 /// The vectors in a row of a tile that spans several panels.
 const MAX_VECTORS: usize = SUMS_IN_FLIGHT;
 /// How far ahead 16-bit weights are fetched, in bytes.
 const WEIGHTS_AHEAD: usize = 1024;
 
 /// An instruction, and the part of C that it sums in registers.
-pub(super) trait Microkernel: 'static {
+pub(crate) trait Microkernel: 'static {
     type Sum: Scalar + Default;
     type Instruction: Instruction<Self::Sum>;
     /// MR: up to 6.
@@ -39,19 +39,19 @@ pub(super) trait Microkernel: 'static {
     const NR: usize = count::<Self::Columns>();
 }
 
-pub(super) type SimdOf<K> = <<K as Microkernel>::Instruction as Instruction<<K as Microkernel>::Sum>>::Simd;
+pub(crate) type SimdOf<K> = <<K as Microkernel>::Instruction as Instruction<<K as Microkernel>::Sum>>::Simd;
 type Lanes<K> = <SimdOf<K> as Vectors<<K as Microkernel>::Sum>>::Lanes;
 /// One step of the tile. Its layouts say which element of A, B and C each register holds.
-pub(super) type Atom<K> = RegisterTile<<K as Microkernel>::Rows, <K as Microkernel>::Columns, Lanes<K>>;
+pub(crate) type Atom<K> = RegisterTile<<K as Microkernel>::Rows, <K as Microkernel>::Columns, Lanes<K>>;
 /// The vectors in a row of the tile.
-pub(super) type Whole<K> = Size<CeilDiv<<K as Microkernel>::Columns, Lanes<K>>>;
+pub(crate) type Whole<K> = Size<CeilDiv<<K as Microkernel>::Columns, Lanes<K>>>;
 
-pub(super) const fn count<N: Int>() -> usize {
+pub(crate) const fn count<N: Int>() -> usize {
     N::STATIC.unwrap() as usize
 }
 
 /// Whether this tile does most of the work of a product that is as wide as it is, or wider.
-pub(super) const fn is_main<K: Microkernel, B, Height: Int, Width: Int>() -> bool {
+pub(crate) const fn is_main<K: Microkernel, B, Height: Int, Width: Int>() -> bool {
     count::<Height>() == K::MR && count::<Width>() > 1 && size_of::<B>() == size_of::<K::Sum>()
 }
 
@@ -77,7 +77,7 @@ macro_rules! repeat {
 /// See [`Strip`]. The rows are one or more whole tiles. So are the columns, unless the walk is ragged and `Across` is 1:
 /// then the last tile may lack less than a vector.
 #[inline(always)]
-pub(super) unsafe fn run<
+pub(crate) unsafe fn run<
     K: Microkernel,
     B: Load<SimdOf<K>, K::Sum>,
     Height: Int,

@@ -18,14 +18,14 @@ use super::walk::{Fetching, Keeping, Lines, PackedLines, PackedPanels, Strided};
 use crate::product::{Matrix, strides};
 
 /// With fewer independent sums than this, each multiply-add waits for the one before it.
-pub(super) const SUMS_IN_FLIGHT: usize = 8;
+pub(crate) const SUMS_IN_FLIGHT: usize = 8;
 
 /// B as a tile reads it. The layout, (step of the depth, column), holds for the first column of each panel, and the
 /// other NR - 1 follow that one. For dot products it holds for every column.
 #[derive(Clone, Copy)]
-pub(super) struct Panels {
-    pub(super) origin: *const u8,
-    pub(super) layout: Matrix,
+pub(crate) struct Panels {
+    pub(crate) origin: *const u8,
+    pub(crate) layout: Matrix,
 }
 
 /// Rows of a block of the product: `C = alpha * A * B + beta * C`, where C is not read if `beta` is 0.
@@ -34,24 +34,24 @@ pub(super) struct Panels {
 /// of which is 0: A and B can be read through their layouts, and nothing else uses C's rows.
 #[derive(Clone, Copy)]
 pub(crate) struct Strip<T> {
-    pub(super) a: *const T,
+    pub(crate) a: *const T,
     /// (row, step of the depth).
-    pub(super) a_layout: Matrix,
-    pub(super) b: Panels,
-    pub(super) c: *mut T,
+    pub(crate) a_layout: Matrix,
+    pub(crate) b: Panels,
+    pub(crate) c: *mut T,
     /// (row, column). The columns are consecutive.
-    pub(super) c_layout: Matrix,
-    pub(super) rows: usize,
-    pub(super) columns: usize,
-    pub(super) depth: usize,
-    pub(super) alpha: T,
-    pub(super) beta: T,
+    pub(crate) c_layout: Matrix,
+    pub(crate) rows: usize,
+    pub(crate) columns: usize,
+    pub(crate) depth: usize,
+    pub(crate) alpha: T,
+    pub(crate) beta: T,
 }
 
 impl<T: Scalar> Strip<T> {
     /// The part that adds these steps of the depth, for a B of this type.
     #[inline(always)]
-    pub(super) fn steps<B>(mut self, steps: Range<usize>) -> Self {
+    pub(crate) fn steps<B>(mut self, steps: Range<usize>) -> Self {
         self.a = self.a.wrapping_offset(self.a_layout.at((0, steps.start)) as isize);
         self.b.origin = self.b.origin.cast::<B>().wrapping_offset(self.b.layout.at((steps.start, 0)) as isize).cast();
         Self { depth: steps.len(), beta: if steps.start == 0 { self.beta } else { T::ONE }, ..self }
@@ -59,27 +59,27 @@ impl<T: Scalar> Strip<T> {
 
     /// The part from a column that starts a panel.
     #[inline(always)]
-    pub(super) fn columns_from<B>(mut self, column: usize) -> Self {
+    pub(crate) fn columns_from<B>(mut self, column: usize) -> Self {
         self.b.origin = self.b.origin.cast::<B>().wrapping_offset(self.b.layout.at((0, column)) as isize).cast();
         Self { c: self.c.wrapping_add(column), columns: self.columns - column, ..self }
     }
 }
 
 /// A function that multiplies a strip. Unless B is of the type that is summed, the strip's columns are whole panels.
-pub(super) type MultiplyStrip<T> = unsafe fn(&Strip<T>, &mut Ahead);
+pub(crate) type MultiplyStrip<T> = unsafe fn(&Strip<T>, &mut Ahead);
 
 /// See [`multiply_and_keep`].
-pub(super) type KeepStrip<T> = unsafe fn(&Strip<T>, *mut T, &mut Ahead);
+pub(crate) type KeepStrip<T> = unsafe fn(&Strip<T>, *mut T, &mut Ahead);
 
 /// A function that multiplies a strip and fetches nothing.
-pub(super) type MultiplyCached<T> = unsafe fn(&Strip<T>);
+pub(crate) type MultiplyCached<T> = unsafe fn(&Strip<T>);
 
 /// Multiplies a strip with any strides.
 ///
 /// # Safety
 ///
 /// See [`Strip`].
-pub(super) unsafe fn multiply_cached<K: Microkernel, B: Load<SimdOf<K>, K::Sum>>(strip: &Strip<K::Sum>) {
+pub(crate) unsafe fn multiply_cached<K: Microkernel, B: Load<SimdOf<K>, K::Sum>>(strip: &Strip<K::Sum>) {
     // SAFETY: the caller's promise.
     unsafe { cover::<K, B>(strip, 0..strip.rows, 0..strip.columns) }
 }
@@ -89,7 +89,7 @@ pub(super) unsafe fn multiply_cached<K: Microkernel, B: Load<SimdOf<K>, K::Sum>>
 /// # Safety
 ///
 /// See [`Strip`].
-pub(super) unsafe fn multiply<K: Microkernel>(strip: &Strip<K::Sum>, ahead: &mut Ahead) {
+pub(crate) unsafe fn multiply<K: Microkernel>(strip: &Strip<K::Sum>, ahead: &mut Ahead) {
     let (rows, columns) = (strip.rows - strip.rows % K::MR, strip.columns - strip.columns % K::NR);
     let is_packed = strides(strip.b.layout)[0] == K::NR as i64;
     let is_in_panels = is_packed && strides(strip.a_layout) == [1, K::MR as i64];
@@ -136,7 +136,7 @@ pub(super) unsafe fn multiply<K: Microkernel>(strip: &Strip<K::Sum>, ahead: &mut
 /// # Safety
 ///
 /// See [`Strip`]. `kept` must have room for the panels.
-pub(super) unsafe fn multiply_and_keep<K: Microkernel, B: Load<SimdOf<K>, K::Sum>>(
+pub(crate) unsafe fn multiply_and_keep<K: Microkernel, B: Load<SimdOf<K>, K::Sum>>(
     strip: &Strip<K::Sum>,
     kept: *mut K::Sum,
     ahead: &mut Ahead,

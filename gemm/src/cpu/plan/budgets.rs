@@ -2,7 +2,7 @@
 
 use layout_kernel::cpu::Caches;
 
-pub(super) trait Budgets {
+pub(crate) trait Budgets {
     /// With fewer multiply-adds than this, a thread is not worth waking.
     fn thread_work(&self) -> usize;
 

@@ -4,14 +4,14 @@
 
 use std::num::Saturating;
 
-use super::dots;
-use super::element::Element;
-use super::kernels::Kernel;
-use super::operand::Axis;
-use super::problem::Problem;
+use crate::cpu::kernels::Kernel;
+use crate::cpu::kernels::choice::Accumulator;
+use crate::cpu::microkernel::dots;
+use crate::cpu::operands::operand::Axis;
+use crate::cpu::operands::problem::Problem;
 
 /// A time in 120ths of a cycle, of which every cost below is a whole number.
-pub(super) type Ticks = Saturating<u64>;
+pub(crate) type Ticks = Saturating<u64>;
 
 const CYCLE: Ticks = Saturating(120);
 /// What an element costs to move by itself.
@@ -33,12 +33,12 @@ const fn tenths_of_a_cycle(tenths: u64) -> Ticks {
 }
 
 /// A count, for arithmetic with [`Ticks`].
-pub(super) fn wide(count: usize) -> Saturating<u64> {
+pub(crate) fn wide(count: usize) -> Saturating<u64> {
     Saturating(count as u64)
 }
 
 /// Whether the transpose of the product is the faster one to compute.
-pub(super) fn prefers_transpose<T: Element>(problem: &Problem<'_, T>, kernel: &Kernel<T>) -> bool {
+pub(crate) fn prefers_transpose<T: Accumulator>(problem: &Problem<'_, T>, kernel: &Kernel<T>) -> bool {
     let Problem { a, b, c, .. } = problem;
     let (a_axes, b_axes) = ([&a.rows, &a.columns], [&b.columns, &b.rows]);
     b.packing.is_none() && of_product(kernel, b_axes, a_axes, &c.rows) < of_product(kernel, a_axes, b_axes, &c.columns)
@@ -54,7 +54,7 @@ fn of_product<T>(kernel: &Kernel<T>, a: [&Axis; 2], b: [&Axis; 2], c_columns: &A
     store + of_dots(kernel, a, b).min(of_tiles(kernel, a, b))
 }
 
-pub(super) fn of_tiles<T>(kernel: &Kernel<T>, a: [&Axis; 2], b: [&Axis; 2]) -> Ticks {
+pub(crate) fn of_tiles<T>(kernel: &Kernel<T>, a: [&Axis; 2], b: [&Axis; 2]) -> Ticks {
     let [m, n, k, mr] = [a[0].size, b[0].size, a[1].size, kernel.tile[0]].map(wide);
     let packing = |[width, depth]: [&Axis; 2], along_width: Ticks, along_depth: Ticks| {
         let by_width = if width.has_runs() { along_width } else { GATHER };
@@ -68,7 +68,7 @@ pub(super) fn of_tiles<T>(kernel: &Kernel<T>, a: [&Axis; 2], b: [&Axis; 2]) -> T
 }
 
 /// The longest time, unless the shape suits dot products.
-pub(super) fn of_dots<T>(kernel: &Kernel<T>, a: [&Axis; 2], [width, depth]: [&Axis; 2]) -> Ticks {
+pub(crate) fn of_dots<T>(kernel: &Kernel<T>, a: [&Axis; 2], [width, depth]: [&Axis; 2]) -> Ticks {
     let is_along_depth =
         depth.stride() == Some(1) && width.stride().is_some_and(|stride| stride != 1 || width.size == 1);
     if a[0].size > dots::MAX_ROWS || kernel.b.in_place.is_none() || !is_along_depth {

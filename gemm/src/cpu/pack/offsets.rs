@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use layout_kernel::cpu::{OutOfMemory, make_room};
 
-use super::operand::{Axis, Run};
+use crate::cpu::operands::operand::{Axis, Run};
 
 #[derive(Clone, Copy)]
 struct Place {
@@ -14,17 +14,17 @@ struct Place {
 }
 
 /// Memory for the [`Offsets`] of a nested mode.
-pub(super) struct Table {
+pub(crate) struct Table {
     places: Vec<Place>,
     order: Vec<usize>,
 }
 
 impl Table {
-    pub(super) const EMPTY: Self = Self { places: Vec::new(), order: Vec::new() };
+    pub(crate) const EMPTY: Self = Self { places: Vec::new(), order: Vec::new() };
 
     /// Makes room for the offsets of so many indices of an axis.
     #[inline]
-    pub(super) fn reserve(&mut self, axis: &Axis, len: usize) -> Result<(), OutOfMemory> {
+    pub(crate) fn reserve(&mut self, axis: &Axis, len: usize) -> Result<(), OutOfMemory> {
         if axis.stride().is_some() {
             return Ok(());
         }
@@ -35,13 +35,13 @@ impl Table {
 
 /// The offsets of some indices of an axis.
 #[derive(Clone, Copy)]
-pub(super) struct Offsets<'a> {
-    pub(super) len: usize,
+pub(crate) struct Offsets<'a> {
+    pub(crate) len: usize,
     start: i64,
     /// That of the first leaf.
-    pub(super) stride: i64,
+    pub(crate) stride: i64,
     /// The least distance between neighbours in memory.
-    pub(super) gap: u64,
+    pub(crate) gap: u64,
     /// Empty unless the axis is nested.
     places: &'a [Place],
     /// The indices by their offsets. Empty if the first leaf has the least stride.
@@ -50,13 +50,13 @@ pub(super) struct Offsets<'a> {
 
 impl<'a> Offsets<'a> {
     #[inline]
-    pub(super) fn even(len: usize, stride: i64) -> Self {
+    pub(crate) fn even(len: usize, stride: i64) -> Self {
         let stride = if len == 1 { 1 } else { stride };
         Self { len, start: 0, stride, gap: stride.unsigned_abs(), places: &[], order: &[] }
     }
 
     #[inline]
-    pub(super) fn new(axis: &Axis, range: Range<usize>, table: &'a mut Table) -> Self {
+    pub(crate) fn new(axis: &Axis, range: Range<usize>, table: &'a mut Table) -> Self {
         match axis.stride() {
             Some(stride) => Self { start: axis.offset(range.start), ..Self::even(range.len(), stride) },
             None => Self::listed(axis, range, table),
@@ -83,21 +83,21 @@ impl<'a> Offsets<'a> {
     }
 
     #[inline(always)]
-    pub(super) fn at(&self, index: usize) -> i64 {
+    pub(crate) fn at(&self, index: usize) -> i64 {
         let even = self.start.wrapping_add((index as i64).wrapping_mul(self.stride));
         self.places.get(index).map_or(even, |place| place.offset)
     }
 
     /// How many indices from `index` on have consecutive offsets.
     #[inline(always)]
-    pub(super) fn run_from(&self, index: usize) -> usize {
+    pub(crate) fn run_from(&self, index: usize) -> usize {
         let even = if self.stride == 1 { self.len - index } else { 1 };
         self.places.get(index).map_or(even, |place| place.run)
     }
 
     /// The index that comes at `rank` when memory is read in order.
     #[inline(always)]
-    pub(super) fn ranked(&self, rank: usize) -> usize {
+    pub(crate) fn ranked(&self, rank: usize) -> usize {
         self.order.get(rank).copied().unwrap_or(rank)
     }
 }

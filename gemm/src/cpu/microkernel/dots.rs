@@ -12,19 +12,19 @@ use super::strip::Strip;
 use super::tile::count;
 
 /// With more rows than this, register tiles are faster however B is packed.
-pub(super) const MAX_ROWS: usize = 20;
+pub(crate) const MAX_ROWS: usize = 20;
 /// How far ahead B is fetched, in bytes.
 const AHEAD: isize = 512;
 
 /// See [`multiply`].
-pub(super) type Dots<T> = unsafe fn(&Strip<T>, bool);
+pub(crate) type Dots<T> = unsafe fn(&Strip<T>, bool);
 
 /// Multiplies a strip in which the steps of A and of B are consecutive. `is_far` says that B is not in L2.
 ///
 /// # Safety
 ///
 /// See [`Strip`].
-pub(super) unsafe fn multiply<S: Vectors<T>, T: Scalar, B: Load<S, T>>(strip: &Strip<T>, is_far: bool) {
+pub(crate) unsafe fn multiply<S: Vectors<T>, T: Scalar, B: Load<S, T>>(strip: &Strip<T>, is_far: bool) {
     // SAFETY: the caller's promise.
     let simd = unsafe { S::assumed() };
     let Strip { rows, columns, .. } = *strip;

@@ -4,19 +4,19 @@ use std::ops::Range;
 
 use layout_kernel::cpu::Caches;
 
-use super::kernels::Kernel;
-use super::plan::{FormOfA, Plan, panel_strides};
-use super::prefetch::{Ahead, Region, Stream};
-use super::problem::Problem;
-use super::threads::Job;
+use super::jobs::Job;
+use crate::cpu::kernels::Kernel;
+use crate::cpu::microkernel::prefetch::{Ahead, Region, Stream};
+use crate::cpu::operands::problem::Problem;
+use crate::cpu::plan::{FormOfA, Plan, panel_strides};
 
 /// The hardware fetches rows of more bytes than this by itself.
 const PAGE: usize = 4096;
 
 /// Each strip of a tall block of A fetches the next. The next block of B then waits for the last strips, so that it is
 /// still in L2 when it is needed.
-pub(super) struct Lookahead {
-    pub(super) ahead: Ahead,
+pub(crate) struct Lookahead {
+    pub(crate) ahead: Ahead,
     /// A strip of A, if each fetches the next.
     a: Option<Stream>,
     /// The next block of B, and the strip that starts on it.
@@ -24,19 +24,19 @@ pub(super) struct Lookahead {
 }
 
 /// The block of the product that is being multiplied.
-pub(super) struct Place<'a, T: 'static> {
-    pub(super) problem: &'a Problem<'a, T>,
-    pub(super) kernel: &'a Kernel<T>,
-    pub(super) plan: &'a Plan,
-    pub(super) caches: &'a Caches,
-    pub(super) job: &'a Job,
-    pub(super) depth: &'a Range<usize>,
-    pub(super) columns: &'a Range<usize>,
+pub(crate) struct Place<'a, T: 'static> {
+    pub(crate) problem: &'a Problem<'a, T>,
+    pub(crate) kernel: &'a Kernel<T>,
+    pub(crate) plan: &'a Plan,
+    pub(crate) caches: &'a Caches,
+    pub(crate) job: &'a Job,
+    pub(crate) depth: &'a Range<usize>,
+    pub(crate) columns: &'a Range<usize>,
 }
 
 impl Lookahead {
     #[inline]
-    pub(super) fn new<T>(place: &Place<'_, T>) -> Self {
+    pub(crate) fn new<T>(place: &Place<'_, T>) -> Self {
         let Place { problem, kernel, plan, caches, job, depth, columns } = *place;
         let ([m, n, k], [mr, nr], word) = (problem.sizes(), kernel.tile, size_of::<T>());
         let (height, words) = (job.rows.len(), kernel.words(depth.len()));
@@ -75,13 +75,13 @@ impl Lookahead {
 
     /// Whether [`start_strip`](Self::start_strip) has anything to do.
     #[inline]
-    pub(super) fn is_by_strip(&self) -> bool {
+    pub(crate) fn is_by_strip(&self) -> bool {
         self.a.is_some()
     }
 
     /// Prepares for the strip with this number. The next one's rows of A start at `next`.
     #[inline]
-    pub(super) fn start_strip(&mut self, number: usize, next: *const u8) {
+    pub(crate) fn start_strip(&mut self, number: usize, next: *const u8) {
         if let Some(stream) = self.a {
             self.ahead.a = stream.moved_to(next);
         }

@@ -5,20 +5,20 @@
 use layout_kernel::simd::{Scalar, Vectors, hidden};
 use layout_types::prelude::*;
 
-use super::blocks::Blocks;
 use super::load::Load;
 use super::strip::{Strip, multiply_cached};
 use super::tile::{Microkernel, SimdOf};
+use crate::cpu::operands::blocks::Blocks;
 
 /// The lines of B that are read side by side. Hardware prefetches more of them less well, and fewer cost passes over C.
-pub(super) const STREAMS: usize = 8;
+pub(crate) const STREAMS: usize = 8;
 
 /// Multiplies a strip of up to MR rows by a flat B, [`STREAMS`] of its rows at a time.
 ///
 /// # Safety
 ///
 /// See [`Strip`].
-pub(super) unsafe fn stream<K: Microkernel, B: Load<SimdOf<K>, K::Sum>>(strip: &Strip<K::Sum>) {
+pub(crate) unsafe fn stream<K: Microkernel, B: Load<SimdOf<K>, K::Sum>>(strip: &Strip<K::Sum>) {
     let (mut part, whole) = (*strip, strip.columns - strip.columns % K::NR);
     // SAFETY: the caller's promise, as the parts share out the strip.
     unsafe {

@@ -1,6 +1,6 @@
 //! The loops around the register tiles. Each cuts one dimension so that what it reuses stays in a cache.
 //!
-//! Loop 5, over MC rows, is the jobs of `threads.rs`. Loop 1, over NR columns, is in `tile.rs`.
+//! Loop 5, over MC rows, is the jobs of `jobs.rs`. Loop 1, over NR columns, is in `microkernel/tile.rs`.
 
 #![allow(unsafe_code)]
 
@@ -9,20 +9,20 @@ use std::ops::Range;
 use layout_kernel::cpu::{Caches, OutOfMemory};
 use layout_types::prelude::*;
 
-use super::blocks::Blocks;
-use super::dots;
-use super::element::Element;
-use super::kernels::{Kernel, Sum};
+use super::jobs::Job;
 use super::lookahead::{Lookahead, Place};
-use super::offsets::Table;
-use super::pack::pack_block;
-use super::plan::{FormOfA, FormOfB, Plan, panel_strides};
-use super::prefetch::Ahead;
-use super::problem::{Problem, matrix};
-use super::rows::Sums;
 use super::scratch::Scratch;
-use super::strip::{KeepStrip, MultiplyCached, Panels, Strip};
-use super::threads::Job;
+use crate::cpu::kernels::Kernel;
+use crate::cpu::kernels::choice::Accumulator;
+use crate::cpu::microkernel::dots;
+use crate::cpu::microkernel::prefetch::Ahead;
+use crate::cpu::microkernel::strip::{KeepStrip, MultiplyCached, Panels, Strip};
+use crate::cpu::operands::blocks::Blocks;
+use crate::cpu::operands::problem::{Problem, matrix};
+use crate::cpu::operands::rows::Sums;
+use crate::cpu::pack::offsets::Table;
+use crate::cpu::pack::pack_block;
+use crate::cpu::plan::{FormOfA, FormOfB, Plan, panel_strides};
 use crate::product::Matrix;
 
 /// The layouts that tiles read and write through. They are those of the largest blocks, and serve all of them.
@@ -108,14 +108,14 @@ struct Loops<'a, T: 'static> {
 }
 
 /// The scratch memory that any job of a product needs.
-pub(super) struct Needs {
+pub(crate) struct Needs {
     /// The lengths of the buffers of [`Loops`], in their order there.
     buffers: [usize; 4],
 }
 
 impl Needs {
     /// For jobs of up to so many rows and columns.
-    pub(super) fn new<T>(
+    pub(crate) fn new<T>(
         problem: &Problem<'_, T>,
         kernel: &Kernel<T>,
         plan: &Plan,
@@ -141,7 +141,7 @@ impl Needs {
 
     /// After this, the thread's jobs allocate nothing.
     #[inline]
-    pub(super) fn reserve<T>(
+    pub(crate) fn reserve<T>(
         &self,
         problem: &Problem<'_, T>,
         kernel: &Kernel<T>,
@@ -166,7 +166,7 @@ impl Needs {
 ///
 /// See [`Problem`]. The CPU must have the kernel's instruction set, the plan and the needs must be those of this problem
 /// and kernel, and no other thread may use the job's part of C.
-pub(super) unsafe fn multiply<T: Sum + Element>(
+pub(crate) unsafe fn multiply<T: Accumulator>(
     problem: &Problem<'_, T>,
     kernel: &Kernel<T>,
     plan: &Plan,
@@ -200,7 +200,7 @@ pub(super) unsafe fn multiply<T: Sum + Element>(
     }
 }
 
-impl<T: Sum + Element> Loops<'_, T> {
+impl<T: Accumulator> Loops<'_, T> {
     /// Where the block starts, packed if the plan says so.
     #[inline]
     unsafe fn block_of_a(&mut self, depth: &Range<usize>) -> *const T {
@@ -326,7 +326,7 @@ impl<T: Sum + Element> Loops<'_, T> {
     }
 }
 
-impl<T: Sum> BlockOfB<T> {
+impl<T: Accumulator> BlockOfB<T> {
     /// See [`Strip`].
     unsafe fn multiply_first(
         &self,

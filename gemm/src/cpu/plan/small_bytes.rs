@@ -5,9 +5,9 @@
 
 #![allow(unsafe_code)]
 
-use super::element::Dtype;
-use super::operand::Operand;
-use super::problem::Problem;
+use crate::cpu::operands::dtype::Dtype;
+use crate::cpu::operands::operand::Operand;
+use crate::cpu::operands::problem::Problem;
 
 /// With fewer rows or columns, looking at the bytes takes longer than it saves.
 const WORTH_LOOKING: usize = 16;
@@ -17,7 +17,7 @@ const WORTH_LOOKING: usize = 16;
 /// # Safety
 ///
 /// See [`Problem`]. A and B are bytes.
-pub(super) unsafe fn suit<T>(problem: &Problem<'_, T>) -> bool {
+pub(crate) unsafe fn suit<T>(problem: &Problem<'_, T>) -> bool {
     let (Problem { a, b, .. }, [m, n, _]) = (problem, problem.sizes());
     if let Some(packing) = b.packing {
         return packing.has_small_bytes;
@@ -32,7 +32,7 @@ pub(super) unsafe fn suit<T>(problem: &Problem<'_, T>) -> bool {
 /// # Safety
 ///
 /// The operand is a view of bytes that is still borrowed.
-pub(super) unsafe fn are_in(operand: &Operand) -> bool {
+pub(crate) unsafe fn are_in(operand: &Operand) -> bool {
     let Operand { rows, columns, batch, .. } = operand;
     let (inner, outer) = if columns.first.stride == 1 { (columns, rows) } else { (rows, columns) };
     if inner.first.stride != 1 || operand.is_swizzled() {

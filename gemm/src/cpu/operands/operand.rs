@@ -5,26 +5,26 @@ use std::ops::Range;
 use layout_types::prelude::*;
 use layout_types::{DynSwizzle, Leaf};
 
-use super::element::Dtype;
+use super::dtype::Dtype;
 use crate::Error;
 
 const UNIT: Leaf = Leaf { extent: 1, stride: 0 };
 
 /// One mode of an operand, coalesced.
 #[derive(Clone, Debug)]
-pub(super) struct Axis {
+pub(crate) struct Axis {
     /// The number of indices. Packed weights have fewer than their leaves count.
-    pub(super) size: usize,
-    pub(super) first: Leaf,
+    pub(crate) size: usize,
+    pub(crate) first: Leaf,
     /// Empty unless the mode is nested.
-    pub(super) rest: Vec<Leaf>,
+    pub(crate) rest: Vec<Leaf>,
 }
 
 /// Indices of an axis whose offsets are evenly spaced.
-pub(super) struct Run {
+pub(crate) struct Run {
     /// Counted from the start of the range that was asked for.
-    pub(super) indices: Range<usize>,
-    pub(super) offset: i64,
+    pub(crate) indices: Range<usize>,
+    pub(crate) offset: i64,
 }
 
 impl Axis {
@@ -47,18 +47,18 @@ impl Axis {
 
     /// The distance between all neighbours, unless the mode is nested.
     #[inline]
-    pub(super) fn stride(&self) -> Option<i64> {
+    pub(crate) fn stride(&self) -> Option<i64> {
         self.rest.is_empty().then_some(if self.size == 1 { 1 } else { self.first.stride })
     }
 
     /// Whether it has runs of consecutive elements that are worth a vector.
     #[inline]
-    pub(super) fn has_runs(&self) -> bool {
+    pub(crate) fn has_runs(&self) -> bool {
         self.stride() == Some(1) || (self.first.stride == 1 && self.first.extent >= 8)
     }
 
     #[inline]
-    pub(super) fn offset(&self, index: usize) -> i64 {
+    pub(crate) fn offset(&self, index: usize) -> i64 {
         if self.rest.is_empty() { index as i64 * self.first.stride } else { self.nested_offset(index) }
     }
 
@@ -73,7 +73,7 @@ impl Axis {
 
     /// Cuts `range` where the first leaf wraps round. It divides only where the second one does.
     #[inline(always)]
-    pub(super) fn runs(&self, range: Range<usize>) -> impl Iterator<Item = Run> {
+    pub(crate) fn runs(&self, range: Range<usize>) -> impl Iterator<Item = Run> {
         let (start, len, length) = (range.start, range.len(), self.first.extent as usize);
         let second = self.rest.first().copied().unwrap_or(UNIT);
         let (mut done, mut corner, mut left) = (0, 0, 0);
@@ -108,27 +108,27 @@ impl Axis {
 /// it never outlives the call that made it.
 #[derive(Clone, Debug)]
 pub(crate) struct Operand {
-    pub(super) origin: *mut u8,
-    pub(super) dtype: Dtype,
-    pub(super) rows: Axis,
-    pub(super) columns: Axis,
-    pub(super) batch: Axis,
-    pub(super) swizzle: DynSwizzle,
-    pub(super) offset: i64,
-    /// For [`Packed`](super::Packed) weights.
-    pub(super) packing: Option<Packing>,
+    pub(crate) origin: *mut u8,
+    pub(crate) dtype: Dtype,
+    pub(crate) rows: Axis,
+    pub(crate) columns: Axis,
+    pub(crate) batch: Axis,
+    pub(crate) swizzle: DynSwizzle,
+    pub(crate) offset: i64,
+    /// For [`Packed`](crate::cpu::Packed) weights.
+    pub(crate) packing: Option<Packing>,
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Packing {
-    /// Whether they are in the words of the kernel for [small bytes](super::small_bytes).
-    pub(super) has_small_bytes: bool,
+pub(crate) struct Packing {
+    /// Whether they are in the words of the kernel for [small bytes](crate::cpu::plan::small_bytes).
+    pub(crate) has_small_bytes: bool,
 }
 
 impl Operand {
     /// A layout with one mode is taken as a row, if `least_rank` allows it.
     #[inline(always)]
-    pub(super) fn new<T, L: Layout>(
+    pub(crate) fn new<T, L: Layout>(
         name: &str,
         (origin, dtype): (*const T, Dtype),
         layout: L,
@@ -148,47 +148,47 @@ impl Operand {
     }
 
     #[inline]
-    pub(super) fn sizes(&self) -> [usize; 3] {
+    pub(crate) fn sizes(&self) -> [usize; 3] {
         [self.rows.size, self.columns.size, self.batch.size]
     }
 
     /// Those of the elements of one matrix.
     #[inline]
-    pub(super) fn bytes(&self) -> usize {
+    pub(crate) fn bytes(&self) -> usize {
         self.rows.size.saturating_mul(self.columns.size).saturating_mul(self.dtype.bytes())
     }
 
     #[inline]
-    pub(super) fn transpose(&mut self) {
+    pub(crate) fn transpose(&mut self) {
         std::mem::swap(&mut self.rows, &mut self.columns);
     }
 
     /// Packed bytes are held in the words of their kernel, and their offsets count those.
     #[inline]
-    pub(super) fn is_in_words(&self) -> bool {
+    pub(crate) fn is_in_words(&self) -> bool {
         self.packing.is_some() && self.dtype.bytes() == 1
     }
 
     #[inline]
-    pub(super) fn is_swizzled(&self) -> bool {
+    pub(crate) fn is_swizzled(&self) -> bool {
         self.swizzle.bits() != 0
     }
 
     /// The distances between rows and between columns, if each is the same throughout.
     #[inline]
-    pub(super) fn strides(&self) -> Option<[i64; 2]> {
+    pub(crate) fn strides(&self) -> Option<[i64; 2]> {
         Some([self.rows.stride()?, self.columns.stride()?]).filter(|_| !self.is_swizzled())
     }
 
     /// The address of an offset, before the swizzle.
     #[inline(always)]
-    pub(super) fn address<T>(&self, offset: i64) -> *mut T {
+    pub(crate) fn address<T>(&self, offset: i64) -> *mut T {
         self.origin.cast::<T>().wrapping_offset(self.swizzle.apply(self.offset + offset) as isize)
     }
 
     /// The address of the element at (row, column, batch).
     #[inline]
-    pub(super) fn element(&self, [row, column, batch]: [usize; 3]) -> *mut u8 {
+    pub(crate) fn element(&self, [row, column, batch]: [usize; 3]) -> *mut u8 {
         let offset = self.offset + self.rows.offset(row) + self.columns.offset(column) + self.batch.offset(batch);
         self.origin.wrapping_offset(self.swizzle.apply(offset) as isize * self.dtype.bytes() as isize)
     }

@@ -5,12 +5,12 @@ use std::thread::LocalKey;
 
 use layout_kernel::cpu::{Buffers, ThreadScratch};
 
-use super::offsets::Table;
+use crate::cpu::pack::offsets::Table;
 
-pub(super) struct Scratch {
-    pub(super) buffers: Buffers,
+pub(crate) struct Scratch {
+    pub(crate) buffers: Buffers,
     /// For the offsets of a block's width and of its depth, where those are nested.
-    pub(super) tables: [Table; 2],
+    pub(crate) tables: [Table; 2],
 }
 
 impl Scratch {

@@ -2,6 +2,9 @@
 
 #![allow(unsafe_code)]
 
+pub(super) mod format;
+pub(super) mod offsets;
+
 use std::marker::PhantomData;
 use std::ops::Range;
 
@@ -10,10 +13,10 @@ use layout_types::DynSwizzle;
 use layout_types::prelude::*;
 use layout_types::results::MakeLayout;
 
-use super::format::Format;
-use super::offsets::{Offsets, Table};
-use super::operand::{Axis, Operand};
-use super::tile::count;
+use super::microkernel::tile::count;
+use super::operands::operand::{Axis, Operand};
+use format::Format;
+use offsets::{Offsets, Table};
 
 /// A block to pack: `width` is M for A and N for B.
 #[derive(Clone, Copy)]

@@ -3,14 +3,17 @@
 //! A plan follows from the shape, the strides and the caches. It never depends on addresses or on threads, because it
 //! fixes the order in which each element of C is summed.
 
+pub(super) mod budgets;
+pub(super) mod cost;
+pub(super) mod small_bytes;
+
 use layout_kernel::cpu::Caches;
 
-use super::budgets::Budgets;
-use super::cost;
-use super::element::Element;
 use super::kernels::Kernel;
-use super::operand::Operand;
-use super::problem::Problem;
+use super::kernels::choice::Accumulator;
+use super::operands::operand::Operand;
+use super::operands::problem::Problem;
+use budgets::Budgets;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum FormOfA {
@@ -45,7 +48,7 @@ pub(super) struct Plan {
     pub(super) job_columns: usize,
 }
 
-/// The strides of [`Panels`](super::strip::Panels), if a tile can read B where it lies.
+/// The strides of [`Panels`](super::microkernel::strip::Panels), if a tile can read B where it lies.
 pub(super) fn panel_strides(b: &Operand, nr: usize) -> Option<[i64; 2]> {
     let (nr, first) = (nr as i64, b.columns.first);
     let column = match &b.columns.rest[..] {
@@ -70,7 +73,7 @@ pub(super) fn large_blocks<T>(kernel: &Kernel<T>, caches: &Caches) -> [usize; 3]
 }
 
 impl Plan {
-    pub(super) fn new<T: Element>(problem: &Problem<'_, T>, kernel: &Kernel<T>, caches: &Caches) -> Self {
+    pub(super) fn new<T: Accumulator>(problem: &Problem<'_, T>, kernel: &Kernel<T>, caches: &Caches) -> Self {
         let facts = Facts::new(problem, kernel, caches);
         let (Problem { a, c, .. }, [m, _, k]) = (problem, problem.sizes());
         let [depth, nc] = facts.block_of_b();
