@@ -6,36 +6,22 @@
 //! [`Gpu::run`] takes views of host memory and [`Gpu::run_on`] device buffers. [`Gpu::prepare`] splits the work, so
 //! that a launch neither allocates nor compiles. [`Source`] gives a kernel's text, and needs no GPU.
 
-mod batch;
-mod call;
-mod choice;
-mod cost;
-mod device_view;
+mod api;
 mod element;
-mod emit;
-mod gpu;
-mod host;
-mod kernels;
-mod launch;
-mod matrix;
-mod plan;
-mod prepare;
-mod problem;
-mod schedule;
-mod source;
-mod spec;
+mod kernel;
+mod run;
+mod select;
 #[cfg(test)]
 mod tests;
-mod tune;
 
+pub use api::device_view::{DeviceAddend, DeviceView, DeviceViewMut};
+pub use api::gpu::Gpu;
+pub use api::host::HostAddend;
+pub use api::prepare::Prepared;
+pub use api::source::Source;
 pub use cudarc;
-pub use device_view::{DeviceAddend, DeviceView, DeviceViewMut};
 pub use element::{Element, Multiply};
 pub use float8::F8E4M3;
-pub use gpu::Gpu;
-pub use host::HostAddend;
+pub use kernel::plan::{Extents, Plan};
+pub use kernel::spec::Major;
 pub use layout_kernel::{Arch, Dtype};
-pub use plan::{Extents, Plan};
-pub use prepare::Prepared;
-pub use source::Source;
-pub use spec::Major;

@@ -6,11 +6,11 @@ use rand::rngs::SmallRng;
 use rand::seq::IndexedRandom;
 
 use super::options::{Many, Options, Sizing, Storage, Varies};
-use crate::cuda::batch::{Batch, batch_of, transposed};
-use crate::cuda::choice::Choice;
-use crate::cuda::gpu::Settings;
-use crate::cuda::matrix::round_up;
-use crate::cuda::problem::{MATRICES, Problem};
+use crate::cuda::select::batch::{Batch, batch_of, transposed};
+use crate::cuda::select::choice::Choice;
+use crate::cuda::select::matrix::round_up;
+use crate::cuda::select::problem::{MATRICES, Problem};
+use crate::cuda::select::settings::Settings;
 use crate::cuda::{Arch, Dtype};
 
 #[derive(Clone, Debug)]

@@ -10,8 +10,8 @@ use rand::{Rng, SeedableRng};
 use super::case::Case;
 use crate::Activation;
 use crate::cuda::element::outputs;
-use crate::cuda::plan::{BackEnd, Design, built_in};
-use crate::cuda::spec::Spec;
+use crate::cuda::kernel::plan::{BackEnd, Design, built_in};
+use crate::cuda::kernel::spec::Spec;
 use crate::cuda::{Arch, Dtype, Major};
 
 /// How a matrix lies in its buffer.

@@ -3,16 +3,17 @@
 use layout_kernel::cuda::emit::{FUNCTIONS, HOPPER, TYPES, WARPS};
 use layout_types::layout;
 
-use crate::cuda::batch::{Batch, batch_of, transposed};
-use crate::cuda::choice::{Choice, ranked};
-use crate::cuda::device_view::check_ends;
+use crate::cuda::api::call;
+use crate::cuda::api::device_view::check_ends;
 use crate::cuda::element::outputs;
-use crate::cuda::emit::{self, PROBLEM};
-use crate::cuda::gpu::Settings;
-use crate::cuda::plan::{Design, built_in};
-use crate::cuda::problem::{MAX_EXTENT, Problem};
-use crate::cuda::spec::Spec;
-use crate::cuda::{Arch, Dtype, Major, Plan, Source, call};
+use crate::cuda::kernel::emit::{self, PROBLEM};
+use crate::cuda::kernel::plan::{Design, built_in};
+use crate::cuda::kernel::spec::Spec;
+use crate::cuda::select::batch::{Batch, batch_of, transposed};
+use crate::cuda::select::choice::{Choice, ranked};
+use crate::cuda::select::problem::{MAX_EXTENT, Problem};
+use crate::cuda::select::settings::Settings;
+use crate::cuda::{Arch, Dtype, Major, Plan, Source};
 use crate::{Activation, bf16};
 
 fn row_major(rows: i64, columns: i64, count: i64) -> Batch {
@@ -208,10 +209,16 @@ fn the_emitted_source_matches_its_golden_files() {
         ("mma", Source::new(Arch::Sm80, Dtype::Bf16).plan(ampere).majors(Major::K, Major::Mn)),
         ("simt", Source::new(Arch::Sm80, Dtype::F32).plan(simt).shape(1024, 1024, 1024)),
     ] {
-        let prelude = [TYPES, PROBLEM, FUNCTIONS].join("\n");
-        let included = [(&*prelude, "prelude"), (HOPPER, "hopper"), (WARPS, "warps")].into_iter();
-        let text = included.fold(source.emit().unwrap(), |text, (prelude, name)| {
-            text.replace(prelude, &format!("#include \"../../emit/{name}.cuh\""))
+        let shared = "../../../../../kernel/src/cuda/emit";
+        let included = [
+            (TYPES, shared, "types"),
+            (PROBLEM, "../../kernel/emit", "problem"),
+            (FUNCTIONS, shared, "functions"),
+            (HOPPER, shared, "hopper"),
+            (WARPS, shared, "warps"),
+        ];
+        let text = included.into_iter().fold(source.emit().unwrap(), |text, (part, folder, name)| {
+            text.replace(part, &format!("#include \"{folder}/{name}.cuh\""))
         });
         let path = format!("{}/src/cuda/tests/golden/{file}.cu", env!("CARGO_MANIFEST_DIR"));
         if std::env::var_os("UPDATE_GOLDEN").is_some() {

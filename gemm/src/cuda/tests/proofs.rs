@@ -10,8 +10,8 @@ use rand::rngs::SmallRng;
 use super::case::Case;
 use super::check_all;
 use super::options::{Options, PAIRWISE, exhaustive, unfamiliar};
-use crate::cuda::plan::{WARP, built_in};
-use crate::cuda::spec::{Exit, Operands, Spec, Staging, WarpOperand, Writes};
+use crate::cuda::kernel::plan::{WARP, built_in};
+use crate::cuda::kernel::spec::{Exit, Operands, Spec, Staging, WarpOperand, Writes};
 use crate::cuda::{Arch, Dtype, Major};
 
 fn values(layout: &DynLayout) -> Vec<i64> {

@@ -5,8 +5,8 @@ use layout_types::Layout;
 
 use super::case::Case;
 use crate::Activation;
-use crate::cuda::batch::{Batch, extents, strides};
-use crate::cuda::problem::{BIAS, RESIDUAL, SCALES};
+use crate::cuda::select::batch::{Batch, extents, strides};
+use crate::cuda::select::problem::{BIAS, RESIDUAL, SCALES};
 use crate::cuda::{Dtype, F8E4M3};
 
 /// A matrix in a buffer whose other bytes are all ones: NaN, or -1.

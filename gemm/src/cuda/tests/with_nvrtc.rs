@@ -10,9 +10,9 @@ use rand::rngs::SmallRng;
 use super::case::Case;
 use super::check_all;
 use super::options::{Options, PAIRWISE, exhaustive, promoted_mma};
-use crate::cuda::choice::Choice;
-use crate::cuda::emit::{self, Repack};
-use crate::cuda::spec::{Formula, Spec, Target};
+use crate::cuda::kernel::emit::{self, Repack};
+use crate::cuda::kernel::spec::{Formula, Spec, Target};
+use crate::cuda::select::choice::Choice;
 use crate::cuda::{Arch, Dtype, Source};
 
 static NVRTC: LazyLock<Nvrtc> = LazyLock::new(|| {

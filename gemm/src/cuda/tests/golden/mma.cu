@@ -14,8 +14,10 @@
 // instruction (thread,value)  ((4,8),((2,2),(1,1))):((32,1),((16,8),(0,0)))
 // shared C (M,N,buffer,warp)  Sw<3,3,3> o 0 o ((8,2),(64,1),(1,1),(1,4)):((64,512),(1,0),(0,0),(0,1024))
 
-#include "../../emit/prelude.cuh"
-#include "../../emit/warps.cuh"
+#include "../../../../../kernel/src/cuda/emit/types.cuh"
+#include "../../kernel/emit/problem.cuh"
+#include "../../../../../kernel/src/cuda/emit/functions.cuh"
+#include "../../../../../kernel/src/cuda/emit/warps.cuh"
 typedef bf16 Input;
 typedef f32 Sum;
 typedef f32 Real;

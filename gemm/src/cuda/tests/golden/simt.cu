@@ -14,8 +14,10 @@
 // instruction (thread,value)  ((8,4),(1,(4,4))):((64,4),(0,(1,16)))
 // shared C (M,N,buffer,warp)  (4,64,1,8):(80,1,320,320)
 
-#include "../../emit/prelude.cuh"
-#include "../../emit/warps.cuh"
+#include "../../../../../kernel/src/cuda/emit/types.cuh"
+#include "../../kernel/emit/problem.cuh"
+#include "../../../../../kernel/src/cuda/emit/functions.cuh"
+#include "../../../../../kernel/src/cuda/emit/warps.cuh"
 typedef f32 Input;
 typedef f32 Sum;
 typedef f32 Real;

@@ -17,8 +17,10 @@
 // instruction (thread,value)  ((4,8,4),((2,2,8),(1,1))):((128,1,16),((64,8,512),(0,0)))
 // shared C (M,N,buffer,warp)  Sw<3,3,3> o 0 o ((8,2),(64,1),(1,2),(1,8)):((64,512),(1,0),(0,1024),(0,2048))
 
-#include "../../emit/prelude.cuh"
-#include "../../emit/hopper.cuh"
+#include "../../../../../kernel/src/cuda/emit/types.cuh"
+#include "../../kernel/emit/problem.cuh"
+#include "../../../../../kernel/src/cuda/emit/functions.cuh"
+#include "../../../../../kernel/src/cuda/emit/hopper.cuh"
 typedef bf16 Input;
 typedef f32 Sum;
 typedef f32 Real;

@@ -11,7 +11,7 @@ use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
 
 use super::GPU;
-use crate::cuda::gpu::Settings;
+use crate::cuda::select::settings::Settings;
 use crate::cuda::{Arch, DeviceView, DeviceViewMut, Element, F8E4M3, Gpu, Multiply, Plan};
 use crate::{Error, Gemm};
 

@@ -1,0 +1,273 @@
+//! Matrices in device memory.
+
+use std::iter;
+use std::marker::PhantomData;
+
+use cudarc::driver::{CudaView, CudaViewMut, DeviceSlice};
+use layout_kernel::cuda::runtime::require_driver;
+use layout_types::prelude::*;
+
+use crate::Error;
+use crate::cuda::select::batch::{Batch, extents, row_or_batch, transposed};
+use crate::cuda::select::matrix::ALIGNMENT;
+use crate::cuda::{Dtype, Element};
+
+/// A matrix in a device buffer: (rows, columns), or a batch of them, (rows, columns, batch), with any strides. One mode
+/// makes a row vector, for a bias or for scales.
+///
+/// If A, B and C all have static layouts, their kernel has its sizes as constants and no needless masks.
+///
+/// ```no_run
+/// use layout_gemm::cuda::{DeviceView, DeviceViewMut, Gpu};
+/// use layout_gemm::{Gemm, f16, layout};
+///
+/// let gpu = Gpu::new(0)?;
+/// let stream = gpu.context().default_stream();
+/// let (ones, mut result) = (stream.clone_htod(&[f16::ONE; 6])?, stream.alloc_zeros::<f32>(4)?);
+/// let a = DeviceView::new(ones.as_view(), layout!((2, 3):(3, 1)))?;
+/// let b = DeviceView::new(ones.as_view(), layout!((3, 2):(1, 3)))?;
+/// let mut c = DeviceViewMut::new(result.as_view_mut(), layout!((2, 2):(2, 1)))?;
+/// gpu.run_on(&stream, &Gemm::new(), &a, &b, &mut c)?;
+/// assert_eq!(stream.clone_dtoh(&result)?, [3.0; 4]);
+/// # Ok::<(), layout_gemm::Error>(())
+/// ```
+#[derive(Debug)]
+pub struct DeviceView<'a, T> {
+    pub(crate) input: Input<'a>,
+    element: PhantomData<&'a [T]>,
+}
+
+/// A [`DeviceView`] without its element type.
+#[derive(Debug)]
+pub struct Input<'a> {
+    pub(crate) bytes: CudaView<'a, u8>,
+    pub(crate) placement: Placement,
+    pub(crate) scales: Option<(CudaView<'a, u8>, Placement)>,
+    pub(crate) group_ends: Option<CudaView<'a, u32>>,
+    pub(crate) gated: bool,
+}
+
+/// Where a matrix lies in its buffer.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Placement {
+    pub(crate) origin_bytes: u64,
+    pub(crate) layout: Batch,
+    is_vector: bool,
+    pub(crate) is_static: bool,
+    /// Whether the buffer goes on to a multiple of 16 bytes from the origin.
+    pub(crate) is_padded: bool,
+}
+
+impl Placement {
+    fn new<T, L: Layout>(len: usize, origin: usize, layout: L) -> Result<Self, Error> {
+        // cudarc counts the bytes of an allocation with wrapping arithmetic, and then records the length that was asked for.
+        if len.checked_mul(size_of::<T>()).is_none() {
+            return Err(Error::Shape(format!("the buffer claims {len} elements, which is more than memory holds")));
+        }
+        let batch = row_or_batch("the device view", layout)?;
+        let origin_bytes = origin.wrapping_mul(size_of::<T>()) as u64;
+        let bytes = |elements: usize| elements.saturating_mul(size_of::<T>());
+        let vector = ALIGNMENT as usize;
+        let is_padded = bytes(batch.span().end as usize).div_ceil(vector) <= bytes(len.saturating_sub(origin)) / vector;
+        Ok(Self { origin_bytes, layout: batch, is_vector: L::RANK == 1, is_static: size_of::<L>() == 0, is_padded })
+    }
+
+    /// The layout, with a vector standing as a column.
+    pub(crate) fn upright(self) -> Batch {
+        if self.is_vector { transposed(self.layout) } else { self.layout }
+    }
+}
+
+impl<'a, T> DeviceView<'a, T> {
+    /// The matrix that starts at the buffer's first element. It is refused where [`View::new`] would be.
+    pub fn new(buffer: CudaView<'a, T>, layout: impl Layout) -> Result<Self, Error> {
+        Self::with_origin(buffer, 0, layout)
+    }
+
+    /// The matrix that starts at element `origin`, as negative strides need.
+    pub fn with_origin(buffer: CudaView<'a, T>, origin: usize, layout: impl Layout) -> Result<Self, Error> {
+        let placement = Placement::new::<T, _>(buffer.len(), origin, layout)?;
+        // A host view of as many elements of no size proves the same, and takes no memory.
+        View::with_origin(&vec![(); buffer.len()], origin, placement.layout)?;
+        #[expect(unsafe_code)]
+        // SAFETY: the bytes are only ever given to kernels, which read them as `T`.
+        let bytes = unsafe { buffer.transmute(buffer.len() * size_of::<T>()) }.expect("the size is the same");
+        Ok(Self {
+            input: Input { bytes, placement, scales: None, group_ends: None, gated: false },
+            element: PhantomData,
+        })
+    }
+
+    /// As A or B: the matrix times its scales, as quantised operands have. There is one scale in all, or one for each row of
+    /// A or each column of B. With three modes, (M, 1, batch) or (1, N, batch), each matrix of a batch has its own.
+    ///
+    /// ```no_run
+    /// use layout_gemm::cuda::{DeviceView, DeviceViewMut, F8E4M3, Gpu};
+    /// use layout_gemm::{Gemm, layout};
+    ///
+    /// let gpu = Gpu::new(0)?;
+    /// let stream = gpu.context().default_stream();
+    /// let (ones, scales) = (stream.clone_htod(&[F8E4M3::ONE; 32])?, stream.clone_htod(&[0.5_f32, 2.0])?);
+    /// let (per_row, per_tensor) = (DeviceView::new(scales.as_view(), layout!(2:1))?, DeviceView::new(scales.as_view(), layout!(1:0))?);
+    /// let a = DeviceView::new(ones.as_view(), layout!((2, 16):(16, 1)))?.scaled(per_row);
+    /// let b = DeviceView::new(ones.as_view(), layout!((16, 1):(1, 16)))?.scaled(per_tensor);
+    /// let mut result = stream.alloc_zeros::<f32>(2)?;
+    /// gpu.run_on(&stream, &Gemm::new(), &a, &b, &mut DeviceViewMut::new(result.as_view_mut(), layout!((2, 1):(1, 1)))?)?;
+    /// assert_eq!(stream.clone_dtoh(&result)?, [4.0, 16.0]);
+    /// # Ok::<(), layout_gemm::Error>(())
+    /// ```
+    #[must_use]
+    pub fn scaled(mut self, scales: DeviceView<'a, f32>) -> Self {
+        self.input.scales = Some((scales.input.bytes, scales.input.placement));
+        self
+    }
+
+    /// As A: its rows, and C's, in groups, each of which is multiplied by its own matrix of the batch B.
+    ///
+    /// `ends` holds the row after each group's last. Rows past the last end are left as they are.
+    ///
+    /// The ends are read only when the kernel runs, so a launch cannot refuse bad ones without waiting for the GPU. The
+    /// kernel raises an end to the one before it and lowers it to M. [`check_groups`](Self::check_groups) waits, and refuses.
+    ///
+    /// ```no_run
+    /// use layout_gemm::cuda::{DeviceView, DeviceViewMut, Gpu};
+    /// use layout_gemm::{Gemm, layout};
+    ///
+    /// let gpu = Gpu::new(0)?;
+    /// let stream = gpu.context().default_stream();
+    /// let (numbers, ends) = (stream.clone_htod(&[1.0_f32, 2.0, 3.0])?, stream.clone_htod(&[1_u32, 3])?);
+    /// let tokens = DeviceView::new(numbers.as_view(), layout!((3, 1):(1, 1)))?.grouped(ends.as_view());
+    /// tokens.check_groups()?;
+    /// let experts = DeviceView::new(numbers.as_view(), layout!((1, 1, 2):(1, 1, 1)))?;
+    /// let mut result = stream.alloc_zeros::<f32>(3)?;
+    /// let mut c = DeviceViewMut::new(result.as_view_mut(), layout!((3, 1):(1, 1)))?;
+    /// gpu.run_on(&stream, &Gemm::new(), &tokens, &experts, &mut c)?;
+    /// assert_eq!(stream.clone_dtoh(&result)?, [1.0, 4.0, 6.0]);
+    /// # Ok::<(), layout_gemm::Error>(())
+    /// ```
+    #[must_use]
+    pub fn grouped(mut self, ends: CudaView<'a, u32>) -> Self {
+        self.input.group_ends = Some(ends);
+        self
+    }
+
+    /// Waits for the ends of the groups, if there are any, and refuses one that is before the last or past M. See
+    /// [`grouped`](Self::grouped) for an example.
+    pub fn check_groups(&self) -> Result<(), Error> {
+        let Some(on_device) = &self.input.group_ends else { return Ok(()) };
+        // There may be no `Gpu` yet to have checked the driver.
+        require_driver()?;
+        let ends = on_device.stream().clone_dtoh(on_device)?;
+        on_device.stream().synchronize()?;
+        check_ends(&ends, extents(self.input.placement.layout)[0])
+    }
+
+    /// As B: N columns of gates and then N of values, for a C of N columns that is `activation(gate) * value`. With
+    /// [`Activation::Silu`](crate::Activation::Silu) that is SwiGLU. A bias and B's scales have 2N columns; `beta` must be 0.
+    ///
+    /// ```no_run
+    /// use layout_gemm::cuda::{DeviceView, DeviceViewMut, Gpu};
+    /// use layout_gemm::{Activation, Gemm, bf16, layout};
+    ///
+    /// let gpu = Gpu::new(0)?;
+    /// let stream = gpu.context().default_stream();
+    /// let (zeros, mut result) = (stream.alloc_zeros::<bf16>(512 * 128)?, stream.alloc_zeros::<bf16>(8 * 256)?);
+    /// let tokens = DeviceView::new(zeros.as_view(), layout!((8, 128):(128, 1)))?;
+    /// let weights = DeviceView::new(zeros.as_view(), layout!((128, 512):(1, 128)))?.gated();
+    /// let mut c = DeviceViewMut::new(result.as_view_mut(), layout!((8, 256):(256, 1)))?;
+    /// gpu.run_on(&stream, &Gemm::new().activation(Activation::Silu), &tokens, &weights, &mut c)?;
+    /// # Ok::<(), layout_gemm::Error>(())
+    /// ```
+    #[must_use]
+    pub fn gated(mut self) -> Self {
+        self.input.gated = true;
+        self
+    }
+}
+
+pub(crate) fn check_ends(ends: &[u32], rows: i64) -> Result<(), Error> {
+    for (group, (&start, &end)) in iter::once(&0).chain(ends).zip(ends).enumerate() {
+        let fault = if end < start {
+            format!("before it starts at row {start}: give running totals, not sizes")
+        } else if i64::from(end) > rows {
+            format!("but A has {rows} rows")
+        } else {
+            continue;
+        };
+        return Err(Error::Shape(format!("group {group} ends at row {end}, {fault}")));
+    }
+    Ok(())
+}
+
+/// A matrix or a batch in a device buffer that a product writes. No two elements overlap. See [`DeviceView`] for an example.
+#[derive(Debug)]
+pub struct DeviceViewMut<'a, T> {
+    pub(crate) buffer: CudaViewMut<'a, T>,
+    pub(crate) placement: Placement,
+}
+
+impl<'a, T> DeviceViewMut<'a, T> {
+    /// The matrix that starts at the buffer's first element. It is refused where [`ViewMut::new`] would be.
+    pub fn new(buffer: CudaViewMut<'a, T>, layout: impl Layout) -> Result<Self, Error> {
+        Self::with_origin(buffer, 0, layout)
+    }
+
+    /// The matrix that starts at element `origin`, as negative strides need.
+    pub fn with_origin(buffer: CudaViewMut<'a, T>, origin: usize, layout: impl Layout) -> Result<Self, Error> {
+        let placement = Placement::new::<T, _>(buffer.len(), origin, layout)?;
+        ViewMut::with_origin(&mut vec![(); buffer.len()], origin, placement.layout)?;
+        Ok(Self { buffer, placement })
+    }
+}
+
+pub trait Erased {
+    fn erased(&self) -> Option<(Dtype, &Input<'_>)>;
+}
+
+/// A bias or a residual for matrices in device memory: a [`DeviceView`], an `Option` of one, a reference to either, or
+/// `()` for none. It holds `i32` if C does, and otherwise any of `bf16`, `f16`, `f32` and `f64`. This trait is sealed.
+///
+/// ```no_run
+/// use layout_gemm::cuda::{DeviceView, DeviceViewMut, Gpu};
+/// use layout_gemm::{Activation, Gemm, f16, layout};
+///
+/// let gpu = Gpu::new(0)?;
+/// let stream = gpu.context().default_stream();
+/// let (ones, mut result) = (stream.clone_htod(&[f16::ONE; 64])?, stream.alloc_zeros::<f16>(64)?);
+/// let (a, bias) = (DeviceView::new(ones.as_view(), layout!((8, 8):(8, 1)))?, DeviceView::new(ones.as_view(), layout!(8:1))?);
+/// let layer = Gemm::new().bias(bias).activation(Activation::Gelu).residual(&a);
+/// gpu.run_on(&stream, &layer, &a, &a, &mut DeviceViewMut::new(result.as_view_mut(), layout!((8, 8):(8, 1)))?)?;
+/// # Ok::<(), layout_gemm::Error>(())
+/// ```
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be a bias or a residual of matrices in device memory",
+    note = "give a `DeviceView`, or a reference to one"
+)]
+pub trait DeviceAddend: Erased {}
+
+#[diagnostic::do_not_recommend]
+impl<T: Erased> DeviceAddend for T {}
+
+impl Erased for () {
+    fn erased(&self) -> Option<(Dtype, &Input<'_>)> {
+        None
+    }
+}
+
+impl<T: Element> Erased for DeviceView<'_, T> {
+    fn erased(&self) -> Option<(Dtype, &Input<'_>)> {
+        Some((T::DTYPE, &self.input))
+    }
+}
+
+impl<T: Element> Erased for Option<DeviceView<'_, T>> {
+    fn erased(&self) -> Option<(Dtype, &Input<'_>)> {
+        self.as_ref()?.erased()
+    }
+}
+
+impl<T: Erased> Erased for &T {
+    fn erased(&self) -> Option<(Dtype, &Input<'_>)> {
+        T::erased(self)
+    }
+}

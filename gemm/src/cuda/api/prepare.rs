@@ -1,0 +1,191 @@
+//! Products of matrices in device memory: prepared once and launched often, or run in one call.
+
+#![allow(unsafe_code)]
+
+use std::marker::PhantomData;
+use std::sync::{Arc, PoisonError};
+
+use cudarc::driver::{CudaStream, CudaViewMut, DevicePtr, DevicePtrMut, DeviceSlice};
+
+use super::call::{Inputs, check_buffer};
+use crate::cuda::run::kernels::Kernels;
+use crate::cuda::run::schedule::Schedule;
+use crate::cuda::select::choice;
+use crate::cuda::select::problem::{NAMES, Problem};
+use crate::cuda::{DeviceAddend, DeviceView, DeviceViewMut, Element, Gpu, Multiply};
+use crate::{Error, Gemm, Tiling};
+
+/// A `Gpu` remembers this many problems. Planning one again compiles nothing.
+const MAX_SCHEDULES: usize = 4096;
+
+/// A compiled product for matrices with given layouts.
+///
+/// ```no_run
+/// use layout_gemm::cuda::{DeviceView, DeviceViewMut, Gpu, cudarc::driver::CudaContext};
+/// use layout_gemm::{Gemm, bf16, layout};
+///
+/// let context = CudaContext::new(0)?;
+/// let (stream, gpu, square) = (context.new_stream()?, Gpu::from_context(context)?, layout!((999, 999):(999, 1)));
+/// let (input, mut output) = (stream.alloc_zeros::<bf16>(999 * 999)?, stream.alloc_zeros::<bf16>(999 * 999)?);
+/// let (a, mut c) = (DeviceView::new(input.as_view(), square)?, DeviceViewMut::new(output.as_view_mut(), square)?);
+///
+/// let product = gpu.prepare(&Gemm::new(), &a, &a, &c)?;
+/// println!("{}", product.tiling());
+/// let mut workspace = stream.alloc_zeros(product.workspace_bytes())?;
+/// for step in 0..100 {
+///     product.launch(&stream, &a, &a, &mut c, &mut workspace.as_view_mut())?;
+///     product.launch_with(&stream, &Gemm::new().alpha(step + 1), &a, &a, &mut c, &mut workspace.as_view_mut())?;
+/// }
+/// # Ok::<(), layout_gemm::Error>(())
+/// ```
+#[derive(Debug)]
+pub struct Prepared<A, B, C> {
+    kernels: Arc<Kernels>,
+    problem: Problem,
+    /// The description without its bias and residual.
+    plain: Gemm,
+    schedule: Arc<Schedule>,
+    elements: PhantomData<fn(A, B, C)>,
+}
+
+impl Gpu {
+    /// Chooses and compiles the kernels for a product of these matrices. See [`Prepared`] for an example.
+    ///
+    /// Any other matrices with the same layouts will do at launch, as long as they start at a multiple of 16 bytes, and
+    /// their buffers go on to one, wherever these do. An operand that the kernel cannot read where it lies is first copied
+    /// into the workspace.
+    pub fn prepare<A: Multiply<B, C>, B: Element, C: Element>(
+        &self,
+        gemm: &Gemm<impl DeviceAddend, impl DeviceAddend>,
+        a: &DeviceView<'_, A>,
+        b: &DeviceView<'_, B>,
+        c: &DeviceViewMut<'_, C>,
+    ) -> Result<Prepared<A, B, C>, Error> {
+        check_buffer(self.context(), c.buffer.stream(), &c.buffer)?;
+        let output = (C::DTYPE, c.placement, c.buffer.device_ptr(c.buffer.stream()).0);
+        let problem = Inputs::new(gemm, a, b).bind(self.context(), None, output)?.problem;
+        let plain = Gemm::new().alpha(gemm.alpha).beta(gemm.beta).activation(gemm.activation);
+        Ok(Prepared {
+            kernels: self.kernels.clone(),
+            problem,
+            plain,
+            schedule: self.schedule(&problem)?,
+            elements: PhantomData,
+        })
+    }
+
+    /// Puts the product on `stream`, without waiting for it to end. See [`DeviceView`] for an example.
+    ///
+    /// The first call with new layouts prepares the product. A workspace, if it needs one, is allocated on the stream.
+    pub fn run_on<A: Multiply<B, C>, B: Element, C: Element>(
+        &self,
+        stream: &Arc<CudaStream>,
+        gemm: &Gemm<impl DeviceAddend, impl DeviceAddend>,
+        a: &DeviceView<'_, A>,
+        b: &DeviceView<'_, B>,
+        c: &mut DeviceViewMut<'_, C>,
+    ) -> Result<(), Error> {
+        check_buffer(self.context(), stream, &c.buffer)?;
+        let (address, _guard) = c.buffer.device_ptr_mut(stream);
+        let call = Inputs::new(gemm, a, b).bind(self.context(), Some(stream), (C::DTYPE, c.placement, address))?;
+        let schedule = self.schedule(&call.problem)?;
+        let bytes = schedule.workspace_bytes();
+        // SAFETY: the kernels read only those bytes of the workspace that they have written.
+        let mut workspace = (bytes > 0).then(|| unsafe { stream.alloc::<u8>(bytes) }).transpose()?;
+        let (address, _guard) = workspace.as_mut().map(|workspace| workspace.device_ptr_mut(stream)).unzip();
+        // SAFETY: the views proved their bounds, the schedule is for their problem, and the call holds their buffers. The
+        // workspace is freed on the stream.
+        unsafe { schedule.launch(&self.kernels, stream, &call.bindings, address.unwrap_or(0)) }
+    }
+
+    fn schedule(&self, problem: &Problem) -> Result<Arc<Schedule>, Error> {
+        if let Some(known) = self.schedules.read().unwrap_or_else(PoisonError::into_inner).get(problem) {
+            return Ok(known.clone());
+        }
+        let product = problem.check()?;
+        let schedule = match product.has_sums() {
+            true => Schedule::new(&choice::ranked(&product, &self.settings)?[0], &self.kernels)?,
+            false => Schedule::without_sums(&product, &self.kernels)?,
+        };
+        let mut schedules = self.schedules.write().unwrap_or_else(PoisonError::into_inner);
+        if schedules.len() >= MAX_SCHEDULES {
+            schedules.retain(|_, schedule| schedule.tuned);
+        }
+        Ok(schedules.entry(*problem).or_insert(Arc::new(schedule)).clone())
+    }
+}
+
+impl Problem {
+    /// Checks that kernels which were chosen for this problem compute `given`.
+    fn admit(&self, given: &Self) -> Result<(), Error> {
+        let refuse = |difference: String| Err(Error::Shape(format!("the product was prepared {difference}")));
+        if let Some(index) = (0..NAMES.len()).find(|&index| self.matrices[index] != given.matrices[index]) {
+            let [own, other] = [self, given].map(|problem| {
+                let matrix = problem.matrices[index];
+                matrix.map_or("absent".into(), |(element, layout)| format!("{element} in the layout {layout}"))
+            });
+            return refuse(format!("with {} {own}, not {other}", NAMES[index]));
+        }
+        if let Some(index) = (0..3).find(|&index| self.aligned[index] && !given.aligned[index]) {
+            return refuse(format!("with {} starting at a multiple of 16 bytes", NAMES[index]));
+        }
+        if let Some(index) = (0..2).find(|&index| self.padded[index] && !given.padded[index]) {
+            return refuse(format!("with the buffer of {} going on to a multiple of 16 bytes", NAMES[index]));
+        }
+        if *self != (Self { aligned: self.aligned, padded: self.padded, constant: self.constant, ..*given }) {
+            return refuse("with another activation, gating or number of groups, or with alpha or beta 0 where it now is not, or the reverse".into());
+        }
+        Ok(())
+    }
+}
+
+impl<A: Element, B: Element, C: Element> Prepared<A, B, C> {
+    /// The size of the workspace that a launch needs, for copies of operands and the parts of a split K. It is often 0.
+    pub fn workspace_bytes(&self) -> usize {
+        self.schedule.workspace_bytes()
+    }
+
+    /// The plan and the layouts of the kernel. A product with nothing to sum has none.
+    pub fn tiling(&self) -> Tiling {
+        self.schedule.tiling()
+    }
+
+    /// Puts the product on `stream`. It neither allocates on the device, compiles nor waits. The workspace may hold anything.
+    ///
+    /// A product with a bias or a residual needs [`launch_with`](Self::launch_with).
+    pub fn launch(
+        &self,
+        stream: &CudaStream,
+        a: &DeviceView<'_, A>,
+        b: &DeviceView<'_, B>,
+        c: &mut DeviceViewMut<'_, C>,
+        workspace: &mut CudaViewMut<'_, u8>,
+    ) -> Result<(), Error> {
+        self.launch_with(stream, &self.plain, a, b, c, workspace)
+    }
+
+    /// [`launch`](Self::launch), taking the bias, the residual, alpha and beta from `gemm`. A factor must be 0 exactly if it
+    /// was when the product was prepared.
+    pub fn launch_with(
+        &self,
+        stream: &CudaStream,
+        gemm: &Gemm<impl DeviceAddend, impl DeviceAddend>,
+        a: &DeviceView<'_, A>,
+        b: &DeviceView<'_, B>,
+        c: &mut DeviceViewMut<'_, C>,
+        workspace: &mut CudaViewMut<'_, u8>,
+    ) -> Result<(), Error> {
+        let (context, bytes, needed) = (self.kernels.device.context(), workspace.len(), self.workspace_bytes());
+        check_buffer(context, stream, &c.buffer)?;
+        check_buffer(context, stream, workspace)?;
+        if bytes < needed {
+            return Err(Error::Shape(format!("the workspace has {bytes} bytes, but the product needs {needed}")));
+        }
+        let (address, _c_guard) = c.buffer.device_ptr_mut(stream);
+        let (spare, _spare_guard) = (needed > 0).then(|| workspace.device_ptr_mut(stream)).unzip();
+        let call = Inputs::new(gemm, a, b).bind(context, Some(stream), (C::DTYPE, c.placement, address))?;
+        self.problem.admit(&call.problem)?;
+        // SAFETY: the views proved their bounds, the problem is the schedule's, and the guards hold the buffers.
+        unsafe { self.schedule.launch(&self.kernels, stream, &call.bindings, spare.unwrap_or(0)) }
+    }
+}

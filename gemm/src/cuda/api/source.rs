@@ -1,0 +1,133 @@
+//! A kernel's text, for people and for programs that compile and launch it themselves.
+
+use crate::cuda::element::outputs;
+use crate::cuda::kernel::emit;
+use crate::cuda::kernel::plan::Design;
+use crate::cuda::kernel::spec::{Sizes, Spec};
+use crate::cuda::select::batch::{batch_of, transposed};
+use crate::cuda::select::choice;
+use crate::cuda::select::matrix::padded;
+use crate::cuda::select::problem::{BIAS, MAX_EXTENT, Problem};
+use crate::cuda::select::settings::Settings;
+use crate::cuda::{Arch, Dtype, Major, Plan};
+use crate::{Activation, Error};
+
+/// The size that a kernel is chosen for when its own sizes are left open.
+const TYPICAL_SIZE: i64 = 4096;
+
+/// A request for the CUDA source of one kernel. The source is self-contained, and opens with its launch requirements.
+///
+/// ```
+/// use layout_gemm::Activation;
+/// use layout_gemm::cuda::{Arch, Dtype, Major, Source};
+///
+/// let layer = Source::new(Arch::Sm80, Dtype::F16).majors(Major::K, Major::Mn).bias().activation(Activation::Relu);
+/// assert!(layer.emit()?.contains("row < tile.row_end"));
+/// assert!(!layer.shape(4096, 4096, 1024).emit()?.contains("row < tile.row_end"));
+/// # Ok::<(), layout_gemm::Error>(())
+/// ```
+#[derive(Clone, Copy, Debug)]
+pub struct Source {
+    arch: Arch,
+    input: Dtype,
+    output: Option<Dtype>,
+    majors: [Major; 2],
+    shape: Option<[usize; 3]>,
+    plan: Option<Design>,
+    bias: bool,
+    activation: Activation,
+    gated: bool,
+}
+
+impl Source {
+    /// `C = alpha * A * B` for large matrices of any size, with A and B consecutive along K, and C row-major.
+    pub fn new(arch: Arch, input: Dtype) -> Self {
+        let (majors, activation) = ([Major::K; 2], Activation::Identity);
+        Self { arch, input, output: None, majors, shape: None, plan: None, bias: false, activation, gated: false }
+    }
+
+    /// Sets C's type. Otherwise it is the inputs', or bf16 for FP8 and i32 for i8.
+    #[must_use]
+    pub fn output(self, output: Dtype) -> Self {
+        Self { output: Some(output), ..self }
+    }
+
+    /// Sets the consecutive dimensions of A and B.
+    #[must_use]
+    pub fn majors(self, a: Major, b: Major) -> Self {
+        Self { majors: [a, b], ..self }
+    }
+
+    /// Makes M, N and K constants, which drops the masks that they do not need, and chooses the plan for them.
+    #[must_use]
+    pub fn shape(self, m: usize, n: usize, k: usize) -> Self {
+        Self { shape: Some([m, n, k]), ..self }
+    }
+
+    /// Sets the plan. See [`Plan`] for an example.
+    #[must_use]
+    pub fn plan<T>(self, plan: Plan<T>) -> Self {
+        Self { plan: Some(plan.design), ..self }
+    }
+
+    /// Adds a bias of C's type, with an element for each column.
+    #[must_use]
+    pub fn bias(self) -> Self {
+        Self { bias: true, ..self }
+    }
+
+    /// Sets the function that is applied after the bias.
+    #[must_use]
+    pub fn activation(self, activation: Activation) -> Self {
+        Self { activation, ..self }
+    }
+
+    /// Gives B 2N columns, as [`DeviceView::gated`](crate::cuda::DeviceView::gated) does.
+    #[must_use]
+    pub fn gated(self) -> Self {
+        Self { gated: true, ..self }
+    }
+
+    /// The source, with one kernel: `product`.
+    pub fn emit(&self) -> Result<String, Error> {
+        let (problem, tf32) = (self.problem()?, self.input == Dtype::Tf32);
+        let typical = Settings::typical(self.arch);
+        let capability = typical.capability.max(if self.input == Dtype::E4m3 { 89 } else { 0 });
+        let mut choices =
+            choice::ranked(&problem.check()?, &Settings { capability, tf32, plan: self.plan, ..typical })?;
+        choices.retain(|choice| choice.splits == 1 && choice.repacked == [false; 2] && !choice.product.is_transposed());
+        let Some(mut variant) = choices.first().map(|choice| choice.variant) else {
+            return Err(Error::Unsupported(format!(
+                "no kernel for this {} product reads an operand along M or N: make both consecutive along K, which is a \
+                 row-major A and a column-major B",
+                self.input
+            )));
+        };
+        if self.shape.is_none() {
+            variant.sizes = Sizes::Any;
+        }
+        Ok(emit::product(&Spec::new(variant)?))
+    }
+
+    fn problem(&self) -> Result<Problem, Error> {
+        let (input, outputs) = (self.input, outputs(self.input));
+        let output = self.output.or(outputs.first().copied()).unwrap_or(input);
+        if !outputs.contains(&output) {
+            return Err(Error::Unsupported(format!("the GPU cannot multiply {input} into {output}")));
+        }
+        if let Some(plan) = self.plan.filter(|plan| plan.input != input) {
+            return Err(Error::Unsupported(format!("the plan multiplies {}, not {input}", plan.input)));
+        }
+        let sizes = self.shape.map_or([TYPICAL_SIZE; 3], |shape| shape.map(|size| size.try_into().unwrap_or(i64::MAX)));
+        if !sizes.iter().all(|size| (1..=MAX_EXTENT).contains(size)) {
+            return Err(Error::Shape(format!("M, N and K must each be from 1 to {MAX_EXTENT}")));
+        }
+        let ([m, n, k], [a_inner, b_inner]) = (sizes, self.majors.map(Major::mode));
+        let wide = if self.gated { 2 * n } else { n };
+        let (a, b, c) =
+            (padded([m, k, 1], a_inner, input)?, padded([wide, k, 1], b_inner, input)?, padded([m, n, 1], 1, output)?);
+        let mut problem = Problem::plain([input, output], [a.0, transposed(b.0), c.0]);
+        problem.matrices[BIAS] = self.bias.then_some((output, batch_of([1, wide, 1], [0, 1, 0])?));
+        Ok(Problem { activation: self.activation, gated: self.gated, constant: self.shape.is_some(), ..problem })
+    }
+}

@@ -1,0 +1,5 @@
+//! One kernel: its plan, the layouts that follow from that, and its source.
+
+pub(super) mod emit;
+pub(super) mod plan;
+pub(super) mod spec;

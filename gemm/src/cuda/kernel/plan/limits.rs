@@ -1,0 +1,253 @@
+//! The hardware's limits on a plan. They are `const`, so that a plan that breaks one fails the build.
+
+use super::{BackEnd, Design, Dtype};
+
+pub(crate) const WARP: i64 = 32;
+/// Threads that issue one `wgmma` together.
+pub(crate) const WARPGROUP: i64 = 128;
+/// The most that any GPU gives a block. Each GPU's own limit is checked when a product is prepared.
+pub(crate) const MAX_SHARED_BYTES: i64 = 232_448;
+const BARRIER_BYTES: i64 = 8;
+/// The lanes of a SIMT warp, down and across. Each sums squares of `SIMT_VECTOR` rows and columns.
+pub(crate) const SIMT_LANES: [i64; 2] = [4, 8];
+pub(crate) const SIMT_VECTOR: i64 = 4;
+
+const WGMMA_ROWS: i64 = 64;
+const MAX_WGMMA_COLUMNS: i64 = 256;
+const MAX_BOX_EXTENT: i64 = 256;
+const MAX_CLUSTER: i64 = 8;
+/// A tile may hang this far over the edge of a matrix before its coordinates overflow.
+const MAX_CLUSTER_TILE: i64 = 1024;
+const MAX_NUMBER: i64 = 4096;
+
+const FEWER_SUMS: &str = "make BM or BN smaller, or share the tile among more threads";
+
+/// Why a plan is invalid, and how to mend it.
+pub(crate) struct Broken {
+    bytes: [u8; 240],
+    len: usize,
+}
+
+impl Broken {
+    /// Each `#` in `text` stands for the next number.
+    const fn new(text: &str, numbers: &[i64], help: &str) -> Self {
+        let mut broken = Self { bytes: [0; _], len: 0 };
+        broken.fill("the plan is invalid: ", &[]);
+        broken.fill(text, numbers);
+        broken.fill("\nhelp: ", &[]);
+        broken.fill(help, &[]);
+        broken
+    }
+
+    const fn fill(&mut self, text: &str, mut numbers: &[i64]) {
+        let mut text = text.as_bytes();
+        while let [byte, rest @ ..] = text {
+            match (*byte, numbers) {
+                (b'#', [number, others @ ..]) => {
+                    self.digits(number.unsigned_abs());
+                    numbers = others;
+                }
+                _ => self.push(*byte),
+            }
+            text = rest;
+        }
+    }
+
+    const fn digits(&mut self, number: u64) {
+        if number >= 10 {
+            self.digits(number / 10);
+        }
+        self.push(b'0' + (number % 10) as u8);
+    }
+
+    const fn push(&mut self, byte: u8) {
+        self.bytes[self.len] = byte;
+        self.len += 1;
+    }
+
+    pub(crate) const fn as_str(&self) -> &str {
+        match str::from_utf8(self.bytes.split_at(self.len).0) {
+            Ok(text) => text,
+            Err(_) => unreachable!(),
+        }
+    }
+}
+
+/// Returns the first limit that does not hold. Each is `condition => message, numbers => help`.
+macro_rules! limits {
+    ($($holds:expr => $text:literal $(, $number:expr)* => $help:expr;)*) => {$(
+        let holds = $holds;
+        if !holds {
+            return Some(Broken::new($text, &[$($number),*], $help));
+        }
+    )*};
+}
+
+const fn all_within(mut numbers: &[i64], least: i64, most: i64) -> bool {
+    while let [number, rest @ ..] = numbers {
+        if *number < least || *number > most {
+            return false;
+        }
+        numbers = rest;
+    }
+    true
+}
+
+const fn is_power_of_two(number: i64) -> bool {
+    number.count_ones() == 1
+}
+
+/// A `const` block whose refusal shows only its message and the user's line, as those of `layout-types` do. It must be used
+/// in another file than this one.
+macro_rules! at_build {
+    ($($block:tt)*) => {
+        layout_macros::straddle_build_check!(a_token_of_this_file $($block)*)
+    };
+}
+
+pub(super) use at_build;
+
+/// The design, if all its integers are static and it breaks no limit. Otherwise the build fails.
+#[track_caller]
+pub(super) const fn accepted(design: Option<Design>) -> Design {
+    let Some(design) = design else {
+        panic!("the plan is invalid: its integers must be static\nhelp: write literals or constants, without braces")
+    };
+    match design.broken_limit() {
+        Some(broken) => panic!("{}", broken.as_str()),
+        None => design,
+    }
+}
+
+impl Design {
+    pub(crate) const fn broken_limit(&self) -> Option<Broken> {
+        let ([rows, columns, depth, stages], [down, across], [x, y, z]) = (self.tile, self.units, self.cluster);
+        let ([bits, base, shift], vector) = (self.swizzle, self.input.per_vector().ilog2() as i64);
+        limits! {
+            !matches!(self.input, Dtype::I32) => "the GPU does not multiply i32"
+                => "use i8 for A and B; only C can be i32";
+            all_within(&[rows, columns, depth, stages, down, across, self.teams, x, y, z], 1, MAX_NUMBER)
+                => "each of its extents must be from 1 to #", MAX_NUMBER
+                => "write 1 for a mode that is not divided";
+            stages >= 2 => "a pipeline needs at least 2 stages"
+                => "raise the tile's last number";
+        }
+        match (self.back_end, self.input) {
+            (BackEnd::Simt, _) => {}
+            (BackEnd::Wgmma, Dtype::F64) => return Some(Broken::new("wgmma has no f64", &[], "use `Plan::mma`")),
+            (_, Dtype::F64) => {
+                limits! {
+                    bits == 2 && base == 2 && shift == 2 => "this swizzle leaves bank conflicts in loads of f64"
+                        => "use Sw<2,2,2>";
+                }
+            }
+            _ => {
+                limits! {
+                    bits >= 1 && bits <= 3 && base == vector && shift == 3
+                        => "the swizzle must be Sw<1,#,3>, Sw<2,#,3> or Sw<3,#,3>", vector, vector, vector
+                        => "those make lines of 32, 64 and 128 bytes; take the longest that divides BK";
+                }
+            }
+        }
+        limits! {
+            depth % self.line() == 0 => "a depth of # is not a multiple of the swizzle's line of #", depth, self.line()
+                => "make BK a multiple of the line, or use a swizzle of fewer bits";
+            self.stage_bytes() + self.barrier_bytes() <= MAX_SHARED_BYTES
+                => "# bytes of shared memory are past the limit of #",
+                    self.stage_bytes() + self.barrier_bytes(), MAX_SHARED_BYTES
+                => "use fewer stages, or a smaller tile";
+        }
+        if let BackEnd::Wgmma = self.back_end { self.broken_wgmma_limit() } else { self.broken_warp_limit() }
+    }
+
+    /// Two barriers for each stage, and one for each team.
+    pub(crate) const fn barrier_bytes(&self) -> i64 {
+        if let BackEnd::Wgmma = self.back_end { (2 * self.tile[3] + self.teams) * BARRIER_BYTES } else { 0 }
+    }
+
+    /// The sums that fit in a thread's registers beside its addresses and fragments.
+    pub(crate) const fn max_sums(&self) -> i64 {
+        match self.back_end {
+            BackEnd::Wgmma if self.consumers() <= 2 => 192,
+            BackEnd::Wgmma => 112,
+            _ if self.threads() <= 256 => 512 / self.input.sum().bytes(),
+            _ => 256 / self.input.sum().bytes(),
+        }
+    }
+
+    const fn broken_wgmma_limit(&self) -> Option<Broken> {
+        let ([rows, columns, depth, _], [down, across], [x, _, z]) = (self.tile, self.units, self.cluster);
+        let ([_, width], [cluster_rows, cluster_columns, _]) = (self.part(), self.cluster_tile());
+        let warps = self.team_threads() / WARP;
+        let exchanged = (warps + z - 1) / z * z * WARP * self.sums_per_thread() * 4;
+        limits! {
+            self.teams <= 2 => "# teams are past the limit of 2", self.teams
+                => "make the last number of the warpgroups 1 or 2";
+            self.consumers() <= 3 => "# warpgroups are past the limit of 3", self.consumers()
+                => "use fewer warpgroups down or across, or one team";
+            rows % (down * WGMMA_ROWS) == 0 => "# rows do not give # warpgroups multiples of #", rows, down, WGMMA_ROWS
+                => "change BM, or the warpgroups down";
+            columns % (across * 8) == 0 => "# columns do not give # warpgroups multiples of 8", columns, across
+                => "change BN, or the warpgroups across";
+            width <= MAX_WGMMA_COLUMNS => "# columns a warpgroup are past the limit of #", width, MAX_WGMMA_COLUMNS
+                => "make BN smaller, or use more warpgroups across";
+            !matches!(self.input, Dtype::I8) || width <= 24 || width % 16 == 0
+                => "wgmma of i8 has no form with # columns", width
+                => "give each warpgroup a multiple of 16 columns";
+            self.sums_per_thread() <= self.max_sums()
+                => "# sums a thread are past the limit of #", self.sums_per_thread(), self.max_sums()
+                => FEWER_SUMS;
+            depth <= MAX_BOX_EXTENT => "a depth of # is past TMA's limit of #", depth, MAX_BOX_EXTENT
+                => "make BK smaller, and use more stages";
+            self.cluster_size() <= MAX_CLUSTER && is_power_of_two(self.cluster_size())
+                => "a cluster of # blocks is not one of 1, 2, 4 or #", self.cluster_size(), MAX_CLUSTER
+                => "change the cluster, or write (1, 1, 1) for none";
+            cluster_rows <= MAX_CLUSTER_TILE && cluster_columns <= MAX_CLUSTER_TILE
+                => "a cluster's # x # of C is past the limit of # each way", cluster_rows, cluster_columns, MAX_CLUSTER_TILE
+                => "use a smaller tile, or fewer blocks along M or N";
+            width % (8 * x) == 0 => "# blocks cannot each load a multiple of 8 of B's # columns", x, width
+                => "use fewer blocks along M, or change BN";
+            z == 1 || self.teams == 1 => "a cluster that splits K takes one tile, which leaves a second team idle"
+                => "use one team, or one block along K";
+            z == 1 || exchanged <= self.stage_bytes()
+                => "splitting K passes # bytes of sums through the stages, which hold only #", exchanged, self.stage_bytes()
+                => "use more stages, or one block along K";
+        }
+        None
+    }
+
+    const fn broken_warp_limit(&self) -> Option<Broken> {
+        let ([rows, columns, depth, _], [down, across]) = (self.tile, self.units);
+        let ([least_rows, least_columns], least_depth) = match self.back_end {
+            BackEnd::Simt => ([SIMT_LANES[0] * SIMT_VECTOR, SIMT_LANES[1] * SIMT_VECTOR], 8),
+            // Fragments are double-buffered, so a stage holds at least two instructions' depth.
+            _ => ([16, 16], 64 / self.input.bytes()),
+        };
+        let vectors = if rows < columns { rows } else { columns } * depth / self.input.per_vector();
+        limits! {
+            is_power_of_two(rows * columns * depth * down * across)
+                => "(#,#,#) and (#,#) are not all powers of two", rows, columns, depth, down, across
+                => "round BM, BN, BK and the warps to powers of two; only `Plan::wgmma` takes other numbers";
+            down * across <= 16 => "# warps are past the limit of 16", down * across
+                => "use fewer warps down or across";
+            rows >= down * least_rows => "# rows do not give # warps # each", rows, down, least_rows
+                => "make BM larger, or use fewer warps down";
+            columns >= across * least_columns => "# columns do not give # warps # each", columns, across, least_columns
+                => "make BN larger, or use fewer warps across";
+            rows <= MAX_CLUSTER_TILE && columns <= MAX_CLUSTER_TILE
+                => "a tile of # x # is past the limit of # each way", rows, columns, MAX_CLUSTER_TILE
+                => "make BM or BN smaller";
+            columns <= across * 256 => "# columns a warp are past the limit of 256", columns / across
+                => "make BN smaller, or use more warps across";
+            depth >= least_depth => "a depth of # is under the least of #", depth, least_depth
+                => "make BK larger";
+            self.sums_per_thread() <= self.max_sums()
+                => "# sums a thread are past the limit of #", self.sums_per_thread(), self.max_sums()
+                => FEWER_SUMS;
+            vectors >= self.threads()
+                => "an operand's stage has # vectors of 16 bytes, too few for # threads to copy", vectors, self.threads()
+                => "make BK larger, or use fewer warps";
+        }
+        None
+    }
+}

@@ -1,0 +1,72 @@
+//! Kernels, compiled once and loaded once for each context.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use layout_kernel::cuda::runtime::{Block, Device, LoadedKernel};
+
+use crate::Error;
+use crate::cuda::Dtype;
+use crate::cuda::kernel::emit::{self, FINISH_THREADS, REPACK_THREADS, Repack};
+use crate::cuda::kernel::plan::BackEnd;
+use crate::cuda::kernel::spec::{Formula, Spec, Variant};
+
+/// What a kernel's source follows from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Recipe {
+    Product(Variant),
+    /// For sums of this input type.
+    Finish(Dtype, Formula),
+    Repack(Repack),
+}
+
+#[derive(Debug)]
+pub(crate) struct Kernel {
+    pub(crate) loaded: LoadedKernel,
+    /// A product's layouts.
+    pub(crate) spec: Option<Spec>,
+}
+
+/// A kernel's own lock. Threads that need it wait while it is compiled, and others go on.
+type Slot = Arc<Mutex<Option<Arc<Kernel>>>>;
+
+#[derive(Debug)]
+pub(crate) struct Kernels {
+    pub(crate) device: Device,
+    slots: Mutex<HashMap<Recipe, Slot>>,
+}
+
+impl Kernels {
+    pub(crate) fn new(device: Device) -> Self {
+        Self { device, slots: Mutex::default() }
+    }
+
+    pub(crate) fn get(&self, recipe: Recipe) -> Result<Arc<Kernel>, Error> {
+        let slot = self.slots.lock().unwrap_or_else(PoisonError::into_inner).entry(recipe).or_default().clone();
+        let mut slot = slot.lock().unwrap_or_else(PoisonError::into_inner);
+        match &*slot {
+            Some(kernel) => Ok(kernel.clone()),
+            None => Ok(slot.insert(Arc::new(self.load(recipe)?)).clone()),
+        }
+    }
+
+    fn load(&self, recipe: Recipe) -> Result<Kernel, Error> {
+        let (name, source, threads, spec) = match recipe {
+            Recipe::Product(variant) => {
+                if variant.design.back_end == BackEnd::Mma && variant.design.input == Dtype::E4m3 {
+                    self.device.check_fp8_mma()?;
+                }
+                let spec = Spec::new(variant)?;
+                ("product", emit::product(&spec), variant.design.threads(), Some(spec))
+            }
+            Recipe::Finish(input, formula) => ("finish", emit::finish(input, &formula), FINISH_THREADS, None),
+            Recipe::Repack(repack) => ("repack", repack.source(), REPACK_THREADS, None),
+        };
+        let block = Block {
+            threads: threads as u32,
+            shared_bytes: spec.as_ref().map_or(0, |spec| spec.shared.bytes as u32),
+            cluster_size: spec.as_ref().map_or(1, |spec| spec.variant.design.cluster_size() as u32),
+        };
+        Ok(Kernel { loaded: self.device.load(name, &source, block)?, spec })
+    }
+}
