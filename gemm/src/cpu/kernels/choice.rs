@@ -24,19 +24,33 @@ impl<T: Scalar + Default, I: Instruction<T>, Rows: Int, Columns: Int> Microkerne
 }
 
 // Six rows by as many vectors as leave registers for a step of B and an element of A: 2 of 16, or 4 of 32.
-#[cfg(target_arch = "x86_64")]
-mod x86 {
-    use layout_types::typenum::{U5, U6, U16, U32, U64};
 
-    use super::*;
+/// The tiles of AVX-512, for any instruction on vectors of 64 bytes. The tests run them on any CPU.
+#[cfg(any(test, target_arch = "x86_64"))]
+pub(crate) mod wide {
+    use layout_types::typenum::{U5, U6, U32, U64};
+
+    use super::Define;
 
     pub(crate) type Avx512Words<T, I> = Define<T, I, U6, U64>;
+    pub(crate) type Avx512Doubles<I> = Define<f64, I, U6, U32>;
+    /// Pairs also need registers for their products.
+    pub(crate) type Avx512Pairs<I> = Define<i32, I, U5, U64>;
+}
+
+#[cfg(target_arch = "x86_64")]
+mod x86 {
+    use layout_types::typenum::{U5, U6, U16};
+
+    use super::wide::{Avx512Doubles, Avx512Pairs, Avx512Words};
+    use super::*;
+
     pub(crate) type Avx512F32 = Avx512Words<f32, MulAdd<simd::Avx512>>;
-    pub(crate) type Avx512F64 = Define<f64, MulAdd<simd::Avx512>, U6, U32>;
+    pub(crate) type Avx512F64 = Avx512Doubles<MulAdd<simd::Avx512>>;
     pub(crate) type Avx2F32 = Define<f32, MulAdd<simd::Avx2>, U6, U16>;
     pub(crate) type Avx2F64 = Define<f64, MulAdd<simd::Avx2>, U6, U8>;
+    pub(crate) type Avx512I32 = Avx512Pairs<Pairs<simd::Avx512>>;
     // These also need registers for their products.
-    pub(crate) type Avx512I32 = Define<i32, Pairs<simd::Avx512>, U5, U64>;
     pub(crate) type Avx2I32 = Define<i32, Pairs<simd::Avx2>, U5, U16>;
     pub(crate) type Avx2Bytes<const B_IS_SIGNED: bool> = Define<i32, simd::SmallQuads<B_IS_SIGNED>, U4, U16>;
 }
@@ -75,7 +89,7 @@ where
 }
 
 /// Bytes are widened to `i16`. The instruction that multiplies them as they are could saturate.
-fn of_pairs<K: Microkernel<Sum = i32>>([a, b]: [Dtype; 2]) -> Kernel<i32> {
+pub(crate) fn of_pairs<K: Microkernel<Sum = i32>>([a, b]: [Dtype; 2]) -> Kernel<i32> {
     let a = if a == Dtype::I8 { ReadA::new::<K, Pair<i8>>() } else { ReadA::new::<K, Pair<u8>>() };
     let b = if b == Dtype::I8 { ReadB::packed::<K, Pair<i8>>() } else { ReadB::packed::<K, Pair<u8>>() };
     Kernel::new::<K>(a, b)
@@ -116,7 +130,7 @@ accumulators! {
     f32: |isa, dtypes, is_skinny| match isa {
         #[cfg(target_arch = "x86_64")]
         Isa::Avx512Bf16 if dtypes == [Dtype::Bf16; 2] && !is_skinny => {
-            type K = x86::Avx512Words<f32, simd::Bf16Pairs>;
+            type K = wide::Avx512Words<f32, simd::Bf16Pairs>;
             Kernel::new::<K>(ReadA::new::<K, Pair<bf16>>(), ReadB::packed::<K, Pair<bf16>>())
         }
         #[cfg(target_arch = "x86_64")]
@@ -139,7 +153,7 @@ accumulators! {
     i32: |isa, dtypes, is_skinny| match isa {
         #[cfg(target_arch = "x86_64")]
         Isa::Avx512Bf16 | Isa::Avx512Vnni => {
-            of_quads::<x86::Avx512Words<i32, simd::Quads<true>>, x86::Avx512Words<i32, simd::Quads<false>>>(dtypes)
+            of_quads::<wide::Avx512Words<i32, simd::Quads<true>>, wide::Avx512Words<i32, simd::Quads<false>>>(dtypes)
         }
         #[cfg(target_arch = "x86_64")]
         Isa::Avx512 => of_pairs::<x86::Avx512I32>(dtypes),
