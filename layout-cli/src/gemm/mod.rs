@@ -73,7 +73,8 @@ fn multiply_files(a: &Path, b: &Path, c: &Path, device: Device, out: &mut impl W
         Float::F64 => multiply::<f64>(a, b, c, device),
     }?;
     if let Some(Format { name, .. }) = Format::of_name(c) {
-        writeln!(io::stderr(), "warning: {} is a .npy file, and not {name}", output.name)?;
+        // The product is saved, so a warning that cannot be written is no failure.
+        let _ = writeln!(io::stderr(), "warning: {} is a .npy file, and not {name}", output.name);
     }
     // A stream may be standard output, which must hold nothing but the matrix.
     if !output.is_stream() {

@@ -1,6 +1,4 @@
 //! Keeps a signal from ending the command while a temporary file exists.
-//!
-//! On most of Linux's file systems that file has no name, so even SIGKILL leaves nothing. This is for all the others.
 
 use std::sync::{Mutex, PoisonError};
 

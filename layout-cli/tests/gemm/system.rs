@@ -2,7 +2,7 @@
 
 use std::fs::{self, File, Permissions};
 use std::io::Write;
-use std::os::unix::fs::{PermissionsExt, symlink};
+use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
 use std::os::unix::process::ExitStatusExt;
 use std::process::{Child, Command, Output, Stdio};
 
@@ -46,6 +46,13 @@ impl Folder {
         self.shell(script).output().unwrap()
     }
 
+    /// Runs the command so that permissions hold for it, even if the tests run as root.
+    fn run_unprivileged(&self, arguments: &str) -> Output {
+        let is_root = fs::metadata(&self.0).unwrap().uid() == 0;
+        let prefix = if is_root { "setpriv --bounding-set=-all --inh-caps=-all" } else { "" };
+        self.run(&format!("{prefix} $0 {arguments}"))
+    }
+
     fn has_only_inputs(&self) -> bool {
         fs::read_dir(&self.0).unwrap().count() == 2
     }
@@ -83,6 +90,7 @@ fn a_write_that_fails_leaves_nothing() {
     assert_refused(&folder.run("$0 gemm A.npy B.npy -o - >/dev/full"), "cannot write standard output: No space");
     assert_refused(&folder.run("$0 gemm A.npy B.npy -o absent/C.npy"), "there is no folder");
     assert_refused(&folder.run("$0 gemm A.npy B.npy -o absent/"), "it is not a file name");
+    assert_refused(&folder.run("$0 gemm A.npy B.npy -o absent/."), "it is not a file name");
     assert_refused(&folder.run("$0 gemm A.npy B.npy -o ."), "it is a folder");
     assert!(folder.has_only_inputs());
 }
@@ -112,6 +120,28 @@ fn a_signal_ends_the_command_and_leaves_nothing() {
 }
 
 #[test]
+fn a_signal_during_the_save_waits_for_the_whole_file() {
+    let folder = Folder::new();
+    folder.zeros("A.npy", 4000, 1);
+    folder.zeros("B.npy", 1, 4000);
+    let is_saving = || {
+        let mut others = fs::read_dir(&folder.0).unwrap().flatten().filter(|file| file.path().extension().is_none());
+        others.any(|file| file.metadata().is_ok_and(|metadata| metadata.len() > 0))
+    };
+    let mut child = folder.shell("exec $0 gemm A.npy B.npy -o C.npy").stdout(Stdio::null()).spawn().unwrap();
+    while child.try_wait().unwrap().is_none() {
+        if is_saving() {
+            kill(Pid::from_raw(child.id() as i32), Signal::SIGTERM).unwrap();
+            break;
+        }
+    }
+    child.wait().unwrap();
+    assert_eq!(fs::metadata(folder.path("C.npy")).unwrap().len(), 128 + 4 * 4000 * 4000);
+    fs::remove_file(folder.path("C.npy")).unwrap();
+    assert!(folder.has_only_inputs());
+}
+
+#[test]
 fn an_ignored_signal_stays_ignored() {
     let folder = Folder::new();
     let mut child = stalled(&folder, "trap '' HUP;");
@@ -134,6 +164,51 @@ fn an_output_keeps_its_permissions_and_its_link() {
         assert_eq!((mode(), fs::read(folder.path("C.npy")).unwrap()), (wanted, data("c_f32.npy")));
     }
     assert!(folder.path("link.npy").is_symlink());
+}
+
+#[test]
+fn an_output_may_have_the_longest_name() {
+    let (folder, name) = (Folder::new(), "c".repeat(255));
+    assert!(folder.run(&format!("$0 gemm A.npy B.npy -o {name}")).status.success());
+    assert_eq!(fs::read(folder.path(&name)).unwrap(), data("c_f32.npy"));
+}
+
+#[test]
+fn an_output_needs_only_a_folder_that_can_be_written() {
+    let folder = Folder::new();
+    let set_mode =
+        |name: &str, mode: u32| fs::set_permissions(folder.path(name), Permissions::from_mode(mode)).unwrap();
+    let multiply = || folder.run_unprivileged("gemm A.npy B.npy -o out/C.npy");
+    fs::create_dir(folder.path("out")).unwrap();
+    fs::write(folder.path("out/C.npy"), "earlier").unwrap();
+
+    set_mode("out", 0o555);
+    assert_refused(&multiply(), "cannot write out/C.npy: no file can be made in");
+    assert_eq!(fs::read(folder.path("out/C.npy")).unwrap(), b"earlier");
+
+    set_mode("out", 0o333);
+    set_mode("out/C.npy", 0o444);
+    let output = multiply();
+    set_mode("out", 0o755);
+    assert!(output.status.success(), "{output:?}");
+    assert_eq!(fs::read(folder.path("out/C.npy")).unwrap(), data("c_f32.npy"));
+    assert_eq!(fs::metadata(folder.path("out/C.npy")).unwrap().mode() & 0o777, 0o444);
+}
+
+#[test]
+fn a_rename_that_fails_leaves_nothing() {
+    let folder = Folder::new();
+    let mut child = stalled(&folder, "exec 2>/dev/null;");
+    fs::create_dir(folder.path("C.npy")).unwrap();
+    child.stdin.take().unwrap().write_all(&[0; 4]).unwrap();
+    assert_eq!(child.wait().unwrap().code(), Some(1));
+    fs::remove_dir(folder.path("C.npy")).unwrap();
+    assert!(folder.has_only_inputs());
+}
+
+#[test]
+fn a_warning_that_cannot_be_written_is_no_failure() {
+    assert!(Folder::new().run("$0 gemm A.npy B.npy -o C.bin 2>/dev/full").status.success());
 }
 
 #[test]
