@@ -4,7 +4,7 @@ use std::path::Path;
 
 pub(super) struct Format {
     pub(super) name: &'static str,
-    /// How to get a `.npy` file from it.
+    /// How to get a `.npy` file from it. It names a file that is unlikely to be the other operand.
     pub(super) advice: &'static str,
     /// In lower case. They count only for a file whose first bytes are those of no format.
     extensions: &'static [&'static str],
@@ -18,13 +18,13 @@ const ZIP: &[u8] = b"PK\x03\x04";
 const FORMATS: &[Format] = &[
     Format {
         name: "a PyTorch checkpoint (.pt)",
-        advice: "save one tensor with `numpy.save(\"A.npy\", tensor.float().numpy(force=True))`",
+        advice: "save one tensor with `numpy.save(\"converted.npy\", tensor.float().numpy(force=True))`",
         extensions: &["pt", "pth", "ckpt"],
         is_start: |start| start.starts_with(ZIP) && contains(start, b"/data.pkl"),
     },
     Format {
         name: "a SciPy sparse matrix (.npz)",
-        advice: "use `numpy.save(\"A.npy\", scipy.sparse.load_npz(file).toarray())`",
+        advice: "use `numpy.save(\"converted.npy\", scipy.sparse.load_npz(file).toarray())`",
         extensions: &[],
         is_start: |start| start.starts_with(ZIP) && contains(start, b"format.npy"),
     },
@@ -36,14 +36,15 @@ const FORMATS: &[Format] = &[
     },
     Format {
         name: "an Excel workbook (.xlsx)",
-        advice: "use `numpy.save(\"A.npy\", pandas.read_excel(file, header=None).to_numpy(float))`",
+        advice: "use `numpy.save(\"converted.npy\", pandas.read_excel(file, header=None).to_numpy(float))`",
         extensions: &["xlsx", "xls"],
         is_start: |start| start.starts_with(ZIP) && contains(start, b"xl/"),
     },
     Format { name: "a zip archive", advice: "`unzip` it", extensions: &[], is_start: |start| start.starts_with(ZIP) },
     Format {
         name: "a safetensors file",
-        advice: "use `numpy.save(\"A.npy\", safetensors.numpy.load_file(file)[name])`, after `import ml_dtypes` for bfloat16",
+        advice: "use `numpy.save(\"converted.npy\", safetensors.numpy.load_file(file)[name])`, \
+                 after `import safetensors.numpy` and, for bfloat16, `import ml_dtypes`",
         extensions: &["safetensors"],
         // The length of a JSON object, in 64 bits, and then that object.
         is_start: |start| start.get(4..10) == Some(b"\0\0\0\0{\""),
@@ -62,25 +63,25 @@ const FORMATS: &[Format] = &[
     },
     Format {
         name: "a MATLAB file (.mat)",
-        advice: "use `numpy.save(\"A.npy\", scipy.io.loadmat(file)[name])`, or h5py for version 7.3",
+        advice: "use `numpy.save(\"converted.npy\", scipy.io.loadmat(file)[name])`, or h5py for version 7.3",
         extensions: &["mat"],
         is_start: |start| start.starts_with(b"MATLAB "),
     },
     Format {
         name: "an HDF5 file",
-        advice: "use `numpy.save(\"A.npy\", h5py.File(file)[name][:])`",
+        advice: "use `numpy.save(\"converted.npy\", h5py.File(file)[name][:])`",
         extensions: &["h5", "hdf5"],
         is_start: |start| start.starts_with(b"\x89HDF"),
     },
     Format {
         name: "a Parquet table",
-        advice: "use `numpy.save(\"A.npy\", pandas.read_parquet(file).to_numpy(float))`",
+        advice: "use `numpy.save(\"converted.npy\", pandas.read_parquet(file).to_numpy(float))`",
         extensions: &["parquet"],
         is_start: |start| start.starts_with(b"PAR1"),
     },
     Format {
         name: "an Arrow or Feather table",
-        advice: "use `numpy.save(\"A.npy\", pandas.read_feather(file).to_numpy(float))`",
+        advice: "use `numpy.save(\"converted.npy\", pandas.read_feather(file).to_numpy(float))`",
         extensions: &["arrow", "feather"],
         is_start: |start| start.starts_with(b"ARROW1"),
     },
@@ -129,25 +130,27 @@ const FORMATS: &[Format] = &[
     },
     Format {
         name: "CSV text (.csv)",
-        advice: "use `numpy.save(\"A.npy\", numpy.loadtxt(file, delimiter=\",\", ndmin=2))`",
+        advice: "use `numpy.save(\"converted.npy\", numpy.loadtxt(file, delimiter=\",\", ndmin=2, encoding=\"utf-8-sig\"))`, \
+                 with `skiprows=1` if the columns have names",
         extensions: &["csv"],
         is_start: |start| is_table(start) && start.contains(&b','),
     },
     Format {
         name: "a table in text (.tsv or .txt)",
-        advice: "use `numpy.save(\"A.npy\", numpy.loadtxt(file, ndmin=2))`",
+        advice: "use `numpy.save(\"converted.npy\", numpy.loadtxt(file, ndmin=2, encoding=\"utf-8-sig\"))`, \
+                 with `skiprows=1` if the columns have names",
         extensions: &["tsv", "txt"],
         is_start: is_table,
     },
     Format {
         name: "JSON text (.json)",
-        advice: "use `numpy.save(\"A.npy\", numpy.array(json.load(open(file)), float))`",
+        advice: "use `numpy.save(\"converted.npy\", numpy.array(json.load(open(file)), float))`",
         extensions: &["json"],
         is_start: |start| start.starts_with(b"[[") && start.is_ascii() && start.contains(&b','),
     },
     Format {
-        name: "raw data, without a type or a shape",
-        advice: "use `numpy.save(\"A.npy\", numpy.fromfile(file, dtype).reshape(rows, columns))`",
+        name: "raw data without a type or a shape",
+        advice: "use `numpy.save(\"converted.npy\", numpy.fromfile(file, dtype).reshape(rows, columns))`",
         extensions: &["bin", "raw", "dat"],
         is_start: |_| false,
     },

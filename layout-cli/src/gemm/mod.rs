@@ -86,9 +86,13 @@ fn multiply_files(a: &Path, b: &Path, c: &Path, device: Device, out: &mut impl W
 fn check_product(a: &Input, b: &Input) -> Result<()> {
     let (left, right) = (&a.header, &b.header);
     let contrast = |of_a: String, of_b: String| format!("{} is {of_a} and {} is {of_b}", a.name, b.name);
+    let loading_help = match left.float == Float::Bf16 || right.float == Float::Bf16 {
+        true => "\nhelp: NumPy loads bfloat16 as raw bytes, so use `numpy.load(file).view(ml_dtypes.bfloat16)` first",
+        false => "",
+    };
     ensure!(
         left.float == right.float,
-        "{}: convert one with `astype`",
+        "{}: convert one with `astype`{loading_help}",
         contrast(left.float.to_string(), right.float.to_string())
     );
     ensure!(

@@ -92,13 +92,13 @@ fn check_text(start: &[u8]) -> Result<()> {
         bail!("its header takes {length} bytes, and the limit is {LONGEST_HEADER}");
     };
     let text = String::from_utf8_lossy(text);
-    // The header of a plain array is one dictionary, with one tuple for the shape.
-    let has_fields = text.matches(['{', '(', '[']).count() > 2;
+    // The header of a plain array is one dictionary, with one tuple for the shape. A date's type adds its unit: `M8[s]`.
+    let has_fields = text.matches(['{', '(', '[']).count() > 3;
     ensure!(!has_fields, "its elements are records, not {TYPES}: save one field");
     let is_float8 = ["f1'", "V1'"].iter().any(|code| text.contains(code));
     ensure!(
         !is_float8,
-        "its type is one of ml_dtypes' of one byte, such as float8, not {TYPES}: convert it with `astype`"
+        "its type is one of ml_dtypes' of one byte, such as float8, not {TYPES}: convert it with `astype` before saving it"
     );
     Ok(())
 }
@@ -118,6 +118,7 @@ fn float_of(dtype: &DType) -> Result<(Float, Endianness)> {
         TypeChar::Complex => format!("complex{bits}"),
         TypeChar::Object => "Python objects".into(),
         TypeChar::ByteStr | TypeChar::UnicodeStr => "text".into(),
+        TypeChar::DateTime | TypeChar::TimeDelta => "times".into(),
         _ => "no numbers".into(),
     };
     bail!("its type is {} ({name}), not {TYPES}: convert it with `astype`", dtype.descr())

@@ -70,12 +70,15 @@ fn a_refusal_names_the_cause_and_leaves_the_output_alone() {
         (&["cut_short.npy", "b_f32.npy"], "cannot read cut_short.npy: it is cut short"),
         (&["make.py", "b_f32.npy"], "cannot read make.py: it is not a .npy file"),
         (&["a_f16.npy", "b_bf16_fortran.npy"], "a_f16.npy is float16 and b_bf16_fortran.npy is bfloat16"),
-        (&["a_f16.npy", "e4m3.npy"], "such as float8"),
+        (&["a_bf16.npy", "b_f32.npy"], "`numpy.load(file).view(ml_dtypes.bfloat16)`"),
+        (&["a_f16.npy", "e4m3.npy"], "`astype` before saving it"),
         (&["a_f16.npy", "e5m2.npy"], "such as float8"),
         (&["a_f16.npy", "records.npy"], "its elements are records"),
         (&["a_f16.npy", "b.npz"], "it is a NumPy archive (.npz), and only .npy files are read\nhelp: `unzip` it"),
         (&["a_f16.npy", "b.safetensors"], "it is a safetensors file"),
+        (&["a_f16.npy", "b.safetensors"], "after `import safetensors.numpy`"),
         (&["a_f16.npy", "b.csv"], "it is CSV text"),
+        (&["a_f16.npy", "b.csv"], r#"save("converted.npy", numpy.loadtxt(file, delimiter=",", ndmin=2, encoding="#),
         (&[".", "b_f32.npy"], "cannot read .: it is a folder"),
         (&["-", "b_f32.npy"], "cannot read standard input: it is empty"),
         (&["-", "-"], "only one of the matrices"),
@@ -117,6 +120,7 @@ fn a_format_is_named_by_its_bytes_or_else_by_its_extension() {
         ("b.npy", data("b_f32.npy")[..50].into(), "cut short in its header"),
         ("b.npy", [b"\x93NUMPY\x02\0\xff\xff\xff\xff", &[b' '; 20_000][..]].concat(), "takes 4294967295 bytes"),
         ("b.npy", header(&"(".repeat(5000)), "records"),
+        ("b.npy", header("{'descr': '<M8[s]', 'fortran_order': False, 'shape': (3, 4), }\n"), "'<M8[s]' (times)"),
     ] {
         let path = folder.path().join(name);
         fs::write(&path, bytes).unwrap();
