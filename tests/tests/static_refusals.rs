@@ -1,4 +1,4 @@
-//! Products on the CPU that must not compile.
+//! What the compiler prints for a static product of wrong shapes.
 
 #![cfg(feature = "manual")]
 
@@ -6,13 +6,6 @@ use std::fs;
 use std::path::Path;
 
 use layout_tests::probe;
-
-/// Each file tries to make, or to misread, something that the unsafe code trusts.
-#[test]
-fn attempts_at_undefined_behaviour_do_not_compile() {
-    probe::unoptimise_trybuild(env!("CARGO_TARGET_TMPDIR").as_ref()).unwrap();
-    trybuild::TestCases::new().compile_fail("tests/ui/products/*.rs");
-}
 
 const USERS_LINE: &str = "Gemm::new().run_static(a, b, c);";
 

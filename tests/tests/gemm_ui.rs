@@ -1,5 +1,7 @@
 //! Uses of the CUDA interface that must not compile: plans in `ui/plans`, and in `ui/cuda` the other mistakes and the
 //! attempts to get round its checks. `fixed/twins.rs` in each folder corrects the mistakes.
+//!
+//! The CPU's attempts at undefined behaviour, in `ui/products`, run here too, so that they share this build of `layout-gemm`.
 
 #![cfg(feature = "manual")]
 
@@ -17,6 +19,7 @@ fn mistakes_fail_the_build_and_their_twins_run() {
         cases.pass(format!("{folder}/fixed/twins.rs"));
         cases.compile_fail(format!("{folder}/*.rs"));
     }
+    cases.compile_fail("tests/ui/products/*.rs");
 }
 
 #[test]
