@@ -33,7 +33,7 @@ pub enum Kind {
     List,
     /// An extent and a stride.
     Mode,
-    /// A stride and the index of the coordinate that it steps along.
+    /// A step, and the axis: the index of the coordinate that it steps along.
     Basis,
     /// A tree of modes, and either nothing or the list (swizzle, offset).
     Layout,
