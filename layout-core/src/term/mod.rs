@@ -156,16 +156,16 @@ macro_rules! constructors {
 }
 
 constructors! {
-    cons(item, rest): List,
+    cons(head, tail): List,
     mode(extent, stride): Mode,
-    basis(stride, coordinate): Basis,
+    basis(step, axis): Basis,
     layout(modes, swizzling): Layout,
-    swizzle(bits, position): Swizzle,
+    swizzle(bits, base_and_shift): Swizzle,
     tensor(origin, operand): Tensor,
-    mma_atom(parts, nothing): MmaAtom,
-    tiled_mma(parts, nothing): TiledMma,
-    copy_atom(parts, nothing): CopyAtom,
-    tiled_copy(parts, nothing): TiledCopy,
+    mma_atom(components, nothing): MmaAtom,
+    tiled_mma(components, nothing): TiledMma,
+    copy_atom(components, nothing): CopyAtom,
+    tiled_copy(components, nothing): TiledCopy,
 }
 
 /// The list of `count` copies of `item`. It is empty unless `count` is known and positive.

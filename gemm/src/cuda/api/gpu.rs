@@ -85,7 +85,8 @@ impl Gpu {
             (Arch::Sm90a, own) => {
                 return Err(Error::Unavailable(format!("sm_90a needs a Hopper GPU, and this one is sm_{own}")));
             }
-            (_, own) => own.min(89),
+            (Arch::Sm80, own) => own.min(89),
+            _ => return Err(Error::Unsupported(format!("there are no products for {arch:?}"))),
         };
         Ok(self.with(Settings { arch, capability, ..self.settings }))
     }
