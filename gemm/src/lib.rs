@@ -23,6 +23,7 @@
 #![cfg_attr(docsrs, feature(doc_cfg))]
 
 mod activate;
+mod activation;
 #[macro_use]
 mod build_checks;
 #[cfg(feature = "std")]
@@ -30,13 +31,14 @@ pub mod cpu;
 #[cfg(feature = "cuda")]
 pub mod cuda;
 mod description;
-mod epilogue;
+#[cfg(feature = "std")]
+mod problem;
 #[cfg(feature = "std")]
 mod product;
 mod static_product;
 
+pub use activation::Activation;
 pub use description::Gemm;
-pub use epilogue::Activation;
 pub use half::{bf16, f16};
 #[cfg(feature = "std")]
 pub use layout_kernel::Error;

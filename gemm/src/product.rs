@@ -1,4 +1,4 @@
-//! The shapes of a product's operands, checked in the same way for every device.
+//! The shortest ways to a product on the CPU, and the small types that both targets share.
 
 use std::fmt;
 
@@ -71,36 +71,6 @@ pub(crate) fn extents(matrix: Matrix) -> [usize; 2] {
 pub(crate) fn strides(matrix: Matrix) -> [i64; 2] {
     let stride = matrix.stride();
     [stride.head().0, stride.tail().head().0]
-}
-
-/// M, N, K and the size of the batch, if operands of these (rows, columns, batch) make a product.
-#[inline]
-pub(crate) fn sizes(a: [usize; 3], b: [usize; 3], c: [usize; 3]) -> Result<[usize; 4], Error> {
-    #[cold]
-    fn refusal([m, k, a_count]: [usize; 3], [b_rows, n, b_count]: [usize; 3], c: [usize; 3]) -> Error {
-        Error::Shape(if k != b_rows {
-            format!("A is {m}x{k} and B is {b_rows}x{n}: A needs as many columns as B has rows")
-        } else if c[..2] != [m, n] {
-            format!("A is {m}x{k} and B is {k}x{n}, so C must be {m}x{n}, not {}x{}", c[0], c[1])
-        } else {
-            format!("the batches of A, B and C hold {a_count}, {b_count} and {}: A and B need as many as C, or 1", c[2])
-        })
-    }
-    let fits =
-        a[1] == b[0] && a[0] == c[0] && b[1] == c[1] && (a[2] == c[2] || a[2] == 1) && (b[2] == c[2] || b[2] == 1);
-    if fits { Ok([c[0], c[1], a[1], c[2]]) } else { Err(refusal(a, b, c)) }
-}
-
-/// Checks that a bias or a residual of these (rows, columns, batch) can be added to a C of those.
-pub(crate) fn check_addend(name: &str, own: [usize; 3], c: [usize; 3]) -> Result<(), Error> {
-    if (0..3).all(|mode| own[mode] == c[mode] || own[mode] == 1) {
-        return Ok(());
-    }
-    let [own, c] = [own, c].map(|[rows, columns, count]| match count {
-        1 => format!("{rows}x{columns}"),
-        _ => format!("{rows}x{columns}x{count}"),
-    });
-    Err(Error::Shape(format!("{name} is {own} and C is {c}: each of its sizes must be C's, or 1")))
 }
 
 /// The layouts that a kernel is built from, for people to read. The wording is not stable.

@@ -8,7 +8,7 @@
 //!
 //! # Features
 //!
-//! - `std` (default): everything but vectors, which need neither it nor an allocator.
+//! - `std` (default): everything but elements and vectors, which need neither it nor an allocator.
 //! - `cuda`: NVIDIA GPUs. The driver and NVRTC are loaded at run time.
 
 #![cfg_attr(not(feature = "std"), no_std)]
@@ -21,8 +21,7 @@ pub mod cpu;
 #[cfg(feature = "cuda")]
 #[doc(hidden)]
 pub mod cuda;
-#[cfg(feature = "cuda")]
-mod dtype;
+mod element;
 #[cfg(feature = "std")]
 mod error;
 #[doc(hidden)]
@@ -30,8 +29,7 @@ pub mod simd;
 
 #[cfg(feature = "cuda")]
 pub use cuda::arch::Arch;
-#[cfg(feature = "cuda")]
-pub use dtype::Dtype;
+pub use element::{Dtype, Element};
 #[cfg(feature = "std")]
 pub use error::Error;
 pub use simd::isa::Isa;

@@ -2,7 +2,9 @@
 
 #![expect(private_bounds, reason = "a private supertrait hides its items from other crates, even behind a bound")]
 
-use super::operands::dtype::{Dtype, Sealed};
+use layout_kernel::{Dtype, Element as _};
+
+use super::operands::widen::PlainElement;
 use crate::{bf16, f16};
 
 /// An element of a matrix on the CPU: `f64`, `f32`, `f16`, `bf16`, `i32`, `i8` or `u8`. This trait is sealed.
@@ -12,7 +14,7 @@ use crate::{bf16, f16};
 ///
 /// let sum: <bf16 as Element>::Sum = 1.0_f32;
 /// ```
-pub trait Element: Sealed {
+pub trait Element: PlainElement {
     /// The type that its products are summed in: `f64`, `f32` or `i32`.
     type Sum: Element<Sum = Self::Sum> + super::sum::Sum;
 }

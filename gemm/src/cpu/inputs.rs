@@ -2,14 +2,17 @@
 
 #![expect(private_bounds, reason = "a private supertrait hides its items from other crates, even behind a bound")]
 
+use std::marker::PhantomData;
+
+use layout_kernel::Dtype;
 use layout_types::prelude::*;
 
 use super::element::Element;
-use super::operands::dtype::Dtype;
 use super::operands::operand::Operand;
 use super::shortcut::{Flat, as_flat};
 use super::{Cpu, Packed};
 use crate::Error;
+use crate::problem::{Erase, Memory};
 
 /// The operand B: a [`View`] of `T`, or a reference to [`Packed`] weights. This trait is sealed. See [`Packed`] for an
 /// example.
@@ -55,38 +58,22 @@ impl<T: Element> SealedWeights<T> for &Packed<T> {
     message = "`{Self}` cannot be added to sums of `{T}` on the CPU",
     note = "a bias or a residual is a `View` whose elements are summed in `{T}`"
 )]
-pub trait Addend<T>: SealedAddend<T> {}
+pub trait Addend<T>: Erase<HostMemory<T>> {}
 
-pub(crate) trait SealedAddend<T> {
-    fn is_some(&self) -> bool {
-        true
-    }
+/// Host memory, as the CPU's kernels with accumulators of `T` read it.
+pub(crate) struct HostMemory<T>(PhantomData<T>);
 
-    /// The operand, if it can be added to a C of these (rows, columns, batch).
-    fn operand(&self, name: &str, c: [usize; 3]) -> Result<Option<Operand>, Error>;
+impl<T> Memory for HostMemory<T> {
+    type Matrix<'a> = Operand;
 }
 
 impl<T> Addend<T> for () {}
 
-impl<T> SealedAddend<T> for () {
-    #[inline(always)]
-    fn is_some(&self) -> bool {
-        false
-    }
-
-    #[inline(always)]
-    fn operand(&self, _: &str, _: [usize; 3]) -> Result<Option<Operand>, Error> {
-        Ok(None)
-    }
-}
-
 impl<T: Element, L: Layout> Addend<T::Sum> for View<'_, T, L> {}
 
-impl<T: Element, L: Layout> SealedAddend<T::Sum> for View<'_, T, L> {
-    fn operand(&self, name: &str, c: [usize; 3]) -> Result<Option<Operand>, Error> {
-        let operand = Operand::new(name, (self.as_ptr(), T::DTYPE), self.layout(), 1)?;
-        crate::product::check_addend(name, operand.sizes(), c)?;
-        Ok(Some(operand))
+impl<T: Element, L: Layout> Erase<HostMemory<T::Sum>> for View<'_, T, L> {
+    fn erase(&self, name: &str) -> Result<Option<Operand>, Error> {
+        Operand::new(name, (self.as_ptr(), T::DTYPE), self.layout(), 1).map(Some)
     }
 }
 

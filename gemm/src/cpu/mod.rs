@@ -17,6 +17,7 @@ mod sum;
 #[cfg(test)]
 mod tests;
 
+use layout_kernel::Element as _;
 use layout_kernel::cpu::{Caches, OutOfMemory, Pool};
 use layout_kernel::simd::{Present, Scalar};
 use layout_types::prelude::*;
@@ -27,9 +28,9 @@ pub use layout_kernel::Isa;
 pub use packed::Packed;
 
 use crate::{Activation, Error, Gemm, Tiling};
-use operands::dtype::Sealed;
+use inputs::HostMemory;
 use operands::operand::Operand;
-use operands::problem::{MapLine, Problem};
+use operands::problem::{Extras, MapLine, Problem};
 use sum::Sum;
 
 /// The CPU, with one instruction set.
@@ -148,15 +149,15 @@ impl Cpu {
 
     #[inline(always)]
     #[allow(unsafe_code)]
-    fn multiply_if_small<A: Multiply<B, C>, B, C, M: Map<A::Sum>>(
+    fn multiply_if_small<A: Multiply<B, C>, B, C, Bias: Addend<A::Sum>, Residual: Addend<A::Sum>, M: Map<A::Sum>>(
         &self,
-        gemm: &Gemm<impl Addend<A::Sum>, impl Addend<A::Sum>, M>,
+        gemm: &Gemm<Bias, Residual, M>,
         a: View<'_, A, impl Layout>,
         b: &impl Weights<B>,
         c: &mut ViewMut<'_, C, impl Layout>,
     ) -> bool {
         let has_epilogue =
-            gemm.bias.is_some() || gemm.residual.is_some() || M::IS_SOME || gemm.activation != Activation::Identity;
+            Bias::MAY_BE_SOME || Residual::MAY_BE_SOME || M::IS_SOME || gemm.activation != Activation::Identity;
         if has_epilogue || A::DTYPES != [A::Sum::DTYPE; 3] {
             return false;
         }
@@ -181,21 +182,17 @@ impl Cpu {
         mut c: ViewMut<'_, C, impl Layout>,
         solve: unsafe fn(&Self, &mut Problem<'_, A::Sum>) -> Result<(), OutOfMemory>,
     ) -> Result<(), Error> {
-        let left = Operand::new("A", (a.as_ptr(), A::DTYPES[0]), a.layout(), 2)?;
-        let right = b.operand(self, A::DTYPES[1])?;
-        let result = Operand::new("C", (c.as_mut_ptr().cast_const(), A::DTYPES[2]), c.layout(), 2)?;
-        crate::product::sizes(left.sizes(), right.sizes(), result.sizes())?;
-        let bias = gemm.bias.operand("the bias", result.sizes())?;
-        let residual = gemm.residual.operand("the residual", result.sizes())?;
-        if A::Sum::IS_INTEGER {
-            check_for_integers([gemm.alpha, gemm.beta], gemm.activation)?;
-        }
-        let (alpha, beta, activation) = (A::Sum::from_f64(gemm.alpha), A::Sum::from_f64(gemm.beta), gemm.activation);
-
         let closure = &gemm.map;
         let apply: MapLine<'_, _> = &|values, place, mode| closure.apply(values, place, mode);
-        let (a, b, c, map) = (left, right, result, M::IS_SOME.then_some(apply));
-        let mut problem = Problem { a, b, c, alpha, beta, bias, activation, residual, map, is_transposed: false };
+        let mut problem = Problem {
+            a: Operand::new("A", (a.as_ptr(), A::DTYPES[0]), a.layout(), 2)?,
+            b: b.operand(self, A::DTYPES[1])?,
+            c: Operand::new("C", (c.as_mut_ptr().cast_const(), A::DTYPES[2]), c.layout(), 2)?,
+            epilogue: gemm.epilogue::<HostMemory<A::Sum>, _>(A::Sum::DTYPE, A::Sum::from_f64)?,
+            extras: Extras { map: M::IS_SOME.then_some(apply) },
+            is_transposed: false,
+        };
+        problem.check_shapes()?;
         // SAFETY: the operands' views are borrowed until this returns, and `Multiply` relates their element types.
         Ok(unsafe { solve(self, &mut problem) }?)
     }
@@ -211,17 +208,5 @@ impl Cpu {
     pub fn tiling<A: Multiply<B, C>, B, C>(&self) -> Tiling {
         let kernel = A::Sum::kernel(self, [A::DTYPES[0], A::DTYPES[1]], false);
         Tiling((kernel.layouts)(plan::large_blocks(&kernel, &self.caches)))
-    }
-}
-
-fn check_for_integers(factors: [f64; 2], activation: Activation) -> Result<(), Error> {
-    if let Some((name, factor)) = ["alpha", "beta"].into_iter().zip(factors).find(|&(_, x)| f64::from(x as i32) != x) {
-        return Err(Error::Unsupported(format!(
-            "{name} is {factor}, but a product of integers needs one that is an i32"
-        )));
-    }
-    match activation {
-        Activation::Identity | Activation::Relu => Ok(()),
-        _ => Err(Error::Unsupported(format!("{activation:?} is not defined on integers: use a product of floats"))),
     }
 }

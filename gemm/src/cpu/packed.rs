@@ -19,6 +19,7 @@ use super::plan::small_bytes;
 use super::sum::Sum;
 use super::{Cpu, Isa};
 use crate::Error;
+use crate::problem::{ErasedMatrix, Shape};
 
 /// A matrix B in the order that the kernels read it, from [`Cpu::pack`]. Pass a reference to it in B's place.
 ///
@@ -64,11 +65,11 @@ impl<T: Element> Packed<T> {
     pub(super) unsafe fn new(cpu: &Cpu, b: &Operand) -> Result<Self, Error> {
         /// Rows that are packed together, which bounds the table of a nested mode.
         const DEPTH: usize = 4096;
-        let [k, n, count] = b.sizes();
+        let Shape { rows: k, columns: n, batch: count } = b.shape();
         if count != 1 {
             return Err(Error::Shape(format!("B is a batch of {count}, but only one matrix can be packed")));
         }
-        if T::DTYPE == super::operands::dtype::Dtype::I32 {
+        if T::DTYPE == layout_kernel::Dtype::I32 {
             return Err(Error::Unsupported("B is `i32`, but only integers of one byte are multiplied".into()));
         }
         let mut lines = Vec::new();

@@ -3,11 +3,11 @@
 #![allow(unsafe_code)]
 
 use layout_kernel::cpu::OutOfMemory;
+use layout_kernel::{Dtype, Element as _};
 
 use super::kernels::Kernel;
 use super::kernels::choice::Accumulator;
 use super::microkernel::strip::Strip;
-use super::operands::dtype::{Dtype, Sealed};
 use super::operands::problem::Problem;
 use super::{Cpu, driver, shortcut};
 

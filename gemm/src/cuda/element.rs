@@ -1,5 +1,7 @@
 //! The element types of GPU products.
 
+#![expect(private_bounds, reason = "a private supertrait seals the trait")]
+
 use cudarc::driver::{DeviceRepr, ValidAsZeroBits};
 use float8::F8E4M3;
 use half::{bf16, f16};
@@ -19,15 +21,11 @@ pub(super) const fn outputs(input: Dtype) -> &'static [Dtype] {
     }
 }
 
-pub trait Sealed {
-    const DTYPE: Dtype;
-}
-
-pub trait SealedFor<B, C> {}
+trait SealedFor<B, C> {}
 
 /// An element of a matrix on the GPU: `bf16`, `f16`, `f32`, `f64`, [`F8E4M3`], `i8` or `i32`. This trait is sealed. See
 /// [`Multiply`] for an example.
-pub trait Element: Sealed + Copy + Default + DeviceRepr + ValidAsZeroBits {}
+pub trait Element: layout_kernel::Element + DeviceRepr + ValidAsZeroBits {}
 
 /// An element type of A that the GPU multiplies by `B` into `C`. This trait is sealed.
 ///
@@ -51,11 +49,7 @@ pub trait Element: Sealed + Copy + Default + DeviceRepr + ValidAsZeroBits {}
 pub trait Multiply<B = Self, C = Self>: Element + SealedFor<B, C> {}
 
 macro_rules! elements {
-    ($($type:ty = $dtype:ident $(into $($output:ty),*)?;)*) => {$(
-        impl Sealed for $type {
-            const DTYPE: Dtype = Dtype::$dtype;
-        }
-
+    ($($type:ty $(=> $($output:ty),*)?;)*) => {$(
         impl Element for $type {}
 
         $($(
@@ -67,11 +61,11 @@ macro_rules! elements {
 }
 
 elements! {
-    bf16 = Bf16 into bf16, f32;
-    f16 = F16 into f16, f32;
-    f32 = F32 into f32;
-    f64 = F64 into f64;
-    F8E4M3 = E4m3 into bf16, f16, f32;
-    i8 = I8 into i32, bf16, f16, f32;
-    i32 = I32;
+    bf16 => bf16, f32;
+    f16 => f16, f32;
+    f32 => f32;
+    f64 => f64;
+    F8E4M3 => bf16, f16, f32;
+    i8 => i32, bf16, f16, f32;
+    i32;
 }

@@ -9,6 +9,7 @@ use crate::cpu::kernels::Kernel;
 use crate::cpu::microkernel::prefetch::{Ahead, Region, Stream};
 use crate::cpu::operands::problem::Problem;
 use crate::cpu::plan::{FormOfA, Plan, panel_strides};
+use crate::problem::Sizes;
 
 /// The hardware fetches rows of more bytes than this by itself.
 const PAGE: usize = 4096;
@@ -38,7 +39,7 @@ impl Lookahead {
     #[inline]
     pub(crate) fn new<T>(place: &Place<'_, T>) -> Self {
         let Place { problem, kernel, plan, caches, job, depth, columns } = *place;
-        let ([m, n, k], [mr, nr], word) = (problem.sizes(), kernel.tile, size_of::<T>());
+        let (Sizes { m, n, k, .. }, [mr, nr], word) = (problem.sizes(), kernel.tile, size_of::<T>());
         let (height, words) = (job.rows.len(), kernel.words(depth.len()));
         // A shallow tile stores too soon for fetching C to help.
         let fetches_c = words > 16 && m * n * word > caches.l1;
@@ -95,7 +96,7 @@ impl<T> Place<'_, T> {
     /// The next block of a large A whose columns are consecutive, once this one is used for the last time. The hardware
     /// fetches consecutive rows by itself.
     fn next_block_of_a(&self) -> Option<Region> {
-        let (a, rows, bytes) = (&self.problem.a, &self.job.rows, self.problem.a.dtype.bytes());
+        let (a, rows, bytes) = (&self.problem.a, &self.job.rows, self.problem.a.dtype.bytes() as usize);
         let steps = self.depth.len().min(a.columns.size - self.depth.end);
         let is_last_use = steps > 0 && self.columns.end == self.job.columns.end;
         let suits_l2 = a.bytes() > self.caches.l2 / 2 && rows.len() * steps * bytes <= self.caches.l2 / 4;
@@ -106,8 +107,8 @@ impl<T> Place<'_, T> {
     /// The next block of a large B, if it lies in lines.
     fn next_block_of_b(&self) -> Option<Region> {
         let Self { problem, kernel, job, depth, columns, .. } = *self;
-        let (b, [_, n, k], [_, nc, kc], nr) = (&problem.b, problem.sizes(), self.plan.blocks, kernel.tile[1]);
-        let bytes = if b.is_in_words() { size_of::<T>() } else { b.dtype.bytes() };
+        let (b, Sizes { n, k, .. }, [_, nc, kc], nr) = (&problem.b, problem.sizes(), self.plan.blocks, kernel.tile[1]);
+        let bytes = if b.is_in_words() { size_of::<T>() } else { b.dtype.bytes() as usize };
         if b.bytes() <= self.caches.l2 / 2 {
             return None;
         }

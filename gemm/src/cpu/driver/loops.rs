@@ -274,10 +274,10 @@ impl<T: Accumulator> Loops<'_, T> {
         };
         let beta = match depth.start {
             0 if plan.is_staged => T::ZERO,
-            0 => problem.beta,
+            0 => problem.epilogue.beta,
             _ => T::ONE,
         };
-        let (a_layout, c_layout, alpha) = (layouts.a, layouts.c, problem.alpha);
+        let (a_layout, c_layout, alpha) = (layouts.a, layouts.c, problem.epilogue.alpha);
         let mut strip =
             Strip { a, a_layout, b: b.words, c, c_layout, rows: 0, columns: columns.len(), depth: words, alpha, beta };
         if let Some(zero) = &kernel.a.zero {

@@ -8,14 +8,15 @@ mod loops;
 mod no_terms;
 pub(super) mod scratch;
 
+use layout_kernel::Dtype;
 use layout_kernel::cpu::{Caches, OutOfMemory, Pool, ThreadScratch, share};
 
 use super::kernels::Kernel;
 use super::kernels::choice::Accumulator;
-use super::operands::dtype::Dtype;
 use super::operands::problem::Problem;
 use super::plan::budgets::Budgets;
 use super::plan::{Plan, cost, small_bytes};
+use crate::problem::Sizes;
 use jobs::Jobs;
 use loops::Needs;
 use scratch::Scratch;
@@ -34,13 +35,13 @@ pub(super) unsafe fn solve<T: Accumulator>(
     problem: &mut Problem<'_, T>,
     choose: &dyn Fn([Dtype; 2], bool) -> Kernel<T>,
 ) -> Result<(), OutOfMemory> {
-    let ([m, n, k], batch) = (problem.sizes(), problem.c.batch.size);
+    let Sizes { m, n, k, batch } = problem.sizes();
     if m == 0 || n == 0 || batch == 0 {
         return Ok(());
     }
     let kernel_for = |problem: &Problem<'_, T>| choose([problem.a.dtype, problem.b.dtype], m.min(n) <= SKINNY);
     let mut kernel = kernel_for(problem);
-    if k == 0 || problem.alpha == T::ZERO {
+    if k == 0 || problem.epilogue.alpha == T::ZERO {
         // SAFETY: the caller's promise.
         return unsafe { no_terms::without_product(problem, &kernel) };
     }
@@ -52,7 +53,7 @@ pub(super) unsafe fn solve<T: Accumulator>(
     if let Some(faster) = kernel.for_small_bytes.filter(|_| unsafe { small_bytes::suit(problem) }) {
         kernel = faster([problem.a.dtype, problem.b.dtype]);
     }
-    let (problem, [m, n, _]) = (&*problem, problem.sizes());
+    let (problem, Sizes { m, n, .. }) = (&*problem, problem.sizes());
     let plan = Plan::new(problem, &kernel, caches);
 
     // A skinny product takes as long to read its large operand as if it had 8 rows or columns.

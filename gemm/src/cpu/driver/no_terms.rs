@@ -10,6 +10,7 @@ use crate::cpu::kernels::choice::Accumulator;
 use crate::cpu::operands::blocks::Blocks;
 use crate::cpu::operands::problem::{Problem, matrix};
 use crate::cpu::operands::rows::Sums;
+use crate::problem::{ErasedMatrix, Shape};
 
 /// `C = epilogue(beta * C)`, for a product with no terms. A and B are not read.
 ///
@@ -21,14 +22,15 @@ pub(crate) unsafe fn without_product<T: Accumulator>(
     kernel: &Kernel<T>,
 ) -> Result<(), OutOfMemory> {
     const PIECE: usize = 1024;
-    if problem.beta == T::ONE && !problem.has_epilogue() {
+    if problem.epilogue.beta == T::ONE && !problem.has_epilogue() {
         return Ok(());
     }
     if problem.c.rows.first.stride == 1 {
         problem.transpose();
     }
     // Adding to a negative zero keeps the sign of any other zero.
-    let (zero, [m, n, count]) = (if problem.beta == T::ZERO { T::ZERO } else { T::from_f64(-0.0) }, problem.c.sizes());
+    let (zero, Shape { rows: m, columns: n, batch: count }) =
+        (if problem.epilogue.beta == T::ZERO { T::ZERO } else { T::from_f64(-0.0) }, problem.c.shape());
     Scratch::with(|scratch| {
         scratch.buffers.reserve::<T, 1>([PIECE])?;
         let [buffer] = scratch.buffers.split::<T, 1>([PIECE]);

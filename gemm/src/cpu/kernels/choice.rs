@@ -2,15 +2,17 @@
 
 use std::marker::PhantomData;
 
-use layout_kernel::Isa;
-use layout_kernel::simd::{self, Floats, Instruction, MulAdd, Pairs, Portable, Present, Scalar};
+use layout_kernel::Dtype;
+use layout_kernel::simd::{Floats, Instruction, MulAdd, Pairs, Portable, Present, Scalar};
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+use layout_kernel::{Isa, simd};
 use layout_types::prelude::*;
 use layout_types::typenum::{U2, U4, U8};
 
 use super::{Kernel, ReadA, ReadB};
 use crate::cpu::microkernel::tile::{Microkernel, SimdOf};
-use crate::cpu::operands::dtype::{Dtype, Sealed};
 use crate::cpu::operands::rows::Convert;
+use crate::cpu::operands::widen::PlainElement;
 use crate::cpu::pack::format::{Pair, Single};
 use crate::{bf16, f16};
 
@@ -108,7 +110,7 @@ pub(crate) fn of_quads<Signed: Microkernel<Sum = i32>, Unsigned: Microkernel<Sum
 }
 
 /// A type that kernels accumulate in: `f32`, `f64` or `i32`.
-pub(crate) trait Accumulator: Convert + Sealed {
+pub(crate) trait Accumulator: Convert + PlainElement {
     /// The kernel for A and B of these types. `is_skinny` says that memory limits the speed, and not arithmetic.
     fn choose(isa: Present, dtypes: [Dtype; 2], is_skinny: bool) -> Kernel<Self>;
 }

@@ -28,27 +28,31 @@ pub(crate) unsafe fn finish<S: Simd, T: Convert>(problem: &Problem<'_, T>, sums:
         #[inline(always)]
         // SAFETY: the caller's promise; the addends have been checked against C's shape.
         move |problem, all, is_staged| unsafe {
-            let old = Some(&problem.c).filter(|_| is_staged && problem.beta != T::ZERO);
+            let old = Some(&problem.c).filter(|_| is_staged && problem.epilogue.beta != T::ZERO);
             let height = if is_staged { all.rows } else { (AT_ONCE >> all.columns.ilog2()).max(1) };
             let mut done = 0;
             while done < all.rows {
                 let sums = all.part(done..all.rows.min(done + height));
                 done += sums.rows;
-                for (stage, addend) in [old, problem.bias.as_ref(), problem.residual.as_ref()].into_iter().enumerate() {
-                    for row in (0..sums.rows).filter(|_| stage == 2 && problem.activation != Activation::Identity) {
+                for (stage, addend) in
+                    [old, problem.epilogue.bias.as_ref(), problem.epilogue.residual.as_ref()].into_iter().enumerate()
+                {
+                    for row in
+                        (0..sums.rows).filter(|_| stage == 2 && problem.epilogue.activation != Activation::Identity)
+                    {
                         // A wide block of B has pushed the rows that come next out of L1.
                         let (next, mut column) = (sums.row(row + height).cast::<T>(), 0);
                         while done < all.rows && column < sums.columns {
                             prefetch(next.wrapping_add(column));
                             column += CACHE_LINE / size_of::<T>();
                         }
-                        T::activate(simd, &mut *sums.row(row), problem.activation);
+                        T::activate(simd, &mut *sums.row(row), problem.epilogue.activation);
                     }
                     if let Some(addend) = addend {
-                        T::add::<S>(&sums, if stage == 0 { problem.beta } else { T::ONE }, addend);
+                        T::add::<S>(&sums, if stage == 0 { problem.epilogue.beta } else { T::ONE }, addend);
                     }
                 }
-                if let Some(map) = problem.map {
+                if let Some(map) = problem.extras.map {
                     let [top, left, batch] = sums.start;
                     for row in 0..sums.rows {
                         let (place, mode) = if problem.is_transposed {

@@ -5,6 +5,7 @@
 pub(super) mod choice;
 mod epilogue;
 
+use layout_kernel::Dtype;
 use layout_kernel::simd::{Instruction, Vectors};
 use layout_types::typenum::U1;
 
@@ -12,8 +13,8 @@ use super::microkernel::load::Load;
 use super::microkernel::strip::{self, KeepStrip, MultiplyCached, MultiplyStrip};
 use super::microkernel::tile::{Atom, Microkernel, SimdOf};
 use super::microkernel::{dots, skinny};
-use super::operands::dtype::{Dtype, Widen};
 use super::operands::problem::Problem;
+use super::operands::widen::Widen;
 use super::pack::format::{Format, Single};
 use super::pack::{Pack, pack, panel_layout};
 use choice::Accumulator;

@@ -2,11 +2,12 @@
 
 use std::ops::Range;
 
+use layout_kernel::Dtype;
 use layout_types::prelude::*;
 use layout_types::{DynSwizzle, Leaf};
 
-use super::dtype::Dtype;
 use crate::Error;
+use crate::problem::{ErasedMatrix, Shape, wrong_rank};
 
 const UNIT: Leaf = Leaf { extent: 1, stride: 0 };
 
@@ -147,20 +148,10 @@ impl Operand {
         Ok(Self { origin: origin.cast_mut().cast(), dtype, rows, columns, batch, swizzle, offset, packing: None })
     }
 
-    #[inline]
-    pub(crate) fn sizes(&self) -> [usize; 3] {
-        [self.rows.size, self.columns.size, self.batch.size]
-    }
-
     /// Those of the elements of one matrix.
     #[inline]
     pub(crate) fn bytes(&self) -> usize {
-        self.rows.size.saturating_mul(self.columns.size).saturating_mul(self.dtype.bytes())
-    }
-
-    #[inline]
-    pub(crate) fn transpose(&mut self) {
-        std::mem::swap(&mut self.rows, &mut self.columns);
+        self.rows.size.saturating_mul(self.columns.size).saturating_mul(self.dtype.bytes() as usize)
     }
 
     /// Packed bytes are held in the words of their kernel, and their offsets count those.
@@ -194,9 +185,16 @@ impl Operand {
     }
 }
 
-#[cold]
-fn wrong_rank(name: &str, layout: &dyn std::fmt::Display) -> Error {
-    Error::Shape(format!("{name} has the layout {layout}, but must be (rows,columns) or (rows,columns,batch)"))
+impl ErasedMatrix for Operand {
+    #[inline]
+    fn shape(&self) -> Shape {
+        Shape { rows: self.rows.size, columns: self.columns.size, batch: self.batch.size }
+    }
+
+    #[inline]
+    fn transpose(&mut self) {
+        std::mem::swap(&mut self.rows, &mut self.columns);
+    }
 }
 
 #[cold]

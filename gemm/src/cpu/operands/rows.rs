@@ -5,11 +5,12 @@
 use std::ops::Range;
 
 use half::slice::HalfFloatSliceExt;
+use layout_kernel::Dtype;
 use layout_kernel::simd::{Scalar, Simd};
 use layout_types::prelude::*;
 
-use super::dtype::{Dtype, Widen};
 use super::operand::Operand;
+use super::widen::Widen;
 use crate::activate::Activate;
 use crate::product::Matrix;
 use crate::{bf16, f16};

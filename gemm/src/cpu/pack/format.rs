@@ -5,11 +5,11 @@ use std::marker::PhantomData;
 use layout_kernel::simd::Scalar;
 
 use crate::bf16;
-use crate::cpu::operands::dtype::{Sealed, Widen};
+use crate::cpu::operands::widen::{PlainElement, Widen};
 
 /// How elements that follow one another in K become a word of type `T`.
 pub(crate) trait Format<T>: 'static {
-    type Element: Sealed;
+    type Element: PlainElement;
     /// The elements in a word.
     const GROUP: usize = 1;
     /// Whether a word has the bytes of its elements.

@@ -13,6 +13,7 @@ use super::kernels::Kernel;
 use super::kernels::choice::Accumulator;
 use super::operands::operand::Operand;
 use super::operands::problem::Problem;
+use crate::problem::Sizes;
 use budgets::Budgets;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -75,7 +76,7 @@ pub(super) fn large_blocks<T>(kernel: &Kernel<T>, caches: &Caches) -> [usize; 3]
 impl Plan {
     pub(super) fn new<T: Accumulator>(problem: &Problem<'_, T>, kernel: &Kernel<T>, caches: &Caches) -> Self {
         let facts = Facts::new(problem, kernel, caches);
-        let (Problem { a, c, .. }, [m, _, k]) = (problem, problem.sizes());
+        let (Problem { a, c, .. }, Sizes { m, k, .. }) = (problem, problem.sizes());
         let [depth, nc] = facts.block_of_b();
         let (a_form, b_form) = (facts.form_of_a(a, [depth, nc]), facts.form_of_b(&problem.b, [depth, nc]));
         let is_staged = c.dtype != T::DTYPE || c.columns.stride() != Some(1) || c.strides().is_none();
@@ -124,7 +125,7 @@ struct Facts<'a, T: 'static> {
 
 impl<'a, T> Facts<'a, T> {
     fn new(problem: &Problem<'_, T>, kernel: &'a Kernel<T>, caches: &'a Caches) -> Self {
-        let (Problem { a, b, .. }, [m, n, k], nr) = (problem, problem.sizes(), kernel.tile[1]);
+        let (Problem { a, b, .. }, Sizes { m, n, k, .. }, nr) = (problem, problem.sizes(), kernel.tile[1]);
         let (words, a_axes, b_axes) = (kernel.words(k), [&a.rows, &a.columns], [&b.columns, &b.rows]);
         let is_dots =
             cost::of_dots(kernel, a_axes, b_axes) < cost::of_tiles(kernel, a_axes, b_axes) && !b.is_swizzled();

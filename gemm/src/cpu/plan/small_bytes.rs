@@ -5,9 +5,11 @@
 
 #![allow(unsafe_code)]
 
-use crate::cpu::operands::dtype::Dtype;
+use layout_kernel::Dtype;
+
 use crate::cpu::operands::operand::Operand;
 use crate::cpu::operands::problem::Problem;
+use crate::problem::Sizes;
 
 /// With fewer rows or columns, looking at the bytes takes longer than it saves.
 const WORTH_LOOKING: usize = 16;
@@ -18,7 +20,7 @@ const WORTH_LOOKING: usize = 16;
 ///
 /// See [`Problem`]. A and B are bytes.
 pub(crate) unsafe fn suit<T>(problem: &Problem<'_, T>) -> bool {
-    let (Problem { a, b, .. }, [m, n, _]) = (problem, problem.sizes());
+    let (Problem { a, b, .. }, Sizes { m, n, .. }) = (problem, problem.sizes());
     if let Some(packing) = b.packing {
         return packing.has_small_bytes;
     }

@@ -124,7 +124,7 @@ fn ready<'a, T>(
 /// Whether alpha and beta are not 0 in the type that the epilogue computes in.
 pub(crate) fn nonzero(factors: [f64; 2], output: Dtype) -> Result<[bool; 2], Error> {
     let [alpha, beta] = factors;
-    match output.sum() {
+    match output.accumulator() {
         Dtype::I32 if factors.iter().any(|&factor| f64::from(factor as i32) != factor) => {
             Err(Error::Unsupported(format!("a C of i32 needs alpha and beta that are i32 too, not {alpha} and {beta}")))
         }

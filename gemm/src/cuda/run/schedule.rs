@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use layout_kernel::cuda::element::per_vector;
 use layout_kernel::cuda::lower::Boxes;
 use layout_kernel::cuda::runtime::MapShape;
 
@@ -83,7 +84,7 @@ impl Schedule {
         let ([m, n, k, count], splits, output) = (choice.sizes(), choice.splits, choice.variant.formula.output);
         let (c, terms) = if splits > 1 {
             // Vectors that reach past N are stored whole, in the padding.
-            let (layout, bytes) = padded([m, round_up(n, output.per_vector()), count * splits], 1, output)?;
+            let (layout, bytes) = padded([m, round_up(n, per_vector(output)), count * splits], 1, output)?;
             ((schedule.reserve(bytes), layout), [None; 4])
         } else {
             (given(&product.operands[2]), product.terms)

@@ -3,7 +3,7 @@
 use layout_types::prelude::*;
 use layout_types::typenum::{U0, U1, U2};
 
-use crate::product::{check_addend, sizes};
+use crate::problem::{Shape, Sizes};
 use crate::{Error, Matrix};
 
 /// Matrices with any strides: (rows, columns, batch).
@@ -52,20 +52,22 @@ fn repeated(batch: Batch, shape: [i64; 3]) -> Result<Batch, Error> {
     batch_of(shape, std::array::from_fn(|mode| if own[mode] == shape[mode] { strides[mode] } else { 0 }))
 }
 
-fn unsigned(extents: [i64; 3]) -> [usize; 3] {
-    extents.map(|extent| extent as usize)
+fn unsigned(extents: [i64; 3]) -> Shape {
+    let [rows, columns, batch] = extents.map(|extent| extent as usize);
+    Shape { rows, columns, batch }
 }
 
 /// A, B and C as batches of one size, if they make a product, and its M, N, K and batch.
 pub(crate) fn as_product([a, b, c]: [Batch; 3]) -> Result<([Batch; 3], [i64; 4]), Error> {
     let [left, right, result] = [a, b, c].map(|batch| unsigned(extents(batch)));
-    let all @ [m, n, k, count] = sizes(left, right, result)?.map(|size| size as i64);
+    let Sizes { m, n, k, batch } = Sizes::of_product(left, right, result)?;
+    let all @ [m, n, k, count] = [m, n, k, batch].map(|size| size as i64);
     Ok(([repeated(a, [m, k, count])?, repeated(b, [k, n, count])?, c], all))
 }
 
 /// A bias or a residual in the shape of C, with a stride of 0 wherever it is repeated.
 pub(crate) fn as_addend(name: &str, addend: Batch, c: [i64; 3]) -> Result<Batch, Error> {
-    check_addend(name, unsigned(extents(addend)), unsigned(c))?;
+    unsigned(extents(addend)).check_addend(name, unsigned(c))?;
     repeated(addend, c)
 }
 

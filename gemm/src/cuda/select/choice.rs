@@ -1,5 +1,7 @@
 //! The ways to compute a product, in the order of their estimated times.
 
+use layout_kernel::cuda::element::{on_tensor_cores, per_vector};
+
 use super::batch::{extents, strides};
 use super::cost;
 use super::matrix::{ceil_div, inner_mode};
@@ -40,7 +42,7 @@ fn reading(product: &Product, design: &Design, index: usize, gated: bool) -> (Ma
     // Tiles must start on a vector. A group of A may start on any row, and the values of a gated B start on row N.
     let starts_align = match index {
         0 => product.problem.groups.is_none(),
-        _ => !gated || product.sizes[1] % operand.element.per_vector() == 0,
+        _ => !gated || product.sizes[1] % per_vector(operand.element) == 0,
     };
     let by_rows = design.reads_rows(index, gated) && starts_align;
     let lies_well = |major: Major| {
@@ -62,7 +64,7 @@ impl Choice {
         let mut formula = match splits {
             1 => product.formula(),
             // The workspace's rows are padded to whole vectors.
-            _ => Formula::plain(design.input.sum(), Target::Vectors),
+            _ => Formula::plain(design.input.accumulator(), Target::Vectors),
         };
         if formula.target == Target::Columns && !design.stores_columns(&formula) {
             formula.target = Target::Strided;
@@ -167,8 +169,8 @@ pub(crate) fn ranked(product: &Product, settings: &Settings) -> Result<Vec<Choic
         )));
     }
     let designs = match settings.plan {
-        Some(plan) if plan.input.on_tensor_cores() == given.on_tensor_cores() => vec![plan],
-        _ => built_in(settings.arch, if settings.tf32 { given.on_tensor_cores() } else { given }),
+        Some(plan) if on_tensor_cores(plan.input) == on_tensor_cores(given) => vec![plan],
+        _ => built_in(settings.arch, if settings.tf32 { on_tensor_cores(given) } else { given }),
     };
     let (mut choices, mut refusal) = (Vec::new(), None);
     for design in designs {

@@ -129,8 +129,10 @@ pub(crate) fn cycles(choice: &Choice, settings: &Settings) -> f64 {
     let bytes = |operand: usize| {
         choice.distinct(operand).iter().map(|&extent| extent as f64).product::<f64>() * design.input.bytes() as f64
     };
-    let parts =
-        [m, n, count, choice.splits, design.input.sum().bytes()].map(|number| number as f64).iter().product::<f64>();
+    let parts = [m, n, count, choice.splits, design.input.accumulator().bytes()]
+        .map(|number| number as f64)
+        .iter()
+        .product::<f64>();
     let extras = [
         (design.cluster_size() > 1, CLUSTER),
         (!fits_twice, LATE_START),

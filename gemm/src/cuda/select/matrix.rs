@@ -1,5 +1,7 @@
 //! What the copy engines need of a matrix in device memory, and layouts that meet it.
 
+use layout_kernel::cuda::element::per_vector;
+
 use super::batch::{Batch, batch_of, extents, strides};
 use crate::Error;
 use crate::cuda::Dtype;
@@ -18,7 +20,7 @@ pub(crate) fn inner_mode(batch: Batch) -> usize {
 
 /// The same matrices with the strides that TMA and `cp.async` need, if they have them along `inner` wherever it matters.
 pub(crate) fn in_vectors(batch: Batch, inner: usize, element: Dtype) -> Option<Batch> {
-    let (extents, mut strides, vector) = (extents(batch), strides(batch), element.per_vector());
+    let (extents, mut strides, vector) = (extents(batch), strides(batch), per_vector(element));
     // The stride of a mode of extent 1 means nothing.
     for (mode, meaningless) in [(inner, 1), (1 - inner, round_up(extents[inner], vector)), (2, 0)] {
         if extents[mode] == 1 {

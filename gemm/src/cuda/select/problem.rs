@@ -1,5 +1,7 @@
 //! All that the choice of kernels depends on, and its checks.
 
+use layout_kernel::cuda::element::per_vector;
+
 use super::batch::{Batch, as_addend, as_product, batch_of, extents, strides, transposed};
 use super::matrix::in_vectors;
 use crate::cuda::Dtype;
@@ -62,7 +64,7 @@ impl Operand {
 
     /// What a kernel can assume if this is its C.
     pub(crate) fn target(&self) -> Target {
-        let ([rows, columns, _], vector) = (extents(self.layout), self.element.per_vector());
+        let ([rows, columns, _], vector) = (extents(self.layout), per_vector(self.element));
         // TMA clips a row only to 16 bytes, so it would write past any other end.
         if self.in_vectors(1).is_some() && columns % vector == 0 {
             Target::Vectors

@@ -1,5 +1,6 @@
 //! A product with given options and random sizes.
 
+use layout_kernel::cuda::element::per_vector;
 use layout_types::Layout;
 use rand::Rng;
 use rand::rngs::SmallRng;
@@ -73,7 +74,10 @@ impl Case {
             scale(Varies::ByRow),
             scale(Varies::ByColumn),
             options.bias.map(|varies| {
-                (if varies == Varies::ByRow { options.output.sum() } else { options.output }, shaped(varies, wide))
+                (
+                    if varies == Varies::ByRow { options.output.accumulator() } else { options.output },
+                    shaped(varies, wide),
+                )
             }),
             options.residual.map(|varies| (options.output, shaped(varies, n))),
         ];
@@ -98,7 +102,7 @@ impl Case {
             [m / 7, m / 7, m * 5 / 6, m / 2, *[m * 9 / 10, m, m + 999].choose(rng).unwrap()].map(|end| end as u32);
         let problem = Problem {
             matrices,
-            aligned: [0, 1, 2].map(|index| origins[index] % matrices[index].unwrap().0.per_vector() == 0),
+            aligned: [0, 1, 2].map(|index| origins[index] % per_vector(matrices[index].unwrap().0) == 0),
             padded: [true; 2],
             factors: [true, options.reads_c],
             activation: options.activation,

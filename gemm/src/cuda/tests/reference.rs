@@ -1,6 +1,7 @@
 //! Buffers of any element type, and the product computed plainly from them.
 
 use half::{bf16, f16};
+use layout_kernel::cuda::element::per_vector;
 use layout_types::Layout;
 
 use super::case::Case;
@@ -49,7 +50,7 @@ impl Stored {
     pub(super) fn new((element, layout): (Dtype, Batch), origin: i64, mut value: impl FnMut() -> Option<f64>) -> Self {
         let (size, len) = (element.bytes() as usize, (origin + layout.span().end) as usize);
         let mut bytes =
-            vec![0xff; if origin % element.per_vector() == 0 { (len * size).next_multiple_of(16) } else { len * size }];
+            vec![0xff; if origin % per_vector(element) == 0 { (len * size).next_multiple_of(16) } else { len * size }];
         for offset in layout.offsets() {
             if let Some(value) = value() {
                 bytes[(origin + offset) as usize * size..][..size].copy_from_slice(&encode(element, value)[..size]);

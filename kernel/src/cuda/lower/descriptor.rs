@@ -3,6 +3,7 @@
 use layout_types::DynLayout;
 
 use super::Boxes;
+use crate::cuda::element::per_vector;
 use crate::{Dtype, Error};
 
 /// The lines of a core matrix, which is what a descriptor steps between.
@@ -15,7 +16,7 @@ const SWIZZLE_MODE_BIT: u32 = 62;
 /// The descriptor, less its address, of a tile (rows, K) that TMA has filled in these boxes.
 pub fn wgmma_descriptor(tile: &DynLayout, boxes: &Boxes, element: Dtype) -> Result<u64, Error> {
     let [line_length, _] = boxes.extents;
-    let units = |elements: i64| (elements / element.per_vector()) as u64;
+    let units = |elements: i64| (elements / per_vector(element)) as u64;
     let units_to = |row: i64, k: i64| tile.unswizzled().at((row, k)).map(units);
     let is_k_major = boxes.inner_mode == 1;
     // The distance to the next box of rows. The hardware ignores it in a K-major tile.

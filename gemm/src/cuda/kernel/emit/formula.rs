@@ -2,6 +2,7 @@
 
 use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_PI, LOG2_E};
 
+use layout_kernel::cuda::element::ptx_name;
 use layout_kernel::cuda::emit::Writer;
 use layout_kernel::cuda::emit::expr::{Expr, call, dot, name};
 
@@ -72,7 +73,7 @@ fn element(steps: [Step; 2], edges: &Edges, address: impl FnOnce([Expr; 2]) -> E
 fn load(label: &str, term: &Term, formula: &Formula, edges: &Edges) -> String {
     let shift = if formula.gated && label != "residual" { name("half") * &edges.sizes[1] } else { 0.into() };
     element(term.steps, edges, |[row, column]| {
-        address(label, term.element.name(), term.steps, [row, column + shift, name("tile.batch")])
+        address(label, ptx_name(term.element), term.steps, [row, column + shift, name("tile.batch")])
     })
 }
 
@@ -105,8 +106,10 @@ fn define_column(w: &mut Writer, formula: &Formula, edges: &Edges) {
 
 pub(super) fn define(w: &mut Writer, input: Dtype, formula: &Formula, edges: Edges) {
     let (output, by_column) = (formula.output, !column_terms(formula).is_empty());
-    for (kind, role) in [(input, "Input"), (input.sum(), "Sum"), (output.sum(), "Real"), (output, "Output")] {
-        w.line(format_args!("typedef {} {role};", kind.name()));
+    for (kind, role) in
+        [(input, "Input"), (input.accumulator(), "Sum"), (output.accumulator(), "Real"), (output, "Output")]
+    {
+        w.line(format_args!("typedef {} {role};", ptx_name(kind)));
     }
     w.line("");
     if by_column {

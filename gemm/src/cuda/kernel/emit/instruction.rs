@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use layout_kernel::cuda::element::ptx_name;
 use layout_kernel::cuda::emit::Writer;
 use layout_kernel::cuda::emit::expr::offset;
 use layout_kernel::cuda::lower::extent;
@@ -22,7 +23,7 @@ pub(super) fn define(w: &mut Writer, spec: &Spec) {
 /// The type of a fragment's registers, and the elements in each.
 pub(super) fn register(input: Dtype) -> (&'static str, i64) {
     match input {
-        Dtype::F32 | Dtype::F64 => (input.name(), 1),
+        Dtype::F32 | Dtype::F64 => (ptx_name(input), 1),
         _ => ("u32", 4 / input.bytes()),
     }
 }
@@ -42,7 +43,7 @@ fn rows(range: Range<i64>, per_row: usize, item: impl Fn(i64) -> String) -> Vec<
 fn wgmma(w: &mut Writer, spec: &Spec) {
     let (input, [m, n, k], count) =
         (spec.variant.design.input, spec.instruction.shape, extent(&spec.instruction.sums, 1));
-    let (kind, sum) = (input.name(), input.sum().name());
+    let (kind, sum) = (ptx_name(input), ptx_name(input.accumulator()));
     let [transpose_a, transpose_b] = spec.variant.majors.map(|major| u8::from(major == Major::Mn));
     let signs_and_transposes = match input {
         Dtype::I8 => String::new(),
@@ -64,7 +65,7 @@ fn wgmma(w: &mut Writer, spec: &Spec) {
 fn mma(w: &mut Writer, spec: &Spec) {
     let (input, [m, n, k], sums) =
         (spec.variant.design.input, spec.instruction.shape, extent(&spec.instruction.sums, 1));
-    let ((register, per_register), kind, sum) = (register(input), input.name(), input.sum().name());
+    let ((register, per_register), kind, sum) = (register(input), ptx_name(input), ptx_name(input.accumulator()));
     let [a, b] = spec.instruction.operands.each_ref().map(|operand| extent(operand, 1) / per_register);
     let list = |range: Range<i64>| rows(range, usize::MAX, |index| format!("%{index}")).concat();
     let bound = |array: &str, count: i64, constraint: String| {

@@ -1,5 +1,7 @@
 //! The hardware's limits on a plan. They are `const`, so that a plan that breaks one fails the build.
 
+use layout_kernel::cuda::element::per_vector;
+
 use super::{BackEnd, Design, Dtype};
 
 pub(crate) const WARP: i64 = 32;
@@ -122,7 +124,7 @@ pub(super) const fn accepted(design: Option<Design>) -> Design {
 impl Design {
     pub(crate) const fn broken_limit(&self) -> Option<Broken> {
         let ([rows, columns, depth, stages], [down, across], [x, y, z]) = (self.tile, self.units, self.cluster);
-        let ([bits, base, shift], vector) = (self.swizzle, self.input.per_vector().ilog2() as i64);
+        let ([bits, base, shift], vector) = (self.swizzle, per_vector(self.input).ilog2() as i64);
         limits! {
             !matches!(self.input, Dtype::I32) => "the GPU does not multiply i32"
                 => "use i8 for A and B; only C can be i32";
@@ -170,8 +172,8 @@ impl Design {
         match self.back_end {
             BackEnd::Wgmma if self.consumers() <= 2 => 192,
             BackEnd::Wgmma => 112,
-            _ if self.threads() <= 256 => 512 / self.input.sum().bytes(),
-            _ => 256 / self.input.sum().bytes(),
+            _ if self.threads() <= 256 => 512 / self.input.accumulator().bytes(),
+            _ => 256 / self.input.accumulator().bytes(),
         }
     }
 
@@ -223,7 +225,7 @@ impl Design {
             // Fragments are double-buffered, so a stage holds at least two instructions' depth.
             _ => ([16, 16], 64 / self.input.bytes()),
         };
-        let vectors = if rows < columns { rows } else { columns } * depth / self.input.per_vector();
+        let vectors = if rows < columns { rows } else { columns } * depth / per_vector(self.input);
         limits! {
             is_power_of_two(rows * columns * depth * down * across)
                 => "(#,#,#) and (#,#) are not all powers of two", rows, columns, depth, down, across

@@ -7,6 +7,7 @@ use std::fmt;
 use std::marker::PhantomData;
 
 pub(crate) use built_in::built_in;
+use layout_kernel::cuda::element::{on_tensor_cores, per_vector};
 use layout_types::{Int, Swizzle, Tuple};
 pub(crate) use limits::{MAX_SHARED_BYTES, SIMT_LANES, SIMT_VECTOR, WARP, WARPGROUP};
 use limits::{accepted, at_build};
@@ -122,14 +123,14 @@ const fn wgmma<
     let Some([down, across, teams]) = Warpgroups::NUMBERS else { return None };
     let Some(cluster) = Cluster::NUMBERS else { return None };
     let Some(swizzle) = all_static([Bits::STATIC, Base::STATIC, Shift::STATIC]) else { return None };
-    let plain = Design::plain(BackEnd::Wgmma, T::DTYPE.on_tensor_cores(), tile, [down, across]);
+    let plain = Design::plain(BackEnd::Wgmma, on_tensor_cores(T::DTYPE), tile, [down, across]);
     Some(Design { teams, cluster, swizzle, ..plain })
 }
 
 const fn mma<T: Element, Tile: Extents<4>, Warps: Extents<2>, Bits: Int, Base: Int, Shift: Int>() -> Option<Design> {
     let Some(unswizzled) = simt::<Tile, Warps>() else { return None };
     let Some(swizzle) = all_static([Bits::STATIC, Base::STATIC, Shift::STATIC]) else { return None };
-    Some(Design { back_end: BackEnd::Mma, input: T::DTYPE.on_tensor_cores(), swizzle, ..unswizzled })
+    Some(Design { back_end: BackEnd::Mma, input: on_tensor_cores(T::DTYPE), swizzle, ..unswizzled })
 }
 
 const fn simt<Tile: Extents<4>, Warps: Extents<2>>() -> Option<Design> {
@@ -214,7 +215,7 @@ impl Design {
     pub(crate) fn recast(self, input: Dtype) -> Self {
         let ([rows, columns, depth, stages], [bits, _, shift]) = (self.tile, self.swizzle);
         let tile = [rows, columns, depth * self.input.bytes() / input.bytes(), stages];
-        Self { input, tile, swizzle: [bits, input.per_vector().ilog2().into(), shift], ..self }
+        Self { input, tile, swizzle: [bits, per_vector(input).ilog2().into(), shift], ..self }
     }
 
     /// The threads that issue one instruction together.
@@ -251,7 +252,7 @@ impl Design {
 
     /// The blocks of a plan without `wgmma` that a multiprocessor has registers for.
     pub(crate) const fn blocks_by_registers(&self) -> i64 {
-        let registers = if self.sums_per_thread() * self.input.sum().bytes() > 256 { 256 } else { 128 };
+        let registers = if self.sums_per_thread() * self.input.accumulator().bytes() > 256 { 256 } else { 128 };
         let blocks = 65_536 / registers / self.threads();
         if blocks > 4 { 4 } else { blocks }
     }

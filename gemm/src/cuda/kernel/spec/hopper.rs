@@ -1,5 +1,6 @@
 //! An operand that TMA loads and `wgmma` reads.
 
+use layout_kernel::cuda::element::per_vector;
 use layout_kernel::cuda::lower::{Boxes, idle, modes, wgmma_descriptor};
 use layout_types::DynLayout;
 
@@ -27,7 +28,7 @@ impl TmaOperand {
         let boxes = Boxes::of(&layout.take(0..2)?, design.input, lines, design.cluster[1 - operand])?;
         let descriptor = wgmma_descriptor(&layout.take(0..2)?, &boxes, design.input)?;
 
-        let (plain, per_unit) = (layout.unswizzled(), design.input.per_vector());
+        let (plain, per_unit) = (layout.unswizzled(), per_vector(design.input));
         let (rows, depth) = (instruction.shape[operand], instruction.shape[2]);
         let starts = plain.zipped_divide((rows, depth))?.get(&[1])?.upcast(per_unit as usize)?;
         // (repeat, warpgroup) along this operand's rows.

@@ -1,5 +1,6 @@
 //! The atoms that kernels are made of, by their names in CuTe.
 
+use layout_kernel::cuda::element::ptx_name;
 use layout_types::atoms::SimtEpilogue;
 use layout_types::prelude::*;
 use layout_types::{DynLayout, eval};
@@ -21,7 +22,7 @@ pub(crate) struct Instruction {
 
 impl Instruction {
     pub(super) fn of(design: &Design, capability: u32) -> Result<Self, Error> {
-        let (input, sum) = (design.input.name().to_uppercase(), design.input.sum().name().to_uppercase());
+        let (input, sum) = (ptx_name(design.input).to_uppercase(), ptx_name(design.input.accumulator()).to_uppercase());
         let depth = 32 / design.input.bytes();
         let tiled = match (design.back_end, design.input) {
             (BackEnd::Wgmma, _) => format!("SM90_64x{}x{depth}_{sum}{input}{input}_SS", design.part()[1]),

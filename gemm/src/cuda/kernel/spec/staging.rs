@@ -1,5 +1,6 @@
 //! C on its way through shared memory, where a warp turns its scattered sums into whole rows.
 
+use layout_kernel::cuda::element::per_vector;
 use layout_kernel::cuda::lower::{Boxes, MatrixCopy, extent, modes, swizzled_atom};
 use layout_types::DynLayout;
 
@@ -104,7 +105,7 @@ impl Chunks {
 impl Staging {
     pub(super) fn new(variant: &Variant, chunks: Chunks, sums: &Sums) -> Result<Self, Error> {
         let (Chunks { shape: [rows, columns], pitch, buffers }, output) = (chunks, variant.formula.output);
-        let (back_end, vector) = (variant.design.back_end, output.per_vector());
+        let (back_end, vector) = (variant.design.back_end, per_vector(output));
         let (shape, transposed) = ((rows, columns, buffers, warps(variant)), variant.formula.target == Target::Columns);
         let layout = match back_end {
             BackEnd::Simt => DynLayout::with_stride(shape, (pitch, 1, rows * pitch, rows * pitch * buffers))?,

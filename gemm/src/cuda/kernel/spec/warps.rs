@@ -1,5 +1,6 @@
 //! An operand that all threads copy with `cp.async`, and that each warp then loads into registers.
 
+use layout_kernel::cuda::element::per_vector;
 use layout_kernel::cuda::lower::{MatrixCopy, extent, idle, modes};
 use layout_types::DynLayout;
 
@@ -37,7 +38,7 @@ impl WarpOperand {
     pub(super) fn new(variant: &Variant, operand: usize, instruction: &Instruction) -> Result<Self, Error> {
         let (design, major) = (&variant.design, variant.majors[operand]);
         let ([_, _, depth, stages], rows, threads) = (design.tile, design.tile[operand], design.threads());
-        let vector = design.input.per_vector();
+        let vector = per_vector(design.input);
 
         // `order` numbers the tile's elements as they lie in global memory, and threads take `width` of them in turn.
         let (layout, order, width) = match (design.back_end, major) {

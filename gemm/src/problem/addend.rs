@@ -1,0 +1,27 @@
+//! The one trait behind a bias or a residual, whatever memory it lies in.
+
+use crate::Error;
+
+/// A kind of memory, as one target reads it.
+pub(crate) trait Memory {
+    /// A matrix in that memory, with its types erased.
+    type Matrix<'a>;
+}
+
+/// A bias or a residual in the memory `M`. Each public trait of addends is this one, for one kind of memory.
+pub(crate) trait Erase<M: Memory> {
+    /// False if the type alone shows that nothing is added.
+    const MAY_BE_SOME: bool = true;
+
+    /// The matrix, if there is one. A layout with one mode makes a row. `name` is for the message of a refusal.
+    fn erase(&self, name: &str) -> Result<Option<M::Matrix<'_>>, Error>;
+}
+
+impl<M: Memory> Erase<M> for () {
+    const MAY_BE_SOME: bool = false;
+
+    #[inline(always)]
+    fn erase(&self, _: &str) -> Result<Option<M::Matrix<'_>>, Error> {
+        Ok(None)
+    }
+}

@@ -1,0 +1,80 @@
+//! What becomes of the accumulators of `A * B` before they are stored in C.
+
+use layout_kernel::Dtype;
+
+use super::{Erase, ErasedMatrix, Memory, Shape};
+use crate::{Activation, Error, Gemm};
+
+/// The names of the addends in messages.
+pub(crate) const BIAS: &str = "the bias";
+pub(crate) const RESIDUAL: &str = "the residual";
+
+/// `C = activation(alpha * A * B + beta * C + bias) + residual`: a [`Gemm`] with its types erased.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Epilogue<Matrix, Factor> {
+    pub(crate) alpha: Factor,
+    pub(crate) beta: Factor,
+    pub(crate) bias: Option<Matrix>,
+    pub(crate) activation: Activation,
+    pub(crate) residual: Option<Matrix>,
+}
+
+impl<Bias, Residual, Map> Gemm<Bias, Residual, Map> {
+    /// The epilogue, if its arithmetic is defined in the type `accumulator`. `convert` gives alpha and beta their form.
+    #[inline(always)]
+    pub(crate) fn epilogue<M: Memory, Factor>(
+        &self,
+        accumulator: Dtype,
+        convert: impl Fn(f64) -> Factor,
+    ) -> Result<Epilogue<M::Matrix<'_>, Factor>, Error>
+    where
+        Bias: Erase<M>,
+        Residual: Erase<M>,
+    {
+        if accumulator == Dtype::I32 {
+            check_for_integers(self.alpha, self.beta, self.activation)?;
+        }
+        Ok(Epilogue {
+            alpha: convert(self.alpha),
+            beta: convert(self.beta),
+            bias: self.bias.erase(BIAS)?,
+            activation: self.activation,
+            residual: self.residual.erase(RESIDUAL)?,
+        })
+    }
+}
+
+fn check_for_integers(alpha: f64, beta: f64, activation: Activation) -> Result<(), Error> {
+    for (name, factor) in [("alpha", alpha), ("beta", beta)] {
+        if f64::from(factor as i32) != factor {
+            let message = format!("{name} is {factor}, but a product of integers needs one that is an i32");
+            return Err(Error::Unsupported(message));
+        }
+    }
+    match activation {
+        Activation::Identity | Activation::Relu => Ok(()),
+        _ => Err(Error::Unsupported(format!(
+            "{activation:?} is not defined on integers: it needs a C of floating-point numbers"
+        ))),
+    }
+}
+
+impl<Matrix: ErasedMatrix, Factor> Epilogue<Matrix, Factor> {
+    /// Whether there is nothing but alpha and beta.
+    #[inline]
+    pub(crate) fn is_linear(&self) -> bool {
+        self.bias.is_none() && self.activation == Activation::Identity && self.residual.is_none()
+    }
+
+    /// Checks that the bias can be added to `A * B`, and the residual to C. Those have one shape unless B is gated.
+    #[inline]
+    pub(crate) fn check_shapes(&self, product: Shape, c: Shape) -> Result<(), Error> {
+        if let Some(bias) = &self.bias {
+            bias.shape().check_addend(BIAS, product)?;
+        }
+        if let Some(residual) = &self.residual {
+            residual.shape().check_addend(RESIDUAL, c)?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,58 @@
+//! A product with its types erased, and its checks. Both targets use these, each with its own kind of matrix.
+
+mod addend;
+mod epilogue;
+mod shape;
+
+pub(crate) use addend::{Erase, Memory};
+pub(crate) use epilogue::Epilogue;
+pub(crate) use shape::{Shape, Sizes, wrong_rank};
+
+use crate::Error;
+
+/// A batch of matrices with its element type and its layout as values.
+pub(crate) trait ErasedMatrix {
+    fn shape(&self) -> Shape;
+
+    /// Swaps the rows with the columns.
+    fn transpose(&mut self);
+}
+
+/// `C = epilogue(A * B)`, where A is M x K and B is K x N.
+///
+/// `Factor` is the form in which the target keeps alpha and beta, and `Extras` is what only that target has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Problem<Matrix, Factor, Extras> {
+    pub(crate) a: Matrix,
+    pub(crate) b: Matrix,
+    pub(crate) c: Matrix,
+    pub(crate) epilogue: Epilogue<Matrix, Factor>,
+    pub(crate) extras: Extras,
+    /// Whether this is the transpose of what the caller asked for.
+    pub(crate) is_transposed: bool,
+}
+
+impl<Matrix: ErasedMatrix, Factor, Extras> Problem<Matrix, Factor, Extras> {
+    /// Checks that the shapes make a product, and that the bias and the residual can be added to C.
+    #[inline]
+    pub(crate) fn check_shapes(&self) -> Result<(), Error> {
+        let c = self.c.shape();
+        Sizes::of_product(self.a.shape(), self.b.shape(), c)?;
+        self.epilogue.check_shapes(c, c)
+    }
+
+    /// The sizes of a problem whose shapes are checked.
+    #[inline]
+    pub(crate) fn sizes(&self) -> Sizes {
+        let c = self.c.shape();
+        Sizes { m: c.rows, n: c.columns, k: self.a.shape().columns, batch: c.batch }
+    }
+
+    /// Makes this `C' = B' * A'`, which writes the same elements.
+    pub(crate) fn transpose(&mut self) {
+        std::mem::swap(&mut self.a, &mut self.b);
+        let addends = [&mut self.epilogue.bias, &mut self.epilogue.residual].into_iter().flatten();
+        [&mut self.a, &mut self.b, &mut self.c].into_iter().chain(addends).for_each(Matrix::transpose);
+        self.is_transposed = !self.is_transposed;
+    }
+}
