@@ -44,7 +44,14 @@ pub use error::{Error, ErrorKind};
 pub use flat::Leaf;
 pub use swizzle::DynSwizzle;
 #[cfg(feature = "alloc")]
-pub use {dynamic::layout::DynLayout, dynamic::value::Value, notation::eval};
+pub use {
+    dynamic::copy::{CopySide, DynCopyAtom, DynThrCopy, DynTiledCopy},
+    dynamic::layout::DynLayout,
+    dynamic::mma::{DynMmaAtom, DynThrMma, DynTiledMma, MmaOperand},
+    dynamic::tensor::DynTensor,
+    dynamic::value::{Value, ValueKind},
+    notation::eval,
+};
 
 /// The most leaves that an operand or a result may have.
 pub const MAX_LEAVES: usize = 64;

@@ -47,7 +47,10 @@ mod values;
 mod view;
 
 #[cfg(feature = "alloc")]
-pub use layout_core::{DynLayout, Value, eval};
+pub use layout_core::{
+    CopySide, DynCopyAtom, DynLayout, DynMmaAtom, DynTensor, DynThrCopy, DynThrMma, DynTiledCopy, DynTiledMma,
+    MmaOperand, Value, ValueKind, eval,
+};
 pub use layout_core::{DynSwizzle, Error, ErrorKind, Leaf, MAX_DEPTH, MAX_LEAVES};
 pub use typenum;
 

@@ -3,11 +3,12 @@
 use alloc::vec::Vec;
 use core::ops::Range;
 
+use super::count;
 use super::datum::Datum;
 use super::value::run;
 use crate::evaluation::op::Op;
 use crate::flat::Flat;
-use crate::{DynSwizzle, Error, ErrorKind, Leaf, Value};
+use crate::{DynSwizzle, Error, ErrorKind, Leaf, Value, ValueKind};
 
 /// A layout held as a value: for tools, code generators and text from users.
 ///
@@ -79,11 +80,6 @@ macro_rules! constructors {
             run(Op::$op, &[$(&$argument.into().0),*])?.try_into()
         }
     )*};
-}
-
-/// A count or an index as an integer of the notation. One that is too large stays too large.
-fn count(value: usize) -> i64 {
-    value.try_into().unwrap_or(i64::MAX)
 }
 
 fn counts(values: &[usize]) -> Value {
@@ -363,6 +359,14 @@ impl DynLayout {
     }
 }
 
+impl TryFrom<Value> for DynLayout {
+    type Error = Error;
+
+    fn try_from(value: Value) -> Result<Self, Error> {
+        Ok(Self::new(value.require(ValueKind::Layout, "a layout", "write it as shape:stride")?.0))
+    }
+}
+
 impl From<DynLayout> for Value {
     fn from(layout: DynLayout) -> Self {
         Self(layout.datum)
@@ -374,3 +378,5 @@ impl From<&DynLayout> for Value {
         Self(layout.datum.clone())
     }
 }
+
+print_as_notation!(DynLayout, datum);

@@ -1,15 +1,16 @@
 //! Values of the notation, as users hold them.
 
+use alloc::boxed::Box;
 use alloc::vec::Vec;
-use core::fmt;
 
 use super::datum::Datum;
 use crate::evaluation::op::Op;
+use crate::term::Kind;
 use crate::{DynLayout, Error, ErrorKind};
 
 /// Anything that the notation can write: an integer, a tuple, a tiler, a swizzle, a layout, a tensor or an atom.
 ///
-/// It comes from text, or from integers, layouts, and tuples or arrays of those. `{}` prints it, and `{:#}` marks
+/// It comes from text, or from integers, layouts, and tuples, arrays or vectors of those. `{}` prints it, and `{:#}` marks
 /// its integers as CuTe marks static ones.
 ///
 /// ```
@@ -21,6 +22,43 @@ use crate::{DynLayout, Error, ErrorKind};
 /// ```
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Value(pub(crate) Datum);
+
+/// What a [`Value`] is. See [`Value::kind`] for an example.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ValueKind {
+    /// An integer, which [`Value::as_integer`] gives.
+    Integer,
+    /// A shape, a stride, a coordinate or a tiler, whose parts [`Value::items`] gives.
+    Tuple,
+    /// [`Value::KEEP`].
+    Keep,
+    /// [`Value::LAYOUT_LEFT`] or [`Value::LAYOUT_RIGHT`].
+    Order,
+    /// A stride along one part of a coordinate, as [`Value::basis`] makes it.
+    Basis,
+    /// A [`DynSwizzle`](crate::DynSwizzle).
+    Swizzle,
+    /// A [`DynLayout`].
+    Layout,
+    /// A [`DynTensor`](crate::DynTensor).
+    Tensor,
+    /// A [`DynMmaAtom`](crate::DynMmaAtom).
+    MmaAtom,
+    /// A [`DynTiledMma`](crate::DynTiledMma).
+    TiledMma,
+    /// A [`DynCopyAtom`](crate::DynCopyAtom).
+    CopyAtom,
+    /// A [`DynTiledCopy`](crate::DynTiledCopy).
+    TiledCopy,
+}
+
+/// The parts of a tiled MMA or copy that no rule returns.
+pub(super) struct TilingParts {
+    pub(super) atom: Value,
+    /// A tuple with an extent or a layout for each mode of the tile.
+    pub(super) tiler: Value,
+}
 
 impl Value {
     /// `_`, which keeps a mode in a slice and skips one in a tiler.
@@ -37,6 +75,56 @@ impl Value {
     pub const LAYOUT_LEFT: Self = Self(Datum::Left);
     /// The row-major order, `LayoutRight`.
     pub const LAYOUT_RIGHT: Self = Self(Datum::Right);
+
+    /// The stride `step@axis`, which adds `step` to the part `axis` of a coordinate.
+    ///
+    /// ```
+    /// use layout_core::{DynLayout, Value};
+    ///
+    /// let transposing = DynLayout::with_stride((4, 6), (Value::basis(1, 1), Value::basis(1, 0)))?;
+    /// assert_eq!(transposing.apply((3, 5))?, (5, 3).into());
+    /// # Ok::<(), layout_core::Error>(())
+    /// ```
+    pub fn basis(step: i64, axis: usize) -> Self {
+        Self(Datum::Basis(Box::new(Datum::Integer(step)), super::count(axis)))
+    }
+
+    /// What this is. `try_into` then gives a layout, a tensor, an atom or a tiling its own type.
+    ///
+    /// ```
+    /// use layout_core::{DynTensor, ValueKind};
+    ///
+    /// let value = layout_core::eval("local_tile((8,24):(1,8), (4,8), (1,2))")?;
+    /// assert_eq!(value.kind(), ValueKind::Tensor);
+    /// assert_eq!(DynTensor::try_from(value)?.at(0)?, 132);
+    /// # Ok::<(), layout_core::Error>(())
+    /// ```
+    pub fn kind(&self) -> ValueKind {
+        match self.0 {
+            Datum::Integer(_) | Datum::Unknown => ValueKind::Integer,
+            Datum::Tuple(_) | Datum::Values(_) => ValueKind::Tuple,
+            Datum::Keep => ValueKind::Keep,
+            Datum::Left | Datum::Right => ValueKind::Order,
+            Datum::Basis(..) => ValueKind::Basis,
+            Datum::Swizzle(_) => ValueKind::Swizzle,
+            Datum::Layout { .. } => ValueKind::Layout,
+            Datum::Tensor(_) => ValueKind::Tensor,
+            Datum::Atom(Kind::MmaAtom, _) => ValueKind::MmaAtom,
+            Datum::Atom(Kind::TiledMma, _) => ValueKind::TiledMma,
+            Datum::Atom(Kind::CopyAtom, _) => ValueKind::CopyAtom,
+            Datum::Atom(..) => ValueKind::TiledCopy,
+            // Only a layout holds modes, and it gives each one out as a layout. A bare one is a pair of integers.
+            Datum::Mode(_) => ValueKind::Tuple,
+        }
+    }
+
+    /// This value, if it is of `kind`. Otherwise the refusal says that it is not `noun`.
+    pub(super) fn require(self, kind: ValueKind, noun: &str, help: &str) -> Result<Self, Error> {
+        if self.kind() == kind {
+            return Ok(self);
+        }
+        Err(Error::new(ErrorKind::Operand, format_args!("{self} is not {noun}\nhelp: {help}")))
+    }
 
     /// The integer, if this is one.
     ///
@@ -73,10 +161,58 @@ impl Value {
         let Datum::Tensor(parts) = &self.0 else { return None };
         Some((Self(parts[0].clone()), DynLayout::new(parts[1].clone())))
     }
+
+    /// The layout, if this is one.
+    ///
+    /// ```
+    /// assert_eq!(layout_core::eval("coalesce((2,3):(1,2))")?.as_layout().map(|layout| layout.rank()), Some(1));
+    /// # Ok::<(), layout_core::Error>(())
+    /// ```
+    pub fn as_layout(&self) -> Option<DynLayout> {
+        (self.kind() == ValueKind::Layout).then(|| DynLayout::new(self.0.clone()))
+    }
+
+    /// The integers of a flat shape.
+    pub(super) fn extents(&self) -> Vec<i64> {
+        self.items().unwrap_or_default().iter().filter_map(Self::as_integer).collect()
+    }
+
+    pub(super) fn tiling_parts(&self) -> TilingParts {
+        if let Datum::Atom(_, parts) = &self.0
+            && let Datum::Tuple(parts) = &**parts
+            && let [atom, _, tiler] = &parts[..]
+        {
+            return TilingParts { atom: Self(atom.clone()), tiler: Self(tiler.clone()) };
+        }
+        unreachable!("a tiling is an atom, a layout and a tiler")
+    }
 }
 
+/// Runs the rule of `op`, with all its checks.
 pub(crate) fn run(op: Op, operands: &[&Datum]) -> Result<Value, Error> {
     Datum::run(op, operands).map(Value).map_err(|failure| failure.error)
+}
+
+/// [`run`] for operands that are values, and a result of the type that the caller expects.
+pub(crate) fn apply<T: FromValue>(op: Op, operands: &[&Value]) -> Result<T, Error> {
+    T::from_value(run(op, &operands.iter().map(|operand| &operand.0).collect::<Vec<_>>())?)
+}
+
+/// `Value` itself, or a type for one kind of value.
+pub(crate) trait FromValue: Sized {
+    fn from_value(value: Value) -> Result<Self, Error>;
+}
+
+impl FromValue for Value {
+    fn from_value(value: Value) -> Result<Self, Error> {
+        Ok(value)
+    }
+}
+
+impl<T: TryFrom<Value, Error = Error>> FromValue for T {
+    fn from_value(value: Value) -> Result<Self, Error> {
+        value.try_into()
+    }
 }
 
 /// Functions of shapes and coordinates, each with its operation, and an example with its result.
@@ -118,20 +254,6 @@ impl Value {
     }
 }
 
-impl TryFrom<Value> for DynLayout {
-    type Error = Error;
-
-    fn try_from(value: Value) -> Result<Self, Error> {
-        match value.0 {
-            datum @ Datum::Layout { .. } => Ok(Self::new(datum)),
-            other => Err(Error::new(
-                ErrorKind::Operand,
-                format_args!("{other} is not a layout\nhelp: write it as shape:stride"),
-            )),
-        }
-    }
-}
-
 impl From<i64> for Value {
     fn from(value: i64) -> Self {
         Self(Datum::Integer(value))
@@ -156,6 +278,12 @@ impl<T: Into<Value>, const N: usize> From<[T; N]> for Value {
     }
 }
 
+impl<T: Into<Value>> From<Vec<T>> for Value {
+    fn from(items: Vec<T>) -> Self {
+        items.into_iter().collect()
+    }
+}
+
 macro_rules! from_tuples {
     ($(($($item:ident: $type:ident),*))*) => {$(
         impl<$($type: Into<Value>),*> From<($($type,)*)> for Value {
@@ -168,21 +296,4 @@ macro_rules! from_tuples {
 
 from_tuples!((a: A) (a: A, b: B) (a: A, b: B, c: C) (a: A, b: B, c: C, d: D));
 
-/// `Display` and `Debug` both use the notation.
-macro_rules! as_notation {
-    ($($type:ty: $datum:tt),*) => {$(
-        impl fmt::Display for $type {
-            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                self.$datum.fmt(f)
-            }
-        }
-
-        impl fmt::Debug for $type {
-            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                write!(f, "{self}")
-            }
-        }
-    )*};
-}
-
-as_notation!(Value: 0, DynLayout: datum);
+print_as_notation!(Value, 0);

@@ -4,11 +4,12 @@ use alloc::string::String;
 use alloc::vec::Vec;
 use core::ops::Range;
 
-use super::atoms::{self, Named};
+use super::atoms::{self, NamedAtom};
 use super::names::{nearest, width};
 use super::{ANY_THREAD, Expr, Form, Problem};
 use crate::evaluation::op::Op;
 use crate::rules::validate::Param;
+use crate::{DynLayout, Value};
 
 /// Operations that have syntax or CuTe's names instead of their own.
 const UNNAMED: &[Op] = {
@@ -92,7 +93,7 @@ impl<'a> Call<'a> {
 
     /// Whether `name` is that of an instruction whose parameters, such as its operands' orders, change no layout.
     pub(super) fn ignores_constants(name: &str) -> bool {
-        matches!(atoms::lookup(name), Some(Named::Atom(_)))
+        matches!(atoms::lookup(name), Some(NamedAtom::Mma(_) | NamedAtom::MatrixCopy(_)))
     }
 
     pub(super) fn is_function(name: &str) -> bool {
@@ -211,17 +212,21 @@ impl<'a> Call<'a> {
     /// The call that makes the atom `name`.
     fn of_atom(name: &str, constants: &[Expr<'a>], place: &Range<usize>) -> Result<Self, Problem> {
         let placed = |form| Expr { form, place: place.clone() };
-        let value = |text: &str| placed(Form::Value(crate::eval(text).expect("the named atoms are valid").0));
+        let value = |value: Value| placed(Form::Value(value.0));
         Ok(match (atoms::lookup(name), constants) {
-            (Some(Named::Atom(text)), _) => Self::new(Op::Check, [value(&text)]),
-            (Some(Named::SharedBits(text)), [element]) => Self::new(Op::Upcast, [value(&text), constant(element)]),
-            (Some(Named::CopyOfBits), [element, ..]) => {
+            (Some(NamedAtom::Mma(instruction)), _) => Self::new(Op::Check, [value(instruction.atom().into())]),
+            (Some(NamedAtom::MatrixCopy(copy)), _) => Self::new(Op::Check, [value(copy.atom().into())]),
+            (Some(NamedAtom::Shared(shared)), [element]) => {
+                Self::new(Op::Upcast, [value(shared.in_bits().into()), constant(element)])
+            }
+            (Some(NamedAtom::CopyOfBits), [element, ..]) => {
+                let one_thread = value(DynLayout::with_stride(1, 0).expect("1:0 is a layout").into());
                 let shape = placed(Form::Tuple([placed(Form::Integer(1)), constant(element)].into()));
                 let stride = placed(Form::Tuple([0, 1].map(|step| placed(Form::Integer(step))).into()));
                 let bits = placed(Form::Layout([shape, stride].into()));
                 Self::new(
                     Op::MakeCopyAtom,
-                    [placed(Form::Tuple([value("1:0"), bits.clone(), bits.clone(), bits].into()))],
+                    [placed(Form::Tuple([one_thread, bits.clone(), bits.clone(), bits].into()))],
                 )
             }
             _ => return Err(Problem::syntax(place, format_args!("`{name}` needs a type\nhelp: write {name}<half_t>"))),

@@ -101,3 +101,13 @@ pub fn eval(text: &str) -> Result<Value, Error> {
     };
     run().map(Value).map_err(|problem| problem.error.at(problem.place))
 }
+
+/// Evaluates one expression that has nothing of C++ or Python in it.
+fn eval_plain(text: &str) -> Result<Value, Error> {
+    let run = || {
+        let expr = parse(&lex::lex(text)?, text.len())?;
+        expr.check_known()?;
+        evaluate(&expr)
+    };
+    run().map(Value).map_err(|problem| problem.error.at(problem.place))
+}

@@ -3,33 +3,27 @@
 use core::str::FromStr;
 
 use super::eval;
-use crate::{DynLayout, Error, Value};
+use crate::dynamic::value::FromValue;
+use crate::{DynCopyAtom, DynLayout, DynMmaAtom, DynTensor, DynTiledCopy, DynTiledMma, Error, Value};
 
-impl FromStr for Value {
-    type Err = Error;
-
-    fn from_str(text: &str) -> Result<Self, Error> {
-        eval(text)
-    }
-}
-
-impl FromStr for DynLayout {
-    type Err = Error;
-
-    fn from_str(text: &str) -> Result<Self, Error> {
-        eval(text)?.try_into()
-    }
-}
-
-#[cfg(feature = "serde")]
-macro_rules! serde_as_notation {
+macro_rules! as_strings {
     ($($type:ty),*) => {$(
+        impl FromStr for $type {
+            type Err = Error;
+
+            fn from_str(text: &str) -> Result<Self, Error> {
+                Self::from_value(eval(text)?)
+            }
+        }
+
+        #[cfg(feature = "serde")]
         impl serde::Serialize for $type {
             fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
                 serializer.collect_str(self)
             }
         }
 
+        #[cfg(feature = "serde")]
         impl<'de> serde::Deserialize<'de> for $type {
             fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
                 alloc::string::String::deserialize(deserializer)?.parse().map_err(serde::de::Error::custom)
@@ -38,5 +32,4 @@ macro_rules! serde_as_notation {
     )*};
 }
 
-#[cfg(feature = "serde")]
-serde_as_notation!(Value, DynLayout);
+as_strings!(Value, DynLayout, DynTensor, DynMmaAtom, DynTiledMma, DynCopyAtom, DynTiledCopy);
