@@ -5,21 +5,9 @@
 use cudarc::driver::{DeviceRepr, ValidAsZeroBits};
 use float8::F8E4M3;
 use half::{bf16, f16};
+use layout_kernel::Element as _;
 
 use super::Dtype;
-
-/// The types that C may have when A and B have the type `input`, the usual one first.
-pub(super) const fn outputs(input: Dtype) -> &'static [Dtype] {
-    match input {
-        Dtype::Bf16 => &[Dtype::Bf16, Dtype::F32],
-        Dtype::F16 => &[Dtype::F16, Dtype::F32],
-        Dtype::Tf32 | Dtype::F32 => &[Dtype::F32],
-        Dtype::F64 => &[Dtype::F64],
-        Dtype::E4m3 => &[Dtype::Bf16, Dtype::F16, Dtype::F32],
-        Dtype::I8 => &[Dtype::I32, Dtype::Bf16, Dtype::F16, Dtype::F32],
-        _ => &[],
-    }
-}
 
 trait SealedFor<B, C> {}
 
@@ -48,6 +36,7 @@ pub trait Element: layout_kernel::Element + DeviceRepr + ValidAsZeroBits {}
 )]
 pub trait Multiply<B = Self, C = Self>: Element + SealedFor<B, C> {}
 
+/// Each row is an element type, and after `=>` the types of C that its products can give.
 macro_rules! elements {
     ($($type:ty $(=> $($output:ty),*)?;)*) => {$(
         impl Element for $type {}
@@ -57,7 +46,17 @@ macro_rules! elements {
             #[diagnostic::do_not_recommend]
             impl Multiply<$type, $output> for $type {}
         )*)?
-    )*};
+    )*
+
+        /// The types that C may have when A and B have the type `input`, the usual one first.
+        pub(super) fn outputs(input: Dtype) -> &'static [Dtype] {
+            let stored = if input == Dtype::Tf32 { Dtype::F32 } else { input };
+            $(if stored == <$type>::DTYPE {
+                return &[$($(<$output>::DTYPE),*)?];
+            })*
+            &[]
+        }
+    };
 }
 
 elements! {

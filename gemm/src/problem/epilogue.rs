@@ -32,8 +32,10 @@ impl<Bias, Residual, Map> Gemm<Bias, Residual, Map> {
         Residual: Erase<M>,
     {
         if accumulator == Dtype::I32 {
-            check_for_integers(self.alpha, self.beta, self.activation)?;
+            check_integer_factor("alpha", self.alpha)?;
+            check_integer_factor("beta", self.beta)?;
         }
+        check_activation(self.activation, accumulator)?;
         Ok(Epilogue {
             alpha: convert(self.alpha),
             beta: convert(self.beta),
@@ -44,19 +46,22 @@ impl<Bias, Residual, Map> Gemm<Bias, Residual, Map> {
     }
 }
 
-fn check_for_integers(alpha: f64, beta: f64, activation: Activation) -> Result<(), Error> {
-    for (name, factor) in [("alpha", alpha), ("beta", beta)] {
-        if f64::from(factor as i32) != factor {
-            let message = format!("{name} is {factor}, but a product of integers needs one that is an i32");
-            return Err(Error::Unsupported(message));
-        }
+fn check_integer_factor(name: &str, factor: f64) -> Result<(), Error> {
+    if f64::from(factor as i32) == factor {
+        return Ok(());
     }
-    match activation {
-        Activation::Identity | Activation::Relu => Ok(()),
-        _ => Err(Error::Unsupported(format!(
-            "{activation:?} is not defined on integers: it needs a C of floating-point numbers"
-        ))),
+    Err(Error::Unsupported(format!("{name} is {factor}, but a product of integers needs one that is an i32")))
+}
+
+/// Checks that the activation is defined in the type `accumulator`.
+#[inline]
+pub(crate) fn check_activation(activation: Activation, accumulator: Dtype) -> Result<(), Error> {
+    if accumulator != Dtype::I32 || matches!(activation, Activation::Identity | Activation::Relu) {
+        return Ok(());
     }
+    Err(Error::Unsupported(format!(
+        "{activation:?} is not defined on integers: it needs a C of floating-point numbers"
+    )))
 }
 
 impl<Matrix: ErasedMatrix, Factor> Epilogue<Matrix, Factor> {

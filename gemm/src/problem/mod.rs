@@ -6,6 +6,8 @@ mod shape;
 
 pub(crate) use addend::{Erase, Memory};
 pub(crate) use epilogue::Epilogue;
+#[cfg(feature = "cuda")]
+pub(crate) use epilogue::{BIAS, RESIDUAL, check_activation};
 pub(crate) use shape::{Shape, Sizes, wrong_rank};
 
 use crate::Error;

@@ -14,11 +14,11 @@ pub(crate) struct Shape {
 
 /// The sizes of `batch` products, in each of which A is M x K, B is K x N and C is M x N.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Sizes {
-    pub(crate) m: usize,
-    pub(crate) n: usize,
-    pub(crate) k: usize,
-    pub(crate) batch: usize,
+pub(crate) struct Sizes<Count = usize> {
+    pub(crate) m: Count,
+    pub(crate) n: Count,
+    pub(crate) k: Count,
+    pub(crate) batch: Count,
 }
 
 /// Whether an extent equals `full`, or is 1 and so can be repeated to it.
@@ -34,7 +34,7 @@ impl Shape {
     }
 
     /// Checks that the bias or residual `name`, which has this shape, can be added to C.
-    pub(crate) fn check_addend(self, name: &str, c: Self) -> Result<(), Error> {
+    pub(super) fn check_addend(self, name: &str, c: Self) -> Result<(), Error> {
         if self.broadcasts_to(c) {
             return Ok(());
         }

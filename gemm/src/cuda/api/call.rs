@@ -1,33 +1,37 @@
-//! One call's arguments without their types, bound to a stream.
+//! One call's arguments, made into a [`Problem`] and the addresses of its buffers.
 
 use std::sync::Arc;
 
 use cudarc::driver::{CudaContext, CudaStream, CudaView, DevicePtr, DeviceSlice, SyncOnDrop};
+use layout_kernel::cuda::element::VECTOR_BYTES;
 
-use super::device_view::{Input, Placement};
+use super::device_view::{DeviceMatrix, DeviceMemory, Placement};
 use crate::cuda::run::launch::Bindings;
-use crate::cuda::select::matrix::ALIGNMENT;
-use crate::cuda::select::problem::{BIAS, MATRICES, NAMES, Problem, RESIDUAL, SCALES};
+use crate::cuda::select::problem::{Extras, Factor, Operand, Problem, epilogue_for};
+use crate::cuda::select::role::{ByRole, Role};
 use crate::cuda::{DeviceAddend, DeviceView, Dtype, Element};
-use crate::{Activation, Error, Gemm};
-
-/// All of a call but C.
-pub(crate) struct Inputs<'a> {
-    /// A, B, the bias and the residual.
-    views: [Option<(Dtype, &'a Input<'a>)>; 4],
-    factors: [f64; 2],
-    activation: Activation,
-}
+use crate::problem::Epilogue;
+use crate::{Error, Gemm};
 
 /// A call whose buffers are ready for kernels on a stream. When it is dropped, cudarc learns that those kernels use them.
 pub(crate) struct Call<'a> {
     pub(crate) problem: Problem,
     pub(crate) bindings: Bindings,
-    _guards: [Option<SyncOnDrop<'a>>; MATRICES + 1],
+    _guards: Guards<'a>,
 }
 
-/// C's element type, its placement, and the address of its buffer.
-pub(crate) type Output = (Dtype, Placement, u64);
+#[derive(Default)]
+struct Guards<'a> {
+    matrices: ByRole<Option<SyncOnDrop<'a>>>,
+    group_ends: Option<SyncOnDrop<'a>>,
+}
+
+/// C. The caller holds the guard of its buffer, since only the caller knows whether it will be written.
+pub(crate) struct Output {
+    pub(crate) element: Dtype,
+    pub(crate) placement: Placement,
+    pub(crate) buffer_address: u64,
+}
 
 /// Checks that kernels of `context` can use `buffer` on `stream`, and that cudarc will not free it before they end.
 pub(crate) fn check_buffer<T>(
@@ -50,85 +54,107 @@ pub(crate) fn check_buffer<T>(
     Ok(())
 }
 
-impl<'a> Inputs<'a> {
+impl<'a> Call<'a> {
+    /// Makes `stream` wait for the buffers that are read. With no `stream`, nothing waits: that is enough to learn the problem.
     pub(crate) fn new<A: Element, B: Element>(
+        context: &CudaContext,
+        stream: Option<&'a CudaStream>,
         gemm: &'a Gemm<impl DeviceAddend, impl DeviceAddend>,
         a: &'a DeviceView<'_, A>,
         b: &'a DeviceView<'_, B>,
-    ) -> Self {
-        let views =
-            [Some((A::DTYPE, &a.input)), Some((B::DTYPE, &b.input)), gemm.bias.erased(), gemm.residual.erased()];
-        Self { views, factors: [gemm.alpha, gemm.beta], activation: gemm.activation }
-    }
-
-    /// With no `stream`, each buffer stays on its own: that is enough to learn the problem.
-    pub(crate) fn bind(
-        &self,
-        context: &CudaContext,
-        stream: Option<&'a CudaStream>,
         c: Output,
-    ) -> Result<Call<'a>, Error> {
-        let (mut matrices, mut addresses, mut guards) =
-            ([None; MATRICES], [0; MATRICES + 1], [const { None }; MATRICES + 1]);
-        let mut hold = |index: usize, (address, guard): (u64, SyncOnDrop<'a>), origin_bytes: u64| {
-            (addresses[index], guards[index]) = (address.wrapping_add(origin_bytes), Some(guard));
-        };
-        for (index, view) in [0, 1, BIAS, RESIDUAL].into_iter().zip(self.views) {
-            let Some((element, view)) = view else { continue };
-            let misused = [
-                (view.scales.is_some() && index > 1, "scaled"),
-                (view.group_ends.is_some() && index != 0, "grouped"),
-                (view.gated && index != 1, "gated"),
-            ];
-            if let Some((_, what)) = misused.into_iter().find(|(misused, _)| *misused) {
-                return Err(Error::Unsupported(format!("{} cannot be {what}", NAMES[index])));
-            }
-            matrices[index] = Some((element, view.placement.layout));
-            hold(index, ready(context, stream, &view.bytes)?, view.placement.origin_bytes);
-            if let Some((bytes, placement)) = &view.scales {
-                matrices[SCALES + index] =
-                    Some((Dtype::F32, if index == 0 { placement.upright() } else { placement.layout }));
-                hold(SCALES + index, ready(context, stream, bytes)?, placement.origin_bytes);
-            }
-            if let Some(ends) = &view.group_ends {
-                hold(MATRICES, ready(context, stream, ends)?, 0);
-            }
-        }
-        let ([a, b], (output, placement, buffer)) =
-            ([0, 1].map(|index| self.views[index].expect("there are A and B").1), c);
-        (matrices[2], addresses[2]) = (Some((output, placement.layout)), buffer.wrapping_add(placement.origin_bytes));
-        let problem = Problem {
-            matrices,
-            aligned: [0, 1, 2].map(|index| addresses[index] % ALIGNMENT as u64 == 0),
-            padded: [a, b].map(|view| view.placement.is_padded),
-            factors: nonzero(self.factors, output)?,
-            activation: self.activation,
-            gated: b.gated,
-            groups: a.group_ends.as_ref().map(CudaView::len),
-            constant: a.placement.is_static && b.placement.is_static && placement.is_static,
-        };
-        Ok(Call { problem, bindings: Bindings { addresses, factors: self.factors }, _guards: guards })
+    ) -> Result<Self, Error> {
+        let epilogue = epilogue_for::<DeviceMemory, _>(gemm, c.element)?;
+        let bindings = Bindings { matrices: ByRole::default(), group_ends: 0, alpha: gemm.alpha, beta: gemm.beta };
+        Binder { context, stream, bindings, guards: Guards::default() }.bind(a.erased(), b.erased(), c, &epilogue)
     }
 }
 
-fn ready<'a, T>(
-    context: &CudaContext,
+/// Collects the addresses of a call's buffers, and their guards.
+struct Binder<'a, 'context> {
+    context: &'context CudaContext,
     stream: Option<&'a CudaStream>,
-    buffer: &'a CudaView<'a, T>,
-) -> Result<(u64, SyncOnDrop<'a>), Error> {
-    let stream = stream.unwrap_or(buffer.stream());
-    check_buffer(context, stream, buffer)?;
-    Ok(buffer.device_ptr(stream))
+    bindings: Bindings,
+    guards: Guards<'a>,
 }
 
-/// Whether alpha and beta are not 0 in the type that the epilogue computes in.
-pub(crate) fn nonzero(factors: [f64; 2], output: Dtype) -> Result<[bool; 2], Error> {
-    let [alpha, beta] = factors;
-    match output.accumulator() {
-        Dtype::I32 if factors.iter().any(|&factor| f64::from(factor as i32) != factor) => {
-            Err(Error::Unsupported(format!("a C of i32 needs alpha and beta that are i32 too, not {alpha} and {beta}")))
+impl<'a> Binder<'a, '_> {
+    fn bind(
+        mut self,
+        a: DeviceMatrix<'a>,
+        b: DeviceMatrix<'a>,
+        c: Output,
+        epilogue: &Epilogue<DeviceMatrix<'a>, Factor>,
+    ) -> Result<Call<'a>, Error> {
+        self.bindings.matrices[Role::C] = c.buffer_address.wrapping_add(c.placement.origin_bytes);
+        let problem = Problem {
+            a: self.input(Role::A, a)?,
+            b: self.input(Role::B, b)?,
+            c: Operand { is_aligned: self.is_aligned(Role::C), ..Operand::new(Role::C, c.element, c.placement.layout) },
+            epilogue: epilogue.with_operands(|role, addend| self.matrix(role, *addend))?,
+            extras: Extras {
+                a_scale: self.scale(Role::AScale, a)?,
+                b_scale: self.scale(Role::BScale, b)?,
+                is_gated: b.view.is_gated,
+                groups: self.groups(a)?,
+                is_static: a.view.placement.is_static && b.view.placement.is_static && c.placement.is_static,
+            },
+            is_transposed: false,
+        };
+        Ok(Call { problem, bindings: self.bindings, _guards: self.guards })
+    }
+
+    /// Binds A or B, whose alignment decides how kernels can read it.
+    fn input(&mut self, role: Role, matrix: DeviceMatrix<'a>) -> Result<Operand, Error> {
+        let operand = self.matrix(role, matrix)?;
+        Ok(Operand { is_aligned: self.is_aligned(role), is_padded: matrix.view.placement.is_padded, ..operand })
+    }
+
+    fn matrix(&mut self, role: Role, DeviceMatrix { element, view }: DeviceMatrix<'a>) -> Result<Operand, Error> {
+        let misuses = [
+            (view.scales.is_some() && role != Role::A && role != Role::B, "scaled"),
+            (view.group_ends.is_some() && role != Role::A, "grouped"),
+            (view.is_gated && role != Role::B, "gated"),
+        ];
+        if let Some((_, option)) = misuses.into_iter().find(|(is_misused, _)| *is_misused) {
+            return Err(Error::Unsupported(format!("{role} cannot be {option}")));
         }
-        Dtype::F32 => Ok(factors.map(|factor| factor as f32 != 0.0)),
-        _ => Ok(factors.map(|factor| factor != 0.0)),
+        self.hold(role, &view.bytes, &view.placement)?;
+        Ok(Operand::new(role, element, view.placement.layout))
+    }
+
+    /// Binds the scales of `scaled`, if it has any.
+    fn scale(&mut self, role: Role, scaled: DeviceMatrix<'a>) -> Result<Option<Operand>, Error> {
+        let Some((bytes, placement)) = &scaled.view.scales else { return Ok(None) };
+        self.hold(role, bytes, placement)?;
+        let layout = if role == Role::AScale { placement.with_vector_as_column() } else { placement.layout };
+        Ok(Some(Operand::new(role, Dtype::F32, layout)))
+    }
+
+    /// Binds the ends of A's groups, if it has any, and counts them.
+    fn groups(&mut self, a: DeviceMatrix<'a>) -> Result<Option<usize>, Error> {
+        let Some(ends) = &a.view.group_ends else { return Ok(None) };
+        let (address, guard) = self.wait_for(ends)?;
+        self.bindings.group_ends = address;
+        self.guards.group_ends = Some(guard);
+        Ok(Some(ends.len()))
+    }
+
+    fn hold(&mut self, role: Role, buffer: &'a CudaView<'a, u8>, placement: &Placement) -> Result<(), Error> {
+        let (address, guard) = self.wait_for(buffer)?;
+        self.bindings.matrices[role] = address.wrapping_add(placement.origin_bytes);
+        self.guards.matrices[role] = Some(guard);
+        Ok(())
+    }
+
+    /// Makes the stream wait for earlier writes to `buffer`, and gives the buffer's address and guard.
+    fn wait_for<T>(&self, buffer: &'a CudaView<'a, T>) -> Result<(u64, SyncOnDrop<'a>), Error> {
+        let stream = self.stream.unwrap_or(buffer.stream());
+        check_buffer(self.context, stream, buffer)?;
+        Ok(buffer.device_ptr(stream))
+    }
+
+    fn is_aligned(&self, role: Role) -> bool {
+        self.bindings.matrices[role].is_multiple_of(VECTOR_BYTES as u64)
     }
 }

@@ -1,16 +1,19 @@
 //! Matrices in device memory.
 
+#![expect(private_bounds, reason = "a private supertrait hides its items from other crates, even behind a bound")]
+
 use std::iter;
 use std::marker::PhantomData;
 
 use cudarc::driver::{CudaView, CudaViewMut, DeviceSlice};
+use layout_kernel::cuda::element::VECTOR_BYTES;
 use layout_kernel::cuda::runtime::require_driver;
 use layout_types::prelude::*;
 
 use crate::Error;
-use crate::cuda::select::batch::{Batch, extents, row_or_batch, transposed};
-use crate::cuda::select::matrix::ALIGNMENT;
+use crate::cuda::select::batch::{Batch, ROWS, extents, row_or_batch, transposed};
 use crate::cuda::{Dtype, Element};
+use crate::problem::{Erase, Memory};
 
 /// A matrix in a device buffer: (rows, columns), or a batch of them, (rows, columns, batch), with any strides. One mode
 /// makes a row vector, for a bias or for scales.
@@ -33,18 +36,18 @@ use crate::cuda::{Dtype, Element};
 /// ```
 #[derive(Debug)]
 pub struct DeviceView<'a, T> {
-    pub(crate) input: Input<'a>,
+    pub(crate) untyped: UntypedView<'a>,
     element: PhantomData<&'a [T]>,
 }
 
 /// A [`DeviceView`] without its element type.
 #[derive(Debug)]
-pub struct Input<'a> {
+pub(crate) struct UntypedView<'a> {
     pub(crate) bytes: CudaView<'a, u8>,
     pub(crate) placement: Placement,
     pub(crate) scales: Option<(CudaView<'a, u8>, Placement)>,
     pub(crate) group_ends: Option<CudaView<'a, u32>>,
-    pub(crate) gated: bool,
+    pub(crate) is_gated: bool,
 }
 
 /// Where a matrix lies in its buffer.
@@ -52,6 +55,7 @@ pub struct Input<'a> {
 pub(crate) struct Placement {
     pub(crate) origin_bytes: u64,
     pub(crate) layout: Batch,
+    /// Whether the caller's layout had one mode.
     is_vector: bool,
     pub(crate) is_static: bool,
     /// Whether the buffer goes on to a multiple of 16 bytes from the origin.
@@ -67,13 +71,13 @@ impl Placement {
         let batch = row_or_batch("the device view", layout)?;
         let origin_bytes = origin.wrapping_mul(size_of::<T>()) as u64;
         let bytes = |elements: usize| elements.saturating_mul(size_of::<T>());
-        let vector = ALIGNMENT as usize;
+        let vector = VECTOR_BYTES as usize;
         let is_padded = bytes(batch.span().end as usize).div_ceil(vector) <= bytes(len.saturating_sub(origin)) / vector;
         Ok(Self { origin_bytes, layout: batch, is_vector: L::RANK == 1, is_static: size_of::<L>() == 0, is_padded })
     }
 
-    /// The layout, with a vector standing as a column.
-    pub(crate) fn upright(self) -> Batch {
+    /// The layout, in which a view with one mode is a column and not a row.
+    pub(crate) fn with_vector_as_column(self) -> Batch {
         if self.is_vector { transposed(self.layout) } else { self.layout }
     }
 }
@@ -93,7 +97,7 @@ impl<'a, T> DeviceView<'a, T> {
         // SAFETY: the bytes are only ever given to kernels, which read them as `T`.
         let bytes = unsafe { buffer.transmute(buffer.len() * size_of::<T>()) }.expect("the size is the same");
         Ok(Self {
-            input: Input { bytes, placement, scales: None, group_ends: None, gated: false },
+            untyped: UntypedView { bytes, placement, scales: None, group_ends: None, is_gated: false },
             element: PhantomData,
         })
     }
@@ -118,7 +122,7 @@ impl<'a, T> DeviceView<'a, T> {
     /// ```
     #[must_use]
     pub fn scaled(mut self, scales: DeviceView<'a, f32>) -> Self {
-        self.input.scales = Some((scales.input.bytes, scales.input.placement));
+        self.untyped.scales = Some((scales.untyped.bytes, scales.untyped.placement));
         self
     }
 
@@ -147,19 +151,19 @@ impl<'a, T> DeviceView<'a, T> {
     /// ```
     #[must_use]
     pub fn grouped(mut self, ends: CudaView<'a, u32>) -> Self {
-        self.input.group_ends = Some(ends);
+        self.untyped.group_ends = Some(ends);
         self
     }
 
     /// Waits for the ends of the groups, if there are any, and refuses one that is before the last or past M. See
     /// [`grouped`](Self::grouped) for an example.
     pub fn check_groups(&self) -> Result<(), Error> {
-        let Some(on_device) = &self.input.group_ends else { return Ok(()) };
+        let Some(on_device) = &self.untyped.group_ends else { return Ok(()) };
         // There may be no `Gpu` yet to have checked the driver.
         require_driver()?;
         let ends = on_device.stream().clone_dtoh(on_device)?;
         on_device.stream().synchronize()?;
-        check_ends(&ends, extents(self.input.placement.layout)[0])
+        check_ends(&ends, extents(self.untyped.placement.layout)[ROWS])
     }
 
     /// As B: N columns of gates and then N of values, for a C of N columns that is `activation(gate) * value`. With
@@ -180,7 +184,7 @@ impl<'a, T> DeviceView<'a, T> {
     /// ```
     #[must_use]
     pub fn gated(mut self) -> Self {
-        self.input.gated = true;
+        self.untyped.is_gated = true;
         self
     }
 }
@@ -220,8 +224,24 @@ impl<'a, T> DeviceViewMut<'a, T> {
     }
 }
 
-pub trait Erased {
-    fn erased(&self) -> Option<(Dtype, &Input<'_>)>;
+/// The memory of the GPU.
+pub(crate) struct DeviceMemory;
+
+impl Memory for DeviceMemory {
+    type Matrix<'a> = DeviceMatrix<'a>;
+}
+
+/// A borrowed [`DeviceView`], with its element type as a value.
+#[derive(Clone, Copy)]
+pub(crate) struct DeviceMatrix<'a> {
+    pub(crate) element: Dtype,
+    pub(crate) view: &'a UntypedView<'a>,
+}
+
+impl<T: Element> DeviceView<'_, T> {
+    pub(crate) fn erased(&self) -> DeviceMatrix<'_> {
+        DeviceMatrix { element: T::DTYPE, view: &self.untyped }
+    }
 }
 
 /// A bias or a residual for matrices in device memory: a [`DeviceView`], an `Option` of one, a reference to either, or
@@ -243,31 +263,25 @@ pub trait Erased {
     message = "`{Self}` cannot be a bias or a residual of matrices in device memory",
     note = "give a `DeviceView`, or a reference to one"
 )]
-pub trait DeviceAddend: Erased {}
+pub trait DeviceAddend: Erase<DeviceMemory> {}
 
 #[diagnostic::do_not_recommend]
-impl<T: Erased> DeviceAddend for T {}
+impl<T: Erase<DeviceMemory>> DeviceAddend for T {}
 
-impl Erased for () {
-    fn erased(&self) -> Option<(Dtype, &Input<'_>)> {
-        None
+impl<T: Element> Erase<DeviceMemory> for DeviceView<'_, T> {
+    fn erase(&self, _: &str) -> Result<Option<DeviceMatrix<'_>>, Error> {
+        Ok(Some(self.erased()))
     }
 }
 
-impl<T: Element> Erased for DeviceView<'_, T> {
-    fn erased(&self) -> Option<(Dtype, &Input<'_>)> {
-        Some((T::DTYPE, &self.input))
+impl<T: Element> Erase<DeviceMemory> for Option<DeviceView<'_, T>> {
+    fn erase(&self, _: &str) -> Result<Option<DeviceMatrix<'_>>, Error> {
+        Ok(self.as_ref().map(DeviceView::erased))
     }
 }
 
-impl<T: Element> Erased for Option<DeviceView<'_, T>> {
-    fn erased(&self) -> Option<(Dtype, &Input<'_>)> {
-        self.as_ref()?.erased()
-    }
-}
-
-impl<T: Erased> Erased for &T {
-    fn erased(&self) -> Option<(Dtype, &Input<'_>)> {
-        T::erased(self)
+impl<T: Erase<DeviceMemory>> Erase<DeviceMemory> for &T {
+    fn erase(&self, name: &str) -> Result<Option<DeviceMatrix<'_>>, Error> {
+        T::erase(self, name)
     }
 }

@@ -11,7 +11,7 @@ use crate::Error;
 use crate::cuda::run::kernels::Kernels;
 use crate::cuda::run::schedule::Schedule;
 use crate::cuda::select::problem::Problem;
-use crate::cuda::select::settings::Settings;
+use crate::cuda::select::settings::{ADA, HOPPER, Settings};
 use crate::cuda::{Arch, Plan};
 
 /// A GPU, with the kernels that have been compiled for it. Threads can share it.
@@ -55,7 +55,7 @@ impl Gpu {
             capability,
             multiprocessors: attribute(CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
             shared_bytes: attribute(CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?,
-            ..Settings::typical(if capability == 90 { Arch::Sm90a } else { Arch::Sm80 })
+            ..Settings::typical(if capability == HOPPER { Arch::Sm90a } else { Arch::Sm80 })
         };
         let kernels = Arc::new(Kernels::new(device));
         Ok(Self { kernels, settings, schedules: RwLock::default() })
@@ -81,11 +81,11 @@ impl Gpu {
     /// ```
     pub fn with_arch(&self, arch: Arch) -> Result<Self, Error> {
         let capability = match (arch, self.kernels.device.capability()) {
-            (Arch::Sm90a, 90) => 90,
+            (Arch::Sm90a, HOPPER) => HOPPER,
             (Arch::Sm90a, own) => {
                 return Err(Error::Unavailable(format!("sm_90a needs a Hopper GPU, and this one is sm_{own}")));
             }
-            (Arch::Sm80, own) => own.min(89),
+            (Arch::Sm80, own) => own.min(ADA),
             _ => return Err(Error::Unsupported(format!("there are no products for {arch:?}"))),
         };
         Ok(self.with(Settings { arch, capability, ..self.settings }))

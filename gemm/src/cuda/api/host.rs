@@ -1,35 +1,38 @@
 //! Products of host matrices: upload, multiply, download.
 
+#![expect(private_bounds, reason = "a private supertrait hides its items from other crates, even behind a bound")]
+
 use std::sync::Arc;
 
 use cudarc::driver::{CudaSlice, CudaStream};
 use layout_types::prelude::*;
 
-use super::call::nonzero;
+use super::device_view::{DeviceMatrix, DeviceMemory, UntypedView};
+use crate::cuda::select::alignment::{Padded, inner_mode, padded};
 use crate::cuda::select::batch::{Batch, as_batch, extents, row_or_batch};
-use crate::cuda::select::matrix::{inner_mode, padded};
-use crate::cuda::select::problem::{BIAS, NAMES, Problem, RESIDUAL};
+use crate::cuda::select::problem::{Factor, Operand, Problem, epilogue_for};
 use crate::cuda::{DeviceView, DeviceViewMut, Dtype, Element, Gpu, Multiply};
+use crate::problem::{Erase, Memory};
 use crate::{Error, Gemm};
 
 /// A host matrix's counterpart on the device, in a layout that kernels can read where it lies.
-pub struct Uploaded<T> {
+struct Uploaded<T> {
     buffer: CudaSlice<T>,
     layout: Batch,
 }
 
 impl<T: Element> Uploaded<T> {
-    /// The elements are zeros unless they are `needed`.
+    /// `given` is the view's layout as a batch. Unless the matrix `is_read`, its counterpart is left as zeros.
     fn new(
         stream: &Arc<CudaStream>,
         view: View<'_, T, impl Layout>,
         given: Batch,
-        needed: bool,
+        is_read: bool,
     ) -> Result<Self, Error> {
-        let (layout, bytes) = padded(extents(given), inner_mode(given), T::DTYPE)?;
+        let Padded { layout, bytes } = padded(extents(given), inner_mode(given), T::DTYPE)?;
         let mut buffer = stream.alloc_zeros((bytes / T::DTYPE.bytes()).max(1) as usize)?;
-        if needed {
-            let mut staged = room(buffer.len())?;
+        if is_read {
+            let mut staged = host_buffer(buffer.len())?;
             copy(view, ViewMut::new(&mut staged, layout)?);
             stream.memcpy_htod(&staged, &mut buffer)?;
         }
@@ -39,9 +42,18 @@ impl<T: Element> Uploaded<T> {
     fn view(&self) -> Result<DeviceView<'_, T>, Error> {
         DeviceView::new(self.buffer.as_view(), self.layout)
     }
+
+    /// Waits for the stream, and copies the matrix to `view`.
+    fn download(&self, stream: &Arc<CudaStream>, view: ViewMut<'_, T, impl Layout>) -> Result<(), Error> {
+        let mut staged = host_buffer(self.buffer.len())?;
+        stream.memcpy_dtoh(&self.buffer, &mut staged)?;
+        stream.synchronize()?;
+        copy(View::new(&staged, self.layout)?, view);
+        Ok(())
+    }
 }
 
-fn room<T: Element>(len: usize) -> Result<Vec<T>, Error> {
+fn host_buffer<T: Element>(len: usize) -> Result<Vec<T>, Error> {
     let mut data = Vec::new();
     data.try_reserve_exact(len)
         .map_err(|_| Error::Unsupported(format!("there is no memory to copy {len} elements")))?;
@@ -49,11 +61,52 @@ fn room<T: Element>(len: usize) -> Result<Vec<T>, Error> {
     Ok(data)
 }
 
-pub trait Upload {
-    type Element: Element;
+/// Host memory, as a source of uploads.
+pub(crate) struct UploadSource;
 
-    fn batch(&self, name: &str) -> Result<Option<(Dtype, Batch)>, Error>;
-    fn upload(&self, stream: &Arc<CudaStream>) -> Result<Option<Uploaded<Self::Element>>, Error>;
+impl Memory for UploadSource {
+    type Matrix<'a> = HostMatrix<'a>;
+}
+
+/// A borrowed [`View`], with its element type and its layout as values.
+pub(crate) struct HostMatrix<'a> {
+    element: Dtype,
+    layout: Batch,
+    view: &'a dyn Upload,
+}
+
+/// A [`View`] of any element type.
+trait Upload {
+    fn upload(&self, stream: &Arc<CudaStream>, given: Batch) -> Result<Box<dyn OnDevice>, Error>;
+}
+
+impl<T: Element, L: Layout> Upload for View<'_, T, L> {
+    fn upload(&self, stream: &Arc<CudaStream>, given: Batch) -> Result<Box<dyn OnDevice>, Error> {
+        Ok(Box::new(Uploaded::new(stream, *self, given, true)?))
+    }
+}
+
+/// An [`Uploaded`] matrix of any element type.
+trait OnDevice {
+    fn addend(&self) -> Result<UploadedAddend<'_>, Error>;
+}
+
+impl<T: Element> OnDevice for Uploaded<T> {
+    fn addend(&self) -> Result<UploadedAddend<'_>, Error> {
+        Ok(UploadedAddend { element: T::DTYPE, view: self.view()?.untyped })
+    }
+}
+
+/// A [`DeviceView`] of any element type.
+struct UploadedAddend<'a> {
+    element: Dtype,
+    view: UntypedView<'a>,
+}
+
+impl Erase<DeviceMemory> for Option<UploadedAddend<'_>> {
+    fn erase(&self, _: &str) -> Result<Option<DeviceMatrix<'_>>, Error> {
+        Ok(self.as_ref().map(|addend| DeviceMatrix { element: addend.element, view: &addend.view }))
+    }
 }
 
 /// A bias or a residual for matrices in host memory: a [`View`], or `()` for none. It holds `i32` if C does, and otherwise
@@ -72,32 +125,14 @@ pub trait Upload {
     message = "`{Self}` cannot be a bias or a residual of matrices in host memory",
     note = "give a `View`, or use `run_on` for device buffers"
 )]
-pub trait HostAddend: Upload {}
+pub trait HostAddend: Erase<UploadSource> {}
 
 #[diagnostic::do_not_recommend]
-impl<T: Upload> HostAddend for T {}
+impl<T: Erase<UploadSource>> HostAddend for T {}
 
-impl Upload for () {
-    type Element = f32;
-
-    fn batch(&self, _: &str) -> Result<Option<(Dtype, Batch)>, Error> {
-        Ok(None)
-    }
-
-    fn upload(&self, _: &Arc<CudaStream>) -> Result<Option<Uploaded<f32>>, Error> {
-        Ok(None)
-    }
-}
-
-impl<T: Element, L: Layout> Upload for View<'_, T, L> {
-    type Element = T;
-
-    fn batch(&self, name: &str) -> Result<Option<(Dtype, Batch)>, Error> {
-        Ok(Some((T::DTYPE, row_or_batch(name, self.layout())?)))
-    }
-
-    fn upload(&self, stream: &Arc<CudaStream>) -> Result<Option<Uploaded<T>>, Error> {
-        Uploaded::new(stream, *self, row_or_batch("an addend", self.layout())?, true).map(Some)
+impl<T: Element, L: Layout> Erase<UploadSource> for View<'_, T, L> {
+    fn erase(&self, name: &str) -> Result<Option<HostMatrix<'_>>, Error> {
+        Ok(Some(HostMatrix { element: T::DTYPE, layout: row_or_batch(name, self.layout())?, view: self }))
     }
 }
 
@@ -110,38 +145,31 @@ impl Gpu {
         b: View<'_, B, impl Layout>,
         c: ViewMut<'_, C, impl Layout>,
     ) -> Result<(), Error> {
-        let layouts = [as_batch("A", a.layout())?, as_batch("B", b.layout())?, as_batch("C", c.layout())?];
-        let (bias, residual) = (gemm.bias.batch(NAMES[BIAS])?, gemm.residual.batch(NAMES[RESIDUAL])?);
-        let [reads_operands, reads_c] = nonzero([gemm.alpha, gemm.beta], C::DTYPE)?;
+        let a_layout = as_batch("A", a.layout())?;
+        let b_layout = as_batch("B", b.layout())?;
+        let c_layout = as_batch("C", c.layout())?;
+        let epilogue = epilogue_for::<UploadSource, _>(gemm, C::DTYPE)?;
         // Shapes are refused before any memory is spent on them.
-        let mut problem = Problem::plain([A::DTYPE, C::DTYPE], layouts);
-        (problem.matrices[BIAS], problem.matrices[RESIDUAL]) = (bias, residual);
-        Problem { activation: gemm.activation, ..problem }.check()?;
+        let mut problem = Problem::plain(A::DTYPE, C::DTYPE, [a_layout, b_layout, c_layout]);
+        problem.epilogue =
+            epilogue.with_operands(|role, addend| Ok(Operand::new(role, addend.element, addend.layout)))?;
+        problem.check()?;
 
         let stream = &self.context().default_stream();
-        let (a, b) = (
-            Uploaded::new(stream, a, layouts[0], reads_operands)?,
-            Uploaded::new(stream, b, layouts[1], reads_operands)?,
-        );
-        let mut result = Uploaded::new(stream, c.as_view(), layouts[2], reads_c)?;
-        let (bias, residual) = (gemm.bias.upload(stream)?, gemm.residual.upload(stream)?);
+        let a = Uploaded::new(stream, a, a_layout, epilogue.alpha != Factor::Zero)?;
+        let b = Uploaded::new(stream, b, b_layout, epilogue.alpha != Factor::Zero)?;
+        let mut result = Uploaded::new(stream, c.as_view(), c_layout, epilogue.beta != Factor::Zero)?;
+        let upload = |addend: HostMatrix<'_>| addend.view.upload(stream, addend.layout);
+        let bias = epilogue.bias.map(upload).transpose()?;
+        let residual = epilogue.residual.map(upload).transpose()?;
         let on_device = Gemm::new()
             .alpha(gemm.alpha)
             .beta(gemm.beta)
-            .bias(bias.as_ref().map(Uploaded::view).transpose()?)
+            .bias(bias.as_deref().map(OnDevice::addend).transpose()?)
             .activation(gemm.activation)
-            .residual(residual.as_ref().map(Uploaded::view).transpose()?);
-        self.run_on(
-            stream,
-            &on_device,
-            &a.view()?,
-            &b.view()?,
-            &mut DeviceViewMut::new(result.buffer.as_view_mut(), result.layout)?,
-        )?;
-        let mut staged = room(result.buffer.len())?;
-        stream.memcpy_dtoh(&result.buffer, &mut staged)?;
-        stream.synchronize()?;
-        copy(View::new(&staged, result.layout)?, c);
-        Ok(())
+            .residual(residual.as_deref().map(OnDevice::addend).transpose()?);
+        let mut result_view = DeviceViewMut::new(result.buffer.as_view_mut(), result.layout)?;
+        self.run_on(stream, &on_device, &a.view()?, &b.view()?, &mut result_view)?;
+        result.download(stream, c)
     }
 }

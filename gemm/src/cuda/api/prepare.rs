@@ -7,11 +7,11 @@ use std::sync::{Arc, PoisonError};
 
 use cudarc::driver::{CudaStream, CudaViewMut, DevicePtr, DevicePtrMut, DeviceSlice};
 
-use super::call::{Inputs, check_buffer};
+use super::call::{Call, Output, check_buffer};
 use crate::cuda::run::kernels::Kernels;
 use crate::cuda::run::schedule::Schedule;
 use crate::cuda::select::choice;
-use crate::cuda::select::problem::{NAMES, Problem};
+use crate::cuda::select::problem::Problem;
 use crate::cuda::{DeviceAddend, DeviceView, DeviceViewMut, Element, Gpu, Multiply};
 use crate::{Error, Gemm, Tiling};
 
@@ -51,9 +51,9 @@ pub struct Prepared<A, B, C> {
 impl Gpu {
     /// Chooses and compiles the kernels for a product of these matrices. See [`Prepared`] for an example.
     ///
-    /// Any other matrices with the same layouts will do at launch, as long as they start at a multiple of 16 bytes, and
-    /// their buffers go on to one, wherever these do. An operand that the kernel cannot read where it lies is first copied
-    /// into the workspace.
+    /// A launch may take other matrices with the same layouts, if they are aligned as well as these are: where a matrix
+    /// here starts at a multiple of 16 bytes, or its buffer goes on to one, so must its replacement. An operand that the
+    /// kernel cannot read where it lies is first copied into the workspace.
     pub fn prepare<A: Multiply<B, C>, B: Element, C: Element>(
         &self,
         gemm: &Gemm<impl DeviceAddend, impl DeviceAddend>,
@@ -62,8 +62,9 @@ impl Gpu {
         c: &DeviceViewMut<'_, C>,
     ) -> Result<Prepared<A, B, C>, Error> {
         check_buffer(self.context(), c.buffer.stream(), &c.buffer)?;
-        let output = (C::DTYPE, c.placement, c.buffer.device_ptr(c.buffer.stream()).0);
-        let problem = Inputs::new(gemm, a, b).bind(self.context(), None, output)?.problem;
+        let (buffer_address, _guard) = c.buffer.device_ptr(c.buffer.stream());
+        let output = Output { element: C::DTYPE, placement: c.placement, buffer_address };
+        let problem = Call::new(self.context(), None, gemm, a, b, output)?.problem;
         let plain = Gemm::new().alpha(gemm.alpha).beta(gemm.beta).activation(gemm.activation);
         Ok(Prepared {
             kernels: self.kernels.clone(),
@@ -86,56 +87,35 @@ impl Gpu {
         c: &mut DeviceViewMut<'_, C>,
     ) -> Result<(), Error> {
         check_buffer(self.context(), stream, &c.buffer)?;
-        let (address, _guard) = c.buffer.device_ptr_mut(stream);
-        let call = Inputs::new(gemm, a, b).bind(self.context(), Some(stream), (C::DTYPE, c.placement, address))?;
+        let (buffer_address, _c_guard) = c.buffer.device_ptr_mut(stream);
+        let output = Output { element: C::DTYPE, placement: c.placement, buffer_address };
+        let call = Call::new(self.context(), Some(stream), gemm, a, b, output)?;
         let schedule = self.schedule(&call.problem)?;
         let bytes = schedule.workspace_bytes();
         // SAFETY: the kernels read only those bytes of the workspace that they have written.
         let mut workspace = (bytes > 0).then(|| unsafe { stream.alloc::<u8>(bytes) }).transpose()?;
-        let (address, _guard) = workspace.as_mut().map(|workspace| workspace.device_ptr_mut(stream)).unzip();
+        let (workspace_address, _workspace_guard) =
+            workspace.as_mut().map(|workspace| workspace.device_ptr_mut(stream)).unzip();
         // SAFETY: the views proved their bounds, the schedule is for their problem, and the call holds their buffers. The
         // workspace is freed on the stream.
-        unsafe { schedule.launch(&self.kernels, stream, &call.bindings, address.unwrap_or(0)) }
+        unsafe { schedule.launch(&self.kernels, stream, &call.bindings, workspace_address.unwrap_or(0)) }
     }
 
+    /// The schedule that is kept for this problem, which is made on first use.
     fn schedule(&self, problem: &Problem) -> Result<Arc<Schedule>, Error> {
         if let Some(known) = self.schedules.read().unwrap_or_else(PoisonError::into_inner).get(problem) {
             return Ok(known.clone());
         }
-        let product = problem.check()?;
-        let schedule = match product.has_sums() {
-            true => Schedule::new(&choice::ranked(&product, &self.settings)?[0], &self.kernels)?,
-            false => Schedule::without_sums(&product, &self.kernels)?,
+        let checked = problem.check()?;
+        let schedule = match checked.reads_inputs() {
+            true => Schedule::new(&choice::ranked(&checked, &self.settings)?[0], &self.kernels)?,
+            false => Schedule::without_product(&checked, &self.kernels)?,
         };
         let mut schedules = self.schedules.write().unwrap_or_else(PoisonError::into_inner);
         if schedules.len() >= MAX_SCHEDULES {
-            schedules.retain(|_, schedule| schedule.tuned);
+            schedules.retain(|_, schedule| schedule.is_tuned);
         }
         Ok(schedules.entry(*problem).or_insert(Arc::new(schedule)).clone())
-    }
-}
-
-impl Problem {
-    /// Checks that kernels which were chosen for this problem compute `given`.
-    fn admit(&self, given: &Self) -> Result<(), Error> {
-        let refuse = |difference: String| Err(Error::Shape(format!("the product was prepared {difference}")));
-        if let Some(index) = (0..NAMES.len()).find(|&index| self.matrices[index] != given.matrices[index]) {
-            let [own, other] = [self, given].map(|problem| {
-                let matrix = problem.matrices[index];
-                matrix.map_or("absent".into(), |(element, layout)| format!("{element} in the layout {layout}"))
-            });
-            return refuse(format!("with {} {own}, not {other}", NAMES[index]));
-        }
-        if let Some(index) = (0..3).find(|&index| self.aligned[index] && !given.aligned[index]) {
-            return refuse(format!("with {} starting at a multiple of 16 bytes", NAMES[index]));
-        }
-        if let Some(index) = (0..2).find(|&index| self.padded[index] && !given.padded[index]) {
-            return refuse(format!("with the buffer of {} going on to a multiple of 16 bytes", NAMES[index]));
-        }
-        if *self != (Self { aligned: self.aligned, padded: self.padded, constant: self.constant, ..*given }) {
-            return refuse("with another activation, gating or number of groups, or with alpha or beta 0 where it now is not, or the reverse".into());
-        }
-        Ok(())
     }
 }
 
@@ -145,7 +125,7 @@ impl<A: Element, B: Element, C: Element> Prepared<A, B, C> {
         self.schedule.workspace_bytes()
     }
 
-    /// The plan and the layouts of the kernel. A product with nothing to sum has none.
+    /// The plan and the layouts of the kernel. There are none if nothing is multiplied.
     pub fn tiling(&self) -> Tiling {
         self.schedule.tiling()
     }
@@ -175,17 +155,20 @@ impl<A: Element, B: Element, C: Element> Prepared<A, B, C> {
         c: &mut DeviceViewMut<'_, C>,
         workspace: &mut CudaViewMut<'_, u8>,
     ) -> Result<(), Error> {
-        let (context, bytes, needed) = (self.kernels.device.context(), workspace.len(), self.workspace_bytes());
+        let context = self.kernels.device.context();
+        let bytes = workspace.len();
+        let needed = self.workspace_bytes();
         check_buffer(context, stream, &c.buffer)?;
         check_buffer(context, stream, workspace)?;
         if bytes < needed {
             return Err(Error::Shape(format!("the workspace has {bytes} bytes, but the product needs {needed}")));
         }
-        let (address, _c_guard) = c.buffer.device_ptr_mut(stream);
-        let (spare, _spare_guard) = (needed > 0).then(|| workspace.device_ptr_mut(stream)).unzip();
-        let call = Inputs::new(gemm, a, b).bind(context, Some(stream), (C::DTYPE, c.placement, address))?;
-        self.problem.admit(&call.problem)?;
+        let (buffer_address, _c_guard) = c.buffer.device_ptr_mut(stream);
+        let (workspace_address, _workspace_guard) = (needed > 0).then(|| workspace.device_ptr_mut(stream)).unzip();
+        let output = Output { element: C::DTYPE, placement: c.placement, buffer_address };
+        let call = Call::new(context, Some(stream), gemm, a, b, output)?;
+        self.problem.check_covers(&call.problem)?;
         // SAFETY: the views proved their bounds, the problem is the schedule's, and the guards hold the buffers.
-        unsafe { self.schedule.launch(&self.kernels, stream, &call.bindings, spare.unwrap_or(0)) }
+        unsafe { self.schedule.launch(&self.kernels, stream, &call.bindings, workspace_address.unwrap_or(0)) }
     }
 }

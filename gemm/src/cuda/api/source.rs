@@ -4,12 +4,15 @@ use crate::cuda::element::outputs;
 use crate::cuda::kernel::emit;
 use crate::cuda::kernel::plan::Design;
 use crate::cuda::kernel::spec::{Sizes, Spec};
-use crate::cuda::select::batch::{batch_of, transposed};
+use crate::cuda::select::alignment::padded;
+use crate::cuda::select::batch::{COLUMNS, batch_of, transposed};
+use crate::cuda::select::checked::MAX_EXTENT;
 use crate::cuda::select::choice;
-use crate::cuda::select::matrix::padded;
-use crate::cuda::select::problem::{BIAS, MAX_EXTENT, Problem};
-use crate::cuda::select::settings::Settings;
+use crate::cuda::select::problem::{Operand, Problem};
+use crate::cuda::select::role::Role;
+use crate::cuda::select::settings::{ADA, Settings};
 use crate::cuda::{Arch, Dtype, Major, Plan};
+use crate::problem::check_activation;
 use crate::{Activation, Error};
 
 /// The size that a kernel is chosen for when its own sizes are left open.
@@ -42,8 +45,17 @@ pub struct Source {
 impl Source {
     /// `C = alpha * A * B` for large matrices of any size, with A and B consecutive along K, and C row-major.
     pub fn new(arch: Arch, input: Dtype) -> Self {
-        let (majors, activation) = ([Major::K; 2], Activation::Identity);
-        Self { arch, input, output: None, majors, shape: None, plan: None, bias: false, activation, gated: false }
+        Self {
+            arch,
+            input,
+            output: None,
+            majors: [Major::K; 2],
+            shape: None,
+            plan: None,
+            bias: false,
+            activation: Activation::Identity,
+            gated: false,
+        }
     }
 
     /// Sets C's type. Otherwise it is the inputs', or bf16 for FP8 and i32 for i8.
@@ -90,12 +102,17 @@ impl Source {
 
     /// The source, with one kernel: `product`.
     pub fn emit(&self) -> Result<String, Error> {
-        let (problem, tf32) = (self.problem()?, self.input == Dtype::Tf32);
-        let typical = Settings::typical(self.arch);
-        let capability = typical.capability.max(if self.input == Dtype::E4m3 { 89 } else { 0 });
-        let mut choices =
-            choice::ranked(&problem.check()?, &Settings { capability, tf32, plan: self.plan, ..typical })?;
-        choices.retain(|choice| choice.splits == 1 && choice.repacked == [false; 2] && !choice.product.is_transposed());
+        let checked = self.problem()?.check()?;
+        let mut settings =
+            Settings { tf32: self.input == Dtype::Tf32, plan: self.plan, ..Settings::typical(self.arch) };
+        if self.input == Dtype::E4m3 {
+            settings.capability = settings.capability.max(ADA);
+        }
+        // The source is one kernel that takes the matrices as the caller has them.
+        let mut choices = choice::ranked(&checked, &settings)?;
+        choices.retain(|choice| {
+            choice.splits == 1 && !choice.repacked.contains(&true) && !choice.checked.problem.is_transposed
+        });
         let Some(mut variant) = choices.first().map(|choice| choice.variant) else {
             return Err(Error::Unsupported(format!(
                 "no kernel for this {} product reads an operand along M or N: make both consecutive along K, which is a \
@@ -110,7 +127,8 @@ impl Source {
     }
 
     fn problem(&self) -> Result<Problem, Error> {
-        let (input, outputs) = (self.input, outputs(self.input));
+        let input = self.input;
+        let outputs = outputs(input);
         let output = self.output.or(outputs.first().copied()).unwrap_or(input);
         if !outputs.contains(&output) {
             return Err(Error::Unsupported(format!("the GPU cannot multiply {input} into {output}")));
@@ -118,16 +136,24 @@ impl Source {
         if let Some(plan) = self.plan.filter(|plan| plan.input != input) {
             return Err(Error::Unsupported(format!("the plan multiplies {}, not {input}", plan.input)));
         }
+        check_activation(self.activation, output.accumulator())?;
         let sizes = self.shape.map_or([TYPICAL_SIZE; 3], |shape| shape.map(|size| size.try_into().unwrap_or(i64::MAX)));
         if !sizes.iter().all(|size| (1..=MAX_EXTENT).contains(size)) {
             return Err(Error::Shape(format!("M, N and K must each be from 1 to {MAX_EXTENT}")));
         }
-        let ([m, n, k], [a_inner, b_inner]) = (sizes, self.majors.map(Major::mode));
-        let wide = if self.gated { 2 * n } else { n };
-        let (a, b, c) =
-            (padded([m, k, 1], a_inner, input)?, padded([wide, k, 1], b_inner, input)?, padded([m, n, 1], 1, output)?);
-        let mut problem = Problem::plain([input, output], [a.0, transposed(b.0), c.0]);
-        problem.matrices[BIAS] = self.bias.then_some((output, batch_of([1, wide, 1], [0, 1, 0])?));
-        Ok(Problem { activation: self.activation, gated: self.gated, constant: self.shape.is_some(), ..problem })
+        let [m, n, k] = sizes;
+        let [a_inner, b_inner] = self.majors.map(Major::mode);
+        let b_columns = if self.gated { 2 * n } else { n };
+        let a = padded([m, k, 1], a_inner, input)?.layout;
+        let b = transposed(padded([b_columns, k, 1], b_inner, input)?.layout);
+        let c = padded([m, n, 1], COLUMNS, output)?.layout;
+        let bias = Operand::new(Role::Bias, output, batch_of([1, b_columns, 1], [0, 1, 0])?);
+
+        let mut problem = Problem::plain(input, output, [a, b, c]);
+        problem.epilogue.activation = self.activation;
+        problem.epilogue.bias = self.bias.then_some(bias);
+        problem.extras.is_gated = self.gated;
+        problem.extras.is_static = self.shape.is_some();
+        Ok(problem)
     }
 }

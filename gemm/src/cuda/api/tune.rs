@@ -9,17 +9,22 @@ use cudarc::driver::sys::CUevent_flags;
 use cudarc::driver::{CudaStream, DevicePtr, DevicePtrMut};
 use layout_types::Layout;
 
-use super::call::{Call, Inputs, check_buffer};
+use super::call::{Call, Output, check_buffer};
 use crate::cuda::run::schedule::Schedule;
-use crate::cuda::select::choice;
+use crate::cuda::select::choice::{self, Choice};
+use crate::cuda::select::role::Role;
 use crate::cuda::{DeviceAddend, DeviceView, DeviceViewMut, Element, Gpu, Multiply};
 use crate::{Error, Gemm};
 
-/// The cost model's best, which are timed.
+/// The number of choices that are timed: those that the cost model ranks best.
 const CANDIDATES: usize = 12;
+/// The number of times that each is timed.
 const ROUNDS: usize = 5;
 /// Each timing repeats its product for about this long, so that the events' own cost does not count.
 const MILLISECONDS: f32 = 0.5;
+const MAX_LAUNCHES: f32 = 100.0;
+/// CUDA's allocations start at a multiple of this many bytes.
+const ALLOCATION_ALIGNMENT: u64 = 256;
 
 impl Gpu {
     /// Times the most promising kernels for this product. From then on, this `Gpu` uses the fastest for matrices with these
@@ -48,28 +53,44 @@ impl Gpu {
         c: &DeviceViewMut<'_, C>,
     ) -> Result<(), Error> {
         check_buffer(self.context(), stream, &c.buffer)?;
-        let (address, _guard) = c.buffer.device_ptr(stream);
-        let mut call = Inputs::new(gemm, a, b).bind(self.context(), Some(stream), (C::DTYPE, c.placement, address))?;
-        let (span, bytes) = (c.placement.layout.span(), size_of::<C>() as u64);
-        let (before, after) = (span.start.unsigned_abs() * bytes, span.end.unsigned_abs() * bytes);
-        // The stand-in starts as far from a multiple of 256 bytes as C does.
-        let origin = before.next_multiple_of(256) + call.bindings.addresses[2] % 256;
-        let mut stand_in = stream.alloc_zeros::<u8>((origin + after + 1) as usize)?;
-        let (start, _stand_in_guard) = stand_in.device_ptr_mut(stream);
-        call.bindings.addresses[2] = start + origin;
+        let (buffer_address, _c_guard) = c.buffer.device_ptr(stream);
+        let output = Output { element: C::DTYPE, placement: c.placement, buffer_address };
+        let mut call = Call::new(self.context(), Some(stream), gemm, a, b, output)?;
+
+        // A stand-in takes C's place. It spans the same offsets, and its first element is aligned as C's is.
+        let span = c.placement.layout.span();
+        let bytes_before = span.start.unsigned_abs() * size_of::<C>() as u64;
+        let bytes_after = span.end.unsigned_abs() * size_of::<C>() as u64;
+        let misalignment = call.bindings.matrices[Role::C] % ALLOCATION_ALIGNMENT;
+        let origin = bytes_before.next_multiple_of(ALLOCATION_ALIGNMENT) + misalignment;
+        let mut stand_in = stream.alloc_zeros::<u8>((origin + bytes_after + 1) as usize)?;
+        let (stand_in_address, _stand_in_guard) = stand_in.device_ptr_mut(stream);
+        call.bindings.matrices[Role::C] = stand_in_address + origin;
         self.tune_call(stream, &call)
     }
 
     fn tune_call(&self, stream: &Arc<CudaStream>, call: &Call<'_>) -> Result<(), Error> {
-        let product = call.problem.check()?;
-        if !product.has_sums() {
+        let checked = call.problem.check()?;
+        if !checked.reads_inputs() {
             return Ok(());
         }
-        let choices = choice::ranked(&product, &self.settings)?;
-        let mut schedules = thread::scope(|scope| {
+        let mut choices = choice::ranked(&checked, &self.settings)?;
+        choices.truncate(CANDIDATES);
+        let mut schedules = self.compile_all(&choices)?;
+        let times = self.median_times(stream, call, &schedules)?;
+        let fastest = (0..times.len()).min_by(|&x, &y| times[x].total_cmp(&times[y]));
+        let mut schedule = schedules.swap_remove(fastest.expect("there is a choice"));
+        schedule.is_tuned = true;
+        self.schedules.write().unwrap_or_else(PoisonError::into_inner).insert(call.problem, Arc::new(schedule));
+        Ok(())
+    }
+
+    /// Compiles each choice on a thread of its own.
+    fn compile_all(&self, choices: &[Choice]) -> Result<Vec<Schedule>, Error> {
+        thread::scope(|scope| {
             let compile = |choice| Schedule::new(choice, &self.kernels);
             let start = |choice| (choice, thread::Builder::new().spawn_scoped(scope, move || compile(choice)));
-            let compiling: Vec<_> = choices.iter().take(CANDIDATES).map(start).collect();
+            let compiling: Vec<_> = choices.iter().map(start).collect();
             compiling
                 .into_iter()
                 .map(|(choice, started)| match started {
@@ -77,31 +98,42 @@ impl Gpu {
                     // The process may have no more threads.
                     Err(_) => compile(choice),
                 })
-                .collect::<Result<Vec<_>, _>>()
-        })?;
-        let mut workspace =
-            stream.alloc_zeros::<u8>(schedules.iter().map(Schedule::workspace_bytes).fold(1, usize::max))?;
-        let (spare, _guard) = workspace.device_ptr_mut(stream);
+                .collect()
+        })
+    }
+
+    /// Times the schedules of the call's problem in turn, so that a drift of the clock affects all alike.
+    fn median_times(
+        &self,
+        stream: &Arc<CudaStream>,
+        call: &Call<'_>,
+        schedules: &[Schedule],
+    ) -> Result<Vec<f32>, Error> {
+        let workspace_bytes = schedules.iter().map(Schedule::workspace_bytes).fold(1, usize::max);
+        let mut workspace = stream.alloc_zeros::<u8>(workspace_bytes)?;
+        let (workspace_address, _guard) = workspace.device_ptr_mut(stream);
         let time = |schedule: &Schedule, launches: u32| {
             let event = || stream.record_event(Some(CUevent_flags::CU_EVENT_DEFAULT));
             let start = event()?;
-            // SAFETY: the schedule is for the call's problem, the stand-in spans what C does, and the workspace suits all.
-            (0..launches).try_for_each(|_| unsafe { schedule.launch(&self.kernels, stream, &call.bindings, spare) })?;
+            for _ in 0..launches {
+                // SAFETY: the schedule is for the call's problem, the stand-in spans what C does, and the workspace suits all.
+                unsafe { schedule.launch(&self.kernels, stream, &call.bindings, workspace_address) }?;
+            }
             self.kernels.device.milliseconds_between(&start, &event()?)
         };
+        // The first launch warms the GPU up.
         time(&schedules[0], 1)?;
-        let launches = (MILLISECONDS / time(&schedules[0], 1)?).clamp(1.0, 100.0) as u32;
+        let launches = (MILLISECONDS / time(&schedules[0], 1)?).clamp(1.0, MAX_LAUNCHES) as u32;
         let mut times = vec![[0.0; ROUNDS]; schedules.len()];
         for round in 0..ROUNDS {
             for (schedule, times) in schedules.iter().zip(&mut times) {
                 times[round] = time(schedule, launches)?;
             }
         }
-        times.iter_mut().for_each(|times| times.sort_by(f32::total_cmp));
-        let fastest = (0..times.len()).min_by(|&x, &y| times[x][ROUNDS / 2].total_cmp(&times[y][ROUNDS / 2]));
-        let mut schedule = schedules.swap_remove(fastest.expect("there is a choice"));
-        schedule.tuned = true;
-        self.schedules.write().unwrap_or_else(PoisonError::into_inner).insert(call.problem, Arc::new(schedule));
-        Ok(())
+        let median = |mut times: [f32; ROUNDS]| {
+            times.sort_by(f32::total_cmp);
+            times[ROUNDS / 2]
+        };
+        Ok(times.into_iter().map(median).collect())
     }
 }

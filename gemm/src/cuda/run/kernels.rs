@@ -11,19 +11,23 @@ use crate::cuda::kernel::emit::{self, FINISH_THREADS, REPACK_THREADS, Repack};
 use crate::cuda::kernel::plan::BackEnd;
 use crate::cuda::kernel::spec::{Formula, Spec, Variant};
 
-/// What a kernel's source follows from.
+/// All that a kernel's source follows from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Recipe {
+pub(crate) enum KernelKey {
     Product(Variant),
-    /// For sums of this input type.
-    Finish(Dtype, Formula),
+    /// Adds the parts of a split K, for a product of the type `input`, and runs the epilogue.
+    Finish {
+        input: Dtype,
+        formula: Formula,
+    },
+    /// Copies an input to a layout that the main kernel can read.
     Repack(Repack),
 }
 
 #[derive(Debug)]
 pub(crate) struct Kernel {
     pub(crate) loaded: LoadedKernel,
-    /// A product's layouts.
+    /// The derived layouts, if this is the main kernel of a product.
     pub(crate) spec: Option<Spec>,
 }
 
@@ -33,7 +37,7 @@ type Slot = Arc<Mutex<Option<Arc<Kernel>>>>;
 #[derive(Debug)]
 pub(crate) struct Kernels {
     pub(crate) device: Device,
-    slots: Mutex<HashMap<Recipe, Slot>>,
+    slots: Mutex<HashMap<KernelKey, Slot>>,
 }
 
 impl Kernels {
@@ -41,26 +45,26 @@ impl Kernels {
         Self { device, slots: Mutex::default() }
     }
 
-    pub(crate) fn get(&self, recipe: Recipe) -> Result<Arc<Kernel>, Error> {
-        let slot = self.slots.lock().unwrap_or_else(PoisonError::into_inner).entry(recipe).or_default().clone();
+    pub(crate) fn get(&self, key: KernelKey) -> Result<Arc<Kernel>, Error> {
+        let slot = self.slots.lock().unwrap_or_else(PoisonError::into_inner).entry(key).or_default().clone();
         let mut slot = slot.lock().unwrap_or_else(PoisonError::into_inner);
         match &*slot {
             Some(kernel) => Ok(kernel.clone()),
-            None => Ok(slot.insert(Arc::new(self.load(recipe)?)).clone()),
+            None => Ok(slot.insert(Arc::new(self.load(key)?)).clone()),
         }
     }
 
-    fn load(&self, recipe: Recipe) -> Result<Kernel, Error> {
-        let (name, source, threads, spec) = match recipe {
-            Recipe::Product(variant) => {
+    fn load(&self, key: KernelKey) -> Result<Kernel, Error> {
+        let (name, source, threads, spec) = match key {
+            KernelKey::Product(variant) => {
                 if variant.design.back_end == BackEnd::Mma && variant.design.input == Dtype::E4m3 {
                     self.device.check_fp8_mma()?;
                 }
                 let spec = Spec::new(variant)?;
                 ("product", emit::product(&spec), variant.design.threads(), Some(spec))
             }
-            Recipe::Finish(input, formula) => ("finish", emit::finish(input, &formula), FINISH_THREADS, None),
-            Recipe::Repack(repack) => ("repack", repack.source(), REPACK_THREADS, None),
+            KernelKey::Finish { input, formula } => ("finish", emit::finish(input, &formula), FINISH_THREADS, None),
+            KernelKey::Repack(repack) => ("repack", repack.source(), REPACK_THREADS, None),
         };
         let block = Block {
             threads: threads as u32,

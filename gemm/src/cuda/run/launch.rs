@@ -1,4 +1,4 @@
-//! Putting a schedule's kernels on a stream, which only fills in addresses and factors.
+//! Putting a schedule's kernels on a stream, with the addresses, alpha and beta of one call.
 
 #![allow(unsafe_code)]
 
@@ -9,36 +9,43 @@ use cudarc::driver::CudaStream;
 use layout_kernel::cuda::runtime::TensorMap;
 
 use super::kernels::Kernels;
-use super::schedule::{Launch, Place, Schedule};
+use super::schedule::{Address, Launch, MatrixArgument, Schedule};
 use crate::Error;
+use crate::cuda::select::alignment::CACHE_LINE;
 use crate::cuda::select::batch::strides;
-use crate::cuda::select::matrix::CACHE_LINE;
-use crate::cuda::select::problem::MATRICES;
+use crate::cuda::select::role::{ByRole, Role};
 
 /// What differs between two launches of one schedule.
 #[derive(Clone, Copy)]
 pub(crate) struct Bindings {
-    /// The first element of each of the caller's matrices, and then the ends of the groups.
-    pub(crate) addresses: [u64; MATRICES + 1],
-    /// Alpha and beta.
-    pub(crate) factors: [f64; 2],
+    /// The address of the first element of each of the caller's matrices.
+    pub(crate) matrices: ByRole<u64>,
+    /// The address of the ends of the groups.
+    pub(crate) group_ends: u64,
+    pub(crate) alpha: f64,
+    pub(crate) beta: f64,
 }
 
 /// `Matrix` in `problem.cuh`.
 #[repr(C)]
 #[derive(Default)]
-struct Matrix {
+struct RawMatrix {
     start: u64,
     strides: [i64; 3],
 }
 
 /// `Problem` in `problem.cuh`.
 #[repr(C)]
-struct Argument {
-    matrices: [Matrix; MATRICES],
+struct RawProblem {
+    matrices: ByRole<RawMatrix>,
     group_ends: u64,
-    factors: [f64; 2],
-    sizes: [u32; 5],
+    alpha: f64,
+    beta: f64,
+    m: u32,
+    n: u32,
+    k: u32,
+    batches: u32,
+    splits: u32,
 }
 
 impl Schedule {
@@ -71,25 +78,29 @@ impl Launch {
         bindings: &Bindings,
         workspace: u64,
     ) -> Result<(), Error> {
-        let matrices = self.matrices.map(|matrix| {
-            matrix.map_or_else(Matrix::default, |(place, layout)| {
-                let start = match place {
-                    Place::Given(index) => bindings.addresses[index],
-                    Place::Workspace(offset) => workspace + offset as u64,
-                };
-                Matrix { start, strides: strides(layout) }
-            })
-        });
+        let resolve = |MatrixArgument { address, layout }| {
+            let start = match address {
+                Address::Caller(role) => bindings.matrices[role],
+                Address::Workspace(offset) => workspace + offset as u64,
+            };
+            RawMatrix { start, strides: strides(layout) }
+        };
+        let matrices = ByRole::from_fn(|role| self.matrices[role].map_or_else(RawMatrix::default, resolve));
         let mut maps = [TensorMap::default(); 3];
-        for ((shape, matrix), map) in self.maps.iter().zip(&matrices).zip(&mut maps) {
-            kernels.device.encode(shape, matrix.start, map)?;
+        for ((shape, role), map) in self.maps.iter().zip([Role::A, Role::B, Role::C]).zip(&mut maps) {
+            kernels.device.encode(shape, matrices[role].start, map)?;
         }
-        let [alpha, beta] = bindings.factors;
-        let mut argument = Argument {
+        // The checks of the problem keep its sizes within 32 bits.
+        let mut argument = RawProblem {
             matrices,
-            group_ends: bindings.addresses[MATRICES],
-            factors: [self.alpha.unwrap_or(alpha), beta],
-            sizes: self.sizes.map(|size| size as u32),
+            group_ends: bindings.group_ends,
+            alpha: self.alpha.unwrap_or(bindings.alpha),
+            beta: bindings.beta,
+            m: self.sizes.m as u32,
+            n: self.sizes.n as u32,
+            k: self.sizes.k as u32,
+            batches: self.sizes.batch as u32,
+            splits: self.splits as u32,
         };
         let [map_a, map_b, map_c] = maps.each_mut().map(|map| ptr::from_mut(map).cast::<c_void>());
         let mut arguments = [(&raw mut argument).cast(), map_a, map_b, map_c];

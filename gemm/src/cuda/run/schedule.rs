@@ -1,4 +1,4 @@
-//! From a choice to its launches and its workspace. Only addresses and factors are left to fill in.
+//! From a choice to its launches and its workspace. Only addresses, alpha and beta are left to fill in.
 
 use std::sync::Arc;
 
@@ -6,165 +6,238 @@ use layout_kernel::cuda::element::per_vector;
 use layout_kernel::cuda::lower::Boxes;
 use layout_kernel::cuda::runtime::MapShape;
 
-use super::kernels::{Kernel, Kernels, Recipe};
+use super::kernels::{Kernel, KernelKey, Kernels};
 use crate::cuda::Dtype;
 use crate::cuda::kernel::emit::{FINISH_THREADS, Repack};
-use crate::cuda::kernel::spec::{Exit, Formula, Operands, Target};
-use crate::cuda::select::batch::{Batch, batch_of, extents, strides, transposed};
+use crate::cuda::kernel::spec::{Exit, Formula, Operands, Spec, Target};
+use crate::cuda::select::alignment::{CACHE_LINE, Padded, ceil_div, in_vectors, padded, round_up};
+use crate::cuda::select::batch::{Batch, COLUMNS, batch_of, extents, strides, transposed};
+use crate::cuda::select::checked::CheckedProblem;
 use crate::cuda::select::choice::Choice;
-use crate::cuda::select::matrix::{CACHE_LINE, ceil_div, in_vectors, padded, round_up};
-use crate::cuda::select::problem::{MATRICES, Operand, Product, SCALES};
+use crate::cuda::select::problem::{Operand, Problem};
+use crate::cuda::select::role::{ByRole, Role};
+use crate::problem::Sizes;
 use crate::{Error, Tiling};
 
-/// Where a launch finds a matrix.
+/// Where a launch finds the first element of a matrix.
 #[derive(Clone, Copy, Debug)]
-pub(crate) enum Place {
-    /// The caller's, with this number.
-    Given(usize),
+pub(crate) enum Address {
+    /// In the caller's matrix with this role.
+    Caller(Role),
     /// This many bytes into the workspace.
     Workspace(i64),
 }
 
-type Placed = (Place, Batch);
+/// A matrix that a kernel is given.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct MatrixArgument {
+    pub(crate) address: Address,
+    pub(crate) layout: Batch,
+}
+
+impl From<Operand> for MatrixArgument {
+    fn from(operand: Operand) -> Self {
+        Self { address: Address::Caller(operand.role), layout: operand.layout }
+    }
+}
 
 #[derive(Debug)]
 pub(crate) struct Launch {
     pub(crate) kernel: Arc<Kernel>,
     pub(crate) blocks: i64,
-    pub(crate) matrices: [Option<Placed>; MATRICES],
-    /// Of the first two or three matrices, for Hopper's kernels.
+    /// By the role that each has for this kernel.
+    pub(crate) matrices: ByRole<Option<MatrixArgument>>,
+    /// The tensor maps of A, B and C, as far as the kernel uses TMA.
     pub(crate) maps: Vec<MapShape>,
-    /// M, N, K, the batch and the parts of K.
-    pub(crate) sizes: [i64; 5],
+    pub(crate) sizes: Sizes<i64>,
+    /// The parts of K.
+    pub(crate) splits: i64,
     /// Alpha, where it is not the caller's.
     pub(crate) alpha: Option<f64>,
 }
 
+/// The launches that compute one problem, in their order.
 #[derive(Debug, Default)]
 pub(crate) struct Schedule {
     pub(crate) launches: Vec<Launch>,
     /// The bytes of the workspace in use, after its start has been aligned.
-    used: i64,
+    reserved_bytes: i64,
     /// Whether the kernels compute the transpose of C.
-    transposed: bool,
+    is_transposed: bool,
     /// Whether it was found by timing.
-    pub(crate) tuned: bool,
+    pub(crate) is_tuned: bool,
 }
 
-fn given(operand: &Operand) -> Placed {
-    (Place::Given(operand.given), operand.layout)
+/// The results of the parts of a split K, as one batch in the workspace.
+#[derive(Clone, Copy)]
+struct PartialResults {
+    matrices: MatrixArgument,
+    splits: i64,
 }
 
-fn map_of(matrices: Batch, boxes: &Boxes, element: Dtype) -> MapShape {
-    MapShape::new(extents(matrices), strides(matrices), boxes, element)
+/// C and the matrices that the epilogue reads.
+fn epilogue_matrices(problem: &Problem) -> ByRole<Option<MatrixArgument>> {
+    ByRole::from_fn(|role| match role {
+        Role::A | Role::B => None,
+        _ => problem.matrix(role).map(MatrixArgument::from),
+    })
 }
 
-/// A launch's matrices.
-fn arguments(operands: [Option<Placed>; 3], terms: [Option<Operand>; 4]) -> [Option<Placed>; MATRICES] {
-    std::array::from_fn(
-        |index| if index < SCALES { operands[index] } else { terms[index - SCALES].as_ref().map(given) },
-    )
+/// The tensor maps that the kernel `spec` takes for matrices with these layouts.
+fn tensor_maps(spec: &Spec, inputs: [Batch; 2], c: Batch) -> Vec<MapShape> {
+    let map =
+        |layout: Batch, boxes: &Boxes, element: Dtype| MapShape::new(extents(layout), strides(layout), boxes, element);
+    let mut maps = Vec::new();
+    if let Operands::Tma(operands) = &spec.operands {
+        let element = spec.variant.design.input;
+        maps.extend(inputs.into_iter().zip(operands).map(|(layout, operand)| map(layout, &operand.boxes, element)));
+    }
+    if let Some(Exit::Tma(boxes)) = spec.staging.as_ref().map(|staging| &staging.exit) {
+        let element = spec.variant.formula.output;
+        maps.push(map(in_vectors(c, boxes.inner_mode, element).expect("C is in vectors"), boxes, element));
+    }
+    maps
 }
 
 impl Schedule {
-    /// For a product with nothing to sum, or nothing to write.
-    pub(crate) fn without_sums(product: &Product, kernels: &Kernels) -> Result<Self, Error> {
-        let ([m, n, _, count], mut schedule) = (product.sizes, Self::default());
-        if m > 0 && n > 0 && count > 0 {
-            let [_, _, bias, residual] = product.terms;
-            schedule.finish(&Product { terms: [None, None, bias, residual], ..*product }, None, kernels)?;
+    /// For a problem with nothing to multiply. Only its epilogue runs, if C has any elements.
+    pub(crate) fn without_product(checked: &CheckedProblem, kernels: &Kernels) -> Result<Self, Error> {
+        let mut schedule = Self::default();
+        if !checked.is_empty() {
+            let mut unscaled = *checked;
+            unscaled.problem.extras.a_scale = None;
+            unscaled.problem.extras.b_scale = None;
+            schedule.push_finish(&unscaled, None, kernels)?;
         }
         Ok(schedule)
     }
 
     pub(crate) fn new(choice: &Choice, kernels: &Kernels) -> Result<Self, Error> {
-        let (product, design) = (&choice.product, &choice.variant.design);
-        let mut schedule = Self { transposed: product.is_transposed(), ..Self::default() };
-        let [a, b] = [schedule.readable(choice, 0, kernels)?, schedule.readable(choice, 1, kernels)?];
-        let ([m, n, k, count], splits, output) = (choice.sizes(), choice.splits, choice.variant.formula.output);
-        let (c, terms) = if splits > 1 {
-            // Vectors that reach past N are stored whole, in the padding.
-            let (layout, bytes) = padded([m, round_up(n, per_vector(output)), count * splits], 1, output)?;
-            ((schedule.reserve(bytes), layout), [None; 4])
-        } else {
-            (given(&product.operands[2]), product.terms)
-        };
+        let problem = &choice.checked.problem;
+        let mut schedule = Self { is_transposed: problem.is_transposed, ..Self::default() };
+        let a = schedule.readable_input(choice, 0, kernels)?;
+        let b = schedule.readable_input(choice, 1, kernels)?;
+        let partial = (choice.splits > 1).then(|| schedule.reserve_partial_results(choice)).transpose()?;
 
-        let kernel = kernels.get(Recipe::Product(choice.variant))?;
-        let (spec, mut maps) = (kernel.spec.as_ref().expect("a product has layouts"), Vec::new());
-        if let Operands::Tma(operands) = &spec.operands {
-            maps.extend(
-                [a, b].iter().zip(operands).map(|(matrix, operand)| map_of(matrix.1, &operand.boxes, design.input)),
-            );
-        }
-        if let Some(Exit::Tma(boxes)) = spec.staging.as_ref().map(|staging| &staging.exit) {
-            maps.push(map_of(in_vectors(c.1, boxes.inner_mode, output).expect("C is in vectors"), boxes, output));
-        }
-        let blocks = choice.blocks(kernel.loaded.resident_blocks());
-        let (matrices, alpha) = (arguments([a, b, c].map(Some), terms), (splits > 1).then_some(1.0));
-        schedule.launches.push(Launch { kernel, blocks, matrices, maps, sizes: [m, n, k, count, splits], alpha });
-        if splits > 1 {
-            schedule.finish(product, Some((c, splits)), kernels)?;
+        // The epilogue of a split K waits for the kernel that adds the parts.
+        let c = partial.map_or(problem.c.into(), |partial| partial.matrices);
+        let mut matrices = if partial.is_some() { ByRole::default() } else { epilogue_matrices(problem) };
+        matrices[Role::A] = Some(a);
+        matrices[Role::B] = Some(b);
+        matrices[Role::C] = Some(c);
+        let kernel = kernels.get(KernelKey::Product(choice.variant))?;
+        schedule.launches.push(Launch {
+            blocks: choice.blocks(kernel.loaded.resident_blocks()),
+            maps: tensor_maps(kernel.spec.as_ref().expect("a product has layouts"), [a.layout, b.layout], c.layout),
+            kernel,
+            matrices,
+            sizes: choice.sizes(),
+            splits: choice.splits,
+            alpha: partial.is_some().then_some(1.0),
+        });
+        if partial.is_some() {
+            schedule.push_finish(&choice.checked, partial, kernels)?;
         }
         Ok(schedule)
     }
 
+    /// The size of the workspace, with room to align its start.
     pub(crate) fn workspace_bytes(&self) -> usize {
-        if self.used > 0 { (self.used + CACHE_LINE) as usize } else { 0 }
+        if self.reserved_bytes > 0 { (self.reserved_bytes + CACHE_LINE) as usize } else { 0 }
     }
 
     pub(crate) fn tiling(&self) -> Tiling {
-        let main = self.launches.iter().find_map(|launch| Some((launch.kernel.spec.as_ref()?, launch.sizes[4])));
+        let main = self.launches.iter().find_map(|launch| Some((launch.kernel.spec.as_ref()?, launch.splits)));
         main.map_or(Tiling(Vec::new()), |(spec, splits)| {
             let mut tiling = spec.tiling();
-            tiling.0.extend(self.transposed.then(|| ("computes", "the transpose of C".into())));
+            tiling.0.extend(self.is_transposed.then(|| ("computes", "the transpose of C".into())));
             tiling.0.extend((splits > 1).then(|| ("parts of K", splits.to_string())));
             tiling
         })
     }
 
-    fn reserve(&mut self, bytes: i64) -> Place {
-        let start = self.used;
-        self.used += round_up(bytes, CACHE_LINE);
-        Place::Workspace(start)
+    /// Takes room in the workspace, from the start of a cache line.
+    fn reserve(&mut self, Padded { layout, bytes }: Padded) -> MatrixArgument {
+        let address = Address::Workspace(self.reserved_bytes);
+        self.reserved_bytes += round_up(bytes, CACHE_LINE);
+        MatrixArgument { address, layout }
     }
 
-    /// A or B as the main kernel reads it, after a copy if it needs one.
-    fn readable(&mut self, choice: &Choice, index: usize, kernels: &Kernels) -> Result<Placed, Error> {
-        let (operand, inner) = (&choice.product.operands[index], choice.variant.majors[index].mode());
-        if !choice.repacked[index] {
-            return Ok((Place::Given(operand.given), operand.in_vectors(inner).expect("the choice found it so")));
+    fn reserve_partial_results(&mut self, choice: &Choice) -> Result<PartialResults, Error> {
+        let Sizes { m, n, batch, .. } = choice.sizes();
+        let element = choice.variant.formula.output;
+        // Vectors that reach past N are stored whole, in the padding.
+        let extents = [m, round_up(n, per_vector(element)), batch * choice.splits];
+        Ok(PartialResults { matrices: self.reserve(padded(extents, COLUMNS, element)?), splits: choice.splits })
+    }
+
+    /// Input 0 (A) or 1 (B) as the main kernel reads it. If it needs a copy, this adds the launch that makes it.
+    fn readable_input(&mut self, choice: &Choice, input: usize, kernels: &Kernels) -> Result<MatrixArgument, Error> {
+        let operand = choice.checked.inputs()[input];
+        let inner = choice.variant.majors[input].mode();
+        if !choice.repacked[input] {
+            let layout = operand.in_vectors(inner).expect("the choice found it readable");
+            return Ok(MatrixArgument { layout, ..operand.into() });
         }
-        let shape = choice.distinct(index);
-        let (layout, bytes) = padded(shape, inner, operand.element)?;
-        let place = self.reserve(bytes);
-        let [from, to] = [batch_of(shape, strides(operand.layout))?, layout]
-            .map(|batch| if inner == 1 { batch } else { transposed(batch) });
-        let repack = Repack { element_bytes: operand.element.bytes(), along_rows: strides(from)[1] == 1 };
-        let ([m, n, count], [rows, columns]) = (extents(to), repack.tile());
+        let extents = choice.stored_extents(input);
+        let source = MatrixArgument { layout: batch_of(extents, strides(operand.layout))?, ..operand.into() };
+        let copy = self.reserve(padded(extents, inner, operand.element)?);
+        // The copying kernel writes consecutive columns.
+        let [from, to] = [source, copy].map(|matrix| match inner {
+            COLUMNS => matrix,
+            _ => MatrixArgument { layout: transposed(matrix.layout), ..matrix },
+        });
+        self.push_repack(from, to, operand.element, kernels)?;
+        let layout = in_vectors(copy.layout, inner, operand.element).expect("it was padded to be so");
+        Ok(MatrixArgument { layout, ..copy })
+    }
+
+    fn push_repack(
+        &mut self,
+        from: MatrixArgument,
+        to: MatrixArgument,
+        element: Dtype,
+        kernels: &Kernels,
+    ) -> Result<(), Error> {
+        let repack = Repack { element_bytes: element.bytes(), along_rows: strides(from.layout)[COLUMNS] == 1 };
+        let [m, n, batch] = extents(to.layout);
+        let [tile_m, tile_n] = repack.tile();
+        let mut matrices = ByRole::default();
+        matrices[Role::A] = Some(from);
+        matrices[Role::C] = Some(to);
         self.launches.push(Launch {
-            kernel: kernels.get(Recipe::Repack(repack))?,
-            blocks: ceil_div(m, rows) * ceil_div(n, columns) * count,
-            matrices: arguments([Some((Place::Given(operand.given), from)), None, Some((place, to))], [None; 4]),
+            kernel: kernels.get(KernelKey::Repack(repack))?,
+            blocks: ceil_div(m, tile_m) * ceil_div(n, tile_n) * batch,
+            matrices,
             maps: Vec::new(),
-            sizes: [m, n, 0, count, 1],
+            sizes: Sizes { m, n, k: 0, batch },
+            splits: 1,
             alpha: None,
         });
-        Ok((place, in_vectors(layout, inner, operand.element).expect("it was padded to be so")))
+        Ok(())
     }
 
-    /// Makes C from the parts of its sums, if there are any.
-    fn finish(&mut self, product: &Product, parts: Option<(Placed, i64)>, kernels: &Kernels) -> Result<(), Error> {
-        let ([m, n, _, count], [a, _, c]) = (product.sizes, &product.operands);
-        let kernel =
-            kernels.get(Recipe::Finish(a.element, Formula { target: Target::Strided, ..product.formula() }))?;
+    /// Adds the launch that sums the partial results, if there are any, and runs the epilogue.
+    fn push_finish(
+        &mut self,
+        checked: &CheckedProblem,
+        partial: Option<PartialResults>,
+        kernels: &Kernels,
+    ) -> Result<(), Error> {
+        let problem = &checked.problem;
+        let formula = Formula { target: Target::Strided, ..checked.formula() };
+        let kernel = kernels.get(KernelKey::Finish { input: problem.a.element, formula })?;
+        let elements = extents(problem.c.layout).iter().product();
+        let mut matrices = epilogue_matrices(problem);
+        matrices[Role::A] = partial.map(|partial| partial.matrices);
         self.launches.push(Launch {
-            blocks: ceil_div(extents(c.layout).iter().product(), FINISH_THREADS).min(kernel.loaded.resident_blocks()),
+            blocks: ceil_div(elements, FINISH_THREADS).min(kernel.loaded.resident_blocks()),
             kernel,
-            matrices: arguments([parts.map(|(matrix, _)| matrix), None, Some(given(c))], product.terms),
+            matrices,
             maps: Vec::new(),
-            sizes: [m, n, 0, count, parts.map_or(0, |(_, splits)| splits)],
-            alpha: parts.is_none().then_some(0.0),
+            sizes: Sizes { k: 0, ..checked.sizes },
+            splits: partial.map_or(0, |partial| partial.splits),
+            alpha: partial.is_none().then_some(0.0),
         });
         Ok(())
     }

@@ -1,68 +1,111 @@
-//! The ways to compute a product, in the order of their estimated times.
+//! The ways to compute a problem, in the order of their estimated times.
 
 use layout_kernel::cuda::element::{on_tensor_cores, per_vector};
 
-use super::batch::{extents, strides};
+use super::alignment::{ceil_div, inner_mode};
+use super::batch::{BATCH, COLUMNS, ROWS, extents, strides};
+use super::checked::CheckedProblem;
 use super::cost;
-use super::matrix::{ceil_div, inner_mode};
-use super::problem::{Operand, Product};
-use super::settings::Settings;
+use super::settings::{ADA, AMPERE, HOPPER, Settings};
 use crate::Error;
 use crate::cuda::kernel::plan::{BackEnd, Design, built_in};
-use crate::cuda::kernel::spec::{Formula, Major, Sizes, Target, Variant};
+use crate::cuda::kernel::spec::{self, Formula, Major, Target, Variant};
 use crate::cuda::{Arch, Dtype};
+use crate::problem::Sizes;
 
 /// A kernel numbers its tiles in 32 bits, and a grid has at most this many blocks.
 const MAX_BLOCKS: i64 = i32::MAX as i64 - (1 << 20);
-/// Each part of a split K gets at least this many stages' worth.
+/// Each part of a split K gets at least this many tiles of K.
 const MIN_K_TILES: i64 = 4;
 
-/// One way to compute a product.
+/// One way to compute a problem.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Choice {
-    /// Perhaps the transpose of the caller's.
-    pub(crate) product: Product,
+    /// The caller's problem, or its transpose.
+    pub(crate) checked: CheckedProblem,
     pub(crate) variant: Variant,
-    /// Whether A and B are first copied into the workspace.
+    /// For A and for B, whether it is first copied into the workspace, in a layout that the kernel can read.
     pub(crate) repacked: [bool; 2],
-    /// With more than one, the parts of K are summed into the workspace, and a second kernel adds them.
+    /// The parts of a split K. With more than one, each part's result goes to the workspace, and a second kernel adds them.
     pub(crate) splits: i64,
 }
 
 impl Major {
-    /// The consecutive mode of an operand's (rows, K).
+    /// The consecutive mode of an input's (rows, K).
     pub(crate) fn mode(self) -> usize {
-        usize::from(self == Self::K)
+        match self {
+            Self::Mn => ROWS,
+            Self::K => COLUMNS,
+        }
     }
 }
 
-/// The order that the kernel reads an operand in, and whether it must be copied to have it.
-fn reading(product: &Product, design: &Design, index: usize, gated: bool) -> (Major, bool) {
-    let operand: &Operand = &product.operands[index];
-    // Tiles must start on a vector. A group of A may start on any row, and the values of a gated B start on row N.
-    let starts_align = match index {
-        0 => product.problem.groups.is_none(),
-        _ => !gated || product.sizes[1] % per_vector(operand.element) == 0,
-    };
-    let by_rows = design.reads_rows(index, gated) && starts_align;
-    let lies_well = |major: Major| {
-        // `cp.async` may touch all 16 bytes of a vector that it takes only a part of.
-        let copies_vectors = design.back_end == BackEnd::Mma || design.back_end == BackEnd::Simt && major == Major::Mn;
-        operand.in_vectors(major.mode()).is_some() && (product.problem.padded[operand.given] || !copies_vectors)
-    };
-    if lies_well(Major::K) {
-        (Major::K, false)
-    } else if by_rows && lies_well(Major::Mn) {
-        (Major::Mn, false)
-    } else {
-        (if by_rows && inner_mode(operand.layout) == Major::Mn.mode() { Major::Mn } else { Major::K }, true)
+/// How a kernel reads A or B.
+#[derive(Clone, Copy)]
+struct Reading {
+    major: Major,
+    /// Whether the matrix must be copied to have that order.
+    is_repacked: bool,
+}
+
+impl Reading {
+    /// Reads input 0 (A) or 1 (B) where it lies if the design can, and otherwise from a copy that keeps its order if it can.
+    fn new(checked: &CheckedProblem, design: &Design, input: usize, is_gated: bool) -> Self {
+        let operand = checked.inputs()[input];
+        // Along M or N, each tile must start on a vector. A group of A may start on any row, and the values of a gated B
+        // start on row N.
+        let tiles_are_aligned = match input {
+            0 => checked.problem.extras.groups.is_none(),
+            _ => !is_gated || checked.sizes.n % per_vector(operand.element) == 0,
+        };
+        let reads_mn_major = design.reads_rows(input, is_gated) && tiles_are_aligned;
+        let is_readable = |major: Major| {
+            // `cp.async` may touch all 16 bytes of a vector that it takes only a part of.
+            let needs_padding =
+                design.back_end == BackEnd::Mma || design.back_end == BackEnd::Simt && major == Major::Mn;
+            operand.in_vectors(major.mode()).is_some() && (operand.is_padded || !needs_padding)
+        };
+        if is_readable(Major::K) {
+            Self { major: Major::K, is_repacked: false }
+        } else if reads_mn_major && is_readable(Major::Mn) {
+            Self { major: Major::Mn, is_repacked: false }
+        } else if reads_mn_major && inner_mode(operand.layout) == Major::Mn.mode() {
+            Self { major: Major::Mn, is_repacked: true }
+        } else {
+            Self { major: Major::K, is_repacked: true }
+        }
+    }
+}
+
+/// Why this GPU cannot run the design at all, if it cannot.
+fn missing_hardware(design: &Design, settings: &Settings) -> Option<String> {
+    if design.back_end == BackEnd::Wgmma && settings.arch != Arch::Sm90a {
+        return Some("wgmma needs sm_90a".into());
+    }
+    let (needed, limit) = (design.stage_bytes(), settings.shared_bytes);
+    (needed > limit).then(|| format!("{needed} bytes of shared memory are past this GPU's {limit}"))
+}
+
+/// The compute capability that a kernel of this design is written for.
+fn capability(design: &Design, settings: &Settings) -> u32 {
+    match (design.back_end, design.input) {
+        (BackEnd::Wgmma, _) => HOPPER,
+        // Hopper has larger `mma.sync` instructions for f64.
+        (_, Dtype::F64) if settings.capability >= HOPPER => HOPPER,
+        (_, Dtype::E4m3) => ADA,
+        _ => AMPERE,
     }
 }
 
 impl Choice {
-    pub(crate) fn new(product: Product, design: Design, splits: i64, settings: &Settings) -> Result<Self, Error> {
+    pub(crate) fn new(
+        checked: CheckedProblem,
+        design: Design,
+        splits: i64,
+        settings: &Settings,
+    ) -> Result<Self, Error> {
         let mut formula = match splits {
-            1 => product.formula(),
+            1 => checked.formula(),
             // The workspace's rows are padded to whole vectors.
             _ => Formula::plain(design.input.accumulator(), Target::Vectors),
         };
@@ -70,126 +113,146 @@ impl Choice {
             formula.target = Target::Strided;
         }
         let promoted = design.input == Dtype::E4m3 && !settings.fast_fp8_sums;
-        let obstacle = if design.back_end == BackEnd::Wgmma && settings.arch != Arch::Sm90a {
-            Some("wgmma needs sm_90a".into())
-        } else if design.stage_bytes() > settings.shared_bytes {
-            Some(format!(
-                "{} bytes of shared memory are past this GPU's {}",
-                design.stage_bytes(),
-                settings.shared_bytes
-            ))
-        } else {
-            design.obstacle(formula.gated, promoted)
-        };
-        if let Some(obstacle) = obstacle {
+        if let Some(obstacle) = missing_hardware(&design, settings).or_else(|| design.obstacle(formula.gated, promoted))
+        {
             return Err(Error::Unsupported(format!("the plan {design} cannot be used: {obstacle}")));
         }
 
-        let readings = [0, 1].map(|index| reading(&product, &design, index, formula.gated));
-        let (majors, repacked) = (readings.map(|(major, _)| major), readings.map(|(_, repacked)| repacked));
-        let capability = match (design.back_end, design.input) {
-            (BackEnd::Wgmma, _) => 90,
-            (_, Dtype::F64) if settings.capability >= 90 => 90,
-            (_, Dtype::E4m3) => 89,
-            _ => 80,
+        let readings = [0, 1].map(|input| Reading::new(&checked, &design, input, formula.gated));
+        let variant = Variant {
+            design,
+            capability: capability(&design, settings),
+            majors: readings.map(|reading| reading.major),
+            formula,
+            promoted,
+            sizes: spec::Sizes::Any,
         };
-        let variant = Variant { design, capability, majors, formula, promoted, sizes: Sizes::Any };
-        let mut choice = Self { product, variant, repacked, splits };
-        let [m, n, k, count] = choice.sizes();
-        choice.variant.sizes = Sizes::Fixed([m, n, k, count, splits]);
-        if !product.problem.constant {
-            // TMA masks at no cost, so a kernel that reads nothing else needs no second form.
-            let whole = (design.back_end != BackEnd::Wgmma || formula.reads_terms())
-                && choice.variant.masks()[usize::from(formula.grouped)..].iter().all(|masked| !masked);
-            choice.variant.sizes = if whole { Sizes::Whole } else { Sizes::Any };
-        }
-        if choice.tiles().saturating_mul(design.cluster_size()) > MAX_BLOCKS {
-            return Err(Error::Unsupported(format!("the product has more tiles than the limit of {MAX_BLOCKS}")));
-        }
-        // Every part of K is rounded up to whole slices, and a kernel counts along them in 32 bits.
-        if choice.k_tiles() * choice.variant.reach()[2] * splits > i32::MAX.into() {
-            return Err(Error::Unsupported(format!("a K of {k} is too deep for the plan {design}")));
-        }
+        let mut choice = Self { checked, variant, repacked: readings.map(|reading| reading.is_repacked), splits };
+        choice.variant.sizes = choice.sizes_in_source();
+        choice.check_indices_fit()?;
         Ok(choice)
     }
 
-    /// M, N, K and the batch of the main kernel. When K is split, it computes both halves of a gated product as they are.
-    pub(crate) fn sizes(&self) -> [i64; 4] {
-        let [m, _, k, count] = self.product.sizes;
-        [m, extents(self.product.operands[1].layout)[0] / self.variant.formula.halves(), k, count]
+    /// What the kernel's source may assume of the sizes.
+    fn sizes_in_source(&self) -> spec::Sizes {
+        let Sizes { m, n, k, batch } = self.sizes();
+        let fixed = spec::Sizes::Fixed([m, n, k, batch, self.splits]);
+        if self.checked.problem.extras.is_static {
+            return fixed;
+        }
+        let Variant { design, formula, .. } = &self.variant;
+        // TMA masks at no cost, so a kernel that reads nothing else needs no second form.
+        let masks_cost_time = design.back_end != BackEnd::Wgmma || formula.reads_terms();
+        let [masks_m, masks_n, masks_k] = Variant { sizes: fixed, ..self.variant }.masks();
+        // The rows of groups are masked in either form.
+        let is_whole_tiles = (!masks_m || formula.grouped) && !masks_n && !masks_k;
+        if masks_cost_time && is_whole_tiles { spec::Sizes::Whole } else { spec::Sizes::Any }
     }
 
-    /// The tiles that clusters take. With groups, this is the most that there can be.
+    /// A kernel counts its tiles, and its place along K, in 32 bits.
+    fn check_indices_fit(&self) -> Result<(), Error> {
+        let design = &self.variant.design;
+        if self.tiles().saturating_mul(design.cluster_size()) > MAX_BLOCKS {
+            return Err(Error::Unsupported(format!("the product has more tiles than the limit of {MAX_BLOCKS}")));
+        }
+        // Every part of K is rounded up to whole tiles.
+        let [_, _, tile_k] = self.variant.reach();
+        if self.k_tiles() * tile_k * self.splits > i32::MAX.into() {
+            let k = self.checked.sizes.k;
+            return Err(Error::Unsupported(format!("a K of {k} is too deep for the plan {design}")));
+        }
+        Ok(())
+    }
+
+    /// The sizes for the main kernel. With a split K, that kernel stores both halves of a gated product, so its N is twice C's.
+    pub(crate) fn sizes(&self) -> Sizes<i64> {
+        let b_columns = extents(self.checked.problem.b.layout)[COLUMNS];
+        Sizes { n: b_columns / self.variant.formula.halves(), ..self.checked.sizes }
+    }
+
+    /// The number of tiles, each of which one cluster computes. With groups, this is the most that there can be.
     pub(crate) fn tiles(&self) -> i64 {
-        let ([m, n, _, count], [rows, columns, _]) = (self.sizes(), self.variant.reach());
-        let down = if self.variant.formula.grouped { m / rows + count } else { ceil_div(m, rows) * count };
-        down.saturating_mul(ceil_div(n, columns) * self.splits)
+        let Sizes { m, n, batch, .. } = self.sizes();
+        let [tile_m, tile_n, _] = self.variant.reach();
+        // Each group may end in a partial tile.
+        let rows_of_tiles = if self.variant.formula.grouped { m / tile_m + batch } else { ceil_div(m, tile_m) * batch };
+        rows_of_tiles.saturating_mul(ceil_div(n, tile_n) * self.splits)
     }
 
-    /// The blocks to launch, on a GPU that holds `resident` at once.
+    /// The blocks to launch, on a GPU that holds `resident` blocks at once.
     pub(crate) fn blocks(&self, resident: i64) -> i64 {
-        let (design, tiles) = (&self.variant.design, self.tiles());
-        let most = if design.is_persistent() { tiles.min(resident / design.cluster_size()) } else { tiles };
-        // The fewest clusters that need no more waves leave more power and cache to each. Short tiles, which two teams take,
-        // gain nothing from that, and the tiles of groups are not known.
-        let evens_out = design.teams == 1 && !self.variant.formula.grouped;
-        design.cluster_size() * if evens_out { ceil_div(tiles, ceil_div(tiles, most)) } else { most }
+        let design = &self.variant.design;
+        let tiles = self.tiles();
+        let most_clusters = if design.is_persistent() { tiles.min(resident / design.cluster_size()) } else { tiles };
+        // Launching the fewest clusters that need no more waves leaves more power and cache to each. Ping-pong kernels, whose
+        // tiles are short, gain nothing from that, and the number of tiles of groups is not known.
+        if design.teams > 1 || self.variant.formula.grouped {
+            return most_clusters * design.cluster_size();
+        }
+        let waves = ceil_div(tiles, most_clusters);
+        ceil_div(tiles, waves) * design.cluster_size()
     }
 
-    /// The slices of K that a block sums for each tile.
+    /// The tiles of K that a block multiplies for each tile of C.
     pub(crate) fn k_tiles(&self) -> i64 {
-        ceil_div(self.product.sizes[2], self.variant.reach()[2] * self.splits)
+        let [_, _, tile_k] = self.variant.reach();
+        ceil_div(self.checked.sizes.k, tile_k * self.splits)
     }
 
-    /// The shape of an operand without the matrices that only repeat the first.
-    pub(crate) fn distinct(&self, index: usize) -> [i64; 3] {
-        let layout = self.product.operands[index].layout;
-        let [rows, columns, count] = extents(layout);
-        [rows, columns, if strides(layout)[2] == 0 { 1 } else { count }]
+    /// The extents (rows, K, batch) of input 0 (A) or 1 (B), with a batch of 1 if one matrix serves every product.
+    pub(crate) fn stored_extents(&self, input: usize) -> [i64; 3] {
+        let layout = self.checked.inputs()[input].layout;
+        let [rows, k, batch] = extents(layout);
+        [rows, k, if strides(layout)[BATCH] == 0 { 1 } else { batch }]
     }
 }
 
-/// The numbers of parts to try for K: those that give the multiprocessors one, two or four blocks each, and fewer.
-fn splits_to_try(whole: &Choice, settings: &Settings) -> Vec<i64> {
-    let (blocks, most) = (whole.tiles() * whole.variant.design.cluster_size(), whole.k_tiles() / MIN_K_TILES);
-    let filling = [1, 2, 4, 8].map(|halves| (halves * settings.multiprocessors / 2 / blocks).min(most));
-    let mut splits: Vec<_> =
-        filling.into_iter().filter(|&splits| splits > 1 && !whole.variant.formula.grouped).collect();
+/// The numbers of parts to try for K: those that give each multiprocessor half a block, or one, two or four.
+fn splits_to_try(unsplit: &Choice, settings: &Settings) -> Vec<i64> {
+    if unsplit.variant.formula.grouped {
+        return Vec::new();
+    }
+    let blocks = unsplit.tiles() * unsplit.variant.design.cluster_size();
+    let most = unsplit.k_tiles() / MIN_K_TILES;
+    let filling = [1, 2, 4, 8].map(|half_blocks| (half_blocks * settings.multiprocessors / 2 / blocks).min(most));
+    let mut splits: Vec<_> = filling.into_iter().filter(|&splits| splits > 1).collect();
     splits.dedup();
     splits
 }
 
-/// Every way to compute a product that has something to sum, the soonest first. There is at least one.
-pub(crate) fn ranked(product: &Product, settings: &Settings) -> Result<Vec<Choice>, Error> {
-    let given = product.operands[0].element;
-    if given == Dtype::E4m3 && settings.capability < 89 {
-        return Err(Error::Unsupported(format!(
-            "FP8 needs sm_89 or later, and this GPU is sm_{}",
-            settings.capability
-        )));
+/// Every way to compute a problem that reads its inputs, the quickest first. There is at least one.
+pub(crate) fn ranked(checked: &CheckedProblem, settings: &Settings) -> Result<Vec<Choice>, Error> {
+    let input = checked.problem.a.element;
+    if input == Dtype::E4m3 && settings.capability < ADA {
+        let message = format!("FP8 needs sm_{ADA} or later, and this GPU is sm_{}", settings.capability);
+        return Err(Error::Unsupported(message));
     }
     let designs = match settings.plan {
-        Some(plan) if on_tensor_cores(plan.input) == on_tensor_cores(given) => vec![plan],
-        _ => built_in(settings.arch, if settings.tf32 { on_tensor_cores(given) } else { given }),
+        Some(plan) if on_tensor_cores(plan.input) == on_tensor_cores(input) => vec![plan],
+        _ => built_in(settings.arch, if settings.tf32 { on_tensor_cores(input) } else { input }),
     };
-    let (mut choices, mut refusal) = (Vec::new(), None);
+    let mut choices = Vec::new();
+    let mut last_refusal = None;
     for design in designs {
-        for product in [Some(*product), product.transposed()].into_iter().flatten() {
-            match Choice::new(product, design, 1, settings) {
-                Ok(whole) => {
-                    let splits = splits_to_try(&whole, settings).into_iter();
-                    choices.push(whole);
-                    choices.extend(splits.filter_map(|splits| Choice::new(product, design, splits, settings).ok()));
+        for oriented in [Some(*checked), checked.transposed()].into_iter().flatten() {
+            match Choice::new(oriented, design, 1, settings) {
+                Ok(unsplit) => {
+                    let splits = splits_to_try(&unsplit, settings).into_iter();
+                    choices.push(unsplit);
+                    choices.extend(splits.filter_map(|splits| Choice::new(oriented, design, splits, settings).ok()));
                 }
-                Err(error) => refusal = Some(error),
+                Err(error) => last_refusal = Some(error),
             }
         }
     }
-    // The caller's own plan is used even if it spills.
+    // A kernel that would spill registers is dropped, unless its plan is the caller's own.
     choices.retain(|choice| {
         let Variant { design, formula, promoted, .. } = &choice.variant;
         Some(*design) == settings.plan || design.has_room_for(formula) && (!promoted || design.has_room_to_promote())
     });
     choices.sort_by_cached_key(|choice| cost::cycles(choice, settings) as u64);
-    refusal.filter(|_| choices.is_empty()).map_or(Ok(choices), Err)
+    match last_refusal {
+        Some(refusal) if choices.is_empty() => Err(refusal),
+        _ => Ok(choices),
+    }
 }

@@ -1,144 +1,232 @@
 //! How long a choice should take, in cycles.
 //!
-//! Multiprocessors take tiles in waves. A tile is some slices of K and then its store, and a slice takes as long as the
-//! slowest of its arithmetic, its share of the L2 cache and the latency of its loads. The constants are fitted to what
-//! `benchmarks/run cuda plans` measures on Hopper, so that the order comes out right; they are not the hardware's figures.
+//! Multiprocessors take tiles in waves. A tile of C is a main loop over tiles of K, and then an epilogue. A tile of K takes as
+//! long as the slowest of three things: its arithmetic, its share of the L2 cache's bandwidth, and the latency of its loads.
+//!
+//! The constants are fitted to what `benchmarks/run cuda plans` measures on Hopper, so that the order of the choices comes
+//! out right. They are not the hardware's figures.
 
+use super::alignment::ceil_div;
 use super::choice::Choice;
-use super::matrix::ceil_div;
 use super::settings::Settings;
 use crate::Activation;
 use crate::cuda::Dtype;
 use crate::cuda::kernel::plan::{BackEnd, WARP};
 use crate::cuda::kernel::spec::{Major, Target};
+use crate::problem::Sizes;
 
-/// Bytes a cycle: of all loads from the L2 cache, of the operands' first reading, and of one multiprocessor's stores.
-const L2_RATE: f64 = 12_000.0;
-const FIRST_READ_RATE: f64 = 8000.0;
-const STORE_RATE: f64 = 31.0;
-/// Bytes a cycle of an operand that is copied, and of the parts of a split K.
-const REPACK_RATE: f64 = 700.0;
-const PARTS_RATE: f64 = 890.0;
+/// Bytes a cycle.
+mod rate {
+    /// All multiprocessors' loads from the L2 cache.
+    pub(super) const L2: f64 = 12_000.0;
+    /// The first reading of A and B.
+    pub(super) const FIRST_READ: f64 = 8000.0;
+    /// One multiprocessor's stores to C.
+    pub(super) const STORE: f64 = 31.0;
+    /// The copy of an input into the workspace.
+    pub(super) const REPACK: f64 = 700.0;
+    /// Writing the parts of a split K, and reading them to add them.
+    pub(super) const SPLIT_K: f64 = 890.0;
+}
 
-/// For each tile's store, whatever its size.
-const TILE: f64 = 610.0;
-/// The part of a store that is hidden when its last chunks wait for the next tile.
+/// One multiprocessor's peak, in multiply-adds a cycle times the bytes of an input element.
+mod peak {
+    pub(super) const TENSOR_CORES: f64 = 8192.0;
+    pub(super) const F64_TENSOR_CORES: f64 = 1024.0;
+    pub(super) const FMA: f64 = 512.0;
+}
+
+/// Cycles.
+mod delay {
+    /// Each tile's epilogue, whatever its size.
+    pub(super) const EPILOGUE: f64 = 610.0;
+    /// An activation, for each element.
+    pub(super) const ACTIVATION: f64 = 0.055;
+    /// A load from global memory.
+    pub(super) const LOAD: f64 = 650.0;
+    /// One more kernel in the stream.
+    pub(super) const KERNEL: f64 = 4300.0;
+    /// Starting a cluster.
+    pub(super) const CLUSTER: f64 = 610.0;
+    /// Adding up the accumulators of a cluster that splits K: for each tile, and for each element.
+    pub(super) const CLUSTER_REDUCTION: f64 = 1200.0;
+    pub(super) const CLUSTER_REDUCTION_ELEMENT: f64 = 0.088;
+    /// Blocks that leave no room for those of the next kernel keep that kernel from starting early.
+    pub(super) const LATE_START: f64 = 770.0;
+    /// For each tile of K, a block's only warpgroup waits with no other to use the tensor cores.
+    pub(super) const LONE_WARPGROUP: f64 = 35.0;
+}
+
+/// What a `wgmma` main loop loses, as a fraction of its time at the peak.
+mod loss {
+    /// For each element that is read from shared memory in one multiply-add.
+    pub(super) const SHARED_READ: f64 = 31.0;
+    /// For each element that is loaded from global memory in one multiply-add.
+    pub(super) const GLOBAL_READ: f64 = 1.5;
+    /// An M- or N-major input whose extent allows only a swizzle of 64 bytes, or only one of 32.
+    pub(super) const SWIZZLE_64: f64 = 0.07;
+    pub(super) const SWIZZLE_32: f64 = 0.21;
+    /// An instruction whose N is no multiple of 64.
+    pub(super) const ODD_WIDTH: f64 = 0.012;
+    /// A wide tile with fewer than four stages.
+    pub(super) const FEW_STAGES: f64 = 0.034;
+    /// Power limits FP8, and the widest instruction reads the least from shared memory.
+    pub(super) const NARROW_FP8: f64 = 0.04;
+    /// Promoting the FP8 accumulators of more than one instruction's rows.
+    pub(super) const TALL_PROMOTION: f64 = 0.13;
+}
+
+/// How many times as long a main loop takes if its only warpgroup must also promote FP8 accumulators.
+const LONE_PROMOTION: f64 = 1.6;
+/// The part of an epilogue that is hidden when its last stores wait for the next tile's main loop.
 const DEFERRED: f64 = 0.29;
-const LOAD_LATENCY: f64 = 650.0;
-/// For one more kernel, for starting a cluster, and for gathering its sums.
-const KERNEL: f64 = 4300.0;
-const CLUSTER: f64 = 610.0;
-const GATHER: f64 = 1200.0;
-/// Blocks that leave no room for the next kernel's keep it from starting early.
-const LATE_START: f64 = 770.0;
 
 /// The time of things that go on at once. It is a little over the longest, the more so the closer the others come.
 fn overlapped<const COUNT: usize>(times: [f64; COUNT]) -> f64 {
     times.iter().map(|time| time.powi(4)).sum::<f64>().sqrt().sqrt()
 }
 
-/// The sum of the amounts that apply.
+/// The sum of the amounts whose condition holds.
 fn total<const COUNT: usize>(amounts: [(bool, f64); COUNT]) -> f64 {
     amounts.into_iter().filter(|(applies, _)| *applies).map(|(_, amount)| amount).sum()
 }
 
-/// One block's arithmetic for one slice, when `resident` blocks share its multiprocessor.
+fn product(numbers: &[i64]) -> f64 {
+    numbers.iter().map(|&number| number as f64).product()
+}
+
+/// One block's arithmetic for one tile of K, when `resident` blocks share its multiprocessor.
 fn arithmetic(choice: &Choice, resident: f64) -> f64 {
-    let (variant, design) = (&choice.variant, &choice.variant.design);
-    let ([rows, columns, depth, _], [x, y, _]) =
-        (design.tile.map(|extent| extent as f64), design.cluster.map(|extent| extent as f64));
-    // The bytes of A that are multiplied, counting each once for each column, and the loads for each product.
-    let (work, traffic) = (rows * columns * depth * design.input.bytes() as f64, 1.0 / rows + 1.0 / columns);
-    let few_warps = 1.0 + 1.0 / (resident * (design.threads() / WARP) as f64);
-    match (design.back_end, design.input.bytes()) {
-        (BackEnd::Wgmma, _) => {
-            // An operand that is consecutive along M or N has a narrower swizzle unless 64 divides its rows.
-            let narrowing =
-                |operand: usize| match (variant.majors[operand], design.run(operand, variant.formula.gated) % 64) {
-                    (Major::K, _) | (_, 0) => 0.0,
-                    (_, 32) => 0.07,
-                    _ => 0.21,
-                };
-            let unshared = 1.0 / (y * columns) + 1.0 / (x * rows);
-            // A lone warpgroup has no other to multiply while it waits, or while it adds a stage's sums of FP8.
-            let waiting = if design.consumers() == 1 { 35.0 / resident } else { 0.0 };
-            let adding = if variant.promoted && design.units == [1, 1] { 1.6 } else { 1.0 };
-            let [height, width] = design.part();
-            let handicaps = [
-                (width % 64 != 0, 0.012),
-                (design.tile[3] < 4 && columns > 64.0, 0.034),
-                // Power limits FP8, and the widest instruction reads the least from shared memory.
-                (design.input == Dtype::E4m3 && !variant.promoted && width < 256, 0.04),
-                (variant.promoted && height > 64, 0.13),
-            ];
-            let losses = 31.0 * traffic + 1.5 * unshared + narrowing(0) + narrowing(1) + total(handicaps);
-            work / 8192.0 * (1.0 + losses) * adding + waiting
-        }
-        (BackEnd::Mma, 8) => work / 1024.0 * (1.0 + (13.0 * traffic).powi(3)) * few_warps,
-        (BackEnd::Mma, _) => work / 8192.0 * (1.65 + (38.0 * traffic).powi(2).min(40.0 * traffic)) * few_warps,
-        (BackEnd::Simt, _) => work / 512.0 * (1.0 + 7.0 * traffic) * few_warps,
+    let design = &choice.variant.design;
+    let [tile_m, tile_n, tile_k, _] = design.tile;
+    let work = product(&[tile_m, tile_n, tile_k, design.input.bytes()]);
+    // The elements of A and B that are read for each multiply-add.
+    let reads = 1.0 / tile_m as f64 + 1.0 / tile_n as f64;
+    // With few warps, less of each one's latency is hidden.
+    let latency = 1.0 + 1.0 / (resident * (design.threads() / WARP) as f64);
+    // The curves in `reads` have no meaning but their fit.
+    match (design.back_end, design.input) {
+        (BackEnd::Wgmma, _) => wgmma_arithmetic(choice, work / peak::TENSOR_CORES, reads, resident),
+        (BackEnd::Mma, Dtype::F64) => work / peak::F64_TENSOR_CORES * (1.0 + (13.0 * reads).powi(3)) * latency,
+        (BackEnd::Mma, _) => work / peak::TENSOR_CORES * (1.65 + (38.0 * reads).powi(2).min(40.0 * reads)) * latency,
+        (BackEnd::Simt, _) => work / peak::FMA * (1.0 + 7.0 * reads) * latency,
     }
 }
 
-/// One block's epilogue for a tile with this many results.
-fn store(choice: &Choice, results: f64) -> f64 {
-    let (formula, design) = (&choice.variant.formula, &choice.variant.design);
+/// [`arithmetic`] with `wgmma`, from its time `at_peak` and the elements that are `read` for each multiply-add.
+fn wgmma_arithmetic(choice: &Choice, at_peak: f64, reads: f64, resident: f64) -> f64 {
+    let variant = &choice.variant;
+    let design = &variant.design;
+    let [tile_m, tile_n, _, stages] = design.tile;
+    let [cluster_m, cluster_n, _] = design.cluster;
+    let [warpgroup_m, warpgroup_n] = design.part();
+    // Multicast shares each load among the blocks of a cluster.
+    let global_reads = 1.0 / (cluster_n * tile_n) as f64 + 1.0 / (cluster_m * tile_m) as f64;
+    let narrow_swizzle = |input: usize| match (variant.majors[input], design.run(input, variant.formula.gated) % 64) {
+        (Major::K, _) | (_, 0) => 0.0,
+        (_, 32) => loss::SWIZZLE_64,
+        _ => loss::SWIZZLE_32,
+    };
+    let other_losses = [
+        (warpgroup_n % 64 != 0, loss::ODD_WIDTH),
+        (stages < 4 && tile_n > 64, loss::FEW_STAGES),
+        (design.input == Dtype::E4m3 && !variant.promoted && warpgroup_n < 256, loss::NARROW_FP8),
+        (variant.promoted && warpgroup_m > 64, loss::TALL_PROMOTION),
+    ];
+    let losses = loss::SHARED_READ * reads
+        + loss::GLOBAL_READ * global_reads
+        + narrow_swizzle(0)
+        + narrow_swizzle(1)
+        + total(other_losses);
+    let promotion = if variant.promoted && design.units == [1, 1] { LONE_PROMOTION } else { 1.0 };
+    let waiting = if design.consumers() == 1 { delay::LONE_WARPGROUP / resident } else { 0.0 };
+    at_peak * (1.0 + losses) * promotion + waiting
+}
+
+/// One block's main loop for one tile of C, while `active` multiprocessors each hold `resident` blocks.
+fn main_loop(choice: &Choice, active: f64, resident: f64) -> f64 {
+    let design = &choice.variant.design;
+    let Sizes { m, n, .. } = choice.sizes();
+    let [tile_m, tile_n, tile_k, stages] = design.tile;
+    let [cluster_m, cluster_n, _] = design.cluster;
+    let [step_m, step_n, _] = choice.variant.reach();
+    // What hangs over the edge is multiplied, but not loaded.
+    let mean_inside = |tile: i64, size: i64, step: i64| (tile * size) as f64 / (ceil_div(size, step) * step) as f64;
+    let rows_loaded =
+        mean_inside(tile_m, m, step_m) / cluster_n as f64 + mean_inside(tile_n, n, step_n) / cluster_m as f64;
+    let bytes_loaded = rows_loaded * (tile_k * design.input.bytes()) as f64;
+    let k_tile = overlapped([
+        arithmetic(choice, resident),
+        bytes_loaded * active / rate::L2,
+        delay::LOAD / (stages - 1) as f64 / resident,
+    ]);
+    choice.k_tiles() as f64 * k_tile
+}
+
+/// One block's epilogue for one tile of C.
+fn epilogue(choice: &Choice) -> f64 {
+    let formula = &choice.variant.formula;
+    let design = &choice.variant.design;
+    let Sizes { m, n, .. } = choice.sizes();
+    let [tile_m, tile_n, _, _] = design.tile;
+    let [_, _, cluster_k] = design.cluster;
+    let accumulators = (tile_m.min(m) * tile_n.min(n * formula.halves())) as f64;
+    // How many times as long a store takes as one of whole vectors along a row.
     let scattering = match formula.target {
         Target::Vectors => 1.0,
         Target::Columns => 1.3,
         Target::Rows => 2.0,
         Target::Strided => 3.8,
     };
-    let bytes = (formula.output.bytes() * (1 + i64::from(formula.reads_c))) as f64 / formula.halves() as f64;
-    let activation = if formula.activation == Activation::Identity { 0.0 } else { 0.055 };
-    let gather = if design.cluster[2] > 1 { GATHER + 0.088 * (design.tile[0] * design.tile[1]) as f64 } else { 0.0 };
-    TILE + results * (bytes / STORE_RATE * scattering + activation) + gather
+    let accesses = if formula.reads_c { 2 } else { 1 };
+    let bytes_each = (formula.output.bytes() * accesses) as f64 / formula.halves() as f64;
+    let activation = if formula.activation == Activation::Identity { 0.0 } else { delay::ACTIVATION };
+    let reduction = match cluster_k {
+        1 => 0.0,
+        _ => delay::CLUSTER_REDUCTION + delay::CLUSTER_REDUCTION_ELEMENT * (tile_m * tile_n) as f64,
+    };
+    delay::EPILOGUE + accumulators * (bytes_each / rate::STORE * scattering + activation) + reduction
 }
 
-pub(crate) fn cycles(choice: &Choice, settings: &Settings) -> f64 {
-    let (design, [m, n, _, count], reach) = (&choice.variant.design, choice.sizes(), choice.variant.reach());
-    // Clusters of four or more leave some multiprocessors idle.
+/// Whether a multiprocessor has the shared memory and the registers for two blocks.
+fn fits_twice(choice: &Choice, settings: &Settings) -> bool {
+    let design = &choice.variant.design;
+    // A twentieth is left for what a block keeps beside its stages.
+    let has_shared_memory = 2 * design.stage_bytes() <= settings.shared_bytes * 19 / 20;
+    has_shared_memory && (design.back_end == BackEnd::Wgmma || design.blocks_by_registers() > 1)
+}
+
+/// The main loops and epilogues of all tiles.
+fn all_tiles(choice: &Choice, settings: &Settings) -> f64 {
+    let design = &choice.variant.design;
+    // Clusters of four or more do not pack evenly: an H100 runs them on 120 of its 132 multiprocessors.
     let usable = if design.cluster_size() > 2 { settings.multiprocessors * 10 / 11 } else { settings.multiprocessors };
     let blocks = choice.tiles() * design.cluster_size();
-    let (waves, active) = (ceil_div(blocks, usable.max(1)) as f64, blocks.min(usable) as f64);
-    let fits_twice = 2 * design.stage_bytes() <= settings.shared_bytes * 19 / 20
-        && (design.back_end == BackEnd::Wgmma || design.blocks_by_registers() > 1);
-    let resident = if fits_twice && waves > 1.0 { 2.0 } else { 1.0 };
+    let waves = ceil_div(blocks, usable.max(1)) as f64;
+    let resident = if fits_twice(choice, settings) && waves > 1.0 { 2.0 } else { 1.0 };
+    let main_loop = main_loop(choice, blocks.min(usable) as f64, resident);
+    let epilogue = epilogue(choice);
+    if design.teams > 1 || resident > 1.0 {
+        // One tile's epilogue runs beside another's main loop.
+        return waves * main_loop.max(epilogue) + main_loop.min(epilogue);
+    }
+    let hidden = if choice.variant.registers_for_deferring() > 0 { DEFERRED * epilogue } else { 0.0 };
+    waves * (main_loop + epilogue) - (waves - 1.0) * hidden
+}
 
-    // What hangs over the edge is multiplied, but not loaded.
-    let [rows, columns] = [(0, m), (1, n)]
-        .map(|(mode, size)| (design.tile[mode] * size) as f64 / (ceil_div(size, reach[mode]) * reach[mode]) as f64);
-    let loaded = (rows / design.cluster[1] as f64 + columns / design.cluster[0] as f64)
-        * (design.tile[2] * design.input.bytes()) as f64;
-    let slice = overlapped([
-        arithmetic(choice, resident),
-        loaded * active / L2_RATE,
-        LOAD_LATENCY / (design.tile[3] - 1) as f64 / resident,
-    ]);
-    let (sum, store) = (
-        choice.k_tiles() as f64 * slice,
-        store(choice, (design.tile[0].min(m) * design.tile[1].min(n * choice.variant.formula.halves())) as f64),
-    );
-    let hidden = if choice.variant.registers_for_deferring() > 0 { DEFERRED * store } else { 0.0 };
-    let tiles = if design.teams > 1 || resident > 1.0 {
-        waves * sum.max(store) + sum.min(store)
-    } else {
-        waves * (sum + store) - (waves - 1.0) * hidden
-    };
-
-    let bytes = |operand: usize| {
-        choice.distinct(operand).iter().map(|&extent| extent as f64).product::<f64>() * design.input.bytes() as f64
-    };
-    let parts = [m, n, count, choice.splits, design.input.accumulator().bytes()]
-        .map(|number| number as f64)
-        .iter()
-        .product::<f64>();
-    let extras = [
-        (design.cluster_size() > 1, CLUSTER),
-        (!fits_twice, LATE_START),
-        (choice.repacked[0], KERNEL + bytes(0) / REPACK_RATE),
-        (choice.repacked[1], KERNEL + bytes(1) / REPACK_RATE),
-        (choice.splits > 1, KERNEL + parts / PARTS_RATE),
+/// All the kernels of a choice.
+pub(crate) fn cycles(choice: &Choice, settings: &Settings) -> f64 {
+    let design = &choice.variant.design;
+    let Sizes { m, n, batch, .. } = choice.sizes();
+    let [a_bytes, b_bytes] = [0, 1].map(|input| product(&choice.stored_extents(input)) * design.input.bytes() as f64);
+    let [repacks_a, repacks_b] = choice.repacked;
+    let split_bytes = product(&[m, n, batch, choice.splits, design.input.accumulator().bytes()]);
+    let overheads = [
+        (design.cluster_size() > 1, delay::CLUSTER),
+        (!fits_twice(choice, settings), delay::LATE_START),
+        (repacks_a, delay::KERNEL + a_bytes / rate::REPACK),
+        (repacks_b, delay::KERNEL + b_bytes / rate::REPACK),
+        (choice.splits > 1, delay::KERNEL + split_bytes / rate::SPLIT_K),
     ];
-    overlapped([tiles, (bytes(0) + bytes(1)) / FIRST_READ_RATE]) + total(extras)
+    overlapped([all_tiles(choice, settings), (a_bytes + b_bytes) / rate::FIRST_READ]) + total(overheads)
 }

@@ -3,6 +3,11 @@
 use crate::cuda::Arch;
 use crate::cuda::kernel::plan::{Design, MAX_SHARED_BYTES};
 
+/// Compute capabilities, times ten.
+pub(crate) const AMPERE: u32 = 80;
+pub(crate) const ADA: u32 = 89;
+pub(crate) const HOPPER: u32 = 90;
+
 /// What planning needs to know of a GPU and of the caller's wishes.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Settings {
@@ -10,19 +15,22 @@ pub(crate) struct Settings {
     /// The compute capability, times ten.
     pub(crate) capability: u32,
     pub(crate) multiprocessors: i64,
-    /// The most that a block may have.
+    /// The most shared memory that a block may have.
     pub(crate) shared_bytes: i64,
+    /// Whether f32 may be rounded to tf32.
     pub(crate) tf32: bool,
+    /// Whether FP8 products may be accumulated wholly in the tensor cores.
     pub(crate) fast_fp8_sums: bool,
+    /// The caller's own plan.
     pub(crate) plan: Option<Design>,
 }
 
 impl Settings {
-    /// For an A100 or an H100.
+    /// The defaults, on an A100 or an H100.
     pub(crate) fn typical(arch: Arch) -> Self {
         let (capability, multiprocessors, shared_bytes) = match arch {
-            Arch::Sm90a => (90, 132, MAX_SHARED_BYTES),
-            _ => (80, 108, 166_912),
+            Arch::Sm90a => (HOPPER, 132, MAX_SHARED_BYTES),
+            _ => (AMPERE, 108, 166_912),
         };
         Self { arch, capability, multiprocessors, shared_bytes, tf32: false, fast_fp8_sums: false, plan: None }
     }

@@ -7,18 +7,20 @@ use rand::rngs::SmallRng;
 use rand::seq::IndexedRandom;
 
 use super::options::{Many, Options, Sizing, Storage, Varies};
+use crate::cuda::select::alignment::round_up;
 use crate::cuda::select::batch::{Batch, batch_of, transposed};
 use crate::cuda::select::choice::Choice;
-use crate::cuda::select::matrix::round_up;
-use crate::cuda::select::problem::{MATRICES, Problem};
+use crate::cuda::select::problem::{Extras, Factor, Operand, Problem};
+use crate::cuda::select::role::{ByRole, Role};
 use crate::cuda::select::settings::Settings;
 use crate::cuda::{Arch, Dtype};
+use crate::problem::Epilogue;
 
 #[derive(Clone, Debug)]
 pub(super) struct Case {
     pub(super) problem: Problem,
     /// For each matrix, the element of its buffer at which it starts.
-    pub(super) origins: [i64; MATRICES],
+    pub(super) origins: ByRole<i64>,
     pub(super) group_ends: Vec<u32>,
     pub(super) choice: Choice,
 }
@@ -67,51 +69,64 @@ impl Case {
         let scale =
             |varies| options.scales.map(|each| (Dtype::F32, shaped(if each { varies } else { Varies::Not }, wide)));
         let given = if design.input == Dtype::Tf32 { Dtype::F32 } else { design.input };
-        let shapes = [
-            Some((given, [m, k, a_count])),
-            Some((given, [wide, k, b_count])),
-            Some((options.output, [m, n, c_count])),
-            scale(Varies::ByRow),
-            scale(Varies::ByColumn),
-            options.bias.map(|varies| {
-                (
-                    if varies == Varies::ByRow { options.output.accumulator() } else { options.output },
-                    shaped(varies, wide),
-                )
-            }),
-            options.residual.map(|varies| (options.output, shaped(varies, n))),
-        ];
-        let mut placed: [_; MATRICES] = std::array::from_fn(|index| {
-            shapes[index].map(|(element, shape)| {
-                (element, stored(shape, *options.storage.get(index).unwrap_or(&Storage::Odd(1))))
-            })
+        let [a_storage, b_storage, c_storage] = options.storage;
+        // The matrices as the kernel takes them, with B as (N,K).
+        let of_kernel = ByRole::from_fn(|role| {
+            let in_epilogue = |(element, shape)| (element, stored(shape, Storage::Odd(1)));
+            match role {
+                Role::A => Some((given, stored([m, k, a_count], a_storage))),
+                Role::B => Some((given, stored([wide, k, b_count], b_storage))),
+                Role::C => Some((options.output, stored([m, n, c_count], c_storage))),
+                Role::AScale => scale(Varies::ByRow).map(in_epilogue),
+                Role::BScale => scale(Varies::ByColumn).map(in_epilogue),
+                Role::Bias => options.bias.map(|varies| {
+                    let element = if varies == Varies::ByRow { options.output.accumulator() } else { options.output };
+                    in_epilogue((element, shaped(varies, wide)))
+                }),
+                Role::Residual => options.residual.map(|varies| in_epilogue((options.output, shaped(varies, n)))),
+            }
         });
-        // So far the matrices are the kernel's. The caller's B is (K,N).
-        if options.transposed {
-            placed.swap(0, 1);
-            placed.swap(3, 4);
-        }
-        let turned = |index: usize| index == 1 || index > 1 && options.transposed;
-        let matrices = std::array::from_fn(|index| {
-            placed[index]
-                .map(|(element, (layout, _))| (element, if turned(index) { transposed(layout) } else { layout }))
+        let of_caller = ByRole::from_fn(|role| {
+            let (element, (layout, origin)) = of_kernel[match (role, options.transposed) {
+                (Role::A, true) => Role::B,
+                (Role::B, true) => Role::A,
+                (Role::AScale, true) => Role::BScale,
+                (Role::BScale, true) => Role::AScale,
+                _ => role,
+            }]?;
+            // The caller's B is (K,N).
+            let is_turned = role == Role::B || role != Role::A && options.transposed;
+            let layout = if is_turned { transposed(layout) } else { layout };
+            let is_aligned = origin % per_vector(element) == 0;
+            Some((Operand { role, element, layout, is_aligned, is_padded: true }, origin))
         });
-        let origins = placed.map(|matrix| matrix.map_or(0, |(_, (_, origin))| origin));
+        let operand = |role: Role| of_caller[role].map(|(operand, _)| operand);
+        let origins = ByRole::from_fn(|role| of_caller[role].map_or(0, |(_, origin)| origin));
         // One group is empty, one end goes back, and the last is short of M or past it.
         let group_ends =
             [m / 7, m / 7, m * 5 / 6, m / 2, *[m * 9 / 10, m, m + 999].choose(rng).unwrap()].map(|end| end as u32);
         let problem = Problem {
-            matrices,
-            aligned: [0, 1, 2].map(|index| origins[index] % per_vector(matrices[index].unwrap().0) == 0),
-            padded: [true; 2],
-            factors: [true, options.reads_c],
-            activation: options.activation,
-            gated: options.gated,
-            groups: (options.many == Many::Groups).then_some(group_ends.len()),
-            constant: options.sizing == Sizing::Constant,
+            a: operand(Role::A).unwrap(),
+            b: operand(Role::B).unwrap(),
+            c: operand(Role::C).unwrap(),
+            epilogue: Epilogue {
+                alpha: Factor::NonZero,
+                beta: if options.reads_c { Factor::NonZero } else { Factor::Zero },
+                bias: operand(Role::Bias),
+                activation: options.activation,
+                residual: operand(Role::Residual),
+            },
+            extras: Extras {
+                a_scale: operand(Role::AScale),
+                b_scale: operand(Role::BScale),
+                is_gated: options.gated,
+                groups: (options.many == Many::Groups).then_some(group_ends.len()),
+                is_static: options.sizing == Sizing::Constant,
+            },
+            is_transposed: false,
         };
-        let product = problem.check().unwrap();
-        let product = if options.transposed { product.transposed().unwrap() } else { product };
+        let checked = problem.check().unwrap();
+        let checked = if options.transposed { checked.transposed().unwrap() } else { checked };
         let capability = if options.arch == Arch::Sm80 { 89 } else { 90 };
         let settings = Settings {
             arch: options.arch,
@@ -119,7 +134,7 @@ impl Case {
             fast_fp8_sums: options.fast_fp8_sums,
             ..Settings::typical(Arch::Sm90a)
         };
-        let choice = Choice::new(product, *design, options.splits, &settings).unwrap();
+        let choice = Choice::new(checked, *design, options.splits, &settings).unwrap();
         Self { problem, origins, group_ends: group_ends.into(), choice }
     }
 }

@@ -3,18 +3,19 @@
 use layout_kernel::cuda::emit::{FUNCTIONS, HOPPER, TYPES, WARPS};
 use layout_types::layout;
 
-use crate::cuda::api::call;
-use crate::cuda::api::device_view::check_ends;
+use crate::cuda::api::device_view::{DeviceMemory, check_ends};
 use crate::cuda::element::outputs;
 use crate::cuda::kernel::emit::{self, PROBLEM};
 use crate::cuda::kernel::plan::{Design, built_in};
 use crate::cuda::kernel::spec::Spec;
 use crate::cuda::select::batch::{Batch, batch_of, transposed};
+use crate::cuda::select::checked::MAX_EXTENT;
 use crate::cuda::select::choice::{Choice, ranked};
-use crate::cuda::select::problem::{MAX_EXTENT, Problem};
+use crate::cuda::select::problem::{Factor, Operand, Problem, epilogue_for};
+use crate::cuda::select::role::Role;
 use crate::cuda::select::settings::Settings;
 use crate::cuda::{Arch, Dtype, Major, Plan, Source};
-use crate::{Activation, bf16};
+use crate::{Activation, Gemm, bf16};
 
 fn row_major(rows: i64, columns: i64, count: i64) -> Batch {
     batch_of([rows, columns, count], [columns, 1, rows * columns]).unwrap()
@@ -22,7 +23,12 @@ fn row_major(rows: i64, columns: i64, count: i64) -> Batch {
 
 /// A layer: A and B are both consecutive along K.
 fn layer(input: Dtype, [m, n, k]: [i64; 3]) -> Problem {
-    Problem::plain([input, outputs(input)[0]], [row_major(m, k, 1), transposed(row_major(n, k, 1)), row_major(m, n, 1)])
+    Problem::plain(input, outputs(input)[0], [row_major(m, k, 1), transposed(row_major(n, k, 1)), row_major(m, n, 1)])
+}
+
+fn changed(mut problem: Problem, change: impl FnOnce(&mut Problem)) -> Problem {
+    change(&mut problem);
+    problem
 }
 
 fn best(problem: &Problem, settings: &Settings) -> Choice {
@@ -35,7 +41,7 @@ fn tiles_suit_the_shape_and_k_is_split_when_they_are_few() {
     let tile = |shape| choose(shape).variant.design.tile[..2].iter().product::<i64>();
     assert_eq!([4096, 1536, 1024].map(|size| tile([size; 3])), [128 * 256, 192 * 96, 128 * 64]);
     let skinny = choose([16, 4096, 4096]);
-    assert!(skinny.product.is_transposed() && skinny.variant.design.tile[1] == 16, "{skinny:?}");
+    assert!(skinny.checked.problem.is_transposed && skinny.variant.design.tile[1] == 16, "{skinny:?}");
     assert!(choose([64, 64, 1 << 18]).splits >= 32 && choose([4096; 3]).splits == 1);
     assert_eq!(choose([4096, 4096, 512]).variant.design.teams, 2);
 }
@@ -51,21 +57,21 @@ fn persistent_blocks_share_the_tiles_evenly() {
 #[test]
 fn only_operands_that_no_kernel_can_read_are_copied() {
     let copied = |input, b: Batch| {
-        let problem =
-            Problem::plain([input, outputs(input)[0]], [row_major(2048, 2048, 1), b, row_major(2048, 2048, 1)]);
+        let problem = Problem::plain(input, outputs(input)[0], [row_major(2048, 2048, 1), b, row_major(2048, 2048, 1)]);
         let choice = best(&problem, &Settings::typical(Arch::Sm90a));
-        choice.repacked[usize::from(!choice.product.is_transposed())]
+        choice.repacked[usize::from(!choice.checked.problem.is_transposed)]
     };
     let (by_rows, odd) = (row_major(2048, 2048, 1), batch_of([2048, 2048, 1], [2049, 1, 0]).unwrap());
     assert_eq!(
         [Dtype::Bf16, Dtype::F32, Dtype::F64, Dtype::I8].map(|input| copied(input, by_rows)),
         [false, false, false, true]
     );
-    let cut_short = Problem { padded: [false, true], ..layer(Dtype::Bf16, [2048; 3]) };
+    let cut_short = changed(layer(Dtype::Bf16, [2048; 3]), |problem| problem.a.is_padded = false);
     let copies = |arch| best(&cut_short, &Settings::typical(arch)).repacked.contains(&true);
     assert!(copies(Arch::Sm80) && !copies(Arch::Sm90a));
     let by_columns = transposed(by_rows);
-    let groups = Problem { groups: Some(1), ..Problem::plain([Dtype::Bf16; 2], [by_columns, by_rows, by_rows]) };
+    let mut groups = Problem::plain(Dtype::Bf16, Dtype::Bf16, [by_columns, by_rows, by_rows]);
+    groups.extras.groups = Some(1);
     assert_eq!(best(&groups, &Settings::typical(Arch::Sm90a)).repacked, [true, false]);
     assert!(copied(Dtype::Bf16, odd) && !copied(Dtype::I8, transposed(by_rows)));
 }
@@ -109,27 +115,35 @@ fn only_a_c_of_bf16_gets_the_approximate_tanh() {
 #[test]
 fn bad_problems_are_refused_by_name() {
     let (plain, whole) = (layer(Dtype::Bf16, [4, 6, 8]), layer(Dtype::I8, [4, 6, 8]));
-    let with = |mut problem: Problem, index: usize, element, layout| {
-        problem.matrices[index] = Some((element, layout));
-        problem
-    };
-    let gated = Problem { gated: true, ..with(plain, 2, Dtype::Bf16, row_major(4, 3, 1)) };
+    let matrix = |role, element, rows, columns| Some(Operand::new(role, element, row_major(rows, columns, 1)));
+    let gated = changed(plain, |problem| {
+        problem.extras.is_gated = true;
+        problem.c.layout = row_major(4, 3, 1);
+    });
     assert!(gated.check().is_ok());
     for (problem, message) in [
-        (Problem { gated: true, ..plain }, "a gated B needs twice C's 6 columns, but has 6"),
-        (Problem { factors: [true; 2], ..gated }, "beta must be 0 in a gated product"),
-        (with(gated, 5, Dtype::F32, row_major(1, 3, 1)), "the bias is 1x3 and C is 4x6"),
-        (Problem { groups: Some(3), ..plain }, "3 groups need one A, 3 of B and one C, not 1, 1 and 1"),
+        (changed(plain, |problem| problem.extras.is_gated = true), "a gated B needs twice C's 6 columns, but has 6"),
+        (changed(gated, |problem| problem.epilogue.beta = Factor::NonZero), "beta must be 0 in a gated product"),
         (
-            with(plain, 3, Dtype::F32, row_major(6, 1, 1)),
+            changed(gated, |problem| problem.epilogue.bias = matrix(Role::Bias, Dtype::F32, 1, 3)),
+            "the bias is 1x3 and C is 4x6",
+        ),
+        (
+            changed(plain, |problem| problem.extras.groups = Some(3)),
+            "3 groups need one A, 3 of B and one C, not 1, 1 and 1",
+        ),
+        (
+            changed(plain, |problem| problem.extras.a_scale = matrix(Role::AScale, Dtype::F32, 6, 1)),
             "A's scale is 6x1x1, but each of its sizes must be 1 or that of 4x1x1",
         ),
         (
-            with(plain, 6, Dtype::I32, row_major(1, 1, 1)),
+            changed(plain, |problem| problem.epilogue.residual = matrix(Role::Residual, Dtype::I32, 1, 1)),
             "the residual is i32, but for this C it must be bf16, f16, f32 or f64",
         ),
-        (with(whole, 4, Dtype::F32, row_major(1, 1, 1)), "there can be no scales"),
-        (Problem { activation: Activation::Gelu, ..whole }, "Gelu needs a C of floating-point numbers"),
+        (
+            changed(whole, |problem| problem.extras.b_scale = matrix(Role::BScale, Dtype::F32, 1, 1)),
+            "there can be no scales",
+        ),
         (layer(Dtype::Bf16, [1, 1, 1 << 31]), "a dimension of 2147483648 is past the GPU kernels' limit"),
     ] {
         let error = problem.check().unwrap_err().to_string();
@@ -139,8 +153,13 @@ fn bad_problems_are_refused_by_name() {
     for choice in ranked(&deepest, &Settings::typical(Arch::Sm90a)).unwrap() {
         assert!(choice.k_tiles() * choice.variant.reach()[2] * choice.splits <= i32::MAX.into(), "{choice:?}");
     }
-    assert!(call::nonzero([0.5, 0.0], Dtype::I32).unwrap_err().to_string().contains("not 0.5 and 0"));
-    assert_eq!(call::nonzero([1e-60, 1.0], Dtype::Bf16).unwrap(), [false, true]);
+    let factors = |gemm: Gemm, output| {
+        let epilogue = epilogue_for::<DeviceMemory, _>(&gemm, output).map_err(|error| error.to_string())?;
+        Ok::<_, String>([epilogue.alpha, epilogue.beta])
+    };
+    assert!(factors(Gemm::new().alpha(0.5), Dtype::I32).unwrap_err().contains("alpha is 0.5"));
+    assert!(factors(Gemm::new().activation(Activation::Gelu), Dtype::I32).unwrap_err().contains("Gelu is not defined"));
+    assert_eq!(factors(Gemm::new().alpha(1e-60).beta(1), Dtype::Bf16), Ok([Factor::Zero, Factor::NonZero]));
     let endless = layer(Dtype::Bf16, [1 << 30, 1 << 30, 8]).check().unwrap();
     assert!(
         ranked(&endless, &Settings::typical(Arch::Sm90a))

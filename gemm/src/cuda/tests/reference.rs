@@ -7,7 +7,8 @@ use layout_types::Layout;
 use super::case::Case;
 use crate::Activation;
 use crate::cuda::select::batch::{Batch, extents, strides};
-use crate::cuda::select::problem::{BIAS, RESIDUAL, SCALES};
+use crate::cuda::select::problem::Operand;
+use crate::cuda::select::role::{ByRole, Role};
 use crate::cuda::{Dtype, F8E4M3};
 
 /// A matrix in a buffer whose other bytes are all ones: NaN, or -1.
@@ -47,7 +48,11 @@ fn decode(element: Dtype, bytes: &[u8]) -> f64 {
 
 impl Stored {
     /// `value` gives each element, or nothing to leave it as the padding is.
-    pub(super) fn new((element, layout): (Dtype, Batch), origin: i64, mut value: impl FnMut() -> Option<f64>) -> Self {
+    pub(super) fn new(
+        Operand { element, layout, .. }: Operand,
+        origin: i64,
+        mut value: impl FnMut() -> Option<f64>,
+    ) -> Self {
         let (size, len) = (element.bytes() as usize, (origin + layout.span().end) as usize);
         let mut bytes =
             vec![0xff; if origin % per_vector(element) == 0 { (len * size).next_multiple_of(16) } else { len * size }];
@@ -82,35 +87,36 @@ fn dot(row: &[i32], column: &[i32]) -> i32 {
 /// Compares `found`, C's buffer afterwards, with the definition. The inputs are small, so all but activations is exact.
 pub(super) fn compare(
     case: &Case,
-    matrices: &[Option<Stored>],
+    matrices: &ByRole<Option<Stored>>,
     [alpha, beta]: [f64; 2],
     mut found: Vec<u8>,
 ) -> Result<(), String> {
-    let ([a, b, c], problem) = ([0, 1, 2].map(|index| matrices[index].as_ref().unwrap()), &case.problem);
+    let ([a, b, c], problem) =
+        ([Role::A, Role::B, Role::C].map(|role| matrices[role].as_ref().unwrap()), &case.problem);
     let ([m, n, count], [k, wide, b_count]) = (extents(c.layout), extents(b.layout));
     let depth = if alpha == 0.0 { 0 } else { k };
     let columns: Vec<Vec<i32>> =
         (0..b_count * wide).map(|j| (0..depth).map(|p| b.at([p, j % wide, j / wide]) as i32).collect()).collect();
-    let term =
-        |index: usize, place: [i64; 3], absent: f64| matrices[index].as_ref().map_or(absent, |term| term.at(place));
+    let term = |role: Role, place: [i64; 3], absent: f64| matrices[role].as_ref().map_or(absent, |term| term.at(place));
     for (i, slot) in (0..count).flat_map(|slot| (0..m).map(move |i| (i, slot))) {
         let group = case.group_ends.iter().position(|&end| i64::from(end) > i).map(|group| group as i64);
-        let Some(batch) = problem.groups.map_or(Some(slot), |_| group) else { continue };
+        let Some(batch) = problem.extras.groups.map_or(Some(slot), |_| group) else { continue };
         let row: Vec<i32> = (0..depth).map(|p| a.at([i, p, slot]) as i32).collect();
         let linear = |j: i64| {
             let column = &columns[(batch % b_count * wide + j) as usize];
             let sum = dot(&row, column);
             let old = if beta == 0.0 { 0.0 } else { beta * c.at([i, j, slot]) };
-            alpha * term(SCALES, [i, j, batch], 1.0) * term(SCALES + 1, [i, j, batch], 1.0) * f64::from(sum)
+            alpha * term(Role::AScale, [i, j, batch], 1.0) * term(Role::BScale, [i, j, batch], 1.0) * f64::from(sum)
                 + old
-                + term(BIAS, [i, j, batch], 0.0)
+                + term(Role::Bias, [i, j, batch], 0.0)
         };
         for j in 0..n {
-            let (x, partner) = (linear(j), if problem.gated { linear(j + n) } else { 1.0 });
-            let wanted = problem.activation.reference(x) * partner + term(RESIDUAL, [i, j, batch], 0.0);
+            let (x, partner) = (linear(j), if problem.extras.is_gated { linear(j + n) } else { 1.0 });
+            let wanted = problem.epilogue.activation.reference(x) * partner + term(Role::Residual, [i, j, batch], 0.0);
             let (place, size) = (c.place([i, j, slot]), c.element.bytes() as usize);
             let got = decode(c.element, &found[place..]);
-            let exact = !problem.gated && matches!(problem.activation, Activation::Identity | Activation::Relu);
+            let exact = !problem.extras.is_gated
+                && matches!(problem.epilogue.activation, Activation::Identity | Activation::Relu);
             let (rounding, function) = match c.element {
                 Dtype::Bf16 => (4e-3, 2e-5),
                 Dtype::F16 => (5e-4, 1e-6),

@@ -47,7 +47,7 @@ fn all_compile(all: &[Options]) {
         let compile = || {
             let spec = Spec::new(choice.variant).map_err(|error| error.to_string())?;
             compiles_cleanly(&emit::product(&spec), choice.variant.capability)?;
-            let formula = Formula { target: Target::Strided, ..choice.product.formula() };
+            let formula = Formula { target: Target::Strided, ..choice.checked.formula() };
             if choice.splits > 1 { compiles_cleanly(&emit::finish(options.design.input, &formula), 80) } else { Ok(()) }
         };
         compile().map_err(|error| format!("{}: {error}\n    {options:?}", options.design))

@@ -350,7 +350,7 @@ fn tuning_leaves_c_alone_and_later_shapes_working() -> Result<(), Error> {
         gpu.run_on(&stream, &gemm, &a, &b, &mut c)?;
     }
     assert_eq!(stream.clone_dtoh(&result)?, [f16::from_f32(112.0); 64]);
-    assert_eq!(gpu.schedules.read().unwrap().values().filter(|schedule| schedule.tuned).count(), 1);
+    assert_eq!(gpu.schedules.read().unwrap().values().filter(|schedule| schedule.is_tuned).count(), 1);
     Ok(())
 }
 

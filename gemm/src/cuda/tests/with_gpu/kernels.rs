@@ -13,7 +13,8 @@ use crate::cuda::element::outputs;
 use crate::cuda::kernel::plan::{BackEnd, built_in};
 use crate::cuda::run::launch::Bindings;
 use crate::cuda::run::schedule::Schedule;
-use crate::cuda::select::problem::MATRICES;
+use crate::cuda::select::problem::Factor;
+use crate::cuda::select::role::{ByRole, Role};
 use crate::cuda::tests::case::Case;
 use crate::cuda::tests::check_all;
 use crate::cuda::tests::options::{Many, Options, PAIRWISE, Sizing, Storage, Varies, promoted_mma, unfamiliar};
@@ -21,43 +22,47 @@ use crate::cuda::tests::reference::{Stored, compare};
 use crate::cuda::{Arch, Dtype, Major};
 
 /// C's buffer after the product.
-fn run(case: &Case, schedule: &Schedule, matrices: &[Option<Stored>], factors: [f64; 2]) -> Result<Vec<u8>, Error> {
+fn run(
+    case: &Case,
+    schedule: &Schedule,
+    matrices: &ByRole<Option<Stored>>,
+    [alpha, beta]: [f64; 2],
+) -> Result<Vec<u8>, Error> {
     let stream = &GPU.context().default_stream();
-    let buffers =
-        matrices.iter().map(|matrix| stream.clone_htod(matrix.as_ref().map_or(&[0][..], |matrix| &matrix.bytes)));
-    let buffers = buffers.collect::<Result<Vec<_>, _>>()?;
-    let (ends, workspace) =
-        (stream.clone_htod(&case.group_ends)?, stream.clone_htod(&vec![0xff_u8; schedule.workspace_bytes() + 1])?);
-    let mut addresses = [ends.device_ptr(stream).0; MATRICES + 1];
-    for ((address, buffer), matrix) in addresses.iter_mut().zip(&buffers).zip(matrices) {
-        *address = buffer.device_ptr(stream).0 + matrix.as_ref().map_or(0, |matrix| matrix.origin_bytes as u64);
-    }
+    let buffers = ByRole::from_fn(|role| {
+        stream.clone_htod(matrices[role].as_ref().map_or(&[0][..], |matrix| &matrix.bytes)).unwrap()
+    });
+    let ends = stream.clone_htod(&case.group_ends)?;
+    let workspace = stream.clone_htod(&vec![0xff_u8; schedule.workspace_bytes() + 1])?;
+    let addresses = ByRole::from_fn(|role| {
+        buffers[role].device_ptr(stream).0 + matrices[role].as_ref().map_or(0, |matrix| matrix.origin_bytes as u64)
+    });
+    let bindings = Bindings { matrices: addresses, group_ends: ends.device_ptr(stream).0, alpha, beta };
     // SAFETY: each buffer spans its matrix, and all are on one stream, which is waited for before they are freed.
-    unsafe { schedule.launch(&GPU.kernels, stream, &Bindings { addresses, factors }, workspace.device_ptr(stream).0) }?;
-    let found = stream.clone_dtoh(&buffers[2])?;
+    unsafe { schedule.launch(&GPU.kernels, stream, &bindings, workspace.device_ptr(stream).0) }?;
+    let found = stream.clone_dtoh(&buffers[Role::C])?;
     stream.synchronize()?;
     Ok(found)
 }
 
-fn check(case: &Case, rng: &mut SmallRng, sums: bool) -> Result<(), String> {
-    let (design, whole) = (&case.choice.variant.design, case.choice.product.formula().output == Dtype::I32);
+fn check(case: &Case, rng: &mut SmallRng, multiplies: bool) -> Result<(), String> {
+    let (design, whole) = (&case.choice.variant.design, case.choice.checked.formula().output == Dtype::I32);
     let [alpha, beta] = if whole { [3.0, -2.0] } else { [0.03125, -0.5] };
-    let factors = [if sums { alpha } else { 0.0 }, if case.problem.factors[1] { beta } else { 0.0 }];
-    let mut matrices: Vec<_> = (0..MATRICES)
-        .map(|index| {
-            let value = || match index {
-                0 | 1 | 3 | 4 if !sums => None,
-                2 if !case.problem.factors[1] => None,
-                3 | 4 => [0.5, 1.0, -2.0].choose(rng).copied(),
-                _ => Some(rng.random_range(-3..=3).into()),
-            };
-            Some(Stored::new(case.problem.matrices[index]?, case.origins[index], value))
-        })
-        .collect();
-    let schedule = if sums {
+    let reads_c = case.problem.epilogue.beta != Factor::Zero;
+    let factors = [if multiplies { alpha } else { 0.0 }, if reads_c { beta } else { 0.0 }];
+    let mut matrices = ByRole::from_fn(|role| {
+        let value = || match role {
+            Role::A | Role::B | Role::AScale | Role::BScale if !multiplies => None,
+            Role::C if !reads_c => None,
+            Role::AScale | Role::BScale => [0.5, 1.0, -2.0].choose(rng).copied(),
+            _ => Some(rng.random_range(-3..=3).into()),
+        };
+        Some(Stored::new(case.problem.matrix(role)?, case.origins[role], value))
+    });
+    let schedule = if multiplies {
         Schedule::new(&case.choice, &GPU.kernels)
     } else {
-        Schedule::without_sums(&case.choice.product, &GPU.kernels)
+        Schedule::without_product(&case.choice.checked, &GPU.kernels)
     };
     let mut schedule = schedule.map_err(|error| error.to_string())?;
     // With few blocks, each takes many tiles.
@@ -65,8 +70,9 @@ fn check(case: &Case, rng: &mut SmallRng, sums: bool) -> Result<(), String> {
         launch.blocks = design.cluster_size() * rng.random_range(1..=3);
     }
     let found = run(case, &schedule, &matrices, factors).map_err(|error| error.to_string())?;
-    if !sums {
-        matrices[3..5].fill(None);
+    if !multiplies {
+        matrices[Role::AScale] = None;
+        matrices[Role::BScale] = None;
     }
     compare(case, &matrices, factors, found)
 }
@@ -76,9 +82,9 @@ fn the_comparison_notices_a_wrong_element_and_a_stray_write() {
     let design = built_in(Arch::Sm80, Dtype::F32)[0];
     let options = Options::plain(Arch::Sm80, design, Dtype::F32, [Major::K; 2], Storage::Odd(1));
     let case = Case::new(&options, &mut SmallRng::seed_from_u64(0), true);
-    let stored = |index: usize| Some(Stored::new(case.problem.matrices[index]?, case.origins[index], || Some(1.0)));
-    let matrices: Vec<_> = (0..MATRICES).map(stored).collect();
-    let c = matrices[2].as_ref().unwrap();
+    let matrices =
+        ByRole::from_fn(|role| Some(Stored::new(case.problem.matrix(role)?, case.origins[role], || Some(1.0))));
+    let c = matrices[Role::C].as_ref().unwrap();
     // With these factors, C must stay as it is.
     let after_flipping = |byte: usize, bits: u8| {
         let mut found = c.bytes.clone();
@@ -90,18 +96,19 @@ fn the_comparison_notices_a_wrong_element_and_a_stray_write() {
     assert!(after_flipping(c.origin_bytes, 1).unwrap_err().starts_with("C[0,0,0]"));
 }
 
-fn all_pass(chosen: impl Fn(&Options) -> bool, sums: bool) {
-    each_passes(PAIRWISE.iter().copied().filter(chosen), sums);
+fn all_pass(chosen: impl Fn(&Options) -> bool, multiplies: bool) {
+    each_passes(PAIRWISE.iter().copied().filter(chosen), multiplies);
 }
 
-fn each_passes(all: impl Iterator<Item = Options>, sums: bool) {
+fn each_passes(all: impl Iterator<Item = Options>, multiplies: bool) {
     let all: Vec<_> = all.enumerate().collect();
     check_all(&all, |(seed, options)| {
         let rng = &mut SmallRng::seed_from_u64(*seed as u64);
-        let sizes = [false, true].into_iter().take(if sums && options.sizing != Sizing::Constant { 2 } else { 1 });
+        let sizes =
+            [false, true].into_iter().take(if multiplies && options.sizing != Sizing::Constant { 2 } else { 1 });
         sizes
             .into_iter()
-            .try_for_each(|small| check(&Case::new(options, rng, small), rng, sums))
+            .try_for_each(|small| check(&Case::new(options, rng, small), rng, multiplies))
             .map_err(|error| format!("{}: {error}\n    {options:?}", options.design))
     });
 }

@@ -1,0 +1,225 @@
+//! The checks of a problem on the GPU, and what a kernel may assume after them.
+
+use layout_kernel::cuda::element::per_vector;
+
+use super::batch::{BATCH, COLUMNS, ROWS, batch_of, broadcast, extents, shape_of, strides, transposed};
+use super::problem::{Factor, Operand, Problem};
+use crate::Error;
+use crate::cuda::Dtype;
+use crate::cuda::kernel::spec::{Formula, Step, Target, Term};
+use crate::problem::{ErasedMatrix, Shape, Sizes};
+
+/// The largest M, N, K or batch. TMA's coordinates are signed 32-bit integers, and a tile may hang over the edge.
+pub(crate) const MAX_EXTENT: i64 = (1 << 31) - 1024;
+
+/// A problem that kernels can compute.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct CheckedProblem {
+    /// Each matrix has its full extents here, and a stride of 0 wherever it is repeated.
+    pub(crate) problem: Problem,
+    /// N counts the columns of C, also if B is gated. With groups, the batch counts the groups.
+    pub(crate) sizes: Sizes<i64>,
+}
+
+impl Problem {
+    pub(crate) fn check(&self) -> Result<CheckedProblem, Error> {
+        Sizes::of_product(self.a.shape(), self.shape_of_one_b()?, self.c.shape())?;
+        let [m, n, c_batch] = extents(self.c.layout);
+        let [k, b_columns, _] = extents(self.b.layout);
+        let batch = self.extras.groups.map_or(c_batch, |groups| groups as i64);
+        if let Some(size) = [m, n, k, batch, b_columns].into_iter().find(|&size| size > MAX_EXTENT) {
+            return Err(Error::Unsupported(format!(
+                "a dimension of {size} is past the GPU kernels' limit of {MAX_EXTENT}"
+            )));
+        }
+
+        let output = self.c.element;
+        let Self { epilogue, extras, .. } = self;
+        for matrix in [extras.a_scale, extras.b_scale, epilogue.bias, epilogue.residual].iter().flatten() {
+            check_epilogue_element(matrix, output)?;
+        }
+        let a_scale_extents = [m, 1, batch];
+        let b_scale_extents = [1, b_columns, batch];
+        let bias_extents = [m, b_columns, batch];
+        let residual_extents = [m, n, batch];
+        check_scale(extras.a_scale, a_scale_extents)?;
+        check_scale(extras.b_scale, b_scale_extents)?;
+        epilogue.check_shapes(shape_of(bias_extents), shape_of(residual_extents))?;
+
+        let mut problem = *self;
+        problem.a.layout = broadcast(self.a.layout, [m, k, c_batch])?;
+        problem.b.layout = broadcast(self.b.layout, [k, b_columns, batch])?;
+        broadcast_for_epilogue(&mut problem.extras.a_scale, a_scale_extents)?;
+        broadcast_for_epilogue(&mut problem.extras.b_scale, b_scale_extents)?;
+        broadcast_for_epilogue(&mut problem.epilogue.bias, bias_extents)?;
+        broadcast_for_epilogue(&mut problem.epilogue.residual, residual_extents)?;
+        Ok(CheckedProblem { problem, sizes: Sizes { m, n, k, batch } })
+    }
+
+    /// Checks the gating and the groups. The result is the shape of B in an ordinary product: one half, and one group's.
+    fn shape_of_one_b(&self) -> Result<Shape, Error> {
+        let (a, mut b, c) = (self.a.shape(), self.b.shape(), self.c.shape());
+        if self.extras.is_gated {
+            if c.columns.checked_mul(2) != Some(b.columns) {
+                let message = format!("a gated B needs twice C's {} columns, but has {}", c.columns, b.columns);
+                return Err(Error::Shape(message));
+            }
+            if self.epilogue.beta != Factor::Zero {
+                let message = "beta must be 0 in a gated product; add the old C as a residual";
+                return Err(Error::Unsupported(message.into()));
+            }
+            b.columns = c.columns;
+        }
+        if let Some(groups) = self.extras.groups {
+            if a.batch != 1 || b.batch != groups || c.batch != 1 {
+                return Err(Error::Shape(format!(
+                    "{groups} groups need one A, {groups} of B and one C, not {}, {} and {}",
+                    a.batch, b.batch, c.batch
+                )));
+            }
+            b.batch = 1;
+        }
+        Ok(b)
+    }
+}
+
+/// Checks that the epilogue for a C of the type `output` can read a scale or an addend.
+fn check_epilogue_element(matrix: &Operand, output: Dtype) -> Result<(), Error> {
+    let Operand { role, element, .. } = *matrix;
+    let wanted = match output {
+        Dtype::I32 if element == Dtype::I32 => return Ok(()),
+        Dtype::I32 => "i32, and there can be no scales",
+        _ if matches!(element, Dtype::Bf16 | Dtype::F16 | Dtype::F32 | Dtype::Tf32 | Dtype::F64) => return Ok(()),
+        _ => "bf16, f16, f32 or f64",
+    };
+    Err(Error::Unsupported(format!("{role} is {element}, but for this C it must be {wanted}")))
+}
+
+fn check_scale(scale: Option<Operand>, full: [i64; 3]) -> Result<(), Error> {
+    let Some(scale) = scale.filter(|scale| !scale.shape().broadcasts_to(shape_of(full))) else { return Ok(()) };
+    let [own, full] = [extents(scale.layout), full].map(|[rows, columns, batch]| format!("{rows}x{columns}x{batch}"));
+    Err(Error::Shape(format!("{} is {own}, but each of its sizes must be 1 or that of {full}", scale.role)))
+}
+
+/// Gives a scale or an addend the extents `full`, and a stride of 0 in each mode that had one element.
+///
+/// That holds also where the full extent is 1, because a kernel indexes a scale by both the row and the column of C.
+fn broadcast_for_epilogue(matrix: &mut Option<Operand>, full: [i64; 3]) -> Result<(), Error> {
+    if let Some(Operand { layout, .. }) = matrix {
+        let stride = |mode: usize| if extents(*layout)[mode] == 1 { 0 } else { strides(*layout)[mode] };
+        *layout = batch_of(full, [ROWS, COLUMNS, BATCH].map(stride))?;
+    }
+    Ok(())
+}
+
+impl CheckedProblem {
+    /// A as (M,K) and B as (N,K), which is how kernels take them.
+    pub(crate) fn inputs(&self) -> [Operand; 2] {
+        let Problem { a, b, .. } = self.problem;
+        [a, Operand { layout: transposed(b.layout), ..b }]
+    }
+
+    /// Whether there is anything to multiply, so that A and B are read.
+    pub(crate) fn reads_inputs(&self) -> bool {
+        self.problem.epilogue.alpha != Factor::Zero && self.sizes.k > 0 && !self.is_empty()
+    }
+
+    /// Whether C has no elements.
+    pub(crate) fn is_empty(&self) -> bool {
+        let Sizes { m, n, batch, .. } = self.sizes;
+        m == 0 || n == 0 || batch == 0
+    }
+
+    /// The problem that gives the transpose of C. There is none with a gated B or with groups, which kernels take one way.
+    pub(crate) fn transposed(&self) -> Option<Self> {
+        let mut problem = self.problem;
+        if problem.extras.is_gated || problem.extras.groups.is_some() {
+            return None;
+        }
+        problem.transpose();
+        let extras = &mut problem.extras;
+        std::mem::swap(&mut extras.a_scale, &mut extras.b_scale);
+        extras.a_scale.iter_mut().chain(&mut extras.b_scale).for_each(Operand::transpose);
+        Some(Self { problem, sizes: Sizes { m: self.sizes.n, n: self.sizes.m, ..self.sizes } })
+    }
+
+    /// The epilogue, as far as it changes a kernel's source.
+    pub(crate) fn formula(&self) -> Formula {
+        let Problem { c, epilogue, extras, .. } = &self.problem;
+        Formula {
+            output: c.element,
+            target: target(c),
+            reads_c: epilogue.beta != Factor::Zero,
+            scales: [extras.a_scale.map(term), extras.b_scale.map(term)],
+            bias: epilogue.bias.map(term),
+            activation: epilogue.activation,
+            gated: extras.is_gated,
+            residual: epilogue.residual.map(term),
+            grouped: extras.groups.is_some(),
+        }
+    }
+}
+
+/// What a kernel can assume of the strides of a scale or an addend.
+fn term(matrix: Operand) -> Term {
+    let step = |mode: usize| match strides(matrix.layout)[mode] {
+        0 => Step::Zero,
+        1 => Step::One,
+        _ => Step::Any,
+    };
+    Term { element: matrix.element, steps: [ROWS, COLUMNS].map(step) }
+}
+
+/// What a kernel can assume of the layout of C.
+fn target(c: &Operand) -> Target {
+    let [rows, columns, _] = extents(c.layout);
+    // TMA clips a line only to 16 bytes, so it would write past any other end.
+    let vector = per_vector(c.element);
+    if c.in_vectors(COLUMNS).is_some() && columns % vector == 0 {
+        Target::Vectors
+    } else if strides(c.layout)[COLUMNS] == 1 && columns > 1 {
+        Target::Rows
+    } else if c.in_vectors(ROWS).is_some() && rows % vector == 0 {
+        Target::Columns
+    } else {
+        Target::Strided
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use layout_types::layout;
+
+    use super::*;
+    use crate::cuda::select::batch::{as_batch, row_or_batch};
+    use crate::cuda::select::role::Role;
+
+    #[test]
+    fn a_single_matrix_serves_the_whole_batch() -> Result<(), Error> {
+        let (a, b) = (as_batch("A", layout!((2, 3):(3, 1)))?, batch_of([3, 4, 1], [4, 1, 12])?);
+        let CheckedProblem { problem, sizes } =
+            Problem::plain(Dtype::F32, Dtype::F32, [a, b, batch_of([2, 4, 5], [4, 1, 8])?]).check()?;
+        assert_eq!(format!("{} {}", problem.a.layout, problem.b.layout), "(2,3,5):(3,1,0) (3,4,5):(4,1,0)");
+        assert_eq!(sizes, Sizes { m: 2, n: 4, k: 3, batch: 5 });
+        let one_c = Problem { c: Operand { layout: batch_of([2, 4, 1], [4, 1, 0])?, ..problem.c }, ..problem };
+        let error = one_c.check().unwrap_err();
+        assert_eq!(error.to_string(), "the batches of A, B and C hold 5, 5 and 1: A and B need as many as C, or 1");
+        Ok(())
+    }
+
+    #[test]
+    fn an_addend_is_repeated_to_the_shape_of_c() -> Result<(), Error> {
+        let checked_bias = |bias, [m, n, batch]: [i64; 3]| {
+            let [a, b, c] = [[m, 1, 1], [1, n, 1], [m, n, batch]].map(|extents| batch_of(extents, [0; 3]).unwrap());
+            let mut problem = Problem::plain(Dtype::F32, Dtype::F32, [a, b, c]);
+            problem.epilogue.bias = Some(Operand::new(Role::Bias, Dtype::F32, bias));
+            problem.check().map(|checked| checked.problem.epilogue.bias.unwrap().layout.to_string())
+        };
+        let (row, column) = (row_or_batch("", layout!(4:2))?, row_or_batch("", layout!((3, 1):(1, 7)))?);
+        assert_eq!(checked_bias(row, [3, 4, 5])?, "(3,4,5):(0,2,0)");
+        assert_eq!(checked_bias(column, [3, 4, 1])?, "(3,4,1):(1,0,0)");
+        let error = checked_bias(row, [4, 3, 1]).unwrap_err();
+        assert_eq!(error.to_string(), "the bias is 1x4 and C is 4x3: each of its sizes must be C's, or 1");
+        Ok(())
+    }
+}

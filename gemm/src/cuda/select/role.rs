@@ -1,0 +1,62 @@
+//! The parts that matrices play in a product.
+
+use std::fmt;
+use std::ops::{Index, IndexMut};
+
+use crate::problem::{BIAS, RESIDUAL};
+
+/// What a matrix is to a product. The order is that of the fields of `Problem` in `problem.cuh`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Role {
+    A,
+    B,
+    C,
+    AScale,
+    BScale,
+    Bias,
+    Residual,
+}
+
+impl Role {
+    pub(crate) const ALL: [Self; 7] =
+        [Self::A, Self::B, Self::C, Self::AScale, Self::BScale, Self::Bias, Self::Residual];
+}
+
+impl fmt::Display for Role {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::A => "A",
+            Self::B => "B",
+            Self::C => "C",
+            Self::AScale => "A's scale",
+            Self::BScale => "B's scale",
+            Self::Bias => BIAS,
+            Self::Residual => RESIDUAL,
+        })
+    }
+}
+
+/// One value for each [`Role`]. It lies in memory as an array in their order.
+#[derive(Clone, Copy, Debug, Default)]
+#[repr(transparent)]
+pub(crate) struct ByRole<T>([T; Role::ALL.len()]);
+
+impl<T> ByRole<T> {
+    pub(crate) fn from_fn(value: impl FnMut(Role) -> T) -> Self {
+        Self(Role::ALL.map(value))
+    }
+}
+
+impl<T> Index<Role> for ByRole<T> {
+    type Output = T;
+
+    fn index(&self, role: Role) -> &T {
+        &self.0[role as usize]
+    }
+}
+
+impl<T> IndexMut<Role> for ByRole<T> {
+    fn index_mut(&mut self, role: Role) -> &mut T {
+        &mut self.0[role as usize]
+    }
+}
