@@ -72,11 +72,7 @@ impl Error {
         self.kind
     }
 
-    /// The bytes at fault, if the input was text.
-    ///
-    /// ```
-    /// assert_eq!(layout_core::eval("sise(4:1)").unwrap_err().position(), Some(0..4));
-    /// ```
+    /// The range of bytes that the mistake is in, if the input was text.
     pub fn position(&self) -> Option<Range<usize>> {
         self.position.clone()
     }
@@ -94,7 +90,7 @@ impl fmt::Display for Error {
     }
 }
 
-// `unwrap` and a failing `main` print this, so it is the message too.
+// `unwrap` and a failing `main` print errors with `Debug`, so `Debug` gives the message too.
 impl fmt::Debug for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         fmt::Display::fmt(self, f)

@@ -1,4 +1,4 @@
-//! A swizzle whose numbers are values.
+//! A swizzle whose parameters are run-time values, not types.
 
 /// The swizzle `Sw<bits,base,shift>` as a value.
 ///
@@ -42,7 +42,8 @@ impl DynSwizzle {
         self.base
     }
 
-    /// How far above the changed field the field that is read lies.
+    /// The distance from the field that is changed up to the field that is read. If it is negative, the lower field is
+    /// read and the upper one changed.
     pub const fn shift(self) -> i32 {
         self.shift
     }
@@ -58,7 +59,8 @@ impl DynSwizzle {
         }
     }
 
-    /// The bits up to the highest that changes.
+    /// The mask of all bits up to the highest that the swizzle changes: 63 for `Sw<3,3,3>`. The swizzle keeps each
+    /// offset within its aligned block of `mask + 1` offsets.
     pub(crate) const fn block(self) -> i64 {
         (1 << (self.base + self.bits + if self.shift < 0 { self.shift.unsigned_abs() } else { 0 })) - 1
     }

@@ -1,13 +1,13 @@
-//! An access by many threads, held as a value.
+//! `Pattern`: the accesses of many threads to one tile, built at run time.
 
 use alloc::vec::Vec;
 
-use super::walk::{Flaw, Walk, check_counts};
+use super::tile_access::{AccessError, TileAccess, check_counts};
 use super::{Access, Banks, Sectors};
 use crate::{DynLayout, Error, ErrorKind};
 
-fn refusal(flaw: Flaw) -> Error {
-    Error::new(flaw.kind, format_args!("{}", flaw.message().as_str()))
+fn refusal(error: AccessError) -> Error {
+    Error::new(error.kind, format_args!("{}", error.message().as_str()))
 }
 
 /// The sizes of the first mode and of all the others.
@@ -18,8 +18,8 @@ fn threads_and_values(layout: &DynLayout) -> Result<[usize; 2], Error> {
 
 /// Which element of a tile each thread accesses as each of its values, and with what instruction.
 ///
-/// It is refused unless each thread's values, in order, make whole vectors of neighbouring elements, aligned to their
-/// width. It holds up to 1,048,576 elements, counted over all threads.
+/// A pattern is refused unless each thread's values, in order, form whole vectors of consecutive elements, each aligned
+/// to the vector's width. It can hold up to 1,048,576 elements, counted over all threads.
 ///
 /// ```
 /// use layout_core::access::{Access, Pattern};
@@ -42,14 +42,15 @@ pub struct Pattern {
 impl Pattern {
     /// The pattern of a layout from (thread, value) to offsets. Every mode after the first counts as values.
     ///
-    /// The layout is its own tile, which is what a swizzle or a padding changes. See [`Banks`] for an example.
+    /// `offsets` also serves as the pattern's tile, so it is the layout that `find_swizzle` and `find_padding` change.
+    /// See [`Banks`] for an example.
     pub fn new(access: Access, offsets: &DynLayout) -> Result<Self, Error> {
         Self::checked(access, offsets, 0, threads_and_values(offsets)?, |_| Ok(None))
     }
 
     /// The pattern of `thread_values`, a layout from (thread, value) to indices of `tile`, like CuTe's TV layouts.
     ///
-    /// The two need not compose into a layout.
+    /// The two layouts are evaluated index by index, so their composition need not be a layout.
     ///
     /// ```
     /// use layout_core::access::{Access, Pattern};
@@ -88,7 +89,8 @@ impl Pattern {
         })
     }
 
-    /// `list` is given the number of elements, once that is known to be within the limit.
+    /// Validates a pattern and counts its bank conflicts. `list` builds the list of indices from the number of
+    /// elements, and is called only once that number is known to be within the limit.
     fn checked(
         access: Access,
         tile: &DynLayout,
@@ -99,25 +101,29 @@ impl Pattern {
         let signed = |count: usize| count.try_into().unwrap_or(i64::MAX);
         check_counts(access, signed(threads), signed(values)).map_err(refusal)?;
         tile.leaves()?;
-        let (indices, inside) = (list(threads * values)?, 0..tile.size());
+        let indices = list(threads * values)?;
+        let inside = 0..tile.size();
         let mut listed = indices.iter().flatten().enumerate().filter_map(|(place, index)| Some((place, (*index)?)));
         if let Some((place, index)) = listed.find(|(_, index)| !inside.contains(index)) {
-            let (thread, value, size) = (place % threads, place / threads, inside.end);
+            let thread = place % threads;
+            let value = place / threads;
+            let size = inside.end;
             let message = format_args!(
                 "value {value} of thread {thread} is index {index}, but {tile} has {size} elements\n\
                  help: use a tile as large as the threads and values cover"
             );
             return Err(Error::new(ErrorKind::Bounds, message));
         }
-        let walk = Walk { access, threads, values, indices: indices.as_deref(), tile: tile.flat()?, start };
-        let banks = walk.banks(false).map_err(refusal)?;
+        let tile_access =
+            TileAccess { access, threads, values, indices: indices.as_deref(), tile: tile.flat()?, start };
+        let banks = tile_access.banks(false).map_err(refusal)?;
         Ok(Self { access, threads, values, indices, tile: tile.clone(), start, banks })
     }
 
-    pub(super) fn walk(&self) -> Walk<'_> {
+    pub(super) fn tile_access(&self) -> TileAccess<'_> {
         let Self { access, threads, values, start, .. } = *self;
         let tile = self.tile.flat().expect("`checked` found integer strides");
-        Walk { access, threads, values, indices: self.indices.as_deref(), tile, start }
+        TileAccess { access, threads, values, indices: self.indices.as_deref(), tile, start }
     }
 
     /// The cost in shared memory. See [`Banks`] for an example.
@@ -127,8 +133,9 @@ impl Pattern {
 
     /// The cost in global memory. See [`Sectors`] for an example.
     pub fn sectors(&self) -> Sectors {
-        let (walk, mut total) = (self.walk(), Sectors { requests: 0, sectors: 0, ideal: 0, bytes: 0 });
-        for request in (0..walk.requests()).flat_map(|index| walk.request(index)) {
+        let tile_access = self.tile_access();
+        let mut total = Sectors { requests: 0, sectors: 0, ideal: 0, bytes: 0 };
+        for request in (0..tile_access.requests()).flat_map(|index| tile_access.request(index)) {
             request.add_sectors(self.access, &mut total);
         }
         total
@@ -137,6 +144,6 @@ impl Pattern {
     /// The offset of a thread's value, or `None` if it has no such value. See [`from_fn`](Self::from_fn) for an
     /// example.
     pub fn offset(&self, thread: usize, value: usize) -> Option<i64> {
-        (thread < self.threads && value < self.values).then(|| self.walk().offset(thread, value).ok()?)?
+        (thread < self.threads && value < self.values).then(|| self.tile_access().offset(thread, value).ok()?)?
     }
 }

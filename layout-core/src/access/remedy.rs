@@ -1,21 +1,21 @@
-//! Changes to a tile that remove its conflicts.
+//! Finds a swizzle or a padding that removes a tile's bank conflicts.
 
 use alloc::format;
 use alloc::vec::Vec;
 
 use super::search::{Trial, search_swizzle};
-use super::walk::Walk;
+use super::tile_access::TileAccess;
 use super::{Pattern, ROW_BYTES};
 use crate::flat::Flat;
 use crate::{DynLayout, DynSwizzle, Error, ErrorKind, Leaf, Value};
 
-/// The tile that the patterns share, and their walks.
-fn shared_tile(patterns: &[Pattern]) -> Result<(&DynLayout, Vec<Walk<'_>>), Error> {
-    let walks: Vec<_> = patterns.iter().map(Pattern::walk).collect();
-    let same_elements = walks.iter().all(|walk| walk.access.element_bits == walks[0].access.element_bits);
+/// The tile that the patterns share, and their accesses to it. Refuses patterns whose tiles or element widths differ.
+fn shared_tile(patterns: &[Pattern]) -> Result<(&DynLayout, Vec<TileAccess<'_>>), Error> {
+    let accesses: Vec<_> = patterns.iter().map(Pattern::tile_access).collect();
+    let same_elements = accesses.iter().all(|each| each.access.element_bits == accesses[0].access.element_bits);
     match patterns {
         [first, others @ ..] if same_elements && others.iter().all(|other| other.tile == first.tile) => {
-            Ok((&first.tile, walks))
+            Ok((&first.tile, accesses))
         }
         _ => {
             let message = format_args!(
@@ -34,11 +34,13 @@ fn chain(swizzle: DynSwizzle, offset: i64, plain: DynLayout) -> Result<DynLayout
     format!("Sw<{},{},{}> o {offset} o {plain}", swizzle.bits(), swizzle.base(), swizzle.shift()).parse()
 }
 
-/// The patterns' tile under a swizzle, in place of its own, that leaves all of them free of conflicts and keeps their
-/// vectors whole. `None` if there is no such swizzle.
+/// The patterns' tile with a swizzle that frees them all of conflicts and keeps their vectors whole. The swizzle
+/// replaces any that the tile has. `None` if there is no such swizzle.
 ///
-/// It is the swizzle of the fewest bits, and none if none is needed. A swizzle moves elements within blocks of a power
-/// of two, so size the buffer by the result's `span`. **Refused** unless the patterns share a tile and an element width.
+/// The swizzle has the fewest bits possible, and the tile comes back unswizzled if it needs none. A swizzle moves
+/// elements within blocks whose size is a power of two, so size the buffer by the result's `span`.
+///
+/// **Refused** unless the patterns share a tile and an element width.
 ///
 /// ```
 /// use layout_core::access::{Access, Pattern, find_swizzle};
@@ -50,8 +52,8 @@ fn chain(swizzle: DynSwizzle, offset: i64, plain: DynLayout) -> Result<DynLayout
 /// # Ok::<(), layout_core::Error>(())
 /// ```
 pub fn find_swizzle(patterns: &[Pattern]) -> Result<Option<DynLayout>, Error> {
-    let (tile, walks) = shared_tile(patterns)?;
-    search_swizzle(&walks).map(|swizzle| chain(swizzle, walks[0].tile.offset, tile.unswizzled())).transpose()
+    let (tile, accesses) = shared_tile(patterns)?;
+    search_swizzle(&accesses).map(|swizzle| chain(swizzle, accesses[0].tile.offset, tile.unswizzled())).transpose()
 }
 
 /// A tile with a gap after each row. See [`find_padding`] for an example.
@@ -69,8 +71,9 @@ pub struct Padding {
 /// The padding that leaves all the patterns free of conflicts in the least memory, and keeps their vectors whole and
 /// aligned. `None` if there is no such padding.
 ///
-/// It lengthens one of the tile's strides, by 0 if that is enough, and replaces the tile's swizzle. **Refused** unless
-/// the patterns share a tile and an element width.
+/// It lengthens one of the tile's strides, by 0 if the tile needs no padding, and removes the tile's swizzle.
+///
+/// **Refused** unless the patterns share a tile and an element width.
 ///
 /// ```
 /// use layout_core::access::{Access, Pattern, find_padding};
@@ -81,10 +84,10 @@ pub struct Padding {
 /// # Ok::<(), layout_core::Error>(())
 /// ```
 pub fn find_padding(patterns: &[Pattern]) -> Result<Option<Padding>, Error> {
-    let (tile, walks) = shared_tile(patterns)?;
-    let plain = Flat { swizzle: DynSwizzle::NONE, ..walks[0].tile };
-    // A whole row of banks more changes nothing.
-    let row = ROW_BYTES * 8 / i64::from(walks[0].access.element_bits);
+    let (tile, accesses) = shared_tile(patterns)?;
+    let plain = Flat { swizzle: DynSwizzle::NONE, ..accesses[0].tile };
+    // Padding by a whole row of banks puts every element back in its old bank, so only smaller amounts are tried.
+    let row = ROW_BYTES * 8 / i64::from(accesses[0].access.element_bits);
     let padded_leaves = |stride: i64, elements: i64| {
         let pad = |leaf: &Leaf| Some(Leaf { stride: padded(leaf.stride, stride, elements)?, ..*leaf });
         plain.leaves.iter().map(pad).collect::<Option<Vec<_>>>()
@@ -97,9 +100,9 @@ pub fn find_padding(patterns: &[Pattern]) -> Result<Option<Padding>, Error> {
             candidates.push(Candidate { memory: span.end.abs_diff(span.start), elements, stride, leaves });
         }
     }
-    // The smallest come first, so that only the answer is tested in full.
+    // Try the smallest first, so that the first candidate to pass is the answer.
     candidates.sort_by_key(|candidate| (candidate.memory, candidate.elements, candidate.stride));
-    let mut trial = Trial::new(&walks);
+    let mut trial = Trial::new(&accesses);
     let found = candidates.iter().find(|candidate| trial.suits(Flat { leaves: &candidate.leaves, ..plain }));
     let Some(&Candidate { elements, stride, .. }) = found else { return Ok(None) };
     let tile = tile.unswizzled();
@@ -115,8 +118,8 @@ struct Candidate {
     leaves: Vec<Leaf>,
 }
 
-/// The strides that part the tile into rows: smaller strides stay inside a row, and larger ones step by whole rows.
-/// The stride 1 always counts, so that a tile which needs no padding has an answer.
+/// The strides that could be a row's pitch: the leaves with smaller strides stay within one row, and the others step by
+/// whole rows. The stride 1 is always included, so that a tile that needs no padding has an answer.
 fn row_strides(leaves: &[Leaf]) -> impl Iterator<Item = i64> {
     let steps = || leaves.iter().filter(|leaf| leaf.extent > 1).map(|leaf| (leaf.extent, leaf.stride.saturating_abs()));
     let parts_rows = move |row: &i64| {
@@ -127,7 +130,7 @@ fn row_strides(leaves: &[Leaf]) -> impl Iterator<Item = i64> {
     steps().map(|(_, step)| step).filter(|step| *step > 1).filter(parts_rows).chain([1])
 }
 
-/// A stride once each row of `row` elements has grown by `elements`.
+/// The new value of `stride` after each row of `row` elements has grown by `elements`.
 fn padded(stride: i64, row: i64, elements: i64) -> Option<i64> {
     stride.checked_add((stride / row).checked_mul(elements)?)
 }

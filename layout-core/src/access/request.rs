@@ -4,16 +4,17 @@ use super::{Access, Banks, Conflict, Instruction, ROW_BYTES, WARP};
 
 const BANK_BYTES: i64 = 4;
 
-/// One vector of each thread of a warp.
+/// One instruction of one warp, which moves one vector for each lane.
 pub(super) struct Request {
     pub(super) first_thread: usize,
+    /// The index, among a thread's values, at which the vector starts.
     pub(super) value: usize,
     /// Each lane's byte address, a multiple of the vector's width, or `None` if it is idle.
     pub(super) addresses: [Option<i64>; WARP],
 }
 
 impl Request {
-    /// Whether no lane's address differs from that of the lane `^ distance`.
+    /// Whether each lane `i` has the same address as lane `i ^ distance`. Idle lanes match any address.
     const fn pairs_up(&self, distance: usize) -> bool {
         let mut lane = 0;
         while lane < WARP {
@@ -27,38 +28,54 @@ impl Request {
 
     /// Adds this request's cost in shared memory to `total`.
     pub(super) const fn add_banks(&self, access: Access, total: &mut Banks) {
-        // An aligned vector covers whole banks, so two vectors meet in all of their banks or in none.
+        // A *unit* is a vector, or a bank's word if that is wider. An aligned vector covers whole banks, so two vectors
+        // conflict in all their banks or in none, and conflicts can be counted in units.
         let unit = if access.bytes as i64 > BANK_BYTES { access.bytes as i64 } else { BANK_BYTES };
         let mut lanes = (ROW_BYTES / unit) as usize;
         if lanes < WARP && matches!(access.instruction, Instruction::Load) && (self.pairs_up(1) || self.pairs_up(2)) {
             lanes *= 2;
         }
-        let (mut start, before) = (0, total.ideal);
+        let phases_before = total.ideal;
+        let mut start = 0;
         while start < WARP {
             self.add_phase(start, start + lanes, unit, total);
             start += lanes;
         }
-        total.requests += (total.ideal > before) as usize;
+        // A warp whose lanes are all idle makes no request.
+        total.requests += (total.ideal > phases_before) as usize;
     }
 
+    /// Adds the cost of the phase that serves the lanes `start..end`. A row of banks has one *slot* for each `unit`
+    /// bytes, and the phase takes one wavefront for each different unit that its busiest slot must give.
     const fn add_phase(&self, start: usize, end: usize, unit: i64, total: &mut Banks) {
-        // For each slot of a row of banks, a list of the lanes that were first to ask for one of its units.
-        let (mut latest, mut earlier) = ([None::<usize>; WARP], [None::<usize>; WARP]);
-        let (mut units, mut ways, mut lane) = ([0; WARP], 0, start);
+        // Each slot has a linked list with one lane for each different unit: `latest[slot]` is the list's head, and
+        // `earlier[lane]` is the next link. Lanes that share a unit get a broadcast, so only the first is listed.
+        let mut latest = [None::<usize>; WARP];
+        let mut earlier = [None::<usize>; WARP];
+        let mut units = [0; WARP];
+        let mut ways = 0;
+        let mut lane = start;
         while lane < end {
             if let Some(address) = self.addresses[lane] {
                 units[lane] = address.div_euclid(unit);
                 let slot = units[lane].rem_euclid(ROW_BYTES / unit) as usize;
-                let (mut other, mut first, mut depth) = (latest[slot], lane, 1);
-                while let Some(rival) = other
+                let mut link = latest[slot];
+                let mut first = lane;
+                let mut depth = 1;
+                while let Some(rival) = link
                     && units[rival] != units[lane]
                 {
-                    (other, first, depth) = (earlier[rival], rival, depth + 1);
+                    link = earlier[rival];
+                    first = rival;
+                    depth += 1;
                 }
-                if other.is_none() {
-                    (earlier[lane], latest[slot]) = (latest[slot], Some(lane));
+                let is_new_unit = link.is_none();
+                if is_new_unit {
+                    earlier[lane] = latest[slot];
+                    latest[slot] = Some(lane);
                     ways = if depth > ways { depth } else { ways };
                     if depth > total.ways {
+                        // Report the first two lanes that asked for this slot.
                         let mut second = lane;
                         while let Some(rival) = earlier[second]
                             && rival != first

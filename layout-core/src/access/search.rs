@@ -1,37 +1,38 @@
-//! Trying one tile after another on the same accesses. It is all `const`, as the walks are.
+//! Searches for a layout of a tile under which given accesses have no bank conflict. Everything here is a `const fn`,
+//! so that a compile-time error can suggest a swizzle.
 
-use super::walk::Walk;
+use super::tile_access::TileAccess;
 use super::{Banks, ROW_BYTES, WARP};
 use crate::DynSwizzle;
 use crate::flat::Flat;
 
-/// The requests that a `Trial` remembers. A few of them are enough to fail almost every candidate.
+/// How many failed requests a `Trial` remembers. A few are enough to reject almost every candidate.
 const SUSPECTS: usize = 16;
 
-/// One request of one walk.
+/// One request of one of a `Trial`'s accesses.
 #[derive(Clone, Copy)]
 struct RequestId {
-    walk: usize,
+    access_index: usize,
     request: usize,
 }
 
-/// Tests candidates for the tile of some walks.
+/// Tests candidate layouts for the tile that some accesses share.
 ///
-/// Only a candidate that suits must pay for every request. The others should fail at once, though their first conflict
-/// may lie far into a later walk. So the requests that failed earlier candidates come first, and then each walk's in
-/// turn, in an order that is soon spread over all of them.
+/// Accepting a candidate takes every request. Rejecting one should be quick, even if its first conflict comes late. So
+/// the *suspects*, the requests that rejected earlier candidates, are tried first. The others follow in a scattered
+/// order, alternating between the accesses.
 pub(super) struct Trial<'a> {
-    walks: &'a [Walk<'a>],
+    accesses: &'a [TileAccess<'a>],
     suspects: [Option<RequestId>; SUSPECTS],
     failures: usize,
 }
 
 impl<'a> Trial<'a> {
-    pub(super) const fn new(walks: &'a [Walk<'a>]) -> Self {
-        Self { walks, suspects: [None; SUSPECTS], failures: 0 }
+    pub(super) const fn new(accesses: &'a [TileAccess<'a>]) -> Self {
+        Self { accesses, suspects: [None; SUSPECTS], failures: 0 }
     }
 
-    /// Whether every walk, with its tile replaced by `tile`, keeps its vectors whole and has no conflict.
+    /// Whether, with `tile` as their layout, all the accesses keep their vectors whole and have no conflict.
     pub(super) const fn suits(&mut self, tile: Flat<'_>) -> bool {
         let mut index = 0;
         while index < SUSPECTS
@@ -53,17 +54,17 @@ impl<'a> Trial<'a> {
         let mut any_left = true;
         while any_left {
             any_left = false;
-            let mut walk = 0;
-            while walk < self.walks.len() {
-                let requests = self.walks[walk].requests();
+            let mut access_index = 0;
+            while access_index < self.accesses.len() {
+                let requests = self.accesses[access_index].requests();
                 if turn < requests {
                     any_left = true;
-                    let id = RequestId { walk, request: scattered(turn, requests) };
+                    let id = RequestId { access_index, request: scattered(turn, requests) };
                     if !self.passes(tile, id) {
                         return Some(id);
                     }
                 }
-                walk += 1;
+                access_index += 1;
             }
             turn += 1;
         }
@@ -71,31 +72,32 @@ impl<'a> Trial<'a> {
     }
 
     const fn passes(&self, tile: Flat<'_>, id: RequestId) -> bool {
-        let walk = Walk { tile, ..self.walks[id.walk] };
-        let Ok(request) = walk.request(id.request) else { return false };
+        let with_candidate = TileAccess { tile, ..self.accesses[id.access_index] };
+        let Ok(request) = with_candidate.request(id.request) else { return false };
         let mut banks = Banks::NONE;
-        request.add_banks(walk.access, &mut banks);
+        request.add_banks(with_candidate.access, &mut banks);
         banks.ways == 1
     }
 }
 
-/// The number that comes at `turn` in a permutation of `0..count` whose every stretch is spread over that range.
+/// The item at position `turn` of a permutation of `0..count` in which consecutive items lie far apart.
 const fn scattered(turn: usize, count: usize) -> usize {
     /// A prime above any count, so that its multiples reach every remainder. It is near 2^32 over the golden ratio.
     const STEP: u64 = 2_654_435_761;
     (turn as u64 * STEP % count as u64) as usize
 }
 
-/// The swizzle of the fewest bits, then the lowest base and shift, that suits walks over one tile in place of its own.
-pub(super) const fn search_swizzle(walks: &[Walk<'_>]) -> Option<DynSwizzle> {
-    let [first, ..] = walks else { return None };
+/// A swizzle that, in place of the tile's own, frees all the accesses of conflicts. It prefers the fewest bits, then
+/// the lowest base, then the lowest shift.
+pub(super) const fn search_swizzle(accesses: &[TileAccess<'_>]) -> Option<DynSwizzle> {
+    let [first, ..] = accesses else { return None };
     let plain = Flat { swizzle: DynSwizzle::NONE, ..first.tile };
-    let mut trial = Trial::new(walks);
+    let mut trial = Trial::new(accesses);
     if trial.suits(plain) {
         return Some(DynSwizzle::NONE);
     }
     let Some(span) = plain.span() else { return None };
-    // Only the bits that choose a bank are worth changing, and only those that vary are worth reading.
+    // A useful swizzle changes only bits that choose a bank, and reads only bits that vary within the tile.
     let row_bits = (ROW_BYTES * 8 / first.access.element_bits as i64).ilog2() as i64;
     let varying = (i64::BITS - (span.start ^ (span.end - 1)).leading_zeros()) as i64;
     let mut bits = 1;

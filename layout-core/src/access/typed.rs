@@ -1,14 +1,14 @@
-//! The check of a static layout, at compile time.
+//! Checks a static layout for bank conflicts at compile time.
 
 use super::search::search_swizzle;
-use super::walk::{Flaw, Message, Walk, check_counts, write};
+use super::tile_access::{AccessError, Message, TileAccess, check_counts, write};
 use super::{Access, Banks};
 use crate::evaluation::plan::Node;
 use crate::flat::Flat;
 use crate::term::Kind;
 use crate::{DynSwizzle, ErrorKind, Leaf, MAX_LEAVES};
 
-const NOT_STATIC: Flaw = Flaw::new(
+const NOT_STATIC: AccessError = AccessError::new(
     ErrorKind::Operand,
     "only a layout of static extents and integer strides can be checked at compile time\n\
      help: check it when it runs, with `access::Pattern`",
@@ -65,16 +65,18 @@ const fn check(access: Access, layout: &Node, swizzle: DynSwizzle) -> Result<(),
         return Err(NOT_STATIC.message());
     };
     let values = if threads == 0 { 0 } else { size / threads };
-    if let Err(flaw) = check_counts(access, threads, values) {
-        return Err(flaw.message());
+    if let Err(error) = check_counts(access, threads, values) {
+        return Err(error.message());
     }
 
-    let (threads, values, tile) = (threads as usize, values as usize, leaves.flat(swizzle, offset));
-    let walk = Walk { access, threads, values, indices: None, tile, start: 0 };
-    let (ways, conflict) = match walk.banks(true) {
+    let threads = threads as usize;
+    let values = values as usize;
+    let tile = leaves.flat(swizzle, offset);
+    let tile_access = TileAccess { access, threads, values, indices: None, tile, start: 0 };
+    let (ways, conflict) = match tile_access.banks(true) {
         Ok(Banks { ways, worst: Some(conflict), .. }) => (ways, conflict),
         Ok(_) => return Ok(()),
-        Err(flaw) => return Err(flaw.message()),
+        Err(error) => return Err(error.message()),
     };
     let mut text = Message::new(false);
     write(
@@ -88,7 +90,7 @@ const fn check(access: Access, layout: &Node, swizzle: DynSwizzle) -> Result<(),
             conflict.bank as i64,
         ],
     );
-    match search_swizzle(&[walk]) {
+    match search_swizzle(&[tile_access]) {
         Some(found) if found.bits() == 0 => write(&mut text, "remove the swizzle", &[]),
         Some(found) => {
             let numbers = [found.bits() as i64, found.base() as i64, found.shift() as i64];
@@ -99,7 +101,8 @@ const fn check(access: Access, layout: &Node, swizzle: DynSwizzle) -> Result<(),
     Err(text)
 }
 
-/// Panics unless `access` through the layout that `layout` describes is free of conflicts.
+/// Panics unless `access` is free of bank conflicts. `layout` describes a static layout from (thread, value) to
+/// offsets, and `swizzle` is that layout's swizzle.
 #[track_caller]
 pub const fn check_static(access: Access, layout: &Node, swizzle: DynSwizzle) {
     if let Err(message) = check(access, layout, swizzle) {

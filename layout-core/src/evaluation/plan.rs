@@ -1,4 +1,7 @@
-//! Operations on typed operands: planned at compile time, and run again in full only when a plan's check fails.
+//! Operations on typed operands.
+//!
+//! [`Plan::new`] runs an operation's rule in a `const`, on what the operands' types say, and records what is left for
+//! run time. [`execute`] runs the rule again on the values, but only if a recorded check fails or the plan is too long.
 
 use core::fmt;
 
@@ -9,19 +12,20 @@ use crate::term::fault;
 use crate::term::steps::{Action, MAX_INTEGERS, Recording, Steps};
 use crate::term::{Kind, NIL, Term, ZERO};
 
-/// What a type says about a term.
+/// A term as a type describes it: its structure and its static integers, but not the values of its run-time integers.
 #[derive(Debug)]
 pub enum Node {
-    /// Wider than an offset, so that an overflow can be told.
+    /// A static integer. It is wider than an offset, so that a type's integer that overflows `i64` can be refused.
     Known(i128),
-    /// A term that its kind says all about: a marker, or an integer known at run time.
+    /// A term that has only a kind: nil, a marker such as `_`, or a run-time integer.
     Symbol(Kind),
     /// A cell and its two parts.
     Cell(Kind, &'static Node, &'static Node),
 }
 
 impl Node {
-    /// Builds the term. Run-time integers are registers while planning, and otherwise taken from `integers`.
+    /// Builds the term. While planning, each run-time integer gets a register. Otherwise it takes the next value of
+    /// `integers`, or prints as `?` once those have run out.
     pub(crate) const fn load(&self, integers: &mut &[i64], cx: &mut Context) -> Term {
         match *self {
             Self::Known(value) => {
@@ -40,11 +44,13 @@ impl Node {
             },
             Self::Symbol(kind) => Term { kind, payload: 0 },
             Self::Cell(Kind::List, ..) => {
-                // A loop, since the compiler's interpreter has room for few frames.
-                let (mut reversed, mut rest) = (NIL, self);
+                // This loops instead of recursing, because const evaluation allows only a shallow stack.
+                let mut reversed = NIL;
+                let mut rest = self;
                 while let Self::Cell(Kind::List, item, tail) = *rest {
                     let item = item.load(integers, cx);
-                    (reversed, rest) = (cx.cell(Kind::List, item, reversed), tail);
+                    reversed = cx.cell(Kind::List, item, reversed);
+                    rest = tail;
                 }
                 if !matches!(rest, Self::Symbol(Kind::Nil)) {
                     let tail = rest.load(integers, cx);
@@ -71,9 +77,10 @@ impl Node {
         matches!(node, Self::Symbol(Kind::RunTime))
     }
 
-    /// Whether `term` has this type. The integers that the type leaves to run time become outputs.
+    /// Whether `term` has this type. Each integer that the type leaves to run time is added to `outputs`.
     ///
-    /// A type cannot leave a swizzle's numbers or a basis's coordinate to run time, since code reads them from the type.
+    /// A swizzle's parameters and the axis of a basis stride must be static, because other code reads them from the
+    /// type.
     const fn fits(&self, mut term: Term, outputs: &mut Outputs, cx: &mut Context) -> bool {
         let mut node = self;
         while let Self::Cell(kind, first, second) = *node {
@@ -135,11 +142,11 @@ const fn run(op: Op, operands: &[Term; 3], expected: &Node, outputs: &mut [i64],
 #[derive(Debug)]
 #[expect(clippy::large_enum_variant, reason = "plans are constants")]
 pub enum Plan {
-    /// Nothing: the result's type says it all.
+    /// Nothing: the result is fully static, and every check has passed.
     Static,
-    /// Steps on the run-time integers. If one fails, [`execute`] decides.
+    /// Steps on the run-time integers. If a step fails, [`execute`] gives the result or the message.
     Steps(Steps),
-    /// Too many steps: [`execute`] always runs.
+    /// The steps are too many to keep, so each call runs [`execute`].
     Deferred,
     /// The types alone show that the operation must be refused.
     Refused(Report),
@@ -179,6 +186,7 @@ pub const fn refuse_types(template: &str, nodes: &[&Node]) -> ! {
     panic!("{}", Report::from_template(template, &terms, &cx).message())
 }
 
+/// Plans `op` in an arena of `CELLS` cells. Returns `None` if the arena is too small.
 const fn plan<const CELLS: usize>(op: Op, borrow: Borrow, operands: &[&Node; 3], result: &Node) -> Option<Plan> {
     let mut steps;
     let mut cells = [(NIL, NIL); CELLS];
@@ -188,7 +196,7 @@ const fn plan<const CELLS: usize>(op: Op, borrow: Borrow, operands: &[&Node; 3],
     if cx.registers > MAX_INTEGERS {
         cx.refuse(&fault::TOO_MANY_LEAVES, &[]);
     }
-    // A result's type can forget that an integer is known, and so have outputs without inputs.
+    // Static operands need no recording, unless the result's type makes an integer a run-time one, as `cast` can.
     if cx.registers > 0 || result.has_run_time_integer() {
         steps = Recording::EMPTY;
         cx.steps = Some(&mut steps);
@@ -208,7 +216,9 @@ const fn plan<const CELLS: usize>(op: Op, borrow: Borrow, operands: &[&Node; 3],
     })
 }
 
-/// Runs `op` on the operands' run-time integers, which are `None` if one of them is not an `i64`.
+/// Runs the rule of `op` in full, and writes the result's run-time integers to `outputs`.
+///
+/// `integers` has the operands' run-time integers in order. It is `None` if one of them does not fit in an `i64`.
 #[cold]
 #[expect(clippy::result_large_err, reason = "the report must not need an allocator")]
 pub fn execute(

@@ -7,7 +7,7 @@ use crate::term::context::{Context, Refusal};
 use crate::term::{Kind, Term};
 use crate::{Error, ErrorKind};
 
-/// Room for any layout within the limits, basis strides aside.
+/// Room to print any layout within the limits, unless it has basis strides.
 pub(crate) const LAYOUT_BYTES: usize = 8192;
 const REPORT_BYTES: usize = 2048;
 /// A longer term is cut short in a message.
@@ -18,11 +18,11 @@ const BYTES_PER_TERM: usize = 280;
 pub(crate) struct Text<const N: usize> {
     bytes: [u8; N],
     len: usize,
-    /// Whether known integers get CuTe's `_`.
-    marks: bool,
+    /// Whether static integers print as in CuTe, with a leading `_`.
+    marks_static: bool,
 }
 
-/// Which half of a tree of modes to print.
+/// Whether to print the extents or the strides of a tree of modes.
 #[derive(Clone, Copy)]
 enum Half {
     Shape,
@@ -30,8 +30,8 @@ enum Half {
 }
 
 impl<const N: usize> Text<N> {
-    pub(crate) const fn new(marks: bool) -> Self {
-        Self { bytes: [0; N], len: 0, marks }
+    pub(crate) const fn new(marks_static: bool) -> Self {
+        Self { bytes: [0; N], len: 0, marks_static }
     }
 
     pub(crate) const fn as_str(&self) -> &str {
@@ -87,7 +87,7 @@ impl<const N: usize> Text<N> {
             Kind::RunTime if cx.is_unknown(term) => self.byte(b'?'),
             Kind::RunTime => self.number(term.payload),
             Kind::Known => {
-                self.str(if self.marks { "_" } else { "" });
+                self.str(if self.marks_static { "_" } else { "" });
                 self.number(term.payload);
             }
             Kind::Wildcard => self.byte(b'?'),
@@ -112,9 +112,9 @@ impl<const N: usize> Text<N> {
             }
             Kind::Swizzle => {
                 let (base, shift) = crate::rules::unpair(second, cx);
-                let marks = core::mem::replace(&mut self.marks, false);
+                let marks_static = core::mem::replace(&mut self.marks_static, false);
                 self.fill("Sw<{0},{1},{2}>", &[first, base, shift], Some(cx));
-                self.marks = marks;
+                self.marks_static = marks_static;
             }
             Kind::Layout => {
                 if !second.is_nil() {
@@ -125,11 +125,11 @@ impl<const N: usize> Text<N> {
             }
             Kind::Tensor => {
                 // As in CuTe, a first offset is never marked as static.
-                let marks = self.marks;
-                self.marks &= first.is_tuple();
+                let marks_static = self.marks_static;
+                self.marks_static &= first.is_tuple();
                 self.str(if first.is_tuple() { "ArithTuple" } else { "" });
                 self.tree(first, half, cx);
-                self.marks = marks;
+                self.marks_static = marks_static;
                 self.str(" o ");
                 self.tree(second, half, cx);
             }
@@ -170,7 +170,7 @@ impl<const N: usize> Text<N> {
     }
 }
 
-/// A refusal in words.
+/// The message of a refusal, in a fixed buffer, so that a `const` can build it.
 #[derive(Clone, Copy, Debug)]
 pub struct Report {
     kind: ErrorKind,
@@ -195,7 +195,7 @@ impl Report {
         Self { kind: refusal.fault.kind, text }
     }
 
-    /// The refusal of operands that `template` describes, with `terms[k]` in place of `{k}`.
+    /// A report whose whole message is `template`, with `terms[k]` in place of `{k}`.
     pub(crate) const fn from_template(template: &str, terms: &[Term], cx: &Context) -> Self {
         let mut text = Text::new(false);
         text.fill(template, terms, Some(cx));
@@ -214,7 +214,7 @@ impl From<&Report> for Error {
     }
 }
 
-/// Prints a term, with CuTe's marks under `{:#}`.
+/// Prints a term. With `{:#}`, static integers get CuTe's leading `_`.
 pub(crate) fn write_term(term: Term, cx: &Context, f: &mut fmt::Formatter<'_>) -> fmt::Result {
     let mut text = Text::<LAYOUT_BYTES>::new(f.alternate());
     text.term(term, cx);

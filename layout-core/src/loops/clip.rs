@@ -1,8 +1,11 @@
-//! Cuts a tile of coordinates down to pieces that lie wholly inside a view.
+//! Clips any tile of coordinates to a view, at run time, by cutting it into *pieces* that lie wholly inside.
 //!
-//! The tile becomes a list of loops, each along one axis. Axis by axis, the loop with the longest step is cut where it
-//! enters and leaves the view. In a nested mode of the view, loops are also cut where they would carry from one leaf to
-//! the next. What remains has a fixed stride for each loop, and is visited as a copy is.
+//! 1. The tile and the buffer are cut into loops, each of which steps along one axis.
+//! 2. For each axis, the loop with the longest step is split where it enters and leaves the view. If one of its steps
+//!    straddles an edge, the loop with the next longest step is split in turn.
+//! 3. If the view's mode for that axis is nested, loops are also split where they would carry from one leaf of the mode
+//!    into the next.
+//! 4. Each loop of a piece now has a fixed stride in both memories, and the piece is visited as a plain copy is.
 
 use super::placement::{MAX_RANK, Placement, bounds_by_axis, never_repeats};
 use super::schedule::{FEW_LEVELS, Level, MANY_LEVELS, Uncut, arrange, greatest_common_divisor};
@@ -19,7 +22,8 @@ pub enum Direction {
     Store,
 }
 
-/// A copy between the elements of a view at a tile's coordinates, and a buffer of the tile's size, which is not 0.
+/// A copy between a buffer and the elements of a view at a tile's coordinates. The buffer and the tile have the same
+/// size, which is not 0.
 pub struct MaskedCopy<'a> {
     /// Whether the view or the buffer is the source.
     pub direction: Direction,
@@ -27,7 +31,7 @@ pub struct MaskedCopy<'a> {
     pub placement: &'a Placement,
     /// The view's leaves.
     pub view: &'a [Leaf],
-    /// What the view adds before its swizzle.
+    /// The offset that the view's layout adds before its swizzle.
     pub view_offset: i64,
     /// The tile's leaves. Each steps along one axis.
     pub tile: &'a [Leaf],
@@ -35,13 +39,13 @@ pub struct MaskedCopy<'a> {
     pub origin: [i64; MAX_RANK],
     /// The buffer's leaves.
     pub buffer: &'a [Leaf],
-    /// What the buffer adds before its swizzle.
+    /// The offset that the buffer's layout adds before its swizzle.
     pub buffer_offset: i64,
 }
 
 impl MaskedCopy<'_> {
-    /// Visits blocks that together have each index of the tile that is inside the view once. Where a store names an
-    /// element twice, the later index is visited later.
+    /// Calls `visit` with blocks that cover, once each, the tile's indices whose coordinates are inside the view. If a
+    /// store has the same coordinate twice, the higher index is visited later, so its value is the one that stays.
     pub fn for_each_block(&self, visit: &mut dyn FnMut(&Block)) {
         if self.view.iter().any(|leaf| leaf.extent == 0) {
             return;
@@ -53,7 +57,7 @@ impl MaskedCopy<'_> {
         }
     }
 
-    /// `loops` and `levels` are working space, of one length.
+    /// `loops` and `levels` are scratch arrays of equal length.
     fn clip(&self, loops: &mut [TileLoop], levels: &mut [Level], visit: &mut dyn FnMut(&Block)) {
         let mut modes = [ViewMode { leaves: &[], size: 1 }; MAX_RANK];
         let mut first = 0;
@@ -62,7 +66,8 @@ impl MaskedCopy<'_> {
             first = if mode.leaves.is_empty() { index } else { first };
             *mode = ViewMode { leaves: &self.view[first..=index], size: mode.size * leaf.extent };
         }
-        // An axis that has no leaves and that the tile stays at 0 along needs no clipping.
+        // Trailing axes need no clipping if the view has no leaves for them and the tile's coordinate there is always
+        // 0.
         let axes = &self.placement.tile_axes[..self.tile.len()];
         let matters =
             |axis: &usize| !modes[*axis].leaves.is_empty() || self.origin[*axis] != 0 || axes.contains(&(*axis as u8));
@@ -75,13 +80,13 @@ impl MaskedCopy<'_> {
         let any_order =
             self.direction == Direction::Load || self.placement.never_repeats || never_repeats(self.tile, axes);
         if fits && any_order && self.gather_loops(&mut clipper).is_some() {
-            clipper.clip_all(Place { view: self.view_offset, buffer: self.buffer_offset });
+            clipper.clip_all(PieceStart { view: self.view_offset, buffer: self.buffer_offset });
         } else {
             self.clip_by_line(&mut clipper, fits);
         }
     }
 
-    /// Cuts the tile and the buffer wherever either has a boundary. Fails if their extents do not divide each other.
+    /// Cuts the tile and the buffer into shared loops. Fails where neither of two extents divides the other.
     fn gather_loops(&self, clipper: &mut Clipper<'_>) -> Option<()> {
         let mut buffer = Uncut::new(self.buffer);
         for (leaf, &axis) in self.tile.iter().zip(&self.placement.tile_axes) {
@@ -101,9 +106,11 @@ impl MaskedCopy<'_> {
         Some(())
     }
 
-    /// Clips one line after another, in the order of the indices. A line ends where a first leaf does.
+    /// The fallback, which keeps the order of the indices: clips one line at a time. A line ends where the first leaf
+    /// of the tile or of the buffer ends.
     ///
-    /// Unless the coordinates fit in 64 bits, each line is one element, and those that do not fit are outside.
+    /// `fits` is false if some coordinate overflows 64 bits. Each line is then one element, and a coordinate that
+    /// overflows counts as outside.
     fn clip_by_line(&self, clipper: &mut Clipper<'_>, fits: bool) {
         let size: i64 = self.tile.iter().map(|leaf| leaf.extent).product();
         let first = self.tile.iter().position(|leaf| leaf.extent > 1);
@@ -131,13 +138,13 @@ impl MaskedCopy<'_> {
                 });
             }
             let buffer = self.buffer_offset + distances(self.buffer, index).sum::<i64>();
-            clipper.clip_all(Place { view: self.view_offset, buffer });
+            clipper.clip_all(PieceStart { view: self.view_offset, buffer });
             index += count;
         }
     }
 }
 
-/// How far each leaf has moved at an index.
+/// Each leaf's contribution, position times stride, at `index`.
 fn distances(leaves: &[Leaf], mut index: i64) -> impl Iterator<Item = i64> {
     leaves.iter().map(move |leaf| {
         let steps = index % leaf.extent;
@@ -158,24 +165,26 @@ struct ViewMode<'a> {
 struct TileLoop {
     count: i64,
     axis: usize,
-    /// The length of a step along the axis. It is not negative while the tile is clipped.
+    /// The step along the axis, in coordinates. `clip_all` reverses a loop whose step is negative.
     step: i64,
-    /// The length of a step in the view's memory, once the axis has been placed.
+    /// The stride in the view's memory, which `place_digit` sets.
     in_view: i64,
+    /// The stride in the buffer's memory.
     in_buffer: i64,
 }
 
 impl TileLoop {
     const UNUSED: Self = Self { count: 1, axis: 0, step: 0, in_view: 0, in_buffer: 0 };
 
+    /// The distance along the axis from the loop's first coordinate to its last.
     fn reach(&self) -> i64 {
         (self.count - 1) * self.step
     }
 }
 
-/// Where a piece starts in both memories. The view's offset counts only the leaves that have been placed.
+/// The offsets at which a piece starts. The view's offset grows as `place_digit` handles each leaf of the view.
 #[derive(Clone, Copy)]
-struct Place {
+struct PieceStart {
     view: i64,
     buffer: i64,
 }
@@ -192,7 +201,8 @@ struct Digit<'a> {
     position: i64,
 }
 
-/// The piece that is being cut. Each method leaves the loops' counts as it found them.
+/// The state of the recursion: `loops[..len]` is the piece that is being cut. A method that shortens a loop to recurse
+/// restores its count before it returns.
 struct Clipper<'a> {
     direction: Direction,
     modes: &'a [ViewMode<'a>],
@@ -210,26 +220,27 @@ impl<'a> Clipper<'a> {
     }
 
     /// Reverses each loop whose step is negative, and clips every axis.
-    fn clip_all(&mut self, mut place: Place) {
+    fn clip_all(&mut self, mut start: PieceStart) {
         for each in self.loops[..self.len].iter_mut().filter(|each| each.step < 0) {
             self.origin[each.axis] += each.reach();
-            place.buffer += (each.count - 1) * each.in_buffer;
+            start.buffer += (each.count - 1) * each.in_buffer;
             each.step = -each.step;
             each.in_buffer = -each.in_buffer;
         }
-        self.clip_from(0, place);
+        self.clip_from(0, start);
     }
 
     /// Clips `axis` and the later ones, and visits what remains.
-    fn clip_from(&mut self, axis: usize, place: Place) {
+    fn clip_from(&mut self, axis: usize, start: PieceStart) {
         if axis == self.modes.len() {
-            self.visit_piece(place);
+            self.visit_piece(start);
         } else {
-            self.clip_axis(axis, self.origin[axis], place);
+            self.clip_axis(axis, self.origin[axis], start);
         }
     }
 
-    /// How far the loops along `axis` that pass `test` reach together, and the one of them with the longest step.
+    /// Of the loops along `axis` whose step passes `test`, returns (their total reach, the index of the one with the
+    /// longest step).
     fn measure(&self, axis: usize, test: impl Fn(i64) -> bool) -> (i64, usize) {
         let mut reach = 0;
         let mut longest = 0;
@@ -243,14 +254,14 @@ impl<'a> Clipper<'a> {
     }
 
     /// Clips a piece that starts at `position` along `axis`.
-    fn clip_axis(&mut self, axis: usize, position: i64, place: Place) {
+    fn clip_axis(&mut self, axis: usize, position: i64, start: PieceStart) {
         let ViewMode { leaves, size } = self.modes[axis];
         let (reach, longest) = self.measure(axis, |_| true);
         if position >= size || position + reach < 0 {
             return;
         }
         if position >= 0 && position + reach < size {
-            return self.place_digit(Digit { axis, leaves: Uncut::new(leaves), scale: 1, position }, place);
+            return self.place_digit(Digit { axis, leaves: Uncut::new(leaves), scale: 1, position }, start);
         }
 
         let whole = self.loops[longest];
@@ -258,7 +269,7 @@ impl<'a> Clipper<'a> {
         while done < whole.count {
             let first = position + done * whole.step;
             let last = first + (reach - whole.reach());
-            // How many steps from here are all before the view, all past it, or all inside.
+            // The number of steps from here that are all before the view, all past it, or all inside it.
             let alike = if last < 0 {
                 -(last + 1) / whole.step + 1
             } else if first >= size {
@@ -271,14 +282,15 @@ impl<'a> Clipper<'a> {
             };
             let count = alike.min(whole.count - done);
             self.loops[longest].count = count;
-            self.clip_axis(axis, first, Place { buffer: place.buffer + done * whole.in_buffer, ..place });
+            self.clip_axis(axis, first, PieceStart { buffer: start.buffer + done * whole.in_buffer, ..start });
             done += count;
         }
         self.loops[longest].count = whole.count;
     }
 
-    /// Gives the loops that step along one leaf of the view their strides, and goes on to the next leaf or axis.
-    fn place_digit(&mut self, digit: Digit<'a>, place: Place) {
+    /// Handles one leaf of the view: sets `in_view` for the loops that step along it, and adds its share of the piece's
+    /// offset. Then goes on to the next leaf or axis.
+    fn place_digit(&mut self, digit: Digit<'a>, start: PieceStart) {
         let Digit { axis, leaves, scale, position } = digit;
         let Leaf { extent, stride } = leaves.head;
         let is_last = leaves.rest.is_empty();
@@ -288,7 +300,7 @@ impl<'a> Clipper<'a> {
         if !is_last {
             let (reach, longest) = self.measure(axis, is_here);
             if steps + reach / scale >= extent {
-                return self.cut_at_carries(digit, longest, reach, place);
+                return self.cut_at_carries(digit, longest, reach, start);
             }
         }
 
@@ -297,22 +309,24 @@ impl<'a> Clipper<'a> {
                 each.in_view = if scale == 1 { each.step } else { each.step / scale } * stride;
             }
         }
-        let place = Place { view: place.view + steps * stride, ..place };
+        let start = PieceStart { view: start.view + steps * stride, ..start };
         if is_last {
-            self.clip_from(axis + 1, place);
+            self.clip_from(axis + 1, start);
         } else {
             let leaves = Uncut::new(leaves.rest);
-            self.place_digit(Digit { axis, leaves, scale: scale * extent, position: position / extent }, place);
+            self.place_digit(Digit { axis, leaves, scale: scale * extent, position: position / extent }, start);
         }
     }
 
-    /// Cuts the loop `longest`, since the loops along a leaf of the view pass its end. Together they cover `reach`.
-    fn cut_at_carries(&mut self, digit: Digit<'a>, longest: usize, reach: i64, place: Place) {
+    /// Splits the loop `longest` into parts that do not carry past the end of the digit's leaf. `reach` is the total
+    /// reach of the loops along that leaf.
+    fn cut_at_carries(&mut self, digit: Digit<'a>, longest: usize, reach: i64, start: PieceStart) {
         let extent = digit.leaves.head.extent;
         let whole = self.loops[longest];
         let step = whole.step / digit.scale;
         let others_reach = (reach - whole.reach()) / digit.scale;
-        // After this many steps the loop is at the same place in the leaf again, so whole periods are cut alike.
+        // After `period` steps the loop is back at the same position in the leaf. So all whole periods split in the
+        // same way, and become one more loop.
         let period = extent / greatest_common_divisor(step, extent);
         let periods = whole.count / period;
         let mut done = 0;
@@ -324,7 +338,7 @@ impl<'a> Clipper<'a> {
                 in_buffer: period * whole.in_buffer,
                 ..whole
             });
-            self.place_digit(digit, place);
+            self.place_digit(digit, start);
             self.len -= 1;
             done = periods * period;
         }
@@ -335,7 +349,7 @@ impl<'a> Clipper<'a> {
             self.loops[longest].count = count;
             self.place_digit(
                 Digit { position, ..digit },
-                Place { buffer: place.buffer + done * whole.in_buffer, ..place },
+                PieceStart { buffer: start.buffer + done * whole.in_buffer, ..start },
             );
             done += count;
         }
@@ -343,7 +357,7 @@ impl<'a> Clipper<'a> {
     }
 
     /// Visits the piece, which is now wholly inside the view and has a stride for each loop.
-    fn visit_piece(&mut self, place: Place) {
+    fn visit_piece(&mut self, start: PieceStart) {
         let source_and_target = |in_view, in_buffer| match self.direction {
             Direction::Load => (in_view, in_buffer),
             Direction::Store => (in_buffer, in_view),
@@ -355,7 +369,7 @@ impl<'a> Clipper<'a> {
             len += 1;
         }
         let len = arrange(&mut self.levels[..len]);
-        let (from, to) = source_and_target(place.view, place.buffer);
+        let (from, to) = source_and_target(start.view, start.buffer);
         visit_levels(&mut self.levels[..len], Starts { from, to }, self.visit);
     }
 }

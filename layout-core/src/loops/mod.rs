@@ -1,16 +1,25 @@
-//! The loops that visit two layouts of one size together, as a copy does.
+//! Plans the loops of `copy` and its kin, which visit two layouts of one size together, index by index.
+//!
+//! Both layouts are *cut* wherever either has a boundary between leaves. Each piece is then one loop, with a fixed
+//! stride in the *source* (`from`) and one in the *target* (`to`). For example, `(4,6):(6,1)` and `24:1` give a loop of
+//! 4 steps with the strides 6 and 1, inside a loop of 6 steps with the strides 1 and 4.
 //!
 //! | File | Job |
 //! |---|---|
-//! | `outline.rs` | What a layout's type says about its leaves |
+//! | `outline.rs` | An *outline*: a layout's leaves, as far as its type tells them |
 //! | `nest.rs` | Plans a loop nest from two outlines, in a `const` |
-//! | `schedule.rs` | Plans from the leaves' values, for the pairs that no `Nest` covers |
-//! | `uneven.rs` | Steps through rows whose lengths do not divide each other |
-//! | `placement.rs` | Gives a tile of coordinates an outline in a view, in a `const` |
-//! | `rectangle.rs` | The same for the part of a plain tile that is inside the view |
-//! | `clip.rs` | Cuts any other tile at a view's edges, from the leaves' values |
+//! | `schedule.rs` | Plans from the leaves' values, for pairs of layouts that have no `Nest` |
+//! | `uneven.rs` | Steps through two layouts whose row lengths do not divide each other |
 //!
-//! Everything here computes offsets from valid layouts. `layout-types` touches the memory.
+//! A masked copy moves the elements of a view that a *tile* of coordinates names, to or from a *buffer*:
+//!
+//! | File | Job |
+//! |---|---|
+//! | `placement.rs` | For a tile that is wholly inside the view: its outline over the view's memory, in a `const` |
+//! | `rectangle.rs` | For a plain rectangular tile at an edge: the outline of the part that is inside, in a `const` |
+//! | `clip.rs` | For any other tile: cuts it at the view's edges, from the leaves' values |
+//!
+//! This module only computes offsets, and assumes valid layouts. `layout-types` reads and writes the memory.
 
 mod clip;
 mod nest;
@@ -33,17 +42,17 @@ pub use uneven::UnevenBlock;
 pub struct Loop {
     /// The number of steps.
     pub count: i64,
-    /// The length of a step in the source.
+    /// The stride in the source.
     pub from: i64,
-    /// The length of a step in the target.
+    /// The stride in the target.
     pub to: i64,
 }
 
 impl Loop {
-    /// The loop that changes nothing.
+    /// A loop of one step, which fills the unused places of a nest.
     pub const ONCE: Self = Self { count: 1, from: 0, to: 0 };
 
-    /// Whether each step of this loop starts where `inner` would take its next, in both layouts.
+    /// Whether this loop's strides are `inner.count` times those of `inner`, so that the two loops can merge into one.
     #[inline(always)]
     pub const fn goes_on_from(self, inner: Self) -> bool {
         matches!(inner.count.checked_mul(inner.from), Some(end) if end == self.from)
@@ -68,7 +77,7 @@ impl Starts {
     }
 }
 
-/// Part of a copy that was planned from the leaves' values. None of its loops is empty.
+/// One part of a copy whose loops were planned from the leaves' values. None of its loops is empty.
 #[derive(Clone, Copy, Debug)]
 pub enum Block {
     /// Three nested loops.
@@ -78,6 +87,6 @@ pub enum Block {
         /// The innermost loop is first.
         loops: [Loop; 3],
     },
-    /// Loops around rows of two lengths.
+    /// Loops in which the source and the target have rows of different lengths.
     Uneven(UnevenBlock),
 }

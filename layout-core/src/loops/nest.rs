@@ -1,9 +1,10 @@
 //! The loop nest of two layout types, planned in a `const`.
 //!
-//! The innermost loop is the layouts' `max_common_vector`: the longest run that is known to be contiguous in both.
+//! The loops are sorted so that the smallest stride in the target is innermost. Where the layouts have a
+//! `max_common_vector`, a *run* of elements that is contiguous in both, that run is the innermost loop.
 
 use super::Loop;
-use super::outline::{Amount, Outline, RunTimeLeaves, goes_on};
+use super::outline::{Amount, Outline, RunTimeLeaves, is_product};
 use crate::{DynSwizzle, MAX_LEAVES};
 
 /// The most loops in a nest.
@@ -17,7 +18,8 @@ struct PlannedLoop {
     to: Amount,
 }
 
-/// Two extents or sizes that a plan takes to be equal, which only their values can confirm.
+/// An extent or size of the source and one of the target that the nest needs to be equal. At least one is a run-time
+/// integer, so they are compared before the loops run.
 #[derive(Clone, Copy)]
 struct Assumption {
     in_source: Amount,
@@ -27,8 +29,8 @@ struct Assumption {
 impl PlannedLoop {
     const ONCE: Self = Self { count: Amount::known(1), from: Amount::known(0), to: Amount::known(0) };
 
-    /// Small known steps in the target go innermost, and run-time ones outermost.
-    const fn depth(&self) -> u64 {
+    /// The loop with the lowest key goes innermost. Loops with a run-time stride in the target go outermost.
+    const fn sort_key(&self) -> u64 {
         match self.to.as_known() {
             Some(step) => step.unsigned_abs(),
             None => u64::MAX,
@@ -39,36 +41,42 @@ impl PlannedLoop {
 /// The loops that visit each index of two layouts once, provided that the sizes are equal and not 0.
 #[derive(Clone, Copy)]
 pub struct Nest {
-    /// Whether there is such a nest. If not, the loops below mean nothing, and a `Schedule` is needed.
+    /// Whether the types give a nest of at most `MAX_LOOPS` loops. If not, the loops mean nothing, and the copy must be
+    /// planned from the leaves' values.
     pub exists: bool,
-    /// The number of loops. The others run once.
+    /// The number of loops in use. The remaining ones have a count of 1.
     pub len: usize,
     planned: [PlannedLoop; MAX_LOOPS],
-    /// The loops, innermost first, if the types have all their integers.
+    /// The loops, innermost first, if all their counts and strides are static.
     pub known: Option<[Loop; MAX_LOOPS]>,
     /// The number of assumptions. The loops hold only if [`assumption_holds`](Self::assumption_holds) for each.
     pub assumptions: usize,
     assumed: [Assumption; MAX_LOOPS],
-    /// Whether the innermost loop has a run-time count, which other loops may turn out to lengthen.
+    /// Whether the innermost loop has a run-time count. Outer loops may then turn out to continue it, and merge with
+    /// it.
     pub may_join: bool,
-    /// Whether a run-time stride may make another loop the better innermost one.
+    /// Whether the innermost loop must be chosen at run time, because a run-time stride in the target may be the
+    /// smallest.
     pub needs_ordering: bool,
-    /// Whether the innermost loop steps by 1 in both layouts, if the types tell.
+    /// Whether the innermost loop has the stride 1 in both layouts. `None` if that depends on run-time values.
     pub inner_is_run: Option<bool>,
-    /// Whether the second loop steps by 1 in the source, if the types tell.
+    /// Whether the second loop has the stride 1 in the source, as in a transpose. `None` if that depends on run-time
+    /// values.
     pub is_transpose: Option<bool>,
     /// The source's swizzle.
     pub from_swizzle: DynSwizzle,
     /// The target's swizzle.
     pub to_swizzle: DynSwizzle,
-    /// A power of two of elements that the swizzles keep together, wherever the first is at a multiple of it.
+    /// A power of two: this many consecutive offsets stay consecutive under both swizzles, if the first offset is a
+    /// multiple of it.
     pub swizzle_run: i64,
-    /// The length that contiguous runs are likely to have: a known extent with the stride 1, or else 0.
+    /// The smaller of the layouts' static extents that have the stride 1, or 0 if there is none. A copy that is planned
+    /// at run time often has runs of this length, and gets a fast path for them.
     pub likely_run: i64,
 }
 
 impl Nest {
-    /// The nest that does not exist.
+    /// The value for two layouts that have no nest.
     pub const NONE: Self = Self { exists: false, ..Self::new(Outline::NO_LEAVES, Outline::NO_LEAVES) };
 
     /// Plans the loops over a source and a target.
@@ -76,13 +84,13 @@ impl Nest {
         let by_mode = if from.len == to.len { None } else { Draft::by_mode(&from, &to) };
         let mut draft = Draft::EMPTY;
         let mut is_cut = draft.cut(&mut from, &mut to).is_some();
-        // With unequal numbers of leaves, modes are more likely to match than leaves are.
+        // If the numbers of leaves differ, assumptions about whole modes are likelier to hold than ones about leaves.
         if let (Some(by_mode), true) = (by_mode, !is_cut || draft.assumptions > 0) {
             draft = by_mode;
             is_cut = true;
         }
         draft.join();
-        draft.raise_source_run();
+        draft.move_source_run_second();
         let exists = is_cut && draft.len <= MAX_LOOPS;
         let len = if exists { draft.len } else { 0 };
 
@@ -148,7 +156,7 @@ impl Nest {
         Loop { count: planned.count.value(leaves), from: planned.from.value(leaves), to: planned.to.value(leaves) }
     }
 
-    /// Whether the run-time integers bear out one of the assumptions.
+    /// Whether the assumption at `index` is true of the run-time values.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn assumption_holds(&self, index: usize, leaves: &RunTimeLeaves<'_>) -> bool {
         let assumed = &self.assumed[index];
@@ -160,7 +168,7 @@ const fn is_unit(step: Amount) -> Option<bool> {
     if let Some(step) = step.as_known() { Some(step == 1) } else { None }
 }
 
-/// The known extent of a leaf with the stride 1.
+/// The extent of the first leaf that steps by 1, if that extent is static.
 const fn unit_extent(outline: &Outline) -> Option<i64> {
     let mut index = 0;
     while index < outline.len {
@@ -173,13 +181,15 @@ const fn unit_extent(outline: &Outline) -> Option<i64> {
     None
 }
 
-/// The longest aligned run that neither swizzle reorders. Without a swizzle it has no meaning.
+/// The length of the aligned runs that neither swizzle reorders: 2 to the power of the smaller base. It means nothing
+/// if neither layout has a swizzle.
 const fn kept_together(from: DynSwizzle, to: DynSwizzle) -> i64 {
     let source_decides = to.bits() == 0 || (from.bits() > 0 && from.base() < to.base());
     1 << if source_decides { from.base() } else { to.base() }
 }
 
-/// `run`, shortened to divide the known count of the innermost loop, and each known start and step under a swizzle.
+/// The largest power of two, up to `run`, that divides the innermost loop's count, and the offset and outer strides of
+/// each swizzled layout. Only static integers are considered.
 const fn aligned_run(run: i64, loops: &[PlannedLoop], from: &Outline, to: &Outline) -> i64 {
     const fn bits_of(value: Option<i64>, matters: bool) -> i64 {
         if let (Some(value), true) = (value, matters) { value } else { 0 }
@@ -197,12 +207,13 @@ const fn aligned_run(run: i64, loops: &[PlannedLoop], from: &Outline, to: &Outli
     1 << bits.trailing_zeros()
 }
 
-/// The part of a layout that no loop covers yet.
+/// A cursor over an outline's leaves, which stands for the part of the layout that no loop covers yet.
 pub(super) struct Remainder<'a> {
     outline: &'a Outline,
     /// The leaf that is being cut.
     index: usize,
-    /// What is left of its extent. It is `None` once a last leaf has lost a run-time number of steps.
+    /// What is left of that leaf's extent. It is `None` after a last leaf has been divided by a run-time count, or a
+    /// run-time extent by any count, because an `Amount` cannot hold a quotient.
     extent: Option<Amount>,
     stride: Amount,
 }
@@ -232,7 +243,8 @@ impl<'a> Remainder<'a> {
         *self = Self::starting_at(self.outline, self.index + 1);
     }
 
-    /// Takes `count` steps off the leaf, if they are known to divide it. Returns their stride.
+    /// Cuts a loop of `count` steps off the current leaf, and returns the loop's stride. Fails if `count` does not
+    /// divide a static extent, or if the extent is a run-time integer and the leaf is not the last.
     pub(super) const fn take(&mut self, count: i64) -> Option<Amount> {
         let stride = self.stride;
         match self.known_extent() {
@@ -244,7 +256,8 @@ impl<'a> Remainder<'a> {
         Some(stride)
     }
 
-    /// Takes `count` steps off the leaf. Fails if they are known not to divide it, or the stride gets too complex.
+    /// Divides the leaf's extent by `count`, and multiplies its stride by `count`. Fails if a static extent does not
+    /// divide, or if the stride would have too many run-time factors.
     const fn shorten(&mut self, count: Amount) -> Option<()> {
         self.extent = match (self.known_extent(), count.as_known()) {
             (Some(extent), Some(count)) if count > 0 && extent % count == 0 => Some(Amount::known(extent / count)),
@@ -257,7 +270,7 @@ impl<'a> Remainder<'a> {
     }
 }
 
-/// A nest that is being planned. Its loops are kept in the order of their `depth`.
+/// A nest that is being planned. Its loops are kept in the order of their `sort_key`.
 struct Draft {
     loops: [PlannedLoop; MAX_LEAVES],
     len: usize,
@@ -273,7 +286,9 @@ impl Draft {
         assumptions: 0,
     };
 
-    /// Cuts each mode of the source with the same mode of the target, assuming that their sizes are equal.
+    /// Cuts each top-level mode of the source together with the same mode of the target, and records the assumption
+    /// that their sizes are equal. Returns `None` if that fails, or if all extents are static and so need no
+    /// assumption.
     const fn by_mode(from: &Outline, to: &Outline) -> Option<Self> {
         if from.rank() != to.rank() || (from.has_known_extents() && to.has_known_extents()) {
             return None;
@@ -284,7 +299,7 @@ impl Draft {
             let mut from_mode = from.mode(mode);
             let mut to_mode = to.mode(mode);
             mode += 1;
-            // The whole sizes are equal, so those of the last modes are if the others' are.
+            // The layouts have equal sizes, so the last pair of modes needs no assumption.
             if mode < from.rank() {
                 let (Some(in_source), Some(in_target)) = (from_mode.size(), to_mode.size()) else { return None };
                 if !draft.assume(in_source, in_target) {
@@ -298,9 +313,9 @@ impl Draft {
         Some(draft)
     }
 
-    /// Notes that two amounts must be equal. Returns whether they may be, and there was room.
+    /// Records that two amounts must be equal. Returns false if they are known to differ, or if the list is full.
     const fn assume(&mut self, in_source: Amount, in_target: Amount) -> bool {
-        if goes_on(1, in_source, in_target) {
+        if is_product(1, in_source, in_target) {
             return true;
         }
         if (in_source.as_known().is_some() && in_target.as_known().is_some()) || self.assumptions == MAX_LOOPS {
@@ -311,9 +326,11 @@ impl Draft {
         true
     }
 
-    /// Cuts two layouts of one size wherever either has a boundary. Fails if that cannot be done.
+    /// Cuts two layouts of one size wherever either has a boundary between leaves, and adds a loop for each piece.
+    /// Fails if static extents do not divide each other, or if a limit is reached.
     const fn cut(&mut self, from: &mut Outline, to: &mut Outline) -> Option<()> {
-        // Run-time extents can only be paired in order, and merging the leaves of one side would upset that.
+        // Run-time extents can only be paired by position. If the numbers of leaves are equal, coalescing could make
+        // them unequal, so it is skipped.
         if from.len != to.len || (from.has_known_extents() && to.has_known_extents()) {
             from.coalesce();
             to.coalesce();
@@ -321,7 +338,8 @@ impl Draft {
         let mut from = Remainder::starting_at(from, 0);
         let mut to = Remainder::starting_at(to, 0);
         while !from.is_empty() && !to.is_empty() {
-            // A last leaf has all the steps that remain, since the sizes are equal.
+            // The shorter of the two leaves becomes the loop. A layout's last leaf covers all that remains, so it is
+            // never the shorter.
             let (from_is_longer, to_is_longer) = match (from.known_extent(), to.known_extent()) {
                 _ if from.is_last() || to.is_last() => (!to.is_last(), !from.is_last()),
                 (Some(from_extent), Some(to_extent)) => (from_extent > to_extent, to_extent > from_extent),
@@ -333,7 +351,7 @@ impl Draft {
                 (Some(count), _) => count,
                 _ => return None,
             };
-            // Two leaves that end together before the last must be equal.
+            // If neither leaf is known to be longer, assume that they are equal. The last two always are.
             if let (Some(in_source), Some(in_target)) = (from.extent, to.extent)
                 && !(from_is_longer || to_is_longer || from.is_last())
                 && !self.assume(in_source, in_target)
@@ -358,7 +376,7 @@ impl Draft {
         Some(())
     }
 
-    /// Returns whether there was room.
+    /// Adds a loop in sorted order, unless its count is 1. Returns whether there was room.
     const fn insert(&mut self, new: PlannedLoop) -> bool {
         if new.count.is(1) {
             return true;
@@ -367,7 +385,7 @@ impl Draft {
             return false;
         }
         let mut at = self.len;
-        while at > 0 && new.depth() < self.loops[at - 1].depth() {
+        while at > 0 && new.sort_key() < self.loops[at - 1].sort_key() {
             self.loops[at] = self.loops[at - 1];
             at -= 1;
         }
@@ -376,7 +394,7 @@ impl Draft {
         true
     }
 
-    /// Joins each loop to the one before it if it is known to go on from there.
+    /// Merges neighbouring loops where the types show that the outer continues the inner in both layouts.
     const fn join(&mut self) {
         let given = self.len;
         let mut index = 1;
@@ -386,8 +404,8 @@ impl Draft {
             let inner = &mut self.loops[self.len - 1];
             if let (Some(count), Some(more)) = (inner.count.as_known(), outer.count.as_known())
                 && let Some(both) = count.checked_mul(more)
-                && goes_on(count, inner.from, outer.from)
-                && goes_on(count, inner.to, outer.to)
+                && is_product(count, inner.from, outer.from)
+                && is_product(count, inner.to, outer.to)
             {
                 inner.count = Amount::known(both);
             } else {
@@ -398,8 +416,9 @@ impl Draft {
         }
     }
 
-    /// Puts the source's own contiguous loop second, which makes a transpose of the two innermost.
-    const fn raise_source_run(&mut self) {
+    /// If the innermost loop is not contiguous in the source, moves the loop that is to second place. The two innermost
+    /// loops then form a transpose, which uses whole cache lines of both layouts.
+    const fn move_source_run_second(&mut self) {
         let mut at = self.len;
         while at > 2 && !self.loops[0].from.is(1) {
             at -= 1;

@@ -1,4 +1,6 @@
-//! What a layout's type says about its leaves.
+//! Outlines: a layout's leaves as its type describes them, so that loops can be planned in a `const`.
+//!
+//! A static extent or stride is a number. A run-time one is a reference to a leaf, which is read when the loops run.
 
 use core::ops::Range;
 
@@ -7,13 +9,14 @@ use crate::flat::Flat;
 use crate::term::Kind;
 use crate::{DynSwizzle, Leaf, MAX_LEAVES};
 
-/// The leaves of up to three layouts at run time. An [`Outline`] names its layout by a place in this array.
+/// The leaves of up to three layouts, with their run-time values. An [`Outline`] refers to its layout by an index into
+/// this array.
 pub type RunTimeLeaves<'a> = [&'a [Leaf]; 3];
 
 /// The most run-time integers in an [`Amount`]: enough for a run-time stride times three run-time extents.
 const MAX_INPUTS: usize = 4;
 
-/// One extent or stride among the [`RunTimeLeaves`].
+/// A reference to one extent or stride in the [`RunTimeLeaves`].
 #[derive(Clone, Copy)]
 struct Input {
     layout: u8,
@@ -21,11 +24,11 @@ struct Input {
     is_stride: bool,
 }
 
-/// A known factor times some run-time integers.
+/// A symbolic integer: a static factor times up to `MAX_INPUTS` run-time extents and strides.
 #[derive(Clone, Copy)]
 pub(super) struct Amount {
     factor: i64,
-    /// The used places come first.
+    /// The run-time factors, with every `Some` before the first `None`.
     inputs: [Option<Input>; MAX_INPUTS],
 }
 
@@ -34,16 +37,16 @@ impl Amount {
         Self { factor, inputs: [None; MAX_INPUTS] }
     }
 
-    /// The run-time extent of a leaf of the layout at `place`.
-    pub(super) const fn extent_of(place: u8, leaf: usize) -> Self {
-        Self::input(Input { layout: place, leaf: leaf as u8, is_stride: false })
+    /// The run-time extent of a leaf of the layout at `layout_index`.
+    pub(super) const fn extent_of(layout_index: u8, leaf: usize) -> Self {
+        Self::input(Input { layout: layout_index, leaf: leaf as u8, is_stride: false })
     }
 
     const fn input(input: Input) -> Self {
         Self { factor: 1, inputs: [Some(input), None, None, None] }
     }
 
-    /// The integer that `node` describes, which is `input` unless the type has its value.
+    /// The integer that `node` describes: its value if it is static, and otherwise the reference `input`.
     const fn of(node: &Node, input: Input) -> Self {
         match *node {
             Node::Known(value) => Self::known(value as i64),
@@ -60,9 +63,10 @@ impl Amount {
         self.inputs[0].is_none() && self.factor == value
     }
 
-    /// The product, unless it has too many run-time integers.
+    /// The product, or `None` if it has more than `MAX_INPUTS` run-time factors.
     ///
-    /// It wraps, as `value` does. Only the stride of a loop that takes no step can be that large.
+    /// The multiplication wraps, here and in `value`. That is harmless, because in a valid layout only the stride of a
+    /// loop that takes no step can overflow.
     pub(super) const fn times(mut self, other: Self) -> Option<Self> {
         self.factor = self.factor.wrapping_mul(other.factor);
         if self.factor == 0 {
@@ -83,7 +87,7 @@ impl Amount {
         Some(self)
     }
 
-    /// The value at run time. It has no loop, so a constant `self` leaves only the multiplications.
+    /// The value at run time. The code has no loop, so for a constant `self` it compiles to the multiplications alone.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn value(&self, leaves: &RunTimeLeaves<'_>) -> i64 {
         let first = read(self.inputs[0], leaves);
@@ -108,7 +112,7 @@ pub(super) struct LeafOutline {
     pub(super) stride: Amount,
     /// The top-level mode that the leaf is in.
     pub(super) mode: u8,
-    /// The coordinate that a basis stride steps along, and 0 for an integer.
+    /// The axis of a basis stride, such as 1 for `2@1`. It is 0 for an integer stride.
     pub(super) axis: u8,
 }
 
@@ -126,16 +130,16 @@ pub struct Outline {
     pub(super) leaves: [LeafOutline; MAX_LEAVES],
     pub(super) len: usize,
     pub(super) swizzle: DynSwizzle,
-    /// What is added before the swizzle, if that is known.
+    /// The offset that is added before the swizzle, if it is static.
     pub(super) offset: Option<i64>,
 }
 
 impl Outline {
-    /// The outline of the layout type `node`, whose leaves are at `place` among the [`RunTimeLeaves`].
+    /// The outline of the layout type `node`, whose leaves are at `layout_index` among the [`RunTimeLeaves`].
     ///
-    /// It is `None` if the type has no value with an element. The result of a refused `try_` call can have such a type,
-    /// and what is planned for that type must not fail the build.
-    pub const fn new(node: &Node, swizzle: Option<DynSwizzle>, place: u8) -> Option<Self> {
+    /// Returns `None` if every layout of that type is empty or invalid. The result of a refused `try_` call can have
+    /// such a type, so planning for it must not fail the build.
+    pub const fn new(node: &Node, swizzle: Option<DynSwizzle>, layout_index: u8) -> Option<Self> {
         let (Node::Cell(Kind::Layout, modes, swizzling), Some(swizzle)) = (node, swizzle) else { return None };
         let mut modes = *modes;
         let offset = match **swizzling {
@@ -146,17 +150,17 @@ impl Outline {
         let mut outline = Self::empty(swizzle, offset);
         let mut mode = 0;
         while let Node::Cell(Kind::List, item, rest) = *modes {
-            if !outline.gather(item, mode, place) {
+            if !outline.gather(item, mode, layout_index) {
                 return None;
             }
             modes = rest;
             mode += 1;
         }
         // A lone leaf is its own only mode.
-        if outline.gather(modes, 0, place) && outline.may_have_elements() { Some(outline) } else { None }
+        if outline.gather(modes, 0, layout_index) && outline.may_have_elements() { Some(outline) } else { None }
     }
 
-    /// Whether the known extents are positive, and neither their product nor any leaf's reach overflows.
+    /// Whether the static extents are positive, and neither their product nor any `(extent - 1) * stride` overflows.
     const fn may_have_elements(&self) -> bool {
         let mut size = 1i64;
         let mut index = 0;
@@ -183,9 +187,9 @@ impl Outline {
     }
 
     /// Adds the leaves of `modes`. Returns whether there was room.
-    const fn gather(&mut self, mut modes: &Node, mode: usize, place: u8) -> bool {
+    const fn gather(&mut self, mut modes: &Node, mode: usize, layout_index: u8) -> bool {
         while let Node::Cell(Kind::List, item, rest) = *modes {
-            if !self.gather(item, mode, place) {
+            if !self.gather(item, mode, layout_index) {
                 return false;
             }
             modes = rest;
@@ -199,8 +203,8 @@ impl Outline {
             _ => (stride, 0),
         };
         let leaf = self.len as u8;
-        let extent = Amount::of(extent, Input { layout: place, leaf, is_stride: false });
-        let stride = Amount::of(stride, Input { layout: place, leaf, is_stride: true });
+        let extent = Amount::of(extent, Input { layout: layout_index, leaf, is_stride: false });
+        let stride = Amount::of(stride, Input { layout: layout_index, leaf, is_stride: true });
         self.push(LeafOutline { extent, stride, mode: mode as u8, axis });
         true
     }
@@ -210,7 +214,7 @@ impl Outline {
         self.len += 1;
     }
 
-    /// For each leaf, the coordinate that it steps along.
+    /// The axis of each leaf's basis stride.
     pub const fn axes(&self) -> [u8; MAX_LEAVES] {
         let mut axes = [0; MAX_LEAVES];
         let mut index = 0;
@@ -259,7 +263,7 @@ impl Outline {
         index == self.len
     }
 
-    /// The leaves' values, if the type has them all. The places past the last leaf have the extent 1.
+    /// The leaves' values, if all are static. The array is padded with `1:0`.
     pub(super) const fn known_leaves(&self) -> Option<[Leaf; MAX_LEAVES]> {
         let mut known = [Leaf { extent: 1, stride: 0 }; MAX_LEAVES];
         let mut index = 0;
@@ -280,8 +284,8 @@ impl Outline {
         Some(Footprint { span, is_provably_injective: flat.is_provably_injective() })
     }
 
-    /// How far below their start the leaves along `axis` are known to reach, as a number that is not positive.
-    /// `None` if the layout may be empty.
+    /// The sum of `(extent - 1) * stride` over the leaves along `axis` that have a static negative stride: how far
+    /// below its origin a coordinate is certain to go. `None` if an extent is a run-time integer, which could be 0.
     pub const fn known_descent(&self, axis: usize) -> Option<i128> {
         let mut descent = 0;
         let mut index = 0;
@@ -296,7 +300,7 @@ impl Outline {
         Some(descent)
     }
 
-    /// Drops the leaves of extent 1, and merges each leaf into the one before if it is known to go on from there.
+    /// Drops the leaves of extent 1, and merges neighbours where the type shows that the second continues the first.
     pub(super) const fn coalesce(&mut self) {
         let given = self.len;
         self.len = 0;
@@ -310,7 +314,7 @@ impl Outline {
             if self.len > 0
                 && let last = &mut self.leaves[self.len - 1]
                 && let (Some(extent), Some(more)) = (last.extent.as_known(), next.extent.as_known())
-                && goes_on(extent, last.stride, next.stride)
+                && is_product(extent, last.stride, next.stride)
             {
                 last.extent = Amount::known(extent * more);
             } else {
@@ -320,17 +324,17 @@ impl Outline {
     }
 }
 
-/// Whether `next` is known to be `count` times `stride`.
-pub(super) const fn goes_on(count: i64, stride: Amount, next: Amount) -> bool {
-    let Some(whole) = stride.factor.checked_mul(count) else { return false };
+/// Whether `product` is known to equal `count * amount`. With a `count` of 1, it tests two amounts for equality.
+pub(super) const fn is_product(count: i64, amount: Amount, product: Amount) -> bool {
+    let Some(whole) = amount.factor.checked_mul(count) else { return false };
     let mut index = 0;
     while index < MAX_INPUTS {
-        match (stride.inputs[index], next.inputs[index]) {
+        match (amount.inputs[index], product.inputs[index]) {
             (None, None) => {}
             (Some(a), Some(b)) if a.layout == b.layout && a.leaf == b.leaf && a.is_stride == b.is_stride => {}
             _ => return false,
         }
         index += 1;
     }
-    whole == next.factor
+    whole == product.factor
 }

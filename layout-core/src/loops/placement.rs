@@ -1,7 +1,11 @@
-//! How a tile of coordinates lies in a view, as far as their types tell.
+//! How a tile of coordinates maps to a view's memory, as far as their types tell.
 //!
-//! A tile that is wholly inside the view is itself a layout over the view's memory: each of its leaves steps by its own
-//! stride times the view's. In a nested mode of the view that holds as long as no step carries from a leaf to the next.
+//! A tile that is wholly inside the view is itself a layout over the view's memory, so a masked copy of it is a plain
+//! copy. Each leaf's stride is its step times the view's stride along that axis: the tile `(4,4):(1@0,2@1)` in the view
+//! `(10,9):(9,1)` is `(4,4):(9,2)`.
+//!
+//! If a mode of the view is nested, that holds only while no step of the tile *carries* from one leaf of the mode into
+//! the next. Whether one does depends on the tile's origin, so it is tested at run time.
 
 use core::ops::RangeInclusive;
 
@@ -11,14 +15,14 @@ use crate::{Leaf, MAX_LEAVES};
 /// The most modes of a view that a masked copy can read or write.
 pub const MAX_RANK: usize = 8;
 
-/// How a tile's type lies in a view's type.
+/// What the types of a tile and a view say about how the tile lies in the view.
 #[derive(Clone, Copy)]
 pub struct Placement {
     /// For each leaf of the view, its top-level mode.
     pub(super) view_modes: [u8; MAX_LEAVES],
     /// For each leaf of the tile, the mode of the view that it steps along.
     pub tile_axes: [u8; MAX_LEAVES],
-    /// For each leaf of the view but the last of a mode, how far the tile reaches along it.
+    /// For each leaf of the view that is not the last of its mode, how far the tile extends along that leaf.
     reaches: [i64; MAX_LEAVES],
     /// Whether [`has_carry`](Self::has_carry) can ever be true.
     pub may_carry: bool,
@@ -34,8 +38,8 @@ impl Placement {
         Self::with_outline(view, tile).0
     }
 
-    /// The tile as a layout over the view's memory, from its first element. It holds for a tile that is wholly
-    /// inside, if [`is_layout`](Self::is_layout) and not [`has_carry`](Self::has_carry).
+    /// The tile as a layout over the view's memory, with offsets from the tile's first element. It is valid if the
+    /// tile is wholly inside, [`is_layout`](Self::is_layout) is true, and [`has_carry`](Self::has_carry) is false.
     pub const fn outline(view: &Outline, tile: &Outline) -> Outline {
         Self::with_outline(view, tile).1
     }
@@ -56,7 +60,8 @@ impl Placement {
         }
 
         let mut outline = Outline::empty(view.swizzle, None);
-        // The tile's leaves at their worst: a run-time extent may be any length, and a run-time stride may be 0.
+        // The leaves that would be likeliest to repeat a coordinate: a run-time extent is taken as unlimited, and a
+        // run-time stride as 0.
         let mut worst = [Leaf { extent: 1, stride: 0 }; MAX_LEAVES];
         let mut index = 0;
         while index < tile.len {
@@ -70,8 +75,8 @@ impl Placement {
         (placement, outline)
     }
 
-    /// Adds a leaf of the tile to `outline`, split where it passes from one leaf of the view to the next.
-    /// Returns whether the types show how.
+    /// Adds a leaf of the tile to `outline`, split where it crosses from one leaf of the view to the next. This
+    /// composes the view's mode with the leaf. Returns false if the static integers do not give an even split.
     const fn place_leaf(&mut self, mut leaf: LeafOutline, view: &Outline, outline: &mut Outline) -> bool {
         let mut index = 0;
         while index < view.len && view.leaves[index].mode != leaf.axis {
@@ -107,7 +112,7 @@ impl Placement {
         push(outline, leaf, view.leaves[index].stride)
     }
 
-    /// Whether a step of the tile at `origin`, which is inside the view, carries from a leaf of the view to the next.
+    /// Whether the tile, placed at `origin` inside the view, carries from one leaf of a nested mode into the next.
     #[inline(always)]
     pub fn has_carry(&self, view: &[Leaf], mut origin: [i64; MAX_RANK]) -> bool {
         let mut carries = false;
@@ -125,14 +130,16 @@ impl Placement {
     }
 }
 
-/// Adds `leaf` with its stride times `scale`. Returns whether the outline can hold that.
+/// Adds `leaf` to `outline`, with its stride multiplied by `scale`. Returns false if the outline is full, or the stride
+/// has too many run-time factors.
 const fn push(outline: &mut Outline, leaf: LeafOutline, scale: Amount) -> bool {
     let (Some(stride), true) = (leaf.stride.times(scale), outline.len < MAX_LEAVES) else { return false };
     outline.push(LeafOutline { stride, ..leaf });
     true
 }
 
-/// Whether each leaf steps past all that the smaller steps along its axis reach, so that no coordinate occurs twice.
+/// A sufficient test that no coordinate occurs twice: along each axis, each leaf's step exceeds the total distance that
+/// the leaves with smaller steps cover.
 pub(super) const fn never_repeats(leaves: &[Leaf], axes: &[u8]) -> bool {
     let mut index = 0;
     while index < leaves.len() {
@@ -154,9 +161,9 @@ pub(super) const fn never_repeats(leaves: &[Leaf], axes: &[u8]) -> bool {
     true
 }
 
-/// The least and the greatest coordinates of a tile that is not empty, or `None` if a part does not fit in 64 bits.
+/// The least and the greatest coordinate along each axis of a non-empty tile, or `None` if one overflows 64 bits.
 ///
-/// `axes` has the coordinate that each leaf steps along. Leaves along none of the `N` must have the stride 0.
+/// `axes` gives the axis of each leaf. A leaf whose axis is `N` or more must have the stride 0.
 #[inline(always)]
 pub fn bounds_by_axis<const N: usize>(
     origin: [i64; N],

@@ -1,16 +1,16 @@
-//! The usual tile: static, with one leaf for each axis, in a view whose modes do not nest.
+//! Clips the commonest kind of tile: a static one with one leaf for each axis, in a view whose modes do not nest.
 //!
-//! The part of it that is inside the view is the same tile with shorter leaves. So its loops are planned in a `const`
-//! too, and only their counts are left to run time.
+//! The part of such a tile that is inside the view is the same tile with smaller extents. So its loops are planned in a
+//! `const`, and only their counts are left to run time.
 
 use super::nest::Remainder;
 use super::outline::{Amount, LeafOutline, Outline};
 use super::placement::MAX_RANK;
 use crate::Leaf;
 
-/// The part of a tile that is inside a view, as a layout over each of the two memories.
+/// The part of a tile that is inside a view, as one layout over the view's memory and one over the buffer's.
 ///
-/// Both take their extents from the tile's run-time leaves, which [`clip`](Self::clip) has shortened.
+/// Both layouts take their extents from the tile's run-time leaves, after [`clip`](Self::clip) has shortened those.
 pub struct Rectangle {
     /// Over the view's memory.
     pub in_view: Outline,
@@ -19,8 +19,8 @@ pub struct Rectangle {
 }
 
 impl Rectangle {
-    /// The outlines, if the types show such a tile. `tile_place` is the tile's place among the `RunTimeLeaves`.
-    pub const fn new(view: &Outline, tile: &Outline, tile_place: u8, mut buffer: Outline) -> Option<Self> {
+    /// The two outlines, or `None` for another kind of tile. `tile_index` is the tile's index in the `RunTimeLeaves`.
+    pub const fn new(view: &Outline, tile: &Outline, tile_index: u8, mut buffer: Outline) -> Option<Self> {
         buffer.coalesce();
         let mut remainder = Remainder::starting_at(&buffer, 0);
         let mut in_view = Outline::empty(view.swizzle, None);
@@ -38,7 +38,7 @@ impl Rectangle {
                 if steps_along(&in_view, leaf.axis) {
                     return None;
                 }
-                let extent = Amount::extent_of(tile_place, index);
+                let extent = Amount::extent_of(tile_index, index);
                 in_view.push(LeafOutline { extent, stride: view_stride, ..leaf });
                 in_buffer.push(LeafOutline { extent, stride: buffer_stride, ..leaf });
             }
@@ -47,8 +47,11 @@ impl Rectangle {
         Some(Self { in_view, in_buffer })
     }
 
-    /// Shortens the `leaves` of a tile to what lies within `sizes`, and moves its `origin` to match. Returns the index
-    /// that the new origin had in the tile, or `None` if nothing is left. Axes that no leaf steps along are not tested.
+    /// Shortens a tile's `leaves` to the coordinates from 0 up to `sizes`, and moves `origin` to the first that
+    /// remains.
+    ///
+    /// Returns that coordinate's index in the unclipped tile, or `None` if nothing remains. An axis that no leaf steps
+    /// along is not tested.
     #[inline(always)]
     pub fn clip(
         leaves: &mut [Leaf],
@@ -81,7 +84,7 @@ impl Rectangle {
     }
 }
 
-/// The stride of a mode that is one leaf.
+/// The stride of the view's top-level `mode`, or `None` unless that mode is exactly one leaf.
 const fn only_stride(view: &Outline, mode: u8) -> Option<Amount> {
     let mut found = None;
     let mut index = 0;

@@ -1,22 +1,25 @@
 //! Loops planned from the leaves' values, for any two layouts of one size.
 //!
-//! Where an extent of one layout divides the other's, both share a loop. Where neither divides the other, as in (2,3)
-//! and (3,2), the leaves up to the next boundary that both can have form an *uneven group*. Each layout counts through
-//! such a group in its own way, so the group is visited in stretches that end wherever a leaf of either does.
+//! The layouts are cut into *levels*. Where an extent of one layout divides the other's, a level is a loop that both
+//! share. Where neither divides the other, as with (2,3) and (3,2), the leaves up to the next common boundary form an
+//! *uneven group*, with up to one leaf of each layout in a level.
+//!
+//! Each layout counts through an uneven group with its own counters. So the group is visited in *stretches*: loops that
+//! end wherever a leaf of either layout ends. For (2,3) and (3,2) the stretches have 2, 1, 1 and 2 steps.
 
 use super::uneven::{Rows, UnevenBlock};
 use super::{Block, Loop, Outline, Starts};
 use crate::flat::Flat;
 use crate::{DynSwizzle, Leaf, MAX_LEAVES};
 
-/// Enough levels for everyday layouts. Setting up room for the largest would cost as much as a small copy.
+/// Enough levels for everyday layouts. Initialising `MANY_LEVELS` would take as long as a small copy.
 pub(super) const FEW_LEVELS: usize = 12;
 /// Enough levels for any layouts: each level at least doubles the size, which fits in 63 bits.
 pub(super) const MANY_LEVELS: usize = MAX_LEAVES;
 
 const SINGLE: Leaf = Leaf { extent: 1, stride: 0 };
 
-/// One layout's leaf in a level, and the steps that have been taken along it.
+/// One layout's leaf in a level, and the current position along that leaf.
 #[derive(Clone, Copy)]
 struct Counter {
     leaf: Leaf,
@@ -24,17 +27,19 @@ struct Counter {
 }
 
 impl Counter {
-    /// The steps along this leaf until the `next` one ends.
+    /// The number of steps along this leaf until the `next` outer leaf ends.
     fn steps_left_with(self, next: Self) -> i64 {
         (next.leaf.extent - next.taken) * self.leaf.extent - self.taken
     }
 
+    /// This leaf as a row, which the `next` outer leaf repeats.
     fn rows_with(self, next: Self) -> Rows {
         let Leaf { extent, stride } = self.leaf;
         Rows { len: extent, first_len: extent - self.taken, stride, pitch: next.leaf.stride }
     }
 
-    /// Takes `steps`, starting the leaf again whenever it ends. Returns how often it did.
+    /// Takes `steps` and updates `offset`, wrapping round at the leaf's end. Returns the number of wraps, which carry
+    /// into the next leaf.
     fn advance_through_rows(&mut self, steps: i64, offset: &mut i64) -> i64 {
         let total = self.taken + steps;
         let taken = total % self.leaf.extent;
@@ -50,9 +55,9 @@ pub(super) struct Level {
     from: Counter,
     to: Counter,
     is_shared: bool,
-    /// The sort key: the length of a step in the target, of which the shortest goes innermost. All levels of an uneven
-    /// group have the same key, so they stay together.
-    depth: u64,
+    /// The magnitude of the stride in the target. The level with the lowest key goes innermost. All levels of an uneven
+    /// group have the same key, so that they stay together.
+    sort_key: u64,
 }
 
 impl Level {
@@ -63,11 +68,11 @@ impl Level {
             from: Counter { leaf: Leaf { extent: each.count, stride: each.from }, taken: 0 },
             to: Counter { leaf: Leaf { extent: each.count, stride: each.to }, taken: 0 },
             is_shared: true,
-            depth: each.to.unsigned_abs(),
+            sort_key: each.to.unsigned_abs(),
         }
     }
 
-    /// The steps that both layouts can take from here.
+    /// The loop from the current position to the nearer end of the two leaves.
     const fn stretch(&self) -> Loop {
         let from_left = self.from.leaf.extent - self.from.taken;
         let to_left = self.to.leaf.extent - self.to.taken;
@@ -76,10 +81,10 @@ impl Level {
     }
 }
 
-/// The leaves of a layout that have not been cut yet, coalesced as they are read. No extent may be 0.
+/// A cursor over the leaves that have not been cut into levels yet. It coalesces them as it goes. No extent may be 0.
 #[derive(Clone, Copy)]
 pub(super) struct Uncut<'a> {
-    /// The first leaf. Its extent is 1 only at the end.
+    /// The current leaf. Its extent is 1 only when the layout is used up.
     pub(super) head: Leaf,
     pub(super) rest: &'a [Leaf],
 }
@@ -100,7 +105,7 @@ impl<'a> Uncut<'a> {
         Self { head, rest }
     }
 
-    /// Cuts `count` steps off the first leaf, whose extent it must divide.
+    /// Cuts a leaf of `count` steps off the current leaf, whose extent `count` must divide.
     pub(super) const fn take(&mut self, count: i64) -> Leaf {
         let Leaf { extent, stride } = self.head;
         if count == extent {
@@ -111,7 +116,7 @@ impl<'a> Uncut<'a> {
         Leaf { extent: count, stride }
     }
 
-    /// Cuts off `wanted` steps if they divide the first leaf, and otherwise all of it.
+    /// Cuts off `wanted` steps if that number divides the current leaf's extent, and otherwise the whole leaf.
     const fn take_towards(&mut self, wanted: i64) -> Leaf {
         self.take(if self.head.extent % wanted == 0 { wanted } else { self.head.extent })
     }
@@ -130,7 +135,7 @@ pub(super) const fn greatest_common_divisor(mut a: i64, mut b: i64) -> i64 {
     a
 }
 
-/// Cuts two layouts of one size into `levels`, which must be unused. Returns how many it took.
+/// Cuts two layouts of one size into `levels`, which must all be `Level::UNUSED`. Returns the number of levels used.
 const fn cut(from: &[Leaf], to: &[Leaf], levels: &mut [Level]) -> usize {
     let mut from = Uncut::new(from);
     let mut to = Uncut::new(to);
@@ -170,18 +175,19 @@ const fn cut_uneven_group(from: &mut Uncut<'_>, to: &mut Uncut<'_>, levels: &mut
     let mut index = 0;
     while index < len {
         levels[index].is_shared = false;
-        levels[index].depth = levels[0].to.leaf.stride.unsigned_abs();
+        levels[index].sort_key = levels[0].to.leaf.stride.unsigned_abs();
         index += 1;
     }
     len
 }
 
-/// Puts levels in the order that suits memory, and joins those that go on from one another. Returns how many remain.
+/// Sorts the levels by their stride in the target, and merges those that continue one another. Returns the number of
+/// levels that remain.
 pub(super) const fn arrange(levels: &mut [Level]) -> usize {
     let mut sorted = 1;
     while sorted < levels.len() {
         let mut at = sorted;
-        while at > 0 && levels[at].depth < levels[at - 1].depth {
+        while at > 0 && levels[at].sort_key < levels[at - 1].sort_key {
             levels.swap(at, at - 1);
             at -= 1;
         }
@@ -200,7 +206,7 @@ pub(super) const fn arrange(levels: &mut [Level]) -> usize {
         index += 1;
     }
 
-    // The source's own contiguous loop goes second, which makes a transpose of the two innermost.
+    // Move the loop that is contiguous in the source to second place, so that the two innermost form a transpose.
     let mut at = len;
     while at > 2 && levels[0].is_shared && levels[0].from.leaf.stride != 1 {
         at -= 1;
@@ -211,14 +217,15 @@ pub(super) const fn arrange(levels: &mut [Level]) -> usize {
     len
 }
 
-/// One loop in place of two, if `outer` goes on from `inner` in both layouts.
+/// The merged loop, if `outer` continues `inner` in both layouts.
 const fn join(inner: &Level, outer: &Level) -> Option<Loop> {
     let (first, next) = (inner.stretch(), outer.stretch());
     let joins = inner.is_shared && outer.is_shared && next.goes_on_from(first);
     if joins { Some(Loop { count: first.count * next.count, ..first }) } else { None }
 }
 
-/// Moves one layout on by `steps` along its first level, carrying into the later ones. Returns whether it has not ended.
+/// Advances one layout's counters like an odometer: by `steps` in the first, carrying into the later ones, and updating
+/// `offset`. Returns false when the layout has ended.
 #[inline(always)]
 fn advance<'a>(counters: impl Iterator<Item = &'a mut Counter>, mut steps: i64, offset: &mut i64) -> bool {
     for counter in counters {
@@ -234,16 +241,16 @@ fn advance<'a>(counters: impl Iterator<Item = &'a mut Counter>, mut steps: i64, 
     false
 }
 
-/// Visits the blocks that cover arranged levels.
+/// Calls `visit` with blocks that together cover `levels`, which `arrange` has ordered.
 pub(super) fn visit_levels(mut levels: &mut [Level], mut starts: Starts, visit: &mut dyn FnMut(&Block)) {
-    // The innermost shared loops are the same in every block. The loop after them is a stretch of the next level.
+    // The two innermost shared levels are the same loops in every block. The third loop is a stretch of the next level.
     let mut loops = [Loop::ONCE; 3];
-    for depth in 0..2 {
+    for index in 0..2 {
         let Some(level) = levels.first() else { break };
         if !level.is_shared {
             return visit_uneven_levels(levels, starts, loops[0], visit);
         }
-        loops[depth] = level.stretch();
+        loops[index] = level.stretch();
         levels = &mut levels[1..];
     }
     loop {
@@ -257,10 +264,10 @@ pub(super) fn visit_levels(mut levels: &mut [Level], mut starts: Starts, visit: 
     }
 }
 
-/// [`visit_levels`] for levels that begin with an uneven group, around the loop `inner`.
+/// [`visit_levels`] for levels that begin with an uneven group. `inner` is the shared loop inside that group.
 ///
-/// A block goes on until the second leaf of either layout ends. The group may be only a few elements, so each block
-/// also takes the whole of the next shared loop.
+/// Each block runs until the second leaf of either layout ends. A group may have only a few elements, so the next
+/// shared loop moves into each block as its outer loop, which spreads the cost of the call to `visit`.
 fn visit_uneven_levels(mut levels: &mut [Level], mut starts: Starts, inner: Loop, visit: &mut dyn FnMut(&Block)) {
     let mut outer = Loop::ONCE;
     if let Some(shared) = levels.iter().position(|level| level.is_shared) {

@@ -9,16 +9,17 @@ pub(super) struct Rows {
     pub(super) len: i64,
     /// The steps that remain of the first row.
     pub(super) first_len: i64,
-    /// The length of a step.
+    /// The distance between neighbours in a row.
     pub(super) stride: i64,
     /// The distance between the starts of two rows.
     pub(super) pitch: i64,
 }
 
 impl Rows {
-    /// Takes `steps` of those that are `left` in a row, and after the last of them goes to the next row.
+    /// Takes `steps` of the `left` that remain in the current row, and updates `offset`. At the row's end it moves to
+    /// the start of the next row.
     ///
-    /// The step past a row's end need not fit in 64 bits, so the arithmetic wraps.
+    /// The offset one step past a row's end may not fit in 64 bits, so the arithmetic wraps.
     #[inline(always)]
     fn advance(&self, steps: i64, left: &mut i64, offset: &mut i64) {
         *left -= steps;
@@ -30,7 +31,8 @@ impl Rows {
     }
 }
 
-/// Steps that each layout breaks into rows of its own length, between two loops that both share.
+/// A sequence of steps that the source and the target each break into rows of their own length. Both layouts share one
+/// loop inside the steps and one around them.
 #[derive(Clone, Copy, Debug)]
 pub struct UnevenBlock {
     /// Where the first step is.
@@ -46,13 +48,14 @@ pub struct UnevenBlock {
 }
 
 impl UnevenBlock {
-    /// The loop of one step.
+    /// A loop of one step, which shows the strides within a row of each layout.
     #[inline(always)]
     pub fn first_step(&self) -> Loop {
         Loop { count: 1, from: self.from.stride, to: self.to.stride }
     }
 
-    /// Visits the steps from `starts`, as loops that each end where a row of either layout does.
+    /// Calls `visit` with each stretch of the steps from `starts`. A stretch is a loop that ends where a row of either
+    /// layout ends.
     #[inline(always)]
     pub fn for_each_stretch(&self, mut starts: Starts, mut visit: impl FnMut(Starts, Loop)) {
         let mut steps_left = self.steps;

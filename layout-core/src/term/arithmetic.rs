@@ -1,4 +1,5 @@
-//! Arithmetic on terms: done at once on known integers, and recorded as steps on run-time ones.
+//! Arithmetic on terms. Static integers are computed at once. While an operation is planned, arithmetic on a run-time
+//! integer is recorded as a step instead.
 
 use super::context::{Context, Stage};
 use super::fault;
@@ -20,8 +21,9 @@ pub(crate) enum Arithmetic {
     Xor,
     Equal,
     AtMost,
-    /// Like the two below, this ignores its second operand.
+    /// The absolute value. `Abs`, `Pow2` and `Log2` ignore their second operand.
     Abs,
+    /// 2 to the power of the first operand.
     Pow2,
     /// Rounds down, and gives 0 for 0.
     Log2,
@@ -81,7 +83,7 @@ impl Term {
         log2(): Log2,
     }
 
-    /// Both conditions hold.
+    /// The condition that both hold. A *condition* is a term that is 0 or 1, and may be known only at run time.
     pub(crate) const fn and(self, other: Self, cx: &mut Context) -> Self {
         self.mul(other, cx)
     }
@@ -96,6 +98,8 @@ impl Term {
         other.rem(self, cx).equals(ZERO, cx)
     }
 
+    /// Applies `operation`, or records it as a step. An overflow, a division by 0 or a non-integer refuses the
+    /// operation.
     const fn combine(self, operation: Arithmetic, other: Self, cx: &mut Context) -> Self {
         let kind = match (self.kind, other.kind) {
             (Kind::Known, Kind::Known) => Kind::Known,
@@ -121,7 +125,8 @@ impl Term {
         Self { kind, payload }
     }
 
-    /// The result with one run-time operand, where it takes no work. The zeros are known integers, as in CuTe.
+    /// Simplifies identities such as `x * 1` and `x + 0`, so that they record no step. As in CuTe, a static 0 times a
+    /// run-time integer is a static 0.
     const fn shortcut(self, operation: Arithmetic, other: Self) -> Option<Self> {
         match operation {
             Arithmetic::Mul | Arithmetic::Div | Arithmetic::Rem if self.is(ZERO) => Some(ZERO),

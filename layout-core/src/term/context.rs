@@ -7,12 +7,12 @@ use crate::term::{Kind, NIL, ONE, Term, ZERO};
 
 pub(crate) type Cell = (Term, Term);
 
-/// Enough cells for everyday layouts.
+/// Enough cells for everyday layouts. The cells are an array on the stack, so this size is tried first.
 pub(crate) const FEW_CELLS: usize = 256;
 /// Enough cells for any layout within the limits. Sorting the modes takes the most.
 pub(crate) const MANY_CELLS: usize = 6144;
 
-/// Calls `$work` with few cells, and again with many if it returns `None` because they ran out.
+/// Calls `$work::<FEW_CELLS>`. If that runs out of cells and returns `None`, calls `$work::<MANY_CELLS>`.
 macro_rules! with_cells {
     ($work:ident($($argument:expr),*)) => {
         match $work::<{ $crate::term::context::FEW_CELLS }>($($argument),*) {
@@ -25,34 +25,36 @@ macro_rules! with_cells {
 /// What a run-time integer's payload means.
 #[derive(Clone, Copy)]
 pub(crate) enum Stage {
-    /// It is a register, and arithmetic on it is recorded.
+    /// The values are not known yet. The payload is the number of a register, and arithmetic is recorded as steps.
     Planning,
-    /// It is the value itself.
+    /// The payload is the integer's value.
     Running,
 }
 
-/// Whether the first operand is the layout of a view, whose parts must stay within it.
+/// Whether the first operand is the layout of a view. For a view, the rules also run `rules/checks/bounds.rs`.
 #[derive(Clone, Copy, Debug)]
 pub enum Borrow {
-    /// It is not.
+    /// A bare layout: the result may reach past its size, as in CuTe.
     None,
-    /// It is.
+    /// A `View`: the result must select only elements of the view.
     Read,
-    /// It is, and no part may repeat an element or share one with another thread.
+    /// A `ViewMut`: the result must also repeat no element, and share none with another thread.
     Write,
 }
 
-/// An index at which a result would break its law.
+/// A counterexample: an index at which a result would break its law.
 #[derive(Clone, Copy)]
 pub(crate) struct Witness {
     /// The layout that `index` indexes.
     pub(crate) of: Term,
     pub(crate) index: i64,
+    /// The offset that the law requires.
     pub(crate) wanted: i64,
+    /// The offset that the result would give.
     pub(crate) found: i64,
 }
 
-/// A failed check, with the terms that fill its message's holes.
+/// A failed check, with the terms that replace `{0}`, `{1}` and `{2}` in its message.
 #[derive(Clone, Copy)]
 pub(crate) struct Refusal {
     pub(crate) fault: &'static Fault,
@@ -68,15 +70,20 @@ impl Refusal {
     }
 }
 
-/// The rules never stop early: the first refusal is kept, and they go on with harmless values.
+/// The state that the rules share while one operation runs.
+///
+/// A failed check does not stop the rules. The context keeps the first refusal, the rules run on with placeholder
+/// values, and the caller discards their result.
 pub(crate) struct Context<'a> {
+    /// The arena. The payload of a term that is a cell indexes it.
     pub(crate) cells: &'a mut [Cell],
     capacity: usize,
     used: usize,
     pub(crate) stage: Stage,
     pub(crate) borrow: Borrow,
-    /// Where steps are recorded. Without it they are only counted.
+    /// Where run-time steps are recorded. With `None`, they are dropped.
     pub(crate) steps: Option<&'a mut Recording>,
+    /// The number of registers given out so far.
     pub(crate) registers: usize,
     pub(crate) refusal: Option<Refusal>,
 }
@@ -87,6 +94,7 @@ impl<'a> Context<'a> {
         Self { capacity: cells.len(), cells, used: 0, stage, borrow, steps: None, registers: 0, refusal: None }
     }
 
+    /// Allocates a cell. If the arena is full, refuses the operation and returns nil.
     pub(crate) const fn cell(&mut self, kind: Kind, first: Term, second: Term) -> Term {
         if self.used == self.capacity {
             self.refuse(&fault::TOO_MANY_LEAVES, &[]);
@@ -97,17 +105,18 @@ impl<'a> Context<'a> {
         Term { kind, payload: self.used as i64 - 1 }
     }
 
-    /// Whether the work must be done again with more cells.
+    /// Whether the small arena filled up, so that the operation must be run again with `MANY_CELLS`.
     pub(crate) const fn needs_more_cells(&self) -> bool {
         self.used == self.capacity && self.capacity < MANY_CELLS
     }
 
-    /// A new run-time integer, while planning.
+    /// Allocates a register, which stands for a run-time integer while the operation is planned.
     pub(crate) const fn register(&mut self) -> Term {
         self.registers += 1;
         Term { kind: Kind::RunTime, payload: self.registers as i64 - 1 }
     }
 
+    /// Records the step `operation(a, b)`, and returns the register of its result.
     pub(crate) const fn record(&mut self, operation: Arithmetic, a: Term, b: Term) -> Term {
         let result = self.register();
         self.step(Action::Compute(operation, result.payload as u16), a, b);
@@ -120,7 +129,7 @@ impl<'a> Context<'a> {
         }
     }
 
-    /// Whether `term` is an integer whose value is not at hand.
+    /// Whether `term` is a run-time integer whose value is not available, because the operation is only being planned.
     pub(crate) const fn is_unknown(&self, term: Term) -> bool {
         matches!((term.kind, self.stage), (Kind::RunTime, Stage::Planning))
     }
@@ -135,7 +144,8 @@ impl<'a> Context<'a> {
         }
     }
 
-    /// Whether `condition` is false. One that is still unknown becomes a run-time check, and counts as true here.
+    /// Whether `condition` is false. If its value is unknown, it is recorded as a run-time check and counts as true
+    /// here.
     pub(crate) const fn fails(&mut self, condition: Term) -> bool {
         if let (Kind::RunTime, Stage::Planning) = (condition.kind, self.stage) {
             self.step(Action::Check, condition, ZERO);
@@ -144,7 +154,10 @@ impl<'a> Context<'a> {
         condition.payload == 0
     }
 
-    /// Like `fails`, for a condition that proves a law but that the law does not need.
+    /// Like `fails`, for a condition that is sufficient for a law but not necessary.
+    ///
+    /// If it is false, the caller decides by the slower tests in `rules/checks/verify.rs`. If its value is unknown, it
+    /// is recorded as an [`Action::Doubt`].
     pub(crate) const fn doubts(&mut self, condition: Term) -> bool {
         if !self.is_unknown(condition) {
             return condition.payload == 0;
@@ -153,7 +166,8 @@ impl<'a> Context<'a> {
         false
     }
 
-    /// Makes the plan hand over to the rules at run time, for a question that needs every value.
+    /// Records a doubt that always fails, so that each call runs the rules in full. It serves checks that need the
+    /// value of every integer.
     pub(crate) const fn decide_at_run_time(&mut self) {
         self.step(Action::Doubt, ZERO, ZERO);
     }
@@ -166,13 +180,14 @@ pub(crate) const fn require(condition: Term, fault: &'static Fault, terms: &[Ter
     }
 }
 
-/// Refuses unless a fact about structure holds.
+/// Refuses unless `fact` holds. Unlike `require`, it takes a `bool`, so the fact must not depend on run-time values.
 pub(crate) const fn ensure(fact: bool, fault: &'static Fault, terms: &[Term], cx: &mut Context) {
     if !fact {
         cx.refuse(fault, terms);
     }
 }
 
+/// A `bool` as a condition.
 pub(crate) const fn truth(fact: bool) -> Term {
     if fact { ONE } else { ZERO }
 }

@@ -2,21 +2,27 @@
 
 use crate::ErrorKind;
 
-/// Where in the operands the mistake is likeliest to be. The first term is the number to look for.
+/// Which part of an expression's text to underline for a fault.
+///
+/// For the last three variants, the literal that equals the fault's term `{0}` is underlined. If there is not exactly
+/// one such literal, the whole operand is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Blame {
     /// The operation as a whole.
     Call,
-    /// The operand that is the first term.
+    /// The operand that equals the fault's term `{0}`.
     Operand,
     /// The tiler, coordinate or shape that the operation is given.
     Argument,
+    /// An extent of that tiler, coordinate or shape.
     ArgumentExtent,
+    /// A stride of that tiler.
     ArgumentStride,
-    /// A stride of the layout that is complemented, inverted or cast.
+    /// A stride of the layout that is complemented, inverted or cast. In a divide, that layout is the tiler.
     SubjectStride,
 }
 
+/// One reason for a refusal. Its message reads "cannot (operation): (reason)", and then "help: (help)".
 #[derive(Debug)]
 pub(crate) struct Fault {
     pub(crate) kind: ErrorKind,

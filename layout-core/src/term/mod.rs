@@ -1,6 +1,10 @@
-//! The one kind of value that the rules compute with, and the loops over lists of it.
+//! Terms, the one kind of value that the rules compute with, and the loops over lists of terms.
 //!
-//! A [`Context`] holds the terms of one operation, and records its run-time steps and its first refusal.
+//! A term is an integer, a marker such as `_`, or a *cell*: a pair of terms that is stored in the [`Context`]. A tuple
+//! is a linked list of cells. A layout is not a shape and a stride, but one tree with both at each leaf: `(4,6):(6,1)`
+//! is `Layout(List[Mode(4, 6), Mode(6, 1)], Nil)`.
+//!
+//! With only one type of value, a rule can run in a `const` and can also be translated to types. See `rules/mod.rs`.
 
 pub(crate) mod arithmetic;
 #[macro_use]
@@ -12,16 +16,16 @@ use crate::term::context::Context;
 
 /// What a term is. The kinds from `List` on are cells: they have two parts, held by the context.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-// As wide as the payload, so that a term has no padding: the compiler's interpreter tracks padding byte by byte.
+// As wide as the payload, so that a term has no padding: const evaluation tracks padding byte by byte.
 #[repr(i64)]
 pub enum Kind {
     /// The empty list, and an operand that was left out.
     Nil,
-    /// An integer that is known when the operation is planned.
+    /// A static integer, like CuTe's `Int<N>`. Its value is known when the operation is planned.
     Known,
     /// An integer that is known only at run time.
     RunTime,
-    /// `_`.
+    /// `_`, which keeps a mode in a slice and skips one in a tiler.
     Keep,
     /// The `?` of an expected type in a message.
     Wildcard,
@@ -29,25 +33,25 @@ pub enum Kind {
     Left,
     /// `LayoutRight`.
     Right,
-    /// A first item and the list of the others.
+    /// A tuple: its first item, and the list of the other items.
     List,
-    /// An extent and a stride.
+    /// A leaf of a layout: an extent and a stride.
     Mode,
-    /// A step, and the axis: the index of the coordinate that it steps along.
+    /// A stride such as `2@1`, CuTe's `ScaledBasis`: a step, and the axis of the coordinate that it steps along.
     Basis,
-    /// A tree of modes, and either nothing or the list (swizzle, offset).
+    /// A tree of modes, and its swizzling: nil, or the list (swizzle, offset).
     Layout,
     /// The number of bits and the list (base, shift).
     Swizzle,
-    /// An origin and a layout.
+    /// An origin (the offset or coordinate of the first element) and a layout.
     Tensor,
-    /// The list of an atom's parts, and nothing. The next three have the same form.
+    /// The list of an MMA atom's components, and nil. `rules/tensors/mma.rs` lists the components.
     MmaAtom,
-    /// See `rules/tensors/mma.rs`.
+    /// The list of a tiled MMA's components, and nil.
     TiledMma,
-    /// See `rules/tensors/transfer.rs`.
+    /// The list of a copy atom's components, and nil. `rules/tensors/transfer.rs` lists the components.
     CopyAtom,
-    /// See there too.
+    /// The list of a tiled copy's components, and nil.
     TiledCopy,
 }
 
@@ -94,24 +98,24 @@ impl Term {
         is_tiled: Kind::TiledMma | Kind::TiledCopy,
     }
 
-    /// Whether both are known, and equal.
+    /// Whether both terms are static integers, and equal. It is false for a run-time integer, whatever its value.
     pub(crate) const fn is(self, other: Self) -> bool {
         matches!((self.kind, other.kind), (Kind::Known, Kind::Known)) && self.payload == other.payload
     }
 
-    /// Whether both are known, and `self` is the smaller.
+    /// Whether both terms are static integers, and `self` is the smaller.
     pub(crate) const fn is_below(self, other: Self) -> bool {
         matches!((self.kind, other.kind), (Kind::Known, Kind::Known)) && self.payload < other.payload
     }
 
-    /// The two parts of a cell. Anything else has the parts `_` and nil, so a list that has run out yields `_`.
+    /// The two parts of a cell. Any other term gives (`_`, nil), so reading past the end of a list yields `_`.
     pub(crate) const fn parts(self, cx: &Context) -> (Self, Self) {
         if self.kind as i64 >= Kind::List as i64 { cx.cells[self.payload as usize] } else { (KEEP, NIL) }
     }
 }
 
-/// Declares the methods that take the first and the second part of each kind of cell. As with `parts`, a term that is
-/// no cell gives `_` and nil.
+/// Declares the methods that read the first and the second part of each kind of cell. As with `parts`, a term that is
+/// not a cell gives `_` and nil.
 macro_rules! accessors {
     ($($(#[$doc:meta])* $first:ident $(, $second:ident)?;)*) => {
         impl Term {$(
@@ -131,19 +135,19 @@ macro_rules! accessors {
 }
 
 accessors! {
-    /// Of a list.
+    /// The first item of a list, and the list of the others.
     head, tail;
-    /// Of a mode that is a leaf.
+    /// The two numbers of a leaf.
     extent, stride;
-    /// Of a basis: in `2@1`, the step is 2 and the axis is 1.
+    /// The parts of a basis stride: in `2@1`, the step is 2 and the axis is 1.
     step, axis;
-    /// Of a layout. Its swizzling is nil or the list (swizzle, offset).
+    /// A layout's tree of modes, and its swizzling: nil, or the list (swizzle, offset).
     modes, swizzling;
-    /// Of a swizzle.
+    /// The parts of a swizzle: `B`, and the list (`M`, `S`), in `Sw<B,M,S>`.
     bits, base_and_shift;
-    /// Of a tensor.
+    /// A tensor's first offset or coordinate, and its layout.
     origin, layout;
-    /// Of an atom or a tiling: the list of what it is made of.
+    /// The list of the components of an atom, a tiled MMA or a tiled copy.
     components;
 }
 
@@ -183,7 +187,7 @@ pub(crate) const fn copies(count: Term, item: Term, cx: &mut Context) -> Term {
     list
 }
 
-/// Runs a block for each item of a list.
+/// Runs a block for each item of a list. It has no translation to types, so only checks may use it.
 macro_rules! each {
     ($cx:ident, $list:expr, |$item:pat_param| $body:expr) => {{
         let mut rest = $list;
@@ -231,7 +235,7 @@ macro_rules! map {
     }};
 }
 
-/// Like `map!`, with the matching item of a second list, or `_` once that has run out.
+/// Like `map!`, but also passes the matching item of a second list, or `_` once the second list has ended.
 macro_rules! zip {
     ($cx:ident, $list:expr, $others:expr, |$item:pat_param, $other:pat_param| $body:expr) => {{
         let mut others = $others;

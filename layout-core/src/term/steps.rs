@@ -1,33 +1,38 @@
-//! The straight-line program that an operation leaves for run time.
+//! The straight-line program that a typed operation leaves for run time.
+//!
+//! It computes the result's run-time integers, and tests the conditions that the types could not decide. For example,
+//! dividing `n:1` into tiles of 4 leaves a step for the number of tiles, `ceil(n / 4)`.
 
 use super::arithmetic::Arithmetic;
 use crate::MAX_LEAVES;
 use crate::term::{Kind, Term};
 
-/// Steps run in groups of this many, which callers unroll.
+/// The number of steps that [`Steps::run`] unrolls. Its callers unroll the groups in turn.
 const GROUP: usize = 8;
-/// A longer program is not kept: the rules run at run time instead.
+/// The most steps in a plan. An operation that needs more runs the rules in full at each call.
 const MAX_STEPS: usize = 16 * GROUP;
-/// Steps recorded before the unused ones are dropped.
+/// The most steps that can be recorded, before dead-code elimination.
 const MAX_RECORDED: usize = 3 * MAX_STEPS;
-/// Three operands, each with an extent and a stride per leaf and an offset.
+/// The most run-time integers in an operation's three operands: an extent and a stride for each leaf, and an offset.
 pub const MAX_INTEGERS: usize = 3 * (2 * MAX_LEAVES + 1);
 
+/// What a step does with its two operands.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Action {
     Nothing,
-    /// Writes to the given register.
+    /// Writes the result to the given register. Fails on an overflow or a division by 0.
     Compute(Arithmetic, u16),
-    /// The same, where it is known not to fail.
+    /// Like `Compute`, for arithmetic that the operation's checks prove to be in range. It never fails.
     ComputeSafely(Arithmetic, u16),
-    /// Fails if the first operand is 0.
+    /// Fails if the first operand is 0. The operation is then refused.
     Check,
-    /// The same, but the rules may still find the result lawful.
+    /// Fails if the first operand is 0. The rules then run in full, and may still find the result lawful.
     Doubt,
-    /// The first operand is the result's run-time integer with this number.
+    /// Stores the first operand as the result's run-time integer at the given position.
     Output(u16),
 }
 
+/// One instruction. Each operand is a static integer or a register.
 #[derive(Clone, Copy, Debug)]
 struct Step {
     action: Action,
@@ -37,7 +42,7 @@ struct Step {
 
 const NOTHING: Step = Step { action: Action::Nothing, a: crate::term::ZERO, b: crate::term::ZERO };
 
-/// The steps of an operation as it is planned, used or not.
+/// All the steps recorded while an operation is planned, including those whose results are never used.
 pub(crate) struct Recording {
     steps: [Step; MAX_RECORDED],
     len: usize,
@@ -53,19 +58,20 @@ impl Recording {
         self.len += 1;
     }
 
-    /// The steps that a check or an output reads, if they are few enough to keep. With `in_range`, they do not test
-    /// their arithmetic for overflow or division by zero.
+    /// Drops the steps that no check or output depends on. Returns `None` if too many steps were recorded or remain.
+    ///
+    /// With `in_range`, the remaining steps do not test their arithmetic for overflow or division by 0.
     pub(crate) const fn finish(&mut self, in_range: bool) -> Option<Steps> {
         if self.len > MAX_RECORDED {
             return None;
         }
-        let mut read = [false; MAX_INTEGERS + MAX_RECORDED];
+        let mut is_read = [false; MAX_INTEGERS + MAX_RECORDED];
         let mut index = self.len;
         while index > 0 {
             index -= 1;
             let Step { action, a, b } = self.steps[index];
             if let Action::Compute(operation, register) = action {
-                if !read[register as usize] {
+                if !is_read[register as usize] {
                     self.steps[index] = NOTHING;
                     continue;
                 } else if in_range {
@@ -73,10 +79,10 @@ impl Recording {
                 }
             }
             if let Kind::RunTime = a.kind {
-                read[a.payload as usize] = true;
+                is_read[a.payload as usize] = true;
             }
             if let Kind::RunTime = b.kind {
-                read[b.payload as usize] = true;
+                is_read[b.payload as usize] = true;
             }
         }
         let mut kept = Steps { steps: [NOTHING; MAX_STEPS], len: 0 };
@@ -85,7 +91,8 @@ impl Recording {
                 if kept.len == MAX_STEPS {
                     return None;
                 }
-                (kept.steps[kept.len], kept.len) = (self.steps[index], kept.len + 1);
+                kept.steps[kept.len] = self.steps[index];
+                kept.len += 1;
             }
             index += 1;
         }
@@ -101,8 +108,10 @@ pub struct Steps {
 }
 
 impl Steps {
-    /// Whether a failure always means a refusal. The caller then has no second way to a result, so the optimiser
-    /// sees its integers for what they are.
+    /// Whether a failed step always means a refusal, which is so if no step is a doubt.
+    ///
+    /// The caller's result then comes from the steps alone, and never from the fallback that runs the rules. So the
+    /// optimiser can trace the result's integers back to the operands.
     pub const fn are_decisive(&self) -> bool {
         let mut index = 0;
         while index < self.len && !matches!(self.steps[index].action, Action::Doubt) {
@@ -123,8 +132,8 @@ pub type Registers = [i64; MAX_INTEGERS + MAX_RECORDED];
 impl Steps {
     /// Runs one group of steps. Returns whether a check failed.
     ///
-    /// It is written out, because the optimiser folds constant steps into plain arithmetic but leaves a loop over
-    /// them as an interpreter.
+    /// The eight calls are unrolled by hand. The optimiser folds a constant step into plain arithmetic, but would
+    /// leave a loop over the steps as an interpreter.
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     pub fn run(&self, group: usize, registers: &mut Registers, outputs: &mut [i64]) -> bool {

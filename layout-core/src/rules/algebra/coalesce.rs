@@ -1,15 +1,17 @@
-//! Merging and dropping modes. Only known integers merge or drop anything.
+//! `coalesce` and `filter`. As in CuTe, modes are merged or dropped only where static integers show that they can be.
 
 use super::*;
 
-// For `merge`.
+// Values of `endless` in `coalesced_leaves`.
 pub(crate) const ENDLESS: bool = true;
 pub(crate) const FINITE: bool = false;
 
-/// The leaves of `modes` with extents of 1 dropped and neighbours merged where the second goes on from the first.
+/// The flat list of coalesced leaves. Leaves of extent 1 are dropped, and `a:s` followed by `b:(a*s)` becomes
+/// `(a*b):s`.
 ///
-/// With `endless`, a last leaf of extent 1 stays, since indices past the end go on along it.
-pub(crate) const fn merge(modes: Term, endless: bool, cx: &mut Context) -> Term {
+/// With `endless`, a last leaf of extent 1 is kept, because indices past the layout's size continue along it. It gets
+/// the extent 2, so that it can merge with the leaf before it.
+pub(crate) const fn coalesced_leaves(modes: Term, endless: bool, cx: &mut Context) -> Term {
     fold_back!(cx, leaves(modes, cx), NIL, |merged, leaf| {
         let (extent, stride) = leaf.parts(cx);
         let (next_extent, next_stride) = merged.head(cx).parts(cx);
@@ -34,15 +36,17 @@ pub(crate) const fn unwrap(modes: Term, cx: &mut Context) -> Term {
     }
 }
 
+/// `coalesce` for a tree of modes.
 pub(crate) const fn coalesced(modes: Term, cx: &mut Context) -> Term {
-    unwrap(merge(modes, FINITE, cx), cx)
+    unwrap(coalesced_leaves(modes, FINITE, cx), cx)
 }
 
-// For `simplify`.
+// Values of `filtering` in `simplify`.
 const FILTER: bool = true;
 const COALESCE: bool = false;
 
-/// Coalesces the modes that lie under the leaves of `profile`; with `filtering`, drops their zero strides too.
+/// Coalesces separately each subtree of `modes` that matches a leaf of `profile`. With `filtering`, also drops the
+/// leaves of stride 0.
 const fn simplify(modes: Term, profile: Term, filtering: bool, cx: &mut Context) -> Term {
     if profile.is_keep() {
         return modes;
@@ -55,17 +59,18 @@ const fn simplify(modes: Term, profile: Term, filtering: bool, cx: &mut Context)
 }
 
 pub(crate) const fn coalesce(operand: Term, profile: Term, cx: &mut Context) -> Term {
-    like(operand, simplify(operand.modes(cx), profile, COALESCE, cx), cx)
+    with_modes(operand, simplify(operand.modes(cx), profile, COALESCE, cx), cx)
 }
 
 pub(crate) const fn filter(operand: Term, profile: Term, cx: &mut Context) -> Term {
-    like(operand, simplify(operand.modes(cx), profile, FILTER, cx), cx)
+    with_modes(operand, simplify(operand.modes(cx), profile, FILTER, cx), cx)
 }
 
 pub(crate) const fn filter_zeros(operand: Term, cx: &mut Context) -> Term {
-    like(operand, shrink_zero_strides(operand.modes(cx), cx), cx)
+    with_modes(operand, shrink_zero_strides(operand.modes(cx), cx), cx)
 }
 
+/// Replaces each leaf of stride 0 with `1:0`.
 pub(crate) const fn shrink_zero_strides(modes: Term, cx: &mut Context) -> Term {
     if modes.is_tuple() {
         map!(cx, modes, |item| shrink_zero_strides(item, cx))

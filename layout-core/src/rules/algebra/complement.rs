@@ -2,19 +2,29 @@
 
 use super::*;
 
+/// The complement of `operand` in the shape `cotarget`, which defaults to the operand's cosize. For example, the
+/// complement of `4:2` in 24 is `(2,3):(1,8)`.
 pub(crate) const fn complement(operand: Term, cotarget: Term, cx: &mut Context) -> Term {
     let modes = operand.modes(cx);
     check_swizzle_permutes(operand, cx);
     let target = if cotarget.is_nil() { extent_reached(modes, cx) } else { cotarget };
-    // A run-time extent of 1 can make a layout look padded when it is not. Gaps would then be a wrong answer.
-    let shortest = fold!(cx, merge(modes, FINITE, cx), TWO, |shortest, leaf| shortest.min(leaf.extent(cx), cx));
-    plain(complement_modes(modes, target, shortest.equals(ONE, cx).mul(product(target, cx), cx), cx), cx)
+    // A leaf whose run-time extent is 1 cannot be dropped, and can make a layout look padded when it is not. Gaps in
+    // the complement would then be wrong, so with such a leaf the whole target must be covered.
+    let shortest =
+        fold!(cx, coalesced_leaves(modes, FINITE, cx), TWO, |shortest, leaf| shortest.min(leaf.extent(cx), cx));
+    let must_cover = shortest.equals(ONE, cx).mul(product(target, cx), cx);
+    plain(complement_modes(modes, target, must_cover, cx), cx)
 }
 
-/// The complement of `modes` in the shape `cotarget`. A padded layout leaves gaps, which are refused below
-/// `must_cover`.
+/// The complement of `modes` in the shape `cotarget`.
+///
+/// The leaves are taken in order of stride. Below each leaf, a *filler* mode repeats the span of the smaller leaves up
+/// to that leaf's stride. A last mode repeats the whole span until the cotarget is reached.
+///
+/// In a padded layout, some stride is not a multiple of the span below it, so its filler leaves a gap. A gap that
+/// starts below the offset `must_cover` is refused. With 0, any gap is allowed.
 pub(crate) const fn complement_modes(modes: Term, cotarget: Term, must_cover: Term, cx: &mut Context) -> Term {
-    let stepping = merge(shrink_zero_strides(modes, cx), FINITE, cx);
+    let stepping = coalesced_leaves(shrink_zero_strides(modes, cx), FINITE, cx);
     if stepping.is_nil() {
         return column_major(join_extents(cotarget, cx), cx);
     }
@@ -30,9 +40,11 @@ pub(crate) const fn complement_modes(modes: Term, cotarget: Term, must_cover: Te
     });
     let repeats = join_extents(divide_shape(cotarget, span, ROUNDING_UP, cx), cx);
     check_reaches(repeats, span, cotarget, cx);
-    coalesced(reverse(cons(compact(repeats, span, cx).0, fillers, cx), cx), cx)
+    let (outermost, _) = compact(repeats, span, cx);
+    coalesced(reverse(cons(outermost, fillers, cx), cx), cx)
 }
 
+/// Checks that the filler `count:span` ends exactly at the next `stride`, or leaves no gap below `must_cover`.
 const fn check_covers(count: Term, span: Term, stride: Term, must_cover: Term, cx: &mut Context) {
     if !must_cover.is(ZERO) && !span.is(ONE) {
         let filled = count.mul(span, cx);
@@ -41,7 +53,8 @@ const fn check_covers(count: Term, span: Term, stride: Term, must_cover: Term, c
     }
 }
 
-/// Dividing a tuple rounds in each mode, which can leave the copies short of its end.
+/// Checks that `repeats` copies of `span` reach the size of `cotarget`. They may not if the cotarget is a tuple,
+/// because the division rounds in each of its modes.
 const fn check_reaches(repeats: Term, span: Term, cotarget: Term, cx: &mut Context) {
     if cotarget.is_tuple() {
         let reached = product(repeats, cx).mul(span, cx);
@@ -49,7 +62,7 @@ const fn check_reaches(repeats: Term, span: Term, cotarget: Term, cx: &mut Conte
     }
 }
 
-/// Multiplies together neighbouring extents that are both known or both not.
+/// Flattens a shape, and multiplies neighbouring extents together if both are static or both are run-time integers.
 const fn join_extents(shape: Term, cx: &mut Context) -> Term {
     if !shape.is_tuple() {
         return shape;

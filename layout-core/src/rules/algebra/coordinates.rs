@@ -2,17 +2,19 @@
 
 use super::*;
 
-/// Splits an index into one index per item of `tree`, first item fastest. The last one is not wrapped.
+/// Splits an index into one index for each item of `tree`, first item fastest: 7 in `(2,3)` is `(1,3)`. As that shows,
+/// the last index does not wrap round.
 const fn split_index(index: Term, tree: Term, cx: &mut Context) -> Term {
-    let (indices, last) = fold!(cx, split_last(tree, cx).0, (NIL, index), |(indices, left), item| {
+    let (all_but_last, _) = split_last(tree, cx);
+    let (indices, last) = fold!(cx, all_but_last, (NIL, index), |(indices, remaining), item| {
         let count = product(item, cx);
-        (cons(left.rem(count, cx), indices, cx), left.div(count, cx))
+        (cons(remaining.rem(count, cx), indices, cx), remaining.div(count, cx))
     });
     reverse(cons(last, indices, cx), cx)
 }
 
-/// A coordinate with one item for each item of `tree`, a tuple.
-pub(crate) const fn spread_over(coordinate: Term, tree: Term, cx: &mut Context) -> Term {
+/// `coordinate` with one item for each item of the tuple `tree`. A single index is split.
+pub(crate) const fn coordinate_by_mode(coordinate: Term, tree: Term, cx: &mut Context) -> Term {
     if !coordinate.is_tuple() {
         return split_index(coordinate, tree, cx);
     }
@@ -29,14 +31,16 @@ pub(crate) const fn offset_of(modes: Term, coordinate: Term, cx: &mut Context) -
         ensure(!coordinate.is_tuple(), &fault::TUPLE_MEETS_LEAF, &[coordinate, modes], cx);
         return scale(modes.stride(cx), coordinate, cx);
     }
-    let offsets = zip!(cx, modes, spread_over(coordinate, modes, cx), |item, part| offset_of(item, part, cx));
+    let offsets = zip!(cx, modes, coordinate_by_mode(coordinate, modes, cx), |item, part| offset_of(item, part, cx));
     fold!(cx, offsets, ZERO, |sum, offset| plus(sum, offset, cx))
 }
 
+/// Whether `coordinate` has a `_`, and so asks for a slice.
 const fn keeps_any(coordinate: Term, cx: &mut Context) -> bool {
     fold!(cx, leaves(coordinate, cx), false, |any, leaf| any || leaf.is_keep())
 }
 
+/// CuTe's `f(coordinate)`, for a swizzle, a tensor or a layout. A coordinate with a `_` gives a slice.
 pub(crate) const fn apply(function: Term, coordinate: Term, cx: &mut Context) -> Term {
     if function.is_swizzle() {
         return swizzle_offset(function, coordinate, cx);
@@ -61,21 +65,22 @@ pub(crate) const fn apply(function: Term, coordinate: Term, cx: &mut Context) ->
     swizzle_offset(swizzle, start.add(offset, cx), cx)
 }
 
-/// Checks that `at` can take this coordinate: it has the layout's structure, and offsets are integers.
+/// The checks of the typed method `at`, which computes the offset itself: the coordinate must nest as the layout does,
+/// and the strides must be integers.
 pub(crate) const fn at(operand: Term, coordinate: Term, cx: &mut Context) -> Term {
     check_integer_strides(operand.modes(cx), cx);
     check_coordinate(coordinate, operand.modes(cx), ANY_VALUES, cx);
     NIL
 }
 
-/// `at` for a coordinate that must also be in bounds.
+/// The checks of `at`, and also that the coordinate is in bounds. Views use it for indexing.
 pub(crate) const fn at_within(operand: Term, coordinate: Term, cx: &mut Context) -> Term {
     check_integer_strides(operand.modes(cx), cx);
     check_coordinate(coordinate, operand.modes(cx), IN_BOUNDS, cx);
     NIL
 }
 
-// For `check_coordinate`.
+// Values of `bounded` in `check_coordinate`.
 pub(crate) const IN_BOUNDS: bool = true;
 pub(crate) const ANY_VALUES: bool = false;
 
@@ -93,6 +98,7 @@ pub(crate) const fn check_coordinate(coordinate: Term, tree: Term, bounded: bool
     }
 }
 
+/// Refuses basis strides, such as `1@0`.
 pub(crate) const fn check_integer_strides(modes: Term, cx: &mut Context) {
     if modes.is_tuple() {
         each!(cx, modes, |item| check_integer_strides(item, cx));
@@ -108,6 +114,7 @@ pub(crate) const fn crd2idx(coordinate: Term, shape: Term, stride: Term, cx: &mu
     offset_of(with_stride(shape, stride, cx).modes(cx), coordinate, cx)
 }
 
+/// The column-major index of `coordinate` in `shape`.
 pub(crate) const fn index_of(coordinate: Term, shape: Term, cx: &mut Context) -> Term {
     if !coordinate.is_tuple() {
         return coordinate;
@@ -122,21 +129,22 @@ pub(crate) const fn index_of(coordinate: Term, shape: Term, cx: &mut Context) ->
 
 pub(crate) const fn idx2crd(index: Term, shape: Term, stride: Term, cx: &mut Context) -> Term {
     if stride.is_nil() {
-        return natural(index, shape, cx);
+        return natural_coordinate(index, shape, cx);
     }
     coordinate_at(index, with_stride(shape, stride, cx).modes(cx), cx)
 }
 
-/// The coordinate with one integer for each leaf of `shape`.
-pub(crate) const fn natural(index: Term, shape: Term, cx: &mut Context) -> Term {
+/// CuTe's natural coordinate: one integer for each leaf of `shape`.
+pub(crate) const fn natural_coordinate(index: Term, shape: Term, cx: &mut Context) -> Term {
     if !shape.is_tuple() {
         ensure(!index.is_tuple(), &fault::TUPLE_MEETS_LEAF, &[index, shape], cx);
         return index;
     }
-    zip!(cx, shape, spread_over(index, shape, cx), |item, part| natural(part, item, cx))
+    zip!(cx, shape, coordinate_by_mode(index, shape, cx), |item, part| natural_coordinate(part, item, cx))
 }
 
-/// The coordinate that `modes` maps to `offset`, or one such for each item of a tuple of offsets.
+/// The coordinate that `modes` maps to `offset`. A tuple of offsets is inverted mode by mode. Refuses a coordinate that
+/// does not map back to the offset.
 const fn coordinate_at(offset: Term, modes: Term, cx: &mut Context) -> Term {
     if offset.is_tuple() {
         check_same_rank(offset, modes, cx);
@@ -148,6 +156,8 @@ const fn coordinate_at(offset: Term, modes: Term, cx: &mut Context) -> Term {
     coordinate
 }
 
+/// For each leaf, `offset / stride % extent`. That inverts a compact layout. For others the caller must test the
+/// result.
 pub(crate) const fn digits_of(offset: Term, modes: Term, cx: &mut Context) -> Term {
     if modes.is_tuple() {
         return map!(cx, modes, |item| digits_of(offset, item, cx));
@@ -156,34 +166,36 @@ pub(crate) const fn digits_of(offset: Term, modes: Term, cx: &mut Context) -> Te
     if extent.is(ONE) || stride.is(ZERO) { ZERO } else { offset.div(stride, cx).rem(extent, cx) }
 }
 
-// For `pick`.
+// Values of `kept` in `pick_modes`.
 pub(crate) const UNDER_KEEPS: bool = true;
 pub(crate) const UNDER_INTEGERS: bool = false;
 
-/// The modes under a `_` (with `kept`) or under an integer (without), in front of `rest`.
-pub(crate) const fn pick(coordinate: Term, modes: Term, kept: bool, rest: Term, cx: &mut Context) -> Term {
+/// Prepends to the list `rest` the modes at which `coordinate` has a `_` (with `kept`), or an integer (without).
+pub(crate) const fn pick_modes(coordinate: Term, modes: Term, kept: bool, rest: Term, cx: &mut Context) -> Term {
     if coordinate.is_tuple() {
         check_same_rank(coordinate, modes, cx);
         return fold_back!(cx, zip!(cx, coordinate, modes, |part, item| pair(part, item, cx)), rest, |after, both| {
             let (part, item) = unpair(both, cx);
-            pick(part, item, kept, after, cx)
+            pick_modes(part, item, kept, after, cx)
         });
     }
     let wanted = if kept { coordinate.is_keep() } else { !coordinate.is_keep() };
     if wanted { cons(modes, rest, cx) } else { rest }
 }
 
+/// The modes of a slice: those at which `coordinate` has a `_`.
 pub(crate) const fn kept_modes(coordinate: Term, modes: Term, cx: &mut Context) -> Term {
-    if coordinate.is_keep() { modes } else { pick(coordinate, modes, UNDER_KEEPS, NIL, cx) }
+    if coordinate.is_keep() { modes } else { pick_modes(coordinate, modes, UNDER_KEEPS, NIL, cx) }
 }
 
 pub(crate) const fn slice(coordinate: Term, operand: Term, cx: &mut Context) -> Term {
     if operand.swizzling(cx).is_nil() {
         return plain(kept_modes(coordinate, operand.modes(cx), cx), cx);
     }
-    // Without its offset, a slice of a swizzled layout would be another function, not just a shifted one.
+    // A swizzle is not linear, so the offset cannot be dropped as it is above. It stays inside the swizzle.
     let modes = operand.modes(cx);
-    moved(operand, kept_modes(coordinate, modes, cx), offset_of(modes, coordinate, cx), cx).0
+    let (sliced, _) = apply_offset(operand, kept_modes(coordinate, modes, cx), offset_of(modes, coordinate, cx), cx);
+    sliced
 }
 
 pub(crate) const fn slice_and_offset(coordinate: Term, operand: Term, cx: &mut Context) -> Term {
@@ -192,16 +204,17 @@ pub(crate) const fn slice_and_offset(coordinate: Term, operand: Term, cx: &mut C
     if swizzling.is_nil() {
         pair(plain(kept, cx), offset, cx)
     } else if fold!(cx, leaves(coordinate, cx), true, |all, leaf| all && leaf.is_keep()) {
-        pair(like(operand, kept, cx), ZERO, cx)
+        pair(with_modes(operand, kept, cx), ZERO, cx)
     } else {
         slice_swizzled(swizzling, offset, kept, cx)
     }
 }
 
+/// The opposite of `slice`: keeps the modes at which `coordinate` has an integer.
 pub(crate) const fn dice(coordinate: Term, operand: Term, cx: &mut Context) -> Term {
     if coordinate.is_integer() {
         operand
     } else {
-        like(operand, pick(coordinate, operand.modes(cx), UNDER_INTEGERS, NIL, cx), cx)
+        with_modes(operand, pick_modes(coordinate, operand.modes(cx), UNDER_INTEGERS, NIL, cx), cx)
     }
 }

@@ -1,8 +1,8 @@
-//! Measures of layouts and shapes, and arithmetic on strides, which may step along a coordinate.
+//! Size, rank, depth and cosize, and arithmetic on strides, which may be basis strides such as `2@1`.
 
 use super::*;
 
-/// The modes of a layout, or a tree itself.
+/// The modes of a layout. A shape is returned as it is.
 pub(crate) const fn tree_of(operand: Term, cx: &Context) -> Term {
     if operand.is_layout() { operand.modes(cx) } else { operand }
 }
@@ -18,6 +18,7 @@ pub(crate) const fn product(tree: Term, cx: &mut Context) -> Term {
     }
 }
 
+/// The shape of a tree of modes.
 pub(crate) const fn extents(tree: Term, cx: &mut Context) -> Term {
     if tree.is_tuple() { map!(cx, tree, |item| extents(item, cx)) } else { product(tree, cx) }
 }
@@ -68,7 +69,8 @@ pub(crate) const fn cosize(operand: Term, cx: &mut Context) -> Term {
     result
 }
 
-/// One more than the furthest offset, taking strides as positive; 0 for an empty layout whose extents are known.
+/// The cosize of a tree of modes: one more than the furthest offset, with strides taken as positive. It is 0 if an
+/// extent is a static 0. For basis strides it is the product of the cosizes along the axes.
 pub(crate) const fn extent_reached(modes: Term, cx: &mut Context) -> Term {
     let flat = leaves(modes, cx);
     if fold!(cx, flat, false, |empty, leaf| empty || leaf.extent(cx).is(ZERO)) {
@@ -81,6 +83,7 @@ pub(crate) const fn extent_reached(modes: Term, cx: &mut Context) -> Term {
     fold!(cx, leaves(as_coordinate(furthest, cx), cx), ONE, |total, last| total.mul(last.add(ONE, cx), cx))
 }
 
+/// `stride` times `factor`: `2@1` times 3 is `6@1`.
 pub(crate) const fn scale(stride: Term, factor: Term, cx: &mut Context) -> Term {
     if !stride.is_basis() {
         return stride.mul(factor, cx);
@@ -88,6 +91,7 @@ pub(crate) const fn scale(stride: Term, factor: Term, cx: &mut Context) -> Term 
     basis(scale(stride.step(cx), factor, cx), stride.axis(cx), cx)
 }
 
+/// The absolute value of a stride: `-2@1` gives `2@1`.
 pub(crate) const fn magnitude(stride: Term, cx: &mut Context) -> Term {
     if !stride.is_basis() {
         return stride.abs(cx);
@@ -111,7 +115,8 @@ const fn as_coordinate(stride: Term, cx: &mut Context) -> Term {
     concat(copies(stride.axis(cx), ZERO, cx), single(as_coordinate(stride.step(cx), cx), cx), cx)
 }
 
-/// Adds offsets, steps along coordinates, and whole coordinates, whose missing parts are zero.
+/// Adds two offsets, or two coordinates. A basis stride counts as a coordinate, and missing parts are 0: `(5)` plus
+/// `2@1` is `(5,2)`.
 pub(crate) const fn plus(a: Term, b: Term, cx: &mut Context) -> Term {
     if b.is(ZERO) || b.is_keep() {
         return a;

@@ -1,7 +1,8 @@
-//! What the algebra must prove when its layout is a view's: that the result selects only indices that the layout
-//! has, and for a mutable view none of them twice. For a bare layout, these checks do nothing.
+//! The checks that make the algebra safe on views. A result must select only indices that the view has, and for a
+//! mutable view no index twice. For a bare layout, the checks that ask `is_view` do nothing.
 //!
-//! They look at what a layout is composed with. The law of composition then carries the proof over to offsets.
+//! Each check examines the *selection*: the layout B of indices that the view's layout A is composed with. Since
+//! `R(i) = A(B(i))`, what holds for B's indices then holds for the result's offsets.
 
 use super::*;
 use crate::term::context::Borrow;
@@ -10,12 +11,14 @@ const fn is_view(cx: &Context) -> bool {
     !matches!(cx.borrow, Borrow::None)
 }
 
+/// Checks that `0 <= index < count`.
 pub(crate) const fn check_below(index: Term, count: Term, cx: &mut Context) {
     require(ZERO.at_most(index, cx), &fault::OUT_OF_BOUNDS, &[index, count], cx);
     require(index.at_most(count.sub(ONE, cx), cx), &fault::OUT_OF_BOUNDS, &[index, count], cx);
 }
 
-/// The greatest index that `selection` gives. It must give no negative one.
+/// The greatest index that `selection` gives. Refuses a selection that gives a negative index, so some callers use it
+/// only as a check.
 pub(crate) const fn furthest_index(selection: Term, cx: &mut Context) -> Term {
     fold!(cx, leaves(selection, cx), ZERO, |furthest, leaf| {
         let (extent, stride) = leaf.parts(cx);
@@ -28,13 +31,16 @@ pub(crate) const fn furthest_index(selection: Term, cx: &mut Context) -> Term {
     })
 }
 
-/// The condition that each leaf steps past all that the leaves with smaller strides reach. No stride is negative.
+/// A sufficient condition that `selection` repeats no index: each leaf's stride exceeds the sum of the distances that
+/// the other leaves with no larger stride cover. No stride may be negative.
 pub(crate) const fn is_one_to_one(selection: Term, cx: &mut Context) -> Term {
-    let flat = merge(selection, FINITE, cx);
-    let (mut apart, mut position) = (ONE, 0);
+    let flat = coalesced_leaves(selection, FINITE, cx);
+    let mut apart = ONE;
+    let mut position = 0;
     each!(cx, flat, |leaf| {
         let (extent, stride) = leaf.parts(cx);
-        let (mut reached, mut other_position) = (ZERO, 0);
+        let mut reached = ZERO;
+        let mut other_position = 0;
         each!(cx, flat, |other| {
             let (count, step) = other.parts(cx);
             if other_position != position {
@@ -56,7 +62,7 @@ const fn check_no_repeats(selection: Term, cx: &mut Context) {
     }
 }
 
-/// Checks that `last` is an index of `modes`, unless nothing is selected: `count` is 0.
+/// Checks that the index `last` is below the size of `modes`. An empty selection, whose `count` is 0, always passes.
 const fn check_last(last: Term, count: Term, modes: Term, cx: &mut Context) {
     let size = product(modes, cx);
     let inside = last.add(ONE, cx).at_most(size, cx);
@@ -90,11 +96,11 @@ pub(crate) const fn check_composed(modes: Term, tiler: Term, cx: &mut Context) {
         }
         rest = rest.tail(cx);
     });
-    // The modes that the tiler leaves out are taken at index 0.
+    // The modes past the tiler's last item are fixed at index 0, so they must not be empty.
     check_last(ZERO, ONE, rest, cx);
 }
 
-/// One half of a zipped divide, and the coordinate at which it is sliced.
+/// One half of a zipped divide, the tile or the rest, and the coordinate at which that half is sliced.
 #[derive(Clone, Copy)]
 pub(crate) struct Half {
     pub(crate) modes: Term,
@@ -102,24 +108,27 @@ pub(crate) struct Half {
 }
 
 impl Half {
+    /// A half that is not sliced.
     pub(crate) const WHOLE: Self = Self { modes: NIL, coordinate: KEEP };
 
-    /// The same, with a part of the coordinate for each mode.
+    /// The same half, with a single index split into one item for each mode.
     const fn by_mode(self, cx: &mut Context) -> Self {
         if self.coordinate.is_keep() {
             self
         } else {
-            Self { coordinate: spread_over(self.coordinate, self.modes, cx), ..self }
+            Self { coordinate: coordinate_by_mode(self.coordinate, self.modes, cx), ..self }
         }
     }
 
+    /// Removes the first mode and its item of the coordinate, and returns them.
     const fn next(&mut self, cx: &Context) -> Self {
         let first = Self { modes: self.modes.head(cx), coordinate: self.coordinate.head(cx) };
         *self = Self { modes: self.modes.tail(cx), coordinate: self.coordinate.tail(cx) };
         first
     }
 
-    /// The greatest index that this slice takes from `selection`, which its modes were composed with.
+    /// The greatest index that the slice takes from `selection`, which is the tile or its complement. That is exact for
+    /// an integer coordinate. For any other it is the greatest index of the whole selection.
     const fn reach(self, selection: Term, cx: &mut Context) -> Term {
         if self.coordinate.is_integer() {
             offset_of(selection, self.coordinate, cx)
@@ -129,47 +138,54 @@ impl Half {
     }
 }
 
-/// Checks a slice, at coordinates that are in bounds, of a view's `modes` divided by `tiler`.
+/// Checks a divide of a view's `modes` by `tiler`, whose halves are then sliced as `tiles` and `rests` say. The caller
+/// has checked that both coordinates are in bounds.
 pub(crate) const fn check_divided(modes: Term, tiler: Term, tiles: Half, rests: Half, cx: &mut Context) {
     if !is_view(cx) || tiler.is_keep() {
         return;
     }
     if !tiler.is_tuple() {
-        let tile = tile_of(tiler, cx);
+        let tile = tiler_modes(tiler, cx);
         let rest = rest_of(modes, tile, cx);
-        // A complement's copies of the tile are disjoint, and none of its strides is negative.
+        // Only the tile needs these two checks: a complement has no negative stride, and its copies of the tile are
+        // disjoint.
         furthest_index(tile, cx);
         check_no_repeats(tile, cx);
         let count = if rests.coordinate.is_integer() { ONE } else { product(rest, cx) };
         return check_last(tiles.reach(tile, cx).add(rests.reach(rest, cx), cx), count, modes, cx);
     }
-    let (mut left, mut tiles, mut rests) = (items(modes, cx), tiles.by_mode(cx), rests.by_mode(cx));
+    let mut remaining = items(modes, cx);
+    let mut tiles = tiles.by_mode(cx);
+    let mut rests = rests.by_mode(cx);
     each!(cx, tiler, |part| {
-        if !left.is_nil() {
-            check_divided(left.head(cx), part, tiles.next(cx), rests.next(cx), cx);
+        if !remaining.is_nil() {
+            check_divided(remaining.head(cx), part, tiles.next(cx), rests.next(cx), cx);
         }
-        left = left.tail(cx);
+        remaining = remaining.tail(cx);
     });
 }
 
-/// Checks a whole divide of a view. The tiles cover every index, so if they have no more than that, they have each once.
+/// Checks a view's divide that is not sliced. The tiles cover every index of `modes`. So if their total size equals the
+/// view's, they select each index exactly once.
 pub(crate) const fn check_same_size(modes: Term, divided: Term, cx: &mut Context) {
     if is_view(cx) {
-        let (size, covered) = (product(modes, cx), product(divided, cx));
+        let size = product(modes, cx);
+        let covered = product(divided, cx);
         require(covered.equals(size, cx), &fault::OVERHANG, &[covered.sub(ONE, cx), size], cx);
     }
 }
 
-/// Checks that `count`, the number of threads that get each element, is 1 if they may write it.
+/// Refuses a mutable view if `count`, the number of threads that get the same element, is more than 1.
 pub(crate) const fn check_unshared(count: Term, cx: &mut Context) {
     if let Borrow::Write = cx.borrow {
         require(count.at_most(ONE, cx), &fault::SHARED, &[count], cx);
     }
 }
 
-/// Whether no two of these known indices of modes are equal. Of those past the last mode, it may wrongly say no.
+/// Whether these static mode indices all differ. They are compared modulo 128, which is exact for modes that exist.
 pub(crate) const fn are_distinct(indices: Term, cx: &mut Context) -> bool {
-    let (flat, mut seen) = (leaves(indices, cx), 0u128);
+    let flat = leaves(indices, cx);
+    let mut seen = 0u128;
     each!(cx, flat, |index| seen |= 1 << (index.payload & 127));
     seen.count_ones() as i64 == length(flat, cx).payload
 }
@@ -182,14 +198,14 @@ pub(crate) const fn check_permutation(modes: Term, indices: Term, cx: &mut Conte
     }
 }
 
-/// Checks that each element of a view upcast by `factor` is made of elements that the view has.
+/// Checks an `upcast` of a view: each wide element must consist entirely of narrow elements of the view, with no gap.
 pub(crate) const fn check_whole_elements(operand: Term, factor: Term, cx: &mut Context) {
     if !is_view(cx) || !ONE.is_below(factor) {
         return;
     }
     let (modes, swizzling) = operand.parts(cx);
     let mut whole = ONE;
-    // The steps that stay inside one large element must reach each of its places once.
+    // The leaves that step inside a wide element must together give each offset below `factor` exactly once.
     let inside = fold!(cx, leaves(modes, cx), NIL, |inside, leaf| {
         let (extent, stride) = leaf.parts(cx);
         if stride.is(ZERO) || !stride.abs(cx).is_below(factor) {
@@ -205,7 +221,8 @@ pub(crate) const fn check_whole_elements(operand: Term, factor: Term, cx: &mut C
     require(whole.or(product(modes, cx).equals(ZERO, cx), cx), &fault::PARTIAL_ELEMENT, &[factor], cx);
     if !swizzling.is_nil() {
         let swizzle = swizzling.head(cx);
-        let untouched = swizzle_parts(swizzle, cx).1.pow2(cx);
+        let (_, base, _) = swizzle_parts(swizzle, cx);
+        let untouched = base.pow2(cx);
         ensure(!untouched.is_below(factor), &fault::SWIZZLE_SPLITS_ELEMENT, &[factor, swizzle], cx);
     }
 }

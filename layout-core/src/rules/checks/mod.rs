@@ -1,4 +1,4 @@
-//! What the rules check. None of this computes a result, so none of it becomes a type.
+//! The checks that the rules call. They compute no part of a result, so they are not translated to types.
 
 mod bounds;
 pub(crate) mod validate;

@@ -6,13 +6,13 @@ use crate::term::fault::{self, Fault};
 use crate::term::{Kind, ONE, Term, ZERO};
 use crate::{MAX_DEPTH, MAX_LEAVES};
 
-/// What an operation takes in one position.
+/// The kind of operand that a parameter of an operation accepts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Param {
     Layout,
     /// A layout or a swizzle.
     Function,
-    /// A function or a tensor.
+    /// A layout, a swizzle or a tensor.
     Applicable,
     Swizzle,
     /// A tensor or a layout.
@@ -25,19 +25,19 @@ pub(crate) enum Param {
     TiledCopy,
     /// A copy atom, tiled or not.
     Copy,
-    /// Either kind of atom, tiled or not.
+    /// An MMA atom or a copy atom, tiled or not.
     Atom,
-    /// Either kind, tiled.
+    /// A tiled MMA or a tiled copy.
     Tiling,
     /// A layout, an extent, `_`, or a tuple of tilers.
     Tiler,
-    /// A tiler or a swizzle.
+    /// The second operand of `composition`: a tiler or a swizzle.
     Inner,
     /// A tree of extents.
     Shape,
     /// A shape or a layout.
     Sized,
-    /// A shape, or a tuple of layouts.
+    /// The operand of `make_layout`: a shape, or a tuple of layouts.
     Parts,
     Strides,
     /// A tree of integers.
@@ -55,7 +55,7 @@ pub(crate) enum Param {
 }
 
 impl Param {
-    /// Whether `kind` may be a leaf, at the top or inside a tuple.
+    /// Whether a term of `kind` may be the whole operand (with `top`), or an item nested inside it (without).
     const fn admits(self, kind: Kind, top: bool) -> bool {
         use Param::*;
         let tree = matches!(self, Tiler | Inner | Shape | Sized | Parts | Strides | Coordinate | Slicer | Order);
@@ -99,13 +99,15 @@ impl Param {
         }
     }
 
-    /// Checks an operand. A layout needs no look inside, having been checked as the result that made it.
+    /// Checks an operand's kind, size and depth. The inside of a layout is not checked again: every layout is the
+    /// result of an earlier operation, and has passed `check_result`.
     pub(crate) const fn check(self, operand: Term, cx: &mut Context) {
         if self.count_leaves(operand, operand, 0, cx) > MAX_LEAVES {
             cx.refuse(&fault::TOO_MANY_LEAVES, &[]);
         }
     }
 
+    /// Checks `part`, which lies `depth` levels inside `operand`, and returns its number of leaves.
     const fn count_leaves(self, part: Term, operand: Term, depth: usize, cx: &mut Context) -> usize {
         if !self.admits(part.kind, depth == 0) {
             cx.refuse(self.fault(), &[operand]);
@@ -132,18 +134,20 @@ const fn count_modes(modes: Term, cx: &Context) -> usize {
     if modes.is_tuple() { fold!(cx, modes, 0, |count, item| count + count_modes(item, cx)) } else { 1 }
 }
 
-/// What the leaves of a layout add up to.
+/// Running totals over the leaves of a layout.
 struct Totals {
+    /// Whether only the leaves are counted, because `size` and `reach` cannot overflow.
     counted_only: bool,
     leaves: usize,
     size: Term,
-    /// One more than the sum of the distances that the leaves and the offset cover.
+    /// A bound on the magnitude of every offset: `1 + |swizzle's offset| + sum((extent - 1) * |stride|)`.
     reach: Term,
 }
 
-/// Checks that each layout in a result is within the limits, and that no size or offset of it can overflow.
+/// Checks that each layout in a result is within the limits, and that its size and offsets fit in 64 bits.
 ///
-/// With `rearranged`, the modes are some of an operand's own, so only a swizzle's offset calls for arithmetic.
+/// With `rearranged`, the result only regroups leaves of a valid operand, so it cannot overflow. The arithmetic is then
+/// skipped, unless the result has a swizzle, whose offset may have grown.
 pub(crate) const fn check_result(result: Term, rearranged: bool, cx: &mut Context) {
     if result.is_tuple() {
         return each!(cx, result, |item| check_result(item, rearranged, cx));
@@ -164,7 +168,8 @@ pub(crate) const fn check_result(result: Term, rearranged: bool, cx: &mut Contex
     }
     add_up(modes, 0, &mut totals, cx);
     ensure(totals.leaves <= MAX_LEAVES, &fault::TOO_MANY_LEAVES, &[], cx);
-    // Both are positive. Testing them keeps the steps that compute them, which fail on overflow.
+    // Both totals are always positive. These checks exist so that the plan keeps the steps that compute the totals,
+    // because those steps fail on an overflow.
     require(totals.size, &fault::OVERFLOW, &[], cx);
     require(totals.reach, &fault::OVERFLOW, &[], cx);
 }
@@ -181,9 +186,9 @@ const fn add_up(modes: Term, depth: usize, totals: &mut Totals, cx: &mut Context
     let (extent, mut stride) = modes.parts(cx);
     let mut levels = 0;
     while let Kind::Basis = stride.kind {
-        let coordinate = stride.axis(cx);
-        ensure(coordinate.is_known() && coordinate.payload >= 0, &fault::NOT_STRIDES, &[stride], cx);
-        ensure(coordinate.payload < MAX_LEAVES as i64, &fault::TOO_MANY_LEAVES, &[], cx);
+        let axis = stride.axis(cx);
+        ensure(axis.is_known() && axis.payload >= 0, &fault::NOT_STRIDES, &[stride], cx);
+        ensure(axis.payload < MAX_LEAVES as i64, &fault::TOO_MANY_LEAVES, &[], cx);
         ensure(levels < MAX_DEPTH, &fault::TOO_DEEP, &[], cx);
         (stride, levels) = (stride.step(cx), levels + 1);
     }
@@ -193,8 +198,8 @@ const fn add_up(modes: Term, depth: usize, totals: &mut Totals, cx: &mut Context
     totals.reach = totals.reach.add(count.sub(ONE, cx).mul(stride.abs(cx), cx), cx);
 }
 
-/// Checks that `operand`, if it is an atom or a tiling, is one that its constructor could have made. A user can name
-/// the type of one with any parts.
+/// If `operand` is an atom or a tiling, checks that its constructor could have made it. This is needed because a user
+/// can write the type of an atom with any components.
 pub(crate) const fn check_atom(operand: Term, cx: &mut Context) {
     let parts = operand.components(cx);
     match operand.kind {

@@ -1,6 +1,8 @@
-//! Settles the doubts that the rules' quick conditions leave, using every value, and finds the index to show.
+//! The slow checks of the laws, which run when a quick sufficient condition has failed.
 //!
-//! Arithmetic on modes comes first. What it cannot settle is tried on a bounded number of indices.
+//! They need the value of every integer. They either accept the result, or refuse it, with a counterexample for the
+//! message where they find one. Each tries arithmetic on the leaves first where it can, and then evaluates a bounded
+//! number of indices.
 
 use crate::flat::{Flat, Leaf};
 use crate::rules::{swizzle_parts, tree_of, unpair};
@@ -10,62 +12,62 @@ use crate::term::fault::{self, Fault};
 use crate::{DynSwizzle, MAX_LEAVES};
 
 /// The most indices that are tried one by one.
-const WALK: i64 = 4096;
+const MAX_INDICES: i64 = 4096;
 /// The most elements of a product that are compared with each other.
-const PAIRWISE: usize = 256;
+const MAX_PAIRWISE: usize = 256;
 
-/// A quick condition that failed.
+/// A quick condition that failed, and the refusal to give for it.
 #[derive(Clone, Copy)]
 pub(crate) enum Doubt {
     /// The result may still obey the law.
     Open(Refusal),
-    /// It cannot.
+    /// The operation is refused. The values are used only to find a counterexample.
     Certain(Refusal),
 }
 
-/// Why a term has no flat form.
+/// Why a term cannot be evaluated as a list of leaves.
 #[derive(Clone, Copy)]
-enum Gap {
-    /// It has run-time integers, and this is the plan.
+enum Obstacle {
+    /// The operation is being planned, and the term has run-time integers.
     Unknown,
-    /// It has basis strides, or is about to be refused.
+    /// The term has basis strides or is past a limit, or the operation is already refused.
     Unsuitable,
 }
 
-/// The values of a layout or of a tree of modes.
+/// A layout or a tree of modes as plain integers, which mean nothing if there is an obstacle.
 struct Values {
     leaves: [Leaf; MAX_LEAVES],
     len: usize,
     swizzle: DynSwizzle,
     offset: i64,
-    gap: Option<Gap>,
+    obstacle: Option<Obstacle>,
 }
 
 impl Values {
     const fn of(term: Term, cx: &Context) -> Self {
         let leaves = [Leaf { extent: 1, stride: 0 }; MAX_LEAVES];
-        let mut values = Self { leaves, len: 0, swizzle: DynSwizzle::NONE, offset: 0, gap: None };
+        let mut values = Self { leaves, len: 0, swizzle: DynSwizzle::NONE, offset: 0, obstacle: None };
         if term.is_layout() && !term.swizzling(cx).is_nil() {
             let (swizzle, offset) = unpair(term.swizzling(cx), cx);
             let (bits, base, shift) = swizzle_parts(swizzle, cx);
             match DynSwizzle::checked(bits.payload, base.payload, shift.payload) {
                 Some(swizzle) => values.swizzle = swizzle,
-                None => values.gap = Some(Gap::Unsuitable),
+                None => values.obstacle = Some(Obstacle::Unsuitable),
             }
             values.offset = values.integer(offset, cx);
         }
         values.gather(tree_of(term, cx), cx);
-        if cx.refusal.is_some() || (values.gap.is_none() && values.flat().size().is_none()) {
-            values.gap = Some(Gap::Unsuitable);
+        if cx.refusal.is_some() || (values.obstacle.is_none() && values.flat().size().is_none()) {
+            values.obstacle = Some(Obstacle::Unsuitable);
         }
         values
     }
 
     const fn integer(&mut self, term: Term, cx: &Context) -> i64 {
         if !term.is_integer() {
-            self.gap = Some(Gap::Unsuitable);
-        } else if cx.is_unknown(term) && self.gap.is_none() {
-            self.gap = Some(Gap::Unknown);
+            self.obstacle = Some(Obstacle::Unsuitable);
+        } else if cx.is_unknown(term) && self.obstacle.is_none() {
+            self.obstacle = Some(Obstacle::Unknown);
         }
         term.payload
     }
@@ -74,9 +76,10 @@ impl Values {
         if modes.is_tuple() {
             each!(cx, modes, |item| self.gather(item, cx));
         } else if self.len == MAX_LEAVES {
-            self.gap = Some(Gap::Unsuitable);
+            self.obstacle = Some(Obstacle::Unsuitable);
         } else {
-            let (extent, stride) = (self.integer(modes.extent(cx), cx), self.integer(modes.stride(cx), cx));
+            let extent = self.integer(modes.extent(cx), cx);
+            let stride = self.integer(modes.stride(cx), cx);
             self.leaves[self.len] = Leaf { extent, stride };
             self.len += 1;
         }
@@ -87,20 +90,21 @@ impl Values {
     }
 
     const fn size(&self) -> i64 {
-        self.flat().size().expect("`of` found no gap")
+        self.flat().size().expect("`of` found no obstacle")
     }
 }
 
-/// Whether all values are at hand. If not, the question is left to run time, or answered with `refusal`.
-const fn at_hand(mut all: &[&Values], refusal: Refusal, cx: &mut Context) -> bool {
+/// Whether all the layouts can be evaluated now. If one never can be, refuses with `refusal`. If one has run-time
+/// integers, leaves the check to run time.
+const fn have_values(mut all: &[&Values], refusal: Refusal, cx: &mut Context) -> bool {
     let mut unknown = false;
     while let [values, rest @ ..] = all {
-        match values.gap {
-            Some(Gap::Unsuitable) => {
+        match values.obstacle {
+            Some(Obstacle::Unsuitable) => {
                 cx.refuse_with(refusal);
                 return false;
             }
-            Some(Gap::Unknown) => unknown = true,
+            Some(Obstacle::Unknown) => unknown = true,
             None => {}
         }
         all = rest;
@@ -111,15 +115,20 @@ const fn at_hand(mut all: &[&Values], refusal: Refusal, cx: &mut Context) -> boo
     !unknown
 }
 
-/// The claim that two chains of layouts, each applied from first to last, agree on the `size` indices of `of`.
+/// The claim that `found` and `wanted` give the same offset for every index below `size`.
+///
+/// Each is a chain of layouts that are applied from first to last. For a composition, `found` is `[R]` and `wanted` is
+/// `[B, A]`. An empty chain is the identity.
 struct Law<'a> {
     found: &'a [Flat<'a>],
     wanted: &'a [Flat<'a>],
+    /// The layout whose indices are tested, for the message.
     of: Term,
     size: i64,
 }
 
-const fn through(mut chain: &[Flat], mut index: i64) -> Option<i64> {
+/// Applies each layout in turn to `index`. Returns `None` if an offset overflows.
+const fn apply_chain(mut chain: &[Flat], mut index: i64) -> Option<i64> {
     while let [layout, rest @ ..] = chain {
         let Some(offset) = layout.at(index) else { return None };
         (index, chain) = (offset, rest);
@@ -130,18 +139,18 @@ const fn through(mut chain: &[Flat], mut index: i64) -> Option<i64> {
 impl Law<'_> {
     /// `Err` if the law fails at `index`, with a witness unless an offset overflows.
     const fn test(&self, index: i64) -> Result<(), Option<Witness>> {
-        match (through(self.found, index), through(self.wanted, index)) {
+        match (apply_chain(self.found, index), apply_chain(self.wanted, index)) {
             (Some(found), Some(wanted)) if found == wanted => Ok(()),
             (Some(found), Some(wanted)) => Err(Some(Witness { of: self.of, index, wanted, found })),
             _ => Err(None),
         }
     }
 
-    /// Tries the first indices. `Ok` only if they were all there are.
-    const fn walk(&self) -> Result<(), Option<Witness>> {
+    /// Tests the indices one by one. Returns `Err(None)` if the first `MAX_INDICES` pass but more remain.
+    const fn try_indices(&self) -> Result<(), Option<Witness>> {
         let mut index = 0;
         while index < self.size {
-            if index == WALK {
+            if index == MAX_INDICES {
                 return Err(None);
             }
             if let Err(witness) = self.test(index) {
@@ -152,7 +161,8 @@ impl Law<'_> {
         Ok(())
     }
 
-    /// Where both chains distribute over xor, they agree everywhere if they agree on single bits.
+    /// A proof for power-of-two layouts of any size. If both chains satisfy `f(i ^ j) == f(i) ^ f(j)`, it is enough to
+    /// test 0 and the indices that have a single bit set.
     const fn holds_bit_by_bit(&self) -> bool {
         let mut bit = 1;
         while bit < self.size {
@@ -164,15 +174,17 @@ impl Law<'_> {
         self.size == 0 || self.test(0).is_ok()
     }
 
-    const fn settle(&self, refusal: Refusal, cx: &mut Context) {
+    /// Refuses with `refusal` unless the law is proved bit by bit or index by index.
+    const fn decide(&self, refusal: Refusal, cx: &mut Context) {
         if !self.holds_bit_by_bit()
-            && let Err(witness) = self.walk()
+            && let Err(witness) = self.try_indices()
         {
             cx.refuse_with(Refusal { witness, ..refusal });
         }
     }
 }
 
+/// Whether `index`, on its way along the chain, stays in the range where each layout distributes over xor.
 const fn is_xor_linear(mut chain: &[Flat], mut index: i64) -> bool {
     while let [layout, rest @ ..] = chain {
         let (true, Some(offset)) = (index >= 0 && index < layout.xor_linear_below(), layout.at(index)) else {
@@ -183,16 +195,20 @@ const fn is_xor_linear(mut chain: &[Flat], mut index: i64) -> bool {
     true
 }
 
+/// Decides whether `result(i) == a(b(i))`, after `check_divisibility` has raised `doubt`.
 pub(crate) const fn composition(a: Term, b: Term, result: Term, doubt: Doubt, cx: &mut Context) {
     let (outer, inner, composed) = (Values::of(a, cx), Values::of(b, cx), Values::of(result, cx));
     let (Doubt::Open(refusal) | Doubt::Certain(refusal)) = doubt;
     let certain = matches!(doubt, Doubt::Certain(_));
     if certain
-        && (outer.gap.is_some() || inner.gap.is_some() || composed.gap.is_some() || inner.size() != composed.size())
+        && (outer.obstacle.is_some()
+            || inner.obstacle.is_some()
+            || composed.obstacle.is_some()
+            || inner.size() != composed.size())
     {
         return cx.refuse_with(refusal);
     }
-    if !at_hand(&[&outer, &inner, &composed], refusal, cx) {
+    if !have_values(&[&outer, &inner, &composed], refusal, cx) {
         return;
     }
     let law = Law { found: &[composed.flat()], wanted: &[inner.flat(), outer.flat()], of: b, size: inner.size() };
@@ -201,71 +217,92 @@ pub(crate) const fn composition(a: Term, b: Term, result: Term, doubt: Doubt, cx
     } else {
         first_suspect(&law, outer.flat().leaves, inner.flat(), composed.flat().leaves)
     };
-    let witness = match suspect {
-        None => None,
-        Some(index) => match law.walk() {
-            Ok(()) => None,
-            Err(None) => Some(if let Err(witness) = law.test(index) { witness } else { None }),
-            Err(witness) => Some(witness),
-        },
-    };
-    match witness {
-        Some(witness) => cx.refuse_with(Refusal { witness, ..refusal }),
-        None if certain => cx.refuse_with(refusal),
-        None => {}
+    if let Some(suspect) = suspect
+        && let Err(witness) = law.try_indices()
+    {
+        // If the first indices gave no counterexample, the suspect may be one.
+        let witness = match (witness, law.test(suspect)) {
+            (None, Err(at_suspect)) => at_suspect,
+            _ => witness,
+        };
+        cx.refuse_with(Refusal { witness, ..refusal });
+    } else if certain {
+        cx.refuse_with(refusal);
     }
+}
+
+/// One step along a leaf of a composition's result.
+#[derive(Clone, Copy)]
+struct PieceStep {
+    /// How much the step adds to the result's index.
+    index: i64,
+    /// How much it adds to `B(index)`, the position in A.
+    distance: i64,
 }
 
 /// An index at which the composition may be wrong, or `None` if arithmetic proves that there is none.
 ///
-/// The result's leaves cut B into pieces. The law holds if it does for one step of each piece and if, wherever the
-/// offsets of A jump, the pieces together stay short of a carry.
+/// The result's leaves are the `pieces` that B's leaves were split into. The law holds if it holds for one step of
+/// each piece, and if the pieces together never carry across a boundary of A at which A's offsets jump.
 const fn first_suspect(law: &Law, a: &[Leaf], b: Flat, pieces: &[Leaf]) -> Option<i64> {
-    // The index of one step of each piece, and how far that step moves in A.
-    let mut steps = [(0i64, 0i64); MAX_LEAVES];
-    let (mut unit, mut signs, mut k) = (1, 0, 0);
-    while k < pieces.len() {
-        if pieces[k].extent > 1 {
-            let (Ok(()), Some(distance)) = (law.test(unit), b.at(unit)) else { return Some(unit) };
-            steps[k] = (unit, distance);
-            signs |= (distance < 0) as u8 | ((distance > 0) as u8) << 1;
+    let mut steps = [PieceStep { index: 0, distance: 0 }; MAX_LEAVES];
+    let mut steps_forwards = false;
+    let mut steps_backwards = false;
+    let mut index = 1;
+    let mut piece = 0;
+    while piece < pieces.len() {
+        if pieces[piece].extent > 1 {
+            let (Ok(()), Some(distance)) = (law.test(index), b.at(index)) else { return Some(index) };
+            steps[piece] = PieceStep { index, distance };
+            steps_forwards |= distance > 0;
+            steps_backwards |= distance < 0;
         }
-        unit *= pieces[k].extent;
-        k += 1;
+        index *= pieces[piece].extent;
+        piece += 1;
     }
-    let (mut period, mut expected, mut j) = (1i64, None, 0);
-    while j < a.len() {
-        if a[j].extent != 1 || j + 1 == a.len() {
-            if matches!(expected, Some(stride) if stride != a[j].stride as i128) {
-                if signs == 3 || period == 0 {
+
+    // The product of the extents of A's earlier leaves, which is the position at which this leaf takes its first step.
+    let mut period = 1i64;
+    // The stride with which this leaf would continue the previous one. With any other, A's offsets jump here.
+    let mut continuing_stride = None;
+    let mut leaf = 0;
+    while leaf < a.len() {
+        let Leaf { extent, stride } = a[leaf];
+        if extent != 1 || leaf + 1 == a.len() {
+            if matches!(continuing_stride, Some(continuing) if continuing != stride as i128) {
+                if (steps_forwards && steps_backwards) || period == 0 {
                     return Some(law.size - 1);
                 }
                 if let Some(index) = first_carry(period, pieces, &steps) {
                     return Some(index);
                 }
             }
-            expected = Some(a[j].extent as i128 * a[j].stride as i128);
-            period *= a[j].extent;
+            continuing_stride = Some(extent as i128 * stride as i128);
+            period *= extent;
         }
-        j += 1;
+        leaf += 1;
     }
     None
 }
 
-/// An index at which the pieces, each taken modulo `period`, add up to `period` or more.
-const fn first_carry(period: i64, pieces: &[Leaf], steps: &[(i64, i64)]) -> Option<i64> {
-    let (mut room, mut index, mut k) = (period, 0, 0);
-    while k < pieces.len() {
-        let (unit, distance) = (steps[k].0, (steps[k].1 % period).abs());
+/// An index at which the pieces' distances, each taken modulo `period`, add up to `period` or more.
+const fn first_carry(period: i64, pieces: &[Leaf], steps: &[PieceStep]) -> Option<i64> {
+    let mut room = period;
+    let mut index = 0;
+    let mut piece = 0;
+    while piece < pieces.len() {
+        let step = steps[piece];
+        let extent = pieces[piece].extent;
+        let distance = (step.distance % period).abs();
         if distance > 0 {
-            let to_carry = (room - 1) / distance + 1;
-            if to_carry < pieces[k].extent {
-                return Some(index + to_carry * unit);
+            let steps_to_carry = (room - 1) / distance + 1;
+            if steps_to_carry < extent {
+                return Some(index + steps_to_carry * step.index);
             }
-            room -= (pieces[k].extent - 1) * distance;
-            index += (pieces[k].extent - 1) * unit;
+            room -= (extent - 1) * distance;
+            index += (extent - 1) * step.index;
         }
-        k += 1;
+        piece += 1;
     }
     None
 }
@@ -274,74 +311,92 @@ const fn swizzle_refusal(swizzled: Term, through: Term, cx: &Context) -> Refusal
     Refusal::new(&fault::SWIZZLE_DOES_NOT_CARRY_OVER, &[swizzled.swizzling(cx).head(cx), through])
 }
 
+/// Checks `result(i) == a(b(i))` for a swizzled `b`.
 pub(crate) const fn swizzled_composition(a: Term, b: Term, result: Term, cx: &mut Context) {
     let (outer, inner, composed) = (Values::of(a, cx), Values::of(b, cx), Values::of(result, cx));
     let refusal = swizzle_refusal(b, a, cx);
-    if at_hand(&[&outer, &inner, &composed], refusal, cx) {
+    if have_values(&[&outer, &inner, &composed], refusal, cx) {
         Law { found: &[composed.flat()], wanted: &[inner.flat(), outer.flat()], of: b, size: inner.size() }
-            .settle(refusal, cx);
+            .decide(refusal, cx);
     }
 }
 
+/// Checks `operand(result(i)) == i` for a swizzled `operand`.
 pub(crate) const fn right_inverse(operand: Term, result: Term, cx: &mut Context) {
     let (layout, inverse) = (Values::of(operand, cx), Values::of(result, cx));
     let refusal = swizzle_refusal(operand, result.modes(cx), cx);
-    if at_hand(&[&layout, &inverse], refusal, cx) {
+    if have_values(&[&layout, &inverse], refusal, cx) {
         Law { found: &[inverse.flat(), layout.flat()], wanted: &[], of: result, size: inverse.size() }
-            .settle(refusal, cx);
+            .decide(refusal, cx);
     }
 }
 
+/// Checks `operand(result(operand(i))) == operand(i)`.
 pub(crate) const fn left_inverse(operand: Term, result: Term, cx: &mut Context) {
     let (layout, inverse) = (Values::of(operand, cx), Values::of(result, cx));
     let plain = operand.swizzling(cx).is_nil();
     let refusal =
         if plain { Refusal::new(&fault::NO_LEFT_INVERSE, &[]) } else { swizzle_refusal(operand, result.modes(cx), cx) };
-    if at_hand(&[&layout, &inverse], refusal, cx) {
+    if have_values(&[&layout, &inverse], refusal, cx) {
         let found = [layout.flat(), inverse.flat(), layout.flat()];
-        Law { found: &found, wanted: &[layout.flat()], of: operand, size: layout.size() }.settle(refusal, cx);
+        Law { found: &found, wanted: &[layout.flat()], of: operand, size: layout.size() }.decide(refusal, cx);
     }
 }
 
-/// Checks that the copies of `block` at different positions of `tile` in `slots` share no offset.
+/// An element of a product.
+#[derive(Clone, Copy)]
+struct Placed {
+    offset: i64,
+    /// The slot of the copy that the element is in.
+    slot: i64,
+}
+
+/// Checks that the copies of `block` in a product share no offset, by comparing all pairs of elements.
+///
+/// `tile` gives each copy a slot, and `slots` gives each slot its offset. Copies that `tile` puts in the same slot, by
+/// a stride of 0 for example, are meant to coincide.
 pub(crate) const fn disjoint(block: Term, tile: Term, slots: Term, cx: &mut Context) {
     const UNPROVEN: &Fault = &fault::UNPROVEN;
-    let (inner, outer, places) = (Values::of(block, cx), Values::of(tile, cx), Values::of(slots, cx));
-    if !at_hand(&[&inner, &outer, &places], Refusal::new(UNPROVEN, &[]), cx) {
+    let elements = Values::of(block, cx);
+    let copies = Values::of(tile, cx);
+    let slots = Values::of(slots, cx);
+    if !have_values(&[&elements, &copies, &slots], Refusal::new(UNPROVEN, &[]), cx) {
         return;
     }
-    let mut seen = [(0, 0); PAIRWISE];
-    let (mut count, total) = (0, inner.size().saturating_mul(outer.size()));
+    let total = elements.size().saturating_mul(copies.size());
+    let mut seen = [Placed { offset: 0, slot: 0 }; MAX_PAIRWISE];
+    let mut count = 0;
     while (count as i64) < total {
-        let (element, copy) = (count as i64 % inner.size(), count as i64 / inner.size());
-        let (true, Some(within), Some(position), Some(start)) = (
-            count < PAIRWISE,
-            inner.flat().at(element),
-            outer.flat().at(copy),
-            through(&[outer.flat(), places.flat()], copy),
+        let element = count as i64 % elements.size();
+        let copy = count as i64 / elements.size();
+        let (true, Some(within), Some(slot), Some(start)) = (
+            count < MAX_PAIRWISE,
+            elements.flat().at(element),
+            copies.flat().at(copy),
+            apply_chain(&[copies.flat(), slots.flat()], copy),
         ) else {
             return cx.refuse(UNPROVEN, &[]);
         };
         let offset = start.saturating_add(within);
         let mut earlier = 0;
         while earlier < count {
-            if seen[earlier].0 == offset && seen[earlier].1 != position {
+            if seen[earlier].offset == offset && seen[earlier].slot != slot {
                 return cx.refuse(&fault::COPIES_OVERLAP, &[block, Term::known(offset)]);
             }
             earlier += 1;
         }
-        seen[count] = (offset, position);
+        seen[count] = Placed { offset, slot };
         count += 1;
     }
 }
 
-/// Checks that a swizzle takes no offset to `cosize` or beyond.
+/// Checks that the swizzle of `operand`, if it has one, moves no offset to `cosize` or beyond.
 pub(crate) const fn cosize(operand: Term, cosize: Term, cx: &mut Context) {
     if operand.swizzling(cx).is_nil() {
         return;
     }
     let layout = Values::of(operand, cx);
-    if at_hand(&[&layout], Refusal::new(&fault::OVERFLOW, &[]), cx)
+    if have_values(&[&layout], Refusal::new(&fault::OVERFLOW, &[]), cx)
         && layout.size() > 0
         && let Some((_, greatest)) = layout.flat().bounds()
         && greatest >= cosize.payload

@@ -1,19 +1,23 @@
-//! Multiply-accumulate atoms, and their tilings over threads.
+//! MMA atoms, and their tilings over threads: CuTe's `MMA_Atom` and `TiledMMA`.
 //!
-//! An atom's parts are its shape (M,N,K), its threads, and for A, B and C the layout from (thread, value) to a
-//! column-major index of (M,K), (N,K) or (M,N). A tiling's parts are the atom, the layout of its copies over (M,N,K),
-//! and a tile for each of M, N and K. `which` is 0, 1 or 2, for A, B or C.
+//! | Term | Components, in order |
+//! |---|---|
+//! | An atom | The shape (M,N,K); `ThrID`, the layout of its threads; the TV layouts of A, B and C |
+//! | A tiling | The atom; the layout of the atom's copies over (M,N,K); the tiler, with one tile for each of M, N and K |
+//!
+//! A TV layout maps (thread, value) to a column-major index of (M,K) for A, (N,K) for B, or (M,N) for C. A parameter
+//! named `matrix` is 0 for A, 1 for B and 2 for C.
 
 use super::*;
 
-/// An operand's two items of a list over (M,N,K).
-pub(crate) const fn of_operand(list: Term, which: Term, cx: &mut Context) -> Term {
+/// From a list with items for (M,N,K), takes (M,K) for A, (N,K) for B, or (M,N) for C.
+pub(crate) const fn items_for_matrix(list: Term, matrix: Term, cx: &mut Context) -> Term {
     let (m, n, k) = untriple(list, cx);
-    if which.is(TWO) { pair(m, n, cx) } else { pair(if which.is(ZERO) { m } else { n }, k, cx) }
+    if matrix.is(TWO) { pair(m, n, cx) } else { pair(if matrix.is(ZERO) { m } else { n }, k, cx) }
 }
 
-/// Checks that `values` is a layout from (thread, value), for `threads`, that reaches each index below `count` and
-/// no other.
+/// Checks that `values` is a TV layout for `threads`, and that it gives exactly the indices below `count`. An index may
+/// repeat only through a stride of 0.
 pub(crate) const fn check_thread_values(values: Term, threads: Term, count: Term, cx: &mut Context) {
     if !values.is_layout() || !threads.is_layout() {
         return cx.refuse(&fault::NOT_A_LAYOUT, &[if values.is_layout() { threads } else { values }]);
@@ -38,10 +42,10 @@ pub(crate) const fn check_mma_atom(parts: Term, cx: &mut Context) {
     if !three_extents || !parts.is_tuple() || length(parts, cx).payload != 5 || !is_static(parts, cx) {
         return cx.refuse(&fault::BAD_MMA_ATOM, &[]);
     }
-    let mut which = ZERO;
+    let mut matrix = ZERO;
     each!(cx, skip(parts, TWO, cx), |values| {
-        check_thread_values(values, threads, product(of_operand(shape, which, cx), cx), cx);
-        which = which.add(ONE, cx);
+        check_thread_values(values, threads, product(items_for_matrix(shape, matrix, cx), cx), cx);
+        matrix = matrix.add(ONE, cx);
     });
 }
 
@@ -50,8 +54,10 @@ pub(crate) const fn make_mma_atom(parts: Term, cx: &mut Context) -> Term {
     mma_atom(parts, NIL, cx)
 }
 
-/// The atom of a SIMD kernel, whose threads are a vector's lanes. For one step of K, every lane holds a column of A
-/// and its own part of a row of B. Its values of C are a row's vectors, and then the rows.
+/// The atom of a SIMD microkernel's `rows` x `columns` tile, with K = 1. Its threads are the lanes of a vector.
+///
+/// Every lane holds the whole column of A, which is a broadcast. B's row is split into vectors, so a lane holds one
+/// element of each vector. A lane's values of C are (vector within a row, row).
 pub(crate) const fn register_tile(rows: Term, columns: Term, lanes: Term, cx: &mut Context) -> Term {
     require(lanes.divides(columns, cx), &fault::BLOCK_DOES_NOT_DIVIDE, &[columns, lanes], cx);
     let (row, vectors) = (mode(lanes, ONE, cx), mode(columns.div(lanes, cx), lanes, cx));
@@ -63,7 +69,7 @@ pub(crate) const fn register_tile(rows: Term, columns: Term, lanes: Term, cx: &m
     make_mma_atom(cons(triple(rows, columns, ONE, cx), cons(plain(row, cx), operands, cx), cx), cx)
 }
 
-/// A part of an atom, or of a tiling's atom.
+/// The component at `index` of an atom, or of a tiling's atom.
 pub(crate) const fn atom_part(subject: Term, index: Term, cx: &mut Context) -> Term {
     let atom = if subject.is_tiled() { subject.components(cx).head(cx) } else { subject };
     nth(atom.components(cx), index, cx)
@@ -73,16 +79,18 @@ pub(crate) const fn mma_part(atom: Term, index: Term, cx: &mut Context) -> Term 
     atom_part(atom, index, cx)
 }
 
-/// The threads of either kind of atom.
+/// The `ThrID` layout, which is the first component of a copy atom and the second of an MMA atom.
 pub(crate) const fn atom_threads(atom: Term, cx: &mut Context) -> Term {
     let first = atom_part(atom, ZERO, cx);
     if first.is_layout() { first } else { atom_part(atom, ONE, cx) }
 }
 
+/// `atoms` is the layout or shape of the atom's copies over (M,N,K). A `_` or a missing item in `tiles` defaults to the
+/// extent that those copies cover.
 pub(crate) const fn make_tiled_mma(atom: Term, atoms: Term, tiles: Term, cx: &mut Context) -> Term {
     let shape = atom.components(cx).head(cx);
     let given = if atoms.is_layout() { unswizzled(atoms, cx) } else { column_major(atoms, cx) };
-    let grid = padded(given, length(shape, cx), cx);
+    let grid = padded_to_rank(given, length(shape, cx), cx);
     check_rank_fits(items(tiles, cx), shape, cx);
     let covered = zip!(cx, shape, grid, |extent, item| extent.mul(product(item, cx), cx));
     let tiler = zip!(cx, covered, items(tiles, cx), |extent, tile| {
@@ -100,75 +108,84 @@ pub(crate) const fn make_tiled_mma(atom: Term, atoms: Term, tiles: Term, cx: &mu
     tiled_mma(parts, NIL, cx)
 }
 
-/// An MMA's layout of atoms, or a copy's layout from (thread, value) to the tile.
+/// A tiled MMA's layout of atoms over (M,N,K), or a tiled copy's TV layout.
 pub(crate) const fn layout_of_tiling(tiling: Term, cx: &Context) -> Term {
     tiling.components(cx).tail(cx).head(cx)
 }
 
-/// The tile for each mode, of either kind of tiling.
-pub(crate) const fn tiler_of(tiling: Term, cx: &Context) -> Term {
+/// The tiler of a tiled MMA or a tiled copy, with one tile for each mode.
+pub(crate) const fn tiler_of_tiling(tiling: Term, cx: &Context) -> Term {
     tiling.components(cx).tail(cx).tail(cx).head(cx)
 }
 
-/// The extents of the tile that either kind of tiling covers.
+/// The extents of the tile that a tiled MMA or a tiled copy covers.
 pub(crate) const fn tile_shape(tiling: Term, cx: &mut Context) -> Term {
-    map!(cx, items(tiler_of(tiling, cx), cx), |tile| size(tile, cx))
+    map!(cx, items(tiler_of_tiling(tiling, cx), cx), |tile| size(tile, cx))
 }
 
-/// The thread at each (lane of the atom, M, N, K).
+/// The layout from (lane of the atom, atom along M, along N, along K) to a thread's number.
 pub(crate) const fn get_thr_layout_vmnk(tiling: Term, cx: &mut Context) -> Term {
     tiled_product(atom_part(tiling, ONE, cx), layout_of_tiling(tiling, cx), cx)
 }
 
+/// The numbers of atoms along (M,N,K).
 const fn atom_counts(tiling: Term, cx: &mut Context) -> Term {
     map!(cx, layout_of_tiling(tiling, cx).modes(cx), |item| product(item, cx))
 }
 
-/// `zipped_divide` by tiles that are expected to fit. Its proof for a view takes fewer run-time steps.
+/// `zipped_divide` by tiles that should divide the operand exactly. For a view it only compares sizes, which takes
+/// fewer run-time steps than the general check of bounds.
 const fn divide_exactly(operand: Term, tiler: Term, cx: &mut Context) -> Term {
     let divided = zip_modes(operand.modes(cx), tiler, DIVIDE, cx);
     check_same_size(operand.modes(cx), divided, cx);
-    like(operand, divided, cx)
+    with_modes(operand, divided, cx)
 }
 
-/// An operand's layout as ((lane, (atom, atom)), (value, (repeat, repeat, other modes...))).
-const fn by_thread(operand: Term, tiling: Term, which: Term, cx: &mut Context) -> Term {
-    let permuted = logical_divide(operand, of_operand(tiler_of(tiling, cx), which, cx), cx);
-    let atoms = divide_exactly(permuted, of_operand(atom_part(tiling, ZERO, cx), which, cx), cx);
-    let values = composition(atoms, pair(atom_part(tiling, which.add(TWO, cx), cx), KEEP, cx), cx);
-    divide_exactly(values, pair(KEEP, of_operand(atom_counts(tiling, cx), which, cx), cx), cx)
+/// CuTe's `thrfrg_A`, `thrfrg_B` and `thrfrg_C`: regroups the layout of a matrix as (thread, the thread's elements).
+/// For A the result is `((ThrV,(ThrM,ThrK)),(FrgV,(RestM,RestK,..)))`.
+const fn by_thread(operand: Term, tiling: Term, matrix: Term, cx: &mut Context) -> Term {
+    let permuted = logical_divide(operand, items_for_matrix(tiler_of_tiling(tiling, cx), matrix, cx), cx);
+    // ((AtomM,AtomK),(RestM,RestK,..))
+    let atoms = divide_exactly(permuted, items_for_matrix(atom_part(tiling, ZERO, cx), matrix, cx), cx);
+    // ((ThrV,FrgV),(RestM,RestK,..))
+    let values = composition(atoms, pair(atom_part(tiling, matrix.add(TWO, cx), cx), KEEP, cx), cx);
+    divide_exactly(values, pair(KEEP, items_for_matrix(atom_counts(tiling, cx), matrix, cx), cx), cx)
 }
 
-/// A thread's part of an operand, as (value, repeat, repeat, other modes...). `who` is the pair (thread, which).
-pub(crate) const fn mma_partition(subject: Term, tiling: Term, who: Term, cx: &mut Context) -> Term {
-    let (thread, which) = unpair(who, cx);
-    let (threads, held) = unpair(by_thread(layout_in(subject, cx), tiling, which, cx).modes(cx), cx);
+/// CuTe's `partition_A`, `partition_B` and `partition_C`: one thread's part of a matrix. For A its modes are
+/// `(MMA,MMA_M,MMA_K,..)`. An operation has at most three operands, so the thread and the matrix come as a pair.
+pub(crate) const fn mma_partition(subject: Term, tiling: Term, thread_and_matrix: Term, cx: &mut Context) -> Term {
+    let (thread, matrix) = unpair(thread_and_matrix, cx);
+    let (threads, held) = unpair(by_thread(layout_in(subject, cx), tiling, matrix, cx).modes(cx), cx);
     let (values, repeats) = unpair(held, cx);
     let numbering = get_thr_layout_vmnk(tiling, cx).modes(cx);
     let (lane, atom) = thread_coordinate(numbering, thread, cx).parts(cx);
-    let place = pair(lane, of_operand(atom, which, cx), cx);
-    // A view's safety rests on these two checks, not on how the tiling was made.
+    let place = pair(lane, items_for_matrix(atom, matrix, cx), cx);
+    // A view's safety rests on the next two checks, and not on the checks that made the tiling.
     check_coordinate(place, threads, IN_BOUNDS, cx);
-    let distinct = pair(numbering.head(cx), of_operand(numbering.tail(cx), which, cx), cx);
+    // Threads that differ only along the mode that this matrix lacks get the same elements.
+    let distinct = pair(numbering.head(cx), items_for_matrix(numbering.tail(cx), matrix, cx), cx);
     check_unshared(product(numbering, cx).div(product(distinct, cx), cx), cx);
     let offset = offset_of(threads, place, cx);
     part_at(subject, cons(values, repeats, cx), offset, cx)
 }
 
-/// The layout of the registers that hold a thread's part.
-pub(crate) const fn mma_fragment(subject: Term, tiling: Term, who: Term, cx: &mut Context) -> Term {
-    let part = mma_partition(subject, tiling, who, cx).layout(cx);
-    let (_, which) = unpair(who, cx);
-    if which.is(TWO) { make_layout(shape(part, cx), cx) } else { make_fragment_like(part, cx) }
+/// CuTe's `partition_fragment_A`, `_B` and `_C`: the layout of the registers that hold a thread's part.
+pub(crate) const fn mma_fragment(subject: Term, tiling: Term, thread_and_matrix: Term, cx: &mut Context) -> Term {
+    let part = mma_partition(subject, tiling, thread_and_matrix, cx).layout(cx);
+    let (_, matrix) = unpair(thread_and_matrix, cx);
+    if matrix.is(TWO) { make_layout(shape(part, cx), cx) } else { make_fragment_like(part, cx) }
 }
 
-/// The layout from (thread, value) to a column-major index of an operand's tile.
-pub(crate) const fn mma_layout_tv(tiling: Term, which: Term, cx: &mut Context) -> Term {
-    let tile = make_layout(of_operand(tile_shape(tiling, cx), which, cx), cx);
-    let held = by_thread(tile, tiling, which, cx).modes(cx);
-    // Atoms that differ only along the mode that the operand lacks hold the same elements.
+/// CuTe's `get_layoutA_TV`, `get_layoutB_TV` and `get_layoutC_TV`: the layout from (thread, value) to a column-major
+/// index of the matrix's tile.
+pub(crate) const fn mma_layout_tv(tiling: Term, matrix: Term, cx: &mut Context) -> Term {
+    let tile = make_layout(items_for_matrix(tile_shape(tiling, cx), matrix, cx), cx);
+    let held = by_thread(tile, tiling, matrix, cx).modes(cx);
+    // `held` has no thread mode for the dimension that the matrix lacks: N for A, M for B, K for C. Add that mode with
+    // the stride 0, since atoms that differ only along it hold the same elements.
     let (m, n) = unpair(atom_counts(tiling, cx), cx);
-    let over_m_and_n = if which.is(ZERO) {
+    let over_m_and_n = if matrix.is(ZERO) {
         pair(mode(m, ONE, cx), mode(n, ZERO, cx), cx)
     } else {
         pair(mode(m, ZERO, cx), mode(n, ONE, cx), cx)
@@ -177,8 +194,10 @@ pub(crate) const fn mma_layout_tv(tiling: Term, which: Term, cx: &mut Context) -
     let (lane, atoms) = unpair(held.head(cx), cx);
     let k = nth(atom_counts(tiling, cx), TWO, cx);
     let with_k = if k.is(ONE) { held } else { cons(triple(lane, atoms, mode(k, ZERO, cx), cx), held.tail(cx), cx) };
-    let every_atom = if which.is(TWO) { with_k } else { compose_by_mode(held, spreading, cx) };
+    let every_atom = if matrix.is(TWO) { with_k } else { compose_by_mode(held, spreading, cx) };
 
+    // The thread mode is now (lane, M, N, K). Compose it with the inverse of the threads' numbering, so that it takes a
+    // thread's number. The complement fills any numbers that the tiling skips.
     let threads = get_thr_layout_vmnk(tiling, cx);
     let places = right_inverse(plain(pair(threads.modes(cx), complement(threads, NIL, cx).modes(cx), cx), cx), cx);
     let working = pair(mode(size(threads, cx), ONE, cx), mode(ONE, ZERO, cx), cx);

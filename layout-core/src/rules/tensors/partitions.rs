@@ -20,6 +20,7 @@ const fn zeros_like(tree: Term, cx: &mut Context) -> Term {
     if tree.is_tuple() { map!(cx, tree, |item| zeros_like(item, cx)) } else { ZERO }
 }
 
+/// The layout of a tensor. A bare layout is returned as it is.
 pub(crate) const fn layout_in(subject: Term, cx: &Context) -> Term {
     if subject.is_tensor() { subject.layout(cx) } else { subject }
 }
@@ -29,18 +30,19 @@ pub(crate) const fn part_at(subject: Term, kept: Term, offset: Term, cx: &mut Co
     if !subject.is_tensor() {
         check_integer_strides(subject.modes(cx), cx);
     }
-    let (part, shift) = moved(layout_in(subject, cx), kept, offset, cx);
+    let (part, shift) = apply_offset(layout_in(subject, cx), kept, offset, cx);
     tensor(if subject.is_tensor() { plus(subject.origin(cx), shift, cx) } else { shift }, part, cx)
 }
 
-/// The modes under a `_`, at a coordinate that is in bounds.
+/// `slice` for a tensor or a view. It keeps the offset, and refuses a coordinate that is out of bounds.
 pub(crate) const fn slice_within(subject: Term, coordinate: Term, cx: &mut Context) -> Term {
     let modes = layout_in(subject, cx).modes(cx);
     check_coordinate(coordinate, modes, IN_BOUNDS, cx);
     part_at(subject, kept_modes(coordinate, modes, cx), offset_of(modes, coordinate, cx), cx)
 }
 
-/// The modes of `half` that `coordinate` keeps, their offset, and the coordinate with a `_` for each mode it lacks.
+/// Slices one half of a zipped divide. Returns (the kept modes, the slice's offset, `coordinate` padded with `_` to the
+/// half's rank).
 const fn slice_half(half: Term, coordinate: Term, cx: &mut Context) -> (Term, Term, Term) {
     if coordinate.is_tuple() {
         check_rank_fits(coordinate, half, cx);
@@ -48,39 +50,45 @@ const fn slice_half(half: Term, coordinate: Term, cx: &mut Context) -> (Term, Te
     let modes = if coordinate.is_tuple() { items(half, cx) } else { half };
     let full = if coordinate.is_tuple() { zip!(cx, modes, coordinate, |_, part| part) } else { coordinate };
     check_coordinate(full, modes, IN_BOUNDS, cx);
-    (pick(full, modes, UNDER_KEEPS, NIL, cx), offset_of(modes, full, cx), full)
+    (pick_modes(full, modes, UNDER_KEEPS, NIL, cx), offset_of(modes, full, cx), full)
 }
 
-/// One tile: its modes, and then those that `coordinate` keeps of the rest.
+/// One tile, chosen by `coordinate`. Its modes are the tile's, and then one mode over the tiles for each `_`.
 pub(crate) const fn inner_partition(subject: Term, tiler: Term, coordinate: Term, cx: &mut Context) -> Term {
     let modes = layout_in(subject, cx).modes(cx);
     let (tiles, rests) = unpair(zip_modes(modes, tiler, DIVIDE, cx), cx);
     let (kept, offset, full) = slice_half(rests, coordinate, cx);
     check_divided(modes, tiler, Half::WHOLE, Half { modes: rests, coordinate: full }, cx);
-    part_at(subject, concat(spread(tiles, cx), kept, cx), offset, cx)
+    part_at(subject, concat(top_level_modes(tiles, cx), kept, cx), offset, cx)
 }
 
-/// One element of every tile: the modes that `coordinate` keeps of the tile, and then the rest.
+/// The element at `coordinate` of every tile. Its modes are those of the tile that a `_` keeps, and then the modes over
+/// the tiles.
 pub(crate) const fn outer_partition(subject: Term, tiler: Term, coordinate: Term, cx: &mut Context) -> Term {
     let modes = layout_in(subject, cx).modes(cx);
     let (tiles, rests) = unpair(zip_modes(modes, tiler, DIVIDE, cx), cx);
     let (kept, offset, full) = slice_half(tiles, coordinate, cx);
     check_divided(modes, tiler, Half { modes: tiles, coordinate: full }, Half::WHOLE, cx);
-    part_at(subject, concat(kept, spread(rests, cx), cx), offset, cx)
+    part_at(subject, concat(kept, top_level_modes(rests, cx), cx), offset, cx)
 }
 
-/// The items of `tuple` that are not under an `X` of `projection`.
+/// Drops the items of `tuple` at which `projection` has an `X`: `(1,X,1)` turns `(M,N,K)` into `(M,K)`.
 const fn project(projection: Term, tuple: Term, cx: &mut Context) -> Term {
-    if projection.is_integer() { tuple } else { pick(projection, tuple, UNDER_INTEGERS, NIL, cx) }
+    if projection.is_integer() { tuple } else { pick_modes(projection, tuple, UNDER_INTEGERS, NIL, cx) }
 }
 
-/// `place` is the pair (coordinate, projection).
-pub(crate) const fn local_tile_by(subject: Term, tiler: Term, place: Term, cx: &mut Context) -> Term {
-    let (coordinate, projection) = unpair(place, cx);
+/// CuTe's `local_tile` with a projection. An operation has at most three operands, so the last is a pair.
+pub(crate) const fn local_tile_by(
+    subject: Term,
+    tiler: Term,
+    coordinate_and_projection: Term,
+    cx: &mut Context,
+) -> Term {
+    let (coordinate, projection) = unpair(coordinate_and_projection, cx);
     inner_partition(subject, project(projection, tiler, cx), project(projection, coordinate, cx), cx)
 }
 
-/// The number of threads, if the layout numbers them from 0 without gaps.
+/// The number of threads. Refuses a layout that does not give each number below its size exactly once.
 pub(crate) const fn thread_count(threads: Term, cx: &mut Context) -> Term {
     let (modes, count) = (unswizzled(threads, cx), size(threads, cx));
     require(is_numbering(modes, cx), &fault::THREAD_GAPS, &[threads], cx);
@@ -93,10 +101,12 @@ pub(crate) const fn is_numbering(modes: Term, cx: &mut Context) -> Term {
     reaches_size.and(is_one_to_one(modes, cx), cx)
 }
 
-/// The coordinate, with one integer for each mode, that `threads` maps to `thread`.
+/// The coordinate, with one integer for each mode, that `threads` maps to `thread`. Refuses a thread that does not
+/// exist.
 pub(crate) const fn thread_coordinate(threads: Term, thread: Term, cx: &mut Context) -> Term {
     furthest_index(threads, cx);
-    // With run-time strides, `exists` refuses each thread whose place the overlap hides.
+    // Static modes that overlap are refused outright. With run-time integers, an overlap can make `digits_of` wrong for
+    // some threads, and `exists` refuses those.
     let apart = !is_static(threads, cx) || is_one_to_one(shrink_zero_strides(threads, cx), cx).is(ONE);
     ensure(apart, &fault::THREADS_OVERLAP, &[threads], cx);
     let digits = digits_of(thread, threads, cx);
@@ -105,44 +115,57 @@ pub(crate) const fn thread_coordinate(threads: Term, thread: Term, cx: &mut Cont
     zip!(cx, digits, threads, |part, item| index_of(part, extents(item, cx), cx))
 }
 
-/// The number of threads along each mode and this thread's place along each, both projected.
-///
-/// `who` is a thread, or the pair (thread, projection).
-const fn thread_place(threads: Term, who: Term, cx: &mut Context) -> (Term, Term) {
+/// Returns (the number of threads along each mode, this thread's position along each mode), without the modes that the
+/// projection drops. `thread_and_projection` is that pair, or a thread alone.
+const fn thread_place(threads: Term, thread_and_projection: Term, cx: &mut Context) -> (Term, Term) {
     let modes = items(unswizzled(threads, cx), cx);
-    let (thread, projection) = if who.is_tuple() { unpair(who, cx) } else { (who, ONE) };
+    let (thread, projection) =
+        if thread_and_projection.is_tuple() { unpair(thread_and_projection, cx) } else { (thread_and_projection, ONE) };
     let counts = map!(cx, modes, |item| product(item, cx));
     if !projection.is_integer() {
-        check_unshared(product(pick(projection, counts, UNDER_KEEPS, NIL, cx), cx), cx);
+        check_unshared(product(pick_modes(projection, counts, UNDER_KEEPS, NIL, cx), cx), cx);
     }
     (project(projection, counts, cx), project(projection, thread_coordinate(modes, thread, cx), cx))
 }
 
-pub(crate) const fn local_partition(subject: Term, threads: Term, who: Term, cx: &mut Context) -> Term {
-    let (counts, place) = thread_place(threads, who, cx);
+pub(crate) const fn local_partition(
+    subject: Term,
+    threads: Term,
+    thread_and_projection: Term,
+    cx: &mut Context,
+) -> Term {
+    let (counts, place) = thread_place(threads, thread_and_projection, cx);
     outer_partition(subject, counts, place, cx)
 }
 
-/// The elements of `modes` that are dealt to the thread at `place` among `threads`, stopping at the last.
-const fn dealt(modes: Term, threads: Term, place: Term, cx: &mut Context) -> Term {
+/// The elements of one mode that a thread gets when `threads` threads take turns: those at the indices `place`,
+/// `place + threads` and so on, below the mode's size. The result does not include the offset of `place`.
+const fn thread_share(modes: Term, threads: Term, place: Term, cx: &mut Context) -> Term {
     let size = product(modes, cx);
     let left = if size.rem(threads, cx).is(ZERO) { size } else { size.sub(place, cx).max(ZERO, cx) };
     let count = left.ceil_div(threads, cx);
     let turns = if count.is(ONE) { mode(ONE, ZERO, cx) } else { mode(count, threads, cx) };
-    unpair(compose(modes, pair(tile_of(threads, cx), turns, cx), cx), cx).1
+    // Composing both modes together checks that each thread's elements have the same strides.
+    let (_, share) = unpair(compose(modes, pair(tiler_modes(threads, cx), turns, cx), cx), cx);
+    share
 }
 
 /// `local_partition` for a view: where the threads do not divide a mode, the later ones get fewer elements.
-pub(crate) const fn clipped_partition(operand: Term, threads: Term, who: Term, cx: &mut Context) -> Term {
-    let (counts, place) = thread_place(threads, who, cx);
+pub(crate) const fn clipped_partition(
+    operand: Term,
+    threads: Term,
+    thread_and_projection: Term,
+    cx: &mut Context,
+) -> Term {
+    let (counts, place) = thread_place(threads, thread_and_projection, cx);
     let modes = items(operand.modes(cx), cx);
     check_rank_fits(counts, modes, cx);
     let parts = zip!(cx, zip!(cx, counts, place, |count, at| pair(count, at, cx)), modes, |both, item| {
         let (count, at) = unpair(both, cx);
-        dealt(item, count, at, cx)
+        thread_share(item, count, at, cx)
     });
     let offset = offset_of(modes, zip!(cx, modes, place, |_, at| at), cx);
-    part_at(operand, spread(concat(parts, beyond(modes, counts, cx), cx), cx), offset, cx)
+    part_at(operand, top_level_modes(concat(parts, beyond(modes, counts, cx), cx), cx), offset, cx)
 }
 
 /// The modes of a window of `shape` whose first element is at `corner`, and that element's offset.
@@ -152,9 +175,10 @@ const fn window_of(modes: Term, shape: Term, corner: Term, cx: &mut Context) -> 
         require(ZERO.at_most(corner, cx), &fault::BEFORE_START, &[corner], cx);
         let (end, size) = (corner.add(shape, cx), product(modes, cx));
         require(end.at_most(size, cx), &fault::OVERHANG, &[end.sub(ONE, cx), size], cx);
-        // This much is known even where the corner is not.
+        // A window larger than the mode is refused at compile time, even if its corner is a run-time integer.
         ensure(!size.is_below(shape), &fault::OVERHANG, &[size, size], cx);
-        // The window is the first one moved if one step to its corner composes beside it.
+        // Compose the window together with one step to its corner. If that is lawful, the window has the same strides
+        // at `corner` as at 0.
         let both = compose(modes, pair(mode(shape, ONE, cx), mode(TWO, corner, cx), cx), cx);
         return (both.head(cx), offset_of(modes, corner, cx));
     }
@@ -173,7 +197,8 @@ pub(crate) const fn window(subject: Term, shape: Term, corner: Term, cx: &mut Co
     part_at(subject, kept, offset, cx)
 }
 
-/// Checks that each element of `subject` is a tuple of integers, or an integer that no swizzle has mixed.
+/// The check before a coordinate tensor is iterated: each element must be a flat tuple of integers, or one integer. A
+/// swizzle is refused.
 pub(crate) const fn flat_coordinates(subject: Term, cx: &mut Context) -> Term {
     let (origin, operand) = subject.parts(cx);
     let count = rank(origin, cx);

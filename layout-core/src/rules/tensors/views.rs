@@ -1,5 +1,5 @@
-//! A view's tiles, whole or clipped. Unlike the rest of the algebra, none reaches past a layout's end, and
-//! none repeats an index.
+//! The rules behind a view's `transposed`, `tile`, `tiles` and `zip_tiles`. Unlike a divide, they clip the tiles at the
+//! edges, so no result reaches past the layout's size or repeats an index.
 
 use super::*;
 
@@ -8,11 +8,12 @@ pub(crate) const fn transpose(operand: Term, cx: &mut Context) -> Term {
     ensure(ONE.is_below(rank(operand, cx)), &fault::NOT_A_MATRIX, &[], cx);
     let modes = items(operand.modes(cx), cx);
     let (rows, columns) = unpair(modes, cx);
-    like(operand, cons(columns, cons(rows, modes.tail(cx).tail(cx), cx), cx), cx)
+    with_modes(operand, cons(columns, cons(rows, modes.tail(cx).tail(cx), cx), cx), cx)
 }
 
-/// `modes` moved by `offset`, and how far the pointer moves. Under a swizzle it is the layout that takes the offset.
-pub(crate) const fn moved(original: Term, modes: Term, offset: Term, cx: &mut Context) -> (Term, Term) {
+/// For a part of `original` that has `modes` and starts at `offset`, returns (the part's layout, how far the pointer
+/// moves). If `original` is swizzled, the offset goes inside the swizzle and the pointer stays where it is.
+pub(crate) const fn apply_offset(original: Term, modes: Term, offset: Term, cx: &mut Context) -> (Term, Term) {
     if original.swizzling(cx).is_nil() {
         return (plain(modes, cx), offset);
     }
@@ -20,7 +21,7 @@ pub(crate) const fn moved(original: Term, modes: Term, offset: Term, cx: &mut Co
     (layout(modes, pair(swizzle, start.add(offset, cx), cx), cx), ZERO)
 }
 
-/// The size of each mode that lies under a leaf of `shape`.
+/// For each leaf of `shape`, the size of the matching mode: `(8,4)` and the modes `((2,5),7)` give `(10,7)`.
 const fn sizes_under(shape: Term, modes: Term, cx: &mut Context) -> Term {
     if !shape.is_tuple() {
         return product(modes, cx);
@@ -29,14 +30,15 @@ const fn sizes_under(shape: Term, modes: Term, cx: &mut Context) -> Term {
     zip!(cx, shape, items(modes, cx), |part, item| sizes_under(part, item, cx))
 }
 
-/// The compact layout of the tiles, which has their number along each extent of `shape`.
+/// The compact layout whose shape is the number of tiles along each extent of `shape`, rounded up.
 pub(crate) const fn tile_grid(operand: Term, shape: Term, cx: &mut Context) -> Term {
-    // If the divide is lawful, every tile is the first one moved by the offset of its corner.
+    // This divide is only a check. If it is lawful, each tile has the first tile's layout, moved by the offset of its
+    // corner.
     logical_divide(operand, shape, cx);
     make_layout(divide_shape(sizes_under(shape, operand.modes(cx), cx), shape, ROUNDING_UP, cx), cx)
 }
 
-/// The `tile_grid` of two layouts that have the same extents.
+/// The `tile_grid` that two layouts share. Refuses them unless their extents are equal.
 pub(crate) const fn common_grid(operand: Term, shape: Term, other: Term, cx: &mut Context) -> Term {
     let (sizes, others) = (sizes_under(shape, operand.modes(cx), cx), sizes_under(shape, other.modes(cx), cx));
     require(compatible(sizes, others, cx), &fault::SHAPES_DIFFER, &[sizes, others], cx);
@@ -53,7 +55,7 @@ const fn corner(place: Term, shape: Term, cx: &mut Context) -> Term {
     }
 }
 
-/// `shape`, cut off where it passes `sizes` from the corner `start`.
+/// The shape of the tile at the corner `start`, shortened so that it ends within `sizes`.
 const fn clip(shape: Term, start: Term, sizes: Term, cx: &mut Context) -> Term {
     if !shape.is_tuple() {
         return shape.min(sizes.sub(start, cx), cx);
@@ -71,19 +73,22 @@ const fn is_whole(shape: Term, start: Term, sizes: Term, cx: &mut Context) -> Te
     fold!(cx, unclipped, ONE, |all, each| all.mul(each, cx))
 }
 
-/// The list (whole tile, tile clipped to the layout, offset, whether it is whole) for one tile.
+/// The tile at `coordinate` of the grid, as the list (unclipped layout, clipped layout, how far the pointer moves,
+/// whether the tile is whole). The unclipped layout may be used only if the tile is whole.
 pub(crate) const fn tile_at(operand: Term, shape: Term, coordinate: Term, cx: &mut Context) -> Term {
     let counts = extents(tile_grid(operand, shape, cx).modes(cx), cx);
     check_coordinate(coordinate, counts, IN_BOUNDS, cx);
-    tile_in_grid(operand, shape, natural(coordinate, counts, cx), cx)
+    tile_in_grid(operand, shape, natural_coordinate(coordinate, counts, cx), cx)
 }
 
-/// `tile_at` for a coordinate of `tile_grid` that has an integer for each leaf. It repeats none of the grid's checks.
+/// `tile_at` for iterators, which have already made the `tile_grid`. `place` must be a natural coordinate within that
+/// grid: the grid's checks are not repeated.
 pub(crate) const fn tile_in_grid(operand: Term, shape: Term, place: Term, cx: &mut Context) -> Term {
     let modes = operand.modes(cx);
     let (sizes, start) = (sizes_under(shape, modes, cx), corner(place, shape, cx));
     let offset = offset_of(if shape.is_tuple() { items(modes, cx) } else { modes }, start, cx);
-    let (whole, shift) = moved(operand, composition(operand, shape, cx).modes(cx), offset, cx);
-    let (clipped, _) = moved(operand, composition(operand, clip(shape, start, sizes, cx), cx).modes(cx), offset, cx);
+    let (whole, shift) = apply_offset(operand, composition(operand, shape, cx).modes(cx), offset, cx);
+    let (clipped, _) =
+        apply_offset(operand, composition(operand, clip(shape, start, sizes, cx), cx).modes(cx), offset, cx);
     cons(whole, triple(clipped, shift, is_whole(shape, start, sizes, cx), cx), cx)
 }
