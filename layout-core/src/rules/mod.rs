@@ -8,7 +8,7 @@
 //! - `let`, with a name or a tuple of names; `if`; `if .. { return ..; }`; `&&`, `||` and `!`; calls; tuples;
 //! - the loops `fold!`, `fold_back!`, `map!` and `zip!`;
 //! - constants that name `true` or `false`;
-//! - the constants, constructors, accessors and methods of [`Term`](crate::term::Term).
+//! - the constants, constructors, accessors and methods of [`Term`].
 //!
 //! Any other statement that ends in `;` is a check. Checks, and the values that only checks use, are left out of the
 //! types and may use all of Rust. A result's structure may depend on static integers, but never on run-time ones.

@@ -3,7 +3,7 @@
 //! | Term | Components, in order |
 //! |---|---|
 //! | An atom | The shape (M,N,K); `ThrID`, the layout of its threads; the TV layouts of A, B and C |
-//! | A tiling | The atom; the layout of the atom's copies over (M,N,K); the tiler, with one tile for each of M, N and K |
+//! | A tiling | The atom; the layout of the atom's copies over (M,N,K); the tiler: a tile for each of M, N and K |
 //!
 //! A TV layout maps (thread, value) to a column-major index of (M,K) for A, (N,K) for B, or (M,N) for C. A parameter
 //! named `matrix` is 0 for A, 1 for B and 2 for C.
