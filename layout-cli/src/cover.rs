@@ -4,8 +4,7 @@
 //! operation is run again on a stand-in of the same shape, whose offsets spell out coordinates.
 
 use anyhow::Result;
-use layout_core::__private::{Op, run};
-use layout_core::{DynLayout, Value};
+use layout_core::{DynLayout, DynTensor, Value};
 
 use crate::tensor::{Tensor, leaves, map_leaves};
 
@@ -35,7 +34,11 @@ fn spaced(extents: &[i64]) -> Option<Vec<(i64, i64)>> {
 
 impl Cover {
     /// `pick` takes the stand-in, and the number of a part.
-    pub(crate) fn new(tensor: &Tensor, parts: usize, pick: impl Fn(&Value, usize) -> Result<Value>) -> Result<Self> {
+    pub(crate) fn new(
+        tensor: &Tensor,
+        parts: usize,
+        pick: impl Fn(&DynTensor, usize) -> Result<Value>,
+    ) -> Result<Self> {
         let shape = tensor.layout.shape();
         let attempt = |digits: Vec<(i64, i64)>, sizes: &[usize]| {
             // The leaves of one digit count through it in order.
@@ -47,7 +50,7 @@ impl Cover {
                 next = stride.saturating_mul(extent);
                 stride
             });
-            let stand_in = run(Op::MakeTensor, &[&DynLayout::with_stride(&shape, strides)?.into()])?;
+            let stand_in = DynTensor::make_tensor(&DynLayout::with_stride(&shape, strides)?)?;
             let parts = (0..parts).map(|part| Tensor::of(&pick(&stand_in, part)?)).collect::<Result<_>>()?;
             Ok(Self { digits, parts })
         };

@@ -5,8 +5,8 @@ use std::ops::Range;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use encoding_rs_io::DecodeReaderBytesBuilder;
-use layout_core::__private::{Step, trace};
 use layout_core::Error;
+use layout_core::trace::Trace;
 use unicode_width::UnicodeWidthStr;
 
 /// More text is never needed: the notation's own limit is lower.
@@ -43,9 +43,9 @@ pub(crate) fn readable(bytes: &[u8]) -> String {
 }
 
 /// The evaluated expression of [`text`].
-pub(crate) fn expression(argument: Option<&str>) -> Result<Step> {
+pub(crate) fn expression(argument: Option<&str>) -> Result<Trace> {
     let text = text(argument)?;
-    trace(&text).map_err(|refused| pointed(&text, &refused.error))
+    Trace::of(&text).map_err(|refused| pointed(&text, refused.error()))
 }
 
 pub(crate) fn split_help(error: &Error) -> (String, Option<String>) {

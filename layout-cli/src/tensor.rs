@@ -1,8 +1,7 @@
 //! A tensor's elements by index, by coordinate and by offset.
 
 use anyhow::{Context, Result, bail, ensure};
-use layout_core::__private::{Op, run};
-use layout_core::{DynLayout, DynSwizzle, Value};
+use layout_core::{DynLayout, DynTensor, Value, ValueKind};
 
 use crate::words::{count, tuple};
 
@@ -37,11 +36,6 @@ struct Stride {
 pub(crate) fn modes(layout: &DynLayout) -> Result<Vec<DynLayout>> {
     let plain = layout.unswizzled();
     Ok((0..plain.rank()).map(|mode| plain.get(&[mode])).collect::<Result<_, _>>()?)
-}
-
-/// The result of an operation that gives a layout.
-pub(crate) fn layout_from(op: Op, operands: &[&Value]) -> Result<DynLayout> {
-    Ok(run(op, operands)?.try_into()?)
 }
 
 /// A tree with `change` applied to each integer, in order.
@@ -109,9 +103,11 @@ impl Tensor {
 
     /// The offset at an index, or the coordinate if that is what the tensor holds.
     pub(crate) fn element(&self, index: i64) -> Result<Value> {
-        Ok(self
-            .offset(index)
-            .map_or_else(|| run(Op::Apply, &[&self.value, &index.into()]), |offset| Ok(offset.into()))?)
+        Ok(match self.offset(index) {
+            Some(offset) => offset.into(),
+            None if self.value.kind() == ValueKind::Tensor => DynTensor::try_from(self.value.clone())?.apply(index)?,
+            None => self.layout.apply(index)?,
+        })
     }
 
     /// The coordinate with one integer for each mode.
@@ -134,11 +130,13 @@ impl Tensor {
     /// An index that has this offset, if there is one.
     pub(crate) fn find(&self, offset: i64) -> Result<Option<i64>> {
         let start = self.start.with_context(|| format!("{} holds coordinates, not offsets", self.value))?;
-        let (swizzle, inner) = self.layout.swizzle().unwrap_or((DynSwizzle::NONE, 0));
         let (Some(swizzled), 1..) = (offset.checked_sub(start), self.size()) else { return Ok(None) };
+        // A swizzle is its own inverse.
+        let (unswizzled, inner) =
+            self.layout.swizzle().map_or((swizzled, 0), |(swizzle, inner)| (swizzle.apply(swizzled), inner));
         // A mode with a negative stride is searched from its far end, where it is lowest.
         let lowest: i128 = self.steps.iter().map(|step| (step.extent - 1) * step.stride.min(0)).sum();
-        search(&self.steps, i128::from(swizzle.apply(swizzled)) - i128::from(inner) - lowest, &mut { SEARCH_STEPS })
+        search(&self.steps, i128::from(unswizzled) - i128::from(inner) - lowest, &mut { SEARCH_STEPS })
     }
 }
 

@@ -40,7 +40,7 @@ pub enum ErrorKind {
 #[derive(Clone, PartialEq, Eq)]
 pub struct Error {
     kind: ErrorKind,
-    #[cfg(feature = "alloc")]
+    #[cfg(feature = "dynamic")]
     message: alloc::boxed::Box<str>,
     position: Option<Range<usize>>,
 }
@@ -48,17 +48,17 @@ pub struct Error {
 impl Error {
     #[doc(hidden)]
     #[cold]
-    #[cfg_attr(not(feature = "alloc"), expect(unused_variables))]
+    #[cfg_attr(not(feature = "dynamic"), expect(unused_variables))]
     pub fn new(kind: ErrorKind, message: fmt::Arguments<'_>) -> Self {
         Self {
             kind,
-            #[cfg(feature = "alloc")]
+            #[cfg(feature = "dynamic")]
             message: alloc::fmt::format(message).into(),
             position: None,
         }
     }
 
-    #[cfg(feature = "alloc")]
+    #[cfg(feature = "dynamic")]
     pub(crate) fn at(self, position: Range<usize>) -> Self {
         Self { position: Some(position), ..self }
     }
@@ -79,12 +79,12 @@ impl Error {
 }
 
 impl fmt::Display for Error {
-    #[cfg(feature = "alloc")]
+    #[cfg(feature = "dynamic")]
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.message)
     }
 
-    #[cfg(not(feature = "alloc"))]
+    #[cfg(not(feature = "dynamic"))]
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "a layout operation was refused ({:?})", self.kind)
     }

@@ -12,45 +12,55 @@
 //! # Ok::<(), layout_core::Error>(())
 //! ```
 //!
+//! - [`DynLayout`] has the algebra, and [`DynTensor`] adds an origin, tiles and partitions.
+//! - [`DynMmaAtom`] and [`DynCopyAtom`] are instructions. [`DynTiledMma`] and [`DynTiledCopy`] repeat them over threads.
+//! - [`Value`] holds any of these, or a shape, a coordinate or a tiler. [`eval`] reads one from text, and [`trace`]
+//!   keeps each step on the way.
+//! - [`access`] counts a GPU's bank conflicts and sectors.
+//!
 //! The `layout-types` crate offers the same operations on types, resolved at compile time.
 //!
 //! # Features
 //!
-//! - `alloc` (default): [`DynLayout`], [`Value`], [`eval`] and full error messages.
-//! - `serde`: serialises layouts and values as their notation.
+//! - `alloc` (default): all that needs an allocator. That is the next two, and the run-time half of [`access`].
+//! - `dynamic`: the run-time values above, [`eval`] for the plain notation, and full error messages.
+//! - `pasted`: [`eval`] and `parse` also read C++ and Python. Adds [`trace`].
+//! - `serde`: serialises the run-time values as their notation.
 
 #![no_std]
 #![cfg_attr(docsrs, feature(doc_cfg))]
 
-#[cfg(feature = "alloc")]
+#[cfg(feature = "dynamic")]
 extern crate alloc;
 
 #[macro_use]
 mod term;
 
 pub mod access;
-#[cfg(feature = "alloc")]
+#[cfg(feature = "dynamic")]
 mod dynamic;
 mod error;
 mod evaluation;
 mod flat;
 mod loops;
-#[cfg(feature = "alloc")]
+#[cfg(feature = "dynamic")]
 mod notation;
 mod rules;
 mod swizzle;
 
 pub use error::{Error, ErrorKind};
 pub use flat::Leaf;
+#[cfg(feature = "pasted")]
+pub use notation::trace;
 pub use swizzle::DynSwizzle;
-#[cfg(feature = "alloc")]
+#[cfg(feature = "dynamic")]
 pub use {
     dynamic::copy::{CopySide, DynCopyAtom, DynThrCopy, DynTiledCopy},
     dynamic::layout::DynLayout,
     dynamic::mma::{DynMmaAtom, DynThrMma, DynTiledMma, MmaOperand},
     dynamic::tensor::DynTensor,
     dynamic::value::{Value, ValueKind},
-    notation::eval,
+    notation::{element_bits, eval},
 };
 
 /// The most leaves that an operand or a result may have.
@@ -58,12 +68,12 @@ pub const MAX_LEAVES: usize = 64;
 /// The deepest that an operand or a result may nest.
 pub const MAX_DEPTH: usize = 16;
 
-/// For `layout-macros`, `layout-types` and `layout-command`, which pin this crate's version. Not part of the API.
+/// For `layout-macros`, `layout-types` and `layout-gemm`, which pin this crate's version. Not part of the API.
 #[doc(hidden)]
 pub mod __private {
     pub use crate::access::typed::check_static;
-    #[cfg(feature = "alloc")]
-    pub use crate::dynamic::datum::{Datum, Witness, layout_from_node};
+    #[cfg(feature = "dynamic")]
+    pub use crate::dynamic::datum::{Datum, atom_from_node, layout_from_node};
     pub use crate::evaluation::op::Op;
     pub use crate::evaluation::plan::{Node, Plan, execute, refuse_types, write_node};
     pub use crate::evaluation::text::Report;
@@ -72,10 +82,10 @@ pub mod __private {
     pub use crate::loops::{
         Direction, Footprint, MAX_RANK, MaskedCopy, Placement, Rectangle, UnevenBlock, bounds_by_axis,
     };
-    #[cfg(feature = "alloc")]
-    pub use crate::notation::{Call, Expr, Form, Problem, Token, TokenKind, evaluate, parse};
-    #[cfg(feature = "alloc")]
-    pub use crate::notation::{Memory, Refused, Step, Storage, kind_of, run, trace, width, witness};
+    #[cfg(feature = "dynamic")]
+    pub use crate::notation::{
+        Expr, Form, Invocation, LocatedError, Token, TokenKind, evaluate, is_atom, is_keyword, parse,
+    };
     pub use crate::rules::SOURCES;
     pub use crate::term::context::Borrow;
     pub use crate::term::steps::{MAX_INTEGERS, Registers, Steps};

@@ -1,6 +1,6 @@
 //! An expression to Rust. Whatever is written out in numbers is evaluated here, and becomes a type.
 
-use layout_core::__private::{Call, Datum, Expr, Form, Op, Problem, evaluate, parse};
+use layout_core::__private::{Datum, Expr, Form, Invocation, LocatedError, Op, evaluate, parse};
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, format_ident, quote, quote_spanned};
 
@@ -39,12 +39,12 @@ struct Expander<'a> {
 type Expansion = Result<TokenStream, Diagnostic>;
 
 impl Expander<'_> {
-    fn diagnose(&self, problem: Problem) -> Diagnostic {
-        Diagnostic { message: problem.error.to_string(), spans: self.input.spans(&problem.place) }
+    fn diagnose(&self, located: LocatedError) -> Diagnostic {
+        Diagnostic { message: located.error.to_string(), spans: self.input.spans(&located.position) }
     }
 
     fn refuse(&self, expr: &Expr, message: &str) -> Diagnostic {
-        Diagnostic { message: message.into(), spans: self.input.spans(&expr.place) }
+        Diagnostic { message: message.into(), spans: self.input.spans(&expr.position) }
     }
 
     fn hole(&self, expr: &Expr) -> Option<&Hole> {
@@ -53,7 +53,7 @@ impl Expander<'_> {
 
     fn all(&self) -> Expansion {
         let (root, tokens) = (self.root, self.input.tokens());
-        let expr = parse(&tokens, tokens.len()).map_err(|problem| self.diagnose(problem))?;
+        let expr = parse(&tokens, tokens.len()).map_err(|located| self.diagnose(located))?;
         let (misplaced, message) = match self.position {
             Position::Type => (
                 expr.find(&|part| matches!(self.hole(part), Some(Hole::Value(_)))),
@@ -91,15 +91,20 @@ impl Expander<'_> {
             return self.evaluated(expr);
         }
         if self.has_known_types(expr) {
-            evaluate(expr).map_err(|problem| self.diagnose(problem))?;
+            evaluate(expr).map_err(|located| self.diagnose(located))?;
         }
-        let call = Call::of(expr).map_err(|problem| self.diagnose(problem))?;
-        match call {
-            Some(call) if !matches!(call.op, Op::WithStride | Op::MakeSwizzle | Op::Swizzled) => {
-                self.call(expr, &call, outermost)
+        let invocation = Invocation::of(expr).map_err(|located| self.diagnose(located))?;
+        match invocation {
+            Some(invocation) if !matches!(invocation.op, Op::WithStride | Op::MakeSwizzle | Op::Swizzled) => {
+                self.invoke(expr, &invocation, outermost)
             }
-            _ if self.position == Position::Type => self.literal(expr, call),
-            _ => Ok(self.fallible("checked", quote!(), self.literal(expr, call)?, self.input.spans(&expr.place).0)),
+            _ if self.position == Position::Type => self.literal(expr, invocation),
+            _ => Ok(self.fallible(
+                "checked",
+                quote!(),
+                self.literal(expr, invocation)?,
+                self.input.spans(&expr.position).0,
+            )),
         }
     }
 
@@ -117,7 +122,7 @@ impl Expander<'_> {
 
     fn evaluated(&self, expr: &Expr) -> Expansion {
         let root = self.root;
-        match evaluate(expr).map_err(|problem| self.diagnose(problem))? {
+        match evaluate(expr).map_err(|located| self.diagnose(located))? {
             Datum::Values(values) => {
                 let offset = |value: Datum| if let Datum::Integer(offset) = value { Some(offset) } else { None };
                 match values.iter().map(offset).collect::<Option<Vec<_>>>() {
@@ -137,22 +142,22 @@ impl Expander<'_> {
         }
     }
 
-    fn call(&self, expr: &Expr, call: &Call, outermost: bool) -> Expansion {
-        let (root, name) = (self.root, format_ident!("{}", call.op.name()));
+    fn invoke(&self, expr: &Expr, invocation: &Invocation, outermost: bool) -> Expansion {
+        let (root, name) = (self.root, format_ident!("{}", invocation.op.name()));
         let mut operands = vec![quote!(()); 3];
-        for (slot, operand) in operands.iter_mut().zip(&call.operands) {
+        for (slot, operand) in operands.iter_mut().zip(&invocation.operands) {
             match operand.as_ref().map(|operand| (operand, self.hole(operand))) {
                 Some((_, Some(Hole::Value(code)))) => *slot = code.clone(),
                 Some((operand, _)) => *slot = self.operand(operand, false)?,
                 None => {}
             }
         }
-        let of_shape = matches!(call.operands.first(), Some(Some(Expr { form: Form::Tuple(_), .. })));
-        let gives_layout = call.op.gives_layout() && !(call.op == Op::Get && of_shape);
+        let of_shape = matches!(invocation.operands.first(), Some(Some(Expr { form: Form::Tuple(_), .. })));
+        let gives_layout = invocation.op.gives_layout() && !(invocation.op == Op::Get && of_shape);
         if self.position != Position::Type {
             let helper = if outermost && gives_layout { "layout_of" } else { "operand_of" };
             let generics = quote!(::<#root::__private::op::#name, _, _, _>);
-            return Ok(self.fallible(helper, generics, quote!(#(#operands),*), self.input.spans(&expr.place).0));
+            return Ok(self.fallible(helper, generics, quote!(#(#operands),*), self.input.spans(&expr.position).0));
         }
         if !gives_layout {
             return Err(self.refuse(
@@ -183,9 +188,9 @@ impl Expander<'_> {
     }
 
     /// A layout, tuple or integer that has holes, not yet checked.
-    fn literal(&self, expr: &Expr, call: Option<Call>) -> Expansion {
-        let operands: Vec<_> = call.iter().flat_map(|call| call.operands.iter().flatten()).collect();
-        match (call.as_ref().map(|call| call.op), &operands[..]) {
+    fn literal(&self, expr: &Expr, invocation: Option<Invocation>) -> Expansion {
+        let operands: Vec<_> = invocation.iter().flat_map(|invocation| invocation.operands.iter().flatten()).collect();
+        match (invocation.as_ref().map(|invocation| invocation.op), &operands[..]) {
             (Some(Op::WithStride), [shape, stride]) => self.modes(shape, stride),
             (Some(Op::MakeSwizzle), [bits, base, shift]) => {
                 Ok(self.join("Swizzle", &[self.leaf(bits)?, self.leaf(base)?, self.leaf(shift)?]))
@@ -231,7 +236,7 @@ impl Expander<'_> {
 
     /// An integer or a basis, as a part of a literal.
     fn leaf(&self, expr: &Expr) -> Expansion {
-        let (root, span) = (self.root, self.input.spans(&expr.place).0);
+        let (root, span) = (self.root, self.input.spans(&expr.position).0);
         let named = match (self.hole(expr), &expr.form) {
             (Some(Hole::Value(code)), _) => {
                 return Ok(self.part(self.fallible("run_time", quote!(), code.clone(), span)));
@@ -240,7 +245,7 @@ impl Expander<'_> {
             (Some(Hole::Constant(code)), _) => self.constant(code),
             (None, Form::Basis(step, coordinate)) => {
                 let coordinate =
-                    self.evaluated(&Expr { form: Form::Integer(*coordinate), place: expr.place.clone() })?;
+                    self.evaluated(&Expr { form: Form::Integer(*coordinate), position: expr.position.clone() })?;
                 return Ok(self.join("Basis", &[self.leaf(step)?, self.part(coordinate)]));
             }
             (None, Form::Layout(_) | Form::Chain(_) | Form::Keep) => {
@@ -301,7 +306,7 @@ impl Expander<'_> {
             }
             Datum::Swizzle(numbers) => swizzle(numbers),
             Datum::Tensor(parts) => {
-                let (origin, layout) = (self.type_of(&parts[0]), self.type_of(&parts[1]));
+                let [origin, layout] = parts.each_ref().map(|part| self.type_of(part));
                 quote!(#root::CoordTensor<#origin, #layout>)
             }
             Datum::Atom(kind, parts) => {
@@ -309,7 +314,7 @@ impl Expander<'_> {
                 quote!(#root::atoms::#kind<#parts>)
             }
             Datum::Mode(parts) => {
-                let (extent, stride) = (self.type_of(&parts[0]), self.type_of(&parts[1]));
+                let [extent, stride] = parts.each_ref().map(|part| self.type_of(part));
                 quote!(#root::Mode<#extent, #stride>)
             }
             Datum::Layout { modes, swizzling: None } => self.type_of_modes(modes),

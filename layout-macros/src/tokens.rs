@@ -3,7 +3,7 @@
 use std::iter::Peekable;
 use std::ops::Range;
 
-use layout_core::__private::{Call, Token, TokenKind};
+use layout_core::__private::{Token, TokenKind, is_atom, is_keyword};
 use proc_macro2::{Delimiter, Spacing, Span, TokenStream, TokenTree, token_stream};
 
 /// The parser's own limit, which is lower, gives the message for brackets. This one bounds our recursion.
@@ -27,7 +27,7 @@ enum Piece {
     Hole(usize),
 }
 
-/// A macro's input. A token's place is its index.
+/// A macro's input. A token's position is its index.
 #[derive(Default)]
 pub(crate) struct Input {
     pieces: Vec<(Piece, Span)>,
@@ -94,14 +94,14 @@ impl Input {
             Piece::Symbol(symbol) => TokenKind::Symbol(*symbol),
             Piece::Hole(index) => TokenKind::Hole(*index),
         });
-        kinds.enumerate().map(|(index, kind)| Token { kind, place: index..index + 1 }).collect()
+        kinds.enumerate().map(|(index, kind)| Token { kind, position: index..index + 1 }).collect()
     }
 
-    /// The first and the last span of a place. The end of the input stands for its last token.
-    pub(crate) fn spans(&self, place: &Range<usize>) -> (Span, Span) {
+    /// The first and the last span of a range of tokens. The end of the input stands for its last token.
+    pub(crate) fn spans(&self, position: &Range<usize>) -> (Span, Span) {
         let span =
             |index: usize| self.pieces.get(index).or(self.pieces.last()).map_or_else(Span::call_site, |piece| piece.1);
-        (span(place.start), span(place.end.saturating_sub(1).max(place.start)))
+        (span(position.start), span(position.end.saturating_sub(1).max(position.start)))
     }
 
     fn hole(&mut self, hole: Hole, span: Span) {
@@ -189,14 +189,14 @@ impl Input {
                 _ => return Err(Diagnostic::at(span, "expected braces after `const`\nhelp: write `const { BM * 2 }`")),
             },
             // The `K` and `MN` of an atom's operands are not constants.
-            _ if Call::is_atom(&name) => {
+            _ if is_atom(&name) => {
                 self.pieces.push((Piece::Name(name), span));
                 let is_major = |tree: &TokenTree| matches!(tree, TokenTree::Ident(word) if word == "K" || word == "MN");
                 if is_punct(trees.peek(), '<') && trees.clone().nth(1).is_some_and(|tree| is_major(&tree)) {
                     trees.find(|tree| is_punct(Some(tree), '>'));
                 }
             }
-            _ if is_call || (Call::is_keyword(&name) && !at_path_separator(trees)) => {
+            _ if is_call || (is_keyword(&name) && !at_path_separator(trees)) => {
                 self.pieces.push((Piece::Name(name), span))
             }
             _ if at_path_separator(trees) || name.contains(|c: char| c.is_uppercase()) => {

@@ -19,15 +19,16 @@
 //! - [`results`] names the type of each result.
 //! - [`View`] and [`ViewMut`] put a layout over a slice, and [`Tensor`] has the algebra and the partitions for them.
 //! - [`atoms`] describes instructions as layouts, and [`matrix`] has CUTLASS's matrix formats.
+//! - [`DynLayout`], [`DynTensor`], [`DynTiledMma`] and [`DynTiledCopy`] have the same operations on run-time values.
 //!
 //! # Features
 //!
-//! - `alloc` (default): [`DynLayout`], and full messages in returned errors.
+//! - `alloc` (default): the run-time values, and full messages in returned errors.
 //! - `half`: [`View::recast`] and copy atoms for `f16` and `bf16`.
 //! - `ndarray`, `nalgebra`, `faer`: `From` turns those libraries' arrays and matrices into a [`View`] or a [`ViewMut`],
 //!   and `TryFrom` turns ours into their views. Nothing is copied.
 //! - `rayon`: a view's tiles and partitions as parallel iterators.
-//! - `serde`: serialises `DynLayout` and `Value` as their notation.
+//! - `serde`: serialises the run-time values as their notation.
 
 #![no_std]
 #![cfg_attr(docsrs, feature(doc_cfg))]
@@ -38,6 +39,8 @@ mod type_level;
 pub mod access;
 mod algebra;
 pub mod atoms;
+#[cfg(feature = "alloc")]
+mod dynamic;
 mod expansion;
 pub mod functions;
 mod macros;
@@ -49,7 +52,7 @@ mod view;
 #[cfg(feature = "alloc")]
 pub use layout_core::{
     CopySide, DynCopyAtom, DynLayout, DynMmaAtom, DynTensor, DynThrCopy, DynThrMma, DynTiledCopy, DynTiledMma,
-    MmaOperand, Value, ValueKind, eval,
+    MmaOperand, Value, ValueKind, element_bits, eval, trace,
 };
 pub use layout_core::{DynSwizzle, Error, ErrorKind, Leaf, MAX_DEPTH, MAX_LEAVES};
 pub use typenum;

@@ -21,6 +21,8 @@ mod manual {
     mod views {}
     #[doc = include_str!("../../docs/atoms.md")]
     mod atoms {}
+    #[doc = include_str!("../../docs/runtime.md")]
+    mod runtime {}
     #[doc = include_str!("../../docs/gemm.md")]
     mod gemm {}
     #[doc = include_str!("../../docs/cuda.md")]

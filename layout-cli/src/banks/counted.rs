@@ -1,8 +1,8 @@
 //! One access: its instruction, its width and each thread's offsets, with whatever the user left open filled in.
 
 use anyhow::{Context, Result, bail, ensure};
-use layout_core::__private::Memory;
 use layout_core::access::{Access, Pattern};
+use layout_core::trace::Memory;
 
 use super::instruction::{Instruction, atom_of};
 use crate::partition::Partition;

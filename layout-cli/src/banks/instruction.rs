@@ -1,12 +1,11 @@
 //! The instruction that makes an access, as the user names it or as a copy's atom implies it.
 
 use anyhow::Result;
-use layout_core::__private::Op;
+use layout_core::CopySide;
 use layout_core::access::Access;
 
 use crate::partition::Partition;
-use crate::tensor::layout_from;
-use crate::tiling::Operand;
+use crate::tiling::TiledOperand;
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub(super) enum Instruction {
@@ -69,12 +68,12 @@ pub(super) struct Atom {
 }
 
 pub(super) fn atom_of(partition: &Partition) -> Result<Option<Atom>> {
-    let Some((tiling, side)) = partition.tiling.as_ref().filter(|(_, operand)| !operand.is_mma()) else {
-        return Ok(None);
-    };
-    let [own, other, reference] =
-        [side.number(), 3 - side.number(), 3].map(|part| layout_from(Op::CopyPart, &[tiling, &part.into()]));
-    let (own, other, reference, stores) = (own?, other?, reference?, *side == Operand::D);
+    let Some(TiledOperand::Copy(copy, side)) = &partition.tiling else { return Ok(None) };
+    let atom = copy.atom();
+    let stores = *side == CopySide::Destination;
+    let own = atom.layout_tv(*side);
+    let other = if stores { atom.src_layout() } else { atom.dst_layout() };
+    let reference = atom.ref_layout();
     let (lanes, values) = (own.get(&[0])?.size(), own.get(&[1])?.size());
     // Only `ldmatrix` and `stmatrix` deal a warp's rows out again, to the registers that the tiling refers to.
     let rows = (own != reference && lanes == 32).then(|| own.cosize().map(|size| size / values)).transpose()?;

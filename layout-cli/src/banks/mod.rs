@@ -11,12 +11,12 @@ use anyhow::{Context, Result, ensure};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use counted::{Counted, Wishes};
 use instruction::{Atom, Instruction, atom_of};
-use layout_core::__private::{Memory, Op, width};
+use layout_core::MmaOperand;
+use layout_core::trace::Memory;
 
 use crate::input;
 use crate::partition::{Partition, Target};
-use crate::tensor::layout_from;
-use crate::tiling::Operand;
+use crate::tiling::TiledOperand;
 
 /// No MMA instruction takes more of A or of B from one thread's registers.
 const MAX_REGISTER_VALUES: i64 = 32;
@@ -59,7 +59,7 @@ fn element_bits(text: &str) -> Result<u32, &'static str> {
     let name = text.rsplit([':', '.']).next().unwrap_or(text);
     // NumPy and PyTorch put the bits in the name, as in `bfloat16` and `float8_e4m3fn`.
     let spelt = ["bfloat", "float", "uint", "int"].iter().find_map(|kind| name.strip_prefix(kind)?.split('_').next());
-    let bits = width(name).map(|bits| bits as u32).or(spelt.unwrap_or(name.trim_end_matches('b')).parse().ok());
+    let bits = layout_core::element_bits(name).or(spelt.unwrap_or(name.trim_end_matches('b')).parse().ok());
     bits.filter(|bits| matches!(bits, 4 | 8 | 16 | 32 | 64 | 128))
         .ok_or("write a type such as f16, or 4, 8, 16, 32, 64 or 128 bits")
 }
@@ -85,12 +85,12 @@ fn accessed(text: Option<&str>, target: &Target) -> Result<Partition> {
         partitions[0].in_memory,
         "conflicts depend on how the tile lies in memory\nhelp: give its layout with --tensor, as in --tensor '(128,64):(64,1)'"
     );
-    if let Some((tiling, operand @ (Operand::A | Operand::B))) = &partitions[0].tiling {
-        let values = layout_from(Op::MmaPart, &[tiling, &(2 + operand.number()).into()])?.get(&[1])?.size();
+    if let Some(tiling @ TiledOperand::Mma(mma, operand @ (MmaOperand::A | MmaOperand::B))) = &partitions[0].tiling {
+        let values = mma.atom().layout_tv(*operand).get(&[1])?.size();
         ensure!(
             values <= MAX_REGISTER_VALUES,
             "this instruction reads {} from shared memory itself, which is not modelled\nhelp: ask about the copy that writes it",
-            operand.name()
+            tiling.operand().name()
         );
     }
     partitions.retain(|partition| !matches!(atom_of(partition), Ok(Some(Atom { in_registers: true, .. }))));

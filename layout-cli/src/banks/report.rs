@@ -3,9 +3,9 @@
 use std::io::Write;
 
 use anyhow::Result;
-use layout_core::__private::Memory;
 use layout_core::DynLayout;
 use layout_core::access::{Conflict, Padding, find_padding, find_swizzle};
+use layout_core::trace::Memory;
 use serde_json::{Value as Json, json};
 
 use super::counted::Counted;

@@ -1,8 +1,8 @@
 //! The derivations of the algebra's operations. Every line is computed by the library itself.
 
 use anyhow::Result;
-use layout_core::__private::{Op, run, witness};
-use layout_core::{DynLayout, Leaf, Value};
+use layout_core::trace::Function;
+use layout_core::{DynLayout, Leaf, Value, ValueKind};
 
 use super::Working;
 use crate::cover::Cover;
@@ -17,10 +17,10 @@ pub(super) fn plain(value: &Value) -> Result<DynLayout> {
     Ok(Tensor::of(value)?.layout.unswizzled())
 }
 
-pub(super) fn derive(working: &mut Working, op: Op, operands: &[&Value]) -> Result<()> {
-    use Op::*;
+pub(super) fn derive(working: &mut Working, function: Function, operands: &[&Value]) -> Result<()> {
+    use Function::*;
 
-    match (op, operands) {
+    match (function, operands) {
         (Composition, [outer, tiler]) if Tensor::of(outer).is_ok() => {
             keep_swizzle(working, outer)?;
             by_mode(working, &plain(outer)?, tiler, "mode ", &compose)
@@ -43,7 +43,9 @@ pub(super) fn derive(working: &mut Working, op: Op, operands: &[&Value]) -> Resu
             multiply(working, &block.layout.unswizzled(), &plain(&grid)?)
         }
         (Complement, [layout, _]) => fill_gaps(working, &plain(layout)?),
-        (Coalesce | Filter, [layout, profile]) if is_absent(profile) => merge(working, &plain(layout)?, op == Filter),
+        (Coalesce | Filter, [layout, profile]) if is_absent(profile) => {
+            merge(working, &plain(layout)?, function == Filter)
+        }
         (RightInverse | LeftInverse, [layout]) => {
             let sorted = by_stride(&plain(layout)?)?;
             let row = |(leaf, weight): &(Leaf, i64)| {
@@ -104,10 +106,10 @@ fn compose(working: &mut Working, outer: &DynLayout, inner: &DynLayout) -> Resul
     if leaves.len() > 1 && inner.swizzle().is_none() {
         working.indented(|working| working.say("Each leaf of the second layout is followed through the first:"));
         for leaf in leaves {
-            working.indented(|working| working.apply(Op::Composition, &[&whole, &leaf.into()], ""))?;
+            working.indented(|working| working.apply(Function::Composition, &[&whole, &leaf.into()], ""))?;
         }
     }
-    working.apply(Op::Composition, &[&whole, &inner.into()], "").map(drop)
+    working.apply(Function::Composition, &[&whole, &inner.into()], "").map(drop)
 }
 
 /// The derivation that every tiling and partition starts with.
@@ -115,12 +117,12 @@ pub(super) fn divide(working: &mut Working, whole: &Value, tiler: &Value) -> Res
     keep_swizzle(working, whole)?;
     by_mode(working, &plain(whole)?, tiler, "mode ", &|working, mode, tile| {
         let (tile, cotarget) = (Value::from(tile), mode.coalesce()?.shape());
-        let starts = working.apply(Op::Complement, &[&tile, &cotarget], "where the tiles start")?;
+        let starts = working.apply(Function::Complement, &[&tile, &cotarget], "where the tiles start")?;
         let both = DynLayout::make_layout((tile, starts))?;
-        working.apply(Op::Composition, &[&mode.into(), &both.into()], "(in a tile, which tile)").map(drop)
+        working.apply(Function::Composition, &[&mode.into(), &both.into()], "(in a tile, which tile)").map(drop)
     })?;
     let tensor = Tensor::of(whole)?;
-    if let Ok(cover) = Cover::new(&tensor, 1, |stand_in, _| Ok(run(Op::LogicalDivide, &[stand_in, tiler])?))
+    if let Ok(cover) = Cover::new(&tensor, 1, |stand_in, _| Ok(stand_in.logical_divide(tiler)?.into()))
         && cover.overhangs()
     {
         working.say(format!(
@@ -134,8 +136,8 @@ pub(super) fn divide(working: &mut Working, whole: &Value, tiler: &Value) -> Res
 
 fn multiply(working: &mut Working, block: &DynLayout, grid: &DynLayout) -> Result<()> {
     let room = block.size().saturating_mul(grid.cosize()?);
-    let slots = working.apply(Op::Complement, &[&block.into(), &room.into()], "where copies of the block fit")?;
-    working.apply(Op::Composition, &[&slots, &grid.into()], "where each copy goes").map(drop)
+    let slots = working.apply(Function::Complement, &[&block.into(), &room.into()], "where copies of the block fit")?;
+    working.apply(Function::Composition, &[&slots, &grid.into()], "where each copy goes").map(drop)
 }
 
 /// The leaves that move, in order of stride, each with what a step of it adds to the index.
@@ -197,14 +199,14 @@ fn merge(working: &mut Working, layout: &DynLayout, drops_zeros: bool) -> Result
 fn index(working: &mut Working, layout: &DynLayout, coordinate: &Value) -> Result<()> {
     let Some(parts) = coordinate.items() else {
         if coordinate.as_integer().is_some() && layout.rank() > 1 {
-            working.apply(Op::Idx2crd, &[coordinate, &layout.shape()], "the first mode counts fastest")?;
+            working.apply(Function::Idx2crd, &[coordinate, &layout.shape()], "the first mode counts fastest")?;
         }
         return Ok(());
     };
     let row = |(number, (mode, part)): (usize, (&DynLayout, &Value))| {
         let remark = match mode.apply(part)? {
             _ if *part == Value::KEEP => "is kept".into(),
-            kept if DynLayout::try_from(kept.clone()).is_ok() => format!("at {part} keeps {kept}"),
+            kept if kept.kind() == ValueKind::Layout => format!("at {part} keeps {kept}"),
             offset => format!("at {part} gives {offset}"),
         };
         Ok([format!("mode {number}"), mode.to_string(), remark])
@@ -215,9 +217,9 @@ fn index(working: &mut Working, layout: &DynLayout, coordinate: &Value) -> Resul
 
 /// The offsets that a refused composition would need, up to the index at which a layout cannot give them.
 pub(super) fn counterexample(working: &mut Working, outer: &Value, inner: &Value) -> Result<()> {
-    let Some(witness) = witness(Op::Composition, &[outer, inner]) else { return Ok(()) };
-    let (outer, of) = (Tensor::of(outer)?.layout, &witness.of);
-    let indices = (witness.index - FEW_INDICES + 1).max(0)..=witness.index;
+    let Some(wrong) = Function::Composition.counterexample(&[outer, inner]) else { return Ok(()) };
+    let (outer, of) = (Tensor::of(outer)?.layout, &wrong.layout);
+    let indices = (wrong.index - FEW_INDICES + 1).max(0)..=wrong.index;
     let mut columns = vec![["index".into(), format!("position in {of}"), format!("offset in {outer}")]];
     for index in indices {
         columns.push([index, of.at(index)?, outer.at(of.at(index)?)?].map(|number| number.to_string()));
@@ -228,7 +230,7 @@ pub(super) fn counterexample(working: &mut Working, outer: &Value, inner: &Value
     };
     working.table(&[0, 1, 2].map(row));
     working.indented(|working| {
-        let (index, wanted, found) = (witness.index, witness.wanted, witness.found);
+        let (index, wanted, found) = (wrong.index, wrong.wanted, wrong.found);
         working.say(format!("Index {index} goes wrong: it must give {wanted}, but the layout that composing leaf by leaf builds would give {found}."));
     });
     Ok(())

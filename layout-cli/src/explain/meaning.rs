@@ -1,16 +1,15 @@
 //! What each operation is for, and what the modes of its result count.
 
-use layout_core::__private::{Op, Step};
 use layout_core::Value;
+use layout_core::trace::{Function, Trace};
 
 use super::threads::projected;
-use crate::partition::thread_and_detail;
 use crate::tensor::Tensor;
 use crate::tiling::Operand;
 
-pub(super) fn of_operation(op: Op) -> Option<&'static str> {
-    use Op::*;
-    Some(match op {
+pub(super) fn of_operation(function: Function) -> Option<&'static str> {
+    use Function::*;
+    Some(match function {
         Composition => "The second operand picks positions, and the first turns them into offsets: R(i) = A(B(i)).",
         WithShape => "The same offsets in the same order, under another shape.",
         Complement => "The offsets at which copies of the layout must start to fill its gaps and cover the target.",
@@ -30,25 +29,25 @@ pub(super) fn of_operation(op: Op) -> Option<&'static str> {
         Apply => "Each part of the coordinate steps along its mode. `_` keeps the mode instead.",
         Slice | SliceAndOffset => "The modes under a `_` are kept. The others only move the start.",
         Dice => "The modes under a `_` are dropped.",
-        InnerPartition | LocalTileBy => "The tensor is cut into tiles, and one whole tile is taken.",
+        LocalTile | LocalTileBy => "The tensor is cut into tiles, and one whole tile is taken.",
         OuterPartition => "The tensor is cut into tiles, and the same element is taken of each.",
-        LocalPartition => {
+        LocalPartition | LocalPartitionBy => {
             "The tensor is cut into tiles of the threads' shape, and each thread takes the element at its own place in every tile. \
              So its elements are spread out, and its part has the shape of the count of tiles."
         }
         Window => "A part of the given shape, from the given corner.",
-        MmaPartition => {
+        MmaPartition(_) => {
             "The elements that a thread must give to, or gets from, the MMA instruction. The instruction fixes which they are, \
              where local_partition deals them out in turn."
         }
-        MmaFragment => "The layout of the registers that hold a thread's part of an MMA's operand.",
-        CopyPartition => "The elements that a thread names when the copy runs.",
+        MmaFragment(_) => "The layout of the registers that hold a thread's part of an MMA's operand.",
+        CopyPartition(_) => "The elements that a thread names when the copy runs.",
         MakeTiledMma => "Copies of an MMA atom, each on threads of its own, which together cover a larger tile.",
         MakeTiledCopy => {
             "Each thread gets a block of neighbouring values, and the blocks are laid out as the threads are."
         }
-        CopyForMma => "A copy whose threads end with just the values that they hold of the MMA's operand.",
-        MmaLayoutTv | CopyLayoutTv => {
+        MakeTiledCopyFor(_) => "A copy whose threads end with just the values that they hold of the MMA's operand.",
+        MmaLayoutTv(_) | CopyLayoutTv(_) => {
             "For each thread and each of its values, the column-major index of an element of the tile."
         }
         GetThrLayoutVmnk => "The number of the thread at each lane of each atom.",
@@ -56,11 +55,13 @@ pub(super) fn of_operation(op: Op) -> Option<&'static str> {
         MaxCommonVector | MaxCommonLayout => {
             "The run of offsets 0, 1, 2 and so on that both layouts give at the same indices."
         }
-        MmaPart => {
+        ShapeMnk | MmaAtomLayout(_) => {
             "An atom's shape (M,N,K), or for each thread and value the column-major index of an element of an operand."
         }
-        CopyPart => "For each thread and each of its values, which of the bits or elements that the atom moves it is.",
-        AtomThreads => "The number, within a warp or a block, of each of the atom's threads.",
+        CopyAtomLayout(_) | RefLayout => {
+            "For each thread and each of its values, which of the bits or elements that the atom moves it is."
+        }
+        ThrId => "The number, within a warp or a block, of each of the atom's threads.",
         TileShape => "The extents that the threads cover together.",
         Rank => "The number of modes.",
         Depth => "How deeply the modes nest.",
@@ -86,8 +87,8 @@ pub(super) fn of_operation(op: Op) -> Option<&'static str> {
 }
 
 /// A meaning for each of the `rank` modes of a step's result, or none.
-pub(super) fn of_modes(step: &Step, rank: usize) -> Vec<String> {
-    use Op::*;
+pub(super) fn of_modes(step: &Trace, rank: usize) -> Vec<String> {
+    use Function::*;
 
     let operand = |index: usize| step.operands.get(index).map(|operand| &operand.value);
     let tiles = operand(1).and_then(Value::items);
@@ -97,11 +98,12 @@ pub(super) fn of_modes(step: &Step, rank: usize) -> Vec<String> {
     let tensor_rank = operand(0).and_then(|tensor| Tensor::of(tensor).ok()).map_or(0, |tensor| tensor.extents.len());
     let untouched =
         |from: usize| (from..tensor_rank).map(|mode| format!("mode {mode} of the operand, whole")).collect::<Vec<_>>();
-    let is_product = matches!(step.op, Some(LogicalProduct | ZippedProduct | TiledProduct | FlatProduct));
+    let is_product = matches!(step.function, Some(LogicalProduct | ZippedProduct | TiledProduct | FlatProduct));
     let (inner, outer) = if is_product { ("in the block", "which copy") } else { ("in a tile", "which tile") };
-    let who = step.operands.get(2).map(thread_and_detail);
+    // Only `local_tile` and `local_partition` can have a fourth operand.
+    let projection = operand(3);
 
-    let meanings = match (step.op, tiles) {
+    let meanings = match (step.function, tiles) {
         (Some(LogicalDivide | LogicalProduct), Some(tiles)) => {
             let pair = |tile: &Value| if *tile == Value::KEEP { "whole".into() } else { format!("({inner}, {outer})") };
             [tiles.iter().map(pair).collect(), untouched(tiles.len())].concat()
@@ -127,14 +129,15 @@ pub(super) fn of_modes(step: &Step, rank: usize) -> Vec<String> {
         }
         (Some(Complement), _) => vec!["where copies start".into(); rank],
         (Some(Apply | Slice), _) => {
-            let coordinate = operand(usize::from(step.op == Some(Apply))).and_then(Value::items).unwrap_or_default();
+            let coordinate =
+                operand(usize::from(step.function == Some(Apply))).and_then(Value::items).unwrap_or_default();
             let kept = |(mode, part): (usize, &Value)| {
                 vec![format!("kept from mode {mode}"); part.to_string().matches('_').count()]
             };
             coordinate.iter().enumerate().flat_map(kept).collect()
         }
-        (Some(op @ (InnerPartition | LocalTileBy)), Some(tiles)) => {
-            let (coordinate, projection) = who.filter(|_| op == LocalTileBy).unwrap_or((&step.operands[2], None));
+        (Some(LocalTile | LocalTileBy), Some(tiles)) => {
+            let coordinate = &step.operands[2];
             let tiled = projected(&tiles.into_iter().collect(), projection).items().unwrap_or_default().len();
             // An index stands for all the tiles' modes, and a tuple leaves open those that it lacks.
             let given = projected(&coordinate.value, projection).items();
@@ -146,27 +149,26 @@ pub(super) fn of_modes(step: &Step, rank: usize) -> Vec<String> {
                 .concat()
         }
         (Some(OuterPartition), Some(tiles)) => [along(outer, tiles.len()), untouched(tiles.len())].concat(),
-        (Some(LocalPartition), _) => {
+        (Some(LocalPartition | LocalPartitionBy), _) => {
             let counts: Value =
                 operand(1).and_then(|it| Tensor::of(it).ok()).map_or(Vec::new(), |it| it.extents).into_iter().collect();
-            let counts = projected(&counts, who.and_then(|(_, projection)| projection)).items().unwrap_or_default();
+            let counts = projected(&counts, projection).items().unwrap_or_default();
             let spread =
                 |(mode, count): (usize, &Value)| format!("which tile, along mode {mode}: one element in every {count}");
             [counts.iter().enumerate().map(spread).collect(), untouched(counts.len())].concat()
         }
-        (Some(MmaPartition | MmaFragment), _) => {
-            let axes = who
-                .and_then(|(_, which)| Operand::numbered(true, which?.as_integer()?))
-                .map_or(["M", "N"], Operand::axes);
+        (Some(MmaPartition(operand) | MmaFragment(operand)), _) => {
+            let axes = Operand::from(operand).axes();
             let repeats = axes.map(|axis| format!("MMA_{axis}: which instruction, along {axis}"));
             [fixed(&["MMA: the thread's values for one instruction"]), repeats.into(), untouched(2)].concat()
         }
-        (Some(CopyPartition), _) => {
+        (Some(CopyPartition(_)), _) => {
             let first = "CPY: (the thread's values for one instruction, its instructions in one tile)";
             [fixed(&[first]), along(outer, rank.saturating_sub(1))].concat()
         }
-        (Some(MmaLayoutTv | CopyLayoutTv | CopyPart), _) => fixed(&["which thread", "which of its values"]),
-        (Some(MmaPart), _) if rank == 2 => fixed(&["which thread", "which of its values"]),
+        (Some(MmaLayoutTv(_) | CopyLayoutTv(_) | MmaAtomLayout(_) | CopyAtomLayout(_) | RefLayout), _) => {
+            fixed(&["which thread", "which of its values"])
+        }
         (Some(GetThrLayoutVmnk), _) => {
             fixed(&["the lane in an atom", "which atom, along M", "which atom, along N", "which atom, along K"])
         }

@@ -10,12 +10,13 @@ use std::fmt::Display;
 use std::io::Write;
 
 use anyhow::Result;
-use layout_core::__private::{Op, Step, Witness, kind_of, trace, witness};
-use layout_core::{DynLayout, Value};
+use layout_core::trace::{Counterexample, Function, Trace};
+use layout_core::{DynLayout, Value, ValueKind};
 
 use crate::input;
 use crate::screen::BOLD;
 use crate::tensor::{Tensor, modes};
+use crate::tiling::is_atom_or_tiling;
 use crate::words::{joined, shortened};
 
 const EXAMPLES: &str = "Examples:
@@ -70,16 +71,16 @@ impl Working {
     }
 
     /// Applies an operation whose operands the notation writes in its own order, and shows it with `remark`.
-    fn apply(&mut self, op: Op, operands: &[&Value], remark: &str) -> Result<Value> {
-        let call = format!("{:1$}{2}({3})", "", self.indent + 2, op.name(), joined(operands, ", "));
-        let result = layout_core::__private::run(op, operands);
+    fn apply(&mut self, function: Function, operands: &[&Value], remark: &str) -> Result<Value> {
+        let call = format!("{:1$}{2}({3})", "", self.indent + 2, function.name(), joined(operands, ", "));
+        let result = function.apply(operands);
         self.has_steps = true;
         self.lines.push(match &result {
             Ok(value) if remark.is_empty() => format!("{call} = {value}"),
             Ok(value) => format!("{call} = {value}   # {remark}"),
             Err(_) => format!("{call} is refused"),
         });
-        if let (Err(_), Op::Composition, [outer, inner]) = (&result, op, operands) {
+        if let (Err(_), Function::Composition, [outer, inner]) = (&result, function, operands) {
             self.indented(|working| algebra::counterexample(working, outer, inner))?;
         }
         Ok(result?)
@@ -88,11 +89,11 @@ impl Working {
 
 pub(crate) fn run(arguments: &Arguments, out: &mut impl Write) -> Result<()> {
     let text = input::text(arguments.expression.as_deref())?;
-    let (root, refusal) = match trace(&text) {
+    let (root, refusal) = match Trace::of(&text) {
         Ok(step) => (step, None),
         Err(refused) => {
-            let error = input::pointed(&text, &refused.error);
-            let Some(step) = refused.step else { return Err(error) };
+            let error = input::pointed(&text, refused.error());
+            let Some(step) = refused.step().cloned() else { return Err(error) };
             (step, Some(error))
         }
     };
@@ -121,47 +122,60 @@ pub(crate) fn run(arguments: &Arguments, out: &mut impl Write) -> Result<()> {
     refusal.map_or(Ok(()), Err)
 }
 
+/// Whether a value is a swizzle, an atom or a tiling, whose notation would tell a reader little.
+fn is_described_in_words(value: &Value) -> bool {
+    value.kind() == ValueKind::Swizzle || is_atom_or_tiling(value)
+}
+
 /// Whether a step only spells a value out.
-fn is_literal(step: &Step) -> bool {
-    use Op::*;
-    step.op.is_none_or(|op| matches!(op, WithStride | MakeSwizzle | Swizzled | MakeTensor | Check))
-        || (step.op == Some(Composition) && kind_of(&step.operands[0].value).is_some())
-        || (step.op == Some(Upcast) && step.name != "upcast")
-        || (kind_of(&step.value).is_some()
-            && !matches!(step.op, Some(MakeTiledMma | MakeTiledCopy | MakeTiledCopyTv | CopyForMma)))
+fn is_literal(step: &Trace) -> bool {
+    use Function::*;
+    step.function.is_none_or(|function| matches!(function, WithStride | MakeSwizzle | Swizzled | MakeTensor | Identity))
+        || (step.function == Some(Composition) && is_described_in_words(&step.operands[0].value))
+        || (step.function == Some(Upcast) && step.name != "upcast")
+        || (is_described_in_words(&step.value)
+            && !matches!(step.function, Some(MakeTiledMma | MakeTiledCopy | MakeTiledCopyImpl | MakeTiledCopyFor(_))))
 }
 
 /// The operations under and at `step`, innermost first.
-fn gather<'a>(step: &'a Step, steps: &mut Vec<&'a Step>) {
+fn gather<'a>(step: &'a Trace, steps: &mut Vec<&'a Trace>) {
     step.operands.iter().for_each(|operand| gather(operand, steps));
-    steps.extend((!is_literal(step) && step.op != Some(Op::MakeLayout)).then_some(step));
+    steps.extend((!is_literal(step) && step.function != Some(Function::MakeLayout)).then_some(step));
 }
 
 /// The call, with its operands' values in place of the steps that gave them.
-fn heading(step: &Step) -> String {
-    let worked = step.operands.iter().filter(|operand| operand.op.is_some() && kind_of(&operand.value).is_none());
+fn heading(step: &Trace) -> String {
+    use Function::*;
+    // In these partitions, what follows the tensor and the tiling stays as it was written.
+    let replaced = match step.function {
+        Some(LocalTileBy | LocalPartitionBy | MmaPartition(_) | MmaFragment(_) | CopyPartition(_)) => {
+            &step.operands[..2]
+        }
+        _ => &step.operands,
+    };
+    let worked = replaced.iter().filter(|operand| operand.function.is_some() && !is_described_in_words(&operand.value));
     shortened(
         &worked.fold(step.text.clone(), |text, operand| text.replacen(&operand.text, &operand.value.to_string(), 1)),
         240,
     )
 }
 
-fn explain(working: &mut Working, step: &Step, is_refused: bool) -> Result<()> {
-    let Some(op) = step.op.filter(|_| !is_literal(step)) else {
+fn explain(working: &mut Working, step: &Trace, is_refused: bool) -> Result<()> {
+    let Some(function) = step.function.filter(|_| !is_literal(step)) else {
         return if is_refused { Ok(()) } else { values::describe(working, step) };
     };
-    if let Some(purpose) = meaning::of_operation(op) {
+    if let Some(purpose) = meaning::of_operation(function) {
         working.say(purpose);
     }
     let operands: Vec<_> = step.operands.iter().map(|operand| &operand.value).collect();
-    algebra::derive(working, op, &operands)?;
-    threads::derive(working, op, step)?;
+    algebra::derive(working, function, &operands)?;
+    threads::derive(working, function, step)?;
     if !is_refused {
         return result(working, step);
     }
-    if let Some(Witness { of, index, wanted, found }) = witness(op, &operands) {
+    if let Some(Counterexample { layout, index, wanted, found, .. }) = function.counterexample(&operands) {
         working.say(format!(
-            "Index {index} of {of} goes wrong: the law asks for {wanted}, and the result would give {found}."
+            "Index {index} of {layout} goes wrong: the law asks for {wanted}, and the result would give {found}."
         ));
     } else if working.has_steps {
         working.say("Each step has a result, but together they break the operation's law.");
@@ -170,12 +184,12 @@ fn explain(working: &mut Working, step: &Step, is_refused: bool) -> Result<()> {
 }
 
 /// The result, and what each of its modes means.
-fn result(working: &mut Working, step: &Step) -> Result<()> {
-    if kind_of(&step.value).is_some() {
+fn result(working: &mut Working, step: &Trace) -> Result<()> {
+    if is_described_in_words(&step.value) {
         return values::describe(working, step);
     }
     working.say(format!("Result: {}", shortened(&step.value.to_string(), 2000)));
-    if step.value.as_tensor().is_none() && DynLayout::try_from(step.value.clone()).is_err() {
+    if !matches!(step.value.kind(), ValueKind::Layout | ValueKind::Tensor) {
         return Ok(());
     }
     let tensor = Tensor::of(&step.value)?;

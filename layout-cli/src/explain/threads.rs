@@ -1,29 +1,28 @@
 //! The derivations of a block's tile and of a thread's part.
 
 use anyhow::{Context, Result};
-use layout_core::__private::{Op, Step, run};
 use layout_core::Value;
+use layout_core::trace::{Function, Trace};
 
 use super::Working;
 use super::algebra::{divide, plain, tiles_in};
-use crate::partition::{Partition, thread_and_detail};
-use crate::tensor::{Tensor, layout_from};
-use crate::tiling::{Operand, thread_values, tile_shape};
+use crate::partition::Partition;
+use crate::tensor::Tensor;
+use crate::tiling::TiledOperand;
 use crate::words::{self, count, joined, tuple};
 
-pub(super) fn derive(working: &mut Working, op: Op, step: &Step) -> Result<()> {
-    let [tensor, second, third] = &step.operands[..] else { return Ok(()) };
+pub(super) fn derive(working: &mut Working, function: Function, step: &Trace) -> Result<()> {
+    let [tensor, second, third, projection @ ..] = &step.operands[..] else { return Ok(()) };
     let (tensor, second) = (&tensor.value, &second.value);
-    match op {
-        Op::InnerPartition => take_tile(working, tensor, second, &third.value),
-        Op::OuterPartition => take_from_each_tile(working, tensor, second, &third.value),
-        Op::LocalTileBy => {
-            let (coordinate, projection) = thread_and_detail(third);
-            let [tiler, coordinate] = project(working, projection, [second, &coordinate.value], "tiler");
+    let projection = projection.first().map(|projection| &projection.value);
+    match function {
+        Function::OuterPartition => take_from_each_tile(working, tensor, second, &third.value),
+        Function::LocalTile | Function::LocalTileBy => {
+            let [tiler, coordinate] = project(working, projection, [second, &third.value], "tiler");
             take_tile(working, tensor, &tiler, &coordinate)
         }
-        Op::LocalPartition => {
-            let (thread, projection) = thread_and_detail(third);
+        Function::LocalPartition | Function::LocalPartitionBy => {
+            let thread = third;
             let threads = Tensor::of(second)?;
             let place = place_of(&threads, thread)?;
             working.say(format!(
@@ -37,12 +36,11 @@ pub(super) fn derive(working: &mut Working, op: Op, step: &Step) -> Result<()> {
             take_from_each_tile(working, tensor, &counts, &place)?;
             share(working, step)
         }
-        Op::MmaPartition | Op::MmaFragment | Op::CopyPartition => {
-            let (thread, which) = thread_and_detail(third);
-            let operand = which.and_then(|which| Operand::numbered(op != Op::CopyPartition, which.as_integer()?));
-            deal(working, tensor, second, operand.context("the partition names no operand")?, thread)?;
-            if op == Op::MmaFragment {
-                let part = run(Op::MmaPartition, &[tensor, second, &third.value])?;
+        Function::MmaPartition(_) | Function::MmaFragment(_) | Function::CopyPartition(_) => {
+            let tiling = TiledOperand::partitioned_by(step)?;
+            deal(working, tensor, &tiling, third)?;
+            if let Function::MmaFragment(_) = function {
+                let part = tiling.partition(tensor, third.value.as_integer().context("there is no such thread")?)?;
                 working.say(format!("The thread's part, a view of the tensor, is {part}. Its registers have that shape, and lie together."));
             }
             share(working, step)
@@ -51,12 +49,12 @@ pub(super) fn derive(working: &mut Working, op: Op, step: &Step) -> Result<()> {
     }
 }
 
-fn name(thread: &Step) -> String {
+fn name(thread: &Trace) -> String {
     if thread.any_thread { "Thread 0, for example,".into() } else { format!("Thread {}", thread.value) }
 }
 
 /// The coordinate that a layout of threads gives this thread.
-fn place_of(threads: &Tensor, thread: &Step) -> Result<Vec<i64>> {
+fn place_of(threads: &Tensor, thread: &Trace) -> Result<Vec<i64>> {
     let index = thread.value.as_integer().map(|number| threads.find(number)).transpose()?.flatten();
     Ok(threads.coordinate(index.context("there is no such thread")?))
 }
@@ -87,7 +85,7 @@ fn project(working: &mut Working, projection: Option<&Value>, [tiler, place]: [&
 fn cut(working: &mut Working, tensor: &Value, tiler: &Value) -> Result<()> {
     divide(working, tensor, tiler)?;
     working.say("Together:");
-    working.apply(Op::ZippedDivide, &[&plain(tensor)?.into(), tiler], "(in a tile, which tile)").map(drop)
+    working.apply(Function::ZippedDivide, &[&plain(tensor)?.into(), tiler], "(in a tile, which tile)").map(drop)
 }
 
 fn take_tile(working: &mut Working, tensor: &Value, tiler: &Value, coordinate: &Value) -> Result<()> {
@@ -102,9 +100,11 @@ fn take_from_each_tile(working: &mut Working, tensor: &Value, tiler: &Value, pla
     Ok(())
 }
 
-fn deal(working: &mut Working, tensor: &Value, tiling: &Value, operand: Operand, thread: &Step) -> Result<()> {
-    let (tile, layout) = (tile_shape(tiling, operand)?, thread_values(tiling, operand)?);
-    let (extents, axes) = (Tensor::of(&tile)?.extents, joined(operand.axes(), " x "));
+fn deal(working: &mut Working, tensor: &Value, tiling: &TiledOperand, thread: &Trace) -> Result<()> {
+    let operand = tiling.operand();
+    let layout = tiling.thread_values()?;
+    let extents = Tensor::of(&tiling.tile_shape())?.extents;
+    let axes = joined(operand.axes(), " x ");
     let of = if operand.is_mma() { format!("{} ({axes})", operand.name()) } else { format!("the {}", operand.name()) };
     working.say(format!(
         "The threads together cover a tile of {} of {of}, which is repeated over the tensor.",
@@ -112,7 +112,7 @@ fn deal(working: &mut Working, tensor: &Value, tiling: &Value, operand: Operand,
     ));
     working.say(format!("In that tile, (thread, value) gives the column-major index {layout}."));
     if operand.is_mma() {
-        let threads = Tensor::of(&layout_from(Op::GetThrLayoutVmnk, &[tiling])?.into())?;
+        let threads = Tensor::of(&tiling.threads()?.into())?;
         let place = place_of(&threads, thread)?;
         working.say(format!("{} is lane {} of the atom at {} of (M,N,K).", name(thread), place[0], tuple(&place[1..])));
     }
@@ -123,7 +123,7 @@ fn deal(working: &mut Working, tensor: &Value, tiling: &Value, operand: Operand,
 }
 
 /// Says who else has this thread's elements.
-fn share(working: &mut Working, step: &Step) -> Result<()> {
+fn share(working: &mut Working, step: &Trace) -> Result<()> {
     let Ok(partition) = Partition::of_call(step) else { return Ok(()) };
     let sharers = partition.sharers(partition.part_of(partition.chosen.unwrap_or(0))?);
     let values = count(partition.values(), "element");

@@ -1,23 +1,22 @@
 //! What a value is, whatever made it.
 
 use anyhow::Result;
-use layout_core::__private::{Kind, Op, Step, kind_of, run};
+use layout_core::trace::Trace;
 use layout_core::{DynLayout, DynSwizzle, Value};
 
 use super::Working;
 use super::algebra::by_stride;
-use crate::tensor::{Tensor, layout_from, modes};
-use crate::tiling::{Operand, as_tiling, thread_values, tile_shape};
+use crate::tensor::{Tensor, modes};
+use crate::tiling::{TiledOperand, is_atom_or_tiling};
 use crate::words::{count, first_few, joined};
 
-pub(super) fn describe(working: &mut Working, step: &Step) -> Result<()> {
+pub(super) fn describe(working: &mut Working, step: &Trace) -> Result<()> {
     let value = &step.value;
-    if let Some(tiling) = as_tiling(value)? {
-        return describe_tiling(working, &tiling);
+    if is_atom_or_tiling(value) {
+        return describe_tiling(working, &TiledOperand::all_of(value)?);
     }
-    if kind_of(value) == Some(Kind::Swizzle) {
-        let swizzled = layout_from(Op::Composition, &[value, &DynLayout::make_layout(1)?.into()])?;
-        describe_swizzle(working, swizzled.swizzle().unwrap_or((DynSwizzle::NONE, 0)));
+    if let Some(swizzle) = value.as_swizzle() {
+        describe_swizzle(working, (swizzle, 0));
         return Ok(());
     }
     if step.name == "values" {
@@ -51,7 +50,7 @@ pub(super) fn describe(working: &mut Working, step: &Step) -> Result<()> {
     Ok(())
 }
 
-fn describe_tensor(working: &mut Working, step: &Step, tensor: &Tensor) -> Result<()> {
+fn describe_tensor(working: &mut Working, step: &Trace, tensor: &Tensor) -> Result<()> {
     if step.text != step.value.to_string() {
         working.say(format!("It is {}.", step.value));
     }
@@ -134,31 +133,39 @@ pub(super) fn list_elements(working: &mut Working, tensor: &Tensor) -> Result<()
     Ok(())
 }
 
-fn describe_tiling(working: &mut Working, tiling: &Value) -> Result<()> {
-    let is_mma = kind_of(tiling) == Some(Kind::TiledMma);
-    let tile = joined(run(Op::TileShape, &[tiling])?.items().unwrap_or_default(), " x ");
-    if is_mma {
-        let (threads, atom) = (layout_from(Op::GetThrLayoutVmnk, &[tiling])?, run(Op::MmaPart, &[tiling, &0.into()])?);
-        let extents = Tensor::of(&Value::from(&threads))?.extents;
-        working.say(format!(
-            "One instruction multiplies {} (M x N x K) on {}. {} of them lie side by side, and the tile is {tile}.",
-            joined(atom.items().unwrap_or_default(), " x "),
-            count(extents[0], "thread"),
-            joined(&extents[1..], " x ")
-        ));
-        working.say(format!("(lane, M, N, K) gives a thread's number through {threads}."));
-    } else {
-        let atom = Tensor::of(&run(Op::CopyPart, &[tiling, &3.into()])?)?.extents;
-        let (threads, values) = (count(atom[0], "thread"), count(atom[1], "value"));
-        working.say(format!("One instruction runs on {threads}, with {values} for each, and the tile is {tile}."));
+/// Describes a tiling, given each of its operands.
+fn describe_tiling(working: &mut Working, operands: &[TiledOperand]) -> Result<()> {
+    match &operands[0] {
+        TiledOperand::Mma(mma, _) => {
+            let threads = mma.get_thr_layout_vmnk()?;
+            let extents = Tensor::of(&Value::from(&threads))?.extents;
+            working.say(format!(
+                "One instruction multiplies {} (M x N x K) on {}. {} of them lie side by side, and the tile is {}.",
+                joined(mma.atom().shape_mnk(), " x "),
+                count(extents[0], "thread"),
+                joined(&extents[1..], " x "),
+                joined(mma.tile_shape(), " x ")
+            ));
+            working.say(format!("(lane, M, N, K) gives a thread's number through {threads}."));
+        }
+        TiledOperand::Copy(copy, _) => {
+            let [threads, values] = threads_and_values(&copy.atom().ref_layout())?;
+            let tile = joined(copy.tile_shape(), " x ");
+            working.say(format!("One instruction runs on {threads}, with {values} for each, and the tile is {tile}."));
+        }
     }
     working.say("(thread, value) gives a column-major index of each tile:");
-    let row = |operand: Operand| {
-        let (layout, tile) = (thread_values(tiling, operand)?, tile_shape(tiling, operand)?);
-        let counts =
-            format!("{} with {}", count(layout.get(&[0])?.size(), "thread"), count(layout.get(&[1])?.size(), "value"));
-        Ok([operand.name().into(), tile.to_string(), counts, layout.to_string()])
+    let row = |tiling: &TiledOperand| {
+        let layout = tiling.thread_values()?;
+        let [threads, values] = threads_and_values(&layout)?;
+        let counts = format!("{threads} with {values}");
+        Ok([tiling.operand().name().into(), tiling.tile_shape().to_string(), counts, layout.to_string()])
     };
-    working.table(&(0..3).filter_map(|number| Operand::numbered(is_mma, number)).map(row).collect::<Result<Vec<_>>>()?);
+    working.table(&operands.iter().map(row).collect::<Result<Vec<_>>>()?);
     Ok(())
+}
+
+/// `32 threads` and `4 values`, for a layout from (thread, value).
+fn threads_and_values(layout: &DynLayout) -> Result<[String; 2]> {
+    Ok([count(layout.get(&[0])?.size(), "thread"), count(layout.get(&[1])?.size(), "value")])
 }

@@ -3,13 +3,13 @@
 mod target;
 
 use anyhow::{Context, Result, bail, ensure};
-use layout_core::__private::{Op, Step, Storage, run};
-use layout_core::{DynLayout, Value};
+use layout_core::trace::{Function, Storage, Trace};
+use layout_core::{DynLayout, DynTensor, Value};
 pub(crate) use target::Target;
 
 use crate::cover::Cover;
-use crate::tensor::{Tensor, layout_from, modes};
-use crate::tiling::{Operand, instruction_bits, thread_values};
+use crate::tensor::{Tensor, modes};
+use crate::tiling::{Operand, TiledOperand, instruction_bits};
 use crate::words::{self, tuple};
 
 const MAX_THREADS: i64 = 4096;
@@ -17,7 +17,7 @@ const MAX_THREADS: i64 = 4096;
 /// A tensor, dealt out to threads.
 pub(crate) struct Partition {
     /// The tiling that deals it out, and which of its operands this is.
-    pub(crate) tiling: Option<(Value, Operand)>,
+    pub(crate) tiling: Option<TiledOperand>,
     pub(crate) tensor: Tensor,
     /// Whether the tensor has offsets of its own, and is not just a tile's shape.
     pub(crate) in_memory: bool,
@@ -41,11 +41,6 @@ fn thread_numbers(threads: &DynLayout) -> Result<Vec<i64>> {
     Ok(numbers)
 }
 
-/// The thread in the last operand of a partition, and the projection or the operand's number that goes with it.
-pub(crate) fn thread_and_detail(who: &Step) -> (&Step, Option<&Value>) {
-    if let [thread, detail] = &who.operands[..] { (thread, Some(&detail.value)) } else { (who, None) }
-}
-
 impl Partition {
     fn new(
         tensor: &Value,
@@ -60,43 +55,42 @@ impl Partition {
     }
 
     /// The partition that a call such as `local_partition` or `partition_A` takes one thread's part of.
-    pub(crate) fn of_call(step: &Step) -> Result<Self> {
-        let [tensor, dealer, who] = &step.operands[..] else { bail!("{} is not a partition", step.text) };
-        let (thread, detail) = thread_and_detail(who);
-        let partition = if step.op == Some(Op::LocalPartition) {
-            let threads = thread_numbers(&dealer.value.clone().try_into()?)?;
-            Self::new(&tensor.value, step.storage, threads, |tensor, threads| {
+    pub(crate) fn of_call(step: &Trace) -> Result<Self> {
+        let [tensor, dealer, thread, projection @ ..] = &step.operands[..] else {
+            bail!("{} is not a partition", step.text)
+        };
+        let partition = if matches!(step.function, Some(Function::LocalPartition | Function::LocalPartitionBy)) {
+            let layout = DynLayout::try_from(dealer.value.clone())?;
+            Self::new(&tensor.value, step.storage, thread_numbers(&layout)?, |tensor, threads| {
                 Cover::new(tensor, threads.len(), |stand_in, part| {
-                    let who = detail.map_or(threads[part].into(), |projection| (threads[part], projection).into());
-                    Ok(run(Op::LocalPartition, &[stand_in, &dealer.value, &who])?)
+                    let thread = threads[part].try_into()?;
+                    let part = match projection {
+                        [projection] => stand_in.local_partition_by(&layout, thread, &projection.value)?,
+                        _ => stand_in.local_partition(&layout, thread)?,
+                    };
+                    Ok(part.into())
                 })
             })?
         } else {
-            let operand =
-                Operand::numbered(step.op != Some(Op::CopyPartition), detail.and_then(Value::as_integer).unwrap_or(-1));
-            let operand = operand.context("the partition names no operand")?;
-            let storage = Storage { bits: step.storage.bits.or(instruction_bits(dealer, operand)), ..step.storage };
-            Self::of_tiling(&dealer.value, operand, &tensor.value, storage)?
+            let tiling = TiledOperand::partitioned_by(step)?;
+            let mut storage = step.storage;
+            storage.bits = storage.bits.or(instruction_bits(dealer, tiling.operand()));
+            Self::of_tiling(tiling, &tensor.value, storage)?
         };
         Ok(Self { chosen: thread.value.as_integer().filter(|_| !thread.any_thread), ..partition })
     }
 
-    fn of_tiling(tiling: &Value, operand: Operand, tensor: &Value, storage: Storage) -> Result<Self> {
-        let (op, threads) = match operand.is_mma() {
-            true => (Op::MmaPartition, layout_from(Op::GetThrLayoutVmnk, &[tiling])?),
-            false => (Op::CopyPartition, DynLayout::make_layout(thread_values(tiling, operand)?.get(&[0])?.size())?),
-        };
-        let part = |tensor: &Value, thread: i64| run(op, &[tensor, tiling, &(thread, operand.number()).into()]);
-        let partition = Self::new(tensor, storage, thread_numbers(&threads)?, |tensor, threads| {
+    fn of_tiling(tiling: TiledOperand, tensor: &Value, storage: Storage) -> Result<Self> {
+        let partition = Self::new(tensor, storage, thread_numbers(&tiling.threads()?)?, |tensor, threads| {
             // A refusal should speak of the user's tensor, not of the stand-in.
-            part(&tensor.value, threads[0])?;
-            Cover::new(tensor, threads.len(), |stand_in, number| Ok(part(stand_in, threads[number])?))
+            tiling.partition(&tensor.value, threads[0])?;
+            Cover::new(tensor, threads.len(), |stand_in, part| Ok(tiling.partition(stand_in, threads[part])?.into()))
         })?;
-        Ok(Self { tiling: Some((tiling.clone(), operand)), ..partition })
+        Ok(Self { tiling: Some(tiling), ..partition })
     }
 
     /// `thread_values` gives indices of `tensor`.
-    fn of_thread_values(thread_values: &Value, tensor: &Step) -> Result<Self> {
+    fn of_thread_values(thread_values: &Value, tensor: &Trace) -> Result<Self> {
         let layout = DynLayout::try_from(thread_values.clone())?;
         let (span, whole) = (layout.span()?, Tensor::of(&tensor.value)?);
         ensure!(
@@ -112,7 +106,7 @@ impl Partition {
     }
 
     /// A tensor whose first mode counts threads and whose others count their values.
-    pub(crate) fn of_offsets(step: &Step) -> Result<Self> {
+    pub(crate) fn of_offsets(step: &Trace) -> Result<Self> {
         let indices = DynLayout::make_layout(Tensor::of(&step.value)?.extents.into_iter().collect::<Value>())?;
         Self::of_rows(&indices, &step.value, step.storage)
     }
@@ -121,18 +115,19 @@ impl Partition {
         let extents: Vec<_> = modes(indices)?.iter().map(DynLayout::size).collect();
         let threads = thread_numbers(&DynLayout::make_layout(extents.first().copied().unwrap_or(1))?)?;
         // With a last mode of one value, a layout of threads alone has something to keep.
-        let rows = run(Op::MakeTensor, &[&indices.append(&DynLayout::make_layout(1)?)?.into()])?;
+        let rows = DynTensor::make_tensor(&indices.append(&DynLayout::make_layout(1)?)?)?;
         Self::new(tensor, storage, threads, |tensor, threads| {
             let row = |thread: &i64| {
-                let coordinate = [Value::from(*thread)].into_iter().chain(vec![Value::KEEP; extents.len()]).collect();
-                Tensor::of(&run(Op::Apply, &[&rows, &coordinate])?)
+                let coordinate: Value =
+                    [Value::from(*thread)].into_iter().chain(vec![Value::KEEP; extents.len()]).collect();
+                Tensor::of(&rows.apply(coordinate)?)
             };
             Ok(Cover::of_indices(tensor, threads.iter().map(row).collect::<Result<_>>()?))
         })
     }
 
     pub(crate) fn operand(&self) -> Option<Operand> {
-        self.tiling.as_ref().map(|(_, operand)| *operand)
+        self.tiling.as_ref().map(TiledOperand::operand)
     }
 
     /// The number of values that each thread holds.

@@ -1,11 +1,13 @@
 //! From an expression and the options beside it to its partitions.
 
 use anyhow::{Result, bail, ensure};
-use layout_core::__private::{Kind, Op, Step, Storage, kind_of};
+use layout_core::ValueKind;
+use layout_core::trace::Function::*;
+use layout_core::trace::{Storage, Trace};
 
 use super::Partition;
 use crate::input;
-use crate::tiling::{Operand, as_tiling, instruction_bits, thread_values, tile_shape};
+use crate::tiling::{Operand, TiledOperand, instruction_bits};
 use crate::words::joined;
 
 /// The options that say what a tiling or a thread-value layout is applied to.
@@ -23,57 +25,61 @@ pub(crate) struct Target {
 
 impl Target {
     /// The partitions that `step` describes: one for each operand of a tiling, and none if it is not about threads.
-    pub(crate) fn partitions(&self, step: &Step) -> Result<Vec<Partition>> {
+    pub(crate) fn partitions(&self, step: &Trace) -> Result<Vec<Partition>> {
         let given = self.tensor.as_deref().map(|text| input::expression(Some(text))).transpose()?;
-        let number = |step: &Step| step.value.as_integer().unwrap_or(-1);
-        let (tiling, only) = match (step.op, &step.operands[..]) {
-            (Some(Op::LocalPartition | Op::MmaPartition | Op::MmaFragment | Op::CopyPartition), _) => {
-                ensure!(
-                    given.is_none() && self.operand.is_none(),
-                    "`{}` has its tensor and operand already\nhelp: leave out --tensor and --operand",
-                    step.name
-                );
-                return Ok(vec![Partition::of_call(step)?]);
-            }
-            (Some(op @ (Op::MmaLayoutTv | Op::CopyLayoutTv | Op::MmaPart | Op::CopyPart)), [tiling, which]) => {
-                let first = if op == Op::MmaPart { 2 } else { 0 };
-                let operand = Operand::numbered(matches!(op, Op::MmaLayoutTv | Op::MmaPart), number(which) - first);
-                let is_whole = matches!(op, Op::MmaLayoutTv | Op::CopyLayoutTv)
-                    || matches!(kind_of(&tiling.value), Some(Kind::MmaAtom | Kind::CopyAtom));
-                (as_tiling(&tiling.value)?.filter(|_| operand.is_some() && is_whole), operand)
-            }
-            _ => (as_tiling(&step.value)?, None),
-        };
-        let Some(tiling) = tiling else {
+        if matches!(
+            step.function,
+            Some(LocalPartition | LocalPartitionBy | MmaPartition(_) | MmaFragment(_) | CopyPartition(_))
+        ) {
+            ensure!(
+                given.is_none() && self.operand.is_none(),
+                "`{}` has its tensor and operand already\nhelp: leave out --tensor and --operand",
+                step.name
+            );
+            return Ok(vec![Partition::of_call(step)?]);
+        }
+        let mut tilings = tiled_operands(step)?;
+        if tilings.is_empty() {
             ensure!(self.operand.is_none(), "only an MMA or a copy has operands\nhelp: leave out --operand");
             return given.iter().map(|tensor| Partition::of_thread_values(&step.value, tensor)).collect();
-        };
+        }
 
-        let is_mma = kind_of(&tiling) == Some(Kind::TiledMma);
-        let mut operands: Vec<_> = (0..3).filter_map(|number| Operand::numbered(is_mma, number)).collect();
-        operands.retain(|operand| only.is_none_or(|only| only == *operand));
-        let choices = joined(operands.iter().map(|operand| operand.letter()), ", ");
-        match self.operand {
-            Some(wanted) if operands.contains(&wanted) => operands = vec![wanted],
-            Some(wanted) => bail!("this has no operand {}\nhelp: it has {choices}", wanted.letter()),
-            None if is_mma && given.is_some() && only.is_none() => {
+        let choices = joined(tilings.iter().map(|tiling| tiling.operand().letter()), ", ");
+        match (self.operand, &tilings[..]) {
+            (Some(wanted), _) => {
+                tilings.retain(|tiling| tiling.operand() == wanted);
+                ensure!(!tilings.is_empty(), "this has no operand {}\nhelp: it has {choices}", wanted.letter());
+            }
+            (None, [TiledOperand::Mma(..), _, _]) if given.is_some() => {
                 bail!("the tensor could be any operand of the MMA\nhelp: choose one of {choices} with --operand")
             }
-            None if operands.len() == 2
-                && thread_values(&tiling, Operand::S)? == thread_values(&tiling, Operand::D)? =>
-            {
-                operands.truncate(1);
+            (None, [source, destination]) if source.thread_values()? == destination.thread_values()? => {
+                tilings.truncate(1)
             }
-            None => {}
+            (None, _) => {}
         }
-        let partition = |operand| {
-            let tensor =
-                given.as_ref().map_or_else(|| tile_shape(&tiling, operand), |given| Ok(given.value.clone()))?;
-            let storage = given.as_ref().map_or(Storage::default(), |given| given.storage);
-            let storage =
-                Storage { bits: storage.bits.or(step.storage.bits).or(instruction_bits(step, operand)), ..storage };
-            Partition::of_tiling(&tiling, operand, &tensor, storage)
+        let partition = |tiling: TiledOperand| {
+            let tensor = given.as_ref().map_or_else(|| tiling.tile_shape(), |given| given.value.clone());
+            let mut storage = given.as_ref().map_or(Storage::default(), |given| given.storage);
+            storage.bits = storage.bits.or(step.storage.bits).or(instruction_bits(step, tiling.operand()));
+            Partition::of_tiling(tiling, &tensor, storage)
         };
-        operands.into_iter().map(partition).collect()
+        tilings.into_iter().map(partition).collect()
     }
+}
+
+/// The operands that `step` is about: all those of an atom or a tiling, or the one whose layout it reads.
+fn tiled_operands(step: &Trace) -> Result<Vec<TiledOperand>> {
+    // An atom's layout that is read from a tiling covers only part of that tiling, and is treated as any other layout.
+    let is_atom = |source: &Trace| matches!(source.value.kind(), ValueKind::MmaAtom | ValueKind::CopyAtom);
+    let (source, operand): (_, Operand) = match (step.function, &step.operands[..]) {
+        (Some(MmaLayoutTv(operand)), [mma]) => (mma, operand.into()),
+        (Some(CopyLayoutTv(side)), [copy]) => (copy, side.into()),
+        (Some(MmaAtomLayout(operand)), [atom]) if is_atom(atom) => (atom, operand.into()),
+        (Some(CopyAtomLayout(side)), [atom]) if is_atom(atom) => (atom, side.into()),
+        _ => return TiledOperand::all_of(&step.value),
+    };
+    let mut tilings = TiledOperand::all_of(&source.value)?;
+    tilings.retain(|tiling| tiling.operand() == operand);
+    Ok(tilings)
 }

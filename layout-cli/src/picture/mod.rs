@@ -9,8 +9,8 @@ use std::ops::Range;
 
 use anstyle::RgbColor;
 use anyhow::{Result, ensure};
-use layout_core::__private::Step;
 use layout_core::Value;
+use layout_core::trace::Trace;
 
 use crate::screen::Screen;
 use crate::tensor::Tensor;
@@ -234,7 +234,7 @@ impl Cell {
 }
 
 impl Picture {
-    pub(crate) fn new(step: &Step, (notes, panels): Drawing) -> Self {
+    pub(crate) fn new(step: &Trace, (notes, panels): Drawing) -> Self {
         Self { title: shortened(&step.text, 200), notes, panels }
     }
 

@@ -1,20 +1,20 @@
 //! The picture of an expression that has no threads: its offsets, and its tiles.
 
 use anyhow::{Result, bail, ensure};
-use layout_core::__private::{Kind, Op, Step, kind_of, run};
-use layout_core::{DynLayout, Value};
+use layout_core::trace::{Function, Trace};
+use layout_core::{DynLayout, DynSwizzle, Value};
 
 use super::picked;
 use crate::cover::Cover;
 use crate::picture::{Crop, Drawing, Mark, Panel, flattening};
-use crate::tensor::{Tensor, layout_from, modes};
+use crate::tensor::{Tensor, modes};
 use crate::words::{count, joined, shortened};
 
-pub(super) fn draw(step: &Step, crop: &Crop) -> Result<Drawing> {
-    use Op::*;
+pub(super) fn draw(step: &Trace, crop: &Crop) -> Result<Drawing> {
+    use Function::*;
 
-    if kind_of(&step.value) == Some(Kind::Swizzle) {
-        return plain(&swizzled_rows(&step.value)?, crop);
+    if let Some(swizzle) = step.value.as_swizzle() {
+        return plain(&swizzled_rows(swizzle)?, crop);
     }
     let is_numbers = step.name == "values" || step.value.as_integer().is_some() || step.value.items().is_some();
     if is_numbers && !step.name.is_empty() {
@@ -26,14 +26,15 @@ pub(super) fn draw(step: &Step, crop: &Crop) -> Result<Drawing> {
         (Err(error), None) => return Err(error),
     };
     let operand = |index: usize| &step.operands[index].value;
-    let drawing = match step.op {
+    let drawing = match step.function {
         Some(LogicalDivide | ZippedDivide | TiledDivide | FlatDivide)
-            if run(ZippedDivide, &[operand(0), operand(1)]).is_ok() =>
+            if ZippedDivide.apply(&[operand(0), operand(1)]).is_ok() =>
         {
             Some(divided(&Tensor::of(operand(0))?, operand(1), crop)?)
         }
         Some(LogicalProduct | ZippedProduct | TiledProduct | FlatProduct | BlockedProduct | RakedProduct) => {
-            run(ZippedProduct, &[operand(0), operand(1)])
+            ZippedProduct
+                .apply(&[operand(0), operand(1)])
                 .ok()
                 .map(|copies| repeated(&result, &copies, crop))
                 .transpose()?
@@ -46,12 +47,12 @@ pub(super) fn draw(step: &Step, crop: &Crop) -> Result<Drawing> {
 }
 
 /// The result, in tiles of a shape that the user chose.
-pub(super) fn tiled(step: &Step, shape: &[i64], crop: &Crop) -> Result<Drawing> {
+pub(super) fn tiled(step: &Trace, shape: &[i64], crop: &Crop) -> Result<Drawing> {
     ensure!(!shape.contains(&0), "a tile of {} is empty\nhelp: give extents from 1 up", joined(shape, " x "));
     let tiler = if let [only] = *shape { only.into() } else { shape.iter().copied().collect() };
     let tensor = Tensor::of(&step.value)?;
     // A refusal should speak of the user's tensor, not of the stand-in.
-    run(Op::ZippedDivide, &[&tensor.value, &tiler])?;
+    tensor.layout.zipped_divide(&tiler)?;
     divided(&tensor, &tiler, crop)
 }
 
@@ -83,12 +84,11 @@ fn plain(tensor: &Tensor, crop: &Crop) -> Result<Drawing> {
 }
 
 /// One period of a swizzle, with a row for each value of the bits that it reads.
-fn swizzled_rows(swizzle: &Value) -> Result<Tensor> {
-    let over = |rows: i64, columns: i64| {
-        layout_from(Op::Composition, &[swizzle, &DynLayout::with_stride((rows, columns), (columns, 1))?.into()])
-    };
-    let Some((numbers, _)) = over(1, 1)?.swizzle() else { bail!("{swizzle} changes nothing") };
-    Tensor::of(&over(1 << numbers.bits(), 1 << (numbers.base() + numbers.shift().unsigned_abs()))?.into())
+fn swizzled_rows(swizzle: DynSwizzle) -> Result<Tensor> {
+    ensure!(swizzle.bits() > 0, "{} changes nothing", Value::from(swizzle));
+    let rows = 1 << swizzle.bits();
+    let columns = 1 << (swizzle.base() + swizzle.shift().unsigned_abs());
+    Tensor::of(&DynLayout::with_stride((rows, columns), (columns, 1))?.swizzled(swizzle, 0)?.into())
 }
 
 /// The positions that a tiler takes of each mode.
@@ -102,7 +102,7 @@ fn tiler(items: &[Value], crop: &Crop) -> Result<Drawing> {
 
 /// A tensor, with the tile that each element falls in.
 fn divided(tensor: &Tensor, tiler: &Value, crop: &Crop) -> Result<Drawing> {
-    let cover = Cover::new(tensor, 1, |stand_in, _| Ok(run(Op::ZippedDivide, &[stand_in, tiler])?))?;
+    let cover = Cover::new(tensor, 1, |stand_in, _| Ok(stand_in.zipped_divide(tiler)?.into()))?;
     let (size, tiles) = (cover.parts[0].extents[0], cover.parts[0].extents[1]);
     let tile = |index| Ok(Mark::Tile(cover.places(index)?.first().map_or(-1, |(_, place)| place / size)));
     let mut notes = vec![format!("The offsets of {} fall in {} of {size}.", tensor.value, count(tiles, "tile"))];

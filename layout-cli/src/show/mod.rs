@@ -7,7 +7,7 @@ pub(crate) mod threads;
 use std::io::Write;
 
 use anyhow::{Result, ensure};
-use layout_core::__private::{Kind, kind_of};
+use layout_core::ValueKind;
 
 use crate::input::{self, Numbers};
 use crate::partition::Target;
@@ -50,7 +50,7 @@ pub(crate) fn run(arguments: &Arguments, screen: Screen, out: &mut impl Write) -
         elements::tiled(&step, shape, crop)?
     } else if let partitions @ [_, ..] = &arguments.target.partitions(&step)?[..] {
         let (mut notes, panels) = threads::draw(partitions, arguments.thread, crop)?;
-        if kind_of(&step.value) == Some(Kind::CopyAtom) && step.storage.bits.is_none() {
+        if step.value.kind() == ValueKind::CopyAtom && step.storage.bits.is_none() {
             notes.push("The elements are bits. Copy_Atom<instruction, type> counts elements of a type.".into());
         }
         (notes, panels)

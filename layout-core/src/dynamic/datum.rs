@@ -1,4 +1,4 @@
-//! Terms that own their storage, and running the rules on them. `Value` and `DynLayout` each wrap one.
+//! Terms that own their storage, and running the rules on them. Each public run-time type wraps one.
 
 use alloc::boxed::Box;
 use alloc::vec::Vec;
@@ -12,29 +12,39 @@ use crate::rules::{make_swizzle, pair, reverse, swizzle_parts, unpair};
 use crate::term::context::{Context, Stage};
 use crate::term::fault::Blame;
 use crate::term::{KEEP, Kind, NIL, Term, basis, cons, layout, mode, tensor};
-use crate::{DynLayout, Error, Value};
+use crate::{DynLayout, Error, ErrorKind, Value};
 
 /// Bounds the recursion over tuples that a caller has nested. The limit that users meet is lower.
 const MAX_LEVELS: usize = 4 * crate::MAX_DEPTH;
 
-/// A term outside a context.
+/// A term that owns its parts. The rules' own terms are indices into a `Context`, and last only as long as that.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-#[allow(missing_docs)]
 pub enum Datum {
+    /// An integer.
     Integer(i64),
     /// An integer that a macro cannot know.
     Unknown,
+    /// `_`.
     Keep,
+    /// `LayoutLeft`.
     Left,
+    /// `LayoutRight`.
     Right,
+    /// A tuple. Within a layout its items are modes.
     Tuple(Vec<Datum>),
-    /// The result of `values`: a tuple that CuTe computes at run time, and so prints without marks.
+    /// The result of `values`: a tuple whose items are computed as they are read.
     Values(Box<Listing>),
+    /// One leaf of a layout: an extent and its stride.
     Mode(Box<[Datum; 2]>),
+    /// `step@axis`.
     Basis(Box<Datum>, i64),
+    /// `Sw<bits,base,shift>`.
     Swizzle([i64; 3]),
+    /// A layout.
     Layout {
+        /// A `Mode`, or nested tuples of them.
         modes: Box<Datum>,
+        /// The swizzle's bits, base and shift, and the offset that is added before it.
         swizzling: Option<([i64; 3], Box<Datum>)>,
     },
     /// An origin and a layout.
@@ -43,18 +53,22 @@ pub enum Datum {
     Atom(Kind, Box<Datum>),
 }
 
-/// A refusal, with what it takes to find the guilty part of the operands.
-pub(crate) struct Failure {
+/// A rule's refusal, with what it takes to point at the part of the operands that is at fault.
+pub(crate) struct RuleError {
     pub(crate) error: Error,
+    /// Which operand, and which half of it, is at fault.
     pub(crate) blame: Blame,
+    /// The value at fault, such as one extent.
     pub(crate) culprit: Datum,
-    pub(crate) witness: Option<Box<Witness>>,
+    #[cfg_attr(not(feature = "pasted"), expect(dead_code, reason = "only a trace gives it out"))]
+    pub(crate) counterexample: Option<Box<Counterexample>>,
 }
 
 impl Datum {
     /// An operand that was left out.
     pub(crate) const ABSENT: Self = Self::Tuple(Vec::new());
 
+    /// Writes this into a context, as a term.
     fn load(&self, cx: &mut Context) -> Term {
         self.load_within(MAX_LEVELS, cx)
     }
@@ -64,7 +78,7 @@ impl Datum {
             cx.refuse(&crate::term::fault::TOO_DEEP, &[]);
             return NIL;
         };
-        let mixer = |[bits, base, shift]: [i64; 3], cx: &mut Context| {
+        let load_swizzle = |[bits, base, shift]: [i64; 3], cx: &mut Context| {
             make_swizzle(Term::known(bits), Term::known(base), Term::known(shift), cx)
         };
         match self {
@@ -86,15 +100,22 @@ impl Datum {
             Self::Tuple(items) => {
                 reverse(items.iter().fold(NIL, |list, item| cons(item.load_within(levels, cx), list, cx)), cx)
             }
-            Self::Mode(parts) => mode(parts[0].load(cx), parts[1].load(cx), cx),
-            Self::Basis(stride, coordinate) => basis(stride.load(cx), Term::known(*coordinate), cx),
-            Self::Swizzle(numbers) => mixer(*numbers, cx),
+            Self::Mode(parts) => {
+                let [extent, stride] = &**parts;
+                mode(extent.load(cx), stride.load(cx), cx)
+            }
+            Self::Basis(step, axis) => basis(step.load(cx), Term::known(*axis), cx),
+            Self::Swizzle(numbers) => load_swizzle(*numbers, cx),
             Self::Layout { modes, swizzling } => {
-                let swizzling =
-                    swizzling.as_ref().map_or(NIL, |(numbers, offset)| pair(mixer(*numbers, cx), offset.load(cx), cx));
+                let swizzling = swizzling
+                    .as_ref()
+                    .map_or(NIL, |(numbers, offset)| pair(load_swizzle(*numbers, cx), offset.load(cx), cx));
                 layout(modes.load(cx), swizzling, cx)
             }
-            Self::Tensor(parts) => tensor(parts[0].load(cx), parts[1].load(cx), cx),
+            Self::Tensor(parts) => {
+                let [origin, layout] = &**parts;
+                tensor(origin.load(cx), layout.load(cx), cx)
+            }
             Self::Atom(kind, parts) => {
                 let parts = parts.load(cx);
                 cx.cell(*kind, parts, NIL)
@@ -102,9 +123,10 @@ impl Datum {
         }
     }
 
+    /// Copies a term out of its context.
     fn read(term: Term, cx: &Context) -> Self {
         let (first, second) = term.parts(cx);
-        let numbers = |mixer| <[Term; 3]>::from(swizzle_parts(mixer, cx)).map(|part| part.payload);
+        let numbers = |swizzle| <[Term; 3]>::from(swizzle_parts(swizzle, cx)).map(|part| part.payload);
         match term.kind {
             Kind::Known | Kind::RunTime if !cx.is_unknown(term) => Self::Integer(term.payload),
             Kind::Known | Kind::RunTime | Kind::Wildcard => Self::Unknown,
@@ -120,8 +142,8 @@ impl Datum {
             Kind::Basis => Self::Basis(Box::new(Self::read(first, cx)), second.payload),
             Kind::Swizzle => Self::Swizzle(numbers(term)),
             Kind::Layout => {
-                let (mixer, offset) = unpair(second, cx);
-                let swizzling = (!second.is_nil()).then(|| (numbers(mixer), Box::new(Self::read(offset, cx))));
+                let (swizzle, offset) = unpair(second, cx);
+                let swizzling = (!second.is_nil()).then(|| (numbers(swizzle), Box::new(Self::read(offset, cx))));
                 Self::Layout { modes: Box::new(Self::read(first, cx)), swizzling }
             }
             Kind::Tensor => Self::Tensor(Box::new([Self::read(first, cx), Self::read(second, cx)])),
@@ -131,35 +153,39 @@ impl Datum {
         }
     }
 
-    /// This value, if it is within the limits.
+    /// This value, if it passes the checks that every result of a rule gets.
     pub fn checked(self) -> Result<Self, Error> {
-        Self::run(Op::Check, &[&self]).map_err(|failure| failure.error)
+        Self::run(Op::Check, &[&self]).map_err(|refused| refused.error)
     }
 
     /// Applies an operation to up to three operands.
-    pub(crate) fn run(op: Op, operands: &[&Self]) -> Result<Self, Failure> {
+    pub(crate) fn run(op: Op, operands: &[&Self]) -> Result<Self, RuleError> {
+        /// `None` if the rule needs more than `CELLS` cells. `with_cells!` then tries again with more.
         #[inline(never)]
-        fn run<const CELLS: usize>(op: Op, operands: &[&Datum]) -> Option<Result<Datum, Failure>> {
+        fn run<const CELLS: usize>(op: Op, operands: &[&Datum]) -> Option<Result<Datum, RuleError>> {
             let mut cells = [(NIL, NIL); CELLS];
             let mut cx = Context::new(&mut cells, Stage::Planning);
             let terms = [0, 1, 2].map(|index| operands.get(index).map_or(NIL, |operand| operand.load(&mut cx)));
             let result = op.run(&terms, &mut cx);
             (!cx.needs_more_cells()).then(|| match cx.refusal {
                 None => Ok(Datum::read(result, &cx)),
-                Some(refusal) => Err(Failure {
+                Some(refusal) => Err(RuleError {
                     error: Error::from(&Report::new(op, &terms, &refusal, &cx)),
                     blame: refusal.fault.blame,
                     culprit: Datum::read(refusal.terms[0], &cx),
-                    witness: refusal.witness.map(|crate::term::context::Witness { of, index, wanted, found }| {
-                        let of = match Datum::read(of, &cx) {
-                            whole @ Datum::Layout { .. } => whole,
-                            modes => Datum::Layout { modes: Box::new(modes), swizzling: None },
-                        };
-                        Box::new(Witness { of: DynLayout::new(of), index, wanted, found })
-                    }),
+                    counterexample: refusal.witness.map(
+                        |crate::term::context::Witness { of, index, wanted, found }| {
+                            let layout = match Datum::read(of, &cx) {
+                                whole @ Datum::Layout { .. } => whole,
+                                modes => Datum::Layout { modes: Box::new(modes), swizzling: None },
+                            };
+                            Box::new(Counterexample { layout: DynLayout::new(layout), index, wanted, found })
+                        },
+                    ),
                 }),
             })
         }
+        // These rules take a layout. Given a tensor they run on its layout, and the origin is put back on the result.
         let measures = matches!(op, Op::Size | Op::Cosize | Op::Rank | Op::Depth | Op::Shape | Op::Stride);
         match operands {
             [Self::Tensor(parts), others @ ..] if measures || op.keeps_origin() => {
@@ -199,8 +225,9 @@ impl fmt::Display for Datum {
     }
 }
 
-/// The `DynLayout` that equals a typed layout. It is checked, because anyone can make a `Node`.
-pub fn layout_from_node(node: &Node, integers: &[i64]) -> Result<DynLayout, Error> {
+/// The value of a typed operand, given its type's `Node` and its run-time integers. It is checked, because anyone can
+/// make a `Node`.
+fn value_from_node(node: &Node, integers: &[i64]) -> Result<Value, Error> {
     #[inline(never)]
     fn read<const CELLS: usize>(node: &Node, mut integers: &[i64]) -> Option<Datum> {
         let mut cells = [(NIL, NIL); CELLS];
@@ -208,14 +235,37 @@ pub fn layout_from_node(node: &Node, integers: &[i64]) -> Result<DynLayout, Erro
         let term = node.load(&mut integers, &mut cx);
         (!cx.needs_more_cells()).then(|| Datum::read(term, &cx))
     }
-    Value(with_cells!(read(node, integers)).checked()?).try_into()
+    with_cells!(read(node, integers)).checked().map(Value)
+}
+
+/// The `DynLayout` that equals a typed layout.
+pub fn layout_from_node(node: &Node, integers: &[i64]) -> Result<DynLayout, Error> {
+    value_from_node(node, integers)?.try_into()
+}
+
+/// The `Value` that equals a typed atom or tiling.
+pub fn atom_from_node(node: &Node) -> Result<Value, Error> {
+    match value_from_node(node, &[])? {
+        atom @ Value(Datum::Atom(..)) => Ok(atom),
+        other => Err(Error::new(ErrorKind::Operand, format_args!("{other} is not an atom or a tiling"))),
+    }
 }
 
 /// An index at which a refused operation would break its law.
-#[derive(Clone, Debug)]
-pub struct Witness {
+///
+/// ```
+/// use layout_core::eval;
+/// use layout_core::trace::Function;
+///
+/// let wrong = Function::Composition.counterexample(&[&eval("(4,6):(6,1)")?, &eval("4:3")?]).unwrap();
+/// assert_eq!((wrong.layout.to_string(), wrong.index, wrong.wanted), ("4:3".into(), 2, 13));
+/// # Ok::<(), layout_core::Error>(())
+/// ```
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Counterexample {
     /// The layout that `index` is an index of.
-    pub of: DynLayout,
+    pub layout: DynLayout,
     /// The index.
     pub index: i64,
     /// The offset that the law asks for.

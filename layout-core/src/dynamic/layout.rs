@@ -26,10 +26,11 @@ use crate::{DynSwizzle, Error, ErrorKind, Leaf, Value, ValueKind};
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct DynLayout {
     pub(crate) datum: Datum,
-    /// `None` if a stride steps along a coordinate.
+    /// The leaves, for indexing without the rules. `None` if a stride is a basis, such as `1@0`.
     leaves: Option<Vec<Leaf>>,
 }
 
+/// Appends the leaves of a layout or of its modes. `None` if a stride is a basis.
 fn gather(modes: &Datum, leaves: &mut Vec<Leaf>) -> Option<()> {
     match modes {
         Datum::Layout { modes, .. } => gather(modes, leaves),
@@ -87,6 +88,7 @@ fn counts(values: &[usize]) -> Value {
 }
 
 impl DynLayout {
+    /// Wraps a layout that a rule has returned, and so has checked.
     pub(crate) fn new(datum: Datum) -> Self {
         let mut leaves = Vec::new();
         Self { leaves: gather(&datum, &mut leaves).map(|()| leaves), datum }
@@ -247,6 +249,7 @@ impl DynLayout {
         if let Some(offset) = coordinate.as_integer().and_then(|index| self.flat().ok()?.at(index)) {
             return Ok(offset);
         }
+        // The rule `at` only checks that the result will be an offset. `apply` computes it.
         run(Op::At, &[&self.datum, &coordinate.0])?;
         Ok(self.apply(coordinate)?.as_integer().expect("`At` found integer strides and no `_`"))
     }

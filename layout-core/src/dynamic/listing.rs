@@ -11,11 +11,11 @@ use crate::{DynLayout, DynSwizzle, Error, ErrorKind, Value};
 /// The most elements that `values` lists.
 const MAX_VALUES: i64 = 1 << 20;
 
-/// A leaf of more than one step. A step changes one integer of the element.
+/// A leaf of the layout whose extent is above 1. Each step along it adds `step` to one integer of the element.
 #[derive(Clone, Copy, Debug)]
-struct Axis {
+struct MovingLeaf {
     extent: i64,
-    /// Which integer: its position in the flattened element.
+    /// Which integer changes: 0 for an offset, and for a coordinate its index among the flattened parts.
     part: usize,
     step: i64,
 }
@@ -28,7 +28,7 @@ pub struct Listing {
     len: i64,
     /// The element at index 0, before the swizzle. All the others nest as it does.
     first: Datum,
-    axes: Vec<Axis>,
+    leaves: Vec<MovingLeaf>,
     /// The swizzle of an offset, and the tensor's origin that is added after it.
     swizzling: Option<(DynSwizzle, i64)>,
 }
@@ -48,16 +48,16 @@ impl Listing {
             return Err(Error::new(ErrorKind::Limit, message));
         }
         if len == 0 {
-            return Ok(Self { len, first: Datum::ABSENT, axes: Vec::new(), swizzling: None });
+            return Ok(Self { len, first: Datum::ABSENT, leaves: Vec::new(), swizzling: None });
         }
         let listing = match (origin, layout.leaves()) {
             (Some(origin), Ok(leaves)) => {
                 let (swizzle, offset) = layout.swizzle().unwrap_or((DynSwizzle::NONE, 0));
-                let axes = leaves.iter().map(|leaf| Axis { extent: leaf.extent, part: 0, step: leaf.stride });
-                let axes = axes.filter(|axis| axis.extent > 1).collect();
+                let leaves = leaves.iter().map(|leaf| MovingLeaf { extent: leaf.extent, part: 0, step: leaf.stride });
+                let leaves = leaves.filter(|leaf| leaf.extent > 1).collect();
                 let span = layout.span()?;
                 let fits = origin.checked_add(span.start).is_some() && origin.checked_add(span.end - 1).is_some();
-                fits.then_some(Self { len, first: Datum::Integer(offset), axes, swizzling: Some((swizzle, origin)) })
+                fits.then_some(Self { len, first: Datum::Integer(offset), leaves, swizzling: Some((swizzle, origin)) })
             }
             _ => Self::of_coordinates(&subject.0, &layout)?,
         };
@@ -67,30 +67,31 @@ impl Listing {
         })
     }
 
-    /// Asks the rules for the first element, and for one step along each leaf. `None` if another element overflows.
+    /// Lists a layout or tensor that gives coordinates. The rules give the first element, and the one a step further along
+    /// each leaf; the difference is that leaf's step. `None` if some element would overflow.
     fn of_coordinates(subject: &Datum, layout: &DynLayout) -> Result<Option<Self>, Error> {
         let element =
-            |index| Datum::run(Op::Apply, &[subject, &Datum::Integer(index)]).map_err(|failure| failure.error);
+            |index| Datum::run(Op::Apply, &[subject, &Datum::Integer(index)]).map_err(|refused| refused.error);
         let first = element(0)?;
         let start = integers(first.clone());
         let mut least = start.clone();
         let mut greatest = start.clone();
-        let mut axes = Vec::new();
+        let mut leaves = Vec::new();
         let mut index = 1;
         for extent in integers(layout.shape().0).into_iter().filter(|extent| *extent > 1) {
             let moved = integers(element(index)?);
             index *= extent;
             let Some(part) = start.iter().zip(&moved).position(|(before, after)| before != after) else {
-                axes.push(Axis { extent, part: 0, step: 0 });
+                leaves.push(MovingLeaf { extent, part: 0, step: 0 });
                 continue;
             };
             let step = moved[part] - start[part];
             let end = if step < 0 { &mut least[part] } else { &mut greatest[part] };
             let Some(further) = end.checked_add((extent - 1) * step) else { return Ok(None) };
             *end = further;
-            axes.push(Axis { extent, part, step });
+            leaves.push(MovingLeaf { extent, part, step });
         }
-        Ok(Some(Self { len: index, first, axes, swizzling: None }))
+        Ok(Some(Self { len: index, first, leaves, swizzling: None }))
     }
 
     /// The elements.
@@ -100,18 +101,19 @@ impl Listing {
     }
 }
 
-/// Goes through a listing by counting, and keeps one element, which it rewrites.
+/// Goes through a listing as an odometer does. It rewrites one element in place, so no step allocates.
 struct Cursor<'a> {
     listing: &'a Listing,
     element: Datum,
     /// The integers of the next element, before the swizzle.
     parts: Vec<i64>,
+    /// The next element's coordinate along each moving leaf.
     counters: Vec<i64>,
 }
 
 impl<'a> Cursor<'a> {
     fn new(listing: &'a Listing) -> Self {
-        let counters = alloc::vec![0; listing.axes.len()];
+        let counters = alloc::vec![0; listing.leaves.len()];
         Self { listing, element: listing.first.clone(), parts: integers(listing.first.clone()), counters }
     }
 
@@ -122,11 +124,11 @@ impl<'a> Cursor<'a> {
         for_each_integer(&mut self.element, &mut |integer| {
             *integer = parts.next().map_or(0, |part| origin + swizzle.apply(*part));
         });
-        for (axis, counter) in self.listing.axes.iter().zip(&mut self.counters) {
-            let steps = if *counter + 1 < axis.extent { 1 } else { -*counter };
+        for (leaf, counter) in self.listing.leaves.iter().zip(&mut self.counters) {
+            let steps = if *counter + 1 < leaf.extent { 1 } else { -*counter };
             *counter += steps;
-            if let Some(part) = self.parts.get_mut(axis.part) {
-                *part += steps * axis.step;
+            if let Some(part) = self.parts.get_mut(leaf.part) {
+                *part += steps * leaf.step;
             }
             if *counter > 0 {
                 break;

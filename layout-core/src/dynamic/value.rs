@@ -1,4 +1,4 @@
-//! Values of the notation, as users hold them.
+//! `Value`, which holds anything that the notation can write, and the running of rules on values.
 
 use alloc::boxed::Box;
 use alloc::vec::Vec;
@@ -159,7 +159,8 @@ impl Value {
     /// ```
     pub fn as_tensor(&self) -> Option<(Self, DynLayout)> {
         let Datum::Tensor(parts) = &self.0 else { return None };
-        Some((Self(parts[0].clone()), DynLayout::new(parts[1].clone())))
+        let [origin, layout] = &**parts;
+        Some((Self(origin.clone()), DynLayout::new(layout.clone())))
     }
 
     /// The layout, if this is one.
@@ -190,7 +191,7 @@ impl Value {
 
 /// Runs the rule of `op`, with all its checks.
 pub(crate) fn run(op: Op, operands: &[&Datum]) -> Result<Value, Error> {
-    Datum::run(op, operands).map(Value).map_err(|failure| failure.error)
+    Datum::run(op, operands).map(Value).map_err(|refused| refused.error)
 }
 
 /// [`run`] for operands that are values, and a result of the type that the caller expects.

@@ -5,12 +5,19 @@ use crate::rules::validate::{Param, check_result};
 use crate::term::Term;
 use crate::term::context::{Borrow, Context};
 
-/// An operand's kind, and whether it may be left out.
-pub(crate) type Slot = (Param, bool);
+/// One of an operation's operands.
+pub(crate) struct Slot {
+    /// The kinds of value that it takes.
+    pub(crate) param: Param,
+    /// Whether it may be left out. The rule then gets `NIL`.
+    pub(crate) optional: bool,
+}
 
+/// Each row has the operation, its rule, the rule's operands (`= NIL` marks an optional one), and the phrase for its
+/// refusals, in which `{0}` stands for the first operand.
 macro_rules! operations {
     ($($variant:ident = $rule:ident($($operand:ident: $param:ident $(= $optional:ident)?),*), $phrase:literal;)*) => {
-        /// An operation. Its name in the notation is that of its rule.
+        /// An operation. Most are called by their rules' names in the notation; `notation/functions.rs` lists the others.
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
         #[allow(missing_docs)]
         pub enum Op {
@@ -37,7 +44,7 @@ macro_rules! operations {
 
             pub(crate) const fn slots(self) -> &'static [Slot] {
                 match self {
-                    $(Self::$variant => &[$((Param::$param, operations!(@optional $($optional)?))),*],)*
+                    $(Self::$variant => &[$(Slot { param: Param::$param, optional: operations!(@optional $($optional)?) }),*],)*
                 }
             }
 
@@ -64,6 +71,7 @@ operations! {
     At = at(a: Layout, b: Coordinate), "index {0} with {1}";
     AtWithin = at_within(a: Layout, b: Coordinate), "index a view of {0} with {1}";
 
+    // These serve only the methods of views and tensors.
     Transpose = transpose(a: Layout), "transpose {0}";
     SliceWithin = slice_within(a: Tensor, b: Slicer), "slice a view of {0} at {1}";
     ClippedPartition = clipped_partition(a: Layout, b: Layout, c: Slicer), "partition {0} among the threads {1}";
@@ -180,7 +188,7 @@ impl Op {
             || matches!(self, FlatCoordinates | TileGrid | CommonGrid | TileInGrid | TileAt))
     }
 
-    /// Whether the result for a layout is a layout.
+    /// Whether the result is a layout whenever its subject is one, and not a tensor or a bare shape.
     pub const fn gives_layout(self) -> bool {
         use Op::*;
         self.keeps_origin()
@@ -203,12 +211,14 @@ impl Op {
             || matches!(self, Group | Flatten | Coalesce | Filter | FilterZeros | Retile)
     }
 
-    /// Whether, if its checks pass, all that the rule computes lies among its operand's own indices and offsets.
+    /// Whether the rule's arithmetic cannot overflow once its checks have passed, because every number that it computes
+    /// is an index or an offset of its operand.
     pub(crate) const fn stays_in_range(self, borrow: Borrow) -> bool {
         matches!((self, borrow), (Op::TileInGrid, _) | (Op::SliceWithin, Borrow::Read | Borrow::Write))
     }
 
-    /// Whether the result has only leaves of an operand or parts of them, each once, and so cannot overflow.
+    /// Whether the result's leaves are an operand's own or parts of them, each used once. Its size and offsets then cannot
+    /// overflow, and are not checked again.
     const fn only_rearranges(self, operands: &[Term; 3], cx: &mut Context) -> bool {
         use Op::*;
         matches!(self, Cast | Transpose | Get | Take | Group | Flatten | Coalesce | Filter | FilterZeros)
@@ -218,12 +228,14 @@ impl Op {
 
     /// Checks the operands, applies the rule and checks the result.
     pub(crate) const fn run(self, operands: &[Term; 3], cx: &mut Context) -> Term {
-        let (mut slots, mut index) = (self.slots(), 0);
-        while let [(param, optional), rest @ ..] = slots {
+        let mut slots = self.slots();
+        let mut index = 0;
+        while let [Slot { param, optional }, rest @ ..] = slots {
             if !(*optional && operands[index].is_nil()) {
                 param.check(operands[index], cx);
             }
-            (slots, index) = (rest, index + 1);
+            slots = rest;
+            index += 1;
         }
         if cx.refusal.is_some() {
             return crate::term::NIL;

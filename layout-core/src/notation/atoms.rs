@@ -35,6 +35,11 @@ pub(super) enum NamedAtom {
     Shared(SharedAtom),
 }
 
+/// Whether `name` is that of an atom.
+pub fn is_atom(name: &str) -> bool {
+    lookup(name).is_some()
+}
+
 pub(super) fn lookup(name: &str) -> Option<NamedAtom> {
     match name {
         "UniversalFMA" => Some(NamedAtom::Mma(MmaInstruction::Scalar)),
@@ -48,7 +53,7 @@ pub(super) fn lookup(name: &str) -> Option<NamedAtom> {
 
 /// A layout from one of the tables in this file.
 fn layout(text: &'static str) -> DynLayout {
-    super::eval_plain(text).and_then(DynLayout::try_from).expect("the tables hold valid layouts")
+    super::value_of_text(super::read_plain(text)).and_then(DynLayout::try_from).expect("the tables hold valid layouts")
 }
 
 /// The threads of a warpgroup, and the M of every `wgmma`.

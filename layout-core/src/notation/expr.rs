@@ -1,46 +1,55 @@
-//! Expressions.
+//! Expressions: the tree that the parser makes, and its printing.
 
 use alloc::boxed::Box;
 use alloc::vec::Vec;
 use core::fmt;
 use core::ops::Range;
 
-use super::{Problem, Storage};
+use super::LocatedError;
+use super::storage::Storage;
 use crate::dynamic::datum::Datum;
 
-/// An expression and the place of its tokens.
+/// An expression and the position of its tokens.
 #[derive(Clone, Debug)]
 pub struct Expr<'a> {
     /// What it is.
     pub form: Form<'a>,
     /// Where it is.
-    pub place: Range<usize>,
+    pub position: Range<usize>,
 }
 
 /// The forms of expression.
 #[derive(Clone, Debug)]
-#[allow(missing_docs)]
 pub enum Form<'a> {
+    /// An integer, with its sign.
     Integer(i64),
-    /// `?`.
+    /// `?`, a run-time integer in a type.
     Unknown,
+    /// Rust code within a macro's input, by its index there.
     Hole(usize),
+    /// `_` or `X`.
     Keep,
+    /// `step@axis`.
     Basis(Box<Expr<'a>>, i64),
+    /// Items in round or angle brackets.
     Tuple(Vec<Expr<'a>>),
-    /// A shape and a stride.
+    /// `shape:stride`.
     Layout(Box<[Expr<'a>; 2]>),
-    /// A value that a name stands for.
+    /// A value that has been computed already, such as a named atom.
     Value(Datum),
-    /// An expression, and what a pointer in the text says of its elements.
+    /// An expression, and what a pointer in pasted text says of its elements.
     Stored(Box<Expr<'a>>, Storage),
     /// Two to four expressions joined by `o`.
     Chain(Vec<Expr<'a>>),
-    /// A name, what follows it in angle brackets, and what follows in round ones.
+    /// `name<constants>(arguments)`.
     Named {
+        /// A function, an atom, a type or an order.
         name: &'a str,
-        name_place: Range<usize>,
+        /// Where the name alone is.
+        name_position: Range<usize>,
+        /// What follows in angle brackets.
         constants: Vec<Expr<'a>>,
+        /// What follows in round brackets, if there are any.
         arguments: Option<Vec<Expr<'a>>>,
     },
 }
@@ -63,16 +72,21 @@ impl Expr<'_> {
         if test(self) { Some(self) } else { self.parts().find_map(|part| part.find(test)) }
     }
 
+    /// Whether this is a call of `values`, whose result can be far longer than any other.
+    pub(super) fn is_values(&self) -> bool {
+        matches!(self.form, Form::Named { name: "values", .. })
+    }
+
     /// Refuses a `?`, which only a type can hold, and a pointer that no layout follows.
-    pub(super) fn check_known(&self) -> Result<(), Problem> {
-        let (place, message) = match &self.form {
-            Form::Unknown => (&self.place, "`?` is an unknown value\nhelp: write the number that it stands for"),
+    pub(super) fn check_known(&self) -> Result<(), LocatedError> {
+        let (position, message) = match &self.form {
+            Form::Unknown => (&self.position, "`?` is an unknown value\nhelp: write the number that it stands for"),
             Form::Stored(inner, _) if matches!(inner.form, Form::Unknown) => {
-                (&inner.place, "a pointer alone has no value\nhelp: write pointer o layout")
+                (&inner.position, "a pointer alone has no value\nhelp: write pointer o layout")
             }
             _ => return self.parts().try_for_each(Self::check_known),
         };
-        Err(Problem::syntax(place, format_args!("{message}")))
+        Err(LocatedError::syntax(position, format_args!("{message}")))
     }
 }
 
@@ -92,7 +106,7 @@ impl fmt::Display for Expr<'_> {
             Form::Keep => f.write_str("_"),
             Form::Value(value) => write!(f, "{value}"),
             Form::Stored(inner, _) => write!(f, "{inner}"),
-            Form::Basis(stride, coordinate) => write!(f, "{stride}@{coordinate}"),
+            Form::Basis(step, axis) => write!(f, "{step}@{axis}"),
             Form::Tuple(items) => list(f, items, ["(", ",", ")"]),
             Form::Layout(halves) => list(f, &**halves, ["", ":", ""]),
             Form::Chain(links) => list(f, links, ["", " o ", ""]),

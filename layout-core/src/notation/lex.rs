@@ -1,8 +1,9 @@
-//! Text to tokens. Comments, namespaces and the litter of copying are dropped here.
+//! Text to tokens. Comments, namespaces, and the quotes, fences and invisible characters that come with copied text are
+//! dropped here.
 
 use alloc::vec::Vec;
 
-use super::{ANY_THREAD, Problem, Token, TokenKind};
+use super::{ANY_THREAD, LocatedError, Token, TokenKind};
 use crate::ErrorKind;
 
 const MAX_BYTES: usize = 64 * 1024;
@@ -31,33 +32,38 @@ fn symbol(c: char) -> Option<char> {
     "()<>[]{},:;@_?=.+-*/%&!".contains(ascii).then_some(ascii)
 }
 
-fn run(text: &str, more: impl Fn(char) -> bool) -> usize {
+/// The length in bytes of the start of `text` whose characters all pass `more`.
+fn prefix_len(text: &str, more: impl Fn(char) -> bool) -> usize {
     text.find(|c| !more(c)).unwrap_or(text.len())
 }
 
+/// The letters, digits and `_` that `text` starts with.
 fn word(text: &str) -> &str {
-    &text[..run(text, |c| c.is_ascii_alphanumeric() || c == '_')]
+    &text[..prefix_len(text, |c| c.is_ascii_alphanumeric() || c == '_')]
 }
 
-/// A number, with the length of its digits and of any suffix that C++ gives them.
+/// The number that `text` starts with, and its length with any suffix that C++ gives it. One that is too large becomes
+/// `u64::MAX`, which the parser refuses.
 fn number(text: &str) -> (u64, usize) {
     let hexadecimal = text.strip_prefix("0x").filter(|rest| rest.starts_with(|c: char| c.is_ascii_hexdigit()));
     let (digits, radix) = hexadecimal.map_or((text, 10), |rest| (rest, 16));
-    let (digits, rest) = digits.split_at(run(digits, |c| c.is_digit(radix)));
+    let (digits, rest) = digits.split_at(prefix_len(digits, |c| c.is_digit(radix)));
     let suffix = Some(word(rest)).filter(|word| *word == "_c" || word.chars().all(|c| "uUlL".contains(c)));
     (u64::from_str_radix(digits, radix).unwrap_or(u64::MAX), text.len() - rest.len() + suffix.map_or(0, str::len))
 }
 
-/// The length of the comment, code fence or namespace that `rest` starts with, or 0.
+/// The length of the blank, comment, code fence or namespace that `rest` starts with, or 0. With `slashes_divide`, `//`
+/// is Python's division and not a comment.
 fn ignored(rest: &str, slashes_divide: bool) -> usize {
     let name = if rest.starts_with(|c: char| c.is_ascii_alphabetic()) { word(rest) } else { "" };
+    // Where `mark` ends, if it is what follows the name.
     let past = |mark| Some(rest.len() - rest[name.len()..].trim_start_matches(is_blank).strip_prefix(mark)?.len());
     if let Some(language) =
         ["```cpp", "```c++", "```cuda", "```python", "```text"].iter().find(|it| rest.starts_with(**it))
     {
         language.len()
     } else if rest.starts_with('#') || (rest.starts_with("//") && !slashes_divide) {
-        run(rest, |c| c != '\n' && c != '\r')
+        prefix_len(rest, |c| c != '\n' && c != '\r')
     } else if let Some(comment) = rest.strip_prefix("/*") {
         comment.find("*/").map_or(0, |end| end + "/**/".len())
     } else if let Some(member @ ("value" | "type")) = rest.strip_prefix("::").map(word) {
@@ -67,16 +73,17 @@ fn ignored(rest: &str, slashes_divide: bool) -> usize {
     } else if name == "typename" {
         name.len()
     } else if past("::").is_some_and(|end| matches!(word(&rest[end..]), "value" | "type")) {
+        // In `Name::value` the name is no namespace. It is kept, and the member is dropped next.
         0
     } else {
         past("::").or(past(".").filter(|_| MODULES.contains(&name))).unwrap_or(0)
     }
 }
 
-pub(super) fn lex(text: &str) -> Result<Vec<Token<'_>>, Problem> {
+pub(super) fn lex(text: &str) -> Result<Vec<Token<'_>>, LocatedError> {
     if text.len() > MAX_BYTES {
         let message = format_args!("the expression has {} bytes, and the limit is {MAX_BYTES}", text.len());
-        return Err(Problem::new(ErrorKind::Limit, &(0..text.len()), message));
+        return Err(LocatedError::new(ErrorKind::Limit, &(0..text.len()), message));
     }
     // `//` starts a comment, but in Python's statements it divides.
     let has = |marks: &[&str]| marks.iter().any(|mark| text.contains(mark));
@@ -85,14 +92,15 @@ pub(super) fn lex(text: &str) -> Result<Vec<Token<'_>>, Problem> {
     let trimmed = text.trim_matches(is_blank);
     let quoted = trimmed.starts_with(is_quote) && trimmed.ends_with(is_quote);
 
-    let (mut tokens, mut start) = (Vec::<Token>::new(), 0);
+    let mut tokens = Vec::<Token>::new();
+    let mut start = 0;
     while let Some(first) = text[start..].chars().next() {
         let rest = &text[start..];
         let divides = is_python
             && rest.starts_with("//")
             && tokens.last().is_some_and(|last| {
                 matches!(last.kind, TokenKind::Number(_) | TokenKind::Name(_) | TokenKind::Symbol(')' | ']'))
-                    && !text[last.place.end..start].contains('\n')
+                    && !text[last.position.end..start].contains('\n')
             });
         let skipped = if quoted && is_quote(first) { first.len_utf8() } else { ignored(rest, divides) };
         if skipped > 0 {
@@ -100,25 +108,29 @@ pub(super) fn lex(text: &str) -> Result<Vec<Token<'_>>, Problem> {
             continue;
         }
         let (kind, len) = match first {
-            '0'..='9' => (TokenKind::Number(number(rest).0), number(rest).1),
+            '0'..='9' => {
+                let (value, len) = number(rest);
+                (TokenKind::Number(value), len)
+            }
             't' if rest.starts_with(ANY_THREAD) => (TokenKind::Name(ANY_THREAD), ANY_THREAD.len()),
             'l' | 'L' if rest[1..].starts_with("ayout!") => (TokenKind::Name("layout!"), "layout!".len()),
             'a'..='z' | 'A'..='Z' => (TokenKind::Name(word(rest)), word(rest).len()),
             '_' if rest.starts_with("__") => (TokenKind::Name(word(rest)), word(rest).len()),
+            // The ring that typeset documents write for composition.
             '\u{2218}' | '\u{25e6}' => (TokenKind::Name("o"), first.len_utf8()),
-            '/' if rest.starts_with("/*") => return Err(Problem::unclosed(&(start..start + 2), "/*", "*/")),
+            '/' if rest.starts_with("/*") => return Err(LocatedError::unclosed(&(start..start + 2), "/*", "*/")),
             '/' if divides => (TokenKind::Symbol('/'), 2),
-            // A string, which only statements that are passed over may hold.
-            '"' if rest[1..].contains('"') => (TokenKind::Symbol('"'), run(&rest[1..], |c| c != '"') + 2),
+            // A whole string is one token. The parser refuses it, so it can stand only in a statement that is skipped.
+            '"' if rest[1..].contains('"') => (TokenKind::Symbol('"'), prefix_len(&rest[1..], |c| c != '"') + 2),
             _ => match symbol(first) {
                 Some(symbol) => (TokenKind::Symbol(symbol), first.len_utf8()),
                 None => {
                     let message = format_args!("{first:?} (U+{:04X}) is not part of the notation", first as u32);
-                    return Err(Problem::syntax(&(start..start + first.len_utf8()), message));
+                    return Err(LocatedError::syntax(&(start..start + first.len_utf8()), message));
                 }
             },
         };
-        tokens.push(Token { kind, place: start..start + len });
+        tokens.push(Token { kind, position: start..start + len });
         start += len;
     }
     Ok(tokens)

@@ -1,26 +1,36 @@
-//! The notation: text or a macro's tokens, to an expression, to a value.
+//! The notation: from text or a macro's tokens to an expression, and from that to a value.
+//!
+//! | Step | File |
+//! |---|---|
+//! | Text to tokens. A macro makes its own | `lex.rs` |
+//! | Tokens to an `Expr` | `parse.rs`, and for C++ and Python `pasted/` |
+//! | An `Expr` to an operation and its operands | `invocation.rs`, with the names in `functions.rs`, `atoms.rs` and `names.rs` |
+//! | The operation to its value | `evaluate.rs`, or `trace/` to keep the value of every part |
 
 mod atoms;
-mod call;
 mod evaluate;
 mod expr;
+mod functions;
+mod invocation;
 mod lex;
 mod names;
 mod parse;
+#[cfg(feature = "pasted")]
 mod pasted;
+mod storage;
 mod strings;
-mod trace;
+#[cfg(feature = "pasted")]
+pub mod trace;
 
 use core::fmt;
 use core::ops::Range;
 
-pub use call::Call;
+pub use atoms::is_atom;
 pub use evaluate::evaluate;
 pub use expr::{Expr, Form};
-pub use names::width;
+pub use invocation::Invocation;
+pub use names::{element_bits, is_keyword};
 pub use parse::parse;
-pub use pasted::{Memory, Storage};
-pub use trace::{Refused, Step, kind_of, run, trace, witness};
 
 use crate::{Error, ErrorKind, Value};
 
@@ -34,56 +44,58 @@ pub enum TokenKind<'a> {
     Number(u64),
     /// An identifier.
     Name(&'a str),
-    /// One of `( ) < > , : @ - _ ?`, or in text other punctuation of C++ and Python.
+    /// One of `( ) < > , : @ - _ ?`. Text can also have the other punctuation of C++ and Python.
     Symbol(char),
-    /// Rust code that a macro numbers and keeps aside.
+    /// Rust code within a macro's input. The macro keeps the code, and this is its index there.
     Hole(usize),
 }
 
-/// A token and where it came from: bytes of text, or indices of a macro's tokens.
+/// A token and where it came from.
 #[derive(Clone, Debug)]
 pub struct Token<'a> {
     /// What it is.
     pub kind: TokenKind<'a>,
-    /// Where it is.
-    pub place: Range<usize>,
+    /// Its bytes in the text, or its index among a macro's tokens. Every other position here counts in the same unit.
+    pub position: Range<usize>,
 }
 
-/// An error and the place of the tokens at fault.
+/// An error and the position of the tokens at fault.
 #[derive(Clone, Debug)]
-pub struct Problem {
+pub struct LocatedError {
     /// What is wrong.
     pub error: Error,
     /// Where.
-    pub place: Range<usize>,
+    pub position: Range<usize>,
 }
 
-impl Problem {
-    fn new(kind: ErrorKind, place: &Range<usize>, message: fmt::Arguments<'_>) -> Self {
-        Self { error: Error::new(kind, message), place: place.clone() }
+impl LocatedError {
+    fn new(kind: ErrorKind, position: &Range<usize>, message: fmt::Arguments<'_>) -> Self {
+        Self { error: Error::new(kind, message), position: position.clone() }
     }
 
-    fn syntax(place: &Range<usize>, message: fmt::Arguments<'_>) -> Self {
-        Self::new(ErrorKind::Syntax, place, message)
+    fn syntax(position: &Range<usize>, message: fmt::Arguments<'_>) -> Self {
+        Self::new(ErrorKind::Syntax, position, message)
     }
 
-    fn unknown(name: &str, nearest: &str, place: &Range<usize>) -> Self {
-        Self::syntax(place, format_args!("unknown name `{name:.40}`\nhelp: the nearest is `{nearest:.40}`"))
+    fn unknown_name(name: &str, nearest: &str, position: &Range<usize>) -> Self {
+        Self::syntax(position, format_args!("unknown name `{name:.40}`\nhelp: the nearest is `{nearest:.40}`"))
     }
 
-    fn unclosed(place: &Range<usize>, open: impl fmt::Display, close: impl fmt::Display) -> Self {
-        Self::syntax(place, format_args!("this `{open}` is never closed\nhelp: add `{close}`"))
+    fn unclosed(position: &Range<usize>, open: impl fmt::Display, close: impl fmt::Display) -> Self {
+        Self::syntax(position, format_args!("this `{open}` is never closed\nhelp: add `{close}`"))
     }
 
-    fn too_deep(place: &Range<usize>) -> Self {
-        Self::new(ErrorKind::Limit, place, format_args!("operators nest more than {} deep", parse::MAX_NESTING))
+    /// The public error, for a position that counts bytes of text.
+    fn in_text(self) -> Error {
+        self.error.at(self.position)
     }
 }
 
 /// Evaluates an expression of the notation. `4` and `_4` mean the same.
 ///
-/// It also reads layouts, tensors and tilings as C++ and Python programs write and print them, and statements that
-/// name values for a last one. The text may be up to 64 KiB long, with brackets nested up to 64 deep.
+/// With the feature `pasted`, which is on by default, it also reads layouts, tensors and tilings as C++ and Python
+/// programs write and print them, and statements that name values for a last one. The text may be up to 64 KiB long,
+/// with brackets nested up to 64 deep.
 ///
 /// ```
 /// let tiles = layout_core::eval("zipped_divide((8,24):(1,8), <4,8>)")?;
@@ -94,20 +106,23 @@ impl Problem {
 /// # Ok::<(), layout_core::Error>(())
 /// ```
 pub fn eval(text: &str) -> Result<Value, Error> {
-    let run = || {
-        let expr = pasted::read(text)?;
-        expr.check_known()?;
-        evaluate(&expr)
-    };
-    run().map(Value).map_err(|problem| problem.error.at(problem.place))
+    #[cfg(feature = "pasted")]
+    let expr = pasted::read(text);
+    #[cfg(not(feature = "pasted"))]
+    let expr = read_plain(text);
+    value_of_text(expr)
 }
 
-/// Evaluates one expression that has nothing of C++ or Python in it.
-fn eval_plain(text: &str) -> Result<Value, Error> {
-    let run = || {
-        let expr = parse(&lex::lex(text)?, text.len())?;
+/// Reads one expression that has nothing of C++ or Python in it.
+fn read_plain(text: &str) -> Result<Expr<'_>, LocatedError> {
+    parse(&lex::lex(text)?, text.len())
+}
+
+/// The value of an expression that was read from text, where nothing is left for run time.
+fn value_of_text(expr: Result<Expr<'_>, LocatedError>) -> Result<Value, Error> {
+    let value = expr.and_then(|expr| {
         expr.check_known()?;
         evaluate(&expr)
-    };
-    run().map(Value).map_err(|problem| problem.error.at(problem.place))
+    });
+    value.map(Value).map_err(LocatedError::in_text)
 }

@@ -1,7 +1,9 @@
 //! The names of element types, and the nearest of any names to a misspelt one.
 
+use super::is_atom;
+
 /// The element types, by their names in C++, Python and Rust, with their widths in bits.
-const WIDTHS: [(i64, &str); 7] = [
+pub(super) const ELEMENT_TYPES: [(u32, &str); 7] = [
     (1, "uint1_t uint1b_t"),
     (4, "int4_t uint4_t int4b_t uint4b_t float_e2m1_t Float4E2M1FN i4 f4E2M1FN"),
     (
@@ -17,28 +19,37 @@ const WIDTHS: [(i64, &str); 7] = [
     (128, "uint128_t float4 Int128 Uint128 i128 u128"),
 ];
 
+/// Whether `name` is one of the words of `list`.
 pub(super) fn is_among(name: &str, list: &str) -> bool {
     list.split_whitespace().any(|known| known == name)
 }
 
-/// The bits of the element type `name`.
-pub fn width(name: &str) -> Option<i64> {
-    WIDTHS.iter().find(|(_, names)| is_among(name, names)).map(|(bits, _)| *bits)
+/// The width in bits of the element type that C++, Python or Rust calls `name`.
+///
+/// ```
+/// assert_eq!(["half_t", "Float16", "f16", "text"].map(layout_core::element_bits), [Some(16), Some(16), Some(16), None]);
+/// ```
+pub fn element_bits(name: &str) -> Option<u32> {
+    ELEMENT_TYPES.iter().find(|(_, names)| is_among(name, names)).map(|(bits, _)| *bits)
 }
 
-pub(super) fn type_names() -> impl Iterator<Item = &'static str> {
-    WIDTHS.iter().flat_map(|(_, names)| names.split_whitespace())
+/// Whether `name` means something in the notation when it stands alone.
+pub fn is_keyword(name: &str) -> bool {
+    matches!(name, "o" | "X" | "LayoutLeft" | "LayoutRight") || element_bits(name).is_some() || is_atom(name)
 }
 
 /// The known name that is most like `name`, and how many letters they differ in.
 pub(super) fn nearest<'a>(name: &str, known: impl Iterator<Item = &'a str>) -> (&'a str, usize) {
+    // Only the start of a long name is compared, which bounds the time.
     let start = name.get(..40).unwrap_or(name);
     let scored = known.map(|known| (known, letters_apart(known, start)));
+    // Of equally near names, one with the same first letter wins.
     scored.min_by_key(|(known, apart)| (*apart, known.get(..1) != name.get(..1))).unwrap_or_default()
 }
 
-/// The number of letters that one name has and the other lacks, in order: a measure for suggestions.
+/// The number of letters to delete and insert to turn one name into the other, ignoring case.
 fn letters_apart(a: &str, b: &str) -> usize {
+    // One row of the table of longest common subsequences.
     let mut common = alloc::vec![0; b.len() + 1];
     for x in a.bytes() {
         let mut diagonal = 0;

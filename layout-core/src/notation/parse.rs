@@ -1,59 +1,99 @@
 //! Tokens to an expression.
 //!
 //! ```text
-//! expr   = layout {"o" layout}
-//! layout = step [":" step]
-//! step   = atom {"@" number}
-//! atom   = ["_"] ["-"] number | "_" | "X" | "?" | hole | "(" list ")" | "<" list ">" | name ["<" list ">"] ["(" list ")"]
+//! expr    = layout {"o" layout}
+//! layout  = basis [":" basis]
+//! basis   = primary {"@" number}
+//! primary = ["_"] ["-"] number | "_" | "X" | "?" | hole | "(" list ")" | "<" list ">" | name ["<" list ">"] ["(" list ")"]
+//! list    = [expr {"," expr} [","]]
 //! ```
 //!
-//! Text may also have the operators of `pasted`, which stand round a `step` and an `atom`.
+//! Pasted text replaces three of these productions with wider ones, through a `Grammar`.
 
 use alloc::boxed::Box;
 use alloc::vec::Vec;
 use core::ops::Range;
 
-use super::{Expr, Form, Problem, Token, TokenKind};
+use super::{Expr, Form, LocatedError, Token, TokenKind};
 use crate::{ErrorKind, MAX_DEPTH};
 
 /// How deeply brackets of any kind may nest.
 pub(super) const MAX_NESTING: usize = 64;
 
-/// Parses one whole expression. `end` is the place just after the last token.
-pub fn parse<'a>(tokens: &[Token<'a>], end: usize) -> Result<Expr<'a>, Problem> {
-    let mut parser = Parser::new(tokens, end, None);
+/// The most expressions that `o` can join: an origin, a swizzle, an offset and a layout.
+const MAX_LINKS: usize = 4;
+
+/// Parses one whole expression of the plain notation. `end` is the position just after the last token.
+pub fn parse<'a>(tokens: &[Token<'a>], end: usize) -> Result<Expr<'a>, LocatedError> {
+    let mut parser = Parser::new(tokens, end);
     let expr = parser.expr()?;
     if parser.rest.is_empty() { Ok(expr) } else { Err(parser.expected("the end of the expression")) }
 }
 
+type Production = for<'t, 'a> fn(&mut Parser<'t, 'a>) -> Result<Expr<'a>, LocatedError>;
+
+/// The productions in which the plain notation and pasted text differ.
+pub(super) struct Grammar {
+    /// What stands on either side of a `:`.
+    pub(super) shape_or_stride: Production,
+    /// What stands before any `@`.
+    pub(super) primary: Production,
+    /// What stands between commas.
+    pub(super) item: Production,
+}
+
+const PLAIN: Grammar = Grammar {
+    shape_or_stride: |parser| parser.basis(),
+    primary: |parser| parser.primary(),
+    item: |parser| parser.expr(),
+};
+
+/// A recursive-descent parser. A clone of it can look ahead.
 #[derive(Clone)]
 pub(super) struct Parser<'t, 'a> {
+    /// The tokens that have not been taken yet.
     pub(super) rest: &'t [Token<'a>],
-    /// What the tokens were read from, unless a macro gave them.
-    pub(super) text: Option<&'a str>,
+    pub(super) grammar: &'static Grammar,
+    /// The pasted text that the tokens came from. Its line breaks and commas matter.
+    #[cfg(feature = "pasted")]
+    pub(super) text: &'a str,
+    /// The end of the last token that was taken.
     pub(super) taken_to: usize,
+    /// The position of a mistake that lies after the last token.
     end: usize,
+    /// The number of brackets that are open.
     nesting: usize,
 }
 
 impl<'t, 'a> Parser<'t, 'a> {
-    pub(super) fn new(tokens: &'t [Token<'a>], end: usize, text: Option<&'a str>) -> Self {
-        Self { rest: tokens, text, taken_to: 0, end, nesting: 0 }
+    /// A parser of the plain notation.
+    pub(super) fn new(tokens: &'t [Token<'a>], end: usize) -> Self {
+        Self {
+            rest: tokens,
+            grammar: &PLAIN,
+            #[cfg(feature = "pasted")]
+            text: "",
+            taken_to: 0,
+            end,
+            nesting: 0,
+        }
     }
 
     pub(super) fn peek(&self) -> Option<&TokenKind<'a>> {
         self.rest.first().map(|token| &token.kind)
     }
 
-    pub(super) fn place(&self) -> Range<usize> {
-        self.rest.first().map_or(self.end..self.end, |token| token.place.clone())
+    /// The position of the next token.
+    pub(super) fn position(&self) -> Range<usize> {
+        self.rest.first().map_or(self.end..self.end, |token| token.position.clone())
     }
 
     pub(super) fn advance(&mut self) {
-        self.taken_to = self.place().end;
+        self.taken_to = self.position().end;
         self.rest = self.rest.get(1..).unwrap_or_default();
     }
 
+    /// Takes the next token if it is `kind`, and says whether it was.
     pub(super) fn eat(&mut self, kind: TokenKind<'_>) -> bool {
         let found = self.peek() == Some(&kind);
         if found {
@@ -62,7 +102,8 @@ impl<'t, 'a> Parser<'t, 'a> {
         found
     }
 
-    pub(super) fn expected(&self, wanted: &str) -> Problem {
+    /// The refusal of the next token, where `wanted` should stand.
+    pub(super) fn expected(&self, wanted: &str) -> LocatedError {
         let found = match self.peek() {
             None => "the end".into(),
             Some(TokenKind::Number(_)) => "a number".into(),
@@ -70,58 +111,69 @@ impl<'t, 'a> Parser<'t, 'a> {
             Some(TokenKind::Name(name)) => alloc::format!("`{name:.40}`"),
             Some(TokenKind::Symbol(symbol)) => alloc::format!("`{symbol}`"),
         };
-        Problem::syntax(&self.place(), format_args!("expected {wanted}, found {found}"))
+        LocatedError::syntax(&self.position(), format_args!("expected {wanted}, found {found}"))
     }
 
+    /// The expression that runs from `start` to the last token taken.
     pub(super) fn since(&self, start: usize, form: Form<'a>) -> Expr<'a> {
-        Expr { form, place: start..self.taken_to }
+        Expr { form, position: start..self.taken_to }
     }
 
-    pub(super) fn expr(&mut self) -> Result<Expr<'a>, Problem> {
+    pub(super) fn expr(&mut self) -> Result<Expr<'a>, LocatedError> {
         let first = self.layout()?;
         if self.peek() != Some(&TokenKind::Name("o")) {
             return Ok(first);
         }
-        let (start, mut links) = (first.place.start, alloc::vec![first]);
-        while links.len() < 4 && self.eat(TokenKind::Name("o")) {
+        let start = first.position.start;
+        let mut links = alloc::vec![first];
+        while links.len() < MAX_LINKS && self.eat(TokenKind::Name("o")) {
             links.push(self.layout()?);
         }
         Ok(self.since(start, Form::Chain(links)))
     }
 
-    fn layout(&mut self) -> Result<Expr<'a>, Problem> {
-        let half = if self.text.is_some() { Self::sum } else { Self::step };
-        let shape = half(self)?;
+    fn layout(&mut self) -> Result<Expr<'a>, LocatedError> {
+        let shape = (self.grammar.shape_or_stride)(self)?;
         if !self.eat(TokenKind::Symbol(':')) {
             return Ok(shape);
         }
-        let (start, stride) = (shape.place.start, half(self)?);
-        Ok(self.since(start, Form::Layout(Box::new([shape, stride]))))
+        let stride = (self.grammar.shape_or_stride)(self)?;
+        Ok(self.since(shape.position.start, Form::Layout(Box::new([shape, stride]))))
     }
 
-    pub(super) fn step(&mut self) -> Result<Expr<'a>, Problem> {
-        let mut step = if self.text.is_some() { self.suffixed() } else { self.atom() }?;
+    pub(super) fn basis(&mut self) -> Result<Expr<'a>, LocatedError> {
+        let mut step = (self.grammar.primary)(self)?;
         for _ in 0..=MAX_DEPTH {
             if !self.eat(TokenKind::Symbol('@')) {
                 return Ok(step);
             }
-            let (start, coordinate) = (step.place.start, self.number(1)?);
-            step = self.since(start, Form::Basis(Box::new(step), coordinate));
+            let axis = self.number(1)?;
+            step = self.since(step.position.start, Form::Basis(Box::new(step), axis));
         }
-        Err(Problem::new(ErrorKind::Limit, &step.place, format_args!("a stride has more than {MAX_DEPTH} `@` parts")))
+        Err(LocatedError::new(
+            ErrorKind::Limit,
+            &step.position,
+            format_args!("a stride has more than {MAX_DEPTH} `@` parts"),
+        ))
     }
 
-    fn number(&mut self, sign: i128) -> Result<i64, Problem> {
+    /// Takes a number, and multiplies it by `sign`.
+    fn number(&mut self, sign: i128) -> Result<i64, LocatedError> {
         let Some(&TokenKind::Number(digits)) = self.peek() else { return Err(self.expected("a number")) };
         let value = i64::try_from(sign * i128::from(digits)).map_err(|_| {
-            Problem::new(ErrorKind::Overflow, &self.place(), format_args!("this number does not fit in 64 bits"))
+            LocatedError::new(
+                ErrorKind::Overflow,
+                &self.position(),
+                format_args!("this number does not fit in 64 bits"),
+            )
         })?;
         self.advance();
         Ok(value)
     }
 
-    pub(super) fn atom(&mut self) -> Result<Expr<'a>, Problem> {
-        let place = self.place();
+    pub(super) fn primary(&mut self) -> Result<Expr<'a>, LocatedError> {
+        let position = self.position();
+        // Before a number, `_` is CuTe's mark of a static integer.
         let marked = self.eat(TokenKind::Symbol('_'));
         let form = match self.peek().cloned() {
             Some(TokenKind::Number(_)) => Form::Integer(self.number(1)?),
@@ -148,16 +200,16 @@ impl<'t, 'a> Parser<'t, 'a> {
             Some(TokenKind::Name(name)) if name != "o" => {
                 self.advance();
                 let constants = self.list('<', '>')?.unwrap_or_default();
-                Form::Named { name, name_place: place.clone(), constants, arguments: self.list('(', ')')? }
+                Form::Named { name, name_position: position.clone(), constants, arguments: self.list('(', ')')? }
             }
             _ => return Err(self.expected("a number, a tuple or a function")),
         };
-        Ok(self.since(place.start, form))
+        Ok(self.since(position.start, form))
     }
 
     /// The items between two brackets, if the next token opens one. A trailing comma is allowed.
-    pub(super) fn list(&mut self, open: char, close: char) -> Result<Option<Vec<Expr<'a>>>, Problem> {
-        let opening = self.place();
+    pub(super) fn list(&mut self, open: char, close: char) -> Result<Option<Vec<Expr<'a>>>, LocatedError> {
+        let opening = self.position();
         if !self.eat(TokenKind::Symbol(open)) {
             return Ok(None);
         }
@@ -165,9 +217,9 @@ impl<'t, 'a> Parser<'t, 'a> {
             let mut items = Vec::new();
             while !parser.eat(TokenKind::Symbol(close)) {
                 if parser.rest.is_empty() {
-                    return Err(Problem::unclosed(&opening, open, close));
+                    return Err(LocatedError::unclosed(&opening, open, close));
                 }
-                items.push(if parser.text.is_some() { parser.item() } else { parser.expr() }?);
+                items.push((parser.grammar.item)(parser)?);
                 if !parser.eat(TokenKind::Symbol(','))
                     && parser.peek().is_some_and(|next| *next != TokenKind::Symbol(close))
                 {
@@ -182,10 +234,10 @@ impl<'t, 'a> Parser<'t, 'a> {
     pub(super) fn nested<T>(
         &mut self,
         opening: &Range<usize>,
-        parse: impl FnOnce(&mut Self) -> Result<T, Problem>,
-    ) -> Result<T, Problem> {
+        parse: impl FnOnce(&mut Self) -> Result<T, LocatedError>,
+    ) -> Result<T, LocatedError> {
         if self.nesting == MAX_NESTING {
-            return Err(Problem::new(
+            return Err(LocatedError::new(
                 ErrorKind::Limit,
                 opening,
                 format_args!("brackets nest more than {MAX_NESTING} deep"),

@@ -26,7 +26,7 @@ pub(crate) enum Blame {
 #[derive(Debug)]
 pub(crate) struct Fault {
     pub(crate) kind: ErrorKind,
-    #[cfg_attr(not(feature = "alloc"), expect(dead_code, reason = "only text has positions"))]
+    #[cfg_attr(not(feature = "dynamic"), expect(dead_code, reason = "only text has positions"))]
     pub(crate) blame: Blame,
     pub(crate) reason: &'static str,
     pub(crate) help: &'static str,

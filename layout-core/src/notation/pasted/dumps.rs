@@ -7,10 +7,10 @@ use core::ops::Range;
 use super::pointers::{stored, width_at};
 use super::{Storage, call, value_of};
 use crate::notation::parse::Parser;
-use crate::notation::{Expr, Form, Problem, TokenKind};
+use crate::notation::{Expr, Form, LocatedError, TokenKind};
 use crate::{DynLayout, Error, ErrorKind, Value};
 
-/// The titles, in lower case and without spaces or `_`.
+/// The headings of the dumps, as `letters` spells them.
 const TITLES: [&str; 6] = ["thrmma", "tiledmma", "mmaatom", "thrcopy", "tiledcopy", "copyatom"];
 
 /// Each field's label in C++, and in Python where that differs by more than its spacing.
@@ -32,21 +32,33 @@ const FIELDS: [(&str, &str); 15] = [
     ("ValueType", ""),
 ];
 
-/// Two titles and a label, as Python spaces them.
+/// The most words before a `:`. Python prints two titles and a label with spaces in each.
 const MAX_WORDS: usize = 8;
 
+/// The letters and digits of `text` in lower case, so that `ThrID` and `Thr ID` compare equal.
 fn letters(text: &str) -> impl Iterator<Item = char> {
     text.chars().filter(char::is_ascii_alphanumeric).map(|c| c.to_ascii_lowercase())
 }
 
+/// The words before a `:` in a dump.
+struct Label {
+    words: usize,
+    /// Whether a title stands before the field's name.
+    has_title: bool,
+    /// The field's label in C++, if it is a known one.
+    field: Option<&'static str>,
+}
+
+/// The fields of one dump.
 struct Fields<'a> {
+    /// Those that have not been used yet, by their labels in C++.
     given: Vec<(&'static str, Expr<'a>)>,
-    place: Range<usize>,
+    position: Range<usize>,
 }
 
 impl<'a> Parser<'_, 'a> {
-    /// The number of names before the next `:`, whether they start with a title, and the field that they label.
-    fn label_ahead(&self) -> Option<(usize, bool, Option<&'static str>)> {
+    /// The next tokens, if they are a few names and a `:`.
+    fn label_ahead(&self) -> Option<Label> {
         let mut spelt = String::new();
         for (count, token) in self.rest.iter().enumerate().take(MAX_WORDS + 1) {
             match token.kind {
@@ -55,7 +67,7 @@ impl<'a> Parser<'_, 'a> {
                     let label = TITLES.iter().fold(&*spelt, |rest, title| rest.strip_prefix(title).unwrap_or(rest));
                     let is = |known: &str| !known.is_empty() && letters(known).eq(label.chars());
                     let field = FIELDS.iter().find(|(cpp, python)| is(cpp) || is(python)).map(|(cpp, _)| *cpp);
-                    return Some((count, count > 1 && label.len() < spelt.len(), field));
+                    return Some(Label { words: count, has_title: count > 1 && label.len() < spelt.len(), field });
                 }
                 _ => return None,
             }
@@ -63,24 +75,31 @@ impl<'a> Parser<'_, 'a> {
         None
     }
 
+    /// Whether a title or a field of a dump is next.
     pub(super) fn at_dump(&self) -> bool {
-        self.label_ahead().is_some_and(|(_, titled, field)| titled || field.is_some())
+        self.label_ahead().is_some_and(|label| label.has_title || label.field.is_some())
     }
 
     /// The atom or tiling whose dump is next, if one is.
-    pub(super) fn dump(&mut self) -> Result<Option<Expr<'a>>, Problem> {
-        let (start, mut given, mut storage) = (self.place().start, Vec::new(), Storage::default());
-        while let Some((words, _, field)) = self.label_ahead().filter(|_| self.at_dump()) {
+    pub(super) fn dump(&mut self) -> Result<Option<Expr<'a>>, LocatedError> {
+        let start = self.position().start;
+        let mut given = Vec::new();
+        let mut storage = Storage::default();
+        while let Some(Label { words, field, .. }) = self.label_ahead().filter(|_| self.at_dump()) {
             (1..words).for_each(|_| self.advance());
-            let label = self.place();
+            let label = self.position();
             let Some(field) = field else {
                 let message =
                     format_args!("no dump has this field\nhelp: paste what `print` gives in CUTLASS 3.4 or later");
-                return Err(Problem::syntax(&label, message));
+                return Err(LocatedError::syntax(&label, message));
             };
             if given.iter().any(|(seen, _)| *seen == field) {
-                return Err(Problem::syntax(&label, format_args!("a second {field}\nhelp: paste one dump at a time")));
+                return Err(LocatedError::syntax(
+                    &label,
+                    format_args!("a second {field}\nhelp: paste one dump at a time"),
+                ));
             }
+            // The label's last word, and the `:`.
             self.advance();
             self.advance();
             if field == "ValueType" {
@@ -94,15 +113,15 @@ impl<'a> Parser<'_, 'a> {
                 given.push((field, self.nested(&label, Self::expr)?));
             }
         }
-        if start == self.place().start {
+        if start == self.position().start {
             return Ok(None);
         }
-        let mut fields = Fields { given, place: start..self.taken_to };
+        let mut fields = Fields { given, position: start..self.taken_to };
         let is_mma = fields.given.iter().any(|(field, _)| field.ends_with("MNK") || field.starts_with("Layout"));
         let made = if is_mma { fields.mma()? } else { stored(fields.copy()?, storage) };
         match fields.given.first() {
-            Some((field, value)) => Err(Problem::syntax(
-                &value.place,
+            Some((field, value)) => Err(LocatedError::syntax(
+                &value.position,
                 format_args!("{field} does not belong in this dump\nhelp: paste one whole dump"),
             )),
             None => Ok(Some(made)),
@@ -110,39 +129,45 @@ impl<'a> Parser<'_, 'a> {
     }
 }
 
-fn layout_of(expr: &Expr) -> Result<DynLayout, Problem> {
-    Value(value_of(expr)?).try_into().map_err(|error| Problem { error, place: expr.place.clone() })
+fn layout_of(expr: &Expr) -> Result<DynLayout, LocatedError> {
+    Value(value_of(expr)?).try_into().map_err(|error| LocatedError { error, position: expr.position.clone() })
 }
 
 impl<'a> Fields<'a> {
+    /// Removes a field, and returns its value if the dump has it.
     fn optional(&mut self, field: &str) -> Option<Expr<'a>> {
         let at = self.given.iter().position(|(given, _)| *given == field)?;
         Some(self.given.remove(at).1)
     }
 
-    fn take<const N: usize>(&mut self, fields: [&str; N]) -> Result<Vec<Expr<'a>>, Problem> {
-        let place = self.place.end..self.place.end;
-        let lacking =
-            |field| Problem::syntax(&place, format_args!("this dump has no {field}\nhelp: paste all of its lines"));
-        fields.into_iter().map(|field| self.optional(field).ok_or_else(|| lacking(field))).collect()
+    /// Removes fields that the dump must have, and returns their values.
+    fn take<const N: usize>(&mut self, fields: [&str; N]) -> Result<[Expr<'a>; N], LocatedError> {
+        let position = self.position.end..self.position.end;
+        let lacking = |field| {
+            LocatedError::syntax(&position, format_args!("this dump has no {field}\nhelp: paste all of its lines"))
+        };
+        let values = fields.into_iter().map(|field| self.optional(field).ok_or_else(|| lacking(field)));
+        Ok(values.collect::<Result<Vec<_>, _>>()?.try_into().expect("each field has one value"))
     }
 
-    fn mma(&mut self) -> Result<Expr<'a>, Problem> {
+    fn mma(&mut self) -> Result<Expr<'a>, LocatedError> {
         let parts = self.take(["Shape_MNK", "ThrID", "LayoutA_TV", "LayoutB_TV", "LayoutC_TV"])?;
-        let lanes = layout_of(&parts[1])?;
-        let atom = call("make_mma_atom", parts, &self.place);
+        let [_, lanes, ..] = &parts;
+        let lanes = layout_of(lanes)?;
+        let atom = call("make_mma_atom", parts, &self.position);
         let Some(threads) = self.optional("ThrLayoutVMNK") else { return Ok(atom) };
-        let atoms =
-            atoms_of(&layout_of(&threads)?, &lanes).map_err(|error| Problem { error, place: threads.place.clone() })?;
-        let mut operands = alloc::vec![atom, Expr { form: Form::Value(atoms.datum), place: threads.place.clone() }];
+        let atoms = atoms_of(&layout_of(&threads)?, &lanes)
+            .map_err(|error| LocatedError { error, position: threads.position.clone() })?;
+        let mut operands =
+            alloc::vec![atom, Expr { form: Form::Value(atoms.datum), position: threads.position.clone() }];
         operands.extend(self.take(["PermutationMNK"])?);
-        let tiling = call("make_tiled_mma", operands, &self.place);
-        let thread = self.optional("ThrVMNK").map(|place| call("apply", [threads, place], &self.place));
+        let tiling = call("make_tiled_mma", operands, &self.position);
+        let thread = self.optional("ThrVMNK").map(|coordinate| call("apply", [threads, coordinate], &self.position));
         Ok(self.sliced(tiling, thread))
     }
 
-    fn copy(&mut self) -> Result<Expr<'a>, Problem> {
-        let mut parts = self.take(["ThrID", "ValLayoutSrc", "ValLayoutDst"])?;
+    fn copy(&mut self) -> Result<Expr<'a>, LocatedError> {
+        let [threads, source, destination] = self.take(["ThrID", "ValLayoutSrc", "ValLayoutDst"])?;
         let reference = match self.optional("ValLayoutRef") {
             Some(reference) => reference,
             // Python leaves it out. It is the side in registers, whose runs of neighbouring elements are the shorter.
@@ -150,20 +175,20 @@ impl<'a> Fields<'a> {
                 let run = |side| {
                     layout_of(side).map(|it| it.get(&[1]).and_then(|it| it.right_inverse()).map_or(0, |it| it.size()))
                 };
-                parts[if run(&parts[2])? < run(&parts[1])? { 2 } else { 1 }].clone()
+                if run(&destination)? < run(&source)? { destination.clone() } else { source.clone() }
             }
         };
-        parts.push(reference);
-        let atom = call("make_copy_atom", parts, &self.place);
+        let atom = call("make_copy_atom", [threads, source, destination, reference], &self.position);
         let Some(values) = self.optional("TiledLayout_TV") else { return Ok(atom) };
-        let operands = [[atom, values].into(), self.take(["Tiler_MN"])?].concat();
+        let [tiler] = self.take(["Tiler_MN"])?;
         let thread = self.optional("ThrIdx");
-        Ok(self.sliced(call("make_tiled_copy_impl", operands, &self.place), thread))
+        Ok(self.sliced(call("make_tiled_copy_impl", [atom, values, tiler], &self.position), thread))
     }
 
+    /// The tiling, or one thread's slice of it.
     fn sliced(&self, tiling: Expr<'a>, thread: Option<Expr<'a>>) -> Expr<'a> {
         match thread {
-            Some(thread) => call("get_slice", [tiling, thread], &self.place),
+            Some(thread) => call("get_slice", [tiling, thread], &self.position),
             None => tiling,
         }
     }

@@ -2,7 +2,7 @@
 //!
 //! ```text
 //! sum     = product {("+" | "-") product}
-//! product = step {("*" | "/" | "%") step}
+//! product = basis {("*" | "/" | "%") basis}
 //! suffix  = "{" list "}" | "(" list ")" | "[" list "]" | "." name ["(" list ")"]
 //! item    = [name "="] expr
 //! ```
@@ -10,9 +10,9 @@
 use alloc::vec;
 use alloc::vec::Vec;
 
-use super::{call, template};
-use crate::notation::parse::{MAX_NESTING, Parser};
-use crate::notation::{Expr, Form, Problem, Token, TokenKind};
+use super::{call, template, too_deep};
+use crate::notation::parse::{Grammar, MAX_NESTING, Parser};
+use crate::notation::{Expr, Form, LocatedError, Token, TokenKind};
 
 /// The names of the calls that stand for `name = value` among arguments, and for `value[...]`.
 pub(super) const KEYWORD: &str = "=";
@@ -25,18 +25,34 @@ pub(super) fn is_arithmetic(name: &str) -> bool {
     SUMS.contains(&name) || PRODUCTS.contains(&name)
 }
 
+const PASTED: Grammar = Grammar {
+    shape_or_stride: |parser| parser.sum(),
+    primary: |parser| parser.suffixed(),
+    item: |parser| parser.item(),
+};
+
 impl<'t, 'a> Parser<'t, 'a> {
-    /// Whether the next token is the first of its line.
-    pub(super) fn at_line_start(&self) -> bool {
-        self.text.is_some_and(|text| text[self.taken_to..self.place().start].contains(['\n', '\r']))
+    /// A parser of pasted text, given its tokens.
+    pub(super) fn of_text(tokens: &'t [Token<'a>], text: &'a str) -> Self {
+        let mut parser = Self::new(tokens, text.len());
+        parser.grammar = &PASTED;
+        parser.text = text;
+        parser
     }
 
-    /// Takes the tokens from the next, if it is `open`, to the `close` that matches it.
-    pub(super) fn group(&mut self, open: char, close: char) -> Result<&'t [Token<'a>], Problem> {
-        let (start, opening, mut depth) = (self.rest, self.place(), 0);
+    /// Whether the next token is the first of its line.
+    pub(super) fn at_line_start(&self) -> bool {
+        self.text[self.taken_to..self.position().start].contains(['\n', '\r'])
+    }
+
+    /// If the next token is `open`, takes all up to the matching `close`. Returns the tokens that it took.
+    pub(super) fn group(&mut self, open: char, close: char) -> Result<&'t [Token<'a>], LocatedError> {
+        let start = self.rest;
+        let opening = self.position();
+        let mut depth = 0;
         while depth > 0 || (start.len() == self.rest.len() && self.peek() == Some(&TokenKind::Symbol(open))) {
             match self.peek() {
-                None => return Err(Problem::unclosed(&opening, open, close)),
+                None => return Err(LocatedError::unclosed(&opening, open, close)),
                 Some(TokenKind::Symbol(symbol)) => depth += i32::from(*symbol == open) - i32::from(*symbol == close),
                 Some(_) => {}
             }
@@ -45,15 +61,16 @@ impl<'t, 'a> Parser<'t, 'a> {
         Ok(&start[..start.len() - self.rest.len()])
     }
 
-    pub(in crate::notation) fn sum(&mut self) -> Result<Expr<'a>, Problem> {
-        self.operations(&SUMS, |parser| parser.operations(&PRODUCTS, Self::step))
+    fn sum(&mut self) -> Result<Expr<'a>, LocatedError> {
+        self.operations(&SUMS, |parser| parser.operations(&PRODUCTS, Self::basis))
     }
 
+    /// One or more operands, joined from left to right by any of `operators`.
     fn operations(
         &mut self,
         operators: &[&'static str],
-        operand: fn(&mut Self) -> Result<Expr<'a>, Problem>,
-    ) -> Result<Expr<'a>, Problem> {
+        operand: fn(&mut Self) -> Result<Expr<'a>, LocatedError>,
+    ) -> Result<Expr<'a>, LocatedError> {
         let mut left = operand(self)?;
         for _ in 0..MAX_NESTING {
             let Some(&TokenKind::Symbol(symbol)) = self.peek() else { return Ok(left) };
@@ -62,27 +79,28 @@ impl<'t, 'a> Parser<'t, 'a> {
             };
             self.advance();
             let right = operand(self)?;
-            let place = left.place.start..right.place.end;
-            left = call(operator, [left, right], &place);
+            let position = left.position.start..right.position.end;
+            left = call(operator, [left, right], &position);
         }
-        Err(Problem::too_deep(&left.place))
+        Err(too_deep(&left.position))
     }
 
-    /// An item of a list, which Python may name.
-    pub(in crate::notation) fn item(&mut self) -> Result<Expr<'a>, Problem> {
-        let [Token { kind: TokenKind::Name(name), place }, Token { kind: TokenKind::Symbol('='), .. }, ..] = self.rest
+    /// An item of a list, which may be a keyword argument of Python.
+    fn item(&mut self) -> Result<Expr<'a>, LocatedError> {
+        let [Token { kind: TokenKind::Name(name), position }, Token { kind: TokenKind::Symbol('='), .. }, ..] =
+            self.rest
         else {
             return self.expr();
         };
         self.advance();
         self.advance();
         let value = self.expr()?;
-        Ok(call(KEYWORD, [template(name, [], place), value], &(place.start..self.taken_to)))
+        Ok(call(KEYWORD, [template(name, [], position), value], &(position.start..self.taken_to)))
     }
 
-    /// An atom of the notation, or one that only programs write, and what is applied to it.
-    pub(in crate::notation) fn suffixed(&mut self) -> Result<Expr<'a>, Problem> {
-        let start = self.place().start;
+    /// A dump, a pointer, a Python list or a primary of the plain notation. The last two may have suffixes.
+    fn suffixed(&mut self) -> Result<Expr<'a>, LocatedError> {
+        let start = self.position().start;
         if let Some(dump) = self.dump()? {
             return Ok(dump);
         }
@@ -91,39 +109,43 @@ impl<'t, 'a> Parser<'t, 'a> {
         }
         let mut subject = match self.list('[', ']')? {
             Some(items) => self.since(start, Form::Tuple(items)),
-            None => self.atom()?,
+            None => self.primary()?,
         };
+        // Brackets round arithmetic only group it, unless a comma makes them a tuple.
         if let Form::Tuple(items) = &mut subject.form
-            && let [Expr { form: Form::Named { name, .. }, place }] = &items[..]
+            && let [Expr { form: Form::Named { name, .. }, position }] = &items[..]
             && is_arithmetic(name)
-            && self.text.is_some_and(|text| !text[place.end..self.taken_to].contains(','))
+            && !self.text[position.end..self.taken_to].contains(',')
         {
             subject = self.since(start, items.remove(0).form);
         }
         for _ in 0..MAX_NESTING {
             let before = self.rest.len();
             subject = self.suffix(subject)?;
-            subject.place = start..self.taken_to;
+            subject.position = start..self.taken_to;
             if self.rest.len() == before {
                 return Ok(subject);
             }
         }
-        Err(Problem::too_deep(&subject.place))
+        Err(too_deep(&subject.position))
     }
 
-    fn suffix(&mut self, mut subject: Expr<'a>) -> Result<Expr<'a>, Problem> {
-        let (start, opening) = (subject.place.start, self.place());
+    /// Applies the next suffix to `subject`, if there is one.
+    fn suffix(&mut self, mut subject: Expr<'a>) -> Result<Expr<'a>, LocatedError> {
+        let start = subject.position.start;
+        let opening = self.position();
+        // A name can be called or indexed, and so can a layout in brackets.
         let is_function = match &subject.form {
             Form::Tuple(items) => matches!(items[..], [Expr { form: Form::Layout(_) | Form::Chain(_), .. }]),
             form => matches!(form, Form::Named { .. }),
         };
         match (self.peek(), &mut subject.form) {
-            // What Python knows of an unknown value, as in `?{div=4}`.
+            // Python prints what it knows of a run-time value, as in `?{div=4}`. That is dropped.
             (Some(TokenKind::Symbol('{')), Form::Unknown) => drop(self.group('{', '}')?),
             (Some(TokenKind::Symbol('{')), form) => match (self.list('{', '}')?.unwrap_or_default(), form) {
                 (items, _) if items.is_empty() => {}
                 (items, Form::Named { arguments: arguments @ None, .. }) => *arguments = Some(items),
-                _ => return Err(Problem::syntax(&opening, format_args!("only a type takes arguments in braces"))),
+                _ => return Err(LocatedError::syntax(&opening, format_args!("only a type takes arguments in braces"))),
             },
             (Some(&TokenKind::Symbol(open @ ('(' | '['))), _) if is_function && !self.at_line_start() => {
                 let (name, close) = if open == '(' { ("apply", ')') } else { (INDEX, ']') };
@@ -137,15 +159,16 @@ impl<'t, 'a> Parser<'t, 'a> {
                     &(start..self.taken_to),
                 ));
             }
+            // `subject.name(arguments)` is read as `name(subject, arguments)`.
             (Some(TokenKind::Symbol('.')), form) if !matches!(form, Form::Integer(_)) => {
                 self.advance();
-                let (Some(&TokenKind::Name(name)), name_place) = (self.peek(), self.place()) else {
+                let (Some(&TokenKind::Name(name)), name_position) = (self.peek(), self.position()) else {
                     return Err(self.expected("a name"));
                 };
                 self.advance();
                 let mut arguments = vec![subject];
                 arguments.extend(self.list('(', ')')?.unwrap_or_default());
-                let form = Form::Named { name, name_place, constants: Vec::new(), arguments: Some(arguments) };
+                let form = Form::Named { name, name_position, constants: Vec::new(), arguments: Some(arguments) };
                 return Ok(self.since(start, form));
             }
             _ => {}
@@ -155,6 +178,6 @@ impl<'t, 'a> Parser<'t, 'a> {
 }
 
 /// The coordinate that the arguments of `tensor(...)` make.
-pub(super) fn coordinate(mut items: Vec<Expr<'_>>, place: core::ops::Range<usize>) -> Expr<'_> {
-    if items.len() == 1 { items.remove(0) } else { Expr { form: Form::Tuple(items), place } }
+pub(super) fn coordinate(mut items: Vec<Expr<'_>>, position: core::ops::Range<usize>) -> Expr<'_> {
+    if items.len() == 1 { items.remove(0) } else { Expr { form: Form::Tuple(items), position } }
 }

@@ -1,47 +1,30 @@
-//! Pointers. Before a layout one becomes the offset 0, and what it says of its memory is kept beside it.
+//! Pointers. `pointer o layout` is read as the tensor `0 o layout`, and the pointer's type, memory and address are kept
+//! beside it as a `Storage`.
 
 use alloc::boxed::Box;
 use alloc::vec::Vec;
 use core::ops::Range;
 
-use super::{integer, template};
+use super::{Memory, Storage, integer, template};
 use crate::notation::parse::Parser;
-use crate::notation::{Expr, Form, Problem, Token, TokenKind, width};
+use crate::notation::{Expr, Form, LocatedError, Token, TokenKind, element_bits};
 use crate::{DynSwizzle, ErrorKind};
 
-/// A GPU's kinds of memory that an access is judged for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[allow(missing_docs)]
-pub enum Memory {
-    Shared,
-    Global,
-}
-
-/// What the text says of a tensor's elements.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Storage {
-    /// Their width.
-    pub bits: Option<u32>,
-    /// Where they are.
-    pub memory: Option<Memory>,
-    /// The address of offset 0, or 0.
-    pub address: u64,
-}
-
+/// `expr`, with what is known of its elements.
 pub(super) fn stored<'a>(expr: Expr<'a>, storage: Storage) -> Expr<'a> {
-    Expr { place: expr.place.clone(), form: Form::Stored(Box::new(expr), storage) }
+    Expr { position: expr.position.clone(), form: Form::Stored(Box::new(expr), storage) }
 }
 
-/// A pointer that has yet to meet its layout.
-pub(super) fn pointer<'a>(storage: Storage, place: &Range<usize>) -> Expr<'a> {
-    stored(Expr { form: Form::Unknown, place: place.clone() }, storage)
+/// A pointer alone. `forms::chain` joins it to the layout that follows.
+pub(super) fn pointer<'a>(storage: Storage, position: &Range<usize>) -> Expr<'a> {
+    stored(Expr { form: Form::Unknown, position: position.clone() }, storage)
 }
 
-/// A width, written as `16b` or as a type.
+/// The width that `tokens` start with, written as `16b` or as a type, and the number of tokens that it takes.
 pub(super) fn width_at(tokens: &[Token]) -> Option<(u32, usize)> {
     match (&tokens.first()?.kind, tokens.get(1).map(|next| &next.kind)) {
         (TokenKind::Number(bits), Some(TokenKind::Name("b"))) => Some(((*bits).try_into().ok()?, 2)),
-        (TokenKind::Name(name), _) => Some((width(name)? as u32, 1)),
+        (TokenKind::Name(name), _) => Some((element_bits(name)?, 1)),
         _ => None,
     }
 }
@@ -49,11 +32,13 @@ pub(super) fn width_at(tokens: &[Token]) -> Option<(u32, usize)> {
 impl<'a> Parser<'_, 'a> {
     /// A pointer as C++ or Python prints or makes it, if one is next. One with a swizzle is `swizzle o pointer`.
     ///
-    /// They are spelt in many ways, so the facts are picked out of the brackets wherever they stand.
-    pub(super) fn pointer(&mut self) -> Result<Option<Expr<'a>>, Problem> {
+    /// Pointers are spelt in many ways, so the width, memory, swizzle and address are taken from wherever they stand
+    /// within the brackets.
+    pub(super) fn pointer(&mut self) -> Result<Option<Expr<'a>>, LocatedError> {
         use TokenKind::{Name, Number, Symbol};
 
-        let (start, mut ahead) = (self.place().start, self.clone());
+        let start = self.position().start;
+        let mut ahead = self.clone();
         // C++ prints a swizzled pointer as `Sw<3,4,3>_smem_ptr[16b](0x400)`.
         if ahead.eat(Name("Sw")) && (ahead.group('<', '>').is_err() || !ahead.eat(Symbol('_'))) {
             return Ok(None);
@@ -71,8 +56,9 @@ impl<'a> Parser<'_, 'a> {
         let tokens = &self.rest[..self.rest.len() - ahead.rest.len()];
         *self = ahead;
 
-        let place = start..self.taken_to;
-        let (mut storage, mut swizzle) = (Storage::default(), None);
+        let position = start..self.taken_to;
+        let mut storage = Storage::default();
+        let mut swizzle = None;
         for at in 0..tokens.len() {
             storage.bits = storage.bits.or(width_at(&tokens[at..]).map(|(bits, _)| bits));
             match tokens[at..].iter().take(3).map(|token| &token.kind).collect::<Vec<_>>()[..] {
@@ -80,7 +66,7 @@ impl<'a> Parser<'_, 'a> {
                     (storage.bits, storage.memory) = ((*bits).try_into().ok(), Some(Memory::Shared));
                 }
                 [Name("S" | "Sw" | "Swizzle"), Symbol('<'), _] => {
-                    swizzle = Some(Parser::new(&tokens[at..], place.end, None).atom()?);
+                    swizzle = Some(Parser::new(&tokens[at..], position.end).primary()?);
                 }
                 [Name(word), ..] if word.contains("smem") => storage.memory = storage.memory.or(Some(Memory::Shared)),
                 [Name(word), ..] if word.contains("gmem") => storage.memory = storage.memory.or(Some(Memory::Global)),
@@ -88,36 +74,42 @@ impl<'a> Parser<'_, 'a> {
                 _ => {}
             }
         }
-        let pointer = pointer(storage, &place);
+        let pointer = pointer(storage, &position);
         Ok(Some(match swizzle {
-            Some(swizzle) => Expr { form: Form::Chain([swizzle, pointer].into()), place },
+            Some(swizzle) => Expr { form: Form::Chain([swizzle, pointer].into()), position },
             None => pointer,
         }))
     }
 }
 
-/// The swizzle of element offsets, and the offset under it, that do what `swizzle` does to a pointer's byte addresses.
+/// Restates a pointer's swizzle, which acts on byte addresses, for offsets that count elements. Returns the new swizzle,
+/// and the offset to add before it, which stands for the pointer's address.
 pub(super) fn in_elements<'a>(
     swizzle: [i64; 3],
     storage: Storage,
-    place: &Range<usize>,
-) -> Result<[Expr<'a>; 2], Problem> {
+    position: &Range<usize>,
+) -> Result<[Expr<'a>; 2], LocatedError> {
     let [bits, base, shift] = swizzle;
     let Some(width) = storage.bits.filter(|bits| bits.is_power_of_two()) else {
         let message = format_args!(
             "a pointer's swizzle acts on bytes, and the width of these elements is not known\n\
              help: give the pointer's type, as in smem_ptr[16b](unset)"
         );
-        return Err(Problem::syntax(place, message));
+        return Err(LocatedError::syntax(position, message));
     };
+    // A byte has 2^3 bits.
     let base = base + 3 - i64::from(width.ilog2());
     if bits != 0 && DynSwizzle::checked(bits, base, shift).is_none() {
         let message = format_args!("this swizzle of bytes splits elements of {width} bits\nhelp: use a larger base");
-        return Err(Problem::new(ErrorKind::Operand, place, message));
+        return Err(LocatedError::new(ErrorKind::Operand, position, message));
     }
-    let (base, shift) = if bits == 0 { (base.max(0), shift) } else { (base, shift) };
-    // The pattern repeats with this period, so only the place within it matters.
+    // Only a swizzle of no bits can have a negative base here, and its base changes nothing.
+    let base = base.max(0);
+    // The pattern repeats with this period, so only the address within one period matters.
     let period = 1 << (base + shift.abs() + bits);
     let offset = u128::from(storage.address) * 8 / u128::from(width) % period;
-    Ok([template("Sw", [bits, base, shift].map(|number| integer(number, place)), place), integer(offset as i64, place)])
+    Ok([
+        template("Sw", [bits, base, shift].map(|number| integer(number, position)), position),
+        integer(offset as i64, position),
+    ])
 }

@@ -2,55 +2,57 @@
 
 use alloc::collections::BTreeMap;
 
-use super::translate::Names;
-use crate::notation::names::{is_among, width};
+use super::translate::Definitions;
+use crate::notation::names::{element_bits, is_among};
 use crate::notation::parse::Parser;
-use crate::notation::{Expr, Problem, Token, TokenKind, lex};
+use crate::notation::{Expr, LocatedError, Token, TokenKind, lex};
 
-/// How the statements start that mean nothing here, whatever follows.
-const ASIDES: &str = "import from def using extern __shared__ print printf static_assert CUTE_STATIC_ASSERT_V";
-/// How those start that would make the last value depend on more than the order of the lines.
+/// The first words of statements that are skipped if they cannot be read, such as imports and assertions.
+const SKIPPABLE: &str = "import from def using extern __shared__ print printf static_assert CUTE_STATIC_ASSERT_V";
+/// The first words of loops and branches. They are refused, since the statements are read once and in order.
 const CONTROL: &str = "if else elif for while do switch";
 
 /// The value of the last statement, as an expression of the plain notation.
 ///
 /// A mistake in a named value counts only if the name is used.
-pub(in crate::notation) fn read(text: &str) -> Result<Expr<'_>, Problem> {
+pub(in crate::notation) fn read(text: &str) -> Result<Expr<'_>, LocatedError> {
     let mut tokens = lex::lex(text)?;
     resolve_types(&mut tokens);
-    let mut parser = Parser::new(&tokens, text.len(), Some(text));
-    let (mut names, mut last) = (Names::default(), None);
+    let mut parser = Parser::of_text(&tokens, text);
+    let mut names = Definitions::default();
+    let mut last = None;
     loop {
         while parser.eat(TokenKind::Symbol(';')) {}
         if parser.rest.is_empty() {
             return last.unwrap_or_else(|| parser.expr());
         }
-        let mut beyond = parser.clone();
-        let target = beyond.skip_statement();
-        let is_aside = match parser.peek() {
+        let mut after_statement = parser.clone();
+        let target = after_statement.skip_statement();
+        let is_skippable = match parser.peek() {
             Some(TokenKind::Name(word)) if is_among(word, CONTROL) => {
                 let message =
                     format_args!("loops and branches are not followed\nhelp: paste only the lines that apply");
-                return Err(Problem::syntax(&parser.place(), message));
+                return Err(LocatedError::syntax(&parser.position(), message));
             }
-            Some(TokenKind::Name(word)) => is_among(word, ASIDES),
+            Some(TokenKind::Name(word)) => is_among(word, SKIPPABLE),
             // A Python decorator.
-            first => first == Some(&TokenKind::Symbol('@')) && !beyond.rest.is_empty(),
+            first => first == Some(&TokenKind::Symbol('@')) && !after_statement.rest.is_empty(),
         };
 
         let name = match target {
             Some(target) => parser.assigned(target, &mut names),
-            None => parser.label(&names, &beyond),
+            None => parser.label(&names, &after_statement),
         };
-        let (name, value) = match parser.statement(name, target.is_some() || is_aside || !names.is_empty()) {
+        let (name, value) = match parser.statement(name, target.is_some() || is_skippable || !names.is_empty()) {
             Ok((name, expr)) => (name, names.translate(expr)),
-            Err(problem) if name.is_none() && target.is_none() && !is_aside => return Err(problem),
-            Err(problem) => {
-                parser = beyond;
+            Err(located) if name.is_none() && target.is_none() && !is_skippable => return Err(located),
+            // The mistake becomes the statement's value, and is reported only if that is used.
+            Err(located) => {
+                parser = after_statement;
                 if name.is_none() && target.is_none() && last.is_some() {
                     continue;
                 }
-                (name, Err(problem))
+                (name, Err(located))
             }
         };
         if let Some(name) = name {
@@ -60,14 +62,15 @@ pub(in crate::notation) fn read(text: &str) -> Result<Expr<'_>, Problem> {
     }
 }
 
-/// Puts its type in place of the `Element` of `using Element = half_t`, since a pointer is read from bare tokens.
+/// After `using Element = half_t;`, replaces each `Element` by `half_t`. This is done on tokens, because a pointer's type
+/// is read from them before any name is expanded.
 fn resolve_types(tokens: &mut [Token]) {
     let mut types = BTreeMap::new();
     for at in 0..tokens.len() {
         let TokenKind::Name(name) = tokens[at].kind else { continue };
         match [1, 2, 3].map(|ahead| tokens.get(at + ahead).map(|token| token.kind.clone())) {
             [Some(TokenKind::Symbol('=')), Some(TokenKind::Name(other)), Some(TokenKind::Symbol(';'))] => {
-                types.insert(name, types.get(other).copied().unwrap_or(width(other).map(|_| other)));
+                types.insert(name, types.get(other).copied().unwrap_or(element_bits(other).map(|_| other)));
             }
             [Some(TokenKind::Symbol('=')), ..] => drop(types.remove(name)),
             _ => tokens[at].kind = TokenKind::Name(types.get(name).copied().flatten().unwrap_or(name)),
@@ -78,7 +81,9 @@ fn resolve_types(tokens: &mut [Token]) {
 impl<'t, 'a> Parser<'t, 'a> {
     /// Moves to the next `;` or line outside brackets. Returns the tokens before a `=` on the way.
     fn skip_statement(&mut self) -> Option<&'t [Token<'a>]> {
-        let (start, mut depth, mut target) = (self.rest, 0, None);
+        let start = self.rest;
+        let mut depth = 0;
+        let mut target = None;
         while let Some(kind) = self.peek() {
             let taken = start.len() - self.rest.len();
             match kind {
@@ -94,9 +99,9 @@ impl<'t, 'a> Parser<'t, 'a> {
         target
     }
 
-    /// Takes `target` and its `=`, and returns the name if it is one name after a type. Whatever else it assigns to
-    /// is no longer known.
-    fn assigned(&mut self, target: &[Token<'a>], names: &mut Names<'a>) -> Option<&'a str> {
+    /// Takes `target` and its `=`. Returns the name that is assigned, if `target` is a name with or without a type.
+    /// For any other target, such as `a, b` or `a[0]`, each name in it is marked as having an unknown value.
+    fn assigned(&mut self, target: &[Token<'a>], names: &mut Definitions<'a>) -> Option<&'a str> {
         (0..=target.len()).for_each(|_| self.advance());
         let mut depth = 0;
         let is_plain = target.iter().all(|token| {
@@ -110,18 +115,19 @@ impl<'t, 'a> Parser<'t, 'a> {
             if let TokenKind::Name(name) = token.kind {
                 let message =
                     format_args!("`{name:.40}` gets a value that is not known\nhelp: write it as `name = value`");
-                names.define(name, Err(Problem::syntax(&token.place, message)));
+                names.define(name, Err(LocatedError::syntax(&token.position, message)));
             }
         }
         None
     }
 
-    /// Takes the `sA :` that a program printed before a layout or a tensor. `beyond` is at the end of the line.
-    fn label(&mut self, names: &Names<'a>, beyond: &Self) -> Option<&'a str> {
-        let line = &self.rest[..self.rest.len() - beyond.rest.len()];
+    /// Takes the `sA :` that a program printed before a layout or a tensor. Returns the label, if there is one.
+    fn label(&mut self, names: &Definitions<'a>, after_statement: &Self) -> Option<&'a str> {
+        let line = &self.rest[..self.rest.len() - after_statement.rest.len()];
         let [Token { kind: TokenKind::Name(name), .. }, colon, value @ ..] = line else { return None };
         let is_colon = |token: &Token| token.kind == TokenKind::Symbol(':');
-        let is_stride = names.is_integer(name)
+        // `m : 1` is a layout, not a label and its value.
+        let is_stride = names.is_shape(name)
             || !value.iter().any(|token| is_colon(token) || matches!(token.kind, TokenKind::Name(_)));
         (is_colon(colon) && !is_stride && !self.at_dump()).then(|| {
             self.advance();
@@ -130,12 +136,13 @@ impl<'t, 'a> Parser<'t, 'a> {
         })
     }
 
-    /// An expression up to the end of its statement, and its name: `name`, or that in `Type name;`.
+    /// Takes an expression and checks that its statement ends there. Returns it with its name, which is `name` or that
+    /// of the declaration `Type name;`. With `in_program`, the end of a line also ends a statement.
     fn statement(
         &mut self,
         mut name: Option<&'a str>,
         in_program: bool,
-    ) -> Result<(Option<&'a str>, Expr<'a>), Problem> {
+    ) -> Result<(Option<&'a str>, Expr<'a>), LocatedError> {
         let expr = self.expr()?;
         if let ([Token { kind: TokenKind::Name(declared), .. }, next, ..], None) = (self.rest, name)
             && matches!(next.kind, TokenKind::Symbol(';' | '{'))

@@ -1,0 +1,31 @@
+//! What pasted text says of a tensor beyond its layout.
+
+/// A kind of GPU memory. See [`Storage`] for an example.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Memory {
+    /// A block's shared memory, which has banks.
+    Shared,
+    /// Global memory, which is read in sectors.
+    Global,
+}
+
+/// What a pointer, an element type or a copy atom in the text says of a tensor's elements.
+///
+/// ```
+/// use layout_core::trace::{Memory, Trace};
+///
+/// let storage = Trace::of("smem_ptr[16b](0x400) o (_8,_64):(_64,_1)")?.storage;
+/// assert_eq!((storage.bits, storage.memory, storage.address), (Some(16), Some(Memory::Shared), 0x400));
+/// # Ok::<(), layout_core::Error>(())
+/// ```
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub struct Storage {
+    /// The width of an element.
+    pub bits: Option<u32>,
+    /// Where the elements are.
+    pub memory: Option<Memory>,
+    /// The address of offset 0 in bytes, or 0 if the text gives none.
+    pub address: u64,
+}
