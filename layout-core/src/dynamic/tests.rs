@@ -1,10 +1,14 @@
 //! The run-time tensors and atoms, against the notation and against their laws.
 
+use alloc::format;
 use alloc::string::ToString;
 use alloc::vec::Vec;
 
+use crate::rules::{pair, thread_coordinate};
+use crate::term::context::{Context, FEW_CELLS, Stage};
+use crate::term::{Kind, NIL, ONE, TWO, Term, fault, mode};
 use crate::{CopySide, DynCopyAtom, DynLayout, DynMmaAtom, DynTensor, DynTiledCopy, DynTiledMma, MmaOperand};
-use crate::{Error, ErrorKind, Value};
+use crate::{Error, ErrorKind, Value, eval};
 
 /// Plain, padded, swizzled, nested and ragged tiles.
 const TILES: [&str; 5] = [
@@ -119,4 +123,61 @@ fn bad_operands_are_refused_by_name() {
     }
     assert_eq!(far.at(1).unwrap_err().kind(), ErrorKind::Overflow);
     assert_eq!(far.offsets().err().map(|error| error.kind()), Some(ErrorKind::Overflow));
+}
+
+#[test]
+fn each_thread_of_a_layout_with_gaps_gets_its_own_place() {
+    assert_eq!(eval("values(local_partition((2,2):(10,1), (2,2):(1,3), 3))").unwrap().to_string(), "(1)");
+    let mut accepted = 0;
+    for [a, b, c] in (0..8 * 8 * 8).map(|index| [index % 8, index / 8 % 8, index / 64 * 2]) {
+        let threads = format!("(2,(3,2)):({a},({b},{c}))");
+        let layout: DynLayout = threads.parse().unwrap();
+        // The tensor has the threads' shape, so a thread's only element is its index in the layout of threads.
+        let part = |thread| eval(&format!("values(local_partition((2,6):(1,2), {threads}, {thread}))"));
+        if let Err(error) = part(0) {
+            assert!(error.to_string().contains("overlap or interleave"), "{error}");
+            continue;
+        }
+        accepted += 1;
+        for thread in -1..=layout.at(11).unwrap() + 1 {
+            match (0..12).find(|&index| layout.at(index).unwrap() == thread) {
+                Some(index) => {
+                    assert_eq!(part(thread).unwrap().to_string(), format!("({index})"), "{thread} of {threads}");
+                    let coordinate = eval(&format!("idx2crd({thread}, (2,(3,2)), ({a},({b},{c})))")).unwrap();
+                    assert_eq!(eval(&format!("crd2idx({coordinate}, (2,(3,2)))")).unwrap(), index.into());
+                }
+                None => assert!(part(thread).unwrap_err().to_string().contains(&format!("has no thread {thread}"))),
+            }
+        }
+    }
+    assert!(accepted > 100, "{accepted}");
+}
+
+#[test]
+fn an_mma_with_gaps_between_its_threads_has_parts_but_no_tv_layout() {
+    let mma = "make_tiled_mma(UniversalFMA, (2,2,1):(1,3,0))";
+    let part = |thread| eval(&format!("values(partition_C({mma}, {thread}, (2,2):(10,1)))"));
+    assert_eq!([0, 1, 3, 4].map(|thread| part(thread).unwrap().to_string()), ["(0)", "(10)", "(1)", "(11)"]);
+    assert!(part(2).unwrap_err().to_string().contains("has no thread 2"));
+    assert!(eval(&format!("get_layoutC_TV({mma})")).unwrap_err().to_string().contains("skips or repeats a number"));
+    assert!(eval("get_layoutC_TV(make_tiled_mma(UniversalFMA, (2,2,1):(1,4,0)))").is_ok());
+}
+
+#[test]
+fn a_thread_that_run_time_strides_hide_is_not_called_missing() {
+    let refusal = |stride, thread| {
+        let mut cells = [(NIL, NIL); FEW_CELLS];
+        let cx = &mut Context::new(&mut cells, Stage::Running);
+        let run_time = |payload| Term { kind: Kind::RunTime, payload };
+        let threads = pair(mode(Term::known(3), ONE, cx), mode(TWO, run_time(stride), cx), cx);
+        thread_coordinate(threads, run_time(thread), cx);
+        cx.refusal.map(|refusal| refusal.fault.reason)
+    };
+    assert_eq!(refusal(3, 4), None);
+    assert_eq!(refusal(4, 2), None);
+    assert_eq!(refusal(4, 4), Some(fault::RUN_TIME_THREAD_GAPS.reason));
+    assert_eq!(refusal(2, 4), Some(fault::THREADS_OVERLAP.reason));
+    for missing in [-1, 3, 7] {
+        assert_eq!(refusal(4, missing), Some(fault::NO_SUCH_THREAD.reason));
+    }
 }

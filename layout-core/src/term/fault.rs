@@ -90,9 +90,12 @@ faults! {
     NOT_A_PERMUTATION: Bounds, Argument, "{0} does not name each mode of the view once", "use `slice` to drop a mode";
     PARTIAL_ELEMENT: Bounds, Call, "its elements do not come in whole, aligned runs of {0}",
         "give it a mode with the static stride 1 and an extent that is a multiple of {0}";
-    NO_SUCH_THREAD: Bounds, Call, "{1} has no thread {0}", "threads count from 0";
+    NO_SUCH_THREAD: Bounds, Call, "{1} has no thread {0}", "threads count from 0, and are the numbers that {1} gives";
     THREAD_GAPS: Operand, Call, "{0} skips or repeats a number", "use a compact layout, such as (4,8):(8,1)";
-    THREADS_OVERLAP: Operand, Call, "the modes of {0} overlap, so a thread's number does not tell its place",
+    RUN_TIME_THREAD_GAPS: Operand, Call,
+        "{1} has gaps and run-time integers, so the place of thread {0} cannot be found",
+        "make its extents and strides static, or use a compact layout, such as (4,8):(8,1)";
+    THREADS_OVERLAP: Operand, Call, "the modes of {0} overlap or interleave, so a thread's place cannot be found",
         "use a compact layout, such as (4,8):(8,1), or a stride of 0 for a mode that all threads share";
     NOT_FLAT_COORDINATES: Operand, Call, "they are not flat coordinates", "use a shape that does not nest, or `apply`";
 
@@ -150,7 +153,8 @@ faults! {
     BLOCK_DOES_NOT_DIVIDE: Law, ArgumentExtent, "the target extent {0} is not a multiple of the block's extent {1}",
         "use a multiple of {1}";
     NO_COORDINATE: Law, Argument, "the strides read {0} as the coordinate {1}, whose offset is {2}",
-        "give an offset that the layout reaches, and strides that do not overlap";
+        "give an offset that the layout reaches, and modes that do not overlap or interleave; \
+         a layout with gaps must be static";
     BAD_FACTOR: Operand, ArgumentExtent, "the factor or width {0} is not positive", "use 1 or more";
     NOT_A_POWER_OF_TWO: Law, ArgumentExtent, "a swizzle cannot be scaled by {0}", "use a power of two";
     SPLITS_ELEMENT: Law, SubjectStride, "steps of {0} land inside an element of {1}",

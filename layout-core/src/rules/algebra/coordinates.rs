@@ -156,14 +156,55 @@ const fn coordinate_at(offset: Term, modes: Term, cx: &mut Context) -> Term {
     coordinate
 }
 
-/// For each leaf, `offset / stride % extent`. That inverts a compact layout. For others the caller must test the
-/// result.
+/// The position along each leaf at which `modes` gives `offset`. The caller must test that the result maps back.
+///
+/// If there is such a position, it is found for a compact layout, and for a static layout whose modes neither overlap
+/// nor interleave.
 pub(crate) const fn digits_of(offset: Term, modes: Term, cx: &mut Context) -> Term {
+    read_digits(offset, modes, uneven_strides(modes, cx), cx)
+}
+
+/// CuTe's `offset / stride % extent` for each leaf, after the steps along larger `uneven` strides are taken out.
+const fn read_digits(offset: Term, modes: Term, uneven: Term, cx: &mut Context) -> Term {
     if modes.is_tuple() {
-        return map!(cx, modes, |item| digits_of(offset, item, cx));
+        return map!(cx, modes, |item| read_digits(offset, item, uneven, cx));
     }
     let (extent, stride) = modes.parts(cx);
-    if extent.is(ONE) || stride.is(ZERO) { ZERO } else { offset.div(stride, cx).rem(extent, cx) }
+    if extent.is(ONE) || stride.is(ZERO) {
+        return ZERO;
+    }
+    let rest = fold!(cx, uneven, offset, |rest, other| if stride.is_below(other) { rest.rem(other, cx) } else { rest });
+    rest.div(stride, cx).rem(extent, cx)
+}
+
+/// The strides, largest first, that are not a multiple of `extent * stride` of the leaf with the next smaller stride.
+///
+/// A step along one disturbs the digits below it: in `(2,2):(1,3)`, the offset 3 is `(0,1)`, but `3 / 1 % 2` is 1. The
+/// list is empty if run-time integers prevent sorting, or if the modes overlap or interleave.
+const fn uneven_strides(modes: Term, cx: &mut Context) -> Term {
+    let stepping = fold!(cx, leaves(modes, cx), NIL, |stepping, leaf| {
+        if leaf.extent(cx).is(ONE) || leaf.stride(cx).is(ZERO) { stepping } else { cons(leaf, stepping, cx) }
+    });
+    if !fold!(cx, stepping, true, |all, leaf| all && leaf.extent(cx).is_known() && leaf.stride(cx).is_known()) {
+        return NIL;
+    }
+    let sorted = sort_by_stride(stepping, cx);
+    let (uneven, _) = fold!(cx, sorted, (NIL, mode(ONE, ONE, cx)), |(uneven, smaller), leaf| {
+        let (extent, unit) = smaller.parts(cx);
+        let stride = leaf.stride(cx);
+        let is_even = stride.rem(unit, cx).is(ZERO) && stride.div(unit, cx).rem(extent, cx).is(ZERO);
+        (if is_even { uneven } else { cons(stride, uneven, cx) }, leaf)
+    });
+    if uneven.is_nil() || steps_past_smaller(sorted, cx) { uneven } else { NIL }
+}
+
+/// Whether each of the static, `sorted` leaves steps past the furthest offset that the leaves before it reach together.
+const fn steps_past_smaller(sorted: Term, cx: &mut Context) -> bool {
+    let (all, _) = fold!(cx, sorted, (true, ZERO), |(all, furthest), leaf| {
+        let (extent, stride) = leaf.parts(cx);
+        (all && furthest.is_below(stride), furthest.add(extent.sub(ONE, cx).mul(stride, cx), cx))
+    });
+    all
 }
 
 // Values of `kept` in `pick_modes`.

@@ -197,9 +197,11 @@ pub(crate) const fn mma_layout_tv(tiling: Term, matrix: Term, cx: &mut Context) 
     let every_atom = if matrix.is(TWO) { with_k } else { compose_by_mode(held, spreading, cx) };
 
     // The thread mode is now (lane, M, N, K). Compose it with the inverse of the threads' numbering, so that it takes a
-    // thread's number. The complement fills any numbers that the tiling skips.
+    // thread's number. The complement fills the numbers that the tiling skips.
     let threads = get_thr_layout_vmnk(tiling, cx);
     let places = right_inverse(plain(pair(threads.modes(cx), complement(threads, NIL, cx).modes(cx), cx), cx), cx);
+    // A padded numbering, such as `(2,2):(1,3)`, has gaps that no complement fills, and its inverse omits threads.
+    require(cosize(threads, cx).at_most(size(places, cx), cx), &fault::THREAD_GAPS, &[threads], cx);
     let working = pair(mode(size(threads, cx), ONE, cx), mode(ONE, ZERO, cx), cx);
     plain(compose_by_mode(every_atom, pair(plain(compose(working, places.modes(cx), cx), cx), KEEP, cx), cx), cx)
 }

@@ -4,6 +4,7 @@
 //! tensor whose origin is 0, so the origin of a view's part is how far its pointer moves.
 
 use super::*;
+use crate::term::context::Stage;
 
 pub(crate) const fn make_tensor(operand: Term, origin: Term, cx: &mut Context) -> Term {
     if !origin.is_tuple() || origin.is_nil() {
@@ -105,14 +106,43 @@ pub(crate) const fn is_numbering(modes: Term, cx: &mut Context) -> Term {
 /// exist.
 pub(crate) const fn thread_coordinate(threads: Term, thread: Term, cx: &mut Context) -> Term {
     furthest_index(threads, cx);
-    // Static modes that overlap are refused outright. With run-time integers, an overlap can make `digits_of` wrong for
-    // some threads, and `exists` refuses those.
+    // Static modes that overlap are refused outright. With run-time integers, an overlap or a gap can make `digits_of`
+    // wrong for some threads, and only those are refused.
     let apart = !is_static(threads, cx) || is_one_to_one(shrink_zero_strides(threads, cx), cx).is(ONE);
     ensure(apart, &fault::THREADS_OVERLAP, &[threads], cx);
     let digits = digits_of(thread, threads, cx);
-    let exists = offset_of(threads, digits, cx).equals(thread, cx).and(ZERO.at_most(thread, cx), cx);
-    require(exists, &fault::NO_SUCH_THREAD, &[thread, threads], cx);
+    check_thread_found(threads, thread, digits, cx);
     zip!(cx, digits, threads, |part, item| index_of(part, extents(item, cx), cx))
+}
+
+/// Checks that `threads` maps `digits` to `thread`. If not, the refusal tells a thread that does not exist from one
+/// that run-time integers hide.
+const fn check_thread_found(threads: Term, thread: Term, digits: Term, cx: &mut Context) {
+    let found = offset_of(threads, digits, cx).equals(thread, cx).and(ZERO.at_most(thread, cx), cx);
+    if !cx.fails(found) {
+        return;
+    }
+    if is_static(threads, cx) || thread.payload < 0 {
+        return cx.refuse(&fault::NO_SUCH_THREAD, &[thread, threads]);
+    }
+    if let Stage::Planning = cx.stage {
+        return cx.decide_at_run_time();
+    }
+    let values = as_static(threads, cx);
+    if !is_one_to_one(shrink_zero_strides(values, cx), cx).is(ONE) {
+        return cx.refuse(&fault::THREADS_OVERLAP, &[threads]);
+    }
+    let exists = offset_of(values, digits_of(thread, values, cx), cx).payload == thread.payload;
+    cx.refuse(if exists { &fault::RUN_TIME_THREAD_GAPS } else { &fault::NO_SUCH_THREAD }, &[thread, threads]);
+}
+
+/// `modes` with each integer made static. The values must be at hand, so this cannot be part of a plan.
+const fn as_static(modes: Term, cx: &mut Context) -> Term {
+    if modes.is_tuple() {
+        return map!(cx, modes, |item| as_static(item, cx));
+    }
+    let (extent, stride) = modes.parts(cx);
+    mode(Term::known(extent.payload), Term::known(stride.payload), cx)
 }
 
 /// Returns (the number of threads along each mode, this thread's position along each mode), without the modes that the
