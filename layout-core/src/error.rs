@@ -73,6 +73,10 @@ impl Error {
     }
 
     /// The range of bytes that the mistake is in, if the input was text.
+    ///
+    /// ```
+    /// assert_eq!(layout_core::eval("sise(4:1)").unwrap_err().position(), Some(0..4));
+    /// ```
     pub fn position(&self) -> Option<Range<usize>> {
         self.position.clone()
     }

@@ -66,8 +66,7 @@ impl MaskedCopy<'_> {
             first = if mode.leaves.is_empty() { index } else { first };
             *mode = ViewMode { leaves: &self.view[first..=index], size: mode.size * leaf.extent };
         }
-        // Trailing axes need no clipping if the view has no leaves for them and the tile's coordinate there is always
-        // 0.
+        // A trailing axis needs no clipping if the view has no leaves for it and the tile stays at 0 along it.
         let axes = &self.placement.tile_axes[..self.tile.len()];
         let matters =
             |axis: &usize| !modes[*axis].leaves.is_empty() || self.origin[*axis] != 0 || axes.contains(&(*axis as u8));

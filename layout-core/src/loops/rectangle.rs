@@ -47,8 +47,7 @@ impl Rectangle {
         Some(Self { in_view, in_buffer })
     }
 
-    /// Shortens a tile's `leaves` to the coordinates from 0 up to `sizes`, and moves `origin` to the first that
-    /// remains.
+    /// Shortens a tile's `leaves` to the coordinates within `0..sizes`, and moves `origin` to the first of those.
     ///
     /// Returns that coordinate's index in the unclipped tile, or `None` if nothing remains. An axis that no leaf steps
     /// along is not tested.

@@ -98,8 +98,7 @@ impl Term {
         other.rem(self, cx).equals(ZERO, cx)
     }
 
-    /// Applies `operation`, or records it as a step. An overflow, a division by 0 or a non-integer refuses the
-    /// operation.
+    /// Applies `operation`, or records it as a step. An overflow, a division by 0 or a non-integer is refused.
     const fn combine(self, operation: Arithmetic, other: Self, cx: &mut Context) -> Self {
         let kind = match (self.kind, other.kind) {
             (Kind::Known, Kind::Known) => Kind::Known,

@@ -144,8 +144,7 @@ impl<'a> Context<'a> {
         }
     }
 
-    /// Whether `condition` is false. If its value is unknown, it is recorded as a run-time check and counts as true
-    /// here.
+    /// Whether `condition` is false. If its value is unknown, this records a run-time check and returns false.
     pub(crate) const fn fails(&mut self, condition: Term) -> bool {
         if let (Kind::RunTime, Stage::Planning) = (condition.kind, self.stage) {
             self.step(Action::Check, condition, ZERO);

@@ -24,8 +24,8 @@ pub(crate) const fn upcast(operand: Term, factor: Term, cx: &mut Context) -> Ter
     swizzled(make_swizzle(new_bits, new_base.max(ZERO, cx), shift, cx), start.div(factor, cx), plain(wider, cx), cx)
 }
 
-/// `upcast` for a tree of modes. Strides are divided by `factor`. A leaf whose stride is below `factor` steps inside a
-/// wide element, so its extent shrinks instead, and its stride becomes 1 or -1.
+/// `upcast` for a tree of modes. Strides are divided by `factor`. A nonzero stride below `factor` steps inside a
+/// wide element, so it becomes 1 or -1, and its leaf's extent shrinks instead. Such a stride must be static.
 pub(crate) const fn widen(modes: Term, factor: Term, cx: &mut Context) -> Term {
     if modes.is_tuple() {
         return map!(cx, modes, |item| widen(item, factor, cx));

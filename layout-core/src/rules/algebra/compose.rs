@@ -142,7 +142,7 @@ const fn check_by_coordinate(a: Term, b: Term, cx: &mut Context) {
 /// Tests conditions that together prove the law. In each bounded mode of A:
 ///
 /// - the number of steps that a leaf of B takes in the mode divides the leaf's extent;
-/// - those steps end exactly at the mode's extent, unless the leaf ends in this mode;
+/// - those steps together span a multiple of the mode's extent, unless the leaf ends in this mode;
 /// - the furthest positions of all the leaves add up to less than the mode's extent, so that nothing carries.
 ///
 /// B's strides must also have one sign. Returns the first failure that is certain to be refused, or else the first that

@@ -51,7 +51,7 @@ pub(crate) const fn ceil_div(shape: Term, divisor: Term, cx: &mut Context) -> Te
     divide_shape(shape, divisor, ROUNDING_UP, cx)
 }
 
-// For `divide_shape`.
+// Values of `evenly` in `divide_shape`.
 pub(crate) const EVENLY: bool = true;
 pub(crate) const ROUNDING_UP: bool = false;
 
