@@ -29,6 +29,8 @@ pub mod simd;
 
 #[cfg(feature = "cuda")]
 pub use cuda::arch::Arch;
+#[cfg(feature = "cuda")]
+pub use cuda::major::Major;
 pub use element::{Dtype, Element};
 #[cfg(feature = "std")]
 pub use error::Error;

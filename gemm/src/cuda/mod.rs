@@ -23,5 +23,4 @@ pub use cudarc;
 pub use element::{Element, Multiply};
 pub use float8::F8E4M3;
 pub use kernel::plan::{Extents, Plan};
-pub use kernel::spec::Major;
-pub use layout_kernel::{Arch, Dtype};
+pub use layout_kernel::{Arch, Dtype, Major};

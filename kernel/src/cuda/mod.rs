@@ -4,4 +4,5 @@ pub(crate) mod arch;
 pub mod element;
 pub mod emit;
 pub mod lower;
+pub mod major;
 pub mod runtime;

@@ -1,9 +1,11 @@
 //! A kernel's text, for people and for programs that compile and launch it themselves.
 
+use layout_kernel::cuda::major::consecutive_mode;
+
 use crate::cuda::element::outputs;
 use crate::cuda::kernel::emit;
 use crate::cuda::kernel::plan::Design;
-use crate::cuda::kernel::spec::{Sizes, Spec};
+use crate::cuda::kernel::spec::{KnownSizes, Spec};
 use crate::cuda::select::alignment::padded;
 use crate::cuda::select::batch::{COLUMNS, batch_of, transposed};
 use crate::cuda::select::checked::MAX_EXTENT;
@@ -121,7 +123,7 @@ impl Source {
             )));
         };
         if self.shape.is_none() {
-            variant.sizes = Sizes::Any;
+            variant.sizes = KnownSizes::Any;
         }
         Ok(emit::product(&Spec::new(variant)?))
     }
@@ -142,7 +144,7 @@ impl Source {
             return Err(Error::Shape(format!("M, N and K must each be from 1 to {MAX_EXTENT}")));
         }
         let [m, n, k] = sizes;
-        let [a_inner, b_inner] = self.majors.map(Major::mode);
+        let [a_inner, b_inner] = self.majors.map(consecutive_mode);
         let b_columns = if self.gated { 2 * n } else { n };
         let a = padded([m, k, 1], a_inner, input)?.layout;
         let b = transposed(padded([b_columns, k, 1], b_inner, input)?.layout);

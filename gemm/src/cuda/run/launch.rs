@@ -26,7 +26,7 @@ pub(crate) struct Bindings {
     pub(crate) beta: f64,
 }
 
-/// `Matrix` in `problem.cuh`.
+/// `Matrix` as `kernel/emit/argument.rs` defines it.
 #[repr(C)]
 #[derive(Default)]
 struct RawMatrix {
@@ -34,7 +34,7 @@ struct RawMatrix {
     strides: [i64; 3],
 }
 
-/// `Problem` in `problem.cuh`.
+/// `Problem` as `kernel/emit/argument.rs` defines it.
 #[repr(C)]
 struct RawProblem {
     matrices: ByRole<RawMatrix>,

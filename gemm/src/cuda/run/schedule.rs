@@ -3,13 +3,14 @@
 use std::sync::Arc;
 
 use layout_kernel::cuda::element::per_vector;
-use layout_kernel::cuda::lower::Boxes;
+use layout_kernel::cuda::lower::{Boxes, MmaInput};
+use layout_kernel::cuda::major::consecutive_mode;
 use layout_kernel::cuda::runtime::MapShape;
 
 use super::kernels::{Kernel, KernelKey, Kernels};
 use crate::cuda::Dtype;
 use crate::cuda::kernel::emit::{FINISH_THREADS, Repack};
-use crate::cuda::kernel::spec::{Exit, Formula, Operands, Spec, Target};
+use crate::cuda::kernel::spec::{CLayout, Formula, Mainloop, Spec};
 use crate::cuda::select::alignment::{CACHE_LINE, Padded, ceil_div, in_vectors, padded, round_up};
 use crate::cuda::select::batch::{Batch, COLUMNS, batch_of, extents, strides, transposed};
 use crate::cuda::select::checked::CheckedProblem;
@@ -88,11 +89,13 @@ fn tensor_maps(spec: &Spec, inputs: [Batch; 2], c: Batch) -> Vec<MapShape> {
     let map =
         |layout: Batch, boxes: &Boxes, element: Dtype| MapShape::new(extents(layout), strides(layout), boxes, element);
     let mut maps = Vec::new();
-    if let Operands::Tma(operands) = &spec.operands {
+    if let Mainloop::Tma(operands) = &spec.mainloop {
         let element = spec.variant.design.input;
-        maps.extend(inputs.into_iter().zip(operands).map(|(layout, operand)| map(layout, &operand.boxes, element)));
+        maps.extend(
+            inputs.into_iter().zip(operands.iter()).map(|(layout, operand)| map(layout, &operand.boxes, element)),
+        );
     }
-    if let Some(Exit::Tma(boxes)) = spec.staging.as_ref().map(|staging| &staging.exit) {
+    if let Some(boxes) = spec.boxes_of_c() {
         let element = spec.variant.formula.output;
         maps.push(map(in_vectors(c, boxes.inner_mode, element).expect("C is in vectors"), boxes, element));
     }
@@ -115,8 +118,8 @@ impl Schedule {
     pub(crate) fn new(choice: &Choice, kernels: &Kernels) -> Result<Self, Error> {
         let problem = &choice.checked.problem;
         let mut schedule = Self { is_transposed: problem.is_transposed, ..Self::default() };
-        let a = schedule.readable_input(choice, 0, kernels)?;
-        let b = schedule.readable_input(choice, 1, kernels)?;
+        let a = schedule.readable_input(choice, MmaInput::A, kernels)?;
+        let b = schedule.readable_input(choice, MmaInput::B, kernels)?;
         let partial = (choice.splits > 1).then(|| schedule.reserve_partial_results(choice)).transpose()?;
 
         // The epilogue of a split K waits for the kernel that adds the parts.
@@ -171,10 +174,10 @@ impl Schedule {
         Ok(PartialResults { matrices: self.reserve(padded(extents, COLUMNS, element)?), splits: choice.splits })
     }
 
-    /// Input 0 (A) or 1 (B) as the main kernel reads it. If it needs a copy, this adds the launch that makes it.
-    fn readable_input(&mut self, choice: &Choice, input: usize, kernels: &Kernels) -> Result<MatrixArgument, Error> {
+    /// A or B as the main kernel reads it. If it needs a copy, this adds the launch that makes it.
+    fn readable_input(&mut self, choice: &Choice, input: MmaInput, kernels: &Kernels) -> Result<MatrixArgument, Error> {
         let operand = choice.checked.inputs()[input];
-        let inner = choice.variant.majors[input].mode();
+        let inner = consecutive_mode(choice.variant.majors[input]);
         if !choice.repacked[input] {
             let layout = operand.in_vectors(inner).expect("the choice found it readable");
             return Ok(MatrixArgument { layout, ..operand.into() });
@@ -201,13 +204,13 @@ impl Schedule {
     ) -> Result<(), Error> {
         let repack = Repack { element_bytes: element.bytes(), along_rows: strides(from.layout)[COLUMNS] == 1 };
         let [m, n, batch] = extents(to.layout);
-        let [tile_m, tile_n] = repack.tile();
+        let tile = repack.tile();
         let mut matrices = ByRole::default();
         matrices[Role::A] = Some(from);
         matrices[Role::C] = Some(to);
         self.launches.push(Launch {
             kernel: kernels.get(KernelKey::Repack(repack))?,
-            blocks: ceil_div(m, tile_m) * ceil_div(n, tile_n) * batch,
+            blocks: ceil_div(m, tile.m) * ceil_div(n, tile.n) * batch,
             matrices,
             maps: Vec::new(),
             sizes: Sizes { m, n, k: 0, batch },
@@ -225,7 +228,7 @@ impl Schedule {
         kernels: &Kernels,
     ) -> Result<(), Error> {
         let problem = &checked.problem;
-        let formula = Formula { target: Target::Strided, ..checked.formula() };
+        let formula = Formula { c_layout: CLayout::Strided, ..checked.formula() };
         let kernel = kernels.get(KernelKey::Finish { input: problem.a.element, formula })?;
         let elements = extents(problem.c.layout).iter().product();
         let mut matrices = epilogue_matrices(problem);

@@ -6,7 +6,7 @@ use super::batch::{BATCH, COLUMNS, ROWS, batch_of, broadcast, extents, shape_of,
 use super::problem::{Factor, Operand, Problem};
 use crate::Error;
 use crate::cuda::Dtype;
-use crate::cuda::kernel::spec::{Formula, Step, Target, Term};
+use crate::cuda::kernel::spec::{CLayout, Formula, MatrixForm, Stride};
 use crate::problem::{ErasedMatrix, Shape, Sizes};
 
 /// The largest M, N, K or batch. TMA's coordinates are signed 32-bit integers, and a tile may hang over the edge.
@@ -148,41 +148,42 @@ impl CheckedProblem {
         let Problem { c, epilogue, extras, .. } = &self.problem;
         Formula {
             output: c.element,
-            target: target(c),
+            c_layout: c_layout(c),
             reads_c: epilogue.beta != Factor::Zero,
-            scales: [extras.a_scale.map(term), extras.b_scale.map(term)],
-            bias: epilogue.bias.map(term),
+            a_scale: extras.a_scale.map(form),
+            b_scale: extras.b_scale.map(form),
+            bias: epilogue.bias.map(form),
             activation: epilogue.activation,
             gated: extras.is_gated,
-            residual: epilogue.residual.map(term),
+            residual: epilogue.residual.map(form),
             grouped: extras.groups.is_some(),
         }
     }
 }
 
 /// What a kernel can assume of the strides of a scale or an addend.
-fn term(matrix: Operand) -> Term {
-    let step = |mode: usize| match strides(matrix.layout)[mode] {
-        0 => Step::Zero,
-        1 => Step::One,
-        _ => Step::Any,
+fn form(matrix: Operand) -> MatrixForm {
+    let known = |mode: usize| match strides(matrix.layout)[mode] {
+        0 => Stride::Zero,
+        1 => Stride::One,
+        _ => Stride::Any,
     };
-    Term { element: matrix.element, steps: [ROWS, COLUMNS].map(step) }
+    MatrixForm { element: matrix.element, row_stride: known(ROWS), column_stride: known(COLUMNS) }
 }
 
 /// What a kernel can assume of the layout of C.
-fn target(c: &Operand) -> Target {
+fn c_layout(c: &Operand) -> CLayout {
     let [rows, columns, _] = extents(c.layout);
     // TMA clips a line only to 16 bytes, so it would write past any other end.
     let vector = per_vector(c.element);
     if c.in_vectors(COLUMNS).is_some() && columns % vector == 0 {
-        Target::Vectors
+        CLayout::RowVectors
     } else if strides(c.layout)[COLUMNS] == 1 && columns > 1 {
-        Target::Rows
+        CLayout::Rows
     } else if c.in_vectors(ROWS).is_some() && rows % vector == 0 {
-        Target::Columns
+        CLayout::ColumnVectors
     } else {
-        Target::Strided
+        CLayout::Strided
     }
 }
 

@@ -1,16 +1,18 @@
 //! The ways to compute a problem, in the order of their estimated times.
 
 use layout_kernel::cuda::element::{on_tensor_cores, per_vector};
+use layout_kernel::cuda::lower::MmaInput;
+use layout_kernel::cuda::major::consecutive_mode;
 
 use super::alignment::{ceil_div, inner_mode};
-use super::batch::{BATCH, COLUMNS, ROWS, extents, strides};
+use super::batch::{BATCH, COLUMNS, extents, strides};
 use super::checked::CheckedProblem;
 use super::cost;
 use super::settings::{ADA, AMPERE, HOPPER, Settings};
 use crate::Error;
 use crate::cuda::kernel::plan::{BackEnd, Design, built_in};
-use crate::cuda::kernel::spec::{self, Formula, Major, Target, Variant};
-use crate::cuda::{Arch, Dtype};
+use crate::cuda::kernel::spec::{CLayout, Formula, KnownSizes, LaunchSizes, Variant};
+use crate::cuda::{Arch, Dtype, Major};
 use crate::problem::Sizes;
 
 /// A kernel numbers its tiles in 32 bits, and a grid has at most this many blocks.
@@ -30,16 +32,6 @@ pub(crate) struct Choice {
     pub(crate) splits: i64,
 }
 
-impl Major {
-    /// The consecutive mode of an input's (rows, K).
-    pub(crate) fn mode(self) -> usize {
-        match self {
-            Self::Mn => ROWS,
-            Self::K => COLUMNS,
-        }
-    }
-}
-
 /// How a kernel reads A or B.
 #[derive(Clone, Copy)]
 struct Reading {
@@ -49,27 +41,27 @@ struct Reading {
 }
 
 impl Reading {
-    /// Reads input 0 (A) or 1 (B) where it lies if the design can, and otherwise from a copy that keeps its order if it can.
-    fn new(checked: &CheckedProblem, design: &Design, input: usize, is_gated: bool) -> Self {
+    /// Reads A or B where it lies if the design can, and otherwise from a copy that keeps its order if it can.
+    fn new(checked: &CheckedProblem, design: &Design, input: MmaInput, is_gated: bool) -> Self {
         let operand = checked.inputs()[input];
         // Along M or N, each tile must start on a vector. A group of A may start on any row, and the values of a gated B
         // start on row N.
         let tiles_are_aligned = match input {
-            0 => checked.problem.extras.groups.is_none(),
-            _ => !is_gated || checked.sizes.n % per_vector(operand.element) == 0,
+            MmaInput::A => checked.problem.extras.groups.is_none(),
+            MmaInput::B => !is_gated || checked.sizes.n % per_vector(operand.element) == 0,
         };
-        let reads_mn_major = design.reads_rows(input, is_gated) && tiles_are_aligned;
+        let reads_mn_major = design.reads_mn_major(input, is_gated) && tiles_are_aligned;
         let is_readable = |major: Major| {
             // `cp.async` may touch all 16 bytes of a vector that it takes only a part of.
             let needs_padding =
                 design.back_end == BackEnd::Mma || design.back_end == BackEnd::Simt && major == Major::Mn;
-            operand.in_vectors(major.mode()).is_some() && (operand.is_padded || !needs_padding)
+            operand.in_vectors(consecutive_mode(major)).is_some() && (operand.is_padded || !needs_padding)
         };
         if is_readable(Major::K) {
             Self { major: Major::K, is_repacked: false }
         } else if reads_mn_major && is_readable(Major::Mn) {
             Self { major: Major::Mn, is_repacked: false }
-        } else if reads_mn_major && inner_mode(operand.layout) == Major::Mn.mode() {
+        } else if reads_mn_major && inner_mode(operand.layout) == consecutive_mode(Major::Mn) {
             Self { major: Major::Mn, is_repacked: true }
         } else {
             Self { major: Major::K, is_repacked: true }
@@ -82,7 +74,7 @@ fn missing_hardware(design: &Design, settings: &Settings) -> Option<String> {
     if design.back_end == BackEnd::Wgmma && settings.arch != Arch::Sm90a {
         return Some("wgmma needs sm_90a".into());
     }
-    let (needed, limit) = (design.stage_bytes(), settings.shared_bytes);
+    let (needed, limit) = (design.pipeline_bytes(), settings.shared_bytes);
     (needed > limit).then(|| format!("{needed} bytes of shared memory are past this GPU's {limit}"))
 }
 
@@ -107,10 +99,10 @@ impl Choice {
         let mut formula = match splits {
             1 => checked.formula(),
             // The workspace's rows are padded to whole vectors.
-            _ => Formula::plain(design.input.accumulator(), Target::Vectors),
+            _ => Formula::plain(design.input.accumulator(), CLayout::RowVectors),
         };
-        if formula.target == Target::Columns && !design.stores_columns(&formula) {
-            formula.target = Target::Strided;
+        if formula.c_layout == CLayout::ColumnVectors && !design.stores_columns(&formula) {
+            formula.c_layout = CLayout::Strided;
         }
         let promoted = design.input == Dtype::E4m3 && !settings.fast_fp8_sums;
         if let Some(obstacle) = missing_hardware(&design, settings).or_else(|| design.obstacle(formula.gated, promoted))
@@ -118,14 +110,14 @@ impl Choice {
             return Err(Error::Unsupported(format!("the plan {design} cannot be used: {obstacle}")));
         }
 
-        let readings = [0, 1].map(|input| Reading::new(&checked, &design, input, formula.gated));
+        let readings = MmaInput::BOTH.map(|input| Reading::new(&checked, &design, input, formula.gated));
         let variant = Variant {
             design,
             capability: capability(&design, settings),
             majors: readings.map(|reading| reading.major),
             formula,
             promoted,
-            sizes: spec::Sizes::Any,
+            sizes: KnownSizes::Any,
         };
         let mut choice = Self { checked, variant, repacked: readings.map(|reading| reading.is_repacked), splits };
         choice.variant.sizes = choice.sizes_in_source();
@@ -134,19 +126,19 @@ impl Choice {
     }
 
     /// What the kernel's source may assume of the sizes.
-    fn sizes_in_source(&self) -> spec::Sizes {
+    fn sizes_in_source(&self) -> KnownSizes {
         let Sizes { m, n, k, batch } = self.sizes();
-        let fixed = spec::Sizes::Fixed([m, n, k, batch, self.splits]);
+        let constant = KnownSizes::Constant(LaunchSizes { m, n, k, batches: batch, splits: self.splits });
         if self.checked.problem.extras.is_static {
-            return fixed;
+            return constant;
         }
         let Variant { design, formula, .. } = &self.variant;
         // TMA masks at no cost, so a kernel that reads nothing else needs no second form.
-        let masks_cost_time = design.back_end != BackEnd::Wgmma || formula.reads_terms();
-        let [masks_m, masks_n, masks_k] = Variant { sizes: fixed, ..self.variant }.masks();
+        let masks_cost_time = design.back_end != BackEnd::Wgmma || formula.has_loads();
+        let masks = Variant { sizes: constant, ..self.variant }.masks();
         // The rows of groups are masked in either form.
-        let is_whole_tiles = (!masks_m || formula.grouped) && !masks_n && !masks_k;
-        if masks_cost_time && is_whole_tiles { spec::Sizes::Whole } else { spec::Sizes::Any }
+        let is_whole_tiles = (!masks.m || formula.grouped) && !masks.n && !masks.k;
+        if masks_cost_time && is_whole_tiles { KnownSizes::WholeTiles } else { KnownSizes::Any }
     }
 
     /// A kernel counts its tiles, and its place along K, in 32 bits.
@@ -156,8 +148,7 @@ impl Choice {
             return Err(Error::Unsupported(format!("the product has more tiles than the limit of {MAX_BLOCKS}")));
         }
         // Every part of K is rounded up to whole tiles.
-        let [_, _, tile_k] = self.variant.reach();
-        if self.k_tiles() * tile_k * self.splits > i32::MAX.into() {
+        if self.k_tiles() * self.variant.output_tile().k * self.splits > i32::MAX.into() {
             let k = self.checked.sizes.k;
             return Err(Error::Unsupported(format!("a K of {k} is too deep for the plan {design}")));
         }
@@ -173,10 +164,10 @@ impl Choice {
     /// The number of tiles, each of which one cluster computes. With groups, this is the most that there can be.
     pub(crate) fn tiles(&self) -> i64 {
         let Sizes { m, n, batch, .. } = self.sizes();
-        let [tile_m, tile_n, _] = self.variant.reach();
+        let tile = self.variant.output_tile();
         // Each group may end in a partial tile.
-        let rows_of_tiles = if self.variant.formula.grouped { m / tile_m + batch } else { ceil_div(m, tile_m) * batch };
-        rows_of_tiles.saturating_mul(ceil_div(n, tile_n) * self.splits)
+        let rows_of_tiles = if self.variant.formula.grouped { m / tile.m + batch } else { ceil_div(m, tile.m) * batch };
+        rows_of_tiles.saturating_mul(ceil_div(n, tile.n) * self.splits)
     }
 
     /// The blocks to launch, on a GPU that holds `resident` blocks at once.
@@ -186,7 +177,7 @@ impl Choice {
         let most_clusters = if design.is_persistent() { tiles.min(resident / design.cluster_size()) } else { tiles };
         // Launching the fewest clusters that need no more waves leaves more power and cache to each. Ping-pong kernels, whose
         // tiles are short, gain nothing from that, and the number of tiles of groups is not known.
-        if design.teams > 1 || self.variant.formula.grouped {
+        if design.is_ping_pong() || self.variant.formula.grouped {
             return most_clusters * design.cluster_size();
         }
         let waves = ceil_div(tiles, most_clusters);
@@ -195,12 +186,11 @@ impl Choice {
 
     /// The tiles of K that a block multiplies for each tile of C.
     pub(crate) fn k_tiles(&self) -> i64 {
-        let [_, _, tile_k] = self.variant.reach();
-        ceil_div(self.checked.sizes.k, tile_k * self.splits)
+        ceil_div(self.checked.sizes.k, self.variant.output_tile().k * self.splits)
     }
 
-    /// The extents (rows, K, batch) of input 0 (A) or 1 (B), with a batch of 1 if one matrix serves every product.
-    pub(crate) fn stored_extents(&self, input: usize) -> [i64; 3] {
+    /// The extents (rows, K, batch) of A or B, with a batch of 1 if one matrix serves every product.
+    pub(crate) fn stored_extents(&self, input: MmaInput) -> [i64; 3] {
         let layout = self.checked.inputs()[input].layout;
         let [rows, k, batch] = extents(layout);
         [rows, k, if strides(layout)[BATCH] == 0 { 1 } else { batch }]

@@ -6,13 +6,15 @@
 //! The constants are fitted to what `benchmarks/run cuda plans` measures on Hopper, so that the order of the choices comes
 //! out right. They are not the hardware's figures.
 
+use layout_kernel::cuda::lower::{MmaInput, Mn, WARP};
+
 use super::alignment::ceil_div;
 use super::choice::Choice;
 use super::settings::Settings;
 use crate::Activation;
-use crate::cuda::Dtype;
-use crate::cuda::kernel::plan::{BackEnd, WARP};
-use crate::cuda::kernel::spec::{Major, Target};
+use crate::cuda::kernel::plan::{BackEnd, Design};
+use crate::cuda::kernel::spec::CLayout;
+use crate::cuda::{Dtype, Major};
 use crate::problem::Sizes;
 
 /// Bytes a cycle.
@@ -98,10 +100,10 @@ fn product(numbers: &[i64]) -> f64 {
 /// One block's arithmetic for one tile of K, when `resident` blocks share its multiprocessor.
 fn arithmetic(choice: &Choice, resident: f64) -> f64 {
     let design = &choice.variant.design;
-    let [tile_m, tile_n, tile_k, _] = design.tile;
-    let work = product(&[tile_m, tile_n, tile_k, design.input.bytes()]);
+    let tile = design.tile;
+    let work = product(&[tile.m, tile.n, tile.k, design.input.bytes()]);
     // The elements of A and B that are read for each multiply-add.
-    let reads = 1.0 / tile_m as f64 + 1.0 / tile_n as f64;
+    let reads = 1.0 / tile.m as f64 + 1.0 / tile.n as f64;
     // With few warps, less of each one's latency is hidden.
     let latency = 1.0 + 1.0 / (resident * (design.threads() / WARP) as f64);
     // The curves in `reads` have no meaning but their fit.
@@ -117,28 +119,28 @@ fn arithmetic(choice: &Choice, resident: f64) -> f64 {
 fn wgmma_arithmetic(choice: &Choice, at_peak: f64, reads: f64, resident: f64) -> f64 {
     let variant = &choice.variant;
     let design = &variant.design;
-    let [tile_m, tile_n, _, stages] = design.tile;
-    let [cluster_m, cluster_n, _] = design.cluster;
-    let [warpgroup_m, warpgroup_n] = design.part();
+    let Design { tile, cluster, stages, .. } = *design;
+    let warpgroup = design.warp_tile();
     // Multicast shares each load among the blocks of a cluster.
-    let global_reads = 1.0 / (cluster_n * tile_n) as f64 + 1.0 / (cluster_m * tile_m) as f64;
-    let narrow_swizzle = |input: usize| match (variant.majors[input], design.run(input, variant.formula.gated) % 64) {
-        (Major::K, _) | (_, 0) => 0.0,
-        (_, 32) => loss::SWIZZLE_64,
-        _ => loss::SWIZZLE_32,
-    };
+    let global_reads = 1.0 / (cluster.n * tile.n) as f64 + 1.0 / (cluster.m * tile.m) as f64;
+    let narrow_swizzle =
+        |input: MmaInput| match (variant.majors[input], design.consecutive_rows(input, variant.formula.gated) % 64) {
+            (Major::K, _) | (_, 0) => 0.0,
+            (_, 32) => loss::SWIZZLE_64,
+            _ => loss::SWIZZLE_32,
+        };
     let other_losses = [
-        (warpgroup_n % 64 != 0, loss::ODD_WIDTH),
-        (stages < 4 && tile_n > 64, loss::FEW_STAGES),
-        (design.input == Dtype::E4m3 && !variant.promoted && warpgroup_n < 256, loss::NARROW_FP8),
-        (variant.promoted && warpgroup_m > 64, loss::TALL_PROMOTION),
+        (warpgroup.n % 64 != 0, loss::ODD_WIDTH),
+        (stages < 4 && tile.n > 64, loss::FEW_STAGES),
+        (design.input == Dtype::E4m3 && !variant.promoted && warpgroup.n < 256, loss::NARROW_FP8),
+        (variant.promoted && warpgroup.m > 64, loss::TALL_PROMOTION),
     ];
     let losses = loss::SHARED_READ * reads
         + loss::GLOBAL_READ * global_reads
-        + narrow_swizzle(0)
-        + narrow_swizzle(1)
+        + narrow_swizzle(MmaInput::A)
+        + narrow_swizzle(MmaInput::B)
         + total(other_losses);
-    let promotion = if variant.promoted && design.units == [1, 1] { LONE_PROMOTION } else { 1.0 };
+    let promotion = if variant.promoted && design.atom_grid == Mn::new(1, 1) { LONE_PROMOTION } else { 1.0 };
     let waiting = if design.consumers() == 1 { delay::LONE_WARPGROUP / resident } else { 0.0 };
     at_peak * (1.0 + losses) * promotion + waiting
 }
@@ -147,14 +149,13 @@ fn wgmma_arithmetic(choice: &Choice, at_peak: f64, reads: f64, resident: f64) ->
 fn main_loop(choice: &Choice, active: f64, resident: f64) -> f64 {
     let design = &choice.variant.design;
     let Sizes { m, n, .. } = choice.sizes();
-    let [tile_m, tile_n, tile_k, stages] = design.tile;
-    let [cluster_m, cluster_n, _] = design.cluster;
-    let [step_m, step_n, _] = choice.variant.reach();
+    let Design { tile, cluster, stages, .. } = *design;
+    let step = choice.variant.output_tile();
     // What hangs over the edge is multiplied, but not loaded.
     let mean_inside = |tile: i64, size: i64, step: i64| (tile * size) as f64 / (ceil_div(size, step) * step) as f64;
     let rows_loaded =
-        mean_inside(tile_m, m, step_m) / cluster_n as f64 + mean_inside(tile_n, n, step_n) / cluster_m as f64;
-    let bytes_loaded = rows_loaded * (tile_k * design.input.bytes()) as f64;
+        mean_inside(tile.m, m, step.m) / cluster.n as f64 + mean_inside(tile.n, n, step.n) / cluster.m as f64;
+    let bytes_loaded = rows_loaded * (tile.k * design.input.bytes()) as f64;
     let k_tile = overlapped([
         arithmetic(choice, resident),
         bytes_loaded * active / rate::L2,
@@ -168,22 +169,21 @@ fn epilogue(choice: &Choice) -> f64 {
     let formula = &choice.variant.formula;
     let design = &choice.variant.design;
     let Sizes { m, n, .. } = choice.sizes();
-    let [tile_m, tile_n, _, _] = design.tile;
-    let [_, _, cluster_k] = design.cluster;
-    let accumulators = (tile_m.min(m) * tile_n.min(n * formula.halves())) as f64;
+    let Design { tile, cluster, .. } = *design;
+    let accumulators = (tile.m.min(m) * tile.n.min(n * formula.halves())) as f64;
     // How many times as long a store takes as one of whole vectors along a row.
-    let scattering = match formula.target {
-        Target::Vectors => 1.0,
-        Target::Columns => 1.3,
-        Target::Rows => 2.0,
-        Target::Strided => 3.8,
+    let scattering = match formula.c_layout {
+        CLayout::RowVectors => 1.0,
+        CLayout::ColumnVectors => 1.3,
+        CLayout::Rows => 2.0,
+        CLayout::Strided => 3.8,
     };
     let accesses = if formula.reads_c { 2 } else { 1 };
     let bytes_each = (formula.output.bytes() * accesses) as f64 / formula.halves() as f64;
     let activation = if formula.activation == Activation::Identity { 0.0 } else { delay::ACTIVATION };
-    let reduction = match cluster_k {
+    let reduction = match cluster.k {
         1 => 0.0,
-        _ => delay::CLUSTER_REDUCTION + delay::CLUSTER_REDUCTION_ELEMENT * (tile_m * tile_n) as f64,
+        _ => delay::CLUSTER_REDUCTION + delay::CLUSTER_REDUCTION_ELEMENT * (tile.m * tile.n) as f64,
     };
     delay::EPILOGUE + accumulators * (bytes_each / rate::STORE * scattering + activation) + reduction
 }
@@ -192,7 +192,7 @@ fn epilogue(choice: &Choice) -> f64 {
 fn fits_twice(choice: &Choice, settings: &Settings) -> bool {
     let design = &choice.variant.design;
     // A twentieth is left for what a block keeps beside its stages.
-    let has_shared_memory = 2 * design.stage_bytes() <= settings.shared_bytes * 19 / 20;
+    let has_shared_memory = 2 * design.pipeline_bytes() <= settings.shared_bytes * 19 / 20;
     has_shared_memory && (design.back_end == BackEnd::Wgmma || design.blocks_by_registers() > 1)
 }
 
@@ -206,7 +206,7 @@ fn all_tiles(choice: &Choice, settings: &Settings) -> f64 {
     let resident = if fits_twice(choice, settings) && waves > 1.0 { 2.0 } else { 1.0 };
     let main_loop = main_loop(choice, blocks.min(usable) as f64, resident);
     let epilogue = epilogue(choice);
-    if design.teams > 1 || resident > 1.0 {
+    if design.is_ping_pong() || resident > 1.0 {
         // One tile's epilogue runs beside another's main loop.
         return waves * main_loop.max(epilogue) + main_loop.min(epilogue);
     }
@@ -218,7 +218,8 @@ fn all_tiles(choice: &Choice, settings: &Settings) -> f64 {
 pub(crate) fn cycles(choice: &Choice, settings: &Settings) -> f64 {
     let design = &choice.variant.design;
     let Sizes { m, n, batch, .. } = choice.sizes();
-    let [a_bytes, b_bytes] = [0, 1].map(|input| product(&choice.stored_extents(input)) * design.input.bytes() as f64);
+    let [a_bytes, b_bytes] =
+        MmaInput::BOTH.map(|input| product(&choice.stored_extents(input)) * design.input.bytes() as f64);
     let [repacks_a, repacks_b] = choice.repacked;
     let split_bytes = product(&[m, n, batch, choice.splits, design.input.accumulator().bytes()]);
     let overheads = [

@@ -42,7 +42,7 @@ impl Case {
     /// With `small`, a size may be 1, although that can change the kernel.
     pub(super) fn new(options: &Options, rng: &mut SmallRng, small: bool) -> Self {
         let (design, halves) = (&options.design, 1 + i64::from(options.gated));
-        let [rows, columns, depth] = design.cluster_tile();
+        let [rows, columns, depth] = design.cluster_tile().into();
         let mut size = |tile: i64, most: i64, unit: i64| match options.sizing {
             Sizing::Whole => tile * rng.random_range(1..=most),
             _ if small => round_up(*[1, 2, tile - 1, tile, tile + 1].choose(rng).unwrap(), unit),
@@ -53,7 +53,7 @@ impl Case {
         let m =
             size(rows, if rows > 128 { 2 } else { 3 }, if options.storage[2] == Storage::Aligned(0) { 8 } else { 1 });
         let n = size(columns / halves, if columns > 128 { 2 } else { 3 }, if in_vectors { 8 } else { 1 });
-        let k = size(depth * options.splits, (design.tile[3] + 2) / options.splits + 1, 1);
+        let k = size(depth * options.splits, (design.stages + 2) / options.splits + 1, 1);
         let ([a_count, b_count, c_count], wide) = match options.many {
             Many::One => ([1, 1, 1], n * halves),
             Many::Batch => ([2, 2, 2], n * halves),

@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
+use layout_kernel::cuda::lower::{MmaInput, Mn, Mnk};
+use layout_kernel::cuda::major::consecutive_mode;
 use rand::rngs::SmallRng;
 use rand::seq::IndexedRandom;
 use rand::{Rng, SeedableRng};
@@ -94,13 +96,13 @@ static KINDS: LazyLock<Vec<Vec<(Arch, Design)>>> = LazyLock::new(|| {
     let mut kinds = BTreeMap::<_, Vec<_>>::new();
     for (family, (arch, input)) in families.into_iter().enumerate() {
         for design in built_in(arch, input) {
-            let kind = match (design.back_end, design.cluster, design.teams, design.consumers()) {
-                (BackEnd::Mma | BackEnd::Simt, ..) => "warps",
-                (_, [_, _, parts], ..) if parts > 1 => "split K",
-                (_, _, 2, _) => "teams",
-                (.., 1) => "one consumer",
-                (.., 3) => "three consumers",
-                (_, [1, 1, 1], ..) => "two consumers",
+            let kind = match design.consumers() {
+                _ if design.back_end != BackEnd::Wgmma => "warps",
+                _ if design.cluster_splits_k() => "split K",
+                _ if design.is_ping_pong() => "taking turns",
+                1 => "one consumer",
+                3 => "three consumers",
+                _ if design.cluster_size() == 1 => "two consumers",
                 _ => "shared loads",
             };
             kinds.entry((family, kind)).or_default().push((arch, design));
@@ -119,7 +121,7 @@ fn counts() -> Picks {
 impl Options {
     /// `C = A * B`, ragged.
     pub(super) fn plain(arch: Arch, design: Design, output: Dtype, majors: [Major; 2], c: Storage) -> Self {
-        let [a, b] = majors.map(|major| Storage::Aligned(major.mode()));
+        let [a, b] = majors.map(|major| Storage::Aligned(consecutive_mode(major)));
         Self {
             arch,
             design,
@@ -305,21 +307,21 @@ pub(super) fn unfamiliar(count: usize) -> Vec<Options> {
         let mut pick = |choices: &[i64]| *choices.choose(rng).unwrap();
         let mut design = options.design;
         let depth = pick(&[32, 64, 128, 256, 512]) / design.input.bytes();
-        let stages = pick(&[2, 2, 3, 5, 9]);
+        design.stages = pick(&[2, 2, 3, 5, 9]);
         if design.back_end == BackEnd::Wgmma {
-            design.units = [pick(&[1, 2, 3]), pick(&[1, 2, 3])];
-            design.teams = pick(&[1, 2]);
-            design.cluster = [pick(&[1, 1, 2, 4, 8]), pick(&[1, 1, 2, 4, 8]), pick(&[1, 1, 2, 4, 8])];
-            let rows = design.units[0] * pick(&[64, 128, 192, 256, 512]);
-            let columns = design.units[1] * pick(&[8, 16, 24, 40, 48, 64, 72, 128, 176, 256]);
-            design.tile = [rows, columns, depth, stages];
+            design.atom_grid = Mn::new(pick(&[1, 2, 3]), pick(&[1, 2, 3]));
+            design.ping_pong_sides = pick(&[1, 2]);
+            design.cluster = Mnk::new(pick(&[1, 1, 2, 4, 8]), pick(&[1, 1, 2, 4, 8]), pick(&[1, 1, 2, 4, 8]));
+            let rows = design.atom_grid.m * pick(&[64, 128, 192, 256, 512]);
+            let columns = design.atom_grid.n * pick(&[8, 16, 24, 40, 48, 64, 72, 128, 176, 256]);
+            design.tile = Mnk::new(rows, columns, depth);
         } else {
-            design.units = [pick(&[1, 2, 4, 8, 16]), pick(&[1, 2, 4, 8, 16])];
+            design.atom_grid = Mn::new(pick(&[1, 2, 4, 8, 16]), pick(&[1, 2, 4, 8, 16]));
             let extents = [16, 32, 64, 128, 256, 512, 1024];
-            design.tile = [pick(&extents), pick(&extents), depth, stages];
+            design.tile = Mnk::new(pick(&extents), pick(&extents), depth);
         }
         if !matches!(design.input, Dtype::F32 | Dtype::F64) {
-            design.swizzle[0] = pick(&[1, 2, 3]);
+            design.swizzle.bits = pick(&[1, 2, 3]);
         }
         Some(Options { design, ..*options }).filter(|options| options.is_possible() && !has_bank_conflicts(options))
     };
@@ -336,9 +338,10 @@ pub(super) fn exhaustive() -> Vec<Options> {
     let mut all = Vec::new();
     for (arch, input) in [Arch::Sm90a, Arch::Sm80].into_iter().flat_map(|arch| INPUTS.map(|input| (arch, input))) {
         for design in built_in(arch, input) {
-            let majors =
-                |operand| [Major::K, Major::Mn].into_iter().take(1 + usize::from(design.reads_rows(operand, false)));
-            for majors in majors(0).flat_map(|a| majors(1).map(move |b| [a, b])) {
+            let majors = |operand| {
+                [Major::K, Major::Mn].into_iter().take(1 + usize::from(design.reads_mn_major(operand, false)))
+            };
+            for majors in majors(MmaInput::A).flat_map(|a| majors(MmaInput::B).map(move |b| [a, b])) {
                 let targets = [Storage::Aligned(1), Storage::Aligned(0), Storage::Odd(1), Storage::Scattered];
                 all.extend(
                     outputs(input)

@@ -1,12 +1,13 @@
 //! Choices, refusals and emitted text.
 
-use layout_kernel::cuda::emit::{FUNCTIONS, HOPPER, TYPES, WARPS};
+use layout_kernel::cuda::emit::headers::Header;
+use layout_kernel::cuda::lower::Mnk;
 use layout_types::layout;
 
 use crate::cuda::api::device_view::{DeviceMemory, check_ends};
 use crate::cuda::element::outputs;
-use crate::cuda::kernel::emit::{self, PROBLEM};
-use crate::cuda::kernel::plan::{Design, built_in};
+use crate::cuda::kernel::emit;
+use crate::cuda::kernel::plan::{Design, PlanSwizzle, built_in};
 use crate::cuda::kernel::spec::Spec;
 use crate::cuda::select::batch::{Batch, batch_of, transposed};
 use crate::cuda::select::checked::MAX_EXTENT;
@@ -38,19 +39,22 @@ fn best(problem: &Problem, settings: &Settings) -> Choice {
 #[test]
 fn tiles_suit_the_shape_and_k_is_split_when_they_are_few() {
     let choose = |shape| best(&layer(Dtype::Bf16, shape), &Settings::typical(Arch::Sm90a));
-    let tile = |shape| choose(shape).variant.design.tile[..2].iter().product::<i64>();
+    let tile = |shape| {
+        let tile = choose(shape).variant.design.tile;
+        tile.m * tile.n
+    };
     assert_eq!([4096, 1536, 1024].map(|size| tile([size; 3])), [128 * 256, 192 * 96, 128 * 64]);
     let skinny = choose([16, 4096, 4096]);
-    assert!(skinny.checked.problem.is_transposed && skinny.variant.design.tile[1] == 16, "{skinny:?}");
+    assert!(skinny.checked.problem.is_transposed && skinny.variant.design.tile.n == 16, "{skinny:?}");
     assert!(choose([64, 64, 1 << 18]).splits >= 32 && choose([4096; 3]).splits == 1);
-    assert_eq!(choose([4096, 4096, 512]).variant.design.teams, 2);
+    assert!(choose([4096, 4096, 512]).variant.design.is_ping_pong());
 }
 
 #[test]
 fn persistent_blocks_share_the_tiles_evenly() {
     let settings = Settings { fast_fp8_sums: true, ..Settings::typical(Arch::Sm90a) };
     let choice = best(&layer(Dtype::E4m3, [8192; 3]), &settings);
-    assert_eq!((choice.variant.reach(), choice.tiles()), ([256, 256, 128], 1024));
+    assert_eq!((choice.variant.output_tile(), choice.tiles()), (Mnk::new(256, 256, 128), 1024));
     assert_eq!([2, 126, 132, 4096].map(|resident| choice.blocks(resident)), [2, 122, 128, 2048]);
 }
 
@@ -94,7 +98,7 @@ fn mma_sums_fp8_one_instruction_at_a_time_unless_speed_is_asked_for() {
     let ada = Settings { capability: 89, ..Settings::typical(Arch::Sm80) };
     let is_promoted = |input, settings: &Settings| {
         let source = emit::product(&Spec::new(best(&layer(input, [4096; 3]), settings).variant).unwrap());
-        source.contains(r#""+f"(partial[0])"#) && source.contains("sums[i] += partial[i];")
+        source.contains(r#""+f"(partial[0])"#) && source.contains("accumulators[i] += partial[i];")
     };
     assert!(is_promoted(Dtype::E4m3, &ada));
     assert!(!is_promoted(Dtype::E4m3, &Settings { fast_fp8_sums: true, ..ada }));
@@ -151,7 +155,7 @@ fn bad_problems_are_refused_by_name() {
     }
     let deepest = layer(Dtype::Bf16, [8, 8, MAX_EXTENT]).check().unwrap();
     for choice in ranked(&deepest, &Settings::typical(Arch::Sm90a)).unwrap() {
-        assert!(choice.k_tiles() * choice.variant.reach()[2] * choice.splits <= i32::MAX.into(), "{choice:?}");
+        assert!(choice.k_tiles() * choice.variant.output_tile().k * choice.splits <= i32::MAX.into(), "{choice:?}");
     }
     let factors = |gemm: Gemm, output| {
         let epilogue = epilogue_for::<DeviceMemory, _>(&gemm, output).map_err(|error| error.to_string())?;
@@ -184,18 +188,39 @@ fn bad_group_ends_are_named() {
 fn an_invalid_plan_names_the_limit_that_it_breaks_and_a_fix() {
     let (hopper, ampere) = (built_in(Arch::Sm90a, Dtype::Bf16)[0], built_in(Arch::Sm80, Dtype::Bf16)[0]);
     for (design, message) in [
-        (Design { tile: [128, 256, 64, 5], ..hopper }, "245848 bytes of shared memory are past the limit of 232448"),
-        (Design { tile: [256, 256, 64, 2], ..hopper }, "256 sums a thread are past the limit of 192"),
-        (Design { tile: [64, 64, 64, 2], ..hopper }, "64 rows do not give 2 warpgroups multiples of 64"),
-        (Design { tile: [128, 64, 32, 2], ..hopper }, "a depth of 32 is not a multiple of the swizzle's line of 64"),
-        (Design { tile: [128, 64, 64, 1], ..hopper }, "at least 2 stages"),
-        (Design { tile: [128, 0, 64, 2], ..hopper }, "from 1 to 4096"),
-        (Design { swizzle: [3, 4, 3], ..hopper }, "the swizzle must be Sw<1,3,3>, Sw<2,3,3> or Sw<3,3,3>"),
-        (Design { cluster: [3, 1, 1], ..hopper }, "a cluster of 3 blocks is not one of 1, 2, 4 or 8"),
-        (Design { teams: 2, ..hopper }, "4 warpgroups are past the limit of 3"),
-        (Design { tile: [128, 256, 64, 2], cluster: [1, 1, 2], ..hopper }, "131072 bytes of sums through the stages"),
-        (Design { tile: [96, 128, 64, 3], ..ampere }, "(96,128,64) and (2,4) are not all powers of two"),
-        (Design { tile: [16, 128, 64, 3], ..ampere }, "16 rows do not give 2 warps 16 each"),
+        (
+            Design { tile: Mnk::new(128, 256, 64), stages: 5, ..hopper },
+            "245848 bytes of shared memory are past the limit of 232448",
+        ),
+        (
+            Design { tile: Mnk::new(256, 256, 64), stages: 2, ..hopper },
+            "256 accumulators a thread are past the limit of 192",
+        ),
+        (
+            Design { tile: Mnk::new(64, 64, 64), stages: 2, ..hopper },
+            "64 rows do not give 2 warpgroups multiples of 64",
+        ),
+        (
+            Design { tile: Mnk::new(128, 64, 32), stages: 2, ..hopper },
+            "a depth of 32 is not a multiple of the swizzle's line of 64",
+        ),
+        (Design { tile: Mnk::new(128, 64, 64), stages: 1, ..hopper }, "at least 2 stages"),
+        (Design { tile: Mnk::new(128, 0, 64), stages: 2, ..hopper }, "from 1 to 4096"),
+        (
+            Design { swizzle: PlanSwizzle { bits: 3, base: 4, shift: 3 }, ..hopper },
+            "the swizzle must be Sw<1,3,3>, Sw<2,3,3> or Sw<3,3,3>",
+        ),
+        (Design { cluster: Mnk::new(3, 1, 1), ..hopper }, "a cluster of 3 blocks is not one of 1, 2, 4 or 8"),
+        (Design { ping_pong_sides: 2, ..hopper }, "4 warpgroups are past the limit of 3"),
+        (
+            Design { tile: Mnk::new(128, 256, 64), stages: 2, cluster: Mnk::new(1, 1, 2), ..hopper },
+            "131072 bytes of accumulators through the stages",
+        ),
+        (
+            Design { tile: Mnk::new(96, 128, 64), stages: 3, ..ampere },
+            "(96,128,64) and (2,4) are not all powers of two",
+        ),
+        (Design { tile: Mnk::new(16, 128, 64), stages: 3, ..ampere }, "16 rows do not give 2 warps 16 each"),
     ] {
         let broken = design.broken_limit().unwrap();
         assert!(broken.as_str().contains(message) && broken.as_str().contains("\nhelp: "), "{}", broken.as_str());
@@ -228,16 +253,14 @@ fn the_emitted_source_matches_its_golden_files() {
         ("mma", Source::new(Arch::Sm80, Dtype::Bf16).plan(ampere).majors(Major::K, Major::Mn)),
         ("simt", Source::new(Arch::Sm80, Dtype::F32).plan(simt).shape(1024, 1024, 1024)),
     ] {
-        let shared = "../../../../../kernel/src/cuda/emit";
-        let included = [
-            (TYPES, shared, "types"),
-            (PROBLEM, "../../kernel/emit", "problem"),
-            (FUNCTIONS, shared, "functions"),
-            (HOPPER, shared, "hopper"),
-            (WARPS, shared, "warps"),
+        let headers = [
+            (Header::Types, "types"),
+            (Header::Functions, "functions"),
+            (Header::Hopper, "hopper"),
+            (Header::Warps, "warps"),
         ];
-        let text = included.into_iter().fold(source.emit().unwrap(), |text, (part, folder, name)| {
-            text.replace(part, &format!("#include \"{folder}/{name}.cuh\""))
+        let text = headers.into_iter().fold(source.emit().unwrap(), |text, (header, name)| {
+            text.replace(header.text(), &format!("#include \"../../../../../kernel/src/cuda/emit/headers/{name}.cuh\""))
         });
         let path = format!("{}/src/cuda/tests/golden/{file}.cu", env!("CARGO_MANIFEST_DIR"));
         if std::env::var_os("UPDATE_GOLDEN").is_some() {

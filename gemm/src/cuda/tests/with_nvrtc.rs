@@ -11,7 +11,7 @@ use super::case::Case;
 use super::check_all;
 use super::options::{Options, PAIRWISE, exhaustive, promoted_mma};
 use crate::cuda::kernel::emit::{self, Repack};
-use crate::cuda::kernel::spec::{Formula, Spec, Target};
+use crate::cuda::kernel::spec::{CLayout, Formula, Spec};
 use crate::cuda::select::choice::Choice;
 use crate::cuda::{Arch, Dtype, Source};
 
@@ -47,7 +47,7 @@ fn all_compile(all: &[Options]) {
         let compile = || {
             let spec = Spec::new(choice.variant).map_err(|error| error.to_string())?;
             compiles_cleanly(&emit::product(&spec), choice.variant.capability)?;
-            let formula = Formula { target: Target::Strided, ..choice.checked.formula() };
+            let formula = Formula { c_layout: CLayout::Strided, ..choice.checked.formula() };
             if choice.splits > 1 { compiles_cleanly(&emit::finish(options.design.input, &formula), 80) } else { Ok(()) }
         };
         compile().map_err(|error| format!("{}: {error}\n    {options:?}", options.design))

@@ -1,15 +1,21 @@
 //! CUDA source from layouts. Emitting is pure, and needs no GPU.
+//!
+//! An [`Expr`] is a tree with a [`Type`], and a [`Writer`] turns such trees into statements and functions. Neither takes C
+//! as text: the only text is that of identifiers, of comments, and of the fixed files in [`headers`].
+//!
+//! Types are values, because a kernel's element types are known only at run time. So a mistake of types is found when the
+//! expression is built. It is a bug in the emitter that built it, and panics.
 
-pub mod expr;
+mod expr;
+mod function;
+pub mod headers;
+pub mod indexing;
+pub mod mma;
+mod name;
+mod types;
 mod writer;
 
-pub use writer::Writer;
-
-/// The element types. Every kernel starts with this.
-pub const TYPES: &str = include_str!("types.cuh");
-/// Conversions, arithmetic and shared memory, for any GPU.
-pub const FUNCTIONS: &str = include_str!("functions.cuh");
-/// One function for each fixed PTX instruction of TMA, barriers and `wgmma`.
-pub const HOPPER: &str = include_str!("hopper.cuh");
-/// The same for `cp.async` and `ldmatrix`.
-pub const WARPS: &str = include_str!("warps.cuh");
+pub use expr::Expr;
+pub use function::{Function, Signature};
+pub use types::Type;
+pub use writer::{Counter, Field, LaunchBounds, Writer};

@@ -5,33 +5,60 @@ use layout_types::DynLayout;
 use super::extent;
 use crate::{Dtype, Error};
 
-const MAX_EXTENT: i64 = 256;
+/// The most elements that a box may have along any mode.
+pub const MAX_BOX_EXTENT: i64 = 256;
+/// A swizzle's pattern repeats every eight lines, and a box must start where the pattern does.
+const PATTERN_LINES: i64 = 8;
 
+/// The boxes that make up a tile. Each is some lines of the tile's swizzle, which lie one after another.
 #[derive(Debug)]
 pub struct Boxes {
-    /// The tile's mode whose elements are consecutive.
+    /// The tile's mode whose elements are consecutive. Lines run along it.
     pub inner_mode: usize,
-    /// The elements in a line of a box, and the lines that one block moves.
-    pub extents: [i64; 2],
+    /// The elements in a line.
+    pub line_length: i64,
+    /// The lines of a box that one block moves.
+    pub lines: i64,
+    /// The bytes in a line, which is how a tensor map names its swizzle.
     pub swizzle_bytes: i64,
-    /// For each box, its offset in the tile and the coordinate at which it starts.
-    pub places: Vec<(i64, [i64; 2])>,
+    pub starts: Vec<BoxStart>,
+}
+
+/// The first element of a box.
+#[derive(Clone, Copy, Debug)]
+pub struct BoxStart {
+    /// Its offset in shared memory, from the start of the tile.
+    pub offset: i64,
+    /// Its coordinate in the tile.
+    pub coordinate: [i64; 2],
 }
 
 impl Boxes {
-    /// TMA fills shared memory in order, so a box is the first two runs of coordinates that the offsets go through.
-    /// It has at most `most_lines` lines, which `sharers` blocks divide among them.
-    pub fn of(tile: &DynLayout, element: Dtype, most_lines: i64, sharers: i64) -> Result<Self, Error> {
-        let (rows, index_at) = (extent(tile, 0), tile.unswizzled().right_inverse()?);
-        let coordinate = |offset: i64| index_at.at(offset).map(|index| [index % rows, index / rows]);
-        let (swizzle, _) = tile.swizzle().expect("tiles for TMA are swizzled");
-        let (inner_mode, line) = (coordinate(1)?[1] as usize, 1 << (swizzle.bits() + swizzle.base()));
-        let all = extent(tile, 1 - inner_mode);
-        let lines = (1..=most_lines.min(MAX_EXTENT * sharers))
-            .rfind(|lines| all % lines == 0 && most_lines % lines == 0 && lines % (8 * sharers) == 0)
-            .expect("the plan's limits give each block eight lines");
-        let starts = (0..tile.size()).step_by((line * lines) as usize);
-        let places = starts.map(|offset| Ok((offset, coordinate(offset)?))).collect::<Result<_, Error>>()?;
-        Ok(Self { inner_mode, extents: [line, lines / sharers], swizzle_bytes: line * element.bytes(), places })
+    /// The largest boxes for a swizzled `tile` of two modes. Runs of `consecutive_lines` lines follow one another in the
+    /// tensor too, and no box crosses the end of a run. Each of `sharers` blocks moves an equal part of each box.
+    pub fn new(tile: &DynLayout, element: Dtype, consecutive_lines: i64, sharers: i64) -> Result<Self, Error> {
+        let unfit = |reason: &str| Error::Unsupported(format!("TMA cannot move the tile {tile}: {reason}"));
+        let (swizzle, _) = tile.swizzle().ok_or_else(|| unfit("it has no swizzle"))?;
+        let line_length = 1 << (swizzle.bits() + swizzle.base());
+
+        // TMA fills shared memory in order, so the tile's inverse says where each box starts and which way lines run.
+        let rows = extent(tile, 0);
+        let index_at = tile.unswizzled().right_inverse()?;
+        let coordinate_at = |offset: i64| index_at.at(offset).map(|index| [index % rows, index / rows]);
+        let inner_mode = if coordinate_at(1)? == [1, 0] { 0 } else { 1 };
+
+        let all_lines = extent(tile, 1 - inner_mode);
+        let divides_evenly = |lines: &i64| {
+            all_lines % lines == 0 && consecutive_lines % lines == 0 && lines % (PATTERN_LINES * sharers) == 0
+        };
+        let box_lines = (1..=consecutive_lines.min(MAX_BOX_EXTENT * sharers))
+            .rfind(divides_evenly)
+            .ok_or_else(|| unfit("no box gives each block a multiple of 8 lines"))?;
+        let starts = (0..tile.size())
+            .step_by((line_length * box_lines) as usize)
+            .map(|offset| Ok(BoxStart { offset, coordinate: coordinate_at(offset)? }))
+            .collect::<Result<_, Error>>()?;
+        let swizzle_bytes = line_length * element.bytes();
+        Ok(Self { inner_mode, line_length, lines: box_lines / sharers, swizzle_bytes, starts })
     }
 }

@@ -1,28 +1,82 @@
-//! From a tile and an atom to what the hardware needs: TMA's boxes, `wgmma`'s descriptors, fragments and banks.
+//! From a tile and an atom to the layouts that the hardware needs. Nothing here knows what the kernel computes.
+//!
+//! | File | Derives |
+//! |---|---|
+//! | `mma.rs` | An MMA instruction's atom, and its tiling over warps or warpgroups |
+//! | `shared.rs` | Swizzled tiles in shared memory |
+//! | `boxes.rs`, `descriptor.rs` | How TMA fills such a tile, and how `wgmma` is told to read it |
+//! | `async_copies.rs`, `fragments.rs` | How `cp.async` fills it, and how warps move fragments between it and registers |
+//! | `accumulators.rs` | Which element of C each accumulator holds |
+//! | `banks.rs` | The accesses to shared memory, in the form that bank conflicts are counted in |
+//!
+//! As in CuTe, A has the modes (M,K), B has (N,K), and the "rows" of either are its first mode. Each layout's comment lists
+//! its modes, and after an arrow what its offsets mean.
 
-mod atoms;
-pub mod banks;
+mod accumulators;
+mod async_copies;
+mod banks;
 mod boxes;
 mod descriptor;
+mod dimensions;
+mod fragments;
+mod mma;
+mod positions;
+mod shared;
 
-pub use atoms::{MatrixCopy, swizzled_atom};
-pub use boxes::Boxes;
-pub use descriptor::wgmma_descriptor;
-use layout_types::{DynLayout, Value};
+pub use accumulators::{AccumulatorChunks, Accumulators};
+pub use async_copies::AsyncCopies;
+pub use boxes::{BoxStart, Boxes, MAX_BOX_EXTENT};
+pub use descriptor::Descriptors;
+pub use dimensions::{MmaInput, Mn, Mnk};
+pub use fragments::{Crossing, FragmentLoads, FragmentStores, RowReads, WarpCopy};
+use layout_types::{CopySide, DynLayout, DynTiledCopy, Value};
+pub use mma::{Mma, WARP, WARPGROUP, WGMMA_ROWS};
+pub use positions::Positions;
+pub use shared::{swizzled_atom, swizzled_stages};
 
-use crate::Error;
+use crate::{Dtype, Error};
 
 /// The size of one top-level mode.
 pub fn extent(layout: &DynLayout, mode: usize) -> i64 {
     layout.get(&[mode]).expect("the layout has this mode").size()
 }
 
-/// The layout whose modes are these.
-pub fn modes<const RANK: usize>(parts: [&DynLayout; RANK]) -> Result<DynLayout, Error> {
-    Ok(DynLayout::make_layout(parts.into_iter().collect::<Value>())?)
+/// The layout whose top-level modes are these.
+pub fn from_modes<const RANK: usize>(modes: [&DynLayout; RANK]) -> Result<DynLayout, Error> {
+    Ok(DynLayout::make_layout(modes.into_iter().collect::<Value>())?)
 }
 
-/// A mode that a layout does not depend on.
-pub fn idle(size: i64) -> Result<DynLayout, Error> {
-    Ok(DynLayout::with_stride(size, 0)?)
+/// The top-level modes of a layout that has `RANK` of them.
+fn modes<const RANK: usize>(layout: &DynLayout) -> [DynLayout; RANK] {
+    assert!(layout.rank() == RANK, "{layout} does not have {RANK} modes");
+    std::array::from_fn(|mode| layout.get(&[mode]).expect("the layout has this mode"))
+}
+
+fn bits(element: Dtype) -> usize {
+    8 * element.bytes() as usize
+}
+
+/// What the threads of `copy` name in `layout`, on one side of the copy.
+struct CopyPartition {
+    threads: DynLayout,
+    /// The elements that a thread moves with one call of the instruction.
+    elements: DynLayout,
+    /// The calls that cover the copy's tile.
+    calls: DynLayout,
+    /// The repeats of that tile along the layout's second mode.
+    repeats: DynLayout,
+}
+
+impl CopyPartition {
+    /// `layout` has two modes, and the copy's tile covers the first.
+    fn new(copy: &DynTiledCopy, side: CopySide, layout: &DynLayout) -> Result<Self, Error> {
+        let [threads, values, _, repeats] = modes(&copy.partition_layout(side, &layout.unswizzled())?);
+        let [elements, calls] = modes(&values);
+        Ok(Self { threads, elements, calls, repeats })
+    }
+
+    /// (thread, element, call), for a copy whose tile is the whole layout.
+    fn by_call(&self) -> Result<DynLayout, Error> {
+        from_modes([&self.threads, &self.elements, &self.calls])
+    }
 }

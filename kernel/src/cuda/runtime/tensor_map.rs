@@ -60,7 +60,7 @@ impl MapShape {
             },
             sizes: sizes.map(|size| size as u64),
             pitches: [strides[1], strides[2]].map(|stride| (stride * element.bytes()) as u64),
-            box_extents: [boxes.extents[0] as u32, boxes.extents[1] as u32, 1],
+            box_extents: [boxes.line_length as u32, boxes.lines as u32, 1],
             swizzle: match boxes.swizzle_bytes {
                 32 => SwizzleWidth::Bytes32,
                 64 => SwizzleWidth::Bytes64,

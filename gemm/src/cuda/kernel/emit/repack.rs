@@ -1,14 +1,18 @@
 //! The kernel `repack`, which copies an operand that a product cannot read where it lies.
 
-use layout_kernel::cuda::emit::Writer;
-use layout_kernel::cuda::emit::expr::{ceil_div, coordinate, name, offset};
-use layout_kernel::cuda::lower::extent;
+use layout_kernel::cuda::element::VECTOR_BYTES;
+use layout_kernel::cuda::emit::headers::Header;
+use layout_kernel::cuda::emit::headers::builtin::{block_index, thread_index};
+use layout_kernel::cuda::emit::headers::functions::{await_earlier_kernels, vector_at};
+use layout_kernel::cuda::emit::headers::gather::{four_words, gather, load_unaligned};
+use layout_kernel::cuda::emit::indexing::{ceil_div, offset, split_index};
+use layout_kernel::cuda::emit::{Expr, Signature, Type, Writer};
+use layout_kernel::cuda::lower::{MmaInput, Mn, Positions, extent};
 use layout_types::DynLayout;
 use layout_types::prelude::*;
 
-use super::formula::address;
-use super::prelude;
-use crate::cuda::kernel::spec::Step;
+use super::argument::{Argument, Position, Structs};
+use crate::cuda::kernel::spec::Stride;
 
 pub(crate) const REPACK_THREADS: i64 = 256;
 
@@ -20,69 +24,105 @@ pub(crate) struct Repack {
     pub(crate) along_rows: bool,
 }
 
+/// What one block copies.
+struct Partition {
+    rows: i64,
+    /// The vectors of 16 bytes in each row.
+    vectors: i64,
+    /// (thread, turn) -> column-major index of (row, vector).
+    threads: DynLayout,
+}
+
 impl Repack {
-    /// The rows and vectors that a block copies, and from (thread, turn) to an index in them.
-    fn partition(self) -> ([i64; 2], DynLayout) {
+    fn partition(self) -> Partition {
         match self.along_rows {
-            true => ([32, 32], layout!(((32, 8), 4):((32, 1), 8)).to_dyn()),
-            // Two lanes fill a sector of C.
-            false => ([64, 16], layout!(((2, 64, 2), 4):((64, 1, 128), 256)).to_dyn()),
+            // A warp takes a row.
+            true => Partition { rows: 32, vectors: 32, threads: layout!(((32, 8), 4):((32, 1), 8)).to_dyn() },
+            // A warp goes down the rows, as A's elements do, with two lanes in each to fill a sector of C.
+            false => {
+                Partition { rows: 64, vectors: 16, threads: layout!(((2, 64, 2), 4):((64, 1, 128), 256)).to_dyn() }
+            }
         }
     }
 
+    fn per_vector(self) -> i64 {
+        VECTOR_BYTES / self.element_bytes
+    }
+
+    /// Elements are copied as unsigned integers of their width.
+    fn element(self) -> Type {
+        Type::unsigned(8 * self.element_bytes as u32)
+    }
+
     /// The rows and columns that a block copies.
-    pub(crate) fn tile(self) -> [i64; 2] {
-        let ([rows, vectors], _) = self.partition();
-        [rows, vectors * 16 / self.element_bytes]
+    pub(crate) fn tile(self) -> Mn {
+        let partition = self.partition();
+        Mn::new(partition.rows, partition.vectors * self.per_vector())
     }
 
     pub(crate) fn source(self) -> String {
-        let (mut source, (shape, threads), [rows, columns]) = (Writer::default(), self.partition(), self.tile());
-        let (w, vector, turns) = (&mut source, 16 / self.element_bytes, extent(&threads, 1));
-        let places = [[1, 0], [0, vector]].map(|strides| {
-            DynLayout::with_stride(shape, strides)
-                .and_then(|tile| tile.composition(&threads))
-                .expect("threads lie in the tile")
-        });
-        prelude(w);
-        w.line(include_str!("repack.cuh"));
-        w.line(format_args!("typedef u{} Bits;\n", 8 * self.element_bytes));
-        w.block("extern \"C\" __global__ void repack(const __grid_constant__ Problem p)", |w| {
-            let grid =
-                [w.define("across", ceil_div(name("p.n"), columns)), w.define("down", ceil_div(name("p.m"), rows))];
-            let [across, down, batch] = coordinate(name("blockIdx.x"), grid).try_into().expect("three parts");
-            let (corner, batch) =
-                ([w.define("top", down * rows), w.define("left", across * columns)], w.define("batch", batch));
-            w.line(format_args!("await_earlier_kernels();\nVector<u32, 4> vectors[{turns}];"));
-            let for_each_vector = |w: &mut Writer, body: &dyn Fn(&mut Writer)| {
-                w.unrolled("turn", turns, |w, turn| {
-                    for (mode, label) in ["row", "column"].into_iter().enumerate() {
-                        w.declare(
-                            "s32",
-                            label,
-                            corner[mode].clone() + offset(&places[mode], [name("threadIdx.x"), turn.clone()]),
-                        );
-                    }
-                    w.block("if (row < p.m && column < p.n)", body);
-                });
-            };
-            let at = |matrix: &str, step: Step| {
-                address(matrix, "Bits", [Step::Any, step], [name("row"), name("column"), batch.clone()])
-            };
-            for_each_vector(w, &|w| {
-                w.declare("Bits*", "from", at("a", if self.along_rows { Step::One } else { Step::Any }));
-                if self.along_rows {
-                    w.line("// Away from the ends of a row, the bytes on either side are the row's own.");
-                    w.declare("bool", "inner", format_args!("column > 0 && column + {} <= p.n", 2 * vector));
-                    w.line("vectors[turn] = inner ? load_unaligned(from) : gather(from, 1, p.n - column);");
-                } else {
-                    w.line("vectors[turn] = gather(from, p.a.column_stride, p.n - column);");
-                }
-            });
-            for_each_vector(w, &|w| {
-                w.line(format_args!("vector_at<4>((u32*)({})) = vectors[turn];", at("c", Step::One)))
-            });
-        });
+        let mut source = Writer::default();
+        let w = &mut source;
+        w.include(Header::Types);
+        w.include(Header::Functions);
+        w.include(Header::Gather);
+        let mut signature = Signature::new("repack", Type::Void);
+        let p = Structs::define_without_tiles(w).problem_parameter(&mut signature);
+        w.kernel(signature, None, |w| self.copy_tile(w, &p));
         source.finish()
+    }
+
+    fn copy_tile(self, w: &mut Writer, p: &Argument) {
+        let tile = self.tile();
+        // Blocks have the shape (tiles across, tiles down, batch).
+        let tiles_across = w.index("tiles_across", ceil_div(&p.sizes.n, tile.n));
+        let tiles_down = w.index("tiles_down", ceil_div(&p.sizes.m, tile.m));
+        let (tile_column, rest) = split_index(&block_index(), tiles_across);
+        let (tile_row, batch) = split_index(&rest, tiles_down);
+        let top = w.index("top", tile_row * tile.m);
+        let left = w.index("left", tile_column * tile.n);
+        let batch = w.index("batch", batch);
+        w.run(await_earlier_kernels());
+
+        let Partition { rows, vectors, threads } = self.partition();
+        let turns = extent(&threads, 1);
+        let positions =
+            Positions::scaled([rows, vectors], [1, self.per_vector()], &threads).expect("they lie in the tile");
+        let held = w.uninitialised("vectors", &four_words().array(turns));
+        let for_each_vector = |w: &mut Writer, body: &dyn Fn(&mut Writer, &Position, Expr)| {
+            w.unrolled("turn", turns, |w, turn| {
+                let row = &top + offset(&positions.row, (thread_index(), &turn));
+                let column = &left + offset(&positions.column, (thread_index(), &turn));
+                let position = Position { row, column }.declare(w, "");
+                let is_below = |index: &Expr, end: &Expr| index.cast(&Type::U32).less_than(end);
+                let is_inside = is_below(&position.row, &p.sizes.m).and(is_below(&position.column, &p.sizes.n));
+                w.when(is_inside, |w| body(w, &position, held.at(turn)));
+            });
+        };
+        w.comment("All the loads start before the first store waits for one.");
+        for_each_vector(w, &|w, position, vector| {
+            let loaded = self.load_vector(w, p, position, &batch);
+            w.run(vector.assign(loaded));
+        });
+        for_each_vector(w, &|w, position, vector| {
+            let to = p.c.address(&self.element(), [Stride::Any, Stride::One], position, &batch);
+            w.run(vector_at(4, to.cast(&Type::U32.pointer())).assign(vector));
+        });
+    }
+
+    /// The vector of A that starts at `position`, with zeros past the end of its row.
+    fn load_vector(self, w: &mut Writer, p: &Argument, position: &Position, batch: &Expr) -> Expr {
+        let a = &p.inputs[MmaInput::A];
+        let strides = [Stride::Any, if self.along_rows { Stride::One } else { Stride::Any }];
+        let from =
+            w.variable("from", &self.element().const_pointer(), a.address(&self.element(), strides, position, batch));
+        let present = &p.sizes.n - &position.column;
+        if !self.along_rows {
+            return gather(from, &a.column_stride, present);
+        }
+        w.comment("Away from the ends of a row, the bytes on either side are the row's own.");
+        let is_followed = (&position.column + 2 * self.per_vector()).cast(&Type::U32).at_most(&p.sizes.n);
+        let is_inner = w.constant("is_inner", &Type::Bool, position.column.greater_than(0).and(is_followed));
+        is_inner.select(load_unaligned(&from), gather(&from, 1, present))
     }
 }

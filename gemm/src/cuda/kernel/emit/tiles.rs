@@ -1,118 +1,165 @@
-//! The struct `Tiles`, which numbers the tiles of a problem.
+//! The function `find_tile`, which numbers the tiles of a problem. CUTLASS calls this the tile scheduler.
 
-use layout_kernel::cuda::emit::Writer;
-use layout_kernel::cuda::emit::expr::{Expr, call, ceil_div, coordinate, name, offset};
+use layout_kernel::cuda::emit::headers::builtin::block_index;
+use layout_kernel::cuda::emit::indexing::{ceil_div, offset, split_index};
+use layout_kernel::cuda::emit::{Expr, Field, Function, Signature, Type, Writer};
+use layout_kernel::cuda::lower::Mnk;
 use layout_types::DynLayout;
 
-use crate::cuda::kernel::spec::{Sizes, Variant};
+use super::argument::{Argument, Structs, Tile};
+use crate::cuda::kernel::plan::Design;
+use crate::cuda::kernel::spec::Variant;
 
 /// Tiles are taken column by column within bands of this many rows of C, so that a wave's operands share the L2 cache.
 const BAND_ROWS: i64 = 2048;
+const CURSOR_FIELDS: [&str; 3] = ["first_index", "first_row", "group"];
 
-/// The sizes as a kernel sees them, and which of them tiles may hang over.
-pub(super) struct Edges {
-    /// M, N, K, the batch and the parts of K.
-    pub(super) sizes: [Expr; 5],
-    pub(super) masks: [bool; 3],
-}
-
-impl Edges {
-    pub(super) fn of(variant: &Variant) -> Self {
-        match variant.sizes {
-            Sizes::Fixed(sizes) => Self { sizes: sizes.map(Expr::from), masks: variant.masks() },
-            _ => Self::at_run_time(variant.masks()),
-        }
-    }
-
-    pub(super) fn at_run_time(masks: [bool; 3]) -> Self {
-        Self { sizes: ["p.m", "p.n", "p.k", "p.batches", "p.splits"].map(name), masks }
-    }
-
-    pub(super) fn ends(&self) -> [Expr; 2] {
-        [name("tile.row_end"), signed(&self.sizes[1])]
-    }
-
-    /// The nearest row and column that lie in C.
-    pub(super) fn clamped(&self, place: [Expr; 2]) -> [Expr; 2] {
-        let clamp = |mode: usize| call("min", [place[mode].clone(), self.ends()[mode].clone() - 1]);
-        [0, 1].map(|mode| if self.masks[mode] { clamp(mode) } else { place[mode].clone() })
-    }
-
-    /// The conditions for a row and a column to lie in C.
-    pub(super) fn inside(&self, place: [Option<Expr>; 2]) -> Vec<String> {
-        let needed = place.into_iter().zip(self.ends()).zip(self.masks).filter(|(_, masked)| *masked);
-        needed.filter_map(|((index, end), _)| Some(format!("{} < {end}", index?))).collect()
-    }
-}
-
-pub(super) fn signed(value: &Expr) -> Expr {
-    if let Expr::Number(_) = value { value.clone() } else { call("s32", [value.clone()]) }
-}
-
-/// The place of this block in its cluster along M, N or K.
-pub(super) fn in_cluster(variant: &Variant, mode: usize) -> Expr {
-    let (cluster, mut unit) = (variant.design.cluster, [0; 3]);
-    unit[mode] = 1;
-    let projection = DynLayout::with_stride(cluster, unit).expect("a cluster is a shape");
-    offset(&projection, [name("blockIdx.x") % variant.design.cluster_size()])
-}
-
-/// The slices of K that each block sums. Every block has as many; those past the end are zeros.
-pub(super) fn k_tiles(variant: &Variant) -> Expr {
-    let [_, _, k, _, splits] = Edges::of(variant).sizes;
-    ceil_div(ceil_div(k, variant.reach()[2]), splits)
-}
-
-pub(super) fn define(w: &mut Writer, variant: &Variant) {
-    w.line("struct Tiles {");
-    w.indented(|w| {
-        if variant.formula.grouped {
-            w.line("// The group that the last tile was in, its first row and the index of its first tile.");
-            w.line("u32 group = 0, first_row = 0, first_index = 0;\n");
-        }
-        w.line("// Finds the tile with this index, if there is one. Indices must not go back.");
-        w.block("DEVICE bool find(const Problem& p, u32 index, Tile& tile)", |w| find(w, variant));
-    });
-    w.line("};\n");
-}
-
-fn find(w: &mut Writer, variant: &Variant) {
-    let ([m, n, _, batches, splits], [rows, columns, _]) = (Edges::of(variant).sizes, variant.reach());
-    let across = w.define("tiles_across", ceil_div(n, columns));
-    let (down, within, first_row, split) = if variant.formula.grouped {
-        w.line("u32 tiles_down;");
-        w.block("for (;; ++group)", |w| {
-            w.line(format_args!("if (group == {batches}) return false;"));
-            w.line(format_args!("tile.row_end = max(first_row, min(p.group_ends[group], u32({m})));"));
-            w.line(format_args!("tiles_down = {};", ceil_div(name("tile.row_end") - "first_row", rows)));
-            w.line(format_args!("if (index - first_index < {}) break;", name("tiles_down") * &across));
-            w.line(format_args!("first_index += {};", name("tiles_down") * &across));
-            w.line("first_row = tile.row_end;");
-        });
-        w.line("tile.batch = group;\ntile.slot = 0;");
-        (name("tiles_down"), name("index") - "first_index", name("first_row"), 0.into())
-    } else {
-        let down = w.define("tiles_down", ceil_div(m.clone(), rows));
-        let [within, slot] = coordinate(name("index"), [down.clone() * &across]).try_into().expect("two parts");
-        w.line(format_args!("tile.slot = {slot};"));
-        w.line(format_args!("if (tile.slot >= {}) return false;", batches * &splits));
-        let [split, batch] = coordinate(name("tile.slot"), [splits]).try_into().expect("two parts");
-        w.line(format_args!("tile.batch = {batch};\ntile.row_end = {m};"));
-        (down, within, 0.into(), split)
+/// The coordinate of this block in its cluster.
+pub(super) fn block_in_cluster(design: &Design) -> Mnk<Expr> {
+    let rank = block_index() % design.cluster_size();
+    let along = |strides: [i64; 3]| {
+        offset(&DynLayout::with_stride(<[i64; 3]>::from(design.cluster), strides).expect("a cluster is a shape"), &rank)
     };
-    let (within, band) = (w.define("within", within), BAND_ROWS / rows);
-    w.line("// A matrix's tiles have the shape ((height, tiles_across), band). The last band may be lower than the others.");
-    let [in_band, band_index] = coordinate(within, [across.clone() * band]).try_into().expect("two parts");
-    let (in_band, top) = (w.define("in_band", in_band), w.define("top", band_index * band));
-    let height = w.define("height", call("min", [call("u32", [down - &top]), call("u32", [band.into()])]));
-    let [row, ahead] = coordinate(in_band, [height]).try_into().expect("two parts");
-    w.line("// Every other band goes backwards, and so starts on the part of B that is in the cache.");
-    let column =
-        w.declare("u32", "column", format_args!("{} ? {} : {ahead}", top.clone() / band % 2, across - 1 - &ahead));
-    let ([x, y, z], [block_rows, _, depth, _]) = (variant.design.cluster, variant.design.tile);
-    let place = |index: Expr, mode: usize, blocks: i64| index * blocks + in_cluster(variant, mode);
-    w.line(format_args!("tile.row = {};", first_row + place(top + row, 0, x) * block_rows));
-    w.line(format_args!("tile.column = {};", place(column, 1, y) * (columns / y)));
-    w.line(format_args!("tile.k = {};", place(split, 2, z) * k_tiles(variant) * depth));
-    w.line("return true;");
+    Mnk::new(along([1, 0, 0]), along([0, 1, 0]), along([0, 0, 1]))
+}
+
+/// The slices of K that a block multiplies for each tile. Every block has as many, and those past the end of K are zeros.
+pub(super) fn k_tiles(variant: &Variant, p: &Argument) -> Expr {
+    ceil_div(ceil_div(&p.sizes.k, variant.output_tile().k), &p.sizes.splits)
+}
+
+/// The definition of `find_tile`.
+pub(super) struct TileFinder {
+    function: Function,
+    /// In a grouped product, the struct that remembers how far the search through the groups has come.
+    cursor: Option<Type>,
+}
+
+/// One thread's use of `find_tile`.
+pub(super) struct TileSearch {
+    function: Function,
+    cursor: Option<Expr>,
+}
+
+impl TileSearch {
+    /// Fills in `tile` and gives true, if there is a tile with this index. An index must not be less than the last one.
+    pub(super) fn find(&self, p: &Argument, index: &Expr, tile: &Tile) -> Expr {
+        self.function.call([&p.whole, index, &tile.whole].into_iter().chain(&self.cursor))
+    }
+}
+
+/// The matrix of C, or the group of its rows, that an index falls in.
+struct MatrixOfTiles {
+    /// Its tiles from top to bottom.
+    tiles_down: Expr,
+    /// The index among its own tiles.
+    index: Expr,
+    first_row: Expr,
+    /// The part of K that it is for.
+    split: Expr,
+}
+
+impl TileFinder {
+    pub(super) fn define(w: &mut Writer, structs: &Structs, variant: &Variant) -> Self {
+        let cursor_type = variant.formula.grouped.then(|| {
+            w.comment(
+                "The group that the last tile was in: the index of its first tile, its first row, and its number.",
+            );
+            w.structure("GroupCursor", CURSOR_FIELDS.map(|name| Field::new(name, Type::U32)))
+        });
+        let mut signature = Signature::new("find_tile", Type::Bool);
+        let p = structs.problem_parameter(&mut signature);
+        let index = signature.value("index", &Type::U32);
+        let tile = Tile::new(signature.mutable_reference("tile", &structs.tile));
+        let cursor = cursor_type.as_ref().map(|ty| signature.mutable_reference("cursor", ty));
+
+        w.comment("Finds the tile with this index, if there is one.");
+        let function = w.function(signature, |w| {
+            let tiles_across = w.index("tiles_across", ceil_div(&p.sizes.n, variant.output_tile().n));
+            let search = Search { variant, p: &p, tile: &tile, index, tiles_across };
+            let matrix = match &cursor {
+                Some(cursor) => search.find_group(w, cursor),
+                None => search.find_matrix(w),
+            };
+            search.place_tile(w, matrix);
+            w.return_value(true);
+        });
+        Self { function, cursor: cursor_type }
+    }
+
+    pub(super) fn start(&self, w: &mut Writer) -> TileSearch {
+        TileSearch { function: self.function.clone(), cursor: self.cursor.as_ref().map(|ty| w.zeroed("cursor", ty)) }
+    }
+}
+
+/// The body of `find_tile`.
+struct Search<'a> {
+    variant: &'a Variant,
+    p: &'a Argument,
+    tile: &'a Tile,
+    index: Expr,
+    tiles_across: Expr,
+}
+
+impl Search<'_> {
+    /// Indices have the shape (tiles of a matrix, parts of K, batch).
+    fn find_matrix(&self, w: &mut Writer) -> MatrixOfTiles {
+        let Self { p, tile, .. } = self;
+        let tiles_down = w.index("tiles_down", ceil_div(&p.sizes.m, self.variant.output_tile().m));
+        let (index, c_batch) = split_index(&self.index, &tiles_down * &self.tiles_across);
+        w.run(tile.c_batch.assign(c_batch));
+        w.when(tile.c_batch.at_least(&p.sizes.batches * &p.sizes.splits), |w| w.return_value(false));
+        let (split, batch) = split_index(&tile.c_batch, &p.sizes.splits);
+        w.run(tile.batch.assign(batch));
+        w.run(tile.row_end.assign(&p.sizes.m));
+        MatrixOfTiles { tiles_down, index, first_row: 0.into(), split }
+    }
+
+    /// Indices go through the tiles of one group after another. Each group's tiles start at its first row.
+    fn find_group(&self, w: &mut Writer, cursor: &Expr) -> MatrixOfTiles {
+        let Self { p, tile, .. } = self;
+        let [first_index, first_row, group] = CURSOR_FIELDS.map(|name| cursor.field(name));
+        let index = &self.index - &first_index;
+        let tiles_down = w.uninitialised("tiles_down", &Type::U32);
+        w.repeat_while(true, &[group.increase(1)], |w| {
+            w.when(group.equals(&p.sizes.batches), |w| w.return_value(false));
+            w.comment("An end that goes back or lies past M is clamped, so that no tile leaves C.");
+            w.run(tile.row_end.assign(first_row.max(p.group_ends.at(&group).min(&p.sizes.m))));
+            w.run(tiles_down.assign(ceil_div(&tile.row_end - &first_row, self.variant.output_tile().m)));
+            let tiles = &tiles_down * &self.tiles_across;
+            w.when(index.less_than(&tiles), Writer::break_loop);
+            w.run(first_index.increase(tiles));
+            w.run(first_row.assign(&tile.row_end));
+        });
+        w.run(tile.batch.assign(&group));
+        w.run(tile.c_batch.assign(0));
+        MatrixOfTiles { tiles_down, index, first_row, split: 0.into() }
+    }
+
+    /// Sets where this block's part of the cluster's tile starts.
+    fn place_tile(&self, w: &mut Writer, matrix: MatrixOfTiles) {
+        let Self { variant, tile, tiles_across, .. } = self;
+        let band_tiles = BAND_ROWS / variant.output_tile().m;
+        let in_matrix = w.index("in_matrix", matrix.index);
+        w.comment("A matrix's tiles have the shape ((height, tiles_across), band). The last band may be lower than the others.");
+        let (in_band, band) = split_index(&in_matrix, tiles_across * band_tiles);
+        let in_band = w.index("in_band", in_band);
+        let top = w.index("top", band * band_tiles);
+        let height = w.index("height", (matrix.tiles_down - &top).min(band_tiles));
+        let (row_in_band, forwards) = split_index(&in_band, height);
+        w.comment("Every other band goes backwards, and so starts on the part of B that is in the cache.");
+        let goes_backwards = (&top / band_tiles % 2).differs_from(0);
+        let column = w.constant("column", &Type::U32, goes_backwards.select(tiles_across - 1 - &forwards, &forwards));
+
+        let design = &variant.design;
+        let block = block_in_cluster(design);
+        let block_columns = design.tile.n / variant.formula.halves();
+        w.run(
+            tile.corner
+                .row
+                .assign(matrix.first_row + ((top + row_in_band) * design.cluster.m + block.m) * design.tile.m),
+        );
+        w.run(tile.corner.column.assign((column * design.cluster.n + block.n) * block_columns));
+        w.run(tile.k.assign((matrix.split * design.cluster.k + block.k) * k_tiles(variant, self.p) * design.tile.k));
+    }
 }

@@ -8,7 +8,7 @@ use crate::cuda::{Arch, Dtype};
 
 /// The plans for an architecture and an input type, the best for large products first.
 ///
-/// Tensor cores take the same bytes whatever their type, so plans that are written for bf16 serve all but f64.
+/// An instruction takes the same bytes of K whatever its type, so the plans for bf16 are recast for all types but f64.
 pub(crate) fn built_in(arch: Arch, input: Dtype) -> Vec<Design> {
     let recast = |plans: Vec<Design>| {
         plans.into_iter().map(|plan| plan.recast(input)).filter(|plan| plan.broken_limit().is_none()).collect()
@@ -29,6 +29,7 @@ fn hopper() -> Vec<Design> {
             vec![$(Plan::<bf16>::wgmma(layout!($tile), layout!($warpgroups), layout!($cluster), layout!(Sw<3, 3, 3>)).design),*]
         };
     }
+    // Each row is (BM, BN, BK, stages), the warpgroups and the cluster.
     plans! {
         // Large products. Having many widths lets one of them fill its last wave.
         (128, 256, 64, 4) (2, 1, 1) (2, 1, 1),
@@ -43,7 +44,7 @@ fn hopper() -> Vec<Design> {
         (128, 160, 64, 5) (2, 1, 1) (2, 1, 1),
         (192, 128, 64, 5) (3, 1, 1) (1, 2, 1),
         (192, 96, 64, 5) (3, 1, 1) (1, 2, 1),
-        // Two teams, for a short K or a long epilogue.
+        // Ping-pong, for a short K or a long epilogue.
         (128, 192, 64, 5) (1, 1, 2) (2, 1, 1),
         (128, 128, 64, 6) (1, 1, 2) (2, 1, 1),
         (128, 128, 64, 6) (1, 1, 2) (1, 1, 1),
@@ -69,6 +70,7 @@ fn hopper() -> Vec<Design> {
     }
 }
 
+/// Each row is (BM, BN, BK, stages), the warps, and the bits of the swizzle.
 macro_rules! mma_plans {
     ($($tile:tt $warps:tt $bits:tt,)*) => {
         vec![$(Plan::<bf16>::mma(layout!($tile), layout!($warps), layout!(Sw<$bits, 3, 3>)).design),*]
@@ -85,7 +87,7 @@ fn ampere() -> Vec<Design> {
     }
 }
 
-/// Large tiles for FP8. Twice the warps leave each thread registers for the partial sums of its instructions.
+/// Large tiles for FP8. Twice the warps leave each thread registers for promoted accumulation.
 fn ada() -> Vec<Design> {
     mma_plans! {
         (128, 128, 64, 3) (2, 4) 3,

@@ -1,30 +1,29 @@
 //! The hardware's limits on a plan. They are `const`, so that a plan that breaks one fails the build.
 
 use layout_kernel::cuda::element::per_vector;
+use layout_kernel::cuda::lower::{MAX_BOX_EXTENT, Mn, Mnk, WARP, WGMMA_ROWS};
 
-use super::{BackEnd, Design, Dtype};
+use super::{BackEnd, Design, Dtype, PlanSwizzle, SIMT_LANES, SIMT_VECTOR};
 
-pub(crate) const WARP: i64 = 32;
-/// Threads that issue one `wgmma` together.
-pub(crate) const WARPGROUP: i64 = 128;
 /// The most that any GPU gives a block. Each GPU's own limit is checked when a product is prepared.
 pub(crate) const MAX_SHARED_BYTES: i64 = 232_448;
-const BARRIER_BYTES: i64 = 8;
-/// The lanes of a SIMT warp, down and across. Each sums squares of `SIMT_VECTOR` rows and columns.
-pub(crate) const SIMT_LANES: [i64; 2] = [4, 8];
-pub(crate) const SIMT_VECTOR: i64 = 4;
 
-const WGMMA_ROWS: i64 = 64;
 const MAX_WGMMA_COLUMNS: i64 = 256;
-const MAX_BOX_EXTENT: i64 = 256;
 const MAX_CLUSTER: i64 = 8;
 /// A tile may hang this far over the edge of a matrix before its coordinates overflow.
 const MAX_CLUSTER_TILE: i64 = 1024;
+/// No valid plan has a larger extent. It is checked first, so that the other limits' arithmetic cannot overflow.
 const MAX_NUMBER: i64 = 4096;
+/// The least part of a tile that a warp of `mma.sync` can have, since one `ldmatrix` loads 16 rows of A or of B.
+const LEAST_MMA_WARP_TILE: Mn = Mn::new(16, 16);
+/// Fragments are double-buffered, so a stage holds at least two instructions' depth, of 32 bytes each.
+const LEAST_MMA_DEPTH_BYTES: i64 = 64;
+/// SIMT copies read a K-major operand in whole sectors of 32 bytes.
+const LEAST_SIMT_DEPTH: i64 = 8;
 
-const FEWER_SUMS: &str = "make BM or BN smaller, or share the tile among more threads";
+const FEWER_ACCUMULATORS: &str = "make BM or BN smaller, or share the tile among more threads";
 
-/// Why a plan is invalid, and how to mend it.
+/// Why a plan is invalid, and how to mend it. The text is built by hand, because a `const fn` cannot format.
 pub(crate) struct Broken {
     bytes: [u8; 240],
     len: usize,
@@ -123,15 +122,19 @@ pub(super) const fn accepted(design: Option<Design>) -> Design {
 
 impl Design {
     pub(crate) const fn broken_limit(&self) -> Option<Broken> {
-        let ([rows, columns, depth, stages], [down, across], [x, y, z]) = (self.tile, self.units, self.cluster);
-        let ([bits, base, shift], vector) = (self.swizzle, per_vector(self.input).ilog2() as i64);
+        let Mnk { m: rows, n: columns, k: depth } = self.tile;
+        let Mn { m: down, n: across } = self.atom_grid;
+        let PlanSwizzle { bits, base, shift } = self.swizzle;
+        let cluster = self.cluster;
+        // A swizzle must move whole vectors of 16 bytes.
+        let vector_base = per_vector(self.input).ilog2() as i64;
         limits! {
             !matches!(self.input, Dtype::I32) => "the GPU does not multiply i32"
                 => "use i8 for A and B; only C can be i32";
-            all_within(&[rows, columns, depth, stages, down, across, self.teams, x, y, z], 1, MAX_NUMBER)
+            all_within(&[rows, columns, depth, self.stages, down, across, self.ping_pong_sides, cluster.m, cluster.n, cluster.k], 1, MAX_NUMBER)
                 => "each of its extents must be from 1 to #", MAX_NUMBER
                 => "write 1 for a mode that is not divided";
-            stages >= 2 => "a pipeline needs at least 2 stages"
+            self.stages >= 2 => "a pipeline needs at least 2 stages"
                 => "raise the tile's last number";
         }
         match (self.back_end, self.input) {
@@ -145,45 +148,35 @@ impl Design {
             }
             _ => {
                 limits! {
-                    bits >= 1 && bits <= 3 && base == vector && shift == 3
-                        => "the swizzle must be Sw<1,#,3>, Sw<2,#,3> or Sw<3,#,3>", vector, vector, vector
+                    bits >= 1 && bits <= 3 && base == vector_base && shift == 3
+                        => "the swizzle must be Sw<1,#,3>, Sw<2,#,3> or Sw<3,#,3>", vector_base, vector_base, vector_base
                         => "those make lines of 32, 64 and 128 bytes; take the longest that divides BK";
                 }
             }
         }
         limits! {
-            depth % self.line() == 0 => "a depth of # is not a multiple of the swizzle's line of #", depth, self.line()
+            depth % self.swizzle_line() == 0
+                => "a depth of # is not a multiple of the swizzle's line of #", depth, self.swizzle_line()
                 => "make BK a multiple of the line, or use a swizzle of fewer bits";
-            self.stage_bytes() + self.barrier_bytes() <= MAX_SHARED_BYTES
+            self.pipeline_bytes() + self.barrier_bytes() <= MAX_SHARED_BYTES
                 => "# bytes of shared memory are past the limit of #",
-                    self.stage_bytes() + self.barrier_bytes(), MAX_SHARED_BYTES
+                    self.pipeline_bytes() + self.barrier_bytes(), MAX_SHARED_BYTES
                 => "use fewer stages, or a smaller tile";
         }
         if let BackEnd::Wgmma = self.back_end { self.broken_wgmma_limit() } else { self.broken_warp_limit() }
     }
 
-    /// Two barriers for each stage, and one for each team.
-    pub(crate) const fn barrier_bytes(&self) -> i64 {
-        if let BackEnd::Wgmma = self.back_end { (2 * self.tile[3] + self.teams) * BARRIER_BYTES } else { 0 }
-    }
-
-    /// The sums that fit in a thread's registers beside its addresses and fragments.
-    pub(crate) const fn max_sums(&self) -> i64 {
-        match self.back_end {
-            BackEnd::Wgmma if self.consumers() <= 2 => 192,
-            BackEnd::Wgmma => 112,
-            _ if self.threads() <= 256 => 512 / self.input.accumulator().bytes(),
-            _ => 256 / self.input.accumulator().bytes(),
-        }
-    }
-
     const fn broken_wgmma_limit(&self) -> Option<Broken> {
-        let ([rows, columns, depth, _], [down, across], [x, _, z]) = (self.tile, self.units, self.cluster);
-        let ([_, width], [cluster_rows, cluster_columns, _]) = (self.part(), self.cluster_tile());
-        let warps = self.team_threads() / WARP;
-        let exchanged = (warps + z - 1) / z * z * WARP * self.sums_per_thread() * 4;
+        let Mnk { m: rows, n: columns, k: depth } = self.tile;
+        let Mn { m: down, n: across } = self.atom_grid;
+        let Mnk { m: cluster_rows, n: cluster_columns, .. } = self.cluster_tile();
+        let width = self.warp_tile().n;
+        // When a cluster splits K, each block has room for every block's accumulators of the warps that it owns.
+        let owned_warps = (self.mma_warps() + self.cluster.k - 1) / self.cluster.k;
+        let exchanged =
+            owned_warps * self.cluster.k * WARP * self.accumulators_per_thread() * self.input.accumulator().bytes();
         limits! {
-            self.teams <= 2 => "# teams are past the limit of 2", self.teams
+            self.ping_pong_sides <= 2 => "# teams are past the limit of 2", self.ping_pong_sides
                 => "make the last number of the warpgroups 1 or 2";
             self.consumers() <= 3 => "# warpgroups are past the limit of 3", self.consumers()
                 => "use fewer warpgroups down or across, or one team";
@@ -196,9 +189,10 @@ impl Design {
             !matches!(self.input, Dtype::I8) || width <= 24 || width % 16 == 0
                 => "wgmma of i8 has no form with # columns", width
                 => "give each warpgroup a multiple of 16 columns";
-            self.sums_per_thread() <= self.max_sums()
-                => "# sums a thread are past the limit of #", self.sums_per_thread(), self.max_sums()
-                => FEWER_SUMS;
+            self.accumulators_per_thread() <= self.max_accumulators()
+                => "# accumulators a thread are past the limit of #",
+                    self.accumulators_per_thread(), self.max_accumulators()
+                => FEWER_ACCUMULATORS;
             depth <= MAX_BOX_EXTENT => "a depth of # is past TMA's limit of #", depth, MAX_BOX_EXTENT
                 => "make BK smaller, and use more stages";
             self.cluster_size() <= MAX_CLUSTER && is_power_of_two(self.cluster_size())
@@ -207,25 +201,29 @@ impl Design {
             cluster_rows <= MAX_CLUSTER_TILE && cluster_columns <= MAX_CLUSTER_TILE
                 => "a cluster's # x # of C is past the limit of # each way", cluster_rows, cluster_columns, MAX_CLUSTER_TILE
                 => "use a smaller tile, or fewer blocks along M or N";
-            width % (8 * x) == 0 => "# blocks cannot each load a multiple of 8 of B's # columns", x, width
+            width % (8 * self.cluster.m) == 0
+                => "# blocks cannot each load a multiple of 8 of B's # columns", self.cluster.m, width
                 => "use fewer blocks along M, or change BN";
-            z == 1 || self.teams == 1 => "a cluster that splits K takes one tile, which leaves a second team idle"
+            !(self.cluster_splits_k() && self.is_ping_pong())
+                => "a cluster that splits K takes one tile, which leaves a second team idle"
                 => "use one team, or one block along K";
-            z == 1 || exchanged <= self.stage_bytes()
-                => "splitting K passes # bytes of sums through the stages, which hold only #", exchanged, self.stage_bytes()
+            !self.cluster_splits_k() || exchanged <= self.pipeline_bytes()
+                => "splitting K passes # bytes of accumulators through the stages, which hold only #",
+                    exchanged, self.pipeline_bytes()
                 => "use more stages, or one block along K";
         }
         None
     }
 
     const fn broken_warp_limit(&self) -> Option<Broken> {
-        let ([rows, columns, depth, _], [down, across]) = (self.tile, self.units);
-        let ([least_rows, least_columns], least_depth) = match self.back_end {
-            BackEnd::Simt => ([SIMT_LANES[0] * SIMT_VECTOR, SIMT_LANES[1] * SIMT_VECTOR], 8),
-            // Fragments are double-buffered, so a stage holds at least two instructions' depth.
-            _ => ([16, 16], 64 / self.input.bytes()),
+        let Mnk { m: rows, n: columns, k: depth } = self.tile;
+        let Mn { m: down, n: across } = self.atom_grid;
+        let (Mn { m: least_rows, n: least_columns }, least_depth) = match self.back_end {
+            BackEnd::Simt => (Mn::new(SIMT_LANES.m * SIMT_VECTOR, SIMT_LANES.n * SIMT_VECTOR), LEAST_SIMT_DEPTH),
+            _ => (LEAST_MMA_WARP_TILE, LEAST_MMA_DEPTH_BYTES / self.input.bytes()),
         };
-        let vectors = if rows < columns { rows } else { columns } * depth / per_vector(self.input);
+        let fewer_rows = if rows < columns { rows } else { columns };
+        let vectors = fewer_rows * depth / per_vector(self.input);
         limits! {
             is_power_of_two(rows * columns * depth * down * across)
                 => "(#,#,#) and (#,#) are not all powers of two", rows, columns, depth, down, across
@@ -243,9 +241,10 @@ impl Design {
                 => "make BN smaller, or use more warps across";
             depth >= least_depth => "a depth of # is under the least of #", depth, least_depth
                 => "make BK larger";
-            self.sums_per_thread() <= self.max_sums()
-                => "# sums a thread are past the limit of #", self.sums_per_thread(), self.max_sums()
-                => FEWER_SUMS;
+            self.accumulators_per_thread() <= self.max_accumulators()
+                => "# accumulators a thread are past the limit of #",
+                    self.accumulators_per_thread(), self.max_accumulators()
+                => FEWER_ACCUMULATORS;
             vectors >= self.threads()
                 => "an operand's stage has # vectors of 16 bytes, too few for # threads to copy", vectors, self.threads()
                 => "make BK larger, or use fewer warps";

@@ -1,15 +1,18 @@
 //! Plans: the few shapes and the swizzle from which a whole kernel follows.
 
 mod built_in;
+mod design;
 mod limits;
 
 use std::fmt;
 use std::marker::PhantomData;
 
 pub(crate) use built_in::built_in;
-use layout_kernel::cuda::element::{on_tensor_cores, per_vector};
+pub(crate) use design::{BackEnd, Design, PlanSwizzle, SIMT_LANES, SIMT_VECTOR};
+use layout_kernel::cuda::element::on_tensor_cores;
+use layout_kernel::cuda::lower::{Mn, Mnk};
 use layout_types::{Int, Swizzle, Tuple};
-pub(crate) use limits::{MAX_SHARED_BYTES, SIMT_LANES, SIMT_VECTOR, WARP, WARPGROUP};
+pub(crate) use limits::MAX_SHARED_BYTES;
 use limits::{accepted, at_build};
 
 use crate::cuda::{Arch, Dtype, Element};
@@ -36,34 +39,7 @@ pub struct Plan<T> {
     element: PhantomData<fn(T)>,
 }
 
-/// The instructions that multiply.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum BackEnd {
-    /// TMA and `wgmma`.
-    Wgmma,
-    /// `cp.async`, `ldmatrix` and `mma.sync`.
-    Mma,
-    /// `cp.async` and fused multiply-adds.
-    Simt,
-}
-
-/// A plan with its element type as a value.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Design {
-    pub(crate) back_end: BackEnd,
-    pub(crate) input: Dtype,
-    /// BM, BN, BK and the number of stages.
-    pub(crate) tile: [i64; 4],
-    /// The warps, or for `wgmma` the warpgroups, down and across a tile. Together they are a team.
-    pub(crate) units: [i64; 2],
-    /// Teams in a block. They take tiles in turn, so that one multiplies while the other stores.
-    pub(crate) teams: i64,
-    /// Blocks of a cluster along M, N and K.
-    pub(crate) cluster: [i64; 3],
-    /// Bits, base and shift.
-    pub(crate) swizzle: [i64; 3],
-}
-
+/// The supertrait that seals [`Extents`].
 pub trait Numbers<const COUNT: usize> {
     /// The integers, if all are static.
     const NUMBERS: Option<[i64; COUNT]>;
@@ -110,6 +86,25 @@ extents! {
 // These make a design from types, unless one of its integers is not static. The constructors that call them are never
 // inlined, because in an optimised build a refusal would then lose the user's line.
 
+const fn swizzle<Bits: Int, Base: Int, Shift: Int>() -> Option<PlanSwizzle> {
+    let Some([bits, base, shift]) = all_static([Bits::STATIC, Base::STATIC, Shift::STATIC]) else { return None };
+    Some(PlanSwizzle { bits, base, shift })
+}
+
+/// A design with no ping-pong, cluster or swizzle.
+const fn plain(back_end: BackEnd, input: Dtype, [m, n, k, stages]: [i64; 4], [down, across]: [i64; 2]) -> Design {
+    Design {
+        back_end,
+        input,
+        tile: Mnk { m, n, k },
+        stages,
+        atom_grid: Mn::new(down, across),
+        ping_pong_sides: 1,
+        cluster: Mnk::new(1, 1, 1),
+        swizzle: PlanSwizzle { bits: 0, base: 0, shift: 0 },
+    }
+}
+
 const fn wgmma<
     T: Element,
     Tile: Extents<4>,
@@ -121,30 +116,31 @@ const fn wgmma<
 >() -> Option<Design> {
     let Some(tile) = Tile::NUMBERS else { return None };
     let Some([down, across, teams]) = Warpgroups::NUMBERS else { return None };
-    let Some(cluster) = Cluster::NUMBERS else { return None };
-    let Some(swizzle) = all_static([Bits::STATIC, Base::STATIC, Shift::STATIC]) else { return None };
-    let plain = Design::plain(BackEnd::Wgmma, on_tensor_cores(T::DTYPE), tile, [down, across]);
-    Some(Design { teams, cluster, swizzle, ..plain })
+    let Some([m, n, k]) = Cluster::NUMBERS else { return None };
+    let Some(swizzle) = swizzle::<Bits, Base, Shift>() else { return None };
+    let plain = plain(BackEnd::Wgmma, on_tensor_cores(T::DTYPE), tile, [down, across]);
+    Some(Design { ping_pong_sides: teams, cluster: Mnk { m, n, k }, swizzle, ..plain })
 }
 
 const fn mma<T: Element, Tile: Extents<4>, Warps: Extents<2>, Bits: Int, Base: Int, Shift: Int>() -> Option<Design> {
-    let Some(unswizzled) = simt::<Tile, Warps>() else { return None };
-    let Some(swizzle) = all_static([Bits::STATIC, Base::STATIC, Shift::STATIC]) else { return None };
-    Some(Design { back_end: BackEnd::Mma, input: on_tensor_cores(T::DTYPE), swizzle, ..unswizzled })
+    let Some(tile) = Tile::NUMBERS else { return None };
+    let Some(warps) = Warps::NUMBERS else { return None };
+    let Some(swizzle) = swizzle::<Bits, Base, Shift>() else { return None };
+    Some(Design { swizzle, ..plain(BackEnd::Mma, on_tensor_cores(T::DTYPE), tile, warps) })
 }
 
 const fn simt<Tile: Extents<4>, Warps: Extents<2>>() -> Option<Design> {
     let Some(tile) = Tile::NUMBERS else { return None };
     let Some(warps) = Warps::NUMBERS else { return None };
-    Some(Design::plain(BackEnd::Simt, Dtype::F32, tile, warps))
+    Some(plain(BackEnd::Simt, Dtype::F32, tile, warps))
 }
 
 impl<T: Element> Plan<T> {
     /// A plan for Hopper's TMA and `wgmma`. See [`Plan`] for an example.
     ///
-    /// `warpgroups` is (down, across, teams). With two teams, each takes every other tile, and stores one while the other
-    /// team multiplies. `cluster` is (M, N, K): blocks along M share their loads of B, those along N their loads of A,
-    /// and those along K each sum a part of one tile.
+    /// `warpgroups` is (down, across, teams). Two teams make the schedule that CUTLASS calls ping-pong: each takes every
+    /// other tile, and runs its epilogue while the other team multiplies. `cluster` is (M, N, K): blocks along M share
+    /// their loads of B, those along N share their loads of A, and those along K each multiply a part of K for one tile.
     #[inline(never)]
     pub fn wgmma<Tile: Extents<4>, Warpgroups: Extents<3>, Cluster: Extents<3>, Bits: Int, Base: Int, Shift: Int>(
         tile: Tile,
@@ -203,99 +199,6 @@ impl Plan<f32> {
     pub fn simt<Tile: Extents<4>, Warps: Extents<2>>(tile: Tile, warps: Warps) -> Self {
         let _ = (tile, warps);
         Self::of(at_build!(const { accepted(simt::<Tile, Warps>()) }))
-    }
-}
-
-impl Design {
-    const fn plain(back_end: BackEnd, input: Dtype, tile: [i64; 4], units: [i64; 2]) -> Self {
-        Self { back_end, input, tile, units, teams: 1, cluster: [1; 3], swizzle: [0; 3] }
-    }
-
-    /// The same bytes in shared memory, as elements of another type.
-    pub(crate) fn recast(self, input: Dtype) -> Self {
-        let ([rows, columns, depth, stages], [bits, _, shift]) = (self.tile, self.swizzle);
-        let tile = [rows, columns, depth * self.input.bytes() / input.bytes(), stages];
-        Self { input, tile, swizzle: [bits, per_vector(input).ilog2().into(), shift], ..self }
-    }
-
-    /// The threads that issue one instruction together.
-    pub(crate) const fn unit_threads(&self) -> i64 {
-        if let BackEnd::Wgmma = self.back_end { WARPGROUP } else { WARP }
-    }
-
-    pub(crate) const fn team_threads(&self) -> i64 {
-        self.units[0] * self.units[1] * self.unit_threads()
-    }
-
-    /// The warpgroups that multiply, in a `wgmma` plan.
-    pub(crate) const fn consumers(&self) -> i64 {
-        self.units[0] * self.units[1] * self.teams
-    }
-
-    /// With several consumers, the producer is a whole warpgroup, so that it can give them its registers.
-    pub(crate) const fn threads(&self) -> i64 {
-        match (self.back_end, self.consumers()) {
-            (BackEnd::Wgmma, 1) => WARPGROUP + WARP,
-            (BackEnd::Wgmma, consumers) => (consumers + 1) * WARPGROUP,
-            _ => self.team_threads(),
-        }
-    }
-
-    /// The rows and columns of one warp's or warpgroup's part of the tile.
-    pub(crate) const fn part(&self) -> [i64; 2] {
-        [self.tile[0] / self.units[0], self.tile[1] / self.units[1]]
-    }
-
-    pub(crate) const fn sums_per_thread(&self) -> i64 {
-        self.tile[0] * self.tile[1] / self.team_threads()
-    }
-
-    /// The blocks of a plan without `wgmma` that a multiprocessor has registers for.
-    pub(crate) const fn blocks_by_registers(&self) -> i64 {
-        let registers = if self.sums_per_thread() * self.input.accumulator().bytes() > 256 { 256 } else { 128 };
-        let blocks = 65_536 / registers / self.threads();
-        if blocks > 4 { 4 } else { blocks }
-    }
-
-    pub(crate) const fn cluster_size(&self) -> i64 {
-        self.cluster[0] * self.cluster[1] * self.cluster[2]
-    }
-
-    /// Whether a cluster stays on its multiprocessors and takes one tile after another.
-    pub(crate) const fn is_persistent(&self) -> bool {
-        matches!(self.back_end, BackEnd::Wgmma) && self.cluster[2] == 1
-    }
-
-    /// The rows, columns and depth that a cluster takes at a time.
-    pub(crate) const fn cluster_tile(&self) -> [i64; 3] {
-        [self.tile[0] * self.cluster[0], self.tile[1] * self.cluster[1], self.tile[2] * self.cluster[2]]
-    }
-
-    /// The elements in a line of the swizzle's atom.
-    pub(crate) const fn line(&self) -> i64 {
-        1 << (self.swizzle[0] + self.swizzle[1])
-    }
-
-    /// The shared memory for A and B, counting the padding that a SIMT plan may need.
-    pub(crate) const fn stage_bytes(&self) -> i64 {
-        let [rows, columns, depth, stages] = self.tile;
-        let padding = if let BackEnd::Simt = self.back_end { 2 * SIMT_VECTOR } else { 0 };
-        (rows + columns + padding) * depth * stages * self.input.bytes()
-    }
-}
-
-impl fmt::Display for Design {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let list = |numbers: &[i64]| numbers.iter().map(i64::to_string).collect::<Vec<_>>().join(",");
-        let (tile, units, swizzle) = (list(&self.tile), list(&self.units), list(&self.swizzle));
-        match self.back_end {
-            BackEnd::Wgmma => {
-                let (teams, cluster) = (self.teams, list(&self.cluster));
-                write!(f, "wgmma ({tile}) warpgroups ({units},{teams}) cluster ({cluster}) Sw<{swizzle}>")
-            }
-            BackEnd::Mma => write!(f, "mma ({tile}) warps ({units}) Sw<{swizzle}>"),
-            BackEnd::Simt => write!(f, "simt ({tile}) warps ({units})"),
-        }
     }
 }
 

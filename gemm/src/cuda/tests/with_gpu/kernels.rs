@@ -122,13 +122,13 @@ fn wgmma_in_single_blocks() {
 #[test]
 #[ignore = "needs a Hopper GPU"]
 fn wgmma_in_clusters_that_share_loads() {
-    all_pass(|options| options.design.cluster_size() > 1 && options.design.cluster[2] == 1, true);
+    all_pass(|options| options.design.cluster_size() > 1 && !options.design.cluster_splits_k(), true);
 }
 
 #[test]
 #[ignore = "needs a Hopper GPU"]
 fn wgmma_in_clusters_that_split_k() {
-    all_pass(|options| options.design.cluster[2] > 1, true);
+    all_pass(|options| options.design.cluster_splits_k(), true);
 }
 
 #[test]
@@ -147,7 +147,7 @@ fn simt() {
 #[test]
 #[ignore = "needs a GPU"]
 fn with_alpha_zero_the_operands_and_their_scales_are_not_read() {
-    all_pass(|options| options.design.tile[..2] == [64, 64], false);
+    all_pass(|options| options.design.tile.m == 64 && options.design.tile.n == 64, false);
 }
 
 #[test]
@@ -160,7 +160,7 @@ fn plans_that_the_limits_accept() {
 #[test]
 #[ignore = "needs a Hopper GPU"]
 fn a_bias_is_not_read_past_its_end() {
-    let narrow = built_in(Arch::Sm90a, Dtype::Bf16).into_iter().filter(|design| design.part()[1] % 32 != 0);
+    let narrow = built_in(Arch::Sm90a, Dtype::Bf16).into_iter().filter(|design| design.warp_tile().n % 32 != 0);
     let all = narrow.map(|design| Options {
         bias: Some(Varies::ByColumn),
         sizing: Sizing::Whole,

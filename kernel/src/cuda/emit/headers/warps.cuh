@@ -1,6 +1,6 @@
 // Copies to shared memory. Only the first `present` bytes are read; the others become zeros.
 
-template <u32 BYTES> DEVICE void copy_async(u32 to, const void* from, u32 present = BYTES) {
+template <u32 BYTES> DEVICE void copy_async(u32 to, const void* from, u32 present) {
   if constexpr (BYTES == 16) {
     asm volatile("cp.async.cg.shared.global.L2::128B [%0], [%1], 16, %2;" : : "r"(to), "l"(from), "r"(present));
   } else {
@@ -31,5 +31,5 @@ DEVICE void load_vector(f32* to, u32 from) {
 
 DEVICE void load_vector(f64* to, u32 from) { asm volatile("ld.shared.f64 %0, [%1];" : "=d"(to[0]) : "r"(from)); }
 
-// Tensor cores would truncate.
+// Rounds an f32 to the nearest tf32. Tensor cores would truncate it.
 DEVICE void round_to_tf32(u32& bits) { asm("cvt.rna.tf32.f32 %0, %1;" : "=r"(bits) : "f"(__uint_as_float(bits))); }

@@ -7,7 +7,7 @@ DEVICE Vector<u32, 4> load_unaligned(const void* from) {
   return vector;
 }
 
-// The first `present` of 16 bytes' worth of elements that lie `stride` apart, and then zeros.
+// 16 bytes of elements that lie `stride` apart. Only the first `present` are read; the others become zeros.
 template <class T> DEVICE Vector<u32, 4> gather(const T* from, s64 stride, s32 present) {
   Vector<u32, 4> vector = {};
   #pragma unroll

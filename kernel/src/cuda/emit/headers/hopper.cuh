@@ -42,6 +42,7 @@ DEVICE void barrier_arrive_in(u32 block, u64* barrier) {
   asm volatile("mbarrier.arrive.shared::cluster.b64 _, [%0];" : : "r"(address_in(block, barrier)) : "memory");
 }
 
+// Stores four values in the shared memory of another block.
 DEVICE void store_in(u32 block, void* to, const f32* values) {
   asm volatile("st.shared::cluster.v4.f32 [%0], {%1, %2, %3, %4};"
                : : "r"(address_in(block, to)), "f"(values[0]), "f"(values[1]), "f"(values[2]), "f"(values[3]) : "memory");
@@ -51,7 +52,7 @@ DEVICE void store_in(u32 block, void* to, const s32* values) {
                : : "r"(address_in(block, to)), "r"(values[0]), "r"(values[1]), "r"(values[2]), "r"(values[3]) : "memory");
 }
 
-// The barrier of all threads in the cluster that have not exited. Only the last form orders their writes.
+// The barrier of all threads in the cluster that have not exited. Only `cluster_sync` orders their writes.
 DEVICE void cluster_arrive() { asm volatile("barrier.cluster.arrive.relaxed;" : : : "memory"); }
 DEVICE void cluster_wait() { asm volatile("barrier.cluster.wait;" : : : "memory"); }
 DEVICE void cluster_sync() { asm volatile("barrier.cluster.arrive; barrier.cluster.wait;" : : : "memory"); }
@@ -86,7 +87,7 @@ template <u32 PENDING> DEVICE void tma_store_wait() {
 
 // Tensor cores.
 
-// `offset` counts 16 bytes.
+// Adds an address to the other fields of a descriptor. It is `offset` vectors of 16 bytes into `tile`.
 DEVICE u64 descriptor(u64 fields, const void* tile, u32 offset) { return fields | (address_of(tile) / 16 % 0x4000 + offset); }
 
 DEVICE void wgmma_fence() { asm volatile("wgmma.fence.sync.aligned;" : : : "memory"); }
@@ -97,9 +98,9 @@ template <u32 PENDING> DEVICE void wgmma_wait() {
   asm volatile("wgmma.wait_group.sync.aligned %0;" : : "n"(PENDING) : "memory");
 }
 
-// Keeps the compiler from reading a sum before the wait for it.
-DEVICE void settle(f32& sum) { asm volatile("" : "+f"(sum) : : "memory"); }
-DEVICE void settle(s32& sum) { asm volatile("" : "+r"(sum) : : "memory"); }
+// Keeps the compiler from reading an accumulator before the `wgmma_wait` that it follows.
+DEVICE void fence_accumulator(f32& value) { asm volatile("" : "+f"(value) : : "memory"); }
+DEVICE void fence_accumulator(s32& value) { asm volatile("" : "+r"(value) : : "memory"); }
 
 // Stores four words of each lane as four 8x8 matrices.
 DEVICE void stmatrix(void* row, const u32* words) {
@@ -112,7 +113,7 @@ DEVICE void stmatrix_transposed(void* row, const u32* words) {
                : : "r"(address_of(row)), "r"(words[0]), "r"(words[1]), "r"(words[2]), "r"(words[3]) : "memory");
 }
 
-// Registers.
+// Registers. A warpgroup gives up all but COUNT for each thread, or waits until it can have that many.
 
 template <u32 COUNT> DEVICE void release_registers() { asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" : : "n"(COUNT)); }
 

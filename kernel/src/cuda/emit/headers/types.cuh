@@ -6,7 +6,6 @@ typedef signed char s8;
 typedef int s32;
 typedef long long s64;
 typedef float f32;
-typedef float tf32;
 typedef double f64;
 struct bf16 { u16 bits; };
 struct f16 { u16 bits; };

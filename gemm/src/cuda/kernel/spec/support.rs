@@ -1,0 +1,93 @@
+//! Which products a design can serve. `select/` asks these questions before it makes a [`Variant`](super::Variant).
+
+use layout_kernel::cuda::lower::MmaInput;
+
+use super::{CLayout, Formula};
+use crate::cuda::Dtype;
+use crate::cuda::kernel::plan::{BackEnd, Design};
+
+/// The 16-bit elements in a line of the narrowest swizzle, which has 32 bytes.
+const NARROWEST_LINE: i64 = 16;
+/// A block's part of a TMA box is a multiple of this many lines.
+const BOX_LINES: i64 = 8;
+/// A warpgroup that has no more columns than this gains nothing by transposing its results.
+const TOO_NARROW_TO_TRANSPOSE: i64 = 64;
+/// With up to this many accumulators, a thread has registers left for any epilogue. Each of three consumers has fewer.
+const FEW_ACCUMULATORS: i64 = 128;
+const FEW_ACCUMULATORS_OF_THREE_CONSUMERS: i64 = 64;
+
+impl Design {
+    /// The rows of an operand's tile come in runs of this many, which follow one another in the matrix too.
+    pub(crate) fn consecutive_rows(&self, input: MmaInput, gated: bool) -> i64 {
+        match (input, self.back_end) {
+            (MmaInput::B, _) if gated => self.warp_tile().n / 2,
+            (MmaInput::B, BackEnd::Wgmma) => self.warp_tile().n,
+            _ => self.tile.rows_of(input),
+        }
+    }
+
+    /// Whether the kernel can read an operand that is consecutive along M or N. It can always read one that is K-major.
+    pub(crate) fn reads_mn_major(&self, input: MmaInput, gated: bool) -> bool {
+        match (self.back_end, self.input) {
+            (BackEnd::Simt, _) | (BackEnd::Mma, Dtype::Bf16 | Dtype::F16 | Dtype::F64) => true,
+            // The lines of its boxes then run along the rows, and follow one another along K.
+            (BackEnd::Wgmma, Dtype::Bf16 | Dtype::F16) => {
+                self.consecutive_rows(input, gated) % NARROWEST_LINE == 0
+                    && self.tile.k % (BOX_LINES * self.sharers(input)) == 0
+            }
+            // `ldmatrix` and `wgmma` transpose only 16-bit elements.
+            _ => false,
+        }
+    }
+
+    /// Whether the kernel stores a C of [`CLayout::ColumnVectors`] in vectors, which `stmatrix` transposes for 16 bits.
+    pub(crate) fn stores_columns(&self, formula: &Formula) -> bool {
+        let columns = self.warp_tile().n / formula.halves();
+        self.back_end == BackEnd::Wgmma
+            && formula.output.bytes() == 2
+            && !formula.grouped
+            && columns > TOO_NARROW_TO_TRANSPOSE
+            && columns % NARROWEST_LINE == 0
+    }
+
+    /// Whether a thread has room beside its accumulators for any epilogue.
+    pub(crate) fn has_spare_registers(&self) -> bool {
+        let has_three_consumers = self.back_end == BackEnd::Wgmma && self.consumers() == 3;
+        let few = if has_three_consumers { FEW_ACCUMULATORS_OF_THREE_CONSUMERS } else { FEW_ACCUMULATORS };
+        self.accumulators_per_thread() <= few
+    }
+
+    /// Whether the epilogue fits in the registers. The largest tiles have room only for a short one, and a bias at most.
+    pub(crate) fn has_room_for(&self, formula: &Formula) -> bool {
+        let bias_fits = self.input != Dtype::I8 && formula.c_layout != CLayout::ColumnVectors;
+        let loads_fit = !formula.has_scales() && formula.residual.is_none() && (formula.bias.is_none() || bias_fits);
+        self.has_spare_registers() || formula.is_short() && loads_fit
+    }
+
+    /// Whether `mma.sync` has the registers for promoted accumulation. For `wgmma`, a lack of them is an
+    /// [`obstacle`](Self::obstacle).
+    pub(crate) fn has_room_to_promote(&self) -> bool {
+        self.back_end != BackEnd::Mma || 2 * self.accumulators_per_thread() <= self.max_accumulators()
+    }
+
+    /// Why the design cannot serve a product that is gated, or whose accumulation is promoted, if it cannot.
+    pub(crate) fn obstacle(&self, gated: bool, promoted: bool) -> Option<String> {
+        let width = self.warp_tile().n;
+        // Each half needs the columns of a whole instruction, and for `wgmma` whole lines of a box from each sharer.
+        let gated_unit = match self.back_end {
+            BackEnd::Wgmma => 2 * BOX_LINES * self.sharers(MmaInput::B),
+            BackEnd::Mma => 16,
+            BackEnd::Simt => 64,
+        };
+        // Promotion needs a second set of accumulators for one `wgmma`, of which a thread has one for every two columns.
+        let accumulators = self.accumulators_per_thread() + width / 2;
+        let most = self.max_accumulators();
+        if gated && width % gated_unit != 0 {
+            Some(format!("a gated product needs a multiple of {gated_unit} columns a warp or warpgroup, not {width}"))
+        } else if promoted && self.back_end == BackEnd::Wgmma && accumulators > most {
+            Some(format!("summing FP8 in f32 needs {accumulators} accumulators a thread, past the limit of {most}"))
+        } else {
+            None
+        }
+    }
+}

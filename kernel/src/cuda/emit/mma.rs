@@ -1,0 +1,119 @@
+//! The function `multiply`, which issues one MMA instruction. It is in no header, since its text depends on the atom.
+
+use std::ops::Range;
+
+use super::headers::functions::multiply_add;
+use super::indexing::offset;
+use super::name::comma_separated;
+use super::{Expr, Function, Signature, Type, Writer};
+use crate::cuda::element::ptx_name;
+use crate::cuda::lower::{Mma, MmaInput, Mnk, Positions};
+use crate::{Dtype, Major};
+
+/// The type of the registers that hold a fragment of A or B. Narrow elements and tf32 are packed into words.
+pub fn fragment_register(input: Dtype) -> Type {
+    match input {
+        Dtype::F32 | Dtype::F64 => input.into(),
+        _ => Type::U32,
+    }
+}
+
+/// The registers that this many elements of a fragment take.
+pub fn fragment_registers(input: Dtype, elements: i64) -> i64 {
+    if input == Dtype::F64 { elements } else { elements * input.bytes() / 4 }
+}
+
+/// `%first, ..., %last`.
+fn placeholders(numbers: Range<i64>) -> String {
+    comma_separated(numbers.map(|number| format!("%{number}")))
+}
+
+fn first_elements(array: &Expr, count: i64) -> Vec<Expr> {
+    (0..count).map(|index| array.at(index)).collect()
+}
+
+/// Defines `multiply(accumulators, descriptor of A, descriptor of B, accumulate)`, for tiles with these majors.
+pub fn define_wgmma(w: &mut Writer, mma: &Mma, majors: [Major; 2]) -> Function {
+    const PLACEHOLDERS_PER_LINE: i64 = 16;
+    let mut signature = Signature::new("multiply", Type::Void);
+    let accumulators = signature.value("accumulators", &Type::from(mma.input.accumulator()).pointer());
+    let a = signature.value("a", &Type::U64);
+    let b = signature.value("b", &Type::U64);
+    let accumulate = signature.value("accumulate", &Type::Bool);
+
+    let Mnk { m, n, k } = mma.shape();
+    let count = mma.accumulators();
+    let (input, accumulator) = (ptx_name(mma.input), ptx_name(mma.input.accumulator()));
+    // Floating-point forms take the signs of A and B, and the 16-bit ones also whether to transpose each.
+    let [transpose_a, transpose_b] = majors.map(|major| u8::from(major == Major::Mn));
+    let immediates = match mma.input {
+        Dtype::I8 => String::new(),
+        Dtype::Bf16 | Dtype::F16 => format!(", 1, 1, {transpose_a}, {transpose_b}"),
+        _ => ", 1, 1".into(),
+    };
+    let mut ptx = vec![
+        format!("{{ .reg .pred accumulate; setp.ne.b32 accumulate, %{}, 0;", count + 2),
+        format!("wgmma.mma_async.sync.aligned.m{m}n{n}k{k}.{accumulator}.{input}.{input} {{"),
+    ];
+    for first in (0..count).step_by(PLACEHOLDERS_PER_LINE as usize) {
+        let end = count.min(first + PLACEHOLDERS_PER_LINE);
+        ptx.push(placeholders(first..end) + if end < count { "," } else { "" });
+    }
+    ptx.push(format!("}}, {}, accumulate{immediates}; }}", placeholders(count..count + 2)));
+
+    w.comment("accumulators = A * B, or with `accumulate`, accumulators += A * B.");
+    w.function(signature, |w| {
+        w.assembly(&ptx, &first_elements(&accumulators, count), &[a, b, accumulate.cast(&Type::U32)]);
+    })
+}
+
+/// Defines `multiply(accumulators, fragment of A, fragment of B)` for fragments in registers.
+fn define_on_fragments(w: &mut Writer, mma: &Mma, body: impl FnOnce(&mut Writer, Expr, [Expr; 2])) -> Function {
+    let mut signature = Signature::new("multiply", Type::Void);
+    let accumulators = signature.value("accumulators", &Type::from(mma.input.accumulator()).pointer());
+    let fragments = ["a", "b"].map(|name| signature.value(name, &fragment_register(mma.input).const_pointer()));
+    w.comment("accumulators += A * B.");
+    w.function(signature, |w| body(w, accumulators, fragments))
+}
+
+/// Defines `multiply(accumulators, fragment of A, fragment of B)` as one `mma.sync`. With `promoted`, the tensor cores
+/// start from zero and an ordinary addition accumulates their result, since they keep too few bits of a long FP8 sum.
+pub fn define_mma_sync(w: &mut Writer, mma: &Mma, promoted: bool) -> Function {
+    let Mnk { m, n, k } = mma.shape();
+    let (input, accumulator) = (ptx_name(mma.input), ptx_name(mma.input.accumulator()));
+    let c_count = mma.accumulators();
+    let [a_count, b_count] = MmaInput::BOTH.map(|operand| fragment_registers(mma.input, mma.fragment_size(operand)));
+    let c_list = placeholders(0..c_count);
+    let a_list = placeholders(c_count..c_count + a_count);
+    let b_list = placeholders(c_count + a_count..c_count + a_count + b_count);
+    let ptx = [
+        format!("mma.sync.aligned.m{m}n{n}k{k}.row.col.{accumulator}.{input}.{input}.{accumulator}"),
+        format!(" {{{c_list}}}, {{{a_list}}}, {{{b_list}}}, {{{c_list}}};"),
+    ];
+    define_on_fragments(w, mma, |w, accumulators, [a, b]| {
+        let inputs = [first_elements(&a, a_count), first_elements(&b, b_count)].concat();
+        if promoted {
+            w.comment("Tensor cores keep too few bits of a long FP8 sum, so each instruction starts from 0.");
+            let partial = w.zeroed("partial", &Type::from(mma.input.accumulator()).array(c_count));
+            w.assembly(&ptx, &first_elements(&partial, c_count), &inputs);
+            w.unrolled("i", c_count, |w, i| w.run(accumulators.at(&i).increase(partial.at(&i))));
+        } else {
+            w.assembly(&ptx, &first_elements(&accumulators, c_count), &inputs);
+        }
+    })
+}
+
+/// Defines `multiply(accumulators, column of A, row of B)` as a lane's outer product, in scalar multiply-adds.
+pub fn define_outer_product(w: &mut Writer, mma: &Mma) -> Function {
+    // The first lane's rows and columns start at 0 and are consecutive, so they are also the indices in any lane's fragments.
+    let first_lane = mma.c_layout().get(&[1]).expect("an atom has values");
+    let positions = Positions::in_tile([mma.shape().m, mma.shape().n], &first_lane).expect("values lie in their atom");
+    define_on_fragments(w, mma, |w, accumulators, [a, b]| {
+        w.unrolled("value", first_lane.size(), |w, value| {
+            let from_a = a.at(offset(&positions.row, &value));
+            let from_b = b.at(offset(&positions.column, &value));
+            let accumulator = accumulators.at(value);
+            w.run(accumulator.assign(multiply_add(from_a, from_b, &accumulator)));
+        });
+    })
+}

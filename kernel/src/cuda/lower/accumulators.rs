@@ -1,0 +1,144 @@
+//! Which element of a tile of C each accumulator holds.
+//!
+//! A thread's accumulators are a grid: every one of some rows of the tile, crossed with every one of some columns. Neither
+//! the rows nor the columns need be neighbours. [`Accumulators`] finds that grid, and [`AccumulatorChunks`] cuts it into
+//! the pieces that an epilogue takes one at a time.
+
+use layout_types::{DynLayout, DynTiledMma, Leaf, MmaOperand, Value};
+
+use super::{Mn, Positions, WARP, extent, from_modes, modes};
+use crate::Error;
+
+/// In this file a *place* is `row + SIDE * column`. No tile has this many rows, so a layout of places never merges a
+/// step down with a step across, and a stride shows which of the two it is.
+const SIDE: i64 = 4096;
+
+/// The accumulators of a tiled MMA.
+pub struct Accumulators {
+    /// Lane -> place, counted from its warp's first.
+    lanes: DynLayout,
+    /// Warp -> the place of its first accumulator.
+    warps: DynLayout,
+    /// (row, column) of a thread's grid -> place, counted from the thread's first.
+    places: DynLayout,
+    /// (row, column) of a thread's grid -> register.
+    registers: DynLayout,
+    /// The columns of a thread's grid that become results.
+    result_columns: i64,
+}
+
+/// Sorts the leaves of `layout` into two modes: those at which `places` steps down, and those at which it steps across.
+/// The two layouts have one shape.
+fn down_and_across(layout: &DynLayout, places: &DynLayout) -> Result<DynLayout, Error> {
+    let leaves = layout.leaves()?.iter().zip(places.leaves()?);
+    let (down, across): (Vec<_>, Vec<_>) = leaves.partition(|(_, place)| place.stride < SIDE);
+    let mode = |leaves: Vec<(&Leaf, &Leaf)>| {
+        // The leaf 1:0 keeps the mode from being empty.
+        let extents = leaves.iter().map(|(leaf, _)| leaf.extent).chain([1]);
+        let strides = leaves.iter().map(|(leaf, _)| leaf.stride).chain([0]);
+        DynLayout::with_stride(Value::from_iter(extents), Value::from_iter(strides))?.coalesce()
+    };
+    from_modes([&mode(down)?, &mode(across)?])
+}
+
+impl Accumulators {
+    pub fn new(mma: &DynTiledMma) -> Result<Self, Error> {
+        let [rows, columns, _] = mma.tile_shape();
+        let tile = DynLayout::with_stride((rows, columns), (1, SIDE))?;
+        let [threads, values, repeats_down, repeats_across] = modes(&mma.partition_layout(MmaOperand::C, &tile)?);
+        let [lanes, warps] = modes(&threads.with_shape((WARP, threads.size() / WARP))?);
+
+        // Register -> place. The registers of one instruction are consecutive, and its repeats go down first.
+        let held = from_modes([&values, &repeats_down, &repeats_across])?;
+        let places = down_and_across(&held, &held)?;
+        let registers = down_and_across(&DynLayout::make_layout(held.shape())?, &held)?;
+        Ok(Self { lanes, warps, result_columns: extent(&places, 1), places, registers })
+    }
+
+    /// For a kernel that makes each result from two accumulators. Each warp's block of the tile must have the first of
+    /// every pair in its left half, and the second at the same place in its right half. `result_column` is column of the
+    /// tile -> column of the results.
+    ///
+    /// Only the left halves are then cut into chunks. Returns the registers from the first of a pair to the second.
+    pub fn pair_halves(&mut self, result_column: &DynLayout) -> Result<i64, Error> {
+        let columns_as_places = DynLayout::with_stride(SIDE, SIDE)?.composition(result_column)?;
+        self.warps = from_modes([&DynLayout::make_layout(SIDE)?, &columns_as_places])?.composition(&self.warps)?;
+        self.result_columns /= 2;
+        Ok(self.registers.at((0, self.result_columns))?)
+    }
+
+    /// The rows and columns of a thread's grid that become results.
+    pub fn per_thread(&self) -> Mn {
+        Mn::new(extent(&self.places, 0), self.result_columns)
+    }
+
+    /// The lanes of a warp, down and across.
+    pub fn lane_grid(&self) -> Result<Mn, Error> {
+        let grid = down_and_across(&self.lanes, &self.lanes)?;
+        Ok(Mn::new(extent(&grid, 0), extent(&grid, 1)))
+    }
+
+    /// How many of a thread's columns are neighbours in the tile. They make a *vector*.
+    pub fn vector_length(&self) -> Result<i64, Error> {
+        Ok(self.places.get(&[1])?.leaves()?[0].extent)
+    }
+
+    /// Cuts each thread's grid into chunks with these rows and columns. The columns must be whole vectors.
+    pub fn in_chunks(&self, chunk: Mn) -> Result<AccumulatorChunks, Error> {
+        let grid = self.per_thread();
+        let vector = self.vector_length()?;
+        // A chunk's values go along a vector, down the rows, and on to the next vector: the order that `stmatrix` takes.
+        let value_shape = (vector, chunk.m, chunk.n / vector);
+        // (value, chunk) -> column-major index of a thread's grid. The chunks go across first.
+        let order = DynLayout::with_stride(
+            (value_shape, (grid.n / chunk.n, grid.m / chunk.m)),
+            ((grid.m, 1, grid.m * vector), (grid.m * chunk.n, chunk.m)),
+        )?;
+        let [values, chunks] = modes(&self.places.composition(&order)?);
+        let places = from_modes([&self.lanes, &values, &chunks, &self.warps])?;
+        let column_of_value = DynLayout::with_stride(value_shape, (1, 0, vector))?;
+        Ok(AccumulatorChunks {
+            positions: Positions::in_tile([SIDE; 2], &places)?,
+            registers: self.registers.composition(&order)?,
+            value_of_column: column_of_value.right_inverse()?,
+            column_of_value,
+            places,
+        })
+    }
+}
+
+/// Accumulators in the order that an epilogue takes them: a chunk at a time, in which each lane has some *values*.
+#[derive(Debug)]
+pub struct AccumulatorChunks {
+    /// (lane, value, chunk, warp) -> place.
+    places: DynLayout,
+    /// (lane, value, chunk, warp) -> row and column in the tile.
+    pub positions: Positions,
+    /// (value, chunk) -> register.
+    pub registers: DynLayout,
+    /// Value -> the number of its column, among those that a lane has in a chunk.
+    pub column_of_value: DynLayout,
+    /// That number -> the first value in the column.
+    pub value_of_column: DynLayout,
+}
+
+impl AccumulatorChunks {
+    /// The values that a lane has in a chunk.
+    pub fn values(&self) -> i64 {
+        extent(&self.registers, 0)
+    }
+
+    pub fn count(&self) -> i64 {
+        extent(&self.registers, 1)
+    }
+
+    /// The rows of the tile from one row of lanes to the next. It is over 1 where each lane has neighbouring rows.
+    pub fn lane_row_step(&self) -> Result<i64, Error> {
+        Ok(self.positions.row.get(&[0])?.filter()?.leaves()?[0].stride)
+    }
+
+    /// (lane, value) -> column-major index of a warp's chunk, if that is `rows` neighbouring rows of the tile.
+    pub fn in_chunk(&self, rows: i64) -> Result<DynLayout, Error> {
+        Ok(DynLayout::with_stride([SIDE; 2], [1, rows])?.composition(self.places.take(0..2)?)?)
+    }
+}
