@@ -12,7 +12,7 @@ use crate::cuda::kernel::spec::Variant;
 
 /// Tiles are taken column by column within bands of this many rows of C, so that a wave's operands share the L2 cache.
 const BAND_ROWS: i64 = 2048;
-const CURSOR_FIELDS: [&str; 3] = ["first_index", "first_row", "group"];
+const CURSOR_FIELDS: [&str; 3] = ["group", "first_row", "first_index"];
 
 /// The coordinate of this block in its cluster.
 pub(super) fn block_in_cluster(design: &Design) -> Mnk<Expr> {
@@ -62,9 +62,7 @@ struct MatrixOfTiles {
 impl TileFinder {
     pub(super) fn define(w: &mut Writer, structs: &Structs, variant: &Variant) -> Self {
         let cursor_type = variant.formula.grouped.then(|| {
-            w.comment(
-                "The group that the last tile was in: the index of its first tile, its first row, and its number.",
-            );
+            w.comment("The group that the last tile was in, its first row, and the index of its first tile.");
             w.structure("GroupCursor", CURSOR_FIELDS.map(|name| Field::new(name, Type::U32)))
         });
         let mut signature = Signature::new("find_tile", Type::Bool);
@@ -118,7 +116,7 @@ impl Search<'_> {
     /// Indices go through the tiles of one group after another. Each group's tiles start at its first row.
     fn find_group(&self, w: &mut Writer, cursor: &Expr) -> MatrixOfTiles {
         let Self { p, tile, .. } = self;
-        let [first_index, first_row, group] = CURSOR_FIELDS.map(|name| cursor.field(name));
+        let [group, first_row, first_index] = CURSOR_FIELDS.map(|name| cursor.field(name));
         let index = &self.index - &first_index;
         let tiles_down = w.uninitialised("tiles_down", &Type::U32);
         w.repeat_while(true, &[group.increase(1)], |w| {

@@ -32,8 +32,9 @@ pub(super) fn kernel(w: &mut Writer, definitions: &Definitions<'_>, operands: &[
         LaunchBounds { threads: design.threads(), resident_blocks: resident_blocks(&spec.variant), cluster_blocks: 1 };
     w.kernel(signature, Some(bounds), |w| {
         w.run(await_earlier_kernels());
+        let search = definitions.tile_finder.start(w);
         let tile = Tile::new(w.uninitialised("tile", &definitions.structs.tile));
-        let has_tile = definitions.tile_finder.start(w).find(&p, &block_index(), &tile);
+        let has_tile = search.find(&p, &block_index(), &tile);
         w.when(!has_tile, Writer::return_nothing);
         let k_tiles = w.constant("k_tiles", &Type::U32, k_tiles(&spec.variant, &p));
         let lane = w.constant("lane", &Type::U32, thread_index() % WARP);
@@ -65,7 +66,8 @@ fn resident_blocks(variant: &Variant) -> i64 {
     let formula = &variant.formula;
     let needs_more = variant.promoted || formula.has_loads() || formula.activation != Activation::Identity;
     let blocks = variant.design.blocks_by_registers();
-    if needs_more { blocks / 2 } else { blocks }.max(1)
+    let blocks = if needs_more { blocks / 2 } else { blocks };
+    blocks.max(1)
 }
 
 /// The main loop's variables.
