@@ -167,18 +167,30 @@ fn host_views_take_batches_a_bias_and_a_residual() -> Result<(), Error> {
     Ok(())
 }
 
-fn check_the_cpu_with_a_fault(fault: impl Fn(&mut ViewMut<'_, f32, Matrix>)) {
-    check::<f32>(3, |gemm, a, b, mut c| gemm.run(a, b, c.reborrow()).map(|()| fault(&mut c)));
+/// Multiplies with plain loops. A call of `Gemm::run` would compile the CPU's kernels into these tests too.
+fn check_with_a_fault(fault: impl Fn(&mut ViewMut<'_, f32, Matrix>)) {
+    check::<f32>(3, |gemm, a, b, mut c| {
+        let [m, k] = a.layout().extents();
+        let [_, n] = b.layout().extents();
+        let depth = if gemm.alpha == 0.0 { 0 } else { k };
+        for (i, j) in (0..m).flat_map(|i| (0..n).map(move |j| (i, j))) {
+            let sum: f64 = (0..depth).map(|step| f64::from(a[(i, step)]) * f64::from(b[(step, j)])).sum();
+            let kept = if gemm.beta == 0.0 { 0.0 } else { gemm.beta * f64::from(c[(i, j)]) };
+            c[(i, j)] = (gemm.alpha * sum + kept) as f32;
+        }
+        fault(&mut c);
+        Ok(())
+    });
 }
 
 #[test]
 #[should_panic(expected = "C[0,0] is")]
 fn the_check_notices_a_small_error() {
-    check_the_cpu_with_a_fault(|c| c.get_mut(0).into_iter().for_each(|first| *first *= 1.0001));
+    check_with_a_fault(|c| c.get_mut(0).into_iter().for_each(|first| *first *= 1.0001));
 }
 
 #[test]
 #[should_panic(expected = "is NaN")]
 fn the_check_notices_nan() {
-    check_the_cpu_with_a_fault(|c| c.fill(f32::NAN));
+    check_with_a_fault(|c| c.fill(f32::NAN));
 }
