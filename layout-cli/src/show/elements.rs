@@ -85,7 +85,7 @@ fn plain(tensor: &Tensor, crop: &Crop) -> Result<Drawing> {
 
 /// One period of a swizzle, with a row for each value of the bits that it reads.
 fn swizzled_rows(swizzle: DynSwizzle) -> Result<Tensor> {
-    ensure!(swizzle.bits() > 0, "{} changes nothing", Value::from(swizzle));
+    ensure!(swizzle.bits() > 0, "{swizzle} changes nothing");
     let rows = 1 << swizzle.bits();
     let columns = 1 << (swizzle.base() + swizzle.shift().unsigned_abs());
     Tensor::of(&DynLayout::with_stride((rows, columns), (columns, 1))?.swizzled(swizzle, 0)?.into())

@@ -1,9 +1,11 @@
 //! Swizzles as run-time values, and the layouts that they are put on.
 
+use core::fmt;
+
 use super::datum::Datum;
 use super::value::run;
 use crate::evaluation::op::Op;
-use crate::{DynLayout, DynSwizzle, Error, Value};
+use crate::{DynLayout, DynSwizzle, Error, Value, ValueKind};
 
 impl DynSwizzle {
     /// The swizzle `Sw<bits,base,shift>`. **Refused** if its two bit fields overlap, or do not fit in an offset.
@@ -12,12 +14,28 @@ impl DynSwizzle {
     /// use layout_core::DynSwizzle;
     ///
     /// assert_eq!(DynSwizzle::new(3, 3, 3)?.apply(203), 211);
+    /// assert_eq!(DynSwizzle::new(3, 3, 3), "Sw<3,3,3>".parse());
     /// assert!(DynSwizzle::new(3, 3, 2).is_err());
     /// # Ok::<(), layout_core::Error>(())
     /// ```
     pub fn new(bits: u32, base: u32, shift: i32) -> Result<Self, Error> {
         let [bits, base, shift] = [bits.into(), base.into(), shift.into()].map(Datum::Integer);
-        Ok(run(Op::MakeSwizzle, &[&bits, &base, &shift])?.as_swizzle().expect("the rule returns a swizzle"))
+        run(Op::MakeSwizzle, &[&bits, &base, &shift])?.try_into()
+    }
+}
+
+impl fmt::Display for DynSwizzle {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(&Value::from(*self), f)
+    }
+}
+
+impl TryFrom<Value> for DynSwizzle {
+    type Error = Error;
+
+    fn try_from(value: Value) -> Result<Self, Error> {
+        let value = value.require(ValueKind::Swizzle, "a swizzle", "write Sw<bits,base,shift>")?;
+        Ok(value.as_swizzle().expect("the swizzle was checked"))
     }
 }
 

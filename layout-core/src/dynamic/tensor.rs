@@ -7,7 +7,7 @@ use super::value::apply;
 use crate::evaluation::op::Op;
 use crate::{DynLayout, Error, ErrorKind, Value, ValueKind};
 
-/// A layout and its origin, which is the offset or the coordinate of its first element. It owns no memory.
+/// A layout and its origin: an offset or a coordinate that is added to each element. It owns no memory.
 ///
 /// It is the run-time form of `layout_types::CoordTensor`, and each operation's law is stated on the method of the
 /// same name in `layout_types::Tensor`. As in CuTe, a tile may overhang the tensor's edge.
@@ -81,7 +81,7 @@ impl DynTensor {
         apply(Op::MakeIdentityTensor, &[&shape.into()])
     }
 
-    /// The offset or the coordinate that is added to all that the layout gives.
+    /// The offset or the coordinate that is added to each of the layout's.
     ///
     /// ```
     /// let tensor: layout_core::DynTensor = "100 o (4,6):(6,1)".parse()?;
@@ -102,7 +102,8 @@ impl DynTensor {
         apply(Op::Apply, &[&self.value, &coordinate.into()])
     }
 
-    /// The offset at an index or a coordinate. **Refused** for a tensor of coordinates. See [`DynTensor`] for an example.
+    /// The offset at an index or a coordinate. As in [`DynLayout::at`], bounds are not checked: past its end, a mode goes
+    /// on along its last leaf. **Refused** for a tensor of coordinates. See [`DynTensor`] for an example.
     pub fn at(&self, coordinate: impl Into<Value>) -> Result<i64, Error> {
         self.first_offset()?.checked_add(self.layout.at(coordinate)?).ok_or_else(|| self.overflow())
     }

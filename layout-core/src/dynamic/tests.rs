@@ -8,7 +8,7 @@ use crate::rules::{pair, thread_coordinate};
 use crate::term::context::{Context, FEW_CELLS, Stage};
 use crate::term::{Kind, NIL, ONE, TWO, Term, fault, mode};
 use crate::{CopySide, DynCopyAtom, DynLayout, DynMmaAtom, DynTensor, DynTiledCopy, DynTiledMma, MmaOperand};
-use crate::{Error, ErrorKind, Value, eval};
+use crate::{DynSwizzle, Error, ErrorKind, Value, eval};
 
 /// Plain, padded, swizzled, nested and ragged tiles.
 const TILES: [&str; 5] = [
@@ -95,6 +95,13 @@ fn atoms_by_shape_are_the_atoms_by_name() {
 }
 
 #[test]
+fn a_swizzle_is_read_back_as_it_prints() {
+    let swizzle = DynSwizzle::new(2, 4, -3).unwrap();
+    assert_eq!(swizzle.to_string(), "Sw<2,4,-3>");
+    assert_eq!(swizzle.to_string().parse(), Ok(swizzle));
+}
+
+#[test]
 fn bad_operands_are_refused_by_name() {
     let mma = DynTiledMma::make_tiled_mma(&DynMmaAtom::universal_fma(), (2, 2)).unwrap();
     let matrix = DynLayout::make_layout((4, 4)).unwrap();
@@ -108,7 +115,10 @@ fn bad_operands_are_refused_by_name() {
         (DynMmaAtom::wgmma_ss(12, 16).err(), "no wgmma has N = 12"),
         (DynMmaAtom::wgmma_ss(64, 0).err(), "elements of 0 bits"),
         (DynLayout::k_major_atom(48, 16).err(), "lines of 48 bytes"),
-        (DynLayout::k_major_atom(64, 0).err(), "cannot upcast"),
+        (DynLayout::k_major_atom(64, 0).err(), "elements of 0 bits"),
+        (DynLayout::k_major_atom(16, 256).err(), "elements of 256 bits"),
+        (DynLayout::mn_major_atom(16, 24).err(), "elements of 24 bits"),
+        (DynSwizzle::try_from(Value::from(3)).err(), "3 is not a swizzle"),
         (DynCopyAtom::universal_copy(32).unwrap().recast(0).err(), "elements of 0 bits"),
         (DynTiledMma::try_from(Value::from(&matrix)).err(), "(4,4):(1,4) is not a tiled MMA"),
         (mma.get_slice(4).partition_C(&matrix).err(), "thread 4"),

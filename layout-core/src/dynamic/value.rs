@@ -89,7 +89,7 @@ impl Value {
         Self(Datum::Basis(Box::new(Datum::Integer(step)), super::count(axis)))
     }
 
-    /// What this is. `try_into` then gives a layout, a tensor, an atom or a tiling its own type.
+    /// What this is. `try_into` then gives a layout, a swizzle, a tensor, an atom or a tiling its own type.
     ///
     /// ```
     /// use layout_core::{DynTensor, ValueKind};
@@ -282,6 +282,13 @@ impl<T: Into<Value>, const N: usize> From<[T; N]> for Value {
 impl<T: Into<Value>> From<Vec<T>> for Value {
     fn from(items: Vec<T>) -> Self {
         items.into_iter().collect()
+    }
+}
+
+/// The empty tuple, which also stands for an optional operand that is left out.
+impl From<()> for Value {
+    fn from((): ()) -> Self {
+        Self(Datum::ABSENT)
     }
 }
 

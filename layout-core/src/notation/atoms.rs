@@ -233,6 +233,16 @@ impl SharedAtom {
         Ok(Self { k_major, swizzle_bits: (line_bytes / 16).ilog2() })
     }
 
+    /// The atom for elements of `element_bits`, none of which may straddle two units of the swizzle.
+    fn in_elements(self, element_bits: usize) -> Result<DynLayout, Error> {
+        if !element_bits.is_power_of_two() || element_bits > 128 {
+            let message =
+                format_args!("no atom has elements of {element_bits} bits\nhelp: use a power of two up to 128");
+            return Err(Error::new(ErrorKind::Operand, message));
+        }
+        self.in_bits().upcast(element_bits)
+    }
+
     pub(super) fn in_bits(self) -> DynLayout {
         let line = 128 << self.swizzle_bits;
         let (shape, stride) = if self.k_major { ((8, line), (line, 1)) } else { ((line, 8), (1, line)) };
@@ -280,16 +290,17 @@ impl DynMmaAtom {
             let [m, n, k] = shape;
             let message = format_args!(
                 "no mma.sync has the shape {m}x{n}x{k} for elements of {input_bits} bits\n\
-                 help: use 16x8xK, where K has 256 bits of elements that have 8, 16, 32 or 64"
+                 help: use 16x8x32 for 8 bits, 16x8x16 for 16, 16x8x8 for 32, or 16x8x4 for 64"
             );
             Error::new(ErrorKind::Operand, message)
         })
     }
 
-    /// The warpgroup's instruction `wgmma` with A and B in shared memory. M is 64, and K has 256 bits.
+    /// The warpgroup's instruction `wgmma` with A and B in shared memory. M is 64, and K is `256 / input_bits`.
     ///
     /// **Refused** unless `n` is a multiple of 8 up to 256, and `input_bits` is 8, 16 or 32. All types of one width
-    /// have the same layouts, but for integers the GPU lacks every `n` above 32 that 16 does not divide.
+    /// have the same layouts. For integers the GPU also needs an `n` above 32 to be a multiple of 16, which is not
+    /// checked here.
     ///
     /// ```
     /// # use layout_core::DynMmaAtom;
@@ -334,6 +345,7 @@ impl DynCopyAtom {
 impl DynLayout {
     /// CuTe's `Layout_K_SW128_Atom` and its kin: eight rows of shared memory, (8, elements of a row), swizzled as TMA
     /// and `wgmma` expect. `line_bytes` is the length of a row: 32, 64 or 128, or 16 for no swizzle.
+    /// `element_bits` is a power of two up to 128.
     ///
     /// ```
     /// # use layout_core::DynLayout;
@@ -342,12 +354,12 @@ impl DynLayout {
     /// # Ok::<(), layout_core::Error>(())
     /// ```
     pub fn k_major_atom(line_bytes: usize, element_bits: usize) -> Result<Self, Error> {
-        SharedAtom::with_lines(true, line_bytes)?.in_bits().upcast(element_bits)
+        SharedAtom::with_lines(true, line_bytes)?.in_elements(element_bits)
     }
 
     /// The transpose of [`k_major_atom`](Self::k_major_atom), which is CuTe's `Layout_MN_SW128_Atom` and its kin. See
     /// there for an example.
     pub fn mn_major_atom(line_bytes: usize, element_bits: usize) -> Result<Self, Error> {
-        SharedAtom::with_lines(false, line_bytes)?.in_bits().upcast(element_bits)
+        SharedAtom::with_lines(false, line_bytes)?.in_elements(element_bits)
     }
 }

@@ -4,7 +4,7 @@ use core::str::FromStr;
 
 use super::eval;
 use crate::dynamic::value::FromValue;
-use crate::{DynCopyAtom, DynLayout, DynMmaAtom, DynTensor, DynTiledCopy, DynTiledMma, Error, Value};
+use crate::{DynCopyAtom, DynLayout, DynMmaAtom, DynSwizzle, DynTensor, DynTiledCopy, DynTiledMma, Error, Value};
 
 macro_rules! as_strings {
     ($($type:ty),*) => {$(
@@ -32,4 +32,4 @@ macro_rules! as_strings {
     )*};
 }
 
-as_strings!(Value, DynLayout, DynTensor, DynMmaAtom, DynTiledMma, DynCopyAtom, DynTiledCopy);
+as_strings!(Value, DynLayout, DynSwizzle, DynTensor, DynMmaAtom, DynTiledMma, DynCopyAtom, DynTiledCopy);

@@ -37,7 +37,7 @@ macro_rules! functions {
         }
 
         impl Function {
-            /// The name that its variant shows.
+            /// The name in the variant's documentation. The notation uses it too, unless the variant says "Written".
             ///
             /// ```
             /// assert_eq!(layout_core::trace::Function::ZippedDivide.name(), "zipped_divide");
@@ -199,7 +199,7 @@ const PAIR_START: usize = 2;
 
 impl Function {
     /// Applies the function to values, as a tool does to repeat a step on other operands. The notation's optional
-    /// operands may be `()`, or missing from the end.
+    /// operands may be `()`, or missing from the end. **Refused** if any other operand is missing.
     ///
     /// ```
     /// use layout_core::trace::{Function, Trace};
@@ -226,8 +226,9 @@ impl Function {
     /// Refuses the mistakes that the rule could not see.
     fn check(self, operands: &[&Value]) -> Result<(), Error> {
         let names = self.operand_names();
-        let lacks_half_of_pair = self.is_paired(PAIR_START) && operands.len() < names.len();
-        if operands.len() > names.len() || lacks_half_of_pair {
+        // The rule would read a missing operand as `()`, which is a valid shape, tiler and coordinate.
+        let optional = self.op().slots().iter().filter(|slot| slot.optional).count();
+        if !(names.len() - optional..=names.len()).contains(&operands.len()) {
             let message = format_args!("wrong operands for `{}`\nhelp: give {}", self.name(), names.join(", "));
             return Err(Error::new(ErrorKind::Operand, message));
         }
@@ -264,10 +265,7 @@ impl Function {
     /// The operands as the rule takes them.
     pub(super) fn rule_operands(self, operands: &[&Value]) -> Vec<Datum> {
         let mut all: Vec<_> = operands.iter().map(|operand| operand.0.clone()).collect();
-        if let Some(selector) = self.selector() {
-            all.resize(self.operand_names().len(), Datum::ABSENT);
-            all.push(Datum::Integer(selector));
-        }
+        all.extend(self.selector().map(Datum::Integer));
         if self.is_paired(PAIR_START) {
             let pair = all.split_off(PAIR_START);
             all.push(Datum::Tuple(pair));

@@ -54,6 +54,17 @@ fn applying_a_steps_function_to_its_operands_gives_its_value() {
 }
 
 #[test]
+fn only_optional_operands_may_be_missing() {
+    let layout = eval("(2,3):(1,2)").unwrap();
+    assert_eq!(Function::Coalesce.apply(&[&layout]), eval("6:1"));
+    assert_eq!(Function::Coalesce.apply(&[&layout, &().into()]), eval("6:1"));
+    for (function, given) in [(Function::Size, 0), (Function::ZippedDivide, 1), (Function::LocalTile, 2)] {
+        let error = function.apply(&[&layout, &layout][..given]).unwrap_err();
+        assert!(error.to_string().starts_with("wrong operands"), "{error}");
+    }
+}
+
+#[test]
 fn any_operands_give_a_valid_value_or_a_refusal() {
     let texts = [
         "()",
