@@ -1,4 +1,4 @@
-//! Small cases of faults that other layout libraries have had.
+//! Small cases of faults that layout libraries have had.
 
 use layout_types::prelude::*;
 use layout_types::typenum::U1;
@@ -104,4 +104,22 @@ fn a_threads_part_is_a_slice_of_a_divide() {
 fn a_tile_with_a_kept_mode_is_a_slice_of_a_divide() {
     let tiles = layout!((8, 6):(1, 8)).zipped_divide(layout!(<4, 3>));
     assert_eq!(tiles.slice_and_offset(layout!(((_, _), (1, _)))), (layout!((4, 3, 2):(1, 8, 24)), layout!(4)));
+}
+
+#[test]
+fn a_coordinate_from_rust_code_is_not_taken_for_a_thread() {
+    let (matrix, threads, place) = (layout!((4, 6):(1, 4)), layout!((2, 3):(1, 2)), (1usize, 1usize));
+    let error = try_layout!(local_partition({ matrix }, { threads }, { place })).unwrap_err();
+    assert!(error.to_string().contains("a thread is one integer, not (1,1)"), "{error}");
+    let part = layout!(local_partition({ matrix }, { threads }, apply({ threads }, { place })));
+    assert_eq!(part.to_string(), "5 o (2,2):(2,12)");
+}
+
+#[test]
+fn make_layout_takes_a_computed_shape_and_stride() {
+    type Matrix = Layout!((4, 6):(6, 1));
+    assert_eq!(layout!(make_layout(shape((4, 6):(6, 1)), stride((4, 6):(6, 1)))), Matrix::default());
+    assert_eq!(layout!(make_layout(shape(type Matrix), stride(type Matrix))), Matrix::default());
+    assert_eq!(layout!(make_layout({ 4 }, { -2 })).to_string(), "4:-2");
+    assert_eq!(layout!(make_layout(type Matrix, 2:24)).to_string(), "((4,6),2):((6,1),24)");
 }

@@ -187,7 +187,7 @@ impl DynTensor {
         (&layout("(2,3):(3,1)")?, 5) == "108 o (2,2):(12,3)";
         /// [`local_partition`](Self::local_partition) without the modes of `threads` that `projection` marks with `_`.
         local_partition_by(threads: &DynLayout, thread: usize, projection: impl Into<Value>)
-            = LocalPartition(threads, (count(thread), projection));
+            = LocalPartitionBy(threads, (count(thread), projection));
         (&layout("(2,3):(3,1)")?, 5, (1, Value::KEEP)) == "106 o (2,6):(12,1)";
     }
 }

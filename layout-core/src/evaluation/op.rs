@@ -103,6 +103,7 @@ operations! {
     CeilDiv = ceil_div(a: Shape, b: Sized), "divide the shape {0} by {1}";
 
     MakeLayout = make_layout(a: Parts), "make a layout of {0}";
+    MakeLayoutOfPair = make_layout_of_pair(a: Any), "make a layout of {0}";
     MakeOrderedLayout = make_ordered_layout(a: Shape, b: Order), "lay out {0} in the order {1}";
     MakeLayoutLike = make_layout_like(a: Layout), "make a layout like {0}";
     MakeFragmentLike = make_fragment_like(a: Layout), "make a fragment like {0}";
@@ -151,6 +152,7 @@ operations! {
     OuterPartition = outer_partition(a: Tensor, b: Tiler, c: Slicer), "take element {2} of each tile {1} of {0}";
     LocalTileBy = local_tile_by(a: Tensor, b: Tiler, c: Slicer), "take a tile of {0} tiled by a projection of {1}";
     LocalPartition = local_partition(a: Tensor, b: Layout, c: Slicer), "partition {0} among the threads {1}";
+    LocalPartitionBy = local_partition_by(a: Tensor, b: Layout, c: Slicer), "partition {0} among the threads {1}";
     Window = window(a: Tensor, b: Shape, c: Coordinate), "take a window of {1} at {2} in {0}";
 
     MakeMmaAtom = make_mma_atom(a: Any), "make an MMA atom";
@@ -194,7 +196,8 @@ impl Op {
         self.keeps_origin()
             || matches!(self, Check | Cast | WithStride | Swizzled | Transpose)
             || matches!(self, Slice | Dice | Get | Select | Take | Replace)
-            || matches!(self, MakeLayout | MakeOrderedLayout | MakeLayoutLike | MakeFragmentLike | MakeIdentityLayout)
+            || matches!(self, MakeLayout | MakeLayoutOfPair | MakeOrderedLayout)
+            || matches!(self, MakeLayoutLike | MakeFragmentLike | MakeIdentityLayout)
             || matches!(self, Append | Prepend | Complement | RightInverse | LeftInverse | MaxCommonLayout)
             || matches!(
                 self,

@@ -4,7 +4,6 @@ use alloc::boxed::Box;
 use alloc::vec::Vec;
 use core::ops::Range;
 
-use super::invocation::THREAD_IS_A_TUPLE;
 use super::{Expr, Form, Invocation, LocatedError};
 use crate::dynamic::datum::{Datum, RuleError};
 use crate::dynamic::listing::Listing;
@@ -71,13 +70,6 @@ enum Half {
 impl<'a> Invocation<'a> {
     /// Applies the operation to its operands' values. `position` is that of the whole call.
     pub(super) fn run(&self, values: &[Datum], position: &Range<usize>) -> Result<Datum, LocatedError> {
-        // The rule would read a computed coordinate as the pair (thread, projection).
-        if let (Op::LocalPartition, [_, _, Some(thread)], [_, _, Datum::Tuple(_) | Datum::Values(_)]) =
-            (self.op, &self.operands[..], values)
-            && !matches!(thread.form, Form::Tuple(_))
-        {
-            return Err(LocatedError::syntax(&thread.position, format_args!("{THREAD_IS_A_TUPLE}")));
-        }
         Datum::run(self.op, &values.iter().collect::<Vec<_>>()).map_err(|refused| {
             let position = self.position_at_fault(&refused, values).unwrap_or(position.clone());
             LocatedError { error: refused.error, position }

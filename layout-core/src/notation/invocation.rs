@@ -10,10 +10,6 @@ use crate::evaluation::op::Op;
 use crate::rules::validate::Param;
 use crate::{DynLayout, Value};
 
-/// The message for a coordinate where `local_partition` takes a thread.
-pub(super) const THREAD_IS_A_TUPLE: &str =
-    "a thread is one integer\nhelp: apply the layout of the threads to this coordinate";
-
 /// One operation and the expressions of its operands.
 ///
 /// A rule takes three operands at most. So where the notation has four, the last two travel as one tuple: (coordinate,
@@ -97,16 +93,20 @@ impl<'a> Invocation<'a> {
             ("make_layout", [], Some([shape, stride])) if is_tree(shape) && is_tree(stride) => {
                 Self::new(Op::WithStride, [shape.clone(), stride.clone()])
             }
-            ("make_layout", [], Some(modes @ [_, _, ..])) => Self::new(Op::MakeLayout, [tuple(modes)]),
+            // What a call or a macro's Rust code gives is not known yet, so the rule chooses the overload.
+            ("make_layout", [], Some(parts @ [_, _])) => Self::new(Op::MakeLayoutOfPair, [tuple(parts)]),
+            ("make_layout", [], Some(modes @ [_, _, _, ..])) => Self::new(Op::MakeLayout, [tuple(modes)]),
 
             ("local_tile", [], Some([tensor, tiler, projected @ ..])) if projected.len() == 2 => {
                 Self::new(Op::LocalTileBy, [tensor.clone(), tiler.clone(), tuple(projected)])
             }
             ("local_partition", [], Some([tensor, threads, projected @ ..])) if projected.len() == 2 => {
-                Self::new(Op::LocalPartition, [tensor.clone(), threads.clone(), tuple(projected)])
+                Self::new(Op::LocalPartitionBy, [tensor.clone(), threads.clone(), tuple(projected)])
             }
+            // The rule refuses this too, but beside a macro's Rust code `cargo check` would not run the rule.
             ("local_partition", [], Some([_, _, thread])) if matches!(thread.form, Form::Tuple(_)) => {
-                return Err(LocatedError::syntax(&thread.position, format_args!("{THREAD_IS_A_TUPLE}")));
+                let help = "help: apply the layout of the threads to this coordinate";
+                return Err(LocatedError::syntax(&thread.position, format_args!("a thread is one integer\n{help}")));
             }
             ("get_slice", [], Some([tiling, _])) => Self::new(Op::Check, [tiling.clone()]),
             ("get_slice", ..) => return Err(misused("get_slice(tiling, thread)")),

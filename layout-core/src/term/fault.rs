@@ -90,6 +90,8 @@ faults! {
     NOT_A_PERMUTATION: Bounds, Argument, "{0} does not name each mode of the view once", "use `slice` to drop a mode";
     PARTIAL_ELEMENT: Bounds, Call, "its elements do not come in whole, aligned runs of {0}",
         "give it a mode with the static stride 1 and an extent that is a multiple of {0}";
+    NOT_A_THREAD: Operand, Operand, "a thread is one integer, not {0}",
+        "apply the layout of the threads to a coordinate to get its thread";
     NO_SUCH_THREAD: Bounds, Call, "{1} has no thread {0}", "threads count from 0, and are the numbers that {1} gives";
     THREAD_GAPS: Operand, Call, "{0} skips or repeats a number", "use a compact layout, such as (4,8):(8,1)";
     RUN_TIME_THREAD_GAPS: Operand, Call,

@@ -239,7 +239,7 @@ impl<O: Tree, M: Layout> Tensor for CoordTensor<O, M> {
     type Origin = O;
     type Described = Self;
     type Checked<Op: Operation> = Op;
-    type Dealing = op::local_partition;
+    type Dealing = op::local_partition_by;
 
     #[inline(always)]
     fn layout(&self) -> M {

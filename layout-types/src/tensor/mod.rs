@@ -126,7 +126,7 @@ tensor_trait! {
         /// `Op`, with the checks that this kind of tensor needs.
         #[doc(hidden)]
         type Checked<Op: Operation>: Operation;
-        /// The rule of `local_partition`.
+        /// The rule of `local_partition` and `local_partition_by`.
         #[doc(hidden)]
         type Dealing: Operation;
 

@@ -7,7 +7,6 @@ use crate::dynamic::copy::REFERENCE_PART;
 use crate::dynamic::datum::Datum;
 use crate::dynamic::mma::SHAPE_PART;
 use crate::evaluation::op::Op;
-use crate::notation::invocation::THREAD_IS_A_TUPLE;
 use crate::notation::{Expr, Form, Invocation};
 use crate::{CopySide, Error, ErrorKind, MmaOperand, Value};
 
@@ -153,7 +152,7 @@ functions! {
     OuterPartition = OuterPartition, outer_partition(tensor, tiler, coordinate);
     LocalPartition = LocalPartition, local_partition(tensor, threads, thread);
     /// Written `local_partition`.
-    LocalPartitionBy = LocalPartition, local_partition_by(tensor, threads, thread, projection);
+    LocalPartitionBy = LocalPartitionBy, local_partition_by(tensor, threads, thread, projection);
     Window = Window, window(tensor, shape, corner);
 
     /// The operand is the tuple (shape, threads, A, B, C).
@@ -211,20 +210,20 @@ impl Function {
     /// # Ok::<(), layout_core::Error>(())
     /// ```
     pub fn apply(self, operands: &[&Value]) -> Result<Value, Error> {
-        self.check(operands)?;
+        self.check_count(operands)?;
         crate::dynamic::value::run(self.op(), &self.rule_operands(operands).iter().collect::<Vec<_>>())
     }
 
     /// Where [`apply`](Self::apply) would break the function's law, if it is refused and one index shows why. See
     /// [`Counterexample`] for an example.
     pub fn counterexample(self, operands: &[&Value]) -> Option<Counterexample> {
-        self.check(operands).ok()?;
+        self.check_count(operands).ok()?;
         let refused = Datum::run(self.op(), &self.rule_operands(operands).iter().collect::<Vec<_>>()).err()?;
         Some(*refused.counterexample?)
     }
 
-    /// Refuses the mistakes that the rule could not see.
-    fn check(self, operands: &[&Value]) -> Result<(), Error> {
+    /// Refuses too few or too many operands.
+    fn check_count(self, operands: &[&Value]) -> Result<(), Error> {
         let names = self.operand_names();
         // The rule would read a missing operand as `()`, which is a valid shape, tiler and coordinate.
         let optional = self.op().slots().iter().filter(|slot| slot.optional).count();
@@ -232,12 +231,7 @@ impl Function {
             let message = format_args!("wrong operands for `{}`\nhelp: give {}", self.name(), names.join(", "));
             return Err(Error::new(ErrorKind::Operand, message));
         }
-        match (self, operands) {
-            (Self::LocalPartition, [_, _, thread]) if thread.kind() == crate::ValueKind::Tuple => {
-                Err(Error::new(ErrorKind::Operand, format_args!("{THREAD_IS_A_TUPLE}")))
-            }
-            _ => Ok(()),
-        }
+        Ok(())
     }
 
     /// The rule's last operand, if the function itself gives it: which operand of an MMA, side of a copy or part of an
@@ -275,14 +269,14 @@ impl Function {
 
     /// The function that is invoked, and the expressions of its operands. It undoes `rule_operands`.
     pub(super) fn of<'e, 'a>(invocation: &'e Invocation<'a>) -> (Self, Vec<Option<&'e Expr<'a>>>) {
-        let forms: Vec<_> = Self::all().into_iter().filter(|function| function.op() == invocation.op).collect();
+        // The reader has turned `make_layout(shape, stride)` into `shape:stride`, so a pair here holds layouts.
+        let op = if invocation.op == Op::MakeLayoutOfPair { Op::MakeLayout } else { invocation.op };
+        let forms: Vec<_> = Self::all().into_iter().filter(|function| function.op() == op).collect();
         let mut operands: Vec<_> = invocation.operands.iter().map(Option::as_ref).collect();
-        let mut has_pair = false;
         if let Some(Some(Expr { form: Form::Tuple(pair), .. })) = operands.get(PAIR_START).copied()
             && forms.iter().any(|function| function.is_paired(PAIR_START))
         {
             operands.splice(PAIR_START.., pair.iter().map(Some));
-            has_pair = true;
         }
         let mut selector = None;
         if forms.iter().any(|function| function.selector().is_some())
@@ -290,7 +284,7 @@ impl Function {
         {
             selector = Some(*number);
         }
-        let is_invoked = |form: &Self| form.selector() == selector && form.is_paired(PAIR_START) == has_pair;
-        (forms.into_iter().find(is_invoked).expect("the table has every operation of the notation"), operands)
+        let invoked = forms.into_iter().find(|form| form.selector() == selector);
+        (invoked.expect("the table has every operation of the notation"), operands)
     }
 }

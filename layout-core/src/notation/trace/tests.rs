@@ -39,6 +39,8 @@ fn applying_a_steps_function_to_its_operands_gives_its_value() {
     for text in [
         "Sw<1,0,1> o 4 o (2,2):(2,1)",
         "append<3>(4:1)",
+        "make_layout(4:1, complement(4:1, 8))",
+        "make_layout(shape(4:2), stride(4:2))",
         "local_tile((8,8):(1,8), (2,4,2), (1,0,3), (1,X,1))",
         "local_partition((8,8):(1,8), (2,2):(2,1), 1)",
         "local_partition((8,8):(1,8), (2,2):(2,1), 1, (X,1))",
@@ -105,10 +107,18 @@ fn any_operands_give_a_valid_value_or_a_refusal() {
 fn a_computed_coordinate_is_not_taken_for_a_thread() {
     let text = "local_partition((4,6):(1,4), (2,3):(1,2), idx2crd(3, (2,3)))";
     let error = eval(text).unwrap_err();
-    assert!(error.to_string().starts_with("a thread is one integer"), "{error}");
+    assert!(error.to_string().contains("a thread is one integer, not (1,1)"), "{error}");
     assert_eq!(&text[error.position().unwrap()], "idx2crd(3, (2,3))");
 
     let [tensor, threads, coordinate] = ["(4,6):(1,4)", "(2,3):(1,2)", "(1,1)"].map(|text| eval(text).unwrap());
     let refused = Function::LocalPartition.apply(&[&tensor, &threads, &coordinate]);
     assert_eq!(refused.unwrap_err().kind(), ErrorKind::Operand);
+
+    for text in [
+        "local_partition((4,6):(1,4), (2,3):(1,2), (1,1), (1,X))",
+        &format!("partition_C({MMA}, (1,1), (4,4):(1,4))"),
+        &format!("partition_S({COPY}, (1,1), (4,4):(1,4))"),
+    ] {
+        assert!(eval(text).unwrap_err().to_string().contains("a thread is one integer, not (1,1)"), "{text}");
+    }
 }

@@ -1,6 +1,7 @@
 //! Layouts made from shapes.
 
 use super::*;
+use crate::rules::validate::Param;
 
 /// A layout with no swizzle.
 pub(crate) const fn plain(modes: Term, cx: &mut Context) -> Term {
@@ -39,6 +40,17 @@ pub(crate) const fn make_layout(parts: Term, cx: &mut Context) -> Term {
         return plain(join_layouts(items(parts, cx), cx), cx);
     }
     plain(column_major(parts, cx), cx)
+}
+
+/// CuTe's `make_layout` of two operands, which are two layouts, or a shape and a stride.
+pub(crate) const fn make_layout_of_pair(parts: Term, cx: &mut Context) -> Term {
+    if leaves(parts, cx).head(cx).is_layout() {
+        return make_layout(parts, cx);
+    }
+    let (shape, stride) = unpair(parts, cx);
+    Param::Shape.check(shape, cx);
+    Param::Strides.check(stride, cx);
+    with_stride(shape, stride, cx)
 }
 
 const fn join_layouts(parts: Term, cx: &mut Context) -> Term {

@@ -105,6 +105,7 @@ pub(crate) const fn is_numbering(modes: Term, cx: &mut Context) -> Term {
 /// The coordinate, with one integer for each mode, that `threads` maps to `thread`. Refuses a thread that does not
 /// exist.
 pub(crate) const fn thread_coordinate(threads: Term, thread: Term, cx: &mut Context) -> Term {
+    ensure(thread.is_integer(), &fault::NOT_A_THREAD, &[thread], cx);
     furthest_index(threads, cx);
     // Static modes that overlap are refused outright. With run-time integers, an overlap or a gap can make `digits_of`
     // wrong for some threads, and only those are refused.
@@ -158,7 +159,15 @@ const fn thread_place(threads: Term, thread_and_projection: Term, cx: &mut Conte
     (project(projection, counts, cx), project(projection, thread_coordinate(modes, thread, cx), cx))
 }
 
-pub(crate) const fn local_partition(
+/// The notation's `local_partition` of three operands. It refuses a coordinate, which `local_partition_by` would read as
+/// the pair (thread, projection).
+pub(crate) const fn local_partition(subject: Term, threads: Term, thread: Term, cx: &mut Context) -> Term {
+    ensure(thread.is_integer(), &fault::NOT_A_THREAD, &[thread], cx);
+    local_partition_by(subject, threads, thread, cx)
+}
+
+/// `local_partition` with or without a projection. See `thread_place` for the last operand.
+pub(crate) const fn local_partition_by(
     subject: Term,
     threads: Term,
     thread_and_projection: Term,
