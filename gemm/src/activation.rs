@@ -30,7 +30,7 @@ pub enum Activation {
 
 #[cfg(test)]
 impl Activation {
-    /// The definition, which every device is tested against.
+    /// The definition, which both targets are tested against.
     pub(crate) fn reference(self, x: f64) -> f64 {
         use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_PI};
         match self {

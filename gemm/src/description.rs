@@ -1,4 +1,4 @@
-//! The description of a product, which every device shares.
+//! The description of a product, which both targets share.
 
 use crate::Activation;
 
@@ -6,8 +6,9 @@ use crate::Activation;
 /// element before it is stored.
 ///
 /// In full, `C = map(activation(alpha * A * B + beta * C + bias) + residual)`. All of that is computed in the type
-/// that the product is summed in, and rounded once to C's element type. The type parameters are those of the bias, the
-/// residual and the closure; `()` stands for none.
+/// that the product is summed in, and rounded once to C's element type. (On the GPU, a product of `i8` into a C of
+/// floating-point numbers is summed in `i32`, and the rest is computed in `f32`.) The type parameters are those of the
+/// bias, the residual and the closure; `()` stands for none.
 ///
 /// As in BLAS, C is not read if `beta` is 0, and A and B are not read if `alpha` is 0. To transpose an operand, give
 /// its [`transposed`](crate::View::transposed) view.
@@ -49,13 +50,14 @@ impl Gemm {
 }
 
 impl<Bias, Residual, Map> Gemm<Bias, Residual, Map> {
-    /// Sets the factor of `A * B`. It is rounded to the type that the product is summed in.
+    /// Sets the factor of `A * B`. It is rounded to `f32` if C holds `f32`, `f16` or `bf16`. If C holds `i32`, a product
+    /// refuses a factor that is not an `i32`.
     #[must_use]
     pub fn alpha(self, alpha: impl Into<f64>) -> Self {
         Self { alpha: alpha.into(), ..self }
     }
 
-    /// Sets the factor of the old C. It is rounded to the type that the product is summed in.
+    /// Sets the factor of the old C. It is rounded or refused as [`alpha`](Self::alpha) is.
     #[must_use]
     pub fn beta(self, beta: impl Into<f64>) -> Self {
         Self { beta: beta.into(), ..self }
@@ -85,8 +87,8 @@ impl<Bias, Residual, Map> Gemm<Bias, Residual, Map> {
     }
 
     /// Sets a closure that is applied last, on the CPU only. It gets each element, in the type that the product is
-    /// summed in, and its row, column and place in the batch. It is called once for each, from any thread and in any
-    /// order.
+    /// summed in, and its row, column and place in the batch. It is called once for each element, from any thread and
+    /// in any order.
     ///
     /// ```
     /// use layout_gemm::{Gemm, View, ViewMut, layout};

@@ -54,19 +54,20 @@ pub fn matmul<T: Multiply>(m: usize, n: usize, k: usize, a: &[T], b: &[T], c: &m
             size => Err(Error::Shape(format!("{name} has {len} elements, but a {rows}x{columns} matrix has {size}"))),
         }
     };
-    let (a, b) = (View::new(a, row_major("A", m, k, a.len())?)?, View::new(b, row_major("B", k, n, b.len())?)?);
-    let layout = row_major("C", m, n, c.len())?;
-    Gemm::new().run(a, b, ViewMut::new(c, layout)?)
+    let a = View::new(a, row_major("A", m, k, a.len())?)?;
+    let b = View::new(b, row_major("B", k, n, b.len())?)?;
+    let c_layout = row_major("C", m, n, c.len())?;
+    Gemm::new().run(a, b, ViewMut::new(c, c_layout)?)
 }
 
-/// The rows and the columns.
+/// The numbers of rows and of columns.
 #[inline(always)]
 pub(crate) fn extents(matrix: Matrix) -> [usize; 2] {
     let shape = matrix.shape();
     [shape.head().0 as usize, shape.tail().head().0 as usize]
 }
 
-/// The distance between rows and that between columns.
+/// The row stride and the column stride, in elements.
 #[inline(always)]
 pub(crate) fn strides(matrix: Matrix) -> [i64; 2] {
     let stride = matrix.stride();

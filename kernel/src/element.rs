@@ -28,7 +28,7 @@ pub enum Dtype {
     E4m3,
     /// `i8`.
     I8,
-    /// `i32`, which only a result can be.
+    /// `i32`, the result of a product of integers. No kernel multiplies it.
     I32,
     /// `u8`, which only the CPU multiplies.
     U8,
@@ -50,7 +50,7 @@ impl Dtype {
         }
     }
 
-    /// The type in which products of this type are accumulated. For a result, it is the type of the epilogue's arithmetic.
+    /// The type in which products of this type are accumulated. An epilogue computes in the accumulator type of its result.
     ///
     /// ```
     /// use layout_kernel::Dtype;

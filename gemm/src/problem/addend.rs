@@ -2,13 +2,13 @@
 
 use crate::Error;
 
-/// A kind of memory, as one target reads it.
+/// Where the matrices of a call lie: in host memory for the CPU, in host memory to be uploaded, or in device memory.
 pub(crate) trait Memory {
     /// A matrix in that memory, with its types erased.
     type Matrix<'a>;
 }
 
-/// A bias or a residual in the memory `M`. Each public trait of addends is this one, for one kind of memory.
+/// A bias or a residual in the memory `M`. It is the private supertrait of each public trait of addends.
 pub(crate) trait Erase<M: Memory> {
     /// False if the type alone shows that nothing is added.
     const MAY_BE_SOME: bool = true;

@@ -20,7 +20,9 @@ pub(crate) struct Epilogue<Matrix, Factor> {
 }
 
 impl<Bias, Residual, Map> Gemm<Bias, Residual, Map> {
-    /// The epilogue, if its arithmetic is defined in the type `accumulator`. `convert` gives alpha and beta their form.
+    /// The epilogue, if its arithmetic is defined in the type `accumulator`. Shapes are not checked yet.
+    ///
+    /// `convert` turns alpha and beta into the form in which the target keeps them.
     #[inline(always)]
     pub(crate) fn epilogue<M: Memory, Factor>(
         &self,
@@ -71,7 +73,7 @@ impl<Matrix: ErasedMatrix, Factor> Epilogue<Matrix, Factor> {
         self.bias.is_none() && self.activation == Activation::Identity && self.residual.is_none()
     }
 
-    /// Checks that the bias can be added to `A * B`, and the residual to C. Those have one shape unless B is gated.
+    /// Checks that the bias can be added to `A * B`, and the residual to C. `A * B` has C's shape unless B is gated.
     #[inline]
     pub(crate) fn check_shapes(&self, product: Shape, c: Shape) -> Result<(), Error> {
         if let Some(bias) = &self.bias {

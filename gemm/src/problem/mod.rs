@@ -50,7 +50,7 @@ impl<Matrix: ErasedMatrix, Factor, Extras> Problem<Matrix, Factor, Extras> {
         Sizes { m: c.rows, n: c.columns, k: self.a.shape().columns, batch: c.batch }
     }
 
-    /// Makes this `C' = B' * A'`, which writes the same elements.
+    /// Makes this the product of the transposes, `C' = B' * A'`, which writes the same elements. `extras` is left as it is.
     pub(crate) fn transpose(&mut self) {
         std::mem::swap(&mut self.a, &mut self.b);
         let addends = [&mut self.epilogue.bias, &mut self.epilogue.residual].into_iter().flatten();

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use cudarc::driver::{CudaContext, CudaStream, CudaView, DevicePtr, DeviceSlice, SyncOnDrop};
 use layout_kernel::cuda::element::VECTOR_BYTES;
 
-use super::device_view::{DeviceMatrix, DeviceMemory, Placement};
+use super::device_view::{DeviceMatrix, DeviceMemory, Placement, Scales};
 use crate::cuda::run::launch::Bindings;
 use crate::cuda::select::problem::{Extras, Factor, Operand, Problem, epilogue_for};
 use crate::cuda::select::role::{ByRole, Role};
@@ -13,7 +13,10 @@ use crate::cuda::{DeviceAddend, DeviceView, Dtype, Element};
 use crate::problem::Epilogue;
 use crate::{Error, Gemm};
 
-/// A call whose buffers are ready for kernels on a stream. When it is dropped, cudarc learns that those kernels use them.
+/// A call whose buffers are ready for kernels on a stream.
+///
+/// It must live until those kernels are on the stream. Dropping its guards records events there, by which cudarc makes later
+/// writes to the buffers, and freeing them, wait for the kernels.
 pub(crate) struct Call<'a> {
     pub(crate) problem: Problem,
     pub(crate) bindings: Bindings,
@@ -26,7 +29,7 @@ struct Guards<'a> {
     group_ends: Option<SyncOnDrop<'a>>,
 }
 
-/// C. The caller holds the guard of its buffer, since only the caller knows whether it will be written.
+/// The matrix C. A [`Call`] holds no guard for its buffer, because only the call's maker knows whether C will be written.
 pub(crate) struct Output {
     pub(crate) element: Dtype,
     pub(crate) placement: Placement,
@@ -39,13 +42,14 @@ pub(crate) fn check_buffer<T>(
     stream: &CudaStream,
     buffer: &impl DeviceSlice<T>,
 ) -> Result<(), Error> {
-    let [used, own] = [stream.context(), buffer.stream().context()];
-    if [used, own].iter().any(|other| other.cu_ctx() != context.cu_ctx()) {
+    let stream_context = stream.context();
+    let buffer_context = buffer.stream().context();
+    if [stream_context, buffer_context].iter().any(|other| other.cu_ctx() != context.cu_ctx()) {
         return Err(Error::Unsupported("the stream and every buffer must belong to the context of the `Gpu`".into()));
     }
-    // Each `CudaContext` orders only its own streams, also where two of them stand for one context of the driver.
-    let is_tracked = used.is_event_tracking() || own.is_event_tracking();
-    if is_tracked && !Arc::ptr_eq(used, own) && stream.cu_stream() != buffer.stream().cu_stream() {
+    // Two `CudaContext`s can stand for one context of the driver, but each makes only its own streams wait for each other.
+    let is_tracked = stream_context.is_event_tracking() || buffer_context.is_event_tracking();
+    if is_tracked && !Arc::ptr_eq(stream_context, buffer_context) && stream.cu_stream() != buffer.stream().cu_stream() {
         return Err(Error::Unsupported(
             "a buffer and the stream come from two `CudaContext`s, which do not wait for each other: use one for both"
                 .into(),
@@ -55,7 +59,9 @@ pub(crate) fn check_buffer<T>(
 }
 
 impl<'a> Call<'a> {
-    /// Makes `stream` wait for the buffers that are read. With no `stream`, nothing waits: that is enough to learn the problem.
+    /// Makes `stream` wait for earlier writes to the buffers that are read.
+    ///
+    /// With no `stream`, each buffer's own stream is used. Such a call gives its problem, and must not be launched.
     pub(crate) fn new<A: Element, B: Element>(
         context: &CudaContext,
         stream: Option<&'a CudaStream>,
@@ -110,6 +116,7 @@ impl<'a> Binder<'a, '_> {
         Ok(Operand { is_aligned: self.is_aligned(role), is_padded: matrix.view.placement.is_padded, ..operand })
     }
 
+    /// Binds A, B or an addend, and refuses the options of its view that its role does not allow.
     fn matrix(&mut self, role: Role, DeviceMatrix { element, view }: DeviceMatrix<'a>) -> Result<Operand, Error> {
         let misuses = [
             (view.scales.is_some() && role != Role::A && role != Role::B, "scaled"),
@@ -125,7 +132,7 @@ impl<'a> Binder<'a, '_> {
 
     /// Binds the scales of `scaled`, if it has any.
     fn scale(&mut self, role: Role, scaled: DeviceMatrix<'a>) -> Result<Option<Operand>, Error> {
-        let Some((bytes, placement)) = &scaled.view.scales else { return Ok(None) };
+        let Some(Scales { bytes, placement }) = &scaled.view.scales else { return Ok(None) };
         self.hold(role, bytes, placement)?;
         let layout = if role == Role::AScale { placement.with_vector_as_column() } else { placement.layout };
         Ok(Some(Operand::new(role, Dtype::F32, layout)))
@@ -140,6 +147,7 @@ impl<'a> Binder<'a, '_> {
         Ok(Some(ends.len()))
     }
 
+    /// Records the address of a matrix, and keeps the guard of its buffer.
     fn hold(&mut self, role: Role, buffer: &'a CudaView<'a, u8>, placement: &Placement) -> Result<(), Error> {
         let (address, guard) = self.wait_for(buffer)?;
         self.bindings.matrices[role] = address.wrapping_add(placement.origin_bytes);

@@ -45,20 +45,29 @@ pub struct DeviceView<'a, T> {
 pub(crate) struct UntypedView<'a> {
     pub(crate) bytes: CudaView<'a, u8>,
     pub(crate) placement: Placement,
-    pub(crate) scales: Option<(CudaView<'a, u8>, Placement)>,
+    pub(crate) scales: Option<Scales<'a>>,
     pub(crate) group_ends: Option<CudaView<'a, u32>>,
     pub(crate) is_gated: bool,
+}
+
+/// The `f32` scales of A or B.
+#[derive(Debug)]
+pub(crate) struct Scales<'a> {
+    pub(crate) bytes: CudaView<'a, u8>,
+    pub(crate) placement: Placement,
 }
 
 /// Where a matrix lies in its buffer.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Placement {
+    /// The distance from the start of the buffer to the element (0, 0, 0).
     pub(crate) origin_bytes: u64,
     pub(crate) layout: Batch,
     /// Whether the caller's layout had one mode.
     is_vector: bool,
+    /// Whether the caller's layout had no run-time integers.
     pub(crate) is_static: bool,
-    /// Whether the buffer goes on to a multiple of 16 bytes from the origin.
+    /// Whether the buffer holds all of the 16-byte vector in which the matrix ends, with vectors counted from the origin.
     pub(crate) is_padded: bool,
 }
 
@@ -71,9 +80,15 @@ impl Placement {
         let batch = row_or_batch("the device view", layout)?;
         let origin_bytes = origin.wrapping_mul(size_of::<T>()) as u64;
         let bytes = |elements: usize| elements.saturating_mul(size_of::<T>());
-        let vector = VECTOR_BYTES as usize;
-        let is_padded = bytes(batch.span().end as usize).div_ceil(vector) <= bytes(len.saturating_sub(origin)) / vector;
-        Ok(Self { origin_bytes, layout: batch, is_vector: L::RANK == 1, is_static: size_of::<L>() == 0, is_padded })
+        let vectors_touched = bytes(batch.span().end as usize).div_ceil(VECTOR_BYTES as usize);
+        let vectors_in_buffer = bytes(len.saturating_sub(origin)) / VECTOR_BYTES as usize;
+        Ok(Self {
+            origin_bytes,
+            layout: batch,
+            is_vector: L::RANK == 1,
+            is_static: size_of::<L>() == 0,
+            is_padded: vectors_touched <= vectors_in_buffer,
+        })
     }
 
     /// The layout, in which a view with one mode is a column and not a row.
@@ -91,7 +106,7 @@ impl<'a, T> DeviceView<'a, T> {
     /// The matrix that starts at element `origin`, as negative strides need.
     pub fn with_origin(buffer: CudaView<'a, T>, origin: usize, layout: impl Layout) -> Result<Self, Error> {
         let placement = Placement::new::<T, _>(buffer.len(), origin, layout)?;
-        // A host view of as many elements of no size proves the same, and takes no memory.
+        // `View` checks the bounds, here over a slice of `()` that has the buffer's length and takes no memory.
         View::with_origin(&vec![(); buffer.len()], origin, placement.layout)?;
         #[expect(unsafe_code)]
         // SAFETY: the bytes are only ever given to kernels, which read them as `T`.
@@ -102,8 +117,9 @@ impl<'a, T> DeviceView<'a, T> {
         })
     }
 
-    /// As A or B: the matrix times its scales, as quantised operands have. There is one scale in all, or one for each row of
-    /// A or each column of B. With three modes, (M, 1, batch) or (1, N, batch), each matrix of a batch has its own.
+    /// For A or B: multiplies the matrix by its scales, as a quantised operand needs. There is one scale in all, or one for
+    /// each row of A or each column of B. With three modes, (M, 1, batch) or (1, N, batch), each matrix of a batch has its
+    /// own scales.
     ///
     /// ```no_run
     /// use layout_gemm::cuda::{DeviceView, DeviceViewMut, F8E4M3, Gpu};
@@ -122,16 +138,17 @@ impl<'a, T> DeviceView<'a, T> {
     /// ```
     #[must_use]
     pub fn scaled(mut self, scales: DeviceView<'a, f32>) -> Self {
-        self.untyped.scales = Some((scales.untyped.bytes, scales.untyped.placement));
+        self.untyped.scales = Some(Scales { bytes: scales.untyped.bytes, placement: scales.untyped.placement });
         self
     }
 
-    /// As A: its rows, and C's, in groups, each of which is multiplied by its own matrix of the batch B.
+    /// For A: divides the rows of A and C into groups, each of which is multiplied by its own matrix of the batch B.
     ///
     /// `ends` holds the row after each group's last. Rows past the last end are left as they are.
     ///
     /// The ends are read only when the kernel runs, so a launch cannot refuse bad ones without waiting for the GPU. The
-    /// kernel raises an end to the one before it and lowers it to M. [`check_groups`](Self::check_groups) waits, and refuses.
+    /// kernel clamps each end between the previous end and M. [`check_groups`](Self::check_groups) does wait, and refuses
+    /// bad ends.
     ///
     /// ```no_run
     /// use layout_gemm::cuda::{DeviceView, DeviceViewMut, Gpu};
@@ -155,8 +172,8 @@ impl<'a, T> DeviceView<'a, T> {
         self
     }
 
-    /// Waits for the ends of the groups, if there are any, and refuses one that is before the last or past M. See
-    /// [`grouped`](Self::grouped) for an example.
+    /// Downloads the ends of the groups, if there are any, and refuses an end that is less than the previous one or
+    /// greater than M. See [`grouped`](Self::grouped) for an example.
     pub fn check_groups(&self) -> Result<(), Error> {
         let Some(on_device) = &self.untyped.group_ends else { return Ok(()) };
         // There may be no `Gpu` yet to have checked the driver.
@@ -166,7 +183,7 @@ impl<'a, T> DeviceView<'a, T> {
         check_ends(&ends, extents(self.untyped.placement.layout)[ROWS])
     }
 
-    /// As B: N columns of gates and then N of values, for a C of N columns that is `activation(gate) * value`. With
+    /// For B: takes it as N columns of gates and then N of values. C has N columns, of `activation(gate) * value`. With
     /// [`Activation::Silu`](crate::Activation::Silu) that is SwiGLU. A bias and B's scales have 2N columns; `beta` must be 0.
     ///
     /// ```no_run
@@ -189,6 +206,7 @@ impl<'a, T> DeviceView<'a, T> {
     }
 }
 
+/// Checks that the ends of the groups never decrease, and stay within the `rows` of A.
 pub(crate) fn check_ends(ends: &[u32], rows: i64) -> Result<(), Error> {
     for (group, (&start, &end)) in iter::once(&0).chain(ends).zip(ends).enumerate() {
         let fault = if end < start {
@@ -219,6 +237,7 @@ impl<'a, T> DeviceViewMut<'a, T> {
     /// The matrix that starts at element `origin`, as negative strides need.
     pub fn with_origin(buffer: CudaViewMut<'a, T>, origin: usize, layout: impl Layout) -> Result<Self, Error> {
         let placement = Placement::new::<T, _>(buffer.len(), origin, layout)?;
+        // As for a `DeviceView`. `ViewMut` also checks that no two elements overlap.
         ViewMut::with_origin(&mut vec![(); buffer.len()], origin, placement.layout)?;
         Ok(Self { buffer, placement })
     }

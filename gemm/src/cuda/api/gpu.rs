@@ -30,6 +30,7 @@ use crate::cuda::{Arch, Plan};
 pub struct Gpu {
     pub(crate) kernels: Arc<Kernels>,
     pub(crate) settings: Settings,
+    /// The launches of each problem that has been run, prepared or tuned with these settings.
     pub(crate) schedules: RwLock<HashMap<Problem, Arc<Schedule>>>,
 }
 
@@ -85,6 +86,7 @@ impl Gpu {
             (Arch::Sm90a, own) => {
                 return Err(Error::Unavailable(format!("sm_90a needs a Hopper GPU, and this one is sm_{own}")));
             }
+            // Ada is the last GPU without Hopper's instructions.
             (Arch::Sm80, own) => own.min(ADA),
             _ => return Err(Error::Unsupported(format!("there are no products for {arch:?}"))),
         };
@@ -102,9 +104,11 @@ impl Gpu {
         self.with(Settings { tf32: true, ..self.settings })
     }
 
-    /// The same GPU, leaving whole sums of FP8 products to the tensor cores, which keep only 13 or 14 bits of them on Ada and
-    /// Hopper. Without this, the tensor cores sum one stage (`wgmma`) or one instruction (`mma.sync`) at a time, and those
-    /// sums are added in f32. See [`with_tf32`](Self::with_tf32) for an example.
+    /// The same GPU, accumulating FP8 products over all of K in the tensor cores, which keep only 13 or 14 bits of a sum on
+    /// Ada and Hopper. Without this, the tensor cores sum one stage (`wgmma`) or one instruction (`mma.sync`) at a time, and
+    /// those sums are added in f32.
+    ///
+    /// See [`with_tf32`](Self::with_tf32) for an example.
     #[must_use]
     pub fn with_fast_fp8_sums(&self) -> Self {
         self.with(Settings { fast_fp8_sums: true, ..self.settings })

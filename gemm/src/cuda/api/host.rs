@@ -15,21 +15,21 @@ use crate::cuda::{DeviceView, DeviceViewMut, Dtype, Element, Gpu, Multiply};
 use crate::problem::{Erase, Memory};
 use crate::{Error, Gemm};
 
-/// A host matrix's counterpart on the device, in a layout that kernels can read where it lies.
+/// The copy of a host matrix on the device, in a layout that kernels can read without repacking it.
 struct Uploaded<T> {
     buffer: CudaSlice<T>,
     layout: Batch,
 }
 
 impl<T: Element> Uploaded<T> {
-    /// `given` is the view's layout as a batch. Unless the matrix `is_read`, its counterpart is left as zeros.
+    /// `host_layout` is the view's layout as a batch. Unless the product reads the matrix, its copy is left as zeros.
     fn new(
         stream: &Arc<CudaStream>,
         view: View<'_, T, impl Layout>,
-        given: Batch,
+        host_layout: Batch,
         is_read: bool,
     ) -> Result<Self, Error> {
-        let Padded { layout, bytes } = padded(extents(given), inner_mode(given), T::DTYPE)?;
+        let Padded { layout, bytes } = padded(extents(host_layout), inner_mode(host_layout), T::DTYPE)?;
         let mut buffer = stream.alloc_zeros((bytes / T::DTYPE.bytes()).max(1) as usize)?;
         if is_read {
             let mut staged = host_buffer(buffer.len())?;
@@ -53,6 +53,7 @@ impl<T: Element> Uploaded<T> {
     }
 }
 
+/// Zeros in host memory, or an error if there is no room for them.
 fn host_buffer<T: Element>(len: usize) -> Result<Vec<T>, Error> {
     let mut data = Vec::new();
     data.try_reserve_exact(len)
@@ -77,12 +78,12 @@ pub(crate) struct HostMatrix<'a> {
 
 /// A [`View`] of any element type.
 trait Upload {
-    fn upload(&self, stream: &Arc<CudaStream>, given: Batch) -> Result<Box<dyn OnDevice>, Error>;
+    fn upload(&self, stream: &Arc<CudaStream>, host_layout: Batch) -> Result<Box<dyn OnDevice>, Error>;
 }
 
 impl<T: Element, L: Layout> Upload for View<'_, T, L> {
-    fn upload(&self, stream: &Arc<CudaStream>, given: Batch) -> Result<Box<dyn OnDevice>, Error> {
-        Ok(Box::new(Uploaded::new(stream, *self, given, true)?))
+    fn upload(&self, stream: &Arc<CudaStream>, host_layout: Batch) -> Result<Box<dyn OnDevice>, Error> {
+        Ok(Box::new(Uploaded::new(stream, *self, host_layout, true)?))
     }
 }
 

@@ -7,3 +7,22 @@ pub(super) mod host;
 pub(super) mod prepare;
 pub(super) mod source;
 pub(super) mod tune;
+
+#[cfg(test)]
+mod tests {
+    use std::panic::{RefUnwindSafe, UnwindSafe};
+
+    use crate::cuda::{DeviceView, DeviceViewMut, Gpu, Plan, Prepared, Source};
+
+    /// Auto traits are part of the API, and a private field can take them away. This fails to compile if one does.
+    const _: () = {
+        const fn has_auto_traits<T: Send + Sync + Unpin + UnwindSafe + RefUnwindSafe>() {}
+        const fn crosses_threads<T: Send + Sync>() {}
+        has_auto_traits::<Gpu>();
+        has_auto_traits::<Prepared<f32, f32, f32>>();
+        has_auto_traits::<Plan<f32>>();
+        has_auto_traits::<Source>();
+        has_auto_traits::<DeviceView<'_, f32>>();
+        crosses_threads::<DeviceViewMut<'_, f32>>();
+    };
+}

@@ -15,7 +15,7 @@ use crate::cuda::select::problem::Problem;
 use crate::cuda::{DeviceAddend, DeviceView, DeviceViewMut, Element, Gpu, Multiply};
 use crate::{Error, Gemm, Tiling};
 
-/// A `Gpu` remembers this many problems. Planning one again compiles nothing.
+/// When a `Gpu` has this many schedules, it forgets those that were not tuned. Their kernels stay compiled.
 const MAX_SCHEDULES: usize = 4096;
 
 /// A compiled product for matrices with given layouts.
@@ -51,9 +51,11 @@ pub struct Prepared<A, B, C> {
 impl Gpu {
     /// Chooses and compiles the kernels for a product of these matrices. See [`Prepared`] for an example.
     ///
-    /// A launch may take other matrices with the same layouts, if they are aligned as well as these are: where a matrix
-    /// here starts at a multiple of 16 bytes, or its buffer goes on to one, so must its replacement. An operand that the
-    /// kernel cannot read where it lies is first copied into the workspace.
+    /// A launch may take other matrices with the same layouts, if they are aligned as well as these are. If A, B or C here
+    /// starts at a multiple of 16 bytes, so must its replacement. If the buffer of A or B here has room for the matrix
+    /// rounded up to a multiple of 16 bytes, so must the buffer of its replacement.
+    ///
+    /// An operand that the kernel cannot read where it lies is first copied into the workspace.
     pub fn prepare<A: Multiply<B, C>, B: Element, C: Element>(
         &self,
         gemm: &Gemm<impl DeviceAddend, impl DeviceAddend>,
@@ -144,8 +146,8 @@ impl<A: Element, B: Element, C: Element> Prepared<A, B, C> {
         self.launch_with(stream, &self.plain, a, b, c, workspace)
     }
 
-    /// [`launch`](Self::launch), taking the bias, the residual, alpha and beta from `gemm`. A factor must be 0 exactly if it
-    /// was when the product was prepared.
+    /// [`launch`](Self::launch), taking the bias, the residual, alpha and beta from `gemm`. Alpha and beta may change from
+    /// what the product was prepared with, but not to 0 or from 0. The activation must stay the same.
     pub fn launch_with(
         &self,
         stream: &CudaStream,
@@ -168,7 +170,8 @@ impl<A: Element, B: Element, C: Element> Prepared<A, B, C> {
         let output = Output { element: C::DTYPE, placement: c.placement, buffer_address };
         let call = Call::new(context, Some(stream), gemm, a, b, output)?;
         self.problem.check_covers(&call.problem)?;
-        // SAFETY: the views proved their bounds, the problem is the schedule's, and the guards hold the buffers.
+        // SAFETY: the views proved their bounds, `check_covers` that the schedule suits them, and the guards hold the
+        // buffers. The workspace is large enough.
         unsafe { self.schedule.launch(&self.kernels, stream, &call.bindings, workspace_address.unwrap_or(0)) }
     }
 }

@@ -36,12 +36,14 @@ pub struct Source {
     arch: Arch,
     input: Dtype,
     output: Option<Dtype>,
+    /// Those of A and B.
     majors: [Major; 2],
+    /// M, N and K.
     shape: Option<[usize; 3]>,
     plan: Option<Design>,
-    bias: bool,
+    has_bias: bool,
     activation: Activation,
-    gated: bool,
+    is_gated: bool,
 }
 
 impl Source {
@@ -54,9 +56,9 @@ impl Source {
             majors: [Major::K; 2],
             shape: None,
             plan: None,
-            bias: false,
+            has_bias: false,
             activation: Activation::Identity,
-            gated: false,
+            is_gated: false,
         }
     }
 
@@ -87,7 +89,7 @@ impl Source {
     /// Adds a bias of C's type, with an element for each column.
     #[must_use]
     pub fn bias(self) -> Self {
-        Self { bias: true, ..self }
+        Self { has_bias: true, ..self }
     }
 
     /// Sets the function that is applied after the bias.
@@ -99,7 +101,7 @@ impl Source {
     /// Gives B 2N columns, as [`DeviceView::gated`](crate::cuda::DeviceView::gated) does.
     #[must_use]
     pub fn gated(self) -> Self {
-        Self { gated: true, ..self }
+        Self { is_gated: true, ..self }
     }
 
     /// The source, with one kernel: `product`.
@@ -128,6 +130,7 @@ impl Source {
         Ok(emit::product(&Spec::new(variant)?))
     }
 
+    /// The request as a product of aligned and padded matrices.
     fn problem(&self) -> Result<Problem, Error> {
         let input = self.input;
         let outputs = outputs(input);
@@ -145,7 +148,7 @@ impl Source {
         }
         let [m, n, k] = sizes;
         let [a_inner, b_inner] = self.majors.map(consecutive_mode);
-        let b_columns = if self.gated { 2 * n } else { n };
+        let b_columns = if self.is_gated { 2 * n } else { n };
         let a = padded([m, k, 1], a_inner, input)?.layout;
         let b = transposed(padded([b_columns, k, 1], b_inner, input)?.layout);
         let c = padded([m, n, 1], COLUMNS, output)?.layout;
@@ -153,9 +156,25 @@ impl Source {
 
         let mut problem = Problem::plain(input, output, [a, b, c]);
         problem.epilogue.activation = self.activation;
-        problem.epilogue.bias = self.bias.then_some(bias);
-        problem.extras.is_gated = self.gated;
+        problem.epilogue.bias = self.has_bias.then_some(bias);
+        problem.extras.is_gated = self.is_gated;
         problem.extras.is_static = self.shape.is_some();
         Ok(problem)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn types_that_the_gpu_does_not_multiply_are_refused() {
+        let refusal = |source: Source| source.emit().unwrap_err().to_string();
+        let source = |input| Source::new(Arch::Sm90a, input);
+        assert_eq!(refusal(source(Dtype::U8)), "the GPU cannot multiply u8 into u8");
+        assert_eq!(refusal(source(Dtype::U8).output(Dtype::I32)), "the GPU cannot multiply u8 into i32");
+        assert_eq!(refusal(source(Dtype::I8).output(Dtype::U8)), "the GPU cannot multiply i8 into u8");
+        assert_eq!(refusal(source(Dtype::I32)), "the GPU cannot multiply i32 into i32");
+        assert!(refusal(source(Dtype::I8).activation(Activation::Silu)).contains("not defined on integers"));
     }
 }

@@ -22,6 +22,7 @@ const CANDIDATES: usize = 12;
 const ROUNDS: usize = 5;
 /// Each timing repeats its product for about this long, so that the events' own cost does not count.
 const MILLISECONDS: f32 = 0.5;
+/// The most launches in one timing.
 const MAX_LAUNCHES: f32 = 100.0;
 /// CUDA's allocations start at a multiple of this many bytes.
 const ALLOCATION_ALIGNMENT: u64 = 256;
@@ -69,6 +70,7 @@ impl Gpu {
         self.tune_call(stream, &call)
     }
 
+    /// Keeps the fastest schedule for the call's problem. The launches write to the call's C.
     fn tune_call(&self, stream: &Arc<CudaStream>, call: &Call<'_>) -> Result<(), Error> {
         let checked = call.problem.check()?;
         if !checked.reads_inputs() {
@@ -102,7 +104,8 @@ impl Gpu {
         })
     }
 
-    /// Times the schedules of the call's problem in turn, so that a drift of the clock affects all alike.
+    /// Times schedules that were made for the call's problem. They take turns, so that a change of the GPU's clock rate
+    /// affects all alike.
     fn median_times(
         &self,
         stream: &Arc<CudaStream>,

@@ -34,6 +34,7 @@ pub(crate) struct Kernel {
 /// A kernel's own lock. Threads that need it wait while it is compiled, and others go on.
 type Slot = Arc<Mutex<Option<Arc<Kernel>>>>;
 
+/// A GPU and the kernels that are loaded on it.
 #[derive(Debug)]
 pub(crate) struct Kernels {
     pub(crate) device: Device,
@@ -45,6 +46,7 @@ impl Kernels {
         Self { device, slots: Mutex::default() }
     }
 
+    /// The kernel, which is emitted, compiled and loaded on first use.
     pub(crate) fn get(&self, key: KernelKey) -> Result<Arc<Kernel>, Error> {
         let slot = self.slots.lock().unwrap_or_else(PoisonError::into_inner).entry(key).or_default().clone();
         let mut slot = slot.lock().unwrap_or_else(PoisonError::into_inner);

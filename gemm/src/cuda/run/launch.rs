@@ -9,11 +9,11 @@ use cudarc::driver::CudaStream;
 use layout_kernel::cuda::runtime::TensorMap;
 
 use super::kernels::Kernels;
-use super::schedule::{Address, Launch, MatrixArgument, Schedule};
+use super::schedule::{Address, Launch, MapArgument, MatrixArgument, Schedule};
 use crate::Error;
 use crate::cuda::select::alignment::CACHE_LINE;
 use crate::cuda::select::batch::strides;
-use crate::cuda::select::role::{ByRole, Role};
+use crate::cuda::select::role::ByRole;
 
 /// What differs between two launches of one schedule.
 #[derive(Clone, Copy)]
@@ -49,10 +49,13 @@ struct RawProblem {
 }
 
 impl Schedule {
+    /// Puts the kernels on `stream`.
+    ///
     /// # Safety
     ///
-    /// The addresses must be those of matrices that make the problem that this was scheduled for, and `workspace` must have
-    /// `workspace_bytes`. All must be in the context of `kernels` and `stream`, and last until the launches have run.
+    /// The matrices at the addresses in `bindings` must have the types, layouts, alignment and padding of the problem that
+    /// was scheduled. `workspace` must be the address of [`Self::workspace_bytes`] bytes. All that memory must be in the
+    /// context of `kernels` and `stream`, and last until the kernels have run.
     pub(crate) unsafe fn launch(
         &self,
         kernels: &Kernels,
@@ -87,8 +90,8 @@ impl Launch {
         };
         let matrices = ByRole::from_fn(|role| self.matrices[role].map_or_else(RawMatrix::default, resolve));
         let mut maps = [TensorMap::default(); 3];
-        for ((shape, role), map) in self.maps.iter().zip([Role::A, Role::B, Role::C]).zip(&mut maps) {
-            kernels.device.encode(shape, matrices[role].start, map)?;
+        for (MapArgument { role, shape }, map) in self.maps.iter().zip(&mut maps) {
+            kernels.device.encode_tensor_map(shape, matrices[*role].start, map)?;
         }
         // The checks of the problem keep its sizes within 32 bits.
         let mut argument = RawProblem {
@@ -102,11 +105,78 @@ impl Launch {
             batches: self.sizes.batch as u32,
             splits: self.splits as u32,
         };
-        let [map_a, map_b, map_c] = maps.each_mut().map(|map| ptr::from_mut(map).cast::<c_void>());
-        let mut arguments = [(&raw mut argument).cast(), map_a, map_b, map_c];
+        // The driver reads only as many of these as the kernel has parameters.
+        let [first_map, second_map, third_map] = maps.each_mut().map(|map| ptr::from_mut(map).cast::<c_void>());
+        let mut arguments = [(&raw mut argument).cast(), first_map, second_map, third_map];
         // SAFETY: every kernel takes a `Problem`, and then as many maps as the launch has. TMA clips to the maps, other
         // accesses are masked by coordinate, and the caller promised that every coordinate lies in its buffer.
         // Each kernel waits for the one before it.
         unsafe { kernels.device.launch(&self.kernel.loaded, self.blocks as u32, stream, &mut arguments) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::mem::offset_of;
+
+    use super::*;
+    use crate::cuda::select::role::Role;
+    use crate::cuda::{Arch, Dtype, Source};
+
+    /// Checks the names and offsets of the fields of an emitted struct, and its size, by the rules of C.
+    fn assert_struct(source: &str, name: &str, fields: &[(&str, usize)], size: usize) {
+        let (_, rest) = source.split_once(&format!("struct {name} {{")).unwrap();
+        let (body, _) = rest.split_once("};").unwrap();
+        let mut emitted = Vec::new();
+        let mut end = 0_usize;
+        for line in body.lines().filter(|line| !line.contains("//")) {
+            let Some((field_type, field)) = line.trim().trim_end_matches(';').rsplit_once(' ') else { continue };
+            let bytes = match field_type {
+                "Matrix" => size_of::<RawMatrix>(),
+                "void*" | "const u32*" | "s64" | "f64" => 8,
+                "u32" => 4,
+                other => panic!("the size of {other} is unknown"),
+            };
+            let offset = end.next_multiple_of(bytes.min(8));
+            emitted.push((field, offset));
+            end = offset + bytes;
+        }
+        assert_eq!(emitted, fields);
+        assert_eq!(end.next_multiple_of(8), size);
+    }
+
+    #[test]
+    fn the_argument_on_the_host_is_the_emitted_struct() {
+        let source = Source::new(Arch::Sm80, Dtype::F32).emit().unwrap();
+        let stride = |mode: usize| offset_of!(RawMatrix, strides) + mode * size_of::<i64>();
+        let fields = [
+            ("start", offset_of!(RawMatrix, start)),
+            ("row_stride", stride(0)),
+            ("column_stride", stride(1)),
+            ("batch_stride", stride(2)),
+        ];
+        assert_struct(&source, "Matrix", &fields, size_of::<RawMatrix>());
+
+        let matrix = |role: Role| offset_of!(RawProblem, matrices) + role as usize * size_of::<RawMatrix>();
+        let fields = [
+            ("a", matrix(Role::A)),
+            ("b", matrix(Role::B)),
+            ("c", matrix(Role::C)),
+            ("a_scale", matrix(Role::AScale)),
+            ("b_scale", matrix(Role::BScale)),
+            ("bias", matrix(Role::Bias)),
+            ("residual", matrix(Role::Residual)),
+            ("group_ends", offset_of!(RawProblem, group_ends)),
+            ("alpha", offset_of!(RawProblem, alpha)),
+            ("beta", offset_of!(RawProblem, beta)),
+            ("m", offset_of!(RawProblem, m)),
+            ("n", offset_of!(RawProblem, n)),
+            ("k", offset_of!(RawProblem, k)),
+            ("batches", offset_of!(RawProblem, batches)),
+            ("splits", offset_of!(RawProblem, splits)),
+        ];
+        assert_struct(&source, "Problem", &fields, size_of::<RawProblem>());
+        // `ByRole` is filled in the order of `ALL`, and indexed by the discriminant.
+        assert_eq!(Role::ALL.map(|role| role as usize), [0, 1, 2, 3, 4, 5, 6]);
     }
 }

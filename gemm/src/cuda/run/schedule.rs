@@ -42,18 +42,27 @@ impl From<Operand> for MatrixArgument {
     }
 }
 
+/// A tensor map that a kernel is given.
+#[derive(Debug)]
+pub(crate) struct MapArgument {
+    /// The role that the mapped matrix has for the kernel.
+    pub(crate) role: Role,
+    pub(crate) shape: MapShape,
+}
+
+/// One kernel with its arguments.
 #[derive(Debug)]
 pub(crate) struct Launch {
     pub(crate) kernel: Arc<Kernel>,
     pub(crate) blocks: i64,
     /// By the role that each has for this kernel.
     pub(crate) matrices: ByRole<Option<MatrixArgument>>,
-    /// The tensor maps of A, B and C, as far as the kernel uses TMA.
-    pub(crate) maps: Vec<MapShape>,
+    /// One for each of A, B and C that the kernel moves by TMA, in the order of its parameters.
+    pub(crate) maps: Vec<MapArgument>,
     pub(crate) sizes: Sizes<i64>,
-    /// The parts of K.
+    /// The number of parts of K. It is 0 for an epilogue that has no product to read.
     pub(crate) splits: i64,
-    /// Alpha, where it is not the caller's.
+    /// Replaces the caller's alpha: 1 for the parts of a split K, and 0 if nothing is multiplied.
     pub(crate) alpha: Option<f64>,
 }
 
@@ -85,19 +94,21 @@ fn epilogue_matrices(problem: &Problem) -> ByRole<Option<MatrixArgument>> {
 }
 
 /// The tensor maps that the kernel `spec` takes for matrices with these layouts.
-fn tensor_maps(spec: &Spec, inputs: [Batch; 2], c: Batch) -> Vec<MapShape> {
-    let map =
-        |layout: Batch, boxes: &Boxes, element: Dtype| MapShape::new(extents(layout), strides(layout), boxes, element);
+fn tensor_maps(spec: &Spec, inputs: [Batch; 2], c: Batch) -> Vec<MapArgument> {
+    let map = |role: Role, layout: Batch, boxes: &Boxes, element: Dtype| MapArgument {
+        role,
+        shape: MapShape::new(extents(layout), strides(layout), boxes, element),
+    };
     let mut maps = Vec::new();
     if let Mainloop::Tma(operands) = &spec.mainloop {
         let element = spec.variant.design.input;
-        maps.extend(
-            inputs.into_iter().zip(operands.iter()).map(|(layout, operand)| map(layout, &operand.boxes, element)),
-        );
+        for (role, input) in [(Role::A, MmaInput::A), (Role::B, MmaInput::B)] {
+            maps.push(map(role, inputs[input], &operands[input].boxes, element));
+        }
     }
     if let Some(boxes) = spec.boxes_of_c() {
         let element = spec.variant.formula.output;
-        maps.push(map(in_vectors(c, boxes.inner_mode, element).expect("C is in vectors"), boxes, element));
+        maps.push(map(Role::C, in_vectors(c, boxes.inner_mode, element).expect("C is in vectors"), boxes, element));
     }
     maps
 }
@@ -107,6 +118,7 @@ impl Schedule {
     pub(crate) fn without_product(checked: &CheckedProblem, kernels: &Kernels) -> Result<Self, Error> {
         let mut schedule = Self::default();
         if !checked.is_empty() {
+            // Scales are part of A and B, so they are not read either.
             let mut unscaled = *checked;
             unscaled.problem.extras.a_scale = None;
             unscaled.problem.extras.b_scale = None;
@@ -115,6 +127,7 @@ impl Schedule {
         Ok(schedule)
     }
 
+    /// Compiles the kernels of a choice: the copies of A and B if it has any, the product, and the sum of a split K.
     pub(crate) fn new(choice: &Choice, kernels: &Kernels) -> Result<Self, Error> {
         let problem = &choice.checked.problem;
         let mut schedule = Self { is_transposed: problem.is_transposed, ..Self::default() };
@@ -122,7 +135,7 @@ impl Schedule {
         let b = schedule.readable_input(choice, MmaInput::B, kernels)?;
         let partial = (choice.splits > 1).then(|| schedule.reserve_partial_results(choice)).transpose()?;
 
-        // The epilogue of a split K waits for the kernel that adds the parts.
+        // With a split K, the main kernel stores plain accumulators, and the kernel that adds them runs the epilogue.
         let c = partial.map_or(problem.c.into(), |partial| partial.matrices);
         let mut matrices = if partial.is_some() { ByRole::default() } else { epilogue_matrices(problem) };
         matrices[Role::A] = Some(a);
@@ -166,6 +179,7 @@ impl Schedule {
         MatrixArgument { address, layout }
     }
 
+    /// Takes room for one matrix of accumulators for each part of K and each product of the batch.
     fn reserve_partial_results(&mut self, choice: &Choice) -> Result<PartialResults, Error> {
         let Sizes { m, n, batch, .. } = choice.sizes();
         let element = choice.variant.formula.output;
@@ -185,7 +199,7 @@ impl Schedule {
         let extents = choice.stored_extents(input);
         let source = MatrixArgument { layout: batch_of(extents, strides(operand.layout))?, ..operand.into() };
         let copy = self.reserve(padded(extents, inner, operand.element)?);
-        // The copying kernel writes consecutive columns.
+        // The copying kernel writes a row-major matrix, so for a column-major copy it is given both transposes.
         let [from, to] = [source, copy].map(|matrix| match inner {
             COLUMNS => matrix,
             _ => MatrixArgument { layout: transposed(matrix.layout), ..matrix },
@@ -195,6 +209,7 @@ impl Schedule {
         Ok(MatrixArgument { layout, ..copy })
     }
 
+    /// Adds the launch that copies `from` to the row-major `to`. The kernel takes them as its A and its C.
     fn push_repack(
         &mut self,
         from: MatrixArgument,
@@ -220,7 +235,7 @@ impl Schedule {
         Ok(())
     }
 
-    /// Adds the launch that sums the partial results, if there are any, and runs the epilogue.
+    /// Adds the launch that sums the partial results, if there are any, and runs the epilogue. It takes them as its A.
     fn push_finish(
         &mut self,
         checked: &CheckedProblem,

@@ -8,6 +8,8 @@ use crate::cuda::Dtype;
 
 /// The bytes of a line of the GPU's caches.
 pub(crate) const CACHE_LINE: i64 = 128;
+/// A line of this many elements fills a cache line whatever its type, so padding it to cache lines wastes less than half.
+const LONG_LINE: i64 = CACHE_LINE;
 /// TMA takes only strides of fewer bytes than this.
 const MAX_PITCH: i64 = 1 << 40;
 
@@ -48,10 +50,12 @@ pub(crate) struct Padded {
     pub(crate) bytes: i64,
 }
 
-/// The smallest such layout with these extents, except that long lines are padded to whole cache lines.
+/// A compact layout with these extents that [`in_vectors`] accepts along the mode `inner`.
+///
+/// Each line is padded to whole vectors, or to whole cache lines if it has [`LONG_LINE`] elements or more.
 pub(crate) fn padded(extents: [i64; 3], inner: usize, element: Dtype) -> Result<Padded, Error> {
     let outer = other_mode(inner);
-    let unit_bytes = if extents[inner] >= CACHE_LINE { CACHE_LINE } else { VECTOR_BYTES };
+    let unit_bytes = if extents[inner] >= LONG_LINE { CACHE_LINE } else { VECTOR_BYTES };
     let mut strides = [1; 3];
     strides[outer] = round_up(extents[inner], unit_bytes / element.bytes());
     strides[BATCH] = strides[outer].saturating_mul(extents[outer]);

@@ -9,7 +9,8 @@ use crate::cuda::Dtype;
 use crate::cuda::kernel::spec::{CLayout, Formula, MatrixForm, Stride};
 use crate::problem::{ErasedMatrix, Shape, Sizes};
 
-/// The largest M, N, K or batch. TMA's coordinates are signed 32-bit integers, and a tile may hang over the edge.
+/// The largest M, N, K or batch. Coordinates are signed 32-bit integers, and a tile may hang over the edge by up to
+/// 1024 elements, which is the limit on a plan's tile.
 pub(crate) const MAX_EXTENT: i64 = (1 << 31) - 1024;
 
 /// A problem that kernels can compute.
@@ -22,6 +23,7 @@ pub(crate) struct CheckedProblem {
 }
 
 impl Problem {
+    /// Checks the shapes, the limits on the sizes and the types that the epilogue reads, and broadcasts each matrix.
     pub(crate) fn check(&self) -> Result<CheckedProblem, Error> {
         Sizes::of_product(self.a.shape(), self.shape_of_one_b()?, self.c.shape())?;
         let [m, n, c_batch] = extents(self.c.layout);
@@ -56,9 +58,10 @@ impl Problem {
         Ok(CheckedProblem { problem, sizes: Sizes { m, n, k, batch } })
     }
 
-    /// Checks the gating and the groups. The result is the shape of B in an ordinary product: one half, and one group's.
+    /// Checks the gating and the groups. The result is the shape that B would have without them: it has the columns of the
+    /// gates only, and the matrix of one group.
     fn shape_of_one_b(&self) -> Result<Shape, Error> {
-        let (a, mut b, c) = (self.a.shape(), self.b.shape(), self.c.shape());
+        let [a, mut b, c] = [self.a, self.b, self.c].map(|matrix| matrix.shape());
         if self.extras.is_gated {
             if c.columns.checked_mul(2) != Some(b.columns) {
                 let message = format!("a gated B needs twice C's {} columns, but has {}", c.columns, b.columns);
@@ -95,6 +98,7 @@ fn check_epilogue_element(matrix: &Operand, output: Dtype) -> Result<(), Error> 
     Err(Error::Unsupported(format!("{role} is {element}, but for this C it must be {wanted}")))
 }
 
+/// Checks that a scale can be broadcast to the extents `full`.
 fn check_scale(scale: Option<Operand>, full: [i64; 3]) -> Result<(), Error> {
     let Some(scale) = scale.filter(|scale| !scale.shape().broadcasts_to(shape_of(full))) else { return Ok(()) };
     let [own, full] = [extents(scale.layout), full].map(|[rows, columns, batch]| format!("{rows}x{columns}x{batch}"));
@@ -103,7 +107,7 @@ fn check_scale(scale: Option<Operand>, full: [i64; 3]) -> Result<(), Error> {
 
 /// Gives a scale or an addend the extents `full`, and a stride of 0 in each mode that had one element.
 ///
-/// That holds also where the full extent is 1, because a kernel indexes a scale by both the row and the column of C.
+/// The stride is 0 even where the full extent is 1. A's scale has one column, but a kernel indexes it by each column of C.
 fn broadcast_for_epilogue(matrix: &mut Option<Operand>, full: [i64; 3]) -> Result<(), Error> {
     if let Some(Operand { layout, .. }) = matrix {
         let stride = |mode: usize| if extents(*layout)[mode] == 1 { 0 } else { strides(*layout)[mode] };
@@ -130,7 +134,7 @@ impl CheckedProblem {
         m == 0 || n == 0 || batch == 0
     }
 
-    /// The problem that gives the transpose of C. There is none with a gated B or with groups, which kernels take one way.
+    /// The problem that gives the transpose of C. There is none with gating or groups: kernels gate only B, and group only A.
     pub(crate) fn transposed(&self) -> Option<Self> {
         let mut problem = self.problem;
         if problem.extras.is_gated || problem.extras.groups.is_some() {
@@ -174,7 +178,7 @@ fn form(matrix: Operand) -> MatrixForm {
 /// What a kernel can assume of the layout of C.
 fn c_layout(c: &Operand) -> CLayout {
     let [rows, columns, _] = extents(c.layout);
-    // TMA clips a line only to 16 bytes, so it would write past any other end.
+    // TMA clips its stores in whole vectors, so it would write past the end of a line that ends inside a vector.
     let vector = per_vector(c.element);
     if c.in_vectors(COLUMNS).is_some() && columns % vector == 0 {
         CLayout::RowVectors
@@ -205,6 +209,36 @@ mod tests {
         let one_c = Problem { c: Operand { layout: batch_of([2, 4, 1], [4, 1, 0])?, ..problem.c }, ..problem };
         let error = one_c.check().unwrap_err();
         assert_eq!(error.to_string(), "the batches of A, B and C hold 5, 5 and 1: A and B need as many as C, or 1");
+        Ok(())
+    }
+
+    #[test]
+    fn a_transposed_problem_finds_each_matrix_by_the_role_that_the_caller_gave_it() -> Result<(), Error> {
+        let row_major = |rows, columns| batch_of([rows, columns, 1], [columns, 1, 0]).unwrap();
+        let operand = |role, rows, columns| Some(Operand::new(role, Dtype::F32, row_major(rows, columns)));
+        let mut problem = Problem::plain(Dtype::F32, Dtype::F32, [row_major(2, 3), row_major(3, 4), row_major(2, 4)]);
+        problem.a.is_padded = false;
+        problem.extras.a_scale = operand(Role::AScale, 2, 1);
+        problem.extras.b_scale = operand(Role::BScale, 1, 4);
+        problem.epilogue.bias = operand(Role::Bias, 1, 4);
+        problem.epilogue.residual = operand(Role::Residual, 2, 4);
+
+        let CheckedProblem { problem, sizes } = problem.check()?.transposed().unwrap();
+        assert_eq!(sizes, Sizes { m: 4, n: 2, k: 3, batch: 1 });
+        assert!(problem.is_transposed && problem.a.is_padded && !problem.b.is_padded);
+        let matrices = Role::ALL.map(|role| problem.matrix(role).unwrap());
+        assert_eq!(
+            matrices.map(|matrix| format!("{} {}", matrix.role, matrix.layout)),
+            [
+                "B (4,3,1):(1,4,0)",
+                "A (3,2,1):(1,3,0)",
+                "C (4,2,1):(1,4,0)",
+                "B's scale (4,1,1):(1,0,0)",
+                "A's scale (1,2,1):(0,1,0)",
+                "the bias (4,2,1):(1,0,0)",
+                "the residual (4,2,1):(1,4,0)",
+            ]
+        );
         Ok(())
     }
 

@@ -15,7 +15,8 @@ use crate::cuda::kernel::spec::{CLayout, Formula, KnownSizes, LaunchSizes, Varia
 use crate::cuda::{Arch, Dtype, Major};
 use crate::problem::Sizes;
 
-/// A kernel numbers its tiles in 32 bits, and a grid has at most this many blocks.
+/// The most blocks that the tiles of a product may add up to. A grid has at most `i32::MAX`, and a kernel numbers its tiles
+/// in 32 bits.
 const MAX_BLOCKS: i64 = i32::MAX as i64 - (1 << 20);
 /// Each part of a split K gets at least this many tiles of K.
 const MIN_K_TILES: i64 = 4;
@@ -74,7 +75,8 @@ fn missing_hardware(design: &Design, settings: &Settings) -> Option<String> {
     if design.back_end == BackEnd::Wgmma && settings.arch != Arch::Sm90a {
         return Some("wgmma needs sm_90a".into());
     }
-    let (needed, limit) = (design.pipeline_bytes(), settings.shared_bytes);
+    let needed = design.pipeline_bytes();
+    let limit = settings.shared_bytes;
     (needed > limit).then(|| format!("{needed} bytes of shared memory are past this GPU's {limit}"))
 }
 
@@ -90,6 +92,7 @@ fn capability(design: &Design, settings: &Settings) -> u32 {
 }
 
 impl Choice {
+    /// Computes the problem with this design and with K in `splits` parts, or says why that cannot be done.
     pub(crate) fn new(
         checked: CheckedProblem,
         design: Design,
@@ -133,10 +136,10 @@ impl Choice {
             return constant;
         }
         let Variant { design, formula, .. } = &self.variant;
-        // TMA masks at no cost, so a kernel that reads nothing else needs no second form.
+        // TMA masks at no cost. If nothing else loads, one kernel serves all sizes and none is compiled for whole tiles.
         let masks_cost_time = design.back_end != BackEnd::Wgmma || formula.has_loads();
         let masks = Variant { sizes: constant, ..self.variant }.masks();
-        // The rows of groups are masked in either form.
+        // A group may end on any row, so its rows are masked even in a kernel for whole tiles.
         let is_whole_tiles = (!masks.m || formula.grouped) && !masks.n && !masks.k;
         if masks_cost_time && is_whole_tiles { KnownSizes::WholeTiles } else { KnownSizes::Any }
     }
@@ -155,7 +158,8 @@ impl Choice {
         Ok(())
     }
 
-    /// The sizes for the main kernel. With a split K, that kernel stores both halves of a gated product, so its N is twice C's.
+    /// The sizes for the main kernel. If K is split and B is gated, that kernel stores the gates and the values, so its N is
+    /// twice C's.
     pub(crate) fn sizes(&self) -> Sizes<i64> {
         let b_columns = extents(self.checked.problem.b.layout)[COLUMNS];
         Sizes { n: b_columns / self.variant.formula.halves(), ..self.checked.sizes }

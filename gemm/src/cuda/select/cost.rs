@@ -10,14 +10,14 @@ use layout_kernel::cuda::lower::{MmaInput, Mn, WARP};
 
 use super::alignment::ceil_div;
 use super::choice::Choice;
-use super::settings::Settings;
+use super::settings::{H100_MULTIPROCESSORS, Settings};
 use crate::Activation;
 use crate::cuda::kernel::plan::{BackEnd, Design};
 use crate::cuda::kernel::spec::CLayout;
 use crate::cuda::{Dtype, Major};
 use crate::problem::Sizes;
 
-/// Bytes a cycle.
+/// Rates, in bytes a cycle.
 mod rate {
     /// All multiprocessors' loads from the L2 cache.
     pub(super) const L2: f64 = 12_000.0;
@@ -38,7 +38,7 @@ mod peak {
     pub(super) const FMA: f64 = 512.0;
 }
 
-/// Cycles.
+/// Delays, in cycles.
 mod delay {
     /// Each tile's epilogue, whatever its size.
     pub(super) const EPILOGUE: f64 = 610.0;
@@ -80,8 +80,13 @@ mod loss {
 
 /// How many times as long a main loop takes if its only warpgroup must also promote FP8 accumulators.
 const LONE_PROMOTION: f64 = 1.6;
-/// The part of an epilogue that is hidden when its last stores wait for the next tile's main loop.
+/// The part of an epilogue that is hidden when its last stores are deferred into the next tile's main loop.
 const DEFERRED: f64 = 0.29;
+
+/// The percentage of shared memory that stages can fill. The rest is left for what a block keeps beside them.
+const PERCENT_FOR_STAGES: i64 = 95;
+/// Clusters of four or more blocks do not pack evenly: an H100 runs them on only 120 of its 132 multiprocessors.
+const H100_MULTIPROCESSORS_IN_LARGE_CLUSTERS: i64 = 120;
 
 /// The time of things that go on at once. It is a little over the longest, the more so the closer the others come.
 fn overlapped<const COUNT: usize>(times: [f64; COUNT]) -> f64 {
@@ -115,7 +120,7 @@ fn arithmetic(choice: &Choice, resident: f64) -> f64 {
     }
 }
 
-/// [`arithmetic`] with `wgmma`, from its time `at_peak` and the elements that are `read` for each multiply-add.
+/// [`arithmetic`] with `wgmma`, from its time `at_peak`. `reads` counts the elements that are read for each multiply-add.
 fn wgmma_arithmetic(choice: &Choice, at_peak: f64, reads: f64, resident: f64) -> f64 {
     let variant = &choice.variant;
     let design = &variant.design;
@@ -191,16 +196,17 @@ fn epilogue(choice: &Choice) -> f64 {
 /// Whether a multiprocessor has the shared memory and the registers for two blocks.
 fn fits_twice(choice: &Choice, settings: &Settings) -> bool {
     let design = &choice.variant.design;
-    // A twentieth is left for what a block keeps beside its stages.
-    let has_shared_memory = 2 * design.pipeline_bytes() <= settings.shared_bytes * 19 / 20;
+    let has_shared_memory = 2 * design.pipeline_bytes() <= settings.shared_bytes * PERCENT_FOR_STAGES / 100;
     has_shared_memory && (design.back_end == BackEnd::Wgmma || design.blocks_by_registers() > 1)
 }
 
 /// The main loops and epilogues of all tiles.
 fn all_tiles(choice: &Choice, settings: &Settings) -> f64 {
     let design = &choice.variant.design;
-    // Clusters of four or more do not pack evenly: an H100 runs them on 120 of its 132 multiprocessors.
-    let usable = if design.cluster_size() > 2 { settings.multiprocessors * 10 / 11 } else { settings.multiprocessors };
+    let usable = match design.cluster_size() {
+        ..=2 => settings.multiprocessors,
+        _ => settings.multiprocessors * H100_MULTIPROCESSORS_IN_LARGE_CLUSTERS / H100_MULTIPROCESSORS,
+    };
     let blocks = choice.tiles() * design.cluster_size();
     let waves = ceil_div(blocks, usable.max(1)) as f64;
     let resident = if fits_twice(choice, settings) && waves > 1.0 { 2.0 } else { 1.0 };
@@ -214,7 +220,7 @@ fn all_tiles(choice: &Choice, settings: &Settings) -> f64 {
     waves * (main_loop + epilogue) - (waves - 1.0) * hidden
 }
 
-/// All the kernels of a choice.
+/// The estimated time of all the kernels of a choice.
 pub(crate) fn cycles(choice: &Choice, settings: &Settings) -> f64 {
     let design = &choice.variant.design;
     let Sizes { m, n, batch, .. } = choice.sizes();

@@ -24,7 +24,7 @@ pub(crate) struct Operand {
     pub(crate) layout: Batch,
     /// Whether kernels may rely on its first element being at a multiple of 16 bytes.
     pub(crate) is_aligned: bool,
-    /// Whether kernels may rely on its buffer going on to a multiple of 16 bytes.
+    /// Whether kernels may read all of the 16-byte vector in which it ends.
     pub(crate) is_padded: bool,
 }
 
@@ -118,7 +118,7 @@ impl Problem {
         }
     }
 
-    /// The matrix that has this role in this problem.
+    /// The matrix that plays this role here. In a transposed problem, the one that plays A is the caller's B.
     pub(crate) fn matrix(&self, role: Role) -> Option<Operand> {
         match role {
             Role::A => Some(self.a),
@@ -131,7 +131,7 @@ impl Problem {
         }
     }
 
-    /// Checks that the kernels which were chosen for this problem also compute `given`.
+    /// Checks that the kernels which were chosen for this problem also compute `given`, and stay within its buffers.
     pub(crate) fn check_covers(&self, given: &Self) -> Result<(), Error> {
         let refuse = |difference: String| Err(Error::Shape(format!("the product was prepared {difference}")));
         for role in Role::ALL {
@@ -167,4 +167,41 @@ impl Problem {
 
 fn describe(matrix: Option<Operand>) -> String {
     matrix.map_or("absent".into(), |matrix| format!("{} in the layout {}", matrix.element, matrix.layout))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::cuda::select::batch::batch_of;
+
+    #[test]
+    fn prepared_kernels_take_only_problems_that_keep_all_that_they_assume() {
+        let square = batch_of([8, 8, 1], [8, 1, 0]).unwrap();
+        let prepared = Problem::plain(Dtype::Bf16, Dtype::Bf16, [square; 3]);
+        let check = |change: &dyn Fn(&mut Problem), message: &str, is_weaker: bool| {
+            let mut given = prepared;
+            change(&mut given);
+            let refusal = prepared.check_covers(&given).unwrap_err().to_string();
+            assert!(refusal.contains(message), "{refusal}");
+            assert_eq!(given.check_covers(&prepared).is_ok(), is_weaker, "{message}");
+        };
+        let operand = |role| Some(Operand::new(role, Dtype::F32, square));
+        check(&|given| given.a.is_aligned = false, "with A starting at", true);
+        check(&|given| given.c.is_aligned = false, "with C starting at", true);
+        check(&|given| given.b.is_padded = false, "with the buffer of B", true);
+        check(&|given| given.b.transpose(), "with B bf16 in the layout (8,8,1):(8,1,0), not bf16", false);
+        check(&|given| given.c.element = Dtype::F32, "with C bf16 in the layout (8,8,1):(8,1,0), not f32", false);
+        check(&|given| given.extras.a_scale = operand(Role::AScale), "with A's scale absent", false);
+        check(&|given| given.extras.b_scale = operand(Role::BScale), "with B's scale absent", false);
+        check(&|given| given.epilogue.bias = operand(Role::Bias), "with the bias absent", false);
+        check(&|given| given.epilogue.residual = operand(Role::Residual), "with the residual absent", false);
+        check(&|given| given.epilogue.activation = Activation::Relu, "another activation", false);
+        check(&|given| given.extras.is_gated = true, "gating", false);
+        check(&|given| given.extras.groups = Some(1), "number of groups", false);
+        check(&|given| given.epilogue.alpha = Factor::Zero, "alpha or beta", false);
+        check(&|given| given.epilogue.beta = Factor::NonZero, "alpha or beta", false);
+
+        let fixed = Problem { extras: Extras { is_static: true, ..prepared.extras }, ..prepared };
+        assert!(fixed.check_covers(&prepared).is_ok() && prepared.check_covers(&fixed).is_ok());
+    }
 }

@@ -5,7 +5,7 @@ use std::ops::{Index, IndexMut};
 
 use crate::problem::{BIAS, RESIDUAL};
 
-/// What a matrix is to a product. The order is that of the fields of `Problem` in `problem.cuh`.
+/// What a matrix is to a product. The order is that of the matrices in a kernel's argument, which `run/launch.rs` fills in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Role {
     A,

@@ -8,6 +8,10 @@ pub(crate) const AMPERE: u32 = 80;
 pub(crate) const ADA: u32 = 89;
 pub(crate) const HOPPER: u32 = 90;
 
+pub(crate) const H100_MULTIPROCESSORS: i64 = 132;
+const A100_MULTIPROCESSORS: i64 = 108;
+const A100_SHARED_BYTES: i64 = 163 * 1024;
+
 /// What planning needs to know of a GPU and of the caller's wishes.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Settings {
@@ -29,8 +33,8 @@ impl Settings {
     /// The defaults, on an A100 or an H100.
     pub(crate) fn typical(arch: Arch) -> Self {
         let (capability, multiprocessors, shared_bytes) = match arch {
-            Arch::Sm90a => (HOPPER, 132, MAX_SHARED_BYTES),
-            _ => (AMPERE, 108, 166_912),
+            Arch::Sm90a => (HOPPER, H100_MULTIPROCESSORS, MAX_SHARED_BYTES),
+            _ => (AMPERE, A100_MULTIPROCESSORS, A100_SHARED_BYTES),
         };
         Self { arch, capability, multiprocessors, shared_bytes, tf32: false, fast_fp8_sums: false, plan: None }
     }

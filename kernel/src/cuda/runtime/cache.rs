@@ -1,7 +1,7 @@
 //! Compiled kernels on disk.
 //!
-//! A file is named for a digest of the source, the options and the compiler's full version. It holds a digest of that name and
-//! the code, and then the code. So a damaged, foreign or half-written file is only a miss.
+//! A file is named for a digest of the source, the options and the compiler's full version. It holds a checksum and then the
+//! code. The checksum covers the file's name too, so a damaged, renamed or half-written file is only a miss.
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -12,11 +12,11 @@ use sha2::{Digest, Sha256};
 use super::compiler::Compiler;
 use crate::Error;
 
-/// Names the folder of the cache. If it is empty, nothing is cached.
-const VARIABLE: &str = "LAYOUT_GEMM_CACHE";
+/// The environment variable that names the folder of the cache. If its value is empty, nothing is cached.
+const FOLDER_VARIABLE: &str = "LAYOUT_GEMM_CACHE";
 
 fn folder() -> Option<PathBuf> {
-    match env::var_os(VARIABLE) {
+    match env::var_os(FOLDER_VARIABLE) {
         Some(folder) => (!folder.is_empty()).then(|| folder.into()),
         None => Some(dirs::cache_dir()?.join("layout-gemm")),
     }
@@ -29,19 +29,22 @@ pub(super) fn compiled(source: &str, compiler: &Compiler) -> Result<Vec<u8>, Err
     folder().map_or_else(compile, |folder| cached(&folder, &key, compile))
 }
 
-fn cached(folder: &Path, key: &str, make: impl FnOnce() -> Result<Vec<u8>, Error>) -> Result<Vec<u8>, Error> {
+/// The code that `folder` holds for `key`. If it holds none, the result of `compile` is stored there.
+fn cached(folder: &Path, key: &str, compile: impl FnOnce() -> Result<Vec<u8>, Error>) -> Result<Vec<u8>, Error> {
     let name = format!("{:x}.kernel", Sha256::digest(key));
-    let seal = |code: &[u8]| Sha256::new_with_prefix(&name).chain_update(code).finalize();
+    let checksum = |code: &[u8]| Sha256::new_with_prefix(&name).chain_update(code).finalize();
     let file = fs::read(folder.join(&name)).unwrap_or_default();
-    if let Some((_, code)) = file.split_at_checked(Sha256::output_size()).filter(|(found, code)| **found == *seal(code))
+    if let Some((stored_checksum, code)) = file.split_at_checked(Sha256::output_size())
+        && *stored_checksum == *checksum(code)
     {
         return Ok(code.to_vec());
     }
-    let code = make()?;
+    let code = compile()?;
+    // The file gets its name only when it is whole, since other processes may be reading the folder.
     let store = || -> io::Result<()> {
         fs::create_dir_all(folder)?;
         let mut file = tempfile::NamedTempFile::new_in(folder)?;
-        file.write_all(&[&seal(&code), &code[..]].concat())?;
+        file.write_all(&[&checksum(&code), &code[..]].concat())?;
         Ok(file.persist(folder.join(&name)).map(drop)?)
     };
     // A cache that cannot be written costs only the next compile.

@@ -11,7 +11,8 @@ use super::nvrtc::Nvrtc;
 use super::versions::{Code, System, Version};
 use crate::Error;
 
-/// Compiling and loading this shows what versions cannot, such as a missing `libnvrtc-builtins` or PTX compiler.
+/// Compiling and loading this kernel finds the faults that version numbers do not show, such as a missing
+/// `libnvrtc-builtins` or a driver without its PTX compiler.
 const TRIAL_KERNEL: &str = r#"extern "C" __global__ void trial() {}"#;
 
 /// The errors by which the driver refuses the code itself.
@@ -28,20 +29,22 @@ const UNLOADABLE: [CUresult; 6] = [
 #[derive(Debug)]
 pub(super) struct Compiler {
     nvrtc: Nvrtc,
+    /// What it compiles to.
     pub(super) code: Code,
     /// The comment that opens its PTX. That has the patch version and the build, which `nvrtcVersion` leaves out.
     banner: String,
-    driver: Version,
-    /// Unloading a module can wait for the whole GPU, so the trial kernel stays as long as the others do.
+    driver_version: Version,
+    /// Unloading a module can wait for the whole GPU, so the trial kernel stays loaded as long as the compiler lives.
     _trial: Arc<CudaModule>,
 }
 
-/// Why a library is not the compiler.
+/// Why one of the files that may hold NVRTC is not used.
 enum Rejection {
+    /// The system's loader does not find the file.
     Absent,
-    /// The rest of a sentence whose subject is the library.
+    /// The reason follows the file's name in a message, as in "has no function nvrtcVersion".
     Unsuitable(String),
-    /// No other library would do better.
+    /// The driver failed for a reason of its own, so trying another file would not help.
     Failed(DriverError),
 }
 
@@ -70,11 +73,16 @@ impl Compiler {
         Err(Error::Unavailable(format!("{}\n{}", faults.join("\n"), System::HOST.nvrtc_advice(driver.version))))
     }
 
-    fn try_file(file: &str, driver: Version, context: &Arc<CudaContext>, capability: u32) -> Result<Self, Rejection> {
+    fn try_file(
+        file: &str,
+        driver_version: Version,
+        context: &Arc<CudaContext>,
+        capability: u32,
+    ) -> Result<Self, Rejection> {
         #[expect(unsafe_code)]
         // SAFETY: these are the names of NVRTC's files.
         let nvrtc = unsafe { Nvrtc::open(file) }?.ok_or(Rejection::Absent)?;
-        let code = Code::choose(driver, nvrtc.version, &nvrtc.capabilities, capability)?;
+        let code = Code::choose(driver_version, nvrtc.version, &nvrtc.capabilities, capability)?;
         let compiled = nvrtc.compile(TRIAL_KERNEL, code)?;
         let trial = context.load_module(Ptx::from_binary(compiled.image)).map_err(|error| match error {
             DriverError(status) if UNLOADABLE.contains(&status) => {
@@ -83,7 +91,7 @@ impl Compiler {
             _ => Rejection::Failed(error),
         })?;
         let banner = compiled.ptx.lines().take_while(|line| line.starts_with("//")).collect();
-        Ok(Self { nvrtc, code, banner, driver, _trial: trial })
+        Ok(Self { nvrtc, code, banner, driver_version, _trial: trial })
     }
 
     /// Everything besides the source that decides what [`compile`](Self::compile) gives.
@@ -99,7 +107,7 @@ impl Compiler {
         }
     }
 
-    /// Only these kernels need more than the oldest NVRTC, so only they are refused without it.
+    /// Checks that this NVRTC has `mma.sync` for FP8. Every other kernel compiles with [`Version::OLDEST`].
     pub(super) fn check_fp8_mma(&self) -> Result<(), Error> {
         if self.nvrtc.version >= Version::FP8_MMA {
             return Ok(());
@@ -108,7 +116,7 @@ impl Compiler {
             "FP8 through mma.sync needs NVRTC {} or later, and this is {}\n{}",
             Version::FP8_MMA,
             self.nvrtc.version,
-            System::HOST.nvrtc_advice(self.driver)
+            System::HOST.nvrtc_advice(self.driver_version)
         )))
     }
 }

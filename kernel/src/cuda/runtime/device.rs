@@ -15,7 +15,12 @@ use super::driver::{Driver, LaunchAttribute, LaunchConfig};
 use super::{Code, MapShape, TensorMap, cache};
 use crate::Error;
 
-/// Checks that there is a driver with all that cudarc calls. Without a [`Device`], no call into cudarc may come before this.
+/// The first compute capability, times ten, on which a kernel can start before the one before it in the stream has ended.
+const DEPENDENT_LAUNCH_CAPABILITY: u32 = 90;
+
+/// Checks that there is a driver with every function that this crate calls through cudarc.
+///
+/// cudarc panics if there is none, so code that has no [`Device`] must call this before it calls cudarc.
 pub fn require_driver() -> Result<(), Error> {
     Driver::get().map(drop)
 }
@@ -48,7 +53,7 @@ pub struct LoadedKernel {
 }
 
 impl LoadedKernel {
-    /// The blocks that the GPU holds at once.
+    /// The number of this kernel's blocks that the whole GPU holds at once.
     pub fn resident_blocks(&self) -> i64 {
         self.resident_blocks.into()
     }
@@ -60,6 +65,7 @@ impl Device {
         Self::from_context(Driver::get()?.context(ordinal)?)
     }
 
+    /// The GPU of a context, if it is Ampere or later and an NVRTC is found that works with it and the driver.
     pub fn from_context(context: Arc<CudaContext>) -> Result<Self, Error> {
         let driver = Driver::get()?;
         let (major, minor) = context.compute_capability()?;
@@ -83,7 +89,7 @@ impl Device {
         self.capability
     }
 
-    /// Has later kernels compiled to PTX for this capability, as those of a GPU newer than NVRTC are. It is for tests.
+    /// For tests: from now on, compiles to PTX for this capability, as happens on a GPU that is newer than NVRTC.
     pub fn compile_to_ptx(&mut self, capability: u32) {
         self.compiler.code = Code::Ptx(capability);
     }
@@ -93,7 +99,7 @@ impl Device {
         self.compiler.check_fp8_mma()
     }
 
-    /// The kernel `name` of `source`, from the cache on disk if it is there.
+    /// Compiles `source`, or finds its code in the cache on disk, and loads its kernel `name`.
     pub fn load(&self, name: &str, source: &str, block: Block) -> Result<LoadedKernel, Error> {
         let Block { threads, shared_bytes, cluster_size } = block;
         let image = cache::compiled(source, &self.compiler)?;
@@ -101,8 +107,10 @@ impl Device {
         let shared_limit = CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
         function.set_attribute(shared_limit, shared_bytes as i32)?;
         let resident_blocks = if cluster_size == 1 {
-            let each = function.occupancy_max_active_blocks_per_multiprocessor(threads, shared_bytes as usize, None)?;
-            each * self.context.attribute(CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)? as u32
+            let per_multiprocessor =
+                function.occupancy_max_active_blocks_per_multiprocessor(threads, shared_bytes as usize, None)?;
+            per_multiprocessor
+                * self.context.attribute(CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)? as u32
         } else {
             cluster_size * self.driver.resident_clusters(&function, cluster_size, threads, shared_bytes)?
         };
@@ -115,7 +123,7 @@ impl Device {
     }
 
     /// Fills in the tensor map of the matrices that start at `address`.
-    pub fn encode(&self, shape: &MapShape, address: u64, map: &mut TensorMap) -> Result<(), Error> {
+    pub fn encode_tensor_map(&self, shape: &MapShape, address: u64, map: &mut TensorMap) -> Result<(), Error> {
         shape.encode(self.driver, address, map)
     }
 
@@ -125,7 +133,8 @@ impl Device {
     ///
     /// This device's context must be bound to the thread, and be that of the kernel and the stream. `arguments` must point
     /// to the kernel's parameters, and all that the kernel reaches through them must last until it has run. From `sm_90`
-    /// on, the kernel must wait for the one before it in the stream before it touches global memory.
+    /// on, the kernel may start while the one before it in the stream still runs, so it must wait for that one
+    /// (`griddepcontrol.wait`) before it touches global memory.
     pub unsafe fn launch(
         &self,
         kernel: &LoadedKernel,
@@ -133,7 +142,7 @@ impl Device {
         stream: &CudaStream,
         arguments: &mut [*mut c_void],
     ) -> Result<(), Error> {
-        let may_start_early = self.compiler.code.capability() >= 90;
+        let may_start_early = self.compiler.code.capability() >= DEPENDENT_LAUNCH_CAPABILITY;
         let config = LaunchConfig {
             grid: [blocks, 1, 1],
             block: [kernel.block.threads, 1, 1],

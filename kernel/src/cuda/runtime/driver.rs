@@ -1,4 +1,4 @@
-//! The driver: checking that it has all that products call, and the calls that not every build of cudarc has.
+//! The driver: checking that it has every function that is needed, and declaring those that some builds of cudarc lack.
 
 #![allow(unsafe_code)]
 
@@ -46,10 +46,12 @@ const CALLED_BY_CUDARC: [&str; 28] = [
     "cuCtxDestroy_v2",
 ];
 
+/// The end of each message about a missing or old driver.
 const INSTALL: &str = "install it, version 525 or later, from your distribution or from nvidia.com/drivers";
 
+// This is looked up first, so that an old driver is refused for its version and not for a function that it lacks.
 function_table! {
-    struct Identity {
+    struct VersionQuery {
         fn cuDriverGetVersion(version: *mut c_int);
     }
 }
@@ -114,10 +116,10 @@ impl LaunchAttribute {
     pub(super) const DEPENDENT_LAUNCH: Self = Self { id: 6, padding: 0, value: 1, rest_of_union: [0; _] };
 }
 
-/// The library that cudarc calls, which alone knows cudarc's contexts and streams.
+/// Finds the copy of the driver's library that cudarc calls. Another copy would not know cudarc's contexts and streams.
 ///
 /// cudarc has `is_culib_present` and `culib` only if it loads the driver itself, and no `cfg` tells another crate whether
-/// it does. Where it has them, the glob imports below shadow the two functions here.
+/// it does. If cudarc has them, the glob import in `open` shadows the two functions of those names here.
 #[allow(dead_code, unused_imports, reason = "cudarc's features decide which pair is used")]
 mod library {
     use std::ffi::c_void;
@@ -149,7 +151,7 @@ mod library {
     }
 }
 
-/// A driver that has every function that products call.
+/// A driver that has every function that this crate calls.
 #[derive(Debug)]
 pub(super) struct Driver {
     pub(super) version: Version,
@@ -172,10 +174,10 @@ impl Driver {
         let lacks = |symbol: &str| format!("the NVIDIA driver (libcuda) has no function {symbol}: {INSTALL}");
 
         // SAFETY: the declaration is that of `cuda.h`, and the library is kept in a static.
-        let identity = unsafe { Identity::find(&address) }.map_err(lacks)?;
+        let query = unsafe { VersionQuery::find(&address) }.map_err(lacks)?;
         let mut number = 0;
         // SAFETY: it only writes the number, and may be called before `cuInit`.
-        let status = unsafe { (identity.cuDriverGetVersion)(&mut number) };
+        let status = unsafe { (query.cuDriverGetVersion)(&mut number) };
         if status != SUCCESS {
             let unknown = || format!("the NVIDIA driver (libcuda) gives error {status} for its version: {INSTALL}");
             return Err(installation_fault(status).map_or_else(unknown, String::from));
@@ -192,7 +194,7 @@ impl Driver {
         if let Some(missing) = CALLED_BY_CUDARC.into_iter().find(|symbol| address(symbol).is_none()) {
             return Err(lacks(missing));
         }
-        // SAFETY: as for `identity`.
+        // SAFETY: as for `query`.
         let functions = unsafe { Functions::find(&address) }.map_err(lacks)?;
         Ok(Self { version, functions })
     }
@@ -210,11 +212,12 @@ impl Driver {
         })
     }
 
-    /// The outcome of a call of one of [`Self::functions`].
+    /// Turns the status that one of [`Self::functions`] returned into a result.
     pub(super) fn check(&self, status: Status) -> Result<(), Error> {
         if status == SUCCESS { Ok(()) } else { Err(self.failure(status)) }
     }
 
+    /// The error for a status, in the driver's own words.
     fn failure(&self, status: Status) -> Error {
         let [name, explanation] = [self.functions.cuGetErrorName, self.functions.cuGetErrorString].map(|describe| {
             let mut text = ptr::null();
@@ -239,7 +242,7 @@ impl Driver {
         Ok(milliseconds)
     }
 
-    /// The clusters that the GPU holds at once, of a kernel that declares their size.
+    /// The number of a kernel's clusters that the GPU holds at once. The kernel's source must declare `cluster_size`.
     pub(super) fn resident_clusters(
         &self,
         function: &CudaFunction,
@@ -264,7 +267,7 @@ impl Driver {
     }
 }
 
-/// What is wrong and what to do, for the errors that come of how the driver was installed.
+/// What is wrong and what to do, if the status comes from a faulty installation of the driver.
 fn installation_fault(status: Status) -> Option<&'static str> {
     let faults = [
         (

@@ -11,7 +11,8 @@ use libloading::Library;
 use super::symbols::{SUCCESS, Status, function_table};
 use super::versions::{Code, Version};
 
-/// From this version on, NVRTC keeps code in the driver's cache too. That would repeat ours, and what it answers has no log.
+/// From this version on, NVRTC also keeps code in the driver's cache. That is turned off: it would duplicate `cache.rs`, and
+/// code that comes from it has no log.
 const CACHES_CODE: Version = Version::new(12, 9);
 
 /// `nvrtcProgram`.
@@ -43,6 +44,7 @@ function_table! {
     }
 }
 
+/// A loaded NVRTC library. It is never unloaded.
 #[derive(Debug)]
 pub struct Nvrtc {
     functions: Functions,
@@ -51,6 +53,7 @@ pub struct Nvrtc {
     pub capabilities: Vec<u32>,
 }
 
+/// The outputs of one compilation.
 pub struct Compiled {
     /// What the driver loads: a CUBIN, or PTX that ends in a NUL.
     pub image: Vec<u8>,
@@ -59,11 +62,12 @@ pub struct Compiled {
     pub(super) ptx: String,
 }
 
-/// An error here is the rest of a sentence whose subject is the library.
+/// Like every error in this file, the message is made to follow the library's name.
 fn check(status: Status) -> Result<(), String> {
     if status == SUCCESS { Ok(()) } else { Err(format!("reported error {status}")) }
 }
 
+/// An output of NVRTC as text, without its final NUL and newlines.
 fn text(bytes: &[u8]) -> String {
     String::from_utf8_lossy(bytes).trim_end_matches(['\0', '\n']).into()
 }
@@ -96,12 +100,14 @@ impl Nvrtc {
         Ok(Some(Self { functions, version, capabilities }))
     }
 
+    /// The compiler's command line.
     pub(super) fn options(&self, code: Code) -> Vec<String> {
         let architecture = format!("--gpu-architecture={code}");
         let uncached = (self.version >= CACHES_CODE).then_some("--no-cache");
         [&architecture, "--std=c++17", "--ptxas-options=-v"].into_iter().chain(uncached).map(String::from).collect()
     }
 
+    /// Compiles a source that includes no header. If NVRTC refuses it, the error has the log.
     pub fn compile(&self, source: &str, code: Code) -> Result<Compiled, String> {
         let functions = &self.functions;
         let c_string = |text: &str| CString::new(text).expect("emitted source and options have no NUL");
@@ -132,13 +138,14 @@ impl Nvrtc {
     }
 }
 
+/// An `nvrtcProgram` that is destroyed when it is dropped.
 struct Program<'a> {
     functions: &'a Functions,
     handle: Handle,
 }
 
 impl Program<'_> {
-    /// The log, the PTX or the CUBIN, by the pair of functions for it.
+    /// Reads the log, the PTX or the CUBIN. Each has one function for its size and one for its bytes.
     fn output(&self, get_size: GetSize, get_bytes: GetBytes) -> Result<Vec<u8>, String> {
         let mut size = 0;
         // SAFETY: the program is alive, and the buffer has the size that NVRTC asks for.

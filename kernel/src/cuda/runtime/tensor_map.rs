@@ -1,4 +1,4 @@
-//! Tensor maps: matrices in global memory and a box of them, as TMA needs them described.
+//! Tensor maps, which describe to TMA a batch of matrices in global memory and the box that one instruction moves.
 
 #![allow(unsafe_code)]
 
@@ -14,6 +14,7 @@ enum DataType {
     Uint8 = 0,
     Uint16 = 1,
     Uint32 = 2,
+    Uint64 = 4,
     Tfloat32 = 11,
 }
 
@@ -30,36 +31,44 @@ const INTERLEAVE_NONE: c_uint = 0;
 const L2_PROMOTION_L2_128B: c_uint = 2;
 const FLOAT_OOB_FILL_NONE: c_uint = 0;
 
+/// Every map has the modes (element in a line, line, matrix). A line is a row or a column, whichever is consecutive.
+const RANK: usize = 3;
+
 /// A tensor map, less its address.
 #[derive(Debug)]
 pub struct MapShape {
     element: DataType,
-    /// The consecutive mode comes first.
-    sizes: [u64; 3],
-    pitches: [u64; 2],
-    box_extents: [u32; 3],
+    sizes: [u64; RANK],
+    /// The bytes between lines and between matrices.
+    pitches: [u64; RANK - 1],
+    box_extents: [u32; RANK],
     swizzle: SwizzleWidth,
 }
 
 impl MapShape {
-    /// For a batch of matrices, (rows, columns, batch), that are in vectors of 16 bytes along the boxes' inner mode.
-    pub fn new(mut sizes: [i64; 3], mut strides: [i64; 3], boxes: &Boxes, element: Dtype) -> Self {
-        sizes.swap(0, boxes.inner_mode);
+    /// The map of a batch with the modes (rows, columns, batch). The boxes' inner mode must have a stride of 1, and the
+    /// other strides must make multiples of 16 bytes.
+    ///
+    /// A batch with a stride of 0 is mapped as its one matrix, so a kernel must read it at the batch coordinate 0.
+    pub fn new(mut extents: [i64; 3], mut strides: [i64; 3], boxes: &Boxes, element: Dtype) -> Self {
+        // TMA takes the consecutive mode first.
+        extents.swap(0, boxes.inner_mode);
         strides.swap(0, boxes.inner_mode);
-        // The kernel takes a repeated matrix from place 0.
-        if strides[2] == 0 {
-            (sizes[2], strides[2]) = (1, strides[1]);
-        }
+        let [line_length, lines, batch] = extents;
+        let [_, line_stride, batch_stride] = strides;
+        let (matrices, matrix_stride) = if batch_stride == 0 { (1, line_stride) } else { (batch, batch_stride) };
         Self {
             element: match (element, element.bytes()) {
                 // This one rounds as it loads, where the tensor cores would truncate.
                 (Dtype::Tf32, _) => DataType::Tfloat32,
+                // The other types are copied bit for bit, so only their size matters.
                 (_, 1) => DataType::Uint8,
                 (_, 2) => DataType::Uint16,
-                _ => DataType::Uint32,
+                (_, 4) => DataType::Uint32,
+                _ => DataType::Uint64,
             },
-            sizes: sizes.map(|size| size as u64),
-            pitches: [strides[1], strides[2]].map(|stride| (stride * element.bytes()) as u64),
+            sizes: [line_length, lines, matrices].map(|size| size as u64),
+            pitches: [line_stride, matrix_stride].map(|stride| (stride * element.bytes()) as u64),
             box_extents: [boxes.line_length as u32, boxes.lines as u32, 1],
             swizzle: match boxes.swizzle_bytes {
                 32 => SwizzleWidth::Bytes32,
@@ -69,18 +78,20 @@ impl MapShape {
         }
     }
 
+    /// Fills in `map`, for the matrices that start at `address`.
     pub(super) fn encode(&self, driver: &Driver, address: u64, map: &mut TensorMap) -> Result<(), Error> {
-        // SAFETY: each array has the length that rank 3 asks for. The driver only records the address.
+        let element_strides = [1; RANK];
+        // SAFETY: each array has the length that the rank asks for. The driver only records the address.
         let status = unsafe {
             (driver.functions.cuTensorMapEncodeTiled)(
                 map,
                 self.element as c_uint,
-                3,
+                RANK as u32,
                 std::ptr::without_provenance_mut(address as usize),
                 self.sizes.as_ptr(),
                 self.pitches.as_ptr(),
                 self.box_extents.as_ptr(),
-                [1; 3].as_ptr(),
+                element_strides.as_ptr(),
                 INTERLEAVE_NONE,
                 self.swizzle as c_uint,
                 L2_PROMOTION_L2_128B,
@@ -106,6 +117,7 @@ mod tests {
             (DataType::Uint8, CUtensorMapDataType::CU_TENSOR_MAP_DATA_TYPE_UINT8),
             (DataType::Uint16, CUtensorMapDataType::CU_TENSOR_MAP_DATA_TYPE_UINT16),
             (DataType::Uint32, CUtensorMapDataType::CU_TENSOR_MAP_DATA_TYPE_UINT32),
+            (DataType::Uint64, CUtensorMapDataType::CU_TENSOR_MAP_DATA_TYPE_UINT64),
             (DataType::Tfloat32, CUtensorMapDataType::CU_TENSOR_MAP_DATA_TYPE_TFLOAT32),
         ] {
             assert_eq!(own as c_uint, header as c_uint, "{own:?}");

@@ -39,7 +39,9 @@ pub enum Code {
 }
 
 impl Code {
-    /// The code for a GPU from an NVRTC that knows the capabilities `known`, or why that NVRTC will not do.
+    /// What to compile to for a GPU of the capability `gpu`, with an NVRTC that compiles for the capabilities `known`.
+    ///
+    /// The error says why that NVRTC will not do, and is made to follow the library's name.
     pub(super) fn choose(driver: Version, nvrtc: Version, known: &[u32], gpu: u32) -> Result<Self, String> {
         if nvrtc < Version::OLDEST {
             return Err(format!("is NVRTC {nvrtc}, but the kernels need {} or later", Version::OLDEST));
@@ -57,6 +59,7 @@ impl Code {
         }
     }
 
+    /// The compute capability, times ten.
     pub fn capability(self) -> u32 {
         let (Self::Cubin(capability) | Self::Ptx(capability)) = self;
         capability
@@ -85,7 +88,9 @@ pub(super) enum System {
 impl System {
     pub(super) const HOST: Self = if cfg!(windows) { Self::Windows } else { Self::Linux };
 
-    /// NVRTC's files, those that suit this driver first. The last two cannot serve, but an error should name them.
+    /// The names to look for NVRTC under, with those that suit this driver first.
+    ///
+    /// The last two are too new and too old. They are tried so that an error can say what is wrong with the one installed.
     pub(super) fn nvrtc_files(self, driver: Version) -> Vec<String> {
         let file = |major: i32| match self {
             Self::Linux => format!("libnvrtc.so.{major}"),
