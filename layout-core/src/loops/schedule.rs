@@ -93,13 +93,8 @@ impl<'a> Uncut<'a> {
     pub(super) const fn new(mut rest: &'a [Leaf]) -> Self {
         let mut head = SINGLE;
         while let [next, later @ ..] = rest {
-            if head.extent == 1 {
-                head = *next;
-            } else if matches!(head.extent.checked_mul(head.stride), Some(end) if end == next.stride) {
-                head.extent *= next.extent;
-            } else if next.extent > 1 {
-                break;
-            }
+            let Some(coalesced) = Flat::coalesce_pair(head, *next) else { break };
+            head = coalesced;
             rest = later;
         }
         Self { head, rest }
