@@ -4,7 +4,7 @@ use std::ffi::c_int;
 use std::ops::{Add, Mul};
 
 use layout_gemm::cpu::Multiply;
-use layout_gemm::{Gemm, Matrix, View, ViewMut, layout};
+use layout_gemm::{Error, Gemm, Matrix, View, ViewMut, layout};
 
 use crate::environment::CPU;
 use crate::low_memory;
@@ -106,27 +106,55 @@ impl<T: Real> Call<T> {
     // Inlined into each entry point, it takes more instructions.
     #[inline(never)]
     pub(crate) unsafe fn run(&self) -> Result<(), Illegal> {
-        let [a_storage, b_storage, c_storage] = self.check()?;
-        let Self { m, n, .. } = *self;
-        if m == 0 || n == 0 {
+        let storage = self.check()?;
+        if self.m == 0 || self.n == 0 {
             return Ok(());
         }
+        let cpu = &*CPU;
         // SAFETY: the caller's promise. The factors may be elements of C, so they are copied.
         let (alpha, beta) = unsafe { (*self.alpha, *self.beta) };
+        // SAFETY: the caller's promise, and the arguments have been checked.
+        let (a, b, c) = unsafe { self.views(storage, alpha) };
+        if let Err(error) = cpu.run(&Gemm::new().alpha(alpha).beta(beta), a, b, c) {
+            // SAFETY: as above.
+            unsafe { self.run_after(error) };
+        }
+        Ok(())
+    }
+
+    /// [`run`](Self::run), after a refusal that left C untouched. The shapes agree, so only memory can have been
+    /// lacking. It makes the views again, since keeping them would slow every small product.
+    #[cold]
+    #[inline(never)]
+    unsafe fn run_after(&self, _: Error) {
+        let storage = self.check().expect("the arguments have been checked");
+        // SAFETY: the promise of `run`'s caller. C is not empty.
+        unsafe {
+            let (alpha, beta) = (*self.alpha, *self.beta);
+            let (a, b, c) = self.views(storage, alpha);
+            low_memory::multiply(alpha, a, b, beta, c);
+        }
+    }
+
+    /// # Safety
+    ///
+    /// See [`run`](Self::run). `storage` is what [`check`](Self::check) gave, and no other view of C is in use.
+    #[inline(always)]
+    unsafe fn views(
+        &self,
+        [a, b, c]: [Storage; 3],
+        alpha: T,
+    ) -> (View<'_, T, Matrix>, View<'_, T, Matrix>, ViewMut<'_, T, Matrix>) {
+        let Self { m, n, .. } = *self;
         // Matrices that are not read need not exist.
         let k = if alpha.into() == 0.0 { 0 } else { self.k };
         // SAFETY: the caller's promise. C's leading dimension has been checked, so none of its offsets repeats.
-        let (a, b, mut c) = unsafe {
+        unsafe {
             (
-                View::from_raw_parts(self.a.start, a_storage.layout(m, k)),
-                View::from_raw_parts(self.b.start, b_storage.layout(k, n)),
-                ViewMut::from_raw_parts(self.c, c_storage.layout(m, n)),
+                View::from_raw_parts(self.a.start, a.layout(m, k)),
+                View::from_raw_parts(self.b.start, b.layout(k, n)),
+                ViewMut::from_raw_parts(self.c, c.layout(m, n)),
             )
-        };
-        // The shapes agree, so only memory can be lacking.
-        if CPU.run(&Gemm::new().alpha(alpha).beta(beta), a, b, c.reborrow()).is_err() {
-            low_memory::multiply(alpha, a, b, beta, c);
         }
-        Ok(())
     }
 }
