@@ -2,14 +2,14 @@
 
 use core::f64::consts::FRAC_1_SQRT_2;
 
-use layout_kernel::simd::maths::{self, GELU_TANH};
+use layout_kernel::simd::maths::{self, GELU_TANH_CUBIC, GELU_TANH_LINEAR};
 use layout_kernel::simd::{Scalar, Simd};
 
 use crate::Activation;
 
 /// A type of accumulator, with its activations.
 pub(crate) trait Activate: Scalar {
-    /// An element's result does not depend on its place in the slice.
+    /// Applies the activation to each of `values`. An element's result does not depend on its place in the slice.
     fn activate<S: Simd>(simd: S, values: &mut [Self], activation: Activation);
 }
 
@@ -27,7 +27,7 @@ impl Activate for f32 {
 }
 
 impl Activate for i32 {
-    /// The other activations were refused with the product.
+    /// A product of integers refuses every activation but ReLU.
     #[inline(always)]
     fn activate<S: Simd>(_: S, values: &mut [Self], activation: Activation) {
         if activation == Activation::Relu {
@@ -39,28 +39,28 @@ impl Activate for i32 {
 impl Activate for f64 {
     #[inline(always)]
     fn activate<S: Simd>(_: S, values: &mut [Self], activation: Activation) {
-        doubles(values, activation);
+        activate_f64(values, activation);
     }
 }
 
 #[inline(always)]
-fn doubles(values: &mut [f64], activation: Activation) {
+fn activate_f64(values: &mut [f64], activation: Activation) {
     let values = values.iter_mut();
     match activation {
         Activation::Identity => {}
         Activation::Relu => values.for_each(|x| *x = if *x < 0.0 { 0.0 } else { *x }),
-        Activation::Gelu => values.for_each(|x| *x = gated(*x, |x| x * (0.5 * libm::erfc(-x * FRAC_1_SQRT_2)))),
-        Activation::GeluTanh => {
-            values.for_each(|x| *x = gated(*x, |x| x / (1.0 + libm::exp(-x * (GELU_TANH[0] + GELU_TANH[1] * x * x)))))
-        }
-        Activation::Silu => values.for_each(|x| *x = gated(*x, |x| x / (1.0 + libm::exp(-x)))),
+        Activation::Gelu => values.for_each(|x| *x = with_limit(*x, |x| x * (0.5 * libm::erfc(-x * FRAC_1_SQRT_2)))),
+        Activation::GeluTanh => values.for_each(|x| {
+            *x = with_limit(*x, |x| x / (1.0 + libm::exp(-x * (GELU_TANH_LINEAR + GELU_TANH_CUBIC * x * x))))
+        }),
+        Activation::Silu => values.for_each(|x| *x = with_limit(*x, |x| x / (1.0 + libm::exp(-x)))),
     }
 }
 
-/// `formula(x)`, for a formula that multiplies `x` by a gate from 0 to 1. At negative infinity that would be NaN, so the
-/// formula gets zero instead, where it has the value of its limit.
+/// `formula(x)`, for a formula that multiplies `x` by a factor that rises from 0 to 1. At negative infinity that
+/// product would be NaN, though its limit is 0. So the formula is evaluated at 0 instead, where it also gives 0.
 #[inline(always)]
-fn gated(x: f64, formula: impl Fn(f64) -> f64) -> f64 {
+fn with_limit(x: f64, formula: impl Fn(f64) -> f64) -> f64 {
     formula(if x == f64::NEG_INFINITY { 0.0 } else { x })
 }
 

@@ -31,6 +31,7 @@ pub mod cpu;
 #[cfg(feature = "cuda")]
 pub mod cuda;
 mod description;
+mod factors;
 #[cfg(feature = "std")]
 mod problem;
 #[cfg(feature = "std")]

@@ -9,6 +9,7 @@ use layout_types::prelude::*;
 
 use crate::activate::Activate;
 use crate::build_checks::{check_product, extents, is_static_matrix};
+use crate::factors::Factors;
 use crate::{Activation, Gemm};
 
 /// An element type of [`Gemm::run_static`]: `f32` or `f64`. This trait is sealed.
@@ -32,10 +33,16 @@ pub(crate) trait Sealed: Activate {
     fn with_vectors(columns: usize, product: impl Product<Self>);
 }
 
+/// A product that can run on any instruction set. It stands in for a generic closure.
 pub(crate) trait Product<T: Activate> {
-    /// `registers` is how many vectors of sums there is room for.
+    /// `REGISTERS` is how many accumulators there is room for.
     fn run<S: Vectors<T>, const REGISTERS: usize>(self, simd: S);
 }
+
+// The accumulators may take three quarters of the vector registers, and A and B the rest.
+const OF_16_REGISTERS: usize = 12;
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+const OF_32_REGISTERS: usize = 24;
 
 macro_rules! floats {
     ($($type:ty),*) => {$(
@@ -45,22 +52,22 @@ macro_rules! floats {
             #[inline(always)]
             fn with_vectors(columns: usize, product: impl Product<Self>) {
                 #[allow(unused_variables)]
-                let bytes = columns * size_of::<Self>();
+                let row_bytes = columns * size_of::<Self>();
                 // SAFETY: the CPU has the chosen instruction set, and AVX-512 includes AVX2.
                 unsafe {
                     match Present::chosen().isa() {
                         #[cfg(target_arch = "x86_64")]
-                        Isa::Avx512Bf16 | Isa::Avx512Vnni | Isa::Avx512 if bytes > 32 => {
-                            product.run::<_, 24>(simd::Avx512::assumed())
+                        Isa::Avx512Bf16 | Isa::Avx512Vnni | Isa::Avx512 if row_bytes > 32 => {
+                            product.run::<_, OF_32_REGISTERS>(simd::Avx512::assumed())
                         }
                         #[cfg(target_arch = "x86_64")]
-                        Isa::Avx512Bf16 | Isa::Avx512Vnni | Isa::Avx512 | Isa::Avx2 => match bytes {
-                            0..=16 => product.run::<_, 12>(simd::Avx2Half::assumed()),
-                            _ => product.run::<_, 12>(simd::Avx2::assumed()),
+                        Isa::Avx512Bf16 | Isa::Avx512Vnni | Isa::Avx512 | Isa::Avx2 => match row_bytes {
+                            0..=16 => product.run::<_, OF_16_REGISTERS>(simd::Avx2Half::assumed()),
+                            _ => product.run::<_, OF_16_REGISTERS>(simd::Avx2::assumed()),
                         },
                         #[cfg(target_arch = "aarch64")]
-                        Isa::Neon => product.run::<_, 24>(simd::Neon::assumed()),
-                        _ => product.run::<_, 12>(simd::Portable::assumed()),
+                        Isa::Neon => product.run::<_, OF_32_REGISTERS>(simd::Neon::assumed()),
+                        _ => product.run::<_, OF_16_REGISTERS>(simd::Portable::assumed()),
                     }
                 }
             }
@@ -120,194 +127,261 @@ impl Gemm {
         b: View<'_, T, B>,
         c: ViewMut<'_, T, C>,
     ) {
-        let ([m, n], layout) = (const { extents::<C>() }, c.layout());
-        let update =
-            Update { alpha: T::from_f64(self.alpha), beta: T::from_f64(self.beta), activation: self.activation };
+        let [m, n] = const { extents::<C>() };
+        let layout = c.layout();
+        let factors = Factors::rounded(self.alpha, self.beta);
+        let activation = self.activation;
         // Vectors run along the rows of C, so a column-major C is computed as its transpose.
         if m > 1 && (n <= 1 || layout.at((1, 0)).unsigned_abs() < layout.at((0, 1)).unsigned_abs()) {
-            T::with_vectors(m, Operands { a: b.transposed(), b: a.transposed(), c: c.transposed(), update });
+            T::with_vectors(
+                m,
+                Operands { a: b.transposed(), b: a.transposed(), c: c.transposed(), factors, activation },
+            );
         } else {
-            T::with_vectors(n, Operands { a, b, c, update });
+            T::with_vectors(n, Operands { a, b, c, factors, activation });
         }
     }
 }
 
-#[derive(Clone, Copy, PartialEq)]
-struct Update<T> {
-    alpha: T,
-    beta: T,
-    activation: Activation,
-}
-
+/// A product whose shapes have been checked.
 struct Operands<'a, T, A, B, C> {
     a: View<'a, T, A>,
     b: View<'a, T, B>,
     c: ViewMut<'a, T, C>,
-    update: Update<T>,
+    factors: Factors<T>,
+    activation: Activation,
 }
 
 impl<T: Activate, A: Layout, B: Layout, C: Layout> Product<T> for Operands<'_, T, A, B, C> {
     #[inline(always)]
     fn run<S: Vectors<T>, const REGISTERS: usize>(self, simd: S) {
-        let Self { a, b, c, update } = self;
-        let plain = || Update { alpha: T::ONE, beta: T::ZERO, activation: Activation::Identity };
+        let Self { a, b, c, factors, activation } = self;
         // The plain product gets code of its own, with nothing to test or to scale.
-        if update == plain() {
+        if factors == Factors::PLAIN && activation == Activation::Identity {
             simd.enable_with(
                 a,
                 b,
                 c,
                 #[inline(always)]
-                move |a, b, c| Operands { a, b, c, update: plain() }.multiply::<S, REGISTERS>(simd),
+                move |a, b, c| {
+                    let plain = Operands { a, b, c, factors: Factors::PLAIN, activation: Activation::Identity };
+                    plain.multiply::<S, REGISTERS>(simd)
+                },
             );
         } else {
             simd.enable(
                 #[inline(always)]
-                move || Operands { a, b, c, update }.multiply::<S, REGISTERS>(simd),
+                move || Operands { a, b, c, factors, activation }.multiply::<S, REGISTERS>(simd),
             );
         }
     }
 }
 
-/// The largest tile, in rows and in vectors.
-const MAX_TILE: [usize; 2] = [16, 4];
+/// The most rows of a tile.
+const MAX_HEIGHT: usize = 16;
+/// The most vectors in a row of a tile.
+const MAX_WIDTH: usize = 4;
+/// A wide C gets tiles with room for this many rows, as in the microkernel of the other products.
+const USUAL_HEIGHT: usize = 6;
+/// A C with no more vectors in a row than this is not cut along N.
+const MAX_UNCUT_WIDTH: usize = 3;
 /// A product that is no deeper than this has no loop over K.
 const MAX_UNROLLED: usize = 16;
+/// The steps in one iteration of the loop over K.
+const STEPS_PER_ITERATION: usize = 4;
 
 /// How a static C is cut into register tiles.
 #[derive(Clone, Copy)]
 struct Tiles {
-    /// The height and the number of the taller tiles in a column, and of those that are one row lower.
-    rows: [[usize; 2]; 2],
-    /// The width of each column of tiles but the last, which takes what is left.
+    /// The rows of most tiles.
+    height: usize,
+    /// How many tiles at the top of C have one more row than that.
+    tall_count: usize,
+    /// How many tiles there are from top to bottom.
+    count: usize,
+    /// The columns of each tile. The last tiles along N take what is left.
     columns: usize,
 }
 
 impl Tiles {
-    /// The fewest tiles whose sums fit `registers`, as equal as can be.
+    /// The fewest tiles whose accumulators fit `registers`, as equal as can be.
     const fn new([m, n]: [usize; 2], lanes: usize, registers: usize) -> Self {
-        let (all, usual) = (n.div_ceil(lanes), registers / 6);
-        let vectors = if all <= 3 { all } else { all.div_ceil(all.div_ceil(usual)) };
+        let vectors = n.div_ceil(lanes);
         if m == 0 || vectors == 0 {
-            return Self { rows: [[0; 2]; 2], columns: 1 };
+            return Self { height: 0, tall_count: 0, count: 0, columns: 1 };
         }
-        let count = m.div_ceil(if registers / vectors < MAX_TILE[0] { registers / vectors } else { MAX_TILE[0] });
-        Self { rows: [[m / count + 1, m % count], [m / count, count - m % count]], columns: vectors * lanes }
+        let parts = if vectors <= MAX_UNCUT_WIDTH { 1 } else { vectors.div_ceil(registers / USUAL_HEIGHT) };
+        let width = vectors.div_ceil(parts);
+        let count = m.div_ceil(if registers / width < MAX_HEIGHT { registers / width } else { MAX_HEIGHT });
+        Self { height: m / count, tall_count: m % count, count, columns: width * lanes }
     }
 }
 
+/// A rectangle of C. Its extents are constants once the functions that take it are inlined.
+#[derive(Clone, Copy)]
+struct Tile {
+    top: usize,
+    left: usize,
+    rows: usize,
+    columns: usize,
+}
+
+impl Tile {
+    /// The vectors in a row.
+    #[inline(always)]
+    fn width(self, lanes: usize) -> usize {
+        self.columns.div_ceil(lanes)
+    }
+
+    /// How many lanes of each vector are used: all, unless the tile is narrower than one vector.
+    #[inline(always)]
+    fn used_lanes(self, lanes: usize) -> usize {
+        lanes.min(self.columns)
+    }
+
+    /// The column of C at which a vector starts. A ragged last vector is moved left, over the one before it.
+    #[inline(always)]
+    fn column_of(self, vector: usize, lanes: usize) -> usize {
+        self.left + (vector * lanes).min(self.columns - self.used_lanes(lanes))
+    }
+}
+
+/// By row, and by vector of the row. A tile uses a corner of the array, which the compiler keeps in registers.
+type Accumulators<Vector> = [[Vector; MAX_WIDTH]; MAX_HEIGHT];
+
+#[allow(clippy::needless_range_loop)]
 impl<T: Activate, A: Layout, B: Layout, C: Layout> Operands<'_, T, A, B, C> {
+    const N: usize = {
+        let [_, n] = extents::<C>();
+        n
+    };
+    const K: usize = {
+        let [_, k] = extents::<A>();
+        k
+    };
+    /// The steps that come before the loop over K, or instead of it.
+    const UNROLLED: usize = if Self::K <= MAX_UNROLLED { Self::K } else { Self::K % STEPS_PER_ITERATION };
+
+    const fn tiles<S: Vectors<T>, const REGISTERS: usize>() -> Tiles {
+        Tiles::new(extents::<C>(), S::LANES, REGISTERS)
+    }
+
     #[inline(always)]
     fn multiply<S: Vectors<T>, const REGISTERS: usize>(mut self, simd: S) {
-        // Edges that do not exist are not even instantiated, which saves the caller's build time.
-        macro_rules! tiles {
-            () => {
-                Tiles::new(extents::<C>(), S::LANES, REGISTERS)
-            };
-        }
-        let (Tiles { rows: [[tall, tall_count], [low, low_count]], columns }, n) =
-            const { (tiles!(), extents::<C>()[1]) };
-        macro_rules! column_of_tiles {
-            ($left:expr, $columns:expr) => {
-                if const { tiles!().rows[0][1] > 0 } {
-                    for tile in 0..tall_count {
-                        self.multiply_tile(simd, [tile * tall, $left], [tall, $columns]);
-                    }
-                }
-                for tile in 0..low_count {
-                    self.multiply_tile(simd, [tall_count * tall + tile * low, $left], [low, $columns]);
-                }
-            };
-        }
-        if const { extents::<C>()[1] >= tiles!().columns } {
-            for column in 0..n / columns {
-                column_of_tiles!(column * columns, columns);
+        let columns = const { Self::tiles::<S, REGISTERS>().columns };
+        // The constant tests leave out edges that do not exist, which saves the caller's build time.
+        if const { Self::N >= Self::tiles::<S, REGISTERS>().columns } {
+            for index in 0..Self::N / columns {
+                self.multiply_columns::<S, REGISTERS>(simd, index * columns, columns);
             }
         }
-        if const { !extents::<C>()[1].is_multiple_of(tiles!().columns) } {
-            column_of_tiles!(n - n % columns, n % columns);
+        if const { !Self::N.is_multiple_of(Self::tiles::<S, REGISTERS>().columns) } {
+            self.multiply_columns::<S, REGISTERS>(simd, Self::N - Self::N % columns, Self::N % columns);
         }
 
-        if self.update.activation != Activation::Identity {
+        if self.activation != Activation::Identity {
             for element in self.c.iter_mut() {
-                T::activate(simd, core::slice::from_mut(element), self.update.activation);
+                T::activate(simd, core::slice::from_mut(element), self.activation);
             }
         }
     }
 
-    /// The tile must lie in C. Its extents are constants once this is inlined.
+    /// Computes one column of tiles, which must lie in C.
     #[inline(always)]
-    #[allow(clippy::needless_range_loop)]
-    fn multiply_tile<S: Vectors<T>>(&mut self, simd: S, [top, left]: [usize; 2], [rows, columns]: [usize; 2]) {
-        let (Update { alpha, beta, .. }, vectors, depth) =
-            (self.update, columns.div_ceil(S::LANES), const { extents::<A>()[1] });
-        // A ragged last vector is moved left, over the one before it.
-        let count = S::LANES.min(columns);
-        let column_of = |vector: usize| left + (vector * S::LANES).min(columns - count);
-        let mut sums = [[simd.splat(T::ZERO); MAX_TILE[1]]; MAX_TILE[0]];
-        macro_rules! step {
-            ($step:expr, $is_first:expr) => {{
-                let mut right = [simd.splat(T::ZERO); MAX_TILE[1]];
-                for vector in 0..vectors {
-                    // SAFETY: the tile lies in C, which has as many columns as B.
-                    right[vector] = unsafe { load(simd, self.b, $step, column_of(vector), count) };
-                }
-                for row in 0..rows {
-                    let factor = simd.splat(self.a[(top + row, $step)]);
-                    for vector in 0..vectors {
-                        let (right, sum) = (right[vector], &mut sums[row][vector]);
-                        *sum = simd.pin(if $is_first {
-                            simd.mul(factor, right)
-                        } else {
-                            simd.mul_add(factor, right, *sum)
-                        });
-                    }
-                }
-            }};
+    fn multiply_columns<S: Vectors<T>, const REGISTERS: usize>(&mut self, simd: S, left: usize, columns: usize) {
+        let Tiles { height, tall_count, count, .. } = const { Self::tiles::<S, REGISTERS>() };
+        if const { Self::tiles::<S, REGISTERS>().tall_count > 0 } {
+            for index in 0..tall_count {
+                self.multiply_tile(simd, Tile { top: index * (height + 1), left, rows: height + 1, columns });
+            }
         }
+        for index in tall_count..count {
+            self.multiply_tile(simd, Tile { top: tall_count + index * height, left, rows: height, columns });
+        }
+    }
+
+    /// The tile must lie in C.
+    #[inline(always)]
+    fn multiply_tile<S: Vectors<T>>(&mut self, simd: S, tile: Tile) {
+        let mut accumulators = [[simd.splat(T::ZERO); MAX_WIDTH]; MAX_HEIGHT];
         // The compiler unrolls only the smallest products by itself.
-        macro_rules! straight_steps {
+        macro_rules! unrolled_steps {
             ($($step:literal)*) => {$(
-                if const { $step < straight_depth(extents::<A>()[1]) } {
-                    step!($step, $step == 0);
+                if const { $step < Self::UNROLLED } {
+                    self.step(simd, tile, &mut accumulators, $step, $step == 0);
                 }
             )*};
         }
-        if alpha != T::ZERO {
-            straight_steps!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15);
-            if const { extents::<A>()[1] > MAX_UNROLLED } {
-                let done = straight_depth(depth);
-                for first in (0..(depth - done) / 4).map(|group| done + 4 * group) {
-                    step!(first, false);
-                    step!(first + 1, false);
-                    step!(first + 2, false);
-                    step!(first + 3, false);
+        if self.factors.alpha != T::ZERO {
+            unrolled_steps!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15);
+            if const { Self::K > MAX_UNROLLED } {
+                for iteration in 0..Self::K / STEPS_PER_ITERATION {
+                    let first = Self::UNROLLED + iteration * STEPS_PER_ITERATION;
+                    self.step(simd, tile, &mut accumulators, first, false);
+                    self.step(simd, tile, &mut accumulators, first + 1, false);
+                    self.step(simd, tile, &mut accumulators, first + 2, false);
+                    self.step(simd, tile, &mut accumulators, first + 3, false);
                 }
             }
         }
-        for row in 0..rows {
-            for vector in 0..vectors {
-                let sum = &mut sums[row][vector];
-                if alpha != T::ONE && depth > 0 {
-                    *sum = simd.mul(simd.splat(alpha), *sum);
-                }
-                if beta != T::ZERO {
-                    // SAFETY: the tile lies in C.
-                    let old = unsafe { load(simd, self.c.as_view(), top + row, column_of(vector), count) };
-                    *sum = simd.mul_add(simd.splat(beta), old, *sum);
-                }
-                if count < S::LANES {
-                    *sum = simd.all_lanes(*sum);
-                }
+        self.update_c(simd, tile, &mut accumulators);
+    }
+
+    /// One rank-1 update, by column `step` of A and row `step` of B. The first `overwrites` the accumulators.
+    #[inline(always)]
+    fn step<S: Vectors<T>>(
+        &self,
+        simd: S,
+        tile: Tile,
+        accumulators: &mut Accumulators<S::Vector>,
+        step: usize,
+        overwrites: bool,
+    ) {
+        let mut b_row = [simd.splat(T::ZERO); MAX_WIDTH];
+        for vector in 0..tile.width(S::LANES) {
+            // SAFETY: `step` is a row of B, and the tile lies in C, which has as many columns as B.
+            b_row[vector] =
+                unsafe { load(simd, self.b, step, tile.column_of(vector, S::LANES), tile.used_lanes(S::LANES)) };
+        }
+        for row in 0..tile.rows {
+            let a = simd.splat(self.a[(tile.top + row, step)]);
+            for vector in 0..tile.width(S::LANES) {
+                let accumulator = &mut accumulators[row][vector];
+                let b = b_row[vector];
+                *accumulator = simd.pin(if overwrites { simd.mul(a, b) } else { simd.mul_add(a, b, *accumulator) });
             }
-            for vector in 0..vectors {
-                let (place @ (row, column), sum) = ((top + row, column_of(vector)), sums[row][vector]);
-                if count == S::LANES && has_consecutive_rows(self.c.layout()) {
-                    // SAFETY: these are `count` consecutive elements of C.
-                    unsafe { simd.store(self.c.as_mut_ptr().wrapping_offset(self.c.layout().at(place) as isize), sum) };
+        }
+    }
+
+    /// Merges the accumulators into C. All of a row is loaded before any of it is stored, since two vectors may
+    /// overlap.
+    #[inline(always)]
+    fn update_c<S: Vectors<T>>(&mut self, simd: S, tile: Tile, accumulators: &mut Accumulators<S::Vector>) {
+        let used_lanes = tile.used_lanes(S::LANES);
+        // With no terms, an infinite `alpha` must not turn the zeros into NaN.
+        let factors = if const { Self::K == 0 } { Factors { alpha: T::ONE, ..self.factors } } else { self.factors };
+        for index in 0..tile.rows {
+            let row = tile.top + index;
+            let results = &mut accumulators[index];
+            for vector in 0..tile.width(S::LANES) {
+                let result = factors.update(
+                    simd,
+                    results[vector],
+                    #[inline(always)]
+                    // SAFETY: the tile lies in C.
+                    || unsafe { load(simd, self.c.as_view(), row, tile.column_of(vector, S::LANES), used_lanes) },
+                );
+                results[vector] = if used_lanes < S::LANES { simd.all_lanes(result) } else { result };
+            }
+            for vector in 0..tile.width(S::LANES) {
+                let column = tile.column_of(vector, S::LANES);
+                if used_lanes == S::LANES && has_consecutive_rows(self.c.layout()) {
+                    let offset = self.c.layout().at((row, column)) as isize;
+                    // SAFETY: the tile lies in C, and these are `LANES` consecutive elements of it.
+                    unsafe { simd.store(self.c.as_mut_ptr().wrapping_offset(offset), results[vector]) };
                 } else {
-                    let lanes = simd.lanes(sum);
-                    for lane in 0..count {
+                    let lanes = simd.lanes(results[vector]);
+                    for lane in 0..used_lanes {
                         self.c[(row, column + lane)] = lanes[lane];
                     }
                 }
@@ -316,30 +390,30 @@ impl<T: Activate, A: Layout, B: Layout, C: Layout> Operands<'_, T, A, B, C> {
     }
 }
 
-/// How many of the steps come before the loop, which takes four at a time.
-const fn straight_depth(depth: usize) -> usize {
-    if depth <= MAX_UNROLLED { depth } else { depth % 4 }
-}
-
+/// Whether the elements of each row follow one another in memory.
 #[inline(always)]
 fn has_consecutive_rows(layout: impl Layout) -> bool {
-    let (mut next, mut is_consecutive) = (1, layout.swizzle_and_offset().0.bits() == 0);
+    let (swizzle, _) = layout.swizzle_and_offset();
+    let mut is_consecutive = swizzle.bits() == 0;
+    let mut columns_so_far = 1;
     layout.for_each_leaf(
         #[inline(always)]
         |mode, leaf| {
             if mode == 1 && leaf.extent > 1 {
-                (is_consecutive, next) = (is_consecutive && leaf.stride == next, next * leaf.extent);
+                is_consecutive &= leaf.stride == columns_so_far;
+                columns_so_far *= leaf.extent;
             }
         },
     );
     is_consecutive
 }
 
-/// `count` elements of a row, which is up to a vector, and then padding that raises no floating-point flag.
+/// Loads `count` elements of a row, at most a vector. Any other lanes repeat the last element, so that they
+/// raise no floating-point flag that its own lane does not.
 ///
 /// # Safety
 ///
-/// The row must have so many from `column` on.
+/// The row must lie in the matrix, and have `count` elements from `column` on, at least one.
 #[inline(always)]
 unsafe fn load<T: Activate, S: Vectors<T>>(
     simd: S,
@@ -354,7 +428,7 @@ unsafe fn load<T: Activate, S: Vectors<T>>(
     }
     let vector = simd.gather(
         #[inline(always)]
-        |lane| if lane < count { matrix[(row, column + lane)] } else { T::PADDING },
+        |lane| matrix[(row, column + lane.min(count - 1))],
     );
     if count < S::LANES { simd.all_lanes(vector) } else { vector }
 }

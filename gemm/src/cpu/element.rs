@@ -4,6 +4,8 @@
 
 use layout_kernel::{Dtype, Element as _};
 
+use super::entry_points::EntryPoints;
+use super::operands::problem::InputTypes;
 use super::operands::widen::PlainElement;
 use crate::{bf16, f16};
 
@@ -15,14 +17,14 @@ use crate::{bf16, f16};
 /// let sum: <bf16 as Element>::Sum = 1.0_f32;
 /// ```
 pub trait Element: PlainElement {
-    /// The type that its products are summed in: `f64`, `f32` or `i32`.
-    type Sum: Element<Sum = Self::Sum> + super::sum::Sum;
+    /// The type of the accumulators that its products are summed in: `f64`, `f32` or `i32`.
+    type Sum: Element<Sum = Self::Sum> + EntryPoints;
 }
 
 macro_rules! elements {
-    ($($($type:ty),* => $sum:ty;)*) => {$($(
+    ($($($type:ty),* => $accumulator:ty;)*) => {$($(
         impl Element for $type {
-            type Sum = $sum;
+            type Sum = $accumulator;
         }
     )*)*};
 }
@@ -33,9 +35,14 @@ elements! {
     i32, i8, u8 => i32;
 }
 
+/// The element types of a product. All three have the same type of accumulators.
+pub(crate) struct Dtypes {
+    pub(super) inputs: InputTypes,
+    pub(super) c: Dtype,
+}
+
 pub(crate) trait SealedFor<B, C>: Sized {
-    /// The types of A, B and C. All three are summed in the same type.
-    const DTYPES: [Dtype; 3];
+    const DTYPES: Dtypes;
 }
 
 /// An element type of A that the CPU multiplies by `B` into `C`. This trait is sealed.
@@ -65,7 +72,7 @@ pub trait Multiply<B = Self, C = Self>: Element + SealedFor<B, C> {}
 macro_rules! products {
     ($($a:ty, $b:ty => $($c:ty),*;)*) => {$($(
         impl SealedFor<$b, $c> for $a {
-            const DTYPES: [Dtype; 3] = [<$a>::DTYPE, <$b>::DTYPE, <$c>::DTYPE];
+            const DTYPES: Dtypes = Dtypes { inputs: InputTypes { a: <$a>::DTYPE, b: <$b>::DTYPE }, c: <$c>::DTYPE };
         }
 
         impl Multiply<$b, $c> for $a {}

@@ -8,8 +8,10 @@ use layout_kernel::Dtype;
 use layout_types::prelude::*;
 
 use super::element::Element;
+use super::operands::matrix::Position;
 use super::operands::operand::Operand;
-use super::shortcut::{Flat, as_flat};
+use super::operands::problem::Direction;
+use super::shortcut::FlatView;
 use super::{Cpu, Packed};
 use crate::Error;
 use crate::problem::{Erase, Memory};
@@ -20,8 +22,8 @@ use crate::problem::{Erase, Memory};
 pub trait Weights<T>: SealedWeights<T> {}
 
 pub(crate) trait SealedWeights<T> {
-    /// The address and the layout, if this is a view with two flat modes.
-    fn as_flat(&self) -> Option<Flat<T>>;
+    /// `None` unless this is a view with two flat modes.
+    fn as_flat(&self) -> Option<FlatView<T>>;
     fn operand(&self, cpu: &Cpu, dtype: Dtype) -> Result<Operand, Error>;
 }
 
@@ -29,13 +31,13 @@ impl<T, L: Layout> Weights<T> for View<'_, T, L> {}
 
 impl<T, L: Layout> SealedWeights<T> for View<'_, T, L> {
     #[inline(always)]
-    fn as_flat(&self) -> Option<Flat<T>> {
-        as_flat(*self)
+    fn as_flat(&self) -> Option<FlatView<T>> {
+        FlatView::new(self.as_ptr(), self.layout())
     }
 
     #[inline(always)]
     fn operand(&self, _: &Cpu, dtype: Dtype) -> Result<Operand, Error> {
-        Operand::new("B", (self.as_ptr(), dtype), self.layout(), 2)
+        Operand::new("B", self.as_ptr(), dtype, self.layout())
     }
 }
 
@@ -43,7 +45,7 @@ impl<T: Element> Weights<T> for &Packed<T> {}
 
 impl<T: Element> SealedWeights<T> for &Packed<T> {
     #[inline(always)]
-    fn as_flat(&self) -> Option<Flat<T>> {
+    fn as_flat(&self) -> Option<FlatView<T>> {
         None
     }
 
@@ -52,8 +54,8 @@ impl<T: Element> SealedWeights<T> for &Packed<T> {
     }
 }
 
-/// A bias or a residual for a product that is summed in `T`: a [`View`] of any [`Element`] that is, or `()` for none.
-/// This trait is sealed. See [`Activation`](crate::Activation) for an example.
+/// A bias or a residual for a product that is summed in `T`: a [`View`] of any [`Element`] whose `Sum` is `T`, or `()`
+/// for none. This trait is sealed. See [`Activation`](crate::Activation) for an example.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be added to sums of `{T}` on the CPU",
     note = "a bias or a residual is a `View` whose elements are summed in `{T}`"
@@ -73,7 +75,7 @@ impl<T: Element, L: Layout> Addend<T::Sum> for View<'_, T, L> {}
 
 impl<T: Element, L: Layout> Erase<HostMemory<T::Sum>> for View<'_, T, L> {
     fn erase(&self, name: &str) -> Result<Option<Operand>, Error> {
-        Operand::new(name, (self.as_ptr(), T::DTYPE), self.layout(), 1).map(Some)
+        Operand::or_row(name, self.as_ptr(), T::DTYPE, self.layout()).map(Some)
     }
 }
 
@@ -88,8 +90,8 @@ pub trait Map<T>: SealedMap<T> {}
 pub(crate) trait SealedMap<T>: Sync {
     const IS_SOME: bool;
 
-    /// Applies the closure to elements that run along a mode from `place`.
-    fn apply(&self, values: &mut [T], place: [usize; 3], mode: usize);
+    /// Applies the closure to elements of C that follow one another in `direction`, from `first` on.
+    fn apply(&self, values: &mut [T], first: Position, direction: Direction);
 }
 
 impl<T> Map<T> for () {}
@@ -97,7 +99,7 @@ impl<T> Map<T> for () {}
 impl<T> SealedMap<T> for () {
     const IS_SOME: bool = false;
 
-    fn apply(&self, _: &mut [T], _: [usize; 3], _: usize) {}
+    fn apply(&self, _: &mut [T], _: Position, _: Direction) {}
 }
 
 impl<T: Copy, F: Fn(T, [usize; 3]) -> T + Sync> Map<T> for F {}
@@ -105,11 +107,15 @@ impl<T: Copy, F: Fn(T, [usize; 3]) -> T + Sync> Map<T> for F {}
 impl<T: Copy, F: Fn(T, [usize; 3]) -> T + Sync> SealedMap<T> for F {
     const IS_SOME: bool = true;
 
-    fn apply(&self, values: &mut [T], [row, column, batch]: [usize; 3], mode: usize) {
+    fn apply(&self, values: &mut [T], Position { row, column, batch }: Position, direction: Direction) {
         let values = values.iter_mut().enumerate();
-        match mode {
-            0 => values.for_each(|(index, value)| *value = self(*value, [row + index, column, batch])),
-            _ => values.for_each(|(index, value)| *value = self(*value, [row, column + index, batch])),
+        match direction {
+            Direction::DownColumn => {
+                values.for_each(|(index, value)| *value = self(*value, [row + index, column, batch]))
+            }
+            Direction::AlongRow => {
+                values.for_each(|(index, value)| *value = self(*value, [row, column + index, batch]))
+            }
         }
     }
 }

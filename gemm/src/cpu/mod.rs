@@ -3,8 +3,21 @@
 //! [`Cpu`] chooses the instruction set and whether threads are used. [`Multiply`] lists the element types, and
 //! [`Packed`] holds weights that are used many times.
 
+// The algorithm is BLIS's: `driver/loops.rs` has its five loops, and `microkernel/tile.rs` its microkernel. MR, NR, MC,
+// NC, KC, micro-panel and accumulator mean what they do there. These terms are our own:
+//
+// - Word: what the kernel's instruction takes in one lane, and so what packing produces. It is one float, or two or
+//   four narrower elements that follow one another in K. A word is stored in the type of the accumulators.
+// - Step: one word of K, which is one rank-1 update of a tile.
+// - Strip: some rows of a block of A, usually MR, times a block of B.
+// - Job: a rectangle of C that one thread takes through all of K.
+// - Width and depth: the two axes of A or of B. The depth is K, and the width is M for A and N for B.
+// - In place: read from the caller's memory, without packing.
+// - Buffered: accumulated in scratch memory and not in C, because C has another type or rows that are not consecutive.
+
 mod driver;
 mod element;
+mod entry_points;
 mod inputs;
 mod kernels;
 mod microkernel;
@@ -13,7 +26,6 @@ mod pack;
 mod packed;
 mod plan;
 mod shortcut;
-mod sum;
 #[cfg(test)]
 mod tests;
 
@@ -27,11 +39,13 @@ pub use inputs::{Addend, Map, Weights};
 pub use layout_kernel::Isa;
 pub use packed::Packed;
 
+use crate::factors::Factors;
 use crate::{Activation, Error, Gemm, Tiling};
+use entry_points::EntryPoints;
 use inputs::HostMemory;
 use operands::operand::Operand;
-use operands::problem::{Extras, MapLine, Problem};
-use sum::Sum;
+use operands::problem::{Extras, InputTypes, MapSlice, Problem};
+use shortcut::FlatView;
 
 /// The CPU, with one instruction set.
 ///
@@ -144,9 +158,14 @@ impl Cpu {
         b: impl Weights<B>,
         mut c: ViewMut<'_, C, impl Layout>,
     ) -> Result<(), Error> {
-        if self.multiply_if_small(gemm, a, &b, &mut c) { Ok(()) } else { self.with_problem(gemm, a, b, c, Sum::solve) }
+        if self.multiply_if_small(gemm, a, &b, &mut c) {
+            Ok(())
+        } else {
+            self.with_problem(gemm, a, b, c, EntryPoints::solve)
+        }
     }
 
+    /// Takes the [`shortcut`] if it suits the product, and returns whether it did.
     #[inline(always)]
     #[allow(unsafe_code)]
     fn multiply_if_small<A: Multiply<B, C>, B, C, Bias: Addend<A::Sum>, Residual: Addend<A::Sum>, M: Map<A::Sum>>(
@@ -158,17 +177,17 @@ impl Cpu {
     ) -> bool {
         let has_epilogue =
             Bias::MAY_BE_SOME || Residual::MAY_BE_SOME || M::IS_SOME || gemm.activation != Activation::Identity;
-        if has_epilogue || A::DTYPES != [A::Sum::DTYPE; 3] {
+        let accumulator = A::Sum::DTYPE;
+        if has_epilogue || A::DTYPES.inputs != InputTypes::both(accumulator) || A::DTYPES.c != accumulator {
             return false;
         }
-        let (Some(a), Some(b), Some((_, c_layout))) =
-            (shortcut::as_flat(a), b.as_flat(), shortcut::as_flat(c.as_view()))
-        else {
-            return false;
-        };
-        let operands = [(a.0.cast(), a.1), (b.0.cast(), b.1), (c.as_mut_ptr().cast_const().cast(), c_layout)];
-        // SAFETY: these are the views, and their elements are all of the type that is summed.
-        unsafe { shortcut::multiply(self, operands, [gemm.alpha, gemm.beta].map(A::Sum::from_f64)) }
+        let Some(a) = FlatView::new(a.as_ptr(), a.layout()) else { return false };
+        let Some(b) = b.as_flat() else { return false };
+        let Some(c) = FlatView::new(c.as_mut_ptr(), c.layout()) else { return false };
+        let factors = Factors::<A::Sum>::rounded(gemm.alpha, gemm.beta);
+        // SAFETY: these are the views. Their elements all have the accumulators' type, which `Multiply` allows only for
+        // floats.
+        unsafe { shortcut::multiply(self, a.cast(), b.cast(), c.cast(), factors) }
     }
 
     /// Checks the product, erases its types and hands it to `solve`.
@@ -183,11 +202,11 @@ impl Cpu {
         solve: unsafe fn(&Self, &mut Problem<'_, A::Sum>) -> Result<(), OutOfMemory>,
     ) -> Result<(), Error> {
         let closure = &gemm.map;
-        let apply: MapLine<'_, _> = &|values, place, mode| closure.apply(values, place, mode);
+        let apply: MapSlice<'_, _> = &|values, first, direction| closure.apply(values, first, direction);
         let mut problem = Problem {
-            a: Operand::new("A", (a.as_ptr(), A::DTYPES[0]), a.layout(), 2)?,
-            b: b.operand(self, A::DTYPES[1])?,
-            c: Operand::new("C", (c.as_mut_ptr().cast_const(), A::DTYPES[2]), c.layout(), 2)?,
+            a: Operand::new("A", a.as_ptr(), A::DTYPES.inputs.a, a.layout())?,
+            b: b.operand(self, A::DTYPES.inputs.b)?,
+            c: Operand::new("C", c.as_mut_ptr(), A::DTYPES.c, c.layout())?,
             epilogue: gemm.epilogue::<HostMemory<A::Sum>, _>(A::Sum::DTYPE, A::Sum::from_f64)?,
             extras: Extras { map: M::IS_SOME.then_some(apply) },
             is_transposed: false,
@@ -201,12 +220,12 @@ impl Cpu {
     #[allow(unsafe_code)]
     pub fn pack<B: Element>(&self, b: View<'_, B, impl Layout>) -> Result<Packed<B>, Error> {
         // SAFETY: the view is borrowed until this returns.
-        unsafe { Packed::new(self, &Operand::new("B", (b.as_ptr(), B::DTYPE), b.layout(), 2)?) }
+        unsafe { Packed::new(self, &Operand::new("B", b.as_ptr(), B::DTYPE, b.layout())?) }
     }
 
     /// The layouts of the kernel for a large product of these element types. See [`Tiling`] for an example.
     pub fn tiling<A: Multiply<B, C>, B, C>(&self) -> Tiling {
-        let kernel = A::Sum::kernel(self, [A::DTYPES[0], A::DTYPES[1]], false);
-        Tiling((kernel.layouts)(plan::large_blocks(&kernel, &self.caches)))
+        let kernel = A::Sum::kernel(self, A::DTYPES.inputs, false);
+        (kernel.describe)(plan::large_blocks(&kernel, self.caches.into()))
     }
 }

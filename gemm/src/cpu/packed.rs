@@ -4,22 +4,31 @@
 
 use std::marker::PhantomData;
 
-use layout_kernel::cpu::{Line, elements, make_room};
+use layout_kernel::Dtype;
+use layout_kernel::cpu::{CacheLine, OutOfMemory, elements, make_room};
 use layout_kernel::simd::Scalar;
-use layout_types::Leaf;
+use layout_types::Dyn;
 use layout_types::prelude::*;
+use layout_types::typenum::U1;
 
 use super::element::Element;
-use super::operands::operand::{Axis, Operand, Packing};
-use super::operands::problem::matrix;
-use super::operands::rows::{Convert, Sums};
-use super::pack::offsets::Table;
-use super::pack::pack_block;
+use super::entry_points::EntryPoints;
+use super::kernels::Kernel;
+use super::operands::accumulators::{Accumulators, Convert};
+use super::operands::axis::Axis;
+use super::operands::matrix::Position;
+use super::operands::operand::{Operand, Prepacked};
+use super::operands::panels::{PanelLayout, panel_layout};
+use super::operands::problem::InputTypes;
+use super::pack::offsets::Tables;
+use super::pack::source::{Block, Source};
 use super::plan::small_bytes;
-use super::sum::Sum;
 use super::{Cpu, Isa};
 use crate::Error;
 use crate::problem::{ErasedMatrix, Shape};
+
+/// The rows of B that are packed together. This bounds the table of offsets for a nested mode.
+const ROWS_AT_ONCE: usize = 4096;
 
 /// A matrix B in the order that the kernels read it, from [`Cpu::pack`]. Pass a reference to it in B's place.
 ///
@@ -39,106 +48,123 @@ use crate::problem::{ErasedMatrix, Shape};
 /// ```
 #[derive(Clone)]
 pub struct Packed<T> {
-    /// (NR, step, panel), compact.
-    lines: Vec<Line>,
-    shape: [usize; 2],
-    /// NR, and the steps of a panel.
-    panel: [usize; 2],
+    /// The kernel's words, except that 16-bit floats are not widened.
+    memory: Vec<CacheLine>,
+    /// Micro-panels of NR columns, each as deep as all of K.
+    layout: PanelLayout<Dyn>,
+    k: usize,
+    n: usize,
     isa: Isa,
-    packing: Packing,
+    prepacked: Prepacked,
     element: PhantomData<T>,
 }
 
 impl<T> std::fmt::Debug for Packed<T> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Packed").field("shape", &self.shape).field("isa", &self.isa).finish_non_exhaustive()
+        f.debug_struct("Packed").field("shape", &[self.k, self.n]).field("isa", &self.isa).finish_non_exhaustive()
     }
 }
 
 impl<T: Element> Packed<T> {
+    const IS_16_BIT: bool = size_of::<T>() == 2;
+
     /// K and N. See [`Packed`] for an example.
     pub fn shape(&self) -> [usize; 2] {
-        self.shape
+        [self.k, self.n]
     }
 
+    /// # Safety
+    ///
     /// `b` must have been made from a view of `T` that is still borrowed.
     pub(super) unsafe fn new(cpu: &Cpu, b: &Operand) -> Result<Self, Error> {
-        /// Rows that are packed together, which bounds the table of a nested mode.
-        const DEPTH: usize = 4096;
-        let Shape { rows: k, columns: n, batch: count } = b.shape();
-        if count != 1 {
-            return Err(Error::Shape(format!("B is a batch of {count}, but only one matrix can be packed")));
+        let Shape { rows: k, columns: n, batch } = b.shape();
+        if batch != 1 {
+            return Err(Error::Shape(format!("B is a batch of {batch}, but only one matrix can be packed")));
         }
-        if T::DTYPE == layout_kernel::Dtype::I32 {
+        if T::DTYPE == Dtype::I32 {
             return Err(Error::Unsupported("B is `i32`, but only integers of one byte are multiplied".into()));
         }
-        let mut lines = Vec::new();
         let refusal = |_| Error::Unsupported(format!("there is no memory to pack a {k}x{n} matrix"));
-        let mut reserve = |bytes: usize| {
-            let count = bytes.div_ceil(size_of::<Line>());
-            make_room(&mut lines, count).map(|()| count).map_err(refusal)
-        };
-        // No format is smaller than the elements, so this refuses before any is looked at.
-        let is_empty = reserve(b.bytes())? == 0;
-        let kernel = T::Sum::kernel(cpu, [T::DTYPE; 2], true);
-        // SAFETY: the caller's promise, and only a kernel of bytes has another for small ones.
-        let faster = kernel.for_small_bytes.filter(|_| !is_empty && unsafe { small_bytes::are_in(b) });
-        let kernel = faster.map_or(kernel, |faster| faster([T::DTYPE; 2]));
-        let (nr, steps) = (kernel.tile[1], kernel.words(k));
-        let is_narrowed = size_of::<T>() == 2;
-        let step_bytes = nr * if is_narrowed { 2 } else { size_of::<T::Sum>() };
-        let count = reserve(steps.saturating_mul(n.div_ceil(nr)).saturating_mul(step_bytes))?;
-        lines.resize(count, Line::ZEROS);
+        // No format is smaller than the elements themselves, so a huge broadcast is refused before it is scanned.
+        let mut memory = Vec::new();
+        make_room(&mut memory, b.matrix_bytes().div_ceil(size_of::<CacheLine>())).map_err(refusal)?;
+        let is_empty = k == 0 || n == 0;
 
-        let tables = &mut [Table::EMPTY; 2];
-        let [widths, depths] = tables;
-        widths.reserve(&b.columns, nr).and(depths.reserve(&b.rows, DEPTH)).map_err(refusal)?;
-        let mut words = Vec::new();
-        make_room(&mut words, nr * DEPTH.min(steps)).map_err(refusal)?;
-        words.resize(nr * DEPTH.min(steps), <T::Sum>::ZERO);
-        for left in (0..if is_empty { 0 } else { n }).step_by(nr) {
-            for top in (0..k).step_by(DEPTH) {
-                let axes = [(&b.columns, &(left..n.min(left + nr))), (&b.rows, &(top..k.min(top + DEPTH)))];
-                let start = left * steps + kernel.words(top) * nr;
-                let words = &mut words[..nr * kernel.words(axes[1].1.len())];
-                // SAFETY: the caller's promise, and the block lies in B.
-                unsafe { pack_block(kernel.b.pack, (b, 0), axes, tables, words) };
-                if is_narrowed {
-                    // The words were widened from this type, so nothing is lost.
-                    let to = elements::<T>(&mut lines)[start..][..words.len()].as_mut_ptr();
-                    let (origin, columns, layout) = (words.as_mut_ptr(), words.len(), matrix([1, words.len()], [0, 1]));
-                    let row = Operand::new("B", (to.cast_const(), T::DTYPE), layout, 2)?;
-                    // SAFETY: the sums and the row are those two slices.
-                    unsafe { T::Sum::store(&Sums { origin, layout, rows: 1, columns, start: [0; 3] }, &row) };
-                } else {
-                    elements(&mut lines)[start..][..words.len()].copy_from_slice(words);
-                }
-            }
-        }
-        Ok(Self {
-            lines,
-            shape: [k, n],
-            panel: [nr, steps],
-            isa: cpu.isa(),
-            packing: Packing { has_small_bytes: faster.is_some() },
-            element: PhantomData,
-        })
+        let inputs = InputTypes::both(T::DTYPE);
+        let kernel = T::Sum::kernel(cpu, inputs, true);
+        // SAFETY: the caller's promise, and only a kernel of bytes has another for small bytes.
+        let faster = kernel.for_small_bytes.filter(|_| !is_empty && unsafe { small_bytes::are_all_small(b) });
+        let kernel = faster.map_or(kernel, |faster| faster(inputs));
+        let prepacked = Prepacked { has_small_bytes: faster.is_some() };
+
+        let nr = Dyn(kernel.nr as i64);
+        // The other extent of an empty matrix may be so large that a stride would overflow.
+        let layout = if is_empty { panel_layout(nr, 0, 0) } else { panel_layout(nr, n, kernel.steps(k)) };
+        let mut packed = Self { memory, layout, k, n, isa: cpu.isa(), prepacked, element: PhantomData };
+        // SAFETY: the caller's promise, and the kernel is the CPU's, for `T`.
+        unsafe { packed.fill(&kernel, b) }.map_err(refusal)?;
+        Ok(packed)
     }
 
-    /// The panels are a layout like any other, `(K,(NR,panels)):(NR,(1,NR*K))`, cut off at N.
+    /// Allocates the micro-panels, and packs `b` into them.
+    ///
+    /// # Safety
+    ///
+    /// See [`new`](Self::new). The CPU must have the instruction set of the kernel, whose B has the type `T`.
+    unsafe fn fill(&mut self, kernel: &Kernel<T::Sum>, b: &Operand) -> Result<(), OutOfMemory> {
+        let [nr, steps, panels] = self.layout.extents();
+        let word_bytes = if Self::IS_16_BIT { size_of::<T>() } else { size_of::<T::Sum>() };
+        let bytes = [nr, steps, panels].into_iter().fold(word_bytes, usize::saturating_mul);
+        let cache_lines = bytes.div_ceil(size_of::<CacheLine>());
+        make_room(&mut self.memory, cache_lines)?;
+        self.memory.resize(cache_lines, CacheLine::ZEROS);
+
+        let mut tables = Tables::EMPTY;
+        tables.width.reserve(&b.columns, nr)?;
+        tables.depth.reserve(&b.rows, ROWS_AT_ONCE)?;
+        let mut buffer = Vec::new();
+        make_room(&mut buffer, nr * ROWS_AT_ONCE.min(steps))?;
+        buffer.resize(nr * ROWS_AT_ONCE.min(steps), <T::Sum>::ZERO);
+        for panel in 0..panels {
+            for top in (0..self.k).step_by(ROWS_AT_ONCE) {
+                let width = panel * nr..self.n.min((panel + 1) * nr);
+                let depth = top..self.k.min(top + ROWS_AT_ONCE);
+                let words = &mut buffer[..nr * kernel.steps(depth.len())];
+                let source = Source::new(b, b.axes_as_b(), Block { width, depth, batch: 0 }, &mut tables);
+                // SAFETY: the caller's promise, and the block lies in B.
+                unsafe { (kernel.b.pack)(&source, words) };
+                self.store(self.layout.at((0, kernel.steps(top), panel)) as usize, words);
+            }
+        }
+        Ok(())
+    }
+
+    /// Copies packed words to an offset of the layout. Words that were widened from 16 bits are narrowed again,
+    /// exactly.
+    fn store(&mut self, offset: usize, words: &mut [T::Sum]) {
+        if !Self::IS_16_BIT {
+            return elements(&mut self.memory)[offset..][..words.len()].copy_from_slice(words);
+        }
+        let len = words.len();
+        let target = elements::<T>(&mut self.memory)[offset..][..len].as_mut_ptr();
+        let row = Operand::or_row("B", target, T::DTYPE, layout!({len}:1)).expect("a slice is a row");
+        // SAFETY: the accumulators and the row are those two slices, and the row has 16-bit floats.
+        unsafe { T::Sum::store(&Accumulators::of_row(words, Position::default()), &row) };
+    }
+
+    /// The weights as an operand like any other, `(step,(NR,micro-panel))`, whose sizes are cut to K and N.
     pub(super) fn operand(&self, cpu: &Cpu) -> Result<Operand, Error> {
         if cpu.isa() != self.isa {
-            let (packed, used) = (self.isa, cpu.isa());
             return Err(Error::Unsupported(format!(
-                "B was packed for {packed}, but this product uses {used}: pack it again"
+                "B was packed for {}, but this product uses {}: pack it again",
+                self.isa,
+                cpu.isa()
             )));
         }
-        let ([k, n], [nr, steps]) = (self.shape, self.panel);
-        let mut b = Operand::new("B", (self.lines.as_ptr(), T::DTYPE), layout!((1, 1):(0, 0)), 2)?;
-        let leaf = |extent: usize, stride: usize| Leaf { extent: extent as i64, stride: stride as i64 };
-        b.rows = Axis { size: k, first: leaf(k, nr), rest: Vec::new() };
-        b.columns = Axis { size: n, first: leaf(nr, 1), rest: vec![leaf(n.div_ceil(nr), nr.saturating_mul(steps))] };
-        b.packing = Some(self.packing);
-        Ok(b)
+        let mut rows = Axis::new(self.layout.get::<U1>());
+        let mut columns = Axis::new(self.layout.select::<Layout!((0, 2))>());
+        rows.size = self.k;
+        columns.size = self.n;
+        Ok(Operand::of_weights(self.memory.as_ptr().cast(), T::DTYPE, rows, columns, self.prepacked))
     }
 }

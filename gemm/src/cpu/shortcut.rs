@@ -1,4 +1,6 @@
-//! The shortcut for a product whose B stays close to L1. Planning would take as long as its arithmetic.
+//! The shortcut for a small product of flat matrices, for which planning would take as long as the arithmetic.
+//!
+//! The whole product is one [`Strip`], with no cache blocks and no threads.
 
 #![allow(unsafe_code)]
 
@@ -9,33 +11,57 @@ use layout_types::prelude::*;
 
 use super::Cpu;
 use super::driver::scratch::Scratch;
+use super::entry_points::EntryPoints;
 use super::microkernel::dots;
-use super::microkernel::prefetch::Ahead;
-use super::microkernel::strip::{Panels, Strip};
-use super::operands::problem::matrix;
-use super::pack::Source;
-use super::pack::offsets::Offsets;
+use super::microkernel::prefetch::Prefetcher;
+use super::microkernel::strip::{PanelsOfB, Strip};
+use super::operands::matrix::{Strides, transposed};
+use super::operands::problem::InputTypes;
+use super::pack::source::Source;
 use super::plan::budgets::Budgets;
-use super::sum::Sum;
-use crate::product::{Matrix, extents, strides};
+use crate::factors::Factors;
+use crate::product::{Matrix, extents};
 
-/// Below this many multiply-adds, nothing is worth choosing.
+/// Up to this many multiply-adds, no better method saves the time that it takes to choose it.
 const TINY: usize = 8192;
+/// Up to this many multiply-adds, A is read in place even if its columns collide in the caches.
+const TOO_SMALL_TO_PACK_A: usize = 32 * TINY;
+/// With a K of this many vectors, dot products may be faster than packing a column-major B.
+const VECTORS_FOR_DOTS: usize = 8;
 
-/// The address and the layout of a view with two flat modes.
-pub(crate) type Flat<T> = (*const T, Matrix);
+/// A view with two flat modes, without its borrow.
+pub(crate) struct FlatView<T> {
+    origin: *const T,
+    layout: Matrix,
+}
 
-#[inline(always)]
-pub(super) fn as_flat<T, L: Layout>(view: View<'_, T, L>) -> Option<Flat<T>> {
-    let layout = view.layout();
-    if L::RANK != 2 || layout.depth() != 1 || layout.swizzle_and_offset() != (DynSwizzle::NONE, 0) {
-        return None;
+impl<T> FlatView<T> {
+    /// `None` unless the layout has two flat modes, no swizzle and no offset.
+    #[inline(always)]
+    pub(super) fn new<L: Layout>(origin: *const T, layout: L) -> Option<Self> {
+        if L::RANK != 2 || layout.depth() != 1 || layout.swizzle_and_offset() != (DynSwizzle::NONE, 0) {
+            return None;
+        }
+        let layout: Matrix = layout.try_cast().ok()?;
+        // With 32-bit addresses, a broadcast can have more elements than a `usize` counts. The general path checks for
+        // that.
+        if usize::BITS < i64::BITS {
+            let mut count = 1_i64;
+            layout.for_each_leaf(|_, leaf| count = count.saturating_mul(leaf.extent.max(1)));
+            isize::try_from(count).ok()?;
+        }
+        Some(Self { origin, layout })
     }
-    let matrix: Matrix = layout.try_cast().ok()?;
-    // With 32-bit addresses, a broadcast can have more elements than a `usize` counts. The general path checks for that.
-    let shape = matrix.shape();
-    let count = shape.head().0.max(1).saturating_mul(shape.tail().head().0.max(1));
-    isize::try_from(count).is_ok().then_some((view.as_ptr(), matrix))
+
+    #[inline(always)]
+    pub(super) fn cast<U>(self) -> FlatView<U> {
+        FlatView { origin: self.origin.cast(), layout: self.layout }
+    }
+
+    #[inline(always)]
+    fn transposed(self) -> Self {
+        Self { layout: transposed(self.layout), ..self }
+    }
 }
 
 /// `C = alpha * A * B + beta * C`. It returns false, and does nothing, unless the shapes make a small product.
@@ -44,72 +70,94 @@ pub(super) fn as_flat<T, L: Layout>(view: View<'_, T, L>) -> Option<Flat<T>> {
 ///
 /// # Safety
 ///
-/// The three must be views that are still borrowed, C's exclusively.
+/// The three must be views of floats that are still borrowed, C's exclusively.
 #[inline(always)]
-pub(super) unsafe fn multiply<T: Sum>(cpu: &Cpu, [a, b, c]: [Flat<T>; 3], [alpha, beta]: [T; 2]) -> bool {
-    let flipped = |(origin, layout): Flat<T>| (origin, layout.select::<Layout!((1, 0))>().cast());
-    let [(a, a_layout), (b, b_layout), (c, c_layout)] = match strides(c.1) {
-        [_, 1] => [a, b, c],
-        [1, _] => [flipped(b), flipped(a), flipped(c)],
+pub(super) unsafe fn multiply<T: EntryPoints>(
+    cpu: &Cpu,
+    a: FlatView<T>,
+    b: FlatView<T>,
+    c: FlatView<T>,
+    factors: Factors<T>,
+) -> bool {
+    // Vectors run along the rows of C, so a column-major C is computed as its transpose.
+    let (a, b, c) = match Strides::of(c.layout) {
+        Strides { column: 1, .. } => (a, b, c),
+        Strides { row: 1, .. } => (b.transposed(), a.transposed(), c.transposed()),
         _ => return false,
     };
-    let ([m, k], [b_rows, n], [b_down, b_across]) = (extents(a_layout), extents(b_layout), strides(b_layout));
-    let (limit, work) = (cpu.caches.in_place() / size_of::<T>(), m.saturating_mul(n * b_rows));
-    let is_product = k == b_rows && extents(c_layout) == [m, n] && work > 0 && alpha != T::ZERO;
-    if !is_product || n * k > limit || work > cpu.caches.thread_work() {
+    let [m, k] = extents(a.layout);
+    let [b_rows, n] = extents(b.layout);
+    let budgets = Budgets::from(cpu.caches);
+    let most_of_b = budgets.unblocked_b() / size_of::<T>();
+    let multiply_adds = m.saturating_mul(n * b_rows);
+    let is_product = k == b_rows && extents(c.layout) == [m, n] && multiply_adds > 0 && factors.alpha != T::ZERO;
+    if !is_product || n * k > most_of_b || multiply_adds > budgets.multiply_adds_per_thread() {
         return false;
     }
-    // An A whose columns collide in the caches is better packed.
-    let collides = |step: i64| step != 1 && Caches::footprint::<T>(k, step) > cpu.caches.l2 / 8;
-    if collides(strides(a_layout)[1]) && work > 32 * TINY {
+    let collides = |stride: i64| stride != 1 && Caches::footprint::<T>(k, stride) > budgets.unpacked_strip_of_a();
+    if multiply_adds > TOO_SMALL_TO_PACK_A && collides(Strides::of(a.layout).column) {
         return false;
     }
-    let b = Panels { origin: b.cast(), layout: b_layout };
-    let strip = Strip { a, a_layout, b, c: c.cast_mut(), c_layout, rows: m, columns: n, depth: k, alpha, beta };
-    let is_in_place = b_across == 1 && (b_down.unsigned_abs() as usize).saturating_mul(k) <= limit;
+
+    let b_strides = Strides::of(b.layout);
+    let is_b_in_place = b_strides.column == 1 && (b_strides.row.unsigned_abs() as usize).saturating_mul(k) <= most_of_b;
+    let strip = Strip {
+        a: a.origin,
+        a_layout: a.layout,
+        b: PanelsOfB { origin: b.origin.cast(), layout: b.layout },
+        c: c.origin.cast_mut(),
+        c_layout: c.layout,
+        rows: m,
+        columns: n,
+        steps: k,
+        factors,
+    };
     // SAFETY: the caller's promise, and the strip is the three views.
     unsafe {
-        if is_in_place && (n * size_of::<T>() >= CACHE_LINE || work <= TINY) {
+        // No vector is wider than a cache line, so a row of that many bytes fills one.
+        if is_b_in_place && (n * size_of::<T>() >= CACHE_LINE || multiply_adds <= TINY) {
             T::multiply_in_place(cpu, &strip);
             return true;
         }
-        T::multiply_if_suited(cpu, &strip, is_in_place)
+        T::multiply_if_suited(cpu, &strip, is_b_in_place)
     }
 }
 
-/// The rest of [`multiply`]: a B that is narrow, or that must be packed.
+/// The part of [`multiply`] that needs the kernel's sizes: for a B that is narrow, or that must be packed.
 ///
 /// # Safety
 ///
-/// See [`Strip`]. B is flat.
+/// See [`Strip`]. A and B are floats of this type. B's layout holds for every column, and if `is_b_in_place` the
+/// columns are consecutive.
 #[inline(always)]
-pub(super) unsafe fn multiply_if_suited<T: Sum>(cpu: &Cpu, strip: &Strip<T>, is_in_place: bool) -> bool {
-    let (kernel, Strip { rows: m, columns: n, depth: k, .. }) = (T::kernel(cpu, [T::DTYPE; 2], true), *strip);
-    // Dot products, or the transpose, suit these better.
-    let is_skinny = n < kernel.lanes || !is_in_place && m <= dots::MAX_ROWS && k >= 8 * kernel.lanes;
-    if is_skinny && m * n * k > TINY {
+pub(super) unsafe fn multiply_if_suited<T: EntryPoints>(cpu: &Cpu, strip: &Strip<T>, is_b_in_place: bool) -> bool {
+    let Strip { rows: m, columns: n, steps: k, .. } = *strip;
+    let kernel = T::choose(cpu.isa, InputTypes::both(T::DTYPE), true);
+    // The general path can transpose the product, or take dot products.
+    let may_suit_transpose = n < kernel.lanes;
+    let may_suit_dots = !is_b_in_place && m <= dots::MAX_ROWS && k >= VECTORS_FOR_DOTS * kernel.lanes;
+    if (may_suit_transpose || may_suit_dots) && m * n * k > TINY {
         return false;
     }
-    if is_in_place {
+    if is_b_in_place {
         // SAFETY: the caller's promise.
         unsafe { T::multiply_in_place(cpu, strip) };
         return true;
     }
-    let (multiply, pack, nr, [down, across]) =
-        (kernel.multiply, kernel.b.pack, kernel.tile[1], strides(strip.b.layout));
+    let multiply = kernel.multiply;
+    let pack = kernel.b.pack;
+    // The last micro-panel adds fewer than NR columns.
+    let lengths = [(n + kernel.nr) * k];
     Scratch::with(|scratch| {
-        let lengths = [(n + nr) * k];
         // The general path reports a lack of memory.
         if scratch.buffers.reserve::<T, 1>(lengths).is_err() {
             return false;
         }
         let [buffer] = scratch.buffers.split(lengths);
-        let (width, depth) = (Offsets::even(n, across), Offsets::even(k, down));
-        // SAFETY: the caller's promise, with B in the panels that it is packed into.
+        // SAFETY: the caller's promise, with B in the micro-panels that it is packed into.
         unsafe {
-            pack(&Source { origin: strip.b.origin, swizzle: DynSwizzle::NONE, offset: 0, width, depth }, buffer);
-            let b = Panels { origin: buffer.as_ptr().cast(), layout: matrix([k, n], [nr as i64, k as i64]) };
-            multiply(&Strip { b, ..*strip }, &mut { Ahead::NONE });
+            let packed = pack(&Source::flat_b(strip.b.origin, k, n, Strides::of(strip.b.layout)), buffer);
+            multiply(&Strip { b: PanelsOfB::packed(buffer.as_ptr(), packed), ..*strip }, &mut { Prefetcher::IDLE });
         }
         true
     })

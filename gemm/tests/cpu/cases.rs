@@ -15,7 +15,9 @@ pub fn row_major(rows: usize, columns: usize) -> Matrix {
 
 /// The row-major product, which every instruction set must agree on.
 fn product<T: Multiply + PartialEq + std::fmt::Debug>(a: View<'_, T, Matrix>, b: View<'_, T, Matrix>) -> Vec<T> {
-    let layout = row_major(a.layout().shape().head().0 as usize, b.layout().shape().tail().head().0 as usize);
+    let [m, _] = a.layout().extents();
+    let [_, n] = b.layout().extents();
+    let layout = row_major(m, n);
     let mut results = vec![vec![T::default(); layout.size()]; cpus().len()];
     for (cpu, c) in cpus().iter().zip(&mut results) {
         cpu.run(&Gemm::new(), a, b, ViewMut::new(c, layout).unwrap()).unwrap();

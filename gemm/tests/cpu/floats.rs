@@ -31,7 +31,8 @@ fn flags_raised_by(work: &mut dyn FnMut()) -> c_int {
     fetestexcept(FE_ALL_EXCEPT)
 }
 
-/// The elements of A and of B, and the factors. Every operation on them is exact, but one on a zero would be invalid.
+/// The elements of A and of B, and the factors. Every operation on them is exact and raises no flag. But a spare lane
+/// that held a zero would meet an infinity, which is invalid.
 struct Values {
     a: f64,
     b: f64,

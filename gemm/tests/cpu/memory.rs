@@ -1,21 +1,23 @@
-//! Memory whose edges fault, and a count of and a limit on what each thread allocates.
+//! Memory between guard pages, and an allocator that counts and limits what each thread allocates.
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 use std::ops::{Deref, DerefMut};
 
-/// At least the size of a page everywhere.
+/// The bytes of a guard. No system has larger pages.
 const GUARD: usize = 64 << 10;
 
 /// Elements that start or end at a page that cannot be touched. Pages are zeros, and take memory once they are used.
 pub struct Guarded<T> {
-    mapping: (*mut libc::c_void, usize),
+    mapping: *mut libc::c_void,
+    mapped_bytes: usize,
     elements: *mut [T],
 }
 
 impl<T: Copy> Guarded<T> {
     pub fn zeros(len: usize, at_end: bool) -> Self {
-        let (bytes, flags) = (len * size_of::<T>(), libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE);
+        let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
+        let bytes = len * size_of::<T>();
         let usable = bytes.next_multiple_of(GUARD);
         // SAFETY: the new mapping holds both guards and the usable bytes between them.
         unsafe {
@@ -24,7 +26,8 @@ impl<T: Copy> Guarded<T> {
             assert!(len == 0 || libc::mprotect(start.byte_add(GUARD), usable, libc::PROT_READ | libc::PROT_WRITE) == 0);
             let first = start.byte_add(GUARD + if at_end { usable - bytes } else { 0 });
             Self {
-                mapping: (start, usable + 2 * GUARD),
+                mapping: start,
+                mapped_bytes: usable + 2 * GUARD,
                 elements: std::ptr::slice_from_raw_parts_mut(first.cast(), len),
             }
         }
@@ -50,7 +53,7 @@ impl<T> DerefMut for Guarded<T> {
 impl<T> Drop for Guarded<T> {
     fn drop(&mut self) {
         // SAFETY: nothing borrows the mapping any more.
-        unsafe { libc::munmap(self.mapping.0, self.mapping.1) };
+        unsafe { libc::munmap(self.mapping, self.mapped_bytes) };
     }
 }
 

@@ -21,7 +21,7 @@ pub trait Number: Element + Into<f64> {
     /// The integers to draw from.
     const RANGE: [i32; 2];
 
-    /// NaN becomes a poison.
+    /// The nearest value of this type. For NaN it gives the value that poisons gaps.
     fn round(value: f64) -> Self;
 }
 
@@ -85,8 +85,8 @@ struct Values {
 impl Values {
     /// A mode of size 1 is repeated.
     fn at(&self, place: [usize; 3]) -> f64 {
-        let ([rows, columns, _], [i, j, l]) =
-            (self.sizes, [0, 1, 2].map(|mode| if self.sizes[mode] == 1 { 0 } else { place[mode] }));
+        let [rows, columns, _] = self.sizes;
+        let [i, j, l] = [0, 1, 2].map(|mode| if self.sizes[mode] == 1 { 0 } else { place[mode] });
         self.elements[i + rows * (j + columns * l)]
     }
 }
@@ -100,7 +100,7 @@ pub struct Stored<T> {
 #[derive(Clone, Copy, PartialEq)]
 enum Fill {
     Integers,
-    /// In the middle half of a signed range, and the lower half of another.
+    /// Half of the usual range, so that bytes need only seven bits.
     SmallIntegers,
     Reals,
     Poison,
@@ -110,7 +110,7 @@ impl<T: Number> Stored<T> {
     #[inline(never)]
     fn new(rng: &mut SmallRng, sizes: [usize; 3], is_writable: bool, fill: Fill) -> Self {
         let layout = random_layout(rng, sizes, is_writable);
-        let (span, mut elements) = (layout.span(), Vec::new());
+        let span = layout.span();
         let mut data = Guarded::zeros((span.end - span.start) as usize, rng.random_bool(0.7));
         data.fill_with(|| T::round(f64::NAN));
         for offset in layout.offsets() {
@@ -121,7 +121,7 @@ impl<T: Number> Stored<T> {
                 Fill::Poison => f64::NAN,
             });
         }
-        elements.extend(layout.offsets().map(|offset| data[(offset - span.start) as usize].into()));
+        let elements = layout.offsets().map(|offset| data[(offset - span.start) as usize].into()).collect();
         Self { data, origin: -span.start as usize, values: Values { layout, sizes, elements } }
     }
 
@@ -142,7 +142,8 @@ impl<T: Number> Stored<T> {
     /// The elements as they are now, once the gaps are known to be untouched.
     #[inline(never)]
     fn take_result(mut self) -> Result<Values, String> {
-        let (origin, poison) = (self.origin as i64, T::round(f64::NAN));
+        let origin = self.origin as i64;
+        let poison = T::round(f64::NAN);
         let take = |offset: i64| std::mem::replace(&mut self.data[(origin + offset) as usize], poison).into();
         let elements = self.values.layout.offsets().map(take).collect();
         let is_poison = |&element: &T| element.into() == poison.into() || Into::<f64>::into(element).is_nan();
@@ -162,7 +163,7 @@ struct Case {
     sizes: [usize; 4],
     alpha: f64,
     beta: f64,
-    /// With one, there is also a bias, a residual and a closure.
+    /// A case that has an activation also has a bias, a residual and a closure.
     activation: Option<Activation>,
     is_exact: bool,
     is_prepacked: bool,
@@ -171,7 +172,7 @@ struct Case {
 impl Case {
     fn new(rng: &mut SmallRng, cpu: &Cpu, is_integer: bool) -> Self {
         // Either side of each vector, tile and unrolled loop.
-        const ROWS: [usize; 17] = [0, 1, 1, 2, 3, 4, 5, 6, 7, 8, 11, 12, 13, 16, 24, 37, 64];
+        const ROWS: [usize; 18] = [0, 1, 1, 2, 3, 4, 5, 6, 7, 8, 10, 11, 12, 13, 16, 24, 37, 64];
         const COLUMNS: [usize; 22] = [0, 1, 2, 3, 4, 7, 8, 9, 15, 16, 17, 24, 31, 32, 33, 48, 63, 64, 65, 90, 128, 150];
         const DEPTHS: [usize; 16] = [0, 1, 2, 3, 4, 5, 7, 8, 15, 16, 17, 32, 33, 64, 71, 130];
         let [m, n, k, batch] =
@@ -208,7 +209,8 @@ impl Case {
         }
     }
 
-    /// `rounding` is that of the sums, and `round` that of C, which `c_rounding` bounds.
+    /// Compares the new C with the product in f64. `rounding` and `c_rounding` are the relative errors of one rounding
+    /// to the accumulators' type and to C's type, and `round` rounds to C's type.
     fn verify(
         &self,
         [a, b, old, bias, residual, new]: [&Values; 6],
@@ -219,17 +221,17 @@ impl Case {
         for place @ [i, j, l] in (0..m * n * batch).map(|index| [index % m, index / m % n, index / m / n]) {
             let products =
                 (0..k).filter(|_| self.alpha != 0.0).map(|step| self.alpha * a.at([i, step, l]) * b.at([step, j, l]));
-            let kept = if self.beta == 0.0 { 0.0 } else { self.beta * old.at(place) };
+            let scaled_old = if self.beta == 0.0 { 0.0 } else { self.beta * old.at(place) };
             let (mut sum, mut scale) =
-                products.fold((kept, kept.abs()), |(sum, scale), term| (sum + term, scale + term.abs()));
+                products.fold((scaled_old, scaled_old.abs()), |(sum, scale), term| (sum + term, scale + term.abs()));
             if let Some(activation) = self.activation {
                 sum = closure(activate(activation, sum + bias.at(place)) + residual.at(place), place);
                 scale += 4.0 + sum.abs();
             }
             // The last term is for results that are subnormal in f16.
             let bound = 2.0 * (k + 2) as f64 * rounding * scale + c_rounding * (sum.abs() + 1e-4);
-            let ((wanted, bound), found) =
-                (if self.is_exact { (round(sum), 0.0) } else { (sum, bound) }, new.at(place));
+            let (wanted, bound) = if self.is_exact { (round(sum), 0.0) } else { (sum, bound) };
+            let found = new.at(place);
             // NaN is never within the bound.
             if (found - wanted).abs() <= bound {
                 continue;
@@ -260,9 +262,10 @@ fn multiply<A: Multiply<B, C, Sum: Number> + Number, B: Number, C: Number>(
     (a, b, c): (&Stored<A>, &Stored<B>, &mut Stored<C>),
     (bias, residual): (&Stored<A>, &Stored<A::Sum>),
 ) -> Result<(), Error> {
-    let (cpu, gemm, flat) = (&case.cpu, Gemm::new().alpha(case.alpha).beta(case.beta), c.flat());
+    let cpu = &case.cpu;
+    let gemm = Gemm::new().alpha(case.alpha).beta(case.beta);
     if let (Some(left), Some(right), Some(flat), None, false) =
-        (a.flat(), b.flat(), flat, case.activation, case.is_prepacked)
+        (a.flat(), b.flat(), c.flat(), case.activation, case.is_prepacked)
     {
         let (a, b) = (View::with_origin(&a.data, a.origin, left)?, View::with_origin(&b.data, b.origin, right)?);
         return cpu.run(&gemm, a, b, ViewMut::with_origin(&mut c.data, c.origin, flat)?);

@@ -2,7 +2,9 @@
 
 use std::sync::LazyLock;
 
-/// In bytes, for one core.
+use crate::simd::CACHE_LINE;
+
+/// The sizes in bytes of one core's L1 data cache and L2 cache.
 #[derive(Clone, Copy, Debug)]
 pub struct Caches {
     pub l1: usize,
@@ -36,15 +38,19 @@ impl Caches {
         Self::COMMON
     }
 
-    /// Any sizes give the right result. These limits keep the scratch memory bounded.
+    /// A kernel gives the right result for any sizes. They are clamped to keep its scratch memory bounded.
     pub fn new(l1: usize, l2: usize) -> Self {
         Self { l1: l1.clamp(256, 64 << 10), l2: l2.clamp(1024, 2 << 20) }
     }
 
-    /// How large a cache must be to hold so many lines that are `pitch` elements apart. A power of two uses few of its
-    /// sets, up to the size of a page.
+    /// The bytes that a cache must have to hold `lines` cache lines that are `pitch` elements apart.
+    ///
+    /// If a large power of two divides the pitch, the lines fall into few of the cache's sets. Each line then counts as
+    /// that power of two in bytes, up to a page.
     #[inline]
     pub fn footprint<T>(lines: usize, pitch: i64) -> usize {
-        lines.saturating_mul(1 << (pitch.trailing_zeros() + size_of::<T>().ilog2()).clamp(6, 12))
+        const PAGE: usize = 4096;
+        let alignment = pitch.trailing_zeros() + size_of::<T>().ilog2();
+        lines.saturating_mul(1 << alignment.clamp(CACHE_LINE.ilog2(), PAGE.ilog2()))
     }
 }

@@ -8,5 +8,5 @@ mod share;
 
 pub use caches::Caches;
 pub use pool::Pool;
-pub use scratch::{Buffers, Line, OutOfMemory, ThreadScratch, elements, make_room};
+pub use scratch::{Buffers, CacheLine, OutOfMemory, ThreadScratch, elements, make_room};
 pub use share::share;

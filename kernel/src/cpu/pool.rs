@@ -14,12 +14,14 @@ const BYTES_PER_THREAD: usize = 4 << 20;
 /// What threads must leave to the rest of the program. It is more than the calling thread's scratch memory.
 const SPARE_BYTES: usize = 32 << 20;
 
+/// The threads that may share a kernel's jobs.
 #[derive(Clone, Debug)]
 pub enum Pool {
     /// The calling thread alone.
     Serial,
     /// The rayon pool that the caller runs in, or else the global one.
     Callers,
+    /// The calling thread, and workers that no other pool has.
     Own(Arc<OwnPool>),
 }
 
@@ -57,7 +59,7 @@ impl Pool {
 pub struct OwnPool {
     threads: usize,
     owner: Owner,
-    /// `None` if they could not be started. A panic in a product leaves a rayon pool intact.
+    /// `None` if the workers could not be started. A panic in a product leaves a rayon pool intact.
     workers: OnceLock<Option<AssertUnwindSafe<ThreadPool>>>,
 }
 

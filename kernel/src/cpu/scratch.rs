@@ -10,25 +10,26 @@ use bytemuck::{Pod, Zeroable};
 use crate::Error;
 use crate::simd::CACHE_LINE;
 
-/// A cache line. No vector straddles two of these.
+/// The bytes of one cache line, with its alignment. In memory that is made of these, an aligned vector never straddles
+/// two.
 #[derive(Clone, Copy)]
 #[repr(C, align(64))]
-pub struct Line([u8; CACHE_LINE]);
+pub struct CacheLine([u8; CACHE_LINE]);
 
-impl Line {
+impl CacheLine {
     pub const ZEROS: Self = Self([0; CACHE_LINE]);
 }
 
 #[expect(unsafe_code)]
 // SAFETY: a line is bytes, which fill its alignment and so leave no padding.
-unsafe impl Zeroable for Line {}
+unsafe impl Zeroable for CacheLine {}
 #[expect(unsafe_code)]
 // SAFETY: as above.
-unsafe impl Pod for Line {}
+unsafe impl Pod for CacheLine {}
 
-/// Lines as elements.
+/// The memory of some cache lines, as elements.
 #[inline]
-pub fn elements<T: Pod>(lines: &mut [Line]) -> &mut [T] {
+pub fn elements<T: Pod>(lines: &mut [CacheLine]) -> &mut [T] {
     bytemuck::cast_slice_mut(lines)
 }
 
@@ -57,7 +58,7 @@ pub fn make_room<T>(vector: &mut Vec<T>, len: usize) -> Result<(), OutOfMemory> 
 
 /// Memory for several buffers, each of which starts on a cache line.
 #[derive(Default)]
-pub struct Buffers(Vec<Line>);
+pub struct Buffers(Vec<CacheLine>);
 
 impl Buffers {
     pub const EMPTY: Self = Self(Vec::new());
@@ -68,7 +69,7 @@ impl Buffers {
         let count = lengths.map(lines_for::<T>).iter().sum();
         if self.0.len() < count {
             make_room(&mut self.0, count)?;
-            self.0.resize(count, Line::ZEROS);
+            self.0.resize(count, CacheLine::ZEROS);
         }
         Ok(())
     }
@@ -87,13 +88,14 @@ fn lines_for<T>(len: usize) -> usize {
 
 /// One kind of kernel's scratch memory, of which each thread keeps its own.
 pub trait ThreadScratch: Default + 'static {
-    const KEPT: &'static LocalKey<RefCell<Self>>;
+    const OF_THIS_THREAD: &'static LocalKey<RefCell<Self>>;
 
-    /// Lends the thread's memory to `work`. A kernel that starts within that, from a user's closure, gets new memory,
-    /// and so does a thread that is ending.
+    /// Lends the thread's memory to `work`. If a user's closure starts another kernel within `work`, that kernel gets
+    /// new memory. So does a thread that is ending, and has already dropped its own.
     #[inline]
     fn with<R>(mut work: impl FnMut(&mut Self) -> R) -> R {
-        let with_kept = Self::KEPT.try_with(|kept| kept.try_borrow_mut().ok().map(|mut scratch| work(&mut scratch)));
+        let with_kept =
+            Self::OF_THIS_THREAD.try_with(|kept| kept.try_borrow_mut().ok().map(|mut scratch| work(&mut scratch)));
         with_kept.ok().flatten().unwrap_or_else(|| with_new(&mut work))
     }
 }

@@ -9,7 +9,8 @@ use super::{OutOfMemory, Pool, ThreadScratch};
 /// Runs `count` jobs on the calling thread and on `threads - 1` of the pool's. `threads` is from 2 to what
 /// [`Pool::start`] returned.
 ///
-/// A worker that cannot `reserve` its scratch memory leaves the jobs to the others. If the caller cannot, none is run.
+/// A worker that cannot `reserve` its scratch memory leaves the jobs to the others. If the calling thread cannot, no
+/// job is run.
 pub fn share<Scratch: ThreadScratch>(
     pool: &Pool,
     threads: usize,
@@ -17,12 +18,15 @@ pub fn share<Scratch: ThreadScratch>(
     reserve: &(dyn Fn(&mut Scratch) -> Result<(), OutOfMemory> + Sync),
     run: &(dyn Fn(usize, &mut Scratch) + Sync),
 ) -> Result<(), OutOfMemory> {
-    /// Going to sleep and being woken takes about this long.
+    /// How long the caller spins for the last workers before it sleeps. Going to sleep and being woken takes about as
+    /// long.
     const SPIN: Duration = Duration::from_micros(100);
+    /// Many tiny jobs are taken several at a time, so that threads do not queue for the counter. Each thread still
+    /// takes about this many portions.
+    const PORTIONS_PER_THREAD: usize = 16;
     let next_job = AtomicUsize::new(0);
     let busy_workers = AtomicUsize::new(0);
-    // Tiny jobs are taken several at a time, so that threads do not queue for the counter.
-    let portion = (count / (16 * threads)).max(1);
+    let portion = (count / (PORTIONS_PER_THREAD * threads)).max(1);
     let take_jobs = |scratch: &mut Scratch| {
         let firsts = std::iter::repeat_with(|| next_job.fetch_add(portion, Ordering::Relaxed));
         for first in firsts.take_while(|&first| first < count) {

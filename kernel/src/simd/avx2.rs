@@ -1,6 +1,6 @@
 //! AVX2, with FMA and F16C.
 //!
-//! The free functions here need a CPU with those. Their counts are in 32-bit lanes, from 1 to 8.
+//! The free functions here need a CPU with those. Their `count` is in lanes of 32 bits, from 1 to 8.
 
 #![allow(unsafe_op_in_unsafe_fn)]
 
@@ -12,7 +12,7 @@ use super::{Floats, Instruction, Pairs, Vectors};
 
 instruction_set!(Avx2, with Avx2, needs "avx2", "fma", "f16c");
 instruction_set! {
-    /// Its vectors of 128 bits, for narrow static products.
+    /// AVX2 with vectors of 128 bits, for narrow static products.
     Avx2Half, with Avx2, needs "avx2", "fma", "f16c"
 }
 
@@ -33,9 +33,10 @@ vectors!(Avx2Half: [f64; 2] in __m128d { splat: _mm_set1_pd, mul: _mm_mul_pd, mu
 
 impl Instruction<i32> for Pairs<Avx2> {
     type Simd = Avx2;
-    const GROUP: usize = 2;
+    const WORD_LEN: usize = 2;
 
-    /// As a float, because on AMD's CPUs the broadcast of an integer takes a slot from the arithmetic.
+    /// The word is broadcast as a float. On AMD's CPUs the broadcast of an integer takes an issue slot from the
+    /// arithmetic.
     #[inline(always)]
     fn splat(simd: Avx2, word: i32) -> __m256i {
         // SAFETY: `simd` proves that the CPU has the intrinsic.
@@ -43,18 +44,19 @@ impl Instruction<i32> for Pairs<Avx2> {
     }
 
     #[inline(always)]
-    fn apply(_: Avx2, a: __m256i, b: __m256i, sums: __m256i) -> __m256i {
+    fn apply(_: Avx2, a: __m256i, b: __m256i, accumulators: __m256i) -> __m256i {
         // SAFETY: as above.
-        unsafe { _mm256_add_epi32(sums, _mm256_madd_epi16(a, b)) }
+        unsafe { _mm256_add_epi32(accumulators, _mm256_madd_epi16(a, b)) }
     }
 }
 
-/// Products of four unsigned bytes and four signed ones, summed in `i32`. Each pair of them saturates in `i16`.
+/// Products of four unsigned bytes and four signed ones, accumulated in `i32`. Each two products are first added in an
+/// `i16`, which saturates, so this is exact only if the bytes of one operand need no more than seven bits.
 pub struct SmallQuads<const B_IS_SIGNED: bool>;
 
 impl<const B_IS_SIGNED: bool> Instruction<i32> for SmallQuads<B_IS_SIGNED> {
     type Simd = Avx2;
-    const GROUP: usize = 4;
+    const WORD_LEN: usize = 4;
 
     #[inline(always)]
     fn splat(simd: Avx2, word: i32) -> __m256i {
@@ -62,10 +64,12 @@ impl<const B_IS_SIGNED: bool> Instruction<i32> for SmallQuads<B_IS_SIGNED> {
     }
 
     #[inline(always)]
-    fn apply(simd: Avx2, a: __m256i, b: __m256i, sums: __m256i) -> __m256i {
+    fn apply(simd: Avx2, a: __m256i, b: __m256i, accumulators: __m256i) -> __m256i {
         let (unsigned, signed) = if B_IS_SIGNED { (a, b) } else { (b, a) };
         // SAFETY: `simd` proves that the CPU has the intrinsics.
-        unsafe { Pairs::<Avx2>::apply(simd, _mm256_maddubs_epi16(unsigned, signed), _mm256_set1_epi16(1), sums) }
+        unsafe {
+            Pairs::<Avx2>::apply(simd, _mm256_maddubs_epi16(unsigned, signed), _mm256_set1_epi16(1), accumulators)
+        }
     }
 }
 
@@ -75,7 +79,7 @@ impl Floats for Avx2 {
         sub(a, b) = _mm256_sub_ps(a, b);
         div(a, b) = _mm256_div_ps(a, b);
         max(a, b) = _mm256_max_ps(a, b);
-        negative(a) = _mm256_castsi256_ps(_mm256_or_si256(_mm256_castps_si256(a), _mm256_set1_epi32(i32::MIN)));
+        negative_abs(a) = _mm256_castsi256_ps(_mm256_or_si256(_mm256_castps_si256(a), _mm256_set1_epi32(i32::MIN)));
         shift_to_exponent(a) = _mm256_castsi256_ps(_mm256_slli_epi32::<23>(_mm256_castps_si256(a)));
     }
 
@@ -95,11 +99,12 @@ unsafe fn mul_add_i32(a: __m256i, b: __m256i, c: __m256i) -> __m256i {
     _mm256_add_epi32(_mm256_mullo_epi32(a, b), c)
 }
 
-/// The mask is loaded each time. The largest tile has no register to keep it in, and would spill sums instead.
+/// The mask is loaded each time. The largest tile has no register to keep it in, and would spill accumulators instead.
 #[inline(always)]
 unsafe fn load_first(from: *const f32, count: usize) -> __m256 {
     static MASKS: [__m256i; 9] = {
-        let (mut masks, mut index) = ([[0_i32; 8]; 9], 0);
+        let mut masks = [[0_i32; 8]; 9];
+        let mut index = 0;
         while index < 9 * 8 {
             masks[index / 8][index % 8] = -((index % 8 < index / 8) as i32);
             index += 1;
@@ -110,7 +115,7 @@ unsafe fn load_first(from: *const f32, count: usize) -> __m256 {
     _mm256_maskload_ps(from, MASKS.as_ptr().add(count).read_volatile())
 }
 
-/// In pieces, because a masked store takes dozens of operations on AMD's CPUs.
+/// It stores 4, 2 and 1 lanes as needed, because a masked store takes dozens of operations on AMD's CPUs.
 #[inline(always)]
 unsafe fn store_first(mut to: *mut f32, count: usize, vector: __m256) {
     if count == 8 {
@@ -119,11 +124,13 @@ unsafe fn store_first(mut to: *mut f32, count: usize, vector: __m256) {
     let mut rest = _mm256_castps256_ps128(vector);
     if count & 4 != 0 {
         _mm_storeu_ps(to, rest);
-        (to, rest) = (to.add(4), _mm256_extractf128_ps::<1>(vector));
+        to = to.add(4);
+        rest = _mm256_extractf128_ps::<1>(vector);
     }
     if count & 2 != 0 {
         _mm_storeu_si64(to.cast(), _mm_castps_si128(rest));
-        (to, rest) = (to.add(2), _mm_movehl_ps(rest, rest));
+        to = to.add(2);
+        rest = _mm_movehl_ps(rest, rest);
     }
     if count & 1 != 0 {
         _mm_store_ss(to, rest);

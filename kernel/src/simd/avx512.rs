@@ -1,6 +1,6 @@
 //! AVX-512, and its VNNI and BF16 extensions.
 //!
-//! The free functions here need a CPU with AVX-512. Their counts are in 32-bit lanes, from 1 to 16.
+//! The free functions here need a CPU with AVX-512. Their `count` is in lanes of 32 bits, from 1 to 16.
 
 #![allow(unsafe_op_in_unsafe_fn)]
 
@@ -15,7 +15,7 @@ instruction_set!(Avx512, with Avx512, needs "avx2", "fma", "f16c", "avx512f", "a
 instruction_set!(Avx512Vnni, with Avx512, needs "avx2", "fma", "f16c", "avx512f", "avx512bw", "avx512vl", "avx512vnni");
 instruction_set!(Avx512Bf16, with Avx512, needs "avx2", "fma", "f16c", "avx512f", "avx512bw", "avx512vl", "avx512vnni", "avx512bf16");
 
-macro_rules! words {
+macro_rules! vectors_of_32_bits {
     ($($name:ty),* => f32) => {$(vectors!($name: [f32; 16] in __m512 {
         splat: _mm512_set1_ps, mul: _mm512_mul_ps, mul_add: _mm512_fmadd_ps,
         load_first: load_first, store_first: store_first, transpose: transpose_32, pin: zmm_reg if "avx512f",
@@ -26,23 +26,31 @@ macro_rules! words {
     });)*};
 }
 
-words!(Avx512, Avx512Bf16 => f32);
-words!(Avx512, Avx512Vnni => i32);
+vectors_of_32_bits!(Avx512, Avx512Bf16 => f32);
+vectors_of_32_bits!(Avx512, Avx512Vnni => i32);
 vectors!(Avx512: [f64; 8] in __m512d {
     splat: _mm512_set1_pd, mul: _mm512_mul_pd, mul_add: _mm512_fmadd_pd,
     load_first: load_first, store_first: store_first, transpose: transpose_64, pin: zmm_reg if "avx512f",
 });
 
-/// Products of four unsigned bytes and four signed ones, summed in `i32`.
+/// Products of four unsigned bytes and four signed ones, accumulated in `i32`.
 pub struct Quads<const B_IS_SIGNED: bool>;
 
-/// Products of pairs of `bf16`, summed in `f32`.
+/// Products of pairs of `bf16`, accumulated in `f32`.
 pub struct Bf16Pairs;
 
-instruction!(Pairs<Avx512>: 2 into i32, on Avx512 = |a, b, sums| _mm512_add_epi32(sums, _mm512_madd_epi16(a, b)));
-instruction!(Quads<true>: 4 into i32, on Avx512Vnni = |a, b, sums| _mm512_dpbusd_epi32(sums, a, b));
-instruction!(Quads<false>: 4 into i32, on Avx512Vnni = |a, b, sums| _mm512_dpbusd_epi32(sums, b, a));
-instruction!(Bf16Pairs: 2 into f32, on Avx512Bf16 = |a, b, sums| _mm512_dpbf16_ps(sums, transmute(a), transmute(b)));
+instruction!(Pairs<Avx512>: 2 into i32, on Avx512 = |a, b, accumulators| {
+    _mm512_add_epi32(accumulators, _mm512_madd_epi16(a, b))
+});
+instruction!(Quads<true>: 4 into i32, on Avx512Vnni = |a, b, accumulators| {
+    _mm512_dpbusd_epi32(accumulators, a, b)
+});
+instruction!(Quads<false>: 4 into i32, on Avx512Vnni = |a, b, accumulators| {
+    _mm512_dpbusd_epi32(accumulators, b, a)
+});
+instruction!(Bf16Pairs: 2 into f32, on Avx512Bf16 = |a, b, accumulators| {
+    _mm512_dpbf16_ps(accumulators, transmute(a), transmute(b))
+});
 
 impl Floats for Avx512 {
     arithmetic! {
@@ -50,7 +58,7 @@ impl Floats for Avx512 {
         sub(a, b) = _mm512_sub_ps(a, b);
         div(a, b) = _mm512_div_ps(a, b);
         max(a, b) = _mm512_max_ps(a, b);
-        negative(a) = _mm512_castsi512_ps(_mm512_or_si512(_mm512_castps_si512(a), _mm512_set1_epi32(i32::MIN)));
+        negative_abs(a) = _mm512_castsi512_ps(_mm512_or_si512(_mm512_castps_si512(a), _mm512_set1_epi32(i32::MIN)));
         shift_to_exponent(a) = _mm512_castsi512_ps(_mm512_slli_epi32::<23>(_mm512_castps_si512(a)));
     }
 

@@ -2,11 +2,14 @@
 
 use super::{Scalar, Vectors};
 
-/// The instruction that a kernel is made of. Each lane of `a` and `b` is a word of `GROUP` elements, which follow one
-/// another in K, and the lane of `sums` gains their products.
+/// The multiply-add that a kernel is made of, with accumulators of `T`.
+///
+/// What it takes in one lane of `a` or `b` is a word: one float, or several narrower elements that follow one another
+/// in K. Each lane of the accumulators gains the dot product of its two words.
 pub trait Instruction<T: Scalar>: 'static {
     type Simd: Vectors<T>;
-    const GROUP: usize;
+    /// The elements in a word.
+    const WORD_LEN: usize;
 
     /// A word of A in every lane.
     #[inline(always)]
@@ -14,9 +17,15 @@ pub trait Instruction<T: Scalar>: 'static {
         simd.splat(word)
     }
 
-    fn apply(simd: Self::Simd, a: Vector<Self, T>, b: Vector<Self, T>, sums: Vector<Self, T>) -> Vector<Self, T>;
+    fn apply(
+        simd: Self::Simd,
+        a: Vector<Self, T>,
+        b: Vector<Self, T>,
+        accumulators: Vector<Self, T>,
+    ) -> Vector<Self, T>;
 }
 
+/// The vectors of an instruction.
 pub type Vector<I, T> = <<I as Instruction<T>>::Simd as Vectors<T>>::Vector;
 
 /// A multiplication and an addition of floats.
@@ -24,13 +33,13 @@ pub struct MulAdd<S>(S);
 
 impl<T: Scalar, S: Vectors<T>> Instruction<T> for MulAdd<S> {
     type Simd = S;
-    const GROUP: usize = 1;
+    const WORD_LEN: usize = 1;
 
     #[inline(always)]
-    fn apply(simd: S, a: S::Vector, b: S::Vector, sums: S::Vector) -> S::Vector {
-        simd.mul_add(a, b, sums)
+    fn apply(simd: S, a: S::Vector, b: S::Vector, accumulators: S::Vector) -> S::Vector {
+        simd.mul_add(a, b, accumulators)
     }
 }
 
-/// Products of pairs of `i16`, summed in `i32`.
+/// Products of pairs of `i16`, accumulated in `i32`.
 pub struct Pairs<S>(S);

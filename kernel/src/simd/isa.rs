@@ -37,7 +37,8 @@ pub enum Isa {
 impl Isa {
     const ALL: [Self; 6] = [Self::Avx512Bf16, Self::Avx512Vnni, Self::Avx512, Self::Avx2, Self::Neon, Self::Portable];
 
-    /// Those that this CPU has, best first. On Intel's CPUs BF16 comes after VNNI, because widening to `f32` is faster.
+    /// The instruction sets that this CPU has, best first. On Intel's CPUs BF16 comes after VNNI, because there it is
+    /// faster to widen `bf16` to `f32` than to use the BF16 instruction.
     pub fn available() -> impl Iterator<Item = Self> {
         #[allow(unused_mut)]
         let mut all = Self::ALL;
@@ -136,13 +137,13 @@ mod environment {
             if isa.is_present() { Ok(Self(isa)) } else { Err(Error::Unavailable(refusal())) }
         }
 
-        /// The one that the environment names, or else the best.
+        /// The instruction set that the environment names, or else the best.
         #[inline(always)]
         pub fn try_chosen() -> Result<Self, Error> {
             Self::known().map_or_else(Self::choose, Ok)
         }
 
-        /// The same, with a panic if the environment is wrong.
+        /// [`try_chosen`](Self::try_chosen), with a panic if the environment is wrong.
         #[inline(always)]
         pub fn chosen() -> Self {
             #[cold]

@@ -1,4 +1,4 @@
-//! The tables that an instruction set is written in.
+//! The macros that turn an instruction set's table of intrinsics into its implementations.
 
 /// Declares an instruction set's type.
 #[allow(unused_macros)]
@@ -90,8 +90,9 @@ macro_rules! vectors {
                 unsafe { core::mem::transmute($load_first(from.cast(), count * (size_of::<$scalar>() / 4))) }
             }
 
-            // A masked load gives zeros, so here the NaN is in the sums, which costs nothing in the loop. IEEE 754 lets
-            // `0 * inf + NaN` be invalid or not: on x86 it raises no flag, but on Arm it does.
+            // A masked load gives zeros, and zero times infinity raises a flag. So the spare lanes of the accumulators
+            // start as NaN, which costs nothing in the loop. IEEE 754 leaves open whether `0 * inf + NaN` is invalid:
+            // on x86 it raises no flag, but on Arm it does.
             #[inline(always)]
             unsafe fn load_padded(self, from: *const $scalar, count: usize) -> $vector {
                 const { assert!(cfg!(target_arch = "x86_64")) };
@@ -150,18 +151,21 @@ macro_rules! arithmetic {
 /// Implements `Instruction`. It is sound because the `simd` argument proves that the CPU has the intrinsics.
 #[allow(unused_macros)]
 macro_rules! instruction {
-    ($name:ty: $group:literal into $scalar:ty, on $simd:ty = |$a:ident, $b:ident, $sums:ident| $body:expr) => {
+    (
+        $name:ty: $word_len:literal into $scalar:ty, on $simd:ty =
+        |$a:ident, $b:ident, $accumulators:ident| $body:expr
+    ) => {
         #[allow(clippy::undocumented_unsafe_blocks, clippy::missing_transmute_annotations)]
         impl super::Instruction<$scalar> for $name {
             type Simd = $simd;
-            const GROUP: usize = $group;
+            const WORD_LEN: usize = $word_len;
 
             #[inline(always)]
             fn apply(
                 _: $simd,
                 $a: super::Vector<Self, $scalar>,
                 $b: super::Vector<Self, $scalar>,
-                $sums: super::Vector<Self, $scalar>,
+                $accumulators: super::Vector<Self, $scalar>,
             ) -> super::Vector<Self, $scalar> {
                 unsafe { $body }
             }

@@ -4,8 +4,10 @@ use core::f32::consts::LOG2_E;
 
 use super::Floats;
 
-/// `2 * sqrt(2 / pi)`, and that times 0.044715: the tanh form of GELU is `x * sigmoid(x * (GELU_TANH[0] + GELU_TANH[1] * x^2))`.
-pub const GELU_TANH: [f64; 2] = [1.595_769_121_605_730_8, 0.071_354_816_272_600_25];
+/// `2 * sqrt(2 / pi)`. The tanh form of GELU is `x * sigmoid(GELU_TANH_LINEAR * x + GELU_TANH_CUBIC * x^3)`.
+pub const GELU_TANH_LINEAR: f64 = 1.595_769_121_605_730_8;
+/// [`GELU_TANH_LINEAR`] times 0.044715.
+pub const GELU_TANH_CUBIC: f64 = 0.071_354_816_272_600_25;
 
 /// `[$value; W]`, with `$i` as the index. Closures would not be inlined where the instruction set is enabled.
 macro_rules! side_by_side {
@@ -19,8 +21,8 @@ macro_rules! side_by_side {
     }};
 }
 
-/// Declares a function that applies a vector function to each element of a slice. An element's result does not depend on
-/// its place in the slice.
+/// Declares a function that applies a vector function to each element of a slice. An element's result does not depend
+/// on its place in the slice.
 macro_rules! on_slices {
     ($($name:ident = $function:ident;)*) => {$(
         #[inline(always)]
@@ -57,35 +59,40 @@ fn relu<S: Floats, const W: usize>(simd: S, x: [S::Vector; W]) -> [S::Vector; W]
     side_by_side!(simd, |i| simd.max(simd.splat(0.0), x[i]))
 }
 
-/// The polynomial with these coefficients, lowest first.
+/// The polynomial with these coefficients, lowest first, by Horner's rule.
 #[inline(always)]
 fn polynomial<S: Floats, const W: usize, const N: usize>(
     simd: S,
     x: [S::Vector; W],
     terms: [f32; N],
 ) -> [S::Vector; W] {
-    let mut sums = [simd.splat(terms[N - 1]); W];
+    let mut results = [simd.splat(terms[N - 1]); W];
     // The compiler would not unroll a loop here.
     macro_rules! powers {
         ($($power:literal)*) => {$(
             if const { $power + 1 < N } {
-                sums = side_by_side!(simd, |i| simd.pin(simd.mul_add(sums[i], x[i], simd.splat(terms[$power % N]))));
+                let term = simd.splat(terms[$power % N]);
+                results = side_by_side!(simd, |i| simd.pin(simd.mul_add(results[i], x[i], term)));
             }
         )*};
     }
     const { assert!(N <= 7) };
     powers!(5 4 3 2 1 0);
-    sums
+    results
 }
 
-/// `scale * 2^x` to 2e-7 as two factors, for an `x` that rounds to an integer from -127, which gives 0, to 128, which
-/// gives infinity. Callers keep `x` between those two, so that it is in range whichever way the thread rounds.
+/// `scale * 2^x` to within 2e-7, as two factors that the caller multiplies in a multiply-add of its own. The first is
+/// `scale * 2^round(x)`, and the second is the power of what is left of `x`.
+///
+/// `x` must be from -127, which gives 0, to 128, which gives infinity. It then rounds to an integer in that range,
+/// whichever way the thread rounds.
 #[inline(always)]
 fn exp2<S: Floats, const W: usize>(simd: S, scale: [S::Vector; W], x: [S::Vector; W]) -> [[S::Vector; W]; 2] {
-    /// A minimax fit on [-0.5, 0.5].
+    /// A minimax fit of `2^x` on [-0.5, 0.5].
     #[expect(clippy::approx_constant)]
     const FRACTION: [f32; 6] = [1.0, 0.693_147, 0.240_222_42, 0.055_507_336, 0.009_671_517, 0.001_326_473_9];
-    // Adding this rounds to an integer, and leaves that with the exponent's bias in the lowest bits.
+    // Near 1.5 * 2^23 a float has no fraction. So the sum is rounded, and its lowest bits are `round(x)` plus the bias
+    // of an exponent.
     let rounder = simd.splat(12_582_912.0 + 127.0);
     let rounded = side_by_side!(simd, |i| simd.add(x[i], rounder));
     let fractions = side_by_side!(simd, |i| simd.pin(simd.sub(x[i], simd.sub(rounded[i], rounder))));
@@ -95,7 +102,7 @@ fn exp2<S: Floats, const W: usize>(simd: S, scale: [S::Vector; W], x: [S::Vector
 
 /// `x / (1 + 2^exponent)`, for an exponent of at most 128.
 #[inline(always)]
-fn gate<S: Floats, const W: usize>(simd: S, x: [S::Vector; W], exponents: [S::Vector; W]) -> [S::Vector; W] {
+fn times_sigmoid<S: Floats, const W: usize>(simd: S, x: [S::Vector; W], exponents: [S::Vector; W]) -> [S::Vector; W] {
     let least = simd.splat(-127.0);
     let one = simd.splat(1.0);
     let [wholes, fractions] = exp2(simd, [one; W], side_by_side!(simd, |i| simd.max(least, exponents[i])));
@@ -104,31 +111,32 @@ fn gate<S: Floats, const W: usize>(simd: S, x: [S::Vector; W], exponents: [S::Ve
 
 #[inline(always)]
 fn silu<S: Floats, const W: usize>(simd: S, x: [S::Vector; W]) -> [S::Vector; W] {
-    /// Here the exponent is 127.97, so the result is 0. Unlike negative infinity, this can be divided by infinity.
-    const END: f32 = -88.7;
-    let x = side_by_side!(simd, |i| simd.max(simd.splat(END), x[i]));
-    gate(simd, x, side_by_side!(simd, |i| simd.mul(simd.splat(-LOG2_E), x[i])))
+    /// Lower inputs are raised to this, where the exponent is 127.97 and the result is 0. Negative infinity itself
+    /// would be divided by infinity, which gives NaN.
+    const LEAST_X: f32 = -88.7;
+    let x = side_by_side!(simd, |i| simd.max(simd.splat(LEAST_X), x[i]));
+    times_sigmoid(simd, x, side_by_side!(simd, |i| simd.mul(simd.splat(-LOG2_E), x[i])))
 }
 
 #[inline(always)]
 fn gelu_tanh<S: Floats, const W: usize>(simd: S, x: [S::Vector; W]) -> [S::Vector; W] {
-    const FACTORS: [f32; 2] = [-LOG2_E * GELU_TANH[0] as f32, -LOG2_E * GELU_TANH[1] as f32];
-    /// Here the exponent is 127.97, as in [`silu`].
-    const END: f32 = -10.06;
-    let x = side_by_side!(simd, |i| simd.max(simd.splat(END), x[i]));
+    const FACTORS: [f32; 2] = [-LOG2_E * GELU_TANH_LINEAR as f32, -LOG2_E * GELU_TANH_CUBIC as f32];
+    /// The input at which the exponent is 127.97, as in [`silu`].
+    const LEAST_X: f32 = -10.06;
+    let x = side_by_side!(simd, |i| simd.max(simd.splat(LEAST_X), x[i]));
     let factors = polynomial(simd, side_by_side!(simd, |i| simd.mul(x[i], x[i])), FACTORS);
-    gate(simd, x, side_by_side!(simd, |i| simd.mul(x[i], factors[i])))
+    times_sigmoid(simd, x, side_by_side!(simd, |i| simd.mul(x[i], factors[i])))
 }
 
-/// `max(x, 0) + t * P(t)` for `t = -|x|`, where P is the normal distribution.
+/// `max(x, 0) + t * P(t)` for `t = -|x|`, where P is the cumulative normal distribution.
 #[inline(always)]
 fn gelu<S: Floats, const W: usize>(simd: S, x: [S::Vector; W]) -> [S::Vector; W] {
     /// A fit of `log2(P(t))` that minimises the largest error of the result, 2e-7.
     const TAIL: [f32; 7] =
         [-1.0, 1.151_121_9, -0.459_041_54, 0.053_027_656, 0.007_823_499, 6.893_398e-4, 2.386_143_6e-5];
-    /// Here the fit reaches -126.7, so P is 0.
-    const END: f32 = -12.96;
-    let t = side_by_side!(simd, |i| simd.max(simd.splat(END), simd.negative(x[i])));
+    /// The `t` at which the fit gives -126.7, so that P is 0.
+    const LEAST_X: f32 = -12.96;
+    let t = side_by_side!(simd, |i| simd.max(simd.splat(LEAST_X), simd.negative_abs(x[i])));
     let [wholes, fractions] = exp2(simd, t, polynomial(simd, t, TAIL));
     let positive = relu(simd, x);
     side_by_side!(simd, |i| simd.mul_add(wholes[i], fractions[i], positive[i]))

@@ -32,7 +32,7 @@ pub use scalar::{Scalar, widen_bf16, widen_f16};
 
 /// In bytes.
 pub const CACHE_LINE: usize = 64;
-/// No vector has more.
+/// No vector has more lanes than this.
 pub const MAX_LANES: usize = 16;
 
 /// An instruction set.
@@ -43,7 +43,7 @@ pub const MAX_LANES: usize = 16;
 pub unsafe trait Simd: Copy + 'static {
     /// Whether it multiplies and adds with one rounding.
     const FUSED: bool = true;
-    /// Whether [`Vectors::pin`] does anything.
+    /// Whether [`Vectors::pin`] holds a vector in its register. Without that, tiles are not unrolled.
     const PINS: bool = cfg!(target_arch = "x86_64");
     /// The instruction set that its activations use.
     type Floats: Floats;
@@ -63,7 +63,7 @@ pub unsafe trait Simd: Copy + 'static {
     /// The arguments travel in registers, which a closure's captures would not.
     fn enable_with<A, B, C>(self, a: A, b: B, c: C, work: impl FnOnce(A, B, C));
 
-    /// The same without arguments.
+    /// [`enable_with`](Self::enable_with), without arguments.
     #[inline(always)]
     fn enable(self, work: impl FnOnce()) {
         self.enable_with(
@@ -120,8 +120,9 @@ pub unsafe trait Vectors<T: Scalar>: Simd {
         self.gather(|lane| if lane < count { unsafe { *from.add(lane) } } else { T::ZERO })
     }
 
-    /// The first `count` lanes from memory, for a multiply-add into sums that began as [`padded_zeros`](Self::padded_zeros).
-    /// The other lanes of that multiply-add raise no floating-point flag, whatever the other factor is.
+    /// The first `count` lanes from memory, for a multiply-add into accumulators that began as
+    /// [`padded_zeros`](Self::padded_zeros). The other lanes of that multiply-add raise no floating-point flag,
+    /// whatever the other factor is.
     ///
     /// # Safety
     ///
@@ -132,7 +133,7 @@ pub unsafe trait Vectors<T: Scalar>: Simd {
         self.all_lanes(self.gather(|lane| if lane < count { unsafe { *from.add(lane) } } else { T::PADDING }))
     }
 
-    /// Sums that are zero in the first `count` lanes. See [`load_padded`](Self::load_padded).
+    /// Accumulators that are zero in the first `count` lanes. See [`load_padded`](Self::load_padded).
     ///
     /// # Safety
     ///
@@ -152,14 +153,15 @@ pub unsafe trait Vectors<T: Scalar>: Simd {
         (0..Self::LANES).filter(|&lane| lane < count).for_each(|lane| unsafe { *to.add(lane) = lanes[lane] });
     }
 
-    /// `vector`, computed by now and in a register. Left to reorder an unrolled tile, the compiler spills its sums.
+    /// Returns `vector`, and makes the compiler have it in a register at this point of the program. If the compiler may
+    /// reorder the multiply-adds of an unrolled tile, it spills accumulators.
     #[inline(always)]
     fn pin(self, vector: Self::Vector) -> Self::Vector {
         vector
     }
 
-    /// `vector`, with every lane computed as written. The compiler does not mind floating-point flags, so it would put
-    /// any value into a lane that it knows to be unused.
+    /// Returns `vector`, and makes the compiler compute every lane as written. It ignores floating-point flags, so it
+    /// would otherwise put any value into a lane that it knows to be unused.
     #[inline(always)]
     fn all_lanes(self, vector: Self::Vector) -> Self::Vector {
         self.pin(vector)
@@ -174,6 +176,7 @@ pub unsafe trait Vectors<T: Scalar>: Simd {
         }
     }
 
+    /// The vector of `element(0)` to `element(LANES - 1)`.
     #[inline(always)]
     fn gather(self, mut element: impl FnMut(usize) -> T) -> Self::Vector {
         let mut lanes = [T::ZERO; MAX_LANES];
@@ -184,7 +187,7 @@ pub unsafe trait Vectors<T: Scalar>: Simd {
         unsafe { self.load(lanes.as_ptr()) }
     }
 
-    /// The lanes, and then zeros.
+    /// The lanes as an array, filled up with zeros.
     #[inline(always)]
     fn lanes(self, vector: Self::Vector) -> [T; MAX_LANES] {
         let mut lanes = [T::ZERO; MAX_LANES];
@@ -199,11 +202,11 @@ pub trait Floats: Vectors<f32> {
     fn add(self, a: Self::Vector, b: Self::Vector) -> Self::Vector;
     fn sub(self, a: Self::Vector, b: Self::Vector) -> Self::Vector;
     fn div(self, a: Self::Vector, b: Self::Vector) -> Self::Vector;
-    /// It gives `b` if that is NaN.
+    /// The greater of the two. If `b` is NaN, so is the result.
     fn max(self, a: Self::Vector, b: Self::Vector) -> Self::Vector;
     /// `-|a|`.
-    fn negative(self, a: Self::Vector) -> Self::Vector;
-    /// Moves the lowest bits into the exponent.
+    fn negative_abs(self, a: Self::Vector) -> Self::Vector;
+    /// Shifts the bits of each lane left by 23, so that the lowest become the exponent.
     fn shift_to_exponent(self, a: Self::Vector) -> Self::Vector;
 
     /// # Safety
@@ -225,7 +228,7 @@ pub trait Floats: Vectors<f32> {
     }
 }
 
-/// Asks for the cache line at any address.
+/// Prefetches a cache line into L1. The address need not be valid. It does nothing but on x86-64.
 #[inline(always)]
 pub fn prefetch<T>(address: *const T) {
     #[cfg(target_arch = "x86_64")]
@@ -236,8 +239,10 @@ pub fn prefetch<T>(address: *const T) {
     let _ = address;
 }
 
-/// `value`, about which the compiler then knows nothing. It would otherwise find each row of a tile by adding to the
-/// one before, which takes an instruction for each row in each step.
+/// Returns `value`, and hides from the compiler how it was computed.
+///
+/// This keeps an offset in a register of its own. If the compiler knew that the rows of a tile are evenly spaced, it
+/// would find each by adding to the one before, which takes an instruction for each row in each step.
 #[inline(always)]
 pub fn opaque(#[allow(unused_mut)] mut value: isize) -> isize {
     #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
@@ -248,8 +253,8 @@ pub fn opaque(#[allow(unused_mut)] mut value: isize) -> isize {
     value
 }
 
-/// The same for an address.
+/// [`opaque`] for an address.
 #[inline(always)]
-pub fn hidden<T>(address: *const T) -> *const T {
+pub fn opaque_pointer<T>(address: *const T) -> *const T {
     core::ptr::with_exposed_provenance(opaque(address.expose_provenance() as isize) as usize)
 }

@@ -22,8 +22,8 @@ vectors!(Neon: [i32; 4] in int32x4_t {
     splat: vdupq_n_s32, mul: vmulq_s32, mul_add: |a, b, c| vmlaq_s32(c, a, b), transpose: transpose_32,
 });
 
-instruction!(Pairs<Neon>: 2 into i32, on Neon = |a, b, sums| {
-    vmlal_s16(vmlal_s16(sums, vmovn_s32(a), vmovn_s32(b)), vshrn_n_s32::<16>(a), vshrn_n_s32::<16>(b))
+instruction!(Pairs<Neon>: 2 into i32, on Neon = |a, b, accumulators| {
+    vmlal_s16(vmlal_s16(accumulators, vmovn_s32(a), vmovn_s32(b)), vshrn_n_s32::<16>(a), vshrn_n_s32::<16>(b))
 });
 
 impl Floats for Neon {
@@ -32,7 +32,7 @@ impl Floats for Neon {
         sub(a, b) = vsubq_f32(a, b);
         div(a, b) = vdivq_f32(a, b);
         max(a, b) = vmaxq_f32(a, b);
-        negative(a) = vnegq_f32(vabsq_f32(a));
+        negative_abs(a) = vnegq_f32(vabsq_f32(a));
         shift_to_exponent(a) = vreinterpretq_f32_u32(vshlq_n_u32::<23>(vreinterpretq_u32_f32(a)));
     }
 

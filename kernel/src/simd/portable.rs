@@ -29,7 +29,7 @@ unsafe impl Simd for Portable {
 /// Has the compiler compute a vector of floats in one piece. It would otherwise take pairs of lanes from different
 /// vectors, and fill the rest of the register with zeros, which raise a flag when they meet an infinity.
 #[inline(always)]
-fn whole<T: Scalar, S: Vectors<T>>(simd: S, vector: S::Vector) -> S::Vector {
+fn in_one_piece<T: Scalar, S: Vectors<T>>(simd: S, vector: S::Vector) -> S::Vector {
     if T::IS_INTEGER { vector } else { simd.all_lanes(vector) }
 }
 
@@ -47,12 +47,12 @@ macro_rules! arrays {
 
             #[inline(always)]
             fn mul(self, a: Self::Vector, b: Self::Vector) -> Self::Vector {
-                whole::<$scalar, _>(self, from_fn(|lane| a[lane].times(b[lane])))
+                in_one_piece::<$scalar, _>(self, from_fn(|lane| a[lane].times(b[lane])))
             }
 
             #[inline(always)]
             fn mul_add(self, a: Self::Vector, b: Self::Vector, c: Self::Vector) -> Self::Vector {
-                whole::<$scalar, _>(self, from_fn(|lane| a[lane].times_plus::<Self>(b[lane], c[lane])))
+                in_one_piece::<$scalar, _>(self, from_fn(|lane| a[lane].times_plus::<Self>(b[lane], c[lane])))
             }
 
             #[inline(always)]
@@ -90,20 +90,21 @@ impl Floats for Portable {
     arithmetic! {
         add(a, b) = from_fn(|lane| a[lane] + b[lane]);
         sub(a, b) = from_fn(|lane| a[lane] - b[lane]);
-        div(a, b) = whole::<f32, _>(Portable, from_fn(|lane| a[lane] / b[lane]));
+        div(a, b) = in_one_piece::<f32, _>(Portable, from_fn(|lane| a[lane] / b[lane]));
         max(a, b) = from_fn(|lane| if a[lane] > b[lane] { a[lane] } else { b[lane] });
-        negative(a) = a.map(|x| -x.abs());
+        negative_abs(a) = a.map(|x| -x.abs());
         shift_to_exponent(a) = a.map(|x| f32::from_bits(x.to_bits() << 23));
     }
 }
 
 impl Instruction<i32> for Pairs<Portable> {
     type Simd = Portable;
-    const GROUP: usize = 2;
+    const WORD_LEN: usize = 2;
 
     #[inline(always)]
-    fn apply(_: Portable, a: [i32; 4], b: [i32; 4], sums: [i32; 4]) -> [i32; 4] {
-        let (low, high) = (|word: i32| i32::from(word as i16), |word: i32| word >> 16);
-        from_fn(|lane| sums[lane].wrapping_add(low(a[lane]) * low(b[lane]) + high(a[lane]) * high(b[lane])))
+    fn apply(_: Portable, a: [i32; 4], b: [i32; 4], accumulators: [i32; 4]) -> [i32; 4] {
+        let low = |word: i32| i32::from(word as i16);
+        let high = |word: i32| word >> 16;
+        from_fn(|lane| accumulators[lane].wrapping_add(low(a[lane]) * low(b[lane]) + high(a[lane]) * high(b[lane])))
     }
 }

@@ -1,4 +1,4 @@
-//! The types that the CPU sums in.
+//! The types of the CPU's accumulators, and the widening of 16-bit floats.
 
 use half::{bf16, f16};
 
@@ -88,11 +88,16 @@ impl Scalar for i32 {
 /// Exact, and without the branches that keep `half`'s conversion from being vectorised.
 #[inline(always)]
 pub fn widen_f16(value: f16) -> f32 {
+    /// The difference between the two types' exponent biases, in the exponent of an `f32`.
     const REBIAS: u32 = (127 - 15) << 23;
-    let (sign, magnitude) = (u32::from(value.to_bits() & 0x8000) << 16, u32::from(value.to_bits() & 0x7fff));
-    let normal = (magnitude << 13) + if magnitude >= 0x7c00 { 2 * REBIAS } else { REBIAS };
+    const INFINITY: u32 = 0x7c00;
+    const LEAST_NORMAL: u32 = 0x400;
+    let sign = u32::from(value.to_bits() & 0x8000) << 16;
+    let magnitude = u32::from(value.to_bits() & 0x7fff);
+    // Twice the difference takes the exponent of infinity and NaN from 31 to 255.
+    let normal = (magnitude << 13) + if magnitude >= INFINITY { 2 * REBIAS } else { REBIAS };
     let subnormal = magnitude as i32 as f32 / (1 << 24) as f32;
-    f32::from_bits(sign | if magnitude < 0x400 { subnormal.to_bits() } else { normal })
+    f32::from_bits(sign | if magnitude < LEAST_NORMAL { subnormal.to_bits() } else { normal })
 }
 
 #[inline(always)]

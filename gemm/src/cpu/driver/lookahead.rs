@@ -1,132 +1,161 @@
-//! What the strips of one pair of blocks fetch for the strips and the blocks after them.
+//! What the strips of one [`BlockProduct`] prefetch for the strips and the blocks after them.
 
-use std::ops::Range;
-
-use layout_kernel::cpu::Caches;
-
-use super::jobs::Job;
-use crate::cpu::kernels::Kernel;
-use crate::cpu::microkernel::prefetch::{Ahead, Region, Stream};
-use crate::cpu::operands::problem::Problem;
-use crate::cpu::plan::{FormOfA, Plan, panel_strides};
+use super::Context;
+use super::jobs::BlockProduct;
+use super::prepare::BlockOfA;
+use crate::cpu::microkernel::prefetch::{Cursor, Prefetcher, Region};
+use crate::cpu::operands::matrix::Strides;
+use crate::cpu::plan::FormOfA;
 use crate::problem::Sizes;
 
-/// The hardware fetches rows of more bytes than this by itself.
+/// The hardware prefetches runs of more bytes than this by itself.
 const PAGE: usize = 4096;
+/// A tile with no more steps than this stores too soon for prefetching C to help.
+const SHALLOW_TILE: usize = 16;
 
-/// Each strip of a tall block of A fetches the next. The next block of B then waits for the last strips, so that it is
-/// still in L2 when it is needed.
-pub(crate) struct Lookahead {
-    pub(crate) ahead: Ahead,
-    /// A strip of A, if each fetches the next.
-    a: Option<Stream>,
-    /// The next block of B, and the strip that starts on it.
-    b: Option<(usize, Stream)>,
+/// The prefetches of a block product. Tiles prefetch for A first, and those that are left prefetch the next block of B.
+pub(super) struct Lookahead {
+    pub(super) prefetcher: Prefetcher,
+    /// The cursor over one strip of A, if the block of A is so tall that each strip prefetches the next.
+    strip_of_a: Option<Cursor>,
+    /// The next block of B, in that case.
+    delayed_b: Option<Delayed>,
 }
 
-/// The block of the product that is being multiplied.
-pub(crate) struct Place<'a, T: 'static> {
-    pub(crate) problem: &'a Problem<'a, T>,
-    pub(crate) kernel: &'a Kernel<T>,
-    pub(crate) plan: &'a Plan,
-    pub(crate) caches: &'a Caches,
-    pub(crate) job: &'a Job,
-    pub(crate) depth: &'a Range<usize>,
-    pub(crate) columns: &'a Range<usize>,
+/// Prefetches that wait for the last strips, so that what they bring is still in L2 when it is needed.
+#[derive(Clone, Copy)]
+struct Delayed {
+    first_strip: usize,
+    cursor: Cursor,
 }
 
 impl Lookahead {
     #[inline]
-    pub(crate) fn new<T>(place: &Place<'_, T>) -> Self {
-        let Place { problem, kernel, plan, caches, job, depth, columns } = *place;
-        let (Sizes { m, n, k, .. }, [mr, nr], word) = (problem.sizes(), kernel.tile, size_of::<T>());
-        let (height, words) = (job.rows.len(), kernel.words(depth.len()));
-        // A shallow tile stores too soon for fetching C to help.
-        let fetches_c = words > 16 && m * n * word > caches.l1;
-        let mut this = Self { ahead: Ahead { fetches_c, ..Ahead::NONE }, a: None, b: None };
-        if height <= mr || m.max(n).saturating_mul(k).saturating_mul(word) <= caches.l2 / 4 {
+    pub(super) fn new<T>(context: &Context<'_, T>, block: &BlockProduct<'_>, a: &BlockOfA<T>) -> Self {
+        let Context { problem, kernel, budgets, .. } = context;
+        let Sizes { m, n, k, .. } = problem.sizes();
+        let rows = block.job.rows.len();
+        let steps = kernel.steps(block.depth.len());
+        let prefetches_c = steps > SHALLOW_TILE && !budgets.fits_l1(m * n * size_of::<T>());
+        let mut this =
+            Self { prefetcher: Prefetcher { prefetches_c, ..Prefetcher::IDLE }, strip_of_a: None, delayed_b: None };
+        let larger_input = m.max(n).saturating_mul(k).saturating_mul(size_of::<T>());
+        if rows <= kernel.mr || larger_input <= budgets.beside_block_of_b() {
             return this;
         }
 
-        let (strips, mut tiles) = (height.div_ceil(mr), columns.len().div_ceil(nr));
-        let pitch = if plan.a == FormOfA::InPlace {
-            problem.a.strides().filter(|&[_, step]| step == 1).map(|[pitch, _]| pitch)
-        } else {
-            Some(words as i64)
-        };
-        let is_tall = height * words * word > caches.l2 / 4;
-        if let Some(pitch) = pitch.filter(|&pitch| is_tall && (words * word <= PAGE || pitch == words as i64)) {
-            let (stream, taken) = Stream::within(Region::new(std::ptr::null(), [mr, words], pitch, word), tiles, words);
-            (this.a, tiles) = (Some(stream), tiles.saturating_sub(taken));
+        let strips = rows.div_ceil(kernel.mr);
+        let mut free_tiles_per_strip = block.columns.len().div_ceil(kernel.nr);
+        if let Some(region) = strip_of_a(context, block, a) {
+            let (cursor, tiles) = Cursor::spread(region, free_tiles_per_strip, steps);
+            this.strip_of_a = Some(cursor);
+            free_tiles_per_strip = free_tiles_per_strip.saturating_sub(tiles);
         }
-        let mut spare = (strips - 1) * tiles;
-        if let Some(region) = place.next_block_of_a().filter(|_| this.a.is_none() && spare > 1) {
-            let (stream, taken) = Stream::within(region, spare / 2, words);
-            (this.ahead.a, spare) = (stream, spare - taken.min(spare / 2));
+        let mut free_tiles = (strips - 1) * free_tiles_per_strip;
+        if let Some(region) = next_block_of_a(context, block).filter(|_| this.strip_of_a.is_none() && free_tiles > 1) {
+            let (cursor, tiles) = Cursor::spread(region, free_tiles / 2, steps);
+            this.prefetcher.a = cursor;
+            free_tiles -= tiles.min(free_tiles / 2);
         }
-        if let Some(region) = place.next_block_of_b().filter(|_| spare > 0) {
-            let (stream, taken) = Stream::within(region, spare, words);
-            match this.a {
-                Some(_) => this.b = Some((strips.saturating_sub(taken.div_ceil(tiles)), stream)),
-                None => this.ahead.b = stream,
+        if let Some(region) = next_block_of_b(context, block).filter(|_| free_tiles > 0) {
+            let (cursor, tiles) = Cursor::spread(region, free_tiles, steps);
+            if this.strip_of_a.is_some() {
+                let first_strip = strips.saturating_sub(tiles.div_ceil(free_tiles_per_strip));
+                this.delayed_b = Some(Delayed { first_strip, cursor });
+            } else {
+                this.prefetcher.b = cursor;
             }
         }
         this
     }
 
-    /// Whether [`start_strip`](Self::start_strip) has anything to do.
+    /// Whether [`start_strip`](Self::start_strip) must be called for every strip.
     #[inline]
-    pub(crate) fn is_by_strip(&self) -> bool {
-        self.a.is_some()
+    pub(super) fn is_by_strip(&self) -> bool {
+        self.strip_of_a.is_some()
     }
 
-    /// Prepares for the strip with this number. The next one's rows of A start at `next`.
+    /// Prepares for the strip with this number. The strip of A after it starts at `next_a`.
     #[inline]
-    pub(crate) fn start_strip(&mut self, number: usize, next: *const u8) {
-        if let Some(stream) = self.a {
-            self.ahead.a = stream.moved_to(next);
+    pub(super) fn start_strip(&mut self, number: usize, next_a: *const u8) {
+        if let Some(cursor) = self.strip_of_a {
+            self.prefetcher.a = cursor.moved_to(next_a);
         }
-        if let Some((_, stream)) = self.b.filter(|&(first, _)| first == number) {
-            self.ahead.b = stream;
+        if let Some(delayed) = self.delayed_b.filter(|delayed| delayed.first_strip == number) {
+            self.prefetcher.b = delayed.cursor;
         }
     }
 }
 
-impl<T> Place<'_, T> {
-    /// The next block of a large A whose columns are consecutive, once this one is used for the last time. The hardware
-    /// fetches consecutive rows by itself.
-    fn next_block_of_a(&self) -> Option<Region> {
-        let (a, rows, bytes) = (&self.problem.a, &self.job.rows, self.problem.a.dtype.bytes() as usize);
-        let steps = self.depth.len().min(a.columns.size - self.depth.end);
-        let is_last_use = steps > 0 && self.columns.end == self.job.columns.end;
-        let suits_l2 = a.bytes() > self.caches.l2 / 2 && rows.len() * steps * bytes <= self.caches.l2 / 4;
-        let [1, pitch] = a.strides().filter(|_| is_last_use && suits_l2)? else { return None };
-        Some(Region::new(a.element([rows.start, self.depth.end, self.job.batch]), [steps, rows.len()], pitch, bytes))
-    }
+/// The shape of a strip of A, if the block does not stay in L2. The strip must be consecutive, or have consecutive rows
+/// that are too short for the hardware to prefetch.
+fn strip_of_a<T>(context: &Context<'_, T>, block: &BlockProduct<'_>, a: &BlockOfA<T>) -> Option<Region> {
+    let Context { kernel, plan, budgets, .. } = context;
+    let steps = kernel.steps(block.depth.len());
+    let row_bytes = steps * size_of::<T>();
+    let leaves_l2 = block.job.rows.len() * row_bytes > budgets.beside_block_of_b();
+    let has_runs = plan.a != FormOfA::InPlace || Strides::of(a.layout).column == 1;
+    let region = Region {
+        start: std::ptr::null(),
+        runs: kernel.mr,
+        run_len: steps,
+        pitch: a.pitch(),
+        element_bytes: size_of::<T>(),
+    };
+    (leaves_l2 && has_runs && (row_bytes <= PAGE || a.pitch() == steps as i64)).then_some(region)
+}
 
-    /// The next block of a large B, if it lies in lines.
-    fn next_block_of_b(&self) -> Option<Region> {
-        let Self { problem, kernel, job, depth, columns, .. } = *self;
-        let (b, Sizes { n, k, .. }, [_, nc, kc], nr) = (&problem.b, problem.sizes(), self.plan.blocks, kernel.tile[1]);
-        let bytes = if b.is_in_words() { size_of::<T>() } else { b.dtype.bytes() as usize };
-        if b.bytes() <= self.caches.l2 / 2 {
-            return None;
+/// The next block of a large column-major A, once this block is being used for the last time. The hardware prefetches a
+/// row-major A by itself.
+fn next_block_of_a<T>(context: &Context<'_, T>, block: &BlockProduct<'_>) -> Option<Region> {
+    let Context { problem, budgets, .. } = context;
+    let BlockProduct { job, depth, columns } = block;
+    let a = &problem.a;
+    let next_depth = depth.len().min(a.columns.size - depth.end);
+    let is_last_use = next_depth > 0 && columns.end == job.columns.end;
+    let is_large = a.matrix_bytes() > budgets.resident_in_l2();
+    let fits_l2 = job.rows.len() * next_depth * a.element_bytes() <= budgets.beside_block_of_b();
+    let Strides { row: 1, column: pitch } = a.strides().filter(|_| is_last_use && is_large && fits_l2)? else {
+        return None;
+    };
+    let start = a.element(job.at(job.rows.start, depth.end));
+    Some(Region { start, runs: next_depth, run_len: job.rows.len(), pitch, element_bytes: a.element_bytes() })
+}
+
+/// The next block of a large B that is row-major, column-major or prepacked.
+fn next_block_of_b<T>(context: &Context<'_, T>, block: &BlockProduct<'_>) -> Option<Region> {
+    let Context { problem, kernel, plan, budgets } = context;
+    let BlockProduct { job, depth, columns } = block;
+    let Sizes { n, k, .. } = problem.sizes();
+    let b = &problem.b;
+    if b.matrix_bytes() <= budgets.resident_in_l2() {
+        return None;
+    }
+    let corner = if columns.end < job.columns.end {
+        job.at(depth.start, columns.end)
+    } else if depth.end < k {
+        job.at(depth.end, job.columns.start)
+    } else if columns.end < n {
+        // The first block of the next job.
+        job.at(0, columns.end)
+    } else {
+        return None;
+    };
+    let width = plan.blocks.nc.min(n - corner.column);
+    let depth = plan.blocks.kc.min(k - corner.row);
+    let rows = if b.is_in_words() { kernel.steps(depth) } else { depth };
+    let element_bytes = if b.is_in_words() { size_of::<T>() } else { b.element_bytes() };
+    let region = |runs: usize, run_len: usize, pitch: i64| {
+        Some(Region { start: kernel.address_in_b(b, corner), runs, run_len, pitch, element_bytes })
+    };
+    let nr = kernel.nr;
+    match (b.strides_as_panels(nr), b.strides()) {
+        // Each micro-panel is one run.
+        (Some(Strides { row, column }), _) if row == nr as i64 => {
+            region(width.div_ceil(nr), rows * nr, column.wrapping_mul(nr as i64))
         }
-        let (step, column) = match (columns.end < job.columns.end, depth.end < k) {
-            (true, _) => (depth.start, columns.end),
-            (false, true) => (depth.end, job.columns.start),
-            (false, false) => Some((0, columns.end)).filter(|_| columns.end < n)?,
-        };
-        let (steps, width) = (kc.min(k - step), nc.min(n - column));
-        let steps = if b.is_in_words() { kernel.words(steps) } else { steps };
-        let (extents, pitch) = match (panel_strides(b, nr), b.strides()) {
-            (Some([step, column]), _) if step == nr as i64 => {
-                ([width.div_ceil(nr), steps * nr], column.wrapping_mul(step))
-            }
-            (_, Some([step, 1])) => ([steps, width], step),
-            (_, Some([1, column])) => ([width, steps], column),
-            _ => return None,
-        };
-        Some(Region::new(problem.start_of_b(kernel, [step, column, job.batch]), extents, pitch, bytes))
+        (_, Some(Strides { row, column: 1 })) => region(rows, width, row),
+        (_, Some(Strides { row: 1, column })) => region(width, rows, column),
+        _ => None,
     }
 }

@@ -6,69 +6,88 @@ mod jobs;
 mod lookahead;
 mod loops;
 mod no_terms;
+mod prepare;
 pub(super) mod scratch;
 
-use layout_kernel::Dtype;
 use layout_kernel::cpu::{Caches, OutOfMemory, Pool, ThreadScratch, share};
 
 use super::kernels::Kernel;
 use super::kernels::choice::Accumulator;
-use super::operands::problem::Problem;
+use super::operands::problem::{InputTypes, Problem};
 use super::plan::budgets::Budgets;
-use super::plan::{Plan, cost, small_bytes};
+use super::plan::cost::Method;
+use super::plan::{Plan, small_bytes};
 use crate::problem::Sizes;
 use jobs::Jobs;
-use loops::Needs;
-use scratch::Scratch;
+use scratch::{BufferLengths, Scratch};
 
-/// Up to this many rows or columns, memory limits a product.
+/// With no more rows or columns than this, a product is skinny: memory limits its speed, and not arithmetic.
 const SKINNY: usize = 16;
+/// A product with fewer rows or columns takes as long to read its large operand as if it had this many.
+const LEAST_EFFECTIVE_EXTENT: usize = 8;
 
-/// Computes the product, with the kernel that `choose` gives for two element types and whether the shape is skinny.
+/// What all the jobs of a product share.
+///
+/// A function that takes it relies on the promise of [`Problem`], and on two more: the CPU has the kernel's instruction
+/// set, and the plan was made for this problem and this kernel.
+struct Context<'a, T: 'static> {
+    problem: &'a Problem<'a, T>,
+    kernel: &'a Kernel<T>,
+    plan: Plan,
+    budgets: Budgets,
+}
+
+/// Computes the product. `choose` gives the kernel for two element types and for whether the product is skinny.
 ///
 /// # Safety
 ///
-/// See [`Problem`]. The CPU must have the kernels' instruction set.
+/// See [`Problem`]. The CPU must have the instruction set of those kernels.
 pub(super) unsafe fn solve<T: Accumulator>(
     caches: &Caches,
     pool: &Pool,
     problem: &mut Problem<'_, T>,
-    choose: &dyn Fn([Dtype; 2], bool) -> Kernel<T>,
+    choose: &dyn Fn(InputTypes, bool) -> Kernel<T>,
 ) -> Result<(), OutOfMemory> {
     let Sizes { m, n, k, batch } = problem.sizes();
     if m == 0 || n == 0 || batch == 0 {
         return Ok(());
     }
-    let kernel_for = |problem: &Problem<'_, T>| choose([problem.a.dtype, problem.b.dtype], m.min(n) <= SKINNY);
-    let mut kernel = kernel_for(problem);
+    let is_skinny = m.min(n) <= SKINNY;
+    let mut kernel = choose(problem.input_types(), is_skinny);
     if k == 0 || problem.epilogue.alpha == T::ZERO {
         // SAFETY: the caller's promise.
-        return unsafe { no_terms::without_product(problem, &kernel) };
+        return unsafe { no_terms::apply_epilogue(problem, &kernel) };
     }
-    if cost::prefers_transpose(problem, &kernel) {
+    let method = Method::fastest(problem, &kernel);
+    if method.transposes {
         problem.transpose();
-        kernel = kernel_for(problem);
+        kernel = choose(problem.input_types(), is_skinny);
     }
-    // SAFETY: the caller's promise, and only a kernel of bytes has another for small ones.
-    if let Some(faster) = kernel.for_small_bytes.filter(|_| unsafe { small_bytes::suit(problem) }) {
-        kernel = faster([problem.a.dtype, problem.b.dtype]);
+    // SAFETY: the caller's promise, and only a kernel of bytes has another for small bytes.
+    if let Some(faster) = kernel.for_small_bytes.filter(|_| unsafe { small_bytes::cannot_saturate(problem) }) {
+        kernel = faster(problem.input_types());
     }
-    let (problem, Sizes { m, n, .. }) = (&*problem, problem.sizes());
-    let plan = Plan::new(problem, &kernel, caches);
+    let budgets = Budgets::from(*caches);
+    let context = Context { problem, kernel: &kernel, plan: Plan::new(problem, &kernel, budgets, method), budgets };
 
-    // A skinny product takes as long to read its large operand as if it had 8 rows or columns.
-    let work = [m.max(8), n.max(8), k, batch].into_iter().fold(1, usize::saturating_mul);
-    let useful = work / caches.thread_work();
-    let threads = if useful < 2 { 1 } else { useful.min(pool.start()) };
-    let jobs = Jobs::new(&plan, kernel.tile, [m, n, batch], threads);
-    let needs = Needs::new(problem, &kernel, &plan, jobs.largest());
-    let reserve = |scratch: &mut Scratch| needs.reserve(problem, &kernel, &plan, scratch);
-    // SAFETY: the caller's promise. Each job is handed out once, and no two share an element of C.
-    let run = |job: usize, scratch: &mut Scratch| unsafe {
-        loops::multiply(problem, &kernel, &plan, caches, jobs.get(job), &needs, scratch)
-    };
+    let threads = thread_count(problem.sizes(), budgets, pool);
+    let jobs = Jobs::new(&context, threads);
+    let lengths = BufferLengths::new(&context, jobs.largest());
+    let reserve = |scratch: &mut Scratch| scratch.reserve(&context, lengths);
+    // SAFETY: the caller's promise, and the thread has reserved its memory. Each job is handed out once, and no two
+    // share an element of C.
+    let run =
+        |job: usize, scratch: &mut Scratch| unsafe { loops::multiply(&context, &jobs.get(job), lengths, scratch) };
     match threads.min(jobs.len()) {
         1 => Scratch::with(|scratch| reserve(scratch).map(|()| (0..jobs.len()).for_each(|job| run(job, scratch)))),
         threads => share(pool, threads, jobs.len(), &reserve, &run),
     }
+}
+
+/// How many threads should share the product. The pool is started only if that may be more than one.
+#[inline]
+fn thread_count(Sizes { m, n, k, batch }: Sizes, budgets: Budgets, pool: &Pool) -> usize {
+    let extents = [m.max(LEAST_EFFECTIVE_EXTENT), n.max(LEAST_EFFECTIVE_EXTENT), k, batch];
+    let useful = extents.into_iter().fold(1, usize::saturating_mul) / budgets.multiply_adds_per_thread();
+    if useful < 2 { 1 } else { useful.min(pool.start()) }
 }

@@ -3,18 +3,19 @@
 use std::cell::RefCell;
 use std::thread::LocalKey;
 
-use layout_kernel::cpu::{Buffers, ThreadScratch};
+use bytemuck::Pod;
+use layout_kernel::cpu::{Buffers, OutOfMemory, ThreadScratch};
 
-use crate::cpu::pack::offsets::Table;
+use super::Context;
+use super::jobs::JobSize;
+use crate::cpu::kernels::BlockSizes;
+use crate::cpu::microkernel::dots;
+use crate::cpu::pack::offsets::Tables;
+use crate::cpu::plan::{FormOfA, FormOfB, Output};
 
 pub(crate) struct Scratch {
     pub(crate) buffers: Buffers,
-    /// For the offsets of a block's width and of its depth, where those are nested.
-    pub(crate) tables: [Table; 2],
-}
-
-impl Scratch {
-    const EMPTY: Self = Self { buffers: Buffers::EMPTY, tables: [Table::EMPTY; 2] };
+    tables: Tables,
 }
 
 impl Default for Scratch {
@@ -23,8 +24,81 @@ impl Default for Scratch {
     }
 }
 
-thread_local!(static KEPT: RefCell<Scratch> = const { RefCell::new(Scratch::EMPTY) });
+thread_local!(static OF_THIS_THREAD: RefCell<Scratch> = const { RefCell::new(Scratch::EMPTY) });
 
 impl ThreadScratch for Scratch {
-    const KEPT: &'static LocalKey<RefCell<Self>> = &KEPT;
+    const OF_THIS_THREAD: &'static LocalKey<RefCell<Self>> = &OF_THIS_THREAD;
+}
+
+/// A thread's scratch memory, as one job uses it.
+pub(super) struct Workspace<'a, T> {
+    pub(super) packed_a: &'a mut [T],
+    pub(super) packed_b: &'a mut [T],
+    /// The buffer of the plan's [`Output`].
+    pub(super) accumulators: &'a mut [T],
+    /// For each column of a block, the correction for A's zero point.
+    pub(super) correction: &'a mut [T],
+    pub(super) tables: &'a mut Tables,
+}
+
+/// The lengths of the buffers of a [`Workspace`] that is large enough for every job of a product.
+#[derive(Clone, Copy)]
+pub(super) struct BufferLengths {
+    packed_a: usize,
+    packed_b: usize,
+    accumulators: usize,
+    correction: usize,
+}
+
+impl BufferLengths {
+    pub(super) fn new<T>(Context { kernel, plan, .. }: &Context<'_, T>, largest_job: JobSize) -> Self {
+        let BlockSizes { mc, nc, kc } = plan.blocks;
+        // MC and NC are whole micro-panels, so a packed block needs no more than its own words.
+        let steps = kernel.steps(kc);
+        Self {
+            packed_a: if plan.a == FormOfA::InPlace { 0 } else { mc * steps },
+            packed_b: match plan.b {
+                FormOfB::Packed | FormOfB::PackedByFirstStrip => nc * steps,
+                // A ragged last micro-panel is packed.
+                FormOfB::InPlace | FormOfB::Streamed if !kernel.b.is_words => kernel.nr * steps,
+                _ => 0,
+            },
+            accumulators: match plan.output {
+                Output::Direct => 0,
+                Output::StripBuffer => kernel.mr.max(dots::MAX_ROWS) * nc,
+                Output::JobBuffer => largest_job.rows * largest_job.columns,
+            },
+            correction: if kernel.a.zero_point.is_some() { nc } else { 0 },
+        }
+    }
+
+    #[inline]
+    fn in_order(self) -> [usize; 4] {
+        [self.packed_a, self.packed_b, self.accumulators, self.correction]
+    }
+}
+
+impl Scratch {
+    const EMPTY: Self = Self { buffers: Buffers::EMPTY, tables: Tables::EMPTY };
+
+    /// After this, the thread's jobs allocate nothing.
+    #[inline]
+    pub(super) fn reserve<T>(&mut self, context: &Context<'_, T>, lengths: BufferLengths) -> Result<(), OutOfMemory> {
+        let Context { problem, kernel, plan, .. } = context;
+        let BlockSizes { mc, nc, kc } = plan.blocks;
+        // Of a B that is read in place, only a ragged last micro-panel goes through the tables.
+        let packed_columns = if plan.b == FormOfB::Packed { nc } else { kernel.nr };
+        self.tables.width.reserve(&problem.a.rows, mc)?;
+        self.tables.width.reserve(&problem.b.columns, packed_columns)?;
+        self.tables.depth.reserve(&problem.a.columns, kc)?;
+        self.tables.depth.reserve(&problem.b.rows, kc)?;
+        self.buffers.reserve::<T, 4>(lengths.in_order())
+    }
+
+    /// The memory that was [reserved](Self::reserve).
+    #[inline]
+    pub(super) fn workspace<T: Pod>(&mut self, lengths: BufferLengths) -> Workspace<'_, T> {
+        let [packed_a, packed_b, accumulators, correction] = self.buffers.split(lengths.in_order());
+        Workspace { packed_a, packed_b, accumulators, correction, tables: &mut self.tables }
+    }
 }

@@ -1,152 +1,178 @@
-//! A kernel: an instruction, a register tile and two packing formats, as a table of functions.
+//! A kernel: a microkernel with its packing and its epilogue, as a table of functions. It is BLIS's context.
 
 #![allow(unsafe_code)]
 
 pub(super) mod choice;
 mod epilogue;
 
-use layout_kernel::Dtype;
 use layout_kernel::simd::{Instruction, Vectors};
+use layout_types::prelude::*;
 use layout_types::typenum::U1;
 
+use super::microkernel::cover::{self, MultiplyAndPack, MultiplyAndPrefetch, MultiplyStrip};
+use super::microkernel::dots::{self, MultiplyDots};
 use super::microkernel::load::Load;
-use super::microkernel::strip::{self, KeepStrip, MultiplyCached, MultiplyStrip};
-use super::microkernel::tile::{Atom, Microkernel, SimdOf};
-use super::microkernel::{dots, skinny};
-use super::operands::problem::Problem;
+use super::microkernel::{Atom, Microkernel, SimdOf, stream};
+use super::operands::matrix::Position;
+use super::operands::operand::Operand;
+use super::operands::panels::panel_layout;
+use super::operands::problem::InputTypes;
 use super::operands::widen::Widen;
 use super::pack::format::{Format, Single};
-use super::pack::{Pack, pack, panel_layout};
+use super::pack::{Pack, pack};
+use crate::Tiling;
 use choice::Accumulator;
 use epilogue::Finish;
 
-/// A kernel's functions for one pair of element types. They need the instruction set that it was chosen for.
+/// The functions for one instruction set and one pair of element types, with accumulators of `T`. They may only be
+/// called on a CPU that has the instruction set.
 #[derive(Clone, Copy)]
 pub(crate) struct Kernel<T: 'static> {
-    /// MR and NR.
-    pub(super) tile: [usize; 2],
+    pub(super) mr: usize,
+    pub(super) nr: usize,
     pub(super) lanes: usize,
     /// The elements of K in a word: a power of two.
-    pub(super) group: usize,
-    /// For B in words.
-    pub(super) multiply: MultiplyStrip<T>,
+    pub(super) word_len: usize,
+    /// For a B that is in words.
+    pub(super) multiply: MultiplyAndPrefetch<T>,
     pub(super) a: ReadA<T>,
     pub(super) b: ReadB<T>,
-    pub(super) add: unsafe fn(&mut [T], &[T]),
+    /// Adds the second slice to the first.
+    pub(super) add_row: unsafe fn(&mut [T], &[T]),
     pub(super) finish: Finish<T>,
-    /// A faster kernel, which is exact only on [small bytes](super::plan::small_bytes).
-    pub(super) for_small_bytes: Option<fn([Dtype; 2]) -> Self>,
-    pub(super) layouts: fn([usize; 3]) -> Vec<(&'static str, String)>,
+    /// Gives a faster kernel, which is exact only on [small bytes](super::plan::small_bytes).
+    pub(super) for_small_bytes: Option<fn(InputTypes) -> Self>,
+    pub(super) describe: fn(BlockSizes) -> Tiling,
 }
 
+/// The sizes of the cache blocks, in elements: a block of A is MC x KC, and a block of B is KC x NC.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct BlockSizes {
+    pub(super) mc: usize,
+    pub(super) nc: usize,
+    pub(super) kc: usize,
+}
+
+/// What depends on the element type of A.
 #[derive(Clone, Copy)]
 pub(super) struct ReadA<T> {
-    /// Whether its elements are words as they are.
+    /// Whether the elements are words as they are, so that tiles can read A in place.
     pub(super) is_words: bool,
-    pub(super) pack_lines: Pack<T>,
+    pub(super) pack_rows: Pack<T>,
     pub(super) pack_panels: Pack<T>,
-    /// The word that zeros are packed into, unless that is 0.
-    pub(super) zero: Option<T>,
+    /// The word that packing makes of zeros, if that is not 0. Packing then shifts every element of A by the same
+    /// amount, and the driver corrects each column of the result for that.
+    pub(super) zero_point: Option<T>,
 }
 
+/// What depends on the element type of B.
 #[derive(Clone, Copy)]
 pub(super) struct ReadB<T> {
+    /// Whether the elements are words as they are.
     pub(super) is_words: bool,
     pub(super) pack: Pack<T>,
+    /// `None` if a word has several elements, which only packing brings together.
     pub(super) in_place: Option<InPlace<T>>,
 }
 
-/// The functions that read B where it lies.
+/// The functions that read B in place, and widen it on the way if it has 16-bit floats.
 #[derive(Clone, Copy)]
 pub(super) struct InPlace<T> {
-    pub(super) multiply: MultiplyCached<T>,
-    pub(super) multiply_and_keep: KeepStrip<T>,
-    pub(super) stream: MultiplyCached<T>,
-    pub(super) dots: dots::Dots<T>,
+    pub(super) multiply: MultiplyStrip<T>,
+    pub(super) multiply_and_pack: MultiplyAndPack<T>,
+    pub(super) stream: MultiplyStrip<T>,
+    pub(super) dots: MultiplyDots<T>,
 }
 
 impl<T: Accumulator> ReadA<T> {
     #[inline(always)]
-    pub(super) fn new<K: Microkernel<Sum = T>, F: Format<T>>() -> Self {
-        const { assert!(F::GROUP == K::Instruction::GROUP) };
-        let (pack_lines, pack_panels) = (pack::<SimdOf<K>, T, F, U1>, pack::<SimdOf<K>, T, F, K::Rows>);
-        let zero = Some(F::word(|_| Default::default())).filter(|&zero| zero != T::ZERO);
-        Self { is_words: F::VERBATIM && F::GROUP == 1, pack_lines, pack_panels, zero }
+    pub(super) fn new<K: Microkernel<Word = T>, F: Format<T>>() -> Self {
+        const { assert!(F::WORD_LEN == K::Instruction::WORD_LEN) };
+        Self {
+            is_words: F::IS_ELEMENT,
+            pack_rows: pack::<SimdOf<K>, T, F, U1>,
+            pack_panels: pack::<SimdOf<K>, T, F, K::Rows>,
+            zero_point: Some(F::word(|_| Default::default())).filter(|&word| word != T::ZERO),
+        }
     }
 }
 
 impl<T: Accumulator> ReadB<T> {
     #[inline(always)]
-    pub(super) fn packed<K: Microkernel<Sum = T>, F: Format<T>>() -> Self {
-        const { assert!(F::GROUP == K::Instruction::GROUP) };
-        Self { is_words: F::VERBATIM && F::GROUP == 1, pack: pack::<SimdOf<K>, T, F, K::Columns>, in_place: None }
+    pub(super) fn only_packed<K: Microkernel<Word = T>, F: Format<T>>() -> Self {
+        const { assert!(F::WORD_LEN == K::Instruction::WORD_LEN) };
+        Self { is_words: F::IS_ELEMENT, pack: pack::<SimdOf<K>, T, F, K::Columns>, in_place: None }
     }
 
     #[inline(always)]
-    pub(super) fn in_place<K: Microkernel<Sum = T>, E: Widen<T> + Load<SimdOf<K>, T>>() -> Self {
+    pub(super) fn packed_or_in_place<K: Microkernel<Word = T>, E: Widen<T> + Load<SimdOf<K>, T>>() -> Self {
         let in_place = InPlace {
-            multiply: strip::multiply_cached::<K, E>,
-            multiply_and_keep: strip::multiply_and_keep::<K, E>,
-            stream: skinny::stream::<K, E>,
+            multiply: cover::multiply::<K, E>,
+            multiply_and_pack: cover::multiply_and_pack::<K, E>,
+            stream: stream::multiply::<K, E>,
             dots: dots::multiply::<SimdOf<K>, T, E>,
         };
-        Self { in_place: Some(in_place), ..Self::packed::<K, Single<E>>() }
+        Self { in_place: Some(in_place), ..Self::only_packed::<K, Single<E>>() }
     }
 }
 
 impl<T> Kernel<T> {
-    /// The words that hold so many elements of K.
+    /// The steps for `depth` elements of K, which is the number of words that hold them.
     #[inline(always)]
-    pub(super) fn words(&self, depth: usize) -> usize {
-        (depth + self.group - 1) >> self.group.trailing_zeros()
+    pub(super) fn steps(&self, depth: usize) -> usize {
+        (depth + self.word_len - 1) >> self.word_len.trailing_zeros()
+    }
+
+    #[inline(always)]
+    pub(super) fn vector_bytes(&self) -> usize {
+        self.lanes * size_of::<T>()
+    }
+
+    /// The address of an element of B. For prepacked bytes it must be the first element of a word.
+    #[inline]
+    pub(super) fn address_in_b(&self, b: &Operand, position: Position) -> *const u8 {
+        if b.is_in_words() {
+            return b.address::<T>(b.rows.offset(self.steps(position.row)) + b.columns.offset(position.column)).cast();
+        }
+        b.element(position)
     }
 }
 
 impl<T: Accumulator> Kernel<T> {
     #[inline(always)]
-    pub(super) fn new<K: Microkernel<Sum = T>>(a: ReadA<T>, b: ReadB<T>) -> Self {
+    pub(super) fn new<K: Microkernel<Word = T>>(a: ReadA<T>, b: ReadB<T>) -> Self {
         Self {
-            tile: [K::MR, K::NR],
+            mr: K::MR,
+            nr: K::NR,
             lanes: SimdOf::<K>::LANES,
-            group: K::Instruction::GROUP,
-            multiply: strip::multiply::<K>,
+            word_len: K::Instruction::WORD_LEN,
+            multiply: cover::multiply_and_prefetch::<K>,
             a,
             b,
-            add: epilogue::add::<SimdOf<K>, T>,
+            add_row: epilogue::add_row::<SimdOf<K>, T>,
             finish: epilogue::finish::<SimdOf<K>, T>,
             for_small_bytes: None,
-            layouts: layouts::<K>,
+            describe: describe::<K>,
         }
     }
 
-    /// For A and B of the type that is summed.
+    /// The kernel for an A and a B of the accumulators' own type.
     #[inline(always)]
-    pub(super) fn of_words<K: Microkernel<Sum = T>>() -> Self
+    pub(super) fn of_words<K: Microkernel<Word = T>>() -> Self
     where
         T: Widen<T>,
     {
-        Self::new::<K>(ReadA::new::<K, Single<T>>(), ReadB::in_place::<K, T>())
+        Self::new::<K>(ReadA::new::<K, Single<T>>(), ReadB::packed_or_in_place::<K, T>())
     }
 }
 
-fn layouts<K: Microkernel>([mc, nc, kc]: [usize; 3]) -> Vec<(&'static str, String)> {
-    let (atom, words) = (Atom::<K>::default(), kc.div_ceil(K::Instruction::GROUP));
-    vec![
+fn describe<K: Microkernel>(BlockSizes { mc, nc, kc }: BlockSizes) -> Tiling {
+    let steps = kc.div_ceil(K::Instruction::WORD_LEN);
+    Tiling(vec![
         ("register tile (MR,NR)", format!("({},{})", K::MR, K::NR)),
-        ("  (lane,(vector,row))", atom.c_layout().to_string()),
+        ("  (lane,(vector,row))", Atom::<K>::default().c_layout().to_string()),
         ("cache blocks (MC,NC,KC)", format!("({mc},{nc},{kc})")),
-        ("packed A (MR,KC,panel)", panel_layout::<K::Rows>(mc, words).to_string()),
-        ("packed B (NR,KC,panel)", panel_layout::<K::Columns>(nc, words).to_string()),
-    ]
-}
-
-impl<T> Problem<'_, T> {
-    /// The address of an element of B, which for packed bytes starts a word.
-    #[inline]
-    pub(super) fn start_of_b(&self, kernel: &Kernel<T>, [step, column, batch]: [usize; 3]) -> *const u8 {
-        if self.b.is_in_words() {
-            return self.b.address::<T>(self.b.rows.offset(kernel.words(step)) + self.b.columns.offset(column)).cast();
-        }
-        self.b.element([step, column, batch])
-    }
+        ("packed A (MR,KC,panel)", panel_layout(layout!(type K::Rows), mc, steps).to_string()),
+        ("packed B (NR,KC,panel)", panel_layout(layout!(type K::Columns), nc, steps).to_string()),
+    ])
 }

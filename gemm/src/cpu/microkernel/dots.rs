@@ -1,63 +1,85 @@
-//! Dot products, for a few rows of A and a B whose columns are consecutive. B is read where it lies.
+//! Dot products: for a few rows of A and a column-major B, which is read in place.
+//!
+//! Here a vector runs along K, and not along N as in the microkernel. So each element of C has a whole vector as its
+//! accumulator, whose lanes are added at the end.
 
 #![allow(unsafe_code)]
 
-use layout_kernel::simd::{CACHE_LINE, MAX_LANES, Scalar, Vectors, hidden, prefetch};
+use layout_kernel::simd::{CACHE_LINE, MAX_LANES, Scalar, Vectors, opaque_pointer, prefetch};
 use layout_types::prelude::*;
 use layout_types::results::MakeLayout;
 use layout_types::typenum::{U1, U2, U3, U4, U8};
 
 use super::load::Load;
 use super::strip::Strip;
-use super::tile::count;
+use crate::cpu::operands::panels::count;
 
-/// With more rows than this, register tiles are faster however B is packed.
+/// With more rows than this, the microkernel is faster, however B must be packed.
 pub(crate) const MAX_ROWS: usize = 20;
-/// How far ahead B is fetched, in bytes.
-const AHEAD: isize = 512;
+/// How far ahead in its own columns a tile prefetches B, in bytes.
+const PREFETCH_DISTANCE: isize = 512;
+/// The columns of a tile that has several rows.
+type Columns = U4;
 
-/// See [`multiply`].
-pub(crate) type Dots<T> = unsafe fn(&Strip<T>, bool);
+/// An instance of [`multiply`].
+pub(crate) type MultiplyDots<T> = unsafe fn(&Strip<T>, bool);
 
-/// Multiplies a strip in which the steps of A and of B are consecutive. `is_far` says that B is not in L2.
+/// What a tile prefetches for each of its columns of B.
+#[derive(Clone, Copy)]
+struct Prefetch {
+    /// The bytes from the start of the column to the next address to prefetch.
+    offset: isize,
+    /// What `offset` gains for each vector of K.
+    stride: isize,
+}
+
+/// The first row and column of a tile, within its strip.
+#[derive(Clone, Copy)]
+struct Corner {
+    top: usize,
+    left: usize,
+}
+
+/// Multiplies a strip whose A and B are both consecutive along K. B's elements have the type `B`.
 ///
 /// # Safety
 ///
-/// See [`Strip`].
-pub(crate) unsafe fn multiply<S: Vectors<T>, T: Scalar, B: Load<S, T>>(strip: &Strip<T>, is_far: bool) {
+/// See [`Strip`]. B's layout holds for every column.
+pub(crate) unsafe fn multiply<S: Vectors<T>, T: Scalar, B: Load<S, T>>(strip: &Strip<T>, prefetches_b: bool) {
     // SAFETY: the caller's promise.
     let simd = unsafe { S::assumed() };
     let Strip { rows, columns, .. } = *strip;
-    // A tile is as tall as there are registers for, and never leaves a single row.
-    let tallest = if const { is_roomy::<S, T>() } { 4 } else { 3 };
+    // A tile is as tall as there are registers for, unless that would leave a single row for the last tile.
+    let tallest = if const { has_avx512_registers::<S, T>() } { 4 } else { 3 };
     let height_at = |top: usize| if rows - top == tallest + 1 { tallest - 1 } else { tallest.min(rows - top) };
-    // Four columns are too few streams for the hardware's prefetcher. Several tiles have time to fetch the next four.
-    let (passes, step) = (rows.div_ceil(tallest), S::LANES * size_of::<B>());
-    let start =
-        if passes == 1 { AHEAD } else { (strip.b.layout.at((0, 4)) as isize).wrapping_mul(size_of::<B>() as isize) };
-    let pace = step.div_ceil(passes) as isize;
+
+    // Four columns are too few streams for the hardware's prefetcher. If several tiles read the same four, they have
+    // time to prefetch the next four between them.
+    let passes = rows.div_ceil(tallest);
+    let next_columns = (strip.b.layout.at((0, count::<Columns>())) as isize).wrapping_mul(size_of::<B>() as isize);
+    let first_prefetch = Prefetch {
+        offset: if passes == 1 { PREFETCH_DISTANCE } else { next_columns },
+        stride: (S::LANES * size_of::<B>()).div_ceil(passes) as isize,
+    };
     simd.enable(
         #[inline(always)]
         // SAFETY: the caller's promise, as the tiles share out the strip.
         || unsafe {
             let mut left = 0;
             while left < columns {
-                let (mut top, mut early) = (0, is_far.then_some((start, pace)));
-                macro_rules! tile {
-                    ($Height:ty, $Width:ty) => {{
-                        tile::<S, T, B, $Height, $Width>(simd, strip, [top, left], &mut early);
-                        [count::<$Height>(), count::<$Width>()]
-                    }};
-                }
+                let mut prefetch = prefetches_b.then_some(first_prefetch);
+                let mut top = 0;
                 while top < rows {
-                    let [height, width] = match height_at(top) {
-                        1 if columns >= 8 => tile!(U1, U8),
-                        1 => tile!(U1, U2),
-                        2 => tile!(U2, U4),
-                        3 => tile!(U3, U4),
+                    let corner = Corner { top, left };
+                    let height = height_at(top);
+                    let width = match height {
+                        1 if columns >= 8 => tile::<S, T, B, U1, U8>(simd, strip, corner, &mut prefetch),
+                        1 => tile::<S, T, B, U1, U2>(simd, strip, corner, &mut prefetch),
+                        2 => tile::<S, T, B, U2, Columns>(simd, strip, corner, &mut prefetch),
+                        3 => tile::<S, T, B, U3, Columns>(simd, strip, corner, &mut prefetch),
                         _ => {
-                            if const { is_roomy::<S, T>() } {
-                                tile!(U4, U4)
+                            if const { has_avx512_registers::<S, T>() } {
+                                tile::<S, T, B, U4, Columns>(simd, strip, corner, &mut prefetch)
                             } else {
                                 unreachable!()
                             }
@@ -71,91 +93,151 @@ pub(crate) unsafe fn multiply<S: Vectors<T>, T: Scalar, B: Load<S, T>>(strip: &S
     );
 }
 
-/// Whether there are 32 registers.
-const fn is_roomy<S: Vectors<T>, T: Scalar>() -> bool {
+/// Whether the vectors are those of AVX-512, which has 32 registers.
+const fn has_avx512_registers<S: Vectors<T>, T: Scalar>() -> bool {
     size_of::<S::Vector>() == CACHE_LINE
 }
 
-/// The tile at this corner. Past the strip's edge, its last column is summed again. `early` is how many bytes from the start
-/// of its columns it fetches, and how much that grows in each step.
+/// One value for each row or for each column of a tile.
+type Each<T, Count> = Fragment<T, MakeLayout<Count>>;
+/// (column, row).
+type Accumulators<Vector, Height, Width> = Fragment<Vector, MakeLayout<(Width, Height)>>;
+
+/// Computes `Height` by `Width` dot products, and returns `Width`. Past the strip's right edge, the last column is
+/// computed again and not stored.
+///
+/// # Safety
+///
+/// See [`multiply`]. The tile's rows and its first column lie in the strip.
 #[inline(always)]
 unsafe fn tile<S: Vectors<T>, T: Scalar, B: Load<S, T>, Height: Int, Width: Int>(
     simd: S,
     strip: &Strip<T>,
-    [top, left]: [usize; 2],
-    early: &mut Option<(isize, isize)>,
-) {
-    let Strip { a, a_layout, b, c, c_layout, columns, depth, alpha, beta, .. } = *strip;
-    let (height, width, zero) = (count::<Height>(), count::<Width>(), simd.splat(T::ZERO));
-    let mut lines = Fragment::<_, MakeLayout<Width>>::filled(b.origin.cast::<B>());
+    corner: Corner,
+    next_prefetch: &mut Option<Prefetch>,
+) -> usize {
+    let strip = *strip;
+    let Strip { a, a_layout, b, columns, steps, .. } = strip;
+    let width = count::<Width>();
+    let mut b_columns = Each::<_, Width>::filled(b.origin.cast::<B>());
     for column in 0..width {
-        lines[column] = lines[column].wrapping_offset(b.layout.at((0, (left + column).min(columns - 1))) as isize);
+        let offset = b.layout.at((0, (corner.left + column).min(columns - 1)));
+        b_columns[column] = b_columns[column].wrapping_offset(offset as isize);
     }
-    let mut rows = Fragment::<_, MakeLayout<Height>>::filled(a);
-    for row in 0..height {
-        rows[row] = hidden(a.wrapping_offset(a_layout.at((top + row, 0)) as isize));
+    let mut a_rows = Each::<_, Height>::filled(a);
+    for row in 0..count::<Height>() {
+        a_rows[row] = opaque_pointer(a.wrapping_offset(a_layout.at((corner.top + row, 0)) as isize));
     }
-    let mut sums = Fragment::<_, MakeLayout<(Width, Height)>>::filled(zero);
-    let mut factors = Fragment::<_, MakeLayout<Height>>::filled(zero);
 
-    macro_rules! step {
-        ($at:expr, $load:ident $(, $count:expr)?) => {
-            for row in 0..height {
-                factors[row] = simd.$load(rows[row].add($at) $(, $count)?);
-            }
-            for column in 0..width {
-                let other = B::$load(simd, lines[column].add($at) $(, $count)?);
-                for row in 0..height {
-                    sums[(column, row)] = simd.pin(simd.mul_add(factors[row], other, sums[(column, row)]));
-                }
-            }
-        };
-    }
-    // SAFETY: the tile lies in the strip, whose promises cover each element that is addressed here.
+    let mut accumulators = Accumulators::<_, Height, Width>::filled(simd.splat(T::ZERO));
+    let whole_vectors = steps - steps % S::LANES;
+    let mut step = 0;
+    // SAFETY: the caller's promise, and no load passes `steps`.
     unsafe {
-        let (mut at, whole) = (0, depth - depth % S::LANES);
-        if let Some((distance, pace)) = early.as_mut().filter(|_| height > 1) {
-            while at < whole {
-                step!(at, load);
-                (0..width).for_each(|column| prefetch(lines[column].wrapping_byte_offset(*distance)));
-                (at, *distance) = (at + S::LANES, distance.wrapping_add(*pace));
+        if let Some(next) = next_prefetch.as_mut().filter(|_| count::<Height>() > 1) {
+            while step < whole_vectors {
+                accumulate::<S, T, B, Height, Width>(simd, &mut accumulators, &a_rows, &b_columns, step, None);
+                (0..width).for_each(|column| prefetch(b_columns[column].wrapping_byte_offset(next.offset)));
+                next.offset = next.offset.wrapping_add(next.stride);
+                step += S::LANES;
             }
         }
-        while at < whole {
-            step!(at, load);
-            at += S::LANES;
+        while step < whole_vectors {
+            accumulate::<S, T, B, Height, Width>(simd, &mut accumulators, &a_rows, &b_columns, step, None);
+            step += S::LANES;
         }
-        if at < depth {
-            step!(at, load_first, depth - at);
+        if step < steps {
+            accumulate::<S, T, B, Height, Width>(
+                simd,
+                &mut accumulators,
+                &a_rows,
+                &b_columns,
+                step,
+                Some(steps - step),
+            );
         }
+        update_c::<S, T, Height, Width>(simd, &strip, corner, &accumulators);
+    }
+    width
+}
 
-        // A square of sums is transposed, so that adding its vectors adds the lanes of each.
-        let mut totals = [T::ZERO; 2 * MAX_LANES];
-        for first in (0..(height * width).div_ceil(S::LANES)).map(|square| square * S::LANES) {
-            // Spare lanes are not zero, because `alpha` may be infinite.
-            let mut square = [simd.splat(T::PADDING); MAX_LANES];
-            for lane in 0..S::LANES.min(height * width - first) {
-                square[lane] = sums[first + lane];
-            }
-            simd.transpose(&mut square);
-            for round in 1..S::LANES.ilog2() + 1 {
-                for lane in 0..S::LANES >> round {
-                    square[lane] = simd.mul_add(simd.splat(T::ONE), square[lane], square[lane + (S::LANES >> round)]);
-                }
-            }
-            simd.store(totals[first..].as_mut_ptr(), simd.all_lanes(simd.mul(simd.splat(alpha), square[0])));
+/// Accumulates a vector's worth of steps from `step` on, or only `partial` steps, which is fewer.
+///
+/// # Safety
+///
+/// Each row and each column has those steps.
+#[inline(always)]
+unsafe fn accumulate<S: Vectors<T>, T: Scalar, B: Load<S, T>, Height: Int, Width: Int>(
+    simd: S,
+    accumulators: &mut Accumulators<S::Vector, Height, Width>,
+    a_rows: &Each<*const T, Height>,
+    b_columns: &Each<*const B, Width>,
+    step: usize,
+    partial: Option<usize>,
+) {
+    let mut a = Each::<_, Height>::filled(simd.splat(T::ZERO));
+    // SAFETY: the caller's promise.
+    unsafe {
+        for row in 0..count::<Height>() {
+            let from = a_rows[row].add(step);
+            a[row] = if let Some(steps) = partial { simd.load_first(from, steps) } else { simd.load(from) };
         }
-        for row in 0..height {
-            let c = c.offset(c_layout.at((top + row, 0)) as isize).add(left);
-            let totals = &totals[sums.layout().at((0, row)) as usize..][..width];
-            if beta == T::ZERO && left + width <= columns {
-                c.copy_from_nonoverlapping(totals.as_ptr(), width);
+        for column in 0..count::<Width>() {
+            let from = b_columns[column].add(step);
+            let b = if let Some(steps) = partial { B::load_first(simd, from, steps) } else { B::load(simd, from) };
+            for row in 0..count::<Height>() {
+                accumulators[(column, row)] = simd.pin(simd.mul_add(a[row], b, accumulators[(column, row)]));
+            }
+        }
+    }
+}
+
+/// Adds the lanes of each accumulator, and merges the totals into C.
+///
+/// # Safety
+///
+/// See [`tile`].
+#[inline(always)]
+unsafe fn update_c<S: Vectors<T>, T: Scalar, Height: Int, Width: Int>(
+    simd: S,
+    strip: &Strip<T>,
+    Corner { top, left }: Corner,
+    accumulators: &Accumulators<S::Vector, Height, Width>,
+) {
+    let Strip { c, c_layout, columns, factors, .. } = *strip;
+    let height = count::<Height>();
+    let width = count::<Width>();
+    // `LANES` accumulators are transposed as a square. Adding its vectors then leaves one total in each lane.
+    let mut totals = [T::ZERO; 2 * MAX_LANES];
+    for first in (0..(height * width).div_ceil(S::LANES)).map(|square| square * S::LANES) {
+        // Spare lanes are not zero, because `alpha` may be infinite.
+        let mut square = [simd.splat(T::PADDING); MAX_LANES];
+        for lane in 0..S::LANES.min(height * width - first) {
+            square[lane] = accumulators[first + lane];
+        }
+        simd.transpose(&mut square);
+        for round in 1..S::LANES.ilog2() + 1 {
+            for lane in 0..S::LANES >> round {
+                square[lane] = simd.mul_add(simd.splat(T::ONE), square[lane], square[lane + (S::LANES >> round)]);
+            }
+        }
+        // SAFETY: a tile has at most `MAX_LANES` accumulators, so the array has room for a vector from `first` on.
+        unsafe { simd.store(totals[first..].as_mut_ptr(), simd.all_lanes(factors.times_alpha(simd, square[0]))) };
+    }
+    for row in 0..height {
+        let totals = &totals[accumulators.layout().at((0, row)) as usize..][..width];
+        // SAFETY: the caller's promise, and only the columns of the strip are touched.
+        unsafe {
+            let c_row = c.offset(c_layout.at((top + row, 0)) as isize).add(left);
+            if !factors.reads_c() && left + width <= columns {
+                c_row.copy_from_nonoverlapping(totals.as_ptr(), width);
                 continue;
             }
-            for (column, &sum) in totals.iter().enumerate().take(columns - left) {
-                // Knowing two elements to be neighbours, the compiler would scale them in a vector padded with zeros.
-                let element = hidden(c.add(column)).cast_mut();
-                *element = if beta == T::ZERO { sum } else { beta.times_plus::<S>(*element, sum) };
+            for (column, &total) in totals.iter().enumerate().take(columns - left) {
+                // If the compiler knew two elements to be neighbours, it would scale them in a vector that is padded
+                // with zeros, and an infinite `beta` would raise a flag.
+                let element = opaque_pointer(c_row.add(column)).cast_mut();
+                *element = if factors.reads_c() { factors.beta.times_plus::<S>(*element, total) } else { total };
             }
         }
     }

@@ -2,23 +2,25 @@
 
 #![allow(unsafe_code)]
 
-use layout_kernel::simd::{Floats, Scalar, Vectors};
+use layout_kernel::simd::{Floats, MAX_LANES, Scalar, Vectors};
 
 use crate::{bf16, f16};
 
-/// An element of B that a tile can load where it lies.
+/// An element of B that can be loaded into vectors of `T` without being packed first.
 pub(crate) trait Load<S: Vectors<T>, T: Scalar>: Copy + Default + 'static {
     /// # Safety
     ///
     /// `from` must point to a vector's worth of elements.
     unsafe fn load(simd: S, from: *const Self) -> S::Vector;
 
+    /// The first `count` lanes from memory, and zeros.
+    ///
     /// # Safety
     ///
     /// `from` must point to `count` elements, which is from 1 to a vector's worth.
     #[inline(always)]
     unsafe fn load_first(simd: S, from: *const Self, count: usize) -> S::Vector {
-        let mut padded = [Self::default(); layout_kernel::simd::MAX_LANES];
+        let mut padded = [Self::default(); MAX_LANES];
         // SAFETY: the caller's promise, and no vector is longer than the array.
         unsafe {
             padded.as_mut_ptr().copy_from_nonoverlapping(from, count);

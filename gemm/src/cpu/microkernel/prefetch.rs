@@ -1,109 +1,126 @@
-//! Fetching what the next strips will need, a little in each step of a tile.
+//! Prefetching what later strips will read, two addresses in each iteration of a tile's loop over K.
 //!
-//! A core can wait for only a few dozen cache lines at once. Asked for all at once, they would stall it.
+//! A core can wait for only a few dozen cache lines at once, so prefetching a whole block in one go would stall it.
 
 use layout_kernel::simd::CACHE_LINE;
 
-/// A tile takes so many steps in each round of its loop, and asks for two addresses.
-pub(crate) const ROUND: usize = 4;
+/// The steps in one iteration of a tile's unrolled loop.
+pub(crate) const STEPS_PER_ITERATION: usize = 4;
+const PREFETCHES_PER_ITERATION: usize = 2;
 
-/// Memory to fetch: `lines` of `bytes` each, `pitch` bytes apart. The addresses need not be valid.
+/// Memory to prefetch: evenly spaced runs of consecutive elements. The addresses need not be valid.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Region {
-    start: *const u8,
-    pitch: isize,
-    lines: usize,
-    bytes: usize,
+    pub(crate) start: *const u8,
+    pub(crate) runs: usize,
+    /// The elements in a run.
+    pub(crate) run_len: usize,
+    /// The elements from the start of one run to the start of the next.
+    pub(crate) pitch: i64,
+    pub(crate) element_bytes: usize,
 }
 
-impl Region {
-    /// From `lines` of `len` elements, `pitch` elements apart, where an element has so many bytes.
-    #[inline]
-    pub(crate) fn new(start: *const u8, [lines, len]: [usize; 2], pitch: i64, bytes: usize) -> Self {
-        Self { start, pitch: (pitch as isize).wrapping_mul(bytes as isize), lines, bytes: len * bytes }
-    }
-}
-
-/// A region that is being fetched, line by line.
+/// How far the prefetching of a [`Region`] has come.
 #[derive(Clone, Copy)]
-pub(crate) struct Stream {
-    /// The line that is being fetched.
-    line: *const u8,
+pub(crate) struct Cursor {
+    /// The start of the current run.
+    run: *const u8,
+    /// In bytes.
     pitch: isize,
-    /// How many are left, with that one.
-    lines: usize,
-    /// The rounds that a line takes, and those that have been spent on this one.
-    rounds: usize,
-    spent: usize,
-    /// The bytes from one fetch to the next.
-    pace: usize,
+    /// It counts the current run.
+    runs_left: usize,
+    iterations_per_run: usize,
+    /// The iterations that have been spent on the current run.
+    iterations_done: usize,
+    /// The bytes from one prefetch to the next.
+    stride: usize,
 }
 
-impl Stream {
-    pub(crate) const NONE: Self = Self { line: std::ptr::null(), pitch: 0, lines: 0, rounds: 0, spent: 0, pace: 0 };
+impl Cursor {
+    const FINISHED: Self =
+        Self { run: std::ptr::null(), pitch: 0, runs_left: 0, iterations_per_run: 0, iterations_done: 0, stride: 0 };
 
-    /// Fetches `region` within `tiles` tiles of `depth` steps, as far as they can. It also returns how many it takes.
-    pub(crate) fn within(
-        Region { start, pitch, mut lines, mut bytes }: Region,
-        tiles: usize,
-        depth: usize,
-    ) -> (Self, usize) {
-        if pitch > 0 && pitch as usize <= bytes + CACHE_LINE {
-            (lines, bytes) = (1, lines * pitch as usize);
+    /// Spreads the prefetches of `region` over `tiles` tiles of `steps` steps each. It also returns how many tiles they
+    /// take, which is more than `tiles` if so few cannot touch every cache line.
+    pub(crate) fn spread(region: Region, tiles: usize, steps: usize) -> (Self, usize) {
+        let pitch = (region.pitch as isize).wrapping_mul(region.element_bytes as isize);
+        let mut runs = region.runs;
+        let mut run_bytes = region.run_len * region.element_bytes;
+        // Runs with no more than a cache line between them count as one.
+        if pitch > 0 && pitch as usize <= run_bytes + CACHE_LINE {
+            run_bytes = runs * pitch as usize;
+            runs = 1;
         }
-        let in_tile = (depth / ROUND).max(1);
-        // A line may start anywhere in a cache line. At half the fastest pace, fetches seldom wait for one another.
-        let bytes = bytes + CACHE_LINE / 2;
-        let [fewest, gentle] = [CACHE_LINE, CACHE_LINE / 2].map(|pace| bytes.div_ceil(2 * pace));
-        // Whole tiles are best, because the end of each piece is a branch that is hard to predict.
-        let rounds = match (tiles / lines).min(gentle.div_ceil(in_tile)) {
-            0 => tiles * in_tile / lines,
-            whole => whole * in_tile,
+        // A run may start anywhere in a cache line.
+        run_bytes += CACHE_LINE / 2;
+
+        // The fastest stride is a cache line. At half that stride, prefetches seldom wait for one another.
+        let fewest_iterations = run_bytes.div_ceil(PREFETCHES_PER_ITERATION * CACHE_LINE);
+        let relaxed_iterations = run_bytes.div_ceil(PREFETCHES_PER_ITERATION * CACHE_LINE / 2);
+        let iterations_per_tile = (steps / STEPS_PER_ITERATION).max(1);
+        // A run gets whole tiles if it can, because a run that ends within a tile costs a branch that is hard to
+        // predict.
+        let available_iterations = match (tiles / runs).min(relaxed_iterations.div_ceil(iterations_per_tile)) {
+            0 => tiles * iterations_per_tile / runs,
+            tiles_per_run => tiles_per_run * iterations_per_tile,
         };
-        let (rounds, pace) = (rounds.max(fewest), bytes.div_ceil(2 * rounds.max(fewest)));
-        (Self { line: start, pitch, lines, rounds, spent: 0, pace }, (lines * rounds).div_ceil(in_tile))
+        let iterations_per_run = available_iterations.max(fewest_iterations);
+        let stride = run_bytes.div_ceil(PREFETCHES_PER_ITERATION * iterations_per_run);
+        let cursor = Self { run: region.start, pitch, runs_left: runs, iterations_per_run, iterations_done: 0, stride };
+        (cursor, (runs * iterations_per_run).div_ceil(iterations_per_tile))
     }
 
-    /// The same for a region that starts elsewhere.
+    /// The cursor of a region with the same shape that starts at `start`.
     #[inline]
     pub(crate) fn moved_to(self, start: *const u8) -> Self {
-        Self { line: start, ..self }
+        Self { run: start, ..self }
     }
 }
 
-/// What the tiles of a strip fetch: first for A, and then for B.
-pub(crate) struct Ahead {
-    pub(crate) a: Stream,
-    pub(crate) b: Stream,
-    /// Whether each tile also fetches its own part of C as it starts.
-    pub(crate) fetches_c: bool,
+/// Some iterations of a tile's unrolled loop, whose prefetches are evenly spaced.
+pub(super) struct Burst {
+    pub(super) iterations: usize,
+    /// What to prefetch next.
+    pub(super) address: *const u8,
+    /// The bytes from one prefetch to the next.
+    pub(super) stride: usize,
 }
 
-impl Ahead {
-    pub(crate) const NONE: Self = Self { a: Stream::NONE, b: Stream::NONE, fetches_c: false };
+/// What the tiles of a strip prefetch: first a region of A, and then one of B.
+pub(crate) struct Prefetcher {
+    pub(crate) a: Cursor,
+    pub(crate) b: Cursor,
+    /// Whether each tile also prefetches its own part of C as it starts.
+    pub(crate) prefetches_c: bool,
+}
+
+impl Prefetcher {
+    pub(crate) const IDLE: Self = Self { a: Cursor::FINISHED, b: Cursor::FINISHED, prefetches_c: false };
 
     #[inline(always)]
-    pub(crate) fn is_idle(&self) -> bool {
-        self.a.lines == 0 && self.b.lines == 0 && !self.fetches_c
+    pub(super) fn is_idle(&self) -> bool {
+        self.a.runs_left == 0 && self.b.runs_left == 0 && !self.prefetches_c
     }
 
-    /// Where a tile starts fetching, the bytes from one fetch to the next, and for how many rounds, from 1 to `most`.
+    /// Hands out the next prefetches, for 1 to `most` iterations.
     #[inline(always)]
-    pub(crate) fn next(&mut self, most: usize) -> (*const u8, usize, usize) {
-        let stream = if self.a.lines > 0 {
+    pub(super) fn next_burst(&mut self, most: usize) -> Burst {
+        let cursor = if self.a.runs_left > 0 {
             &mut self.a
-        } else if self.b.lines > 0 {
+        } else if self.b.runs_left > 0 {
             &mut self.b
         } else {
-            return ((&raw const *self).cast(), 0, most);
+            // The loop has its prefetch instructions anyway, so they get an address that is in L1 already.
+            return Burst { iterations: most, address: (&raw const *self).cast(), stride: 0 };
         };
-        let (start, rounds) =
-            (stream.line.wrapping_add(2 * stream.pace * stream.spent), most.min(stream.rounds - stream.spent));
-        stream.spent += rounds;
-        if stream.spent == stream.rounds {
-            (stream.line, stream.lines, stream.spent) =
-                (stream.line.wrapping_offset(stream.pitch), stream.lines - 1, 0);
+        let address = cursor.run.wrapping_add(PREFETCHES_PER_ITERATION * cursor.stride * cursor.iterations_done);
+        let iterations = most.min(cursor.iterations_per_run - cursor.iterations_done);
+        cursor.iterations_done += iterations;
+        if cursor.iterations_done == cursor.iterations_per_run {
+            cursor.run = cursor.run.wrapping_offset(cursor.pitch);
+            cursor.runs_left -= 1;
+            cursor.iterations_done = 0;
         }
-        (start, stream.pace, rounds)
+        Burst { iterations, address, stride: cursor.stride }
     }
 }

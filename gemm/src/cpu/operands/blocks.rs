@@ -7,28 +7,29 @@ use std::ops::Range;
 use layout_types::prelude::*;
 use layout_types::results::LogicalDivide;
 
-/// Indices in blocks of one size, of which the last is clipped.
+/// A range of indices, cut into blocks of one size. The last block is clipped to the range.
 #[derive(Clone, Copy)]
 pub(crate) struct Blocks {
     first: usize,
     len: usize,
     /// (index in a block, block)
-    divided: LogicalDivide<Line, Line>,
+    divided: LogicalDivide<Indices, Indices>,
 }
 
-type Line = Layout!(?:1);
+type Indices = Layout!(?:1);
 
 impl Blocks {
     /// `indices` must not be empty.
     #[inline]
     pub(crate) fn new(indices: &Range<usize>, size: usize) -> Self {
-        let (first, len) = (indices.start, indices.len());
-        Self { first, len, divided: layout!({len}:1).logical_divide(layout!({size}:1)) }
+        let len = indices.len();
+        Self { first: indices.start, len, divided: layout!({len}:1).logical_divide(layout!({size}:1)) }
     }
 
     #[inline]
     pub(crate) fn count(self) -> usize {
-        self.divided.extents::<2>()[1]
+        let [_, blocks] = self.divided.extents();
+        blocks
     }
 
     #[inline]

@@ -1,7 +1,10 @@
-//! A product with its types erased, and access to the elements of its operands.
+//! A product with its types erased, the packed format of its operands, and access to their elements.
 
+pub(super) mod accumulators;
+pub(super) mod axis;
 pub(super) mod blocks;
+pub(super) mod matrix;
 pub(super) mod operand;
+pub(super) mod panels;
 pub(super) mod problem;
-pub(super) mod rows;
 pub(super) mod widen;

@@ -1,4 +1,5 @@
-//! Words: what a kernel's instruction takes in each lane, and how elements are made into them.
+//! How elements become words. A word is what a kernel's instruction takes in one lane: one float, or two or four
+//! narrower elements that follow one another in K.
 
 use std::marker::PhantomData;
 
@@ -7,28 +8,32 @@ use layout_kernel::simd::Scalar;
 use crate::bf16;
 use crate::cpu::operands::widen::{PlainElement, Widen};
 
-/// How elements that follow one another in K become a word of type `T`.
+/// One kind of word, which is stored as a `T`.
 pub(crate) trait Format<T>: 'static {
     type Element: PlainElement;
     /// The elements in a word.
-    const GROUP: usize = 1;
-    /// Whether a word has the bytes of its elements.
-    const VERBATIM: bool = false;
+    const WORD_LEN: usize = 1;
+    /// Whether a word's bytes are those of its elements in memory, so that it can be loaded without conversion.
+    const IS_VERBATIM: bool = false;
+    /// Whether each element is a word as it is.
+    const IS_ELEMENT: bool = Self::IS_VERBATIM && Self::WORD_LEN == 1;
 
+    /// The word of `element(0)` to `element(WORD_LEN - 1)`.
     fn word(element: impl Fn(usize) -> Self::Element) -> T;
 }
 
-/// One element, converted.
+/// One element, widened to the type of the accumulators.
 pub(crate) struct Single<E>(PhantomData<E>);
-/// Two elements of 16 bits each.
+/// Two elements of 16 bits each. Bytes are widened to `i16`.
 pub(crate) struct Pair<E>(PhantomData<E>);
-/// Four bytes. Flipping the top bit of each adds 128 to an `i8`, and takes 128 from a `u8`.
+/// Four bytes. `FLIP` inverts the top bit of each, which makes an `i8` the `u8` that is 128 more, and a `u8` the `i8`
+/// that is 128 less.
 #[cfg_attr(not(target_arch = "x86_64"), allow(dead_code))]
 pub(crate) struct Quad<const FLIP: bool>;
 
 impl<T: Scalar, E: Widen<T>> Format<T> for Single<E> {
     type Element = E;
-    const VERBATIM: bool = size_of::<E>() == size_of::<T>();
+    const IS_VERBATIM: bool = size_of::<E>() == size_of::<T>();
 
     #[inline(always)]
     fn word(element: impl Fn(usize) -> E) -> T {
@@ -38,7 +43,7 @@ impl<T: Scalar, E: Widen<T>> Format<T> for Single<E> {
 
 impl<E: Widen<i32>> Format<i32> for Pair<E> {
     type Element = E;
-    const GROUP: usize = 2;
+    const WORD_LEN: usize = 2;
 
     #[inline(always)]
     fn word(element: impl Fn(usize) -> E) -> i32 {
@@ -48,8 +53,8 @@ impl<E: Widen<i32>> Format<i32> for Pair<E> {
 
 impl Format<f32> for Pair<bf16> {
     type Element = bf16;
-    const GROUP: usize = 2;
-    const VERBATIM: bool = cfg!(target_endian = "little");
+    const WORD_LEN: usize = 2;
+    const IS_VERBATIM: bool = cfg!(target_endian = "little");
 
     #[inline(always)]
     fn word(element: impl Fn(usize) -> bf16) -> f32 {
@@ -59,8 +64,8 @@ impl Format<f32> for Pair<bf16> {
 
 impl<const FLIP: bool> Format<i32> for Quad<FLIP> {
     type Element = u8;
-    const GROUP: usize = 4;
-    const VERBATIM: bool = !FLIP && cfg!(target_endian = "little");
+    const WORD_LEN: usize = 4;
+    const IS_VERBATIM: bool = !FLIP && cfg!(target_endian = "little");
 
     #[inline(always)]
     fn word(element: impl Fn(usize) -> u8) -> i32 {

@@ -1,82 +1,38 @@
-//! Packing: a block of A or B is copied into panels of words, which a tile reads from start to end.
+//! Packing: a block of A or B is copied into [micro-panels](super::operands::panels) of words, which a tile reads from
+//! start to end.
 
 #![allow(unsafe_code)]
 
 pub(super) mod format;
 pub(super) mod offsets;
+pub(super) mod source;
 
 use std::marker::PhantomData;
 use std::ops::Range;
 
 use layout_kernel::simd::{MAX_LANES, Scalar, Vectors};
-use layout_types::DynSwizzle;
 use layout_types::prelude::*;
-use layout_types::results::MakeLayout;
 
-use super::microkernel::tile::count;
-use super::operands::operand::{Axis, Operand};
+use super::operands::panels::{PackedBlock, PanelLayout, count, panel_layout};
 use format::Format;
-use offsets::{Offsets, Table};
+use source::Source;
 
-/// A block to pack: `width` is M for A and N for B.
-#[derive(Clone, Copy)]
-pub(super) struct Source<'a> {
-    /// An element is at `origin + swizzle(offset + width + depth)`.
-    pub(super) origin: *const u8,
-    pub(super) swizzle: DynSwizzle,
-    pub(super) offset: i64,
-    pub(super) width: Offsets<'a>,
-    pub(super) depth: Offsets<'a>,
-}
+/// An instance of [`pack`].
+pub(super) type Pack<T> = unsafe fn(&Source<'_>, &mut [T]) -> PackedBlock;
 
-/// (`Width`, word, panel), compact: one step of the depth is `Width` consecutive words.
-pub(super) type PanelLayout<Width> = MakeLayout<(Width, usize, usize)>;
-
-/// The panels that hold a block of `width` by `words`.
-#[inline(always)]
-pub(super) fn panel_layout<Width: Int>(width: usize, words: usize) -> PanelLayout<Width> {
-    make_layout((layout!(type Width), words, width.div_ceil(count::<Width>())))
-}
-
-/// An instance of [`pack`], which says what it needs.
-pub(super) type Pack<T> = unsafe fn(&Source<'_>, &mut [T]);
-
-/// Packs some indices of two axes, (width, depth), of one matrix of a batch.
+/// Copies a block into micro-panels of `Width`, and returns the layouts through which to read them.
 ///
-/// # Safety
-///
-/// See [`Pack`]. The axes must be the operand's.
-pub(super) unsafe fn pack_block<T>(
-    pack: Pack<T>,
-    (operand, batch): (&Operand, usize),
-    [width, depth]: [(&Axis, &Range<usize>); 2],
-    [widths, depths]: &mut [Table; 2],
-    buffer: &mut [T],
-) {
-    let (width, depth) =
-        (Offsets::new(width.0, width.1.clone(), widths), Offsets::new(depth.0, depth.1.clone(), depths));
-    // SAFETY: the caller's promise that the block lies in the operand.
-    unsafe {
-        pack(
-            &Source {
-                origin: operand.origin,
-                swizzle: operand.swizzle,
-                offset: operand.offset + operand.batch.offset(batch),
-                width,
-                depth,
-            },
-            buffer,
-        )
-    }
-}
-
-/// Copies a block into panels. The last word is filled up with zeros. No tile reads what lies past the width.
+/// The last word of the depth is filled up with zeros. Unlike in BLIS, the last micro-panel is not: no tile reads past
+/// the block's width.
 ///
 /// # Safety
 ///
 /// The CPU must have the instruction set, and the block must be readable elements of the format's type.
-pub(super) unsafe fn pack<S: Vectors<T>, T: Scalar, F: Format<T>, Width: Int>(source: &Source<'_>, buffer: &mut [T]) {
-    let layout = panel_layout::<Width>(source.width.len, source.depth.len.div_ceil(F::GROUP));
+pub(super) unsafe fn pack<S: Vectors<T>, T: Scalar, F: Format<T>, Width: Int>(
+    source: &Source<'_>,
+    buffer: &mut [T],
+) -> PackedBlock {
+    let layout = panel_layout(layout!(type Width), source.width.len, source.depth.len.div_ceil(F::WORD_LEN));
     let mut panels = ViewMut::new(buffer, layout).expect("the buffer holds the largest block");
     // SAFETY: the caller's promise.
     let simd = unsafe { S::assumed() };
@@ -89,220 +45,284 @@ pub(super) unsafe fn pack<S: Vectors<T>, T: Scalar, F: Format<T>, Width: Int>(so
     };
     simd.enable(
         #[inline(always)]
-        // SAFETY: the caller's promise, and the view has shown that the panels fit.
+        // SAFETY: the caller's promise, and the view has shown that the micro-panels fit.
         move || unsafe {
-            let (width, depth, panel) = (source.width, source.depth, count::<Width>());
-            if source.swizzle.bits() != 0 {
-                packer.gather(0..width.len, 0..depth.len.div_ceil(F::GROUP));
+            let Source { width, depth, swizzle, .. } = *source;
+            if swizzle.bits() != 0 {
+                packer.gather(0..width.len, 0..packer.steps());
             } else if width.stride != 1 && depth.stride != 1 {
-                packer.scatter();
+                packer.copy_in_memory_order();
             } else if const { count::<Width>() == 1 } {
-                packer.copy_lines();
+                packer.copy_along_depth();
             } else if const { count::<Width>().is_multiple_of(S::LANES) }
                 && depth.stride == 1
-                && width.run_from(0) < panel.min(width.len)
+                && width.consecutive_from(0) < count::<Width>().min(width.len)
             {
                 packer.transpose(simd);
             } else {
-                packer.copy_steps(simd);
+                packer.copy_along_width(simd);
             }
         },
     );
+    PackedBlock::new::<Width>(layout)
 }
 
-/// Each method needs what [`pack`] does, and indices within the block.
+/// The ways to pack a block. An index counts along the block's width, and a step is one word of its depth.
+///
+/// Each unsafe method relies on the promises of [`pack`], and on its indices and steps lying within the block. Only
+/// [`gather`](Self::gather) applies a swizzle.
 struct Packer<'a, T, F: Format<T>, Width: Int> {
     source: &'a Source<'a>,
+    /// The source's origin, with its offset added.
     from: *const F::Element,
     to: *mut T,
     layout: PanelLayout<Width>,
     format: PhantomData<F>,
 }
 
+/// The lines of the source that [`Packer::copy_along_width`] reads side by side, which is as many as the hardware
+/// prefetches well. A line is the whole width for one element of the depth.
+const STREAMS: usize = 8;
+
 impl<T: Scalar, F: Format<T>, Width: Int> Packer<'_, T, F, Width> {
+    /// The steps that [`STREAMS`] lines make.
+    const STEPS_AT_ONCE: usize = STREAMS / F::WORD_LEN;
+
     #[inline(always)]
-    fn place(&self, index: usize, word: usize) -> isize {
-        self.layout.at((index % count::<Width>(), word, index / count::<Width>())) as isize
+    fn steps(&self) -> usize {
+        self.source.depth.len.div_ceil(F::WORD_LEN)
     }
 
     #[inline(always)]
-    fn target(&self, index: usize, word: usize) -> *mut T {
-        self.to.wrapping_offset(self.place(index, word))
+    fn packed_offset(&self, index: usize, step: usize) -> isize {
+        self.layout.at((index % count::<Width>(), step, index / count::<Width>())) as isize
     }
 
-    /// Any words, an element at a time.
+    #[inline(always)]
+    fn target(&self, index: usize, step: usize) -> *mut T {
+        self.to.wrapping_offset(self.packed_offset(index, step))
+    }
+
+    /// Packs any part of any block, an element at a time. The other methods leave their edges to this one.
     #[inline(never)]
-    unsafe fn gather(&self, indices: Range<usize>, words: Range<usize>) {
+    unsafe fn gather(&self, indices: Range<usize>, steps: Range<usize>) {
         let Source { origin, swizzle, offset, width, depth } = *self.source;
-        let whole =
-            if swizzle.bits() == 0 { words.end.min(depth.len / F::GROUP).max(words.start) } else { words.start };
-        // SAFETY: the indices are within the block.
+        // The steps before this one need neither a swizzle nor zeros.
+        let plain_end =
+            if swizzle.bits() == 0 { steps.end.min(depth.len / F::WORD_LEN).max(steps.start) } else { steps.start };
+        // SAFETY: the caller's promise, and no element past the depth is read.
         unsafe {
             for index in indices {
-                let line = offset + width.at(index);
+                let start = offset + width.at(index);
                 let element = |offset: i64| *origin.cast::<F::Element>().wrapping_offset(offset as isize);
-                for word in words.start..whole {
-                    *self.target(index, word) = F::word(|part| element(line + depth.at(word * F::GROUP + part)));
+                for step in steps.start..plain_end {
+                    *self.target(index, step) = F::word(|part| element(start + depth.at(step * F::WORD_LEN + part)));
                 }
-                for word in whole..words.end {
-                    let step = |part: usize| Some(word * F::GROUP + part).filter(|&step| step < depth.len);
-                    let swizzled = |step: usize| element(swizzle.apply(line + depth.at(step)));
-                    *self.target(index, word) = F::word(|part| step(part).map(swizzled).unwrap_or_default());
+                for step in plain_end..steps.end {
+                    *self.target(index, step) = F::word(|part| match step * F::WORD_LEN + part {
+                        k if k < depth.len => element(swizzle.apply(start + depth.at(k))),
+                        _ => Default::default(),
+                    });
                 }
             }
         }
     }
 
-    /// For a block without runs. Elements that are near in memory are read together, wherever they go.
+    /// For a block that is consecutive along neither axis. Elements that are near in memory are read together, wherever
+    /// they are packed.
     #[inline(always)]
-    unsafe fn scatter(&self) {
-        const NEAR: usize = 8;
+    unsafe fn copy_in_memory_order(&self) {
+        const AT_ONCE: usize = 8;
         let Source { width, depth, .. } = *self.source;
-        if F::GROUP > 1 {
+        if F::WORD_LEN > 1 {
             // SAFETY: this is the block.
-            return unsafe { self.gather(0..width.len, 0..depth.len.div_ceil(F::GROUP)) };
+            return unsafe { self.gather(0..width.len, 0..self.steps()) };
         }
-        let is_along_depth = depth.gap <= width.gap;
-        let (near, far) = if is_along_depth { (depth, width) } else { (width, depth) };
-        let place = |index: usize, is_step: bool| if is_step { self.place(0, index) } else { self.place(index, 0) };
-        for first in (0..near.len).step_by(NEAR) {
+        let is_depth_inner = depth.least_stride <= width.least_stride;
+        let (inner, outer) = if is_depth_inner { (depth, width) } else { (width, depth) };
+        let packed_offset = |along: usize, is_depth: bool| {
+            if is_depth { self.packed_offset(0, along) } else { self.packed_offset(along, 0) }
+        };
+        for first in (0..inner.len).step_by(AT_ONCE) {
             // Past the edge, the last element is copied again.
-            let indices: [_; NEAR] = std::array::from_fn(|rank| near.ranked((first + rank).min(near.len - 1)));
-            let moves = indices.map(|index| (near.at(index) as isize, place(index, is_along_depth)));
-            for other in 0..far.len {
-                let (from, to) = (
-                    self.from.wrapping_offset(far.at(other) as isize),
-                    self.to.wrapping_offset(place(other, !is_along_depth)),
-                );
+            let neighbours: [_; AT_ONCE] =
+                std::array::from_fn(|nth| inner.nth_in_memory((first + nth).min(inner.len - 1)));
+            let moves = neighbours.map(|along| (inner.at(along) as isize, packed_offset(along, is_depth_inner)));
+            for along in 0..outer.len {
+                let from = self.from.wrapping_offset(outer.at(along) as isize);
+                let to = self.to.wrapping_offset(packed_offset(along, !is_depth_inner));
                 for (source, target) in moves {
-                    // SAFETY: the indices are within the block.
+                    // SAFETY: both coordinates are within the block.
                     unsafe { *to.offset(target) = F::word(|_| *from.wrapping_offset(source)) };
                 }
             }
         }
     }
 
-    /// For panels of width 1: each is a line of the block.
+    /// For micro-panels of width 1, each of which is a row of A.
     #[inline(always)]
-    unsafe fn copy_lines(&self) {
-        /// The runs are found once for this many lines.
-        const LINES: usize = 16;
+    unsafe fn copy_along_depth(&self) {
+        /// The runs of the depth are looked up once for this many rows.
+        const ROWS_AT_ONCE: usize = 16;
         let Source { width, depth, .. } = *self.source;
-        for top in (0..width.len).step_by(LINES) {
-            let (lines, mut first) = (top..width.len.min(top + LINES), 0);
-            while first * F::GROUP < depth.len {
-                let piece = depth.run_from(first * F::GROUP) / F::GROUP;
-                // SAFETY: the indices are within the block, and the piece is a run.
+        for top in (0..width.len).step_by(ROWS_AT_ONCE) {
+            let rows = top..width.len.min(top + ROWS_AT_ONCE);
+            let mut first = 0;
+            while first * F::WORD_LEN < depth.len {
+                let run_steps = depth.consecutive_from(first * F::WORD_LEN) / F::WORD_LEN;
+                // SAFETY: the rows and the steps are within the block, and the elements of `run_steps` are consecutive.
                 unsafe {
-                    if piece == 0 {
-                        self.gather(lines.clone(), first..first + 1);
+                    if run_steps == 0 {
+                        self.gather(rows.clone(), first..first + 1);
                     }
-                    for index in lines.clone() {
-                        let from = self.from.wrapping_offset((width.at(index) + depth.at(first * F::GROUP)) as isize);
-                        let line = std::slice::from_raw_parts_mut(self.target(index, first), piece);
-                        for (word, target) in line.iter_mut().enumerate() {
-                            *target = F::word(|part| *from.add(word * F::GROUP + part));
+                    for row in rows.clone() {
+                        let from = self.from.wrapping_offset((width.at(row) + depth.at(first * F::WORD_LEN)) as isize);
+                        let words = std::slice::from_raw_parts_mut(self.target(row, first), run_steps);
+                        for (step, word) in words.iter_mut().enumerate() {
+                            *word = F::word(|part| *from.add(step * F::WORD_LEN + part));
                         }
                     }
                 }
-                first += piece.max(1);
+                first += run_steps.max(1);
             }
         }
     }
 
-    /// For a block that is consecutive along its width.
+    /// For a block that is consecutive along its width. It packs a few steps of every micro-panel at a time.
     #[inline(always)]
-    unsafe fn copy_steps<S: Vectors<T>>(&self, simd: S) {
-        /// So many lines of the source are read side by side, which the hardware can prefetch.
-        const STREAMS: usize = 8;
-        let (Source { width, depth, .. }, panel, words) = (*self.source, count::<Width>(), STREAMS / F::GROUP);
-        let all = depth.len.div_ceil(F::GROUP);
-        // SAFETY: the indices are within the block, and each run has been checked.
+    unsafe fn copy_along_width<S: Vectors<T>>(&self, simd: S) {
+        let Source { width, depth, .. } = *self.source;
+        let panel_width = count::<Width>();
+        let steps = self.steps();
+        // SAFETY: the indices and the steps are within the block, and each copy has been shown to be consecutive.
         unsafe {
-            for first in (0..all).step_by(words) {
-                // The last words overlap those before them.
-                let first = if F::GROUP == 1 { first.min(all.saturating_sub(words)) } else { first };
-                if (first + words) * F::GROUP > depth.len {
-                    self.gather(0..width.len, first..all);
+            for first in (0..steps).step_by(Self::STEPS_AT_ONCE) {
+                // The last steps overlap those before them, unless the last word may need zeros.
+                let first = if F::WORD_LEN == 1 { first.min(steps.saturating_sub(Self::STEPS_AT_ONCE)) } else { first };
+                if (first + Self::STEPS_AT_ONCE) * F::WORD_LEN > depth.len {
+                    self.gather(0..width.len, first..steps);
                     break;
                 }
-                let lines: [_; STREAMS] = std::array::from_fn(|line| depth.at(first * F::GROUP + line) as isize);
-                for number in 0..width.len.div_ceil(panel) {
-                    let (index, to) = (number * panel, self.to.offset(self.layout.at((0, first, number)) as isize));
+                let lines: [_; STREAMS] = std::array::from_fn(|line| depth.at(first * F::WORD_LEN + line) as isize);
+                for panel in 0..width.len.div_ceil(panel_width) {
+                    let index = panel * panel_width;
+                    let len = panel_width.min(width.len - index);
                     let from = self.from.wrapping_offset(width.at(index) as isize);
-                    let (len, run) = (panel.min(width.len - index), width.run_from(index));
-                    let (line, step) =
-                        (|line: usize| from.wrapping_offset(lines[line]), |word| to.offset(self.place(0, word)));
-                    if run >= panel {
-                        for word in 0..words {
-                            if const { F::VERBATIM && F::GROUP == 1 } {
-                                step(word).copy_from_nonoverlapping(line(word).cast(), panel);
-                                continue;
-                            }
-                            // Loads that all come before the stores can be vectorised.
-                            let mut converted = Fragment::<T, MakeLayout<Width>>::filled(T::ZERO);
-                            for (place, target) in converted.as_mut_slice().iter_mut().enumerate() {
-                                *target = F::word(|part| *line(word * F::GROUP + part).add(place));
-                            }
-                            step(word).copy_from_nonoverlapping(converted.as_slice().as_ptr(), panel);
-                        }
-                    } else if const { F::VERBATIM && F::GROUP == 1 } && run >= len {
-                        for lane in (0..len).step_by(S::LANES) {
-                            let count = S::LANES.min(len - lane);
-                            for word in 0..words {
-                                let (vector, to) =
-                                    (simd.load_first(line(word).add(lane).cast(), count), step(word).add(lane));
-                                if panel.is_multiple_of(S::LANES) {
-                                    simd.store(to, vector)
-                                } else {
-                                    simd.store_first(to, count, vector)
-                                }
-                            }
-                        }
+                    let to = self.to.offset(self.layout.at((0, first, panel)) as isize);
+                    let consecutive = width.consecutive_from(index);
+                    if consecutive >= panel_width {
+                        self.copy_whole_steps(simd, from, &lines, to);
+                    } else if const { F::IS_ELEMENT } && consecutive >= len {
+                        self.copy_ragged_steps(simd, from, &lines, to, len);
                     } else {
-                        self.gather(index..index + len, first..first + words);
+                        self.gather(index..index + len, first..first + Self::STEPS_AT_ONCE);
                     }
                 }
             }
         }
     }
 
-    /// For a block that is consecutive along its depth: squares of words are transposed in registers.
+    /// Packs [`Self::STEPS_AT_ONCE`] steps of one micro-panel at `to`. Each of `lines` is the offset from `from` of
+    /// `Width` consecutive elements.
+    #[inline(always)]
+    unsafe fn copy_whole_steps<S: Vectors<T>>(
+        &self,
+        simd: S,
+        from: *const F::Element,
+        lines: &[isize; STREAMS],
+        to: *mut T,
+    ) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            for step in 0..Self::STEPS_AT_ONCE {
+                let to = to.offset(self.packed_offset(0, step));
+                let line = |part: usize| from.wrapping_offset(lines[step * F::WORD_LEN + part]);
+                if const { F::IS_ELEMENT } {
+                    to.copy_from_nonoverlapping(line(0).cast(), count::<Width>());
+                    continue;
+                }
+                for first in (0..count::<Width>().div_ceil(S::LANES)).map(|vector| vector * S::LANES) {
+                    let lanes = S::LANES.min(count::<Width>() - first);
+                    let words = simd.gather(
+                        #[inline(always)]
+                        |lane| if lane < lanes { F::word(|part| *line(part).add(first + lane)) } else { T::ZERO },
+                    );
+                    if lanes == S::LANES {
+                        simd.store(to.add(first), words)
+                    } else {
+                        simd.store_first(to.add(first), lanes, words)
+                    }
+                }
+            }
+        }
+    }
+
+    /// [`copy_whole_steps`](Self::copy_whole_steps) for a last micro-panel of only `len` elements, which are words.
+    #[inline(always)]
+    unsafe fn copy_ragged_steps<S: Vectors<T>>(
+        &self,
+        simd: S,
+        from: *const F::Element,
+        lines: &[isize; STREAMS],
+        to: *mut T,
+        len: usize,
+    ) {
+        for index in (0..len).step_by(S::LANES) {
+            let lanes = S::LANES.min(len - index);
+            for (step, &line) in lines.iter().enumerate() {
+                // SAFETY: the caller's promise. A whole vector is stored only where the micro-panel has room for one.
+                unsafe {
+                    let vector = simd.load_first(from.wrapping_offset(line).add(index).cast(), lanes);
+                    let to = to.offset(self.packed_offset(0, step)).add(index);
+                    if count::<Width>().is_multiple_of(S::LANES) {
+                        simd.store(to, vector)
+                    } else {
+                        simd.store_first(to, lanes, vector)
+                    }
+                }
+            }
+        }
+    }
+
+    /// For a block that is consecutive along its depth, and micro-panels of whole vectors. Squares of `LANES` indices
+    /// by `LANES` steps are transposed in registers.
     #[inline(always)]
     unsafe fn transpose<S: Vectors<T>>(&self, simd: S) {
         let Source { width, depth, .. } = *self.source;
-        let words = depth.len.div_ceil(F::GROUP);
+        let steps = self.steps();
         for index in (0..width.len).step_by(S::LANES) {
-            let mut lines = [self.from; MAX_LANES];
-            for (lane, line) in lines[..S::LANES].iter_mut().enumerate() {
-                // Past the edge, the last line is read again.
-                *line = line.wrapping_offset(width.at((index + lane).min(width.len - 1)) as isize);
+            let mut starts = [self.from; MAX_LANES];
+            for (lane, start) in starts[..S::LANES].iter_mut().enumerate() {
+                // Past the edge, the last index is read again.
+                *start = start.wrapping_offset(width.at((index + lane).min(width.len - 1)) as isize);
             }
-            for first in (0..words).step_by(S::LANES) {
-                // The last square overlaps the one before it.
-                let first = if F::GROUP == 1 { first.min(words.saturating_sub(S::LANES)) } else { first };
-                // SAFETY: the indices are within the block, the run has been checked, and a panel is whole vectors.
+            for first in (0..steps).step_by(S::LANES) {
+                // The last square overlaps the one before it, unless the last word may need zeros.
+                let first = if F::WORD_LEN == 1 { first.min(steps.saturating_sub(S::LANES)) } else { first };
+                // SAFETY: the indices and the steps are within the block, the square's steps have been shown to be
+                // consecutive, and a micro-panel has room for whole vectors.
                 unsafe {
-                    if depth.run_from(first * F::GROUP) < S::LANES * F::GROUP {
-                        self.gather(index..width.len.min(index + S::LANES), first..words.min(first + S::LANES));
+                    if depth.consecutive_from(first * F::WORD_LEN) < S::LANES * F::WORD_LEN {
+                        self.gather(index..width.len.min(index + S::LANES), first..steps.min(first + S::LANES));
                         continue;
                     }
-                    let (mut square, step) = ([simd.splat(T::ZERO); MAX_LANES], depth.at(first * F::GROUP) as isize);
+                    let depth_offset = depth.at(first * F::WORD_LEN) as isize;
+                    let mut square = [simd.splat(T::ZERO); MAX_LANES];
                     for lane in 0..S::LANES {
-                        let from = lines[lane].wrapping_offset(step);
-                        square[lane] = if F::VERBATIM {
+                        let from = starts[lane].wrapping_offset(depth_offset);
+                        square[lane] = if F::IS_VERBATIM {
                             simd.load(from.cast())
                         } else {
                             simd.gather(
                                 #[inline(always)]
-                                |word| F::word(|part| *from.add(word * F::GROUP + part)),
+                                |step| F::word(|part| *from.add(step * F::WORD_LEN + part)),
                             )
                         };
                     }
                     simd.transpose(&mut square);
                     let to = self.target(index, first);
-                    for (word, &vector) in square[..S::LANES].iter().enumerate() {
-                        simd.store(to.offset(self.layout.at((0, word, 0)) as isize), vector);
+                    for (step, &vector) in square[..S::LANES].iter().enumerate() {
+                        simd.store(to.offset(self.packed_offset(0, step)), vector);
                     }
                 }
             }

@@ -1,103 +1,118 @@
-//! The offsets of one side of a block. Those of a nested mode are listed once, so that packing never divides.
+//! The offsets along the width or the depth of a block. Those of a nested mode are listed once for each block, so that
+//! packing never divides.
 
 use std::ops::Range;
 
 use layout_kernel::cpu::{OutOfMemory, make_room};
 
-use crate::cpu::operands::operand::{Axis, Run};
+use crate::cpu::operands::axis::{Axis, Run};
 
 #[derive(Clone, Copy)]
-struct Place {
+struct Entry {
     offset: i64,
     /// How many indices from this one on have consecutive offsets.
-    run: usize,
+    consecutive: usize,
 }
 
 /// Memory for the [`Offsets`] of a nested mode.
 pub(crate) struct Table {
-    places: Vec<Place>,
-    order: Vec<usize>,
+    entries: Vec<Entry>,
+    memory_order: Vec<usize>,
 }
 
 impl Table {
-    pub(crate) const EMPTY: Self = Self { places: Vec::new(), order: Vec::new() };
+    const EMPTY: Self = Self { entries: Vec::new(), memory_order: Vec::new() };
 
-    /// Makes room for the offsets of so many indices of an axis.
+    /// Makes room for the offsets of `len` indices of an axis.
     #[inline]
     pub(crate) fn reserve(&mut self, axis: &Axis, len: usize) -> Result<(), OutOfMemory> {
         if axis.stride().is_some() {
             return Ok(());
         }
-        make_room(&mut self.places, len.min(axis.size))?;
-        make_room(&mut self.order, len.min(axis.size))
+        make_room(&mut self.entries, len.min(axis.size))?;
+        make_room(&mut self.memory_order, len.min(axis.size))
     }
 }
 
-/// The offsets of some indices of an axis.
+/// Memory for the offsets of one block.
+pub(crate) struct Tables {
+    pub(crate) width: Table,
+    pub(crate) depth: Table,
+}
+
+impl Tables {
+    pub(crate) const EMPTY: Self = Self { width: Table::EMPTY, depth: Table::EMPTY };
+}
+
+/// The offsets of a range of an axis, by the index within that range.
 #[derive(Clone, Copy)]
-pub(crate) struct Offsets<'a> {
-    pub(crate) len: usize,
+pub(super) struct Offsets<'a> {
+    pub(super) len: usize,
+    /// The offset of index 0, unless the axis is nested.
     start: i64,
-    /// That of the first leaf.
-    pub(crate) stride: i64,
-    /// The least distance between neighbours in memory.
-    pub(crate) gap: u64,
+    /// The stride of the first leaf.
+    pub(super) stride: i64,
+    /// The least magnitude of any leaf's stride.
+    pub(super) least_stride: u64,
     /// Empty unless the axis is nested.
-    places: &'a [Place],
-    /// The indices by their offsets. Empty if the first leaf has the least stride.
-    order: &'a [usize],
+    entries: &'a [Entry],
+    /// The indices, sorted by their offsets. Empty if the first leaf has the least stride.
+    memory_order: &'a [usize],
 }
 
 impl<'a> Offsets<'a> {
+    /// `len:stride`.
     #[inline]
-    pub(crate) fn even(len: usize, stride: i64) -> Self {
+    pub(super) fn flat(len: usize, stride: i64) -> Self {
         let stride = if len == 1 { 1 } else { stride };
-        Self { len, start: 0, stride, gap: stride.unsigned_abs(), places: &[], order: &[] }
+        Self { len, start: 0, stride, least_stride: stride.unsigned_abs(), entries: &[], memory_order: &[] }
     }
 
     #[inline]
-    pub(crate) fn new(axis: &Axis, range: Range<usize>, table: &'a mut Table) -> Self {
+    pub(super) fn new(axis: &Axis, range: Range<usize>, table: &'a mut Table) -> Self {
         match axis.stride() {
-            Some(stride) => Self { start: axis.offset(range.start), ..Self::even(range.len(), stride) },
-            None => Self::listed(axis, range, table),
+            Some(stride) => Self { start: axis.offset(range.start), ..Self::flat(range.len(), stride) },
+            None => Self::nested(axis, range, table),
         }
     }
 
     #[inline(never)]
-    fn listed(axis: &Axis, range: Range<usize>, Table { places, order }: &'a mut Table) -> Self {
-        let (len, stride) = (range.len(), axis.first.stride);
-        let gap = axis.rest.iter().map(|leaf| leaf.stride.unsigned_abs()).fold(stride.unsigned_abs(), u64::min);
-        places.clear();
+    fn nested(axis: &Axis, range: Range<usize>, Table { entries, memory_order }: &'a mut Table) -> Self {
+        let len = range.len();
+        let stride = axis.first.stride;
+        let outer_strides = axis.outer_leaves().iter().map(|leaf| leaf.stride.unsigned_abs());
+        let least_stride = outer_strides.fold(stride.unsigned_abs(), u64::min);
+        entries.clear();
         for Run { indices, offset } in axis.runs(range) {
-            places.extend((0..indices.len()).map(|index| Place {
+            entries.extend((0..indices.len()).map(|index| Entry {
                 offset: offset + index as i64 * stride,
-                run: if stride == 1 { indices.len() - index } else { 1 },
+                consecutive: if stride == 1 { indices.len() - index } else { 1 },
             }));
         }
-        order.clear();
-        if gap < stride.unsigned_abs() {
-            order.extend(0..len);
-            order.sort_unstable_by_key(|&index| places[index].offset);
+        memory_order.clear();
+        if least_stride < stride.unsigned_abs() {
+            memory_order.extend(0..len);
+            memory_order.sort_unstable_by_key(|&index| entries[index].offset);
         }
-        Self { len, start: 0, stride, gap, places, order }
+        Self { len, start: 0, stride, least_stride, entries, memory_order }
     }
 
     #[inline(always)]
-    pub(crate) fn at(&self, index: usize) -> i64 {
-        let even = self.start.wrapping_add((index as i64).wrapping_mul(self.stride));
-        self.places.get(index).map_or(even, |place| place.offset)
+    pub(super) fn at(&self, index: usize) -> i64 {
+        let flat = self.start.wrapping_add((index as i64).wrapping_mul(self.stride));
+        self.entries.get(index).map_or(flat, |entry| entry.offset)
     }
 
     /// How many indices from `index` on have consecutive offsets.
     #[inline(always)]
-    pub(crate) fn run_from(&self, index: usize) -> usize {
-        let even = if self.stride == 1 { self.len - index } else { 1 };
-        self.places.get(index).map_or(even, |place| place.run)
+    pub(super) fn consecutive_from(&self, index: usize) -> usize {
+        let flat = if self.stride == 1 { self.len - index } else { 1 };
+        self.entries.get(index).map_or(flat, |entry| entry.consecutive)
     }
 
-    /// The index that comes at `rank` when memory is read in order.
+    /// The index that comes `nth` when memory is read in order.
     #[inline(always)]
-    pub(crate) fn ranked(&self, rank: usize) -> usize {
-        self.order.get(rank).copied().unwrap_or(rank)
+    pub(super) fn nth_in_memory(&self, nth: usize) -> usize {
+        self.memory_order.get(nth).copied().unwrap_or(nth)
     }
 }

@@ -1,7 +1,8 @@
-//! Bytes of seven bits. AVX2 multiplies four of them at a time, in an instruction that could saturate on larger ones.
+//! Small bytes, which need only seven bits: an `i8` from -64 to 64, or a `u8` up to 128.
 //!
-//! It adds two products of an unsigned and a signed byte in `i16`. Those fit if the signed ones are within 64 of zero,
-//! or the unsigned ones at most 128. Models that are quantised for AVX2 keep to that, and are a third faster for it.
+//! AVX2's `vpmaddubsw` multiplies bytes without widening them first, but it adds each two products in an `i16`, which
+//! saturates. It cannot saturate if the bytes of either operand are small. Models that are quantised for AVX2 keep to
+//! that, and their products are a third faster for it.
 
 #![allow(unsafe_code)]
 
@@ -11,44 +12,49 @@ use crate::cpu::operands::operand::Operand;
 use crate::cpu::operands::problem::Problem;
 use crate::problem::Sizes;
 
-/// With fewer rows or columns, looking at the bytes takes longer than it saves.
-const WORTH_LOOKING: usize = 16;
+/// With fewer rows or columns in C, scanning the bytes takes longer than the faster kernel saves.
+const WORTH_SCANNING: usize = 16;
+const LEAST_SMALL_I8: i8 = -64;
+/// From the least small byte to the greatest.
+const SMALL_RANGE: u8 = 128;
 
-/// Whether no sum of two of the problem's products can saturate.
+/// Whether the problem is known to be exact with the kernel for small bytes.
 ///
 /// # Safety
 ///
 /// See [`Problem`]. A and B are bytes.
-pub(crate) unsafe fn suit<T>(problem: &Problem<'_, T>) -> bool {
-    let (Problem { a, b, .. }, Sizes { m, n, .. }) = (problem, problem.sizes());
-    if let Some(packing) = b.packing {
-        return packing.has_small_bytes;
+pub(crate) unsafe fn cannot_saturate<T>(problem: &Problem<'_, T>) -> bool {
+    let Problem { a, b, .. } = problem;
+    if let Some(prepacked) = b.prepacked {
+        return prepacked.has_small_bytes;
     }
-    // An A of B's kind is moved by 128, after which it is not small.
+    let Sizes { m, n, .. } = problem.sizes();
+    // If A has B's type, packing shifts it by 128, after which it is not small.
     // SAFETY: the caller's promise.
-    m.min(n) >= WORTH_LOOKING && unsafe { are_in(b) || a.dtype != b.dtype && are_in(a) }
+    m.min(n) >= WORTH_SCANNING && unsafe { are_all_small(b) || a.dtype != b.dtype && are_all_small(a) }
 }
 
-/// Whether all the operand's bytes are small. It stops at the first run with a large one, and is false without runs.
+/// Whether all the operand's bytes are small. It stops at the first run that has a large one. An operand that is not
+/// consecutive along its rows or its columns is not scanned, and gives false.
 ///
 /// # Safety
 ///
 /// The operand is a view of bytes that is still borrowed.
-pub(crate) unsafe fn are_in(operand: &Operand) -> bool {
+pub(crate) unsafe fn are_all_small(operand: &Operand) -> bool {
     let Operand { rows, columns, batch, .. } = operand;
     let (inner, outer) = if columns.first.stride == 1 { (columns, rows) } else { (rows, columns) };
     if inner.first.stride != 1 || operand.is_swizzled() {
         return false;
     }
-    let lowest = if operand.dtype == Dtype::I8 { (-64_i8).cast_unsigned() } else { 0 };
-    let mut lines =
-        (0..batch.size).flat_map(|matrix| (0..outer.size).map(move |line| batch.offset(matrix) + outer.offset(line)));
-    lines.all(|line| {
+    let least = if operand.dtype == Dtype::I8 { LEAST_SMALL_I8.cast_unsigned() } else { 0 };
+    let mut starts =
+        (0..batch.size).flat_map(|matrix| (0..outer.size).map(move |index| batch.offset(matrix) + outer.offset(index)));
+    starts.all(|start| {
         inner.runs(0..inner.size).all(|run| {
             // SAFETY: the caller's promise, and these elements are consecutive.
             let bytes =
-                unsafe { std::slice::from_raw_parts(operand.address::<u8>(line + run.offset), run.indices.len()) };
-            bytes.iter().fold(0, |largest, byte| byte.wrapping_sub(lowest).max(largest)) <= 128
+                unsafe { std::slice::from_raw_parts(operand.address::<u8>(start + run.offset), run.indices.len()) };
+            bytes.iter().fold(0, |largest, byte| byte.wrapping_sub(least).max(largest)) <= SMALL_RANGE
         })
     })
 }

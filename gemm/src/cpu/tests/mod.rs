@@ -1,4 +1,5 @@
-//! The kernels of AVX-512, on vectors that any CPU has. Only the intrinsics are left out. `gemm/tests/cpu` has the other tests.
+//! The kernels of AVX-512, on vectors that any CPU has. Only the intrinsics are left out. `gemm/tests/cpu` has the
+//! other tests.
 
 #![allow(unsafe_code)]
 
@@ -13,7 +14,7 @@ use rand::{Rng, SeedableRng};
 
 use super::kernels::Kernel;
 use super::kernels::choice::wide::{Avx512Doubles, Avx512Pairs, Avx512Words};
-use super::kernels::choice::{Define, of_pairs, of_quads};
+use super::kernels::choice::{Tiled, of_pairs, of_quads};
 use super::operands::problem::Problem;
 use super::{Cpu, Element, Multiply, driver};
 use crate::{Gemm, Matrix};
@@ -25,7 +26,7 @@ type Solve<T> = unsafe fn(&Cpu, &mut Problem<'_, T>) -> Result<(), OutOfMemory>;
 macro_rules! solver {
     ($choose:expr) => {
         // SAFETY: the caller's promise, and the kernels need no instruction set.
-        |cpu, problem| unsafe { driver::solve(&cpu.caches, &cpu.pool, problem, &|dtypes, _| $choose(dtypes)) }
+        |cpu, problem| unsafe { driver::solve(&cpu.caches, &cpu.pool, problem, &|inputs, _| $choose(inputs)) }
     };
 }
 
@@ -34,8 +35,8 @@ fn row_or_column_major(rows: usize, columns: usize, rng: &mut SmallRng) -> Matri
     layout!(({rows}, {columns}):({down}, {across}))
 }
 
-/// Checks `2 * A * B + C` on every size up to two tiles and on some larger ones, with caches that cut each dimension and
-/// with caches that do not.
+/// Checks `2 * A * B + C` on every size up to two tiles and on some larger ones, with caches that cut each dimension
+/// and with caches that do not.
 fn check<A, B>(solve: Solve<A::Sum>, a_from: fn(u8) -> A, b_from: fn(u8) -> B)
 where
     A: Multiply<B, <A as Element>::Sum, Sum: Into<f64> + From<u8>> + Into<f64>,
@@ -84,5 +85,5 @@ fn the_vnni_tile_is_exact_for_every_kind_of_byte() {
 
 #[test]
 fn another_tile_is_one_line() {
-    check(solver!(|_| Kernel::of_words::<Define<f32, MulAdd<Portable>, U3, U12>>()), f32::from, f32::from);
+    check(solver!(|_| Kernel::of_words::<Tiled<f32, MulAdd<Portable>, U3, U12>>()), f32::from, f32::from);
 }

@@ -4,8 +4,8 @@ use std::array::from_fn;
 
 use layout_kernel::simd::{Instruction, Portable, Scalar, Simd, Vectors};
 
-/// Unlike [`Portable`], it says that it pins its vectors, so its tiles are unrolled and fetch ahead as those of AVX-512 do.
-/// Its arithmetic is never inlined, which keeps those tiles quick to compile.
+/// Unlike [`Portable`], it says that it pins its vectors, so its tiles are unrolled and prefetch as those of AVX-512
+/// do. Its arithmetic is never inlined, which keeps those tiles quick to compile.
 #[derive(Clone, Copy)]
 pub(super) struct Wide;
 
@@ -66,13 +66,13 @@ pub(super) struct WidePairs;
 
 impl Instruction<i32> for WidePairs {
     type Simd = Wide;
-    const GROUP: usize = 2;
+    const WORD_LEN: usize = 2;
 
     #[inline(never)]
-    fn apply(_: Wide, a: [i32; 16], b: [i32; 16], sums: [i32; 16]) -> [i32; 16] {
+    fn apply(_: Wide, a: [i32; 16], b: [i32; 16], accumulators: [i32; 16]) -> [i32; 16] {
         let low = |word: i32| i32::from(word as i16);
         let high = |word: i32| word >> 16;
-        from_fn(|lane| sums[lane].wrapping_add(low(a[lane]) * low(b[lane]) + high(a[lane]) * high(b[lane])))
+        from_fn(|lane| accumulators[lane].wrapping_add(low(a[lane]) * low(b[lane]) + high(a[lane]) * high(b[lane])))
     }
 }
 
@@ -81,14 +81,14 @@ pub(super) struct WideQuads<const B_IS_SIGNED: bool>;
 
 impl<const B_IS_SIGNED: bool> Instruction<i32> for WideQuads<B_IS_SIGNED> {
     type Simd = Wide;
-    const GROUP: usize = 4;
+    const WORD_LEN: usize = 4;
 
     #[inline(never)]
-    fn apply(_: Wide, a: [i32; 16], b: [i32; 16], sums: [i32; 16]) -> [i32; 16] {
+    fn apply(_: Wide, a: [i32; 16], b: [i32; 16], accumulators: [i32; 16]) -> [i32; 16] {
         let (unsigned, signed) = if B_IS_SIGNED { (a, b) } else { (b, a) };
         from_fn(|lane| {
             let bytes = unsigned[lane].to_le_bytes().into_iter().zip(signed[lane].to_le_bytes());
-            bytes.fold(sums[lane], |sum, (x, y)| sum.wrapping_add(i32::from(x) * i32::from(y as i8)))
+            bytes.fold(accumulators[lane], |sum, (x, y)| sum.wrapping_add(i32::from(x) * i32::from(y as i8)))
         })
     }
 }
