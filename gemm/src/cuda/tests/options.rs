@@ -14,6 +14,7 @@ use crate::Activation;
 use crate::cuda::element::outputs;
 use crate::cuda::kernel::plan::{BackEnd, Design, built_in};
 use crate::cuda::kernel::spec::Spec;
+use crate::cuda::select::batch::{COLUMNS, ROWS};
 use crate::cuda::{Arch, Dtype, Major};
 
 /// How a matrix lies in its buffer.
@@ -78,10 +79,15 @@ pub(super) struct Options {
 const INPUTS: [Dtype; 7] = [Dtype::Bf16, Dtype::F16, Dtype::Tf32, Dtype::E4m3, Dtype::I8, Dtype::F32, Dtype::F64];
 const OUTPUTS: [Dtype; 5] = [Dtype::Bf16, Dtype::F16, Dtype::F32, Dtype::F64, Dtype::I32];
 const STORAGE: [Storage; 5] =
-    [Storage::Aligned(1), Storage::Aligned(0), Storage::Odd(1), Storage::Odd(0), Storage::Scattered];
+    [Storage::Aligned(COLUMNS), Storage::Aligned(ROWS), Storage::Odd(COLUMNS), Storage::Odd(ROWS), Storage::Scattered];
 const ACTIVATIONS: [Activation; 5] =
     [Activation::Identity, Activation::Relu, Activation::Gelu, Activation::GeluTanh, Activation::Silu];
+/// The options that vary, each of which is a dimension of the space of kernels.
 const DIMENSIONS: usize = 17;
+/// No dimension has this many values.
+const MAX_VALUES: usize = 16;
+/// The first dimension is the kind of plan, and the last is whether K is split.
+const KIND: usize = 0;
 const SPLITS: usize = DIMENSIONS - 1;
 
 /// The plans as they are written, each with an architecture that has it, in kinds that take the same paths through the emitter.
@@ -99,7 +105,7 @@ static KINDS: LazyLock<Vec<Vec<(Arch, Design)>>> = LazyLock::new(|| {
             let kind = match design.consumers() {
                 _ if design.back_end != BackEnd::Wgmma => "warps",
                 _ if design.cluster_splits_k() => "split K",
-                _ if design.is_ping_pong() => "taking turns",
+                _ if design.is_ping_pong() => "teams in ping-pong",
                 1 => "one consumer",
                 3 => "three consumers",
                 _ if design.cluster_size() == 1 => "two consumers",
@@ -111,9 +117,10 @@ static KINDS: LazyLock<Vec<Vec<(Arch, Design)>>> = LazyLock::new(|| {
     kinds.into_values().collect()
 });
 
-/// A value for each dimension.
+/// For each dimension, the number of one of its values. `Options::from_picks` names the dimensions.
 type Picks = [usize; DIMENSIONS];
 
+/// How many values each dimension has.
 fn counts() -> Picks {
     [KINDS.len(), INPUTS.len(), OUTPUTS.len(), 5, 5, 5, 2, 2, 3, ACTIVATIONS.len(), 2, 3, 3, 4, 3, 2, 2]
 }
@@ -162,7 +169,8 @@ impl Options {
             fast,
             splits,
         ] = picks;
-        let ((arch, written), input) = (KINDS[kind][plan % KINDS[kind].len()], INPUTS[input]);
+        let (arch, written) = KINDS[kind][plan % KINDS[kind].len()];
+        let input = INPUTS[input];
         let recasts = written.input == Dtype::Bf16 && !matches!(input, Dtype::F32 | Dtype::F64);
         let design = if recasts { written.recast(input) } else { written };
         let options = Self {
@@ -187,19 +195,19 @@ impl Options {
 
     /// Whether the largest tiles can be chosen for it.
     fn is_simple(&self) -> bool {
-        let loads = self.reads_c || self.residual.is_some() || self.scales.is_some();
-        let loads =
-            loads || self.bias.is_some() && (self.design.input == Dtype::I8 || self.storage[2] == Storage::Aligned(0));
-        let by_columns = self.storage[2] == Storage::Aligned(0)
-            && self.output.bytes() == 2
-            && self.many != Many::Groups
-            && !self.gated;
-        self.splits > 1
-            || !loads && (self.storage[2] == Storage::Aligned(1) || by_columns) && self.activation != Activation::Gelu
+        let [_, _, c] = self.storage;
+        let is_row_major = c == Storage::Aligned(COLUMNS);
+        let is_column_major = c == Storage::Aligned(ROWS);
+        let bias_is_costly = self.bias.is_some() && (self.design.input == Dtype::I8 || is_column_major);
+        let loads_much = self.reads_c || self.residual.is_some() || self.scales.is_some() || bias_is_costly;
+        let can_transpose = self.output.bytes() == 2 && self.many != Many::Groups && !self.gated;
+        let stores_vectors = is_row_major || is_column_major && can_transpose;
+        self.splits > 1 || !loads_much && stores_vectors && self.activation != Activation::Gelu
     }
 
     pub(super) fn is_possible(&self) -> bool {
-        let (design, grouped) = (&self.design, self.many == Many::Groups);
+        let design = &self.design;
+        let grouped = self.many == Many::Groups;
         let promoted = design.input == Dtype::E4m3 && !self.fast_fp8_sums;
         let whole_numbers = self.scales.is_none() && matches!(self.activation, Activation::Identity | Activation::Relu);
         outputs(design.input).contains(&self.output)
@@ -218,11 +226,12 @@ fn seed() -> u64 {
     std::env::var("SEED").map_or(6, |seed| seed.parse().unwrap())
 }
 
+/// Two options, each as (dimension, value).
 type Pair = [(usize, usize); 2];
 
-/// A pair's place in a table of all pairs. No dimension has 16 values.
+/// A pair's place in a table of all pairs.
 fn place(pair: Pair) -> usize {
-    pair.into_iter().fold(0, |place, (dimension, value)| (place * DIMENSIONS + dimension) * 16 + value)
+    pair.into_iter().fold(0, |place, (dimension, value)| (place * DIMENSIONS + dimension) * MAX_VALUES + value)
 }
 
 /// When K is split, the main kernel has no epilogue, so such a combination counts only for the pairs with the split.
@@ -235,9 +244,13 @@ fn pairs(picks: Picks) -> impl Iterator<Item = Pair> {
 /// For each pair in turn that is not covered yet, this starts from a random combination with it, and changes other options
 /// while that covers more. The plans of a kind take turns, and any that are left get a combination of their own.
 pub(super) static PAIRWISE: LazyLock<Vec<Options>> = LazyLock::new(|| {
-    let (rng, counts) = (&mut SmallRng::seed_from_u64(seed()), counts());
-    let (mut covered, mut turns) = (vec![false; (16 * DIMENSIONS).pow(2)], vec![0; KINDS.len()]);
+    let rng = &mut SmallRng::seed_from_u64(seed());
+    let counts = counts();
+    let mut covered = vec![false; (MAX_VALUES * DIMENSIONS).pow(2)];
+    // For each kind, the plan whose turn it is.
+    let mut turns = vec![0; KINDS.len()];
     let mut chosen = Vec::<Options>::new();
+    // Adds the best combination that it finds with the `fixed` options. `plan` picks a plan from a kind and an attempt.
     let mut extend = |fixed: &[(usize, usize)], plan: &dyn Fn(usize, usize) -> usize, covered: &mut Vec<bool>| {
         let mut best: Option<(usize, Picks, Options)> = None;
         for attempt in 0..3000 {
@@ -247,14 +260,14 @@ pub(super) static PAIRWISE: LazyLock<Vec<Options>> = LazyLock::new(|| {
             }
             picks[SPLITS] = 0;
             fixed.iter().for_each(|&(dimension, value)| picks[dimension] = value);
-            let Some(options) = Options::from_picks(picks, plan(picks[0], attempt)) else { continue };
+            let Some(options) = Options::from_picks(picks, plan(picks[KIND], attempt)) else { continue };
             let gain = pairs(picks).filter(|&pair| !covered[place(pair)]).count();
             best = best.filter(|(most, ..)| *most >= gain).or(Some((gain, picks, options)));
         }
         let (_, picks, options) = best?;
         pairs(picks).for_each(|pair| covered[place(pair)] = true);
         chosen.push(options);
-        Some((picks[0], options.design))
+        Some((picks[KIND], options.design))
     };
     let mut used = Vec::new();
     for (first, second) in (0..DIMENSIONS).flat_map(|first| (first + 1..DIMENSIONS).map(move |second| (first, second)))
@@ -272,7 +285,7 @@ pub(super) static PAIRWISE: LazyLock<Vec<Options>> = LazyLock::new(|| {
     for (kind, plans) in KINDS.iter().enumerate() {
         for (plan, (_, design)) in plans.iter().enumerate() {
             if !used.iter().any(|used| used == design || used.recast(Dtype::Bf16) == *design) {
-                extend(&[(0, kind)], &|_, _| plan, &mut covered).expect("every plan has some use");
+                extend(&[(KIND, kind)], &|_, _| plan, &mut covered).expect("every plan has some use");
             }
         }
     }
@@ -284,7 +297,7 @@ pub(super) fn promoted_mma() -> Vec<Options> {
     let with_epilogues = |design| {
         let plain = Options {
             fast_fp8_sums: false,
-            ..Options::plain(Arch::Sm80, design, Dtype::Bf16, [Major::K; 2], Storage::Aligned(1))
+            ..Options::plain(Arch::Sm80, design, Dtype::Bf16, [Major::K; 2], Storage::Aligned(COLUMNS))
         };
         let terms =
             Options { scales: Some(true), bias: Some(Varies::ByColumn), residual: Some(Varies::Everywhere), ..plain };
@@ -342,7 +355,8 @@ pub(super) fn exhaustive() -> Vec<Options> {
                 [Major::K, Major::Mn].into_iter().take(1 + usize::from(design.reads_mn_major(operand, false)))
             };
             for majors in majors(MmaInput::A).flat_map(|a| majors(MmaInput::B).map(move |b| [a, b])) {
-                let targets = [Storage::Aligned(1), Storage::Aligned(0), Storage::Odd(1), Storage::Scattered];
+                let targets =
+                    [Storage::Aligned(COLUMNS), Storage::Aligned(ROWS), Storage::Odd(COLUMNS), Storage::Scattered];
                 all.extend(
                     outputs(input)
                         .iter()

@@ -241,6 +241,31 @@ fn a_static_shape_has_constant_sizes_and_only_the_masks_that_it_needs() {
     assert_eq!(marks(source.shape(1, 128, 65)), [false, false, true, false, true]);
 }
 
+/// The literal that `find_tile` takes an index modulo, to find its place in a band.
+fn tiles_in_a_band(source: &str) -> u32 {
+    let (_, rest) = source.split_once("in_band = in_matrix % ").unwrap();
+    rest.split_once(';').unwrap().0.trim_end_matches('u').parse().unwrap()
+}
+
+#[test]
+fn the_widest_products_count_their_tiles_in_32_bits() {
+    let skinny =
+        Plan::<bf16>::wgmma(layout!((64, 16, 64, 4)), layout!((1, 1, 1)), layout!((1, 1, 1)), layout!(Sw<3, 3, 3>));
+    let tiny = Plan::<bf16>::mma(layout!((16, 16, 32, 2)), layout!((1, 1)), layout!(Sw<2, 3, 3>));
+    for plan in [skinny, tiny] {
+        let source = Source::new(Arch::Sm90a, Dtype::Bf16).plan(plan).shape(1, MAX_EXTENT as usize, 8).emit().unwrap();
+        assert_eq!(i64::from(tiles_in_a_band(&source)), MAX_EXTENT / 16 * 32, "{plan}");
+    }
+}
+
+#[test]
+fn a_plan_that_fits_in_shared_memory_only_unaligned_is_refused() {
+    let plan =
+        Plan::<bf16>::wgmma(layout!((64, 24, 16, 82)), layout!((1, 1, 1)), layout!((1, 1, 1)), layout!(Sw<1, 3, 3>));
+    let refusal = Source::new(Arch::Sm90a, Dtype::Bf16).plan(plan).emit().unwrap_err().to_string();
+    assert!(refusal.ends_with("232744 bytes of shared memory are past the limit of 232448"), "{refusal}");
+}
+
 /// Set `UPDATE_GOLDEN` to rewrite the files.
 #[test]
 fn the_emitted_source_matches_its_golden_files() {

@@ -10,6 +10,7 @@ use rand::rngs::SmallRng;
 use super::case::Case;
 use super::check_all;
 use super::options::{Options, PAIRWISE, exhaustive, unfamiliar};
+use crate::cuda::kernel::emit;
 use crate::cuda::kernel::plan::built_in;
 use crate::cuda::kernel::spec::{CpAsyncOperand, GlobalStore, Mainloop, Spec, Staging, TmaOperand, Variant};
 use crate::cuda::{Arch, Dtype, Major};
@@ -91,9 +92,9 @@ fn staging_keeps_positions(spec: &Spec, staging: &Staging) -> Result<(), String>
 
 /// The element that TMA puts at this offset of a box.
 fn coordinate_in_box(boxes: &Boxes, offset: i64) -> [i64; 2] {
-    let mut coordinate = [offset % boxes.line_length, offset / boxes.line_length];
-    coordinate.swap(0, boxes.inner_mode);
-    coordinate
+    let along_line = offset % boxes.line_length;
+    let line = offset / boxes.line_length;
+    if boxes.inner_mode == 0 { [along_line, line] } else { [line, along_line] }
 }
 
 fn boxes_fill_the_stage(TmaOperand { stages, boxes, .. }: &TmaOperand, sharers: i64) -> Result<(), String> {
@@ -166,11 +167,15 @@ fn every_plan_writes_each_output_once_and_has_no_bank_conflicts() {
     });
 }
 
+/// Emitting checks the types of all expressions, and panics on a mistake.
 #[test]
-fn a_plan_that_the_limits_accept_has_the_same_proofs() {
+fn a_plan_that_the_limits_accept_has_the_same_proofs_and_a_source() {
     check_all(&unfamiliar(100), |options| {
         let variant = Case::new(options, &mut SmallRng::seed_from_u64(0), false).choice.variant;
-        let proved = Spec::new(variant).map_err(|error| error.to_string()).and_then(|spec| prove(&spec));
+        let proved = Spec::new(variant).map_err(|error| error.to_string()).and_then(|spec| {
+            ensure!(emit::product(&spec).contains(" product("), "the source has no kernel");
+            prove(&spec)
+        });
         proved.map_err(|error| format!("{}: {error}: {:?} {:?}", variant.design, variant.design.input, variant.majors))
     });
 }

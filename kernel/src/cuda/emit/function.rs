@@ -24,8 +24,8 @@ impl Parameter {
         let Self { name, ty, passing } = self;
         match passing {
             Passing::Value => ty.declaration(name, false),
-            Passing::Reference => format!("const {ty}& {name}"),
-            Passing::MutableReference => format!("{ty}& {name}"),
+            Passing::Reference => ty.declaration(format_args!("& {name}"), true),
+            Passing::MutableReference => ty.declaration(format_args!("& {name}"), false),
         }
     }
 }
@@ -80,9 +80,9 @@ impl Function {
         let (taken, given) = (parameters.len(), arguments.len());
         assert!(taken == given, "`{name}` takes {taken} arguments, not {given}");
         for (argument, parameter) in arguments.iter().zip(parameters) {
-            argument.check_converts_to(&parameter.ty);
-            if parameter.passing == Passing::MutableReference {
-                argument.check_assignable();
+            match parameter.passing {
+                Passing::Value | Passing::Reference => argument.check_converts_to(&parameter.ty),
+                Passing::MutableReference => argument.check_binds_to(&parameter.ty),
             }
         }
         Expr::call(Name::new(name.as_str()), arguments, returns.clone())

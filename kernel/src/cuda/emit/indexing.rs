@@ -1,4 +1,5 @@
-//! The index arithmetic of layouts, as expressions. Every index is an integer that is not negative.
+//! The index arithmetic of layouts, as expressions. No index or stride is negative, and an offset must fit in the type
+//! of its indices.
 
 use layout_types::DynLayout;
 
@@ -57,11 +58,13 @@ struct LeafOffset {
     stride: i64,
 }
 
-/// Appends the offset of `index` in each leaf of `mode`. A leaf whose offsets cross `boundary` is first split there.
+/// Appends the offset of `index` in each leaf of `mode`. A leaf whose offsets cross `boundary` is first split there,
+/// which a boundary of 1 never does.
 fn add_leaf_offsets(offsets: &mut Vec<LeafOffset>, mode: &DynLayout, index: Expr, boundary: i64) {
     let mode = mode.coalesce().expect("any layout can be coalesced");
     let mut leaves = Vec::new();
     for leaf in mode.leaves().expect("emitted layouts have integer strides") {
+        assert!(leaf.stride >= 0, "{mode} has a negative stride, which an unsigned index cannot take");
         let steps_to_boundary = if leaf.stride > 0 && boundary % leaf.stride == 0 { boundary / leaf.stride } else { 1 };
         if 1 < steps_to_boundary && steps_to_boundary < leaf.extent && leaf.extent % steps_to_boundary == 0 {
             leaves.extend([(steps_to_boundary, leaf.stride), (leaf.extent / steps_to_boundary, boundary)]);
@@ -114,9 +117,10 @@ pub struct SwizzledOffset {
 impl SwizzledOffset {
     /// The offset of a coordinate in `layout`, through the swizzle of `tile`.
     pub fn new(tile: &DynLayout, layout: &DynLayout, coordinate: impl Coordinate) -> Self {
-        let Some((pattern, _)) = tile.swizzle() else {
+        let Some((pattern, offset_before_swizzle)) = tile.swizzle() else {
             return Self { within_period: 0.into(), whole_periods: offset(layout, coordinate) };
         };
+        assert!(offset_before_swizzle == 0 && pattern.shift() > 0, "`swizzle` in functions.cuh cannot compute {tile}");
         let period = 1 << (pattern.bits() + pattern.base() + pattern.shift().unsigned_abs());
         let (whole, within) =
             leaf_offsets(layout, coordinate, period).into_iter().partition(|leaf| leaf.stride % period == 0);

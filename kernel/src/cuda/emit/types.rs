@@ -76,6 +76,10 @@ impl Type {
         matches!(self, Self::Integer { .. })
     }
 
+    pub(super) fn is_wide_integer(&self) -> bool {
+        matches!(self, Self::Integer { bits: 64, .. })
+    }
+
     pub(super) fn is_float(&self) -> bool {
         matches!(self, Self::F32 | Self::F64)
     }
@@ -84,13 +88,19 @@ impl Type {
         self.is_integer() || self.is_float()
     }
 
-    /// The declaration of `name` with this type, in which C puts the lengths of arrays last.
+    /// The declaration of `name` with this type. C builds it outwards from the name: `*` goes before, and `[length]` after.
     pub(super) fn declaration(&self, name: impl fmt::Display, is_constant: bool) -> String {
+        let name = name.to_string();
+        let qualifier = if is_constant { "const " } else { "" };
+        let is_indirect = name.starts_with(['*', '&']);
         match self {
+            Self::Array { element, length } if is_indirect => {
+                element.declaration(format!("({name})[{length}]"), is_constant)
+            }
             Self::Array { element, length } => element.declaration(format!("{name}[{length}]"), is_constant),
-            Self::Pointer { .. } if is_constant => format!("{self} const {name}"),
-            _ if is_constant => format!("const {self} {name}"),
-            _ => format!("{self} {name}"),
+            Self::Pointer { target, writable } => target.declaration(format!("* {qualifier}{name}"), !writable),
+            _ if is_indirect => format!("{qualifier}{self}{name}"),
+            _ => format!("{qualifier}{self} {name}"),
         }
     }
 }
@@ -118,9 +128,7 @@ impl fmt::Display for Type {
             Self::F32 => f.write_str("f32"),
             Self::F64 => f.write_str("f64"),
             Self::Narrow(element) => f.write_str(ptx_name(*element)),
-            Self::Pointer { target, writable: true } => write!(f, "{target}*"),
-            Self::Pointer { target, writable: false } => write!(f, "const {target}*"),
-            Self::Array { .. } => f.write_str(&self.declaration("", false)),
+            Self::Pointer { .. } | Self::Array { .. } => f.write_str(self.declaration("", false).trim_end()),
             Self::Struct(structure) => structure.name.fmt(f),
         }
     }

@@ -6,10 +6,14 @@ use super::headers::Header;
 use super::name::{Identifier, Name, comma_separated};
 use super::{Expr, Function, Signature, Type};
 
+/// The variables of CUDA and of the headers, which are in scope everywhere.
+const GLOBAL_VARIABLES: [&str; 4] = ["threadIdx", "blockIdx", "gridDim", "shared_memory"];
+
 /// The source of a kernel, as it is written from top to bottom.
 ///
 /// A variable gets the name that is asked for unless that name is in scope, and then a number is added to it. So an
-/// [`Expr`] from an outer scope means the same in every inner one.
+/// [`Expr`] from an outer scope means the same in every inner one. Two mistakes are left for the CUDA compiler to
+/// find: an `Expr` that is used after its scope has ended, and a name that hides a function or a type of the headers.
 #[derive(Default)]
 pub struct Writer {
     text: String,
@@ -107,10 +111,11 @@ impl Writer {
         self.text.push('\n');
     }
 
-    /// No text can end the comment, or continue it onto the next line with a backslash.
+    /// No text can end the comment, or continue it onto the next line with a backslash. Control characters become spaces.
     pub fn comment(&mut self, text: impl Display) {
         for line in text.to_string().split(['\n', '\r']) {
-            self.line(format!("// {line}").trim_end_matches(|last: char| last == '\\' || last.is_whitespace()));
+            let line = format!("// {}", line.replace(char::is_control, " "));
+            self.line(line.trim_end_matches(|last: char| last == '\\' || last.is_whitespace()));
         }
     }
 
@@ -125,7 +130,7 @@ impl Writer {
     fn take_name(&mut self, wanted: &str) -> Identifier {
         let mut name = Identifier::new(wanted);
         let mut number = 1;
-        while self.names.contains(&name) {
+        while self.names.contains(&name) || GLOBAL_VARIABLES.contains(&name.as_str()) {
             number += 1;
             name = Identifier::new(&format!("{wanted}_{number}"));
         }
@@ -160,6 +165,7 @@ impl Writer {
     /// A constant `u32`. A literal, or a value that has a name already, is returned as it is, so that it still folds.
     #[track_caller]
     pub fn index(&mut self, name: &str, value: Expr) -> Expr {
+        value.check_converts_to(&Type::U32);
         if value.is_simple() { value } else { self.constant(name, &Type::U32, value) }
     }
 
@@ -201,7 +207,8 @@ impl Writer {
         self.line(format_args!("{effect};"));
     }
 
-    /// Inline PTX. Its operands are numbered from `%0`: first those that it reads and writes, and then its inputs.
+    /// Inline PTX, which is text and so is private to this folder. Its operands are numbered from `%0`: first those
+    /// that it reads and writes, and then its inputs.
     pub(super) fn assembly(&mut self, ptx_lines: &[String], updated: &[Expr], inputs: &[Expr]) {
         const OPERANDS_PER_LINE: usize = 4;
         let constraint = |operand: &Expr| match operand.ty() {

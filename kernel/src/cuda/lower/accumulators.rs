@@ -9,8 +9,8 @@ use layout_types::{DynLayout, DynTiledMma, Leaf, MmaOperand, Value};
 use super::{Mn, Positions, WARP, extent, from_modes, modes};
 use crate::Error;
 
-/// In this file a *place* is `row + SIDE * column`. No tile has this many rows, so a layout of places never merges a
-/// step down with a step across, and a stride shows which of the two it is.
+/// In this file a *place* is `row + SIDE * column`: an offset in a column-major square that is larger than any tile. So
+/// coalescing never merges a step down with a step across, and a stride shows which of the two it is.
 const SIDE: i64 = 4096;
 
 /// The accumulators of a tiled MMA.
@@ -44,6 +44,9 @@ fn down_and_across(layout: &DynLayout, places: &DynLayout) -> Result<DynLayout, 
 impl Accumulators {
     pub fn new(mma: &DynTiledMma) -> Result<Self, Error> {
         let [rows, columns, _] = mma.tile_shape();
+        if rows.max(columns) >= SIDE {
+            return Err(Error::Unsupported(format!("a tile of {rows} x {columns} must be under {SIDE} each way")));
+        }
         let tile = DynLayout::with_stride((rows, columns), (1, SIDE))?;
         let [threads, values, repeats_down, repeats_across] = modes(&mma.partition_layout(MmaOperand::C, &tile)?);
         let [lanes, warps] = modes(&threads.with_shape((WARP, threads.size() / WARP))?);
@@ -56,10 +59,10 @@ impl Accumulators {
     }
 
     /// For a kernel that makes each result from two accumulators. Each warp's block of the tile must have the first of
-    /// every pair in its left half, and the second at the same place in its right half. `result_column` is column of the
-    /// tile -> column of the results.
+    /// every pair in its left half, and the second at the same place in its right half. `result_column` maps a column of
+    /// the tile to a column of the results.
     ///
-    /// Only the left halves are then cut into chunks. Returns the registers from the first of a pair to the second.
+    /// Only the left halves are then cut into chunks. Returns the distance between a pair's two registers.
     pub fn pair_halves(&mut self, result_column: &DynLayout) -> Result<i64, Error> {
         let columns_as_places = DynLayout::with_stride(SIDE, SIDE)?.composition(result_column)?;
         self.warps = from_modes([&DynLayout::make_layout(SIDE)?, &columns_as_places])?.composition(&self.warps)?;

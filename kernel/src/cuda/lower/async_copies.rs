@@ -10,6 +10,7 @@ use crate::{Dtype, Error, Major};
 /// Global memory is read in sectors of this many bytes, however few of them are wanted.
 const SECTOR_BYTES: i64 = 32;
 
+/// The `cp.async` instructions with which a block fills one tile.
 #[derive(Debug)]
 pub struct AsyncCopies {
     element: Dtype,
@@ -21,8 +22,8 @@ pub struct AsyncCopies {
 impl AsyncCopies {
     /// The copies into `tile`, (rows, K), from a matrix with the given major.
     ///
-    /// Neighbouring threads take neighbouring parts of global memory. Each takes 16 bytes at a time, unless the matrix is
-    /// K-major and the tile is not. Then each takes one element, and they read one sector of each row in turn.
+    /// Neighbouring threads take neighbouring parts of global memory, 16 bytes each. But if the matrix is K-major and the
+    /// tile is not, the copy transposes: each thread takes one element, and a warp reads one sector of each row in turn.
     pub fn new(tile: &DynLayout, element: Dtype, major: Major, threads: i64) -> Result<Self, Error> {
         let rows = extent(tile, 0);
         let depth = extent(tile, 1);

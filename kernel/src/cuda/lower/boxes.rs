@@ -2,13 +2,13 @@
 
 use layout_types::DynLayout;
 
-use super::extent;
+use super::{Positions, extent};
 use crate::{Dtype, Error};
 
 /// The most elements that a box may have along any mode.
 pub const MAX_BOX_EXTENT: i64 = 256;
 /// A swizzle's pattern repeats every eight lines, and a box must start where the pattern does.
-const PATTERN_LINES: i64 = 8;
+pub const PATTERN_LINES: i64 = 8;
 
 /// The boxes that make up a tile. Each is some lines of the tile's swizzle, which lie one after another.
 #[derive(Debug)]
@@ -42,9 +42,8 @@ impl Boxes {
         let line_length = 1 << (swizzle.bits() + swizzle.base());
 
         // TMA fills shared memory in order, so the tile's inverse says where each box starts and which way lines run.
-        let rows = extent(tile, 0);
-        let index_at = tile.unswizzled().right_inverse()?;
-        let coordinate_at = |offset: i64| index_at.at(offset).map(|index| [index % rows, index / rows]);
+        let inverse = Positions::in_tile([extent(tile, 0), extent(tile, 1)], &tile.unswizzled().right_inverse()?)?;
+        let coordinate_at = |offset: i64| Ok::<_, Error>([inverse.row.at(offset)?, inverse.column.at(offset)?]);
         let inner_mode = if coordinate_at(1)? == [1, 0] { 0 } else { 1 };
 
         let all_lines = extent(tile, 1 - inner_mode);
@@ -60,5 +59,10 @@ impl Boxes {
             .collect::<Result<_, Error>>()?;
         let swizzle_bytes = line_length * element.bytes();
         Ok(Self { inner_mode, line_length, lines: box_lines / sharers, swizzle_bytes, starts })
+    }
+
+    /// Takes an item for each mode of the tile, and gives them in TMA's order: that along the lines, and then that across.
+    pub fn inner_first<T>(&self, [first, second]: [T; 2]) -> [T; 2] {
+        if self.inner_mode == 0 { [first, second] } else { [second, first] }
     }
 }

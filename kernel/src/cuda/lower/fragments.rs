@@ -119,7 +119,7 @@ impl FragmentStores {
         Ok(Self { element, instruction, offsets, crossing: None })
     }
 
-    /// Makes the odd rows start in the other half of the buffer's columns.
+    /// Adds the [`Crossing`] in which the odd rows start in the other half of the buffer's columns.
     pub fn crossed(self) -> Self {
         Self { crossing: Some(Crossing { lanes_per_row: LANES_PER_ROW, call_mask: self.calls() / 2 }), ..self }
     }

@@ -5,11 +5,14 @@ use layout_types::{DynLayout, DynMmaAtom, DynTiledMma, MmaOperand, Value};
 use super::{MmaInput, Mn, Mnk, bits, extent};
 use crate::{Dtype, Error};
 
-/// The threads that issue one `mma.sync` together, and one `wgmma`.
+/// The threads that issue one `mma.sync` together.
 pub const WARP: i64 = 32;
+/// The threads that issue one `wgmma` together.
 pub const WARPGROUP: i64 = 128;
 /// The M of every `wgmma`.
 pub const WGMMA_ROWS: i64 = 64;
+/// The N of every `mma.sync`. That of a `wgmma` is a multiple of it.
+pub const MMA_COLUMNS: i64 = 8;
 /// The deepest `mma.sync` of each type but f64 takes this many bytes of K.
 const DEPTH_BYTES: i64 = 32;
 
@@ -29,9 +32,9 @@ impl Mma {
     /// The `mma.sync` that suits a GPU of this compute capability, times ten.
     pub fn mma_sync(input: Dtype, capability: u32) -> Result<Self, Error> {
         let shape = match input {
-            Dtype::F64 if capability >= 90 => [16, 8, 4],
-            Dtype::F64 => [8, 8, 4],
-            _ => [16, 8, DEPTH_BYTES / input.bytes()],
+            Dtype::F64 if capability >= 90 => [16, MMA_COLUMNS, 4],
+            Dtype::F64 => [8, MMA_COLUMNS, 4],
+            _ => [16, MMA_COLUMNS, DEPTH_BYTES / input.bytes()],
         };
         Ok(Self { input, atom: DynMmaAtom::mma_sync(shape, bits(input))? })
     }
@@ -39,7 +42,7 @@ impl Mma {
     /// One step of K in scalar multiply-adds of f32. The warp's `lanes` are numbered row by row, and each computes a
     /// square of C with `side` rows and columns.
     pub fn outer_product(lanes: Mn, side: i64) -> Result<Self, Error> {
-        // (lane, element) -> row or column. It gives each lane `side` neighbours, where it would have every `lanes`-th.
+        // (lane, element) -> row or column. This permutation gives each lane `side` neighbouring rows, or columns.
         let neighbours = |lanes: i64| DynLayout::with_stride((lanes, side), (side, 1));
         let warp = DynTiledMma::make_tiled_mma_by(
             &DynMmaAtom::universal_fma(),
@@ -73,7 +76,8 @@ impl Mma {
 
     /// The tiling in which a `grid` of warps or warpgroups covers `tile`, and each repeats the atom over one block of it.
     pub fn tiled(&self, tile: Mn, grid: Mn) -> Result<DynTiledMma, Error> {
-        // (row of the atom, warp, repeat) -> row of the tile. Without it, the warps' repeats would be interleaved.
+        // (row of the atom, warp, repeat) -> row of the tile. Without this permutation, the warps' repeats
+        // would be interleaved.
         let in_blocks = |atom_rows: i64, warps: i64, tile_rows: i64| {
             let block_rows = tile_rows / warps;
             DynLayout::with_stride((atom_rows, warps, block_rows / atom_rows), (1, block_rows, atom_rows))?.coalesce()

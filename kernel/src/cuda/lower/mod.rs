@@ -7,6 +7,7 @@
 //! | `boxes.rs`, `descriptor.rs` | How TMA fills such a tile, and how `wgmma` is told to read it |
 //! | `async_copies.rs`, `fragments.rs` | How `cp.async` fills it, and how warps move fragments between it and registers |
 //! | `accumulators.rs` | Which element of C each accumulator holds |
+//! | `positions.rs`, `dimensions.rs` | Layouts that give a row and a column, and the names M, N, K, A and B |
 //! | `banks.rs` | The accesses to shared memory, in the form that bank conflicts are counted in |
 //!
 //! As in CuTe, A has the modes (M,K), B has (N,K), and the "rows" of either are its first mode. Each layout's comment lists
@@ -25,12 +26,12 @@ mod shared;
 
 pub use accumulators::{AccumulatorChunks, Accumulators};
 pub use async_copies::AsyncCopies;
-pub use boxes::{BoxStart, Boxes, MAX_BOX_EXTENT};
+pub use boxes::{BoxStart, Boxes, MAX_BOX_EXTENT, PATTERN_LINES};
 pub use descriptor::Descriptors;
 pub use dimensions::{MmaInput, Mn, Mnk};
 pub use fragments::{Crossing, FragmentLoads, FragmentStores, RowReads, WarpCopy};
 use layout_types::{CopySide, DynLayout, DynTiledCopy, Value};
-pub use mma::{Mma, WARP, WARPGROUP, WGMMA_ROWS};
+pub use mma::{MMA_COLUMNS, Mma, WARP, WARPGROUP, WGMMA_ROWS};
 pub use positions::Positions;
 pub use shared::{swizzled_atom, swizzled_stages};
 
@@ -56,7 +57,7 @@ fn bits(element: Dtype) -> usize {
     8 * element.bytes() as usize
 }
 
-/// What the threads of `copy` name in `layout`, on one side of the copy.
+/// A layout, partitioned for the source or the destination of a tiled copy: the modes of CuTe's `tidfrg_S` or `tidfrg_D`.
 struct CopyPartition {
     threads: DynLayout,
     /// The elements that a thread moves with one call of the instruction.

@@ -22,10 +22,10 @@ pub(super) fn write(w: &mut Writer, spec: &Spec) {
     for input in MmaInput::BOTH {
         let matrix = ["A", "B"][input];
         let rows = ["M", "N"][input];
-        let (inner, outer) = if variant.majors[input] == Major::K { ("K", rows) } else { (rows, "K") };
+        let inner = if variant.majors[input] == Major::K { "K" } else { rows };
         entry(matrix, &format!("is consecutive along {inner}; its start and other strides are multiples of 16 bytes."));
         if let Mainloop::Tma(operands) = &spec.mainloop {
-            entry("", &tensor_map(matrix, [inner, outer], &operands[input].boxes, design.input));
+            entry("", &tensor_map(matrix, [rows, "K"], &operands[input].boxes, design.input));
         }
     }
     let c_layout = match formula.c_layout {
@@ -38,8 +38,7 @@ pub(super) fn write(w: &mut Writer, spec: &Spec) {
     };
     entry("C", c_layout);
     if let Some(boxes) = spec.boxes_of_c() {
-        let modes = if boxes.inner_mode == 0 { ["M", "N"] } else { ["N", "M"] };
-        entry("", &tensor_map("C", modes, boxes, formula.output));
+        entry("", &tensor_map("C", ["M", "N"], boxes, formula.output));
     }
     w.comment(format_args!("\n{}", spec.tiling().to_string().trim_end()));
     w.blank_line();
@@ -83,7 +82,8 @@ fn sizes(variant: &Variant) -> String {
     }
 }
 
-fn tensor_map(matrix: &str, [inner, outer]: [&str; 2], boxes: &Boxes, element: Dtype) -> String {
+fn tensor_map(matrix: &str, modes: [&str; 2], boxes: &Boxes, element: Dtype) -> String {
+    let [inner, outer] = boxes.inner_first(modes);
     let kind = if element == Dtype::Tf32 { "TFLOAT32".into() } else { format!("{}-byte", element.bytes()) };
     format!(
         "map_{} is tiled over ({inner},{outer},batch), with {kind} elements, boxes of ({},{},1) and a {}-byte swizzle.",

@@ -116,7 +116,7 @@ impl<'a> Site<'a> {
         widen(address.dereference()).cast(&compute_type(self.formula))
     }
 
-    /// The same, or 0 past the edge of C. That result is not stored, so any value would do.
+    /// [`read`](Self::read), or 0 past the edge of C. That result is not stored, so any value would do.
     fn read_inside(&self, address: Expr) -> Expr {
         self.p.contains(&self.tile, &self.position).select(self.read(address), 0)
     }
@@ -280,7 +280,7 @@ fn define_linear(
     })
 }
 
-/// The activation of `x`. It is a float, unless the activation is one that integers have.
+/// The activation of `x`. Only `Identity` and `Relu` get an integer `x`, since a product of integers refuses the others.
 fn activate(w: &mut Writer, formula: &Formula, x: &Expr) -> Expr {
     let number = |value: f64| Expr::float(x.ty(), value);
     match formula.activation {

@@ -29,7 +29,7 @@ struct Partition {
     rows: i64,
     /// The vectors of 16 bytes in each row.
     vectors: i64,
-    /// (thread, turn) -> column-major index of (row, vector).
+    /// (thread, turn) -> column-major index of (row, vector). A thread copies one vector in each turn.
     threads: DynLayout,
 }
 

@@ -14,6 +14,13 @@ use crate::cuda::kernel::spec::Variant;
 const BAND_ROWS: i64 = 2048;
 const CURSOR_FIELDS: [&str; 3] = ["group", "first_row", "first_index"];
 
+/// The tiles from top to bottom of a band. A band's tiles are counted in a `u32`, and B has under 2^31 columns, so a plan
+/// with very narrow tiles gets lower bands.
+fn tiles_down_a_band(variant: &Variant) -> i64 {
+    let tile = variant.design.cluster_tile();
+    (BAND_ROWS / tile.m).min(2 * tile.n)
+}
+
 /// The coordinate of this block in its cluster.
 pub(super) fn block_in_cluster(design: &Design) -> Mnk<Expr> {
     let rank = block_index() % design.cluster_size();
@@ -137,7 +144,7 @@ impl Search<'_> {
     /// Sets where this block's part of the cluster's tile starts.
     fn place_tile(&self, w: &mut Writer, matrix: MatrixOfTiles) {
         let Self { variant, tile, tiles_across, .. } = self;
-        let band_tiles = BAND_ROWS / variant.output_tile().m;
+        let band_tiles = tiles_down_a_band(variant);
         let in_matrix = w.index("in_matrix", matrix.index);
         w.comment("A matrix's tiles have the shape ((height, tiles_across), band). The last band may be lower than the others.");
         let (in_band, band) = split_index(&in_matrix, tiles_across * band_tiles);
@@ -152,12 +159,11 @@ impl Search<'_> {
         let design = &variant.design;
         let block = block_in_cluster(design);
         let block_columns = design.tile.n / variant.formula.halves();
-        w.run(
-            tile.corner
-                .row
-                .assign(matrix.first_row + ((top + row_in_band) * design.cluster.m + block.m) * design.tile.m),
-        );
-        w.run(tile.corner.column.assign((column * design.cluster.n + block.n) * block_columns));
-        w.run(tile.k.assign((matrix.split * design.cluster.k + block.k) * k_tiles(variant, self.p) * design.tile.k));
+        let blocks_above = (top + row_in_band) * design.cluster.m + block.m;
+        let blocks_to_the_left = column * design.cluster.n + block.n;
+        let earlier_parts_of_k = matrix.split * design.cluster.k + block.k;
+        w.run(tile.corner.row.assign(matrix.first_row + blocks_above * design.tile.m));
+        w.run(tile.corner.column.assign(blocks_to_the_left * block_columns));
+        w.run(tile.k.assign(earlier_parts_of_k * k_tiles(variant, self.p) * design.tile.k));
     }
 }

@@ -147,6 +147,11 @@ impl Design {
         self.cluster.k > 1
     }
 
+    /// In such a cluster, the most warps of the tile whose accumulators one block adds up.
+    pub(crate) const fn owned_warps(&self) -> i64 {
+        (self.mma_warps() + self.cluster.k - 1) / self.cluster.k
+    }
+
     /// Whether a cluster stays on its multiprocessors and takes one tile after another.
     pub(crate) const fn is_persistent(&self) -> bool {
         matches!(self.back_end, BackEnd::Wgmma) && !self.cluster_splits_k()

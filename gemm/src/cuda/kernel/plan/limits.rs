@@ -1,7 +1,7 @@
 //! The hardware's limits on a plan. They are `const`, so that a plan that breaks one fails the build.
 
 use layout_kernel::cuda::element::per_vector;
-use layout_kernel::cuda::lower::{MAX_BOX_EXTENT, Mn, Mnk, WARP, WGMMA_ROWS};
+use layout_kernel::cuda::lower::{MAX_BOX_EXTENT, MMA_COLUMNS, Mn, Mnk, PATTERN_LINES, WARP, WGMMA_ROWS};
 
 use super::{BackEnd, Design, Dtype, PlanSwizzle, SIMT_LANES, SIMT_VECTOR};
 
@@ -9,7 +9,12 @@ use super::{BackEnd, Design, Dtype, PlanSwizzle, SIMT_LANES, SIMT_VECTOR};
 pub(crate) const MAX_SHARED_BYTES: i64 = 232_448;
 
 const MAX_WGMMA_COLUMNS: i64 = 256;
+/// The blocks in the largest cluster that every Hopper GPU can launch.
 const MAX_CLUSTER: i64 = 8;
+/// Without `wgmma`, more warps would leave each thread under 128 registers.
+const MAX_WARPS: i64 = 16;
+/// The widest warp that `SimtChunk` has a layout for.
+const MAX_WARP_COLUMNS: i64 = 256;
 /// A tile may hang this far over the edge of a matrix before its coordinates overflow.
 const MAX_CLUSTER_TILE: i64 = 1024;
 /// No valid plan has a larger extent. It is checked first, so that the other limits' arithmetic cannot overflow.
@@ -24,12 +29,12 @@ const LEAST_SIMT_DEPTH: i64 = 8;
 const FEWER_ACCUMULATORS: &str = "make BM or BN smaller, or share the tile among more threads";
 
 /// Why a plan is invalid, and how to mend it. The text is built by hand, because a `const fn` cannot format.
-pub(crate) struct Broken {
+pub(crate) struct BrokenLimit {
     bytes: [u8; 240],
     len: usize,
 }
 
-impl Broken {
+impl BrokenLimit {
     /// Each `#` in `text` stands for the next number.
     const fn new(text: &str, numbers: &[i64], help: &str) -> Self {
         let mut broken = Self { bytes: [0; _], len: 0 };
@@ -79,7 +84,7 @@ macro_rules! limits {
     ($($holds:expr => $text:literal $(, $number:expr)* => $help:expr;)*) => {$(
         let holds = $holds;
         if !holds {
-            return Some(Broken::new($text, &[$($number),*], $help));
+            return Some(BrokenLimit::new($text, &[$($number),*], $help));
         }
     )*};
 }
@@ -99,7 +104,7 @@ const fn is_power_of_two(number: i64) -> bool {
 }
 
 /// A `const` block whose refusal shows only its message and the user's line, as those of `layout-types` do. It must be used
-/// in another file than this one.
+/// in another file than this one; `layout-macros/src/build_check.rs` says why.
 macro_rules! at_build {
     ($($block:tt)*) => {
         layout_macros::straddle_build_check!(a_token_of_this_file $($block)*)
@@ -121,7 +126,7 @@ pub(super) const fn accepted(design: Option<Design>) -> Design {
 }
 
 impl Design {
-    pub(crate) const fn broken_limit(&self) -> Option<Broken> {
+    pub(crate) const fn broken_limit(&self) -> Option<BrokenLimit> {
         let Mnk { m: rows, n: columns, k: depth } = self.tile;
         let Mn { m: down, n: across } = self.atom_grid;
         let PlanSwizzle { bits, base, shift } = self.swizzle;
@@ -139,7 +144,7 @@ impl Design {
         }
         match (self.back_end, self.input) {
             (BackEnd::Simt, _) => {}
-            (BackEnd::Wgmma, Dtype::F64) => return Some(Broken::new("wgmma has no f64", &[], "use `Plan::mma`")),
+            (BackEnd::Wgmma, Dtype::F64) => return Some(BrokenLimit::new("wgmma has no f64", &[], "use `Plan::mma`")),
             (_, Dtype::F64) => {
                 limits! {
                     bits == 2 && base == 2 && shift == 2 => "this swizzle leaves bank conflicts in loads of f64"
@@ -166,15 +171,14 @@ impl Design {
         if let BackEnd::Wgmma = self.back_end { self.broken_wgmma_limit() } else { self.broken_warp_limit() }
     }
 
-    const fn broken_wgmma_limit(&self) -> Option<Broken> {
+    const fn broken_wgmma_limit(&self) -> Option<BrokenLimit> {
         let Mnk { m: rows, n: columns, k: depth } = self.tile;
         let Mn { m: down, n: across } = self.atom_grid;
         let Mnk { m: cluster_rows, n: cluster_columns, .. } = self.cluster_tile();
         let width = self.warp_tile().n;
         // When a cluster splits K, each block has room for every block's accumulators of the warps that it owns.
-        let owned_warps = (self.mma_warps() + self.cluster.k - 1) / self.cluster.k;
-        let exchanged =
-            owned_warps * self.cluster.k * WARP * self.accumulators_per_thread() * self.input.accumulator().bytes();
+        let bytes_of_a_warp = WARP * self.accumulators_per_thread() * self.input.accumulator().bytes();
+        let exchanged = self.owned_warps() * self.cluster.k * bytes_of_a_warp;
         limits! {
             self.ping_pong_sides <= 2 => "# teams are past the limit of 2", self.ping_pong_sides
                 => "make the last number of the warpgroups 1 or 2";
@@ -182,7 +186,8 @@ impl Design {
                 => "use fewer warpgroups down or across, or one team";
             rows % (down * WGMMA_ROWS) == 0 => "# rows do not give # warpgroups multiples of #", rows, down, WGMMA_ROWS
                 => "change BM, or the warpgroups down";
-            columns % (across * 8) == 0 => "# columns do not give # warpgroups multiples of 8", columns, across
+            columns % (across * MMA_COLUMNS) == 0
+                => "# columns do not give # warpgroups multiples of #", columns, across, MMA_COLUMNS
                 => "change BN, or the warpgroups across";
             width <= MAX_WGMMA_COLUMNS => "# columns a warpgroup are past the limit of #", width, MAX_WGMMA_COLUMNS
                 => "make BN smaller, or use more warpgroups across";
@@ -201,8 +206,8 @@ impl Design {
             cluster_rows <= MAX_CLUSTER_TILE && cluster_columns <= MAX_CLUSTER_TILE
                 => "a cluster's # x # of C is past the limit of # each way", cluster_rows, cluster_columns, MAX_CLUSTER_TILE
                 => "use a smaller tile, or fewer blocks along M or N";
-            width % (8 * self.cluster.m) == 0
-                => "# blocks cannot each load a multiple of 8 of B's # columns", self.cluster.m, width
+            width % (PATTERN_LINES * self.cluster.m) == 0
+                => "# blocks cannot each load a multiple of # of B's # columns", self.cluster.m, PATTERN_LINES, width
                 => "use fewer blocks along M, or change BN";
             !(self.cluster_splits_k() && self.is_ping_pong())
                 => "a cluster that splits K takes one tile, which leaves a second team idle"
@@ -215,7 +220,7 @@ impl Design {
         None
     }
 
-    const fn broken_warp_limit(&self) -> Option<Broken> {
+    const fn broken_warp_limit(&self) -> Option<BrokenLimit> {
         let Mnk { m: rows, n: columns, k: depth } = self.tile;
         let Mn { m: down, n: across } = self.atom_grid;
         let (Mn { m: least_rows, n: least_columns }, least_depth) = match self.back_end {
@@ -228,7 +233,7 @@ impl Design {
             is_power_of_two(rows * columns * depth * down * across)
                 => "(#,#,#) and (#,#) are not all powers of two", rows, columns, depth, down, across
                 => "round BM, BN, BK and the warps to powers of two; only `Plan::wgmma` takes other numbers";
-            down * across <= 16 => "# warps are past the limit of 16", down * across
+            down * across <= MAX_WARPS => "# warps are past the limit of #", down * across, MAX_WARPS
                 => "use fewer warps down or across";
             rows >= down * least_rows => "# rows do not give # warps # each", rows, down, least_rows
                 => "make BM larger, or use fewer warps down";
@@ -237,7 +242,8 @@ impl Design {
             rows <= MAX_CLUSTER_TILE && columns <= MAX_CLUSTER_TILE
                 => "a tile of # x # is past the limit of # each way", rows, columns, MAX_CLUSTER_TILE
                 => "make BM or BN smaller";
-            columns <= across * 256 => "# columns a warp are past the limit of 256", columns / across
+            columns <= across * MAX_WARP_COLUMNS
+                => "# columns a warp are past the limit of #", columns / across, MAX_WARP_COLUMNS
                 => "make BN smaller, or use more warps across";
             depth >= least_depth => "a depth of # is under the least of #", depth, least_depth
                 => "make BK larger";

@@ -115,11 +115,11 @@ const fn wgmma<
     Shift: Int,
 >() -> Option<Design> {
     let Some(tile) = Tile::NUMBERS else { return None };
-    let Some([down, across, teams]) = Warpgroups::NUMBERS else { return None };
+    let Some([down, across, ping_pong_sides]) = Warpgroups::NUMBERS else { return None };
     let Some([m, n, k]) = Cluster::NUMBERS else { return None };
     let Some(swizzle) = swizzle::<Bits, Base, Shift>() else { return None };
     let plain = plain(BackEnd::Wgmma, on_tensor_cores(T::DTYPE), tile, [down, across]);
-    Some(Design { ping_pong_sides: teams, cluster: Mnk { m, n, k }, swizzle, ..plain })
+    Some(Design { ping_pong_sides, cluster: Mnk { m, n, k }, swizzle, ..plain })
 }
 
 const fn mma<T: Element, Tile: Extents<4>, Warps: Extents<2>, Bits: Int, Base: Int, Shift: Int>() -> Option<Design> {

@@ -103,7 +103,8 @@ fn stages_of(variant: &Variant, input: MmaInput) -> Result<DynLayout, Error> {
         (BackEnd::Wgmma, Major::Mn) => {
             design.swizzle.bits.min(bits_dividing(design.consecutive_rows(input, variant.formula.gated)))
         }
-        // To be free of conflicts, `cp.async` needs lines as long as the banks are wide, whatever BK allows.
+        // To be free of conflicts, `cp.async` needs lines as long as the banks are wide, whatever BK allows. A swizzle
+        // with such lines has as many bits as its shift.
         (BackEnd::Mma, Major::Mn) => design.swizzle.shift.min(bits_dividing(rows)),
     };
     swizzled_stages(design.input, major, swizzle_bits, shape)

@@ -10,6 +10,7 @@ mod variant;
 
 pub(crate) use formula::{CLayout, Formula, MatrixForm, Stride};
 use layout_kernel::cuda::lower::{AccumulatorChunks, Accumulators, Boxes, Mma, MmaInput, Mn};
+use layout_types::DynLayout;
 use mainloop::SourceRows;
 pub(crate) use mainloop::{CpAsyncOperand, Mainloop, TmaOperand};
 use staging::Buffers;
@@ -43,7 +44,7 @@ pub(crate) struct Spec {
     pub(crate) mainloop: Mainloop,
     /// The accumulators in the order of the epilogue. In a gated product, they are those of the gates.
     pub(crate) chunks: AccumulatorChunks,
-    /// The registers from a gate's accumulator to that of the value that it multiplies, or 0 if there are no gates.
+    /// The distance in registers from a gate's accumulator to that of the value that it multiplies, or 0 with no gates.
     pub(crate) gate_to_value: i64,
     /// `None` if C is stored straight from the registers.
     pub(crate) staging: Option<Staging>,
@@ -67,7 +68,8 @@ impl Spec {
         };
         let b_start = bytes_of_stages(MmaInput::A)?;
         let stages_end = b_start + bytes_of_stages(MmaInput::B)?;
-        // Hopper's kernel loads the next tile while it stores this one. The other stages C where A and B were.
+        // Hopper's kernel loads the next tile while it stores this one. The `cp.async` kernel has only one tile, so
+        // it puts its staging buffers where A and B were.
         let (staging_start, staging_room) = match design.back_end {
             BackEnd::Wgmma => (stages_end, MAX_SHARED_BYTES - stages_end - design.barrier_bytes()),
             BackEnd::Mma | BackEnd::Simt => (0, stages_end),
@@ -84,6 +86,12 @@ impl Spec {
 
         let barriers = stages_end.max(staging_start + staging.as_ref().map_or(0, |staging| staging.bytes));
         let bytes = barriers + design.barrier_bytes();
+        if bytes > MAX_SHARED_BYTES {
+            return Err(Error::Unsupported(format!(
+                "the plan {design} cannot be used: with its stages aligned, {bytes} bytes of shared memory are past the \
+                 limit of {MAX_SHARED_BYTES}"
+            )));
+        }
         let shared = SharedMemory { stages: [0, b_start], staging: staging_start, barriers, bytes };
         let spec = Self { variant, mma, mainloop, chunks, gate_to_value, staging, shared };
         spec.check_banks()?;
@@ -95,6 +103,12 @@ impl Spec {
         let part = self.variant.design.warp_tile();
         let atom = self.mma.shape();
         Mn::new(part.m / atom.m, part.n / atom.n)
+    }
+
+    /// (value of an instruction, repeat down, repeat across) -> index in a thread's array of accumulators.
+    pub(crate) fn accumulator_registers(&self) -> DynLayout {
+        let repeats = self.repeats();
+        DynLayout::make_layout((self.mma.accumulators(), repeats.m, repeats.n)).expect("these make a shape")
     }
 
     /// The boxes in which TMA stores C, if it does.

@@ -64,8 +64,8 @@ fn tensor_core_widths(variant: &Variant) -> &'static [i64] {
     let formula = &variant.formula;
     match formula.output.bytes() {
         _ if formula.c_layout == CLayout::Strided => &[],
-        // What the epilogue loads for a chunk stays in registers until it is used. So gates, which double that, and a
-        // long formula each rule out the widest chunk that is left.
+        // What the epilogue loads for a chunk stays in registers until it is used. So the widest chunk is halved for a
+        // gated product, which loads twice as much, and halved again for a long formula.
         2 if formula.has_loads() => &WIDTHS_OF_16_BITS[usize::from(formula.gated) + usize::from(!formula.is_short())..],
         2 => &WIDTHS_OF_16_BITS,
         4 => &[WIDTH_OF_32_BITS],
@@ -144,7 +144,7 @@ impl Staging {
         let registers_per_chunk = words(output, chunks.values());
         let could_wait = (chunks.count() - buffers.count).max(0);
         let deferred_chunks = could_wait.min(variant.registers_for_deferring() / registers_per_chunk);
-        let bytes = buffers.count * warps(variant) * rows * buffers.pitch * output.bytes();
+        let bytes = layout.cosize()? * output.bytes();
         Ok(Self { layout, bytes, stores, global_store, deferred_chunks })
     }
 

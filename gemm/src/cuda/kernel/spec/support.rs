@@ -1,19 +1,18 @@
 //! Which products a design can serve. `select/` asks these questions before it makes a [`Variant`](super::Variant).
 
-use layout_kernel::cuda::lower::MmaInput;
+use layout_kernel::cuda::lower::{MMA_COLUMNS, MmaInput, PATTERN_LINES};
 
 use super::{CLayout, Formula};
 use crate::cuda::Dtype;
-use crate::cuda::kernel::plan::{BackEnd, Design};
+use crate::cuda::kernel::plan::{BackEnd, Design, SIMT_LANES, SIMT_VECTOR};
 
 /// The 16-bit elements in a line of the narrowest swizzle, which has 32 bytes.
 const NARROWEST_LINE: i64 = 16;
-/// A block's part of a TMA box is a multiple of this many lines.
-const BOX_LINES: i64 = 8;
 /// A warpgroup that has no more columns than this gains nothing by transposing its results.
 const TOO_NARROW_TO_TRANSPOSE: i64 = 64;
-/// With up to this many accumulators, a thread has registers left for any epilogue. Each of three consumers has fewer.
+/// With up to this many accumulators, a thread has registers left for any epilogue.
 const FEW_ACCUMULATORS: i64 = 128;
+/// The same in a block of three consumer warpgroups, whose threads have fewer registers.
 const FEW_ACCUMULATORS_OF_THREE_CONSUMERS: i64 = 64;
 
 impl Design {
@@ -33,7 +32,7 @@ impl Design {
             // The lines of its boxes then run along the rows, and follow one another along K.
             (BackEnd::Wgmma, Dtype::Bf16 | Dtype::F16) => {
                 self.consecutive_rows(input, gated) % NARROWEST_LINE == 0
-                    && self.tile.k % (BOX_LINES * self.sharers(input)) == 0
+                    && self.tile.k % (PATTERN_LINES * self.sharers(input)) == 0
             }
             // `ldmatrix` and `wgmma` transpose only 16-bit elements.
             _ => false,
@@ -75,9 +74,9 @@ impl Design {
         let width = self.warp_tile().n;
         // Each half needs the columns of a whole instruction, and for `wgmma` whole lines of a box from each sharer.
         let gated_unit = match self.back_end {
-            BackEnd::Wgmma => 2 * BOX_LINES * self.sharers(MmaInput::B),
-            BackEnd::Mma => 16,
-            BackEnd::Simt => 64,
+            BackEnd::Wgmma => 2 * PATTERN_LINES * self.sharers(MmaInput::B),
+            BackEnd::Mma => 2 * MMA_COLUMNS,
+            BackEnd::Simt => 2 * SIMT_LANES.n * SIMT_VECTOR,
         };
         // Promotion needs a second set of accumulators for one `wgmma`, of which a thread has one for every two columns.
         let accumulators = self.accumulators_per_thread() + width / 2;

@@ -5,6 +5,8 @@
 //! - an integer literal to a number of any type that holds it;
 //! - an integer to one that is at least as wide;
 //! - an array to a pointer, and a pointer to a `const` or `void` one.
+//!
+//! An integer literal is an `s32` if it fits in one, and otherwise an `s64`.
 
 mod operators;
 mod print;
@@ -79,8 +81,11 @@ impl From<bool> for Expr {
 }
 
 impl From<i64> for Expr {
+    #[track_caller]
     fn from(value: i64) -> Self {
-        Self::new(Node::Integer(value), if i32::try_from(value).is_ok() { Type::S32 } else { Type::S64 })
+        // C has no negative literals. It negates a positive one, whose type the result keeps.
+        let Some(magnitude) = value.checked_abs() else { panic!("C has no literal for {value}") };
+        Self::new(Node::Integer(value), if i32::try_from(magnitude).is_ok() { Type::S32 } else { Type::S64 })
     }
 }
 
@@ -124,15 +129,19 @@ impl Expr {
     /// An array of these elements, or a struct of these fields. C takes an array only as a variable's first value.
     #[track_caller]
     pub fn aggregate(ty: &Type, parts: impl IntoIterator<Item = Self>) -> Self {
-        let parts: Vec<_> = parts.into_iter().collect();
+        let mut parts: Vec<_> = parts.into_iter().collect();
         let part_types = match ty {
             Type::Array { element, length } => vec![&**element; *length as usize],
             Type::Struct(structure) => structure.fields.iter().map(|(_, ty)| ty).collect(),
             _ => panic!("{ty} has no parts"),
         };
         assert!(parts.len() == part_types.len(), "{ty} has {} parts, not {}", part_types.len(), parts.len());
-        for (part, part_type) in parts.iter().zip(part_types) {
+        for (part, part_type) in parts.iter_mut().zip(part_types) {
             part.check_converts_to(part_type);
+            // Within braces, C++ changes the sign of an integer only by a cast.
+            if part.ty.is_integer() {
+                *part = part.clone().cast_unless_literal(part_type);
+            }
         }
         Self::new(Node::Aggregate(parts), ty.clone())
     }
@@ -169,7 +178,7 @@ impl Expr {
         }
     }
 
-    /// The type of the elements of a pointer or an array, and whether they may be written.
+    /// [`elements`](Self::elements), for what must be an array or a pointer that is not `void`.
     #[track_caller]
     pub(super) fn target(&self) -> (&Type, bool) {
         match self.elements() {
@@ -185,7 +194,8 @@ impl Expr {
                 let end = 1i128 << (bits - u32::from(signed));
                 (if signed { -end } else { 0 }..end).contains(&i128::from(value))
             }
-            (Some(_), _, _) => ty.is_float(),
+            (Some(value), _, Type::F32) => value as f32 as i128 == i128::from(value),
+            (Some(value), _, Type::F64) => value as f64 as i128 == i128::from(value),
             (_, Type::Integer { bits: from, .. }, Type::Integer { bits: to, .. }) => from <= to,
             (_, _, Type::Pointer { target, writable }) => self.elements().is_some_and(|(element, is_writable)| {
                 (*element == **target || **target == Type::Void) && (is_writable || !writable)
@@ -199,7 +209,13 @@ impl Expr {
         assert!(self.converts_to(ty), "`{self}` is {}, where {ty} is needed", self.ty);
     }
 
-    /// For what is assigned to, or passed by a reference that may write.
+    /// For what is passed by a reference that may write. Such a reference converts nothing.
+    #[track_caller]
+    pub(super) fn check_binds_to(&self, ty: &Type) {
+        self.check_assignable();
+        assert!(self.ty == *ty, "`{self}` is {}, where a reference to {ty} is needed", self.ty);
+    }
+
     #[track_caller]
     pub(super) fn check_assignable(&self) {
         assert!(self.is_assignable, "`{self}` cannot be written");
@@ -217,6 +233,11 @@ impl Expr {
         };
         assert!(is_allowed, "`{self}` is {}, which cannot be cast to {ty}", self.ty);
         Self::new(Node::Cast(self.clone()), ty.clone())
+    }
+
+    /// An integer literal stays one, so that what is built on it folds, unless it must make that arithmetic 64 bits wide.
+    fn cast_unless_literal(self, ty: &Type) -> Self {
+        if self.as_integer().is_some() && ty.is_integer() && !ty.is_wide_integer() { self } else { self.cast(ty) }
     }
 
     /// `*self`.

@@ -1,7 +1,8 @@
 //! Arithmetic, comparisons, selects and assignments: the types that they take and give, and what is folded.
 //!
-//! Only integers and booleans are folded, and on the assumption that no integer overflows. Floating-point arithmetic is
-//! printed as it was built, since its order changes its result.
+//! Only integers and booleans are folded, on the assumption that no integer overflows and that no operand has an effect.
+//! Arithmetic on two literals is exact. Floating-point arithmetic is printed as it was built, since its order changes its
+//! result.
 
 use std::ops;
 
@@ -29,13 +30,18 @@ pub(super) enum Operator {
 impl Operator {
     /// The result for two literals.
     fn evaluate(self, left: i64, right: i64) -> Expr {
+        let exact = |result: Option<i64>| match result {
+            Some(result) => result.into(),
+            None => panic!("{self:?} of {left} and {right} has no result in 64 bits"),
+        };
+        let power_of_two = |exponent: i64| 2i64.checked_pow(exponent.try_into().ok()?);
         match self {
-            Self::Multiply => (left * right).into(),
-            Self::Divide => (left / right).into(),
-            Self::Remainder => (left % right).into(),
-            Self::Add => (left + right).into(),
-            Self::Subtract => (left - right).into(),
-            Self::ShiftLeft => (left << right).into(),
+            Self::Multiply => exact(left.checked_mul(right)),
+            Self::Divide => exact(left.checked_div(right)),
+            Self::Remainder => exact(left.checked_rem(right)),
+            Self::Add => exact(left.checked_add(right)),
+            Self::Subtract => exact(left.checked_sub(right)),
+            Self::ShiftLeft => exact(power_of_two(right).and_then(|factor| left.checked_mul(factor))),
             Self::Less => (left < right).into(),
             Self::LessOrEqual => (left <= right).into(),
             Self::Greater => (left > right).into(),
@@ -94,32 +100,40 @@ fn arithmetic_type(operator: Operator, left: &Expr, right: &Expr) -> Type {
     };
     let takes_floats = matches!(operator, Operator::Add | Operator::Subtract | Operator::Multiply | Operator::Divide);
     assert!(takes_floats || common.is_integer(), "{operator:?} takes integers, not {common}");
+    // A shift has the type of its left operand alone.
     if operator == Operator::ShiftLeft { common_type(left, left) } else { common }
 }
 
-/// A simpler form of an operation on integers or a pointer, if it has one.
+/// A simpler form of an operation on integers or a pointer, if it has one. Its type may be narrower.
 fn folded(operator: Operator, left: &Expr, right: &Expr) -> Option<Expr> {
     use Operator::{Add, Divide, Multiply, Remainder, ShiftLeft, Subtract, Xor};
-    Some(match (operator, left.as_integer(), right.as_integer()) {
-        (_, Some(left), Some(right)) => operator.evaluate(left, right),
+    // An earlier fold may have left a zero that is cast to 64 bits.
+    let value_of = |operand: &Expr| match &*operand.node {
+        Node::Cast(inner) if operand.ty.is_integer() => inner.as_integer().filter(|&value| value == 0),
+        _ => operand.as_integer(),
+    };
+    Some(match (operator, value_of(left), value_of(right)) {
         (Multiply | Divide | Remainder, Some(0), _) | (Multiply, _, Some(0)) | (Remainder, _, Some(1)) => 0.into(),
         (Add | Subtract | Xor | ShiftLeft, _, Some(0)) | (Multiply | Divide, _, Some(1)) => left.clone(),
         (Add | Xor, Some(0), _) | (Multiply, Some(1), _) => right.clone(),
         (Subtract, ..) if left == right => 0.into(),
-        // `x * a * b` is `x * (a * b)`, and `x / a / b` is `x / (a * b)`.
+        // `x * a * b` is `x * (a * b)`, and `x / a / b` is `x / (a * b)`, unless that literal would widen the result.
         (Multiply | Divide, _, Some(b)) => match &*left.node {
             Node::Binary { operator: inner, left: x, right: a } if *inner == operator => {
-                arithmetic(operator, x.clone(), (a.as_integer()? * b).into())
+                let product = i32::try_from(a.as_integer()?.checked_mul(b)?).ok()?;
+                arithmetic(operator, x.clone(), i64::from(product).into())
             }
             _ => return None,
         },
-        // A sum is kept flat, so that the compiler can move a pointer by each term apart and hoist those that are fixed.
+        // A sum is kept flat, so that the compiler can add the terms to a pointer one by one, and hoist the fixed ones.
         (Add, ..) => match &*right.node {
             Node::Binary { operator: inner @ (Add | Subtract), left: first, right: second } => {
                 let start = left + first;
                 let is_exact = match (&start.ty, &right.ty) {
-                    // A narrower start could overflow where the sum as it was built does not.
+                    // An `s32`, or a narrower start, could overflow where the sum as it was built does not.
+                    (&Type::S32, _) => false,
                     (Type::Integer { bits, .. }, Type::Integer { bits: needed, .. }) => bits >= needed,
+                    // A pointer must not pass the end of its buffer on the way.
                     _ => *inner == Add,
                 };
                 is_exact.then(|| arithmetic(*inner, start, second.clone()))?
@@ -130,11 +144,28 @@ fn folded(operator: Operator, left: &Expr, right: &Expr) -> Option<Expr> {
     })
 }
 
+/// A literal of 2^31 or more is an `s64`, but as the divisor of a `u32` it is a `u32` if it fits, and so is the result.
+#[track_caller]
+fn divisor_of(dividend: &Expr, divisor: Expr) -> Expr {
+    assert!(divisor.as_integer() != Some(0), "`{dividend}` is divided by 0");
+    let would_widen = dividend.ty == Type::U32 && divisor.ty == Type::S64 && divisor.converts_to(&Type::U32);
+    if would_widen { Expr { ty: Type::U32, ..divisor } } else { divisor }
+}
+
 #[track_caller]
 fn arithmetic(operator: Operator, left: Expr, right: Expr) -> Expr {
+    if let (Some(left), Some(right)) = (left.as_integer(), right.as_integer()) {
+        return operator.evaluate(left, right);
+    }
+    let right = if let Operator::Divide | Operator::Remainder = operator { divisor_of(&left, right) } else { right };
     let ty = arithmetic_type(operator, &left, &right);
     let simpler = if ty.is_float() { None } else { folded(operator, &left, &right) };
-    simpler.unwrap_or_else(|| Expr::new(Node::Binary { operator, left, right }, ty))
+    match simpler {
+        // What is built on the result may need all 64 bits.
+        Some(simpler) if ty.is_wide_integer() => simpler.cast(&ty),
+        Some(simpler) => simpler,
+        None => Expr::new(Node::Binary { operator, left, right }, ty),
+    }
 }
 
 macro_rules! arithmetic_operators {
@@ -255,11 +286,6 @@ impl Expr {
             Some(false) => if_false.cast_unless_literal(&ty),
             None => Self::new(Node::Select { condition: self.clone(), if_true, if_false }, ty),
         }
-    }
-
-    /// An integer literal stays one, so that what is built on it folds.
-    fn cast_unless_literal(self, ty: &Type) -> Self {
-        if self.as_integer().is_some() && ty.is_integer() { self } else { self.cast(ty) }
     }
 
     /// The lesser of two numbers.

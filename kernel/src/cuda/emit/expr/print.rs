@@ -44,12 +44,14 @@ impl Operator {
     }
 }
 
-/// An operand, which is printed in brackets if the flag is set.
-struct Bracketed<'a>(&'a Expr, bool);
+struct Operand<'a> {
+    expr: &'a Expr,
+    is_bracketed: bool,
+}
 
-impl fmt::Display for Bracketed<'_> {
+impl fmt::Display for Operand<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self(expr, is_bracketed) = self;
+        let Self { expr, is_bracketed } = self;
         if *is_bracketed { write!(f, "({expr})") } else { expr.fmt(f) }
     }
 }
@@ -67,13 +69,13 @@ impl Expr {
     }
 
     /// In brackets, unless it holds together at least this tightly.
-    fn at_precedence(&self, precedence: Precedence) -> Bracketed<'_> {
-        Bracketed(self, self.precedence() < precedence)
+    fn at_precedence(&self, precedence: Precedence) -> Operand<'_> {
+        Operand { expr: self, is_bracketed: self.precedence() < precedence }
     }
 
     /// In brackets, unless it holds together more tightly than this.
-    fn above_precedence(&self, precedence: Precedence) -> Bracketed<'_> {
-        Bracketed(self, self.precedence() <= precedence)
+    fn above_precedence(&self, precedence: Precedence) -> Operand<'_> {
+        Operand { expr: self, is_bracketed: self.precedence() <= precedence }
     }
 }
 
@@ -82,7 +84,12 @@ impl fmt::Display for Expr {
         use Precedence::{Postfix, Prefix, Product, Select, Shift, Xor};
         match &*self.node {
             Node::Bool(value) => write!(f, "{value}"),
-            Node::Integer(value) => write!(f, "{value}"),
+            Node::Integer(value) => match self.ty {
+                Type::U32 => write!(f, "{value}u"),
+                // With no suffix it could be a `long`, which overloads and templates tell from an `s64`.
+                Type::S64 => write!(f, "{value}ll"),
+                _ => write!(f, "{value}"),
+            },
             Node::Bits(value) => write!(f, "{value:#018x}ull"),
             // Rust prints the shortest digits that read back as the same value, always with a point or an exponent.
             Node::Float(value) if self.ty == Type::F32 => write!(f, "{:?}f", *value as f32),

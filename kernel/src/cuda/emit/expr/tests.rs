@@ -3,6 +3,10 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use layout_types::DynLayout;
 
 use super::*;
+use crate::Dtype;
+use crate::cuda::emit::headers::functions::widen;
+use crate::cuda::emit::headers::gather::gather;
+use crate::cuda::emit::headers::warps::round_to_tf32;
 use crate::cuda::emit::indexing::{offset, swizzled_offset};
 use crate::cuda::emit::{Counter, Field, Signature, Writer};
 
@@ -87,6 +91,39 @@ fn integers_fold_and_brackets_appear_where_they_are_needed() {
 }
 
 #[test]
+fn literals_have_their_types_in_c_and_folding_keeps_the_width() {
+    let [i, j] = indices();
+    let wide = constant("wide", Type::U64);
+    let [row, k] = ["row", "k"].map(|name| constant(name, Type::S32));
+    for (expr, text, ty) in [
+        (Expr::from(i64::from(i32::MAX)), "2147483647", Type::S32),
+        (Expr::from(i64::from(i32::MIN)), "-2147483648ll", Type::S64),
+        (&i * (1i64 << 31), "i * 2147483648ll", Type::S64),
+        (&i % (1i64 << 31), "i % 2147483648u", Type::U32),
+        (&i / (1i64 << 32), "i / 4294967296ll", Type::S64),
+        (&i / 65_536 / 65_536, "i / 65536 / 65536", Type::U32),
+        (Expr::from(1i64 << 33) / 1024, "8388608", Type::S32),
+        ((&wide * Expr::from(0) + &i) * &j, "u64(i) * j", Type::U64),
+        (Expr::from(true).select(1, &wide) << &i, "u64(1) << i", Type::U64),
+        (&row + (&k - 1), "row + (k - 1)", Type::S32),
+        (Expr::aggregate(&Type::U32.array(2), [row.clone(), 1.into()]), "{u32(row), 1}", Type::U32.array(2)),
+    ] {
+        assert_eq!((expr.to_string().as_str(), expr.ty()), (text, &ty));
+    }
+}
+
+#[test]
+fn declarations_nest_as_in_c() {
+    let pointer = Type::F32.pointer();
+    assert_eq!(Type::F32.const_pointer().declaration("x", true), "const f32* const x");
+    assert_eq!(Type::F32.array(4).array(2).declaration("x", false), "f32 x[2][4]");
+    assert_eq!(pointer.array(2).declaration("x", false), "f32* x[2]");
+    assert_eq!(pointer.const_pointer().to_string(), "f32* const *");
+    assert_eq!(Type::F32.array(4).pointer().declaration("x", false), "f32 (* x)[4]");
+    assert_eq!(Type::F32.array(4).declaration("& x", true), "const f32 (& x)[4]");
+}
+
+#[test]
 fn integers_combine_to_the_types_that_c_gives() {
     let of = |ty: &Type| constant("x", ty.clone());
     for (left, right, common) in [
@@ -105,7 +142,16 @@ fn mistakes_are_refused_by_name() {
     let (row, x) = (constant("row", Type::S32), constant("x", Type::F32));
     let count = constant("count", Type::U32).assignable_if(true);
     let input = constant("input", Type::F32.const_pointer());
-    let cases: [(&dyn Fn() -> Expr, &str); 13] = [
+    let cases: [(&dyn Fn() -> Expr, &str); 22] = [
+        (&|| &i / 0, "`i` is divided by 0"),
+        (&|| Expr::from(1) << 63, "ShiftLeft of 1 and 63 has no result"),
+        (&|| Expr::from(i64::MIN), "C has no literal"),
+        (&|| &x * 16_777_217, "no arithmetic in common"),
+        (&|| offset(&"4:-1".parse().unwrap(), &i), "has a negative stride"),
+        (&|| Writer::default().index("i", Expr::from(-1)), "`-1` is s32, where u32 is needed"),
+        (&|| widen(constant("x", Dtype::E4m3.into())), "no conversion of e4m3"),
+        (&|| gather(&input, 1, 4), "`input` points to f32"),
+        (&|| round_to_tf32(row.clone().assignable_if(true)), "where a reference to u32 is needed"),
         (&|| constant("p.m", Type::U32), "\"p.m\" is not an identifier"),
         (&|| constant("while", Type::U32), "\"while\" is not an identifier"),
         (&|| constant("", Type::U32), "\"\" is not an identifier"),
@@ -129,7 +175,7 @@ fn mistakes_are_refused_by_name() {
 #[test]
 fn no_name_hides_another_and_a_comment_stays_a_comment() {
     let mut w = Writer::default();
-    w.comment("one\rtwo \\");
+    w.comment("one\rtwo \\\0");
     let pair = w.structure("Pair", [Field::new("at", Type::F32.array(2))]);
     let mut signature = Signature::new("total", Type::F32);
     let i = signature.reference("i", &pair);
@@ -142,4 +188,5 @@ fn no_name_hides_another_and_a_comment_stays_a_comment() {
     let expected = "// one\n// two\nstruct Pair {\n  f32 at[2];\n};\n\nDEVICE f32 total(const Pair& i) {\n  f32 total_2 = 0;\n  \
         #pragma unroll 1\n  for (u32 i_2 = 0; i_2 < 2; ++i_2) {\n    total_2 += i.at[i_2];\n  }\n  return total_2;\n}\n\n";
     assert_eq!(w.finish(), expected);
+    assert_eq!(Writer::default().variable("threadIdx", &Type::U32, 0).to_string(), "threadIdx_2");
 }

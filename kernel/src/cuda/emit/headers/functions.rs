@@ -1,32 +1,38 @@
 //! The calls of `functions.cuh`: conversions, arithmetic, shared memory and rings of buffers.
 
 use super::{Expr, Name, Type, argument, overloaded, vector_type};
+use crate::Dtype;
 use crate::cuda::emit::Writer;
 use crate::cuda::emit::name::Identifier;
 
-/// A stored element as a number: `bf16` and `f16` become `f32`, and the other types stay as they are.
+/// Whether elements of this type are converted to `f32` for arithmetic.
+#[track_caller]
+fn is_converted(element: &Type) -> bool {
+    let is_16_bit_float = matches!(element, Type::Narrow(Dtype::Bf16 | Dtype::F16));
+    assert!(is_16_bit_float || element.is_number(), "functions.cuh has no conversion of {element}");
+    is_16_bit_float
+}
+
+/// A stored element as a number: `bf16` and `f16` become `f32`, and numbers stay as they are.
+#[track_caller]
 pub fn widen(value: Expr) -> Expr {
-    match value.ty() {
-        Type::Narrow(_) => Expr::call(Name::new("widen"), vec![value], Type::F32),
-        _ => value,
-    }
+    if is_converted(value.ty()) { Expr::call(Name::new("widen"), vec![value], Type::F32) } else { value }
 }
 
 /// A number as an element of the type `element`: the inverse of [`widen`].
 #[track_caller]
 pub fn narrow(element: &Type, value: impl Into<Expr>) -> Expr {
-    match element {
-        Type::Narrow(_) => {
-            Expr::call(Name::new("narrow").with_type(element), vec![argument(value, &Type::F32)], element.clone())
-        }
-        _ => argument(value, element),
+    if !is_converted(element) {
+        return argument(value, element);
     }
+    Expr::call(Name::new("narrow").with_type(element), vec![argument(value, &Type::F32)], element.clone())
 }
 
 /// The 32-bit word number `word` of the array that `values` would be after [`narrow`] to `element`.
 #[track_caller]
 pub fn word_of(element: &Type, values: impl Into<Expr>, word: impl Into<Expr>) -> Expr {
-    let wide = if let Type::Narrow(_) = element { &Type::F32 } else { element };
+    let wide = if is_converted(element) { &Type::F32 } else { element };
+    assert!(matches!(*wide, Type::F32 | Type::Integer { bits: 32, .. }), "`word_of` cannot take {element}");
     let arguments = vec![argument(values, &wide.const_pointer()), argument(word, &Type::U32)];
     Expr::call(Name::new("word_of").with_type(element), arguments, Type::U32)
 }

@@ -1,6 +1,6 @@
 //! The calls of `hopper.cuh`: barriers, clusters, TMA and what surrounds `wgmma`.
 
-use super::{Expr, Name, Type};
+use super::{Expr, Name, Type, argument, pointer_to_one_of};
 
 pub fn tensor_map_type() -> Type {
     Type::structure(Name::new("TensorMap"), [])
@@ -20,8 +20,6 @@ declare! {
     fn fence_async_proxy();
 
     fn barrier_arrive_in(block: Type::U32, barrier: barrier_type());
-    /// `values` points to four `f32` or four `s32`.
-    fn store_in(block: Type::U32, to: Type::Void.pointer(), values: Type::Void.const_pointer());
     fn cluster_arrive();
     fn cluster_wait();
     fn cluster_sync();
@@ -51,6 +49,15 @@ declare! {
 
     fn release_registers<count>();
     fn claim_registers<count>();
+}
+
+/// `values` points to four `f32` or four `s32`.
+#[track_caller]
+pub fn store_in(block: impl Into<Expr>, to: Expr, values: Expr) -> Expr {
+    let block = argument(block, &Type::U32);
+    let to = argument(to, &Type::Void.pointer());
+    let values = pointer_to_one_of(&[Type::F32, Type::S32], values);
+    Expr::call(Name::new("store_in"), vec![block, to, values], Type::Void)
 }
 
 #[track_caller]

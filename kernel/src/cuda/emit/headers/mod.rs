@@ -68,6 +68,14 @@ fn argument(value: impl Into<Expr>, ty: &Type) -> Expr {
     value
 }
 
+/// `pointer`, for a function that is overloaded for pointers to each of `elements`.
+#[track_caller]
+fn pointer_to_one_of(elements: &[Type], pointer: Expr) -> Expr {
+    let (element, _) = pointer.target();
+    assert!(elements.contains(element), "`{pointer}` points to {element}, which the function does not take");
+    pointer
+}
+
 /// A call of a function that is overloaded for the types that pass `accepts`. The arguments and the result have one type.
 #[track_caller]
 fn overloaded(function: &str, accepts: fn(&Type) -> bool, arguments: Vec<Expr>) -> Expr {

@@ -9,7 +9,6 @@ use layout_kernel::cuda::emit::headers::warps::{copy_commit, copy_wait};
 use layout_kernel::cuda::emit::indexing::offset;
 use layout_kernel::cuda::emit::{Counter, Expr, LaunchBounds, Signature, Type, Writer};
 use layout_kernel::cuda::lower::{MmaInput, WARP};
-use layout_types::DynLayout;
 use operand::{FRAGMENT_BUFFERS, OperandVariables};
 
 use super::Definitions;
@@ -60,8 +59,8 @@ pub(super) fn kernel(w: &mut Writer, definitions: &Definitions<'_>, operands: &[
     });
 }
 
-/// The blocks that must fit on a multiprocessor. Promoted accumulation, or an epilogue that does more than scale, is
-/// allowed the registers of two.
+/// The blocks that must fit on a multiprocessor. Promoted accumulation, or an epilogue that does more than scale,
+/// needs more registers, so such a kernel asks for half as many blocks.
 fn resident_blocks(variant: &Variant) -> i64 {
     let formula = &variant.formula;
     let needs_more = variant.promoted || formula.has_loads() || formula.activation != Activation::Identity;
@@ -118,9 +117,9 @@ impl Pipeline<'_> {
         });
     }
 
-    /// Starts one `share` of the copies that fill a stage, which are dealt out to `shares` of them.
+    /// The copies that fill a stage are dealt out into `shares` sets. This starts the set with the number `share`.
     fn start_copies(&self, w: &mut Writer, share: &Expr, shares: i64) {
-        // B's are dealt from the second share on, which evens the shares out.
+        // B's copies are dealt from the second set on, which evens the sets out.
         for (operand, first_share) in self.operands.iter().zip([0, 1]) {
             operand.start_copies(w, |call| match shares {
                 1 => true.into(),
@@ -148,9 +147,7 @@ impl Pipeline<'_> {
             self.operands.iter().for_each(|operand| operand.round_to_tf32(w, buffer));
         }
         let repeats = spec.repeats();
-        // (value, repeat down, repeat across) -> register.
-        let registers =
-            DynLayout::make_layout((spec.mma.accumulators(), repeats.m, repeats.n)).expect("these make a shape");
+        let registers = spec.accumulator_registers();
         let [a, b] = &self.operands;
         w.unrolled("j", repeats.n, |w, j| {
             w.unrolled("turn", repeats.m, |w, turn| {

@@ -39,14 +39,14 @@ pub(super) struct OperandVariables<'a> {
 }
 
 /// Where in the matrix a copy comes from, counted from the first element of the tile's slice.
-struct Source {
+struct CopySource {
     row: Expr,
-    /// The rows to the half of a gated B that it is in.
+    /// The first row of the half of a gated B that the copy reads, and otherwise 0.
     half_start: Expr,
     k: Expr,
 }
 
-impl Source {
+impl CopySource {
     fn new(layouts: &CpAsyncOperand, p: &Argument, thread: &Expr, call: &Expr) -> Self {
         let of = |layout: &DynLayout| offset(layout, (thread, 0, call));
         Self {
@@ -84,7 +84,7 @@ impl<'a> OperandVariables<'a> {
         let copy_to = w.variable(&named("copy_to"), &Type::U32, in_shared(first_copy));
         let load_from = w.variable(&named("load_from"), &Type::U32, in_shared(first_load));
 
-        let source = Source::new(layouts, p, &thread_index(), &0.into());
+        let source = CopySource::new(layouts, p, &thread_index(), &0.into());
         let row = w.constant(&named("row"), &Type::S32, tile.first_row(input) + source.row);
         let k = w.constant(&named("k"), &Type::S32, &tile.k + source.k);
         let strides = match spec.variant.majors[input] {
@@ -126,19 +126,20 @@ impl<'a> OperandVariables<'a> {
         }
     }
 
-    /// A thread's `first` address in a stage, moved by what `offsets` has at a coordinate of the first thread's. Those two
-    /// offsets have no bit in common, and a swizzle is linear in bits, so their swizzled parts combine by exclusive or.
+    /// The address of a thread's later access to a stage, from that of its `first`. The distance between the two is what
+    /// `offsets` gives thread 0 at `coordinate`. It has no bit in common with the first offset, and a swizzle is linear in
+    /// bits, so their swizzled parts combine by exclusive or.
     fn moved(&self, first: &Expr, offsets: &DynLayout, coordinate: impl Coordinate) -> Expr {
         let distance = SwizzledOffset::new(&self.layouts.stages, offsets, coordinate);
         let bytes = self.element().bytes();
         (first ^ (distance.within_period * bytes)) + distance.whole_periods * bytes
     }
 
-    /// Starts those of this thread's copies to the current stage for whose number `is_chosen` holds.
+    /// Starts some of this thread's copies to the current stage. `is_chosen` picks them by their numbers.
     pub(super) fn start_copies(&self, w: &mut Writer, is_chosen: impl FnOnce(&Expr) -> Expr) {
         let copies = &self.layouts.copies;
         w.unrolled("call", copies.calls(), |w, call| {
-            let source = Source::new(self.layouts, self.p, &0.into(), &call);
+            let source = CopySource::new(self.layouts, self.p, &0.into(), &call);
             let to = self.moved(&self.copy_to, &copies.offsets, (0, 0, &call));
             let from = &self.copy_from + dot([&source.row + &source.half_start, source.k.clone()], self.strides());
             let bytes = copies.elements_per_call() * self.element().bytes();
@@ -147,7 +148,7 @@ impl<'a> OperandVariables<'a> {
     }
 
     /// The bytes of a copy that lie in the matrix. `source` is counted from that of the thread's first copy.
-    fn bytes_present(&self, source: &Source) -> Expr {
+    fn bytes_present(&self, source: &CopySource) -> Expr {
         let left = |from_first: &Option<Expr>, distance: &Expr| {
             from_first.as_ref().map(|left| left - distance.cast(&Type::S32))
         };

@@ -9,8 +9,9 @@ use crate::cuda::kernel::emit::Definitions;
 use crate::cuda::kernel::emit::argument::Tile;
 
 pub(super) struct Deferred {
-    /// The chunks in a tile, and how many of the last ones are deferred.
+    /// The chunks in a tile.
     chunks: i64,
+    /// How many of the last ones are deferred.
     capacity: i64,
     /// `[chunk, counted back from the tile's last][word]`.
     words: Expr,
@@ -18,7 +19,7 @@ pub(super) struct Deferred {
     waiting: Expr,
     /// The tile that they belong to.
     tile: Tile,
-    /// Stores the first of them.
+    /// A call that stores the first chunk that is waiting.
     store_first: Expr,
 }
 

@@ -1,8 +1,8 @@
 //! The epilogue: from the accumulators in registers to C. Both main loops end in it.
 //!
 //! A warp takes its accumulators one *chunk* at a time. It computes their results with the function of `formula.rs`, and
-//! either stages them in shared memory (`staged.rs`) or stores them straight to C. `columns.rs` loads the bias and its
-//! kin ahead of time, and `deferred.rs` holds the last chunks back until the next tile is under way.
+//! either stages them in shared memory (`staged.rs`) or stores them straight to C. `columns.rs` loads per-column inputs,
+//! such as a bias, ahead of time, and `deferred.rs` holds the last chunks back until the next tile is under way.
 
 mod columns;
 mod deferred;
@@ -134,8 +134,10 @@ impl<'a> Epilogue<'a> {
         self.definitions.formula.result(self.thread.p, self.thread.tile, position, &halves)
     }
 
-    /// A long epilogue is a real loop. Unrolled, it would compile slowly, and the compiler would keep so many addresses for
-    /// later chunks that it ran out of registers. But the loop keeps all accumulators alive, so it needs spare registers.
+    /// Runs `body` for each chunk, in a loop that is unrolled only if the formula is short or registers are scarce.
+    ///
+    /// Unrolled, a long formula compiles slowly, and the compiler spills the addresses that it keeps for later chunks. But a
+    /// loop that stays rolled keeps all accumulators alive, so it needs spare registers.
     fn for_each_chunk(
         &self,
         w: &mut Writer,

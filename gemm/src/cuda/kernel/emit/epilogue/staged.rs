@@ -20,7 +20,7 @@ pub(super) struct StagingBuffers<'a> {
     formula: &'a Formula,
     p: &'a Argument,
     lane: Expr,
-    /// A pointer to the first.
+    /// A pointer to the first buffer.
     start: Expr,
     emptied_by: EmptiedBy<'a>,
 }
@@ -71,9 +71,7 @@ impl<'a> StagingBuffers<'a> {
                 self.fill(w, &buffer, words);
                 w.run(fence_async_proxy());
                 w.run(sync_warp());
-                let mut coordinate = [&corner.row, &corner.column];
-                coordinate.swap(0, boxes.inner_mode);
-                let [inner, outer] = coordinate;
+                let [inner, outer] = boxes.inner_first([&corner.row, &corner.column]);
                 self.in_first_lane(w, tma_store(buffer, map, inner, outer, &tile.c_batch));
                 w.run(ring.advance());
             }

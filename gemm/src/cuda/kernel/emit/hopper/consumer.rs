@@ -82,7 +82,7 @@ impl Consumer<'_> {
             w.run(wgmma_fence());
             w.unrolled("step", self.steps(), |w, step| {
                 w.unrolled("repeat", self.spec.repeats().m, |w, repeat| {
-                    let of_repeat = accumulators + &repeat * self.spec.mma.accumulators();
+                    let of_repeat = accumulators + self.first_register(&repeat);
                     self.issue_wgmma(w, &repeat, &step, of_repeat, (&k_tile + &step).greater_than(0));
                 });
             });
@@ -120,11 +120,16 @@ impl Consumer<'_> {
                 self.release_stage(w, self.block.ring.stage(), repeat.equals(repeats - 1));
                 w.unrolled("value", per_instruction, |w, value| {
                     w.run(fence_accumulator(partial.at(&value)));
-                    w.run(accumulators.at(&repeat * per_instruction + &value).increase(partial.at(&value)));
+                    w.run(accumulators.at(self.first_register(&repeat) + &value).increase(partial.at(&value)));
                 });
             });
         });
         self.pass_turn(w);
+    }
+
+    /// Where the accumulators of one instruction start in the thread's array.
+    fn first_register(&self, repeat: &Expr) -> Expr {
+        offset(&self.spec.accumulator_registers(), (0, repeat, 0))
     }
 
     /// The instructions along K in one stage.

@@ -1,7 +1,7 @@
 //! The Hopper kernel, which is warp-specialised. One *producer* thread fills a ring of stages in shared memory by TMA
 //! (`producer.rs`), and *consumer* warpgroups multiply them with `wgmma` and run the epilogue (`consumer.rs`).
 //!
-//! This file has what comes before the two part ways.
+//! This file has the set-up that all threads run, before they branch into those two roles.
 
 mod consumer;
 mod producer;
@@ -35,7 +35,7 @@ impl Registers {
     /// A multiprocessor has 512 registers for each thread of a warpgroup, which it deals out in eights.
     fn of(design: &Design) -> Option<Self> {
         match design.consumers() {
-            // It has all that a thread can use already.
+            // A lone consumer starts with all the registers that a thread can have.
             1 => None,
             2 => Some(Self { producer: 40, consumer: 232 }),
             _ => Some(Self { producer: 32, consumer: 160 }),

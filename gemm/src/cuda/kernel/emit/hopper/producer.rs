@@ -43,6 +43,7 @@ fn declare_multicast_mask(w: &mut Writer, design: &Design, input: MmaInput) -> O
         MmaInput::B => rank_in_cluster(design, Mnk { m: index.into(), ..block }),
     };
     let origin = || Mnk::new(0.into(), 0.into(), 0.into());
+    // Any block's mask is that of block 0, shifted by the rank of its own first sharer.
     let of_first_block =
         (0..design.sharers(input)).fold(Expr::from(0), |mask, index| mask + (Expr::from(1) << sharer(origin(), index)));
     let mask = of_first_block << sharer(block_in_cluster(design), 0);
@@ -62,9 +63,7 @@ fn load_box(block: &Block<'_>, input: MmaInput, start: &BoxStart, k_tile: &Expr,
     let half_start = offset(&operand.source.half, row_in_tile) * &parameters.p.sizes.n;
     let row = tile.first_row(input) + offset(&operand.source.row, row_in_tile) + half_start;
     let k = &tile.k + k_tile * design.tile.k + k_in_tile;
-    let mut coordinate = [row, k];
-    coordinate.swap(0, operand.boxes.inner_mode);
-    let [inner, outer] = coordinate;
+    let [inner, outer] = operand.boxes.inner_first([row, k]);
     let outer = outer + first_line;
     // The map of an operand that the whole batch shares has only one matrix.
     let batch = parameters.p.inputs[input].batch_stride.differs_from(0).select(&tile.batch, 0);

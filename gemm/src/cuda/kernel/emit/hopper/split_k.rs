@@ -22,9 +22,9 @@ pub(super) fn reduce(w: &mut Writer, design: &Design, thread: &Thread<'_>) {
     let width = per_vector(element);
     let vectors = design.accumulators_per_thread() / width;
     let parts = design.cluster.k;
-    let owned_warps = (design.mma_warps() + parts - 1) / parts;
     // (element, lane, vector, part of K, warp of the owner's) -> offset in the owner's shared memory.
-    let inbox = DynLayout::make_layout([width, WARP, vectors, parts, owned_warps]).expect("these make a shape");
+    let inbox =
+        DynLayout::make_layout([width, WARP, vectors, parts, design.owned_warps()]).expect("these make a shape");
     let address = |vector: &Expr, part: &Expr| {
         shared_at(&element.into(), 0) + offset(&inbox, (0, lane, vector, part, warp / parts))
     };
