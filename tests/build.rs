@@ -11,6 +11,37 @@ use std::{env, fs, path::Path};
 /// Cases in one test function. The compiler's time grows faster than a function's length.
 const CASES_PER_TEST: usize = 10;
 
+/// The function of `src/opaque.rs` that takes what this notation gives.
+fn hider(notation: &str) -> Option<&'static str> {
+    match notation.chars().next()? {
+        // A tiler, or a call.
+        '<' | 'a'..='z' => None,
+        _ if notation.contains(':') || notation.starts_with("Layout_") => Some("layout"),
+        _ if notation.contains("Copy") || notation.contains("_LDSM_") => Some("copy_atom"),
+        _ if notation.starts_with("SM") || notation.starts_with("UniversalFMA") => Some("mma_atom"),
+        _ => None,
+    }
+}
+
+/// Hides the type of each layout and atom that `call` writes with `layout!`.
+fn with_opaque_operands(call: &str) -> String {
+    let mut pieces = call.split("layout!(");
+    let mut code = pieces.next().unwrap().to_owned();
+    for piece in pieces {
+        let mut depth = 1;
+        let is_closing = |character| {
+            depth += i32::from(character == '(') - i32::from(character == ')');
+            depth == 0
+        };
+        let (notation, rest) = piece.split_once(is_closing).unwrap();
+        code += &match hider(notation) {
+            Some(function) => format!("opaque::{function}(layout!({notation})){rest}"),
+            None => format!("layout!({notation}){rest}"),
+        };
+    }
+    code
+}
+
 fn main() {
     println!("cargo::rerun-if-changed=conformance");
     for file in ["algebra", "mixed", "errors", "cute_disagrees", "tensors", "atoms", "matrix"] {
@@ -31,6 +62,8 @@ fn main() {
                     "matrix" => tensor_call::translate_matrix(expression),
                     _ => rust_call::translate(expression, refusable),
                 };
+                // Only the types of its operands show that `apply` gives a tensor, and not an element.
+                let call = if expression.starts_with("values(apply(") { call } else { with_opaque_operands(&call) };
                 let check = if refusable {
                     format!("refusable({expression:?}")
                 } else {

@@ -1,6 +1,7 @@
 //! What the tests and benchmarks of the layout crates share.
 
 pub mod laws;
+pub mod opaque;
 pub mod probe;
 pub mod reference;
 pub mod rust_call;

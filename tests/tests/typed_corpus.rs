@@ -5,6 +5,7 @@
 
 use std::hint::black_box;
 
+use layout_tests::opaque;
 use layout_types::prelude::*;
 use layout_types::typenum::*;
 use layout_types::{__private, Error};

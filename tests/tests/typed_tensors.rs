@@ -6,6 +6,7 @@
 use std::fmt::Debug;
 use std::hint::black_box;
 
+use layout_tests::opaque;
 use layout_types::atoms::SimtEpilogue;
 use layout_types::matrix::*;
 use layout_types::prelude::*;
