@@ -1,5 +1,6 @@
 //! A crate of a user's, in a folder of its own, for looking at what the compiler makes of `layout-types`.
 
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs, io};
@@ -18,6 +19,16 @@ pub fn write(parent: &Path, name: &str, dependency: &str, source: &str) -> io::R
     fs::write(folder.join("Cargo.toml"), manifest)?;
     fs::copy(workspace.join("Cargo.lock"), folder.join("Cargo.lock"))?;
     fs::write(folder.join("src/lib.rs"), source)?;
+    Ok(folder)
+}
+
+/// [`write()`], with `layout-gemm` too, without `std`. All tests use this, so that their probes share the builds of every
+/// dependency: `layout-gemm` changes the features of some.
+pub fn write_with_gemm(parent: &Path, name: &str, dependency: &str, source: &str) -> io::Result<PathBuf> {
+    let folder = write(parent, name, dependency, source)?;
+    let gemm = Path::new(env!("CARGO_MANIFEST_DIR")).join("../gemm");
+    let mut manifest = fs::OpenOptions::new().append(true).open(folder.join("Cargo.toml"))?;
+    writeln!(manifest, "layout-gemm = {{ path = {gemm:?}, default-features = false }}")?;
     Ok(folder)
 }
 

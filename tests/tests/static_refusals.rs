@@ -1,10 +1,5 @@
 //! What the compiler prints for a static product of wrong shapes.
 
-#![cfg(feature = "manual")]
-
-use std::fs;
-use std::path::Path;
-
 use layout_tests::probe;
 
 const USERS_LINE: &str = "Gemm::new().run_static(a, b, c);";
@@ -21,11 +16,9 @@ fn build(profile: &str, [a, b, c]: [&str; 3]) -> String {
              {USERS_LINE}\n\
          }}\n"
     );
-    let folder = probe::write(env!("CARGO_TARGET_TMPDIR").as_ref(), "static_product", "layout-types", &source).unwrap();
-    let gemm = Path::new(env!("CARGO_MANIFEST_DIR")).join("../gemm");
-    let manifest = fs::read_to_string(folder.join("Cargo.toml")).unwrap();
-    let manifest = format!("{manifest}layout-gemm = {{ path = {gemm:?}, default-features = false }}\n");
-    fs::write(folder.join("Cargo.toml"), manifest).unwrap();
+    let folder =
+        probe::write_with_gemm(env!("CARGO_TARGET_TMPDIR").as_ref(), "static_product", "layout-types", &source)
+            .unwrap();
     let output = probe::cargo(&folder).args(["build", "--profile", profile]).output().unwrap();
     String::from_utf8(output.stderr).unwrap()
 }

@@ -9,8 +9,12 @@ const SCREEN: usize = 20;
 
 /// The compiler's errors, without its closing summary.
 fn errors(profile: &str) -> Vec<String> {
-    let folder =
-        probe::write(env!("CARGO_TARGET_TMPDIR").as_ref(), &format!("mistakes_{profile}"), "layout_types", MISTAKES);
+    let folder = probe::write_with_gemm(
+        env!("CARGO_TARGET_TMPDIR").as_ref(),
+        &format!("mistakes_{profile}"),
+        "layout_types",
+        MISTAKES,
+    );
     let output =
         probe::cargo(&folder.unwrap()).args(["build", "--color=never", "--profile", profile]).output().unwrap();
     let text = format!("\n{}", String::from_utf8(output.stderr).unwrap());

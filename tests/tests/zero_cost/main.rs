@@ -32,13 +32,13 @@ fn instruction_counts(assembly: &str) -> BTreeMap<&str, usize> {
 
 /// The assembly of a library with this source, in a release build with its own `opt-level`.
 fn assembly_of(name: &str, source: &str, opt_level: &str) -> String {
-    let folder = probe::write(Path::new(env!("CARGO_TARGET_TMPDIR")), name, "renamed", source).unwrap();
+    let folder = probe::write_with_gemm(Path::new(env!("CARGO_TARGET_TMPDIR")), name, "renamed", source).unwrap();
     let output = folder.join("probe.s");
     let arguments = [
         "rustc",
         "--release",
-        "--config=profile.release.codegen-units=1",
         "--",
+        "-Ccodegen-units=1",
         &format!("-Copt-level={opt_level}"),
         &format!("--emit=asm={}", output.display()),
     ];
