@@ -108,7 +108,7 @@ def check(listing: Path, current: set[Entry]) -> None:
     for entry in sorted(entry for entry in gone if entry[:-1] not in gone):
         print("gone:", " / ".join(entry))
         added = [other[-1] for other in current - released if other[:-1] == entry[:-1]]
-        for similar in get_close_matches(entry[-1], added, n=1):
+        for similar in get_close_matches(entry[-1], added, n=1, cutoff=0.8):
             print(" now:", " / ".join([*entry[:-1], similar]))
     if gone:
         sys.exit(
