@@ -29,12 +29,16 @@ use crate::{Activation, Gemm};
 pub trait Float: Copy + Sealed {}
 
 pub(crate) trait Sealed: Activate {
-    /// Calls `product` with the widest vectors that a row of `columns` elements fills more than half of.
-    fn with_vectors(columns: usize, product: impl Product<Self>);
+    /// Calls `product` with the widest vectors that a row of C fills more than half of.
+    fn with_vectors<P: Product<Self>>(product: P);
 }
 
 /// A product that can run on any instruction set. It stands in for a generic closure.
 pub(crate) trait Product<T: Activate> {
+    /// The size of a row of C.
+    #[cfg_attr(not(target_arch = "x86_64"), expect(dead_code))]
+    const ROW_BYTES: usize;
+
     /// `REGISTERS` is how many accumulators there is room for.
     fn run<S: Vectors<T>, const REGISTERS: usize>(self, simd: S);
 }
@@ -50,21 +54,23 @@ macro_rules! floats {
 
         impl Sealed for $type {
             #[inline(always)]
-            fn with_vectors(columns: usize, product: impl Product<Self>) {
-                #[allow(unused_variables)]
-                let row_bytes = columns * size_of::<Self>();
+            fn with_vectors<P: Product<Self>>(product: P) {
+                // The tests are constants, so that the caller's build makes no code for the other widths.
                 // SAFETY: the CPU has the chosen instruction set, and AVX-512 includes AVX2.
                 unsafe {
                     match Present::chosen().isa() {
                         #[cfg(target_arch = "x86_64")]
-                        Isa::Avx512Bf16 | Isa::Avx512Vnni | Isa::Avx512 if row_bytes > 32 => {
+                        Isa::Avx512Bf16 | Isa::Avx512Vnni | Isa::Avx512 if const { P::ROW_BYTES > 32 } => {
                             product.run::<_, OF_32_REGISTERS>(simd::Avx512::assumed())
                         }
                         #[cfg(target_arch = "x86_64")]
-                        Isa::Avx512Bf16 | Isa::Avx512Vnni | Isa::Avx512 | Isa::Avx2 => match row_bytes {
-                            0..=16 => product.run::<_, OF_16_REGISTERS>(simd::Avx2Half::assumed()),
-                            _ => product.run::<_, OF_16_REGISTERS>(simd::Avx2::assumed()),
-                        },
+                        Isa::Avx512Bf16 | Isa::Avx512Vnni | Isa::Avx512 | Isa::Avx2 => {
+                            if const { P::ROW_BYTES > 16 } {
+                                product.run::<_, OF_16_REGISTERS>(simd::Avx2::assumed())
+                            } else {
+                                product.run::<_, OF_16_REGISTERS>(simd::Avx2Half::assumed())
+                            }
+                        }
                         #[cfg(target_arch = "aarch64")]
                         Isa::Neon => product.run::<_, OF_32_REGISTERS>(simd::Neon::assumed()),
                         _ => product.run::<_, OF_16_REGISTERS>(simd::Portable::assumed()),
@@ -133,12 +139,9 @@ impl Gemm {
         let activation = self.activation;
         // Vectors run along the rows of C, so a column-major C is computed as its transpose.
         if m > 1 && (n <= 1 || layout.at((1, 0)).unsigned_abs() < layout.at((0, 1)).unsigned_abs()) {
-            T::with_vectors(
-                m,
-                Operands { a: b.transposed(), b: a.transposed(), c: c.transposed(), factors, activation },
-            );
+            T::with_vectors(Operands { a: b.transposed(), b: a.transposed(), c: c.transposed(), factors, activation });
         } else {
-            T::with_vectors(n, Operands { a, b, c, factors, activation });
+            T::with_vectors(Operands { a, b, c, factors, activation });
         }
     }
 }
@@ -153,6 +156,8 @@ struct Operands<'a, T, A, B, C> {
 }
 
 impl<T: Activate, A: Layout, B: Layout, C: Layout> Product<T> for Operands<'_, T, A, B, C> {
+    const ROW_BYTES: usize = Self::N.saturating_mul(size_of::<T>());
+
     #[inline(always)]
     fn run<S: Vectors<T>, const REGISTERS: usize>(self, simd: S) {
         let Self { a, b, c, factors, activation } = self;
