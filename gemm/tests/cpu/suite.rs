@@ -89,6 +89,12 @@ impl Values {
         let [i, j, l] = [0, 1, 2].map(|mode| if self.sizes[mode] == 1 { 0 } else { place[mode] });
         self.elements[i + rows * (j + columns * l)]
     }
+
+    /// `len` elements from `first` on, along the first mode or the second.
+    fn line(&self, first: [usize; 3], mode: usize, len: usize) -> Vec<f64> {
+        let place = |step| std::array::from_fn(|other| if other == mode { step } else { first[other] });
+        (0..len).map(|step| self.at(place(step))).collect()
+    }
 }
 
 pub struct Stored<T> {
@@ -218,12 +224,21 @@ impl Case {
         round: fn(f64) -> f64,
     ) -> Result<(), String> {
         let [m, n, k, batch] = self.sizes;
+        let depth = if self.alpha == 0.0 { 0 } else { k };
+        let rows: Vec<_> = (0..m * batch).map(|index| a.line([index % m, 0, index / m], 1, depth)).collect();
+        let columns: Vec<_> = (0..n * batch).map(|index| b.line([0, index % n, index / n], 0, depth)).collect();
         for place @ [i, j, l] in (0..m * n * batch).map(|index| [index % m, index / m % n, index / m / n]) {
-            let products =
-                (0..k).filter(|_| self.alpha != 0.0).map(|step| self.alpha * a.at([i, step, l]) * b.at([step, j, l]));
-            let scaled_old = if self.beta == 0.0 { 0.0 } else { self.beta * old.at(place) };
-            let (mut sum, mut scale) =
-                products.fold((scaled_old, scaled_old.abs()), |(sum, scale), term| (sum + term, scale + term.abs()));
+            let (row, column) = (rows[i + m * l].as_slice(), columns[j + n * l].as_slice());
+            let mut sum = if self.beta == 0.0 { 0.0 } else { self.beta * old.at(place) };
+            let mut scale = sum.abs();
+            // This test is not optimised, and an iterator would take most of its time.
+            let mut step = 0;
+            while step < depth {
+                let term = self.alpha * row[step] * column[step];
+                sum += term;
+                scale += term.abs();
+                step += 1;
+            }
             if let Some(activation) = self.activation {
                 sum = closure(activate(activation, sum + bias.at(place)) + residual.at(place), place);
                 scale += 4.0 + sum.abs();
