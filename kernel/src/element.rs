@@ -96,6 +96,7 @@ pub trait Element: Sealed + Copy + Default + Send + Sync + 'static {
     const DTYPE: Dtype;
 }
 
+/// Unsafe code relies on this: an element has no padding, and any bits are a value of it.
 trait Sealed {}
 
 macro_rules! elements {

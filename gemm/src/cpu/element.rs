@@ -6,7 +6,6 @@ use layout_kernel::{Dtype, Element as _};
 
 use super::entry_points::EntryPoints;
 use super::operands::problem::InputTypes;
-use super::operands::widen::PlainElement;
 use crate::{bf16, f16};
 
 /// An element of a matrix on the CPU: `f64`, `f32`, `f16`, `bf16`, `i32`, `i8` or `u8`. This trait is sealed.
@@ -16,13 +15,17 @@ use crate::{bf16, f16};
 ///
 /// let sum: <bf16 as Element>::Sum = 1.0_f32;
 /// ```
-pub trait Element: PlainElement {
+pub trait Element: layout_kernel::Element + Sealed {
     /// The type of the accumulators that its products are summed in: `f64`, `f32` or `i32`.
     type Sum: Element<Sum = Self::Sum> + EntryPoints;
 }
 
+trait Sealed {}
+
 macro_rules! elements {
     ($($($type:ty),* => $accumulator:ty;)*) => {$($(
+        impl Sealed for $type {}
+
         impl Element for $type {
             type Sum = $accumulator;
         }

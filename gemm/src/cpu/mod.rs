@@ -168,15 +168,15 @@ impl Cpu {
     /// Takes the [`shortcut`] if it suits the product, and returns whether it did.
     #[inline(always)]
     #[allow(unsafe_code)]
-    fn multiply_if_small<A: Multiply<B, C>, B, C, Bias: Addend<A::Sum>, Residual: Addend<A::Sum>, M: Map<A::Sum>>(
+    fn multiply_if_small<A: Multiply<B, C>, B, C, M: Map<A::Sum>>(
         &self,
-        gemm: &Gemm<Bias, Residual, M>,
+        gemm: &Gemm<impl Addend<A::Sum>, impl Addend<A::Sum>, M>,
         a: View<'_, A, impl Layout>,
         b: &impl Weights<B>,
         c: &mut ViewMut<'_, C, impl Layout>,
     ) -> bool {
-        let has_epilogue =
-            Bias::MAY_BE_SOME || Residual::MAY_BE_SOME || M::IS_SOME || gemm.activation != Activation::Identity;
+        let has_addend = gemm.bias.may_be_some() || gemm.residual.may_be_some();
+        let has_epilogue = has_addend || M::IS_SOME || gemm.activation != Activation::Identity;
         let accumulator = A::Sum::DTYPE;
         if has_epilogue || A::DTYPES.inputs != InputTypes::both(accumulator) || A::DTYPES.c != accumulator {
             return false;

@@ -10,15 +10,21 @@ pub(crate) trait Memory {
 
 /// A bias or a residual in the memory `M`. It is the private supertrait of each public trait of addends.
 pub(crate) trait Erase<M: Memory> {
-    /// False if the type alone shows that nothing is added.
-    const MAY_BE_SOME: bool = true;
+    /// False if the type alone shows that nothing is added. A constant would rule out `dyn Addend`.
+    #[inline(always)]
+    fn may_be_some(&self) -> bool {
+        true
+    }
 
     /// The matrix, if there is one. A layout with one mode makes a row. `name` is for the message of a refusal.
     fn erase(&self, name: &str) -> Result<Option<M::Matrix<'_>>, Error>;
 }
 
 impl<M: Memory> Erase<M> for () {
-    const MAY_BE_SOME: bool = false;
+    #[inline(always)]
+    fn may_be_some(&self) -> bool {
+        false
+    }
 
     #[inline(always)]
     fn erase(&self, _: &str) -> Result<Option<M::Matrix<'_>>, Error> {

@@ -1,6 +1,6 @@
 //! Operands that are not plain matrices, and those that are refused.
 
-use layout_gemm::cpu::{Cpu, Isa};
+use layout_gemm::cpu::{Addend, Cpu, Element, Isa};
 use layout_gemm::layout_types::matrix::*;
 use layout_gemm::layout_types::prelude::*;
 use layout_gemm::layout_types::typenum::U4;
@@ -45,6 +45,28 @@ fn a_vector_is_a_bias_for_each_column() -> Result<(), Error> {
     let gemm = Gemm::new().bias(View::new(&[10.0_f32, 20.0], layout!(2:1))?);
     gemm.run(ones, ones, ViewMut::new(&mut c, layout!((2, 2):(1, 2)))?)?;
     assert_eq!(c, [12.0, 12.0, 22.0, 22.0]);
+    Ok(())
+}
+
+#[test]
+fn the_sealed_traits_leave_a_users_own_code_alone() -> Result<(), Error> {
+    trait Blank {
+        fn zeroed() -> Self;
+    }
+    impl Blank for f32 {
+        fn zeroed() -> Self {
+            -0.0
+        }
+    }
+    // A supertrait such as `bytemuck::Pod` would make this call ambiguous.
+    fn blank<T: Element<Sum = T> + Blank>() -> T {
+        T::zeroed()
+    }
+    assert!(blank::<f32>().is_sign_negative());
+
+    let bias = View::new(&[1.0_f32], layout!(1:1))?;
+    let addends: [&dyn Addend<f32>; 2] = [&(), &bias];
+    assert_eq!(addends.map(size_of_val), [0, size_of_val(&bias)]);
     Ok(())
 }
 

@@ -5,10 +5,8 @@
 use std::cell::RefCell;
 use std::thread::LocalKey;
 
-use bytemuck::{Pod, Zeroable};
-
-use crate::Error;
 use crate::simd::CACHE_LINE;
+use crate::{Element, Error};
 
 /// The bytes of one cache line, with its alignment. In memory that is made of these, an aligned vector never straddles
 /// two.
@@ -20,17 +18,16 @@ impl CacheLine {
     pub const ZEROS: Self = Self([0; CACHE_LINE]);
 }
 
-#[expect(unsafe_code)]
-// SAFETY: a line is bytes, which fill its alignment and so leave no padding.
-unsafe impl Zeroable for CacheLine {}
-#[expect(unsafe_code)]
-// SAFETY: as above.
-unsafe impl Pod for CacheLine {}
-
 /// The memory of some cache lines, as elements.
+///
+/// The bound is not `Pod`, because a supertrait of the public element traits would bring its names into users' code.
 #[inline]
-pub fn elements<T: Pod>(lines: &mut [CacheLine]) -> &mut [T] {
-    bytemuck::cast_slice_mut(lines)
+#[expect(unsafe_code)]
+pub fn elements<T: Element>(lines: &mut [CacheLine]) -> &mut [T] {
+    let len = size_of_val(lines) / size_of::<T>();
+    // SAFETY: a line is bytes with no padding, and is aligned for every element. An element has no padding either, and
+    // any bits are a value of it.
+    unsafe { std::slice::from_raw_parts_mut(lines.as_mut_ptr().cast(), len) }
 }
 
 /// An allocation failed.
@@ -75,7 +72,7 @@ impl Buffers {
     }
 
     /// The buffers that were [reserved](Self::reserve).
-    pub fn split<T: Pod, const N: usize>(&mut self, lengths: [usize; N]) -> [&mut [T]; N] {
+    pub fn split<T: Element, const N: usize>(&mut self, lengths: [usize; N]) -> [&mut [T]; N] {
         let mut rest = &mut self.0[..];
         lengths.map(|len| elements(rest.split_off_mut(..lines_for::<T>(len)).expect("the buffers were reserved")))
     }

@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::thread::LocalKey;
 
-use bytemuck::Pod;
+use layout_kernel::Element;
 use layout_kernel::cpu::{Buffers, OutOfMemory, ThreadScratch};
 
 use super::Context;
@@ -97,7 +97,7 @@ impl Scratch {
 
     /// The memory that was [reserved](Self::reserve).
     #[inline]
-    pub(super) fn workspace<T: Pod>(&mut self, lengths: BufferLengths) -> Workspace<'_, T> {
+    pub(super) fn workspace<T: Element>(&mut self, lengths: BufferLengths) -> Workspace<'_, T> {
         let [packed_a, packed_b, accumulators, correction] = self.buffers.split(lengths.in_order());
         Workspace { packed_a, packed_b, accumulators, correction, tables: &mut self.tables }
     }

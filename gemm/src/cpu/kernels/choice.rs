@@ -13,7 +13,6 @@ use super::{Kernel, ReadA, ReadB};
 use crate::cpu::microkernel::{Microkernel, SimdOf};
 use crate::cpu::operands::accumulators::Convert;
 use crate::cpu::operands::problem::InputTypes;
-use crate::cpu::operands::widen::PlainElement;
 use crate::cpu::pack::format::{Pair, Single};
 use crate::{bf16, f16};
 
@@ -118,7 +117,7 @@ pub(crate) fn of_quads<Signed: Microkernel<Word = i32>, Unsigned: Microkernel<Wo
 }
 
 /// A type that kernels accumulate in: `f32`, `f64` or `i32`.
-pub(crate) trait Accumulator: Convert + PlainElement {
+pub(crate) trait Accumulator: Convert + layout_kernel::Element {
     /// The kernel for an A and a B whose elements are accumulated in this type. `is_skinny` says that memory limits the
     /// speed, and not arithmetic. The kernel then reads B in place if any can.
     fn choose(isa: Present, inputs: InputTypes, is_skinny: bool) -> Kernel<Self>;

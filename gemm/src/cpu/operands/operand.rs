@@ -24,6 +24,10 @@ pub(crate) struct Operand {
     pub(crate) prepacked: Option<Prepacked>,
 }
 
+// SAFETY: only `unsafe` functions follow `origin`. It points to plain numbers, and each thread writes only its own part of C.
+#[expect(unsafe_code)]
+unsafe impl Sync for Operand {}
+
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Prepacked {
     /// Whether the weights are in the words of the kernel for [small bytes](crate::cpu::plan::small_bytes).

@@ -1,7 +1,5 @@
 //! The shared [`Problem`](crate::problem::Problem), with the operands of the CPU.
 
-#![allow(unsafe_code)]
-
 use layout_kernel::Dtype;
 
 use super::matrix::Position;
@@ -41,9 +39,6 @@ impl InputTypes {
         Self { a: dtype, b: dtype }
     }
 }
-
-// SAFETY: the pointers stand for views of plain numbers, and threads write only their own parts of C.
-unsafe impl<T: Sync> Sync for Problem<'_, T> {}
 
 impl<T> Problem<'_, T> {
     pub(crate) fn input_types(&self) -> InputTypes {

@@ -1,21 +1,17 @@
 //! The exact conversion of each element type to the type of its accumulators.
 
+use layout_kernel::Element;
 use layout_kernel::simd::{Scalar, widen_bf16, widen_f16};
 
 use crate::{bf16, f16};
 
-/// An element type that the CPU's kernels read. Any bits are a value of it.
-pub(crate) trait PlainElement: layout_kernel::Element + bytemuck::Pod {}
-
 /// An element that converts exactly to `T`.
-pub(crate) trait Widen<T: Scalar>: PlainElement {
+pub(crate) trait Widen<T: Scalar>: Element {
     fn widen(self) -> T;
 }
 
 macro_rules! elements {
     ($($type:ty => $accumulator:ty: $widen:expr;)*) => {$(
-        impl PlainElement for $type {}
-
         impl Widen<$accumulator> for $type {
             #[inline(always)]
             fn widen(self) -> $accumulator {

@@ -6,11 +6,11 @@ use std::marker::PhantomData;
 use layout_kernel::simd::Scalar;
 
 use crate::bf16;
-use crate::cpu::operands::widen::{PlainElement, Widen};
+use crate::cpu::operands::widen::Widen;
 
 /// One kind of word, which is stored as a `T`.
 pub(crate) trait Format<T>: 'static {
-    type Element: PlainElement;
+    type Element: layout_kernel::Element;
     /// The elements in a word.
     const WORD_LEN: usize = 1;
     /// Whether a word's bytes are those of its elements in memory, so that it can be loaded without conversion.

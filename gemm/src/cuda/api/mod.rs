@@ -12,7 +12,7 @@ pub(super) mod tune;
 mod tests {
     use std::panic::{RefUnwindSafe, UnwindSafe};
 
-    use crate::cuda::{DeviceView, DeviceViewMut, Gpu, Plan, Prepared, Source};
+    use crate::cuda::{DeviceAddend, DeviceView, DeviceViewMut, Gpu, HostAddend, Plan, Prepared, Source};
 
     /// Auto traits are part of the API, and a private field can take them away. This fails to compile if one does.
     const _: () = {
@@ -25,4 +25,8 @@ mod tests {
         has_auto_traits::<DeviceView<'_, f32>>();
         crosses_threads::<DeviceViewMut<'_, f32>>();
     };
+
+    /// So is that a trait can be `dyn`, which a private supertrait can take away.
+    const _: [Option<&dyn DeviceAddend>; 0] = [];
+    const _: [Option<&dyn HostAddend>; 0] = [];
 }

@@ -11,10 +11,6 @@ use crate::{Activation, Error, Gemm};
 
 pub(crate) type Problem = crate::problem::Problem<Operand, Factor, Extras>;
 
-// SAFETY: it holds only plain values. The impl for the CPU's problem turns off the automatic one.
-#[expect(unsafe_code)]
-unsafe impl Sync for Problem {}
-
 /// A matrix in device memory, without its address.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Operand {
