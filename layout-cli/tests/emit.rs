@@ -16,7 +16,7 @@ fn every_architecture_and_type_gets_its_own_instruction() {
         ("bf16", "k16.f32.bf16.bf16 {", "m16n8k16.row.col.f32.bf16"),
         ("f16", "k16.f32.f16.f16 {", "m16n8k16.row.col.f32.f16"),
         ("tf32", "k8.f32.tf32.tf32 {", "m16n8k8.row.col.f32.tf32"),
-        ("f32", "fmaf(a[", "fmaf(a["),
+        ("f32", "= multiply_add(a[", "= multiply_add(a["),
         ("f64", "m16n8k4.row.col.f64", "m8n8k4.row.col.f64"),
         ("e4m3", "k32.f32.e4m3.e4m3 {", "m16n8k32.row.col.f32.e4m3"),
         ("i8", "k32.s32.s8.s8 {", "m16n8k32.row.col.s32.s8"),

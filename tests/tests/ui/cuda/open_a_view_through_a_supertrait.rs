@@ -1,8 +1,7 @@
 use layout_gemm::cuda::DeviceAddend;
 
 fn open(view: impl DeviceAddend) {
-    let (_, input) = view.erased().unwrap();
-    let _ = input.placement;
+    let _ = view.erase("bias");
 }
 
 fn main() {

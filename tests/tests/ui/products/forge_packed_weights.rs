@@ -1,7 +1,7 @@
 use layout_gemm::cpu::Packed;
 
 fn grow(packed: &mut Packed<f32>) {
-    packed.shape = [1000, 1000];
+    packed.k = 1000;
 }
 
 fn retype(packed: Packed<u8>) -> Packed<f64> {

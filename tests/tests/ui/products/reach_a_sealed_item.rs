@@ -2,13 +2,12 @@ use layout_gemm::Float;
 use layout_gemm::cpu::{Addend, Element, Map, Multiply, Weights};
 
 fn through_bounds<T: Float, E: Element, A: Multiply, M: Map<f32>>(b: impl Weights<f32>, bias: impl Addend<f32>) {
-    let _ = E::DTYPE;
     let _ = A::DTYPES;
     let _ = M::IS_SOME;
     let _ = E::Sum::kernel;
     let _ = b.as_flat();
-    let _ = bias.operand("bias", [1; 3]);
-    let _ = || T::with_vectors(1, unimplemented!());
+    let _ = bias.erase("bias");
+    let _ = || T::with_vectors(unimplemented!());
 }
 
 fn main() {}
