@@ -1,6 +1,13 @@
 """Prints the public API of the workspace in the current folder, or checks it against a release's listing.
 
 It reads what `cargo build` and `cargo doc --all-features` have made. A listing is a tree, with one tab for each level.
+
+The check cannot see these breaks, which need a test or a reviewer:
+- a change behind a private trait: what it implies, and which types it admits to a public trait's blanket impl;
+- a type that is replaced by another of the same name, since signatures have no paths;
+- an item that now needs a feature, since the pages are made with all features;
+- a change in a constant's value, in the syntax that a macro takes, or in any behaviour;
+- an option of the command that is now required.
 """
 
 import argparse
@@ -119,7 +126,7 @@ def check(listing: Path, current: set[Entry]) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--check", type=Path, metavar="LISTING", help="fail if a line of this listing is gone")
     listing = parser.parse_args().check
     current = with_parents(workspace())

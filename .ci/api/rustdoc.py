@@ -11,9 +11,11 @@ Entry = tuple[str, ...]
 
 # Of other projects' types, only the paths are ours to keep.
 FOREIGN_TYPES = {"f16", "bf16", "F8E4M3"}
-# A bound with no link is private, and so may change. These have none only because their pages are elsewhere.
+# A bound with no link is private, and so may change. These traits have no link only because their pages are elsewhere.
 FOREIGN_TRAITS = {"DeviceRepr", "ValidAsZeroBits"}
-# Those that a program can name on stable Rust.
+# Users implement these, so a new bound or member is a break too. Every other trait is sealed.
+OPEN_TRAITS = {"Width"}
+# The auto traits that a program can name on stable Rust.
 AUTO_TRAIT = re.compile(r" (Send|Sync|Unpin|UnwindSafe|RefUnwindSafe) for ")
 # No caller can depend on the name of a parameter.
 PARAMETER_NAME = re.compile(r"(?:(?<=\()|(?<=, ))(?!self:)(?:[a-z_]\w*|\([a-z_, ]+\)): ")
@@ -100,12 +102,20 @@ def declaration(kind: str, node: LexborNode, docs: Path) -> Iterator[Entry]:
     if kind == "trait":
         yield from with_bounds(node, docs)
     elif kind in ("struct", "enum") and ("#[non_exhaustive]" in text or "private fields" in text):
-        # Such a type may gain variants or fields. Another may not, so it is listed whole.
+        # Such a type may gain variants or fields. Any other type is listed whole.
         yield (re.split(r" \{|\(/\*", text.removeprefix("#[non_exhaustive] "))[0],)
     elif kind == "constant":
         yield (text.partition(" = ")[0],)
     else:
         yield (text,)
+
+
+def promises(page: LexborHTMLParser, name: str) -> Iterator[str]:
+    """What a trait can lose by gaining a member or a bound."""
+    if not any("not dyn compatible" in note.text() for note in page.css(".dyn-compatibility-info")):
+        yield "dyn compatible"
+    if name in OPEN_TRAITS:
+        yield f"open to impls: {code(page.css('pre.item-decl')[0])}"
 
 
 def members(page: LexborHTMLParser, name: str, docs: Path) -> Iterator[Entry]:
@@ -147,5 +157,7 @@ def module(path: str, docs: Path) -> Iterator[Entry]:
         elif name not in FOREIGN_TYPES:
             page = LexborHTMLParser((folder / f"{kind}.{name}.html").read_bytes())
             yield from ((item, *entry) for entry in declaration(kind, page.css("pre.item-decl")[0], docs))
+            if kind == "trait":
+                yield from ((item, line) for line in promises(page, name))
             if kind != "type":
                 yield from ((item, *entry) for entry in members(page, name, docs))
