@@ -11,7 +11,7 @@ use std::{env, fs, path::Path};
 /// Cases in one test function. The compiler's time grows faster than a function's length.
 const CASES_PER_TEST: usize = 10;
 
-/// The function of `src/opaque.rs` that takes what this notation gives.
+/// The function of `src/opaque.rs` that hides the type of `layout!(notation)`, if one does.
 fn hider(notation: &str) -> Option<&'static str> {
     match notation.chars().next()? {
         // A tiler, or a call.

@@ -1,7 +1,7 @@
 //! Operands whose types are hidden until code is generated.
 //!
 //! The compiler runs the rules on a concrete operand several times: to check types, to check borrows and to generate
-//! code. On a hidden one it runs them only for the last, with the same result, so a long list of cases builds sooner.
+//! code. On a hidden operand it runs them only to generate code, with the same result, so a list of cases builds sooner.
 
 use layout_types::prelude::*;
 

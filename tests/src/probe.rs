@@ -22,8 +22,9 @@ pub fn write(parent: &Path, name: &str, dependency: &str, source: &str) -> io::R
     Ok(folder)
 }
 
-/// [`write()`], with `layout-gemm` too, without `std`. All tests use this, so that their probes share the builds of every
-/// dependency: `layout-gemm` changes the features of some.
+/// As [`write()`], but the library also depends on `layout-gemm` without `std`.
+///
+/// `layout-gemm` changes the features of some dependencies. So every test uses this, and their probes share one build.
 pub fn write_with_gemm(parent: &Path, name: &str, dependency: &str, source: &str) -> io::Result<PathBuf> {
     let folder = write(parent, name, dependency, source)?;
     let gemm = Path::new(env!("CARGO_MANIFEST_DIR")).join("../gemm");

@@ -90,7 +90,7 @@ impl Values {
         self.elements[i + rows * (j + columns * l)]
     }
 
-    /// `len` elements from `first` on, along the first mode or the second.
+    /// The first `len` elements along `mode`, in the row or the column that starts at `first`.
     fn line(&self, first: [usize; 3], mode: usize, len: usize) -> Vec<f64> {
         let place = |step| std::array::from_fn(|other| if other == mode { step } else { first[other] });
         (0..len).map(|step| self.at(place(step))).collect()
@@ -224,6 +224,7 @@ impl Case {
         round: fn(f64) -> f64,
     ) -> Result<(), String> {
         let [m, n, k, batch] = self.sizes;
+        // With alpha zero, A and B are poisoned.
         let depth = if self.alpha == 0.0 { 0 } else { k };
         let rows: Vec<_> = (0..m * batch).map(|index| a.line([index % m, 0, index / m], 1, depth)).collect();
         let columns: Vec<_> = (0..n * batch).map(|index| b.line([0, index % n, index / n], 0, depth)).collect();
