@@ -281,6 +281,10 @@ fn define_linear(
 }
 
 /// The activation of `x`. Only `Identity` and `Relu` get an integer `x`, since a product of integers refuses the others.
+///
+/// `x` is `f32` or `f64`, so constants come from `number`. [`Expr::min`], [`Expr::max`] and [`bounded_below`] all turn
+/// NaN into a number, so some factor must keep it: clamp with [`Expr::select`], as `Relu` does. Multiply by a constant's
+/// reciprocal, since a full division is a call, which stalls the tensor cores.
 fn activate(w: &mut Writer, formula: &Formula, x: &Expr) -> Expr {
     let number = |value: f64| Expr::float(x.ty(), value);
     match formula.activation {

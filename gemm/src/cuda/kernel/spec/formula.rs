@@ -98,6 +98,7 @@ impl Formula {
     }
 
     /// Whether each result takes only a few instructions, and needs no address of its own for a load or a store.
+    /// `Gelu` is the one long activation, because of its `erfc`.
     pub(crate) fn is_short(&self) -> bool {
         let adds_a_whole_matrix = [self.bias, self.residual].iter().flatten().any(|addend| !addend.is_broadcast());
         self.c_layout.is_in_vectors() && !self.reads_c && !adds_a_whole_matrix && self.activation != Activation::Gelu

@@ -288,13 +288,13 @@ impl Expr {
         }
     }
 
-    /// The lesser of two numbers.
+    /// The lesser of two numbers. If one is NaN, the result is the other.
     #[track_caller]
     pub fn min(&self, right: impl Into<Self>) -> Self {
         self.extremum("min", right.into())
     }
 
-    /// The greater of two numbers.
+    /// The greater of two numbers. If one is NaN, the result is the other.
     #[track_caller]
     pub fn max(&self, right: impl Into<Self>) -> Self {
         self.extremum("max", right.into())
