@@ -157,8 +157,8 @@ impl Flat<'_> {
         true
     }
 
-    /// The number of indices below which `at(i ^ j) == at(i) ^ at(j)`. It is 0 unless the extents and the strides are
-    /// powers of two, and no two leaves set the same bit of the offset. The last extent is rounded up.
+    /// The number of indices below which `at(i ^ j) == at(i) ^ at(j)`. It is 0 unless `offset` is 0, each extent is a
+    /// power of two, each stride is one too or is 0, and no two leaves set the same bit. The last extent is rounded up.
     pub(crate) const fn xor_linear_below(&self) -> i64 {
         let mut size = 1i64;
         let mut taken = 0;

@@ -53,9 +53,17 @@ pub(crate) struct Call<T> {
 
 /// How a matrix lies in memory.
 #[derive(Clone, Copy)]
-pub(crate) struct Storage {
+struct Storage {
     is_by_rows: bool,
     leading: c_int,
+}
+
+/// How the three matrices of a legal call lie in memory.
+#[derive(Clone, Copy)]
+pub(crate) struct Storages {
+    a: Storage,
+    b: Storage,
+    c: Storage,
 }
 
 impl Storage {
@@ -81,7 +89,7 @@ impl<T: Real> Call<T> {
 
     /// How A, B and C are stored, or the first illegal argument.
     #[inline(always)]
-    pub(crate) fn check(&self) -> Result<[Storage; 3], Illegal> {
+    pub(crate) fn check(&self) -> Result<Storages, Illegal> {
         let storage =
             |is_transposed: bool, leading| Storage { is_by_rows: is_transposed != self.is_row_major, leading };
         let a = storage(self.a.is_transposed.ok_or(Illegal::TransA)?, self.a.leading);
@@ -94,7 +102,7 @@ impl<T: Real> Call<T> {
         require(a.holds(self.m, self.k), Illegal::Lda)?;
         require(b.holds(self.k, self.n), Illegal::Ldb)?;
         require(c.holds(self.m, self.n), Illegal::Ldc)?;
-        Ok([a, b, c])
+        Ok(Storages { a, b, c })
     }
 
     /// Computes the product, or returns the first illegal argument.
@@ -106,7 +114,7 @@ impl<T: Real> Call<T> {
     // Inlined into each entry point, it takes more instructions.
     #[inline(never)]
     pub(crate) unsafe fn run(&self) -> Result<(), Illegal> {
-        let storage = self.check()?;
+        let storages = self.check()?;
         if self.m == 0 || self.n == 0 {
             return Ok(());
         }
@@ -114,35 +122,42 @@ impl<T: Real> Call<T> {
         // SAFETY: the caller's promise. The factors may be elements of C, so they are copied.
         let (alpha, beta) = unsafe { (*self.alpha, *self.beta) };
         // SAFETY: the caller's promise, and the arguments have been checked.
-        let (a, b, c) = unsafe { self.views(storage, alpha) };
+        let (a, b, c) = unsafe { self.views(storages, alpha) };
         if let Err(error) = cpu.run(&Gemm::new().alpha(alpha).beta(beta), a, b, c) {
-            // SAFETY: as above.
-            unsafe { self.run_after(error) };
+            // SAFETY: the caller's promise, and C is not empty.
+            unsafe { self.run_with_low_memory(error) };
         }
         Ok(())
     }
 
     /// [`run`](Self::run), after a refusal that left C untouched. The shapes agree, so only memory can have been
-    /// lacking. It makes the views again, since keeping them would slow every small product.
+    /// lacking. It makes the views again, since keeping them would slow every small product. It takes the error, so
+    /// that `run` has no code to drop one.
+    ///
+    /// # Safety
+    ///
+    /// See [`run`](Self::run). C is not empty.
     #[cold]
     #[inline(never)]
-    unsafe fn run_after(&self, _: Error) {
-        let storage = self.check().expect("the arguments have been checked");
-        // SAFETY: the promise of `run`'s caller. C is not empty.
+    unsafe fn run_with_low_memory(&self, _: Error) {
+        let storages = self.check().expect("the arguments have been checked");
+        // SAFETY: the caller's promise.
         unsafe {
             let (alpha, beta) = (*self.alpha, *self.beta);
-            let (a, b, c) = self.views(storage, alpha);
+            let (a, b, c) = self.views(storages, alpha);
             low_memory::multiply(alpha, a, b, beta, c);
         }
     }
 
+    /// A, B and C.
+    ///
     /// # Safety
     ///
-    /// See [`run`](Self::run). `storage` is what [`check`](Self::check) gave, and no other view of C is in use.
+    /// See [`run`](Self::run). `storages` is what [`check`](Self::check) gave, and no other view of C is in use.
     #[inline(always)]
     unsafe fn views(
         &self,
-        [a, b, c]: [Storage; 3],
+        Storages { a, b, c }: Storages,
         alpha: T,
     ) -> (View<'_, T, Matrix>, View<'_, T, Matrix>, ViewMut<'_, T, Matrix>) {
         let Self { m, n, .. } = *self;

@@ -30,6 +30,8 @@ pub(crate) trait EntryPoints: Accumulator {
     /// See [`Strip`]. A and B are floats of this type, and the columns of B are consecutive.
     unsafe fn multiply_in_place(cpu: &Cpu, strip: &Strip<Self>);
 
+    /// The part of the shortcut that needs the kernel's sizes. It returns whether it has multiplied the strip.
+    ///
     /// # Safety
     ///
     /// See [`shortcut::multiply_if_suited`].

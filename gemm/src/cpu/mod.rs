@@ -12,6 +12,7 @@
 // - Strip: some rows of a block of A, usually MR, times a block of B.
 // - Job: a rectangle of C that one thread takes through all of K.
 // - Width and depth: the two axes of A or of B. The depth is K, and the width is M for A and N for B.
+// - Height and width of a tile: its rows, and its vectors within one micro-panel of B.
 // - In place: read from the caller's memory, without packing.
 // - Buffered: accumulated in scratch memory and not in C, because C has another type or rows that are not consecutive.
 

@@ -152,7 +152,8 @@ impl<T: Element> Packed<T> {
         unsafe { T::Sum::store(&Accumulators::of_row(words, Position::default()), &row) };
     }
 
-    /// The weights as an operand like any other, `(step,(NR,micro-panel))`, whose sizes are cut to K and N.
+    /// The weights as an operand like any other, `(step,(NR,micro-panel))`, whose sizes are cut to K and N. With a
+    /// single step or a single micro-panel, the columns coalesce and the operand is row-major.
     pub(super) fn operand(&self, cpu: &Cpu) -> Result<Operand, Error> {
         if cpu.isa() != self.isa {
             return Err(Error::Unsupported(format!(

@@ -71,7 +71,7 @@ impl Buffers {
         Ok(())
     }
 
-    /// The buffers that were [reserved](Self::reserve).
+    /// The buffers that were [reserved](Self::reserve). Each is rounded up to whole cache lines, and is not cleared.
     pub fn split<T: Element, const N: usize>(&mut self, lengths: [usize; N]) -> [&mut [T]; N] {
         let mut rest = &mut self.0[..];
         lengths.map(|len| elements(rest.split_off_mut(..lines_for::<T>(len)).expect("the buffers were reserved")))

@@ -135,8 +135,8 @@ fn gelu<S: Floats, const W: usize>(simd: S, x: [S::Vector; W]) -> [S::Vector; W]
     const TAIL: [f32; 7] =
         [-1.0, 1.151_121_9, -0.459_041_54, 0.053_027_656, 0.007_823_499, 6.893_398e-4, 2.386_143_6e-5];
     /// The `t` at which the fit gives -126.7, so that P is 0.
-    const LEAST_X: f32 = -12.96;
-    let t = side_by_side!(simd, |i| simd.max(simd.splat(LEAST_X), simd.negative_abs(x[i])));
+    const LEAST_T: f32 = -12.96;
+    let t = side_by_side!(simd, |i| simd.max(simd.splat(LEAST_T), simd.negative_abs(x[i])));
     let [wholes, fractions] = exp2(simd, t, polynomial(simd, t, TAIL));
     let positive = relu(simd, x);
     side_by_side!(simd, |i| simd.mul_add(wholes[i], fractions[i], positive[i]))

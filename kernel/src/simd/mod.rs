@@ -228,7 +228,7 @@ pub trait Floats: Vectors<f32> {
     }
 }
 
-/// Prefetches a cache line into L1. The address need not be valid. It does nothing but on x86-64.
+/// Prefetches a cache line into L1. The address need not be valid. On other CPUs than x86-64 it does nothing.
 #[inline(always)]
 pub fn prefetch<T>(address: *const T) {
     #[cfg(target_arch = "x86_64")]

@@ -143,8 +143,8 @@ fn next_block_of_b<T>(context: &Context<'_, T>, block: &BlockProduct<'_>) -> Opt
     };
     let width = plan.blocks.nc.min(n - corner.column);
     let depth = plan.blocks.kc.min(k - corner.row);
-    let rows = if b.is_in_words() { kernel.steps(depth) } else { depth };
-    let element_bytes = if b.is_in_words() { size_of::<T>() } else { b.element_bytes() };
+    let rows = if b.is_prepacked_bytes() { kernel.steps(depth) } else { depth };
+    let element_bytes = if b.is_prepacked_bytes() { size_of::<T>() } else { b.element_bytes() };
     let region = |runs: usize, run_len: usize, pitch: i64| {
         Some(Region { start: kernel.address_in_b(b, corner), runs, run_len, pitch, element_bytes })
     };

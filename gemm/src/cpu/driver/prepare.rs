@@ -130,7 +130,8 @@ impl<T: Copy> BlockOfB<T> {
             layout: matrix(steps, columns.len(), strides.expect("the plan found that B can be read in place")),
         };
         // Prepacked bytes have no readers and need none, and neither do words that every strip reads in place.
-        let Some(readers) = kernel.b.in_place.filter(|_| plan.b != FormOfB::InPlace || !kernel.b.is_words) else {
+        let Some(readers) = kernel.b.in_place.filter(|_| plan.b != FormOfB::InPlace || !kernel.b.elements_are_words)
+        else {
             return Self { panels, in_place: None };
         };
         if plan.b == FormOfB::Dots {
@@ -140,7 +141,7 @@ impl<T: Copy> BlockOfB<T> {
 
         // A tile reads up to a ragged edge only if B is words and the tile does not pack it.
         let packs = plan.b == FormOfB::PackedByFirstStrip && job.rows.len() > kernel.mr;
-        let edge_columns = if kernel.b.is_words && !packs { 0 } else { columns.len() % kernel.nr };
+        let edge_columns = if kernel.b.elements_are_words && !packs { 0 } else { columns.len() % kernel.nr };
         let read_columns = columns.len() - edge_columns;
         let whole_block =
             packs.then(|| PackedBlock::new::<Dyn>(panel_layout(Dyn(kernel.nr as i64), columns.len(), steps)));
@@ -149,6 +150,8 @@ impl<T: Copy> BlockOfB<T> {
         let edge =
             (edge_columns > 0).then(|| unsafe { pack_columns(context, block, read_columns, workspace, edge_offset) });
 
+        // A tile that packs stores through a bare pointer, so its room is checked here.
+        assert!(whole_block.map_or(0, PackedBlock::words) <= workspace.packed_b.len(), "the buffer holds a block");
         let buffer = workspace.packed_b.as_mut_ptr();
         let reader = match whole_block {
             Some(whole) => {
@@ -181,7 +184,7 @@ impl<T: Copy> BlockOfB<T> {
         };
         let part = Strip { columns, ..*strip };
         // SAFETY: the caller's promise, as the reader's part and the edge share out the strip. A block is packed only
-        // for a job of several strips, whose first has MR rows, and the buffer has room for the block.
+        // for a job of several strips, whose first has MR rows, and `new` has checked the buffer's room.
         unsafe {
             match reader {
                 _ if columns == 0 => {}

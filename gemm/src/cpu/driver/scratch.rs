@@ -60,7 +60,7 @@ impl BufferLengths {
             packed_b: match plan.b {
                 FormOfB::Packed | FormOfB::PackedByFirstStrip => nc * steps,
                 // A ragged last micro-panel is packed.
-                FormOfB::InPlace | FormOfB::Streamed if !kernel.b.is_words => kernel.nr * steps,
+                FormOfB::InPlace | FormOfB::Streamed if !kernel.b.elements_are_words => kernel.nr * steps,
                 _ => 0,
             },
             accumulators: match plan.output {

@@ -57,7 +57,7 @@ pub(super) struct BlockSizes {
 #[derive(Clone, Copy)]
 pub(super) struct ReadA<T> {
     /// Whether the elements are words as they are, so that tiles can read A in place.
-    pub(super) is_words: bool,
+    pub(super) elements_are_words: bool,
     pub(super) pack_rows: Pack<T>,
     pub(super) pack_panels: Pack<T>,
     /// The word that packing makes of zeros, if that is not 0. Packing then shifts every element of A by the same
@@ -69,15 +69,15 @@ pub(super) struct ReadA<T> {
 #[derive(Clone, Copy)]
 pub(super) struct ReadB<T> {
     /// Whether the elements are words as they are.
-    pub(super) is_words: bool,
+    pub(super) elements_are_words: bool,
     pub(super) pack: Pack<T>,
     /// `None` if a word has several elements, which only packing brings together.
-    pub(super) in_place: Option<InPlace<T>>,
+    pub(super) in_place: Option<InPlaceReaders<T>>,
 }
 
 /// The functions that read B in place, and widen it on the way if it has 16-bit floats.
 #[derive(Clone, Copy)]
-pub(super) struct InPlace<T> {
+pub(super) struct InPlaceReaders<T> {
     pub(super) multiply: MultiplyStrip<T>,
     pub(super) multiply_and_pack: MultiplyAndPack<T>,
     pub(super) stream: MultiplyStrip<T>,
@@ -89,7 +89,7 @@ impl<T: Accumulator> ReadA<T> {
     pub(super) fn new<K: Microkernel<Word = T>, F: Format<T>>() -> Self {
         const { assert!(F::WORD_LEN == K::Instruction::WORD_LEN) };
         Self {
-            is_words: F::IS_ELEMENT,
+            elements_are_words: F::ELEMENTS_ARE_WORDS,
             pack_rows: pack::<SimdOf<K>, T, F, U1>,
             pack_panels: pack::<SimdOf<K>, T, F, K::Rows>,
             zero_point: Some(F::word(|_| Default::default())).filter(|&word| word != T::ZERO),
@@ -101,12 +101,12 @@ impl<T: Accumulator> ReadB<T> {
     #[inline(always)]
     pub(super) fn only_packed<K: Microkernel<Word = T>, F: Format<T>>() -> Self {
         const { assert!(F::WORD_LEN == K::Instruction::WORD_LEN) };
-        Self { is_words: F::IS_ELEMENT, pack: pack::<SimdOf<K>, T, F, K::Columns>, in_place: None }
+        Self { elements_are_words: F::ELEMENTS_ARE_WORDS, pack: pack::<SimdOf<K>, T, F, K::Columns>, in_place: None }
     }
 
     #[inline(always)]
     pub(super) fn packed_or_in_place<K: Microkernel<Word = T>, E: Widen<T> + Load<SimdOf<K>, T>>() -> Self {
-        let in_place = InPlace {
+        let in_place = InPlaceReaders {
             multiply: cover::multiply::<K, E>,
             multiply_and_pack: cover::multiply_and_pack::<K, E>,
             stream: stream::multiply::<K, E>,
@@ -131,7 +131,7 @@ impl<T> Kernel<T> {
     /// The address of an element of B. For prepacked bytes it must be the first element of a word.
     #[inline]
     pub(super) fn address_in_b(&self, b: &Operand, position: Position) -> *const u8 {
-        if b.is_in_words() {
+        if b.is_prepacked_bytes() {
             return b.address::<T>(b.rows.offset(self.steps(position.row)) + b.columns.offset(position.column)).cast();
         }
         b.element(position)

@@ -40,11 +40,11 @@ struct Corner {
     left: usize,
 }
 
-/// Multiplies a strip whose A and B are both consecutive along K. B's elements have the type `B`.
+/// Multiplies a strip by dot products. B's elements have the type `B`.
 ///
 /// # Safety
 ///
-/// See [`Strip`]. B's layout holds for every column.
+/// See [`Strip`]. A and B are both consecutive along K, and B's layout holds for every column.
 pub(crate) unsafe fn multiply<S: Vectors<T>, T: Scalar, B: Load<S, T>>(strip: &Strip<T>, prefetches_b: bool) {
     // SAFETY: the caller's promise.
     let simd = unsafe { S::assumed() };
@@ -72,6 +72,8 @@ pub(crate) unsafe fn multiply<S: Vectors<T>, T: Scalar, B: Load<S, T>>(strip: &S
                 while top < rows {
                     let corner = Corner { top, left };
                     let height = height_at(top);
+                    // Only a strip of one row has tiles of one row, so the tiles of a strip all have the same width.
+                    // Eight columns give that row enough accumulators to keep the multipliers busy.
                     let width = match height {
                         1 if columns >= 8 => tile::<S, T, B, U1, U8>(simd, strip, corner, &mut prefetch),
                         1 => tile::<S, T, B, U1, U2>(simd, strip, corner, &mut prefetch),

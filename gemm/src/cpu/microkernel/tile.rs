@@ -52,8 +52,9 @@ pub(super) const fn is_main_tile<K: Microkernel, B, Height: Int, Width: Int>() -
 /// # Safety
 ///
 /// See [`Strip`]. The rows are one or more whole tiles. The columns start on a micro-panel and are whole tiles too, or
-/// one tile if `Width` is less than NR. With a ragged pattern and one micro-panel, the last tile may lack less than a
-/// vector.
+/// one tile if `Width` is less than NR. The last tile may lack less than a vector, but only if the pattern is ragged,
+/// `Panels` is 1 and `B` is the kernel's word. If the pattern packs B, `Panels` is 1, the rows are one tile, and the
+/// pattern's pointer has room for the columns' micro-panels.
 #[inline(always)]
 pub(super) unsafe fn multiply_tiles<K, B, Height: Int, Width: Int, Panels: Int, P>(
     strip: &Strip<K::Word>,
@@ -210,6 +211,8 @@ where
         });
     }
 
+    /// Prefetches the last byte of each cache line's worth of a row. If the row starts within a cache line, a tile to
+    /// the left has already brought that line.
     #[inline(always)]
     fn prefetch_c(&self, offsets: &Offsets, c_pitch: isize) {
         let mut c_row = self.c;

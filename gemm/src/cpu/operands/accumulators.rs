@@ -62,6 +62,10 @@ impl<T> Accumulators<T> {
 
     /// Pairs each accumulator with the address of its element in `operand`. Where those elements are consecutive and
     /// worth a vector, `on_run` gets a slice and the first address. `on_element` gets each of the others.
+    ///
+    /// # Safety
+    ///
+    /// See [`Accumulators`]. The operand's elements have the type `E`.
     #[inline(always)]
     unsafe fn zip<E>(
         &self,

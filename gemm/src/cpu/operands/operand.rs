@@ -24,7 +24,8 @@ pub(crate) struct Operand {
     pub(crate) prepacked: Option<Prepacked>,
 }
 
-// SAFETY: only `unsafe` functions follow `origin`. It points to plain numbers, and each thread writes only its own part of C.
+// SAFETY: only `unsafe` functions follow `origin`. It points to plain numbers, and each thread writes only its own
+// part of C.
 #[expect(unsafe_code)]
 unsafe impl Sync for Operand {}
 
@@ -107,7 +108,7 @@ impl Operand {
     /// Whether these are prepacked bytes. Those are held in the words of their kernel, so their offsets count words,
     /// and their row offsets are those of steps.
     #[inline]
-    pub(crate) fn is_in_words(&self) -> bool {
+    pub(crate) fn is_prepacked_bytes(&self) -> bool {
         self.prepacked.is_some() && self.element_bytes() == 1
     }
 

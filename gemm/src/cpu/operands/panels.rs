@@ -60,6 +60,12 @@ impl PackedBlock {
         let strides = Strides { row: layout.at((0, 0, 1)) / width as i64, column: layout.at((0, 1, 0)) };
         Self { panel: layout.select::<Layout!((0, 1))>().cast(), panel_starts: matrix(width * panels, steps, strides) }
     }
+
+    /// The words that the block takes, with the spare room of its last micro-panel.
+    #[inline(always)]
+    pub(crate) fn words(self) -> usize {
+        self.panel_starts.size()
+    }
 }
 
 #[cfg(test)]
@@ -67,6 +73,17 @@ mod tests {
     use layout_types::Dyn;
 
     use super::*;
+
+    /// A tile that packs B only advances a pointer, and prepacking copies a part of a micro-panel as one slice.
+    #[test]
+    fn the_format_is_compact_and_in_order() {
+        for (width, len, steps) in [(1, 5, 3), (16, 32, 1), (16, 7, 5), (12, 30, 4)] {
+            let layout = panel_layout(Dyn(width as i64), len, steps);
+            let words = len.next_multiple_of(width) * steps;
+            assert!(layout.offsets().eq(0..words as i64), "{layout}");
+            assert_eq!(PackedBlock::new::<Dyn>(layout).words(), words, "{layout}");
+        }
+    }
 
     #[test]
     fn tiles_read_each_word_where_it_is_packed() {

@@ -15,8 +15,8 @@ pub(crate) trait Format<T>: 'static {
     const WORD_LEN: usize = 1;
     /// Whether a word's bytes are those of its elements in memory, so that it can be loaded without conversion.
     const IS_VERBATIM: bool = false;
-    /// Whether each element is a word as it is.
-    const IS_ELEMENT: bool = Self::IS_VERBATIM && Self::WORD_LEN == 1;
+    /// Whether the elements are words as they are.
+    const ELEMENTS_ARE_WORDS: bool = Self::IS_VERBATIM && Self::WORD_LEN == 1;
 
     /// The word of `element(0)` to `element(WORD_LEN - 1)`.
     fn word(element: impl Fn(usize) -> Self::Element) -> T;

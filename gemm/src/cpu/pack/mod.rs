@@ -132,6 +132,7 @@ impl<T: Scalar, F: Format<T>, Width: Int> Packer<'_, T, F, Width> {
     /// they are packed.
     #[inline(always)]
     unsafe fn copy_in_memory_order(&self) {
+        /// The offsets of this many neighbours are looked up once, and then serve all of the other axis.
         const AT_ONCE: usize = 8;
         let Source { width, depth, .. } = *self.source;
         if F::WORD_LEN > 1 {
@@ -212,7 +213,7 @@ impl<T: Scalar, F: Format<T>, Width: Int> Packer<'_, T, F, Width> {
                     let consecutive = width.consecutive_from(index);
                     if consecutive >= panel_width {
                         self.copy_whole_steps(simd, from, &lines, to);
-                    } else if const { F::IS_ELEMENT } && consecutive >= len {
+                    } else if const { F::ELEMENTS_ARE_WORDS } && consecutive >= len {
                         self.copy_ragged_steps(simd, from, &lines, to, len);
                     } else {
                         self.gather(index..index + len, first..first + Self::STEPS_AT_ONCE);
@@ -237,7 +238,7 @@ impl<T: Scalar, F: Format<T>, Width: Int> Packer<'_, T, F, Width> {
             for step in 0..Self::STEPS_AT_ONCE {
                 let to = to.offset(self.packed_offset(0, step));
                 let line = |part: usize| from.wrapping_offset(lines[step * F::WORD_LEN + part]);
-                if const { F::IS_ELEMENT } {
+                if const { F::ELEMENTS_ARE_WORDS } {
                     to.copy_from_nonoverlapping(line(0).cast(), count::<Width>());
                     continue;
                 }

@@ -51,7 +51,7 @@ pub(super) struct Planner<'a, T: 'static> {
 
 /// The size of a block of B.
 #[derive(Clone, Copy)]
-struct BlockOfB {
+struct SizeOfBlock {
     /// KC, in words.
     steps: usize,
     /// NC.
@@ -70,9 +70,9 @@ impl<'a, T: Accumulator> Planner<'a, T> {
         let steps = kernel.steps(k);
         let uses_dots = method.prefers_dots && !b.is_swizzled();
 
-        let is_b_loadable = kernel.b.in_place.is_some() || b.is_in_words();
+        let is_b_loadable = kernel.b.in_place.is_some() || b.is_prepacked_bytes();
         let b_step_stride = b.strides_as_panels(kernel.nr).filter(|_| is_b_loadable).map(|strides| strides.row);
-        let may_leave_a = kernel.a.is_words && n <= MOST_PANELS_FOR_UNPACKED_A * kernel.nr;
+        let may_leave_a = kernel.a.elements_are_words && n <= MOST_PANELS_FOR_UNPACKED_A * kernel.nr;
         let a_step_stride = a.strides().map(|strides| strides.column).filter(|&stride| stride != 1 && may_leave_a);
 
         let streams = m < budgets.too_many_rows_to_stream()
@@ -128,7 +128,7 @@ impl<'a, T: Accumulator> Planner<'a, T> {
         self.a_step_stride.is_some_and(|stride| Caches::footprint::<T>(steps, stride) <= footprint)
     }
 
-    fn block_of_b(&self) -> BlockOfB {
+    fn block_of_b(&self) -> SizeOfBlock {
         let Self { kernel, budgets, m, n, usual_block, .. } = *self;
         // Equal blocks of at most `limit` steps, each as wide as the usual budget then allows.
         let filling_the_budget = |limit: usize| {
@@ -159,10 +159,10 @@ impl<'a, T: Accumulator> Planner<'a, T> {
             filling_the_budget(fitting_steps.clamp(usual_block.steps, budgets.deepest_steps().max(usual_block.steps)))
         };
         let most_columns = (row_bytes / size_of::<T>()).min(budgets.longest_side());
-        BlockOfB { steps: steps.clamp(1, self.steps), columns: equal_part(n, most_columns, kernel.nr) }
+        SizeOfBlock { steps: steps.clamp(1, self.steps), columns: equal_part(n, most_columns, kernel.nr) }
     }
 
-    fn form_of_a(&self, block: BlockOfB) -> FormOfA {
+    fn form_of_a(&self, block: SizeOfBlock) -> FormOfA {
         let Self { problem: Problem { a, .. }, kernel, budgets, m, n, .. } = *self;
         // In place, the rows of A can collide in the caches. Packing them pays if they are read for several blocks of
         // B.
@@ -170,7 +170,7 @@ impl<'a, T: Accumulator> Planner<'a, T> {
             && (bytes::<T>(m, block.steps) > budgets.beside_block_of_b() || self.streams && !self.has_one_strip());
         let is_row_major = matches!(a.strides(), Some(Strides { column: 1, .. }));
         let footprint = budgets.unpacked_strip_of_a() * kernel.vector_bytes().div_ceil(BASE_VECTOR_BYTES);
-        if is_row_major && kernel.a.is_words && !is_read_often {
+        if is_row_major && kernel.a.elements_are_words && !is_read_often {
             FormOfA::InPlace
         } else if self.uses_dots || a.columns.has_vector_runs() {
             FormOfA::PackedRows
@@ -181,7 +181,7 @@ impl<'a, T: Accumulator> Planner<'a, T> {
         }
     }
 
-    fn form_of_b(&self, block: BlockOfB) -> FormOfB {
+    fn form_of_b(&self, block: SizeOfBlock) -> FormOfB {
         let Self { problem, kernel, budgets, m, .. } = *self;
         if self.uses_dots {
             return FormOfB::Dots;
@@ -198,14 +198,14 @@ impl<'a, T: Accumulator> Planner<'a, T> {
             && bytes::<T>(block.steps, block.columns) <= budgets.unpacked_block_of_b();
         let is_fast_in_place = self.is_b_compact() || m <= few_strips * kernel.mr || stays_near_l1;
         // 16-bit floats are packed even then, so that they are widened only once.
-        if problem.b.is_in_words() || kernel.b.is_words && is_fast_in_place {
+        if problem.b.is_prepacked_bytes() || kernel.b.elements_are_words && is_fast_in_place {
             FormOfB::InPlace
         } else {
             FormOfB::PackedByFirstStrip
         }
     }
 
-    fn output(&self, block: BlockOfB) -> Output {
+    fn output(&self, block: SizeOfBlock) -> Output {
         let c = &self.problem.c;
         if c.dtype == T::DTYPE && matches!(c.strides(), Some(Strides { column: 1, .. })) {
             Output::Direct
@@ -218,7 +218,7 @@ impl<'a, T: Accumulator> Planner<'a, T> {
 
     /// A few rows of C stay in a cache if some of their columns are taken through all of K before the others. But each
     /// such job reads all of A, so A must need no packing, and unless B is streamed it must fit L2.
-    fn job_columns(&self, a: FormOfA, block: BlockOfB) -> usize {
+    fn job_columns(&self, a: FormOfA, block: SizeOfBlock) -> usize {
         let a_bytes = bytes::<T>(self.m, self.problem.a.columns.size);
         if self.streams && !self.has_one_strip() {
             block.columns.max(self.budgets.c_of_streaming_job() / bytes::<T>(self.m, 1))
