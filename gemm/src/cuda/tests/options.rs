@@ -202,7 +202,7 @@ impl Options {
         let loads_much = self.reads_c || self.residual.is_some() || self.scales.is_some() || bias_is_costly;
         let can_transpose = self.output.bytes() == 2 && self.many != Many::Groups && !self.gated;
         let stores_vectors = is_row_major || is_column_major && can_transpose;
-        self.splits > 1 || !loads_much && stores_vectors && self.activation != Activation::Gelu
+        self.splits > 1 || !loads_much && stores_vectors && self.activation.is_short()
     }
 
     pub(super) fn is_possible(&self) -> bool {

@@ -98,14 +98,24 @@ impl Formula {
     }
 
     /// Whether each result takes only a few instructions, and needs no address of its own for a load or a store.
-    /// `Gelu` is the one long activation, because of its `erfc`.
     pub(crate) fn is_short(&self) -> bool {
         let adds_a_whole_matrix = [self.bias, self.residual].iter().flatten().any(|addend| !addend.is_broadcast());
-        self.c_layout.is_in_vectors() && !self.reads_c && !adds_a_whole_matrix && self.activation != Activation::Gelu
+        self.c_layout.is_in_vectors() && !self.reads_c && !adds_a_whole_matrix && self.activation.is_short()
     }
 
     /// The columns of B for each column of C: 2 in a gated product, and otherwise 1.
     pub(crate) fn halves(&self) -> i64 {
         1 + i64::from(self.gated)
+    }
+}
+
+impl Activation {
+    /// Whether it takes so few instructions on the GPU that the largest tiles have the registers for it.
+    pub(crate) fn is_short(self) -> bool {
+        match self {
+            Self::Identity | Self::Relu | Self::GeluTanh | Self::Silu => true,
+            // Its `erfc` is long.
+            Self::Gelu => false,
+        }
     }
 }
