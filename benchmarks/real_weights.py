@@ -9,11 +9,14 @@ They are downloaded into FOLDER unless they are there already.
 import subprocess
 import sys
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 
 NAMES = ["encoder.layer.0.intermediate.dense.weight", "encoder.layer.0.output.dense.weight"]
-TYPES = [np.float16, np.float32, np.float64]
+TYPES = [np.dtype(name) for name in ["float16", "float32", "float64"]]
+# Of A and B: "C" is row-major, and "F" column-major.
+ORDERS: list[list[Literal["C", "F"]]] = [["C", "C"], ["F", "C"], ["C", "F"]]
 
 
 def weights(folder: Path) -> list[np.ndarray]:
@@ -33,7 +36,9 @@ def check(command: str, folder: Path, device: str, a: np.ndarray, b: np.ndarray)
     a_path, b_path, c_path = (folder / f"{name}.npy" for name in "ABC")
     np.save(a_path, a)
     np.save(b_path, b)
-    subprocess.run([command, "gemm", a_path, b_path, "-o", c_path, "--device", device], check=True, stdout=subprocess.DEVNULL)
+    subprocess.run(
+        [command, "gemm", a_path, b_path, "-o", c_path, "--device", device], check=True, stdout=subprocess.DEVNULL
+    )
     c = np.load(c_path)
     assert c.dtype == a.dtype and c.shape == (a.shape[0], b.shape[1])
     wide_a, wide_b = a.astype(np.float64), b.astype(np.float64)
@@ -47,13 +52,14 @@ def main() -> None:
     command, folder, devices = sys.argv[1], Path(sys.argv[2]), sys.argv[3:]
     folder.mkdir(parents=True, exist_ok=True)
     up, down = weights(folder)
-    print("| Device | Type | Order of A, B | Largest error / bound | Largest difference from NumPy |\n|---|---|---|---|---|")
+    print("| Device | Type | Order of A, B | Largest error / bound | Largest difference from NumPy |")
+    print("|---|---|---|---|---|")
     for device in devices:
         for dtype in TYPES:
-            for orders in ["CC", "FC", "CF"]:
+            for orders in ORDERS:
                 a, b = (np.asarray(matrix, dtype, order) for matrix, order in zip([down, up], orders))
                 fraction, difference = check(command, folder, device, a, b)
-                print(f"| {device} | {np.dtype(dtype)} | {', '.join(orders)} | {fraction:.3f} | {difference:.1e} |")
+                print(f"| {device} | {dtype} | {', '.join(orders)} | {fraction:.3f} | {difference:.1e} |")
                 if not fraction <= 1:
                     sys.exit("the result is not within rounding")
 
