@@ -30,6 +30,8 @@ pub fn write_with_gemm(parent: &Path, name: &str, dependency: &str, source: &str
     let gemm = Path::new(env!("CARGO_MANIFEST_DIR")).join("../gemm");
     let mut manifest = fs::OpenOptions::new().append(true).open(folder.join("Cargo.toml"))?;
     writeln!(manifest, "layout-gemm = {{ path = {gemm:?}, default-features = false }}")?;
+    // No test reads debug information, and without it the dependencies build sooner.
+    writeln!(manifest, "\n[profile.dev.package.\"*\"]\ndebug = false")?;
     Ok(folder)
 }
 

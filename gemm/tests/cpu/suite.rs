@@ -232,7 +232,7 @@ impl Case {
             let (row, column) = (rows[i + m * l].as_slice(), columns[j + n * l].as_slice());
             let mut sum = if self.beta == 0.0 { 0.0 } else { self.beta * old.at(place) };
             let mut scale = sum.abs();
-            // This test is not optimised, and an iterator would take most of its time.
+            // `.ci/cpu` also runs this test unoptimised, where an iterator would take most of its time.
             let mut step = 0;
             while step < depth {
                 let term = self.alpha * row[step] * column[step];
