@@ -25,6 +25,7 @@ pub fn write(parent: &Path, name: &str, dependency: &str, source: &str) -> io::R
 /// As [`write()`], but the library also depends on `layout-gemm` without `std`.
 ///
 /// `layout-gemm` changes the features of some dependencies. So every test uses this, and their probes share one build.
+/// The dependencies get no debug information. [`write()`] keeps it, because the benchmarks time a user's default build.
 pub fn write_with_gemm(parent: &Path, name: &str, dependency: &str, source: &str) -> io::Result<PathBuf> {
     let folder = write(parent, name, dependency, source)?;
     let gemm = Path::new(env!("CARGO_MANIFEST_DIR")).join("../gemm");
