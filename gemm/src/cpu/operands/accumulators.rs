@@ -117,13 +117,18 @@ pub(crate) trait Convert: Activate {
     /// See [`Accumulators`]. The operand is readable, and its elements are accumulated in `Self`.
     unsafe fn add<S: Simd>(accumulators: &Accumulators<Self>, factor: Self, operand: &Operand);
 
-    /// Rounds the accumulators to the element type of `c`, and stores them there.
+    /// Rounds the accumulators to the element type of `c`, and stores them there. Only `f32` has other types of
+    /// C than its own, so the default copies.
     ///
     /// # Safety
     ///
     /// See [`Accumulators`]. Their rectangle of `c` is writable, and its elements are `Self` or 16-bit floats for
     /// `f32`.
-    unsafe fn store(accumulators: &Accumulators<Self>, c: &Operand);
+    #[inline(always)]
+    unsafe fn store(accumulators: &Accumulators<Self>, c: &Operand) {
+        // SAFETY: the caller's promise.
+        unsafe { copy(accumulators, c) }
+    }
 }
 
 impl Convert for f64 {
@@ -131,12 +136,6 @@ impl Convert for f64 {
     unsafe fn add<S: Simd>(accumulators: &Accumulators<Self>, factor: Self, operand: &Operand) {
         // SAFETY: the caller's promise.
         unsafe { add::<S, Self, Self>(accumulators, factor, operand) }
-    }
-
-    #[inline(always)]
-    unsafe fn store(accumulators: &Accumulators<Self>, c: &Operand) {
-        // SAFETY: the caller's promise.
-        unsafe { copy(accumulators, c) }
     }
 }
 
@@ -177,12 +176,6 @@ impl Convert for i32 {
                 _ => add::<S, Self, Self>(accumulators, factor, operand),
             }
         }
-    }
-
-    #[inline(always)]
-    unsafe fn store(accumulators: &Accumulators<Self>, c: &Operand) {
-        // SAFETY: the caller's promise.
-        unsafe { copy(accumulators, c) }
     }
 }
 
