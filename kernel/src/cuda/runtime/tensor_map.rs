@@ -50,12 +50,11 @@ impl MapShape {
     /// other strides must make multiples of 16 bytes.
     ///
     /// A batch with a stride of 0 is mapped as its one matrix, so a kernel must read it at the batch coordinate 0.
-    pub fn new(mut extents: [i64; 3], mut strides: [i64; 3], boxes: &Boxes, element: Dtype) -> Self {
-        // TMA takes the consecutive mode first.
-        extents.swap(0, boxes.inner_mode);
-        strides.swap(0, boxes.inner_mode);
-        let [line_length, lines, batch] = extents;
-        let [_, line_stride, batch_stride] = strides;
+    pub fn new(extents: [i64; 3], strides: [i64; 3], boxes: &Boxes, element: Dtype) -> Self {
+        let [rows, columns, batch] = extents;
+        let [row_stride, column_stride, batch_stride] = strides;
+        let [line_length, lines] = boxes.inner_first([rows, columns]);
+        let [_, line_stride] = boxes.inner_first([row_stride, column_stride]);
         let (matrices, matrix_stride) = if batch_stride == 0 { (1, line_stride) } else { (batch, batch_stride) };
         Self {
             element: match (element, element.bytes()) {
