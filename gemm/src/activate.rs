@@ -2,8 +2,8 @@
 
 use core::f64::consts::FRAC_1_SQRT_2;
 
-use layout_kernel::simd::maths::{self, GELU_TANH_CUBIC, GELU_TANH_LINEAR};
-use layout_kernel::simd::{Scalar, Simd};
+use layout_kernel::simd::raw::maths::{self, GELU_TANH_CUBIC, GELU_TANH_LINEAR};
+use layout_kernel::simd::raw::{Scalar, Simd};
 
 use crate::Activation;
 
@@ -67,7 +67,7 @@ fn with_limit(x: f64, formula: impl Fn(f64) -> f64) -> f64 {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use layout_kernel::simd::Portable;
+    use layout_kernel::simd::raw::Portable;
 
     const SMOOTH: [Activation; 3] = [Activation::Gelu, Activation::GeluTanh, Activation::Silu];
 

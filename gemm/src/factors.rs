@@ -2,7 +2,7 @@
 //!
 //! Every kernel rounds in the same way: first `alpha * accumulator`, and then one multiply-add of `beta * C`.
 
-use layout_kernel::simd::{Scalar, Vectors};
+use layout_kernel::simd::raw::{Scalar, Vectors};
 
 /// The factors of `C = alpha * A * B + beta * C`, in the type of the accumulators.
 #[derive(Clone, Copy, PartialEq)]

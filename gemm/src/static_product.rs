@@ -4,7 +4,7 @@
 
 #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
 use layout_kernel::Isa;
-use layout_kernel::simd::{self, Present, Simd, Vectors};
+use layout_kernel::simd::raw::{self, Present, Simd, Vectors};
 use layout_types::prelude::*;
 
 use crate::activate::Activate;
@@ -61,19 +61,19 @@ macro_rules! floats {
                     match Present::chosen().isa() {
                         #[cfg(target_arch = "x86_64")]
                         Isa::Avx512Bf16 | Isa::Avx512Vnni | Isa::Avx512 if const { P::ROW_BYTES > 32 } => {
-                            product.run::<_, OF_32_REGISTERS>(simd::Avx512::assumed())
+                            product.run::<_, OF_32_REGISTERS>(raw::Avx512::assumed())
                         }
                         #[cfg(target_arch = "x86_64")]
                         Isa::Avx512Bf16 | Isa::Avx512Vnni | Isa::Avx512 | Isa::Avx2 => {
                             if const { P::ROW_BYTES > 16 } {
-                                product.run::<_, OF_16_REGISTERS>(simd::Avx2::assumed())
+                                product.run::<_, OF_16_REGISTERS>(raw::Avx2::assumed())
                             } else {
-                                product.run::<_, OF_16_REGISTERS>(simd::Avx2Half::assumed())
+                                product.run::<_, OF_16_REGISTERS>(raw::Avx2Half::assumed())
                             }
                         }
                         #[cfg(target_arch = "aarch64")]
-                        Isa::Neon => product.run::<_, OF_32_REGISTERS>(simd::Neon::assumed()),
-                        _ => product.run::<_, OF_16_REGISTERS>(simd::Portable::assumed()),
+                        Isa::Neon => product.run::<_, OF_32_REGISTERS>(raw::Neon::assumed()),
+                        _ => product.run::<_, OF_16_REGISTERS>(raw::Portable::assumed()),
                     }
                 }
             }

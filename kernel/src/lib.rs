@@ -24,7 +24,6 @@ pub mod cuda;
 mod element;
 #[cfg(feature = "std")]
 mod error;
-#[doc(hidden)]
 pub mod simd;
 
 #[cfg(feature = "cuda")]

@@ -32,7 +32,7 @@ mod tests;
 
 use layout_kernel::Element as _;
 use layout_kernel::cpu::{Caches, OutOfMemory, Pool};
-use layout_kernel::simd::{Present, Scalar};
+use layout_kernel::simd::raw::{Present, Scalar};
 use layout_types::prelude::*;
 
 pub use element::{Element, Multiply};

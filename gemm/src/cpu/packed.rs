@@ -6,7 +6,7 @@ use std::marker::PhantomData;
 
 use layout_kernel::Dtype;
 use layout_kernel::cpu::{CacheLine, OutOfMemory, elements, make_room};
-use layout_kernel::simd::Scalar;
+use layout_kernel::simd::raw::Scalar;
 use layout_types::Dyn;
 use layout_types::prelude::*;
 use layout_types::typenum::U1;

@@ -5,7 +5,7 @@
 #![allow(unsafe_code)]
 
 use layout_kernel::cpu::{Caches, ThreadScratch};
-use layout_kernel::simd::CACHE_LINE;
+use layout_kernel::simd::raw::CACHE_LINE;
 use layout_types::DynSwizzle;
 use layout_types::prelude::*;
 

@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use crate::simd::CACHE_LINE;
+use crate::simd::raw::CACHE_LINE;
 
 /// The sizes in bytes of one core's L1 data cache and L2 cache.
 #[derive(Clone, Copy, Debug)]

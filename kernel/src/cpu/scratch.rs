@@ -5,7 +5,7 @@
 use std::cell::RefCell;
 use std::thread::LocalKey;
 
-use crate::simd::CACHE_LINE;
+use crate::simd::raw::CACHE_LINE;
 use crate::{Element, Error};
 
 /// The bytes of one cache line, with its alignment. In memory that is made of these, an aligned vector never straddles

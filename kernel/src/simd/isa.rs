@@ -3,7 +3,7 @@
 use core::fmt;
 
 #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
-use crate::simd;
+use super::raw;
 
 /// An instruction set that there are kernels for.
 ///
@@ -53,15 +53,15 @@ impl Isa {
     fn is_present(self) -> bool {
         match self {
             #[cfg(target_arch = "x86_64")]
-            Self::Avx512Bf16 => simd::Avx512Bf16::is_present(),
+            Self::Avx512Bf16 => raw::Avx512Bf16::is_present(),
             #[cfg(target_arch = "x86_64")]
-            Self::Avx512Vnni => simd::Avx512Vnni::is_present(),
+            Self::Avx512Vnni => raw::Avx512Vnni::is_present(),
             #[cfg(target_arch = "x86_64")]
-            Self::Avx512 => simd::Avx512::is_present(),
+            Self::Avx512 => raw::Avx512::is_present(),
             #[cfg(target_arch = "x86_64")]
-            Self::Avx2 => simd::Avx2::is_present(),
+            Self::Avx2 => raw::Avx2::is_present(),
             #[cfg(target_arch = "aarch64")]
-            Self::Neon => simd::Neon::is_present(),
+            Self::Neon => raw::Neon::is_present(),
             _ => self == Self::Portable,
         }
     }
@@ -80,11 +80,26 @@ impl fmt::Display for Isa {
     }
 }
 
-/// An instruction set that this CPU has.
-#[derive(Clone, Copy, Debug, PartialEq)]
+/// An instruction set that this CPU has. [`dispatch!`](super::dispatch) takes one.
+///
+/// ```
+/// use layout_kernel::Isa;
+/// use layout_kernel::simd::{Present, dispatch};
+///
+/// assert_eq!(dispatch!(Present::new(Isa::Portable)?, |simd| simd.lanes()), 4);
+/// assert!(Present::all().any(|each| each == Present::chosen()));
+/// # Ok::<(), layout_kernel::Error>(())
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Present(Isa);
 
 impl Present {
+    /// All that this CPU has, best first. Without `std`, those that the target is compiled for.
+    pub fn all() -> impl Iterator<Item = Self> {
+        Isa::available().map(Self)
+    }
+
+    /// Which one it is.
     #[inline(always)]
     pub fn isa(self) -> Isa {
         self.0
@@ -132,12 +147,13 @@ mod environment {
     }
 
     impl Present {
+        /// Refuses an instruction set that this CPU lacks.
         pub fn new(isa: Isa) -> Result<Self, Error> {
             let refusal = || format!("this CPU does not have {isa}: use one of {}", names(Isa::available()));
             if isa.is_present() { Ok(Self(isa)) } else { Err(Error::Unavailable(refusal())) }
         }
 
-        /// The instruction set that the environment names, or else the best.
+        /// The instruction set that the variable `LAYOUT_ISA` names, or else the best.
         #[inline(always)]
         pub fn try_chosen() -> Result<Self, Error> {
             Self::known().map_or_else(Self::choose, Ok)

@@ -1,260 +1,66 @@
-//! Vectors. A value of an instruction set's type proves that the CPU has it.
+//! Vectors in safe Rust, on AVX-512, AVX2, NEON, or any other CPU. Nothing here needs `std`, an allocator or a compiler
+//! flag.
+//!
+//! [`dispatch!`] compiles a closure once for each instruction set, and runs the best that the CPU has. The closure's
+//! argument, a [`Simd`], makes [`Vector`]s. They have operators, maths and reductions, and comparing them gives a
+//! [`Mask`].
+//!
+//! ```
+//! use layout_kernel::simd::{Simd, dispatch};
+//!
+//! #[inline(always)]
+//! fn softmax<S: Simd>(simd: S, row: &mut [f32]) {
+//!     let mut highest = simd.splat(f32::NEG_INFINITY);
+//!     for piece in row.chunks(S::LANES) {
+//!         highest = highest.max(simd.load_or(piece, f32::NEG_INFINITY));
+//!     }
+//!     let highest = highest.reduce_max();
+//!
+//!     let mut total = simd.splat(0.0);
+//!     for piece in row.chunks_mut(S::LANES) {
+//!         let power = (simd.load_or(piece, f32::NEG_INFINITY) - highest).exp();
+//!         power.store_partial(piece);
+//!         total += power;
+//!     }
+//!     let scale = total.reduce_sum().recip();
+//!     simd.map_in_place(row, |power| power * scale);
+//! }
+//!
+//! let mut row = [3.0; 20];
+//! dispatch!(|simd| softmax(simd, &mut row));
+//! assert_eq!(row, [0.05; 20]);
+//! ```
+//!
+//! # Inlining
+//!
+//! An instruction set is enabled for one function: the closure of [`dispatch!`] or of [`Simd::enable`], with all that is
+//! inlined into it. So mark a function that handles vectors `#[inline(always)]`, or wrap its body in `simd.enable(|| ..)`.
+//!
+//! If you forget, the compiler usually inlines the function anyway. Where it does not, the results are still right but
+//! each operation is a call. An optimised program then says so on its standard error, once, with the file and the line.
+//! The check costs nothing in code that is inlined.
 
-#![allow(unsafe_code)]
-
-#[macro_use]
-mod macros;
-#[cfg(target_arch = "x86_64")]
-mod avx2;
-#[cfg(target_arch = "x86_64")]
-mod avx512;
-mod instruction;
+mod dispatch;
+mod float;
+mod functions;
+mod inlining;
+mod integer;
 pub(crate) mod isa;
-pub mod maths;
-#[cfg(target_arch = "aarch64")]
-mod neon;
-mod portable;
-mod scalar;
+mod lane;
+mod mask;
+mod memory;
+#[doc(hidden)]
+pub mod raw;
+mod token;
+mod vector;
 
-use half::{bf16, f16};
-use layout_types::Int;
-
-#[cfg(target_arch = "x86_64")]
-pub use avx2::{Avx2, Avx2Half, SmallQuads};
-#[cfg(target_arch = "x86_64")]
-pub use avx512::{Avx512, Avx512Bf16, Avx512Vnni, Bf16Pairs, Quads};
-pub use instruction::{Instruction, MulAdd, Pairs, Vector};
+#[doc(inline)]
+pub use crate::__dispatch as dispatch;
+#[doc(hidden)]
+pub use dispatch::Choice;
 pub use isa::Present;
-#[cfg(target_arch = "aarch64")]
-pub use neon::Neon;
-pub use portable::Portable;
-pub use scalar::{Scalar, widen_bf16, widen_f16};
-
-/// In bytes.
-pub const CACHE_LINE: usize = 64;
-/// No vector has more lanes than this.
-pub const MAX_LANES: usize = 16;
-
-/// An instruction set.
-///
-/// # Safety
-///
-/// A value of the type must prove that the CPU has its instructions, and those of [`Self::Floats`].
-pub unsafe trait Simd: Copy + 'static {
-    /// Whether it multiplies and adds with one rounding.
-    const FUSED: bool = true;
-    /// Whether [`Vectors::pin`] holds a vector in its register. Without that, tiles are not unrolled.
-    const PINS: bool = cfg!(target_arch = "x86_64");
-    /// The instruction set that its activations use.
-    type Floats: Floats;
-
-    /// # Safety
-    ///
-    /// The CPU must have the instruction set.
-    unsafe fn assumed() -> Self;
-
-    #[inline(always)]
-    fn floats(self) -> Self::Floats {
-        // SAFETY: it needs none of the CPU's features that `self` does not.
-        unsafe { Self::Floats::assumed() }
-    }
-
-    /// Calls `work(a, b, c)` where the instruction set is enabled. `work` must be inlined, with all that it calls.
-    /// The arguments travel in registers, which a closure's captures would not.
-    fn enable_with<A, B, C>(self, a: A, b: B, c: C, work: impl FnOnce(A, B, C));
-
-    /// [`enable_with`](Self::enable_with), without arguments.
-    #[inline(always)]
-    fn enable(self, work: impl FnOnce()) {
-        self.enable_with(
-            (),
-            (),
-            (),
-            #[inline(always)]
-            |(), (), ()| work(),
-        );
-    }
-}
-
-/// Vectors of `T` in one instruction set.
-///
-/// # Safety
-///
-/// `Vector` must be laid out as `[T; LANES]`, with at most [`MAX_LANES`] lanes.
-pub unsafe trait Vectors<T: Scalar>: Simd {
-    type Lanes: Int;
-    const LANES: usize = Self::Lanes::STATIC.unwrap() as usize;
-    type Vector: Copy;
-
-    fn splat(self, value: T) -> Self::Vector;
-    fn mul(self, a: Self::Vector, b: Self::Vector) -> Self::Vector;
-    /// `a * b + c`.
-    fn mul_add(self, a: Self::Vector, b: Self::Vector, c: Self::Vector) -> Self::Vector;
-
-    /// # Safety
-    ///
-    /// `from` must point to `LANES` elements.
-    #[inline(always)]
-    unsafe fn load(self, from: *const T) -> Self::Vector {
-        // SAFETY: the caller's promise.
-        unsafe { from.cast::<Self::Vector>().read_unaligned() }
-    }
-
-    /// # Safety
-    ///
-    /// `to` must point to `LANES` elements.
-    #[inline(always)]
-    unsafe fn store(self, to: *mut T, vector: Self::Vector) {
-        // SAFETY: the caller's promise.
-        unsafe { to.cast::<Self::Vector>().write_unaligned(vector) }
-    }
-
-    /// The first `count` lanes from memory, and zeros.
-    ///
-    /// # Safety
-    ///
-    /// `from` must point to `count` elements, which is from 1 to `LANES`.
-    #[inline(always)]
-    unsafe fn load_first(self, from: *const T, count: usize) -> Self::Vector {
-        // SAFETY: the caller's promise.
-        self.gather(|lane| if lane < count { unsafe { *from.add(lane) } } else { T::ZERO })
-    }
-
-    /// The first `count` lanes from memory, for a multiply-add into accumulators that began as
-    /// [`padded_zeros`](Self::padded_zeros). The other lanes of that multiply-add raise no floating-point flag,
-    /// whatever the other factor is.
-    ///
-    /// # Safety
-    ///
-    /// `from` must point to `count` elements, which is from 1 to `LANES`.
-    #[inline(always)]
-    unsafe fn load_padded(self, from: *const T, count: usize) -> Self::Vector {
-        // SAFETY: the caller's promise.
-        self.all_lanes(self.gather(|lane| if lane < count { unsafe { *from.add(lane) } } else { T::PADDING }))
-    }
-
-    /// Accumulators that are zero in the first `count` lanes. See [`load_padded`](Self::load_padded).
-    ///
-    /// # Safety
-    ///
-    /// `count` is from 1 to `LANES`.
-    #[inline(always)]
-    unsafe fn padded_zeros(self, _count: usize) -> Self::Vector {
-        self.splat(T::ZERO)
-    }
-
-    /// # Safety
-    ///
-    /// `to` must point to `count` elements, which is from 1 to `LANES`.
-    #[inline(always)]
-    unsafe fn store_first(self, to: *mut T, count: usize, vector: Self::Vector) {
-        let lanes = self.lanes(vector);
-        // SAFETY: the caller's promise.
-        (0..Self::LANES).filter(|&lane| lane < count).for_each(|lane| unsafe { *to.add(lane) = lanes[lane] });
-    }
-
-    /// Returns `vector`, and makes the compiler have it in a register at this point of the program. If the compiler may
-    /// reorder the multiply-adds of an unrolled tile, it spills accumulators.
-    #[inline(always)]
-    fn pin(self, vector: Self::Vector) -> Self::Vector {
-        vector
-    }
-
-    /// Returns `vector`, and makes the compiler compute every lane as written. It ignores floating-point flags, so it
-    /// would otherwise put any value into a lane that it knows to be unused.
-    #[inline(always)]
-    fn all_lanes(self, vector: Self::Vector) -> Self::Vector {
-        self.pin(vector)
-    }
-
-    /// Transposes the square in the first `LANES` vectors.
-    #[inline(always)]
-    fn transpose(self, square: &mut [Self::Vector; MAX_LANES]) {
-        let rows = *square;
-        for (column, vector) in square[..Self::LANES].iter_mut().enumerate() {
-            *vector = self.gather(|row| self.lanes(rows[row])[column]);
-        }
-    }
-
-    /// The vector of `element(0)` to `element(LANES - 1)`.
-    #[inline(always)]
-    fn gather(self, mut element: impl FnMut(usize) -> T) -> Self::Vector {
-        let mut lanes = [T::ZERO; MAX_LANES];
-        for (lane, value) in lanes[..Self::LANES].iter_mut().enumerate() {
-            *value = element(lane);
-        }
-        // SAFETY: no vector is longer than the array.
-        unsafe { self.load(lanes.as_ptr()) }
-    }
-
-    /// The lanes as an array, filled up with zeros.
-    #[inline(always)]
-    fn lanes(self, vector: Self::Vector) -> [T; MAX_LANES] {
-        let mut lanes = [T::ZERO; MAX_LANES];
-        // SAFETY: no vector is longer than the array.
-        unsafe { self.store(lanes.as_mut_ptr(), vector) };
-        lanes
-    }
-}
-
-/// What activations and 16-bit floats need of vectors of `f32`.
-pub trait Floats: Vectors<f32> {
-    fn add(self, a: Self::Vector, b: Self::Vector) -> Self::Vector;
-    fn sub(self, a: Self::Vector, b: Self::Vector) -> Self::Vector;
-    fn div(self, a: Self::Vector, b: Self::Vector) -> Self::Vector;
-    /// The greater of the two. If `b` is NaN, so is the result.
-    fn max(self, a: Self::Vector, b: Self::Vector) -> Self::Vector;
-    /// `-|a|`.
-    fn negative_abs(self, a: Self::Vector) -> Self::Vector;
-    /// Shifts the bits of each lane left by 23, so that the lowest become the exponent.
-    fn shift_to_exponent(self, a: Self::Vector) -> Self::Vector;
-
-    /// # Safety
-    ///
-    /// `from` must point to `LANES` elements.
-    #[inline(always)]
-    unsafe fn load_f16(self, from: *const f16) -> Self::Vector {
-        // SAFETY: the caller's promise.
-        self.gather(|lane| widen_f16(unsafe { *from.add(lane) }))
-    }
-
-    /// # Safety
-    ///
-    /// `from` must point to `LANES` elements.
-    #[inline(always)]
-    unsafe fn load_bf16(self, from: *const bf16) -> Self::Vector {
-        // SAFETY: the caller's promise.
-        self.gather(|lane| widen_bf16(unsafe { *from.add(lane) }))
-    }
-}
-
-/// Prefetches a cache line into L1. The address need not be valid. On other CPUs than x86-64 it does nothing.
-#[inline(always)]
-pub fn prefetch<T>(address: *const T) {
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: every x86-64 CPU has the instruction, and it cannot fault.
-    unsafe {
-        core::arch::x86_64::_mm_prefetch::<{ core::arch::x86_64::_MM_HINT_T0 }>(address.cast());
-    }
-    let _ = address;
-}
-
-/// Returns `value`, and hides from the compiler how it was computed.
-///
-/// This keeps an offset in a register of its own. If the compiler knew that the rows of a tile are evenly spaced, it
-/// would find each by adding to the one before, which takes an instruction for each row in each step.
-#[inline(always)]
-pub fn opaque(#[allow(unused_mut)] mut value: isize) -> isize {
-    #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
-    // SAFETY: the assembly is empty.
-    unsafe {
-        core::arch::asm!("/* {0} */", inout(reg) value, options(pure, nomem, nostack, preserves_flags));
-    }
-    value
-}
-
-/// [`opaque`] for an address.
-#[inline(always)]
-pub fn opaque_pointer<T>(address: *const T) -> *const T {
-    core::ptr::with_exposed_provenance(opaque(address.expose_provenance() as isize) as usize)
-}
+pub use lane::{Broadcast, Lane, Lane32};
+pub use mask::Mask;
+pub use memory::{Load, Store};
+pub use token::Simd;
+pub use vector::Vector;

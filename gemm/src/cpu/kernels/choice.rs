@@ -3,9 +3,9 @@
 use std::marker::PhantomData;
 
 use layout_kernel::Dtype;
-use layout_kernel::simd::{Floats, Instruction, MulAdd, Pairs, Portable, Present, Scalar};
+use layout_kernel::simd::raw::{Floats, Instruction, MulAdd, Pairs, Portable, Present, Scalar};
 #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
-use layout_kernel::{Isa, simd};
+use layout_kernel::{Isa, simd::raw};
 use layout_types::prelude::*;
 use layout_types::typenum::{U2, U4, U8};
 
@@ -49,14 +49,14 @@ mod x86 {
     use super::wide::{Avx512Doubles, Avx512Pairs, Avx512Words};
     use super::*;
 
-    pub(crate) type Avx512F32 = Avx512Words<f32, MulAdd<simd::Avx512>>;
-    pub(crate) type Avx512F64 = Avx512Doubles<MulAdd<simd::Avx512>>;
-    pub(crate) type Avx2F32 = Tiled<f32, MulAdd<simd::Avx2>, U6, U16>;
-    pub(crate) type Avx2F64 = Tiled<f64, MulAdd<simd::Avx2>, U6, U8>;
-    pub(crate) type Avx512I32 = Avx512Pairs<Pairs<simd::Avx512>>;
-    pub(crate) type VnniBytes<const B_IS_SIGNED: bool> = Avx512Words<i32, simd::Quads<B_IS_SIGNED>>;
-    pub(crate) type Avx2I32 = Tiled<i32, Pairs<simd::Avx2>, U5, U16>;
-    pub(crate) type Avx2Bytes<const B_IS_SIGNED: bool> = Tiled<i32, simd::SmallQuads<B_IS_SIGNED>, U4, U16>;
+    pub(crate) type Avx512F32 = Avx512Words<f32, MulAdd<raw::Avx512>>;
+    pub(crate) type Avx512F64 = Avx512Doubles<MulAdd<raw::Avx512>>;
+    pub(crate) type Avx2F32 = Tiled<f32, MulAdd<raw::Avx2>, U6, U16>;
+    pub(crate) type Avx2F64 = Tiled<f64, MulAdd<raw::Avx2>, U6, U8>;
+    pub(crate) type Avx512I32 = Avx512Pairs<Pairs<raw::Avx512>>;
+    pub(crate) type VnniBytes<const B_IS_SIGNED: bool> = Avx512Words<i32, raw::Quads<B_IS_SIGNED>>;
+    pub(crate) type Avx2I32 = Tiled<i32, Pairs<raw::Avx2>, U5, U16>;
+    pub(crate) type Avx2Bytes<const B_IS_SIGNED: bool> = Tiled<i32, raw::SmallQuads<B_IS_SIGNED>, U4, U16>;
 }
 
 #[cfg(target_arch = "aarch64")]
@@ -65,9 +65,9 @@ mod arm {
 
     use super::*;
 
-    pub(crate) type NeonF32 = Tiled<f32, MulAdd<simd::Neon>, U6, U16>;
-    pub(crate) type NeonF64 = Tiled<f64, MulAdd<simd::Neon>, U6, U8>;
-    pub(crate) type NeonI32 = Tiled<i32, Pairs<simd::Neon>, U5, U16>;
+    pub(crate) type NeonF32 = Tiled<f32, MulAdd<raw::Neon>, U6, U16>;
+    pub(crate) type NeonF64 = Tiled<f64, MulAdd<raw::Neon>, U6, U8>;
+    pub(crate) type NeonI32 = Tiled<i32, Pairs<raw::Neon>, U5, U16>;
 }
 
 type PortableF32 = Tiled<f32, MulAdd<Portable>, U4, U8>;
@@ -130,7 +130,7 @@ impl Accumulator for f32 {
         match isa.isa() {
             #[cfg(target_arch = "x86_64")]
             Isa::Avx512Bf16 if inputs == InputTypes::both(Dtype::Bf16) && !is_skinny => {
-                type K = wide::Avx512Words<f32, simd::Bf16Pairs>;
+                type K = wide::Avx512Words<f32, raw::Bf16Pairs>;
                 Kernel::new::<K>(ReadA::new::<K, Pair<bf16>>(), ReadB::only_packed::<K, Pair<bf16>>())
             }
             #[cfg(target_arch = "x86_64")]

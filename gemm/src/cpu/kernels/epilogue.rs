@@ -2,7 +2,7 @@
 
 #![allow(unsafe_code)]
 
-use layout_kernel::simd::{CACHE_LINE, Scalar, Simd, prefetch};
+use layout_kernel::simd::raw::{CACHE_LINE, Scalar, Simd, prefetch};
 
 use crate::Activation;
 use crate::cpu::operands::accumulators::{Accumulators, Convert};

@@ -5,7 +5,7 @@
 pub(super) mod choice;
 mod epilogue;
 
-use layout_kernel::simd::{Instruction, Vectors};
+use layout_kernel::simd::raw::{Instruction, Vectors};
 use layout_types::prelude::*;
 use layout_types::typenum::U1;
 

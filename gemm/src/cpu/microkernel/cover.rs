@@ -8,7 +8,7 @@
 use std::marker::PhantomData;
 use std::ops::Range;
 
-use layout_kernel::simd::{Simd, Vectors};
+use layout_kernel::simd::raw::{Simd, Vectors};
 use layout_types::prelude::*;
 use layout_types::typenum::{U1, U2, U3, U4, U5, U6};
 

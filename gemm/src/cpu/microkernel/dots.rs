@@ -5,7 +5,7 @@
 
 #![allow(unsafe_code)]
 
-use layout_kernel::simd::{CACHE_LINE, MAX_LANES, Scalar, Vectors, opaque_pointer, prefetch};
+use layout_kernel::simd::raw::{CACHE_LINE, MAX_LANES, Scalar, Vectors, opaque_pointer, prefetch};
 use layout_types::prelude::*;
 use layout_types::results::MakeLayout;
 use layout_types::typenum::{U1, U2, U3, U4, U8};

@@ -2,7 +2,7 @@
 
 #![allow(unsafe_code)]
 
-use layout_kernel::simd::{Floats, MAX_LANES, Scalar, Vectors};
+use layout_kernel::simd::raw::{Floats, MAX_LANES, Scalar, Vectors};
 
 use crate::{bf16, f16};
 

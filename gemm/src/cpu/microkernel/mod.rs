@@ -12,7 +12,7 @@ pub(super) mod stream;
 pub(super) mod strip;
 mod tile;
 
-use layout_kernel::simd::{Instruction, Scalar, Vectors};
+use layout_kernel::simd::raw::{Instruction, Scalar, Vectors};
 use layout_types::atoms::RegisterTile;
 use layout_types::prelude::*;
 use layout_types::results::{CeilDiv, Size};

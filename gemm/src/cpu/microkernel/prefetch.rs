@@ -2,7 +2,7 @@
 //!
 //! A core can wait for only a few dozen cache lines at once, so prefetching a whole block in one go would stall it.
 
-use layout_kernel::simd::CACHE_LINE;
+use layout_kernel::simd::raw::CACHE_LINE;
 
 /// The steps in one iteration of a tile's unrolled loop.
 pub(crate) const STEPS_PER_ITERATION: usize = 4;

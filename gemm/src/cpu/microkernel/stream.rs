@@ -5,7 +5,7 @@
 
 #![allow(unsafe_code)]
 
-use layout_kernel::simd::{Scalar, Vectors, opaque_pointer};
+use layout_kernel::simd::raw::{Scalar, Vectors, opaque_pointer};
 use layout_types::prelude::*;
 
 use super::load::Load;

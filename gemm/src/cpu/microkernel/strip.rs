@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use layout_kernel::simd::Scalar;
+use layout_kernel::simd::raw::Scalar;
 use layout_types::prelude::*;
 
 use crate::cpu::operands::matrix::transposed;

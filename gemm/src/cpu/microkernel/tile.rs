@@ -7,7 +7,7 @@
 use std::marker::PhantomData;
 use std::ops::Range;
 
-use layout_kernel::simd::{CACHE_LINE, Instruction, Scalar, Simd, Vectors, opaque, opaque_pointer, prefetch};
+use layout_kernel::simd::raw::{CACHE_LINE, Instruction, Scalar, Simd, Vectors, opaque, opaque_pointer, prefetch};
 use layout_types::prelude::*;
 use layout_types::typenum::{U0, U1};
 

@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use half::slice::HalfFloatSliceExt;
 use layout_kernel::Dtype;
-use layout_kernel::simd::{Scalar, Simd};
+use layout_kernel::simd::raw::{Scalar, Simd};
 use layout_types::prelude::*;
 
 use super::axis::SHORTEST_VECTOR_RUN;

@@ -1,7 +1,7 @@
 //! The exact conversion of each element type to the type of its accumulators.
 
 use layout_kernel::Element;
-use layout_kernel::simd::{Scalar, widen_bf16, widen_f16};
+use layout_kernel::simd::raw::{Scalar, widen_bf16, widen_f16};
 
 use crate::{bf16, f16};
 

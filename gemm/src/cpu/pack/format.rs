@@ -3,7 +3,7 @@
 
 use std::marker::PhantomData;
 
-use layout_kernel::simd::Scalar;
+use layout_kernel::simd::raw::Scalar;
 
 use crate::bf16;
 use crate::cpu::operands::widen::Widen;

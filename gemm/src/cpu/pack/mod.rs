@@ -10,7 +10,7 @@ pub(super) mod source;
 use std::marker::PhantomData;
 use std::ops::Range;
 
-use layout_kernel::simd::{MAX_LANES, Scalar, Vectors};
+use layout_kernel::simd::raw::{MAX_LANES, Scalar, Vectors};
 use layout_types::prelude::*;
 
 use super::operands::panels::{PackedBlock, PanelLayout, count, panel_layout};

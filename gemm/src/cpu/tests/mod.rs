@@ -6,7 +6,7 @@
 mod wide;
 
 use layout_kernel::cpu::OutOfMemory;
-use layout_kernel::simd::{MulAdd, Portable};
+use layout_kernel::simd::raw::{MulAdd, Portable};
 use layout_types::prelude::*;
 use layout_types::typenum::{U3, U12};
 use rand::rngs::SmallRng;

@@ -2,7 +2,7 @@
 
 use std::array::from_fn;
 
-use layout_kernel::simd::{Instruction, Portable, Scalar, Simd, Vectors};
+use layout_kernel::simd::raw::{Instruction, Portable, Scalar, Simd, Vectors};
 
 /// Unlike [`Portable`], it says that it pins its vectors, so its tiles are unrolled and prefetch as those of AVX-512
 /// do. Its arithmetic is never inlined, which keeps those tiles quick to compile.
@@ -20,8 +20,8 @@ unsafe impl Simd for Wide {
     }
 
     #[inline(never)]
-    fn enable_with<A, B, C>(self, a: A, b: B, c: C, work: impl FnOnce(A, B, C)) {
-        work(a, b, c);
+    fn enable_with<A, B, C, R>(self, a: A, b: B, c: C, work: impl FnOnce(A, B, C) -> R) -> R {
+        work(a, b, c)
     }
 }
 

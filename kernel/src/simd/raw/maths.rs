@@ -110,7 +110,7 @@ fn times_sigmoid<S: Floats, const W: usize>(simd: S, x: [S::Vector; W], exponent
 }
 
 #[inline(always)]
-fn silu<S: Floats, const W: usize>(simd: S, x: [S::Vector; W]) -> [S::Vector; W] {
+pub(crate) fn silu<S: Floats, const W: usize>(simd: S, x: [S::Vector; W]) -> [S::Vector; W] {
     /// Lower inputs are raised to this, where the exponent is 127.97 and the result is 0. Negative infinity itself
     /// would be divided by infinity, which gives NaN.
     const LEAST_X: f32 = -88.7;
@@ -119,7 +119,7 @@ fn silu<S: Floats, const W: usize>(simd: S, x: [S::Vector; W]) -> [S::Vector; W]
 }
 
 #[inline(always)]
-fn gelu_tanh<S: Floats, const W: usize>(simd: S, x: [S::Vector; W]) -> [S::Vector; W] {
+pub(crate) fn gelu_tanh<S: Floats, const W: usize>(simd: S, x: [S::Vector; W]) -> [S::Vector; W] {
     const FACTORS: [f32; 2] = [-LOG2_E * GELU_TANH_LINEAR as f32, -LOG2_E * GELU_TANH_CUBIC as f32];
     /// The input at which the exponent is 127.97, as in [`silu`].
     const LEAST_X: f32 = -10.06;
@@ -130,7 +130,7 @@ fn gelu_tanh<S: Floats, const W: usize>(simd: S, x: [S::Vector; W]) -> [S::Vecto
 
 /// `max(x, 0) + t * P(t)` for `t = -|x|`, where P is the cumulative normal distribution.
 #[inline(always)]
-fn gelu<S: Floats, const W: usize>(simd: S, x: [S::Vector; W]) -> [S::Vector; W] {
+pub(crate) fn gelu<S: Floats, const W: usize>(simd: S, x: [S::Vector; W]) -> [S::Vector; W] {
     /// A fit of `log2(P(t))` that minimises the largest error of the result, 2e-7.
     const TAIL: [f32; 7] =
         [-1.0, 1.151_121_9, -0.459_041_54, 0.053_027_656, 0.007_823_499, 6.893_398e-4, 2.386_143_6e-5];

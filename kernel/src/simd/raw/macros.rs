@@ -19,8 +19,8 @@ macro_rules! instruction_set {
 
             #[inline]
             $(#[target_feature(enable = $feature)])*
-            fn enabled<A, B, C>(a: A, b: B, c: C, work: impl FnOnce(A, B, C)) {
-                work(a, b, c);
+            fn enabled<A, B, C, R>(a: A, b: B, c: C, work: impl FnOnce(A, B, C) -> R) -> R {
+                work(a, b, c)
             }
         }
 
@@ -34,7 +34,7 @@ macro_rules! instruction_set {
             }
 
             #[inline(always)]
-            fn enable_with<A, B, C>(self, a: A, b: B, c: C, work: impl FnOnce(A, B, C)) {
+            fn enable_with<A, B, C, R>(self, a: A, b: B, c: C, work: impl FnOnce(A, B, C) -> R) -> R {
                 // SAFETY: `self` proves that the CPU has the features.
                 unsafe { Self::enabled(a, b, c, work) }
             }
@@ -144,6 +144,31 @@ macro_rules! arithmetic {
         #[allow(unused_unsafe, clippy::undocumented_unsafe_blocks)]
         fn $name(self, $($argument: Self::Vector),*) -> Self::Vector {
             unsafe { $body }
+        }
+    )*};
+}
+
+/// Methods whose bodies are intrinsics. Each is sound because `self` proves that the CPU has them, and an `unsafe` one
+/// relies on its caller's promise too.
+macro_rules! operations {
+    ($($(#[$unsafe:tt])? $name:ident($($argument:ident: $type:ty),*) $(-> $result:ty)? = $body:expr;)*) => {$(
+        #[inline(always)]
+        #[allow(unused_unsafe, clippy::undocumented_unsafe_blocks)]
+        $($unsafe)? fn $name(self, $($argument: $type),*) $(-> $result)? {
+            unsafe { $body }
+        }
+    )*};
+}
+
+/// Implements `Arithmetic` with intrinsics.
+#[allow(unused_macros)]
+macro_rules! sums {
+    ($name:ty: $($scalar:ty = $plus:ident, $minus:ident;)*) => {$(
+        impl super::Arithmetic<$scalar> for $name {
+            arithmetic! {
+                plus(a, b) = $plus(a, b);
+                minus(a, b) = $minus(a, b);
+            }
         }
     )*};
 }

@@ -14,6 +14,7 @@ pub trait Scalar: Copy + PartialEq + Send + Sync + 'static {
 
     fn from_f64(value: f64) -> Self;
     fn plus(self, other: Self) -> Self;
+    fn minus(self, other: Self) -> Self;
     fn times(self, other: Self) -> Self;
 
     /// `self * factor + addend`, rounded as the vectors of `S` round it.
@@ -37,6 +38,11 @@ macro_rules! float {
         #[inline(always)]
         fn plus(self, other: Self) -> Self {
             self + other
+        }
+
+        #[inline(always)]
+        fn minus(self, other: Self) -> Self {
+            self - other
         }
 
         #[inline(always)]
@@ -77,6 +83,11 @@ impl Scalar for i32 {
     #[inline(always)]
     fn plus(self, other: Self) -> Self {
         self.wrapping_add(other)
+    }
+
+    #[inline(always)]
+    fn minus(self, other: Self) -> Self {
+        self.wrapping_sub(other)
     }
 
     #[inline(always)]

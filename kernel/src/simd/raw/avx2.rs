@@ -8,7 +8,8 @@ use core::arch::x86_64::*;
 
 use half::{bf16, f16};
 
-use super::{Floats, Instruction, Pairs, Vectors};
+use super::{Complete, Floats, Instruction, Pairs, Vectors};
+use crate::Isa;
 
 instruction_set!(Avx2, with Avx2, needs "avx2", "fma", "f16c");
 instruction_set! {
@@ -91,6 +92,69 @@ impl Floats for Avx2 {
     #[inline(always)]
     unsafe fn load_bf16(self, from: *const bf16) -> __m256 {
         _mm256_castsi256_ps(_mm256_slli_epi32::<16>(_mm256_cvtepu16_epi32(_mm_loadu_si128(from.cast()))))
+    }
+}
+
+sums! { Avx2:
+    f32 = _mm256_add_ps, _mm256_sub_ps;
+    f64 = _mm256_add_pd, _mm256_sub_pd;
+    i32 = _mm256_add_epi32, _mm256_sub_epi32;
+}
+
+impl Complete for Avx2 {
+    const ISA: Isa = Isa::Avx2;
+    const REGISTERS: usize = 16;
+    type Mask = __m256;
+
+    operations! {
+        min(a: __m256, b: __m256) -> __m256 = _mm256_min_ps(a, b);
+        minimum(a: __m256, b: __m256) -> __m256 = _mm256_or_ps(_mm256_min_ps(b, a), _mm256_cmp_ps::<_CMP_UNORD_Q>(b, b));
+        maximum(a: __m256, b: __m256) -> __m256 = _mm256_or_ps(_mm256_max_ps(b, a), _mm256_cmp_ps::<_CMP_UNORD_Q>(b, b));
+        sqrt(a: __m256) -> __m256 = _mm256_sqrt_ps(a);
+        floor(a: __m256) -> __m256 = _mm256_floor_ps(a);
+        round(a: __m256) -> __m256 = _mm256_round_ps::<{ _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC }>(a);
+        less(a: __m256, b: __m256) -> __m256 = _mm256_cmp_ps::<_CMP_LT_OQ>(a, b);
+        less_or_equal(a: __m256, b: __m256) -> __m256 = _mm256_cmp_ps::<_CMP_LE_OQ>(a, b);
+        equal(a: __m256, b: __m256) -> __m256 = _mm256_cmp_ps::<_CMP_EQ_OQ>(a, b);
+        exchange(a: __m256, distance: i32) -> __m256 = {
+            let lanes = _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7);
+            _mm256_permutevar8x32_ps(a, _mm256_xor_si256(lanes, _mm256_set1_epi32(distance)))
+        };
+
+        bits(a: __m256) -> __m256i = _mm256_castps_si256(a);
+        with_bits(a: __m256i) -> __m256 = _mm256_castsi256_ps(a);
+        to_float(a: __m256i) -> __m256 = _mm256_cvtepi32_ps(a);
+        // The instruction gives `i32::MIN` for NaN and for all that is out of range.
+        to_integer(a: __m256) -> __m256i = {
+            let too_large = _mm256_cmp_ps::<_CMP_GE_OQ>(a, _mm256_set1_ps(-(i32::MIN as f32)));
+            let number = _mm256_and_ps(a, _mm256_cmp_ps::<_CMP_ORD_Q>(a, a));
+            _mm256_xor_si256(_mm256_cvttps_epi32(number), _mm256_castps_si256(too_large))
+        };
+
+        min_i32(a: __m256i, b: __m256i) -> __m256i = _mm256_min_epi32(a, b);
+        max_i32(a: __m256i, b: __m256i) -> __m256i = _mm256_max_epi32(a, b);
+        and(a: __m256i, b: __m256i) -> __m256i = _mm256_and_si256(a, b);
+        or(a: __m256i, b: __m256i) -> __m256i = _mm256_or_si256(a, b);
+        xor(a: __m256i, b: __m256i) -> __m256i = _mm256_xor_si256(a, b);
+        shift_left(a: __m256i, counts: __m256i) -> __m256i = _mm256_sllv_epi32(a, counts);
+        shift_right(a: __m256i, counts: __m256i) -> __m256i = _mm256_srav_epi32(a, counts);
+        shift_right_logical(a: __m256i, counts: __m256i) -> __m256i = _mm256_srlv_epi32(a, counts);
+        less_i32(a: __m256i, b: __m256i) -> __m256 = _mm256_castsi256_ps(_mm256_cmpgt_epi32(b, a));
+        equal_i32(a: __m256i, b: __m256i) -> __m256 = _mm256_castsi256_ps(_mm256_cmpeq_epi32(a, b));
+
+        mask_and(a: __m256, b: __m256) -> __m256 = _mm256_and_ps(a, b);
+        mask_or(a: __m256, b: __m256) -> __m256 = _mm256_or_ps(a, b);
+        mask_xor(a: __m256, b: __m256) -> __m256 = _mm256_xor_ps(a, b);
+        mask_not(a: __m256) -> __m256 = _mm256_xor_ps(a, _mm256_castsi256_ps(_mm256_set1_epi32(-1)));
+        mask_bits(a: __m256) -> u32 = _mm256_movemask_ps(a) as u32;
+        select(mask: __m256, chosen: __m256, other: __m256) -> __m256 = _mm256_blendv_ps(other, chosen, mask);
+
+        #[unsafe] load_i8(from: *const i8) -> __m256i = _mm256_cvtepi8_epi32(_mm_loadu_si64(from.cast()));
+        #[unsafe] load_u8(from: *const u8) -> __m256i = _mm256_cvtepu8_epi32(_mm_loadu_si64(from));
+        #[unsafe] store_f16(to: *mut f16, a: __m256) =
+            _mm_storeu_si128(to.cast(), _mm256_cvtps_ph::<_MM_FROUND_TO_NEAREST_INT>(a));
+        #[unsafe] store_u16(to: *mut u16, a: __m256i) =
+            _mm_storeu_si128(to.cast(), _mm_packus_epi32(_mm256_castsi256_si128(a), _mm256_extracti128_si256::<1>(a)));
     }
 }
 

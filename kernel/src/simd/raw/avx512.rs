@@ -9,7 +9,8 @@ use core::mem::transmute;
 
 use half::{bf16, f16};
 
-use super::{Floats, Pairs};
+use super::{Complete, Floats, Pairs};
+use crate::Isa;
 
 instruction_set!(Avx512, with Avx512, needs "avx2", "fma", "f16c", "avx512f", "avx512bw", "avx512vl");
 instruction_set!(Avx512Vnni, with Avx512, needs "avx2", "fma", "f16c", "avx512f", "avx512bw", "avx512vl", "avx512vnni");
@@ -70,6 +71,70 @@ impl Floats for Avx512 {
     #[inline(always)]
     unsafe fn load_bf16(self, from: *const bf16) -> __m512 {
         _mm512_castsi512_ps(_mm512_slli_epi32::<16>(_mm512_cvtepu16_epi32(_mm256_loadu_si256(from.cast()))))
+    }
+}
+
+sums! { Avx512:
+    f32 = _mm512_add_ps, _mm512_sub_ps;
+    f64 = _mm512_add_pd, _mm512_sub_pd;
+    i32 = _mm512_add_epi32, _mm512_sub_epi32;
+}
+
+const TO_NEAREST: i32 = _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC;
+const DOWN: i32 = _MM_FROUND_TO_NEG_INF | _MM_FROUND_NO_EXC;
+
+impl Complete for Avx512 {
+    const ISA: Isa = Isa::Avx512;
+    const REGISTERS: usize = 32;
+    type Mask = __mmask16;
+
+    operations! {
+        min(a: __m512, b: __m512) -> __m512 = _mm512_min_ps(a, b);
+        minimum(a: __m512, b: __m512) -> __m512 = _mm512_mask_min_ps(b, _mm512_cmp_ps_mask::<_CMP_ORD_Q>(b, b), b, a);
+        maximum(a: __m512, b: __m512) -> __m512 = _mm512_mask_max_ps(b, _mm512_cmp_ps_mask::<_CMP_ORD_Q>(b, b), b, a);
+        sqrt(a: __m512) -> __m512 = _mm512_sqrt_ps(a);
+        floor(a: __m512) -> __m512 = _mm512_roundscale_ps::<DOWN>(a);
+        round(a: __m512) -> __m512 = _mm512_roundscale_ps::<TO_NEAREST>(a);
+        less(a: __m512, b: __m512) -> __mmask16 = _mm512_cmp_ps_mask::<_CMP_LT_OQ>(a, b);
+        less_or_equal(a: __m512, b: __m512) -> __mmask16 = _mm512_cmp_ps_mask::<_CMP_LE_OQ>(a, b);
+        equal(a: __m512, b: __m512) -> __mmask16 = _mm512_cmp_ps_mask::<_CMP_EQ_OQ>(a, b);
+        exchange(a: __m512, distance: i32) -> __m512 = {
+            let lanes = _mm512_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15);
+            _mm512_permutexvar_ps(_mm512_xor_si512(lanes, _mm512_set1_epi32(distance)), a)
+        };
+
+        bits(a: __m512) -> __m512i = _mm512_castps_si512(a);
+        with_bits(a: __m512i) -> __m512 = _mm512_castsi512_ps(a);
+        to_float(a: __m512i) -> __m512 = _mm512_cvtepi32_ps(a);
+        // The instruction gives `i32::MIN` for NaN and for all that is out of range.
+        to_integer(a: __m512) -> __m512i = {
+            let too_large = _mm512_cmp_ps_mask::<_CMP_GE_OQ>(a, _mm512_set1_ps(-(i32::MIN as f32)));
+            let truncated = _mm512_maskz_cvttps_epi32(_mm512_cmp_ps_mask::<_CMP_ORD_Q>(a, a), a);
+            _mm512_mask_blend_epi32(too_large, truncated, _mm512_set1_epi32(i32::MAX))
+        };
+
+        min_i32(a: __m512i, b: __m512i) -> __m512i = _mm512_min_epi32(a, b);
+        max_i32(a: __m512i, b: __m512i) -> __m512i = _mm512_max_epi32(a, b);
+        and(a: __m512i, b: __m512i) -> __m512i = _mm512_and_si512(a, b);
+        or(a: __m512i, b: __m512i) -> __m512i = _mm512_or_si512(a, b);
+        xor(a: __m512i, b: __m512i) -> __m512i = _mm512_xor_si512(a, b);
+        shift_left(a: __m512i, counts: __m512i) -> __m512i = _mm512_sllv_epi32(a, counts);
+        shift_right(a: __m512i, counts: __m512i) -> __m512i = _mm512_srav_epi32(a, counts);
+        shift_right_logical(a: __m512i, counts: __m512i) -> __m512i = _mm512_srlv_epi32(a, counts);
+        less_i32(a: __m512i, b: __m512i) -> __mmask16 = _mm512_cmplt_epi32_mask(a, b);
+        equal_i32(a: __m512i, b: __m512i) -> __mmask16 = _mm512_cmpeq_epi32_mask(a, b);
+
+        mask_and(a: __mmask16, b: __mmask16) -> __mmask16 = a & b;
+        mask_or(a: __mmask16, b: __mmask16) -> __mmask16 = a | b;
+        mask_xor(a: __mmask16, b: __mmask16) -> __mmask16 = a ^ b;
+        mask_not(a: __mmask16) -> __mmask16 = !a;
+        mask_bits(a: __mmask16) -> u32 = a.into();
+        select(mask: __mmask16, chosen: __m512, other: __m512) -> __m512 = _mm512_mask_blend_ps(mask, other, chosen);
+
+        #[unsafe] load_i8(from: *const i8) -> __m512i = _mm512_cvtepi8_epi32(_mm_loadu_si128(from.cast()));
+        #[unsafe] load_u8(from: *const u8) -> __m512i = _mm512_cvtepu8_epi32(_mm_loadu_si128(from.cast()));
+        #[unsafe] store_f16(to: *mut f16, a: __m512) = _mm256_storeu_si256(to.cast(), _mm512_cvtps_ph::<TO_NEAREST>(a));
+        #[unsafe] store_u16(to: *mut u16, a: __m512i) = _mm256_storeu_si256(to.cast(), _mm512_cvtepi32_epi16(a));
     }
 }
 
