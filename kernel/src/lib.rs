@@ -25,6 +25,8 @@ mod element;
 #[cfg(feature = "std")]
 mod error;
 pub mod simd;
+#[cfg(test)]
+mod tests;
 
 #[cfg(feature = "cuda")]
 pub use cuda::arch::Arch;

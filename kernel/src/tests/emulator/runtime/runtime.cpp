@@ -1,0 +1,235 @@
+// The emulator's entry points: the launch, what a kernel calls, and the hooks that the compiler's sanitizers insert.
+
+#include <sys/mman.h>
+#include <ucontext.h>
+
+#include <unordered_map>
+
+#include "copies.h"
+#include "products.h"
+
+#define EXPORT extern "C" __attribute__((visibility("default")))
+
+namespace {
+
+// By the address of their text, which lasts as long as the launch.
+std::unordered_map<const char*, Program> programs;
+std::minstd_rand generator;
+
+const Program& program_of(const char* ptx) {
+  if (const auto found = programs.find(ptx); found != programs.end()) return found->second;
+  Program program = Parser(ptx).parse();
+  for (Statement& statement : program.statements) {
+    if (!statement.target.empty()) continue;
+    Qualifiers qualifiers(statement.opcode);
+    for (const auto decode : {decode_arithmetic, decode_barriers, decode_tma, decode_copies, decode_products}) {
+      if (!statement.run) statement.run = decode(qualifiers);
+    }
+    qualifiers.finish();
+  }
+  return programs[ptx] = program;
+}
+
+void run_thread() {
+  launch.entry(launch.arguments);
+  current->entry_frame = nullptr;
+  check_overwritten();
+  if (!current->in_flight.empty()) fault("a thread exits while a wgmma is in flight");
+  current->exited = true;
+  ready[current->index] = false;
+  // Those who wait for it need not any more.
+  for (Team* team : {&own_warp(), &own_warpgroup()}) {
+    if (--team->live == team->arrived) std::for_each(team->begin(), team->end(), wake);
+  }
+  for (Barrier& barrier : barriers) {
+    if (barrier.arrived) release_if_full(barrier);
+  }
+  _longjmp(scheduler, 1);
+}
+
+// `swapcontext` makes a system call, so it only starts a thread, and `_longjmp` does all other switching.
+[[noreturn]] void resume(Thread& thread) {
+  current = &thread;
+  if (thread.started) _longjmp(thread.context, 1);
+  thread.started = true;
+  static ucontext_t context;
+  static const int unused [[maybe_unused]] = getcontext(&context);
+  context.uc_stack = {.ss_sp = reinterpret_cast<void*>(thread.stack), .ss_flags = 0, .ss_size = STACK_BYTES};
+  makecontext(&context, run_thread, 0);
+  setcontext(&context);
+  abort();
+}
+
+// Takes the first ready thread in the launch's order, so that it gets as far ahead of the others as it can.
+Thread& next_thread() {
+  if (launch.order == Order::Descending) {
+    u32 index = launch.threads - 1;
+    while (!ready[index]) --index;
+    return threads[index];
+  }
+  const u32 index = launch.order == Order::Random ? ready._Find_next(generator() % launch.threads) : MOST_THREADS;
+  return threads[index < MOST_THREADS ? index : ready._Find_first()];
+}
+
+std::vector<Team> teams_of(u32 size) {
+  std::vector<Team> teams;
+  for (u32 first = 0; first < launch.threads; first += size) {
+    Team& team = teams.emplace_back();
+    team.members = &threads[first];
+    team.size = team.live = std::min(size, launch.threads - first);
+  }
+  return teams;
+}
+
+void start_block() {
+  static void* const stacks =
+      mmap(nullptr, MOST_THREADS * STACK_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  agent_count = 0;
+  threads.assign(launch.threads, {});
+  ready.reset();
+  for (u32 index = 0; index < launch.threads; ++index) {
+    threads[index].index = index;
+    threads[index].stack = u64(stacks) + index * STACK_BYTES;
+    threads[index].tick();
+    wake(threads[index]);
+  }
+  warps = teams_of(WARP);
+  warpgroups = teams_of(WARPGROUP);
+  barriers.assign(BARRIERS, {});
+  mbarriers.clear();
+  signals.clear();
+  overwritten.clear();
+  memset(shared_memory, POISON, launch.shared_bytes);
+  shared_cells.assign(launch.shared_bytes, {});
+  shared_history.assign(1, {"nothing", 0, 0, Proxy::Generic, false, 0, 0});
+}
+
+void check_ended() {
+  std::string waits;
+  for (u32 first = 0, end; first < launch.threads; first = end) {
+    const Thread& thread = threads[first];
+    for (end = first; end < launch.threads && threads[end].exited == thread.exited && threads[end].waits_at == thread.waits_at;) ++end;
+    if (!thread.exited) waits += format("\n  threads %u to %u wait for %s at ", first, end - 1, thread.waits_for) + marked(thread.waits_at);
+  }
+  if (!waits.empty()) fault("a deadlock:" + waits);
+  // Another block may get this one's shared memory at once.
+  Clock known;
+  for (const Thread& thread : threads) known.join(thread.clock);
+  for (const Access& access : shared_history) {
+    if (access.proxy == Proxy::Async && known.seen(access.agent) < access.time) fault("nobody waits for " + access.describe());
+  }
+}
+
+// Every switch from a thread, and every fault, comes back to the `_setjmp` here.
+void run_block() {
+  _setjmp(scheduler);
+  current = nullptr;
+  if (!report.empty()) return;
+  while (ready.none() && !signals.empty()) {
+    signals.front()();
+    signals.pop_front();
+  }
+  if (ready.any()) resume(next_thread());
+  check_ended();
+}
+
+void require_whole_warp(u32 mask) {
+  if (mask != ~0u) fault("the emulator takes only masks of the whole warp");
+}
+
+}  // namespace
+
+// Gives the report of the first fault, which is empty if there was none.
+EXPORT const char* emulator_launch(const Launch* wanted) {
+  launch = *wanted;
+  report.clear();
+  programs.clear();
+  generator.seed();
+  global_history.assign(1, {"nothing", 0, 0, Proxy::Generic, false, 0, 0});
+  global_cells.assign(launch.region_count, {});
+  for (u32 i = 0; i < launch.region_count; ++i) global_cells[i].resize(launch.regions[i].writable * launch.regions[i].bytes);
+  for (u32 i = 0; i < launch.blocks && report.empty(); ++i) {
+    block = launch.order == Order::Descending ? launch.blocks - 1 - i : i;
+    start_block();
+    run_block();
+  }
+  return report.c_str();
+}
+
+unsigned emulator::place(Place which) {
+  const u32 places[] = {current->index, block, launch.threads, launch.blocks};
+  return places[which];
+}
+
+void emulator::enter(void* frame, const Bits* sizes, unsigned count) {
+  if (count != launch.argument_count) fault(format("the kernel takes %u arguments, not %u", count, launch.argument_count));
+  for (u32 i = 0; i < count; ++i) {
+    if (sizes[i] > launch.arguments[i].size) fault(format("argument %u needs %llu bytes", i, sizes[i]));
+  }
+  current->entry_frame = static_cast<Frame*>(frame);
+}
+
+void emulator::execute(const char* ptx, const Operand* operands) {
+  check_overwritten();
+  const Program& program = program_of(ptx);
+  Call call{operands};
+  current->call = &call;
+  for (u32 next = 0; next < program.statements.size();) {
+    const Statement& statement = program.statements[next++];
+    if (statement.guard >= 0 && bool(call.locals[statement.guard]) != statement.guard_value) continue;
+    call.statement = &statement;
+    if (statement.run) statement.run(call);
+    else next = program.labels.at(statement.target);
+  }
+}
+
+void emulator::sync_threads() {
+  check_overwritten();
+  arrive_at_barrier(0, 0, true);
+}
+
+void emulator::sync_warp(unsigned mask) {
+  check_overwritten();
+  require_whole_warp(mask);
+  synchronise_warp();
+}
+
+emulator::Bits emulator::exchange(unsigned mask, Bits value, unsigned lane) {
+  check_overwritten();
+  require_whole_warp(mask);
+  current->offered = value;
+  current->source_lane = lane % WARP;
+  meet_all(own_warp(), WARP, "a shuffle", [] {
+    for (Thread& thread : own_warp()) thread.taken = own_warp().members[thread.source_lane].offered;
+  });
+  return current->taken;
+}
+
+unsigned emulator::shared_address(const void* pointer) { return u64(pointer) - u64(shared_memory) + SHARED_BASE; }
+
+void emulator::fail(const char* why) { fault(why); }
+
+#define ACCESS_HOOKS(BYTES) \
+  EXPORT void __asan_load##BYTES##_noabort(u64 address) { check_access(address, BYTES, BYTES, READS); } \
+  EXPORT void __asan_store##BYTES##_noabort(u64 address) { check_access(address, BYTES, BYTES, WRITES); }
+ACCESS_HOOKS(1)
+ACCESS_HOOKS(2)
+ACCESS_HOOKS(4)
+ACCESS_HOOKS(8)
+ACCESS_HOOKS(16)
+// A longer vector takes several instructions of 16 bytes.
+EXPORT void __asan_loadN_noabort(u64 address, u64 bytes) { check_access(address, bytes, bytes % 32 ? 1 : 16, READS); }
+EXPORT void __asan_storeN_noabort(u64 address, u64 bytes) { check_access(address, bytes, bytes % 32 ? 1 : 16, WRITES); }
+EXPORT void __asan_handle_no_return() {}
+
+// What C++ leaves undefined, NVRTC may assume never happens.
+#define UNDEFINED(name, what) \
+  EXPORT void __ubsan_handle_##name() { fault("undefined behaviour: " what); }
+UNDEFINED(add_overflow, "a signed sum overflows")
+UNDEFINED(sub_overflow, "a signed difference overflows")
+UNDEFINED(mul_overflow, "a signed product overflows")
+UNDEFINED(negate_overflow, "a negation overflows")
+UNDEFINED(divrem_overflow, "a division is by zero, or overflows")
+UNDEFINED(shift_out_of_bounds, "a shift is too long")
+UNDEFINED(out_of_bounds, "an index is outside its array")
+UNDEFINED(float_cast_overflow, "a float does not fit the integer that it is cast to")

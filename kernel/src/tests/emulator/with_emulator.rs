@@ -1,0 +1,108 @@
+//! The emulator gives the right results for correct kernels, and names each fault that is planted in them.
+
+use half::bf16;
+
+use super::{Argument, Emulated, Launch, Region, TensorMap, Timing};
+use crate::Arch;
+use crate::cuda::emit::headers::Header;
+
+#[repr(align(16))]
+struct Aligned<T>(T);
+
+/// The kernel `name` of `planted.cu`, with one text replaced by another.
+fn compile(name: &str, [right, wrong]: [&str; 2]) -> Emulated {
+    let headers = [Header::Types, Header::Functions, Header::Hopper, Header::Warps].map(Header::text).concat();
+    let kernels = include_str!("planted.cu");
+    assert!(kernels.contains(right), "{right}");
+    Emulated::compile(&(headers + &kernels.replacen(right, wrong, 1)), name, Arch::Sm90a).unwrap()
+}
+
+fn reverse(kernel: &Emulated, timing: Timing) -> Result<(), String> {
+    let from = Aligned(std::array::from_fn::<u32, 512, _>(|i| i as u32));
+    let mut to = Aligned([0; 512]);
+    let regions = vec![Region::output(&mut to.0), Region::input(&from.0)];
+    let arguments = regions.iter().map(|region| region.start.into()).collect();
+    // SAFETY: the regions are the arrays above.
+    unsafe { kernel.run(&Launch { blocks: 2, threads: 64, shared_bytes: 1024, arguments, regions }, timing) }?;
+    assert_eq!(to.0, from.0.map(|i| i ^ 255));
+    Ok(())
+}
+
+fn product(kernel: &Emulated, timing: Timing) -> Result<(), String> {
+    // Each size is less than the kernel's, so TMA fills and clips.
+    const M: usize = 61;
+    const N: usize = 12;
+    const K: usize = 168;
+    let a = Aligned(std::array::from_fn::<_, { M * K }, _>(|i| bf16::from_f32((i * i % 13) as f32 - 6.0)));
+    let b = Aligned(std::array::from_fn::<_, { N * K }, _>(|i| bf16::from_f32((i * i % 11) as f32 - 5.0)));
+    let mut c = Aligned([0.0_f32; M * N]);
+    let regions = vec![Region::output(&mut c.0), Region::input(&a.0), Region::input(&b.0)];
+    let map = |region: Region, element_bytes: u64, [columns, rows]: [usize; 2], [width, height]: [u32; 2]| {
+        Argument::Map(TensorMap {
+            address: region.start,
+            element_bytes,
+            sizes: vec![columns as u64, rows as u64, 1],
+            pitches: vec![columns as u64 * element_bytes, region.bytes],
+            box_extents: vec![width, height, 1],
+            swizzle_bytes: width * element_bytes as u32,
+        })
+    };
+    let arguments = vec![
+        map(regions[0], 4, [N, M], [16, 64]),
+        map(regions[1], 2, [K, M], [64, 64]),
+        map(regions[2], 2, [K, N], [64, 16]),
+    ];
+    // SAFETY: the regions are the arrays above.
+    unsafe { kernel.run(&Launch { blocks: 1, threads: 160, shared_bytes: 24608, arguments, regions }, timing) }?;
+    let dot = |i: usize| (0..K).map(|k| a.0[i / N * K + k].to_f32() * b.0[i % N * K + k].to_f32()).sum::<f32>();
+    assert_eq!(c.0, std::array::from_fn(dot));
+    Ok(())
+}
+
+/// Each fault is the right text, the wrong one, and a part of the report.
+fn check(name: &str, run: fn(&Emulated, Timing) -> Result<(), String>, faults: &[[&str; 3]]) {
+    let correct = compile(name, ["", ""]);
+    for timing in Timing::ALL {
+        run(&correct, timing).unwrap_or_else(|report| panic!("{report}"));
+    }
+    for &[right, wrong, expected] in faults {
+        let faulty = compile(name, [right, wrong]);
+        for timing in Timing::ALL {
+            let report = run(&faulty, timing).expect_err(right);
+            assert!(report.contains(expected), "with `{wrong}` for `{right}`:\n{report}");
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs g++"]
+fn faults_in_copies_are_found() {
+    let faults = [
+        ["__syncthreads();", "", "`reversed.at[i] = staged[255 - threadIdx.x * 4 - i];`"],
+        ["copy_wait<0>();", "copy_wait<1>();", "is not ordered after cp.async"],
+        ["__syncthreads();", "if (threadIdx.x % 2) __syncthreads(); else __syncwarp();", "threads diverge"],
+        ["staged[255", "staged[256", "outside the 1024 of shared memory"],
+        ["from + first", "from + 4 + first", "outside the operands"],
+        ["to + first", "to + 1 + first", "misaligned"],
+        ["to + first", "to", "a race"],
+        ["to + first", "(u32*)from + first", "writes to an input"],
+        ["i < 4", "i + 2147483647 != 0", "a signed sum overflows"],
+    ];
+    check("reverse", reverse, &faults);
+}
+
+#[test]
+#[ignore = "needs g++"]
+fn faults_in_a_pipeline_are_found() {
+    let release = "wgmma_wait<0>();\n    if (lane == 0) barrier_arrive(empty + ring.stage);";
+    let faults = [
+        [release, "if (lane == 0) barrier_arrive(empty + ring.stage); wgmma_wait<0>();", "not ordered after wgmma"],
+        ["wgmma_wait<0>();", "c[0] += 1; wgmma_wait<0>();", "in flight"],
+        ["10240", "10256", "a deadlock"],
+        ["fence_async_proxy();", "", "no fence.proxy.async"],
+        ["bar.sync 1, 128;", "", "a race"],
+        ["tma_store_wait<0>();", "", "nobody waits for a TMA store"],
+        ["map_a, k,", "map_a, k + 1,", "misaligned"],
+    ];
+    check("product", product, &faults);
+}
