@@ -29,6 +29,9 @@ pub enum Error {
         /// The size of the allocation that failed.
         bytes: usize,
     },
+    /// A kernel's function has a mistake that its types cannot show. The message starts with its line.
+    #[error("{0}")]
+    Kernel(String),
     /// The CUDA driver or compiler reported a failure.
     #[error("{0}")]
     Cuda(String),

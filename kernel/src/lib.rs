@@ -16,6 +16,8 @@
 
 // The hidden modules serve `layout-gemm`, which pins this crate's version. They are not part of the API.
 #[cfg(feature = "std")]
+mod call;
+#[cfg(feature = "std")]
 #[doc(hidden)]
 pub mod cpu;
 #[cfg(feature = "cuda")]
@@ -27,6 +29,16 @@ mod error;
 pub mod simd;
 #[cfg(test)]
 mod tests;
+#[cfg(feature = "std")]
+mod launch;
+#[cfg(feature = "std")]
+pub mod prelude;
+#[cfg(feature = "std")]
+mod schedule;
+#[doc(hidden)]
+pub mod simd;
+#[cfg(feature = "std")]
+pub mod tile;
 
 #[cfg(feature = "cuda")]
 pub use cuda::arch::Arch;
@@ -35,4 +47,8 @@ pub use cuda::major::Major;
 pub use element::{Dtype, Element};
 #[cfg(feature = "std")]
 pub use error::Error;
+#[cfg(feature = "std")]
+pub use launch::{Argument, Arguments, Cpu, Kernel, Masked, Target};
+#[cfg(feature = "std")]
+pub use schedule::{Schedule, TileOrder};
 pub use simd::isa::Isa;

@@ -73,7 +73,7 @@ pub const MAX_DEPTH: usize = 16;
 pub mod __private {
     pub use crate::access::typed::check_static;
     #[cfg(feature = "dynamic")]
-    pub use crate::dynamic::datum::{Datum, atom_from_node, layout_from_node};
+    pub use crate::dynamic::datum::{Datum, atom_from_node, layout_from_node, value_from_node};
     pub use crate::evaluation::op::Op;
     pub use crate::evaluation::plan::{Node, Plan, execute, refuse_types, write_node};
     pub use crate::evaluation::text::Report;

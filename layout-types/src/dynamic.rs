@@ -1,11 +1,11 @@
-//! From typed atoms and tilings to their run-time values. A layout has [`Layout::to_dyn`](crate::Layout::to_dyn).
+//! From typed atoms, tilings and coordinate tensors to their run-time values. A layout has [`Layout::to_dyn`](crate::Layout::to_dyn).
 
-use layout_core::__private::atom_from_node;
+use layout_core::__private::{MAX_INTEGERS, atom_from_node, value_from_node};
 
 use crate::atoms::{CopyAtom, MmaAtom, TiledCopy, TiledMma};
 use crate::type_level::Term;
-use crate::type_level::operand::Describe;
-use crate::{DynCopyAtom, DynMmaAtom, DynTiledCopy, DynTiledMma, Operand};
+use crate::type_level::operand::{Describe, integers_of};
+use crate::{CoordTensor, DynCopyAtom, DynMmaAtom, DynTensor, DynTiledCopy, DynTiledMma, Layout, Operand, Tree};
 
 /// Each row has the typed and the run-time type, and a value for the example.
 macro_rules! to_dyn {
@@ -24,6 +24,22 @@ macro_rules! to_dyn {
             }
         }
     )*};
+}
+
+impl<Origin: Tree, L: Layout> CoordTensor<Origin, L> {
+    /// The same tensor, with its structure held at run time.
+    ///
+    /// ```
+    /// let halo = layout_types::layout!(ArithTuple(-1, -1) o (3, 3):(1@0, 1@1));
+    /// assert_eq!(halo.to_dyn().apply((2, 0))?.to_string(), "(1,-1)");
+    /// # Ok::<(), layout_types::Error>(())
+    /// ```
+    pub fn to_dyn(self) -> DynTensor {
+        let buffer = &mut [0; MAX_INTEGERS];
+        let integers = integers_of(self.origin, buffer).expect("an origin's integers are within the limits");
+        let origin = value_from_node(Origin::Term::NODE, integers);
+        origin.and_then(|origin| DynTensor::with_origin(origin, &self.layout.to_dyn())).expect("a tensor is valid")
+    }
 }
 
 to_dyn! {

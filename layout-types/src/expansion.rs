@@ -10,15 +10,20 @@ use crate::type_level::call::{Call, Check, or_panic};
 use crate::type_level::gate::Outcome;
 use crate::type_level::operand::Unchecked;
 use crate::type_level::{Digit, Export, InNotation, Nat};
-use crate::values::structure::{ModeList, Strided};
+use crate::values::structure::{ModeList, Strided, visit_leaves};
 use crate::values::swizzle::SwizzleType;
-use crate::{Basis, Dyn, Int, Integer, Mode, Modes, Operand, Stride, Swizzle, Swizzled, Tuple};
+use crate::{Basis, Dyn, Int, Integer, Layout, Leaf, Mode, Modes, Operand, Stride, Swizzle, Swizzled, Tuple};
 
 /// The one value of a static type. It is checked even where the macro has evaluated it, since anyone can call this.
 #[inline(always)]
 pub const fn static_value<T: Operand>() -> T {
     check_at_build!(check_only_value::<T>());
     T::ZEROED.value
+}
+
+/// Visits the leaves of a layout's type, in which each run-time integer is 0.
+pub fn for_each_static_leaf<L: Layout>(mut visit: impl FnMut(Leaf)) {
+    visit_leaves(L::ZEROED.value.inner_modes(), 0, &mut |_, leaf| visit(leaf));
 }
 
 #[inline(always)]

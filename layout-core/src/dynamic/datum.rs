@@ -227,7 +227,7 @@ impl fmt::Display for Datum {
 
 /// The value of a typed operand, given its type's `Node` and its run-time integers. It is checked, because anyone can
 /// make a `Node`.
-fn value_from_node(node: &Node, integers: &[i64]) -> Result<Value, Error> {
+pub fn value_from_node(node: &Node, integers: &[i64]) -> Result<Value, Error> {
     #[inline(never)]
     fn read<const CELLS: usize>(node: &Node, mut integers: &[i64]) -> Option<Datum> {
         let mut cells = [(NIL, NIL); CELLS];

@@ -1,0 +1,189 @@
+//! A program with arguments that it accepts.
+
+use super::Operand;
+use crate::Error;
+use crate::tile::Verified;
+use crate::tile::ir::{Condition, MODE_NAMES, ModeOf, Op, Parameter, Requirement, Type, Unary, Value};
+
+/// The most indices of a mode, and the most tiles of a launch. Indices are `i32`s.
+const LIMIT: i64 = i32::MAX as i64;
+
+#[derive(Clone, Debug)]
+pub(crate) enum Argument {
+    /// Its elements have the type of its parameter.
+    Tensor(Operand),
+    /// The bits of an `f32` or an `i32`, or 0 or 1 for a `bool`.
+    Scalar(u32),
+}
+
+/// A program and an argument of the right kind for each of its parameters, where:
+///
+/// - every extent fits in an `i32`;
+/// - all outputs have [`grid`](Self::grid) tiles, whose product fits in an `i32`;
+/// - the program's requirements hold.
+#[derive(Debug)]
+pub(crate) struct Call<'a> {
+    program: &'a Verified,
+    arguments: Vec<Argument>,
+    grid: [i64; 3],
+}
+
+impl<'a> Call<'a> {
+    pub(crate) fn new(program: &'a Verified, arguments: Vec<Argument>) -> Result<Self, Error> {
+        let is_of_its_kind = |(parameter, argument): (&Parameter, &Argument)| match argument {
+            Argument::Tensor(operand) => match parameter {
+                Parameter::Input(_) => true,
+                Parameter::Output { .. } => operand.guards.is_empty(),
+                Parameter::Scalar(_) => false,
+            },
+            Argument::Scalar(_) => matches!(parameter, Parameter::Scalar(_)),
+        };
+        let parameters = &program.parameters;
+        assert!(
+            parameters.len() == arguments.len() && parameters.iter().zip(&arguments).all(is_of_its_kind),
+            "the arguments' types make them suit the parameters"
+        );
+        let mut call = Self { program, arguments, grid: [0; 3] };
+        call.check_extents()?;
+        program.requirements.iter().try_for_each(|requirement| call.check(requirement))?;
+        call.grid = call.common_grid()?;
+        Ok(call)
+    }
+
+    pub(crate) fn program(&self) -> &'a Verified {
+        self.program
+    }
+
+    pub(crate) fn arguments(&self) -> &[Argument] {
+        &self.arguments
+    }
+
+    /// The tiles down, across, and in the batch.
+    pub(crate) fn grid(&self) -> [i64; 3] {
+        self.grid
+    }
+
+    pub(crate) fn tiles(&self) -> i64 {
+        if self.grid.contains(&0) { 0 } else { self.grid.iter().product() }
+    }
+
+    /// The argument of a parameter that is a tensor.
+    pub(crate) fn operand(&self, parameter: usize) -> &Operand {
+        let Argument::Tensor(operand) = &self.arguments[parameter] else { panic!("the parameter is a scalar") };
+        operand
+    }
+
+    /// The argument of a parameter that is a scalar.
+    pub(crate) fn scalar(&self, parameter: usize) -> u32 {
+        let Argument::Scalar(bits) = self.arguments[parameter] else { panic!("the parameter is a tensor") };
+        bits
+    }
+
+    /// The tensors, with the numbers of their parameters.
+    pub(crate) fn operands(&self) -> impl Iterator<Item = (usize, &Operand)> {
+        self.arguments.iter().enumerate().filter_map(|(parameter, argument)| match argument {
+            Argument::Tensor(operand) => Some((parameter, operand)),
+            Argument::Scalar(_) => None,
+        })
+    }
+
+    fn extent(&self, of: ModeOf) -> i64 {
+        self.operand(of.parameter).modes[of.mode].extent()
+    }
+
+    /// As in "argument 2 has 64 rows".
+    fn describe(&self, of: ModeOf) -> String {
+        format!("argument {} has {} {}", of.parameter + 1, self.extent(of), MODE_NAMES[of.mode])
+    }
+
+    fn check_extents(&self) -> Result<(), Error> {
+        let modes = self.operands().flat_map(|(parameter, _)| (0..3).map(move |mode| ModeOf { parameter, mode }));
+        match modes.into_iter().find(|&of| self.extent(of) > LIMIT) {
+            Some(of) => Err(Error::Unsupported(format!(
+                "cannot run `{}`: {}, and a mode can have at most {LIMIT}",
+                self.program.name,
+                self.describe(of)
+            ))),
+            None => Ok(()),
+        }
+    }
+
+    fn refusal(&self, problem: std::fmt::Arguments<'_>) -> Error {
+        Error::Shape(format!("cannot run `{}`: {problem}", self.program.name))
+    }
+
+    fn check(&self, Requirement { condition, line }: &Requirement) -> Result<(), Error> {
+        let (file, line) = (line.file(), line.line());
+        match *condition {
+            Condition::Agree(first, second) if self.extent(first) != self.extent(second) => {
+                Err(self.refusal(format_args!(
+                    "{} and {}, but {file}:{line} goes through them together\n\
+                 help: if they are meant to differ, read one with `load_at`; to repeat a matrix, give it a stride of 0",
+                    self.describe(first),
+                    self.describe(second)
+                )))
+            }
+            Condition::AtMost(of, limit) if self.extent(of) as usize > limit => {
+                Err(self.refusal(format_args!("{}, but {file}:{line} takes at most {limit}", self.describe(of))))
+            }
+            Condition::Holds { value, ref message } if self.evaluate(value) == 0 => {
+                let layouts: Vec<_> = self.operands().map(|(_, operand)| operand.describe()).collect();
+                Err(self
+                    .refusal(format_args!("{message} ({file}:{line})\nnote: the operands are {}", layouts.join(", "))))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// An integer or a `bool` that the verifier found to be known at launch. The values before it are all evaluated, and
+    /// those that are not known give nonsense that it does not use.
+    fn evaluate(&self, last: Value) -> i32 {
+        let mut known: Vec<i32> = Vec::new();
+        for definition in &self.program.definitions[..=last.number()] {
+            let of = |value: Value| known[value.number()];
+            known.push(match definition.op {
+                Op::Constant(bits) => bits.cast_signed(),
+                Op::Argument(parameter) => self.scalar(parameter).cast_signed(),
+                Op::Extent { parameter, mode } => self.extent(ModeOf { parameter, mode }) as i32,
+                Op::Broadcast(operand) => of(operand),
+                Op::Unary(Unary::Negate, operand) => of(operand).wrapping_neg(),
+                Op::Unary(Unary::Abs, operand) => of(operand).wrapping_abs(),
+                Op::Unary(Unary::Not, operand) if definition.ty == Type::Bool => of(operand) ^ 1,
+                Op::Unary(Unary::Not, operand) => !of(operand),
+                Op::Binary(operator, a, b) => operator.on_integers(of(a), of(b)),
+                Op::Compare(comparison, a, b) => comparison.holds(of(a), of(b)).into(),
+                Op::Select { condition, if_true, if_false } => of(if of(condition) != 0 { if_true } else { if_false }),
+                _ => 0,
+            });
+        }
+        known[last.number()]
+    }
+
+    fn common_grid(&self) -> Result<[i64; 3], Error> {
+        let mut grids = self.program.parameters.iter().enumerate().filter_map(|(number, parameter)| {
+            let &Parameter::Output { rows, columns, .. } = parameter else { return None };
+            let [all_rows, all_columns, matrices] = self.operand(number).extents();
+            let tiles = |extent: i64, tile: usize| (extent as u64).div_ceil(tile as u64) as i64;
+            Some((number, [tiles(all_rows, rows), columns.map_or(1, |columns| tiles(all_columns, columns)), matrices]))
+        });
+        let (first, grid) = grids.next().expect("a verified program has an output");
+        let describe = |[down, across, matrices]: [i64; 3]| format!("{down} x {across} x {matrices}");
+        if let Some((other, other_grid)) = grids.find(|(_, other_grid)| *other_grid != grid) {
+            return Err(self.refusal(format_args!(
+                "its outputs must have the same tiles, but argument {} has {} and argument {} has {}",
+                first + 1,
+                describe(grid),
+                other + 1,
+                describe(other_grid)
+            )));
+        }
+        if grid.iter().map(|&tiles| i128::from(tiles)).product::<i128>() > LIMIT.into() {
+            return Err(Error::Unsupported(format!(
+                "cannot run `{}` on {} tiles: a launch can have at most {LIMIT}\nhelp: use larger tiles",
+                self.program.name,
+                describe(grid)
+            )));
+        }
+        Ok(grid)
+    }
+}
