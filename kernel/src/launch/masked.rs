@@ -110,6 +110,7 @@ fn compose(view: &DynLayout, coordinates: &DynTensor) -> Result<([Mode; 3], i64,
         return Err(refusal("the coordinates have a swizzle"));
     }
 
+    let zero = coordinates.origin().items().map_or(0.into(), |parts| Value::from(vec![0; parts.len()]));
     // The number of its mode, and its extent, for each leaf of the coordinates.
     let mut extents = Vec::new();
     let mut steps = Vec::new();
@@ -118,7 +119,8 @@ fn compose(view: &DynLayout, coordinates: &DynTensor) -> Result<([Mode; 3], i64,
         for leaf in (0..leaves.rank()).map(|number| leaves.get(&[number])) {
             let leaf = leaf?;
             extents.push((mode, leaf.size()));
-            steps.push(if leaf.size() > 1 { parts(&leaf.apply(1)?)? } else { vec![0; view.rank()] });
+            let from_zero = DynTensor::with_origin(zero.clone(), &leaf)?;
+            steps.push(parts(&from_zero.apply(i64::from(leaf.size() > 1))?)?);
         }
     }
     let mut axes = Vec::new();
