@@ -26,17 +26,15 @@ pub mod cuda;
 mod element;
 #[cfg(feature = "std")]
 mod error;
-pub mod simd;
-#[cfg(test)]
-mod tests;
 #[cfg(feature = "std")]
 mod launch;
 #[cfg(feature = "std")]
 pub mod prelude;
 #[cfg(feature = "std")]
 mod schedule;
-#[doc(hidden)]
 pub mod simd;
+#[cfg(test)]
+mod tests;
 #[cfg(feature = "std")]
 pub mod tile;
 
