@@ -33,7 +33,7 @@ pub mod prelude;
 #[cfg(feature = "std")]
 mod schedule;
 pub mod simd;
-#[cfg(test)]
+#[cfg(all(test, feature = "std"))]
 mod tests;
 #[cfg(feature = "std")]
 pub mod tile;

@@ -8,4 +8,6 @@ mod masked;
 pub use arguments::{Argument, Arguments};
 pub use cpu::Cpu;
 pub use kernel::{Kernel, Target};
+#[cfg(test)]
+pub(crate) use {arguments::Bound, kernel::Run, kernel::UntypedKernel};
 pub use masked::Masked;

@@ -1,0 +1,157 @@
+//! The cases that are written in the public language.
+
+mod kernels;
+
+use half::{bf16, f16};
+use layout_types::{DynSwizzle, View, layout};
+use rand::SeedableRng;
+use rand::rngs::SmallRng;
+
+use self::Order::{Columns, Packed, Rows};
+use self::kernels::{causal_attention, linear, long_softmax, paged_attention, rms_norm, softmax, transpose};
+use super::case::{Case, Given};
+use super::random::operands::Contents::{self, Small, Varied};
+use super::tensor::{Tensor, leaf, operand};
+use crate::Masked;
+use crate::call::{Argument, Mode, Operand};
+use crate::tile::{self, Verified};
+
+#[derive(Clone, Copy)]
+enum Order {
+    /// Rows that start at multiples of 16 elements.
+    Rows,
+    /// Columns that do.
+    Columns,
+    /// Rows with nothing between them, aligned or not.
+    Packed,
+}
+
+/// An argument, less its type.
+enum Plan {
+    Tensor(Operand, Contents),
+    /// One row, or several of this length.
+    Table(&'static [i32], i64),
+    Scalar(f32),
+}
+
+fn strided(extents @ [rows, columns, _]: [i64; 3], order: Order) -> Operand {
+    let aligned = |extent: i64| (extent + 15) / 16 * 16;
+    let strides = match order {
+        Rows => [aligned(columns), 1, rows * aligned(columns)],
+        Columns => [1, aligned(rows), aligned(rows) * columns],
+        Packed => [columns, 1, rows * columns],
+    };
+    operand([0, 1, 2].map(|mode| Mode::new(&[leaf(extents[mode], strides[mode])])), DynSwizzle::NONE, 0, Vec::new())
+}
+
+fn tensor(extents: [i64; 3], order: Order, contents: Contents) -> Plan {
+    Plan::Tensor(strided(extents, order), contents)
+}
+
+fn case(program: Verified, plans: Vec<Plan>) -> Case {
+    let mut rng = SmallRng::seed_from_u64(0);
+    let arguments = program.parameters.iter().zip(plans).map(|(parameter, plan)| {
+        let ty = parameter.ty();
+        Given::Tensor(match plan {
+            Plan::Tensor(operand, contents) => Tensor::new(ty, operand, 0, |_| contents.draw(ty, &mut rng)),
+            Plan::Table(entries, length) => {
+                let operand = strided([entries.len() as i64 / length, length, 1], Packed);
+                Tensor::new(ty, operand, 0, |[row, column, _]| entries[(row * length + column) as usize].into())
+            }
+            Plan::Scalar(value) => return Given::Scalar(value.to_bits()),
+        })
+    });
+    let arguments = arguments.collect();
+    let case = Case::new(program, arguments, usize::MAX).expect("its control flow is exact");
+    assert!(case.is_telling(), "the reference's bounds are too wide");
+    case
+}
+
+/// `y`, `x`, and for a kernel that takes it, a weight for each column.
+fn by_rows(extents: [i64; 3], order: Order) -> Vec<Plan> {
+    vec![tensor(extents, order, Small), tensor(extents, order, Varied), tensor([1, extents[1], 1], order, Varied)]
+}
+
+fn transposed([rows, columns]: [i64; 2], order: Order) -> Vec<Plan> {
+    vec![tensor([rows, columns, 2], order, Small), tensor([columns, rows, 2], order, Varied)]
+}
+
+fn product([m, n, k]: [i64; 3], [c, a, b]: [Order; 3]) -> Vec<Plan> {
+    vec![
+        tensor([m, n, 1], c, Small),
+        tensor([m, k, 1], a, Small),
+        tensor([n, k, 1], b, Small),
+        tensor([1, n, 1], Rows, Small),
+    ]
+}
+
+/// A 3 x 3 convolution of two padded images of 9 x 7 pixels, from 32 channels to 40.
+fn convolution() -> Vec<Plan> {
+    // Only its layout is used. The modes are (channel, x, y, image).
+    let image = View::new(&[0.0_f32; 4032], layout!((32, 9, 7, 2):(1, 32, 288, 2016))).unwrap();
+    let im2col = layout!(ArithTuple(0, -1, -1, 0) o ((9, 7, 2), (32, 3, 3)):((1@1, 1@2, 1@3), (1@0, 1@1, 1@2)));
+    let Argument::Tensor(masked) = Masked::new(image, im2col).unwrap().bound().argument else { unreachable!() };
+    let mut plans = product([126, 40, 288], [Rows; 3]);
+    plans[1] = Plan::Tensor(Operand { origin: std::ptr::null_mut(), ..masked }, Small);
+    plans
+}
+
+fn attention(extents: [i64; 3]) -> Vec<Plan> {
+    let mut plans = Vec::from([Small, Small, Small, Varied].map(|contents| tensor(extents, Rows, contents)));
+    plans.push(Plan::Scalar(0.03));
+    plans
+}
+
+/// Two sequences, of which one has pages that do not exist.
+fn paged(queries: i64, page: i64, depth: i64, lengths: &'static [i32]) -> Vec<Plan> {
+    let [out, q] = [(); 2].map(|()| tensor([queries, depth, 2], Rows, Small));
+    let [k, v] = [Small, Varied].map(|contents| tensor([page, depth, 5], Rows, contents));
+    vec![out, q, k, v, Plan::Table(&[3, 0, 4, 1, 2, -1, i32::MAX, 0], 4), Plan::Table(lengths, 2), Plan::Scalar(0.03)]
+}
+
+macro_rules! cases {
+    ($($(#[$condition:meta])? $name:ident: $kernel:expr, $plans:expr;)*) => {
+        pub const CASES: &[(&str, fn() -> Case)] =
+            &[$($(#[$condition])? (stringify!($name), || case(tile::trace($kernel).unwrap(), $plans))),*];
+    };
+}
+
+/// Each is ragged, and has more steps than most rings have stages.
+const SIZES: [i64; 3] = [72, 56, 168];
+const DEEP: [i64; 3] = [72, 56, 336];
+
+cases! {
+    softmax_f32: softmax::<f32, 4, 1024>, by_rows([6, 1000, 2], Rows);
+    softmax_bf16_packed: softmax::<bf16, 8, 256>, by_rows([11, 251, 1], Packed);
+    softmax_of_one_long_row: softmax::<f16, 1, 4096>, by_rows([2, 4096, 1], Rows);
+    softmax_in_two_passes: long_softmax::<f32, 2, 512>, by_rows([3, 2100, 1], Rows);
+    rms_norm_f32: rms_norm::<f32, 2, 2048>, by_rows([3, 2040, 1], Rows);
+    rms_norm_bf16: rms_norm::<bf16, 4, 768>, by_rows([7, 768, 2], Rows);
+    transpose_f32: transpose::<f32, 64, 64>, transposed([100, 68], Rows);
+    transpose_f16: transpose::<f16, 64, 32>, transposed([72, 80], Rows);
+    transpose_u8_packed: transpose::<u8, 32, 64>, transposed([45, 77], Packed);
+    linear_f32: linear::<f32, f32, 64, 32, 16>, product(SIZES, [Rows; 3]);
+    linear_f32_by_columns: linear::<f32, f32, 32, 64, 8>, product(SIZES, [Columns; 3]);
+    linear_bf16: linear::<bf16, bf16, 128, 128, 64>, product([136, 120, 328], [Rows; 3]);
+    linear_bf16_wide: linear::<bf16, f32, 128, 256, 64>, product([100, 250, 72], [Rows; 3]);
+    linear_bf16_a_by_columns: linear::<bf16, f32, 64, 64, 32>, product(SIZES, [Rows, Columns, Rows]);
+    linear_bf16_packed: linear::<bf16, bf16, 64, 64, 32>, product([67, 53, 165], [Packed; 3]);
+    linear_f16: linear::<f16, f16, 64, 32, 16>, product(SIZES, [Rows; 3]);
+    linear_f16_b_by_columns: linear::<f16, f16, 64, 64, 64>, product(DEEP, [Rows, Rows, Columns]);
+    linear_f16_by_columns: linear::<f16, f16, 128, 32, 32>, product(SIZES, [Columns; 3]);
+    linear_i8: linear::<i8, i32, 64, 64, 64>, product(DEEP, [Rows; 3]);
+    linear_i8_by_columns: linear::<i8, f32, 64, 32, 32>, product(SIZES, [Columns; 3]);
+    linear_u8: linear::<u8, i32, 128, 64, 128>, product(DEEP, [Rows; 3]);
+    linear_u8_b_by_columns: linear::<u8, f32, 64, 64, 32>, product(SIZES, [Rows, Rows, Columns]);
+    #[cfg(feature = "cuda")]
+    linear_e4m3: linear::<float8::F8E4M3, bf16, 64, 64, 64>, product(DEEP, [Rows; 3]);
+    #[cfg(feature = "cuda")]
+    linear_e4m3_a_by_columns: linear::<float8::F8E4M3, f32, 64, 32, 32>, product(SIZES, [Rows, Columns, Rows]);
+    convolution_f16: linear::<f16, f16, 64, 64, 32>, convolution();
+    convolution_f32: linear::<f32, f32, 32, 32, 16>, convolution();
+    causal_attention_f16: causal_attention::<f16, 128, 64, 64>, attention([200, 64, 1]);
+    causal_attention_bf16: causal_attention::<bf16, 64, 32, 128>, attention([90, 128, 1]);
+    causal_attention_f32: causal_attention::<f32, 32, 16, 32>, attention([70, 24, 2]);
+    paged_attention_f16: paged_attention::<f16, 64, 64, 64>, paged(40, 64, 64, &[230, 200]);
+    paged_attention_bf16: paged_attention::<bf16, 16, 16, 32>, paged(5, 16, 32, &[33, 64]);
+}
