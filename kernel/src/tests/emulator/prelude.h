@@ -1,4 +1,5 @@
-// What CUDA provides with no header, for a kernel that the host's compiler builds. It includes nothing, to compile quickly.
+// What CUDA provides with no header, for a kernel that the host's compiler builds. It includes nothing, to compile
+// quickly.
 
 #define __device__
 #define __global__
@@ -20,30 +21,39 @@
 
 namespace emulator {
 
-struct Index { unsigned x; };
+struct Index {
+  unsigned x;
+};
 
 // An input of an `asm` statement, as the bits of its register.
-template <class T> inline Bits bits(T value) { return Bits(value); }
+template <class T>
+inline Bits bits(T value) {
+  return Bits(value);
+}
 inline Bits bits(float value) { return __builtin_bit_cast(unsigned, value); }
 inline Bits bits(double value) { return __builtin_bit_cast(Bits, value); }
 
-template <class T> inline T shuffle(unsigned mask, T value, unsigned lane) {
+template <class T>
+inline T shuffle(unsigned mask, T value, unsigned lane) {
   const Bits theirs = exchange(mask, bits(value), lane);
   if constexpr (sizeof(T) == 8) return __builtin_bit_cast(T, theirs);
   else if constexpr (sizeof(T) == 4) return __builtin_bit_cast(T, unsigned(theirs));
   else return T(theirs);
 }
 
-template <unsigned... NUMBERS> struct Numbers {};
+template <unsigned... NUMBERS>
+struct Numbers {};
 
 template <class... Parameters, unsigned... NUMBERS>
-__attribute__((no_sanitize_address)) void call(void (*kernel)(Parameters...), const Argument* arguments, Numbers<NUMBERS...>) {
+__attribute__((no_sanitize_address)) void call(void (*kernel)(Parameters...), const Argument* arguments,
+                                               Numbers<NUMBERS...>) {
   const Bits sizes[] = {sizeof(Parameters)..., 0};
   enter(__builtin_frame_address(0), sizes, sizeof...(Parameters));
   kernel(*static_cast<const Parameters*>(arguments[NUMBERS].bytes)...);
 }
 
-template <class... Parameters> void call(void (*kernel)(Parameters...), const Argument* arguments) {
+template <class... Parameters>
+void call(void (*kernel)(Parameters...), const Argument* arguments) {
   call(kernel, arguments, Numbers<__integer_pack(sizeof...(Parameters))...>{});
 }
 
@@ -51,12 +61,19 @@ template <class... Parameters> void call(void (*kernel)(Parameters...), const Ar
 
 inline void __syncthreads() { emulator::sync_threads(); }
 inline void __syncwarp(unsigned mask = ~0u) { emulator::sync_warp(mask); }
-template <class T> inline T __shfl_sync(unsigned mask, T value, int lane) { return emulator::shuffle(mask, value, lane); }
-template <class T> inline T __shfl_xor_sync(unsigned mask, T value, int flipped) {
+template <class T>
+inline T __shfl_sync(unsigned mask, T value, int lane) {
+  return emulator::shuffle(mask, value, lane);
+}
+template <class T>
+inline T __shfl_xor_sync(unsigned mask, T value, int flipped) {
   return emulator::shuffle(mask, value, threadIdx.x ^ flipped);
 }
 inline unsigned long __cvta_generic_to_shared(const void* pointer) { return emulator::shared_address(pointer); }
-template <class T> inline T __ldg(const T* from) { return *from; }
+template <class T>
+inline T __ldg(const T* from) {
+  return *from;
+}
 
 inline unsigned __float_as_uint(float value) { return __builtin_bit_cast(unsigned, value); }
 inline int __float_as_int(float value) { return __builtin_bit_cast(int, value); }

@@ -1,4 +1,5 @@
-// Number formats, and the instructions that one thread runs on its registers. An approximation is as exact as the host's.
+// Number formats, and the instructions that one thread runs on its registers. An approximation is as exact as the
+// host's.
 
 #pragma once
 
@@ -48,9 +49,14 @@ struct Format {
 };
 
 inline const Format FORMATS[] = {
-    {"f32", 32, Format::Float},          {"f16", 16, Format::Float, 10, 0x7bff}, {"bf16", 16, Format::Float, 7, 0x7f7f},
-    {"e4m3", 8, Format::Float, 3, 0x7e}, {"s32", 32, Format::Signed},            {"u32", 32, Format::Unsigned},
-    {"s8", 8, Format::Signed},           {"u8", 8, Format::Unsigned},
+    {"f32", 32, Format::Float},
+    {"f16", 16, Format::Float, 10, 0x7bff},
+    {"bf16", 16, Format::Float, 7, 0x7f7f},
+    {"e4m3", 8, Format::Float, 3, 0x7e},
+    {"s32", 32, Format::Signed},
+    {"u32", 32, Format::Unsigned},
+    {"s8", 8, Format::Signed},
+    {"u8", 8, Format::Unsigned},
 };
 
 // Takes the next qualifier as a format. With `count`, it may be a pair such as `f16x2`.
@@ -91,7 +97,9 @@ inline Semantics on_floats(Qualifiers& qualifiers, float (*function)(float, floa
   qualifiers.ignore({"approx", "full", "rn"});
   qualifiers.require("f32");
   const bool flushes = qualifiers.take("ftz");
-  const auto flushed = [=](float x) { return flushes && std::fpclassify(x) == FP_SUBNORMAL ? std::copysign(0.f, x) : x; };
+  const auto flushed = [=](float x) {
+    return flushes && std::fpclassify(x) == FP_SUBNORMAL ? std::copysign(0.f, x) : x;
+  };
   return [=](Call& call) {
     const float first = flushed(as_float(call.word(1)));
     const float last = flushed(as_float(call.word(call.arguments() - 1)));

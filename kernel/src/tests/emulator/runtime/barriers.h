@@ -30,7 +30,8 @@ inline void arrive_at_barrier(u32 number, u32 expected, bool waits) {
   if (number >= BARRIERS || expected % WARP) fault(format("there is no barrier %u of %u threads", number, expected));
   Barrier& barrier = barriers[number];
   meet(own_warp(), "a barrier", [&] {
-    if (barrier.arrived && barrier.expected != expected) fault(format("warps disagree on the size of barrier %u", number));
+    if (barrier.arrived && barrier.expected != expected)
+      fault(format("warps disagree on the size of barrier %u", number));
     barrier.expected = expected;
     barrier.arrived += WARP;
     for (Thread& lane : own_warp()) {
@@ -93,7 +94,8 @@ struct Mbarrier {
 
 inline std::map<u32, Mbarrier> mbarriers;
 
-// Each use counts as a read of the bytes that `mbarrier.init` wrote. So it races with the init, and with other data there.
+// Each use counts as a read of the bytes that `mbarrier.init` wrote. So it races with the init, and with other data
+// there.
 inline Mbarrier& mbarrier_at(u32 address) {
   const u8* bytes = own_access("a use of an mbarrier", READS).shared(address, 8, 8);
   if (!mbarriers.count(address) || memcmp(bytes, "mbarrier", 8)) fault(format("there is no mbarrier at %#x", address));
@@ -117,7 +119,8 @@ inline Semantics decode_mbarrier(Qualifiers& qualifiers) {
     };
   }
   const bool expects = qualifiers.take("expect_tx");
-  if (expects && !qualifiers.take("arrive")) return [](Call& call) { mbarrier_at(call.word(0)).add_bytes(call.word(1)); };
+  if (expects && !qualifiers.take("arrive"))
+    return [](Call& call) { mbarrier_at(call.word(0)).add_bytes(call.word(1)); };
   if (!expects) qualifiers.require("arrive");
   return [=](Call& call) {
     Mbarrier& barrier = mbarrier_at(call.word(1));

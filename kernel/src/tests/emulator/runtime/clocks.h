@@ -1,7 +1,8 @@
 // Vector clocks, which say what is ordered before what.
 //
 // An agent is anything whose accesses happen in order: a thread, a warp's `ldmatrix`, a thread's `cp.async` copies, a
-// warpgroup's `wgmma`, the phases of an mbarrier. An access is ordered before a thread once the thread's clock has its time.
+// warpgroup's `wgmma`, the phases of an mbarrier. An access is ordered before a thread once the thread's clock has its
+// time.
 
 #pragma once
 
@@ -34,7 +35,8 @@ class Clock {
  private:
   static void raise(std::vector<u32>& times, const std::vector<u32>& others) {
     if (times.size() < others.size()) times.resize(others.size());
-    std::transform(others.begin(), others.end(), times.begin(), times.begin(), [](u32 a, u32 b) { return std::max(a, b); });
+    std::transform(others.begin(), others.end(), times.begin(), times.begin(),
+                   [](u32 a, u32 b) { return std::max(a, b); });
   }
 
   std::vector<u32> seen_, fenced_;

@@ -1,7 +1,7 @@
 // Loads, stores, `cp.async`, `ldmatrix` and `stmatrix`.
 //
-// An asynchronous copy moves its bytes at once, but is ordered only before those who have waited for it. Any other use of
-// the bytes is a race, so no later completion could give another result.
+// An asynchronous copy moves its bytes at once, but is ordered only before those who have waited for it. Any other use
+// of the bytes is a race, so no later completion could give another result.
 
 #pragma once
 
@@ -36,7 +36,8 @@ inline Semantics load_or_store(Qualifiers& qualifiers, bool stores) {
 inline void copy_async(Call& call, bool needs_16_bytes) {
   const u32 bytes = call.word(2);
   const u32 present = call.arguments() > 3 ? call.word(3) : bytes;
-  if (bytes != 16 && (needs_16_bytes || (bytes != 4 && bytes != 8))) fault(format("cp.async cannot copy %u bytes", bytes));
+  if (bytes != 16 && (needs_16_bytes || (bytes != 4 && bytes != 8)))
+    fault(format("cp.async cannot copy %u bytes", bytes));
   if (present > bytes) fault(format("cp.async of %u bytes cannot read %d", bytes, present));
   // Even a source that is not read must be aligned.
   if (call.get(1) % bytes) fault(format("the source of a cp.async of %u bytes is misaligned", bytes));

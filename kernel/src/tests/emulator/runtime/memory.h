@@ -73,7 +73,8 @@ class Accessor {
     check_alignment(address, alignment);
     const u64 offset = address - SHARED_BASE;
     if (offset > launch.shared_bytes || bytes > launch.shared_bytes - offset) {
-      fault(format("%s of %lu bytes at %ld is outside the %u of shared memory", access_.what, bytes, offset, launch.shared_bytes));
+      fault(format("%s of %lu bytes at %ld is outside the %u of shared memory", access_.what, bytes, offset,
+                   launch.shared_bytes));
     }
     record(shared_history, &shared_cells[offset], shared_memory + offset, bytes);
     return shared_memory + offset;
@@ -104,7 +105,8 @@ class Accessor {
 
  private:
   void check_alignment(u64 address, u32 alignment) const {
-    if (address % alignment) fault(format("%s at %#lx is misaligned: it needs %u bytes", access_.what, address, alignment));
+    if (address % alignment)
+      fault(format("%s at %#lx is misaligned: it needs %u bytes", access_.what, address, alignment));
   }
 
   bool knows(const Access& other) const { return other.block == block && clock_.seen(other.agent) >= other.time; }
@@ -179,7 +181,8 @@ inline Accessor own_access(const char* what, bool writes) {
 
 inline void check_not_in_flight(const Thread& thread, u64 address, u64 bytes) {
   for (const InFlight& registers : thread.in_flight) {
-    if (address < registers.end && address + bytes > registers.start) fault("an accumulator is used while a wgmma is in flight");
+    if (address < registers.end && address + bytes > registers.start)
+      fault("an accumulator is used while a wgmma is in flight");
   }
 }
 
@@ -195,7 +198,8 @@ inline void check_access(u64 address, u64 bytes, u32 alignment, bool writes) {
   if (!writes && !(region && address - region->start < region->bytes)) {
     Dl_info place, kernel;
     const bool is_constant = dladdr(reinterpret_cast<void*>(address), &place) &&
-                             dladdr(reinterpret_cast<void*>(launch.entry), &kernel) && place.dli_fbase == kernel.dli_fbase;
+                             dladdr(reinterpret_cast<void*>(launch.entry), &kernel) &&
+                             place.dli_fbase == kernel.dli_fbase;
     if (is_constant) return;
   }
   accessor.global(address, bytes, alignment);

@@ -1,6 +1,7 @@
 // `mma.sync` and `wgmma`, after the PTX manual's figures of fragments and its canonical layouts of shared memory.
 //
-// A `wgmma` computes at once, but its results stay hidden until it is waited for, and a write to its operands is a race.
+// A `wgmma` computes at once, but its results stay hidden until it is waited for, and a write to its operands is a
+// race.
 
 #pragma once
 
@@ -23,7 +24,8 @@ struct Product {
     a = take_format(qualifiers);
     b = take_format(qualifiers);
     const bool has_same_kind = (sum->kind == Format::Float) == (a->kind == Format::Float);
-    if (sum->bits != 32 || a->bits > 16 || a->bits != b->bits || k * a->bits != 8 * K_BYTES || !has_same_kind) qualifiers.refuse();
+    if (sum->bits != 32 || a->bits > 16 || a->bits != b->bits || k * a->bits != 8 * K_BYTES || !has_same_kind)
+      qualifiers.refuse();
   }
 };
 
@@ -43,7 +45,8 @@ inline void unpack_a(const Format& format, const Thread* lanes, Line* rows) {
   }
 }
 
-// Sets a warp's accumulators, in argument 0, to its 16 rows of the product, plus the argument `addend` unless that is -1.
+// Sets a warp's accumulators, in argument 0, to its 16 rows of the product, plus the argument `addend` unless that is
+// -1.
 inline void accumulate(const Product& product, const Thread* lanes, const Line* rows, const Line* columns, int addend) {
   for (u32 lane = 0; lane < WARP; ++lane) {
     Call& call = *lanes[lane].call;
@@ -72,8 +75,10 @@ inline void multiply_in_warp(const Product& product) {
   accumulate(product, lanes, rows, columns, 3);
 }
 
-// Reads `count` lines of the matrix that a descriptor describes, from the line `first` on. Without `lines`, only checks them.
-inline void read_matrix(Accessor reader, u64 descriptor, const Format& format, bool is_mn_major, u32 first, u32 count, Line* lines) {
+// Reads `count` lines of the matrix that a descriptor describes, from the line `first` on. Without `lines`, only checks
+// them.
+inline void read_matrix(Accessor reader, u64 descriptor, const Format& format, bool is_mn_major, u32 first, u32 count,
+                        Line* lines) {
   constexpr u64 FIELDS = 0xc0003fff3fff3fff;
   if (descriptor & ~FIELDS) fault(::format("the descriptor %#lx has a base offset or reserved bits", descriptor));
   const u32 start = (descriptor & 0x3fff) * 16;
@@ -122,26 +127,29 @@ inline void hold_accumulators(Thread& thread, u32 until) {
     const u64 start = u64(thread.call->output(0, i));
     u64 end = start;
     for (; i < count && u64(thread.call->output(0, i)) == end; ++i) end += 4;
-    const auto same = std::find_if(held.begin(), held.end(), [&](auto& other) { return other.start == start && other.end == end; });
+    const auto same =
+        std::find_if(held.begin(), held.end(), [&](auto& other) { return other.start == start && other.end == end; });
     if (same == held.end()) held.push_back({start, end, until});
     else same->until = until;
   }
   hide_accumulators(thread);
 }
 
-// The arguments are D, A, B and whether to add D; for floats the signs of A and B; and for 16-bit types whether A, if it
-// is in shared memory, and B are MN-major.
+// The arguments are D, A, B and whether to add D; for floats the signs of A and B; and for 16-bit types whether A, if
+// it is in shared memory, and B are MN-major.
 inline void multiply_in_warpgroup(const Product& product) {
   Team& team = own_warpgroup();
   const Call& call = *current->call;
   const bool a_is_shared = call.terms(1) == 1;
   for (const Thread& thread : team) {
     const bool agrees = (!a_is_shared || thread.call->get(1) == call.get(1)) && thread.call->get(2) == call.get(2);
-    if (!agrees || thread.call->get(3) != call.get(3)) fault("the threads of a warpgroup give wgmma different operands");
+    if (!agrees || thread.call->get(3) != call.get(3))
+      fault("the threads of a warpgroup give wgmma different operands");
   }
   const bool has_signs = product.sum->kind == Format::Float;
   const bool has_majors = product.a->bits == 16;
-  if (call.arguments() != 4u + 2 * has_signs + has_majors * (1 + a_is_shared)) fault("wgmma has the wrong number of operands");
+  if (call.arguments() != 4u + 2 * has_signs + has_majors * (1 + a_is_shared))
+    fault("wgmma has the wrong number of operands");
   if (has_signs && (call.get(4) != 1 || call.get(5) != 1)) fault("the emulator's wgmma does not negate");
   const bool a_is_mn_major = has_majors && a_is_shared && call.get(6);
   const bool b_is_mn_major = has_majors && call.get(call.arguments() - 1);
@@ -165,7 +173,9 @@ inline void wait_for_products(Call& call) {
   current->clock.learn(own_warpgroup().agent.number(), time);
   reveal_accumulators(*current);
   std::vector<InFlight>& held = current->in_flight;
-  held.erase(std::remove_if(held.begin(), held.end(), [&](const InFlight& registers) { return registers.until <= time; }), held.end());
+  held.erase(
+      std::remove_if(held.begin(), held.end(), [&](const InFlight& registers) { return registers.until <= time; }),
+      held.end());
   hide_accumulators(*current);
 }
 

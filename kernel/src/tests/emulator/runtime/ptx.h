@@ -77,7 +77,9 @@ struct Call {
   }
 
   // Nearly all registers have four bytes, which need no call.
-  static void copy(void* to, const void* from, u64 bytes) { bytes == 4 ? memcpy(to, from, 4) : memcpy(to, from, bytes); }
+  static void copy(void* to, const void* from, u64 bytes) {
+    bytes == 4 ? memcpy(to, from, 4) : memcpy(to, from, bytes);
+  }
 };
 
 // The dotted parts of an opcode. Decoding takes each that it understands, and any that is left is an error.

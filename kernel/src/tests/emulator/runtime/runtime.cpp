@@ -82,8 +82,8 @@ std::vector<Team> teams_of(u32 size) {
 }
 
 void start_block() {
-  static void* const stacks =
-      mmap(nullptr, MOST_THREADS * STACK_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  static void* const stacks = mmap(nullptr, MOST_THREADS * STACK_BYTES, PROT_READ | PROT_WRITE,
+                                   MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   agent_count = 0;
   threads.assign(launch.threads, {});
   ready.reset();
@@ -108,15 +108,20 @@ void check_ended() {
   std::string waits;
   for (u32 first = 0, end; first < launch.threads; first = end) {
     const Thread& thread = threads[first];
-    for (end = first; end < launch.threads && threads[end].exited == thread.exited && threads[end].waits_at == thread.waits_at;) ++end;
-    if (!thread.exited) waits += format("\n  threads %u to %u wait for %s at ", first, end - 1, thread.waits_for) + marked(thread.waits_at);
+    for (end = first;
+         end < launch.threads && threads[end].exited == thread.exited && threads[end].waits_at == thread.waits_at;)
+      ++end;
+    if (!thread.exited)
+      waits +=
+          format("\n  threads %u to %u wait for %s at ", first, end - 1, thread.waits_for) + marked(thread.waits_at);
   }
   if (!waits.empty()) fault("a deadlock:" + waits);
   // Another block may get this one's shared memory at once.
   Clock known;
   for (const Thread& thread : threads) known.join(thread.clock);
   for (const Access& access : shared_history) {
-    if (access.proxy == Proxy::Async && known.seen(access.agent) < access.time) fault("nobody waits for " + access.describe());
+    if (access.proxy == Proxy::Async && known.seen(access.agent) < access.time)
+      fault("nobody waits for " + access.describe());
   }
 }
 
@@ -147,7 +152,8 @@ EXPORT const char* emulator_launch(const Launch* wanted) {
   generator.seed();
   global_history.assign(1, {"nothing", 0, 0, Proxy::Generic, false, 0, 0});
   global_cells.assign(launch.region_count, {});
-  for (u32 i = 0; i < launch.region_count; ++i) global_cells[i].resize(launch.regions[i].writable * launch.regions[i].bytes);
+  for (u32 i = 0; i < launch.region_count; ++i)
+    global_cells[i].resize(launch.regions[i].writable * launch.regions[i].bytes);
   for (u32 i = 0; i < launch.blocks && report.empty(); ++i) {
     block = launch.order == Order::Descending ? launch.blocks - 1 - i : i;
     start_block();
@@ -162,7 +168,8 @@ unsigned emulator::place(Place which) {
 }
 
 void emulator::enter(void* frame, const Bits* sizes, unsigned count) {
-  if (count != launch.argument_count) fault(format("the kernel takes %u arguments, not %u", count, launch.argument_count));
+  if (count != launch.argument_count)
+    fault(format("the kernel takes %u arguments, not %u", count, launch.argument_count));
   for (u32 i = 0; i < count; ++i) {
     if (sizes[i] > launch.arguments[i].size) fault(format("argument %u needs %llu bytes", i, sizes[i]));
   }

@@ -145,12 +145,14 @@ inline void sleep_for(const char* what) {
 }
 
 // Waits for the live members of a team, and then one of them runs `action` for all. A meeting orders no memory.
-template <class Action> void meet(Team& team, const char* purpose, Action action) {
+template <class Action>
+void meet(Team& team, const char* purpose, Action action) {
   if (team.arrived++ == 0) {
     team.purpose = purpose;
     team.site = site();
   } else if (team.purpose != purpose || team.site != site()) {
-    fault(format("threads diverge: this one is at %s, and others are at %s at ", purpose, team.purpose) + marked(team.site));
+    fault(format("threads diverge: this one is at %s, and others are at %s at ", purpose, team.purpose) +
+          marked(team.site));
   }
   for (const u32 meeting = team.meetings; meeting == team.meetings;) {
     if (team.arrived < team.live) {
@@ -165,7 +167,8 @@ template <class Action> void meet(Team& team, const char* purpose, Action action
 }
 
 // A meeting that no member may miss.
-template <class Action> void meet_all(Team& team, u32 size, const char* purpose, Action action) {
+template <class Action>
+void meet_all(Team& team, u32 size, const char* purpose, Action action) {
   meet(team, purpose, [&] {
     if (team.live != size) fault(format("%s needs %u threads, and has %u", purpose, size, team.live));
     action();

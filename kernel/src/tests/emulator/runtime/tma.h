@@ -20,7 +20,8 @@ struct TensorMap {
 inline u32 swizzled(u32 address, u32 width) { return address ^ (address >> 7 & (width / 16 - 1)) << 4; }
 
 // Calls `visit(shared address, global address, bytes inside the tensor)` for each 16 bytes of a box. Returns its bytes.
-template <class Visit> u32 for_each_vector(const Call& call, u32 tensor, u32 shared, u32 rank, Visit visit) {
+template <class Visit>
+u32 for_each_vector(const Call& call, u32 tensor, u32 shared, u32 rank, Visit visit) {
   if (call.get(tensor) % 64) fault("a tensor map is misaligned");
   const auto& map = *reinterpret_cast<const TensorMap*>(call.get(tensor));
   if (map.rank != rank) fault(format("TMA of %u dimensions is given a map of %u", rank, map.rank));
@@ -73,8 +74,10 @@ inline void store_box(Call& call, u32 rank) {
     if (int32_t(call.word(0, 1 + i)) < 0) fault("a TMA store has a negative coordinate");
   }
   Thread& thread = *current;
-  Accessor reader({"a TMA store", thread.store_reads.number(), ++thread.store_reads.time, Proxy::Async}, thread.clock, READS);
-  Accessor writer({"a TMA store", thread.store_writes.number(), ++thread.store_writes.time, Proxy::Async}, thread.clock, WRITES);
+  Accessor reader({"a TMA store", thread.store_reads.number(), ++thread.store_reads.time, Proxy::Async}, thread.clock,
+                  READS);
+  Accessor writer({"a TMA store", thread.store_writes.number(), ++thread.store_writes.time, Proxy::Async}, thread.clock,
+                  WRITES);
   for_each_vector(call, 0, call.word(1), rank, [&](u32 shared, u64 global, u32 inside) {
     const u8* from = reader.shared(shared, 16, 16);
     // The hardware clips the inner dimension only to 16 bytes.
