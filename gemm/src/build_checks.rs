@@ -3,9 +3,8 @@
 //! The compiler reports every constant that fails, so only [`check_product`] may.
 
 use layout_core::__private::{Node, refuse_types};
+use layout_kernel::simd::raw::static_extents;
 use layout_types::prelude::*;
-use layout_types::results::Get;
-use layout_types::typenum::{U0, U1};
 
 /// A statement that runs a `const` check when its function is instantiated. It must be used in another file than this.
 macro_rules! check_at_build {
@@ -20,11 +19,7 @@ pub(crate) const fn never_called() {}
 
 /// The rows and the columns of a static matrix, and zeros for any other layout.
 pub(crate) const fn extents<L: Layout>() -> [usize; 2] {
-    /// A function of its own, because the constants of a function are evaluated as soon as it is called.
-    const fn of_matrix<L: Layout>() -> [usize; 2] {
-        [Get::<L, U0>::SIZE, Get::<L, U1>::SIZE]
-    }
-    if is_static_matrix::<L>() { of_matrix::<L>() } else { [0, 0] }
+    if let [Some(rows), Some(columns)] = static_extents::<L>() { [rows, columns] } else { [0, 0] }
 }
 
 pub(crate) const fn is_static_matrix<L: Layout>() -> bool {

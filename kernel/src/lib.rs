@@ -50,3 +50,7 @@ pub use launch::{Argument, Arguments, Cpu, Kernel, Masked, Target};
 #[cfg(feature = "std")]
 pub use schedule::{Schedule, TileOrder};
 pub use simd::isa::Isa;
+
+/// What a check at build calls in its dead branch.
+#[inline(never)]
+const fn never_called() {}

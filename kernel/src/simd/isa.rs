@@ -99,6 +99,11 @@ impl Present {
         Isa::available().map(Self)
     }
 
+    #[inline(always)]
+    pub(super) fn of<S: super::Simd>(_proof: S) -> Self {
+        Self(S::ISA)
+    }
+
     /// Which one it is.
     #[inline(always)]
     pub fn isa(self) -> Isa {

@@ -2,7 +2,7 @@
 
 #![expect(private_bounds, reason = "a private supertrait seals a trait and hides its items")]
 
-use super::raw::{Arithmetic, Complete, Scalar, Vectors};
+use super::raw::{Arithmetic, Complete, Scalar, Vectors, Width};
 use super::token::{Raw, RawMask};
 use super::{Load, Simd, Store, Vector};
 
@@ -23,8 +23,11 @@ pub trait Lane: Load<Lane = Self> + Store + SealedLane {}
 pub(super) trait SealedLane: Scalar {
     /// `R` itself, as a type that is known to have vectors of this one.
     type In<R: Complete>: Arithmetic<Self>;
+    /// The same, for an `R` that only products use.
+    type On<R: Width>: Vectors<Self>;
 
     fn within<R: Complete>(raw: R) -> Self::In<R>;
+    fn on<R: Width>(raw: R) -> Self::On<R>;
 }
 
 pub(super) type RawFor<T, S> = <T as SealedLane>::In<Raw<S>>;
@@ -36,6 +39,12 @@ macro_rules! lanes {
 
         impl SealedLane for $type {
             type In<R: Complete> = R;
+            type On<R: Width> = R;
+
+            #[inline(always)]
+            fn on<R: Width>(raw: R) -> R {
+                raw
+            }
 
             #[inline(always)]
             fn within<R: Complete>(raw: R) -> R {

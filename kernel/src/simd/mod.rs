@@ -3,7 +3,7 @@
 //!
 //! [`dispatch!`] compiles a closure once for each instruction set, and runs the best that the CPU has. The closure's
 //! argument, a [`Simd`], makes [`Vector`]s. They have operators, maths and reductions, and comparing them gives a
-//! [`Mask`].
+//! [`Mask`]. [`Simd::mma`] multiplies views, and [`Accumulators`] is one register tile of such a product.
 //!
 //! ```
 //! use layout_kernel::simd::{Simd, dispatch};
@@ -40,6 +40,10 @@
 //! each operation is a call. An optimised program then says so on its standard error, once, with the file and the line.
 //! The check costs nothing in code that is inlined.
 
+// Its macro serves `token`.
+#[macro_use]
+mod mma;
+
 mod dispatch;
 mod float;
 mod functions;
@@ -62,5 +66,6 @@ pub use isa::Present;
 pub use lane::{Broadcast, Lane, Lane32};
 pub use mask::Mask;
 pub use memory::{Load, Store};
+pub use mma::accumulators::Accumulators;
 pub use token::Simd;
 pub use vector::Vector;

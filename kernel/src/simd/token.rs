@@ -4,8 +4,11 @@
 
 use core::fmt::Debug;
 
-use super::raw::{self, Complete, MAX_LANES, Simd as _, Vectors};
-use super::{Lane, Lane32, Load, Mask, Store, Vector, inlining, memory};
+use layout_types::{Layout, View, ViewMut};
+
+use super::mma::{checks, cover};
+use super::raw::{self, Complete, MAX_LANES, Simd as _, Vectors, Width};
+use super::{Lane, Lane32, Load, Mask, Present, Store, Vector, inlining, memory};
 use crate::Isa;
 
 /// An instruction set. A value proves that the CPU has it, and takes no space. [`dispatch!`](super::dispatch) gives
@@ -193,6 +196,42 @@ pub trait Simd: SealedSimd + Copy + Debug + Send + Sync + 'static {
         T::within(self.raw()).transpose(&mut rows);
         for row in 0..lanes {
             square[row].raw = rows[row];
+        }
+    }
+
+    /// `C += A * Bᵀ`, where A is (M,K), B is (N,K) and C is (M,N). It covers C with `RegisterTile` atoms of the size that
+    /// suits the instruction set. It enables that instruction set itself, so its caller need not be inlined.
+    ///
+    /// The extents of C must be static. K and all strides may be run-time integers. Static extents that disagree fail the
+    /// build, and others panic.
+    ///
+    /// Vectors run along the mode in which C is contiguous. For full speed, the operand that has that mode is contiguous
+    /// in it too, or in panels of 16 elements. Any other layout is read one element at a time.
+    ///
+    /// ```
+    /// use layout_kernel::simd::dispatch;
+    /// use layout_types::prelude::*;
+    ///
+    /// let a = View::new(&[1.0_f32, 2.0, 3.0, 4.0], layout!((2, 2):(2, 1)))?;
+    /// let b = Fragment::new(layout!((16, 2):(1, 16)), 10.0);
+    /// let mut c = Fragment::new(layout!((2, 16):(16, 1)), 0.5);
+    /// dispatch!(|simd| simd.mma(a, b.view(), c.view_mut()));
+    /// assert_eq!([c[(0, 0)], c[(1, 15)]], [30.5, 70.5]);
+    /// # Ok::<(), layout_types::Error>(())
+    /// ```
+    ///
+    /// ```compile_fail,E0080
+    /// # use layout_kernel::simd::dispatch;
+    /// # use layout_types::prelude::*;
+    /// let (a, mut c) = (Fragment::new(layout!((2, 3):(3, 1)), 0_f32), Fragment::new(layout!((2, 3):(3, 1)), 0.0));
+    /// dispatch!(|simd| simd.mma(a.view(), a.view(), c.view_mut())); // N is 2 in B but 3 in C
+    /// ```
+    #[inline(always)]
+    #[track_caller]
+    fn mma<T: Lane, A: Layout, B: Layout, C: Layout>(self, a: View<'_, T, A>, b: View<'_, T, B>, c: ViewMut<'_, T, C>) {
+        check_mma_at_build!(checks::check_mma::<A, B, C>());
+        if const { checks::can_instantiate::<A, B, C>() } {
+            cover::multiply(Present::of(self), a, b, c, cover::Add);
         }
     }
 }

@@ -19,4 +19,5 @@ macro_rules! on_each {
 mod exact;
 mod functions;
 mod memory;
+mod products;
 mod samples;

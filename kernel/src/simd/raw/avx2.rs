@@ -8,7 +8,7 @@ use core::arch::x86_64::*;
 
 use half::{bf16, f16};
 
-use super::{Complete, Floats, Instruction, Pairs, Vectors};
+use super::{Complete, Floats, Instruction, Pairs, Vectors, Width};
 use crate::Isa;
 
 instruction_set!(Avx2, with Avx2, needs "avx2", "fma", "f16c");
@@ -31,6 +31,17 @@ vectors!(Avx2: [i32; 8] in __m256i {
 });
 vectors!(Avx2Half: [f32; 4] in __m128 { splat: _mm_set1_ps, mul: _mm_mul_ps, mul_add: _mm_fmadd_ps, all_lanes: xmm_reg, });
 vectors!(Avx2Half: [f64; 2] in __m128d { splat: _mm_set1_pd, mul: _mm_mul_pd, mul_add: _mm_fmadd_pd, all_lanes: xmm_reg, });
+vectors!(Avx2Half: [i32; 4] in __m128i {
+    splat: _mm_set1_epi32, mul: _mm_mullo_epi32, mul_add: mul_add_half_i32,
+});
+
+impl Width for Avx2 {
+    const REGISTERS: usize = 16;
+}
+
+impl Width for Avx2Half {
+    const REGISTERS: usize = 16;
+}
 
 impl Instruction<i32> for Pairs<Avx2> {
     type Simd = Avx2;
@@ -103,7 +114,6 @@ sums! { Avx2:
 
 impl Complete for Avx2 {
     const ISA: Isa = Isa::Avx2;
-    const REGISTERS: usize = 16;
     type Mask = __m256;
 
     operations! {
@@ -161,6 +171,11 @@ impl Complete for Avx2 {
 #[inline(always)]
 unsafe fn mul_add_i32(a: __m256i, b: __m256i, c: __m256i) -> __m256i {
     _mm256_add_epi32(_mm256_mullo_epi32(a, b), c)
+}
+
+#[inline(always)]
+unsafe fn mul_add_half_i32(a: __m128i, b: __m128i, c: __m128i) -> __m128i {
+    _mm_add_epi32(_mm_mullo_epi32(a, b), c)
 }
 
 /// The mask is loaded each time. The largest tile has no register to keep it in, and would spill accumulators instead.

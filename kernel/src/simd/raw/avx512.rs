@@ -9,7 +9,7 @@ use core::mem::transmute;
 
 use half::{bf16, f16};
 
-use super::{Complete, Floats, Pairs};
+use super::{Complete, Floats, Pairs, Width};
 use crate::Isa;
 
 instruction_set!(Avx512, with Avx512, needs "avx2", "fma", "f16c", "avx512f", "avx512bw", "avx512vl");
@@ -74,6 +74,10 @@ impl Floats for Avx512 {
     }
 }
 
+impl Width for Avx512 {
+    const REGISTERS: usize = 32;
+}
+
 sums! { Avx512:
     f32 = _mm512_add_ps, _mm512_sub_ps;
     f64 = _mm512_add_pd, _mm512_sub_pd;
@@ -85,7 +89,6 @@ const DOWN: i32 = _MM_FROUND_TO_NEG_INF | _MM_FROUND_NO_EXC;
 
 impl Complete for Avx512 {
     const ISA: Isa = Isa::Avx512;
-    const REGISTERS: usize = 32;
     type Mask = __mmask16;
 
     operations! {

@@ -13,14 +13,18 @@ pub trait Arithmetic<T: Scalar>: Vectors<T> {
     fn minus(self, a: Self::Vector, b: Self::Vector) -> Self::Vector;
 }
 
+/// Vectors of one width, with every type of lane.
+pub trait Width: Vectors<f32> + Vectors<f64> + Vectors<i32> {
+    /// How many vector registers there are.
+    const REGISTERS: usize;
+}
+
 type F32s<S> = <S as Vectors<f32>>::Vector;
 type I32s<S> = <S as Vectors<i32>>::Vector;
 
 /// Every operation of the safe vectors. Its vectors of `f32` and of `i32` have the same number of lanes.
-pub trait Complete: Floats + Arithmetic<f32> + Arithmetic<f64> + Arithmetic<i32> + Debug + Send + Sync {
+pub trait Complete: Width + Floats + Arithmetic<f32> + Arithmetic<f64> + Arithmetic<i32> + Debug + Send + Sync {
     const ISA: Isa;
-    /// How many vector registers there are.
-    const REGISTERS: usize;
     /// A truth value for each lane of 32 bits.
     type Mask: Copy + Send + Sync;
 

@@ -20,11 +20,13 @@ mod scalar;
 use half::{bf16, f16};
 use layout_types::Int;
 
+pub use super::mma::checks::static_extents;
+pub use super::mma::cover::{Epilogue, multiply};
 #[cfg(target_arch = "x86_64")]
 pub use avx2::{Avx2, Avx2Half, SmallQuads};
 #[cfg(target_arch = "x86_64")]
 pub use avx512::{Avx512, Avx512Bf16, Avx512Vnni, Bf16Pairs, Quads};
-pub use complete::{Arithmetic, Complete};
+pub use complete::{Arithmetic, Complete, Width};
 pub use instruction::{Instruction, MulAdd, Pairs, Vector};
 #[cfg(target_arch = "aarch64")]
 pub use neon::Neon;

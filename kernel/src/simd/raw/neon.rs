@@ -6,7 +6,7 @@ use core::arch::aarch64::*;
 
 use half::{bf16, f16};
 
-use super::{Complete, Floats, Pairs};
+use super::{Complete, Floats, Pairs, Width};
 use crate::Isa;
 
 instruction_set!(Neon, with Neon, needs "neon");
@@ -56,6 +56,10 @@ impl Floats for Neon {
     }
 }
 
+impl Width for Neon {
+    const REGISTERS: usize = 32;
+}
+
 sums! { Neon:
     f32 = vaddq_f32, vsubq_f32;
     f64 = vaddq_f64, vsubq_f64;
@@ -64,7 +68,6 @@ sums! { Neon:
 
 impl Complete for Neon {
     const ISA: Isa = Isa::Neon;
-    const REGISTERS: usize = 32;
     type Mask = uint32x4_t;
 
     operations! {

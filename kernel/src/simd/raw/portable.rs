@@ -4,7 +4,7 @@ use core::array::from_fn;
 
 use half::f16;
 
-use super::{Arithmetic, Complete, Floats, Instruction, Pairs, Scalar, Simd, Vectors};
+use super::{Arithmetic, Complete, Floats, Instruction, Pairs, Scalar, Simd, Vectors, Width};
 use crate::Isa;
 
 /// Vectors of 128 bits.
@@ -89,6 +89,10 @@ arrays! {
     i32, 4;
 }
 
+impl Width for Portable {
+    const REGISTERS: usize = 16;
+}
+
 impl Floats for Portable {
     arithmetic! {
         add(a, b) = from_fn(|lane| a[lane] + b[lane]);
@@ -141,7 +145,6 @@ const SQRT: fn(f32) -> f32 = libm::sqrtf;
 
 impl Complete for Portable {
     const ISA: Isa = Isa::Portable;
-    const REGISTERS: usize = 16;
     type Mask = [i32; 4];
 
     operations! {
