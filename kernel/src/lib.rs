@@ -42,11 +42,15 @@ pub mod tile;
 pub use cuda::arch::Arch;
 #[cfg(feature = "cuda")]
 pub use cuda::major::Major;
+#[cfg(feature = "cuda")]
+pub use cudarc;
 pub use element::{Dtype, Element};
 #[cfg(feature = "std")]
 pub use error::Error;
 #[cfg(feature = "std")]
 pub use launch::{Argument, Arguments, Cpu, Kernel, Masked, Target};
+#[cfg(feature = "cuda")]
+pub use launch::{DeviceTensor, DeviceTensorMut, Emitted, Gpu, LayoutNote};
 #[cfg(feature = "std")]
 pub use schedule::{Schedule, TileOrder};
 pub use simd::isa::Isa;

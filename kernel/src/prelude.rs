@@ -23,4 +23,6 @@ pub use layout_types::prelude::*;
 pub use crate::tile::{
     Array, Col, Factor, Float, In, Index, Mat, Number, Out, OutRows, Row, Scalar, Shape, Stored, Tiles, range, require,
 };
+#[cfg(feature = "cuda")]
+pub use crate::{Arch, DeviceTensor, DeviceTensorMut, Gpu};
 pub use crate::{Cpu, Kernel, Masked, Schedule, TileOrder};

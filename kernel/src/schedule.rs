@@ -1,5 +1,7 @@
 //! The choices of how a GPU runs a kernel.
 
+use std::fmt;
+
 /// How a GPU runs a kernel. It changes the speed, and may change the order in which sums are rounded. The CPU ignores it.
 ///
 /// The compiler chooses what is not set, from the kernel's tiles and the GPU. A choice that the GPU cannot follow is
@@ -14,6 +16,10 @@
 ///
 /// let schedule = Schedule::new().warps(8).blocks_per_multiprocessor(4).persistent(true).order(TileOrder::Columns);
 /// let kernel = Kernel::new(fill)?.with_schedule(schedule);
+///
+/// // A schedule displays as the code that makes it, so a tuned one can be pasted into a program.
+/// let pipeline = Schedule::new().stages(4).producer(true);
+/// assert_eq!(pipeline.to_string(), "Schedule::new().stages(4).producer(true)");
 /// # Ok::<(), layout_kernel::Error>(())
 /// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -75,5 +81,21 @@ impl Schedule {
     /// The order of the tiles.
     pub fn order(self, order: TileOrder) -> Self {
         Self { order: Some(order), ..self }
+    }
+}
+
+impl fmt::Display for Schedule {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fn call(f: &mut fmt::Formatter<'_>, method: &str, value: Option<impl fmt::Display>) -> fmt::Result {
+            value.map_or(Ok(()), |value| write!(f, ".{method}({value})"))
+        }
+        let Self { warps, stages, blocks_per_multiprocessor, producer, persistent, order } = *self;
+        f.write_str("Schedule::new()")?;
+        call(f, "warps", warps)?;
+        call(f, "stages", stages)?;
+        call(f, "blocks_per_multiprocessor", blocks_per_multiprocessor)?;
+        call(f, "producer", producer)?;
+        call(f, "persistent", persistent)?;
+        call(f, "order", order.map(|order| format!("TileOrder::{order:?}")))
     }
 }

@@ -1,6 +1,7 @@
 //! What a kernel needs of NVIDIA's GPUs. [`lower`] derives layouts, [`emit`] prints them as CUDA, and [`runtime`] runs that.
 
 pub(crate) mod arch;
+pub(crate) mod compile;
 pub mod element;
 pub mod emit;
 pub mod lower;

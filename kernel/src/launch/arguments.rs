@@ -13,12 +13,15 @@ use crate::tile::{In, Out, OutRows, Scalar, Stored};
 /// An argument without its type, and the memory that it lies in.
 pub(crate) struct Bound<'a> {
     pub(crate) argument: call::Argument,
+    #[cfg_attr(not(feature = "cuda"), expect(dead_code))]
     pub(crate) memory: Memory<'a>,
 }
 
 pub(crate) enum Memory<'a> {
     /// Also that of a scalar.
     Host(PhantomData<&'a ()>),
+    #[cfg(feature = "cuda")]
+    Device(super::gpu::DeviceMemory<'a>),
 }
 
 impl Bound<'_> {
@@ -35,10 +38,12 @@ impl Bound<'_> {
 /// | `Out<E, M, N>`, `OutRows<E, M>` | a `ViewMut` of `E` |
 /// | `Scalar<E>` | an `E` |
 ///
-/// See [`Kernel`](crate::Kernel) for an example.
+/// A `Gpu` also takes a `DeviceTensor` for a `View`, and a `DeviceTensorMut` for a `ViewMut`. See
+/// [`Kernel`](crate::Kernel) for an example.
 #[diagnostic::on_unimplemented(
-    message = "`{Self}` cannot be given for the parameter `{P}`",
-    note = "an `In` takes a `View` of its element type, an `Out` a `ViewMut`, and a `Scalar` a number"
+    message = "`{Self}` cannot be given for the parameter `{P}` on a `{T}`",
+    note = "an `In` takes a `View` of its element type, an `Out` a `ViewMut`, and a `Scalar` a number",
+    note = "only a `Gpu` takes device tensors"
 )]
 pub trait Argument<P, T>: Bind<P, T> {}
 

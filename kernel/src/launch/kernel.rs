@@ -37,11 +37,18 @@ pub struct Kernel<P> {
 pub(crate) struct UntypedKernel {
     pub(crate) program: Arc<Verified>,
     pub(crate) schedule: Schedule,
+    #[cfg(feature = "cuda")]
+    pub(super) on_gpu: Arc<super::gpu::Variants>,
 }
 
 impl UntypedKernel {
     pub(crate) fn new(program: Verified) -> Self {
-        Self { program: Arc::new(program), schedule: Schedule::new() }
+        Self {
+            program: Arc::new(program),
+            schedule: Schedule::new(),
+            #[cfg(feature = "cuda")]
+            on_gpu: Arc::default(),
+        }
     }
 }
 

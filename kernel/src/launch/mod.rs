@@ -2,12 +2,16 @@
 
 mod arguments;
 mod cpu;
+#[cfg(feature = "cuda")]
+mod gpu;
 mod kernel;
 mod masked;
 
 pub use arguments::{Argument, Arguments};
 pub use cpu::Cpu;
+#[cfg(feature = "cuda")]
+pub use gpu::{DeviceTensor, DeviceTensorMut, Emitted, Gpu, LayoutNote};
 pub use kernel::{Kernel, Target};
+pub use masked::Masked;
 #[cfg(test)]
 pub(crate) use {arguments::Bound, kernel::Run, kernel::UntypedKernel};
-pub use masked::Masked;

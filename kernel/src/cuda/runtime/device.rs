@@ -2,7 +2,7 @@
 
 #![allow(unsafe_code)]
 
-use std::ffi::c_void;
+use std::ffi::{c_uint, c_void};
 use std::ptr;
 use std::sync::Arc;
 
@@ -17,6 +17,9 @@ use crate::Error;
 
 /// The first compute capability, times ten, on which a kernel can start before the one before it in the stream has ended.
 const DEPENDENT_LAUNCH_CAPABILITY: u32 = 90;
+
+/// `CU_STREAM_CAPTURE_STATUS_NONE`.
+const CAPTURE_STATUS_NONE: c_uint = 0;
 
 /// Checks that there is a driver with every function that this crate calls through cudarc.
 ///
@@ -157,6 +160,15 @@ impl Device {
             (self.driver.functions.cuLaunchKernelEx)(&config, function, arguments.as_mut_ptr(), ptr::null_mut())
         };
         self.driver.check(status)
+    }
+
+    /// Whether work that is put on `stream` goes into a graph. It binds the context to the thread.
+    pub(crate) fn is_capturing(&self, stream: &CudaStream) -> Result<bool, Error> {
+        self.context.bind_to_thread()?;
+        let mut status = CAPTURE_STATUS_NONE;
+        // SAFETY: the stream is alive, and the driver only writes the status.
+        self.driver.check(unsafe { (self.driver.functions.cuStreamIsCapturing)(stream.cu_stream(), &mut status) })?;
+        Ok(status != CAPTURE_STATUS_NONE)
     }
 
     /// Waits for `end`, and gives the time since `start`, which is an earlier event of the same stream.

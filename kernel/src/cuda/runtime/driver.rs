@@ -62,6 +62,7 @@ function_table! {
         fn cuGetErrorString(status: Status, explanation: *mut *const c_char);
         // Every driver has this form. `cuEventElapsedTime_v2`, which cudarc may call, came with CUDA 12.8.
         fn cuEventElapsedTime(milliseconds: *mut f32, start: CUevent, end: CUevent);
+        fn cuStreamIsCapturing(stream: CUstream, status: *mut c_uint);
         fn cuOccupancyMaxActiveClusters(clusters: *mut c_int, function: CUfunction, config: *const LaunchConfig);
         fn cuLaunchKernelEx(
             config: *const LaunchConfig,

@@ -77,6 +77,7 @@ int cuMemcpyDtoHAsync_v2(void* to, const void* from, size_t bytes) { memcpy(to, 
 
 SUCCEEDS(cuStreamSynchronize)
 SUCCEEDS(cuStreamWaitEvent)
+int cuStreamIsCapturing(void* stream, unsigned* status) { *status = 0; return 0; }
 SUCCEEDS(cuStreamDestroy_v2)
 GIVES_A_HANDLE(cuEventCreate)
 SUCCEEDS(cuEventRecord)
