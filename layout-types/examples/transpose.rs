@@ -1,6 +1,6 @@
 //! A blocked transpose, for any tile and any strides.
 //!
-//! `cargo run --example transpose`
+//! `cargo run -p layout-types --example transpose`
 
 use layout_types::Error;
 use layout_types::prelude::*;
