@@ -39,6 +39,8 @@ pub(crate) struct UntypedKernel {
     pub(crate) schedule: Schedule,
     #[cfg(feature = "cuda")]
     pub(super) on_gpu: Arc<super::gpu::Variants>,
+    /// Made by the first run on a CPU.
+    pub(crate) cpu_plan: Arc<std::sync::OnceLock<crate::cpu::Plan>>,
 }
 
 impl UntypedKernel {
@@ -48,6 +50,7 @@ impl UntypedKernel {
             schedule: Schedule::new(),
             #[cfg(feature = "cuda")]
             on_gpu: Arc::default(),
+            cpu_plan: Arc::default(),
         }
     }
 }

@@ -1,0 +1,72 @@
+//! Takes a plan's steps for each tile of a call.
+//!
+//! # Safety
+//!
+//! All the `unsafe` code here keeps one invariant. From the step that writes a value until the last that reads it, the
+//! value's [`Tile`](tile::Tile) points to elements of its type for all of its demand, and no other thread writes them. A step
+//! reads and writes a value only that far. A tile lies in the value's home in scratch memory, or in a block that
+//! `blocks.rs` found to be inside an operand.
+//!
+//! Slices are made only of consecutive elements of a tile, and last for one load or store of a vector.
+
+#![allow(unsafe_code)]
+
+mod access;
+mod blocks;
+mod chain;
+mod copy;
+mod frame;
+mod functions;
+mod jobs;
+mod kept;
+mod microkernel;
+mod narrow;
+mod pack;
+mod product;
+mod scratch;
+mod tile;
+
+use super::{OutOfMemory, Plan, Pool, ThreadScratch, share};
+use crate::call::Call;
+use crate::simd::Present;
+use frame::Frame;
+use jobs::Jobs;
+use scratch::{Regions, Scratch};
+
+/// What all the threads of a call share.
+struct Launch<'a> {
+    plan: &'a Plan,
+    call: &'a Call<'a>,
+    isa: Present,
+    regions: Regions,
+}
+
+/// Runs the call. Nothing is written unless the calling thread has all the memory that it needs.
+///
+/// # Safety
+///
+/// `plan` must be that of the call's program. The operands must be in the host's memory and keep their promises, and until
+/// this returns nothing else may write them or read the outputs.
+pub(crate) unsafe fn run(plan: &Plan, call: &Call<'_>, isa: Present, pool: &Pool) -> Result<(), OutOfMemory> {
+    let count = call.tiles() as usize;
+    if count == 0 {
+        return Ok(());
+    }
+    let jobs = Jobs::new(plan, call);
+    let launch = Launch { plan, call, isa, regions: Regions::new(plan, call) };
+    let reserve = |scratch: &mut Scratch| {
+        scratch.reserve(&launch)?;
+        // SAFETY: the memory was just reserved, and the prologue touches no operand.
+        unsafe { Frame::new(&launch, scratch, [0; 3]).take_steps(0..plan.prologue) };
+        Ok(())
+    };
+    let run_job = |job: usize, scratch: &mut Scratch| {
+        // SAFETY: the caller's promise, and the thread has called `reserve`. Each job has its own position, and the
+        // verifier has shown that it touches only its own tile of the outputs.
+        unsafe { Frame::new(&launch, scratch, jobs.position(job)).take_steps(plan.prologue..plan.steps.len()) }
+    };
+    match jobs::threads(plan, call, pool) {
+        1 => Scratch::with(|scratch| reserve(scratch).map(|()| (0..count).for_each(|job| run_job(job, scratch)))),
+        threads => share(pool, threads, count, &reserve, &run_job),
+    }
+}
