@@ -1,4 +1,5 @@
 //! What a kernel needs of NVIDIA's GPUs. [`lower`] derives layouts, [`emit`] prints them as CUDA, and [`runtime`] runs that.
+//! `compile` uses the first two to turn a program of the kernel language into CUDA.
 
 pub(crate) mod arch;
 pub(crate) mod compile;

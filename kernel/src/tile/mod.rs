@@ -31,5 +31,4 @@ pub use function::{Function, Parameter};
 pub use input::{In, Tiles};
 pub use output::{Out, OutRows};
 pub use shape::Shape;
-pub(crate) use trace::refusal;
-pub(crate) use verify::Verified;
+pub(crate) use verify::{MAX_TILE_SIZE, Verified};

@@ -1,71 +1,113 @@
-//! The interface of the compiler from a tile program to CUDA. It refuses every program so far.
+//! The compiler from the tile IR to CUDA. It is pure, and needs no GPU.
+//!
+//! | Step | Where | Decides |
+//! |---|---|---|
+//! | 1 | `specialisation.rs` | What the source may assume of the arguments |
+//! | 2 | `plan/` | The threads, each product's instruction, every layout, and how operands reach shared memory |
+//! | 3 | `print/` | The statements. Where two layouts differ, it passes the tile through shared memory |
+//! | 4 | `parameters.rs` | The entry point's parameters, and their values for one launch |
 
-#![allow(dead_code)]
+mod parameters;
+mod plan;
+mod print;
+mod specialisation;
+#[cfg(test)]
+mod tests;
 
 use layout_types::DynLayout;
 
-use super::runtime::{Block, MapShape};
+pub(crate) use self::parameters::LaunchArgument;
+use self::parameters::Parameter;
+use self::plan::{Plan, Room};
+pub(crate) use self::specialisation::Specialisation;
+use super::runtime::Block;
 use crate::call::Call;
 use crate::tile::Verified;
 use crate::tile::ir::Line;
 use crate::{Arch, Error, Schedule};
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Specialisation;
-
-impl Specialisation {
-    pub(crate) fn of(_: &Call<'_>) -> Self {
-        Self
-    }
-}
-
+/// What the compiler needs to know of a GPU.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Hardware {
     pub(crate) arch: Arch,
+    /// The compute capability whose instructions may be used, times ten.
     pub(crate) capability: u32,
+    /// The most shared memory that a block can have.
     pub(crate) shared_bytes: i64,
 }
 
 impl Hardware {
+    /// An A100 or an H100.
     pub(crate) fn typical(arch: Arch) -> Self {
         match arch {
-            Arch::Sm80 => Self { arch, capability: 80, shared_bytes: 163 * 1024 },
-            Arch::Sm90a => Self { arch, capability: 90, shared_bytes: 227 * 1024 },
+            Arch::Sm80 => Self { arch, capability: 80, shared_bytes: 163 << 10 },
+            Arch::Sm90a => Self { arch, capability: 90, shared_bytes: 227 << 10 },
         }
     }
 }
 
-pub(crate) struct Note {
-    pub(crate) line: Line,
-    pub(crate) subject: String,
-    pub(crate) layout: DynLayout,
-}
-
-pub(crate) enum LaunchArgument {
-    Word(u64),
-    Map { shape: MapShape, address: u64 },
-}
-
+/// A kernel's source, and how to launch it.
+#[derive(Debug)]
 pub(crate) struct Compiled {
     pub(crate) name: String,
     pub(crate) source: String,
     pub(crate) block: Block,
+    /// The caller's schedule, with the compiler's choices filled in.
     pub(crate) schedule: Schedule,
     pub(crate) notes: Vec<Note>,
+    /// The places in the source where a tile passes through shared memory to change its layout.
     pub(crate) exchanges: usize,
+    /// A message for each layout of the user's that has bank conflicts.
     pub(crate) bank_conflicts: Vec<String>,
+    parameters: Vec<Parameter>,
+}
+
+/// A layout that a kernel ended up with.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Note {
+    pub(crate) line: Line,
+    /// What has the layout, and what its modes are.
+    pub(crate) subject: String,
+    pub(crate) layout: DynLayout,
 }
 
 impl Compiled {
-    pub(crate) fn blocks(&self, call: &Call<'_>, _resident_blocks: i64) -> u32 {
-        call.tiles() as u32
+    /// The blocks to launch, given how many the GPU holds at once.
+    pub(crate) fn blocks(&self, call: &Call<'_>, resident_blocks: i64) -> u32 {
+        let most = if self.schedule.persistent == Some(true) { resident_blocks } else { i64::MAX };
+        call.tiles().min(most) as u32
     }
 
-    pub(crate) fn arguments(&self, _: &Call<'_>) -> Vec<LaunchArgument> {
-        Vec::new()
+    /// The values of the entry point's parameters. The call must have the specialisation that this was compiled for.
+    pub(crate) fn arguments(&self, call: &Call<'_>) -> Vec<LaunchArgument> {
+        self.parameters.iter().map(|parameter| parameter.argument(call)).collect()
     }
 }
 
-pub(crate) fn compile(_: &Verified, _: &Specialisation, _: &Schedule, _: Hardware) -> Result<Compiled, Error> {
-    Err(Error::Unsupported("kernels are not compiled for a GPU yet".into()))
+/// Compiles with the most stages that the schedule allows and that fit in shared memory.
+pub(crate) fn compile(
+    program: &Verified,
+    specialisation: &Specialisation,
+    schedule: &Schedule,
+    hardware: Hardware,
+) -> Result<Compiled, Error> {
+    let plan = Plan::new(program, specialisation, schedule, hardware)?;
+    let mut least_bytes = i64::MAX;
+    for room in Room::candidates(&plan) {
+        // Only printing shows how much scratch memory the exchanges take.
+        least_bytes = least_bytes.min(room.bytes);
+        if room.bytes <= plan.shared_limit() {
+            let (compiled, shared_bytes) = print::print(&plan, &room)?;
+            if shared_bytes <= plan.shared_limit() {
+                return Ok(compiled);
+            }
+            least_bytes = shared_bytes;
+        }
+    }
+    Err(Error::Unsupported(format!(
+        "`{}` needs {least_bytes} bytes of shared memory, but a block can have {}\n\
+         help: use smaller tiles, fewer stages or fewer blocks per multiprocessor",
+        program.name,
+        plan.shared_limit()
+    )))
 }

@@ -33,11 +33,25 @@ fn first_elements(array: &Expr, count: i64) -> Vec<Expr> {
 }
 
 /// Defines `multiply(accumulators, descriptor of A, descriptor of B, accumulate)`, for tiles with these majors.
-pub fn define_wgmma(w: &mut Writer, mma: &Mma, majors: [Major; 2]) -> Function {
+pub fn define_wgmma(w: &mut Writer, mma: &Mma, [of_a, of_b]: [Major; 2]) -> Function {
+    define_any_wgmma(w, mma, Some(of_a), of_b)
+}
+
+/// [`define_wgmma`], which takes a fragment of A in registers in place of its descriptor.
+pub fn define_wgmma_on_fragment(w: &mut Writer, mma: &Mma, major_of_b: Major) -> Function {
+    define_any_wgmma(w, mma, None, major_of_b)
+}
+
+fn define_any_wgmma(w: &mut Writer, mma: &Mma, major_of_a: Option<Major>, major_of_b: Major) -> Function {
     const PLACEHOLDERS_PER_LINE: i64 = 16;
+    /// A thread's part of 64 rows of 32 bytes.
+    const FRAGMENT_WORDS: i64 = 4;
     let mut signature = Signature::new("multiply", Type::Void);
     let accumulators = signature.value("accumulators", &Type::from(mma.input.accumulator()).pointer());
-    let a = signature.value("a", &Type::U64);
+    let mut inputs = match major_of_a {
+        Some(_) => vec![signature.value("a", &Type::U64)],
+        None => first_elements(&signature.value("a", &Type::U32.const_pointer()), FRAGMENT_WORDS),
+    };
     let b = signature.value("b", &Type::U64);
     let accumulate = signature.value("accumulate", &Type::Bool);
 
@@ -45,25 +59,29 @@ pub fn define_wgmma(w: &mut Writer, mma: &Mma, majors: [Major; 2]) -> Function {
     let count = mma.accumulators();
     let (input, accumulator) = (ptx_name(mma.input), ptx_name(mma.input.accumulator()));
     // Floating-point forms take the signs of A and B, and the 16-bit ones also whether to transpose each.
-    let [transpose_a, transpose_b] = majors.map(|major| u8::from(major == Major::Mn));
+    let transposes = major_of_a.into_iter().chain([major_of_b]).map(|major| u8::from(major == Major::Mn));
     let immediates = match mma.input {
-        Dtype::I8 => String::new(),
-        Dtype::Bf16 | Dtype::F16 => format!(", 1, 1, {transpose_a}, {transpose_b}"),
+        Dtype::I8 | Dtype::U8 => String::new(),
+        Dtype::Bf16 | Dtype::F16 => format!(", 1, 1, {}", comma_separated(transposes)),
         _ => ", 1, 1".into(),
     };
+    let place_of_b = count + inputs.len() as i64;
+    let of_a = placeholders(count..place_of_b);
+    let of_a = if major_of_a.is_some() { of_a } else { format!("{{{of_a}}}") };
+    inputs.extend([b, accumulate.cast(&Type::U32)]);
     let mut ptx = vec![
-        format!("{{ .reg .pred accumulate; setp.ne.b32 accumulate, %{}, 0;", count + 2),
+        format!("{{ .reg .pred accumulate; setp.ne.b32 accumulate, %{}, 0;", place_of_b + 1),
         format!("wgmma.mma_async.sync.aligned.m{m}n{n}k{k}.{accumulator}.{input}.{input} {{"),
     ];
     for first in (0..count).step_by(PLACEHOLDERS_PER_LINE as usize) {
         let end = count.min(first + PLACEHOLDERS_PER_LINE);
         ptx.push(placeholders(first..end) + if end < count { "," } else { "" });
     }
-    ptx.push(format!("}}, {}, accumulate{immediates}; }}", placeholders(count..count + 2)));
+    ptx.push(format!("}}, {of_a}, %{place_of_b}, accumulate{immediates}; }}"));
 
     w.comment("accumulators = A * B, or with `accumulate`, accumulators += A * B.");
     w.function(signature, |w| {
-        w.assembly(&ptx, &first_elements(&accumulators, count), &[a, b, accumulate.cast(&Type::U32)]);
+        w.assembly(&ptx, &first_elements(&accumulators, count), &inputs);
     })
 }
 

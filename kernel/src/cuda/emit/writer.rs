@@ -52,7 +52,7 @@ impl<'a> Field<'a> {
 #[derive(Clone, Copy)]
 pub struct LaunchBounds {
     pub threads: i64,
-    /// The blocks that must fit on one multiprocessor.
+    /// The blocks that must fit on one multiprocessor, or 0 to leave that to the compiler.
     pub resident_blocks: i64,
     pub cluster_blocks: i64,
 }
@@ -378,7 +378,7 @@ impl Writer {
         Expr::call(Name::new(name.as_str()), Vec::new(), Type::Void)
     }
 
-    /// An entry point. Its parameters stay in constant memory, where TMA can read a tensor map.
+    /// An entry point. Its structs stay in constant memory, where TMA can read a tensor map.
     #[track_caller]
     pub fn kernel(&mut self, signature: Signature, bounds: Option<LaunchBounds>, body: impl FnOnce(&mut Self)) {
         let name = &signature.name;
@@ -386,13 +386,19 @@ impl Writer {
         assert!(self.take_name(name.as_str()) == *name, "the kernel's name `{name}` is taken");
         let mut attributes = String::new();
         if let Some(LaunchBounds { threads, resident_blocks, cluster_blocks }) = bounds {
-            attributes += &format!("__launch_bounds__({threads}, {resident_blocks}) ");
+            attributes += &match resident_blocks {
+                0 => format!("__launch_bounds__({threads}) "),
+                _ => format!("__launch_bounds__({threads}, {resident_blocks}) "),
+            };
             if cluster_blocks > 1 {
                 attributes += &format!("__cluster_dims__({cluster_blocks}, 1, 1) ");
             }
         }
         let parameters: Vec<_> = (signature.parameters.iter())
-            .map(|parameter| format!("\n    const __grid_constant__ {} {}", parameter.ty, parameter.name))
+            .map(|parameter| match &parameter.ty {
+                ty @ Type::Struct(_) => format!("\n    const __grid_constant__ {ty} {}", parameter.name),
+                ty => format!("\n    {}", ty.declaration(&parameter.name, true)),
+            })
             .collect();
         self.line(format_args!("extern \"C\" __global__ void {attributes}{name}({}) {{", parameters.join(",")));
         self.function_body(&signature, body);

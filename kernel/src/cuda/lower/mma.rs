@@ -29,6 +29,11 @@ impl Mma {
         Ok(Self { input, atom: DynMmaAtom::wgmma_ss(n, bits(input))? })
     }
 
+    /// `wgmma` with `n` columns, which reads A from registers.
+    pub fn wgmma_on_fragment(input: Dtype, n: i64) -> Result<Self, Error> {
+        Ok(Self { input, atom: DynMmaAtom::wgmma_rs(n, bits(input))? })
+    }
+
     /// The `mma.sync` that suits a GPU of this compute capability, times ten.
     pub fn mma_sync(input: Dtype, capability: u32) -> Result<Self, Error> {
         let shape = match input {
@@ -76,6 +81,12 @@ impl Mma {
 
     /// The tiling in which a `grid` of warps or warpgroups covers `tile`, and each repeats the atom over one block of it.
     pub fn tiled(&self, tile: Mn, grid: Mn) -> Result<DynTiledMma, Error> {
+        self.tiled_by(tile, &DynLayout::make_layout((grid.m, grid.n))?)
+    }
+
+    /// [`tiled`](Self::tiled), for the layout (down, across) -> number of the warp or warpgroup.
+    pub fn tiled_by(&self, tile: Mn, numbers: &DynLayout) -> Result<DynTiledMma, Error> {
+        let grid = Mn::new(extent(numbers, 0), extent(numbers, 1));
         // (row of the atom, warp, repeat) -> row of the tile. Without this permutation, the warps' repeats
         // would be interleaved.
         let in_blocks = |atom_rows: i64, warps: i64, tile_rows: i64| {
@@ -84,6 +95,6 @@ impl Mma {
         };
         let atom = self.shape();
         let permutations = (in_blocks(atom.m, grid.m, tile.m)?, in_blocks(atom.n, grid.n, tile.n)?, Value::KEEP);
-        Ok(DynTiledMma::make_tiled_mma_by(&self.atom, (grid.m, grid.n, 1), permutations)?)
+        Ok(DynTiledMma::make_tiled_mma_by(&self.atom, numbers.append(&DynLayout::make_layout(1)?)?, permutations)?)
     }
 }

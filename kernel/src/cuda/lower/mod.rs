@@ -3,7 +3,8 @@
 //! | File | Derives |
 //! |---|---|
 //! | `mma.rs` | An MMA instruction's atom, and its tiling over warps or warpgroups |
-//! | `shared.rs` | Swizzled tiles in shared memory |
+//! | `held.rs` | Which thread holds each element of a tile, and in which register |
+//! | `shared.rs`, `shared_tile.rs` | Swizzled and padded tiles in shared memory |
 //! | `boxes.rs`, `descriptor.rs` | How TMA fills such a tile, and how `wgmma` is told to read it |
 //! | `async_copies.rs`, `fragments.rs` | How `cp.async` fills it, and how warps move fragments between it and registers |
 //! | `accumulators.rs` | Which element of C each accumulator holds |
@@ -20,9 +21,11 @@ mod boxes;
 mod descriptor;
 mod dimensions;
 mod fragments;
+mod held;
 mod mma;
 mod positions;
 mod shared;
+mod shared_tile;
 
 pub use accumulators::{AccumulatorChunks, Accumulators};
 pub use async_copies::AsyncCopies;
@@ -30,6 +33,8 @@ pub use boxes::{BoxStart, Boxes, MAX_BOX_EXTENT, PATTERN_LINES};
 pub use descriptor::Descriptors;
 pub use dimensions::{MmaInput, Mn, Mnk};
 pub use fragments::{Crossing, FragmentLoads, FragmentStores, RowReads, WarpCopy};
+pub(crate) use held::{Held, gcd};
+pub(crate) use shared_tile::{Lines, SharedTile};
 use layout_types::{CopySide, DynLayout, DynTiledCopy, Value};
 pub use mma::{MMA_COLUMNS, Mma, WARP, WARPGROUP, WGMMA_ROWS};
 pub use positions::Positions;
@@ -48,7 +53,7 @@ pub fn from_modes<const RANK: usize>(modes: [&DynLayout; RANK]) -> Result<DynLay
 }
 
 /// The top-level modes of a layout that has `RANK` of them.
-fn modes<const RANK: usize>(layout: &DynLayout) -> [DynLayout; RANK] {
+pub(crate) fn modes<const RANK: usize>(layout: &DynLayout) -> [DynLayout; RANK] {
     assert!(layout.rank() == RANK, "{layout} does not have {RANK} modes");
     std::array::from_fn(|mode| layout.get(&[mode]).expect("the layout has this mode"))
 }

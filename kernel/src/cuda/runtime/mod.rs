@@ -19,5 +19,6 @@ mod versions;
 pub use device::{Block, Device, LoadedKernel, require_driver};
 pub use driver::TensorMap;
 pub use nvrtc::Nvrtc;
+pub(crate) use tensor_map::MAX_BATCH_LEAVES;
 pub use tensor_map::MapShape;
 pub use versions::Code;

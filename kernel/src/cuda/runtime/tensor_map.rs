@@ -4,7 +4,10 @@
 
 use std::ffi::c_uint;
 
+use layout_types::Leaf;
+
 use super::driver::{Driver, TensorMap};
+use crate::cuda::element::per_vector;
 use crate::cuda::lower::Boxes;
 use crate::{Dtype, Error};
 
@@ -31,17 +34,20 @@ const INTERLEAVE_NONE: c_uint = 0;
 const L2_PROMOTION_L2_128B: c_uint = 2;
 const FLOAT_OOB_FILL_NONE: c_uint = 0;
 
-/// Every map has the modes (element in a line, line, matrix). A line is a row or a column, whichever is consecutive.
-const RANK: usize = 3;
+/// A map has the modes (element in a line, line, matrix), or three modes for the matrices of a nested batch. A line is a
+/// row or a column, whichever is consecutive.
+const MAX_RANK: usize = 2 + MAX_BATCH_LEAVES;
+pub(crate) const MAX_BATCH_LEAVES: usize = 3;
 
-/// A tensor map, less its address.
+/// A tensor map, less its address. Only the first `rank` modes count.
 #[derive(Debug)]
 pub struct MapShape {
     element: DataType,
-    sizes: [u64; RANK],
-    /// The bytes between lines and between matrices.
-    pitches: [u64; RANK - 1],
-    box_extents: [u32; RANK],
+    pub(crate) rank: usize,
+    pub(crate) sizes: [u64; MAX_RANK],
+    /// The bytes between neighbours, in each mode but the first.
+    pub(crate) pitches: [u64; MAX_RANK - 1],
+    pub(crate) box_extents: [u32; MAX_RANK],
     swizzle: SwizzleWidth,
 }
 
@@ -51,11 +57,19 @@ impl MapShape {
     ///
     /// A batch with a stride of 0 is mapped as its one matrix, so a kernel must read it at the batch coordinate 0.
     pub fn new(extents: [i64; 3], strides: [i64; 3], boxes: &Boxes, element: Dtype) -> Self {
-        let [rows, columns, batch] = extents;
-        let [row_stride, column_stride, batch_stride] = strides;
-        let [line_length, lines] = boxes.inner_first([rows, columns]);
-        let [_, line_stride] = boxes.inner_first([row_stride, column_stride]);
-        let (matrices, matrix_stride) = if batch_stride == 0 { (1, line_stride) } else { (batch, batch_stride) };
+        let [rows, columns, batch] = std::array::from_fn(|mode| Leaf { extent: extents[mode], stride: strides[mode] });
+        Self::nested([rows, columns], if batch.stride == 0 { &[] } else { std::slice::from_ref(&batch) }, boxes, element)
+    }
+
+    /// [`new`](Self::new) for a batch with up to three leaves, none of which has a stride of 0. With more than one, the
+    /// map has five modes.
+    pub(crate) fn nested(matrix: [Leaf; 2], batch: &[Leaf], boxes: &Boxes, element: Dtype) -> Self {
+        let [line, lines] = boxes.inner_first(matrix);
+        // A lone line may have any stride, but a map's pitches must be aligned even then.
+        let lines = if lines.extent == 1 { Leaf { stride: per_vector(element), ..lines } } else { lines };
+        let mut leaves = [Leaf { extent: 1, ..lines }; MAX_RANK];
+        leaves[..2].copy_from_slice(&[line, lines]);
+        leaves[2..2 + batch.len()].copy_from_slice(batch);
         Self {
             element: match (element, element.bytes()) {
                 // This one rounds as it loads, where the tensor cores would truncate.
@@ -66,9 +80,10 @@ impl MapShape {
                 (_, 4) => DataType::Uint32,
                 _ => DataType::Uint64,
             },
-            sizes: [line_length, lines, matrices].map(|size| size as u64),
-            pitches: [line_stride, matrix_stride].map(|stride| (stride * element.bytes()) as u64),
-            box_extents: [boxes.line_length as u32, boxes.lines as u32, 1],
+            rank: if batch.len() > 1 { MAX_RANK } else { 3 },
+            sizes: leaves.map(|leaf| leaf.extent as u64),
+            pitches: std::array::from_fn(|mode| (leaves[mode + 1].stride * element.bytes()) as u64),
+            box_extents: [boxes.line_length as u32, boxes.lines as u32, 1, 1, 1],
             swizzle: match boxes.swizzle_bytes {
                 32 => SwizzleWidth::Bytes32,
                 64 => SwizzleWidth::Bytes64,
@@ -77,15 +92,22 @@ impl MapShape {
         }
     }
 
+    /// The bytes of an element, and those of a line of the swizzle.
+    #[cfg(test)]
+    pub(crate) fn element_and_line_bytes(&self) -> [u32; 2] {
+        let line_bytes = 16 << self.swizzle as u32;
+        [line_bytes / self.box_extents[0], line_bytes]
+    }
+
     /// Fills in `map`, for the matrices that start at `address`.
     pub(super) fn encode(&self, driver: &Driver, address: u64, map: &mut TensorMap) -> Result<(), Error> {
-        let element_strides = [1; RANK];
-        // SAFETY: each array has the length that the rank asks for. The driver only records the address.
+        let element_strides = [1; MAX_RANK];
+        // SAFETY: each array has at least the length that the rank asks for. The driver only records the address.
         let status = unsafe {
             (driver.functions.cuTensorMapEncodeTiled)(
                 map,
                 self.element as c_uint,
-                RANK as u32,
+                self.rank as u32,
                 std::ptr::without_provenance_mut(address as usize),
                 self.sizes.as_ptr(),
                 self.pitches.as_ptr(),

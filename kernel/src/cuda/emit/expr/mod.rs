@@ -126,6 +126,14 @@ impl Expr {
         Self::new(Node::Bits(value), Type::U64)
     }
 
+    /// The value of a [`Type::Narrow`] that has these bits.
+    #[track_caller]
+    pub fn narrow_from_bits(ty: &Type, bits: u32) -> Self {
+        let fits = matches!(ty, Type::Narrow(element) if bits >> (8 * element.bytes()) == 0);
+        assert!(fits, "{bits:#x} are not the bits of a {ty}");
+        Self::new(Node::Aggregate(vec![i64::from(bits).into()]), ty.clone())
+    }
+
     /// An array of these elements, or a struct of these fields. C takes an array only as a variable's first value.
     #[track_caller]
     pub fn aggregate(ty: &Type, parts: impl IntoIterator<Item = Self>) -> Self {

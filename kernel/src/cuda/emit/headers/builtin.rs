@@ -28,7 +28,12 @@ pub fn sync_warp() -> Expr {
     Expr::call(Name::new("__syncwarp"), Vec::new(), Type::Void)
 }
 
-#[track_caller]
-pub fn erfc(x: impl Into<Expr>) -> Expr {
-    overloaded("erfc", Type::is_float, vec![x.into()])
+declare_overloaded! {
+    fn erfc(x) if Type::is_float;
+}
+
+declare! {
+    fn tanhf(x: Type::F32) -> Type::F32;
+    fn floorf(x: Type::F32) -> Type::F32;
+    fn rintf(x: Type::F32) -> Type::F32;
 }

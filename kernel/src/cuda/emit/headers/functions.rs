@@ -42,17 +42,6 @@ fn is_accumulator(ty: &Type) -> bool {
     ty.is_float() || *ty == Type::S32
 }
 
-/// Declares functions whose arguments and result have any one type that passes the test.
-macro_rules! declare_overloaded {
-    ($($(#[$doc:meta])* fn $name:ident($($parameter:ident),*) if $accepts:expr;)*) => {$(
-        $(#[$doc])*
-        #[track_caller]
-        pub fn $name($($parameter: impl Into<Expr>),*) -> Expr {
-            overloaded(stringify!($name), $accepts, vec![$($parameter.into()),*])
-        }
-    )*};
-}
-
 declare_overloaded! {
     /// `a + b`, where integers wrap.
     fn plus(a, b) if is_accumulator;

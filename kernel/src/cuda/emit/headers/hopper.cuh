@@ -17,6 +17,11 @@ DEVICE void barrier_expect(u64* barrier, u32 bytes) {
   asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" : : "r"(address_of(barrier)), "r"(bytes) : "memory");
 }
 
+// Arrives once this thread's earlier `cp.async` copies are done.
+DEVICE void barrier_arrive_after_copies(u64* barrier) {
+  asm volatile("cp.async.mbarrier.arrive.noinc.shared::cta.b64 [%0];" : : "r"(address_of(barrier)) : "memory");
+}
+
 // Waits for the phase with this parity to end. On a new barrier, phase 1 counts as ended.
 DEVICE void barrier_wait(u64* barrier, u32 parity) {
   asm volatile(
@@ -80,6 +85,19 @@ DEVICE void tma_store(const void* from, const TensorMap& map, s32 inner, s32 out
                : : "r"(address_of(from)), "l"(&map), "r"(inner), "r"(outer), "r"(batch) : "memory");
 }
 
+// The same two for a batch with three leaves.
+DEVICE void tma_load_nested(void* to, u64* barrier, const TensorMap& map, s32 inner, s32 outer, s32 first, s32 second, s32 third) {
+  asm volatile("cp.async.bulk.tensor.5d.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%2, {%3, %4, %5, %6, %7}], [%1];"
+               : : "r"(address_of(to)), "r"(address_of(barrier)), "l"(&map), "r"(inner), "r"(outer), "r"(first), "r"(second),
+                   "r"(third) : "memory");
+}
+
+DEVICE void tma_store_nested(const void* from, const TensorMap& map, s32 inner, s32 outer, s32 first, s32 second, s32 third) {
+  asm volatile("cp.async.bulk.tensor.5d.global.shared::cta.bulk_group [%1, {%2, %3, %4, %5, %6}], [%0];"
+               "cp.async.bulk.commit_group;"
+               : : "r"(address_of(from)), "l"(&map), "r"(inner), "r"(outer), "r"(first), "r"(second), "r"(third) : "memory");
+}
+
 // Waits until at most this many stores are still reading shared memory.
 template <u32 PENDING> DEVICE void tma_store_wait() {
   asm volatile("cp.async.bulk.wait_group.read %0;" : : "n"(PENDING) : "memory");
@@ -101,6 +119,8 @@ template <u32 PENDING> DEVICE void wgmma_wait() {
 // Keeps the compiler from reading an accumulator before the `wgmma_wait` that it follows.
 DEVICE void fence_accumulator(f32& value) { asm volatile("" : "+f"(value) : : "memory"); }
 DEVICE void fence_accumulator(s32& value) { asm volatile("" : "+r"(value) : : "memory"); }
+// Keeps it from computing a word of A after the `wgmma_fence` that follows.
+DEVICE void fence_fragment(u32& word) { asm volatile("" : "+r"(word) : : "memory"); }
 
 // Stores four words of each lane as four 8x8 matrices.
 DEVICE void stmatrix(void* row, const u32* words) {

@@ -16,6 +16,7 @@ declare! {
     fn fence_barrier_init();
     fn barrier_arrive(barrier: barrier_type());
     fn barrier_expect(barrier: barrier_type(), bytes: Type::U32);
+    fn barrier_arrive_after_copies(barrier: barrier_type());
     fn barrier_wait(barrier: barrier_type(), parity: Type::U32);
     fn fence_async_proxy();
 
@@ -37,6 +38,15 @@ declare! {
     fn tma_store(
         from: Type::Void.const_pointer(),
         map: tensor_map_type(), inner: Type::S32, outer: Type::S32, batch: Type::S32
+    );
+    #[expect(clippy::too_many_arguments, reason = "it has those of the instruction")]
+    fn tma_load_nested(
+        to: Type::Void.pointer(), barrier: barrier_type(),
+        map: tensor_map_type(), inner: Type::S32, outer: Type::S32, first: Type::S32, second: Type::S32, third: Type::S32
+    );
+    fn tma_store_nested(
+        from: Type::Void.const_pointer(),
+        map: tensor_map_type(), inner: Type::S32, outer: Type::S32, first: Type::S32, second: Type::S32, third: Type::S32
     );
     fn tma_store_wait<pending>();
 
@@ -65,4 +75,10 @@ pub fn fence_accumulator(accumulator: Expr) -> Expr {
     accumulator.check_assignable();
     assert!([Type::F32, Type::S32].contains(accumulator.ty()), "`wgmma` has no {} accumulators", accumulator.ty());
     Expr::call(Name::new("fence_accumulator"), vec![accumulator], Type::Void)
+}
+
+#[track_caller]
+pub fn fence_fragment(word: Expr) -> Expr {
+    word.check_binds_to(&Type::U32);
+    Expr::call(Name::new("fence_fragment"), vec![word], Type::Void)
 }

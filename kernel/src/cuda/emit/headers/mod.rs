@@ -23,10 +23,22 @@ macro_rules! declare {
     (@returns $returns:expr) => { $returns };
 }
 
+/// Declares functions whose arguments and result have any one type that passes the test.
+macro_rules! declare_overloaded {
+    ($($(#[$doc:meta])* fn $name:ident($($parameter:ident),*) if $accepts:expr;)*) => {$(
+        $(#[$doc])*
+        #[track_caller]
+        pub fn $name($($parameter: impl Into<Expr>),*) -> Expr {
+            overloaded(stringify!($name), $accepts, vec![$($parameter.into()),*])
+        }
+    )*};
+}
+
 pub mod builtin;
 pub mod functions;
 pub mod gather;
 pub mod hopper;
+pub mod tiles;
 pub mod warps;
 
 #[derive(Clone, Copy, Debug)]
@@ -41,6 +53,8 @@ pub enum Header {
     Warps,
     /// Loads of 16 bytes that are not aligned or not consecutive.
     Gather,
+    /// The arithmetic of the kernel language, and loads and stores of its vectors.
+    Tiles,
 }
 
 impl Header {
@@ -51,6 +65,7 @@ impl Header {
             Self::Hopper => include_str!("hopper.cuh"),
             Self::Warps => include_str!("warps.cuh"),
             Self::Gather => include_str!("gather.cuh"),
+            Self::Tiles => include_str!("tiles.cuh"),
         }
     }
 }

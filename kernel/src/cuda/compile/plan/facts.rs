@@ -1,0 +1,282 @@
+//! What the program alone shows about each value.
+
+use std::collections::HashMap;
+
+use layout_types::DynLayout;
+
+use crate::tile::ir::{Binary, Block, Op, Program, Shape, Statement, Store, Type, Unary, Value};
+
+/// The most operations in an expression that is printed in place of a variable.
+const MAX_INLINE_COST: usize = 16;
+/// The longest chain of operations, and the largest expression of a tile, that is computed a second time to load early.
+const MAX_EARLY_COST: usize = 64;
+/// No access needs to know of a greater alignment than this many elements.
+const MAX_MULTIPLE: i64 = 256;
+
+/// One place that reads a value.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Use {
+    /// The value that is computed from it. `None` for a store, a loop or a branch.
+    pub(crate) user: Option<Value>,
+    /// The number of the block.
+    block: usize,
+}
+
+#[derive(Clone, Debug, Default)]
+struct Fact {
+    uses: Vec<Use>,
+    /// The number of the block that defines it.
+    block: usize,
+    /// For an integer scalar, the exponent of a power of two that divides it.
+    trailing_zeros: u32,
+    /// What it takes to compute from arguments, inputs and early counters alone, if that can be done.
+    early_cost: Option<usize>,
+    /// Whether all the loops and branches around it are decided by early values.
+    has_early_control: bool,
+    /// The operations in its expression, if it is a tile that depends only on scalars and on its own coordinates.
+    free_cost: Option<usize>,
+    is_inline: bool,
+}
+
+/// How the program reaches one output.
+#[derive(Clone, Copy, Debug, Default)]
+struct Accesses {
+    count: usize,
+    is_in_loop: bool,
+}
+
+/// Where a statement is.
+#[derive(Clone, Copy)]
+struct Surroundings {
+    block: usize,
+    is_early: bool,
+    is_in_loop: bool,
+}
+
+pub(crate) struct Facts {
+    of_value: Vec<Fact>,
+    of_output: Vec<Accesses>,
+    /// The layouts that the user chose for shared memory, by the value from which the tile was transposed.
+    shared_as: HashMap<Value, DynLayout>,
+    /// The values that statements define, in their order.
+    pub(crate) defined: Vec<Value>,
+    pub(crate) stores: Vec<Store>,
+    blocks: usize,
+}
+
+/// The value that `value` is made from by transposes alone, and whether their number is odd.
+pub(crate) fn untransposed(program: &Program, mut value: Value) -> (Value, bool) {
+    let mut is_transposed = false;
+    while let Op::Transpose(operand) = program[value].op {
+        (value, is_transposed) = (operand, !is_transposed);
+    }
+    (value, is_transposed)
+}
+
+impl Facts {
+    pub(super) fn of(program: &Program) -> Self {
+        let mut facts = Self {
+            of_value: vec![Fact::default(); program.definitions.len()],
+            of_output: vec![Accesses::default(); program.parameters.len()],
+            shared_as: HashMap::new(),
+            defined: Vec::new(),
+            stores: Vec::new(),
+            blocks: 1,
+        };
+        facts.add_block(program, &program.body, Surroundings { block: 0, is_early: true, is_in_loop: false });
+        facts.choose_inline(program);
+        facts
+    }
+
+    fn fact(&self, value: Value) -> &Fact {
+        &self.of_value[value.number()]
+    }
+
+    pub(crate) fn uses(&self, value: Value) -> &[Use] {
+        &self.fact(value).uses
+    }
+
+    /// Whether one statement reads it, once, and that statement runs as often as the value is computed.
+    pub(crate) fn is_consumed(&self, value: Value) -> bool {
+        matches!(self.uses(value), [only] if only.block == self.fact(value).block)
+    }
+
+    /// A power of two that divides this scalar.
+    pub(crate) fn multiple(&self, value: Value) -> i64 {
+        MAX_MULTIPLE.min(1 << self.fact(value).trailing_zeros)
+    }
+
+    /// Whether a load at these indices can start before the statements ahead of it have run. Inputs never change, so it
+    /// can unless it depends on a carried value, a reduction, a product or an output.
+    pub(super) fn can_start_early(&self, load: Value, indices: &[Value]) -> bool {
+        self.fact(load).has_early_control && indices.iter().all(|&index| self.is_early(index))
+    }
+
+    fn is_early(&self, value: Value) -> bool {
+        self.fact(value).early_cost.is_some()
+    }
+
+    /// Whether any thread can compute any element of this tile, so that it needs no layout.
+    pub(crate) fn is_free(&self, value: Value) -> bool {
+        self.fact(value).free_cost.is_some()
+    }
+
+    /// Whether its expression is printed where it is read, so that it has no variable.
+    pub(crate) fn is_inline(&self, value: Value) -> bool {
+        self.fact(value).is_inline
+    }
+
+    /// Whether threads might reach the same element of this output at different points of the program.
+    pub(crate) fn is_revisited(&self, output: usize) -> bool {
+        self.of_output[output].count > 1 || self.of_output[output].is_in_loop
+    }
+
+    /// The user's layout in shared memory for a tile that is not a transpose.
+    pub(crate) fn shared_as(&self, value: Value) -> Option<&DynLayout> {
+        self.shared_as.get(&value)
+    }
+
+    fn add_uses(&mut self, values: impl IntoIterator<Item = Value>, user: Option<Value>, block: usize) {
+        values.into_iter().for_each(|value| self.of_value[value.number()].uses.push(Use { user, block }));
+    }
+
+    fn add_access(&mut self, program: &Program, parameter: usize, at: Surroundings) {
+        if program.parameters[parameter].is_output() {
+            self.of_output[parameter].count += 1;
+            self.of_output[parameter].is_in_loop |= at.is_in_loop;
+        }
+    }
+
+    fn inner(&mut self, outer: Surroundings, control: &[Value]) -> Surroundings {
+        self.blocks += 1;
+        let is_early = outer.is_early && control.iter().all(|&value| self.is_early(value));
+        Surroundings { block: self.blocks - 1, is_early, ..outer }
+    }
+
+    fn add_bound(&mut self, program: &Program, value: Value, block: usize) {
+        self.of_value[value.number()].block = block;
+        self.add_shared_as(program, value);
+    }
+
+    fn add_shared_as(&mut self, program: &Program, value: Value) {
+        if let Some(layout) = &program[value].shared_as {
+            let (root, is_transposed) = untransposed(program, value);
+            let layout = if is_transposed { layout.select(&[1, 0]).expect("it has two modes") } else { layout.clone() };
+            self.shared_as.entry(root).or_insert(layout);
+        }
+    }
+
+    fn add_block(&mut self, program: &Program, block: &Block, at: Surroundings) {
+        for statement in block {
+            match statement {
+                &Statement::Define(value) => self.add_definition(program, value, at),
+                Statement::Store(store) => {
+                    self.add_uses(statement.operands(program), None, at.block);
+                    self.add_access(program, store.place.parameter, at);
+                    self.stores.push(store.clone());
+                }
+                Statement::Loop(looped) => {
+                    let inner = Surroundings { is_in_loop: true, ..self.inner(at, &[looped.start, looped.end]) };
+                    self.add_uses([looped.start, looped.end], None, at.block);
+                    self.of_value[looped.counter.number()].early_cost = inner.is_early.then_some(0);
+                    for carried in &looped.carried {
+                        self.add_uses([carried.initial], None, at.block);
+                        self.add_uses([carried.next], None, inner.block);
+                        self.add_bound(program, carried.current, inner.block);
+                        self.add_bound(program, carried.result, at.block);
+                    }
+                    self.add_block(program, &looped.body, inner);
+                }
+                Statement::Branch(branch) => {
+                    self.add_uses([branch.condition], None, at.block);
+                    for arm in [&branch.if_true, &branch.if_false] {
+                        let inner = self.inner(at, &[branch.condition]);
+                        self.add_block(program, &arm.body, inner);
+                        self.add_uses(arm.yields.iter().copied(), None, inner.block);
+                    }
+                    branch.results.iter().for_each(|&result| self.add_bound(program, result, at.block));
+                }
+            }
+        }
+    }
+
+    fn add_definition(&mut self, program: &Program, value: Value, at: Surroundings) {
+        let op = &program[value].op;
+        self.defined.push(value);
+        self.add_uses(op.operands(), Some(value), at.block);
+        self.add_shared_as(program, value);
+        if let Op::Load { place, .. } = op {
+            self.add_access(program, place.parameter, at);
+        }
+        let trailing_zeros = self.trailing_zeros(program, value);
+        let early_cost = self.early_cost(program, value);
+        let free_cost = self.free_cost(program, value);
+        let fact = &mut self.of_value[value.number()];
+        *fact = Fact { block: at.block, trailing_zeros, early_cost, has_early_control: at.is_early, free_cost, ..fact.clone() };
+    }
+
+    /// Powers of two still divide a result that has wrapped.
+    fn trailing_zeros(&self, program: &Program, value: Value) -> u32 {
+        let of = |operand: Value| self.fact(operand).trailing_zeros;
+        match program[value].op {
+            _ if program[value].ty != Type::I32 => 0,
+            Op::Constant(bits) => bits.trailing_zeros(),
+            Op::Unary(Unary::Negate | Unary::Abs, operand) => of(operand),
+            Op::Binary(Binary::Multiply, a, b) => (of(a) + of(b)).min(i32::BITS),
+            Op::Binary(Binary::Add | Binary::Subtract | Binary::Min | Binary::Max, a, b) => of(a).min(of(b)),
+            Op::Select { if_true, if_false, .. } => of(if_true).min(of(if_false)),
+            _ => 0,
+        }
+    }
+
+    fn early_cost(&self, program: &Program, value: Value) -> Option<usize> {
+        let op = &program[value].op;
+        match op {
+            Op::Reduce { .. } | Op::Product(_) | Op::HeldAs(..) | Op::Bound => return None,
+            Op::Load { place, .. } if program.parameters[place.parameter].is_output() => return None,
+            _ => {}
+        }
+        // A scalar gets a variable, so only the longest chain of them counts. A tile is one expression.
+        let (mut longest_chain, mut expression) = (0, 1);
+        for operand in op.operands() {
+            let cost = self.fact(operand).early_cost?;
+            if program[operand].shape == Shape::SCALAR {
+                longest_chain = longest_chain.max(cost);
+            } else {
+                expression += cost;
+            }
+        }
+        Some(longest_chain + expression).filter(|&cost| cost <= MAX_EARLY_COST)
+    }
+
+    fn free_cost(&self, program: &Program, value: Value) -> Option<usize> {
+        let op = &program[value].op;
+        if program[value].shape == Shape::SCALAR || !(op.is_elementwise() || matches!(op, Op::Iota(_) | Op::Transpose(_))) {
+            return None;
+        }
+        let tiles = op.operands().into_iter().filter(|&operand| program[operand].shape != Shape::SCALAR);
+        let operands: usize = tiles.map(|operand| self.fact(operand).free_cost).sum::<Option<_>>()?;
+        Some(operands + 1).filter(|&cost| cost <= MAX_INLINE_COST)
+    }
+
+    /// A tile needs no variable if it is free or a transpose, or if the one statement that reads it takes each element once.
+    fn choose_inline(&mut self, program: &Program) {
+        let mut costs = vec![0; self.of_value.len()];
+        for value in self.defined.clone() {
+            let definition = &program[value];
+            let cost = 1 + definition.op.operands().iter().map(|operand| costs[operand.number()]).sum::<usize>();
+            let takes_each_once = |user: Value| match &program[user].op {
+                Op::Reduce { .. } | Op::Product(_) | Op::HeldAs(..) => true,
+                op => op.is_elementwise() && program[user].shape == definition.shape,
+            };
+            let is_passed_on = definition.op.is_elementwise()
+                && self.is_consumed(value)
+                && self.uses(value)[0].user.is_none_or(takes_each_once);
+            let is_transpose = matches!(definition.op, Op::Transpose(_));
+            let is_inline = definition.shape != Shape::SCALAR
+                && (self.is_free(value) || (cost <= MAX_INLINE_COST && (is_transpose || is_passed_on)));
+            self.of_value[value.number()].is_inline = is_inline;
+            costs[value.number()] = if is_inline { cost } else { 0 };
+        }
+    }
+}

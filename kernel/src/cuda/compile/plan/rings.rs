@@ -1,0 +1,170 @@
+//! The buffers of staged loads, and when each is filled and handed back.
+
+use std::collections::{BTreeMap, HashSet};
+
+use super::Context;
+use super::products::{ProductPlan, Source};
+use super::staging::{Fill, StagedLoad};
+use crate::cuda::lower::{SharedTile, WARPGROUP};
+use crate::tile::ir::{Block, Loop, Op, Statement, Type, Value, walk};
+
+/// When a staged load runs.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Timing {
+    /// The producer runs it as soon as a buffer is free.
+    Produced,
+    /// All threads start it some iterations of its loop ahead.
+    Prefetched,
+    /// All threads run it where it stands, and wait.
+    InTurn,
+}
+
+/// Loads of one block that share a stage of a ring, and so its barriers.
+pub(crate) struct Group {
+    /// In the order of the program.
+    pub(crate) loads: Vec<Value>,
+    pub(crate) ring: usize,
+    /// The numbers of the first and the last statement of their block that read them.
+    pub(crate) first_use: usize,
+    pub(crate) last_use: usize,
+}
+
+/// Buffers that are filled in turn. Loops that follow one another share a ring if they load the same kinds of tile.
+#[derive(PartialEq)]
+pub(crate) struct Ring {
+    /// Those of one stage.
+    pub(crate) tiles: Vec<SharedTile>,
+    pub(crate) timing: Timing,
+    pub(crate) is_in_loop: bool,
+    /// The bytes of a stage that TMA brings.
+    pub(crate) tma_bytes: i64,
+    pub(crate) has_async_copies: bool,
+    pub(crate) has_plain_stores: bool,
+}
+
+#[derive(Default)]
+pub(crate) struct Pipeline {
+    pub(crate) rings: Vec<Ring>,
+    /// By their last load.
+    pub(crate) groups: BTreeMap<Value, Group>,
+    /// The products whose `wgmma`s may still run while the next iteration's are issued.
+    pub(crate) overlapped: HashSet<Value>,
+}
+
+impl Ring {
+    /// The arrivals that complete a stage: one thread's for TMA, and each of the producer's for either other kind of fill.
+    pub(crate) fn arrivals(&self) -> i64 {
+        i64::from(self.tma_bytes > 0) + WARPGROUP * (i64::from(self.has_async_copies) + i64::from(self.has_plain_stores))
+    }
+}
+
+struct Planner<'a> {
+    context: &'a Context<'a>,
+    products: &'a BTreeMap<Value, ProductPlan>,
+    staged: &'a BTreeMap<Value, StagedLoad>,
+    pipeline: Pipeline,
+}
+
+impl Pipeline {
+    pub(super) fn new(
+        context: &Context<'_>,
+        products: &BTreeMap<Value, ProductPlan>,
+        staged: &BTreeMap<Value, StagedLoad>,
+    ) -> Self {
+        let mut planner = Planner { context, products, staged, pipeline: Self::default() };
+        planner.block(&context.program.body, false, &[]);
+        planner.pipeline
+    }
+}
+
+impl Planner<'_> {
+    /// The products in these statements, at any depth.
+    fn products_in(&self, statements: &[Statement]) -> Vec<Value> {
+        let mut found = Vec::new();
+        walk(statements, &mut |statement| match statement {
+            Statement::Define(value) if self.products.contains_key(value) => found.push(*value),
+            _ => {}
+        });
+        found
+    }
+
+    /// The staged loads that a product reads.
+    fn loads_of(&self, product: Value) -> impl Iterator<Item = Value> {
+        let plan = &self.products[&product];
+        plan.a.iter().chain([&plan.b]).filter_map(|factor| match factor.source {
+            Source::Staged(load) => Some(load),
+            Source::Spilt => None,
+        })
+    }
+
+    fn groups(&self, block: &Block) -> Vec<Group> {
+        let mut spans: BTreeMap<Value, Group> = BTreeMap::new();
+        for (number, statement) in block.iter().enumerate() {
+            for load in self.products_in(std::slice::from_ref(statement)).into_iter().flat_map(|product| self.loads_of(product)) {
+                spans.entry(load).or_insert(Group { loads: vec![load], ring: 0, first_use: number, last_use: 0 }).last_use = number;
+            }
+        }
+        let mut groups: Vec<Group> = Vec::new();
+        for statement in block {
+            let Statement::Define(load) = statement else { continue };
+            let Some(own) = spans.remove(load) else { continue };
+            let timing = self.staged[load].timing;
+            let goes_with = |group: &&mut Group| {
+                self.staged[&group.loads[0]].timing == timing
+                    && (timing == Timing::Prefetched || (group.first_use, group.last_use) == (own.first_use, own.last_use))
+            };
+            match groups.iter_mut().find(goes_with) {
+                Some(group) => group.loads.push(*load),
+                None => groups.push(own),
+            }
+        }
+        groups
+    }
+
+    /// `busy` are the rings of the blocks around this one.
+    fn block(&mut self, block: &Block, is_in_loop: bool, busy: &[usize]) {
+        let mut busy = busy.to_vec();
+        for mut group in self.groups(block) {
+            let loads = || group.loads.iter().map(|load| &self.staged[load]);
+            let tma_tiles = loads().filter(|load| matches!(load.fill, Fill::Tma(_))).map(|load| &load.tile);
+            let ring = Ring {
+                tiles: loads().map(|load| load.tile.clone()).collect(),
+                timing: self.staged[&group.loads[0]].timing,
+                is_in_loop,
+                tma_bytes: tma_tiles.map(|tile| tile.shape.size() as i64 * tile.element.bytes()).sum(),
+                has_async_copies: loads().any(|load| matches!(load.fill, Fill::Async { .. })),
+                has_plain_stores: loads().any(|load| matches!(load.fill, Fill::ThroughRegisters(_))),
+            };
+            let rings = &mut self.pipeline.rings;
+            group.ring = (0..rings.len()).find(|number| rings[*number] == ring && !busy.contains(number)).unwrap_or_else(|| {
+                rings.push(ring);
+                rings.len() - 1
+            });
+            busy.push(group.ring);
+            self.pipeline.groups.insert(*group.loads.last().expect("a group has a load"), group);
+        }
+        for statement in block {
+            if let Statement::Loop(looped) = statement {
+                self.pipeline.overlapped.extend(self.overlapped_product(looped));
+            }
+            let is_in_loop = is_in_loop || matches!(statement, Statement::Loop(_));
+            statement.blocks().into_iter().for_each(|inner| self.block(inner, is_in_loop, &busy));
+        }
+    }
+
+    /// A loop's only product, if it adds to a carried value that nothing else touches, from the producer's buffers.
+    fn overlapped_product(&self, looped: &Loop) -> Option<Value> {
+        let Context { program, facts, .. } = self.context;
+        let [value] = self.products_in(&looped.body)[..] else { return None };
+        let Op::Product(product) = &program[value].op else { unreachable!("it is a product") };
+        let carried = looped.carried.iter().find(|carried| carried.next == value && Some(carried.current) == product.addend)?;
+        let produced = self.loads_of(value).filter(|load| self.staged[load].timing == Timing::Produced);
+        // The partial sums of FP8 are added after each product.
+        let can_overlap = self.products[&value].cores.as_ref().is_some_and(|cores| cores.is_wgmma)
+            && program[product.a].ty != Type::E4m3
+            && produced.count() == 2
+            && facts.is_consumed(carried.current)
+            && facts.is_consumed(value);
+        can_overlap.then_some(value)
+    }
+}

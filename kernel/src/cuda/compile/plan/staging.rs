@@ -1,0 +1,157 @@
+//! The loads that go straight to shared memory, because only products read them.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::facts::untransposed;
+use super::products::{Role, TensorCores};
+use super::rings::Timing;
+use super::{Context, check_values};
+use crate::cuda::compile::parameters::Map;
+use crate::cuda::element::per_vector;
+use crate::cuda::lower::{Boxes, Held, Lines, SharedTile, WARPGROUP, gcd};
+use crate::tile::ir::{Axis, Indices, Op, Place, Shape, Statement, Value, walk};
+use crate::{Arch, Error};
+
+/// The fewest bytes that `cp.async` copies.
+const MIN_COPY_BYTES: i64 = 4;
+
+pub(crate) struct StagedLoad {
+    pub(crate) tile: SharedTile,
+    pub(crate) timing: Timing,
+    pub(crate) fill: Fill,
+}
+
+/// How a tile gets from global to shared memory.
+pub(crate) enum Fill {
+    Tma(Map),
+    /// `cp.async` of `width` elements at a time.
+    Async { held: Held, width: i64 },
+    /// Loads into registers, and then stores.
+    ThroughRegisters(Held),
+}
+
+/// The user's layout for a tile that products read, or else the best that they all can read, with its elements
+/// consecutive along `fastest` if that may be.
+pub(super) fn best_tile(
+    context: &Context<'_>,
+    readers: &[(Role, Option<&TensorCores>)],
+    fastest: Axis,
+) -> Result<Option<SharedTile>, Error> {
+    match readers[0].0.chosen_tile(context) {
+        Some(chosen) => Ok(Some(chosen)),
+        None => default_tile(context, readers, fastest),
+    }
+}
+
+fn default_tile(
+    context: &Context<'_>,
+    readers: &[(Role, Option<&TensorCores>)],
+    fastest: Axis,
+) -> Result<Option<SharedTile>, Error> {
+    let root = &context.program[readers[0].0.root];
+    let (shape, element) = (root.shape, root.ty.dtype());
+    if readers.iter().all(|(_, cores)| cores.is_none()) {
+        // One more vector in each run puts the runs that neighbouring lanes read in different banks.
+        return Ok(Some(SharedTile::padded(shape, element, fastest, per_vector(element))));
+    }
+    let is_readable = |lines: &Lines| readers.iter().all(|&(role, cores)| cores.is_none_or(|cores| cores.reads(role, *lines)));
+    let best = Lines::of(shape, element).filter(is_readable).min_by_key(|lines| lines.axis != fastest);
+    best.map(|lines| SharedTile::swizzled(shape, element, lines)).transpose()
+}
+
+/// The layout of each load of an input that nothing but products reads, as it is or transposed.
+pub(super) fn choose_tiles(
+    context: &Context<'_>,
+    cores: &BTreeMap<Value, Option<TensorCores>>,
+) -> Result<BTreeMap<Value, SharedTile>, Error> {
+    let Context { program, facts, .. } = context;
+    let mut readers: BTreeMap<Value, Vec<_>> = BTreeMap::new();
+    for (&value, cores) in cores {
+        let Op::Product(product) = &program[value].op else { unreachable!("only products have cores") };
+        Role::both(context, product).into_iter().for_each(|role| readers.entry(role.root).or_default().push((role, cores.as_ref())));
+    }
+    for &value in &facts.defined {
+        let is_a_factor = |user: Value| match &program[user].op {
+            Op::Product(product) => product.addend != Some(value),
+            op => matches!(op, Op::Transpose(_)),
+        };
+        if !facts.uses(value).iter().all(|each| each.user.is_some_and(is_a_factor)) {
+            readers.remove(&untransposed(program, value).0);
+        }
+    }
+    let mut tiles = BTreeMap::new();
+    for (root, readers) in readers {
+        if let Op::Load { place, .. } = &program[root].op
+            && !program.parameters[place.parameter].is_output()
+            && program[root].shape != Shape::SCALAR
+            && let Some(tile) = best_tile(context, &readers, context.form(place).fastest)?
+        {
+            tiles.insert(root, tile);
+        }
+    }
+    Ok(tiles)
+}
+
+pub(super) fn choose_fills(
+    context: &Context<'_>,
+    tiles: BTreeMap<Value, SharedTile>,
+    consumers: i64,
+    has_producer: bool,
+) -> Result<BTreeMap<Value, StagedLoad>, Error> {
+    let mut directly_in_loops = Vec::new();
+    walk(&context.program.body, &mut |statement| {
+        if let Statement::Loop(looped) = statement {
+            directly_in_loops.extend(looped.body.iter().filter_map(|statement| match statement {
+                Statement::Define(value) if tiles.contains_key(value) => Some(*value),
+                _ => None,
+            }));
+        }
+    });
+    let stage = |(value, tile): (Value, SharedTile)| {
+        let Op::Load { place, padding } = &context.program[value].op else { unreachable!("only loads are staged") };
+        let timing = match context.facts.can_start_early(value, &place.operands()) {
+            true if has_producer => Timing::Produced,
+            true if directly_in_loops.contains(&value) => Timing::Prefetched,
+            _ => Timing::InTurn,
+        };
+        // Both TMA and `cp.async` pad with zeros.
+        let map = if timing == Timing::Produced && *padding == 0 { tensor_map(context, place, &tile)? } else { None };
+        let threads = if timing == Timing::Produced { WARPGROUP } else { consumers };
+        let fill = map.map_or_else(|| fill_by_threads(context, place, *padding, &tile, threads), Fill::Tma);
+        if let Fill::Async { held, .. } | Fill::ThroughRegisters(held) = &fill {
+            check_values(held, context.program[value].line)?;
+        }
+        Ok((value, StagedLoad { tile, timing, fill }))
+    };
+    tiles.into_iter().map(stage).collect()
+}
+
+/// The map by which TMA moves `tile` from or to this place, if it can. It pads at a tensor's ends, and not at a window's.
+pub(super) fn tensor_map(context: &Context<'_>, place: &Place, tile: &SharedTile) -> Result<Option<Map>, Error> {
+    let form = context.form(place);
+    let suits = context.hardware.arch == Arch::Sm90a
+        && form.suits_tma
+        && tile.lines().is_some_and(|lines| lines.axis == form.fastest)
+        && context.width(place, form.alignment) == per_vector(tile.element)
+        && matches!(place.along(form.fastest.other()), Indices::Range { window: None, .. })
+        && context.program[place.batch].shape == Shape::SCALAR;
+    if !suits {
+        return Ok(None);
+    }
+    let boxes = Boxes::new(&tile.layout, tile.element, tile.shape.along(form.fastest.other()) as i64, 1)?;
+    Ok(Some(Map { parameter: place.parameter, boxes: Arc::new(boxes) }))
+}
+
+fn fill_by_threads(context: &Context<'_>, place: &Place, padding: u32, tile: &SharedTile, threads: i64) -> Fill {
+    let form = context.form(place);
+    // `cp.async` can copy the first part of a vector, so its vectors may pass the end of the operand.
+    let widest = gcd(context.width(place, form.alignment), tile.vector(form.fastest));
+    let held = Held::coalesced(tile.shape, form.fastest, widest, threads);
+    let width = gcd(widest, held.run(form.fastest));
+    if padding == 0 && width * tile.element.bytes() >= MIN_COPY_BYTES {
+        Fill::Async { held, width }
+    } else {
+        Fill::ThroughRegisters(context.coalesced(place, tile.shape, threads))
+    }
+}

@@ -1,0 +1,173 @@
+//! The threads of a block, and the other choices of a schedule.
+
+use std::collections::{BTreeMap, HashSet};
+use std::ops::RangeInclusive;
+
+use super::products::{ProductPlan, TensorCores};
+use super::rings::Timing;
+use super::staging::{Fill, StagedLoad};
+use super::{Context, unsupported};
+use crate::cuda::lower::{WARP, WARPGROUP, WGMMA_ROWS, extent};
+use crate::tile::ir::{Axis, Op, Parameter, Product, Shape, Type, Value};
+use crate::{Arch, Error, TileOrder};
+
+const MAX_THREADS: i64 = 1024;
+/// A warp of a product does well with up to 64 x 64 accumulators.
+const ACCUMULATORS_PER_WARP: usize = 64 * 64;
+/// Without products, a thread does well with this many elements of the largest tile: enough loads in flight, and few enough
+/// registers for many warps.
+const ELEMENTS_PER_THREAD: usize = 32;
+/// A band of a product's tiles has about this many rows, whose part of A stays in L2.
+const BAND_ROWS: usize = 2048;
+
+pub(crate) struct Threads {
+    /// The threads that compute a tile. They are the first of the block.
+    pub(crate) consumers: i64,
+    pub(crate) producer: Option<Producer>,
+    /// The blocks that must fit on a multiprocessor.
+    pub(crate) resident_blocks: Option<i64>,
+    pub(crate) is_persistent: bool,
+    pub(crate) order: TileOrder,
+}
+
+/// The threads that only load.
+#[derive(Clone, Copy)]
+pub(crate) struct Producer {
+    pub(crate) threads: i64,
+    /// Whether one thread does all the work, by TMA.
+    pub(crate) is_one_thread: bool,
+    /// Set if the producer hands registers to the consumers.
+    pub(crate) registers: Option<Registers>,
+}
+
+/// For each thread, after `setmaxnreg`.
+#[derive(Clone, Copy)]
+pub(crate) struct Registers {
+    pub(crate) producer: i64,
+    pub(crate) consumer: i64,
+}
+
+/// One number of a schedule, if it is set.
+pub(super) fn setting(name: &str, value: Option<usize>, range: RangeInclusive<usize>) -> Result<Option<i64>, Error> {
+    match value {
+        Some(value) if !range.contains(&value) => {
+            Err(Error::Unsupported(format!("a schedule has {} to {} {name}, not {value}", range.start(), range.end())))
+        }
+        _ => Ok(value.map(|value| value as i64)),
+    }
+}
+
+/// The threads that the schedule or the user's layouts ask for, or else as many as suit the tiles.
+pub(super) fn consumers(context: &Context<'_>) -> Result<i64, Error> {
+    let mut chosen = setting("warps", context.schedule.warps, 1..=32)?.map(|warps| warps * WARP);
+    for &value in &context.facts.defined {
+        let threads = match &context.program[value].op {
+            Op::HeldAs(_, layout) => extent(layout, 0),
+            Op::Product(Product { warps: Some(warps), .. }) => warps.size() * WARP,
+            _ => continue,
+        };
+        let earlier = *chosen.get_or_insert(threads);
+        if earlier != threads {
+            let problem = format_args!("this layout has {threads} threads, but the schedule or an earlier layout has {earlier}");
+            return Err(unsupported(context.program[value].line, problem));
+        }
+    }
+    Ok(chosen.unwrap_or_else(|| default_warps(context) as i64 * WARP))
+}
+
+fn default_warps(context: &Context<'_>) -> usize {
+    let Context { program, facts, .. } = context;
+    let products = facts.defined.iter().filter_map(|&value| match &program[value].op {
+        Op::Product(product) => Some((program[value].shape, program[product.a].ty)),
+        _ => None,
+    });
+    let products: Vec<(Shape, Type)> = products.collect();
+    let Some(&(largest, factor)) = products.iter().max_by_key(|(shape, _)| shape.size()) else {
+        let values = facts.defined.iter().copied().chain(facts.stores.iter().map(|store| store.value));
+        let elements = values.map(|value| program[value].shape.size()).max().unwrap_or(1);
+        // Up to four warps are worth having even with one vector each.
+        let warps = (elements / ELEMENTS_PER_THREAD).max((elements / 4).min(WARPGROUP as usize)) / WARP as usize;
+        return 1 << warps.clamp(1, 32).ilog2();
+    };
+    let wgmma_rows = WGMMA_ROWS as usize;
+    if context.hardware.arch == Arch::Sm90a && factor != Type::F32 && largest.rows % wgmma_rows == 0 {
+        // More warpgroups would leave each thread too few registers.
+        let repeats = largest.rows / wgmma_rows;
+        let warpgroups = [3, 2].into_iter().find(|warpgroups| repeats % warpgroups == 0).unwrap_or(1);
+        return warpgroups * (WARPGROUP / WARP) as usize;
+    }
+    // Products of one shape are taken to share their accumulators. Scalar multiply-adds need more registers beside them.
+    let shapes: HashSet<Shape> = products.iter().map(|&(shape, _)| shape).collect();
+    let accumulators: usize = shapes.iter().map(|shape| shape.size()).sum();
+    let per_warp = if factor == Type::F32 { ACCUMULATORS_PER_WARP / 2 } else { ACCUMULATORS_PER_WARP };
+    accumulators.div_ceil(per_warp).next_power_of_two().clamp(4, 16)
+}
+
+pub(super) fn wants_producer(context: &Context<'_>, consumers: i64, cores: &BTreeMap<Value, Option<TensorCores>>) -> bool {
+    let has_wgmma = cores.values().flatten().any(|cores| cores.is_wgmma);
+    let has_room = consumers + WARPGROUP <= MAX_THREADS;
+    context.hardware.arch == Arch::Sm90a && context.schedule.producer.unwrap_or(has_wgmma && has_room)
+}
+
+impl Threads {
+    pub(super) fn new(
+        context: &Context<'_>,
+        consumers: i64,
+        products: &BTreeMap<Value, ProductPlan>,
+        staged: &BTreeMap<Value, StagedLoad>,
+    ) -> Result<Self, Error> {
+        let schedule = context.schedule;
+        setting("stages", schedule.stages, 1..=16)?;
+        let mut produced = staged.values().filter(|load| load.timing == Timing::Produced).peekable();
+        let has_producer = produced.peek().is_some();
+        let is_one_thread = produced.all(|load| matches!(load.fill, Fill::Tma(_)));
+
+        let resident_blocks = setting("blocks per multiprocessor", schedule.blocks_per_multiprocessor, 1..=32)?;
+        let resident_blocks = resident_blocks.or(has_producer.then_some(1));
+        let registers = match (consumers / WARPGROUP, resident_blocks) {
+            _ if !is_one_thread || consumers % WARPGROUP != 0 => None,
+            (2, Some(1)) => Some(Registers { producer: 40, consumer: 232 }),
+            (3, Some(1)) => Some(Registers { producer: 32, consumer: 160 }),
+            _ => None,
+        };
+        // `setmaxnreg` needs a whole warpgroup.
+        let threads = if is_one_thread && registers.is_none() { WARP } else { WARPGROUP };
+        let chosen = Self {
+            consumers,
+            producer: has_producer.then_some(Producer { threads, is_one_thread, registers }),
+            resident_blocks,
+            is_persistent: schedule.persistent.unwrap_or(has_producer),
+            order: match schedule.order {
+                Some(TileOrder::Bands(rows)) if !(1..=1 << 16).contains(&rows) => {
+                    return Err(Error::Unsupported(format!("a band has 1 to 65536 rows of tiles, not {rows}")));
+                }
+                Some(order) => order,
+                None => default_order(context, !products.is_empty()),
+            },
+        };
+        if chosen.all() > MAX_THREADS {
+            let warps = consumers / WARP;
+            return Err(Error::Unsupported(format!("a block of {warps} warps has no room for a producer")));
+        }
+        Ok(chosen)
+    }
+
+    /// The threads of a block.
+    pub(crate) fn all(&self) -> i64 {
+        self.consumers + self.producer.map_or(0, |producer| producer.threads)
+    }
+}
+
+/// Products go in bands. Other kernels follow the memory of their first output.
+fn default_order(context: &Context<'_>, has_products: bool) -> TileOrder {
+    let outputs = context.program.parameters.iter().enumerate().filter_map(|(number, parameter)| match parameter {
+        Parameter::Output { rows, .. } => Some((number, *rows)),
+        _ => None,
+    });
+    let (output, rows) = outputs.into_iter().next().expect("a verified program has an output");
+    match context.specialisation.form(output).fastest {
+        _ if has_products => TileOrder::Bands(BAND_ROWS.div_ceil(rows)),
+        Axis::Rows => TileOrder::Columns,
+        Axis::Columns => TileOrder::Rows,
+    }
+}

@@ -1,0 +1,280 @@
+//! Loads and stores of operands. Every access is masked by its coordinate, so no index can take it outside.
+//!
+//! Indices are `u32`s, in which a negative one is too large. Offsets are computed as `u64`s, which wrap for an element
+//! that is outside, and are exact for one that is inside.
+
+use std::rc::Rc;
+
+use super::Printer;
+use super::values::Reader;
+use crate::call::MAX_GUARDS;
+use crate::cuda::compile::parameters::{Parameter, c_type};
+use crate::cuda::compile::specialisation::Form;
+use crate::cuda::emit::headers::tiles::{load_elements, store_elements, swizzle_wide};
+use crate::cuda::emit::indexing::{offset, split_index};
+use crate::cuda::emit::{Expr, Type, Writer};
+use crate::cuda::lower::{Held, gcd};
+use crate::tile::ir::{Axis, BATCH, Indices, ModeOf, Op, Place, Shape, Store, Value};
+
+/// If a warp's neighbouring elements take fewer bytes than this, the tile is worth exchanging into a coalesced layout.
+const MIN_RUN_BYTES: i64 = 16;
+/// A larger tile would leave too little shared memory for the rest.
+const MAX_EXCHANGE_BYTES: i64 = 64 << 10;
+
+/// One leaf of an operand's mode, in the kernel's terms.
+struct LeafTerms {
+    /// `None` for the last leaf, which takes all that is left of an index.
+    extent: Option<Expr>,
+    stride: Expr,
+    guard_steps: [i64; MAX_GUARDS],
+}
+
+/// One mode of a place, for one thread.
+struct ModeTerms<'a> {
+    name: &'static str,
+    /// From the number of a value: the index of the thread's first value, and the distance from there.
+    index: Rc<dyn Fn(&Expr) -> (Expr, Expr) + 'a>,
+    extent: Expr,
+    window: Option<[Expr; 2]>,
+    leaves: Vec<LeafTerms>,
+}
+
+/// Finds each of a thread's values in an operand.
+pub(super) struct Locator<'a> {
+    form: &'a Form,
+    base: Expr,
+    modes: Vec<ModeTerms<'a>>,
+}
+
+pub(super) struct Location {
+    pub(super) is_inside: Expr,
+    pub(super) address: Expr,
+    /// If it is inside, the elements from it to the end of the fastest mode.
+    pub(super) remaining: Expr,
+}
+
+/// A constant factor of wrapping arithmetic. C has no literal for the least 64-bit integer.
+fn factor(value: i64) -> Expr {
+    if value == i64::MIN { Expr::bits(value as u64) } else { value.into() }
+}
+
+/// A `u32` that holds an `i32`, as the `u64` that holds the same number.
+fn sign_extended(value: Expr) -> Expr {
+    if value.as_integer().is_some() { value.cast(&Type::U64) } else { value.cast(&Type::S32).cast(&Type::U64) }
+}
+
+impl Locator<'_> {
+    /// The location of the value with this number. `name` may give an index a variable.
+    fn locate(&self, value: &Expr, name: &mut dyn FnMut(&str, Expr) -> Expr) -> Location {
+        let mut is_inside = Expr::from(true);
+        let mut total = Expr::from(0).cast(&Type::U64);
+        let mut remaining = Expr::from(0);
+        let mut guards: Vec<Expr> = self.form.guards.iter().map(|guard| factor(guard.start).cast(&Type::U32)).collect();
+        for (number, mode) in self.modes.iter().enumerate() {
+            let (first, step) = (mode.index)(value);
+            let index = name(mode.name, &first + &step);
+            is_inside = is_inside.and(index.less_than(&mode.extent));
+            if let Some([start, end]) = &mode.window {
+                let signed = index.cast(&Type::S32);
+                is_inside = is_inside.and(signed.at_least(start)).and(signed.less_than(end));
+            }
+            if number == self.form.fastest as usize {
+                remaining = &mode.extent - &index;
+            }
+
+            let mut rest = index;
+            let mut small_offset = Expr::from(0);
+            for leaf in &mode.leaves {
+                let part = match &leaf.extent {
+                    Some(extent) => {
+                        let part;
+                        (part, rest) = split_index(&rest, extent);
+                        part
+                    }
+                    None => rest.clone(),
+                };
+                for (guard, &step) in guards.iter_mut().zip(&leaf.guard_steps).filter(|(_, step)| **step != 0) {
+                    *guard = &*guard + part.cast(&Type::U32) * as_word(&factor(step));
+                }
+                match mode.leaves.len() {
+                    // The compiler can then make a constant step part of the instruction.
+                    1 => total = total + sign_extended(first.clone()) * &leaf.stride + step.cast(&Type::U64) * &leaf.stride,
+                    _ if self.form.has_small_offsets => small_offset = small_offset + part.cast(&Type::U32) * as_word(&leaf.stride),
+                    _ => total = total + part.cast(&Type::U64) * &leaf.stride,
+                }
+            }
+            total = total + sign_extended(small_offset);
+        }
+        for (coordinate, guard) in guards.iter().zip(&self.form.guards) {
+            is_inside = is_inside.and(coordinate.less_than(guard.extent));
+        }
+        if let Some((swizzle, before)) = self.form.swizzle {
+            total = swizzle_wide(swizzle.bits().into(), swizzle.base().into(), swizzle.shift().into(), total + factor(before));
+        }
+        Location { is_inside, address: &self.base + total.cast(&Type::S64), remaining }
+    }
+
+    /// The location of the value with this number, with a variable for each of its indices.
+    pub(super) fn at(&self, w: &mut Writer, value: &Expr) -> Location {
+        self.locate(value, &mut |name, index| w.index(name, index))
+    }
+}
+
+/// The low 32 bits of a stride.
+fn as_word(stride: &Expr) -> Expr {
+    if *stride.ty() == Type::S32 { stride.clone() } else { stride.cast(&Type::U32) }
+}
+
+/// An `s32` as a `u32` index. A literal 0 stays one, so that it folds.
+fn as_index(signed: Expr) -> Expr {
+    if signed.as_integer() == Some(0) { signed } else { signed.cast(&Type::U32) }
+}
+
+impl<'a> Printer<'a> {
+    /// The extent of a mode: a literal or a `u32`.
+    pub(super) fn extent(&self, of: ModeOf) -> Expr {
+        let leaves = &self.context.specialisation.form(of.parameter).modes[of.mode];
+        let known: Option<i64> = leaves.iter().map(|leaf| leaf.extent).product();
+        known.map_or_else(|| self.kernel.parameter(&Parameter::Extent(of)), Expr::from)
+    }
+
+    /// The extent of a leaf that is not its mode's last.
+    pub(super) fn leaf_extent(&self, of: ModeOf, leaf: usize) -> Expr {
+        let known = self.context.specialisation.form(of.parameter).modes[of.mode][leaf].extent;
+        known.map_or_else(|| self.kernel.parameter(&Parameter::LeafExtent(of, leaf)), Expr::from)
+    }
+
+    fn leaf_terms(&self, of: ModeOf) -> Vec<LeafTerms> {
+        let leaves = &self.context.specialisation.form(of.parameter).modes[of.mode];
+        let terms = leaves.iter().enumerate().map(|(number, leaf)| LeafTerms {
+            extent: (number + 1 < leaves.len()).then(|| self.leaf_extent(of, number)),
+            stride: leaf.stride.map_or_else(|| self.kernel.parameter(&Parameter::Stride(of, number)), factor),
+            guard_steps: leaf.guard_steps,
+        });
+        terms.collect()
+    }
+
+    /// For the values of `held`, which are a tile at `place`.
+    pub(super) fn locator(&self, w: &mut Writer, place: &Place, held: &Held) -> Locator<'a> {
+        let mut modes = Vec::new();
+        for (mode, name) in ["row", "column", "batch"].into_iter().enumerate() {
+            let mut window = None;
+            let indices = if mode == BATCH { Indices::Each(place.batch) } else { place.along(Axis::BOTH[mode]) };
+            let index: Rc<dyn Fn(&Expr) -> (Expr, Expr)> = match indices {
+                Indices::Range { first, window: bounds } => {
+                    window = bounds.map(|bounds| [bounds.start, bounds.end].map(|bound| self.scalar(w, bound)));
+                    let position = held.position(Axis::BOTH[mode]).clone();
+                    let first = as_index(self.scalar(w, first)) + offset(&position, (&self.thread, 0));
+                    let first = w.index(&format!("first_{name}"), first);
+                    Rc::new(move |value| (first.clone(), offset(&position, (0, value))))
+                }
+                Indices::Each(each) => {
+                    let each = self.reader(w, each, &held.projected(self.program[each].shape));
+                    Rc::new(move |value| (as_index(each(value)), 0.into()))
+                }
+            };
+            let of = ModeOf { parameter: place.parameter, mode };
+            modes.push(ModeTerms { name, index, extent: self.extent(of), window, leaves: self.leaf_terms(of) });
+        }
+        Locator { form: self.context.form(place), base: self.kernel.parameter(&Parameter::Address(place.parameter)), modes }
+    }
+
+    /// Each element as an expression that loads it alone.
+    pub(super) fn load_expression(&self, w: &mut Writer, place: &Place, padding: Expr, wanted: &Held) -> Reader<'a> {
+        let locator = self.locator(w, place, wanted);
+        Rc::new(move |value| {
+            let Location { is_inside, address, .. } = locator.locate(value, &mut |_, index| index);
+            is_inside.select(address.dereference(), &padding)
+        })
+    }
+
+    /// The elements that one access at `place` moves, for a tile in this layout.
+    fn access_width(&self, place: &Place, held: &Held) -> i64 {
+        gcd(self.context.vector(place), held.run(self.context.form(place).fastest))
+    }
+
+    /// The layout in which to load or store `value`: its own, unless that would scatter each warp's accesses.
+    fn access_layout(&self, value: Value, place: &Place) -> Held {
+        let definition = &self.program[value];
+        let Shape { rows, columns } = definition.shape;
+        let coalesced = self.context.coalesced(place, definition.shape, self.plan.threads.consumers);
+        let Some(own) = self.plan.layouts.get(&value) else { return coalesced };
+        let run_bytes = |held: &Held| held.warp_run(self.context.form(place).fastest) * definition.ty.bytes();
+        let is_scattered = run_bytes(own) < MIN_RUN_BYTES.min(run_bytes(&coalesced)) && rows > 1 && columns > 1;
+        let is_chosen = |other: &Value| matches!(self.program[*other].op, Op::HeldAs(..)) && self.plan.layouts.get(other) == Some(own);
+        let may_exchange = (rows * columns) as i64 * definition.ty.bytes() <= MAX_EXCHANGE_BYTES;
+        if is_scattered && may_exchange && !self.context.facts.defined.iter().any(is_chosen) { coalesced } else { own.clone() }
+    }
+
+    /// Waits for the other threads' earlier accesses to an output, if there can be any.
+    fn order_accesses(&self, w: &mut Writer, parameter: usize) {
+        let is_first = self.kernel.findings.borrow_mut().touched_outputs.insert(parameter);
+        if self.context.facts.is_revisited(parameter) && (!is_first || self.loop_depth.get() > 0) {
+            self.sync(w);
+        }
+    }
+
+    /// Declares an array, and loads the thread's values of the tile `value` into it.
+    pub(super) fn load_array(&self, w: &mut Writer, value: Value, held: &Held) -> Expr {
+        let Op::Load { place, padding } = &self.program[value].op else { unreachable!("it is a load") };
+        let width = self.access_width(place, held);
+        let locator = self.locator(w, place, &held.firsts(width));
+        let array = w.uninitialised(&self.name(value), &c_type(self.program[value].ty).array(held.values()));
+        w.unrolled("vector", held.values() / width, |w, vector| {
+            let Location { is_inside, address, .. } = locator.at(w, &vector);
+            w.run(load_elements(width, &array + vector * width, address, is_inside, *padding));
+        });
+        array
+    }
+
+    pub(super) fn define_load(&self, w: &mut Writer, value: Value, place: &Place) {
+        let definition = &self.program[value];
+        self.at_line(w, definition.line);
+        self.order_accesses(w, place.parameter);
+        if definition.shape == Shape::SCALAR {
+            return drop(self.scalar(w, value));
+        }
+        let (loaded, own) = (self.access_layout(value, place), self.layout_of(value));
+        self.note_registers(w, value, "the load", &loaded);
+        let mut array = self.load_array(w, value, &loaded);
+        if loaded != own {
+            let elements = self.converted(w, value, Rc::new(move |number| array.at(number)), &loaded, &own);
+            array = self.array(w, &self.name(value), definition.ty, own.values(), &elements);
+        }
+        self.bind_array(value, array, own);
+    }
+
+    pub(super) fn store(&self, w: &mut Writer, store: &Store) {
+        self.at_line(w, store.line);
+        if let (Some(by_tma), Some(room)) = (self.plan.tma_stores.get(&store.place.parameter), self.kernel.room.store_buffers) {
+            return self.store_by_tma(w, store, by_tma, room);
+        }
+        let held = self.access_layout(store.value, &store.place);
+        let (elements, ty) = self.packable_reader(w, store.value, &held);
+        if held.shape() != Shape::SCALAR {
+            let subject = format!("the store of {}, (thread, value) -> column-major index", held.shape());
+            self.note(w, store.line, subject, held.layout());
+        }
+        let width = self.access_width(&store.place, &held);
+        let locator = self.locator(w, &store.place, &held.firsts(width));
+        self.order_accesses(w, store.place.parameter);
+        w.when(self.is_first_replica(&held), |w| {
+            w.unrolled("vector", held.values() / width, |w, vector| {
+                let Location { is_inside, address, .. } = locator.at(w, &vector);
+                let elements = self.slice(w, ty, &elements, &vector * width, width);
+                w.when(is_inside, |w| w.run(store_elements(width, address, elements)));
+            });
+        });
+    }
+
+    /// Of the threads that hold the same elements, whether this is the one that writes them.
+    pub(super) fn is_first_replica(&self, held: &Held) -> Expr {
+        offset(&held.replica(), &self.thread).equals(0)
+    }
+
+    /// Declares an array of the `count` values from `first` on.
+    pub(super) fn slice(&self, w: &mut Writer, ty: crate::tile::ir::Type, values: &Reader<'_>, first: Expr, count: i64) -> Expr {
+        let values = values.clone();
+        self.array(w, "elements", ty, count, &(Rc::new(move |number: &Expr| values(&(&first + number))) as Reader<'_>))
+    }
+}

@@ -1,0 +1,189 @@
+//! Filling the stages of rings, and the consumers' waits for them.
+
+use std::rc::Rc;
+
+use super::global::Location;
+use super::values::{Reader, Storage};
+use super::{Kernel, Printer};
+use crate::cuda::compile::parameters::c_type;
+use crate::cuda::compile::plan::{Fill, Group, Timing};
+use crate::cuda::emit::headers::builtin::sync_warp;
+use crate::cuda::emit::headers::functions::{Ring, address_of, shared_at};
+use crate::cuda::emit::headers::hopper::{barrier_arrive, barrier_wait, fence_async_proxy};
+use crate::cuda::emit::headers::warps::{copy_async, copy_commit, copy_wait};
+use crate::cuda::emit::{Expr, Type, Writer};
+use crate::cuda::lower::Held;
+use crate::tile::ir::{Block, Loop, Op, Shape, Statement, Value};
+
+impl Kernel<'_> {
+    pub(super) fn full_barrier(&self, ring: usize, stage: &Expr) -> Expr {
+        shared_at(&Type::U64, self.room.rings[ring].barriers) + stage
+    }
+
+    pub(super) fn empty_barrier(&self, ring: usize, stage: &Expr) -> Expr {
+        self.full_barrier(ring, &self.room.rings[ring].stages.into()) + stage
+    }
+}
+
+/// A loop whose loads all threads start some iterations ahead.
+pub(super) struct Prefetch<'a> {
+    group: &'a Group,
+    /// The stage that the current iteration reads.
+    ring: Ring,
+    /// The iterations by which loads run ahead.
+    distance: i64,
+}
+
+impl<'a> Printer<'a> {
+    /// The groups of loads that `block` itself defines, with this timing.
+    pub(super) fn groups(&self, block: &Block, timing: Timing) -> Vec<&'a Group> {
+        let defined = block.iter().filter_map(|statement| if let Statement::Define(value) = statement { Some(value) } else { None });
+        let groups = defined.filter_map(|value| self.plan.pipeline.groups.get(value));
+        groups.filter(|group| self.plan.pipeline.rings[group.ring].timing == timing).collect()
+    }
+
+    /// Each load of a group, with a pointer to its tile in this stage.
+    pub(super) fn tiles_of(&self, group: &'a Group, stage: &Expr) -> Vec<(Value, Expr)> {
+        let starts = &self.kernel.room.rings[group.ring].tiles;
+        let pointer = |(&load, &start): (&Value, &i64)| {
+            let tile = &self.plan.staged[&load].tile;
+            (load, shared_at(&c_type(self.program[load].ty), start) + stage * (tile.bytes() / tile.element.bytes()))
+        };
+        group.loads.iter().zip(starts).map(pointer).collect()
+    }
+
+    /// Lets the products that follow read this stage.
+    fn bind_stage(&self, w: &mut Writer, group: &'a Group, stage: &Expr) {
+        for (load, pointer) in self.tiles_of(group, stage) {
+            self.at_line(w, self.program[load].line);
+            let what = match self.plan.staged[&load].fill {
+                Fill::Tma(_) => "the load by TMA",
+                Fill::Async { .. } => "the load by cp.async",
+                Fill::ThroughRegisters(_) => "the load through registers",
+            };
+            self.note_shared(w, self.program[load].line, what, &self.plan.staged[&load].tile);
+            self.bind(load, Storage::Shared(w.constant(&self.name(load), &pointer.ty().clone(), pointer)));
+        }
+    }
+
+    /// Starts the copies, or does the stores, by which threads fill a tile. It does nothing for TMA.
+    pub(super) fn fill_by_threads(&self, w: &mut Writer, load: Value, to: &Expr) {
+        let staged = &self.plan.staged[&load];
+        match &staged.fill {
+            Fill::Tma(_) => {}
+            Fill::Async { held, width } => self.start_copies(w, load, to, held, *width),
+            Fill::ThroughRegisters(held) => {
+                self.at_line(w, self.program[load].line);
+                let array = self.load_array(w, load, held);
+                let elements: Reader<'_> = Rc::new(|value| array.at(value));
+                self.write_shared(w, to, &staged.tile, held, &elements, self.program[load].ty);
+            }
+        }
+    }
+
+    fn start_copies(&self, w: &mut Writer, load: Value, to: &Expr, held: &Held, width: i64) {
+        let Op::Load { place, .. } = &self.program[load].op else { unreachable!("it is a load") };
+        let tile = &self.plan.staged[&load].tile;
+        let element_bytes = tile.element.bytes();
+        self.at_line(w, self.program[load].line);
+        let firsts = held.firsts(width);
+        let locator = self.locator(w, place, &firsts);
+        w.when(self.is_first_replica(held), |w| {
+            w.unrolled("vector", firsts.values(), |w, vector| {
+                let Location { is_inside, address, remaining } = locator.at(w, &vector);
+                let is_whole = self.context.form(place).vector % width == 0;
+                let present = if is_whole { width.into() } else { remaining.cast(&Type::U32).min(width) };
+                let to = address_of(to) + self.shared_offset(tile, &firsts, &vector) * element_bytes;
+                w.run(copy_async(width * element_bytes, to, address, is_inside.select(present * element_bytes, 0)));
+            });
+        });
+    }
+
+    /// After this, every thread and `wgmma` see what all threads have put in shared memory.
+    fn publish(&self, w: &mut Writer) {
+        if self.has_wgmma() {
+            w.run(fence_async_proxy());
+        }
+        self.sync(w);
+    }
+
+    pub(super) fn has_wgmma(&self) -> bool {
+        self.plan.products.values().any(|product| product.cores.as_ref().is_some_and(|cores| cores.is_wgmma))
+    }
+
+    /// Fills a group's one stage, and waits for it.
+    pub(super) fn load_in_turn(&self, w: &mut Writer, group: &'a Group) {
+        let stage = Expr::from(0);
+        w.comment("No thread still reads what the buffers held.");
+        self.sync(w);
+        self.tiles_of(group, &stage).into_iter().for_each(|(load, to)| self.fill_by_threads(w, load, &to));
+        w.run(copy_commit());
+        w.run(copy_wait(0));
+        self.publish(w);
+        self.bind_stage(w, group, &stage);
+    }
+
+    /// Waits for the producer to fill a group's next stage.
+    pub(super) fn await_group(&self, w: &mut Writer, group: &'a Group) {
+        let ring = &self.kernel.rings[&group.ring];
+        self.bind_stage(w, group, &ring.stage());
+        w.run(barrier_wait(self.kernel.full_barrier(group.ring, &ring.stage()), ring.phase()));
+        if self.plan.pipeline.rings[group.ring].has_async_copies && self.has_wgmma() {
+            w.run(fence_async_proxy());
+        }
+    }
+
+    /// If `condition` holds, tells the producer that this warp has read a stage.
+    pub(super) fn release(&self, w: &mut Writer, group: &Group, stage: Expr, condition: Expr) {
+        // Unlike `wgmma_wait`, loads by the threads do not keep the lanes together.
+        if self.plan.products.values().any(|product| product.cores.as_ref().is_none_or(|cores| !cores.is_wgmma)) {
+            w.run(sync_warp());
+        }
+        w.when(condition.and(self.lane().equals(0)), |w| w.run(barrier_arrive(self.kernel.empty_barrier(group.ring, &stage))));
+    }
+
+    /// Starts the loads of a loop's first iterations, if it has any that run ahead.
+    pub(super) fn begin_prefetch(&self, w: &mut Writer, looped: &Loop) -> Option<Prefetch<'a>> {
+        let group = self.groups(&looped.body, Timing::Prefetched).pop()?;
+        let stages = self.kernel.room.rings[group.ring].stages;
+        let prefetch = Prefetch { group, ring: Ring::declare(w, "ring", stages), distance: stages - 1 };
+        if prefetch.distance > 0 {
+            let start = self.scalar(w, looped.start);
+            let runs = start.less_than(self.scalar(w, looped.end));
+            self.sync(w);
+            w.unrolled("stage", prefetch.distance, |w, stage| self.prefetch(w, looped, group, &start, &stage, &stage, runs));
+        }
+        Some(prefetch)
+    }
+
+    /// Waits for the current iteration's stage, and refills the one before.
+    pub(super) fn continue_prefetch(&self, w: &mut Writer, looped: &Loop, prefetch: &Prefetch<'a>, counter: &Expr) {
+        let Prefetch { group, ring, distance } = prefetch;
+        let refill = |w: &mut Writer| self.prefetch(w, looped, group, counter, &(*distance).into(), &ring.previous_stage(), true.into());
+        if *distance == 0 {
+            self.sync(w);
+            refill(w);
+        }
+        w.run(copy_wait((distance - 1).max(0)));
+        self.publish(w);
+        if *distance > 0 {
+            refill(w);
+        }
+        self.bind_stage(w, group, &ring.stage());
+        w.run(ring.advance());
+    }
+
+    /// Starts the loads of the iteration that comes `distance` after `counter`, if the loop `runs` and gets that far.
+    #[expect(clippy::too_many_arguments, reason = "none of them belong together")]
+    fn prefetch(&self, w: &mut Writer, looped: &Loop, group: &'a Group, counter: &Expr, distance: &Expr, stage: &Expr, runs: Expr) {
+        let iterations_left = self.scalar(w, looped.end).cast(&Type::U32) - counter.cast(&Type::U32);
+        let has_iteration = runs.and(iterations_left.cast(&Type::U32).greater_than(distance));
+        w.when(has_iteration, |w| {
+            let ahead = Printer { is_ahead: true, ..self.clone() };
+            ahead.storage.borrow_mut().retain(|value, _| self.program[*value].shape == Shape::SCALAR);
+            ahead.bind(looped.counter, Storage::Scalar(w.constant("ahead", &Type::S32, counter.cast(&Type::U32) + distance)));
+            ahead.tiles_of(group, stage).into_iter().for_each(|(load, to)| ahead.fill_by_threads(w, load, &to));
+        });
+        w.run(copy_commit());
+    }
+}
