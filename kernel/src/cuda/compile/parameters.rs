@@ -44,7 +44,10 @@ impl PartialEq for Map {
 pub(crate) enum LaunchArgument {
     /// The parameter is the low bytes.
     Word(u64),
-    Map { shape: MapShape, address: u64 },
+    Map {
+        shape: MapShape,
+        address: u64,
+    },
 }
 
 /// What the source calls a parameter of the program. They are counted from 1, as messages count them.

@@ -4,12 +4,12 @@ use std::fmt;
 
 use layout_types::DynSwizzle;
 
+use crate::Dtype;
 use crate::call::{Argument, Call, Guard, Integer, Leaf, MAX_GUARDS, Operand};
 use crate::cuda::element::{VECTOR_BYTES, per_vector};
 use crate::cuda::lower::gcd;
 use crate::cuda::runtime::MAX_BATCH_LEAVES;
 use crate::tile::ir::{Axis, BATCH, COLUMNS, MODE_NAMES};
-use crate::Dtype;
 
 /// A tensor map's pitches are below this many bytes.
 const TMA_PITCH_LIMIT: i64 = 1 << 40;
@@ -113,7 +113,8 @@ impl Form {
             alignment,
             vector: gcd(alignment, first_leaf(fastest).extent.value),
             suits_tma: alignment == per_vector(element) && suits_tma(operand, element, fastest),
-            has_small_offsets: nested_modes.all(|mode| mode.leaves().iter().map(reach).sum::<i128>() <= i32::MAX.into()),
+            has_small_offsets: nested_modes
+                .all(|mode| mode.leaves().iter().map(reach).sum::<i128>() <= i32::MAX.into()),
         }
     }
 }

@@ -99,7 +99,9 @@ impl Held {
         }
         // The greatest common divisor with 0 is all that is left.
         let values = mode_of(&[in_vector, take(axis, 0), take(axis.other(), 0)]);
-        from_modes([&mode_of(&thread_leaves), &values]).and_then(|layout| Self::new(shape, &layout)).expect(IS_SEPARABLE)
+        from_modes([&mode_of(&thread_leaves), &values])
+            .and_then(|layout| Self::new(shape, &layout))
+            .expect(IS_SEPARABLE)
     }
 
     pub(crate) fn shape(&self) -> Shape {
@@ -122,7 +124,8 @@ impl Held {
 
     /// The same threads and values in a tile of another shape, in which a step along each axis of this tile has `strides`.
     fn mapped(&self, shape: Shape, strides: [i64; 2]) -> Self {
-        let map = || Self::new(shape, &DynLayout::with_stride(extents(self.shape), strides)?.composition(&self.layout)?);
+        let map =
+            || Self::new(shape, &DynLayout::with_stride(extents(self.shape), strides)?.composition(&self.layout)?);
         map().expect(IS_SEPARABLE)
     }
 

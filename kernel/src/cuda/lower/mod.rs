@@ -34,11 +34,11 @@ pub use descriptor::Descriptors;
 pub use dimensions::{MmaInput, Mn, Mnk};
 pub use fragments::{Crossing, FragmentLoads, FragmentStores, RowReads, WarpCopy};
 pub(crate) use held::{Held, gcd};
-pub(crate) use shared_tile::{Lines, SharedTile};
 use layout_types::{CopySide, DynLayout, DynTiledCopy, Value};
 pub use mma::{MMA_COLUMNS, Mma, WARP, WARPGROUP, WGMMA_ROWS};
 pub use positions::Positions;
 pub use shared::{swizzled_atom, swizzled_stages};
+pub(crate) use shared_tile::{Lines, SharedTile};
 
 use crate::{Dtype, Error};
 

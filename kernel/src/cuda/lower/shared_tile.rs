@@ -60,7 +60,8 @@ impl SharedTile {
         let candidates = paddings.into_iter().flat_map(|padding| {
             [Axis::Columns, Axis::Rows].map(|axis| Self::padded(from.shape(), element, axis, padding))
         });
-        let passes = |tile: &Self, held: &Held| tile.pattern(held).map_or(usize::MAX, |pattern| pattern.banks().wavefronts);
+        let passes =
+            |tile: &Self, held: &Held| tile.pattern(held).map_or(usize::MAX, |pattern| pattern.banks().wavefronts);
         candidates.min_by_key(|tile| passes(tile, from).saturating_add(passes(tile, to))).expect("there are candidates")
     }
 
@@ -91,7 +92,11 @@ impl SharedTile {
         let [first, others @ ..] = along else { return 1 };
         let unswizzled = self.layout.swizzle().map_or(0, |(swizzle, _)| 1 << swizzle.base());
         let strides = others.iter().chain(across).filter(|leaf| leaf.extent > 1).map(|leaf| leaf.stride);
-        if first.stride == 1 { strides.chain([first.extent, unswizzled]).fold(per_vector(self.element), gcd) } else { 1 }
+        if first.stride == 1 {
+            strides.chain([first.extent, unswizzled]).fold(per_vector(self.element), gcd)
+        } else {
+            1
+        }
     }
 
     /// The values that a thread with this layout can move at once.

@@ -58,7 +58,12 @@ impl MapShape {
     /// A batch with a stride of 0 is mapped as its one matrix, so a kernel must read it at the batch coordinate 0.
     pub fn new(extents: [i64; 3], strides: [i64; 3], boxes: &Boxes, element: Dtype) -> Self {
         let [rows, columns, batch] = std::array::from_fn(|mode| Leaf { extent: extents[mode], stride: strides[mode] });
-        Self::nested([rows, columns], if batch.stride == 0 { &[] } else { std::slice::from_ref(&batch) }, boxes, element)
+        Self::nested(
+            [rows, columns],
+            if batch.stride == 0 { &[] } else { std::slice::from_ref(&batch) },
+            boxes,
+            element,
+        )
     }
 
     /// [`new`](Self::new) for a batch with up to three leaves, none of which has a stride of 0. With more than one, the

@@ -212,7 +212,14 @@ impl Facts {
         let early_cost = self.early_cost(program, value);
         let free_cost = self.free_cost(program, value);
         let fact = &mut self.of_value[value.number()];
-        *fact = Fact { block: at.block, trailing_zeros, early_cost, has_early_control: at.is_early, free_cost, ..fact.clone() };
+        *fact = Fact {
+            block: at.block,
+            trailing_zeros,
+            early_cost,
+            has_early_control: at.is_early,
+            free_cost,
+            ..fact.clone()
+        };
     }
 
     /// Powers of two still divide a result that has wrapped.
@@ -251,7 +258,9 @@ impl Facts {
 
     fn free_cost(&self, program: &Program, value: Value) -> Option<usize> {
         let op = &program[value].op;
-        if program[value].shape == Shape::SCALAR || !(op.is_elementwise() || matches!(op, Op::Iota(_) | Op::Transpose(_))) {
+        if program[value].shape == Shape::SCALAR
+            || !(op.is_elementwise() || matches!(op, Op::Iota(_) | Op::Transpose(_)))
+        {
             return None;
         }
         let tiles = op.operands().into_iter().filter(|&operand| program[operand].shape != Shape::SCALAR);

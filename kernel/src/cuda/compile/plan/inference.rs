@@ -107,8 +107,10 @@ impl Inference<'_> {
     fn offer(&mut self, value: Value, reason: Reason, held: Held) {
         if self.needs_layout(value) {
             self.offers_made += 1;
-            let vector = if reason == Reason::Coalesced { held.run(Axis::Rows).max(held.run(Axis::Columns)) } else { 0 };
-            let rank = Rank { reason, size: Reverse(held.shape().size()), vector: Reverse(vector), number: self.offers_made };
+            let vector =
+                if reason == Reason::Coalesced { held.run(Axis::Rows).max(held.run(Axis::Columns)) } else { 0 };
+            let rank =
+                Rank { reason, size: Reverse(held.shape().size()), vector: Reverse(vector), number: self.offers_made };
             self.offers.insert(rank, (value, held));
         }
     }
@@ -185,7 +187,8 @@ impl Inference<'_> {
             (&Op::Reduce { operand, .. }, _) => self.link(operand, value, Reason::Reduced),
             (Op::HeldAs(operand, layout), _) => {
                 let held = Held::new(definition.shape, layout).map_err(|_| {
-                    let problem = format_args!("the leaves of {layout} must part evenly at whole columns and at whole warps");
+                    let problem =
+                        format_args!("the leaves of {layout} must part evenly at whole columns and at whole warps");
                     unsupported(definition.line, problem)
                 })?;
                 self.offer(value, Reason::Fixed, held);

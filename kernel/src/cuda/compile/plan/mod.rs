@@ -29,8 +29,8 @@ pub(crate) use self::room::{Room, StoreRoom};
 pub(crate) use self::staging::{Fill, StagedLoad};
 pub(crate) use self::stores::TmaStore;
 pub(crate) use self::threads::{Producer, Threads};
-use super::specialisation::{Form, Specialisation};
 use super::Hardware;
+use super::specialisation::{Form, Specialisation};
 use crate::cuda::lower::{Held, gcd};
 use crate::tile::ir::{Indices, Line, Place, Program, Shape, Value};
 use crate::{Error, Schedule};
@@ -104,7 +104,8 @@ impl<'a> Plan<'a> {
     pub(super) fn shared_limit(&self) -> i64 {
         /// The driver keeps this much for each block.
         const RESERVED_BYTES: i64 = 1024;
-        (self.context.hardware.shared_bytes + RESERVED_BYTES) / self.threads.resident_blocks.unwrap_or(1) - RESERVED_BYTES
+        (self.context.hardware.shared_bytes + RESERVED_BYTES) / self.threads.resident_blocks.unwrap_or(1)
+            - RESERVED_BYTES
     }
 }
 

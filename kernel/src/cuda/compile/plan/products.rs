@@ -81,10 +81,12 @@ pub(super) struct Role {
 
 impl Role {
     pub(super) fn both(context: &Context<'_>, product: &Product) -> [Self; 2] {
-        [(MmaInput::A, product.a, Axis::Columns), (MmaInput::B, product.b, Axis::Rows)].map(|(input, operand, depth)| {
-            let (root, is_transposed) = untransposed(context.program, operand);
-            Self { input, root, depth: if is_transposed { depth.other() } else { depth } }
-        })
+        [(MmaInput::A, product.a, Axis::Columns), (MmaInput::B, product.b, Axis::Rows)].map(
+            |(input, operand, depth)| {
+                let (root, is_transposed) = untransposed(context.program, operand);
+                Self { input, root, depth: if is_transposed { depth.other() } else { depth } }
+            },
+        )
     }
 
     /// The user's layout for the root.
@@ -118,7 +120,13 @@ impl TensorCores {
     }
 
     /// `numbers` is (down, across) -> warp, or for `wgmma` -> warpgroup.
-    fn new(context: &Context<'_>, value: Value, is_wgmma: bool, numbers: &DynLayout, threads: i64) -> Result<Self, Error> {
+    fn new(
+        context: &Context<'_>,
+        value: Value,
+        is_wgmma: bool,
+        numbers: &DynLayout,
+        threads: i64,
+    ) -> Result<Self, Error> {
         let Op::Product(product) = &context.program[value].op else { unreachable!("it is a product") };
         let (shape, a) = (context.program[value].shape, &context.program[product.a]);
         let tile = Mn::new(shape.rows as i64, shape.columns as i64);
@@ -164,7 +172,9 @@ pub(super) fn choose_cores(context: &Context<'_>, threads: i64) -> Result<BTreeM
         !matches!(context.program[a.root].op, Op::Load { .. })
     };
     let keeps_rows_whole = context.facts.defined.iter().any(reduces_rows) || products(context).any(is_a_result);
-    products(context).map(|(value, product)| Ok((value, cores(context, value, product, threads, keeps_rows_whole)?))).collect()
+    products(context)
+        .map(|(value, product)| Ok((value, cores(context, value, product, threads, keeps_rows_whole)?)))
+        .collect()
 }
 
 fn cores(
@@ -179,7 +189,8 @@ fn cores(
         return Ok(None);
     }
     let fits = |numbers: &DynLayout, rows: i64| {
-        shape.rows as i64 % (rows * extent(numbers, 0)) == 0 && shape.columns as i64 % (COLUMN_STEP * extent(numbers, 1)) == 0
+        shape.rows as i64 % (rows * extent(numbers, 0)) == 0
+            && shape.columns as i64 % (COLUMN_STEP * extent(numbers, 1)) == 0
     };
 
     if context.hardware.arch == Arch::Sm90a && threads % WARPGROUP == 0 {
@@ -224,7 +235,9 @@ fn best_grid(shape: Shape, units: i64, instruction_rows: i64, is_tall: bool) -> 
     let (rows, columns) = (shape.rows as i64, shape.columns as i64);
     let grids = (1..=units).flat_map(|down| (1..=units).map(move |across| Mn::new(down, across)));
     let even = grids.filter(|grid| {
-        units % (grid.m * grid.n) == 0 && rows % (instruction_rows * grid.m) == 0 && columns % (COLUMN_STEP * grid.n) == 0
+        units % (grid.m * grid.n) == 0
+            && rows % (instruction_rows * grid.m) == 0
+            && columns % (COLUMN_STEP * grid.n) == 0
     });
     let cost = |grid: &Mn| if is_tall { grid.n } else { rows / grid.m + columns / grid.n };
     let best = even.min_by_key(|grid| (-grid.m * grid.n, cost(grid), grid.n))?;

@@ -54,7 +54,8 @@ pub(crate) struct Pipeline {
 impl Ring {
     /// The arrivals that complete a stage: one thread's for TMA, and each of the producer's for either other kind of fill.
     pub(crate) fn arrivals(&self) -> i64 {
-        i64::from(self.tma_bytes > 0) + WARPGROUP * (i64::from(self.has_async_copies) + i64::from(self.has_plain_stores))
+        i64::from(self.tma_bytes > 0)
+            + WARPGROUP * (i64::from(self.has_async_copies) + i64::from(self.has_plain_stores))
     }
 }
 
@@ -100,8 +101,13 @@ impl Planner<'_> {
     fn groups(&self, block: &Block) -> Vec<Group> {
         let mut spans: BTreeMap<Value, Group> = BTreeMap::new();
         for (number, statement) in block.iter().enumerate() {
-            for load in self.products_in(std::slice::from_ref(statement)).into_iter().flat_map(|product| self.loads_of(product)) {
-                spans.entry(load).or_insert(Group { loads: vec![load], ring: 0, first_use: number, last_use: 0 }).last_use = number;
+            for load in
+                self.products_in(std::slice::from_ref(statement)).into_iter().flat_map(|product| self.loads_of(product))
+            {
+                spans
+                    .entry(load)
+                    .or_insert(Group { loads: vec![load], ring: 0, first_use: number, last_use: 0 })
+                    .last_use = number;
             }
         }
         let mut groups: Vec<Group> = Vec::new();
@@ -111,7 +117,8 @@ impl Planner<'_> {
             let timing = self.staged[load].timing;
             let goes_with = |group: &&mut Group| {
                 self.staged[&group.loads[0]].timing == timing
-                    && (timing == Timing::Prefetched || (group.first_use, group.last_use) == (own.first_use, own.last_use))
+                    && (timing == Timing::Prefetched
+                        || (group.first_use, group.last_use) == (own.first_use, own.last_use))
             };
             match groups.iter_mut().find(goes_with) {
                 Some(group) => group.loads.push(*load),
@@ -136,10 +143,11 @@ impl Planner<'_> {
                 has_plain_stores: loads().any(|load| matches!(load.fill, Fill::ThroughRegisters(_))),
             };
             let rings = &mut self.pipeline.rings;
-            group.ring = (0..rings.len()).find(|number| rings[*number] == ring && !busy.contains(number)).unwrap_or_else(|| {
-                rings.push(ring);
-                rings.len() - 1
-            });
+            group.ring =
+                (0..rings.len()).find(|number| rings[*number] == ring && !busy.contains(number)).unwrap_or_else(|| {
+                    rings.push(ring);
+                    rings.len() - 1
+                });
             busy.push(group.ring);
             self.pipeline.groups.insert(*group.loads.last().expect("a group has a load"), group);
         }
@@ -157,7 +165,8 @@ impl Planner<'_> {
         let Context { program, facts, .. } = self.context;
         let [value] = self.products_in(&looped.body)[..] else { return None };
         let Op::Product(product) = &program[value].op else { unreachable!("it is a product") };
-        let carried = looped.carried.iter().find(|carried| carried.next == value && Some(carried.current) == product.addend)?;
+        let carried =
+            looped.carried.iter().find(|carried| carried.next == value && Some(carried.current) == product.addend)?;
         let produced = self.loads_of(value).filter(|load| self.staged[load].timing == Timing::Produced);
         // The partial sums of FP8 are added after each product.
         let can_overlap = self.products[&value].cores.as_ref().is_some_and(|cores| cores.is_wgmma)

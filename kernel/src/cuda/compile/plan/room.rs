@@ -45,7 +45,8 @@ impl Room {
             None if plan.threads.producer.is_some() => (1, PRODUCED_STAGES),
             None => (1, PREFETCHED_STAGES),
         };
-        let with_stores = (least.max(STAGES_BEFORE_STORES.min(most))..=most).rev().filter(|_| !plan.tma_stores.is_empty());
+        let with_stores =
+            (least.max(STAGES_BEFORE_STORES.min(most))..=most).rev().filter(|_| !plan.tma_stores.is_empty());
         let with_stores = with_stores.map(|stages| Self::new(plan, stages, true));
         with_stores.chain((least..=most).rev().map(|stages| Self::new(plan, stages, false))).collect()
     }
@@ -67,9 +68,14 @@ impl Room {
         let mut rooms = Vec::new();
         for ring in rings {
             let stages = stages_of(ring);
-            rooms.push(RingRoom { stages, tiles: ring.tiles.iter().map(|tile| take(stages * tile.bytes())).collect(), barriers: 0 });
+            rooms.push(RingRoom {
+                stages,
+                tiles: ring.tiles.iter().map(|tile| take(stages * tile.bytes())).collect(),
+                barriers: 0,
+            });
         }
-        let largest_buffer = plan.tma_stores.values().map(|store| store.buffer.bytes()).max().filter(|_| has_store_buffers);
+        let largest_buffer =
+            plan.tma_stores.values().map(|store| store.buffer.bytes()).max().filter(|_| has_store_buffers);
         let store_buffers = largest_buffer.map(|buffer_bytes| StoreRoom {
             start: take(plan.threads.consumers / WARP * TmaStore::BUFFERS * buffer_bytes),
             buffer_bytes,

@@ -26,7 +26,10 @@ pub(crate) struct StagedLoad {
 pub(crate) enum Fill {
     Tma(Map),
     /// `cp.async` of `width` elements at a time.
-    Async { held: Held, width: i64 },
+    Async {
+        held: Held,
+        width: i64,
+    },
     /// Loads into registers, and then stores.
     ThroughRegisters(Held),
 }
@@ -55,7 +58,8 @@ fn default_tile(
         // One more vector in each run puts the runs that neighbouring lanes read in different banks.
         return Ok(Some(SharedTile::padded(shape, element, fastest, per_vector(element))));
     }
-    let is_readable = |lines: &Lines| readers.iter().all(|&(role, cores)| cores.is_none_or(|cores| cores.reads(role, *lines)));
+    let is_readable =
+        |lines: &Lines| readers.iter().all(|&(role, cores)| cores.is_none_or(|cores| cores.reads(role, *lines)));
     let best = Lines::of(shape, element).filter(is_readable).min_by_key(|lines| lines.axis != fastest);
     best.map(|lines| SharedTile::swizzled(shape, element, lines)).transpose()
 }
@@ -69,7 +73,9 @@ pub(super) fn choose_tiles(
     let mut readers: BTreeMap<Value, Vec<_>> = BTreeMap::new();
     for (&value, cores) in cores {
         let Op::Product(product) = &program[value].op else { unreachable!("only products have cores") };
-        Role::both(context, product).into_iter().for_each(|role| readers.entry(role.root).or_default().push((role, cores.as_ref())));
+        Role::both(context, product)
+            .into_iter()
+            .for_each(|role| readers.entry(role.root).or_default().push((role, cores.as_ref())));
     }
     for &value in &facts.defined {
         let is_a_factor = |user: Value| match &program[user].op {

@@ -54,11 +54,14 @@ impl TmaStore {
             && context.form(&store.place).vector == per_vector(element)
             && !context.facts.is_revisited(store.place.parameter)
             && cores.c.replica().cosize()? == 1;
-        let Some(accumulators) = suits.then(|| Accumulators::new(&cores.tiling).ok()).flatten() else { return Ok(None) };
+        let Some(accumulators) = suits.then(|| Accumulators::new(&cores.tiling).ok()).flatten() else {
+            return Ok(None);
+        };
 
         let columns = gcd(MAX_CHUNK_COLUMNS, accumulators.per_thread().n * LANES_PER_ROW);
         let shape = Shape { rows: STRIP_ROWS as usize, columns: columns as usize };
-        let buffer = SharedTile::swizzled(shape, element, Lines { axis: Axis::Columns, bytes: columns * element.bytes() })?;
+        let buffer =
+            SharedTile::swizzled(shape, element, Lines { axis: Axis::Columns, bytes: columns * element.bytes() })?;
         let Some(map) = tensor_map(context, &store.place, &buffer)? else { return Ok(None) };
         let chunks = accumulators.in_chunks(Mn::new(2, columns / LANES_PER_ROW))?;
         let instruction = WarpCopy::Matrices { transposed: false };

@@ -68,7 +68,8 @@ pub(super) fn consumers(context: &Context<'_>) -> Result<i64, Error> {
         };
         let earlier = *chosen.get_or_insert(threads);
         if earlier != threads {
-            let problem = format_args!("this layout has {threads} threads, but the schedule or an earlier layout has {earlier}");
+            let problem =
+                format_args!("this layout has {threads} threads, but the schedule or an earlier layout has {earlier}");
             return Err(unsupported(context.program[value].line, problem));
         }
     }
@@ -103,7 +104,11 @@ fn default_warps(context: &Context<'_>) -> usize {
     accumulators.div_ceil(per_warp).next_power_of_two().clamp(4, 16)
 }
 
-pub(super) fn wants_producer(context: &Context<'_>, consumers: i64, cores: &BTreeMap<Value, Option<TensorCores>>) -> bool {
+pub(super) fn wants_producer(
+    context: &Context<'_>,
+    consumers: i64,
+    cores: &BTreeMap<Value, Option<TensorCores>>,
+) -> bool {
     let has_wgmma = cores.values().flatten().any(|cores| cores.is_wgmma);
     let has_room = consumers + WARPGROUP <= MAX_THREADS;
     context.hardware.arch == Arch::Sm90a && context.schedule.producer.unwrap_or(has_wgmma && has_room)

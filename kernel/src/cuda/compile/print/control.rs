@@ -22,7 +22,10 @@ pub(super) fn values_read(plan: &Plan<'_>) -> Vec<bool> {
                 _ => true,
             };
             if is_printed {
-                statement.operands(plan.context.program).into_iter().for_each(|operand| is_read[operand.number()] = true);
+                statement
+                    .operands(plan.context.program)
+                    .into_iter()
+                    .for_each(|operand| is_read[operand.number()] = true);
             }
             statement.blocks().into_iter().for_each(|inner| mark(plan, inner, is_read));
         }
@@ -55,7 +58,11 @@ impl Variable {
 
     fn storage(&self) -> Storage {
         let expr = self.expr.clone();
-        if self.is_scalar() { Storage::Scalar(expr) } else { Storage::Registers { array: expr, held: self.held.clone() } }
+        if self.is_scalar() {
+            Storage::Scalar(expr)
+        } else {
+            Storage::Registers { array: expr, held: self.held.clone() }
+        }
     }
 }
 
@@ -112,7 +119,8 @@ impl Printer<'_> {
         // Unrolling a loop of products takes registers, and gains nothing.
         let mut has_products = false;
         walk(&looped.body, &mut |statement| {
-            has_products |= matches!(statement, Statement::Define(value) if matches!(self.program[*value].op, Op::Product(_)));
+            has_products |=
+                matches!(statement, Statement::Define(value) if matches!(self.program[*value].op, Op::Product(_)));
         });
         let counter = Counter::below("k", &end).stepping(start.clone(), 1.into());
         self.loop_depth.update(|depth| depth + 1);

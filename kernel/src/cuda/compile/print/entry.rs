@@ -3,9 +3,9 @@
 use std::collections::HashMap;
 
 use super::{Kernel, Printer, control, order, product};
+use crate::cuda::compile::Compiled;
 use crate::cuda::compile::parameters::{Map, Parameter};
 use crate::cuda::compile::plan::{Fill, Plan, Producer, Room, Timing, TmaStore};
-use crate::cuda::compile::Compiled;
 use crate::cuda::emit::headers::Header;
 use crate::cuda::emit::headers::builtin::{sync_threads, thread_index};
 use crate::cuda::emit::headers::functions::{Ring, await_earlier_kernels, uniform};
@@ -35,7 +35,8 @@ pub(crate) fn print(plan: &Plan<'_>, room: &Room) -> Result<(Compiled, i64), Err
     }
     let name = entry_name(&program.name);
     let mut signature = Signature::new(&name, Type::Void);
-    let declare = |parameter: &Parameter| (parameter.clone(), signature.value(&parameter.name(program), &parameter.ty(program)));
+    let declare =
+        |parameter: &Parameter| (parameter.clone(), signature.value(&parameter.name(program), &parameter.ty(program)));
     let declared = parameters.iter().map(declare).collect();
 
     let mut w = Writer::default();
@@ -51,7 +52,11 @@ pub(crate) fn print(plan: &Plan<'_>, room: &Room) -> Result<(Compiled, i64), Err
         findings: Default::default(),
     };
     let threads = &plan.threads;
-    let bounds = LaunchBounds { threads: threads.all(), resident_blocks: threads.resident_blocks.unwrap_or(0), cluster_blocks: 1 };
+    let bounds = LaunchBounds {
+        threads: threads.all(),
+        resident_blocks: threads.resident_blocks.unwrap_or(0),
+        cluster_blocks: 1,
+    };
     w.kernel(signature, Some(bounds), |w| body(w, &mut kernel));
 
     let findings = kernel.findings.take();
@@ -101,7 +106,10 @@ fn description(plan: &Plan<'_>, name: &str, block: Block) -> String {
     let suffix = if context.hardware.arch == Arch::Sm90a { "a" } else { "" };
     let grid = if plan.threads.is_persistent { "up to one block" } else { "one block" };
     let mut w = Writer::default();
-    w.comment(format_args!("`{}`, for sm_{}{suffix}. It needs no header.", context.program.name, context.hardware.capability));
+    w.comment(format_args!(
+        "`{}`, for sm_{}{suffix}. It needs no header.",
+        context.program.name, context.hardware.capability
+    ));
     w.comment(format_args!(
         "Launch `{name}` with {grid} for each tile, of {} threads and {} bytes of dynamic shared memory.",
         block.threads, block.shared_bytes
@@ -164,7 +172,8 @@ fn initialise_barriers(w: &mut Writer, kernel: &Kernel<'_>) {
                 w.run(tma_prepare(map));
             }
         }
-        for (number, ring) in plan.pipeline.rings.iter().enumerate().filter(|(_, ring)| ring.timing == Timing::Produced) {
+        for (number, ring) in plan.pipeline.rings.iter().enumerate().filter(|(_, ring)| ring.timing == Timing::Produced)
+        {
             w.unrolled("stage", kernel.room.rings[number].stages, |w, stage| {
                 w.run(barrier_init(kernel.full_barrier(number, &stage), ring.arrivals()));
                 w.run(barrier_init(kernel.empty_barrier(number, &stage), plan.threads.consumers / WARP));

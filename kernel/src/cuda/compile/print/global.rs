@@ -98,8 +98,13 @@ impl Locator<'_> {
                 }
                 match mode.leaves.len() {
                     // The compiler can then make a constant step part of the instruction.
-                    1 => total = total + sign_extended(first.clone()) * &leaf.stride + step.cast(&Type::U64) * &leaf.stride,
-                    _ if self.form.has_small_offsets => small_offset = small_offset + part.cast(&Type::U32) * as_word(&leaf.stride),
+                    1 => {
+                        total =
+                            total + sign_extended(first.clone()) * &leaf.stride + step.cast(&Type::U64) * &leaf.stride
+                    }
+                    _ if self.form.has_small_offsets => {
+                        small_offset = small_offset + part.cast(&Type::U32) * as_word(&leaf.stride)
+                    }
                     _ => total = total + part.cast(&Type::U64) * &leaf.stride,
                 }
             }
@@ -109,7 +114,12 @@ impl Locator<'_> {
             is_inside = is_inside.and(coordinate.less_than(guard.extent));
         }
         if let Some((swizzle, before)) = self.form.swizzle {
-            total = swizzle_wide(swizzle.bits().into(), swizzle.base().into(), swizzle.shift().into(), total + factor(before));
+            total = swizzle_wide(
+                swizzle.bits().into(),
+                swizzle.base().into(),
+                swizzle.shift().into(),
+                total + factor(before),
+            );
         }
         Location { is_inside, address: &self.base + total.cast(&Type::S64), remaining }
     }
@@ -176,7 +186,11 @@ impl<'a> Printer<'a> {
             let of = ModeOf { parameter: place.parameter, mode };
             modes.push(ModeTerms { name, index, extent: self.extent(of), window, leaves: self.leaf_terms(of) });
         }
-        Locator { form: self.context.form(place), base: self.kernel.parameter(&Parameter::Address(place.parameter)), modes }
+        Locator {
+            form: self.context.form(place),
+            base: self.kernel.parameter(&Parameter::Address(place.parameter)),
+            modes,
+        }
     }
 
     /// Each element as an expression that loads it alone.
@@ -201,9 +215,15 @@ impl<'a> Printer<'a> {
         let Some(own) = self.plan.layouts.get(&value) else { return coalesced };
         let run_bytes = |held: &Held| held.warp_run(self.context.form(place).fastest) * definition.ty.bytes();
         let is_scattered = run_bytes(own) < MIN_RUN_BYTES.min(run_bytes(&coalesced)) && rows > 1 && columns > 1;
-        let is_chosen = |other: &Value| matches!(self.program[*other].op, Op::HeldAs(..)) && self.plan.layouts.get(other) == Some(own);
+        let is_chosen = |other: &Value| {
+            matches!(self.program[*other].op, Op::HeldAs(..)) && self.plan.layouts.get(other) == Some(own)
+        };
         let may_exchange = (rows * columns) as i64 * definition.ty.bytes() <= MAX_EXCHANGE_BYTES;
-        if is_scattered && may_exchange && !self.context.facts.defined.iter().any(is_chosen) { coalesced } else { own.clone() }
+        if is_scattered && may_exchange && !self.context.facts.defined.iter().any(is_chosen) {
+            coalesced
+        } else {
+            own.clone()
+        }
     }
 
     /// Waits for the other threads' earlier accesses to an output, if there can be any.
@@ -246,7 +266,9 @@ impl<'a> Printer<'a> {
 
     pub(super) fn store(&self, w: &mut Writer, store: &Store) {
         self.at_line(w, store.line);
-        if let (Some(by_tma), Some(room)) = (self.plan.tma_stores.get(&store.place.parameter), self.kernel.room.store_buffers) {
+        if let (Some(by_tma), Some(room)) =
+            (self.plan.tma_stores.get(&store.place.parameter), self.kernel.room.store_buffers)
+        {
             return self.store_by_tma(w, store, by_tma, room);
         }
         let held = self.access_layout(store.value, &store.place);
@@ -273,7 +295,14 @@ impl<'a> Printer<'a> {
     }
 
     /// Declares an array of the `count` values from `first` on.
-    pub(super) fn slice(&self, w: &mut Writer, ty: crate::tile::ir::Type, values: &Reader<'_>, first: Expr, count: i64) -> Expr {
+    pub(super) fn slice(
+        &self,
+        w: &mut Writer,
+        ty: crate::tile::ir::Type,
+        values: &Reader<'_>,
+        first: Expr,
+        count: i64,
+    ) -> Expr {
         let values = values.clone();
         self.array(w, "elements", ty, count, &(Rc::new(move |number: &Expr| values(&(&first + number))) as Reader<'_>))
     }

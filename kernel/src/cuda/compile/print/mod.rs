@@ -98,7 +98,18 @@ impl<'a> Printer<'a> {
         let (storage, loop_depth, last_line) = Default::default();
         let plan = kernel.plan;
         let context = &plan.context;
-        Self { kernel, plan, context, program: context.program, thread, position, is_ahead, storage, loop_depth, last_line }
+        Self {
+            kernel,
+            plan,
+            context,
+            program: context.program,
+            thread,
+            position,
+            is_ahead,
+            storage,
+            loop_depth,
+            last_line,
+        }
     }
 
     /// Forgets the variables that `body` declares, as C does at the end of a block.

@@ -59,7 +59,9 @@ impl Grid {
     }
 
     fn in_bands(&self, w: &mut Writer, index: &Expr, rows: i64) -> (Expr, Expr) {
-        w.comment("The tiles have the shape ((height, tiles_across), band). The last band may be lower than the others.");
+        w.comment(
+            "The tiles have the shape ((height, tiles_across), band). The last band may be lower than the others.",
+        );
         let full_height = w.index("full_height", self.down.min(rows));
         let (in_band, band) = split_index(index, &full_height * &self.across);
         let band = w.index("band", band);

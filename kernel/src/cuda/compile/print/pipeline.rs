@@ -37,7 +37,9 @@ pub(super) struct Prefetch<'a> {
 impl<'a> Printer<'a> {
     /// The groups of loads that `block` itself defines, with this timing.
     pub(super) fn groups(&self, block: &Block, timing: Timing) -> Vec<&'a Group> {
-        let defined = block.iter().filter_map(|statement| if let Statement::Define(value) = statement { Some(value) } else { None });
+        let defined = block
+            .iter()
+            .filter_map(|statement| if let Statement::Define(value) = statement { Some(value) } else { None });
         let groups = defined.filter_map(|value| self.plan.pipeline.groups.get(value));
         groups.filter(|group| self.plan.pipeline.rings[group.ring].timing == timing).collect()
     }
@@ -139,7 +141,9 @@ impl<'a> Printer<'a> {
         if self.plan.products.values().any(|product| product.cores.as_ref().is_none_or(|cores| !cores.is_wgmma)) {
             w.run(sync_warp());
         }
-        w.when(condition.and(self.lane().equals(0)), |w| w.run(barrier_arrive(self.kernel.empty_barrier(group.ring, &stage))));
+        w.when(condition.and(self.lane().equals(0)), |w| {
+            w.run(barrier_arrive(self.kernel.empty_barrier(group.ring, &stage)))
+        });
     }
 
     /// Starts the loads of a loop's first iterations, if it has any that run ahead.
@@ -151,7 +155,9 @@ impl<'a> Printer<'a> {
             let start = self.scalar(w, looped.start);
             let runs = start.less_than(self.scalar(w, looped.end));
             self.sync(w);
-            w.unrolled("stage", prefetch.distance, |w, stage| self.prefetch(w, looped, group, &start, &stage, &stage, runs));
+            w.unrolled("stage", prefetch.distance, |w, stage| {
+                self.prefetch(w, looped, group, &start, &stage, &stage, runs)
+            });
         }
         Some(prefetch)
     }
@@ -159,7 +165,9 @@ impl<'a> Printer<'a> {
     /// Waits for the current iteration's stage, and refills the one before.
     pub(super) fn continue_prefetch(&self, w: &mut Writer, looped: &Loop, prefetch: &Prefetch<'a>, counter: &Expr) {
         let Prefetch { group, ring, distance } = prefetch;
-        let refill = |w: &mut Writer| self.prefetch(w, looped, group, counter, &(*distance).into(), &ring.previous_stage(), true.into());
+        let refill = |w: &mut Writer| {
+            self.prefetch(w, looped, group, counter, &(*distance).into(), &ring.previous_stage(), true.into())
+        };
         if *distance == 0 {
             self.sync(w);
             refill(w);
@@ -175,13 +183,25 @@ impl<'a> Printer<'a> {
 
     /// Starts the loads of the iteration that comes `distance` after `counter`, if the loop `runs` and gets that far.
     #[expect(clippy::too_many_arguments, reason = "none of them belong together")]
-    fn prefetch(&self, w: &mut Writer, looped: &Loop, group: &'a Group, counter: &Expr, distance: &Expr, stage: &Expr, runs: Expr) {
+    fn prefetch(
+        &self,
+        w: &mut Writer,
+        looped: &Loop,
+        group: &'a Group,
+        counter: &Expr,
+        distance: &Expr,
+        stage: &Expr,
+        runs: Expr,
+    ) {
         let iterations_left = self.scalar(w, looped.end).cast(&Type::U32) - counter.cast(&Type::U32);
         let has_iteration = runs.and(iterations_left.cast(&Type::U32).greater_than(distance));
         w.when(has_iteration, |w| {
             let ahead = Printer { is_ahead: true, ..self.clone() };
             ahead.storage.borrow_mut().retain(|value, _| self.program[*value].shape == Shape::SCALAR);
-            ahead.bind(looped.counter, Storage::Scalar(w.constant("ahead", &Type::S32, counter.cast(&Type::U32) + distance)));
+            ahead.bind(
+                looped.counter,
+                Storage::Scalar(w.constant("ahead", &Type::S32, counter.cast(&Type::U32) + distance)),
+            );
             ahead.tiles_of(group, stage).into_iter().for_each(|(load, to)| ahead.fill_by_threads(w, load, &to));
         });
         w.run(copy_commit());

@@ -48,7 +48,10 @@ pub(super) fn define_instructions(w: &mut Writer, plan: &Plan<'_>) -> HashMap<Va
 enum Ready<'a> {
     /// The thread's words of A.
     Words(Expr),
-    Shared { start: Expr, factor: &'a Factor },
+    Shared {
+        start: Expr,
+        factor: &'a Factor,
+    },
 }
 
 /// One product on tensor cores, while its instructions are printed.
@@ -98,7 +101,9 @@ impl<'a> Printer<'a> {
         let accumulators = match addend {
             Some(addend) => self.accumulators_from(w, value, addend, &held),
             // The first `wgmma` overwrites them.
-            None if is_wgmma => w.uninitialised(&self.name(value), &c_type(self.program[value].ty).array(held.values())),
+            None if is_wgmma => {
+                w.uninitialised(&self.name(value), &c_type(self.program[value].ty).array(held.values()))
+            }
             None => w.zeroed(&self.name(value), &c_type(self.program[value].ty).array(held.values())),
         };
         let operands = self.ready_operands(w, value, product, plan);
@@ -126,7 +131,9 @@ impl<'a> Printer<'a> {
     /// An array with the addend, which the product may change: the addend's own, if nothing else reads that.
     fn accumulators_from(&self, w: &mut Writer, value: Value, addend: Value, held: &Held) -> Expr {
         match self.stored(addend) {
-            Some(Storage::Registers { array, held: own }) if own == *held && self.context.facts.is_consumed(addend) => array,
+            Some(Storage::Registers { array, held: own }) if own == *held && self.context.facts.is_consumed(addend) => {
+                array
+            }
             _ => {
                 let elements = self.reader(w, addend, held);
                 self.array(w, &self.name(value), self.program[value].ty, held.values(), &elements)
@@ -203,14 +210,28 @@ impl<'a> Printer<'a> {
         words
     }
 
-    fn wgmma(&self, w: &mut Writer, product: &Multiplication<'_>, accumulators: &Expr, has_addend: bool, is_overlapped: bool) {
+    fn wgmma(
+        &self,
+        w: &mut Writer,
+        product: &Multiplication<'_>,
+        accumulators: &Expr,
+        has_addend: bool,
+        is_overlapped: bool,
+    ) {
         let cores = product.cores;
         let warpgroups = cores.threads / WARPGROUP;
-        let warpgroup = w.index("warpgroup", if warpgroups == 1 { 0.into() } else { uniform(&self.thread / WARPGROUP % warpgroups) });
+        let warpgroup = w.index(
+            "warpgroup",
+            if warpgroups == 1 { 0.into() } else { uniform(&self.thread / WARPGROUP % warpgroups) },
+        );
         let operand = |input: MmaInput, repeat: &Expr, step: &Expr| match &product.operands[input] {
             Ready::Words(words) => product.fragment_at(words, repeat, step),
             Ready::Shared { start, factor: Factor { reading: Reading::Descriptors(descriptors, _), .. } } => {
-                descriptor(Expr::bits(descriptors.fields), start, offset(&descriptors.starts, (&warpgroup, repeat, step, 0)))
+                descriptor(
+                    Expr::bits(descriptors.fields),
+                    start,
+                    offset(&descriptors.starts, (&warpgroup, repeat, step, 0)),
+                )
             }
             Ready::Shared { .. } => unreachable!("`wgmma` reads by descriptors"),
         };
@@ -223,7 +244,12 @@ impl<'a> Printer<'a> {
                 w.unrolled("down", cores.repeats().m, |w, down| {
                     let [a, b] = [operand(MmaInput::A, &down, &step), operand(MmaInput::B, &across, &step)];
                     let accumulate = Expr::from(has_addend).or(step.greater_than(0));
-                    w.run(product.multiply.call([product.accumulators_at(accumulators, &down, &across), a, b, accumulate]));
+                    w.run(product.multiply.call([
+                        product.accumulators_at(accumulators, &down, &across),
+                        a,
+                        b,
+                        accumulate,
+                    ]));
                 });
             });
         });
@@ -250,7 +276,11 @@ impl<'a> Printer<'a> {
             w.unrolled("across", cores.repeats().n, |w, across| {
                 w.unrolled("down", cores.repeats().m, |w, down| {
                     let sums = product.accumulators_at(accumulators, &down, &across);
-                    w.run(product.multiply.call([sums, product.fragment_at(&a, &down, &step_in_a), &b + &across * words_of_b]));
+                    w.run(product.multiply.call([
+                        sums,
+                        product.fragment_at(&a, &down, &step_in_a),
+                        &b + &across * words_of_b,
+                    ]));
                 });
             });
         });
@@ -291,7 +321,10 @@ impl<'a> Printer<'a> {
                 let ((start, tile), depth) = (shared[input], depth.clone());
                 Rc::new(move |value| {
                     let row = offset(held.position(Axis::BOTH[input]), (&self.thread, value));
-                    arithmetic::cast(start.at(swizzled_offset(&tile.layout, &tile.layout.unswizzled(), (row, &depth))), ty)
+                    arithmetic::cast(
+                        start.at(swizzled_offset(&tile.layout, &tile.layout.unswizzled(), (row, &depth))),
+                        ty,
+                    )
                 })
             });
             w.unrolled("value", held.values(), |w, value| {

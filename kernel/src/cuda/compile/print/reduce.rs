@@ -29,15 +29,20 @@ impl Printer<'_> {
         let start: Reader<'_> = Rc::new(|_| identity(operator, definition.ty));
         let results = self.array(w, &self.name(value), definition.ty, reduced.values(), &start);
         let combine = |result: Expr, other: Expr| result.assign(binary(operator, result.clone(), other));
-        w.unrolled("value", held.values(), |w, value| w.run(combine(results.at(offset(&registers, &value)), elements(&value))));
+        w.unrolled("value", held.values(), |w, value| {
+            w.run(combine(results.at(offset(&registers, &value)), elements(&value)))
+        });
 
         // The operators commute, so every lane ends with the same bits.
         let spread = held.spread(axis);
-        let lane_bits = (0..WARP.ilog2()).map(|bit| 1 << bit).filter(|&bit| spread.lanes.at(bit).is_ok_and(|place| place != 0));
+        let lane_bits =
+            (0..WARP.ilog2()).map(|bit| 1 << bit).filter(|&bit| spread.lanes.at(bit).is_ok_and(|place| place != 0));
         let lane_bits: Vec<i64> = lane_bits.collect();
         if !lane_bits.is_empty() {
             w.unrolled("value", reduced.values(), |w, value| {
-                lane_bits.iter().for_each(|&bit| w.run(combine(results.at(&value), shuffle_across(results.at(&value), bit))));
+                lane_bits
+                    .iter()
+                    .for_each(|&bit| w.run(combine(results.at(&value), shuffle_across(results.at(&value), bit))));
             });
         }
         let warps = spread.warp_group.cosize().expect("a block has few warps");
@@ -50,22 +55,36 @@ impl Printer<'_> {
     }
 
     /// Each of a group of warps writes its partial results, and then each thread combines them all, in one order.
-    fn across_warps(&self, w: &mut Writer, value: Value, operator: Binary, partials: Partials<'_>, is_writer: Expr, own_warp: Expr) {
+    fn across_warps(
+        &self,
+        w: &mut Writer,
+        value: Value,
+        operator: Binary,
+        partials: Partials<'_>,
+        is_writer: Expr,
+        own_warp: Expr,
+    ) {
         let Partials { results, reduced, warps } = partials;
         let ty = self.program[value].ty;
         // (warp, result) -> offset.
         let layout = DynLayout::make_layout((warps, reduced.shape().size() as i64)).expect("a tile is small");
         let start = self.claim_scratch(w, layout.size() * ty.bytes());
         let buffer = w.constant("partials", &c_type(ty).pointer(), shared_at(&c_type(ty), start));
-        let partial = |warp: &Expr, value: &Expr| buffer.at(offset(&layout, (warp, offset(reduced.layout(), (&self.thread, value)))));
+        let partial = |warp: &Expr, value: &Expr| {
+            buffer.at(offset(&layout, (warp, offset(reduced.layout(), (&self.thread, value)))))
+        };
         w.when(is_writer, |w| {
-            w.unrolled("value", reduced.values(), |w, value| w.run(partial(&own_warp, &value).assign(results.at(&value))));
+            w.unrolled("value", reduced.values(), |w, value| {
+                w.run(partial(&own_warp, &value).assign(results.at(&value)))
+            });
         });
         self.sync(w);
         w.unrolled("value", reduced.values(), |w, value| {
             let result = results.at(&value);
             w.run(result.assign(identity(operator, ty)));
-            w.unrolled("warp", warps, |w, warp| w.run(result.assign(binary(operator, result.clone(), partial(&warp, &value)))));
+            w.unrolled("warp", warps, |w, warp| {
+                w.run(result.assign(binary(operator, result.clone(), partial(&warp, &value))))
+            });
         });
     }
 }

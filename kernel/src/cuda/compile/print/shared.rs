@@ -20,14 +20,21 @@ use crate::tile::ir::{self, Axis, Line, Value};
 ///
 /// A swizzle is linear in the bits of an offset. So if no leaf carries into another, the parts can be swizzled apart, and a
 /// thread keeps one address where it would keep one for each constant.
-pub(super) fn split_offset<C: Coordinate>(tile: &DynLayout, layout: &DynLayout, of_thread: C, constant: C, whole: C) -> Expr {
+pub(super) fn split_offset<C: Coordinate>(
+    tile: &DynLayout,
+    layout: &DynLayout,
+    of_thread: C,
+    constant: C,
+    whole: C,
+) -> Expr {
     let Some((swizzle, _)) = tile.swizzle() else { return offset(layout, of_thread) + offset(layout, constant) };
     let period = 1 << (swizzle.bits() + swizzle.base() + swizzle.shift().unsigned_abs());
     let is_power_of_two = |number: i64| number.count_ones() == 1;
     let has_own_bits = layout.leaves().unwrap_or_default().iter().all(|leaf| {
         leaf.extent == 1
             || leaf.stride % period == 0
-            || (is_power_of_two(leaf.stride) && (is_power_of_two(leaf.extent) || leaf.stride * leaf.extent % period == 0))
+            || (is_power_of_two(leaf.stride)
+                && (is_power_of_two(leaf.extent) || leaf.stride * leaf.extent % period == 0))
     });
     if !has_own_bits {
         return swizzled_offset(tile, layout, whole);
@@ -62,7 +69,15 @@ impl Printer<'_> {
     }
 
     /// Writes the thread's values, which have the type `ty` or are rounded to the tile's.
-    pub(super) fn write_shared(&self, w: &mut Writer, to: &Expr, tile: &SharedTile, held: &Held, values: &Reader<'_>, ty: ir::Type) {
+    pub(super) fn write_shared(
+        &self,
+        w: &mut Writer,
+        to: &Expr,
+        tile: &SharedTile,
+        held: &Held,
+        values: &Reader<'_>,
+        ty: ir::Type,
+    ) {
         let width = tile.width(held);
         let firsts = held.firsts(width);
         w.when(self.is_first_replica(held), |w| {
@@ -79,7 +94,9 @@ impl Printer<'_> {
         let best = SharedTile::for_exchange(definition.ty.dtype(), from, to);
         let tile = match self.chosen_tile(value) {
             Some(chosen) => {
-                [from, to].into_iter().for_each(|held| self.check_banks(definition.line, &chosen, chosen.pattern(held), &best));
+                [from, to]
+                    .into_iter()
+                    .for_each(|held| self.check_banks(definition.line, &chosen, chosen.pattern(held), &best));
                 chosen
             }
             None => best,
@@ -97,7 +114,13 @@ impl Printer<'_> {
         let firsts = to.firsts(width);
         let array = w.uninitialised("exchanged", &element.array(to.values()));
         w.unrolled("vector", firsts.values(), |w, vector| {
-            w.run(load_elements(width, &array + &vector * width, &buffer + self.shared_offset(&tile, &firsts, &vector), true, 0));
+            w.run(load_elements(
+                width,
+                &array + &vector * width,
+                &buffer + self.shared_offset(&tile, &firsts, &vector),
+                true,
+                0,
+            ));
         });
         array
     }
@@ -115,7 +138,13 @@ impl Printer<'_> {
     }
 
     /// Reports the bank conflicts of an access to a layout that the user chose, if the compiler's own would be another.
-    pub(super) fn check_banks(&self, line: Line, chosen: &SharedTile, access: Result<Pattern, Error>, better: &SharedTile) {
+    pub(super) fn check_banks(
+        &self,
+        line: Line,
+        chosen: &SharedTile,
+        access: Result<Pattern, Error>,
+        better: &SharedTile,
+    ) {
         let ways = access.map_or(1, |pattern| pattern.banks().ways);
         let message = format!(
             "{}:{}: an access to {} has {ways}-way bank conflicts\nhelp: use {}",

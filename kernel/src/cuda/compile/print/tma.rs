@@ -54,7 +54,11 @@ impl Printer<'_> {
         let mut batch = Vec::new();
         for (number, leaf) in leaves.iter().enumerate() {
             let part;
-            (part, rest) = if number + 1 < leaves.len() { split_index(&rest, self.leaf_extent(of, number)) } else { (rest.clone(), rest) };
+            (part, rest) = if number + 1 < leaves.len() {
+                split_index(&rest, self.leaf_extent(of, number))
+            } else {
+                (rest.clone(), rest)
+            };
             batch.extend((leaf.stride != Some(0)).then(|| part.cast(&Type::S32)));
         }
         batch.resize(if batch.len() > 1 { MAX_BATCH_LEAVES } else { 1 }, 0.into());
@@ -89,26 +93,38 @@ impl Printer<'_> {
         let buffer_length = room.buffer_bytes / tile.element.bytes();
 
         w.unrolled("chunk", chunks.count(), |w, chunk| {
-            let of_chunk: super::values::Reader<'_> = std::rc::Rc::new(|value| elements(&offset(&chunks.registers, (value, &chunk))));
+            let of_chunk: super::values::Reader<'_> =
+                std::rc::Rc::new(|value| elements(&offset(&chunks.registers, (value, &chunk))));
             let values = self.array(w, "elements", ty, chunks.values(), &of_chunk);
             let words = w.uninitialised("words", &Type::U32.array(stores.calls() * MATRIX_WORDS));
-            w.unrolled("word", stores.calls() * MATRIX_WORDS, |w, word| w.run(words.at(&word).assign(packed(&element, values, &word))));
+            w.unrolled("word", stores.calls() * MATRIX_WORDS, |w, word| {
+                w.run(words.at(&word).assign(packed(&element, values, &word)))
+            });
 
             let buffer = shared_at(&element, room.start) + (&warp * TmaStore::BUFFERS + ring.stage()) * buffer_length;
             let buffer = w.constant("buffer", &element.pointer(), buffer);
             w.when(lane.equals(0), |w| w.run(tma_store_wait(TmaStore::BUFFERS - 1)));
             w.run(sync_warp());
             w.unrolled("call", stores.calls(), |w, call| {
-                let row = split_offset(&tile.layout, &stores.offsets, (lane, zero, zero), (zero, zero, &call), (lane, zero, &call));
+                let row = split_offset(
+                    &tile.layout,
+                    &stores.offsets,
+                    (lane, zero, zero),
+                    (zero, zero, &call),
+                    (lane, zero, &call),
+                );
                 w.run(stmatrix(&buffer + row, &words + &call * MATRIX_WORDS));
             });
             w.run(fence_async_proxy());
             w.run(sync_warp());
             w.when(lane.equals(0), |w| {
-                let in_tile = [&chunks.positions.row, &chunks.positions.column].map(|position| offset(position, (0, 0, &chunk, &warp)));
+                let in_tile = [&chunks.positions.row, &chunks.positions.column]
+                    .map(|position| offset(position, (0, 0, &chunk, &warp)));
                 let [inner, outer] = corner.moved(map, in_tile);
                 w.run(match &corner.batch[..] {
-                    [first, second, third] => tma_store_nested(&buffer, &tensor_map, inner, outer, first, second, third),
+                    [first, second, third] => {
+                        tma_store_nested(&buffer, &tensor_map, inner, outer, first, second, third)
+                    }
                     batch => tma_store(&buffer, &tensor_map, inner, outer, &batch[0]),
                 });
             });

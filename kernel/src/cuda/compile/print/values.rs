@@ -123,7 +123,11 @@ impl<'a> Printer<'a> {
             return self.converted(w, value, Rc::new(move |number| array.at(number)), &held, wanted);
         }
         // An exchange of one result is cheaper than one of each operand. A transpose only renames the layout.
-        let own = self.plan.layouts.get(&value).filter(|_| !self.is_ahead && !matches!(self.program[value].op, Op::Transpose(_)));
+        let own = self
+            .plan
+            .layouts
+            .get(&value)
+            .filter(|_| !self.is_ahead && !matches!(self.program[value].op, Op::Transpose(_)));
         match own {
             Some(own) if own.registers_for(wanted).is_none() => {
                 let elements = self.expression(w, value, own);
@@ -134,7 +138,14 @@ impl<'a> Printer<'a> {
     }
 
     /// Takes `elements` from the layout `held` to `wanted`: by renaming registers if that can be done.
-    pub(super) fn converted(&self, w: &mut Writer, value: Value, elements: Reader<'a>, held: &Held, wanted: &Held) -> Reader<'a> {
+    pub(super) fn converted(
+        &self,
+        w: &mut Writer,
+        value: Value,
+        elements: Reader<'a>,
+        held: &Held,
+        wanted: &Held,
+    ) -> Reader<'a> {
         let (elements, registers) = match held.registers_for(wanted) {
             Some(registers) => (elements, registers),
             None => {
@@ -157,7 +168,9 @@ impl<'a> Printer<'a> {
             }
             &Op::Transpose(operand) => self.reader(w, operand, &wanted.transposed()),
             &Op::HeldAs(operand, _) => self.reader(w, operand, wanted),
-            Op::Load { place, padding } => self.load_expression(w, place, arithmetic::constant(definition.ty, *padding), wanted),
+            Op::Load { place, padding } => {
+                self.load_expression(w, place, arithmetic::constant(definition.ty, *padding), wanted)
+            }
             op => {
                 let read = |operand: Value| self.reader(w, operand, &wanted.projected(self.program[operand].shape));
                 let operands: Vec<_> = op.operands().into_iter().map(read).collect();
@@ -175,7 +188,9 @@ impl<'a> Printer<'a> {
         let definition = &self.program[value];
         let is_in_place = || self.plan.layouts.get(&value).is_none_or(|own| own.registers_for(wanted).is_some());
         match (&definition.op, definition.ty) {
-            (&Op::Cast(wide), ir::Type::F16 | ir::Type::Bf16) if self.context.facts.is_inline(value) && is_in_place() => {
+            (&Op::Cast(wide), ir::Type::F16 | ir::Type::Bf16)
+                if self.context.facts.is_inline(value) && is_in_place() =>
+            {
                 (self.reader(w, wide, wanted), ir::Type::F32)
             }
             _ => (self.reader(w, value, wanted), definition.ty),

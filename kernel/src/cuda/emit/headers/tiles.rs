@@ -76,7 +76,11 @@ pub fn packed(element: &Type, elements: Expr, word: impl Into<Expr>) -> Expr {
 #[track_caller]
 pub fn store_elements(count: i64, to: Expr, elements: Expr) -> Expr {
     let elements = packable(to.target().0, elements);
-    Expr::call(Name::new("store_elements").with_integer(count), vec![argument(to, &Type::Void.pointer()), elements], Type::Void)
+    Expr::call(
+        Name::new("store_elements").with_integer(count),
+        vec![argument(to, &Type::Void.pointer()), elements],
+        Type::Void,
+    )
 }
 
 #[track_caller]
