@@ -1,27 +1,21 @@
 //! One product set up for both sides: its buffers, its graphs, the check that the results agree, and their times.
-//!
-//! Power limits a GPU's speed within tens of milliseconds. So each time is that of a CUDA graph of about 1.5 ms, replayed
-//! once to warm up after a rest. Both sides get the same normally distributed inputs.
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
-use cudarc::driver::sys::{CUevent_flags, CUgraphInstantiate_flags, CUstreamCaptureMode};
+use anyhow::{Result, ensure};
 use cudarc::driver::{CudaSlice, CudaStream, DevicePtr};
-use layout_benchmarks::{Timing, interleave, normal};
+use layout_benchmarks::{Timing, normal};
 use layout_gemm::cuda::{DeviceView, DeviceViewMut, Dtype, Element, F8E4M3, Gpu, Multiply, Prepared};
 use layout_gemm::{Activation, Gemm, bf16, f16, layout};
 
+use crate::method::{self, GRAPH_SECONDS, PERIOD, Replay};
 use crate::peer::{Launcher, Peer};
 use crate::work::{Kind, Work};
 
-const GRAPH_SECONDS: f64 = 1.5e-3;
 /// Products with at most this many rows take turns over this many bytes of inputs, which keeps those out of the L2 cache.
 const SKINNY_ROWS: usize = 128;
 const ROTATED_BYTES: usize = 300 << 20;
-/// The inputs repeat after this many elements. It is a prime, so that rows differ.
-const PERIOD: usize = 4_194_301;
 
 pub trait Number: Element + Send + Sync + 'static {
     fn from_normal(value: f32) -> Self;
@@ -52,9 +46,6 @@ numbers! {
     i32: |value| value as i32, f64::from;
 }
 
-/// Puts all of a contestant's launches on the stream.
-pub type Replay<'a> = Box<dyn FnMut() -> Result<()> + 'a>;
-
 /// A product's description, its A and its B.
 type Operands<'a, T> = (Gemm<Option<DeviceView<'a, T>>>, [DeviceView<'a, T>; 2]);
 
@@ -71,12 +62,7 @@ pub struct Contest<T, C> {
 
 /// `len` normally distributed numbers.
 fn random<T: Number>(stream: &Arc<CudaStream>, len: usize) -> Result<CudaSlice<T>> {
-    let period = stream.clone_htod(&normal(PERIOD.min(len), 1).map(T::from_normal).collect::<Vec<_>>())?;
-    let mut all = stream.alloc_zeros(len)?;
-    for start in (0..len).step_by(PERIOD) {
-        stream.memcpy_dtod(&period.slice(..PERIOD.min(len - start)), &mut all.slice_mut(start..))?;
-    }
-    Ok(all)
+    method::repeated(stream, &normal(PERIOD.min(len), 1).map(T::from_normal).collect::<Vec<_>>(), len)
 }
 
 impl<T: Number + Multiply<T, C>, C: Number> Contest<T, C> {
@@ -146,13 +132,8 @@ impl<T: Number + Multiply<T, C>, C: Number> Contest<T, C> {
         Ok(gpu.prepare(&gemm, &a, &b, c)?)
     }
 
-    fn graph<'a>(&self, mut launch: impl FnMut(usize) -> Result<()>) -> Result<Replay<'a>> {
-        launch(0)?;
-        self.stream.begin_capture(CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED)?;
-        let launched = (0..self.launches).try_for_each(launch);
-        let graph = self.stream.end_capture(CUgraphInstantiate_flags::CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH);
-        let graph = launched.and(Ok(graph?))?.context("the graph is empty")?;
-        Ok(Box::new(move || Ok(graph.launch()?)))
+    fn graph<'a>(&self, launch: impl FnMut(usize) -> Result<()>) -> Result<Replay<'a>> {
+        method::graph(&self.stream, self.launches, launch)
     }
 
     /// The graph must not outlive `c`.
@@ -225,13 +206,6 @@ impl<T: Number + Multiply<T, C>, C: Number> Contest<T, C> {
 
     /// The time of one product for each contestant.
     pub fn time(&self, contestants: &mut [Replay<'_>], rounds: usize, rest: Duration) -> Result<Vec<Timing>> {
-        let event = || self.stream.record_event(Some(CUevent_flags::CU_EVENT_DEFAULT));
-        interleave(contestants.len(), rounds, |contestant| {
-            std::thread::sleep(rest);
-            contestants[contestant]()?;
-            let start = event()?;
-            contestants[contestant]()?;
-            Ok(f64::from(start.elapsed_ms(&event()?)?) * 1e-3 / self.launches as f64)
-        })
+        method::time(&self.stream, self.launches, contestants, rounds, rest)
     }
 }

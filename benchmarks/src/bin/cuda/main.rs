@@ -6,6 +6,7 @@
 #![allow(unsafe_code)]
 
 mod contest;
+mod method;
 mod peer;
 mod work;
 
@@ -19,14 +20,9 @@ use cudarc::driver::CudaStream;
 use layout_benchmarks::{Timing, geometric_mean, interleave, plot_ratios};
 use layout_gemm::cuda::{Arch, Dtype, F8E4M3, Gpu, Multiply, Plan};
 use layout_gemm::{bf16, f16};
+use method::{QUICK_REST, QUICK_ROUNDS, REST, ROUNDS, Replay, fastest};
 use peer::Peer;
 use work::{Kind, LEAST, MEAN, Work};
-
-const ROUNDS: usize = 11;
-const REST: Duration = Duration::from_millis(20);
-/// For ranking many contestants.
-const QUICK_ROUNDS: usize = 3;
-const QUICK_REST: Duration = Duration::from_millis(5);
 
 struct Bench {
     gpu: Gpu,
@@ -46,10 +42,6 @@ macro_rules! typed {
             _ => $bench.$method::<i8, i32>($work),
         }
     };
-}
-
-fn fastest(timings: &[Timing]) -> usize {
-    (0..timings.len()).min_by(|&x, &y| timings[x].median().total_cmp(&timings[y].median())).unwrap_or(0)
 }
 
 impl Bench {
@@ -72,11 +64,8 @@ impl Bench {
         let best = fastest(&contest.time(&mut theirs, QUICK_ROUNDS, QUICK_REST)?);
         let finalists =
             theirs.into_iter().enumerate().filter(|(index, _)| [0, best].contains(index)).map(|(_, replay)| replay);
-        let timings = contest.time(
-            &mut [ours as contest::Replay<'_>].into_iter().chain(finalists).collect::<Vec<_>>(),
-            ROUNDS,
-            REST,
-        )?;
+        let timings =
+            contest.time(&mut [ours as Replay<'_>].into_iter().chain(finalists).collect::<Vec<_>>(), ROUNDS, REST)?;
         let ratios @ [first, best] = [1, 1 + fastest(&timings[1..])].map(|peer| timings[0].speed_over(&timings[peer]));
         let [speed, peer_speed] = [0, 1].map(|contestant| timings[contestant].rate(1e-12 * work.operations()));
         let (label, time, short) =
@@ -114,8 +103,7 @@ impl Bench {
                 label.push_str(" WRONG");
             }
         }
-        let mut contestants: Vec<_> =
-            contestants.into_iter().map(|ours| ours as contest::Replay<'_>).chain([peer]).collect();
+        let mut contestants: Vec<_> = contestants.into_iter().map(|ours| ours as Replay<'_>).chain([peer]).collect();
         let mut times: Vec<_> = contest.time(&mut contestants, 1, Duration::ZERO)?.iter().map(Timing::median).collect();
         // Only those that come near the best, and the peer, are timed with care.
         let near = 1.35 * times.iter().copied().fold(f64::MAX, f64::min);

@@ -11,7 +11,7 @@ use cudarc::cublaslt::sys::{
 };
 use cudarc::cublaslt::{result as lt, sys};
 use cudarc::driver::{CudaFunction, CudaSlice, CudaStream, DevicePtr, LaunchConfig, PushKernelArg};
-use layout_gemm::cuda::Dtype;
+use layout_kernel::Dtype;
 
 use crate::work::{Kind, Work};
 

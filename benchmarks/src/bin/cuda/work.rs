@@ -1,6 +1,6 @@
 //! The products that are measured.
 
-use layout_gemm::cuda::Dtype;
+use layout_kernel::Dtype;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Kind {
