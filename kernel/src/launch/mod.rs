@@ -15,3 +15,5 @@ pub use kernel::{Kernel, Target};
 pub use masked::Masked;
 #[cfg(test)]
 pub(crate) use {arguments::Bound, kernel::Run, kernel::UntypedKernel};
+#[cfg(all(test, feature = "cuda"))]
+pub(crate) use {arguments::Memory, gpu::DeviceMemory};

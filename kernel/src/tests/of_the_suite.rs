@@ -1,77 +1,8 @@
-//! Tests of the suite itself: what its cases cover, and that its checker finds errors.
+//! Tests of the suite itself: its checker finds errors, and its bounds are narrow.
 
-use std::collections::BTreeSet;
-
-use super::case::{Buffers, Case};
-use super::random;
+use super::case::Buffers;
 use super::reference::{Bounds, decode, encode};
-use crate::call::Argument;
-use crate::tile::ir::{Binary, Indices, Op, Parameter, Statement, Type, Unary, walk};
-
-/// The seeds that every target runs.
-pub const SEEDS: u64 = 160;
-
-/// What a case has, in words.
-fn features(case: &Case) -> Vec<String> {
-    let program = &case.program;
-    let mut features = Vec::new();
-    walk(&program.body, &mut |statement| {
-        let &Statement::Define(value) = statement else { return };
-        let ty = program[value].ty;
-        features.push(match &program[value].op {
-            Op::Unary(operator, _) => format!("unary {operator:?} {ty}"),
-            Op::Binary(operator, ..) => format!("binary {operator:?} {ty}"),
-            Op::Compare(comparison, a, _) => format!("compare {comparison:?} {}", program[*a].ty),
-            Op::Cast(operand) => format!("cast {} {ty}", program[*operand].ty),
-            Op::Reduce { operator, axis, .. } => format!("reduce {operator:?} {axis:?} {ty}"),
-            Op::Product(product) => format!("product {}", program[product.a].ty),
-            Op::Load { place, .. } => match (place.rows, program.parameters[place.parameter]) {
-                (_, Parameter::Output { columns, .. }) => format!("load output {}", columns.is_some()),
-                (Indices::Each(_), _) => "load gather".into(),
-                (Indices::Range { window, .. }, _) => format!("load range {}", window.is_some()),
-            },
-            _ => return,
-        });
-    });
-    for argument in case.arguments_at(|_| std::ptr::null_mut()) {
-        let Argument::Tensor(operand) = argument else { continue };
-        let leaves = || operand.modes.iter().flat_map(|mode| mode.leaves()).filter(|leaf| leaf.extent.value > 1);
-        let kinds = [
-            ("empty", operand.is_empty()),
-            ("swizzled", operand.is_swizzled()),
-            ("guarded", !operand.guards.is_empty()),
-            ("nested", operand.modes.iter().any(|mode| mode.stride().is_none())),
-            ("reversed", leaves().any(|leaf| leaf.stride.value < 0)),
-            ("repeated", leaves().any(|leaf| leaf.stride.value == 0)),
-            ("misaligned", operand.origin.addr() % 16 != 0),
-        ];
-        features.extend(kinds.iter().filter(|(_, holds)| *holds).map(|(kind, _)| format!("operand {kind}")));
-    }
-    features
-}
-
-pub fn assert_covered(features: &BTreeSet<String>) {
-    let e4m3 = usize::from(cfg!(feature = "cuda"));
-    let all = [
-        ("unary", 16),
-        ("binary", 21),
-        ("compare", 8),
-        ("cast", 10 + 2 * e4m3),
-        ("reduce", 12),
-        ("product", 5 + e4m3),
-        ("load", 5),
-        ("operand", 7),
-    ];
-    for (kind, count) in all {
-        let found: Vec<_> = features.iter().filter(|feature| feature.starts_with(kind)).collect();
-        assert_eq!(found.len(), count, "{found:?}");
-    }
-}
-
-#[test]
-fn the_seeds_cover_every_operation_and_kind_of_operand() {
-    assert_covered(&(0..SEEDS).flat_map(|seed| features(&random::case(seed))).collect());
-}
+use crate::tile::ir::{Binary, Type, Unary};
 
 #[test]
 fn the_checker_finds_planted_errors() {

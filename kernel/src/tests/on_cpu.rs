@@ -3,10 +3,12 @@
 #![allow(unsafe_code)]
 
 use super::case::Case;
-use super::of_the_suite::SEEDS;
+use super::coverage::Coverage;
 use super::suite;
-use crate::Cpu;
 use crate::launch::{Bound, Run};
+use crate::{Cpu, Isa};
+
+const SEEDS: u64 = 160;
 
 fn check(case: &Case, cpu: &Cpu) -> Result<(), String> {
     let mut buffers = case.buffers();
@@ -16,8 +18,17 @@ fn check(case: &Case, cpu: &Cpu) -> Result<(), String> {
     case.check(&mut buffers)
 }
 
+/// Making the cases takes most of the time, so the test of what they cover is done here too.
 #[test]
-#[ignore = "kernels do not run on the CPU yet"]
-fn kernels_match_the_reference() {
-    suite::run(0..SEEDS, |case, _| check(case, &Cpu::new()));
+fn kernels_match_the_reference_on_every_instruction_set() {
+    let mut cpus: Vec<Cpu> = Isa::available().map(|isa| Cpu::with_isa(isa).unwrap().serial()).collect();
+    cpus.push(Cpu::new().own_threads(3));
+    let coverage = Coverage::default();
+    suite::run(0..SEEDS, |case, _| {
+        coverage.add(case);
+        cpus.iter().try_for_each(|cpu| check(case, cpu).map_err(|failure| format!("{failure}\n  on {cpu:?}")))
+    });
+    if std::env::var_os(suite::VARIABLE).is_none() {
+        coverage.assert_complete();
+    }
 }

@@ -22,7 +22,7 @@ pub(super) use code::Variants;
 use cudarc::driver::sys::CUdevice_attribute;
 use cudarc::driver::{CudaContext, CudaStream};
 pub use emit::{Emitted, LayoutNote};
-pub(super) use memory::DeviceMemory;
+pub(crate) use memory::DeviceMemory;
 pub use tensor::{DeviceTensor, DeviceTensorMut};
 
 use self::code::Loader;

@@ -1,0 +1,38 @@
+//! NVRTC compiles the suite's kernels.
+
+use std::sync::LazyLock;
+
+use super::{compile, schedules, with_source};
+use crate::Arch;
+use crate::call::Call;
+use crate::cuda::compile::Hardware;
+use crate::cuda::runtime::{Code, Nvrtc};
+use crate::tests::suite;
+
+const SEEDS: u64 = 12;
+
+static NVRTC: LazyLock<Nvrtc> = LazyLock::new(|| {
+    // SAFETY: these are the names of NVRTC's files.
+    let open = |file| unsafe { Nvrtc::open(file) }.unwrap();
+    ["libnvrtc.so.13", "libnvrtc.so.12"].into_iter().find_map(open).expect("NVRTC is on the library path")
+});
+
+/// ptxas says so when it adds a wait or a fence that `wgmma` lacks.
+const REPAIRS: [&str; 2] = ["C7517", "C7519"];
+
+/// NVRTC is slow, so the architectures and the schedules take turns.
+#[test]
+#[ignore = "needs NVRTC"]
+fn kernels_compile() {
+    suite::run(0..SEEDS, |case, seed| {
+        let hardware = Hardware::typical(if seed % 3 == 2 { Arch::Sm80 } else { Arch::Sm90a });
+        let call = Call::new(&case.program, case.arguments_in(&mut case.buffers())).unwrap();
+        let Some(compiled) = compile(&call, schedules(seed)[seed as usize / 4 % 2], hardware)? else { return Ok(()) };
+        let failure = match NVRTC.compile(&compiled.source, Code::Cubin(hardware.capability)) {
+            Ok(code) if !code.image.is_empty() && !REPAIRS.iter().any(|note| code.log.contains(note)) => return Ok(()),
+            Ok(code) => code.log,
+            Err(log) => log,
+        };
+        Err(with_source(failure, &compiled, hardware.arch))
+    });
+}
