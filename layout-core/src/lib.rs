@@ -71,6 +71,7 @@ pub const MAX_DEPTH: usize = 16;
 /// For `layout-macros`, `layout-types` and `layout-gemm`, which pin this crate's version. Not part of the API.
 #[doc(hidden)]
 pub mod __private {
+    pub use crate::access::static_layout::StaticLayout;
     pub use crate::access::typed::check_static;
     #[cfg(feature = "dynamic")]
     pub use crate::dynamic::datum::{Datum, atom_from_node, layout_from_node, value_from_node};

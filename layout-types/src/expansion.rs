@@ -2,6 +2,7 @@
 
 #![allow(missing_docs)]
 
+use layout_core::__private::{Node, StaticLayout};
 use layout_core::Error;
 use typenum::{Const, ToUInt, U256};
 
@@ -9,7 +10,7 @@ use crate::type_level::build_checks::check_only_value;
 use crate::type_level::call::{Call, Check, or_panic};
 use crate::type_level::gate::Outcome;
 use crate::type_level::operand::Unchecked;
-use crate::type_level::{Digit, Export, InNotation, Nat};
+use crate::type_level::{Digit, Export, InNotation, Nat, Term};
 use crate::values::structure::{ModeList, Strided, visit_leaves};
 use crate::values::swizzle::SwizzleType;
 use crate::{Basis, Dyn, Int, Integer, Layout, Leaf, Mode, Modes, Operand, Stride, Swizzle, Swizzled, Tuple};
@@ -24,6 +25,16 @@ pub const fn static_value<T: Operand>() -> T {
 /// Visits the leaves of a layout's type, in which each run-time integer is 0.
 pub fn for_each_static_leaf<L: Layout>(mut visit: impl FnMut(Leaf)) {
     visit_leaves(L::ZEROED.value.inner_modes(), 0, &mut |_, leaf| visit(leaf));
+}
+
+/// A layout's type, for a message at build.
+pub const fn node_of<L: Layout>() -> &'static Node {
+    L::Term::NODE
+}
+
+/// The leaves of a layout's type, if it has static extents and integer strides.
+pub const fn static_layout<L: Layout>() -> Option<StaticLayout> {
+    if let Some(swizzle) = L::SWIZZLE { StaticLayout::new(L::Term::NODE, swizzle) } else { None }
 }
 
 #[inline(always)]

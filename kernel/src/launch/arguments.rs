@@ -41,7 +41,8 @@ impl Bound<'_> {
 /// A `Gpu` also takes a `DeviceTensor` for a `View`, and a `DeviceTensorMut` for a `ViewMut`. See
 /// [`Kernel`](crate::Kernel) for an example.
 #[diagnostic::on_unimplemented(
-    message = "`{Self}` cannot be given for the parameter `{P}` on a `{T}`",
+    message = "this cannot be given for the parameter `{P}` on a `{T}`",
+    label = "not an argument of that kind",
     note = "an `In` takes a `View` of its element type, an `Out` a `ViewMut`, and a `Scalar` a number",
     note = "only a `Gpu` takes device tensors"
 )]
@@ -89,13 +90,16 @@ macro_rules! scalars {
 
 scalars!(f32 => f32::to_bits, i32 => i32::cast_unsigned, bool => u32::from);
 
-/// A tuple with an [`Argument`] for each of the parameters `P`. This trait is sealed. See [`Kernel`](crate::Kernel) for
+/// A tuple with an [`Argument`] for each of the parameters `P`. This trait is sealed. See [`Target`](crate::Target) for
 /// an example.
 #[diagnostic::on_unimplemented(
     message = "these are not arguments for the parameters `{P}`",
+    label = "not a tuple of that length",
     note = "give a tuple with one argument for each parameter; a tuple of one is written `(argument,)`"
 )]
 pub trait Arguments<P, T>: BindAll<P, T> {}
+
+impl<P, T, A: BindAll<P, T>> Arguments<P, T> for A {}
 
 pub(crate) trait BindAll<P, T> {
     fn bind(&mut self) -> Result<Vec<Bound<'_>>, Error>;
@@ -108,8 +112,6 @@ macro_rules! tuples {
         tuples!($($name: $Argument $Parameter),*);
     };
     (@one $($name:ident: $Argument:ident $Parameter:ident),*) => {
-        impl<T, $($Parameter, $Argument: Argument<$Parameter, T>),*> Arguments<($($Parameter,)*), T> for ($($Argument,)*) {}
-
         impl<T, $($Parameter, $Argument: Argument<$Parameter, T>),*> BindAll<($($Parameter,)*), T> for ($($Argument,)*) {
             fn bind(&mut self) -> Result<Vec<Bound<'_>>, Error> {
                 let ($($name,)*) = self;

@@ -55,8 +55,22 @@ impl UntypedKernel {
     }
 }
 
-/// Where a kernel runs: a [`Cpu`](crate::Cpu), or with the feature `cuda` a `Gpu`. This trait is sealed. See [`Kernel`]
-/// for an example.
+/// Where a kernel runs: a [`Cpu`](crate::Cpu), or with the feature `cuda` a `Gpu`. This trait is sealed.
+///
+/// ```
+/// use layout_kernel::prelude::*;
+/// use layout_kernel::tile::Function;
+/// use layout_kernel::{Arguments, Error, Target};
+///
+/// fn run_once<P, T: Target>(function: impl Function<P>, target: &T, arguments: impl Arguments<P, T>) -> Result<(), Error> {
+///     Kernel::new(function)?.run(target, arguments)
+/// }
+///
+/// let mut y = [0; 3];
+/// run_once(|y: Out<i32, 1, 8>, value: Index| y.store(value), &Cpu::new(), (ViewMut::new(&mut y, layout!(3:1))?, 7))?;
+/// assert_eq!(y, [7; 3]);
+/// # Ok::<(), layout_kernel::Error>(())
+/// ```
 pub trait Target: Run {}
 
 pub(crate) trait Run {

@@ -23,8 +23,9 @@ use super::untyped::{Untyped, checked_bits};
 /// use layout_kernel::prelude::*;
 ///
 /// fn centre(y: Out<f32, 2, 4>, x: In<f32>) {
-///     let x = x.tile_under(y);
-///     y.store(x - x.row_sum() / 4.0);
+///     let x: Mat<f32, 2, 4> = x.tile_under(y);
+///     let means: Col<f32, 2> = x.row_sum() / 4.0;
+///     y.store(x - means);
 /// }
 ///
 /// let (x, mut y) = ([1.0, 2.0, 3.0, 6.0], [0.0; 4]);
@@ -64,7 +65,26 @@ impl<E: Item, S: Shape> fmt::Debug for Array<E, S> {
     }
 }
 
-/// An [`Array`] of `E`, or a [`Literal`] that stands for a scalar one. This trait is sealed. See [`Shape`] for an example.
+/// An [`Array`] of `E`, or a [`Literal`] that stands for a scalar one. This trait is sealed.
+///
+/// ```
+/// use layout_kernel::prelude::*;
+/// use layout_kernel::tile::shape::{self, Fits};
+/// use layout_kernel::tile::{IntoArray, IntoIndex};
+///
+/// /// Takes a constant or an array of any shape that fits, and any kind of index.
+/// fn from_row(start: impl IntoIndex, value: impl IntoArray<f32, Shape: Fits<shape::Mat<2, 2>>>) -> Mat<f32, 2, 2> {
+///     Mat::splat(value).keep(Col::<_, 2>::iota(0).ge(start), 0.0)
+/// }
+/// fn steps(y: Out<f32, 2, 2>) {
+///     y.store(from_row(1, 10.0) + from_row(y.rows() - 2, Row::<_, 2>::iota(1).cast::<f32>()));
+/// }
+///
+/// let mut y = [0.0; 4];
+/// Kernel::new(steps)?.run(&Cpu::new(), (ViewMut::new(&mut y, layout!((2, 2):(2, 1)))?,))?;
+/// assert_eq!(y, [1.0, 2.0, 11.0, 12.0]);
+/// # Ok::<(), layout_kernel::Error>(())
+/// ```
 #[diagnostic::on_unimplemented(
     message = "expected elements of the type `{E}`, found `{Self}`",
     label = "not an array or a constant of `{E}`",
@@ -194,7 +214,7 @@ fn iota(axis: Axis, shape: super::ir::Shape, first: Untyped) -> Untyped {
     Untyped::source(Op::Iota(axis), Type::I32, shape).binary(Binary::Add, first)
 }
 
-/// An [`Index`], an `i32` or a `usize`. This trait is sealed. See [`range`](super::range) for an example.
+/// An [`Index`], an `i32` or a `usize`. This trait is sealed. See [`IntoArray`] for an example.
 #[diagnostic::on_unimplemented(
     message = "expected an index, found `{Self}`",
     note = "give an `Index`, an `i32` or a `usize`"
@@ -205,15 +225,29 @@ pub trait IntoIndex: IntoArray<i32, Shape = shape::Scalar> {}
 impl<T: IntoArray<i32, Shape = shape::Scalar>> IntoIndex for T {}
 
 impl<E: Item, const N: usize> Mat<E, 1, N> {
-    /// The one row, which broadcasts as a [`Row`]. See [`In::row`](super::In::row) for an example of such a row.
+    /// The one row, which broadcasts as a [`Row`].
+    ///
+    /// ```
+    /// use layout_kernel::prelude::*;
+    ///
+    /// fn outer_product(y: Out<f32, 2, 2>, column: In<f32>, row: In<f32>) {
+    ///     let [i, j, _] = y.position();
+    ///     y.store(column.tiles::<2, 1>(0).load(i, 0).into_col() * row.tiles::<1, 2>(0).load(0, j).into_row());
+    /// }
+    ///
+    /// let (column, row) = (View::new(&[1.0, 10.0], layout!((2, 1):(1, 1)))?, View::new(&[2.0, 3.0], layout!(2:1))?);
+    /// let mut y = [0.0; 4];
+    /// Kernel::new(outer_product)?.run(&Cpu::new(), (ViewMut::new(&mut y, layout!((2, 2):(2, 1)))?, column, row))?;
+    /// assert_eq!(y, [2.0, 3.0, 20.0, 30.0]);
+    /// # Ok::<(), layout_kernel::Error>(())
+    /// ```
     pub fn into_row(self) -> Row<E, N> {
         Array::from_handle(self.handle)
     }
 }
 
 impl<E: Item, const M: usize> Mat<E, M, 1> {
-    /// The one column, which broadcasts as a [`Col`]. See [`Tiles::gather`](super::Tiles::gather) for an example of such a
-    /// column.
+    /// The one column, which broadcasts as a [`Col`]. See [`into_row`](Array::into_row) for an example.
     pub fn into_col(self) -> Col<E, M> {
         Array::from_handle(self.handle)
     }
@@ -221,9 +255,12 @@ impl<E: Item, const M: usize> Mat<E, M, 1> {
 
 macro_rules! reductions {
     ($($name:ident: $operator:ident along $($axis:ident),* => $result:ty, $doc:literal;)*) => {$(
-        #[doc = concat!($doc, " See [`Array`] for an example.")]
+        #[doc = concat!($doc, " See [`sum`](Array::sum) for an example.")]
         #[track_caller]
-        pub fn $name(self) -> $result {
+        pub fn $name(self) -> $result
+        where
+            E: Number,
+        {
             Array::typed(self.untyped().reduce(Binary::$operator, &[$(Axis::$axis),*]))
         }
     )*};
@@ -231,7 +268,7 @@ macro_rules! reductions {
 
 /// Reductions. They include a tile's padding, so load it [`padded`](super::Tiles::padded) with a value that changes
 /// nothing. A NaN makes its minimum or maximum NaN. The order of a sum depends on the target, but not on the run.
-impl<E: Number, const M: usize, const N: usize> Mat<E, M, N> {
+impl<E: Item, const M: usize, const N: usize> Mat<E, M, N> {
     reductions! {
         row_sum: Add along Columns => Col<E, M>, "The sum of each row.";
         row_min: Min along Columns => Col<E, M>, "The least element of each row.";
@@ -242,9 +279,40 @@ impl<E: Number, const M: usize, const N: usize> Mat<E, M, N> {
     }
 }
 
-impl<E: Number, S: Shape> Array<E, S> {
+impl<E: Item, S: Shape> Array<E, S> {
+    /// The sum of all elements.
+    ///
+    /// ```
+    /// use layout_kernel::prelude::*;
+    ///
+    /// /// Each digit of a result is one reduction of the matrix.
+    /// fn summarise(rows: Out<i32, 2, 1>, columns: Out<i32, 1, 2>, all: Out<i32, 1, 1>, x: In<i32>) {
+    ///     let x = x.tiles::<2, 2>(0).load(0, 0);
+    ///     rows.store(100 * x.row_sum() + 10 * x.row_min() + x.row_max());
+    ///     columns.store(100 * x.column_sum() + 10 * x.column_min() + x.column_max());
+    ///     all.store(100 * x.sum() + 10 * x.least() + x.greatest());
+    /// }
+    ///
+    /// let (mut rows, mut columns, mut all) = ([0; 2], [0; 2], [0]);
+    /// let arguments = (
+    ///     ViewMut::new(&mut rows, layout!((2, 1):(1, 1)))?,
+    ///     ViewMut::new(&mut columns, layout!(2:1))?,
+    ///     ViewMut::new(&mut all, layout!(1:1))?,
+    ///     View::new(&[0, 1, 2, 4], layout!((2, 2):(2, 1)))?,
+    /// );
+    /// Kernel::new(summarise)?.run(&Cpu::new(), arguments)?;
+    /// assert_eq!((rows, columns, all), ([101, 624], [202, 514], [704]));
+    /// # Ok::<(), layout_kernel::Error>(())
+    /// ```
+    #[track_caller]
+    pub fn sum(self) -> Scalar<E>
+    where
+        E: Number,
+    {
+        Array::typed(self.untyped().reduce(Binary::Add, &Axis::BOTH))
+    }
+
     reductions! {
-        sum: Add along Rows, Columns => Scalar<E>, "The sum of all elements.";
         least: Min along Rows, Columns => Scalar<E>, "The least of all elements.";
         greatest: Max along Rows, Columns => Scalar<E>, "The greatest of all elements.";
     }
@@ -257,7 +325,7 @@ impl<S: Shape> Array<bool, S> {
         self.cast::<i32>().greatest().ne(0)
     }
 
-    /// Whether every element is true. See [`if_else`](Self::if_else) for an example.
+    /// Whether every element is true. See [`then`](Self::then) for an example.
     #[track_caller]
     pub fn all(self) -> Scalar<bool> {
         self.cast::<i32>().least().ne(0)

@@ -198,7 +198,22 @@ impl Scalar<bool> {
         model.get().expect("both arms were recorded").with_handles(&results)
     }
 
-    /// Runs `body` if this holds. See [`if_else`](Self::if_else) for an example of a branch.
+    /// Runs `body` if this holds.
+    ///
+    /// ```
+    /// use layout_kernel::prelude::*;
+    ///
+    /// /// Overwrites only the tiles whose new elements are all positive.
+    /// fn accept(y: Out<f32, 1, 2>, x: In<f32>) {
+    ///     let x = x.tile_under(y);
+    ///     x.gt(0.0).all().then(|| y.store(x));
+    /// }
+    ///
+    /// let (x, mut y) = (View::new(&[1.0, 2.0, 3.0, -4.0], layout!(4:1))?, [0.0; 4]);
+    /// Kernel::new(accept)?.run(&Cpu::new(), (ViewMut::new(&mut y, x.layout())?, x))?;
+    /// assert_eq!(y, [1.0, 2.0, 0.0, 0.0]);
+    /// # Ok::<(), layout_kernel::Error>(())
+    /// ```
     #[track_caller]
     pub fn then(self, body: impl Fn()) {
         self.if_else(body, || ());

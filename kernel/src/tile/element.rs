@@ -6,7 +6,22 @@ use half::{bf16, f16};
 
 use super::ir::Type;
 
-/// An element of an [`Array`](super::Array): a [`Stored`] type, or `bool`. This trait is sealed. See [`Float`] for an example.
+/// An element of an [`Array`](super::Array): a [`Stored`] type, or `bool`. This trait is sealed.
+///
+/// ```
+/// use layout_kernel::prelude::*;
+/// use layout_kernel::tile::{Bits, Item, Literal};
+///
+/// // Each bound allows some operations.
+/// fn transposed<E: Item>(x: Mat<E, 16, 16>) -> Mat<E, 16, 16> { x.t() }
+/// fn first_tile<E: Stored>(x: In<E>, padding: impl Literal<E>) -> Mat<E, 16, 16> { x.tiles(0).padded(padding).load(0, 0) }
+/// fn doubled<E: Number>(x: Mat<E, 16, 16>) -> Mat<E, 16, 16> { x + x }
+/// fn squared<E: Factor>(x: Mat<E, 16, 16>) -> Mat<E::Accumulator, 16, 16> { x.dot(x) }
+/// fn inverted<E: Bits>(x: Mat<E, 16, 16>) -> Mat<E, 16, 16> { !x }
+///
+/// Kernel::new(|y: Out<i32, 16, 16>, x: In<i8>| y.store(inverted(doubled(squared(transposed(first_tile(x, 1_i8)))))))?;
+/// # Ok::<(), layout_kernel::Error>(())
+/// ```
 #[diagnostic::on_unimplemented(
     message = "a kernel has no tiles of `{Self}`",
     note = "tiles hold f32, f16, bf16, i32, bool, F8E4M3, i8 or u8"
@@ -18,14 +33,14 @@ pub(crate) trait Typed {
 }
 
 /// An element of a kernel's operands: a [`Number`], `i8`, `u8`, or with the feature `cuda` also `F8E4M3`. This trait is
-/// sealed. See [`Float`] for an example.
+/// sealed. See [`Item`] for an example.
 #[diagnostic::on_unimplemented(
     message = "a kernel's operands cannot hold `{Self}`",
     note = "they hold f32, f16, bf16, i32, F8E4M3, i8 or u8"
 )]
 pub trait Stored: Item + crate::Element {}
 
-/// An element with arithmetic: a [`Float`], or `i32`. This trait is sealed. See [`Float`] for an example.
+/// An element with arithmetic: a [`Float`], or `i32`. This trait is sealed. See [`Item`] for an example.
 #[diagnostic::on_unimplemented(
     message = "tiles of `{Self}` have no arithmetic",
     note = "convert them first, with `cast::<f32>()` or `cast::<i32>()`"
@@ -54,7 +69,7 @@ pub(super) trait Rounded {
     fn bits_of(value: f32) -> u32;
 }
 
-/// An element of the operands of a product. This trait is sealed. See [`Array::mma`](super::Array::mma) for an example.
+/// An element of the operands of a product. This trait is sealed. See [`Item`] for an example.
 #[diagnostic::on_unimplemented(
     message = "tiles of `{Self}` cannot be the operands of a product",
     note = "products take f32, f16, bf16, F8E4M3, i8 or u8"
@@ -64,8 +79,7 @@ pub trait Factor: Stored {
     type Accumulator: Number;
 }
 
-/// `i32` or `bool`, which have `&`, `|`, `^` and `!`. This trait is sealed. See [`Array::select`](super::Array::select)
-/// for an example.
+/// `i32` or `bool`, which have `&`, `|`, `^` and `!`. This trait is sealed. See [`Item`] for an example.
 #[diagnostic::on_unimplemented(
     message = "tiles of `{Self}` have no logical operators",
     note = "only bool and i32 have"
@@ -76,7 +90,7 @@ impl Bits for i32 {}
 impl Bits for bool {}
 
 /// A Rust value that stands for a constant of the element type `E`: one of that type, an `f32` for any [`Float`], or a
-/// `usize` for `i32`. This trait is sealed. See [`Float`] for an example.
+/// `usize` for `i32`. This trait is sealed. See [`Item`] for an example.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a constant of the type `{E}`",
     note = "write floats as `1.0` and integers as `1`"

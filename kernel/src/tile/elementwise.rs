@@ -84,7 +84,7 @@ impl<E: Bits, S: Shape> ops::Not for Array<E, S> {
 
 macro_rules! comparisons {
     ($($name:ident($a:ident, $b:ident) = $first:ident $comparison:ident $second:ident, $symbol:literal;)*) => {$(
-        #[doc = concat!("The mask of `self ", $symbol, " other`. See [`select`](Self::select) for an example.")]
+        #[doc = concat!("The mask of `self ", $symbol, " other`. See [`min`](Self::min) for an example.")]
         #[track_caller]
         pub fn $name<Other: IntoArray<E>>(self, other: Other) -> Array<bool, Common<S, Other, E>>
         where
@@ -106,7 +106,23 @@ impl<E: Number, S: Shape> Array<E, S> {
         ne(a, b) = a NotEqual b, "!=";
     }
 
-    /// The lesser of each pair, or NaN if either is. See [`Shape`] for an example.
+    /// The lesser of each pair, or NaN if either is.
+    ///
+    /// ```
+    /// use layout_kernel::prelude::*;
+    ///
+    /// fn compare(y: Out<i32, 1, 4>, x: In<i32>) {
+    ///     let x = x.tile_under(y);
+    ///     let below = x.lt(2) & x.le(1) & x.ne(2);
+    ///     let above = x.gt(2) & x.ge(3);
+    ///     y.store(below.select(x.max(1), above.select(x.min(3), x.eq(2).select(-1, 0))));
+    /// }
+    ///
+    /// let (x, mut y) = (View::new(&[0, 1, 2, 9], layout!(4:1))?, [0; 4]);
+    /// Kernel::new(compare)?.run(&Cpu::new(), (ViewMut::new(&mut y, x.layout())?, x))?;
+    /// assert_eq!(y, [1, 1, -1, 3]);
+    /// # Ok::<(), layout_kernel::Error>(())
+    /// ```
     #[track_caller]
     pub fn min<Other: IntoArray<E>>(self, other: Other) -> Array<E, Common<S, Other, E>>
     where
@@ -190,9 +206,12 @@ impl<E: Item, S: Shape> Array<E, S> {
 
 macro_rules! functions {
     ($($name:ident = $operator:ident, $doc:literal;)*) => {$(
-        #[doc = concat!($doc, " See [`exp`](Self::exp) for an example.")]
+        #[doc = concat!($doc, " See [`sigmoid`](Self::sigmoid) for an example.")]
         #[track_caller]
-        pub fn $name(self) -> Self {
+        pub fn $name(self) -> Self
+        where
+            E: Float,
+        {
             Self::typed(self.untyped().unary(Unary::$operator))
         }
     )*};
@@ -200,7 +219,8 @@ macro_rules! functions {
 
 /// The functions of floats. They are accurate to a few units in the last place of an `f32`, or near a zero of `ln`, `log2`,
 /// `tanh` or `gelu`, to that much of 1. Each may take a subnormal number for 0.
-impl<E: Float, S: Shape> Array<E, S> {
+// A bound on each method, unlike one on the block, lets the compiler show the trait's advice.
+impl<E: Item, S: Shape> Array<E, S> {
     /// `e` to the power of each element. Its relative error also grows with the element, by one rounding of that.
     ///
     /// ```
@@ -217,7 +237,10 @@ impl<E: Float, S: Shape> Array<E, S> {
     /// # Ok::<(), layout_kernel::Error>(())
     /// ```
     #[track_caller]
-    pub fn exp(self) -> Self {
+    pub fn exp(self) -> Self
+    where
+        E: Float,
+    {
         Self::typed(self.untyped().unary(Unary::Exp))
     }
 
@@ -235,27 +258,56 @@ impl<E: Float, S: Shape> Array<E, S> {
 
     /// The natural logarithm. See [`exp`](Self::exp) for an example.
     #[track_caller]
-    pub fn ln(self) -> Self {
+    pub fn ln(self) -> Self
+    where
+        E: Float,
+    {
         (self.cast::<f32>().log2() * LN_2).cast()
     }
 
-    /// `1 / (1 + exp(-x))`. See [`exp`](Self::exp) for an example.
+    /// `1 / (1 + exp(-x))`.
+    ///
+    /// ```
+    /// use layout_kernel::prelude::*;
+    ///
+    /// type One = Mat<f32, 1, 1>;
+    /// let cases: [(fn(One) -> One, f32); 12] = [
+    ///     (One::sigmoid, 0.9241), (One::silu, 2.3104), (One::gelu, 2.4845), (One::gelu_tanh, 2.4849),
+    ///     (One::tanh, 0.9866), (One::exp2, 5.6569), (One::log2, 1.3219), (One::sqrt, 1.5811),
+    ///     (One::rsqrt, 0.6325), (One::recip, 0.4), (One::floor, 2.0), (One::round_ties_even, 2.0),
+    /// ];
+    /// for (function, expected) in cases {
+    ///     let (kernel, mut x) = (Kernel::new(|x: Out<f32, 1, 1>| x.store(function(x.load())))?, [2.5]);
+    ///     kernel.run(&Cpu::new(), (ViewMut::new(&mut x, layout!(1:1))?,))?;
+    ///     assert!((x[0] - expected).abs() < 1e-4);
+    /// }
+    /// # Ok::<(), layout_kernel::Error>(())
+    /// ```
     #[track_caller]
-    pub fn sigmoid(self) -> Self {
+    pub fn sigmoid(self) -> Self
+    where
+        E: Float,
+    {
         logistic(self.cast::<f32>() * -LOG2_E).cast()
     }
 
-    /// `x * sigmoid(x)`. See [`exp`](Self::exp) for an example.
+    /// `x * sigmoid(x)`. See [`sigmoid`](Self::sigmoid) for an example.
     #[track_caller]
-    pub fn silu(self) -> Self {
+    pub fn silu(self) -> Self
+    where
+        E: Float,
+    {
         let x = self.cast::<f32>();
         weighted(x, x.sigmoid()).cast()
     }
 
-    /// GELU as approximated by `tanh`, which on a GPU is quicker than [`gelu`](Self::gelu). See [`exp`](Self::exp) for
-    /// an example.
+    /// GELU as approximated by `tanh`, which on a GPU is quicker than [`gelu`](Self::gelu). See
+    /// [`sigmoid`](Self::sigmoid) for an example.
     #[track_caller]
-    pub fn gelu_tanh(self) -> Self {
+    pub fn gelu_tanh(self) -> Self
+    where
+        E: Float,
+    {
         // `(1 + tanh(u)) / 2` is `sigmoid(2 * u)`, and `u` is `sqrt(2 / pi) * (x + 0.044715 * x^3)`.
         const LINEAR: f32 = -2.0 * FRAC_2_SQRT_PI * FRAC_1_SQRT_2 * LOG2_E;
         const CUBIC: f32 = LINEAR * 0.044_715;

@@ -70,7 +70,7 @@ macro_rules! scalars {
 scalars!(f32, i32, bool);
 
 /// A function or a closure that returns nothing and takes 1 to 12 [`Parameter`]s, whose types are the tuple `P`. This trait
-/// is sealed. See [`Kernel`](crate::Kernel) for an example.
+/// is sealed. See [`Target`](crate::Target) for an example.
 #[diagnostic::on_unimplemented(
     message = "this is not a kernel's function",
     note = "a kernel returns nothing, and takes 1 to 12 of `In`, `Out`, `OutRows`, and `Scalar` of f32, i32 or bool"

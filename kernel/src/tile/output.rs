@@ -99,7 +99,20 @@ impl<E: Stored, const M: usize, const N: usize> Out<E, M, N> {
         Array::from_handle(own_tile(self.tensor, position(COLUMNS)).load(E::TYPE, Self::SHAPE, 0))
     }
 
-    /// [`load`](Self::load), with `padding` outside the output. See [`Out`] for an example of an update in place.
+    /// [`load`](Self::load), with `padding` outside the output.
+    ///
+    /// ```
+    /// use layout_kernel::prelude::*;
+    ///
+    /// fn subtract_greatest(x: Out<f32, 1, 8>) {
+    ///     x.store(x.load() - x.load_padded(f32::MIN).row_max());
+    /// }
+    ///
+    /// let mut x = [-3.0, -1.0];
+    /// Kernel::new(subtract_greatest)?.run(&Cpu::new(), (ViewMut::new(&mut x, layout!(2:1))?,))?;
+    /// assert_eq!(x, [-2.0, 0.0]);
+    /// # Ok::<(), layout_kernel::Error>(())
+    /// ```
     #[track_caller]
     pub fn load_padded(self, padding: impl Literal<E>) -> Mat<E, M, N> {
         Array::from_handle(own_tile(self.tensor, position(COLUMNS)).load(E::TYPE, Self::SHAPE, bits_of(padding)))
@@ -121,14 +134,28 @@ impl<E: Stored, const M: usize> OutRows<E, M> {
         own_tile(self.tensor, Index::splat(j)).store(tile.untyped());
     }
 
-    /// What this run's rows hold now from column `j * N` on, with zeros outside the output. See [`Out`] for an example of
-    /// an update in place.
+    /// What this run's rows hold now from column `j * N` on, with zeros outside the output.
+    ///
+    /// ```
+    /// use layout_kernel::prelude::*;
+    ///
+    /// fn subtract_greatest(x: OutRows<f32, 1>) {
+    ///     let steps = range(0, x.columns().div_ceil(2));
+    ///     let greatest = steps.fold(Col::splat(f32::MIN), |so_far, j| so_far.max(x.load_padded::<2>(j, f32::MIN).row_max()));
+    ///     steps.for_each(|j| x.store(j, x.load::<2>(j) - greatest));
+    /// }
+    ///
+    /// let mut x = [-3.0, -1.0, -2.0];
+    /// Kernel::new(subtract_greatest)?.run(&Cpu::new(), (ViewMut::new(&mut x, layout!(3:1))?,))?;
+    /// assert_eq!(x, [-2.0, 0.0, -1.0]);
+    /// # Ok::<(), layout_kernel::Error>(())
+    /// ```
     #[track_caller]
     pub fn load<const N: usize>(self, j: impl IntoIndex) -> Mat<E, M, N> {
         Array::from_handle(own_tile(self.tensor, Index::splat(j)).load(E::TYPE, shape::Mat::<M, N>::SHAPE, 0))
     }
 
-    /// [`load`](Self::load), with `padding` outside the output. See [`Out`] for an example of an update in place.
+    /// [`load`](Self::load), with `padding` outside the output. See [`load`](Self::load) for an example.
     #[track_caller]
     pub fn load_padded<const N: usize>(self, j: impl IntoIndex, padding: impl Literal<E>) -> Mat<E, M, N> {
         let shape = shape::Mat::<M, N>::SHAPE;

@@ -97,13 +97,13 @@ impl TensorHandle {
 /// Gives a tensor's handle the methods `rows`, `columns` and `matrices`.
 macro_rules! extents {
     () => {
-        /// The number of rows. See [`range`](super::range) for an example.
+        /// The number of rows. See [`require`](super::require) for an example.
         #[track_caller]
         pub fn rows(self) -> super::Index {
             super::Index::typed(self.tensor.extent(super::ir::ROWS))
         }
 
-        /// The number of columns. See [`range`](super::range) for an example.
+        /// The number of columns. See [`require`](super::require) for an example.
         #[track_caller]
         pub fn columns(self) -> super::Index {
             super::Index::typed(self.tensor.extent(super::ir::COLUMNS))

@@ -5,6 +5,7 @@ use layout_types::{DynLayout, Layout};
 use super::array::{Array, Mat};
 use super::element::{Factor, Item, Typed};
 use super::ir::{self, Op, Product};
+use super::overrides::{Override, check_at_build};
 use super::shape::{self, Extents};
 use super::trace::{Handle, define, with_recorder};
 
@@ -36,7 +37,21 @@ impl<E: Factor, const M: usize, const K: usize> Mat<E, M, K> {
         Array::from_handle(multiply([self.handle, b.handle], addend, warps, ty, shape::Mat::<M, N>::SHAPE))
     }
 
-    /// The matrix product `self * b`. See [`mma`](Self::mma) for an example.
+    /// The matrix product `self * b`.
+    ///
+    /// ```
+    /// use layout_kernel::prelude::*;
+    ///
+    /// fn square(y: Out<i32, 16, 16>, x: In<i8>) {
+    ///     let x = x.whole_rows::<16, 16>(0).load(0, 0);
+    ///     y.store(x.dot(x));
+    /// }
+    ///
+    /// let (x, mut y) = (View::new(&[1, 2, 3, 100], layout!((2, 2):(2, 1)))?, [0; 4]);
+    /// Kernel::new(square)?.run(&Cpu::new(), (ViewMut::new(&mut y, x.layout())?, x))?;
+    /// assert_eq!(y, [7, 202, 303, 10006]);
+    /// # Ok::<(), layout_kernel::Error>(())
+    /// ```
     #[track_caller]
     pub fn dot<const N: usize>(self, b: Mat<E, K, N>) -> Mat<E::Accumulator, M, N> {
         self.product(b, None, None)
@@ -70,7 +85,7 @@ impl<E: Factor, const M: usize, const K: usize> Mat<E, M, K> {
         self.product(b, Some(accumulators.handle), None)
     }
 
-    /// [`mma`](Self::mma), with a GPU's warps arranged over the result by `warps`: the static layout (down, across) ->
+    /// [`mma`](Self::mma), with a GPU's warps arranged over the result by `warps`: the layout (down, across) ->
     /// number that `make_tiled_mma` takes. See [`held_as`](Self::held_as) for an example.
     ///
     /// `wgmma` needs the warps of each warpgroup to lie one below another. Any other arrangement uses `mma.sync`.
@@ -81,13 +96,17 @@ impl<E: Factor, const M: usize, const K: usize> Mat<E, M, K> {
         b: Mat<E, K, N>,
         accumulators: Mat<E::Accumulator, M, N>,
     ) -> Mat<E::Accumulator, M, N> {
+        check_at_build!(Override::Warps.check_type::<L>(shape::Mat::<M, N>::SHAPE));
         self.product(b, Some(accumulators.handle), Some(warps.to_dyn()))
     }
 }
 
 impl<E: Item, const M: usize, const N: usize> Mat<E, M, N> {
-    /// The same tile, which a GPU holds in the static `layout`: (thread, value) -> column-major index, as in CuTe. What is
+    /// The same tile, which a GPU holds in `layout`: (thread, value) -> column-major index, as in CuTe. What is
     /// computed from it element by element follows that layout. The CPU ignores it.
+    ///
+    /// A layout that does not fit the tile fails the build, here and in [`shared_as`](Self::shared_as) and
+    /// [`mma_by`](Self::mma_by). If it has run-time integers, [`Kernel::new`](crate::Kernel::new) refuses it instead.
     ///
     /// ```
     /// use layout_kernel::prelude::*;
@@ -103,15 +122,17 @@ impl<E: Item, const M: usize, const N: usize> Mat<E, M, N> {
     /// ```
     #[track_caller]
     pub fn held_as<L: Layout>(self, layout: L) -> Self {
+        check_at_build!(Override::Held.check_type::<L>(shape::Mat::<M, N>::SHAPE));
         let hold = |[operand]: [_; 1]| Op::HeldAs(operand, layout.to_dyn());
         Self::from_handle(define(E::TYPE, shape::Mat::<M, N>::SHAPE, [self.handle], hold))
     }
 
     /// The same tile. Whenever a GPU keeps it in shared memory, for a product or to pass it between threads, it does so in
-    /// the static `layout`: (row, column) -> offset, which may have a swizzle. The CPU ignores it. See
+    /// `layout`: (row, column) -> offset, which may have a swizzle. The CPU ignores it. See
     /// [`held_as`](Self::held_as) for an example.
     #[track_caller]
     pub fn shared_as<L: Layout>(self, layout: L) -> Self {
+        check_at_build!(Override::Shared.check_type::<L>(shape::Mat::<M, N>::SHAPE));
         with_recorder(|recorder| {
             let value = recorder.value(self.handle);
             recorder.definition(value).shared_as = Some(layout.to_dyn());

@@ -7,19 +7,19 @@
 
 use super::ir;
 
-/// `M` rows and `N` columns. See [`Shape`] for an example.
+/// `M` rows and `N` columns. See [`Broadcast`] for an example.
 #[derive(Clone, Copy, Debug)]
 pub enum Mat<const M: usize, const N: usize> {}
 
-/// One element for each of `M` rows. See [`Shape`] for an example.
+/// One element for each of `M` rows. See [`Broadcast`] for an example.
 #[derive(Clone, Copy, Debug)]
 pub enum Col<const M: usize> {}
 
-/// One element for each of `N` columns. See [`Shape`] for an example.
+/// One element for each of `N` columns. See [`Broadcast`] for an example.
 #[derive(Clone, Copy, Debug)]
 pub enum Row<const N: usize> {}
 
-/// One element. See [`Shape`] for an example.
+/// One element. See [`Broadcast`] for an example.
 #[derive(Clone, Copy, Debug)]
 pub enum Scalar {}
 
@@ -53,7 +53,27 @@ pub(super) trait Extents: 'static {
 }
 
 /// A shape that combines with `Other`, element by element. A column is repeated across, a row down, and a scalar both
-/// ways. So a `Col` and a `Row` give a `Mat`. See [`Shape`] for an example.
+/// ways. So a `Col` and a `Row` give a `Mat`.
+///
+/// ```
+/// use layout_kernel::prelude::*;
+/// use layout_kernel::tile::shape::{self, Broadcast};
+///
+/// fn sum<A: Shape + Broadcast<B>, B: Shape>(a: Array<i32, A>, b: Array<i32, B>) -> Array<i32, <A as Broadcast<B>>::Output> {
+///     a + b
+/// }
+/// fn number(y: Out<i32, 2, 2>, first: Array<i32, shape::Scalar>) {
+///     let rows: Array<i32, shape::Col<2>> = sum(Col::<_, 2>::iota(0) * 2, first);
+///     let columns: Array<i32, shape::Row<2>> = Row::iota(0);
+///     let all: Array<i32, shape::Mat<2, 2>> = sum(rows, columns);
+///     y.store(all);
+/// }
+///
+/// let mut y = [0; 4];
+/// Kernel::new(number)?.run(&Cpu::new(), (ViewMut::new(&mut y, layout!((2, 2):(2, 1)))?, 10))?;
+/// assert_eq!(y, [10, 11, 12, 13]);
+/// # Ok::<(), layout_kernel::Error>(())
+/// ```
 #[diagnostic::on_unimplemented(
     message = "cannot combine the shapes `{Self}` and `{Other}`",
     label = "their extents differ",
@@ -64,13 +84,27 @@ pub trait Broadcast<Other>: Extents {
     type Output: Shape;
 }
 
-/// A shape that becomes `Target` when it is repeated. See [`Out`](super::Out) for an example.
+/// A shape that becomes `Target` when it is repeated. See [`IntoArray`](super::IntoArray) for an example.
 #[diagnostic::on_unimplemented(
     message = "the shape `{Self}` does not broadcast to `{Target}`",
     label = "its extents differ",
     note = "a `Col` has an element for each row, and a `Row` one for each column; `t()` turns one into the other"
 )]
 pub trait Fits<Target>: Extents {}
+
+// The compiler quotes these in its advice, so no macro writes them.
+#[diagnostic::do_not_recommend]
+impl<S: Extents> Fits<S> for S {}
+#[diagnostic::do_not_recommend]
+impl<const M: usize, const N: usize> Fits<Mat<M, N>> for Col<M> {}
+#[diagnostic::do_not_recommend]
+impl<const M: usize, const N: usize> Fits<Mat<M, N>> for Row<N> {}
+#[diagnostic::do_not_recommend]
+impl<const M: usize, const N: usize> Fits<Mat<M, N>> for Scalar {}
+#[diagnostic::do_not_recommend]
+impl<const M: usize> Fits<Col<M>> for Scalar {}
+#[diagnostic::do_not_recommend]
+impl<const N: usize> Fits<Row<N>> for Scalar {}
 
 macro_rules! shapes {
     ($([$($extent:ident),*] $shape:ty = $rows:tt x $columns:tt, transposed $transposed:ty;)*) => {$(
@@ -83,9 +117,6 @@ macro_rules! shapes {
         }
 
         broadcasts!(@one [$($extent),*] $shape, $shape => $shape);
-
-        #[diagnostic::do_not_recommend]
-        impl<$(const $extent: usize),*> Fits<$shape> for $shape {}
     )*};
 }
 
@@ -100,9 +131,6 @@ macro_rules! broadcasts {
     ($([$($extent:ident),*] $small:ty => $large:ty;)*) => {$(
         broadcasts!(@one [$($extent),*] $small, $large => $large);
         broadcasts!(@one [$($extent),*] $large, $small => $large);
-
-        #[diagnostic::do_not_recommend]
-        impl<$(const $extent: usize),*> Fits<$large> for $small {}
     )*};
 }
 

@@ -33,6 +33,7 @@ mod pattern;
 mod remedy;
 mod request;
 mod search;
+pub(crate) mod static_layout;
 mod tile_access;
 pub(crate) mod typed;
 

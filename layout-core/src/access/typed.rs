@@ -1,12 +1,11 @@
 //! Checks a static layout for bank conflicts at compile time.
 
 use super::search::search_swizzle;
+use super::static_layout::StaticLayout;
 use super::tile_access::{AccessError, Message, TileAccess, check_counts, write};
 use super::{Access, Banks};
 use crate::evaluation::plan::Node;
-use crate::flat::Flat;
-use crate::term::Kind;
-use crate::{DynSwizzle, ErrorKind, Leaf, MAX_LEAVES};
+use crate::{DynSwizzle, ErrorKind};
 
 const NOT_STATIC: AccessError = AccessError::new(
     ErrorKind::Operand,
@@ -15,55 +14,11 @@ const NOT_STATIC: AccessError = AccessError::new(
     [],
 );
 
-struct Leaves {
-    list: [Leaf; MAX_LEAVES],
-    count: usize,
-}
-
-impl Leaves {
-    /// Appends the leaves of a tree of modes. Returns whether they are all known.
-    const fn gather(&mut self, mut modes: &Node) -> bool {
-        while let Node::Cell(Kind::List, item, rest) = *modes {
-            if !self.gather(item) {
-                return false;
-            }
-            modes = rest;
-        }
-        match *modes {
-            Node::Cell(Kind::Mode, &Node::Known(extent), &Node::Known(stride)) if self.count < MAX_LEAVES => {
-                self.list[self.count] = Leaf { extent: extent as i64, stride: stride as i64 };
-                self.count += 1;
-                true
-            }
-            Node::Symbol(Kind::Nil) => true,
-            _ => false,
-        }
-    }
-
-    const fn flat(&self, swizzle: DynSwizzle, offset: i64) -> Flat<'_> {
-        Flat { leaves: self.list.split_at(self.count).0, swizzle, offset }
-    }
-}
-
 #[expect(clippy::result_large_err, reason = "the message must not need an allocator")]
 const fn check(access: Access, layout: &Node, swizzle: DynSwizzle) -> Result<(), Message> {
-    let Node::Cell(Kind::Layout, modes, swizzling) = *layout else { return Err(NOT_STATIC.message()) };
-    let offset = match *swizzling {
-        Node::Symbol(Kind::Nil) => 0,
-        Node::Cell(_, _, &Node::Cell(_, &Node::Known(offset), _)) => offset as i64,
-        _ => return Err(NOT_STATIC.message()),
-    };
-    let (threads, values) = if let Node::Cell(Kind::List, first, rest) = *modes {
-        (first, rest)
-    } else {
-        (modes, &Node::Symbol(Kind::Nil))
-    };
-    let mut leaves = Leaves { list: [Leaf { extent: 1, stride: 0 }; MAX_LEAVES], count: 0 };
-    let (true, Some(threads), true, Some(size)) =
-        (leaves.gather(threads), leaves.flat(swizzle, 0).size(), leaves.gather(values), leaves.flat(swizzle, 0).size())
-    else {
-        return Err(NOT_STATIC.message());
-    };
+    let Some(layout) = StaticLayout::new(layout, swizzle) else { return Err(NOT_STATIC.message()) };
+    let tile = layout.flat();
+    let (Some(threads), Some(size)) = (layout.first_size(), tile.size()) else { return Err(NOT_STATIC.message()) };
     let values = if threads == 0 { 0 } else { size / threads };
     if let Err(error) = check_counts(access, threads, values) {
         return Err(error.message());
@@ -71,7 +26,6 @@ const fn check(access: Access, layout: &Node, swizzle: DynSwizzle) -> Result<(),
 
     let threads = threads as usize;
     let values = values as usize;
-    let tile = leaves.flat(swizzle, offset);
     let tile_access = TileAccess { access, threads, values, indices: None, tile, start: 0 };
     let (ways, conflict) = match tile_access.banks(true) {
         Ok(Banks { ways, worst: Some(conflict), .. }) => (ways, conflict),
