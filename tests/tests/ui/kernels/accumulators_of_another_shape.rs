@@ -1,0 +1,10 @@
+use layout_kernel::prelude::*;
+
+fn kernel(y: Out<f32, 64, 64>, x: In<f16>) {
+    let x = x.tile_under(y);
+    y.store(x.mma(x, Mat::<f32, 64, 32>::zeros()));
+}
+
+fn main() {
+    Kernel::new(kernel).unwrap();
+}
