@@ -28,6 +28,8 @@ mod manual {
     mod gemm {}
     #[doc = include_str!("../../docs/cuda.md")]
     mod cuda {}
+    #[doc = include_str!("../../docs/kernels.md")]
+    mod kernels {}
     #[doc = include_str!("../../docs/command.md")]
     mod command {}
     #[doc = include_str!("../../docs/cute.md")]
