@@ -251,6 +251,7 @@ impl<E: Item, S: Shape> Array<E, S> {
         rsqrt = Rsqrt, "`1 / sqrt(x)`.";
         recip = Recip, "`1 / x`.";
         tanh = Tanh, "The hyperbolic tangent.";
+        tanh_approx = RoughTanh, "`tanh` with a relative error of up to 2^-10, which is one instruction on a GPU.";
         gelu = Gelu, "`x * (1 + erf(x / sqrt(2))) / 2`.";
         floor = Floor, "The greatest integer that is not greater.";
         round_ties_even = Round, "The nearest integer, or of two the even one.";
@@ -308,12 +309,28 @@ impl<E: Item, S: Shape> Array<E, S> {
     where
         E: Float,
     {
-        // `(1 + tanh(u)) / 2` is `sigmoid(2 * u)`, and `u` is `sqrt(2 / pi) * (x + 0.044715 * x^3)`.
-        const LINEAR: f32 = -2.0 * FRAC_2_SQRT_PI * FRAC_1_SQRT_2 * LOG2_E;
-        const CUBIC: f32 = LINEAR * 0.044_715;
+        // `(1 + tanh(u)) / 2` is `sigmoid(2 * u)`.
         let x = self.cast::<f32>();
-        weighted(x, logistic((x * x * CUBIC + LINEAR) * x)).cast()
+        weighted(x, logistic(gelu_cubic(x, -2.0 * LOG2_E))).cast()
     }
+
+    /// [`gelu_tanh`](Self::gelu_tanh) by [`tanh_approx`](Self::tanh_approx). Its error is up to `|x| / 2048`, which suits
+    /// a result in `bf16`. See [`exp`](Self::exp) for an example.
+    #[track_caller]
+    pub fn gelu_approx(self) -> Self
+    where
+        E: Float,
+    {
+        let x = self.cast::<f32>();
+        weighted(x, gelu_cubic(x, 1.0).tanh_approx() * 0.5_f32 + 0.5_f32).cast()
+    }
+}
+
+/// `scale` times the `u` of GELU's approximation `x * (1 + tanh(u)) / 2`: `sqrt(2 / pi) * (x + 0.044715 * x^3)`.
+#[track_caller]
+fn gelu_cubic<S: Shape>(x: Array<f32, S>, scale: f32) -> Array<f32, S> {
+    let linear = scale * FRAC_2_SQRT_PI * FRAC_1_SQRT_2;
+    (x * x * (linear * 0.044_715) + linear) * x
 }
 
 /// `1 / (1 + 2^exponent)`.

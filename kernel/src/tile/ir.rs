@@ -156,6 +156,8 @@ pub(crate) enum Unary {
     Rsqrt,
     Recip,
     Tanh,
+    /// `Tanh`, with a relative error of up to 2^-10.
+    RoughTanh,
     /// `x * (1 + erf(x / sqrt 2)) / 2`, which is 0 at minus infinity.
     Gelu,
     Floor,

@@ -167,7 +167,7 @@ fn unary<S: Simd>(operator: Unary, ty: Type, x: &mut [Floats<S>]) {
         Unary::Sqrt => map!(x, |x| x.sqrt()),
         Unary::Rsqrt => map!(x, |x| x.rsqrt()),
         Unary::Recip => map!(x, |x| x.recip()),
-        Unary::Tanh => map!(x, |x| x.tanh()),
+        Unary::Tanh | Unary::RoughTanh => map!(x, |x| x.tanh()),
         Unary::Gelu => map!(x, |x| x.gelu()),
         Unary::Floor => map!(x, |x| x.floor()),
         Unary::Round => map!(x, |x| x.round_ties_even()),

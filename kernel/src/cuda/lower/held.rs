@@ -90,7 +90,9 @@ impl Held {
         };
         // A small tile is spread over the threads before any has a whole vector.
         let share = (shape.size() as i64 / threads).max(1);
-        let in_vector = take(axis, vector.min(1 << share.ilog2()));
+        // Nor does a vector take the factors of two that a warp's lanes need.
+        let spare_twos = 1 << shape.size().trailing_zeros().saturating_sub(WARP.ilog2());
+        let in_vector = take(axis, vector.min(1 << share.ilog2()).min(spare_twos));
         let mut thread_leaves = Vec::new();
         for (count, axes) in [(WARP, [axis, axis.other()]), (threads / WARP, [axis.other(), axis])] {
             let first = take(axes[0], count);

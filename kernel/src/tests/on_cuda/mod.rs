@@ -2,6 +2,8 @@
 
 #![allow(unsafe_code)]
 
+#[cfg(target_os = "linux")]
+mod with_emulator;
 mod with_gpu;
 mod with_nvrtc;
 
@@ -35,9 +37,10 @@ fn schedules(seed: u64) -> [Schedule; 2] {
     [Schedule::new(), random_schedule(seed)]
 }
 
-/// A random schedule need not suit its kernel.
+/// A random schedule need not suit its kernel, and a random tile may have too many elements that no warp can share out.
 fn may_refuse(schedule: Schedule, error: &Error) -> bool {
-    schedule != Schedule::new() && matches!(error, Error::Unsupported(_) | Error::Kernel(_))
+    let Error::Unsupported(reason) = error else { return false };
+    schedule != Schedule::new() || reason.contains("each thread would hold")
 }
 
 /// The code for a call. There is none for no tiles, or for a schedule that the compiler refuses.

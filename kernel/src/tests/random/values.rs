@@ -118,11 +118,11 @@ impl Generator<'_> {
     }
 
     fn unary(&mut self, ty: Type, shape: Shape, depth: u32) -> Op {
-        use Unary::{Abs, Exp, Exp2, Floor, Gelu, Log2, Negate, Not, Recip, Round, Rsqrt, Sqrt, Tanh};
+        use Unary::{Abs, Exp, Exp2, Floor, Gelu, Log2, Negate, Not, Recip, RoughTanh, Round, Rsqrt, Sqrt, Tanh};
         let operator = self.rng.pick(match ty {
             Type::Bool => &[Not],
             Type::I32 => &[Negate, Abs, Not],
-            _ => &[Negate, Abs, Exp, Exp2, Log2, Sqrt, Rsqrt, Recip, Tanh, Gelu, Floor, Round],
+            _ => &[Negate, Abs, Exp, Exp2, Log2, Sqrt, Rsqrt, Recip, Tanh, RoughTanh, Gelu, Floor, Round],
         });
         let operand = self.value(ty, shape, depth);
         Op::Unary(

@@ -168,6 +168,7 @@ impl Bounds {
             (Unary::Sqrt, _) => approximately(LEAST_NORMAL, f64::sqrt),
             (Unary::Rsqrt, _) => approximately(LEAST_NORMAL, |x| x.sqrt().recip()).or(at_pole),
             (Unary::Recip, _) => approximately(LEAST_NORMAL, f64::recip).or(at_pole),
+            (Unary::RoughTanh, _) => approximately(1.0 / 1024.0, f64::tanh),
             (Unary::Tanh, _) => approximately(FUNCTION_ERROR, f64::tanh),
             (Unary::Gelu, _) => {
                 approximately(FUNCTION_ERROR, |x| x.max(f64::MIN) * libm::erfc(-x * FRAC_1_SQRT_2) / 2.0)

@@ -73,6 +73,14 @@ pub(crate) fn untransposed(program: &Program, mut value: Value) -> (Value, bool)
     (value, is_transposed)
 }
 
+/// Whether a statement is a product, or has one inside.
+pub(crate) fn is_product_in(program: &Program, statement: &Statement) -> bool {
+    match statement {
+        Statement::Define(value) => matches!(program[*value].op, Op::Product(_)),
+        _ => statement.blocks().into_iter().flatten().any(|inner| is_product_in(program, inner)),
+    }
+}
+
 impl Facts {
     pub(super) fn of(program: &Program) -> Self {
         let mut facts = Self {
@@ -282,8 +290,14 @@ impl Facts {
                 && self.is_consumed(value)
                 && self.uses(value)[0].user.is_none_or(takes_each_once);
             let is_transpose = matches!(definition.op, Op::Transpose(_));
-            let is_inline = definition.shape != Shape::SCALAR
-                && (self.is_free(value) || (cost <= MAX_INLINE_COST && (is_transpose || is_passed_on)));
+            let is_inline = if definition.shape == Shape::SCALAR {
+                let is_part_of_scalar = |user: Value| {
+                    program[user].op.is_elementwise() && program[user].line.line() == definition.line.line()
+                };
+                cost <= MAX_INLINE_COST && is_passed_on && self.uses(value)[0].user.is_some_and(is_part_of_scalar)
+            } else {
+                self.is_free(value) || (cost <= MAX_INLINE_COST && (is_transpose || is_passed_on))
+            };
             self.of_value[value.number()].is_inline = is_inline;
             costs[value.number()] = if is_inline { cost } else { 0 };
         }

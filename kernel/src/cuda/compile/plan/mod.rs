@@ -22,7 +22,7 @@ mod threads;
 
 use std::collections::{BTreeMap, HashMap};
 
-pub(crate) use self::facts::{Facts, untransposed};
+pub(crate) use self::facts::{Facts, is_product_in, untransposed};
 pub(crate) use self::products::{Factor, ProductPlan, Reading, Source, TensorCores};
 pub(crate) use self::rings::{Group, Pipeline, Timing};
 pub(crate) use self::room::{Room, StoreRoom};

@@ -34,6 +34,8 @@ pub(crate) struct Group {
 pub(crate) struct Ring {
     /// Those of one stage.
     pub(crate) tiles: Vec<SharedTile>,
+    /// Which of them TMA fills. It is not ordered with threads that fill the same memory.
+    by_tma: Vec<bool>,
     pub(crate) timing: Timing,
     pub(crate) is_in_loop: bool,
     /// The bytes of a stage that TMA brings.
@@ -136,6 +138,7 @@ impl Planner<'_> {
             let tma_tiles = loads().filter(|load| matches!(load.fill, Fill::Tma(_))).map(|load| &load.tile);
             let ring = Ring {
                 tiles: loads().map(|load| load.tile.clone()).collect(),
+                by_tma: loads().map(|load| matches!(load.fill, Fill::Tma(_))).collect(),
                 timing: self.staged[&group.loads[0]].timing,
                 is_in_loop,
                 tma_bytes: tma_tiles.map(|tile| tile.shape.size() as i64 * tile.element.bytes()).sum(),

@@ -4,7 +4,7 @@ use super::rings::{Ring, Timing};
 use super::{Plan, TmaStore};
 use crate::cuda::lower::{SharedTile, WARP};
 
-/// The stages to try first. A producer's loads need more to hide their latency than they are worth registers elsewhere.
+/// The stages to try first. A producer's block has its multiprocessor to itself, but other blocks should leave room for more.
 const PRODUCED_STAGES: i64 = 6;
 const PREFETCHED_STAGES: i64 = 3;
 /// With fewer stages than this, buffers for TMA stores are not worth their room.

@@ -17,6 +17,8 @@ const ACCUMULATORS_PER_WARP: usize = 64 * 64;
 /// Without products, a thread does well with this many elements of the largest tile: enough loads in flight, and few enough
 /// registers for many warps.
 const ELEMENTS_PER_THREAD: usize = 32;
+/// With fewer registers than this beyond one `wgmma`'s accumulators, ptxas gives up.
+const REGISTERS_BESIDE_WGMMA: i64 = 30;
 /// A band of a product's tiles has about this many rows, whose part of A stays in L2.
 const BAND_ROWS: usize = 2048;
 
@@ -88,7 +90,8 @@ fn default_warps(context: &Context<'_>) -> usize {
         let elements = values.map(|value| program[value].shape.size()).max().unwrap_or(1);
         // Up to four warps are worth having even with one vector each.
         let warps = (elements / ELEMENTS_PER_THREAD).max((elements / 4).min(WARPGROUP as usize)) / WARP as usize;
-        return 1 << warps.clamp(1, 32).ilog2();
+        // A block of 32 warps leaves no registers for loads that are needed later, so it is only for the largest tiles.
+        return if warps >= 128 { 32 } else { 1 << warps.clamp(1, 16).ilog2() };
     };
     let wgmma_rows = WGMMA_ROWS as usize;
     if context.hardware.arch == Arch::Sm90a && factor != Type::F32 && largest.rows % wgmma_rows == 0 {
@@ -154,7 +157,26 @@ impl Threads {
             let warps = consumers / WARP;
             return Err(Error::Unsupported(format!("a block of {warps} warps has no room for a producer")));
         }
+        for (&value, product) in products {
+            let Some(cores) = product.cores.as_ref().filter(|cores| cores.is_wgmma) else { continue };
+            let (needed, available) = (cores.mma.accumulators() + REGISTERS_BESIDE_WGMMA, chosen.registers_at_entry());
+            if needed > available {
+                let problem = format_args!(
+                    "this product needs {needed} registers in each thread, but its schedule leaves {available}\n\
+                     help: use a narrower tile, fewer warps or fewer blocks per multiprocessor"
+                );
+                return Err(unsupported(context.program[value].line, problem));
+            }
+        }
         Ok(chosen)
+    }
+
+    /// The registers that each thread can start with. Each quarter of a multiprocessor has its own, and whole warps.
+    fn registers_at_entry(&self) -> i64 {
+        const REGISTERS_PER_QUARTER: i64 = 16384;
+        const GRANULE: i64 = 8;
+        let warps = self.all() / WARP * self.resident_blocks.unwrap_or(1);
+        REGISTERS_PER_QUARTER / (WARP * (warps as u64).div_ceil(4) as i64) / GRANULE * GRANULE
     }
 
     /// The threads of a block.

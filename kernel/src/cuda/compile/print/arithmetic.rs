@@ -2,11 +2,11 @@
 
 use crate::cuda::compile::parameters::c_type;
 use crate::cuda::emit::headers::builtin::{floorf, rintf, tanhf};
-use crate::cuda::emit::headers::functions::{narrow, plus, times, widen};
+use crate::cuda::emit::headers::functions::{narrow, plus, quick_tanh, times, widen};
 use crate::cuda::emit::headers::tiles::{
-    both, complement, either, exactly_one, float_from_bits, gelu, greater, lesser, magnitude, minus, narrow_e4m3,
-    negated, quick_exp, quick_exp2, quick_log2, quick_recip, quick_rsqrt, quick_sqrt, quotient, remainder_of,
-    shifted_left, shifted_right, truncated, widen_e4m3,
+    both, complement, either, exactly_one, float_from_bits, gelu, greater, infinite, lesser, magnitude, minus,
+    narrow_e4m3, negated, quick_exp, quick_exp2, quick_log2, quick_recip, quick_rsqrt, quick_sqrt, quotient,
+    remainder_of, shifted_left, shifted_right, truncated, widen_e4m3,
 };
 use crate::cuda::emit::{self, Expr};
 use crate::tile::ir::{Binary, Comparison, Op, Type, Unary};
@@ -19,7 +19,9 @@ pub(super) fn constant(ty: Type, bits: u32) -> Expr {
         Type::I8 => Expr::from(i64::from(bits as i8)).cast(&c_type),
         Type::U8 => Expr::from(i64::from(bits)).cast(&c_type),
         Type::F32 if f32::from_bits(bits).is_finite() => Expr::float(&c_type, f32::from_bits(bits).into()),
-        Type::F32 => float_from_bits(i64::from(bits)),
+        Type::F32 if bits == f32::INFINITY.to_bits() => infinite(),
+        Type::F32 if bits == f32::NEG_INFINITY.to_bits() => negated(infinite()),
+        Type::F32 => float_from_bits(Expr::word(bits)),
         Type::F16 | Type::Bf16 | Type::E4m3 => Expr::narrow_from_bits(&c_type, bits),
     }
 }
@@ -69,6 +71,7 @@ fn unary(operator: Unary, x: Expr) -> Expr {
         Unary::Rsqrt => quick_rsqrt(x),
         Unary::Recip => quick_recip(x),
         Unary::Tanh => tanhf(x),
+        Unary::RoughTanh => quick_tanh(x),
         Unary::Gelu => gelu(x),
         Unary::Floor => floorf(x),
         Unary::Round => rintf(x),

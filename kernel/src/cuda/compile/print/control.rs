@@ -6,10 +6,10 @@ use super::Printer;
 use super::product::await_wgmma;
 use super::values::{Reader, Storage};
 use crate::cuda::compile::parameters::c_type;
-use crate::cuda::compile::plan::{Plan, Timing};
+use crate::cuda::compile::plan::{Plan, Timing, is_product_in};
 use crate::cuda::emit::{Counter, Expr, Writer};
 use crate::cuda::lower::Held;
-use crate::tile::ir::{Arm, Block, Branch, Loop, Op, Shape, Statement, Value, walk};
+use crate::tile::ir::{Arm, Block, Branch, Loop, Shape, Statement, Value};
 
 /// Which values the consumers need. The indices of a load that runs ahead are computed where it starts.
 pub(super) fn values_read(plan: &Plan<'_>) -> Vec<bool> {
@@ -117,11 +117,7 @@ impl Printer<'_> {
         let prefetch = self.begin_prefetch(w, looped);
 
         // Unrolling a loop of products takes registers, and gains nothing.
-        let mut has_products = false;
-        walk(&looped.body, &mut |statement| {
-            has_products |=
-                matches!(statement, Statement::Define(value) if matches!(self.program[*value].op, Op::Product(_)));
-        });
+        let has_products = looped.body.iter().any(|statement| is_product_in(self.program, statement));
         let counter = Counter::below("k", &end).stepping(start.clone(), 1.into());
         self.loop_depth.update(|depth| depth + 1);
         w.for_each(if has_products { counter.unroll(1) } else { counter }, |w, counter| {

@@ -136,7 +136,7 @@ fn as_word(stride: &Expr) -> Expr {
 }
 
 /// An `s32` as a `u32` index. A literal 0 stays one, so that it folds.
-fn as_index(signed: Expr) -> Expr {
+pub(super) fn as_index(signed: Expr) -> Expr {
     if signed.as_integer() == Some(0) { signed } else { signed.cast(&Type::U32) }
 }
 

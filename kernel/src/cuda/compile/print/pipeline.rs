@@ -3,12 +3,12 @@
 use std::rc::Rc;
 
 use super::global::Location;
-use super::values::{Reader, Storage};
+use super::values::{Buffer, Reader, Storage};
 use super::{Kernel, Printer};
 use crate::cuda::compile::parameters::c_type;
 use crate::cuda::compile::plan::{Fill, Group, Timing};
 use crate::cuda::emit::headers::builtin::sync_warp;
-use crate::cuda::emit::headers::functions::{Ring, address_of, shared_at};
+use crate::cuda::emit::headers::functions::{Ring, shared_at};
 use crate::cuda::emit::headers::hopper::{barrier_arrive, barrier_wait, fence_async_proxy};
 use crate::cuda::emit::headers::warps::{copy_async, copy_commit, copy_wait};
 use crate::cuda::emit::{Expr, Type, Writer};
@@ -44,19 +44,20 @@ impl<'a> Printer<'a> {
         groups.filter(|group| self.plan.pipeline.rings[group.ring].timing == timing).collect()
     }
 
-    /// Each load of a group, with a pointer to its tile in this stage.
-    pub(super) fn tiles_of(&self, group: &'a Group, stage: &Expr) -> Vec<(Value, Expr)> {
+    /// Each load of a group, with its tile in this stage.
+    pub(super) fn tiles_of(&self, group: &'a Group, stage: &Expr) -> Vec<(Value, Buffer)> {
         let starts = &self.kernel.room.rings[group.ring].tiles;
-        let pointer = |(&load, &start): (&Value, &i64)| {
+        let buffer = |(&load, &start): (&Value, &i64)| {
             let tile = &self.plan.staged[&load].tile;
-            (load, shared_at(&c_type(self.program[load].ty), start) + stage * (tile.bytes() / tile.element.bytes()))
+            let base = shared_at(&c_type(self.program[load].ty), start);
+            (load, Buffer { base, offset: stage * (tile.bytes() / tile.element.bytes()) })
         };
-        group.loads.iter().zip(starts).map(pointer).collect()
+        group.loads.iter().zip(starts).map(buffer).collect()
     }
 
     /// Lets the products that follow read this stage.
     fn bind_stage(&self, w: &mut Writer, group: &'a Group, stage: &Expr) {
-        for (load, pointer) in self.tiles_of(group, stage) {
+        for (load, Buffer { base, offset }) in self.tiles_of(group, stage) {
             self.at_line(w, self.program[load].line);
             let what = match self.plan.staged[&load].fill {
                 Fill::Tma(_) => "the load by TMA",
@@ -64,12 +65,13 @@ impl<'a> Printer<'a> {
                 Fill::ThroughRegisters(_) => "the load through registers",
             };
             self.note_shared(w, self.program[load].line, what, &self.plan.staged[&load].tile);
-            self.bind(load, Storage::Shared(w.constant(&self.name(load), &pointer.ty().clone(), pointer)));
+            let base = w.constant(&self.name(load), base.ty(), &base);
+            self.bind(load, Storage::Shared(Buffer { base, offset: w.index("stage", offset) }));
         }
     }
 
     /// Starts the copies, or does the stores, by which threads fill a tile. It does nothing for TMA.
-    pub(super) fn fill_by_threads(&self, w: &mut Writer, load: Value, to: &Expr) {
+    pub(super) fn fill_by_threads(&self, w: &mut Writer, load: Value, to: &Buffer) {
         let staged = &self.plan.staged[&load];
         match &staged.fill {
             Fill::Tma(_) => {}
@@ -78,12 +80,12 @@ impl<'a> Printer<'a> {
                 self.at_line(w, self.program[load].line);
                 let array = self.load_array(w, load, held);
                 let elements: Reader<'_> = Rc::new(|value| array.at(value));
-                self.write_shared(w, to, &staged.tile, held, &elements, self.program[load].ty);
+                self.write_shared(w, &to.pointer(), &staged.tile, held, &elements, self.program[load].ty);
             }
         }
     }
 
-    fn start_copies(&self, w: &mut Writer, load: Value, to: &Expr, held: &Held, width: i64) {
+    fn start_copies(&self, w: &mut Writer, load: Value, to: &Buffer, held: &Held, width: i64) {
         let Op::Load { place, .. } = &self.program[load].op else { unreachable!("it is a load") };
         let tile = &self.plan.staged[&load].tile;
         let element_bytes = tile.element.bytes();
@@ -95,7 +97,7 @@ impl<'a> Printer<'a> {
                 let Location { is_inside, address, remaining } = locator.at(w, &vector);
                 let is_whole = self.context.form(place).vector % width == 0;
                 let present = if is_whole { width.into() } else { remaining.cast(&Type::U32).min(width) };
-                let to = address_of(to) + self.shared_offset(tile, &firsts, &vector) * element_bytes;
+                let to = to.address(self.shared_offset(tile, &firsts, &vector), tile.element);
                 w.run(copy_async(width * element_bytes, to, address, is_inside.select(present * element_bytes, 0)));
             });
         });

@@ -1,7 +1,7 @@
 //! The producer's program: the loops and branches around the loads that run ahead, and those loads.
 
 use super::Printer;
-use super::values::Storage;
+use super::values::{Buffer, Storage};
 use crate::cuda::compile::plan::{Fill, Group, Timing};
 use crate::cuda::emit::headers::hopper::{
     barrier_arrive, barrier_arrive_after_copies, barrier_expect, barrier_wait, fence_async_proxy,
@@ -77,12 +77,12 @@ impl<'a> Printer<'a> {
         w.run(ring.advance());
     }
 
-    fn issue_boxes(&self, w: &mut Writer, tiles: &[(Value, Expr)], full: &Expr, bytes: i64) {
+    fn issue_boxes(&self, w: &mut Writer, tiles: &[(Value, Buffer)], full: &Expr, bytes: i64) {
         w.run(barrier_expect(full, bytes));
         for (load, to) in tiles {
             if let (Fill::Tma(map), Op::Load { place, .. }) = (&self.plan.staged[load].fill, &self.program[*load].op) {
                 self.at_line(w, self.program[*load].line);
-                self.load_by_tma(w, to, full, place, map);
+                self.load_by_tma(w, &to.pointer(), full, place, map);
             }
         }
     }

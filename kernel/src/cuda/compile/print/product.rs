@@ -4,11 +4,12 @@ use std::collections::HashMap;
 use std::rc::Rc;
 
 use super::shared::split_offset;
-use super::values::{Reader, Storage};
+use super::values::{Buffer, Reader, Storage};
 use super::{Printer, arithmetic};
 use crate::cuda::compile::parameters::c_type;
 use crate::cuda::compile::plan::{Factor, Plan, ProductPlan, Reading, Source, TensorCores};
-use crate::cuda::emit::headers::functions::{address_of, multiply_add, shared_at, uniform};
+use crate::cuda::element::per_vector;
+use crate::cuda::emit::headers::functions::{multiply_add, shared_at, uniform};
 use crate::cuda::emit::headers::hopper::{
     descriptor, fence_accumulator, fence_async_proxy, fence_fragment, wgmma_commit, wgmma_fence, wgmma_wait,
 };
@@ -49,7 +50,7 @@ enum Ready<'a> {
     /// The thread's words of A.
     Words(Expr),
     Shared {
-        start: Expr,
+        start: Buffer,
         factor: &'a Factor,
     },
 }
@@ -171,7 +172,7 @@ impl<'a> Printer<'a> {
                     let start = w.constant("buffer", &element.pointer(), shared_at(&element, free_scratch));
                     free_scratch += tile.bytes();
                     self.write_shared(w, &start, &tile, held, elements, *ty);
-                    start
+                    Buffer { base: start, offset: 0.into() }
                 }
             };
             Ready::Shared { start, factor }
@@ -227,10 +228,11 @@ impl<'a> Printer<'a> {
         let operand = |input: MmaInput, repeat: &Expr, step: &Expr| match &product.operands[input] {
             Ready::Words(words) => product.fragment_at(words, repeat, step),
             Ready::Shared { start, factor: Factor { reading: Reading::Descriptors(descriptors, _), .. } } => {
+                let stage = &start.offset / per_vector(cores.mma.input);
                 descriptor(
                     Expr::bits(descriptors.fields),
-                    start,
-                    offset(&descriptors.starts, (&warpgroup, repeat, step, 0)),
+                    &start.base,
+                    stage + offset(&descriptors.starts, (&warpgroup, repeat, step, 0)),
                 )
             }
             Ready::Shared { .. } => unreachable!("`wgmma` reads by descriptors"),
@@ -290,7 +292,7 @@ impl<'a> Printer<'a> {
     fn load_fragments(
         &self,
         w: &mut Writer,
-        start: &Expr,
+        start: &Buffer,
         tile: &SharedTile,
         loads: &FragmentLoads,
         cores: &TensorCores,
@@ -302,7 +304,7 @@ impl<'a> Printer<'a> {
             let of_thread = (lane, zero, zero, warp, zero);
             let constant = (zero, zero, &call, zero, step);
             let row = split_offset(&tile.layout, &loads.offsets, of_thread, constant, (lane, zero, &call, warp, step));
-            let (to, from) = (&words + &call * MATRIX_WORDS, address_of(start) + row * tile.element.bytes());
+            let (to, from) = (&words + &call * MATRIX_WORDS, start.address(row, tile.element));
             let is_transposed = loads.instruction == WarpCopy::Matrices { transposed: true };
             w.run(if is_transposed { ldmatrix_transposed(to, from) } else { ldmatrix(to, from) });
         });
@@ -322,7 +324,7 @@ impl<'a> Printer<'a> {
                 Rc::new(move |value| {
                     let row = offset(held.position(Axis::BOTH[input]), (&self.thread, value));
                     arithmetic::cast(
-                        start.at(swizzled_offset(&tile.layout, &tile.layout.unswizzled(), (row, &depth))),
+                        start.pointer().at(swizzled_offset(&tile.layout, &tile.layout.unswizzled(), (row, &depth))),
                         ty,
                     )
                 })

@@ -1,6 +1,7 @@
 //! Loads and stores by TMA.
 
 use super::Printer;
+use super::global::as_index;
 use super::shared::split_offset;
 use crate::cuda::compile::parameters::{Map, Parameter, c_type};
 use crate::cuda::compile::plan::{StoreRoom, TmaStore};
@@ -48,7 +49,7 @@ impl Printer<'_> {
         });
         let of = ModeOf { parameter: place.parameter, mode: BATCH };
         let leaves = &self.context.form(place).modes[BATCH];
-        let mut rest = self.scalar(w, place.batch).cast(&Type::U32);
+        let mut rest = as_index(self.scalar(w, place.batch));
         // The map lacks the leaves that repeat a matrix, so it cannot always tell that a matrix is outside.
         let row = rest.less_than(self.extent(of)).select(row, BEFORE_START);
         let mut batch = Vec::new();
@@ -62,7 +63,7 @@ impl Printer<'_> {
             batch.extend((leaf.stride != Some(0)).then(|| part.cast(&Type::S32)));
         }
         batch.resize(if batch.len() > 1 { MAX_BATCH_LEAVES } else { 1 }, 0.into());
-        Corner { in_matrix: [w.constant("corner_row", &Type::S32, row), column], batch }
+        Corner { in_matrix: [row, column], batch }
     }
 
     /// Issues the boxes of a tile. TMA fills what lies outside the operand with zeros, and counts those bytes too.

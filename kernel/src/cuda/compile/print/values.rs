@@ -3,8 +3,10 @@
 use std::rc::Rc;
 
 use super::{Printer, arithmetic};
+use crate::Dtype;
 use crate::cuda::compile::parameters::{Parameter, c_type};
 use crate::cuda::compile::plan::untransposed;
+use crate::cuda::emit::headers::functions::address_of;
 use crate::cuda::emit::indexing::offset;
 use crate::cuda::emit::{Expr, Type, Writer};
 use crate::cuda::lower::Held;
@@ -16,8 +18,28 @@ pub(super) enum Storage {
     Scalar(Expr),
     /// An array with each of the thread's values.
     Registers { array: Expr, held: Held },
-    /// A pointer to the stage that holds a staged load.
-    Shared(Expr),
+    /// The stage that holds a staged load.
+    Shared(Buffer),
+}
+
+/// A tile in shared memory. The instructions that take 32-bit addresses add the offset in 32 bits.
+#[derive(Clone)]
+pub(super) struct Buffer {
+    /// A pointer that is the same for every stage.
+    pub(super) base: Expr,
+    /// In elements.
+    pub(super) offset: Expr,
+}
+
+impl Buffer {
+    pub(super) fn pointer(&self) -> Expr {
+        &self.base + &self.offset
+    }
+
+    /// The address that PTX takes for the element at `offset` in the tile.
+    pub(super) fn address(&self, offset: Expr, element: Dtype) -> Expr {
+        address_of(&self.base) + (&self.offset + offset) * element.bytes()
+    }
 }
 
 /// Gives the expression of a thread's value, from its number in some layout.
@@ -101,7 +123,7 @@ impl<'a> Printer<'a> {
             Op::Iota(_) => 0.into(),
             _ => {
                 let expression = self.expression(w, value, &self.layout_of(value))(&0.into());
-                if expression.as_integer().is_some() {
+                if expression.as_integer().is_some() || self.context.facts.is_inline(value) {
                     expression
                 } else {
                     self.at_line(w, definition.line);

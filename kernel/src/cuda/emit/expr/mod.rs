@@ -126,6 +126,11 @@ impl Expr {
         Self::new(Node::Bits(value), Type::U64)
     }
 
+    /// A `u32` that is a pattern of bits.
+    pub fn word(value: u32) -> Self {
+        if value == 0 { 0.into() } else { Self::new(Node::Bits(value.into()), Type::U32) }
+    }
+
     /// The value of a [`Type::Narrow`] that has these bits.
     #[track_caller]
     pub fn narrow_from_bits(ty: &Type, bits: u32) -> Self {

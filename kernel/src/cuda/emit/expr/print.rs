@@ -90,6 +90,7 @@ impl fmt::Display for Expr {
                 Type::S64 => write!(f, "{value}ll"),
                 _ => write!(f, "{value}"),
             },
+            Node::Bits(value) if self.ty == Type::U32 => write!(f, "{value:#x}u"),
             Node::Bits(value) => write!(f, "{value:#018x}ull"),
             // Rust prints the shortest digits that read back as the same value, always with a point or an exponent.
             Node::Float(value) if self.ty == Type::F32 => write!(f, "{:?}f", *value as f32),

@@ -15,6 +15,7 @@ template <class T> DEVICE T either(T a, T b) { return a | b; }
 template <class T> DEVICE T exactly_one(T a, T b) { return a ^ b; }
 
 DEVICE f32 float_from_bits(u32 bits) { return __uint_as_float(bits); }
+DEVICE f32 infinite() { return __uint_as_float(0x7f800000); }
 DEVICE f32 negated(f32 x) { return -x; }
 DEVICE f32 magnitude(f32 x) { return fabsf(x); }
 // These two give NaN if either operand is NaN.

@@ -44,6 +44,7 @@ declare_overloaded! {
 
 declare! {
     fn float_from_bits(bits: Type::U32) -> Type::F32;
+    fn infinite() -> Type::F32;
     fn truncated(x: Type::F32) -> Type::S32;
     fn widen_e4m3(value: Type::Narrow(Dtype::E4m3)) -> Type::F32;
     fn narrow_e4m3(x: Type::F32) -> Type::Narrow(Dtype::E4m3);
@@ -86,6 +87,6 @@ pub fn store_elements(count: i64, to: Expr, elements: Expr) -> Expr {
 #[track_caller]
 pub fn load_elements(count: i64, elements: Expr, from: Expr, inside: impl Into<Expr>, padding: u32) -> Expr {
     let elements = argument(elements, &from.target().0.pointer());
-    let arguments = vec![elements, from, argument(inside, &Type::Bool), i64::from(padding).into()];
+    let arguments = vec![elements, from, argument(inside, &Type::Bool), Expr::word(padding)];
     Expr::call(Name::new("load_elements").with_integer(count), arguments, Type::Void)
 }
