@@ -1,8 +1,6 @@
 //! A kernel's code on a GPU: compiled once for each kind of call, and launched.
 
-use std::collections::HashMap;
 use std::ffi::c_void;
-use std::hash::Hash;
 use std::sync::{Arc, Mutex, Once, PoisonError};
 use std::{mem, ptr};
 
@@ -18,7 +16,9 @@ use crate::{Error, Schedule};
 type Slot<V> = Arc<Mutex<Option<Arc<V>>>>;
 
 /// Values that are each made once, on first use. A failure is not kept.
-struct Memo<K, V>(Mutex<HashMap<K, Slot<V>>>);
+///
+/// The latest in use comes first. A launch mostly repeats a recent key, and comparing a few is quicker than hashing one.
+struct Memo<K, V>(Mutex<Vec<(K, Slot<V>)>>);
 
 impl<K, V> Default for Memo<K, V> {
     fn default() -> Self {
@@ -26,9 +26,18 @@ impl<K, V> Default for Memo<K, V> {
     }
 }
 
-impl<K: Eq + Hash, V> Memo<K, V> {
+impl<K: Eq, V> Memo<K, V> {
+    fn slot(&self, key: K) -> Slot<V> {
+        let mut slots = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        match slots.iter().position(|(known, _)| *known == key) {
+            Some(place) => slots[..=place].rotate_right(1),
+            None => slots.insert(0, (key, Slot::default())),
+        }
+        slots[0].1.clone()
+    }
+
     fn get(&self, key: K, make: impl FnOnce() -> Result<V, Error>) -> Result<Arc<V>, Error> {
-        let slot = self.0.lock().unwrap_or_else(PoisonError::into_inner).entry(key).or_default().clone();
+        let slot = self.slot(key);
         let mut slot = slot.lock().unwrap_or_else(PoisonError::into_inner);
         match &*slot {
             Some(value) => Ok(value.clone()),
@@ -67,7 +76,7 @@ impl Loader {
 #[derive(Default)]
 pub(crate) struct Variants(Memo<Variant, Code>);
 
-#[derive(PartialEq, Eq, Hash)]
+#[derive(PartialEq, Eq)]
 struct Variant {
     /// The address of the driver's context. The code keeps that context alive, so no other takes the address.
     context: usize,
@@ -142,5 +151,24 @@ impl Gpu {
         // SAFETY: the compiler gave these parameters for its own source, which keeps to the call's operands and waits for
         // the kernel before it. The caller vouches for the operands.
         unsafe { device.launch(&module.kernel, blocks, &self.stream, &mut pointers) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_value_is_made_once_and_a_failure_is_not_kept() {
+        let (memo, mut made) = (Memo::default(), Vec::new());
+        assert!(memo.get(2, || Err(Error::Cuda("out of memory".into()))).is_err());
+        for key in [1, 2, 3, 1, 3, 3, 2, 1] {
+            let make = || {
+                made.push(key);
+                Ok(10 * key)
+            };
+            assert_eq!(*memo.get(key, make).unwrap(), 10 * key);
+        }
+        assert_eq!(made, [1, 2, 3]);
     }
 }
