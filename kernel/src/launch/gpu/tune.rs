@@ -20,6 +20,10 @@ use crate::{Error, Schedule, TileOrder};
 const ROUNDS: usize = 5;
 /// Each timing repeats its launch for about this long, so that the events' own cost does not count.
 const MILLISECONDS: f32 = 0.5;
+/// A candidate is dropped after one launch if that takes this many times as long as another's, as when it spills registers.
+const HOPELESS: f32 = 3.0;
+/// The time that any launch may seem to take, for the driver's own work.
+const LATENCY_MILLISECONDS: f32 = 0.2;
 /// The most launches in one timing.
 const MAX_LAUNCHES: f32 = 100.0;
 
@@ -141,8 +145,8 @@ impl<'a> Tuner<'a> {
         if candidates.is_empty() {
             return Err(refusal.unwrap_or_else(|| Error::Unsupported("there is no schedule to choose from".into())));
         }
-        let timed = self.median_times(&candidates)?.into_iter().zip(candidates);
-        Ok(timed.min_by(|(x, _), (y, _)| x.total_cmp(y)).expect("there is a candidate").1)
+        let timed = self.median_times(self.contenders(candidates)?)?.into_iter();
+        Ok(timed.min_by(|(x, _), (y, _)| x.total_cmp(y)).expect("the quickest is a contender").1)
     }
 
     /// Compiles as many at a time as there are cores.
@@ -166,33 +170,45 @@ impl<'a> Tuner<'a> {
         schedules.chunks(thread::available_parallelism().map_or(1, NonZero::get)).flat_map(compile_together).collect()
     }
 
-    /// The candidates take turns, so that a change of the GPU's clock rate affects all alike.
-    fn median_times(&self, candidates: &[Candidate]) -> Result<Vec<f32>, Error> {
-        let time = |candidate: &Candidate, launches: u32| {
-            let event = || self.gpu.stream.record_event(Some(CUevent_flags::CU_EVENT_DEFAULT));
-            let start = event()?;
-            for _ in 0..launches {
-                // SAFETY: the code is for this call, whose memory `resident` holds for this stream.
-                unsafe { self.gpu.launch(&candidate.code, &self.resident.call) }?;
-            }
-            self.gpu.loader.device.milliseconds_between(&start, &event()?)
-        };
-        // The first launch of each warms it up.
-        let mut launches = Vec::new();
-        for candidate in candidates {
-            time(candidate, 1)?;
-            launches.push((MILLISECONDS / time(candidate, 1)?).clamp(1.0, MAX_LAUNCHES) as u32);
+    /// The milliseconds for each of some launches in a row.
+    fn time(&self, candidate: &Candidate, launches: u32) -> Result<f32, Error> {
+        let event = || self.gpu.stream.record_event(Some(CUevent_flags::CU_EVENT_DEFAULT));
+        let start = event()?;
+        for _ in 0..launches {
+            // SAFETY: the code is for this call, whose memory `resident` holds for this stream.
+            unsafe { self.gpu.launch(&candidate.code, &self.resident.call) }?;
         }
+        Ok(self.gpu.loader.device.milliseconds_between(&start, &event()?)? / launches as f32)
+    }
+
+    /// Launches each candidate once, which also warms it up, and keeps those that may be the fastest.
+    fn contenders(&self, candidates: Vec<Candidate>) -> Result<Vec<Candidate>, Error> {
+        // The very first launch also finds the caches cold.
+        self.time(&candidates[0], 1)?;
+        let times = candidates.iter().map(|candidate| self.time(candidate, 1)).collect::<Result<Vec<_>, _>>()?;
+        let limit = HOPELESS * times.iter().copied().fold(f32::MAX, f32::min) + LATENCY_MILLISECONDS;
+        Ok(candidates
+            .into_iter()
+            .zip(times)
+            .filter(|&(_, time)| time <= limit)
+            .map(|(candidate, _)| candidate)
+            .collect())
+    }
+
+    /// The candidates take turns, so that a change of the GPU's clock rate affects all alike.
+    fn median_times(&self, candidates: Vec<Candidate>) -> Result<Vec<(f32, Candidate)>, Error> {
+        let launches = |candidate| Ok((MILLISECONDS / self.time(candidate, 1)?).clamp(1.0, MAX_LAUNCHES) as u32);
+        let launches = candidates.iter().map(launches).collect::<Result<Vec<_>, Error>>()?;
         let mut times = vec![[0.0; ROUNDS]; candidates.len()];
         for round in 0..ROUNDS {
             for ((candidate, &launches), times) in candidates.iter().zip(&launches).zip(&mut times) {
-                times[round] = time(candidate, launches)? / launches as f32;
+                times[round] = self.time(candidate, launches)?;
             }
         }
         let median = |mut times: [f32; ROUNDS]| {
             times.sort_by(f32::total_cmp);
             times[ROUNDS / 2]
         };
-        Ok(times.into_iter().map(median).collect())
+        Ok(times.into_iter().map(median).zip(candidates).collect())
     }
 }
