@@ -11,6 +11,9 @@ use super::shape::{Broadcast, Fits, Shape};
 /// The shape in which `S` and the shape of `Other` meet.
 type Common<S, Other, E> = <S as Broadcast<<Other as IntoArray<E>>::Shape>>::Output;
 
+/// The shape in which `S` and the shapes of two others meet.
+type CommonOfThree<S, First, Second, E> = Common<Common<S, First, E>, Second, E>;
+
 /// Each line is an operator, the elements that it takes, and the literals that may stand on its left.
 macro_rules! operators {
     ($($Trait:ident $method:ident, $AssignTrait:ident $assign:ident = $operator:ident for $Bound:ident, $left:tt;)*) => {$(
@@ -188,7 +191,7 @@ impl<S: Shape> Array<bool, S> {
         self,
         if_true: IfTrue,
         if_false: IfFalse,
-    ) -> Array<E, Common<Common<S, IfTrue, E>, IfFalse, E>>
+    ) -> Array<E, CommonOfThree<S, IfTrue, IfFalse, E>>
     where
         S: Broadcast<IfTrue::Shape, Output: Broadcast<IfFalse::Shape>>,
     {
@@ -272,15 +275,16 @@ impl<E: Item, S: Shape> Array<E, S> {
     /// use layout_kernel::prelude::*;
     ///
     /// type One = Mat<f32, 1, 1>;
-    /// let cases: [(fn(One) -> One, f32); 12] = [
+    /// let cases: [(fn(One) -> One, f32); 14] = [
     ///     (One::sigmoid, 0.9241), (One::silu, 2.3104), (One::gelu, 2.4845), (One::gelu_tanh, 2.4849),
     ///     (One::tanh, 0.9866), (One::exp2, 5.6569), (One::log2, 1.3219), (One::sqrt, 1.5811),
     ///     (One::rsqrt, 0.6325), (One::recip, 0.4), (One::floor, 2.0), (One::round_ties_even, 2.0),
+    ///     (One::tanh_approx, 0.9866), (One::gelu_approx, 2.4849),
     /// ];
     /// for (function, expected) in cases {
     ///     let (kernel, mut x) = (Kernel::new(|x: Out<f32, 1, 1>| x.store(function(x.load())))?, [2.5]);
     ///     kernel.run(&Cpu::new(), (ViewMut::new(&mut x, layout!(1:1))?,))?;
-    ///     assert!((x[0] - expected).abs() < 1e-4);
+    ///     assert!((x[0] - expected).abs() < 2e-3);
     /// }
     /// # Ok::<(), layout_kernel::Error>(())
     /// ```
@@ -315,7 +319,7 @@ impl<E: Item, S: Shape> Array<E, S> {
     }
 
     /// [`gelu_tanh`](Self::gelu_tanh) by [`tanh_approx`](Self::tanh_approx). Its error is up to `|x| / 2048`, which suits
-    /// a result in `bf16`. See [`exp`](Self::exp) for an example.
+    /// a result in `bf16`. See [`sigmoid`](Self::sigmoid) for an example.
     #[track_caller]
     pub fn gelu_approx(self) -> Self
     where

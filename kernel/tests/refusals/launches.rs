@@ -96,7 +96,8 @@ fn whole_rows_must_fit_their_tile() -> Result<(), Error> {
 
 #[test]
 fn operands_that_are_not_read_in_step_may_differ() -> Result<(), Error> {
-    let reads: [(&dyn Fn(Y, Tiles<f32, 4, 4>) -> Mat<f32, 4, 4>, f32); 5] = [
+    type Read = dyn Fn(Y, Tiles<f32, 4, 4>) -> Mat<f32, 4, 4>;
+    let reads: [(&Read, f32); 5] = [
         (&|y, x| x.load_at(y.position()[0] * 4, y.position()[1] * 4), 1.0),
         (&|_, x| x.load(0, 0), 1.0),
         (&|y, x| x.load(y.position()[0] + 100, y.position()[1] / 2), 0.0),

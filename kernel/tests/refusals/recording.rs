@@ -72,7 +72,8 @@ fn a_kernel_that_is_recorded_inside_another_shares_no_handle_with_it() {
 
 #[test]
 fn a_value_that_leaves_its_loop_or_branch_is_refused() {
-    let leaks: [&dyn Fn(Y, &Cell<Index>); 4] = [
+    type Leak = dyn Fn(Y, &Cell<Index>);
+    let leaks: [&Leak; 4] = [
         &|_, leak| range(0, 2).for_each(|counter| leak.set(counter)),
         &|y, leak| range(0, 2).for_each(|_| leak.set(y.rows() + 1)),
         &|y, leak| y.rows().gt(0).then(|| leak.set(y.rows() + 1)),
