@@ -14,7 +14,7 @@
 mod gemm;
 mod harness;
 
-use gemm::{LEAK, linear};
+use gemm::{LEAK, leaky_relu, linear};
 use harness::{Action, Result, Tolerance, random};
 use layout_kernel::prelude::*;
 
@@ -31,7 +31,7 @@ fn example(action: &Action) -> Result {
         View::new(&weights, layout!(({n}, {k}):({k}, 1)))?,
         View::new(&bias, layout!({n}:1))?,
     );
-    action.launch(linear::<bf16, 192, 256, 256, false>, linear::<bf16, 128, 256, 64, false>, arguments)?;
+    action.launch(linear::<bf16, 192, 256, 256>(leaky_relu), linear::<bf16, 128, 256, 64>(leaky_relu), arguments)?;
 
     // A result is rounded to the 8 bits of a bf16.
     action.verify("linear layer", &y, Tolerance { relative: 1.0 / 256.0, absolute: 1e-4 }, |at| {

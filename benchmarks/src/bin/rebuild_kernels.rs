@@ -16,8 +16,8 @@ const TARGET_SECONDS: f64 = 2.0;
 const GEMM: &str = include_str!("../../../kernel/examples/kernels/gemm.rs");
 const SOFTMAX: &str = include_str!("../../../kernel/examples/kernels/softmax.rs");
 const CONVOLUTION: &str = include_str!("../../../kernel/examples/kernels/convolution.rs");
-/// The part of the GEMM's function that is edited.
-const EDITED: &str = "LEAK * sums";
+/// The part of the GEMM's activation that is edited.
+const EDITED: &str = "LEAK * x";
 
 /// It prints the first result of each kernel.
 const MAIN: &str = r#"
@@ -36,7 +36,7 @@ fn run(target: &impl Target, n: usize) -> Result<(), Error> {
 
     Kernel::new(softmax::softmax::<f32, 4, 1024>)?.run(target, (ViewMut::new(&mut y, square)?, x))?;
     print!("{} ", y[0]);
-    Kernel::new(gemm::linear::<f32, 128, 128, 32, false>)?.run(target, (ViewMut::new(&mut y, square)?, x, x, bias))?;
+    Kernel::new(gemm::linear::<f32, 128, 128, 32>(gemm::leaky_relu))?.run(target, (ViewMut::new(&mut y, square)?, x, x, bias))?;
     print!("{} ", y[0]);
     let images = convolution::Images { count: 1, height: 1, width: n, channels: n };
     let patches = Masked::new(View::new(&ones, images.layout())?, images.im2col())?;
@@ -85,7 +85,7 @@ fn main() -> Result<()> {
     let mut processor_times = vec![Vec::new(); commands.len()];
     let timings = interleave(commands.len(), ROUNDS, |contestant| {
         slope += 1;
-        fs::write(folder.join("src/gemm.rs"), GEMM.replace(EDITED, &format!("-{slope}.0 * sums")))?;
+        fs::write(folder.join("src/gemm.rs"), GEMM.replace(EDITED, &format!("-{slope}.0 * x")))?;
         let start = Instant::now();
         processor_times[contestant].push(cpu_seconds(&mut cargo(folder, commands[contestant]))?);
         let seconds = start.elapsed().as_secs_f64();

@@ -14,12 +14,19 @@ pub enum Job {
     Softmax,
     RmsNorm,
     Transpose,
-    /// With a bias, and then GELU or a leaky ReLU.
+    /// With a bias.
     Linear {
         depth: usize,
-        gelu: bool,
+        activation: Activation,
     },
     Convolution(Images),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Activation {
+    LeakyRelu,
+    GeluTanh,
+    GeluApprox,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -57,7 +64,9 @@ pub fn all() -> Vec<Case> {
     }
     let square = bf16(Job::Transpose, [8192; 2], Some(0.9));
     all.extend([square, Case { element: Dtype::F32, ..square }]);
-    all.extend([false, true].map(|gelu| bf16(Job::Linear { depth: 4096, gelu }, [4096; 2], Some(0.97))));
+    for activation in [Activation::LeakyRelu, Activation::GeluTanh, Activation::GeluApprox] {
+        all.push(bf16(Job::Linear { depth: 4096, activation }, [4096; 2], Some(0.97)));
+    }
     all.push(convolution(256, 28, 128, Some(0.7)));
 
     all.extend([
@@ -67,9 +76,10 @@ pub fn all() -> Vec<Case> {
         streamed(Job::RmsNorm, Dtype::F32, 768, None),
         bf16(Job::Transpose, [5000, 24008], None),
         Case { element: Dtype::F32, ..bf16(Job::Transpose, [9001, 7001], None) },
-        bf16(Job::Linear { depth: 8192, gelu: false }, [8192; 2], None),
-        bf16(Job::Linear { depth: 768, gelu: true }, [8192, 3072], None),
-        bf16(Job::Linear { depth: 2504, gelu: false }, [3000, 5000], None),
+        bf16(Job::Linear { depth: 8192, activation: Activation::LeakyRelu }, [8192; 2], None),
+        bf16(Job::Linear { depth: 768, activation: Activation::GeluTanh }, [8192, 3072], None),
+        bf16(Job::Linear { depth: 768, activation: Activation::GeluApprox }, [8192, 3072], None),
+        bf16(Job::Linear { depth: 2504, activation: Activation::LeakyRelu }, [3000, 5000], None),
         convolution(256, 14, 256, None),
         convolution(64, 56, 128, None),
     ]);
@@ -90,8 +100,8 @@ impl Case {
             Job::Softmax => format!("softmax {element} {rows}x{columns}"),
             Job::RmsNorm => format!("rmsnorm {element} {rows}x{columns}"),
             Job::Transpose => format!("transpose {element} {columns}x{rows}"),
-            Job::Linear { depth, gelu } => {
-                format!("gemm {element} {rows}x{columns}x{depth} {}", if gelu { "gelu_tanh" } else { "leaky_relu" })
+            Job::Linear { depth, activation } => {
+                format!("gemm {element} {rows}x{columns}x{depth} {}", activation.name())
             }
             Job::Convolution(Images { count, height, width, channels }) => {
                 format!("convolution {element} {count}x{height}x{width}x{channels}")
@@ -160,9 +170,9 @@ impl Case {
                 each(&|column| x(column) / root * at(Input::Weights, column))
             }
             Job::Transpose => each(&|column| at(Input::X, column * self.rows + row)),
-            Job::Linear { depth, gelu } => {
+            Job::Linear { depth, activation } => {
                 let terms: Vec<_> = line(Input::X, row * depth, depth).collect();
-                let finish = |sum: f64, column| activate(sum + data.value(Dtype::F32, Input::Bias, column), gelu);
+                let finish = |sum: f64, column| activation.of(sum + data.value(Dtype::F32, Input::Bias, column));
                 each(&|column| if epilogue { finish(dot(&terms, column), column) } else { dot(&terms, column) })
             }
             Job::Convolution(Images { height, width, channels, .. }) => {
@@ -182,10 +192,21 @@ impl Case {
     }
 }
 
-fn activate(x: f64, gelu: bool) -> f64 {
-    if gelu {
-        x * (1.0 + (std::f64::consts::FRAC_2_PI.sqrt() * (x + 0.044_715 * x.powi(3))).tanh()) / 2.0
-    } else {
-        x.max(f64::from(gemm::LEAK) * x)
+impl Activation {
+    fn name(self) -> &'static str {
+        match self {
+            Self::LeakyRelu => "leaky_relu",
+            Self::GeluTanh => "gelu_tanh",
+            Self::GeluApprox => "gelu_approx",
+        }
+    }
+
+    fn of(self, x: f64) -> f64 {
+        match self {
+            Self::LeakyRelu => x.max(f64::from(gemm::LEAK) * x),
+            Self::GeluTanh | Self::GeluApprox => {
+                x * (1.0 + (std::f64::consts::FRAC_2_PI.sqrt() * (x + 0.044_715 * x.powi(3))).tanh()) / 2.0
+            }
+        }
     }
 }

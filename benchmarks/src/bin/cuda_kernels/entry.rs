@@ -8,10 +8,10 @@ use layout_kernel::prelude::*;
 use layout_kernel::tile::Function;
 use layout_kernel::{Arguments, Dtype};
 
-use crate::case::{Case, Job};
+use crate::case::{Activation, Case, Job};
 use crate::convolution::convolution;
 use crate::data::{Addresses, OPERAND_BYTES};
-use crate::gemm::linear;
+use crate::gemm::{leaky_relu, linear};
 use crate::rms_norm::{long_rms_norm, rms_norm};
 use crate::softmax::{long_softmax, softmax};
 use crate::transpose::transpose;
@@ -86,16 +86,24 @@ fn entry<P: 'static>(
     Ok(Entry { name, tile_size, schedule: Schedule::new(), perform: Arc::new(perform) })
 }
 
+fn activate<S: Shape>(activation: Activation, x: Array<f32, S>) -> Array<f32, S> {
+    match activation {
+        Activation::LeakyRelu => leaky_relu(x),
+        Activation::GeluTanh => x.gelu_tanh(),
+        Activation::GeluApprox => x.gelu_approx(),
+    }
+}
+
 /// The kernels that can do a case. The table has the first.
 fn kernels<E: Float>(case: Case, at: Addresses) -> Result<Vec<Entry>> {
     let Case { rows, columns, .. } = case;
     // An entry for each function with each tile size. `$inputs` are the arguments after the output.
     macro_rules! entries {
-        (|$gpu:ident| $inputs:tt; $($function:ident [$M:literal, $N:literal $(, $more:literal)*]),*) => {
+        (|$gpu:ident| $inputs:tt; $($function:ident [$M:literal, $N:literal $(, $more:literal)*] $(($option:expr))?),*) => {
             vec![$(entry(
                 concat!(stringify!($function), "<", $M, ",", $N, $(",", $more,)* ">"),
                 $M * $N,
-                $function::<E, $M, $N $(, $more)*>,
+                $function::<E, $M, $N $(, $more)*>$(($option))?,
                 move |kernel, $gpu, step| perform(kernel, $gpu, step, entries!(@all output::<E>($gpu, case, at)?, $inputs)),
             )?),*]
         };
@@ -107,19 +115,13 @@ fn kernels<E: Float>(case: Case, at: Addresses) -> Result<Vec<Entry>> {
                 ..=1024 => entries!(|$gpu| $inputs; $one_pass[4, 1024], $one_pass[1, 1024], $one_pass[2, 1024], $one_pass[8, 1024]),
                 ..=4096 => entries!(|$gpu| $inputs; $one_pass[1, 4096], $one_pass[2, 4096], $one_pass[4, 4096]),
                 ..=8192 => entries!(|$gpu| $inputs; $one_pass[1, 8192]),
+                // A row of f32 and its weights would take all of a multiprocessor's registers.
+                ..=32768 if matches!((case.job, case.element), (Job::RmsNorm, Dtype::F32)) => entries!(|$gpu| $inputs;
+                    $two_pass[1, 16384], $one_pass[1, 32768], $two_pass[1, 4096], $two_pass[1, 8192]),
                 ..=32768 => entries!(|$gpu| $inputs;
                     $one_pass[1, 32768], $two_pass[1, 4096], $two_pass[1, 8192], $two_pass[1, 16384]),
                 _ => entries!(|$gpu| $inputs; $two_pass[1, 8192]),
             }
-        };
-    }
-    macro_rules! layers {
-        ($depth:ident, $gelu:literal) => {
-            entries!(|gpu| (
-                input::<E, _>(gpu, at.x, row_major(rows, $depth))?,
-                input::<E, _>(gpu, at.weights, row_major(columns, $depth))?,
-                input::<f32, _>(gpu, at.bias, layout!({columns}:1))?
-            ); linear[128, 256, 64, $gelu], linear[256, 128, 64, $gelu], linear[128, 128, 64, $gelu])
         };
     }
     Ok(match case.job {
@@ -132,8 +134,14 @@ fn kernels<E: Float>(case: Case, at: Addresses) -> Result<Vec<Entry>> {
         )),
         Job::Transpose => entries!(|gpu| (input::<E, _>(gpu, at.x, row_major(columns, rows))?);
             transpose[64, 64], transpose[32, 32], transpose[64, 128], transpose[128, 64], transpose[128, 128]),
-        Job::Linear { depth, gelu: false } => layers!(depth, false),
-        Job::Linear { depth, gelu: true } => layers!(depth, true),
+        Job::Linear { depth, activation } => entries!(|gpu| (
+            input::<E, _>(gpu, at.x, row_major(rows, depth))?,
+            input::<E, _>(gpu, at.weights, row_major(columns, depth))?,
+            input::<f32, _>(gpu, at.bias, layout!({columns}:1))?
+        );
+            linear[128, 256, 64](|x| activate(activation, x)),
+            linear[256, 128, 64](|x| activate(activation, x)),
+            linear[128, 128, 64](|x| activate(activation, x))),
         Job::Convolution(images) => entries!(|gpu| (
             Masked::new(input::<E, _>(gpu, at.x, images.layout())?, images.im2col())?,
             input::<E, _>(gpu, at.weights, row_major(columns, 9 * images.channels))?

@@ -49,6 +49,8 @@ const USAGE: &str = "usage: cuda_kernels [--sweep] [--sm80] [FILTER...]
 
 /// A case that takes longer than this has hung. It includes loading the peer's library.
 const PATIENCE: Duration = Duration::from_secs(30);
+/// A sweep drops a kernel that takes this many times as long as its case should, as one that spills registers does.
+const HOPELESS: f64 = 5.0;
 /// A kernel that faults or hangs spoils its process. A new one goes on, and skips as many cases as this variable says.
 const SKIP_VARIABLE: &str = "CUDA_KERNELS_SKIP";
 
@@ -117,13 +119,21 @@ impl Bench {
         let (label, stream) = (case.label(), self.gpu.stream());
         let launches = (GRAPH_SECONDS / case.rough_seconds()).ceil() as usize;
         let samples = self.data.samples(case, true);
-        let verified = |entry: &Entry| -> Result<Replay<'_>> {
+        let verified = |entry: &Entry| -> Result<Option<Replay<'_>>> {
+            if is_sweep {
+                let mut once: [Replay<'_>; 1] = [Box::new(|| entry.perform(&self.gpu, Step::Launch))];
+                let seconds = method::time(stream, 1, &mut once, 1, Duration::ZERO)?[0].median();
+                if seconds > HOPELESS * case.rough_seconds() {
+                    println!("| {label} | {} | {:.0} | too slow to check and compare |", entry.label(), 1e6 * seconds);
+                    return Ok(None);
+                }
+            }
             let mut replay = method::graph(stream, launches, |_| entry.perform(&self.gpu, Step::Launch))?;
             self.data.verify(case, &mut replay, &samples, case.tolerance())?;
             if !is_sweep {
                 self.data.check_whole(case)?;
             }
-            Ok(replay)
+            Ok(Some(replay))
         };
         let report = |subject: &str, error: &anyhow::Error| {
             println!("| {label} | {subject} | {} |", error.to_string().lines().take(3).collect::<Vec<_>>().join("; "));
@@ -139,7 +149,8 @@ impl Bench {
                 continue;
             }
             match verified(entry) {
-                Ok(replay) => {
+                Ok(None) => {}
+                Ok(Some(replay)) => {
                     names.push(entry.label());
                     contestants.push(replay);
                 }
@@ -186,7 +197,7 @@ impl Bench {
             (DeviceTensor::new(zeros.as_view(), square)?, DeviceTensor::new(bias.as_view(), layout!({SIZE}:1))?);
         let mut y = DeviceTensorMut::new(result.as_view_mut(), square)?;
         let softmax = Kernel::new(softmax::softmax::<bf16, 4, 1024>)?;
-        let linear = Kernel::new(gemm::linear::<bf16, 128, 256, 64, false>)?;
+        let linear = Kernel::new(gemm::linear::<bf16, 128, 256, 64>(gemm::leaky_relu))?;
         let timings = interleave(2, 4 * ROUNDS, |contestant| {
             stream.synchronize()?;
             let start = Instant::now();
