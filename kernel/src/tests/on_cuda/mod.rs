@@ -8,12 +8,15 @@ mod with_gpu;
 mod with_nvrtc;
 
 use std::env;
-use std::path::PathBuf;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
 
-use super::random::Pick;
+use super::case::Case;
+use super::random::{self, Pick};
+use super::suite;
 use crate::call::Call;
 use crate::cuda::compile::{self, Compiled, Hardware, Specialisation};
 use crate::{Arch, Error, Schedule, TileOrder};
@@ -32,35 +35,52 @@ fn random_schedule(seed: u64) -> Schedule {
     }
 }
 
-/// The compiler's own schedule, and a random one.
-fn schedules(seed: u64) -> [Schedule; 2] {
-    [Schedule::new(), random_schedule(seed)]
+enum Failure {
+    Refused(Error),
+    Wrong(String),
 }
 
-/// A random schedule need not suit its kernel, and a random tile may have too many elements that no warp can share out.
-fn may_refuse(schedule: Schedule, error: &Error) -> bool {
-    let Error::Unsupported(reason) = error else { return false };
-    schedule != Schedule::new() || reason.contains("each thread would hold")
+/// A random schedule need not suit its kernel, and a random kernel may be past a GPU's limits.
+fn may_refuse(case: &Case, schedule: Schedule, refusal: &Error) -> bool {
+    const LIMITS: [&str; 2] = ["each thread would hold", "bytes of shared memory"];
+    let is_past_limit =
+        case.program.name == random::NAME && LIMITS.iter().any(|limit| refusal.to_string().contains(limit));
+    matches!(refusal, Error::Unsupported(_) | Error::Kernel(_)) && (schedule != Schedule::new() || is_past_limit)
 }
 
-/// The code for a call. There is none for no tiles, or for a schedule that the compiler refuses.
-fn compile(call: &Call<'_>, schedule: Schedule, hardware: Hardware) -> Result<Option<Compiled>, String> {
-    if call.tiles() == 0 {
-        return Ok(None);
-    }
-    match compile::compile(call.program(), &Specialisation::of(call), &schedule, hardware) {
-        Ok(compiled) => Ok(Some(compiled)),
-        Err(error) if may_refuse(schedule, &error) => Ok(None),
-        Err(refusal) => Err(format!("{:?}: {refusal}", hardware.arch)),
-    }
+/// Checks each case with the compiler's own schedule and with a random one. `check` also gets the number of its turn, by
+/// which it can vary what it does. A case's two turns are consecutive.
+fn run_suite(seeds: u64, check: impl Fn(&Case, Schedule, u64) -> Result<(), Failure> + Sync) {
+    let [tried, refused] = [(); 2].map(|()| AtomicUsize::new(0));
+    suite::run(0..seeds, |case, seed| {
+        for (schedule, turn) in [Schedule::new(), random_schedule(seed)].into_iter().zip(seed..) {
+            tried.fetch_add(1, Ordering::Relaxed);
+            match check(case, schedule, turn) {
+                Ok(()) => {}
+                Err(Failure::Refused(refusal)) if may_refuse(case, schedule, &refusal) => {
+                    refused.fetch_add(1, Ordering::Relaxed);
+                }
+                Err(Failure::Refused(refusal)) => return Err(format!("{refusal}\n  with {schedule:?}")),
+                Err(Failure::Wrong(report)) => return Err(report),
+            }
+        }
+        Ok(())
+    });
+    let [tried, refused] = [tried, refused].map(AtomicUsize::into_inner);
+    println!("{refused} of {tried} kernels were refused");
+    assert!(4 * refused <= tried || env::var_os(suite::VARIABLE).is_some(), "too few kernels ran");
+}
+
+fn compile(call: &Call<'_>, schedule: Schedule, hardware: Hardware) -> Result<Compiled, Failure> {
+    compile::compile(call.program(), &Specialisation::of(call), &schedule, hardware).map_err(Failure::Refused)
 }
 
 /// Adds the schedule to a failure's report, and saves the source beside the test program.
-fn with_source(failure: String, compiled: &Compiled, arch: Arch) -> String {
-    let mut hasher = std::hash::DefaultHasher::new();
-    std::hash::Hash::hash(&compiled.source, &mut hasher);
-    let name = format!("failed-{:x}.cu", std::hash::Hasher::finish(&hasher));
-    let file: PathBuf = env::current_exe().unwrap().with_file_name(name);
+fn with_source(failure: String, compiled: &Compiled, arch: Arch) -> Failure {
+    let mut hasher = DefaultHasher::new();
+    compiled.source.hash(&mut hasher);
+    let name = format!("failed-{:x}.cu", hasher.finish());
+    let file = env::current_exe().unwrap().with_file_name(name);
     std::fs::write(&file, &compiled.source).unwrap();
-    format!("{failure}\n  for {arch:?} and {:?}\n  in {}", compiled.schedule, file.display())
+    Failure::Wrong(format!("{failure}\n  for {arch:?} and {:?}\n  in {}", compiled.schedule, file.display()))
 }

@@ -1,11 +1,11 @@
 //! The suite in the emulator.
 
-use super::{compile, schedules, with_source};
+use super::{Failure, compile, run_suite, with_source};
 use crate::call::Call;
 use crate::cuda::compile::{Hardware, LaunchArgument};
 use crate::tests::case::{Buffers, Case};
 use crate::tests::emulator::{Argument, Emulated, Launch, Region, TensorMap, Timing};
-use crate::tests::suite;
+use crate::tests::tensor::Buffer;
 use crate::{Arch, Schedule};
 
 const SEEDS: u64 = 60;
@@ -29,17 +29,23 @@ fn argument(argument: LaunchArgument) -> Argument {
 
 /// Each operand, from its first element to its last.
 fn regions(case: &Case, buffers: &mut Buffers) -> Vec<Region> {
-    let region = |(parameter, buffer): (usize, &mut Option<_>)| {
-        let bytes = &mut crate::tests::tensor::Buffer::bytes(buffer.as_mut()?)[case.tensor(parameter).span()];
+    let region = |(parameter, buffer): (usize, &mut Option<Buffer>)| {
+        let bytes = &mut buffer.as_mut()?.bytes()[case.tensor(parameter).span()];
         Some(if case.program.parameters[parameter].is_output() { Region::output(bytes) } else { Region::input(bytes) })
     };
     buffers.iter_mut().enumerate().filter_map(region).collect()
 }
 
-fn check(case: &Case, schedule: Schedule, arch: Arch, timing: Timing, resident_blocks: i64) -> Result<(), String> {
+/// The emulator finds a race in any order of the threads, so the timings take turns.
+fn check(case: &Case, schedule: Schedule, arch: Arch, turn: u64) -> Result<(), Failure> {
+    let timing = Timing::ALL[turn as usize % Timing::ALL.len()];
+    let resident_blocks = 1 + turn as i64 % 5 / 2;
     let mut buffers = case.buffers();
     let call = Call::new(&case.program, case.arguments_in(&mut buffers)).unwrap();
-    let Some(compiled) = compile(&call, schedule, Hardware::typical(arch))? else { return Ok(()) };
+    if call.tiles() == 0 {
+        return Ok(());
+    }
+    let compiled = compile(&call, schedule, Hardware::typical(arch))?;
     let launch = Launch {
         blocks: compiled.blocks(&call, resident_blocks),
         threads: compiled.block.threads,
@@ -54,23 +60,14 @@ fn check(case: &Case, schedule: Schedule, arch: Arch, timing: Timing, resident_b
         .map_err(|failure| with_source(failure, &compiled, arch))
 }
 
-/// The emulator finds a race in any order of the threads, so the timings take turns.
-fn run_suite(arch: Arch) {
-    suite::run(0..SEEDS, |case, seed| {
-        schedules(seed).into_iter().zip(seed as usize..).try_for_each(|(schedule, turn)| {
-            check(case, schedule, arch, Timing::ALL[turn % Timing::ALL.len()], 1 + turn as i64 % 5 / 2)
-        })
-    });
-}
-
 #[test]
 #[ignore = "needs g++"]
 fn kernels_for_sm_80_match_the_reference() {
-    run_suite(Arch::Sm80);
+    run_suite(SEEDS, |case, schedule, turn| check(case, schedule, Arch::Sm80, turn));
 }
 
 #[test]
 #[ignore = "needs g++"]
 fn kernels_for_sm_90a_match_the_reference() {
-    run_suite(Arch::Sm90a);
+    run_suite(SEEDS, |case, schedule, turn| check(case, schedule, Arch::Sm90a, turn));
 }

@@ -1,9 +1,8 @@
 //! The suite on a GPU, with device tensors that are whole copies of the buffers.
 
-use super::schedules;
+use super::{Failure, run_suite};
 use crate::launch::{Bound, DeviceMemory, Memory, Run};
 use crate::tests::case::{Buffers, Case};
-use crate::tests::suite;
 use crate::{Arch, Error, Gpu, Schedule};
 
 const SEEDS: u64 = 100;
@@ -32,28 +31,22 @@ fn run(case: &Case, gpu: &Gpu, schedule: Schedule) -> Result<Buffers, Error> {
     Ok(buffers)
 }
 
-fn run_suite(arch: Arch) {
+fn check_all(arch: Arch) {
     let gpu = Gpu::new(0).and_then(|gpu| gpu.with_arch(arch)).unwrap();
-    suite::run(0..SEEDS, |case, seed| {
-        schedules(seed).into_iter().try_for_each(|schedule| {
-            let outcome = match run(case, &gpu, schedule) {
-                Ok(mut buffers) => case.check(&mut buffers),
-                Err(error) if super::may_refuse(schedule, &error) => Ok(()),
-                Err(error) => Err(error.to_string()),
-            };
-            outcome.map_err(|failure| format!("{failure}\n  with {schedule:?}"))
-        })
+    run_suite(SEEDS, |case, schedule, _| {
+        let mut buffers = run(case, &gpu, schedule).map_err(Failure::Refused)?;
+        case.check(&mut buffers).map_err(|report| Failure::Wrong(format!("{report}\n  with {schedule:?}")))
     });
 }
 
 #[test]
 #[ignore = "needs a GPU"]
 fn kernels_for_sm_80_match_the_reference() {
-    run_suite(Arch::Sm80);
+    check_all(Arch::Sm80);
 }
 
 #[test]
 #[ignore = "needs a Hopper GPU"]
 fn kernels_for_sm_90a_match_the_reference() {
-    run_suite(Arch::Sm90a);
+    check_all(Arch::Sm90a);
 }

@@ -2,12 +2,11 @@
 
 use std::sync::LazyLock;
 
-use super::{compile, schedules, with_source};
+use super::{compile, run_suite, with_source};
 use crate::Arch;
 use crate::call::Call;
 use crate::cuda::compile::Hardware;
 use crate::cuda::runtime::{Code, Nvrtc};
-use crate::tests::suite;
 
 const SEEDS: u64 = 12;
 
@@ -24,10 +23,13 @@ const REPAIRS: [&str; 2] = ["C7517", "C7519"];
 #[test]
 #[ignore = "needs NVRTC"]
 fn kernels_compile() {
-    suite::run(0..SEEDS, |case, seed| {
-        let hardware = Hardware::typical(if seed % 3 == 2 { Arch::Sm80 } else { Arch::Sm90a });
+    run_suite(SEEDS, |case, schedule, turn| {
+        let hardware = Hardware::typical(if turn % 3 == 2 { Arch::Sm80 } else { Arch::Sm90a });
         let call = Call::new(&case.program, case.arguments_in(&mut case.buffers())).unwrap();
-        let Some(compiled) = compile(&call, schedules(seed)[seed as usize / 4 % 2], hardware)? else { return Ok(()) };
+        if call.tiles() == 0 || turn % 2 == 1 {
+            return Ok(());
+        }
+        let compiled = compile(&call, schedule, hardware)?;
         let failure = match NVRTC.compile(&compiled.source, Code::Cubin(hardware.capability)) {
             Ok(code) if !code.image.is_empty() && !REPAIRS.iter().any(|note| code.log.contains(note)) => return Ok(()),
             Ok(code) => code.log,

@@ -19,6 +19,8 @@ use super::reference::encode;
 use crate::tile::Verified;
 use crate::tile::ir::{Binary, Block, Definition, Op, Parameter, Program, Shape, Statement, Type, Value};
 
+/// That of every random program.
+pub const NAME: &str = "random";
 /// The most steps of the reference for one case.
 const STEPS: usize = 600_000;
 /// As many as a kernel's function can have.
@@ -82,7 +84,7 @@ pub fn case(seed: u64) -> Case {
 impl<'a> Generator<'a> {
     fn new(rng: &'a mut SmallRng, extents: [usize; 3]) -> Self {
         let program = Program {
-            name: "random".into(),
+            name: NAME.into(),
             parameters: Vec::new(),
             definitions: Vec::new(),
             body: Block::new(),
