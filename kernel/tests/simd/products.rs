@@ -87,6 +87,19 @@ fn swizzled_and_narrow() {
     check_mma::<i32>(layout!((2, 1):(1, 1)), layout!((3, 1):(1, 3)), layout!((2, 3):(3, 1)));
 }
 
+/// The last tile along N has a vector that overlaps another with AVX-512, and less than one vector with AVX2.
+#[test]
+fn the_last_tile_of_a_wide_c_is_ragged() {
+    check_mma::<f32>(layout!((1, 1):(1, 1)), layout!((70, 1):(1, 70)), layout!((1, 70):(70, 1)));
+}
+
+#[test]
+fn c_is_swizzled_or_empty() {
+    let swizzled = layout!(Sw<1, 1, 2> o -3 o (2, 8):(8, 1));
+    check_mma::<f32>(layout!((2, 1):(1, 1)), layout!((8, 1):(1, 8)), swizzled);
+    check_mma::<f32>(layout!((0, 1):(1, 1)), layout!((2, 1):(1, 2)), layout!((0, 2):(2, 1)));
+}
+
 fn refusal(work: impl FnOnce()) -> String {
     *catch_unwind(AssertUnwindSafe(work)).unwrap_err().downcast::<String>().unwrap()
 }

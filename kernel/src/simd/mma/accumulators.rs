@@ -55,7 +55,7 @@ macro_rules! for_each_accumulator {
 /// ```
 #[derive(Clone, Copy)]
 pub struct Accumulators<T: Lane, S: Simd, const ROWS: usize, const VECTORS: usize> {
-    sums: Registers<T, RawFor<T, S>, ROWS, VECTORS>,
+    registers: Registers<T, RawFor<T, S>, ROWS, VECTORS>,
     simd: S,
 }
 
@@ -68,7 +68,7 @@ impl<T: Lane, S: Simd, const ROWS: usize, const VECTORS: usize> Accumulators<T, 
     #[track_caller]
     pub fn zeros(simd: S) -> Self {
         const { assert!(matches!(ROWS * VECTORS, 1..=MaxRegisters::USIZE), "a register tile has from 1 to 32 vectors") };
-        Self { sums: [[simd.splat(T::ZERO).raw; VECTORS]; ROWS], simd }
+        Self { registers: [[simd.splat(T::ZERO).raw; VECTORS]; ROWS], simd }
     }
 
     /// A tile that starts with the elements of C, which may be smaller, as at an edge. It panics if C is larger.
@@ -91,12 +91,12 @@ impl<T: Lane, S: Simd, const ROWS: usize, const VECTORS: usize> Accumulators<T, 
         unsafe {
             if is_whole {
                 for_each_accumulator!(row, vector, {
-                    tile.sums[row][vector] = lines.load(raw, c.as_ptr(), Self::whole_piece(row, vector));
+                    tile.registers[row][vector] = lines.load(raw, c.as_ptr(), Self::whole_piece(row, vector));
                 });
             } else {
                 for_each_accumulator!(row, vector, {
                     if let Some(piece) = lines.clip(Self::whole_piece(row, vector)) {
-                        tile.sums[row][vector] = lines.load_clipped(raw, c.as_ptr(), piece);
+                        tile.registers[row][vector] = lines.load_clipped(raw, c.as_ptr(), piece);
                     }
                 });
             }
@@ -114,17 +114,17 @@ impl<T: Lane, S: Simd, const ROWS: usize, const VECTORS: usize> Accumulators<T, 
         check_extents(a.layout(), b.layout(), [ROWS, Self::COLUMNS]);
         let tile = Tile::new(T::within(self.simd.raw()), [0, 0], [ROWS, Self::COLUMNS]);
         // A loop elsewhere that is not unrolled keeps `self` in memory. This copy stays in registers all the same.
-        let mut sums = self.sums;
+        let mut registers = self.registers;
         // SAFETY: the extents were checked.
-        unsafe { tile.accumulate(&mut sums, a, b, false) };
-        self.sums = sums;
+        unsafe { tile.accumulate(&mut registers, a, b, false) };
+        self.registers = registers;
     }
 
     /// One vector of one row. It panics if there is none.
     #[inline(always)]
     #[track_caller]
     pub fn vector(&self, row: usize, vector: usize) -> Vector<T, S> {
-        Vector::new(self.simd, self.sums[row][vector])
+        Vector::new(self.simd, self.registers[row][vector])
     }
 
     /// The tile with `function` applied to each vector.
@@ -150,7 +150,7 @@ impl<T: Lane, S: Simd, const ROWS: usize, const VECTORS: usize> Accumulators<T, 
     pub fn map_at(mut self, mut function: impl FnMut([usize; 2], Vector<T, S>) -> Vector<T, S>) -> Self {
         for_each_accumulator!(row, vector, {
             let place = Tile::<T, RawFor<T, S>>::place(row, vector);
-            self.sums[row][vector] = function(place, self.vector(row, vector)).raw;
+            self.registers[row][vector] = function(place, self.vector(row, vector)).raw;
         });
         self
     }
@@ -167,12 +167,12 @@ impl<T: Lane, S: Simd, const ROWS: usize, const VECTORS: usize> Accumulators<T, 
         unsafe {
             if is_whole {
                 for_each_accumulator!(row, vector, {
-                    lines.store(raw, origin, Self::whole_piece(row, vector), self.sums[row][vector]);
+                    lines.store(raw, origin, Self::whole_piece(row, vector), self.registers[row][vector]);
                 });
             } else {
                 for_each_accumulator!(row, vector, {
                     if let Some(piece) = lines.clip(Self::whole_piece(row, vector)) {
-                        lines.store_clipped(raw, origin, piece, self.sums[row][vector]);
+                        lines.store_clipped(raw, origin, piece, self.registers[row][vector]);
                     }
                 });
             }
@@ -208,6 +208,6 @@ impl<T: Lane + fmt::Debug, S: Simd, const ROWS: usize, const VECTORS: usize> fmt
     for Accumulators<T, S, ROWS, VECTORS>
 {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.sums.map(|row| row.map(|sum| Vector::<T, S>::new(self.simd, sum))).fmt(f)
+        self.registers.map(|row| row.map(|sum| Vector::<T, S>::new(self.simd, sum))).fmt(f)
     }
 }

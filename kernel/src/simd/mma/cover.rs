@@ -96,7 +96,8 @@ impl Tiles {
         }
         let parts = if vectors <= MAX_UNCUT_WIDTH { 1 } else { vectors.div_ceil(accumulators / USUAL_HEIGHT) };
         let width = vectors.div_ceil(parts);
-        let count = m.div_ceil(if accumulators / width < MAX_HEIGHT { accumulators / width } else { MAX_HEIGHT });
+        let tallest = if accumulators / width < MAX_HEIGHT { accumulators / width } else { MAX_HEIGHT };
+        let count = m.div_ceil(tallest);
         Self { height: m / count, tall_count: m % count, count, columns: width * lanes }
     }
 }
@@ -194,10 +195,10 @@ impl<T: Lane, A: Layout, B: Layout, C: Layout, E: Epilogue<T>> Product<'_, T, A,
     /// The tile must lie in C.
     #[inline(always)]
     fn multiply_tile<R: Vectors<T>>(&mut self, simd: R, tile: Tile<T, R>) {
-        let mut sums: Registers<T, R, MAX_HEIGHT, MAX_WIDTH> = [[simd.splat(T::ZERO); MAX_WIDTH]; MAX_HEIGHT];
+        let mut accumulators: Registers<T, R, MAX_HEIGHT, MAX_WIDTH> = [[simd.splat(T::ZERO); MAX_WIDTH]; MAX_HEIGHT];
         if self.epilogue.needs_product() {
             // SAFETY: the tile lies in C, and the extents of A and B agree with C's.
-            unsafe { tile.accumulate(&mut sums, self.a, self.b, true) };
+            unsafe { tile.accumulate(&mut accumulators, self.a, self.b, true) };
         }
 
         // All of a row is loaded before any of it is stored, since two vectors may overlap.
@@ -205,7 +206,7 @@ impl<T: Lane, A: Layout, B: Layout, C: Layout, E: Epilogue<T>> Product<'_, T, A,
         let origin = self.c.as_mut_ptr();
         let is_consecutive = tile.is_consecutive_in(lines);
         for row in 0..tile.rows {
-            let results = &mut sums[row];
+            let results = &mut accumulators[row];
             for vector in 0..tile.width() {
                 let result = self.epilogue.update(
                     simd,

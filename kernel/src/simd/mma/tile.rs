@@ -100,7 +100,7 @@ impl<T: Scalar, R: Vectors<T>> Tile<T, R> {
     #[inline(always)]
     pub(super) unsafe fn accumulate<A: Layout, B: Layout, const ROWS: usize, const VECTORS: usize>(
         self,
-        sums: &mut Registers<T, R, ROWS, VECTORS>,
+        accumulators: &mut Registers<T, R, ROWS, VECTORS>,
         a: View<'_, T, A>,
         b: View<'_, T, B>,
         are_zero: bool,
@@ -111,11 +111,11 @@ impl<T: Scalar, R: Vectors<T>> Tile<T, R> {
             // If only the run-time strides can tell, they are tested here and not in each step.
             if const { size_of::<Get<B, U0>>() > 0 } {
                 if !steps.is_consecutive {
-                    return steps.one_by_one(sums, 0);
+                    return steps.one_by_one(accumulators, 0);
                 }
                 steps.is_consecutive = true;
             }
-            steps.unrolled(sums, are_zero);
+            steps.unrolled(accumulators, are_zero);
         }
     }
 }
@@ -126,7 +126,7 @@ struct Steps<'a, T, R, A: Layout, B: Layout> {
     tile: Tile<T, R>,
     a: View<'a, T, A>,
     b: View<'a, T, B>,
-    /// Whether the vectors of B are.
+    /// Whether the elements of each vector of B follow one another in memory.
     is_consecutive: bool,
 }
 
@@ -151,14 +151,14 @@ impl<T: Scalar, R: Vectors<T>, A: Layout, B: Layout> Steps<'_, T, R, A, B> {
     #[inline(always)]
     unsafe fn unrolled<const ROWS: usize, const VECTORS: usize>(
         self,
-        sums: &mut Registers<T, R, ROWS, VECTORS>,
+        accumulators: &mut Registers<T, R, ROWS, VECTORS>,
         are_zero: bool,
     ) {
         // The compiler unrolls only the smallest products by itself.
         macro_rules! leading_steps {
             ($($step:literal)*) => {$(
                 if const { $step < Self::LEADING } {
-                    self.step(sums, $step, $step == 0 && are_zero);
+                    self.step(accumulators, $step, $step == 0 && are_zero);
                 }
             )*};
         }
@@ -168,14 +168,14 @@ impl<T: Scalar, R: Vectors<T>, A: Layout, B: Layout> Steps<'_, T, R, A, B> {
             if const { !matches!(Self::STATIC_DEPTH, Some(..=MAX_UNROLLED)) } {
                 for iteration in 0..self.depth() / STEPS_PER_ITERATION {
                     let first = Self::LEADING + iteration * STEPS_PER_ITERATION;
-                    self.step(sums, first, false);
-                    self.step(sums, first + 1, false);
-                    self.step(sums, first + 2, false);
-                    self.step(sums, first + 3, false);
+                    self.step(accumulators, first, false);
+                    self.step(accumulators, first + 1, false);
+                    self.step(accumulators, first + 2, false);
+                    self.step(accumulators, first + 3, false);
                 }
             }
             if const { Self::STATIC_DEPTH.is_none() } {
-                self.one_by_one(sums, self.depth() - self.depth() % STEPS_PER_ITERATION);
+                self.one_by_one(accumulators, self.depth() - self.depth() % STEPS_PER_ITERATION);
             }
         }
     }
@@ -184,12 +184,12 @@ impl<T: Scalar, R: Vectors<T>, A: Layout, B: Layout> Steps<'_, T, R, A, B> {
     #[inline(always)]
     unsafe fn one_by_one<const ROWS: usize, const VECTORS: usize>(
         self,
-        sums: &mut Registers<T, R, ROWS, VECTORS>,
+        accumulators: &mut Registers<T, R, ROWS, VECTORS>,
         first: usize,
     ) {
         for step in first..self.depth() {
             // SAFETY: the step is below the depth.
-            unsafe { self.step(sums, step, false) };
+            unsafe { self.step(accumulators, step, false) };
         }
     }
 
@@ -197,7 +197,7 @@ impl<T: Scalar, R: Vectors<T>, A: Layout, B: Layout> Steps<'_, T, R, A, B> {
     #[inline(always)]
     unsafe fn step<const ROWS: usize, const VECTORS: usize>(
         self,
-        sums: &mut Registers<T, R, ROWS, VECTORS>,
+        accumulators: &mut Registers<T, R, ROWS, VECTORS>,
         step: usize,
         overwrites: bool,
     ) {
@@ -215,9 +215,13 @@ impl<T: Scalar, R: Vectors<T>, A: Layout, B: Layout> Steps<'_, T, R, A, B> {
             // SAFETY: A has this step and the tile's rows.
             let from_a = simd.splat(unsafe { *a.as_ptr().wrapping_offset(offset as isize) });
             for vector in 0..tile.width() {
-                let sum = &mut sums[row][vector];
+                let accumulator = &mut accumulators[row][vector];
                 let from_b = from_b[vector];
-                *sum = simd.pin(if overwrites { simd.mul(from_a, from_b) } else { simd.mul_add(from_a, from_b, *sum) });
+                *accumulator = simd.pin(if overwrites {
+                    simd.mul(from_a, from_b)
+                } else {
+                    simd.mul_add(from_a, from_b, *accumulator)
+                });
             }
         }
     }
