@@ -3,7 +3,7 @@
 use core::f32::consts::{FRAC_1_SQRT_2, LN_2, LOG2_E};
 
 use super::raw::{Complete, Floats, maths};
-use super::{Simd, Vector};
+use super::{Simd, Vector, inlining};
 
 const MANTISSA_BITS: i32 = 23;
 /// The first nine bits of `ln 2`, whose product with any exponent is exact.
@@ -16,14 +16,27 @@ macro_rules! polynomial {
     ($x:ident; $lowest:expr, $($rest:expr),+) => { $x.mul_add(polynomial!($x; $($rest),+), $lowest) };
 }
 
+/// See [`inlining::as_one_operation`].
+macro_rules! one_operation {
+    ($vector:ident, $steps:block) => {
+        inlining::as_one_operation(
+            $vector.simd,
+            #[inline(always)]
+            move || $steps,
+        )
+    };
+}
+
 macro_rules! activations {
     ($($(#[$doc:meta])* $name:ident;)*) => {$(
         $(#[$doc])*
         #[inline(always)]
         #[track_caller]
         pub fn $name(self) -> Self {
-            let [result] = maths::$name(self.simd.raw(), [self.raw]);
-            Self::new(self.simd, result)
+            one_operation!(self, {
+                let [result] = maths::$name(self.simd.proof(), [self.raw]);
+                Self::new(self.simd, result)
+            })
         }
     )*};
 }
@@ -44,25 +57,29 @@ impl<S: Simd> Vector<f32, S> {
     #[inline(always)]
     #[track_caller]
     pub fn exp2(self) -> Self {
-        let x = self.clamped(-127.0, 128.0);
-        let whole = x.floor();
-        let rest = x - whole;
-        // A minimax fit of `2^x` on [0, 1].
-        let power = polynomial!(rest; 1.0, 0.693_151_3, 0.240_164_44, 0.055_799_93, 0.009_017_006, 0.001_867_141_9);
-        power * whole.power_of_two()
+        one_operation!(self, {
+            let x = self.clamped(-127.0, 128.0);
+            let whole = x.floor();
+            let rest = x - whole;
+            // A minimax fit of `2^x` on [0, 1].
+            let power = polynomial!(rest; 1.0, 0.693_151_3, 0.240_164_44, 0.055_799_93, 0.009_017_006, 0.001_867_141_9);
+            power * whole.power_of_two()
+        })
     }
 
     /// `e^self`, with a relative error below 3e-7. A result that would be subnormal may be 0.
     #[inline(always)]
     #[track_caller]
     pub fn exp(self) -> Self {
-        // These give the wholes -127 and 128.
-        let x = self.clamped(-88.0, 89.0);
-        let whole = (x * LOG2_E).floor();
-        let rest = whole.mul_add(-LN_2_LOW, whole.mul_add(-LN_2_HIGH, x));
-        // A minimax fit of `e^x` on [0, ln 2].
-        let power = polynomial!(rest; 1.0, 1.000_006, 0.499_870_8, 0.167_555, 0.039_062_46, 0.011_669_496);
-        power * whole.power_of_two()
+        one_operation!(self, {
+            // At these bounds `whole` is -127 and 128, which give 0 and infinity.
+            let x = self.clamped(-88.0, 89.0);
+            let whole = (x * LOG2_E).floor();
+            let rest = whole.mul_add(-LN_2_LOW, whole.mul_add(-LN_2_HIGH, x));
+            // A minimax fit of `e^x` on [0, ln 2].
+            let power = polynomial!(rest; 1.0, 1.000_006, 0.499_870_8, 0.167_555, 0.039_062_46, 0.011_669_496);
+            power * whole.power_of_two()
+        })
     }
 
     /// The logarithm to base 2, with a relative error below 3e-7, and exact for a power of two. It is negative infinity
@@ -70,30 +87,37 @@ impl<S: Simd> Vector<f32, S> {
     #[inline(always)]
     #[track_caller]
     pub fn log2(self) -> Self {
-        let (exponent, ln_mantissa) = self.split_logarithm();
-        self.with_special_logarithms(ln_mantissa.mul_add(LOG2_E, exponent))
+        one_operation!(self, {
+            let (exponent, ln_mantissa) = self.split_logarithm();
+            self.with_special_logarithms(ln_mantissa.mul_add(LOG2_E, exponent))
+        })
     }
 
     /// The natural logarithm, with a relative error below 3e-7. It is negative infinity at zero, and NaN below.
     #[inline(always)]
     #[track_caller]
     pub fn ln(self) -> Self {
-        let (exponent, ln_mantissa) = self.split_logarithm();
-        self.with_special_logarithms(exponent.mul_add(LN_2, ln_mantissa))
+        one_operation!(self, {
+            let (exponent, ln_mantissa) = self.split_logarithm();
+            self.with_special_logarithms(exponent.mul_add(LN_2, ln_mantissa))
+        })
     }
 
     /// The hyperbolic tangent, with a relative error below 3e-7.
     #[inline(always)]
     #[track_caller]
     pub fn tanh(self) -> Self {
-        /// Below this, the formula with `exp` loses bits to cancellation.
-        const SMALL: f32 = 0.625;
-        let x = self.abs();
-        let square = x * x;
-        // A minimax fit of `(tanh x - x) / x^3` up to `SMALL`.
-        let series = polynomial!(square; -0.333_332_8, 0.133_314_42, -0.053_739_704, 0.020_639_053, -0.005_704_946_4);
-        let large = 1.0 - 2.0 / ((x * (2.0 * LOG2_E)).exp2() + 1.0);
-        x.lt(SMALL).select((x * square).mul_add(series, x), large).copysign(self)
+        one_operation!(self, {
+            /// Below this, the formula with `exp` loses bits to cancellation.
+            const SMALL: f32 = 0.625;
+            let x = self.abs();
+            let square = x * x;
+            // A minimax fit of `(tanh x - x) / x^3` up to `SMALL`.
+            let series =
+                polynomial!(square; -0.333_332_8, 0.133_314_42, -0.053_739_704, 0.020_639_053, -0.005_704_946_4);
+            let large = 1.0 - 2.0 / ((x * (2.0 * LOG2_E)).exp2() + 1.0);
+            x.lt(SMALL).select((x * square).mul_add(series, x), large).copysign(self)
+        })
     }
 
     activations! {
@@ -108,7 +132,6 @@ impl<S: Simd> Vector<f32, S> {
 
     /// NaN stays NaN.
     #[inline(always)]
-    #[track_caller]
     fn clamped(self, least: f32, greatest: f32) -> Self {
         let raw = self.simd.proof();
         Self::new(self.simd, raw.min(self.simd.splat(greatest).raw, raw.max(self.simd.splat(least).raw, self.raw)))
@@ -116,7 +139,6 @@ impl<S: Simd> Vector<f32, S> {
 
     /// `2^self`, for an integer from -127, which gives 0, to 128, which gives infinity.
     #[inline(always)]
-    #[track_caller]
     fn power_of_two(self) -> Self {
         /// Near 1.5 * 2^23 the lowest bit of a float is worth 1, so the lowest bits of the sum are the biased exponent.
         const TO_EXPONENT: f32 = 12_582_912.0 + 127.0;
@@ -125,7 +147,6 @@ impl<S: Simd> Vector<f32, S> {
 
     /// `e` and `ln m`, where a positive and finite `self` is `2^e * m`, and `m` is from `sqrt(1/2)` to `sqrt(2)`.
     #[inline(always)]
-    #[track_caller]
     fn split_logarithm(self) -> (Self, Self) {
         let is_subnormal = self.lt(f32::MIN_POSITIVE);
         let bits = is_subnormal.select(self * (1 << MANTISSA_BITS) as f32, self).to_bits();
@@ -143,7 +164,6 @@ impl<S: Simd> Vector<f32, S> {
 
     /// `logarithm` where `self` is positive and finite, and elsewhere what any logarithm of `self` is.
     #[inline(always)]
-    #[track_caller]
     fn with_special_logarithms(self, logarithm: Self) -> Self {
         let of_positive = self.lt(f32::INFINITY).select(logarithm, self);
         self.gt(0.0).select(of_positive, self.eq(0.0).select(f32::NEG_INFINITY, f32::NAN))

@@ -132,14 +132,13 @@ impl Ordered for i32 {
 )]
 pub trait Broadcast<T: Lane, S: Simd>: Copy {
     /// This operand as a vector.
-    #[track_caller]
     fn broadcast(self, simd: S) -> Vector<T, S>;
 }
 
 impl<T: Lane, S: Simd> Broadcast<T, S> for T {
     #[inline(always)]
     fn broadcast(self, simd: S) -> Vector<T, S> {
-        simd.splat(self)
+        Vector::new(simd, T::within(simd.proof()).splat(self))
     }
 }
 

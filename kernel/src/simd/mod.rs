@@ -36,11 +36,11 @@
 //! An instruction set is enabled for one function: the closure of [`dispatch!`] or of [`Simd::enable`], with all that is
 //! inlined into it. So mark a function that handles vectors `#[inline(always)]`, or wrap its body in `simd.enable(|| ..)`.
 //!
-//! If you forget, the compiler usually inlines the function anyway. Where it does not, the results are still right but
-//! each operation is a call. An optimised program then says so on its standard error, once, with the file and the line.
-//! The check costs nothing in code that is inlined.
+//! If you forget, and the compiler does not inline the function by itself, the results are still right but each operation
+//! is a call. An optimised program then says so on its standard error, once, with the file and the line. The check costs
+//! nothing in code that is inlined.
 
-// Its macro serves `token`.
+// This comes first, because `token` uses its macro `check_mma_at_build!`.
 #[macro_use]
 mod mma;
 

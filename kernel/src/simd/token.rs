@@ -151,7 +151,7 @@ pub trait Simd: SealedSimd + Copy + Debug + Send + Sync + 'static {
     }
 
     /// Replaces the elements of a slice of any length by `function` of them, a vector at a time. The last vector is
-    /// filled up with zeros.
+    /// filled up with zeros. It enables the instruction set itself, so its caller need not be inlined.
     ///
     /// ```
     /// # use layout_kernel::simd::dispatch;
@@ -160,16 +160,34 @@ pub trait Simd: SealedSimd + Copy + Debug + Send + Sync + 'static {
     /// assert_eq!(values, [3.0; 19]);
     /// ```
     #[inline(always)]
-    #[track_caller]
     fn map_in_place<E: Store>(
         self,
         values: &mut [E],
         mut function: impl FnMut(Vector<E::Lane, Self>) -> Vector<E::Lane, Self>,
     ) {
-        // The compiler inlines a closure of any size if it has only one call, so the last vector gets no call of its own.
-        for piece in values.chunks_mut(Vector::<E::Lane, Self>::LANES) {
-            function(self.load_partial(piece)).store_partial(piece);
+        // The compiler inlines a closure of any size if it has only one call, which is this one.
+        #[inline(always)]
+        fn apply<V>(simd: impl Simd, function: &mut impl FnMut(V) -> V, vector: V) -> V {
+            inlining::enable(
+                simd,
+                #[inline(always)]
+                move || function(vector),
+            )
         }
+        inlining::enable(
+            self,
+            #[inline(always)]
+            move || {
+                let mut pieces = values.chunks_exact_mut(Vector::<E::Lane, Self>::LANES);
+                for piece in &mut pieces {
+                    apply(self, &mut function, self.load(piece)).store(piece);
+                }
+                let rest = pieces.into_remainder();
+                if !rest.is_empty() {
+                    apply(self, &mut function, self.load_partial(rest)).store_partial(rest);
+                }
+            },
+        );
     }
 
     /// Transposes a square: lane `j` of vector `i` becomes lane `i` of vector `j`. It panics unless there are as many

@@ -116,7 +116,7 @@ macro_rules! mirrored {
             #[inline(always)]
             #[track_caller]
             fn $method(self, vector: Vector<$lane, S>) -> Vector<$lane, S> {
-                $Trait::$method(vector.simd.splat(self), vector)
+                $Trait::$method(self.broadcast(vector.simd), vector)
             }
         }
     )*};
