@@ -41,6 +41,8 @@ pub mod tile;
 #[cfg(feature = "cuda")]
 pub use cuda::arch::Arch;
 #[cfg(feature = "cuda")]
+pub use cuda::emit::index_function::{dyn_index_function, index_function};
+#[cfg(feature = "cuda")]
 pub use cuda::major::Major;
 #[cfg(feature = "cuda")]
 pub use cudarc;

@@ -1,4 +1,4 @@
-//! `layout emit`: a kernel's CUDA source.
+//! `layout emit`: the CUDA source of a product, or of a layout's index arithmetic.
 
 use std::io::Write;
 
@@ -7,11 +7,27 @@ use clap::ValueEnum;
 use layout_gemm::Activation;
 use layout_gemm::cuda::{self, Major, Source};
 
-/// Print the CUDA source of a matrix product, with its launch requirements. It needs no GPU.
+use crate::input;
+use crate::tensor::Tensor;
+
+/// Print the CUDA source of a matrix product, with its launch requirements, or a layout's index arithmetic. It needs no GPU.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  layout emit --arch sm_90a --dtype bf16\n  \
-    layout emit --arch sm_80 --dtype f16 --shape 4096 4096 1024 --b row-major --bias --activation gelu")]
+    layout emit --arch sm_80 --dtype f16 --shape 4096 4096 1024 --b row-major --bias --activation gelu\n  \
+    layout emit --index 'Sw<3,3,3> o (8,64):(64,1)' --name shared_tile")]
 pub(crate) struct Arguments {
+    /// Print a function that gives the offsets of this layout or tensor, instead of a product. `-` reads standard input.
+    #[arg(long, value_name = "EXPR", allow_hyphen_values = true, conflicts_with = "Product")]
+    index: Option<String>,
+    /// The name of that function.
+    #[arg(long, default_value = "offset_of", requires = "index", conflicts_with = "Product")]
+    name: String,
+    #[command(flatten)]
+    product: Product,
+}
+
+#[derive(clap::Args)]
+struct Product {
     /// The instructions that the kernel may use.
     #[arg(long, value_enum, default_value = "sm_90a")]
     arch: Arch,
@@ -73,6 +89,20 @@ enum Order {
 }
 
 pub(crate) fn run(arguments: &Arguments, out: &mut impl Write) -> Result<()> {
+    let source = match &arguments.index {
+        Some(expression) => index_function(expression, &arguments.name)?,
+        None => product(&arguments.product)?,
+    };
+    Ok(out.write_all(source.as_bytes())?)
+}
+
+fn index_function(expression: &str, name: &str) -> Result<String> {
+    let text = input::text(Some(expression))?;
+    let value = layout_core::eval(&text).map_err(|error| input::pointed(&text, &error))?;
+    Ok(layout_kernel::dyn_index_function(name, Tensor::of(&value)?.value)?)
+}
+
+fn product(arguments: &Product) -> Result<String> {
     let major = |along_k: bool| if along_k { Major::K } else { Major::Mn };
     let mut source = Source::new(arguments.arch.into(), arguments.dtype.into())
         .majors(major(arguments.a == Order::RowMajor), major(arguments.b == Order::ColumnMajor))
@@ -89,5 +119,5 @@ pub(crate) fn run(arguments: &Arguments, out: &mut impl Write) -> Result<()> {
     if arguments.gated {
         source = source.gated();
     }
-    Ok(out.write_all(source.emit()?.as_bytes())?)
+    Ok(source.emit()?)
 }

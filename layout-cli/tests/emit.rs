@@ -42,6 +42,18 @@ fn options_reach_the_kernel() {
 }
 
 #[test]
+fn layouts_tensors_and_shapes_print_as_index_arithmetic() {
+    for (arguments, line) in [
+        ("--index (4,6)", "return i0 + i1 * 4;"),
+        ("--index -5\to\t(_4,_6):(_6,_1)", "return s32(i0) * 6 + s32(i1) + -5;"),
+        ("--index make_identity_tensor((4,6)) --name place", "DEVICE u32 place_1(u32 i0, u32 i1) {"),
+    ] {
+        let (code, source) = emit(arguments);
+        assert!(code == 0 && source.contains(line), "{arguments}: {source}");
+    }
+}
+
+#[test]
 fn impossible_kernels_are_refused() {
     for (arguments, code, message) in [
         ("--dtype i8 --b row-major", 1, "make both consecutive along K"),
@@ -49,6 +61,11 @@ fn impossible_kernels_are_refused() {
         ("--dtype i8 --activation gelu", 1, "needs a C of floating-point numbers"),
         ("--shape 0 1 1", 1, "must each be from 1 to"),
         ("--shape 1 18446744073709551615 1", 1, "must each be from 1 to"),
+        ("--index 4:1 --dtype f16", 2, "cannot be used with"),
+        ("--name tile", 2, "--index"),
+        ("--index 4:1 --name 2d", 1, "cannot name a CUDA function"),
+        ("--index (4,6):(1,", 1, "^"),
+        ("--index UniversalFMA", 1, "is not a layout"),
         ("--arch sm_70", 2, "possible values: sm_90a, sm_80"),
     ] {
         let (found, text) = emit(arguments);

@@ -136,6 +136,18 @@ impl Value {
         if let Datum::Integer(value) = self.0 { Some(value) } else { None }
     }
 
+    /// The step and the axis, if this is a basis. The step is an integer, or another basis for a nested coordinate.
+    ///
+    /// ```
+    /// use layout_core::Value;
+    ///
+    /// assert_eq!(Value::basis(4, 1).as_basis(), Some((4.into(), 1)));
+    /// ```
+    pub fn as_basis(&self) -> Option<(Self, usize)> {
+        let Datum::Basis(step, axis) = &self.0 else { return None };
+        Some((Self((**step).clone()), usize::try_from(*axis).ok()?))
+    }
+
     /// The items, if this is a tuple.
     ///
     /// ```

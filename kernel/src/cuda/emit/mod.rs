@@ -10,6 +10,7 @@
 mod expr;
 mod function;
 pub mod headers;
+pub(crate) mod index_function;
 pub mod indexing;
 pub mod mma;
 mod name;

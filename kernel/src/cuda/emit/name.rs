@@ -13,6 +13,13 @@ const KEYWORDS: &str = "alignas alignof and and_eq asm auto bitand bitor bool br
     static_assert static_cast struct switch template this thread_local throw true try typedef typeid typename union \
     unsigned using virtual void volatile wchar_t while xor xor_eq";
 
+pub(super) fn is_identifier(text: &str) -> bool {
+    let starts_well = text.starts_with(|first: char| !first.is_ascii_digit());
+    let is_word = text.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
+    let is_keyword = KEYWORDS.split(' ').any(|keyword| keyword == text);
+    starts_well && is_word && !is_keyword
+}
+
 /// ASCII letters, digits and underscores that start with no digit and spell no keyword.
 #[derive(Clone, Debug, PartialEq)]
 pub(super) struct Identifier(Rc<str>);
@@ -20,10 +27,7 @@ pub(super) struct Identifier(Rc<str>);
 impl Identifier {
     #[track_caller]
     pub(super) fn new(text: &str) -> Self {
-        let starts_well = text.starts_with(|first: char| !first.is_ascii_digit());
-        let is_word = text.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
-        let is_keyword = KEYWORDS.split(' ').any(|keyword| keyword == text);
-        assert!(starts_well && is_word && !is_keyword, "{text:?} is not an identifier");
+        assert!(is_identifier(text), "{text:?} is not an identifier");
         Self(text.into())
     }
 
