@@ -22,6 +22,8 @@ mod manual {
     mod views {}
     #[doc = include_str!("../../docs/atoms.md")]
     mod atoms {}
+    #[doc = include_str!("../../docs/simd.md")]
+    mod simd {}
     #[doc = include_str!("../../docs/runtime.md")]
     mod runtime {}
     #[doc = include_str!("../../docs/gemm.md")]
