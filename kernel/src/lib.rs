@@ -14,7 +14,7 @@
 #![cfg_attr(not(feature = "std"), no_std)]
 #![cfg_attr(docsrs, feature(doc_cfg))]
 
-// The hidden modules serve `layout-gemm`, which pins this crate's version. They are not part of the API.
+// The hidden modules serve `layout-gemm` and `layout-nn`, which pin this crate's version. They are not part of the API.
 #[cfg(feature = "std")]
 mod call;
 #[cfg(feature = "std")]
@@ -50,7 +50,10 @@ pub use element::{Dtype, Element};
 #[cfg(feature = "std")]
 pub use error::Error;
 #[cfg(feature = "std")]
-pub use launch::{Argument, Arguments, Cpu, Kernel, Masked, Target};
+#[doc(hidden)]
+pub use launch::erased;
+#[cfg(feature = "std")]
+pub use launch::{Argument, Arguments, Cpu, Kernel, Masked, Readable, Target, Writable};
 #[cfg(feature = "cuda")]
 pub use launch::{DeviceTensor, DeviceTensorMut, Emitted, Gpu, LayoutNote};
 #[cfg(feature = "std")]

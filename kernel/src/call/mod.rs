@@ -4,4 +4,4 @@ mod checked;
 mod operand;
 
 pub(crate) use checked::{Argument, Call};
-pub(crate) use operand::{Guard, Integer, Leaf, MAX_GUARDS, Mode, Operand, modes};
+pub(crate) use operand::{Guard, Integer, Leaf, MAX_GUARDS, Mode, Operand, leaves, modes};

@@ -125,16 +125,7 @@ impl Mode {
 impl Operand {
     /// A view's elements. A layout with one mode is a row, and one with two is a batch of one matrix.
     pub(crate) fn new<L: Layout>(origin: *mut u8, layout: L) -> Result<Self, Error> {
-        let mut leaves = Vec::new();
-        layout.for_each_leaf(|mode, leaf| leaves.push((mode, leaf)));
-        let mut statics = Vec::new();
-        layout_types::__private::for_each_static_leaf::<L>(|leaf| statics.push(leaf));
-        let typed_leaves = leaves.iter().zip(statics).map(|(&(mode, leaf), fixed)| {
-            let integer = |value: i64, fixed: i64| Integer { value, is_static: value == fixed };
-            let (extent, stride) = (integer(leaf.extent, fixed.extent), integer(leaf.stride, fixed.stride));
-            (mode, Leaf { extent, stride, guard_steps: [0; MAX_GUARDS] })
-        });
-        let modes = modes(L::RANK, &typed_leaves.collect::<Vec<_>>(), &layout)?;
+        let modes = modes(L::RANK, &leaves(layout), &layout)?;
         let (swizzle, offset) = layout.swizzle_and_offset();
         Ok(Self { origin, modes, swizzle, offset, guards: Vec::new() })
     }
@@ -178,6 +169,20 @@ impl Operand {
         let layout = DynLayout::with_stride(tuples(|leaf| leaf.extent.value), tuples(|leaf| leaf.stride.value));
         layout.map_or_else(|_| format!("{:?}", self.extents()), |layout| layout.to_string())
     }
+}
+
+/// A layout's leaves, with the numbers of their modes.
+pub(crate) fn leaves<L: Layout>(layout: L) -> Vec<(usize, Leaf)> {
+    let mut leaves = Vec::new();
+    layout.for_each_leaf(|mode, leaf| leaves.push((mode, leaf)));
+    let mut statics = Vec::new();
+    layout_types::__private::for_each_static_leaf::<L>(|leaf| statics.push(leaf));
+    let typed_leaves = leaves.iter().zip(statics).map(|(&(mode, leaf), fixed)| {
+        let integer = |value: i64, fixed: i64| Integer { value, is_static: value == fixed };
+        let (extent, stride) = (integer(leaf.extent, fixed.extent), integer(leaf.stride, fixed.stride));
+        (mode, Leaf { extent, stride, guard_steps: [0; MAX_GUARDS] })
+    });
+    typed_leaves.collect()
 }
 
 /// The three modes of a layout of this rank, from its leaves with the numbers of their modes.

@@ -71,7 +71,7 @@ impl UntypedKernel {
 /// assert_eq!(y, [7; 3]);
 /// # Ok::<(), layout_kernel::Error>(())
 /// ```
-pub trait Target: Run {}
+pub trait Target: Run + super::erased::Erase {}
 
 pub(crate) trait Run {
     /// # Safety

@@ -2,6 +2,8 @@
 
 mod arguments;
 mod cpu;
+#[doc(hidden)]
+pub mod erased;
 #[cfg(feature = "cuda")]
 mod gpu;
 mod kernel;
@@ -9,6 +11,7 @@ mod masked;
 
 pub use arguments::{Argument, Arguments};
 pub use cpu::Cpu;
+pub use erased::views::{Readable, Writable};
 #[cfg(feature = "cuda")]
 pub use gpu::{DeviceTensor, DeviceTensorMut, Emitted, Gpu, LayoutNote};
 pub use kernel::{Kernel, Target};

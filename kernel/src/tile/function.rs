@@ -106,6 +106,18 @@ pub(crate) fn trace<P, F: Function<P>>(function: F) -> Result<Verified, Error> {
     Verified::new(function.call_with_parameters(short_name(type_name::<F>()))?)
 }
 
+/// Records a function that [`declare`]s its own parameters, and verifies the result.
+#[track_caller]
+pub(crate) fn trace_declaring(name: &str, function: &dyn Fn()) -> Result<Verified, Error> {
+    Verified::new(record(name, function)?)
+}
+
+/// Adds a parameter to the program that is being recorded.
+#[track_caller]
+pub(crate) fn declare<P: Parameter>() -> P {
+    P::declare()
+}
+
 /// A function's name, without its modules and generic arguments. A closure has that of the function around it.
 fn short_name(path: &str) -> &str {
     let without_arguments = path.split('<').find(|part| !part.is_empty()).unwrap_or(path);

@@ -85,7 +85,7 @@ impl<P> Kernel<P> {
     }
 }
 
-fn emit(kernel: &UntypedKernel, arch: Arch, arguments: Vec<Bound<'_>>) -> Result<Emitted, Error> {
+pub(crate) fn emit(kernel: &UntypedKernel, arch: Arch, arguments: Vec<Bound<'_>>) -> Result<Emitted, Error> {
     let specialisation = Specialisation::of(&planned_call(&kernel.program, arguments)?);
     let compiled = compile(&kernel.program, &specialisation, &kernel.schedule, Hardware::typical(arch))?;
     let notes = compiled.notes.into_iter();

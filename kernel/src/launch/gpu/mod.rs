@@ -21,6 +21,7 @@ use std::sync::Arc;
 pub(super) use code::Variants;
 use cudarc::driver::sys::CUdevice_attribute;
 use cudarc::driver::{CudaContext, CudaStream};
+pub(super) use emit::emit;
 pub use emit::{Emitted, LayoutNote};
 pub(crate) use memory::DeviceMemory;
 pub use tensor::{DeviceTensor, DeviceTensorMut};

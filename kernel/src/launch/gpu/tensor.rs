@@ -11,6 +11,8 @@ use super::{DeviceMemory, Gpu};
 use crate::Error;
 use crate::call::{Argument, Operand};
 use crate::launch::arguments::{Bind, Bound, Memory};
+use crate::launch::erased::Tensor;
+use crate::launch::erased::views::{IntoInput, IntoOutput};
 use crate::launch::masked::{Maskable, MaskableOn};
 use crate::tile::{In, Out, OutRows, Stored};
 
@@ -149,7 +151,7 @@ impl<'a, E: Stored, L: Layout> DeviceTensor<'a, E, L> {
         self.layout
     }
 
-    fn memory(&self) -> Memory<'_> {
+    fn memory(&self) -> Memory<'a> {
         Memory::Device(match &self.source {
             // SAFETY: the bytes are only ever given to kernels, which read them as `E`.
             Source::Buffer(buffer) => unsafe { buffer.transmute(buffer.len() * size_of::<E>()) }
@@ -220,14 +222,17 @@ impl<'a, E: Stored, L: Layout> DeviceTensorMut<'a, E, L> {
 
     fn bound(&mut self) -> Result<Bound<'_>, Error> {
         let operand = Operand::new(ptr::without_provenance_mut(self.origin), self.layout)?;
-        let memory = match &mut self.source {
+        Ok(Bound { argument: Argument::Tensor(operand), memory: self.memory() })
+    }
+
+    fn memory(&mut self) -> Memory<'_> {
+        Memory::Device(match &mut self.source {
             // SAFETY: the bytes are only ever given to kernels, which write them as `E`.
             Source::Buffer(buffer) => unsafe { buffer.transmute_mut(buffer.len() * size_of::<E>()) }
                 .map(DeviceMemory::Exclusive)
                 .expect("the size is the same"),
             Source::Foreign(stream) => DeviceMemory::Foreign(stream),
-        };
-        Ok(Bound { argument: Argument::Tensor(operand), memory: Memory::Device(memory) })
+        })
     }
 }
 
@@ -248,6 +253,44 @@ arguments! {
     [M, N] &mut DeviceTensorMut<'_, E, L> => Out<E, M, N>;
     [M] DeviceTensorMut<'_, E, L> => OutRows<E, M>;
     [M] &mut DeviceTensorMut<'_, E, L> => OutRows<E, M>;
+}
+
+impl<E: Stored, L: Layout> IntoInput<E, Gpu> for DeviceTensor<'_, E, L> {
+    fn into_input<'a>(self) -> Tensor<'a>
+    where
+        Self: 'a,
+    {
+        Tensor::new(ptr::without_provenance_mut::<E>(self.origin), self.layout, self.memory())
+    }
+}
+
+impl<E: Stored, L: Layout> IntoInput<E, Gpu> for &DeviceTensor<'_, E, L> {
+    fn into_input<'a>(self) -> Tensor<'a>
+    where
+        Self: 'a,
+    {
+        self.clone().into_input()
+    }
+}
+
+impl<E: Stored, L: Layout> IntoOutput<E, Gpu> for DeviceTensorMut<'_, E, L> {
+    fn into_output<'a>(mut self) -> Tensor<'a>
+    where
+        Self: 'a,
+    {
+        // SAFETY: the result holds copies of the references in `self`, which last for `'a`, and none to `self`. cudarc
+        // has no way to change the element type of a `CudaViewMut` that keeps its lifetime.
+        unsafe { std::mem::transmute::<Tensor<'_>, Tensor<'a>>((&mut self).into_output()) }
+    }
+}
+
+impl<E: Stored, L: Layout> IntoOutput<E, Gpu> for &mut DeviceTensorMut<'_, E, L> {
+    fn into_output<'a>(self) -> Tensor<'a>
+    where
+        Self: 'a,
+    {
+        Tensor::new(ptr::without_provenance_mut::<E>(self.origin), self.layout, self.memory()).writable()
+    }
 }
 
 impl<E: Stored, L: Layout> Maskable for DeviceTensor<'_, E, L> {
