@@ -8,9 +8,14 @@ use std::{env, thread};
 use super::case::Case;
 use super::{random, written};
 
-/// Chooses other cases: a seed such as `17`, seeds such as `0..5000`, or a part of the names of written kernels. The
-/// program of a lone case is printed.
+/// Chooses other cases: a seed such as `17`, seeds such as `0..5000`, chains such as `chain17` or `chain0..500`, or a part
+/// of the names of written kernels. The program of a lone case is printed.
 pub const VARIABLE: &str = "LAYOUT_CASES";
+/// It comes before the seeds of random chains of products.
+const CHAIN: &str = "chain";
+/// A chain takes longer than another random case, so there is one for every few seeds, up to a limit.
+const SEEDS_PER_CHAIN: u64 = 4;
+const MOST_CHAINS: u64 = 16;
 
 /// A case that is not yet made.
 struct Entry {
@@ -24,22 +29,27 @@ fn written_cases(part_of_name: &str) -> Vec<Entry> {
     chosen.map(|(&(name, make), seed)| Entry { name: name.into(), seed, make: Box::new(make) }).collect()
 }
 
-fn random_cases(seeds: Range<u64>) -> Vec<Entry> {
-    seeds.map(|seed| Entry { name: seed.to_string(), seed, make: Box::new(move || random::case(seed)) }).collect()
+/// `prefix` is [`CHAIN`] or empty.
+fn random_cases(prefix: &str, seeds: Range<u64>) -> Vec<Entry> {
+    let case = if prefix == CHAIN { random::chains::case } else { random::case };
+    seeds.map(|seed| Entry { name: format!("{prefix}{seed}"), seed, make: Box::new(move || case(seed)) }).collect()
 }
 
 fn chosen_cases(seeds: Range<u64>) -> Vec<Entry> {
     let Ok(choice) = env::var(VARIABLE) else {
-        return written_cases("").into_iter().chain(random_cases(seeds)).collect();
+        let chains = random_cases(CHAIN, 0..MOST_CHAINS.min(seeds.end / SEEDS_PER_CHAIN));
+        return written_cases("").into_iter().chain(chains).chain(random_cases("", seeds)).collect();
     };
-    match (choice.parse(), choice.split_once("..")) {
-        (Ok(seed), _) => random_cases(seed..seed + 1),
-        (_, Some((start, end))) => random_cases(start.parse().expect("a seed")..end.parse().expect("a seed")),
+    let (prefix, numbers) = choice.strip_prefix(CHAIN).map_or(("", &*choice), |numbers| (CHAIN, numbers));
+    match (numbers.parse(), numbers.split_once("..")) {
+        (Ok(seed), _) => random_cases(prefix, seed..seed + 1),
+        (_, Some((start, end))) => random_cases(prefix, start.parse().expect("a seed")..end.parse().expect("a seed")),
         _ => written_cases(&choice),
     }
 }
 
-/// Checks the written cases and the random ones of `seeds`, on all cores. `check` also gets a seed for choices of its own.
+/// Checks the written cases, some chains and the random cases of `seeds`, on all cores. `check` also gets a seed for
+/// choices of its own.
 pub fn run(seeds: Range<u64>, check: impl Fn(&Case, u64) -> Result<(), String> + Sync) {
     let entries = chosen_cases(seeds);
     let count = entries.len();
@@ -48,16 +58,20 @@ pub fn run(seeds: Range<u64>, check: impl Fn(&Case, u64) -> Result<(), String> +
     let failures = Mutex::new(Vec::new());
     let work = || {
         for Entry { name, seed, make } in std::iter::from_fn(|| entries.lock().unwrap().next()) {
-            let case = make();
-            if count == 1 {
-                println!("{}", case.describe());
-            }
-            let outcome = catch_unwind(AssertUnwindSafe(|| check(&case, seed))).unwrap_or_else(|panic| {
+            let mut size = 0;
+            let attempt = || {
+                let case = make();
+                size = case.program.definitions.len();
+                if count == 1 {
+                    println!("{}", case.describe());
+                }
+                check(&case, seed)
+            };
+            let outcome = catch_unwind(AssertUnwindSafe(attempt)).unwrap_or_else(|panic| {
                 let message = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref().copied());
                 Err(format!("a panic: {}", message.unwrap_or_default()))
             });
             if let Err(failure) = outcome {
-                let size = case.program.definitions.len();
                 failures.lock().unwrap().push((size, format!("{VARIABLE}={name}: {failure}")));
             }
         }

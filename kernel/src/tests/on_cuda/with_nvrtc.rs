@@ -16,8 +16,8 @@ static NVRTC: LazyLock<Nvrtc> = LazyLock::new(|| {
     ["libnvrtc.so.13", "libnvrtc.so.12"].into_iter().find_map(open).expect("NVRTC is on the library path")
 });
 
-/// ptxas says so when it adds a wait or a fence that `wgmma` lacks.
-const REPAIRS: [&str; 2] = ["C7517", "C7519"];
+/// ptxas says so when it serialises `wgmma`s whose registers are written or read in flight, or adds a wait or a fence.
+const REPAIRS: [&str; 4] = ["C7513", "C7514", "C7517", "C7519"];
 
 /// NVRTC is slow, so the architectures and the schedules take turns.
 #[test]

@@ -19,7 +19,7 @@ impl Generator<'_> {
         let visible = self.visible.len();
         self.nesting += 1;
         let yields = body(self);
-        if self.rng.one_in(8) {
+        if self.rng.one_in(self.stray_store_odds) {
             let parameter = self.rng.random_range(0..self.arguments.len().min(3));
             self.store(parameter, None, 1);
         }
@@ -60,7 +60,18 @@ impl Generator<'_> {
     ) -> Vec<Value> {
         // The longest go round a ring of stages.
         let count = self.rng.pick(if self.counters.is_empty() { &[1, 2, 3, 3, 4, 6, 9] } else { &[1, 2, 3] });
-        let [start, end] = self.loop_bounds(count);
+        let bounds = self.loop_bounds(count);
+        self.repeat_between(bounds, count, initial, step)
+    }
+
+    /// A loop with these bounds, whose counter is mostly below `count`.
+    pub(super) fn repeat_between(
+        &mut self,
+        [start, end]: [Value; 2],
+        count: i32,
+        initial: &[Value],
+        step: impl FnOnce(&mut Self, &[Value], Value) -> Vec<Value>,
+    ) -> Vec<Value> {
         let counter = self.bind_like(start);
         let current: Vec<Value> = initial.iter().map(|&value| self.bind_like(value)).collect();
         self.counters.push(Sweep { value: counter, count: count.into() });
@@ -81,7 +92,16 @@ impl Generator<'_> {
     /// A branch, each of whose arms `arm` makes.
     pub(super) fn choose(&mut self, arm: impl Fn(&mut Self) -> Vec<Value>) -> Vec<Value> {
         let condition = self.value(Type::Bool, Shape::SCALAR, self.nesting as u32 % 2 * 2);
-        let [if_true, if_false] = [(); 2].map(|()| self.arm(&arm));
+        self.branch_on(condition, &arm, &arm)
+    }
+
+    pub(super) fn branch_on(
+        &mut self,
+        condition: Value,
+        if_true: impl FnOnce(&mut Self) -> Vec<Value>,
+        if_false: impl FnOnce(&mut Self) -> Vec<Value>,
+    ) -> Vec<Value> {
+        let [if_true, if_false] = [self.arm(if_true), self.arm(if_false)];
         let results: Vec<Value> = if_true.yields.iter().map(|&value| self.bind_like(value)).collect();
         let branch = Branch { condition, if_true, if_false, results: results.clone(), line: Location::caller() };
         self.program.body.push(Statement::Branch(branch));

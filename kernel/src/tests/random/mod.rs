@@ -2,7 +2,9 @@
 //!
 //! A program grows backwards from its stores: asked for a value of some type and shape, the generator takes one that is in
 //! scope, or picks an operation and asks for its operands. So little of it is dead. Each load adds an input that suits it.
+//! That seldom gives a kernel like attention, so `chains.rs` makes those.
 
+pub mod chains;
 mod control;
 pub mod operands;
 mod places;
@@ -60,9 +62,10 @@ struct Generator<'a> {
     /// The counters of the loops that are open.
     counters: Vec<Sweep>,
     nesting: usize,
+    /// One in so many inner blocks also stores.
+    stray_store_odds: u32,
 }
 
-/// The case of a seed: the first that it generates whose result would tell a wrong target from a right one.
 pub fn case(seed: u64) -> Case {
     let mut rng = SmallRng::seed_from_u64(seed);
     let extents = match seed % 4 {
@@ -72,10 +75,15 @@ pub fn case(seed: u64) -> Case {
         2 => [rng.pick(&[16, 32, 48]), rng.pick(&[8, 24, 32, 64]), rng.pick(&[16, 32])],
         _ => [rng.pick(&[64, 64, 128]), rng.pick(&[16, 32, 64]), rng.pick(&[16, 32, 32, 64])],
     };
+    first_telling(STEPS, || Generator::new(&mut rng, extents).kernel())
+}
+
+/// The first kernel that the reference runs in so many steps, and whose result would tell a wrong target from a right one.
+fn first_telling(steps: usize, mut generate: impl FnMut() -> (Program, Vec<Given>)) -> Case {
     loop {
-        let (program, arguments) = Generator::new(&mut rng, extents).kernel();
+        let (program, arguments) = generate();
         let program = Verified::new(program).unwrap_or_else(|error| panic!("{error}"));
-        if let Some(case) = Case::new(program, arguments, STEPS).ok().filter(Case::is_telling) {
+        if let Some(case) = Case::new(program, arguments, steps).ok().filter(Case::is_telling) {
             return case;
         }
     }
@@ -96,7 +104,18 @@ impl<'a> Generator<'a> {
         }
         let has_overrides = rng.one_in(5);
         let (arguments, visible, counters) = (Vec::new(), Vec::new(), Vec::new());
-        Self { rng, program, arguments, grid, extents, has_overrides, visible, counters, nesting: 0 }
+        Self {
+            rng,
+            program,
+            arguments,
+            grid,
+            extents,
+            has_overrides,
+            visible,
+            counters,
+            nesting: 0,
+            stray_store_odds: 8,
+        }
     }
 
     fn kernel(mut self) -> (Program, Vec<Given>) {
@@ -121,7 +140,8 @@ impl<'a> Generator<'a> {
         let has_whole_rows = self.grid[1] == 1 && self.rng.one_in(3);
         let across = if has_whole_rows { self.rng.random_range(1..=3) } else { self.grid[1] };
         let extents = [self.extent_of(self.grid[0], rows), self.extent_of(across, columns), self.grid[2]];
-        let tensor = operands::tensor(ty, extents, true, Contents::Small, self.rng);
+        let is_plain = self.rng.random_bool(0.5);
+        let tensor = operands::tensor(ty, extents, true, is_plain, Contents::Small, self.rng);
         self.add_parameter(
             Parameter::Output { ty, rows, columns: (!has_whole_rows).then_some(columns) },
             Given::Tensor(tensor),

@@ -80,9 +80,15 @@ fn guard(modes: &mut [Vec<Leaf>; 3], number: usize, rng: &mut SmallRng) -> Guard
     Guard { start: -least - before, extent: (greatest - least + 1 - before - after).max(1) }
 }
 
-/// Half of all tensors are matrices with aligned rows or columns, which the fastest copies take.
-pub fn tensor(ty: Type, extents: [i64; 3], is_output: bool, contents: Contents, rng: &mut SmallRng) -> Tensor {
-    let is_plain = rng.random_bool(0.5);
+/// A plain tensor is matrices with aligned rows or columns, which the fastest copies take.
+pub fn tensor(
+    ty: Type,
+    extents: [i64; 3],
+    is_output: bool,
+    is_plain: bool,
+    contents: Contents,
+    rng: &mut SmallRng,
+) -> Tensor {
     let unusually = |rng: &mut SmallRng, odds: u32| !is_plain && rng.one_in(odds);
     let nested = unusually(rng, 3);
     let mut modes =

@@ -16,7 +16,7 @@ use crate::tile::ir::{
 const MAX_ELEMENTS: i64 = 40_000;
 
 impl Generator<'_> {
-    fn position(&mut self, mode: usize) -> Sweep {
+    pub(super) fn position(&mut self, mode: usize) -> Sweep {
         Sweep { value: self.define(Op::Position(mode), Type::I32, Shape::SCALAR), count: self.grid[mode] }
     }
 
@@ -58,7 +58,7 @@ impl Generator<'_> {
         Sweep { value, count }
     }
 
-    fn tile(&mut self, number: Value, extent: usize) -> Indices {
+    pub(super) fn tile(&mut self, number: Value, extent: usize) -> Indices {
         Indices::Range { first: self.with_constant(number, Binary::Multiply, extent as i32), window: None }
     }
 
@@ -121,7 +121,7 @@ impl Generator<'_> {
     }
 
     /// Loads from a new input with the extents that come with the indices, or at times from one that there is.
-    fn load_from(
+    pub(super) fn load_from(
         &mut self,
         ty: Type,
         shape: Shape,
@@ -143,7 +143,8 @@ impl Generator<'_> {
             while extents.iter().product::<i64>() > MAX_ELEMENTS {
                 *extents.iter_mut().max().unwrap() /= 2;
             }
-            let tensor = operands::tensor(ty, extents, false, contents, self.rng);
+            let is_plain = self.rng.random_bool(0.5);
+            let tensor = operands::tensor(ty, extents, false, is_plain, contents, self.rng);
             self.add_parameter(Parameter::Input(ty), Given::Tensor(tensor))
         };
         let place = Place { parameter, rows, columns, batch: batch.value, traversals: [None; 3] };
@@ -158,7 +159,7 @@ impl Generator<'_> {
     }
 
     /// The run's own tile of an output, or of its whole rows the tile `column`.
-    fn own_place(&mut self, parameter: usize, shape: Shape, column: Value) -> Place {
+    pub(super) fn own_place(&mut self, parameter: usize, shape: Shape, column: Value) -> Place {
         let [down, across, batch] = [ROWS, COLUMNS, BATCH].map(|mode| self.position(mode).value);
         let has_whole_rows = matches!(self.program.parameters[parameter], Parameter::Output { columns: None, .. });
         let rows = self.tile(down, shape.rows);

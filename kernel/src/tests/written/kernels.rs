@@ -1,7 +1,5 @@
 //! Kernels as users write them.
 
-use std::f32::consts::LOG2_E;
-
 use crate::prelude::*;
 
 pub fn softmax<E: Float, const M: usize, const N: usize>(y: Out<E, M, N>, x: In<E>) {
@@ -49,66 +47,4 @@ pub fn linear<E: Factor, C: Stored, const M: usize, const N: usize, const K: usi
     let sums = steps.fold(Mat::zeros(), |sums, k| a.load(i, k).mma(weights.load(j, k).t(), sums));
     let x = sums.cast::<f32>() + bias.row::<N>(j);
     c.store(x.max(0.25 * x).cast());
-}
-
-/// For each query, its highest score so far, the sum of its weights, and its weighted sum of values.
-type Attended<const M: usize, const D: usize> = (Col<f32, M>, Col<f32, M>, Mat<f32, M, D>);
-
-fn nothing_attended<const M: usize, const D: usize>() -> Attended<M, D> {
-    (Col::splat(f32::MIN), Col::zeros(), Mat::zeros())
-}
-
-fn attend<E: Float, const M: usize, const N: usize, const D: usize>(
-    (high, total, sums): Attended<M, D>,
-    scores: Mat<f32, M, N>,
-    values: Mat<E, N, D>,
-    scale: Scalar<f32>,
-) -> Attended<M, D> {
-    let new = high.max(scores.row_max() * scale);
-    let weights = (scores * scale - new).exp2();
-    let shrink = (high - new).exp2();
-    (new, total * shrink + weights.row_sum(), weights.cast().mma(values, sums * shrink))
-}
-
-pub fn causal_attention<E: Float, const M: usize, const N: usize, const D: usize>(
-    out: Out<E, M, D>,
-    q: In<E>,
-    k: In<E>,
-    v: In<E>,
-    scale: Scalar<f32>,
-) {
-    let [i, _, head] = out.position();
-    let (keys, scale) = (k.rows(), scale * LOG2_E);
-    let q = q.whole_rows::<M, D>(head).load(i, 0);
-    let (k, v) = (k.whole_rows::<N, D>(head), v.whole_rows::<N, D>(head));
-    let last = Col::<_, M>::iota(i * M).min(keys - 1);
-    let unmasked = keys.min(i * M) / N;
-    let scores = |j: Index| q.dot(k.load(j, 0).t());
-    let state = range(0, unmasked).fold(nothing_attended(), |state, j| attend(state, scores(j), v.load(j, 0), scale));
-    let (_, total, sums) = range(unmasked, keys.min(i * M + M).div_ceil(N)).fold(state, |state, j| {
-        attend(state, scores(j).keep(Row::<_, N>::iota(j * N).le(last), f32::NEG_INFINITY), v.load(j, 0), scale)
-    });
-    out.store((sums * total.recip()).cast());
-}
-
-/// Each matrix of `k` and `v` is a page of `N` keys, and each row of `pages` lists those of one sequence.
-pub fn paged_attention<E: Float, const M: usize, const N: usize, const D: usize>(
-    out: Out<E, M, D>,
-    q: In<E>,
-    k: In<E>,
-    v: In<E>,
-    pages: In<i32>,
-    lengths: In<i32>,
-    scale: Scalar<f32>,
-) {
-    let [i, _, sequence] = out.position();
-    let q = q.whole_rows::<M, D>(sequence).load(i, 0);
-    let length = lengths.get(0, sequence, 0);
-    let (_, total, sums) = range(0, length.div_ceil(N)).fold(nothing_attended(), |state, j| {
-        let page = pages.get(sequence, j, 0);
-        let scores = q.dot(k.whole_rows::<N, D>(page).load(0, 0).t());
-        let scores = scores.keep(Row::<_, N>::iota(j * N).lt(length), f32::NEG_INFINITY);
-        attend(state, scores, v.whole_rows::<N, D>(page).load(0, 0), scale * LOG2_E)
-    });
-    out.store((sums * total.recip()).cast());
 }

@@ -1,5 +1,6 @@
 //! The cases that are written in the public language.
 
+mod attention;
 mod kernels;
 
 use half::{bf16, f16};
@@ -8,7 +9,10 @@ use rand::SeedableRng;
 use rand::rngs::SmallRng;
 
 use self::Order::{Columns, Packed, Rows};
-use self::kernels::{causal_attention, linear, long_softmax, paged_attention, rms_norm, softmax, transpose};
+use self::attention::{
+    causal_attention, linked_attention, paged_attention, segmented_attention, sparse_attention, windowed_attention,
+};
+use self::kernels::{linear, long_softmax, rms_norm, softmax, transpose};
 use super::case::{Case, Given};
 use super::random::operands::Contents::{self, Small, Varied};
 use super::tensor::{Tensor, leaf, operand};
@@ -102,6 +106,17 @@ fn attention(extents: [i64; 3]) -> Vec<Plan> {
     plans
 }
 
+fn with_tables<const COUNT: usize>(extents: [i64; 3], tables: [Plan; COUNT]) -> Vec<Plan> {
+    attention(extents).into_iter().chain(tables).collect()
+}
+
+/// For tiles of 32 keys. The two loops of a segment take 0 and 0, 1 and 0, 0 and 1, 2 and 1, or 3 and 0 steps.
+const SEGMENTS: Plan = Plan::Table(&[0, 32, 64, 140, 0, 0, 32, 32, 96, 100, 0, 96], 4);
+/// The tiles of queries see all, none and some of the keys.
+const BLOCKS: Plan = Plan::Table(&[1, 1, 1, 1, 0, 0, 0, 0, 0, 1, 0, 1], 4);
+const COUNTS: Plan = Plan::Table(&[4, 0, 1, 2], 4);
+const LINKS: Plan = Plan::Table(&[5, 0, 6, 1, 3, 2, 4], 7);
+
 /// Two sequences, of which one has pages that do not exist.
 fn paged(queries: i64, page: i64, depth: i64, lengths: &'static [i32]) -> Vec<Plan> {
     let [out, q] = [(); 2].map(|()| tensor([queries, depth, 2], Rows, Small));
@@ -154,4 +169,10 @@ cases! {
     causal_attention_f32: causal_attention::<f32, 32, 16, 32>, attention([70, 24, 2]);
     paged_attention_f16: paged_attention::<f16, 64, 64, 64>, paged(40, 64, 64, &[230, 200]);
     paged_attention_bf16: paged_attention::<bf16, 16, 16, 32>, paged(5, 16, 32, &[33, 64]);
+    paged_attention_of_128_rows: paged_attention::<bf16, 128, 32, 32>, paged(100, 32, 32, &[20, 97]);
+    windowed_attention_f16: windowed_attention::<f16, 64, 32, 32, 130>, attention([250, 32, 1]);
+    windowed_attention_bf16: windowed_attention::<bf16, 128, 64, 16, 200>, attention([300, 16, 1]);
+    segmented_attention_bf16: segmented_attention::<bf16, 64, 32, 64>, with_tables([180, 64, 1], [SEGMENTS]);
+    sparse_attention_f16: sparse_attention::<f16, 64, 32, 32>, with_tables([170, 32, 1], [BLOCKS]);
+    linked_attention_f16: linked_attention::<f16, 64, 32, 32>, with_tables([224, 32, 1], [COUNTS, LINKS]);
 }
