@@ -59,7 +59,7 @@ impl Coverage {
         let features = self.0.into_inner().unwrap();
         let e4m3 = usize::from(cfg!(feature = "cuda"));
         let all = [
-            ("unary", 16),
+            ("unary", 17),
             ("binary", 21),
             ("compare", 8),
             ("cast", 10 + 2 * e4m3),
