@@ -1,40 +1,51 @@
 //! The extents that must be equal, found from how a kernel uses its operands.
 //!
 //! Loads pad and stores clip, so operands that disagree would give a wrong answer in silence. Each axis of a tile therefore
-//! remembers the mode that it was loaded from. If two axes are combined, and the kernel goes through their modes in step,
+//! remembers the modes that it was loaded from. If two axes are combined, and the kernel goes through their modes in step,
 //! those modes must have one extent. So must the batches of all operands that are read at the run's own matrix.
 
 use super::ir::{
-    Axis, BATCH, Block, COLUMNS, Condition, Line, ModeOf, Op, Place, Program, Requirement, Shape, Statement, Traversal,
-    Value,
+    Axis, BATCH, Block, COLUMNS, Condition, Line, Loop, ModeOf, Op, Place, Program, Requirement, Shape, Statement,
+    Traversal, Value,
 };
 
-/// The mode that an axis of a tile runs along.
+/// A number that runs over all the tiles of a mode. Modes with the same one are gone through in step.
+#[derive(Clone, Copy, PartialEq)]
+enum Sweep {
+    /// The run's position along this mode of the outputs.
+    Position(usize),
+    Counter(Value),
+}
+
+/// A mode that an axis of a tile runs along.
 #[derive(Clone, Copy)]
 struct Origin {
     mode: ModeOf,
-    traversal: Traversal,
+    sweep: Sweep,
 }
 
-/// For the rows and for the columns.
-type Origins = [Option<Origin>; 2];
+/// For the rows and for the columns, at most one origin with each sweep.
+type Origins = [Vec<Origin>; 2];
 
 struct Finder<'a> {
     program: &'a Program,
     origins: Vec<Origins>,
+    /// Those of the loops around the statement in hand.
+    counters: Vec<Value>,
     requirements: Vec<Requirement>,
 }
 
 /// The program must be well formed.
 pub(super) fn implied_requirements(program: &Program) -> Vec<Requirement> {
-    let mut finder = Finder { program, origins: vec![[None; 2]; program.definitions.len()], requirements: Vec::new() };
+    let origins = vec![Origins::default(); program.definitions.len()];
+    let mut finder = Finder { program, origins, counters: Vec::new(), requirements: Vec::new() };
     finder.block(&program.body);
     finder.requirements
 }
 
 impl Finder<'_> {
     fn of(&self, value: Value) -> Origins {
-        self.origins[value.number()]
+        self.origins[value.number()].clone()
     }
 
     fn require_equal(&mut self, first: ModeOf, second: ModeOf, line: Line) {
@@ -44,59 +55,49 @@ impl Finder<'_> {
         }
     }
 
-    /// The operation that gives a tile's number, if that number runs over all tiles and not only over some.
-    fn sweep(&self, tile: Value) -> Option<&Op> {
-        let op = &self.program.definitions.get(tile.number())?.op;
-        matches!(op, Op::Position(_) | Op::Bound).then_some(op)
-    }
-
-    fn are_in_step(&self, first: Traversal, second: Traversal) -> bool {
-        use Traversal::{Tile, Whole};
-        match (first, second) {
-            (Whole, Whole) => true,
+    fn sweep(&self, traversal: Option<Traversal>) -> Option<Sweep> {
+        match traversal? {
             // An output that is made from whole rows is one tile wide.
-            (Whole, Tile(tile)) | (Tile(tile), Whole) => self.sweep(tile) == Some(&Op::Position(COLUMNS)),
-            (Tile(first), Tile(second)) => match self.sweep(first) {
-                Some(Op::Bound) => first == second,
-                Some(position) => self.sweep(second) == Some(position),
-                None => false,
+            Traversal::Whole => Some(Sweep::Position(COLUMNS)),
+            Traversal::Tile(tile) => match self.program.definitions.get(tile.number())?.op {
+                Op::Position(mode) => Some(Sweep::Position(mode)),
+                _ => self.counters.contains(&tile).then_some(Sweep::Counter(tile)),
             },
         }
     }
 
-    /// The origin of an axis that is made of two.
-    fn meet(&mut self, first: Option<Origin>, second: Option<Origin>, line: Line) -> Option<Origin> {
-        if let (Some(first), Some(second)) = (first, second)
-            && self.are_in_step(first.traversal, second.traversal)
-        {
-            self.require_equal(first.mode, second.mode, line);
+    /// Adds the origins of another axis to those of the one that it is combined with.
+    fn meet(&mut self, origins: &mut Vec<Origin>, others: &[Origin], line: Line) {
+        for &other in others {
+            match origins.iter().find(|origin| origin.sweep == other.sweep) {
+                Some(origin) => self.require_equal(origin.mode, other.mode, line),
+                None => origins.push(other),
+            }
         }
-        first.or(second)
     }
 
-    /// The origins of a tile of this shape that is made of `start` and, element by element, of `values`.
-    fn combine(&mut self, start: Origins, values: &[Value], shape: Shape, line: Line) -> Origins {
-        Axis::BOTH.map(|axis| {
-            let mut origin = start[axis as usize];
+    /// The origins of a tile of this shape that is made of `origins` and, element by element, of `values`.
+    fn combine(&mut self, mut origins: Origins, values: &[Value], shape: Shape, line: Line) -> Origins {
+        for axis in Axis::BOTH {
             for &value in values {
                 if self.program[value].shape.along(axis) == shape.along(axis) {
-                    origin = self.meet(origin, self.of(value)[axis as usize], line);
+                    self.meet(&mut origins[axis as usize], &self.of(value)[axis as usize], line);
                 }
             }
-            origin
-        })
+        }
+        origins
     }
 
     fn place(&mut self, place: &Place, shape: Shape, line: Line) -> Origins {
         let mode_of = |mode: usize| ModeOf { parameter: place.parameter, mode };
-        if let Some(Traversal::Tile(matrix)) = place.traversals[BATCH]
-            && self.sweep(matrix) == Some(&Op::Position(BATCH))
+        if self.sweep(place.traversals[BATCH]) == Some(Sweep::Position(BATCH))
             && let Some(output) = self.program.parameters.iter().position(|parameter| parameter.is_output())
         {
             self.require_equal(ModeOf { parameter: output, mode: BATCH }, mode_of(BATCH), line);
         }
         let own = Axis::BOTH.map(|axis| {
-            place.traversals[axis as usize].map(|traversal| Origin { mode: mode_of(axis as usize), traversal })
+            let sweep = self.sweep(place.traversals[axis as usize]);
+            Vec::from_iter(sweep.map(|sweep| Origin { mode: mode_of(axis as usize), sweep }))
         });
         // A gather has a row for each of its indices.
         self.combine(own, &place.operands(), shape, line)
@@ -113,22 +114,38 @@ impl Finder<'_> {
             }
             &Op::Reduce { axis, operand, .. } => {
                 let mut origins = self.of(operand);
-                origins[axis as usize] = None;
+                origins[axis as usize].clear();
                 origins
             }
             Op::Product(product) => {
-                let [rows, depth_of_a] = self.of(product.a);
+                let [rows, mut depth_of_a] = self.of(product.a);
                 let [depth_of_b, columns] = self.of(product.b);
-                self.meet(depth_of_a, depth_of_b, line);
+                self.meet(&mut depth_of_a, &depth_of_b, line);
                 self.combine([rows, columns], product.addend.as_slice(), shape, line)
             }
-            op => self.combine([None; 2], &op.operands(), shape, line),
+            op => self.combine(Origins::default(), &op.operands(), shape, line),
         }
     }
 
     /// Gives `result` the origins of the values that it may be.
     fn join(&mut self, result: Value, sources: &[Value], line: Line) {
-        self.origins[result.number()] = self.combine([None; 2], sources, self.program[result].shape, line);
+        self.origins[result.number()] = self.combine(Origins::default(), sources, self.program[result].shape, line);
+    }
+
+    fn looped(&mut self, &Loop { counter, ref carried, ref body, line, .. }: &Loop) {
+        for each in carried {
+            self.join(each.current, &[each.initial], line);
+        }
+        self.counters.push(counter);
+        self.block(body);
+        self.counters.pop();
+        for each in carried {
+            self.join(each.result, &[each.initial, each.next], line);
+            // Nothing later is in step with this loop. So an axis has few origins, however many loops there are.
+            for origins in &mut self.origins[each.result.number()] {
+                origins.retain(|origin| origin.sweep != Sweep::Counter(counter));
+            }
+        }
     }
 
     fn block(&mut self, block: &Block) {
@@ -140,22 +157,12 @@ impl Finder<'_> {
                     let own = self.place(&store.place, shape, store.line);
                     self.combine(own, &[store.value], shape, store.line);
                 }
-                Statement::Loop(looped) => {
-                    looped.carried.iter().for_each(|each| self.join(each.current, &[each.initial], looped.line));
-                    self.block(&looped.body);
-                    looped
-                        .carried
-                        .iter()
-                        .for_each(|each| self.join(each.result, &[each.initial, each.next], looped.line));
-                }
+                Statement::Loop(looped) => self.looped(looped),
                 Statement::Branch(branch) => {
                     statement.blocks().into_iter().for_each(|arm| self.block(arm));
                     for (number, &result) in branch.results.iter().enumerate() {
-                        self.join(
-                            result,
-                            &[branch.if_true.yields[number], branch.if_false.yields[number]],
-                            branch.line,
-                        );
+                        let yields = [branch.if_true.yields[number], branch.if_false.yields[number]];
+                        self.join(result, &yields, branch.line);
                     }
                 }
             }
