@@ -1,7 +1,7 @@
 //! The memory of device tensors, and the order in which streams use it.
 
 use std::mem;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use cudarc::driver::{CudaContext, CudaStream, CudaView, CudaViewMut, DeviceSlice, SyncOnDrop};
 
@@ -19,7 +19,8 @@ pub(crate) enum DeviceMemory<'a> {
 /// A stream's use of some memory. It must live until the kernel is on the stream. Dropping it makes later uses of the
 /// memory, and freeing it, wait for that kernel.
 pub(super) struct Lease<'a> {
-    _event: Option<SyncOnDrop<'a>>,
+    event: Option<SyncOnDrop<'a>>,
+    is_read: bool,
     borrower: &'a CudaStream,
     /// The memory's own stream, if cudarc's events do not make it wait for the borrower.
     owner: Option<Arc<CudaStream>>,
@@ -29,6 +30,19 @@ impl Drop for Lease<'_> {
     fn drop(&mut self) {
         if let Some(owner) = &self.owner {
             owner.context().record_err(owner.join(self.borrower));
+        }
+        // cudarc keeps only the latest read of a buffer, so ours would hide one that is still running on another stream, and
+        // the buffer could be freed or written under that. So our read counts as done only when the earlier one is too.
+        let context = self.borrower.context();
+        if let Some(SyncOnDrop::Record(Some((earlier_read, _)))) = self.event
+            && self.is_read
+            && context.is_managing_stream_synchronization()
+        {
+            // No other thread's read may come between the wait and the record.
+            static RECORDING: Mutex<()> = Mutex::new(());
+            let _alone = RECORDING.lock().unwrap_or_else(PoisonError::into_inner);
+            context.record_err(self.borrower.wait(earlier_read));
+            self.event = None;
         }
     }
 }
@@ -82,8 +96,9 @@ impl<'a> DeviceMemory<'a> {
         if let Some(owner) = &owner {
             stream.join(owner)?;
         }
+        let is_read = matches!(self, Self::Shared(_));
         let (address, event) = self.address_on(stream);
-        Ok((address, Lease { _event: event, borrower: stream, owner }))
+        Ok((address, Lease { event, is_read, borrower: stream, owner }))
     }
 
     /// The address, for a call that is not launched.

@@ -110,6 +110,27 @@ fn streams_wait_for_each_others_uses_of_a_buffer() -> Result<(), Error> {
 
 #[test]
 #[ignore = "needs a GPU"]
+fn a_quick_read_of_a_buffer_does_not_hide_a_slow_one() -> Result<(), Error> {
+    let gpu = Gpu::new(0)?;
+    let [first, second, third] = [0, 1, 2].map(|_| gpu.with_stream(gpu.context().new_stream().unwrap()).unwrap());
+    let read_late = Kernel::new(|y: Out<i32, 1, 1024>, x: In<i32>, steps: Index| {
+        let mixed = range(0, steps).fold(y.load(), |x, step| (x * 5 + step) ^ (x >> 3));
+        y.store(x.get(0, mixed.eq(0x5eed_1234).cast::<i32>(), 0));
+    })?;
+    let add = Kernel::new(add)?;
+    let (mut x, mut late) = (gpu.stream().clone_htod(&[1; 1024])?, first.stream().alloc_zeros(1024)?);
+    let mut early = second.stream().alloc_zeros(1024)?;
+    add.prepare(&gpu, (output(&mut early), input(&x)))?;
+
+    read_late.run(&first, (output(&mut late), input(&x), 10_000_000))?;
+    add.run(&second, (output(&mut early), input(&x)))?;
+    third.stream().memset_zeros(&mut x)?;
+    assert!(is_all(&first, &late, 1) && is_all(&second, &early, 1));
+    Ok(())
+}
+
+#[test]
+#[ignore = "needs a GPU"]
 fn raw_pointers_follow_their_own_stream() -> Result<(), Error> {
     let framework = untracked()?;
     let (slow, add) = (Kernel::new(count_slowly)?, Kernel::new(add)?);
