@@ -30,7 +30,7 @@ pub enum Dtype {
     I8,
     /// `i32`, the result of a product of integers. No kernel multiplies it.
     I32,
-    /// `u8`, which only the CPU multiplies.
+    /// `u8`. The products of `layout-gemm` take it only on the CPU.
     U8,
 }
 

@@ -10,26 +10,27 @@
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
-    /// The operands' shapes or lengths do not make a product.
+    /// The operands' shapes or lengths do not make a product, or do not suit the kernel.
     #[error("{0}")]
     Shape(String),
     /// A layout or a view was refused.
     #[error(transparent)]
     Layout(#[from] layout_types::Error),
-    /// The product is valid, but past a limit of this device.
+    /// The call is valid, but past a limit of this device.
     #[error("{0}")]
     Unsupported(String),
     /// An instruction set, a GPU or a library is missing. The message says what to install.
     #[error("{0}")]
     Unavailable(String),
-    /// The scratch memory of a product on the CPU could not be allocated. C is untouched, and smaller
-    /// `Cpu::cache_sizes` need less.
-    #[error("there is no memory for the {bytes} bytes that the product packs its operands into")]
+    /// Scratch memory on the CPU could not be allocated. The outputs are untouched. A product needs less with smaller
+    /// `Cpu::cache_sizes`, and a kernel of your own with smaller tiles.
+    #[error("there is no memory for the {bytes} bytes that the kernel works in")]
     OutOfMemory {
         /// The size of the allocation that failed.
         bytes: usize,
     },
-    /// A kernel's function has a mistake that its types cannot show. The message starts with its line.
+    /// A kernel's function has a mistake that its types cannot show, or that only a GPU's compiler finds. The message
+    /// starts with the line, or names the kernel.
     #[error("{0}")]
     Kernel(String),
     /// The CUDA driver or compiler reported a failure.

@@ -3,7 +3,7 @@
 use super::Operand;
 use crate::Error;
 use crate::tile::Verified;
-use crate::tile::ir::{Condition, MODE_NAMES, ModeOf, Op, Parameter, Requirement, Type, Unary, Value};
+use crate::tile::ir::{BATCH, Condition, MODE_NAMES, ModeOf, Op, Parameter, Requirement, Type, Unary, Value};
 
 /// The most indices of a mode, and the most tiles of a launch. Indices are `i32`s.
 const LIMIT: i64 = i32::MAX as i64;
@@ -45,7 +45,8 @@ impl<'a> Call<'a> {
         );
         let mut call = Self { program, arguments, grid: [0; 3] };
         call.check_extents()?;
-        program.requirements.iter().try_for_each(|requirement| call.check(requirement))?;
+        let known = call.values_at_launch();
+        program.requirements.iter().try_for_each(|requirement| call.check(requirement, &known))?;
         call.grid = call.common_grid()?;
         Ok(call)
     }
@@ -93,7 +94,8 @@ impl<'a> Call<'a> {
 
     /// As in "argument 2 has 64 rows".
     fn describe(&self, of: ModeOf) -> String {
-        format!("argument {} has {} {}", of.parameter + 1, self.extent(of), MODE_NAMES[of.mode])
+        let names = if self.extent(of) == 1 { ["row", "column", "matrix"] } else { MODE_NAMES };
+        format!("argument {} has {} {}", of.parameter + 1, self.extent(of), names[of.mode])
     }
 
     fn check_extents(&self) -> Result<(), Error> {
@@ -112,21 +114,23 @@ impl<'a> Call<'a> {
         Error::Shape(format!("cannot run `{}`: {problem}", self.program.name))
     }
 
-    fn check(&self, Requirement { condition, line }: &Requirement) -> Result<(), Error> {
+    fn check(&self, Requirement { condition, line }: &Requirement, known: &[i32]) -> Result<(), Error> {
         let (file, line) = (line.file(), line.line());
         match *condition {
             Condition::Agree(first, second) if self.extent(first) != self.extent(second) => {
+                let help = match second.mode {
+                    BATCH => "to use one matrix for the whole batch, read the matrix 0, or give it a stride of 0",
+                    _ => "if they are meant to differ, read one with `load_at`",
+                };
+                let [first, second] = [first, second].map(|of| self.describe(of));
                 Err(self.refusal(format_args!(
-                    "{} and {}, but {file}:{line} goes through them together\n\
-                 help: if they are meant to differ, read one with `load_at`; to repeat a matrix, give it a stride of 0",
-                    self.describe(first),
-                    self.describe(second)
+                    "{first} and {second}, but {file}:{line} goes through them together\nhelp: {help}"
                 )))
             }
             Condition::AtMost(of, limit) if self.extent(of) as usize > limit => {
                 Err(self.refusal(format_args!("{}, but {file}:{line} takes at most {limit}", self.describe(of))))
             }
-            Condition::Holds { value, ref message } if self.evaluate(value) == 0 => {
+            Condition::Holds { value, ref message } if known[value.number()] == 0 => {
                 let layouts: Vec<_> = self.operands().map(|(_, operand)| operand.describe()).collect();
                 Err(self
                     .refusal(format_args!("{message} ({file}:{line})\nnote: the operands are {}", layouts.join(", "))))
@@ -135,11 +139,16 @@ impl<'a> Call<'a> {
         }
     }
 
-    /// An integer or a `bool` that the verifier found to be known at launch. The values before it are all evaluated, and
-    /// those that are not known give nonsense that it does not use.
-    fn evaluate(&self, last: Value) -> i32 {
-        let mut known: Vec<i32> = Vec::new();
-        for definition in &self.program.definitions[..=last.number()] {
+    /// The program's values, as far as the last condition of a `require`. The verifier found that those conditions are
+    /// known at launch. Values that are not give nonsense, which no condition uses.
+    fn values_at_launch(&self) -> Vec<i32> {
+        let needed = |requirement: &Requirement| match requirement.condition {
+            Condition::Holds { value, .. } => value.number() + 1,
+            Condition::Agree(..) | Condition::AtMost(..) => 0,
+        };
+        let count = self.program.requirements.iter().map(needed).max().unwrap_or(0);
+        let mut known: Vec<i32> = Vec::with_capacity(count);
+        for definition in &self.program.definitions[..count] {
             let of = |value: Value| known[value.number()];
             known.push(match definition.op {
                 Op::Constant(bits) => bits.cast_signed(),
@@ -156,7 +165,7 @@ impl<'a> Call<'a> {
                 _ => 0,
             });
         }
-        known[last.number()]
+        known
     }
 
     fn common_grid(&self) -> Result<[i64; 3], Error> {

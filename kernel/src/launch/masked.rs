@@ -2,14 +2,14 @@
 
 #![expect(private_bounds, reason = "a private trait lists the views")]
 
-use layout_types::{CoordTensor, DynLayout, DynTensor, Layout, Tree, Value, View};
+use layout_types::{CoordTensor, DynLayout, DynSwizzle, DynTensor, Layout, Tree, Value, View};
 
 use super::arguments::{Bind, Bound, Memory};
 use crate::Error;
 use crate::call::{self, Guard, Integer, Leaf, MAX_GUARDS, Mode, Operand};
 use crate::tile::{In, Stored};
 
-/// A view, read at the coordinates of a [`CoordTensor`]. Where those fall outside the view, a kernel reads its padding.
+/// A `View` or a `DeviceTensor`, read at the coordinates of a [`CoordTensor`]. Where those fall outside the view, a kernel reads its padding.
 ///
 /// This is how a convolution takes a padded image as a matrix, with no copy. A GPU compiles a kernel for each geometry,
 /// in which only the last extent of each mode may change.
@@ -33,6 +33,7 @@ use crate::tile::{In, Stored};
 pub struct Masked<V> {
     view: V,
     modes: [Mode; 3],
+    swizzle: DynSwizzle,
     /// The offset of the first coordinate, before the view's swizzle.
     offset: i64,
     guards: Vec<Guard>,
@@ -93,8 +94,10 @@ impl<V: Maskable> Masked<V> {
     }
 
     pub(crate) fn of_values(view: V, coordinates: &DynTensor) -> Result<Self, Error> {
-        let (modes, offset, guards) = compose(&view.layout(), coordinates)?;
-        Ok(Self { view, modes, offset, guards })
+        let layout = view.layout();
+        let (modes, offset, guards) = compose(&layout, coordinates)?;
+        let swizzle = layout.swizzle().map_or(DynSwizzle::NONE, |(swizzle, _)| swizzle);
+        Ok(Self { view, modes, swizzle, offset, guards })
     }
 }
 
@@ -177,9 +180,8 @@ fn compose(view: &DynLayout, coordinates: &DynTensor) -> Result<([Mode; 3], i64,
 impl<V: Maskable> Masked<V> {
     pub(crate) fn bound(&self) -> Bound<'_> {
         let (origin, memory) = self.view.origin();
-        let swizzle = self.view.layout().swizzle().map_or(layout_types::DynSwizzle::NONE, |(swizzle, _)| swizzle);
-        let operand =
-            Operand { origin, modes: self.modes.clone(), swizzle, offset: self.offset, guards: self.guards.clone() };
+        let Self { swizzle, offset, .. } = *self;
+        let operand = Operand { origin, modes: self.modes.clone(), swizzle, offset, guards: self.guards.clone() };
         Bound { argument: call::Argument::Tensor(operand), memory }
     }
 }

@@ -90,7 +90,7 @@ impl Bits for i32 {}
 impl Bits for bool {}
 
 /// A Rust value that stands for a constant of the element type `E`: one of that type, an `f32` for any [`Float`], or a
-/// `usize` for `i32`. This trait is sealed. See [`Item`] for an example.
+/// `usize` for `i32`. An `f32` is rounded to `E` before it is used. This trait is sealed. See [`Item`] for an example.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a constant of the type `{E}`",
     note = "write floats as `1.0` and integers as `1`"

@@ -118,8 +118,25 @@ pub(crate) fn declare<P: Parameter>() -> P {
     P::declare()
 }
 
-/// A function's name, without its modules and generic arguments. A closure has that of the function around it.
+/// A function's name, without its modules and generic arguments. A closure has that of the function around it. The type of
+/// a pointer or a trait object holds no name.
 fn short_name(path: &str) -> &str {
-    let without_arguments = path.split('<').find(|part| !part.is_empty()).unwrap_or(path);
-    without_arguments.rsplit("::").find(|segment| !segment.starts_with('{')).unwrap_or(path)
+    const UNNAMED: &str = "kernel";
+    let mut name = UNNAMED;
+    let mut depth = 0_usize;
+    for piece in path.split_inclusive(['<', '>']) {
+        if depth == 0 {
+            if piece.contains('(') || piece == "alloc::boxed::Box<" {
+                return UNNAMED;
+            }
+            let mut segments = piece.trim_end_matches('<').rsplit("::");
+            name = segments.find(|segment| !segment.is_empty() && !segment.starts_with('{')).unwrap_or(name);
+        }
+        if piece.ends_with('<') {
+            depth += 1;
+        } else if !piece.ends_with("->") {
+            depth = depth.saturating_sub(1);
+        }
+    }
+    name
 }

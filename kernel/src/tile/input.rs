@@ -147,7 +147,8 @@ impl<E: Stored, const M: usize, const N: usize> Tiles<E, M, N> {
     }
 
     /// The tiles of the rows from `start` to just below `end`, such as one of several packed sequences. Rows are then counted
-    /// from `start`, and all others are outside. A window of a window lies within both.
+    /// from `start`, and all others are outside. A window of a window lies within both, and is empty if
+    /// `start` is negative.
     ///
     /// ```
     /// use layout_kernel::prelude::*;
@@ -170,17 +171,19 @@ impl<E: Stored, const M: usize, const N: usize> Tiles<E, M, N> {
         let (start, end) = (Index::splat(start), Index::splat(end));
         let window = match self.window {
             Some([outer_start, outer_end]) => {
-                let inner_start = outer_start + start;
-                // A window that starts before the outer one is empty, since its rows are counted from its start.
-                let inner_end = inner_start.lt(outer_start).select(inner_start, (outer_start + end).min(outer_end));
-                [inner_start, inner_end]
+                // The sums stop at `i32::MAX`, and do not wrap.
+                let room = i32::MAX - outer_start.max(0_i32);
+                let [inner_start, inner_end] = [start.clamp(0_i32, room), end.clamp(0_i32, room)];
+                let (inner_start, inner_end) = (outer_start + inner_start, outer_start + inner_end);
+                [inner_start, start.lt(0_i32).select(inner_start, inner_end.min(outer_end))]
             }
             None => [start, end],
         };
         Self { window: Some(window), ..self }
     }
 
-    /// Tile `(i, j)`, whose first element is at row `i * M` and column `j * N`.
+    /// Tile `(i, j)`, whose first element is at row `i * M` and column `j * N`. Those products wrap, as all arithmetic on
+    /// indices does.
     ///
     /// If `i` or `j` is a position or a loop's counter, the kernel goes through that mode tile by tile. A launch is then
     /// refused unless the modes that it is combined with have the same extent. See [`Array::mma`] for an example.
@@ -193,7 +196,7 @@ impl<E: Stored, const M: usize, const N: usize> Tiles<E, M, N> {
         self.select(rows, self.tile_of_columns(j))
     }
 
-    /// The tile whose first element is at any row and column. It implies nothing about the operand's extents.
+    /// The tile whose first element is at any row and column. It implies nothing about the number of either.
     ///
     /// ```
     /// use layout_kernel::prelude::*;

@@ -57,7 +57,7 @@ impl<E: Factor, const M: usize, const K: usize> Mat<E, M, K> {
         self.product(b, None, None)
     }
 
-    /// `self * b + accumulators`. A GPU multiplies `f32` exactly, and the other types on its tensor cores.
+    /// `self * b + accumulators`. A GPU multiplies `f32` with all its bits, and the other types on its tensor cores.
     ///
     /// ```
     /// use layout_kernel::prelude::*;

@@ -43,7 +43,7 @@ fn tiles_that_meet_need_equal_extents() -> Result<(), Error> {
     // Each of these has as many tiles as the output.
     assert_refused(copy_of([6, 6, 2]), &["argument 1 has 5 rows", "argument 2 has 6 rows", &line]);
     assert_refused(copy_of([5, 5, 2]), &["argument 1 has 6 columns", "argument 2 has 5 columns"]);
-    assert_refused(copy_of([5, 6, 1]), &["argument 2 has 1 matrices", "give it a stride of 0"]);
+    assert_refused(copy_of([5, 6, 1]), &["argument 2 has 1 matrix,", "give it a stride of 0"]);
     assert_refused(copy_of([0, 6, 2]), &["argument 2 has 0 rows"]);
 
     let transpose = Kernel::new(|y: Y, x: In<f32>| {
@@ -71,6 +71,68 @@ fn a_product_needs_operands_that_agree() -> Result<(), Error> {
     assert_refused(product([5, 7, 2], [7, 5, 1], [1, 5, 1]), &["argument 1 has 6 columns"]);
     assert_refused(product([5, 7, 2], [7, 6, 1], [1, 5, 1]), &["argument 4 has 5 columns"]);
     assert_refused(product([5, 7, 2], [7, 6, 1], [6, 1, 1]), &["argument 4 has 6 rows", "takes at most 1"]);
+    Ok(())
+}
+
+#[test]
+fn an_operand_that_is_not_read_in_step_hides_none_that_is() -> Result<(), Error> {
+    type Combine = dyn Fn(Mat<f32, 4, 4>, Mat<f32, 4, 4>) -> Mat<f32, 4, 4>;
+    let combinations: [&Combine; 4] =
+        [&|table, x| table * x, &|table, x| x * table, &|table, x| range(0, 2).fold(table, |_, _| x), &|table, x| {
+            table.sum().gt(0.0).if_else(|| table, || x)
+        }];
+    for combine in combinations {
+        let kernel = Kernel::new(|y: Y, table: In<f32>, x: In<f32>| {
+            y.store(combine(table.tiles(0).load(0, 0), x.tile_under(y)));
+        })?;
+        let launch = |x| with_output([5, 6, 1], |y| run(&kernel, (y, ones([4, 4, 1]), ones(x))));
+        assert_eq!(launch([5, 6, 1])?, [1.0; 30]);
+        assert_refused(launch([4, 6, 1]), &["argument 3 has 4 rows"]);
+        assert_refused(launch([5, 5, 1]), &["argument 3 has 5 columns"]);
+    }
+
+    // A sum over the tiles of a row keeps the origin of its rows, and of a loop around it.
+    let nested = Kernel::new(|y: OutRows<f32, 4>, a: In<f32>, x: In<f32>| {
+        let [i, _, _] = y.position();
+        range(0, y.columns().div_ceil(4)).for_each(|j| {
+            let step = |sums, k| a.tiles::<4, 4>(0).load(0, k) + x.tiles::<4, 4>(0).load(i, j) + sums;
+            y.store(j, range(0, 1).fold(Mat::<f32, 4, 4>::zeros(), step));
+        });
+    })?;
+    let launch = |x| with_output([5, 6, 1], |y| run(&nested, (y, ones([4, 4, 1]), ones(x))));
+    assert_eq!(launch([5, 6, 1])?, [2.0; 30]);
+    assert_refused(launch([5, 7, 1]), &["argument 3 has 7 columns"]);
+    Ok(())
+}
+
+#[test]
+fn an_index_from_a_branch_implies_no_extent() -> Result<(), Error> {
+    let kernel = Kernel::new(|y: Y, a: In<f32>, b: In<f32>| {
+        let i = y.rows().gt(0).if_else(Index::zeros, || y.rows());
+        y.store(a.tiles::<4, 4>(0).load(i, 0) + b.tiles::<4, 4>(0).load(i, 0));
+    })?;
+    assert_eq!(with_output([4, 4, 1], |y| run(&kernel, (y, ones([8, 4, 1]), ones([9, 4, 1]))))?, [2.0; 16]);
+    Ok(())
+}
+
+#[test]
+fn a_window_of_a_window_lies_within_both_for_any_bounds() -> Result<(), Error> {
+    let kernel = Kernel::new(|y: Out<f32, 4, 1>, x: In<f32>, first: Index, last: Index, start: Index, end: Index| {
+        y.store(x.tiles::<4, 1>(0).window(first, last).window(start, end).load(0, 0));
+    })?;
+    let x = View::new(&[1.0, 2.0, 3.0, 4.0, 5.0, 6.0], layout!((6, 1):(1, 1)))?;
+    let bounds = [i32::MIN, -2, 0, 1, 4, i32::MAX];
+    for number in 0..bounds.len().pow(4) {
+        let all @ [first, last, start, end] = [1, 6, 36, 216].map(|weight| bounds[number / weight % bounds.len()]);
+        let found = with_output([4, 1, 1], |y| run(&kernel, (y, x, first, last, start, end)))?;
+        let [first, last, start, end] = all.map(i64::from);
+        let expected = [0, 1, 2, 3].map(|step| {
+            let row = first + start + step;
+            let is_inside = start >= 0 && start + step < end && (0..last.min(6)).contains(&row);
+            if is_inside { row as f32 + 1.0 } else { 0.0 }
+        });
+        assert_eq!(found, expected, "{all:?}");
+    }
     Ok(())
 }
 

@@ -121,6 +121,21 @@ fn every_output_must_be_stored() {
 }
 
 #[test]
+fn a_refusal_has_the_functions_own_name() {
+    struct Layer<T>(T);
+    impl<T> Layer<T> {
+        fn method<const N: usize>(_: In<f32>) {}
+    }
+    fn maker<T>() -> impl Fn(In<f32>) {
+        |_| {}
+    }
+    assert_refused(Kernel::new(Layer::<Vec<fn() -> u8>>::method::<3>), &["`method` has"]);
+    assert_refused(Kernel::new(maker::<(u8, Layer<u8>)>()), &["`maker` has"]);
+    assert_refused(Kernel::new(Layer::<u8>::method::<3> as fn(In<f32>)), &["`kernel` has"]);
+    assert_refused(Kernel::new(Box::new(maker::<u8>()) as Box<dyn Fn(In<f32>)>), &["`kernel` has"]);
+}
+
+#[test]
 fn tiles_have_a_limit() -> Result<(), Error> {
     const LIMIT: &str = "a tile has 1 to 1048576 elements";
     Kernel::new(|y: Out<f32, 1024, 1024>| y.store(1.0))?;
