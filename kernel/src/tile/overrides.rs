@@ -98,11 +98,14 @@ impl<'a> Candidate<'a> {
         {
             return unfit!(Shared, "the layout needs the shape ({1},{2})");
         }
-        if self.footprint().is_none() {
+        let Some(footprint) = self.footprint() else {
             return unfit!(Shared, "each stride must be positive, and larger than all that the smaller strides reach");
-        }
+        };
         if self.flat.offset != 0 || self.flat.swizzle.shift() < 0 {
             return unfit!(Shared, "its swizzle must have a positive shift and no offset");
+        }
+        if !matches!(self.flat.span(), Some(span) if span.end <= footprint) {
+            return unfit!(Shared, "its swizzle must not reach past its last element; swizzle or pad, but not both");
         }
         Ok(())
     }

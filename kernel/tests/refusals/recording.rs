@@ -219,6 +219,8 @@ fn a_run_time_layout_must_fit_its_tile() -> Result<(), Error> {
     };
     swizzled(0)?;
     assert_refused(swizzled(4), &["no offset"]);
+    let padded_and_swizzled = layout!(Sw<3, 2, 4> o (8, 64):({76}, 1));
+    assert_refused(Kernel::new(|y: Y| y.store(y.load().shared_as(padded_and_swizzled))), &["past its last element"]);
 
     let multiplied = |[down, across]: [usize; 2], stride: usize| {
         let warps = layout!(({down}, {across}):(1, {stride}));
