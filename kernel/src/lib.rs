@@ -1,15 +1,37 @@
-//! What any fast kernel needs, on the CPU and on NVIDIA's GPUs. The products of `layout-gemm` are built on it.
+//! Write a kernel once, in safe Rust, and run it on the CPU's vectors and threads or on an NVIDIA GPU.
+//!
+//! A kernel is a plain function that computes one tile of its outputs. Its operands are views with any layout. It names no
+//! threads, barriers or shared memory, and it can neither race nor leave its operands.
 //!
 //! ```
-//! use layout_kernel::Isa;
+//! use layout_kernel::prelude::*;
 //!
-//! assert_eq!(Isa::available().last(), Some(Isa::Portable));
+//! fn softmax(y: Out<f32, 4, 1024>, x: In<f32>) {
+//!     let [i, _, batch] = y.position();
+//!     let x = x.whole_rows::<4, 1024>(batch).padded(f32::NEG_INFINITY).load(i, 0);
+//!     let weights = (x - x.row_max()).exp();
+//!     y.store(weights / weights.row_sum());
+//! }
+//!
+//! let (x, mut y, rows) = ([3.0; 8], [0.0; 8], layout!((2, 4):(4, 1)));
+//! Kernel::new(softmax)?.run(&Cpu::new(), (ViewMut::new(&mut y, rows)?, View::new(&x, rows)?))?;
+//! assert_eq!(y, [0.25; 8]);
+//! # Ok::<(), layout_kernel::Error>(())
 //! ```
+//!
+//! | To | See |
+//! |---|---|
+//! | Write a kernel | The module `tile`. The `prelude` has all that a kernel needs |
+//! | Run it | `Kernel`, on a `Cpu` or a `Gpu` |
+//! | Steer a GPU, and read what it runs | `Schedule`, `Kernel::tune` and `Kernel::emit` |
+//! | Write vector code for the CPU alone, with nothing recorded | The module [`simd`] |
+//! | Use a layout in CUDA that you write by hand | `index_function` |
 //!
 //! # Features
 //!
-//! - `std` (default): everything but elements and vectors, which need neither it nor an allocator.
-//! - `cuda`: NVIDIA GPUs. The driver and NVRTC are loaded at run time.
+//! - `std` (default): everything but elements and [`simd`], which need neither it nor an allocator.
+//! - `cuda`: NVIDIA GPUs, CUDA source, and the element `F8E4M3`. The driver and NVRTC are loaded at run time.
+//! - `cuda-any-toolkit`: `cuda`, with a build that never asks nvcc for its version. It is for programs, and not for libraries.
 
 #![cfg_attr(not(feature = "std"), no_std)]
 #![cfg_attr(docsrs, feature(doc_cfg))]
