@@ -35,7 +35,7 @@ impl Bound<'_> {
 /// | Parameter | Argument |
 /// |---|---|
 /// | `In<E>` | a `View` of `E`, or a [`Masked`](crate::Masked) one |
-/// | `Out<E, M, N>`, `OutRows<E, M>` | a `ViewMut` of `E` |
+/// | `Out<E, M, N>`, `OutRows<E, M>` | a `ViewMut` of `E`, or a mutable reference to one |
 /// | `Scalar<E>` | an `E` |
 ///
 /// A `Gpu` also takes a `DeviceTensor` for a `View`, and a `DeviceTensorMut` for a `ViewMut`. See
@@ -66,16 +66,21 @@ fn bind_output<'a, E, L: Layout>(view: &'a mut ViewMut<'_, E, L>) -> Result<Boun
     Ok(Bound::on_host(call::Argument::Tensor(Operand::new(view.as_mut_ptr().cast(), view.layout())?)))
 }
 
-impl<E: Stored, L: Layout, T, const M: usize, const N: usize> Bind<Out<E, M, N>, T> for ViewMut<'_, E, L> {
-    fn bind(&mut self) -> Result<Bound<'_>, Error> {
-        bind_output(self)
-    }
+macro_rules! outputs {
+    ($([$($extent:ident),*] $argument:ty => $parameter:ty;)*) => {$(
+        impl<E: Stored, L: Layout, T, $(const $extent: usize),*> Bind<$parameter, T> for $argument {
+            fn bind(&mut self) -> Result<Bound<'_>, Error> {
+                bind_output(self)
+            }
+        }
+    )*};
 }
 
-impl<E: Stored, L: Layout, T, const M: usize> Bind<OutRows<E, M>, T> for ViewMut<'_, E, L> {
-    fn bind(&mut self) -> Result<Bound<'_>, Error> {
-        bind_output(self)
-    }
+outputs! {
+    [M, N] ViewMut<'_, E, L> => Out<E, M, N>;
+    [M, N] &mut ViewMut<'_, E, L> => Out<E, M, N>;
+    [M] ViewMut<'_, E, L> => OutRows<E, M>;
+    [M] &mut ViewMut<'_, E, L> => OutRows<E, M>;
 }
 
 macro_rules! scalars {

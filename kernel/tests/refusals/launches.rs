@@ -198,6 +198,15 @@ fn a_requirement_is_checked_with_its_message() -> Result<(), Error> {
 }
 
 #[test]
+fn a_borrowed_output_serves_many_launches() -> Result<(), Error> {
+    let count = Kernel::new(|y: Y| y.store(y.load() + 1.0))?;
+    let double = Kernel::new(|y: OutRows<f32, 4>| y.store(0, y.load::<4>(0) * 2.0))?;
+    let found = with_output([2, 3, 1], |mut y| run(&count, (&mut y,)).and_then(|()| run(&double, (&mut y,))))?;
+    assert_eq!(found, [2.0 * (UNTOUCHED + 1.0); 6]);
+    Ok(())
+}
+
+#[test]
 fn outputs_need_the_same_tiles() -> Result<(), Error> {
     let kernel = Kernel::new(|y: Y, flags: Out<f32, 1, 1>| {
         y.store(1.0);
