@@ -32,6 +32,8 @@ mod manual {
     mod cuda {}
     #[doc = include_str!("../../docs/kernels.md")]
     mod kernels {}
+    #[doc = include_str!("../../docs/nn.md")]
+    mod nn {}
     #[doc = include_str!("../../docs/command.md")]
     mod command {}
     #[doc = include_str!("../../docs/cute.md")]

@@ -4,7 +4,7 @@ use layout_kernel::erased::{AnyTarget, Argument, Grouping, Kernel, Processor, Te
 use layout_kernel::{Dtype, Error};
 
 use super::problem::{MAX_EXTENT, Operands, Problem};
-use super::{AttentionTile, Options, Variant, WORKSPACE_LEN, combine};
+use super::{AttentionTile, Options, Scaling, Variant, WORKSPACE_LEN, combine};
 use crate::cache::Cache;
 use crate::shapes::{self, MATRIX, VECTOR};
 use crate::tuning;
@@ -71,6 +71,14 @@ impl Plan {
         };
 
         let mask = options.mask.as_ref().map(Tensor::dtype);
+        let scaling = match element {
+            _ if options.scores.is_some() => Scaling::Products,
+            Dtype::F32 => Scaling::Queries,
+            _ if processor == Processor::Cpu || mask.is_some_and(|dtype| dtype != Dtype::U8) => Scaling::Products,
+            // A GPU may take a subnormal scale for 0, which would turn a masked score into NaN.
+            _ if problem.scale < f32::MIN_POSITIVE => Scaling::Products,
+            _ => Scaling::Exponents,
+        };
         let variant = Variant {
             element,
             tile_rows: tile.rows,
@@ -80,10 +88,7 @@ impl Plan {
             limits_after: options.after.is_some(),
             alignment: options.alignment,
             mask,
-            // A GPU may take a subnormal scale for 0, which would turn a masked score into NaN.
-            scales_first: options.scores.is_some()
-                || mask.is_some_and(|dtype| dtype != Dtype::U8)
-                || problem.scale < f32::MIN_POSITIVE,
+            scaling,
             has_packed_queries,
             key_bounds: options.key_bounds(),
             page_size: problem.page_size.map(|size| size as usize),

@@ -9,7 +9,7 @@ use layout_kernel::prelude::*;
 use super::core::{Keys, Span, attend};
 use super::scores::{AnyScoreFunction, ScorePlace, ScoreTile};
 use super::sequences::{Places, Sequence};
-use super::{KeyBounds, Variant};
+use super::{KeyBounds, Scaling, Variant};
 use crate::floats::FloatIn;
 
 /// `call.rs` gives the arguments in the order in which this declares them.
@@ -32,7 +32,11 @@ pub(super) fn attention<E: Float, const M: usize, const N: usize, const D: usize
     let places = Places::declare(parameters, variant, i * M, matrix);
 
     let queries = q.whole_rows::<M, D>(places.matrix).load(i, 0);
-    let scale = if variant.scales_first { Scalar::splat(1.0) } else { scoring.scale * LOG2_E };
+    let (queries, scale) = match variant.scaling {
+        Scaling::Queries => ((queries.cast::<f32>() * (scoring.scale * LOG2_E)).cast(), Scalar::splat(1.0)),
+        Scaling::Products => (queries, Scalar::splat(1.0)),
+        Scaling::Exponents => (queries, scoring.scale * LOG2_E),
+    };
     places.for_each_sequence(&|sequence| {
         let visible = places.visible(sequence);
         let source = Source { k, v, scoring: &scoring, places: &places, sequence, seen: visible.to_some };
@@ -88,7 +92,7 @@ impl<'a> Scoring<'a> {
         Self { mask, scale: parameters.declare(), function }
     }
 
-    /// In a variant that scales first, the scores are exponents of 2. In any other, the core scales them.
+    /// The scores are exponents of 2, unless the core is still to scale them.
     fn scores<const M: usize, const N: usize>(
         &self,
         products: Mat<f32, M, N>,
@@ -108,7 +112,7 @@ impl<'a> Scoring<'a> {
                 function.apply_to(&mut tile);
                 tile.scores * LOG2_E
             }
-            None if places.variant.scales_first => products * (self.scale * LOG2_E),
+            None if places.variant.scaling == Scaling::Products => products * (self.scale * LOG2_E),
             None => products,
         };
         let column = sequence.keys.start + first;

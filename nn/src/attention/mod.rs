@@ -17,7 +17,7 @@ use layout_kernel::tile::Float;
 use layout_kernel::{Error, Readable, Schedule, Target, Writable};
 pub(crate) use scores::ScoreTile;
 pub use scores::{ScoreFunction, ScorePlace, Scores};
-pub(crate) use variant::{AttentionTile, KeyBounds, Variant, attention_tiles};
+pub(crate) use variant::{AttentionTile, KeyBounds, Scaling, Variant, attention_tiles};
 
 use self::problem::{MAX_EXTENT, Operands};
 

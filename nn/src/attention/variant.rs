@@ -21,8 +21,7 @@ pub(crate) struct Variant {
     pub(crate) alignment: Alignment,
     /// A float is added, and a `u8` says which scores to keep.
     pub(crate) mask: Option<Dtype>,
-    /// Whether the products are scaled before their maximum is taken, because something changes them or their order.
-    pub(crate) scales_first: bool,
+    pub(crate) scaling: Scaling,
     pub(crate) has_packed_queries: bool,
     pub(crate) key_bounds: KeyBounds,
     pub(crate) page_size: Option<usize>,
@@ -31,6 +30,18 @@ pub(crate) struct Variant {
     /// Whether each tile takes only a part of the keys, and writes partial results.
     pub(crate) is_split: bool,
     pub(crate) has_log_sum_exp: bool,
+}
+
+/// What is multiplied by the scale.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Scaling {
+    /// Once for the whole tile. It would round queries of 16 bits.
+    Queries,
+    /// Before a function or a mask changes them. It takes one more operation for each score.
+    Products,
+    /// By the fused multiply-add that subtracts the maximum. The scale must be positive. The maximum is rounded and the
+    /// fused product is not, so past about 2^28 their difference no longer fits in a weight.
+    Exponents,
 }
 
 /// What says which keys a sequence has.

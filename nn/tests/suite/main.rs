@@ -2,6 +2,8 @@
 
 mod attention;
 mod buffer;
+#[cfg(feature = "cuda")]
+mod emitted;
 mod refusals;
 mod rotary;
 mod rows;
@@ -41,44 +43,13 @@ macro_rules! on_each_target {
 }
 use on_each_target;
 
-#[cfg(feature = "cuda")]
-mod emitted {
-    use layout_kernel::erased::Emitter;
-
-    use super::*;
-
-    impl Device for Emitter {
-        const COMPUTES: bool = false;
-    }
-
-    fn compiles(cases: fn(&Emitter), least_kernels: usize) {
-        for arch in [Arch::Sm90a, Arch::Sm80] {
-            let emitter = Emitter::new(arch);
-            cases(&emitter);
-            let kernels = emitter.take();
-            assert!(kernels.len() >= least_kernels, "only {} kernels for {arch:?}", kernels.len());
-            assert!(kernels.iter().all(|kernel| kernel.source.contains("__global__")));
-        }
-    }
-
-    #[test]
-    fn each_tile_of_attention() {
-        compiles(attention::head_sizes, 10);
-    }
-
-    #[test]
-    fn each_option_of_attention() {
-        compiles(attention::each_option, 20);
-    }
-
-    #[test]
-    fn softmax_and_norms() {
-        compiles(rows::lengths, 20);
-        compiles(rows::options, 20);
-    }
-
-    #[test]
-    fn rotary_embeddings() {
-        compiles(rotary::pairings, 20);
+#[test]
+fn the_manual_quotes_the_core_as_it_is() {
+    let core: Vec<_> = include_str!("../../src/attention/core.rs").lines().map(str::trim).collect();
+    let quotes: Vec<_> = include_str!("../../../docs/nn.md").split("```rust,ignore").skip(1).collect();
+    assert!(!quotes.is_empty());
+    for quote in quotes {
+        let lines: Vec<_> = quote.lines().skip(1).take_while(|&line| line != "```").map(str::trim).collect();
+        assert!(core.windows(lines.len()).any(|window| window == lines), "the core no longer has {lines:#?}");
     }
 }

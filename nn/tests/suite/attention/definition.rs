@@ -137,6 +137,21 @@ impl Case {
         assert!(rest.log_sum_exp.data.iter().all(|value| value.get() == UNTOUCHED), "a stray log-sum-exp in {self:?}");
     }
 
+    /// For one head of one sequence, whose scores are so far apart that the greatest takes all the weight.
+    pub fn assert_picks_values<E: Real>(&self, inputs: &Inputs<E>, outputs: &Outputs<E>) {
+        let (queries, keys) = self.sequences[0];
+        let rows: Vec<_> = (0..keys).map(|key| inputs.k.row([0, 0, key])).collect();
+        for query in 0..queries {
+            let scores = self.row(inputs, &rows, [0, 0, query], 0, (keys - queries + query) as i64).scores;
+            let best = (0..keys).max_by(|&a, &b| scores[a].total_cmp(&scores[b])).unwrap();
+            let mut pairs = outputs.out.row([0, 0, query]).into_iter().zip(inputs.v.row([0, 0, best]));
+            assert!(
+                pairs.all(|(found, expected)| is_close(found, expected, 2.0 * E::ROUNDING + ARITHMETIC)),
+                "query {query} of {self:?}"
+            );
+        }
+    }
+
     /// Runs the case on inputs that `change` has changed, and compares the results.
     pub fn check_with<E: Real, T: Device>(&self, target: &T, change: impl Fn(&mut Inputs<E>)) {
         let mut inputs = self.inputs();

@@ -128,11 +128,17 @@ fn split_keys(target: &impl Device) {
 }
 
 fn large_scores(target: &impl Device) {
-    for scale in [30.0, 1e4, 1e6] {
-        for lengths in [(20, 40), (1, 1030)] {
+    for lengths in [(20, 40), (1, 1030)] {
+        for scale in [30.0, 1e3] {
             Case { scale: Some(scale), causal: true, ..small(&[lengths]) }.check::<f16>(target);
         }
+        let case = Case { scale: Some(1e6), ..small(&[lengths]) };
+        let inputs = case.inputs::<f16>();
+        case.assert_picks_values(&inputs, &case.run(target, &inputs));
     }
+    let case = Case { scale: Some(1e30), causal: true, ..small(&[(20, 40)]) };
+    let inputs = case.inputs::<f32>();
+    case.assert_picks_values(&inputs, &case.run(target, &inputs));
     // Frameworks hide keys with large finite numbers.
     for hidden in [-1e4, -1e9, f32::MIN.into()] {
         let case = Case { mask: Mask::Additive, ..small(&[(2, 40)]) };
@@ -219,6 +225,13 @@ fn nothing_to_do(target: &impl Device) {
         }
     }
     Case { key_heads: 0, ..small(&[(3, 3)]) }.check::<bf16>(target);
+}
+
+#[test]
+fn the_cpu_takes_any_finite_scores() {
+    let case = Case { scale: Some(1e30), ..small(&[(2, 1030)]) };
+    let inputs = case.inputs::<bf16>();
+    case.assert_picks_values(&inputs, &case.run(&Cpu::new(), &inputs));
 }
 
 #[test]
