@@ -15,9 +15,10 @@ const KERNEL: &str = "kernel.so";
 const FLAGS: &str = "-std=c++17 -shared -fPIC -pipe -fvisibility=hidden -fno-omit-frame-pointer -U_FORTIFY_SOURCE";
 
 /// The kernel's address sanitizer has no runtime of its own, and with these parameters only calls a hook at each access.
+/// Variables share no memory, so that a write to one is never taken for a write to the registers of a `wgmma`.
 const KERNEL_FLAGS: &str = "-O0 -g1 -w -Wno-psabi -fmax-errors=3 -nostdlib -fno-exceptions -fno-stack-protector \
-    -ftrivial-auto-var-init=pattern -fsanitize=kernel-address --param=asan-instrumentation-with-call-threshold=0 \
-    --param=asan-stack=0 --param=asan-globals=0 \
+    -fstack-reuse=none -ftrivial-auto-var-init=pattern -fsanitize=kernel-address \
+    --param=asan-instrumentation-with-call-threshold=0 --param=asan-stack=0 --param=asan-globals=0 \
     -fsanitize=signed-integer-overflow,integer-divide-by-zero,shift-exponent,bounds,float-cast-overflow";
 
 fn compile(command: &mut Command) -> Result<(), String> {

@@ -5,11 +5,12 @@
 //!
 //! - accesses that are misaligned, or outside the operands or the shared memory;
 //! - races in shared and global memory, by vector clocks, so whether or not this run's order gave a wrong value;
-//! - uses of what an asynchronous operation still owns, and a missing `fence.proxy.async`;
+//! - uses of the memory and the registers that an asynchronous operation still owns, and a missing `fence.proxy.async`;
 //! - deadlock, and warps that diverge at an instruction that needs all lanes;
 //! - signed overflow, division by zero and the like, which NVRTC assumes never happen.
 //!
 //! Shared memory and variables start poisoned. There are no clusters, and approximate instructions are as exact as the host's.
+//! Blocks run one after another, so the first draws all that is left of an atomic counter, and none can wait for a later one.
 
 #![allow(unsafe_code)]
 

@@ -64,3 +64,79 @@ extern "C" __global__ void product(const TensorMap map_c, const TensorMap map_a,
     tma_store_wait<0>();
   }
 }
+
+DEVICE void multiply(f32* c, const u32* a, const bf16* b, bool accumulate) {
+  asm volatile("{ .reg .pred accumulate; setp.ne.b32 accumulate, %13, 0;"
+               "wgmma.mma_async.sync.aligned.m64n16k16.f32.bf16.bf16"
+               " {%0, %1, %2, %3, %4, %5, %6, %7}, {%8, %9, %10, %11}, %12, accumulate, 1, 1, 0; }"
+               : "+f"(c[0]), "+f"(c[1]), "+f"(c[2]), "+f"(c[3]), "+f"(c[4]), "+f"(c[5]), "+f"(c[6]), "+f"(c[7])
+               : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "l"(descriptor(0xc000001000010000ull, b, 0)),
+                 "r"(u32(accumulate)));
+}
+
+// Attention's rotated loop, with two groups of `wgmma` in flight. Q is all ones, and K and V of step j are all j + 1.
+extern "C" __global__ void rotated(f32* to) {
+  constexpr u32 STEPS = 3;
+  // Each has one buffer of 16 x 16.
+  u32* const keys = shared_at<u32>(0);
+  u32* const values = shared_at<u32>(1024);
+  u64* const keys_full = shared_at<u64>(2048);
+  u64* const values_full = keys_full + 1;
+  u64* const keys_empty = keys_full + 2;
+  u64* const values_empty = keys_full + 3;
+  if (threadIdx.x < 4) barrier_init(keys_full + threadIdx.x, threadIdx.x < 2 ? 1 : 4);
+  __syncthreads();
+  if (threadIdx.x >= 128) {
+    for (u32 j = 0; threadIdx.x == 128 && j < STEPS; ++j) {
+      for (u32 operand = 0; operand < 2; ++operand) {
+        barrier_wait(keys_empty + operand, j % 2 ^ 1);
+        for (u32 i = 0; i < 128; ++i) (operand ? values : keys)[i] = narrow_pair<bf16>(j + 1, j + 1);
+        fence_async_proxy();
+        barrier_arrive(keys_full + operand);
+      }
+    }
+    return;
+  }
+  const bool is_first_lane = threadIdx.x % 32 == 0;
+  u32 q[4], weights[4];
+  f32 scores[8], sums[8] = {};
+  for (u32 i = 0; i < 4; ++i) q[i] = narrow_pair<bf16>(1, 1);
+  for (u32 j = 0; j <= STEPS; ++j) {
+    if (j < STEPS) {
+      barrier_wait(keys_full, j % 2);
+      multiply(scores, q, reinterpret_cast<bf16*>(keys), false);
+    }
+    wgmma_commit();  // The scores.
+    if (j > 0) {
+      barrier_wait(values_full, (j - 1) % 2);
+      multiply(sums, weights, reinterpret_cast<bf16*>(values), true);
+    }
+    wgmma_commit();  // The sums.
+    wgmma_wait<1>();
+    if (is_first_lane) barrier_arrive(keys_empty);
+    for (u32 i = 0; i < 8; ++i) scores[i] += 1;
+    // Only the sums are in flight.
+    wgmma_wait<0>();
+    if (is_first_lane && j > 0) barrier_arrive(values_empty);
+    for (u32 i = 0; i < 4; ++i) weights[i] = word_of<bf16>(scores, i);
+  }
+  for (u32 i = 0; i < 8; ++i) to[threadIdx.x * 8 + i] = sums[i];
+}
+
+// Each block starts at its own of 8 tiles, and draws further ones. In tile t, the first 5t lanes of each warp vote yes.
+extern "C" __global__ void draw(u32* to, u32* counter, u32* total) {
+  u32* const drawn = shared_at<u32>(0);
+  for (u32 tile = blockIdx.x; tile < 8;) {
+    const bool is_below = threadIdx.x % 32 < tile * 5;
+    u32 all;
+    asm("{ .reg .pred p; setp.ne.u32 p, %1, 0; vote.sync.all.pred p, p, 0xffffffff; selp.u32 %0, 1, 0, p; }"
+        : "=r"(all) : "r"(u32(is_below)));
+    const u32 any = __any_sync(0xffffffff, is_below);
+    to[tile * 64 + threadIdx.x] = any + 2 * all;
+    if (is_below) atomicAdd(total, 1u);
+    if (threadIdx.x == 0) *drawn = gridDim.x + atomicInc(counter, 7);
+    __syncthreads();
+    tile = *drawn;
+    __syncthreads();  // All have read the tile.
+  }
+}

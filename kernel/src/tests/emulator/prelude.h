@@ -34,6 +34,15 @@ inline Bits bits(float value) { return __builtin_bit_cast(unsigned, value); }
 inline Bits bits(double value) { return __builtin_bit_cast(Bits, value); }
 
 template <class T>
+inline Operand input(T& variable) {
+  return {nullptr, bits(variable), &variable};
+}
+template <class T>
+inline Operand input(const T&& value) {
+  return {nullptr, bits(value), nullptr};
+}
+
+template <class T>
 inline T shuffle(unsigned mask, T value, unsigned lane) {
   const Bits theirs = exchange(mask, bits(value), lane);
   if constexpr (sizeof(T) == 8) return __builtin_bit_cast(T, theirs);
@@ -68,6 +77,19 @@ inline T __shfl_sync(unsigned mask, T value, int lane) {
 template <class T>
 inline T __shfl_xor_sync(unsigned mask, T value, int flipped) {
   return emulator::shuffle(mask, value, threadIdx.x ^ flipped);
+}
+inline unsigned __ballot_sync(unsigned mask, int predicate) { return emulator::ballot(mask, predicate); }
+inline int __any_sync(unsigned mask, int predicate) { return __ballot_sync(mask, predicate) != 0; }
+inline int __all_sync(unsigned mask, int predicate) { return __ballot_sync(mask, predicate) == mask; }
+inline unsigned atomicInc(unsigned* word, unsigned last) {
+  return emulator::atomic(emulator::Atomic::Increment, word, last);
+}
+inline unsigned atomicAdd(unsigned* word, unsigned addend) {
+  return emulator::atomic(emulator::Atomic::Add, word, addend);
+}
+inline int atomicAdd(int* word, int addend) { return emulator::atomic(emulator::Atomic::Add, word, addend); }
+inline float atomicAdd(float* word, float addend) {
+  return __builtin_bit_cast(float, emulator::atomic(emulator::Atomic::AddFloat, word, emulator::bits(addend)));
 }
 inline unsigned long __cvta_generic_to_shared(const void* pointer) { return emulator::shared_address(pointer); }
 template <class T>

@@ -50,7 +50,7 @@ fn call<'a>(tokens: &mut impl Iterator<Item = &'a str>) -> Result<String, String
                 let operand = std::mem::take(&mut expression) + ")";
                 operands += &match section {
                     OUTPUTS => format!("{{&{operand}, sizeof{operand}}}, "),
-                    _ => format!("{{nullptr, emulator::bits{operand}}}, "),
+                    _ => format!("emulator::input{operand}, "),
                 };
             }
             (":", 1) => section += 1,

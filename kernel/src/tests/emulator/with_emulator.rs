@@ -59,6 +59,29 @@ fn product(kernel: &Emulated, timing: Timing) -> Result<(), String> {
     Ok(())
 }
 
+fn rotated(kernel: &Emulated, timing: Timing) -> Result<(), String> {
+    let mut sums = [0.0_f32; 1024];
+    let regions = vec![Region::output(&mut sums)];
+    let arguments = vec![regions[0].start.into()];
+    // SAFETY: the region is the array above.
+    unsafe { kernel.run(&Launch { blocks: 1, threads: 160, shared_bytes: 2080, arguments, regions }, timing) }?;
+    let of_step = |element: f32| (16.0 * element + 1.0) * 16.0 * element;
+    assert_eq!(sums, [of_step(1.0) + of_step(2.0) + of_step(3.0); 1024]);
+    Ok(())
+}
+
+fn draw(kernel: &Emulated, timing: Timing) -> Result<(), String> {
+    let (mut votes, mut counter, mut total) = ([9_u32; 512], [0_u32], [0_u32]);
+    let regions = vec![Region::output(&mut votes), Region::output(&mut counter), Region::output(&mut total)];
+    let arguments = regions.iter().map(|region| region.start.into()).collect();
+    // SAFETY: the regions are the arrays above.
+    unsafe { kernel.run(&Launch { blocks: 3, threads: 64, shared_bytes: 4, arguments, regions }, timing) }?;
+    assert_eq!(votes, std::array::from_fn(|i| [0, 1, 1, 1, 1, 1, 1, 3][i / 64]));
+    assert_eq!(counter, [0], "eight draws take it round");
+    assert_eq!(total, [(0..8).map(|tile| 2 * (5 * tile).min(32)).sum()]);
+    Ok(())
+}
+
 /// Each fault is the right text, the wrong one, and a part of the report.
 fn check(name: &str, run: fn(&Emulated, Timing) -> Result<(), String>, faults: &[[&str; 3]]) {
     let correct = compile(name, ["", ""]);
@@ -68,7 +91,7 @@ fn check(name: &str, run: fn(&Emulated, Timing) -> Result<(), String>, faults: &
     for &[right, wrong, expected] in faults {
         let faulty = compile(name, [right, wrong]);
         for timing in Timing::ALL {
-            let report = run(&faulty, timing).expect_err(right);
+            let report = run(&faulty, timing).expect_err(wrong);
             assert!(report.contains(expected), "with `{wrong}` for `{right}`:\n{report}");
         }
     }
@@ -105,4 +128,37 @@ fn faults_in_a_pipeline_are_found() {
         ["map_a, k,", "map_a, k + 1,", "misaligned"],
     ];
     check("product", product, &faults);
+}
+
+#[test]
+#[ignore = "needs g++"]
+fn faults_between_two_groups_of_wgmma_are_found() {
+    let between = "// Only the sums are in flight.";
+    let release = "wgmma_wait<0>();\n    if (is_first_lane && j > 0) barrier_arrive(values_empty);";
+    let early_release = "if (is_first_lane && j > 0) barrier_arrive(values_empty); wgmma_wait<0>();";
+    let faults = [
+        ["wgmma_wait<1>();", "wgmma_wait<2>();", "an accumulator is used"],
+        ["wgmma_commit();  // The scores.", "", "an accumulator is used"],
+        ["wgmma_wait<1>();", "if (is_first_lane) wgmma_wait<1>(); else __syncwarp();", "threads diverge"],
+        [between, "for (u32 i = 0; i < 8; ++i) sums[i] *= 1;", "an accumulator is used"],
+        [between, "for (u32 i = 0; i < 4; ++i) weights[i] = 0;", "a register of A is written"],
+        [between, "weights[3] = 0;", "a register of A was written"],
+        [between, "if (j == STEPS) values[threadIdx.x] = 0;", "is not ordered after wgmma"],
+        [release, early_release, "a race"],
+    ];
+    check("rotated", rotated, &faults);
+}
+
+#[test]
+#[ignore = "needs g++"]
+fn faults_in_votes_and_atomics_are_found() {
+    let faults = [
+        ["= __any_sync(", "= is_below && __any_sync(", "threads diverge"],
+        ["atomicAdd(total, 1u)", "*total += 1", "a race"],
+        ["atomicAdd(total, 1u)", "atomicAdd(total, *total)", "an atomic update"],
+        ["atomicInc(counter, 7);", "atomicInc(counter, 7), *counter = 7;", "an atomic update"],
+        ["atomicInc(counter, 7)", "atomicInc(counter + 1000, 7)", "outside the operands"],
+        ["__syncthreads();  // All have read the tile.", "", "a race"],
+    ];
+    check("draw", draw, &faults);
 }

@@ -15,7 +15,11 @@ struct Argument {
 struct Operand {
   void* address;
   Bits size_or_value;
+  // The variable that an input is, if it is one.
+  const void* variable;
 };
+
+enum class Atomic { Add, AddFloat, Increment };
 
 enum Place { THREAD, BLOCK, THREADS, BLOCKS };
 
@@ -27,6 +31,10 @@ void execute(const char* ptx, const Operand* operands);
 void sync_threads();
 void sync_warp(unsigned mask);
 Bits exchange(unsigned mask, Bits value, unsigned lane);
+// A bit for each lane, which says whether its `predicate` holds.
+unsigned ballot(unsigned mask, bool predicate);
+// Gives the word that was there.
+unsigned atomic(Atomic operation, void* word, unsigned operand);
 unsigned shared_address(const void* pointer);
 void fail(const char* why);
 #pragma GCC visibility pop

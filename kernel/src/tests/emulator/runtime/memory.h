@@ -28,6 +28,10 @@ struct Access {
   void* site = ::site();
   // The read of the same byte before this one.
   u32 next = 0;
+  // An atomic update is listed among the reads, since those too need no order among themselves.
+  bool is_atomic = false;
+  // Whether it, or any read before it in its list, is atomic.
+  bool has_atomics = false;
 
   std::string describe() const { return format("%s by thread %u of block %u at ", what, thread, block) + marked(site); }
 };
@@ -57,13 +61,6 @@ inline std::vector<Overwritten> overwritten;
   fault("a race: " + later.describe() + "\n  is not ordered after " + earlier.describe());
 }
 
-inline void check_overwritten() {
-  for (const Overwritten& place : overwritten) {
-    if (*place.byte != place.value) race(place.earlier, place.later);
-  }
-  overwritten.clear();
-}
-
 // One instruction's reads of one memory, or its writes, by an agent that is ordered after what `clock` has seen.
 class Accessor {
  public:
@@ -90,7 +87,7 @@ class Accessor {
     }
     u8* const data = reinterpret_cast<u8*>(address);
     if (region->writable) record(global_history, &global_cells[region - launch.regions][offset], data, bytes);
-    else if (writes_) fault(format("%s writes to an input", access_.what));
+    else if (writes_ || access_.is_atomic) fault(format("%s writes to an input", access_.what));
     return data;
   }
 
@@ -127,6 +124,7 @@ class Accessor {
     history.push_back(access_);
     history.back().next = next;
     history.back().repeats = repeats;
+    history.back().has_atomics = access_.is_atomic || history[next].has_atomics;
     return history.size() - 1;
   }
 
@@ -146,7 +144,13 @@ class Accessor {
       check_fence(history[write]);
     }
     const Access& last = history[before_.reads];
-    const bool supersedes = before_.reads && !last.repeats && last.agent == access_.agent && last.block == block;
+    if (access_.is_atomic || last.has_atomics) {
+      for (u32 other = before_.reads; other; other = history[other].next) {
+        if (history[other].is_atomic != access_.is_atomic && !knows(history[other])) race(history[other], access_);
+      }
+    }
+    const bool is_alike = !last.repeats && last.is_atomic == access_.is_atomic;
+    const bool supersedes = before_.reads && is_alike && last.agent == access_.agent && last.block == block;
     return {before_.write, append(history, supersedes ? last.next : before_.reads, false)};
   }
 
@@ -179,28 +183,66 @@ inline Accessor own_access(const char* what, bool writes) {
   return Accessor({what, current->self.number(), current->self.time}, current->clock, writes);
 }
 
-inline void check_not_in_flight(const Thread& thread, u64 address, u64 bytes) {
+inline void check_not_in_flight(const Thread& thread, u64 address, u64 bytes, bool writes) {
   for (const InFlight& registers : thread.in_flight) {
     if (address < registers.end && address + bytes > registers.start)
       fault("an accumulator is used while a wgmma is in flight");
   }
+  if (!writes) return;
+  for (const Fragment& fragment : thread.fragments) {
+    if (address < u64(fragment.word + 1) && address + bytes > u64(fragment.word))
+      fault("a register of A is written while a wgmma is in flight");
+  }
+}
+
+// GCC calls no hook for the store of `*p += 1`, having called one for the load. So each load of memory that can change
+// is noted, and a change is then taken for a store.
+struct Loaded {
+  Access access;
+  u64 address;
+  u32 bytes;
+  u8 before[16];
+};
+inline std::vector<Loaded> loaded;
+
+inline bool is_shared(u64 address) { return address - u64(shared_memory) < MOST_SHARED_BYTES; }
+
+inline void access_pointer(Accessor accessor, u64 address, u64 bytes, u32 alignment) {
+  if (is_shared(address)) accessor.shared(address - u64(shared_memory) + SHARED_BASE, bytes, alignment);
+  else accessor.global(address, bytes, alignment);
+}
+
+inline bool is_constant_of_kernel(u64 address) {
+  Dl_info place, kernel;
+  return dladdr(reinterpret_cast<void*>(address), &place) && dladdr(reinterpret_cast<void*>(launch.entry), &kernel) &&
+         place.dli_fbase == kernel.dli_fbase;
 }
 
 // Checks a load or a store of the C++ source, before it happens.
 inline void check_access(u64 address, u64 bytes, u32 alignment, bool writes) {
-  if (address - current->stack < STACK_BYTES) return check_not_in_flight(*current, address, bytes);
-  Accessor accessor = own_access(writes ? "a store" : "a load", writes);
-  if (address - u64(shared_memory) < MOST_SHARED_BYTES) {
-    accessor.shared(address - u64(shared_memory) + SHARED_BASE, bytes, alignment);
-    return;
-  }
+  if (address - current->stack < STACK_BYTES) return check_not_in_flight(*current, address, bytes, writes);
   const Region* region = Accessor::region_before(address);
-  if (!writes && !(region && address - region->start < region->bytes)) {
-    Dl_info place, kernel;
-    const bool is_constant = dladdr(reinterpret_cast<void*>(address), &place) &&
-                             dladdr(reinterpret_cast<void*>(launch.entry), &kernel) &&
-                             place.dli_fbase == kernel.dli_fbase;
-    if (is_constant) return;
+  const bool is_operand = region && address - region->start < region->bytes;
+  if (!writes && !is_operand && !is_shared(address) && is_constant_of_kernel(address)) return;
+  const Access access{writes ? "a store" : "a load", current->self.number(), current->self.time};
+  access_pointer(Accessor(access, current->clock, writes), address, bytes, alignment);
+  if (!writes && bytes <= sizeof Loaded::before && (!is_operand || region->writable)) {
+    loaded.push_back({access, address, u32(bytes), {}});
+    memcpy(loaded.back().before, reinterpret_cast<void*>(address), bytes);
   }
-  accessor.global(address, bytes, alignment);
+}
+
+// Checks what could not be checked before the running thread's stores. This must precede anything that may switch
+// threads, or write to memory for them.
+inline void check_stores() {
+  for (Loaded& load : loaded) {
+    if (!memcmp(load.before, reinterpret_cast<void*>(load.address), load.bytes)) continue;
+    load.access.what = "a store";
+    access_pointer(Accessor(load.access, current->clock, WRITES), load.address, load.bytes, 1);
+  }
+  loaded.clear();
+  for (const Overwritten& place : overwritten) {
+    if (*place.byte != place.value) race(place.earlier, place.later);
+  }
+  overwritten.clear();
 }

@@ -1,7 +1,7 @@
 // `mma.sync` and `wgmma`, after the PTX manual's figures of fragments and its canonical layouts of shared memory.
 //
-// A `wgmma` computes at once, but its results stay hidden until it is waited for, and a write to its operands is a
-// race.
+// A `wgmma` computes at once, but its results stay hidden until its group is waited for. Until then, a write to its
+// operands in shared memory is a race, and one to its registers of A is a fault.
 
 #pragma once
 
@@ -135,6 +135,20 @@ inline void hold_accumulators(Thread& thread, u32 until) {
   hide_accumulators(thread);
 }
 
+inline void hold_fragment(Thread& thread, u32 until) {
+  for (u32 i = 0; i < thread.call->terms(1); ++i) {
+    const auto* word = static_cast<const u32*>(thread.call->variable(1, i));
+    if (word) thread.fragments.push_back({word, *word, until});
+  }
+}
+
+// Finds the writes that the hooks miss: those with a constant index, and the outputs of `asm` statements.
+inline void check_fragments(const Thread& thread) {
+  for (const Fragment& fragment : thread.fragments) {
+    if (*fragment.word != fragment.value) fault("a register of A was written while a wgmma was in flight");
+  }
+}
+
 // The arguments are D, A, B and whether to add D; for floats the signs of A and B; and for 16-bit types whether A, if
 // it is in shared memory, and B are MN-major.
 inline void multiply_in_warpgroup(const Product& product) {
@@ -165,18 +179,31 @@ inline void multiply_in_warpgroup(const Product& product) {
     else unpack_a(*product.a, lanes, rows);
     accumulate(product, lanes, rows, columns, call.get(3) ? 0 : -1);
   }
-  for (Thread& thread : team) hold_accumulators(thread, access.time);
+  for (Thread& thread : team) {
+    hold_accumulators(thread, access.time);
+    if (!a_is_shared) hold_fragment(thread, access.time);
+  }
+}
+
+template <class Held>
+void release_until(std::vector<Held>& held, u32 time) {
+  held.erase(std::remove_if(held.begin(), held.end(), [&](const Held& each) { return each.until <= time; }), held.end());
 }
 
 inline void wait_for_products(Call& call) {
+  meet_all(own_warp(), WARP, "wgmma.wait_group", [] {});
   const u32 time = current->product_groups.completed(call.word(0));
   current->clock.learn(own_warpgroup().agent.number(), time);
+  check_fragments(*current);
+  release_until(current->fragments, time);
   reveal_accumulators(*current);
-  std::vector<InFlight>& held = current->in_flight;
-  held.erase(
-      std::remove_if(held.begin(), held.end(), [&](const InFlight& registers) { return registers.until <= time; }),
-      held.end());
+  release_until(current->in_flight, time);
   hide_accumulators(*current);
+}
+
+inline void commit_products(Call&) {
+  meet_all(own_warp(), WARP, "wgmma.commit_group", [] {});
+  current->product_groups.commit(own_warpgroup().agent);
 }
 
 inline Semantics decode_products(Qualifiers& qualifiers) {
@@ -190,7 +217,7 @@ inline Semantics decode_products(Qualifiers& qualifiers) {
   qualifiers.require("sync.aligned");
   // ptxas adds a missing fence and says so, which the tests with NVRTC look for.
   if (qualifiers.take("fence")) return [](Call&) {};
-  if (qualifiers.take("commit_group")) return [](Call&) { current->product_groups.commit(own_warpgroup().agent); };
+  if (qualifiers.take("commit_group")) return commit_products;
   if (qualifiers.take("wait_group")) return wait_for_products;
   qualifiers.require("mma_async");
   const Product product(qualifiers);

@@ -76,6 +76,14 @@ struct Call {
     return operands[term.number].address;
   }
 
+  // The variable that an input is, or null.
+  const void* variable(u32 argument, u32 index) const {
+    const Term& term = this->term(argument, index);
+    if (term.kind != Term::Operand) return nullptr;
+    const emulator::Operand& operand = operands[term.number];
+    return operand.address ? operand.address : operand.variable;
+  }
+
   // Nearly all registers have four bytes, which need no call.
   static void copy(void* to, const void* from, u64 bytes) {
     bytes == 4 ? memcpy(to, from, 4) : memcpy(to, from, bytes);

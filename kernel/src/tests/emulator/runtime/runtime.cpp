@@ -5,8 +5,10 @@
 
 #include <unordered_map>
 
+#include "atomics.h"
 #include "copies.h"
 #include "products.h"
+#include "votes.h"
 
 #define EXPORT extern "C" __attribute__((visibility("default")))
 
@@ -22,7 +24,8 @@ const Program& program_of(const char* ptx) {
   for (Statement& statement : program.statements) {
     if (!statement.target.empty()) continue;
     Qualifiers qualifiers(statement.opcode);
-    for (const auto decode : {decode_arithmetic, decode_barriers, decode_tma, decode_copies, decode_products}) {
+    for (const auto decode : {decode_arithmetic, decode_barriers, decode_tma, decode_copies, decode_products,
+                              decode_votes, decode_atomics}) {
       if (!statement.run) statement.run = decode(qualifiers);
     }
     qualifiers.finish();
@@ -33,7 +36,7 @@ const Program& program_of(const char* ptx) {
 void run_thread() {
   launch.entry(launch.arguments);
   current->entry_frame = nullptr;
-  check_overwritten();
+  check_stores();
   if (!current->in_flight.empty()) fault("a thread exits while a wgmma is in flight");
   current->exited = true;
   ready[current->index] = false;
@@ -99,6 +102,7 @@ void start_block() {
   mbarriers.clear();
   signals.clear();
   overwritten.clear();
+  loaded.clear();
   memset(shared_memory, POISON, launch.shared_bytes);
   shared_cells.assign(launch.shared_bytes, {});
   shared_history.assign(1, {"nothing", 0, 0, Proxy::Generic, false, 0, 0});
@@ -138,10 +142,6 @@ void run_block() {
   check_ended();
 }
 
-void require_whole_warp(u32 mask) {
-  if (mask != ~0u) fault("the emulator takes only masks of the whole warp");
-}
-
 }  // namespace
 
 // Gives the report of the first fault, which is empty if there was none.
@@ -177,7 +177,7 @@ void emulator::enter(void* frame, const Bits* sizes, unsigned count) {
 }
 
 void emulator::execute(const char* ptx, const Operand* operands) {
-  check_overwritten();
+  check_stores();
   const Program& program = program_of(ptx);
   Call call{operands};
   current->call = &call;
@@ -191,25 +191,29 @@ void emulator::execute(const char* ptx, const Operand* operands) {
 }
 
 void emulator::sync_threads() {
-  check_overwritten();
+  check_stores();
   arrive_at_barrier(0, 0, true);
 }
 
 void emulator::sync_warp(unsigned mask) {
-  check_overwritten();
+  check_stores();
   require_whole_warp(mask);
   synchronise_warp();
 }
 
 emulator::Bits emulator::exchange(unsigned mask, Bits value, unsigned lane) {
-  check_overwritten();
-  require_whole_warp(mask);
-  current->offered = value;
-  current->source_lane = lane % WARP;
-  meet_all(own_warp(), WARP, "a shuffle", [] {
-    for (Thread& thread : own_warp()) thread.taken = own_warp().members[thread.source_lane].offered;
-  });
-  return current->taken;
+  check_stores();
+  return shuffle(mask, value, lane);
+}
+
+unsigned emulator::ballot(unsigned mask, bool predicate) {
+  check_stores();
+  return vote(mask, predicate);
+}
+
+unsigned emulator::atomic(Atomic operation, void* word, unsigned operand) {
+  check_stores();
+  return update_atomically(operation, u64(word), operand);
 }
 
 unsigned emulator::shared_address(const void* pointer) { return u64(pointer) - u64(shared_memory) + SHARED_BASE; }

@@ -51,6 +51,12 @@ struct InFlight {
   std::vector<u8> values = {};
 };
 
+// A word of A that a `wgmma` reads until its warpgroup's time `until` is waited for.
+struct Fragment {
+  const u32* word;
+  u32 value, until;
+};
+
 struct Call;
 
 struct Thread {
@@ -67,6 +73,7 @@ struct Thread {
   Agent self, copies, store_reads, store_writes;
   Groups copy_groups, store_groups, product_groups;
   std::vector<InFlight> in_flight;
+  std::vector<Fragment> fragments;
 
   // What it brings to a meeting, and takes from it.
   Call* call;
