@@ -130,6 +130,14 @@ impl Operand {
         Ok(Self { origin, modes, swizzle, offset, guards: Vec::new() })
     }
 
+    /// The elements of a view with any number of modes, as one row.
+    #[cfg(feature = "cuda")]
+    pub(crate) fn flattened<L: Layout>(origin: *mut u8, layout: L) -> Self {
+        let row: Vec<_> = leaves(layout).into_iter().map(|(_, leaf)| leaf).collect();
+        let (swizzle, offset) = layout.swizzle_and_offset();
+        Self { origin, modes: [&[], &row[..], &[]].map(Mode::new), swizzle, offset, guards: Vec::new() }
+    }
+
     pub(crate) fn extents(&self) -> [i64; 3] {
         self.modes.each_ref().map(Mode::extent)
     }

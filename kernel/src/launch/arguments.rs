@@ -20,6 +20,9 @@ pub(crate) struct Bound<'a> {
 pub(crate) enum Memory<'a> {
     /// Also that of a scalar.
     Host(PhantomData<&'a ()>),
+    /// The host's view that a [`Masked`](crate::Masked) operand reads.
+    #[cfg(feature = "cuda")]
+    HostView(Box<Operand>),
     #[cfg(feature = "cuda")]
     Device(super::gpu::DeviceMemory<'a>),
 }

@@ -12,7 +12,7 @@ use crate::tile::{In, Stored};
 /// A `View` or a `DeviceTensor`, read at the coordinates of a [`CoordTensor`]. Where those fall outside the view, a kernel reads its padding.
 ///
 /// This is how a convolution takes a padded image as a matrix, with no copy. A GPU compiles a kernel for each geometry,
-/// in which only the last extent of each mode may change.
+/// in which only the last extent of each mode may change. It uploads a host's view whole.
 ///
 /// ```
 /// use layout_kernel::prelude::*;
@@ -60,7 +60,12 @@ impl<E: Stored, L: Layout> Maskable for View<'_, E, L> {
     }
 
     fn origin(&self) -> (*mut u8, Memory<'_>) {
-        (self.as_ptr().cast_mut().cast(), Memory::Host(std::marker::PhantomData))
+        let origin = self.as_ptr().cast_mut().cast();
+        #[cfg(feature = "cuda")]
+        let memory = Memory::HostView(Box::new(Operand::flattened(origin, View::layout(self))));
+        #[cfg(not(feature = "cuda"))]
+        let memory = Memory::Host(std::marker::PhantomData);
+        (origin, memory)
     }
 }
 

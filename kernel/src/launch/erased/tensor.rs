@@ -40,6 +40,8 @@ impl Memory<'_> {
         match self {
             Self::Host(_) => Memory::Host(PhantomData),
             #[cfg(feature = "cuda")]
+            Self::HostView(view) => Memory::HostView(view.clone()),
+            #[cfg(feature = "cuda")]
             Self::Device(memory) => Memory::Device(match memory {
                 DeviceMemory::Shared(buffer) => DeviceMemory::Shared(buffer.slice(..)),
                 DeviceMemory::Exclusive(buffer) => DeviceMemory::Shared(buffer.as_view()),

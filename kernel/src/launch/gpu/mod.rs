@@ -28,7 +28,6 @@ pub use tensor::{DeviceTensor, DeviceTensorMut};
 
 use self::code::Loader;
 use self::resident::{Outputs, Resident, planned_call};
-use self::staging::Arrangement;
 use super::arguments::{Arguments, Bound};
 use super::kernel::{Kernel, Run, Target, UntypedKernel};
 use crate::cuda::compile::Hardware;
@@ -164,18 +163,14 @@ impl Gpu {
         }
         Ok(())
     }
+}
 
-    /// # Safety
-    ///
-    /// As for [`Run::run`].
-    unsafe fn run_arranged(
-        &self,
-        kernel: &UntypedKernel,
-        arguments: Vec<Bound<'_>>,
-        arrangement: Arrangement,
-    ) -> Result<(), Error> {
+impl Target for Gpu {}
+
+impl Run for Gpu {
+    unsafe fn run(&self, kernel: &UntypedKernel, arguments: Vec<Bound<'_>>) -> Result<(), Error> {
         // SAFETY: the caller's promise.
-        let resident = unsafe { Resident::new(self, &kernel.program, arguments, arrangement, Outputs::Own) }?;
+        let resident = unsafe { Resident::new(self, &kernel.program, arguments, Outputs::Own) }?;
         if resident.call.tiles() == 0 {
             return Ok(());
         }
@@ -184,30 +179,6 @@ impl Gpu {
         unsafe { self.launch(&code, &resident.call) }?;
         // SAFETY: the caller's promise.
         unsafe { resident.download_outputs() }
-    }
-
-    /// [`Run::run`], where each host operand keeps its strides and the alignment of its address on the device.
-    ///
-    /// # Safety
-    ///
-    /// As there.
-    #[cfg(test)]
-    pub(crate) unsafe fn run_as_laid_out(
-        &self,
-        kernel: &UntypedKernel,
-        arguments: Vec<Bound<'_>>,
-    ) -> Result<(), Error> {
-        // SAFETY: the caller's promise.
-        unsafe { self.run_arranged(kernel, arguments, Arrangement::Same) }
-    }
-}
-
-impl Target for Gpu {}
-
-impl Run for Gpu {
-    unsafe fn run(&self, kernel: &UntypedKernel, arguments: Vec<Bound<'_>>) -> Result<(), Error> {
-        // SAFETY: the caller's promise.
-        unsafe { self.run_arranged(kernel, arguments, Arrangement::Best) }
     }
 }
 

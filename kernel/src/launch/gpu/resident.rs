@@ -39,12 +39,14 @@ struct Buffer {
 pub(super) fn check_contexts(arguments: &[Bound<'_>], stream: &CudaStream) -> Result<(), Error> {
     arguments.iter().enumerate().try_for_each(|(parameter, bound)| match &bound.memory {
         Memory::Device(memory) => memory.check(parameter, stream),
-        Memory::Host(_) => Ok(()),
+        Memory::Host(_) | Memory::HostView(_) => Ok(()),
     })
 }
 
 fn has_host_tensor(arguments: &[Bound<'_>]) -> bool {
-    arguments.iter().any(|bound| matches!((&bound.argument, &bound.memory), (Argument::Tensor(_), Memory::Host(_))))
+    arguments
+        .iter()
+        .any(|bound| matches!(bound.argument, Argument::Tensor(_)) && !matches!(bound.memory, Memory::Device(_)))
 }
 
 /// The call with the operands that `place` gives for each parameter's own operand and memory.
@@ -74,6 +76,7 @@ pub(super) fn planned_call<'a>(program: &'a Verified, arguments: Vec<Bound<'_>>)
         let element_bytes = program.parameters[parameter].ty().bytes();
         Ok(match memory {
             Memory::Host(_) => Staging::new(&operand, element_bytes, Arrangement::Best).operand_at(0),
+            Memory::HostView(view) => Staging::of_masked(&operand, &view, element_bytes).operand_at(0),
             Memory::Device(memory) => in_memory_at(memory.address(), operand),
         })
     })
@@ -89,7 +92,6 @@ impl<'a> Resident<'a> {
         gpu: &'a Gpu,
         program: &'a Verified,
         arguments: Vec<Bound<'a>>,
-        arrangement: Arrangement,
         outputs: Outputs,
     ) -> Result<Self, Error> {
         let stream = &gpu.stream;
@@ -101,17 +103,19 @@ impl<'a> Resident<'a> {
         let mut leases = Vec::with_capacity(arguments.len());
         let call = placed_call(program, arguments, |parameter, operand, memory| {
             let parameter = program.parameters[parameter];
+            let element_bytes = parameter.ty().bytes();
+            let upload = |staging: Staging| -> Result<Buffer, Error> {
+                let mut bytes = stream.alloc_zeros(staging.bytes.max(1))?;
+                // SAFETY: the caller's promise. The driver has read pageable memory by the time that it returns.
+                stream.memcpy_htod(&unsafe { staging.gather() }?, &mut bytes)?;
+                Ok(Buffer { bytes, staging, is_host_output: parameter.is_output() })
+            };
             let buffer = match memory {
-                Memory::Host(_) => {
-                    let staging = Staging::new(&operand, parameter.ty().bytes(), arrangement);
-                    let mut bytes = stream.alloc_zeros(staging.bytes.max(1))?;
-                    // SAFETY: the caller's promise. The driver has read pageable memory by the time that it returns.
-                    stream.memcpy_htod(&unsafe { staging.gather() }?, &mut bytes)?;
-                    Buffer { bytes, staging, is_host_output: parameter.is_output() }
-                }
+                Memory::Host(_) => upload(Staging::new(&operand, element_bytes, Arrangement::Best))?,
+                Memory::HostView(view) => upload(Staging::of_masked(&operand, &view, element_bytes))?,
                 Memory::Device(memory) if outputs == Outputs::StandIns && parameter.is_output() => {
                     let operand = in_memory_at(memory.address(), operand);
-                    let staging = Staging::new(&operand, parameter.ty().bytes(), Arrangement::Same);
+                    let staging = Staging::new(&operand, element_bytes, Arrangement::Same);
                     Buffer { bytes: stream.alloc_zeros(staging.bytes.max(1))?, staging, is_host_output: false }
                 }
                 Memory::Device(memory) => {

@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use std::ptr;
 
 use crate::Error;
-use crate::call::{Integer, Leaf, MAX_GUARDS, Mode, Operand};
+use crate::call::{Integer, Leaf, Mode, Operand};
 use crate::cuda::element::VECTOR_BYTES;
 
 /// CUDA's allocations start at a multiple of this many bytes.
@@ -17,6 +17,8 @@ const MAX_SPARSENESS: i64 = 2;
 pub(super) enum Arrangement {
     /// The copy's origin is aligned. It keeps the operand's strides, unless that would waste memory.
     Best,
+    /// The copy's origin is aligned, and it has the operand's strides.
+    Aligned,
     /// The copy has the operand's strides, and its origin is aligned as the operand's is.
     Same,
 }
@@ -48,7 +50,7 @@ pub(super) struct Staging {
     /// Its `origin` counts the bytes from the start of the buffer, and may wrap.
     copy: Operand,
     element_bytes: i64,
-    /// What the leaves without guards reach from `corner`, by increasing stride.
+    /// What the leaves reach from `corner`, by increasing stride.
     runs: Vec<Run>,
     /// Their least offset.
     corner: Pair,
@@ -60,36 +62,6 @@ fn leaves(operand: &Operand) -> impl Iterator<Item = &Leaf> {
     operand.modes.iter().flat_map(Mode::leaves).filter(|leaf| leaf.extent.value > 1)
 }
 
-fn is_guarded(leaf: &Leaf) -> bool {
-    leaf.guard_steps != [0; MAX_GUARDS]
-}
-
-/// Calls `visit` with what the guarded leaves add to an offset, wherever the guards hold.
-fn for_each_inside(operand: &Operand, visit: &mut dyn FnMut(i64)) {
-    fn walk(operand: &Operand, leaves: &[&Leaf], offset: i64, at: [i64; MAX_GUARDS], visit: &mut dyn FnMut(i64)) {
-        let Some((leaf, others)) = leaves.split_last() else {
-            if operand.guards.iter().zip(at).all(|(guard, at)| (0..guard.extent).contains(&(guard.start + at))) {
-                visit(offset);
-            }
-            return;
-        };
-        for index in 0..leaf.extent.value {
-            let offset = offset.wrapping_add(index.wrapping_mul(leaf.stride.value));
-            walk(
-                operand,
-                others,
-                offset,
-                std::array::from_fn(|guard| at[guard] + index * leaf.guard_steps[guard]),
-                visit,
-            );
-        }
-    }
-    if !operand.is_empty() {
-        let guarded: Vec<_> = leaves(operand).filter(|leaf| is_guarded(leaf)).collect();
-        walk(operand, &guarded, 0, [0; MAX_GUARDS], visit);
-    }
-}
-
 /// The least and the greatest of the offsets that `for_each` visits.
 fn bounds(for_each: impl FnOnce(&mut dyn FnMut(i64))) -> Option<RangeInclusive<i64>> {
     let (mut least, mut greatest) = (i64::MAX, i64::MIN);
@@ -99,10 +71,10 @@ fn bounds(for_each: impl FnOnce(&mut dyn FnMut(i64))) -> Option<RangeInclusive<i
 
 /// Joins leaves that continue or overlap each other, so that windows and repeats are copied once.
 fn runs(operand: &Operand) -> Vec<Run> {
-    let mut free: Vec<_> = leaves(operand).filter(|leaf| !is_guarded(leaf) && leaf.stride.value != 0).collect();
-    free.sort_by_key(|leaf| leaf.stride.value.abs());
+    let mut moving: Vec<_> = leaves(operand).filter(|leaf| leaf.stride.value != 0).collect();
+    moving.sort_by_key(|leaf| leaf.stride.value.abs());
     let mut runs: Vec<Run> = Vec::new();
-    for leaf in free {
+    for leaf in moving {
         let (extent, stride) = (leaf.extent.value, leaf.stride.value.abs());
         match runs.last_mut() {
             Some(run) if stride % run.stride.original == 0 && stride / run.stride.original <= run.extent => {
@@ -119,15 +91,15 @@ fn reach(runs: &[Run]) -> i64 {
     runs.iter().map(|run| (run.extent - 1) * run.stride.copy).sum()
 }
 
-/// What the negative strides of the leaves without guards take from the offset.
+/// The least offset, before any swizzle.
 fn corner(operand: &Operand) -> i64 {
-    let free = leaves(operand).filter(|leaf| !is_guarded(leaf));
-    operand.offset + free.map(|leaf| (leaf.extent.value - 1) * leaf.stride.value.min(0)).sum::<i64>()
+    operand.offset + leaves(operand).map(|leaf| (leaf.extent.value - 1) * leaf.stride.value.min(0)).sum::<i64>()
 }
 
 impl Staging {
-    /// It reads none of the operand's elements, which may lie on the device.
+    /// It reads none of the operand's elements, which may lie on the device. The operand must have no guards.
     pub(super) fn new(operand: &Operand, element_bytes: i64, arrangement: Arrangement) -> Self {
+        assert!(operand.guards.is_empty(), "a masked operand is staged as its view");
         let mut staging = Self {
             original: operand.clone(),
             copy: Operand { origin: ptr::null_mut(), ..operand.clone() },
@@ -136,11 +108,13 @@ impl Staging {
             corner: Pair { original: 0, copy: 0 },
             bytes: 0,
         };
-        let Some(inside) = bounds(|visit| for_each_inside(operand, visit)) else { return staging };
+        if operand.is_empty() {
+            return staging;
+        }
         staging.runs = runs(operand);
         let elements = staging.runs.iter().fold(1, |elements, run| run.extent.saturating_mul(elements));
         let is_sparse = reach(&staging.runs) / MAX_SPARSENESS >= elements;
-        if is_sparse && arrangement == Arrangement::Best && operand.guards.is_empty() && !operand.is_swizzled() {
+        if is_sparse && arrangement == Arrangement::Best && !operand.is_swizzled() {
             staging.compact();
         }
         staging.corner = Pair { original: corner(operand), copy: corner(&staging.copy) };
@@ -148,10 +122,10 @@ impl Staging {
         let offsets = if operand.is_swizzled() {
             bounds(|visit| staging.for_each_line(&mut |offset, _| visit(offset.copy))).expect("there is an element")
         } else {
-            staging.corner.copy + inside.start()..=staging.corner.copy + inside.end() + reach(&staging.runs)
+            staging.corner.copy..=staging.corner.copy + reach(&staging.runs)
         };
         let misalignment = match arrangement {
-            Arrangement::Best => 0,
+            Arrangement::Best | Arrangement::Aligned => 0,
             Arrangement::Same => (operand.origin.addr() % ALLOCATION_ALIGNMENT as usize) as i64,
         };
         let first_byte = offsets.start() * element_bytes;
@@ -159,6 +133,13 @@ impl Staging {
         staging.copy.origin = ptr::without_provenance_mut(origin as usize);
         staging.bytes = (origin + (offsets.end() + 1) * element_bytes) as usize;
         staging
+    }
+
+    /// The copy of the whole `view`, read as `masked` reads the view. Going through the coordinates instead would visit an
+    /// element once for each window that has it.
+    pub(super) fn of_masked(masked: &Operand, view: &Operand, element_bytes: i64) -> Self {
+        let staging = Self::new(view, element_bytes, Arrangement::Aligned);
+        Self { copy: Operand { origin: staging.copy.origin, ..masked.clone() }, ..staging }
     }
 
     /// Closes the gaps between the runs. Each that holds a vector is padded to whole vectors.
@@ -205,11 +186,11 @@ impl Staging {
             runs => (1, runs),
         };
         let swizzle = self.original.swizzle;
-        for_each_inside(&self.original, &mut |guarded| {
-            walk(runs, self.corner.plus(guarded, Pair { original: 1, copy: 1 }), &mut |Pair { original, copy }| {
+        if !self.original.is_empty() {
+            walk(runs, self.corner, &mut |Pair { original, copy }| {
                 visit(Pair { original: swizzle.apply(original), copy: swizzle.apply(copy) }, length);
             });
-        });
+        }
     }
 
     /// Calls `visit` with each line's address in the operand, and its bytes in the buffer.
@@ -266,6 +247,7 @@ mod tests {
     use super::*;
     use crate::call::Argument;
     use crate::launch::Masked;
+    use crate::launch::arguments::{Bound, Memory};
 
     /// Each element is its own index plus 1, so a buffer shows which ones were read.
     fn numbers() -> Vec<i32> {
@@ -279,7 +261,24 @@ mod tests {
 
     /// Checks that the copy has the operand's elements and no others, and gives them with the staging.
     fn check(operand: &Operand, arrangement: Arrangement) -> (Staging, BTreeSet<i32>) {
-        let staging = Staging::new(operand, 4, arrangement);
+        check_staging(operand, Staging::new(operand, 4, arrangement), arrangement)
+    }
+
+    /// The masked operand must reach each element of its view.
+    fn check_masked(bound: Bound<'_>) -> (Staging, BTreeSet<i32>) {
+        let (masked, staging) = stage_masked(bound);
+        check_staging(&masked, staging, Arrangement::Aligned)
+    }
+
+    fn stage_masked(bound: Bound<'_>) -> (Operand, Staging) {
+        let Bound { argument: Argument::Tensor(masked), memory: Memory::HostView(view) } = bound else {
+            unreachable!()
+        };
+        let staging = Staging::of_masked(&masked, &view, 4);
+        (masked, staging)
+    }
+
+    fn check_staging(operand: &Operand, staging: Staging, arrangement: Arrangement) -> (Staging, BTreeSet<i32>) {
         // SAFETY: the operand is that of a view.
         let bytes = unsafe { staging.gather() }.unwrap();
         let buffer: Vec<_> = bytes.chunks(4).map(|word| i32::from_ne_bytes(word.try_into().unwrap())).collect();
@@ -326,11 +325,13 @@ mod tests {
         check(&operand(&mut data, 3, layout!(Sw<2, 1, 3> o 5 o (7, 5):(16, 1))), Arrangement::Best);
         let image = View::new(&data, layout!((4, 5, 3):(100, 8, 1))).unwrap();
         let windows = layout!(ArithTuple(-1, -1, 0) o ((5, 4), (3, 3, 3)):((1@1, 1@0), (1@2, 1@1, 1@0)));
-        let Argument::Tensor(masked) = Masked::new(image, windows).unwrap().bound().argument else { unreachable!() };
-        assert_eq!(check(&masked, Arrangement::Best).1.len(), 4 * 5 * 3);
-        let outside = Masked::new(image, layout!(ArithTuple(9, 0, 0) o (2, 3):(1@0, 1@2))).unwrap();
-        let Argument::Tensor(outside) = outside.bound().argument else { unreachable!() };
-        assert_eq!(check(&outside, Arrangement::Best).0.bytes, 0);
+        assert_eq!(check_masked(Masked::new(image, windows).unwrap().bound()).1.len(), 4 * 5 * 3);
+        let backwards = View::with_origin(&data, 999, layout!((4, 5, 3):(-100, 8, -1))).unwrap();
+        assert_eq!(check_masked(Masked::new(backwards, windows).unwrap().bound()).1.len(), 4 * 5 * 3);
+        let swizzled = View::new(&data, layout!(Sw<2, 1, 3> o 5 o (4, 5, 3):(100, 8, 1))).unwrap();
+        assert_eq!(check_masked(Masked::new(swizzled, windows).unwrap().bound()).1.len(), 4 * 5 * 3);
+        let empty = View::new(&data, layout!((4, {0}, 3):(100, 8, 1))).unwrap();
+        assert_eq!(check_masked(Masked::new(empty, windows).unwrap().bound()).0.bytes, 0);
     }
 
     #[test]
@@ -338,7 +339,10 @@ mod tests {
         let (mut data, many) = (numbers(), 1_usize << 30);
         let repeated = Staging::new(&operand(&mut data, 0, layout!(({many}, 8):(0, 1))), 4, Arrangement::Best);
         let windows = Staging::new(&operand(&mut data, 0, layout!((10000, 10000):(1, 1))), 4, Arrangement::Best);
-        for (staging, elements) in [(repeated, 8), (windows, 19_999)] {
+        let signal = View::new(&data, layout!((20000, 1):(1, 1))).unwrap();
+        let padded_windows = Masked::new(signal, layout!(ArithTuple(-5, 0) o ({many}, {many}):(1@0, 1@0))).unwrap();
+        let padded_windows = stage_masked(padded_windows.bound()).1;
+        for (staging, elements) in [(repeated, 8), (windows, 19_999), (padded_windows, 20_000)] {
             let mut lengths = Vec::new();
             staging.for_each_line(&mut |_, length| lengths.push(length));
             assert_eq!((lengths, staging.bytes), (vec![elements], 4 * elements as usize));

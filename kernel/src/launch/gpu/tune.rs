@@ -9,7 +9,6 @@ use cudarc::driver::sys::CUevent_flags;
 use super::Gpu;
 use super::code::Code;
 use super::resident::{Outputs, Resident};
-use super::staging::Arrangement;
 use crate::call::Call;
 use crate::launch::arguments::{Arguments, Bound};
 use crate::launch::kernel::{Kernel, UntypedKernel};
@@ -98,7 +97,7 @@ impl<'a> Tuner<'a> {
     unsafe fn new(gpu: &'a Gpu, kernel: &'a UntypedKernel, arguments: Vec<Bound<'a>>) -> Result<Self, Error> {
         gpu.refuse_in_capture("tuning", "tune before the capture begins")?;
         // SAFETY: the caller's promise.
-        let resident = unsafe { Resident::new(gpu, &kernel.program, arguments, Arrangement::Best, Outputs::StandIns) }?;
+        let resident = unsafe { Resident::new(gpu, &kernel.program, arguments, Outputs::StandIns) }?;
         Ok(Self { gpu, kernel, resident })
     }
 
