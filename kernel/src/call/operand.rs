@@ -142,6 +142,7 @@ impl Operand {
         self.modes.each_ref().map(Mode::extent)
     }
 
+    #[cfg(any(test, feature = "cuda"))]
     pub(crate) fn is_empty(&self) -> bool {
         self.extents().contains(&0)
     }
@@ -151,6 +152,7 @@ impl Operand {
     }
 
     /// The elements from `origin` to the one at `coordinate`, unless that is outside. This defines an operand, slowly.
+    #[cfg(test)]
     pub(crate) fn offset_of(&self, coordinate: [i64; 3]) -> Option<i64> {
         if self.modes.iter().zip(coordinate).any(|(mode, index)| !(0..mode.extent()).contains(&index)) {
             return None;

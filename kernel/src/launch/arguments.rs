@@ -13,7 +13,6 @@ use crate::tile::{In, Out, OutRows, Scalar, Stored};
 /// An argument without its type, and the memory that it lies in.
 pub(crate) struct Bound<'a> {
     pub(crate) argument: call::Argument,
-    #[cfg_attr(not(feature = "cuda"), expect(dead_code))]
     pub(crate) memory: Memory<'a>,
 }
 

@@ -36,6 +36,7 @@ pub struct Kernel<P> {
 #[derive(Clone)]
 pub(crate) struct UntypedKernel {
     pub(crate) program: Arc<Verified>,
+    #[cfg_attr(not(feature = "cuda"), expect(dead_code, reason = "the CPU ignores it"))]
     pub(crate) schedule: Schedule,
     #[cfg(feature = "cuda")]
     pub(super) on_gpu: Arc<super::gpu::Variants>,

@@ -31,4 +31,6 @@ pub(crate) use function::{declare, trace, trace_declaring};
 pub use input::{In, Tiles};
 pub use output::{Out, OutRows};
 pub use shape::Shape;
-pub(crate) use verify::{MAX_TILE_SIZE, Verified};
+#[cfg(feature = "cuda")]
+pub(crate) use verify::MAX_TILE_SIZE;
+pub(crate) use verify::Verified;

@@ -126,13 +126,13 @@ fn a_refusal_has_the_functions_own_name() {
     impl<T> Layer<T> {
         fn method<const N: usize>(_: In<f32>) {}
     }
-    fn maker<T>() -> impl Fn(In<f32>) {
+    fn maker<T>(_: T) -> impl Fn(In<f32>) {
         |_| {}
     }
     assert_refused(Kernel::new(Layer::<Vec<fn() -> u8>>::method::<3>), &["`method` has"]);
-    assert_refused(Kernel::new(maker::<(u8, Layer<u8>)>()), &["`maker` has"]);
+    assert_refused(Kernel::new(maker((0, Layer(0)))), &["`maker` has"]);
     assert_refused(Kernel::new(Layer::<u8>::method::<3> as fn(In<f32>)), &["`kernel` has"]);
-    assert_refused(Kernel::new(Box::new(maker::<u8>()) as Box<dyn Fn(In<f32>)>), &["`kernel` has"]);
+    assert_refused(Kernel::new(Box::new(maker(0)) as Box<dyn Fn(In<f32>)>), &["`kernel` has"]);
 }
 
 #[test]
