@@ -21,9 +21,9 @@
 //!
 //! | To | See |
 //! |---|---|
-//! | Write a kernel | The module `tile`. The `prelude` has all that a kernel needs |
-//! | Run it | `Kernel`, on a `Cpu` or a `Gpu` |
-//! | Steer a GPU, and read what it runs | `Schedule`, `Kernel::tune` and `Kernel::emit` |
+//! | Write a kernel | The module [`tile`]. The [`prelude`] has all that a kernel needs |
+//! | Run it | [`Kernel`], on a [`Cpu`] or a `Gpu` |
+//! | Steer a GPU, and read what it runs | [`Schedule`], `Kernel::tune` and `Kernel::emit` |
 //! | Write vector code for the CPU alone, with nothing recorded | The module [`simd`] |
 //! | Use a layout in CUDA that you write by hand | `index_function` |
 //!
