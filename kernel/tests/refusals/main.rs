@@ -2,6 +2,7 @@
 
 #![cfg(feature = "std")]
 
+mod erased;
 mod launches;
 mod recording;
 
