@@ -11,6 +11,7 @@ use crate::tile::Verified;
 use crate::tile::ir::{Statement, Value};
 
 #[derive(Clone, Debug)]
+#[expect(clippy::large_enum_variant, reason = "most arguments are tensors")]
 pub enum Given {
     Tensor(Tensor),
     Scalar(u32),

@@ -191,7 +191,8 @@ impl Generator<'_> {
             if self.rng.one_in(3) { self.extent_beside(shape.rows.max(shape.columns)) } else { self.extents[2] };
         let a = self.factor(factor, Shape { columns: inner, ..shape }, depth);
         let b = self.factor(factor, Shape { rows: inner, ..shape }, depth);
-        let arranges = self.has_overrides && shape.rows % 64 == 0 && shape.columns % 32 == 0 && self.rng.one_in(2);
+        let suits_four_warps = shape.rows.is_multiple_of(64) && shape.columns.is_multiple_of(32);
+        let arranges = self.has_overrides && suits_four_warps && self.rng.one_in(2);
         let warps = arranges
             .then(|| layout(self.rng.pick(&["(4,1):(1,0)", "(2,2):(1,2)", "(2,2):(2,1)", "(1,4):(0,1)"]).into()));
         self.define(Op::Product(Product { a, b, addend, warps }), ty, shape)

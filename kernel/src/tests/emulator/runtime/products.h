@@ -187,7 +187,8 @@ inline void multiply_in_warpgroup(const Product& product) {
 
 template <class Held>
 void release_until(std::vector<Held>& held, u32 time) {
-  held.erase(std::remove_if(held.begin(), held.end(), [&](const Held& each) { return each.until <= time; }), held.end());
+  const auto is_free = [&](const Held& each) { return each.until <= time; };
+  held.erase(std::remove_if(held.begin(), held.end(), is_free), held.end());
 }
 
 inline void wait_for_products(Call& call) {
