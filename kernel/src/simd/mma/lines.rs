@@ -82,9 +82,12 @@ impl<L: Layout, const MODE: usize> Lines<L, MODE> {
             return unsafe { simd.store(origin.wrapping_offset(self.offset(line, start)), vector) };
         }
         let lanes = simd.lanes(vector);
-        for lane in 0..count {
-            // SAFETY: the caller's promise.
-            unsafe { *origin.wrapping_offset(self.offset(line, start + lane)) = lanes[lane] };
+        // A loop up to `count` would become a `memcpy`, which takes the vector through the stack.
+        for lane in 0..R::LANES {
+            if lane < count {
+                // SAFETY: the caller's promise.
+                unsafe { *origin.wrapping_offset(self.offset(line, start + lane)) = lanes[lane] };
+            }
         }
     }
 }
