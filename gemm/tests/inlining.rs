@@ -15,7 +15,7 @@ fn not_inlined<S: Simd>(x: Vector<f32, S>) -> Vector<f32, S> {
 
 #[inline(never)]
 fn enabled<S: Simd>(x: Vector<f32, S>) -> Vector<f32, S> {
-    x.simd().enable(|| x * x + x.exp2() / x.exp2())
+    x.simd().enable(|| x * x + x.exp2() / 8.0)
 }
 
 #[inline(always)]
@@ -25,7 +25,7 @@ fn marked<S: Simd>(x: Vector<f32, S>) -> Vector<f32, S> {
 
 #[inline(never)]
 fn whole_slice(simd: impl Simd, values: &mut [f32]) {
-    simd.map_in_place(values, |x| x * x + (x - x).exp());
+    simd.map_in_place(values, |x| x * x + (x * 0.0).exp());
 }
 
 fn check(kernel: impl Fn(&mut [f32])) {
