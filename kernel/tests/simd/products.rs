@@ -116,7 +116,7 @@ fn run_time_extents_that_disagree_are_refused() {
     assert_eq!(c.memory(), before);
 }
 
-fn strided(rows: usize, columns: usize, strides: [usize; 2]) -> Matrix<f32, Layout!((?, ?):(?, ?))> {
+fn strided(rows: usize, columns: usize, strides: [usize; 2]) -> Matrix<f32, impl Layout> {
     Matrix::new(layout!(({rows}, {columns}):({strides[0]}, {strides[1]})))
 }
 
