@@ -2,13 +2,10 @@
 
 use core::f32::consts::{FRAC_1_SQRT_2, LN_2, LOG2_E};
 
-use super::raw::{Complete, Floats, maths};
-use super::{Simd, Vector, inlining};
+use super::raw::maths;
+use super::{Simd, Vector, groups, inlining};
 
 const MANTISSA_BITS: i32 = 23;
-/// The first nine bits of `ln 2`, whose product with any exponent is exact.
-const LN_2_HIGH: f32 = 355.0 / 512.0;
-const LN_2_LOW: f32 = (core::f64::consts::LN_2 - LN_2_HIGH as f64) as f32;
 
 /// The polynomial with these coefficients, lowest first, by Horner's rule.
 macro_rules! polynomial {
@@ -58,12 +55,8 @@ impl<S: Simd> Vector<f32, S> {
     #[track_caller]
     pub fn exp2(self) -> Self {
         one_operation!(self, {
-            let x = self.clamped(-127.0, 128.0);
-            let whole = x.floor();
-            let rest = x - whole;
-            // A minimax fit of `2^x` on [0, 1].
-            let power = polynomial!(rest; 1.0, 0.693_151_3, 0.240_164_44, 0.055_799_93, 0.009_017_006, 0.001_867_141_9);
-            power * whole.power_of_two()
+            let [power] = groups::exp2([self]);
+            power
         })
     }
 
@@ -72,13 +65,8 @@ impl<S: Simd> Vector<f32, S> {
     #[track_caller]
     pub fn exp(self) -> Self {
         one_operation!(self, {
-            // At these bounds `whole` is -127 and 128, which give 0 and infinity.
-            let x = self.clamped(-88.0, 89.0);
-            let whole = (x * LOG2_E).floor();
-            let rest = whole.mul_add(-LN_2_LOW, whole.mul_add(-LN_2_HIGH, x));
-            // A minimax fit of `e^x` on [0, ln 2].
-            let power = polynomial!(rest; 1.0, 1.000_006, 0.499_870_8, 0.167_555, 0.039_062_46, 0.011_669_496);
-            power * whole.power_of_two()
+            let [power] = groups::exp([self]);
+            power
         })
     }
 
@@ -128,21 +116,6 @@ impl<S: Simd> Vector<f32, S> {
         gelu_tanh;
         /// `x / (1 + e^-x)`, with the error of [`gelu`](Self::gelu).
         silu;
-    }
-
-    /// NaN stays NaN.
-    #[inline(always)]
-    fn clamped(self, least: f32, greatest: f32) -> Self {
-        let raw = self.simd.proof();
-        Self::new(self.simd, raw.min(self.simd.splat(greatest).raw, raw.max(self.simd.splat(least).raw, self.raw)))
-    }
-
-    /// `2^self`, for an integer from -127, which gives 0, to 128, which gives infinity.
-    #[inline(always)]
-    fn power_of_two(self) -> Self {
-        /// Near 1.5 * 2^23 the lowest bit of a float is worth 1, so the lowest bits of the sum are the biased exponent.
-        const TO_EXPONENT: f32 = 12_582_912.0 + 127.0;
-        Self::new(self.simd, self.simd.proof().shift_to_exponent((self + TO_EXPONENT).raw))
     }
 
     /// `e` and `ln m`, where a positive and finite `self` is `2^e * m`, and `m` is from `sqrt(1/2)` to `sqrt(2)`.

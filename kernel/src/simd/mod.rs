@@ -47,6 +47,7 @@ mod mma;
 mod dispatch;
 mod float;
 mod functions;
+pub(crate) mod groups;
 mod inlining;
 mod integer;
 pub(crate) mod isa;
