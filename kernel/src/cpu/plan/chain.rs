@@ -4,8 +4,9 @@
 //! fills the accumulator. A single column is taken as a row.
 
 use std::collections::HashSet;
+use std::ops::Range;
 
-use super::Demand;
+use super::{Demand, Pipeline};
 use crate::simd::raw::MAX_LANES;
 use crate::tile::ir::{Binary, Comparison, Op, Shape, Type, Unary, Value};
 
@@ -19,7 +20,10 @@ pub(in crate::cpu) struct Chain {
     /// What it computes, in order. A `Cast` may also be to the operand's own type.
     pub(super) members: Vec<(Value, Op)>,
     pub(in crate::cpu) code: Vec<Instruction>,
+    /// What runs in place of the code, if anything.
+    pub(in crate::cpu) pipeline: Option<Pipeline>,
     pub(in crate::cpu) reductions: Vec<Reduction>,
+    pub(in crate::cpu) prefetches: Vec<Prefetch>,
     /// The members that later steps read, and its temporaries.
     pub(super) writes: Vec<Value>,
 }
@@ -80,7 +84,7 @@ pub(in crate::cpu) enum Code {
     SumInto,
     /// The same for the maximum.
     MaxInto,
-    Prefetch,
+
     /// Passes `x` through memory to a [`Function`].
     Call,
 }
@@ -123,13 +127,43 @@ pub(in crate::cpu) struct Reduction {
     pub(in crate::cpu) partial: Option<Value>,
 }
 
+/// Some of each row of a value's tile, which a chain prefetches as it goes along its own rows.
+#[derive(Clone, Debug)]
+pub(in crate::cpu) struct Prefetch {
+    pub(in crate::cpu) value: Value,
+    /// Of the row's [`PARTS`](Self::PARTS) equal ones.
+    pub(in crate::cpu) parts: Range<usize>,
+}
+
+impl Prefetch {
+    pub(in crate::cpu) const PARTS: usize = 8;
+    /// More than this would fill the core's queue of misses, and stall the chain.
+    pub(in crate::cpu) const MOST_PER_CHAIN: usize = 4;
+}
+
 impl Chain {
     pub(super) fn new(shape: Shape, demand: Demand) -> Self {
-        Self { shape, demand, members: Vec::new(), code: Vec::new(), reductions: Vec::new(), writes: Vec::new() }
+        Self {
+            shape,
+            demand,
+            members: Vec::new(),
+            code: Vec::new(),
+            pipeline: None,
+            reductions: Vec::new(),
+            prefetches: Vec::new(),
+            writes: Vec::new(),
+        }
     }
 
     pub(in crate::cpu) fn is_column(&self) -> bool {
         self.shape.columns == 1
+    }
+
+    /// Roughly, in simple instructions.
+    pub(in crate::cpu) fn cost(&self) -> usize {
+        const OF_A_FUNCTION: usize = 8;
+        let is_slow = |code: Code| matches!(code, Code::Exp | Code::Exp2 | Code::Divide | Code::Call);
+        self.code.iter().map(|instruction| if is_slow(instruction.code) { OF_A_FUNCTION } else { 1 }).sum()
     }
 
     pub(super) fn reads(&self) -> Vec<Value> {

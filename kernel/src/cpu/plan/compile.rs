@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::{Chain, Code, Function, Instruction, MAX_CHUNK, Need, Reduction, Slot, Slots, Source, Step};
+use super::{Chain, Code, Function, Instruction, MAX_CHUNK, Need, Pipeline, Reduction, Slot, Slots, Source, Step};
 use crate::tile::ir::{Axis, Binary, Op, Shape, Type, Unary, Value};
 
 pub(super) fn chains(steps: &mut [Step], slots: &mut Slots) {
@@ -17,6 +17,7 @@ pub(super) fn chains(steps: &mut [Step], slots: &mut Slots) {
         for (result, task) in &tasks {
             compiler.compute(*result, task, is_read_later[result.number()]);
         }
+        chain.pipeline = Pipeline::of(&chain.code);
     }
 }
 

@@ -60,7 +60,7 @@ impl Lifetimes {
         let mut next_stores = vec![usize::MAX; program.parameters.len()];
         for (number, step) in steps.iter_mut().enumerate().rev() {
             match step {
-                Step::Store(access) => next_stores[access.place.parameter] = number,
+                Step::Store { access, .. } => next_stores[access.place.parameter] = number,
                 Step::Load(load) => {
                     let (value, parameter) = (load.access.value, load.access.place.parameter);
                     let is_tiled = matches!(program.parameters[parameter], Parameter::Output { columns: Some(_), .. });

@@ -3,23 +3,28 @@
 //! | Pass | File | Decides |
 //! |---|---|---|
 //! | 1 | `demand.rs` | Which values need be computed only as far as the outputs' edges |
-//! | 2 | `schedule.rs` | The order of the steps, and which elementwise operations share a chain |
-//! | 3 | `compile.rs` | Each chain's instructions |
+//! | 2 | `facts.rs`, `schedule.rs` | The order of the steps, and which elementwise operations share a chain |
+//! | 3 | `compile.rs`, `pipeline.rs` | Each chain's instructions, and whether it needs an interpreter |
 //! | 4 | `lifetimes.rs`, `homes.rs` | Where in scratch memory each value lies, and which are updated in place |
+//! | 5 | `forecasts.rs` | Which chains prefetch each load and store |
 
 mod chain;
 mod compile;
 mod demand;
+mod facts;
+mod forecasts;
 mod homes;
 mod lifetimes;
+mod pipeline;
 mod schedule;
 mod step;
 
 use std::ops::{Index, IndexMut};
 
-pub(super) use chain::{Chain, Code, Function, Instruction, MAX_CHUNK, Reduction, Source};
+pub(super) use chain::{Chain, Code, Function, Instruction, MAX_CHUNK, Prefetch, Reduction, Source};
 pub(super) use demand::{Demand, Need};
-pub(super) use step::{Access, Factor, Load, Move, Product, Step};
+pub(super) use pipeline::{Form, Pipeline};
+pub(super) use step::{Access, Factor, Forecast, Load, Move, Product, Step};
 
 use crate::tile::Verified;
 use crate::tile::ir::{Shape, Type, Value};
@@ -63,6 +68,7 @@ impl Plan {
         let lifetimes = lifetimes::Lifetimes::new(&steps, prologue, &slots);
         lifetimes.allow_reads_in_place(program, &mut steps);
         let bytes = homes::assign(&mut steps, &mut slots, &lifetimes);
+        forecasts::assign(&mut steps, &mut slots);
         Self { slots, steps, prologue, bytes }
     }
 
@@ -77,6 +83,16 @@ pub(super) const fn element_bytes(ty: Type) -> usize {
 }
 
 impl Slot {
+    /// For a tile that is never read or written.
+    const HOMELESS: Self = Self {
+        ty: Type::U8,
+        shape: Shape::SCALAR,
+        demand: [Need::All; 2],
+        needs_unit_stride: false,
+        home: 0,
+        strides: [0; 2],
+    };
+
     fn new(ty: Type, shape: Shape, demand: Demand) -> Self {
         use crate::simd::raw::CACHE_LINE;
         let element = element_bytes(ty);

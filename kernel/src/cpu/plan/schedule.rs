@@ -3,9 +3,12 @@
 //! Each elementwise operation or reduction joins the *open* chain of its shape and demand. A chain is closed, and becomes
 //! the next step, when something outside it needs one of its results.
 
+use std::collections::{HashMap, HashSet};
+
+use super::facts::{self, Facts};
 use super::{Access, Chain, Demand, Factor, Load, Move, Need, Product, Slot, Slots, Step, demand};
 use crate::tile::ir::{
-    self, Axis, Branch, Indices, Loop, Op, Place, Program, ROWS, Shape, Statement, Store, Type, Value, Window, walk,
+    self, Binary, Branch, Indices, Loop, Op, Place, Program, Shape, Statement, Store, Type, Value, Window, walk,
 };
 
 /// The steps, and how many of the first are the prologue. The chains have no code yet.
@@ -17,13 +20,14 @@ pub(super) fn steps(program: &Program, slots: &mut Slots) -> (Vec<Step>, usize) 
         steps: Vec::new(),
         open: Vec::new(),
         names: (0..count as u32).map(Value).collect(),
-        facts: vec![Facts::default(); count],
-        keepers: 0,
+        facts: facts::of_values(program),
+        in_open_chains: HashSet::new(),
+        shelves: HashMap::new(),
+        known: HashMap::new(),
     };
-    scheduler.gather_facts(&program.body);
     walk(&program.body, &mut |statement| match *statement {
         Statement::Define(result) if is_uniform(&program[result].op) => {
-            scheduler.steps.push(Step::Scalar { result, op: program[result].op.clone() });
+            scheduler.scalar(result, program[result].op.clone())
         }
         _ => {}
     });
@@ -36,16 +40,21 @@ fn is_uniform(op: &Op) -> bool {
     matches!(op, Op::Constant(_) | Op::Argument(_) | Op::Extent { .. })
 }
 
-#[derive(Clone, Copy, Default)]
-struct Facts {
-    uses: usize,
-    /// Whether something reads it that does not broadcast its operands.
-    is_read_whole: bool,
-    /// Whether it is computed from the number of the run's rows.
-    follows_rows: bool,
-    /// Whether it is the load or the transposition of a [`Factor::Loaded`].
-    is_deferred: bool,
-    is_in_open_chain: bool,
+/// The scalar operations that loads and stores repeat.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Formula {
+    Constant(u32, Type),
+    Position(usize),
+    Multiply(Value, Value),
+}
+
+/// What the blocks of B on one shelf have in common. Two of them that lie at the same place are the same.
+#[derive(PartialEq, Eq, Hash)]
+struct Blocks {
+    parameter: usize,
+    shape: Shape,
+    padding: u32,
+    is_transposed: bool,
 }
 
 struct Scheduler<'a> {
@@ -56,34 +65,20 @@ struct Scheduler<'a> {
     /// For each value, the one that stands for it: itself, or the operand of an operation that takes no step.
     names: Vec<Value>,
     facts: Vec<Facts>,
-    /// How many products keep B packed.
-    keepers: usize,
+    in_open_chains: HashSet<Value>,
+    /// The number of the shelf on which each kind of B is kept packed.
+    shelves: HashMap<Blocks, usize>,
+    /// The scalars in scope that need not be computed again.
+    known: HashMap<Formula, Value>,
 }
 
 impl Scheduler<'_> {
-    fn gather_facts(&mut self, body: &[Statement]) {
-        let program = self.program;
-        walk(body, &mut |statement| {
-            let operands = statement.operands(program);
-            let defined = if let Statement::Define(value) = *statement { Some(value) } else { None };
-            for operand in &operands {
-                let facts = &mut self.facts[operand.number()];
-                facts.uses += 1;
-                facts.is_read_whole |= !defined.is_some_and(|value| program[value].op.is_elementwise());
-            }
-            if let Some(value) = defined {
-                self.facts[value.number()].follows_rows = program[value].op == Op::Position(ROWS)
-                    || operands.iter().any(|operand| self.facts[operand.number()].follows_rows);
-            }
-        });
-    }
-
     fn name(&self, value: Value) -> Value {
         self.names[value.number()]
     }
 
     fn block(&mut self, body: &[Statement]) {
-        self.defer_factors(body);
+        let first_step = self.steps.len();
         for statement in body {
             match statement {
                 &Statement::Define(value) => self.define(value),
@@ -93,6 +88,30 @@ impl Scheduler<'_> {
             }
         }
         self.close_all();
+        for step in &self.steps[first_step..] {
+            if let Step::Scalar { result, op } = step
+                && let Some(formula) = self.formula(*result, op)
+            {
+                self.known.remove(&formula);
+            }
+        }
+    }
+
+    fn formula(&self, result: Value, op: &Op) -> Option<Formula> {
+        match *op {
+            Op::Constant(bits) => Some(Formula::Constant(bits, self.program[result].ty)),
+            Op::Position(mode) => Some(Formula::Position(mode)),
+            Op::Binary(Binary::Multiply, a, b) => Some(Formula::Multiply(a, b)),
+            _ => None,
+        }
+    }
+
+    fn scalar(&mut self, result: Value, op: Op) {
+        let name = self.formula(result, &op).map_or(result, |formula| *self.known.entry(formula).or_insert(result));
+        self.names[result.number()] = name;
+        if name == result {
+            self.push(Step::Scalar { result, op });
+        }
     }
 
     /// Adds a step after the chains that it reads, and returns its number.
@@ -105,7 +124,8 @@ impl Scheduler<'_> {
     fn define(&mut self, result: Value) {
         let ir::Definition { ref op, shape, .. } = self.program[result];
         let facts = self.facts[result.number()];
-        let is_alike = |operand: Value| self.program[operand].shape == shape;
+        // A broadcast may have a smaller value for its name.
+        let is_alike = |operand: Value| self.program[self.name(operand)].shape == shape;
         let is_integer = |value: Value| matches!(self.program[value].ty, Type::I32 | Type::Bool);
         let step = match *op {
             _ if is_uniform(op) || facts.is_deferred => return,
@@ -120,13 +140,13 @@ impl Scheduler<'_> {
                 let op = Op::Reduce { operator, axis, operand: self.name(operand) };
                 return self.join(self.program[operand].shape, demand, result, op);
             }
-            Op::Position(_) => Step::Scalar { result, op: op.clone() },
+            Op::Position(_) => return self.scalar(result, op.clone()),
             Op::Iota(_) => Step::Iota(result),
             Op::Transpose(operand) => Step::Transpose { result, operand: self.name(operand) },
             Op::Load { .. } => Step::Load(Box::new(self.load(result))),
             Op::Product(ref product) => Step::Product(Box::new(self.product(result, product))),
             _ if shape == Shape::SCALAR && is_integer(result) && op.operands().into_iter().all(is_integer) => {
-                Step::Scalar { result, op: self.renamed(op) }
+                return self.scalar(result, self.renamed(op));
             }
             _ => return self.join(shape, self.slots[result].demand, result, self.renamed(op)),
         };
@@ -151,14 +171,14 @@ impl Scheduler<'_> {
 /// Chains.
 impl Scheduler<'_> {
     fn chain_of(&self, value: Value) -> Option<usize> {
-        self.facts.get(value.number()).filter(|facts| facts.is_in_open_chain)?;
+        self.in_open_chains.get(&value)?;
         self.open.iter().position(|chain| chain.members.iter().rev().any(|&(member, _)| member == value))
     }
 
     fn close(&mut self, number: usize) {
         let chain = self.open.remove(number);
         for (member, _) in &chain.members {
-            self.facts.get_mut(member.number()).into_iter().for_each(|facts| facts.is_in_open_chain = false);
+            self.in_open_chains.remove(member);
         }
         self.steps.push(Step::Chain(Box::new(chain)));
     }
@@ -193,7 +213,7 @@ impl Scheduler<'_> {
             self.open.len() - 1
         });
         self.open[number].members.push((result, op));
-        self.facts[result.number()].is_in_open_chain = true;
+        self.in_open_chains.insert(result);
         if self.open[number].members.len() == MAX_MEMBERS {
             self.close(number);
         }
@@ -211,7 +231,14 @@ impl Scheduler<'_> {
             Indices::Each(each) => Indices::Each(self.name(each)),
         };
         let [rows, columns] = [place.rows, place.columns].map(rename);
-        Access { value, place: Place { rows, columns, batch: self.name(place.batch), ..*place }, forecast: None }
+        let batch = self.name(place.batch);
+        let corner = match (rows, columns) {
+            (Indices::Range { first: row, window: None }, Indices::Range { first: column, window: None }) => {
+                (self.slots[batch].shape == Shape::SCALAR).then_some([row, column, batch])
+            }
+            _ => None,
+        };
+        Access { value, place: Place { rows, columns, batch, ..*place }, corner, forecast: None }
     }
 
     fn load(&self, value: Value) -> Load {
@@ -226,7 +253,8 @@ impl Scheduler<'_> {
         let Slot { ty, shape, .. } = self.slots[value];
         let demand = demand::of_store(self.program, &store.place, shape);
         store.place.operands().into_iter().for_each(|index| self.close_chain_of(self.name(index)));
-        if let Some(number) = self.chain_of(value).filter(|_| self.passes_within(value, shape, demand)) {
+        let chain = self.chain_of(value).filter(|_| self.passes_within(value, shape, demand));
+        if let Some(number) = chain {
             // Saving rounds, so a conversion to a narrow type need not.
             let members = &mut self.open[number].members;
             let source = match members.iter().find(|&&(member, _)| member == value) {
@@ -238,47 +266,33 @@ impl Scheduler<'_> {
             self.steps.push(Step::Aim(Box::new(self.access(value, &store.place))));
             self.close(number);
         }
-        self.push(Step::Store(Box::new(self.access(value, &store.place))));
+        self.push(Step::Store { access: Box::new(self.access(value, &store.place)), is_aimed: chain.is_some() });
     }
 
-    /// The load that a factor is, or is the transpose of.
-    fn behind(&self, factor: Value) -> Value {
-        if let Op::Transpose(operand) = self.program[factor].op { operand } else { factor }
-    }
-
-    fn defer_factors(&mut self, body: &[Statement]) {
-        let defined =
-            body.iter().filter_map(|each| if let Statement::Define(value) = *each { Some(value) } else { None });
-        let defined: std::collections::HashSet<_> = defined.collect();
-        for &value in &defined {
-            let Op::Product(ir::Product { a, b, .. }) = self.program[value].op else { continue };
-            for factor in [a, b] {
-                let parts = [factor, self.behind(factor)];
-                let Op::Load { ref place, .. } = self.program[parts[1]].op else { continue };
-                let is_block = Axis::BOTH.into_iter().all(|axis| matches!(place.along(axis), Indices::Range { .. }))
-                    && self.program[place.batch].shape == Shape::SCALAR;
-                let is_private = parts.iter().all(|part| defined.contains(part) && self.facts[part.number()].uses == 1);
-                if is_block && is_private && !self.program.parameters[place.parameter].is_output() {
-                    parts.iter().for_each(|part| self.facts[part.number()].is_deferred = true);
-                }
-            }
+    fn factor(&self, value: Value) -> Factor {
+        if !self.facts[value.number()].is_deferred {
+            return Factor::Held(self.name(value));
         }
+        let parts = || facts::parts(self.program, value);
+        let transpositions = parts().filter(|&part| matches!(self.program[part].op, Op::Transpose(_))).count();
+        Factor::Loaded { load: self.load(parts().last().unwrap_or(value)), is_transposed: transpositions % 2 == 1 }
+    }
+
+    /// The shelf for a B, if the tiles in one column of the grid are likely to load the same blocks.
+    fn shelf(&mut self, b: &Factor) -> Option<usize> {
+        let &Factor::Loaded { ref load, is_transposed } = b else { return None };
+        let Access { value, ref place, .. } = load.access;
+        let blocks =
+            Blocks { parameter: place.parameter, shape: self.slots[value].shape, padding: load.padding, is_transposed };
+        let next = self.shelves.len();
+        (!self.facts[value.number()].follows_rows).then(|| *self.shelves.entry(blocks).or_insert(next))
     }
 
     fn product(&mut self, result: Value, product: &ir::Product) -> Product {
-        let factor = |value: Value| match self.behind(value) {
-            load if self.facts[value.number()].is_deferred => {
-                Factor::Loaded { load: self.load(load), is_transposed: load != value }
-            }
-            _ => Factor::Held(self.name(value)),
-        };
-        let [a, b] = [product.a, product.b].map(factor);
+        let [a, b] = [product.a, product.b].map(|factor| self.factor(factor));
         let addend = product.addend.map(|addend| self.name(addend));
         addend.into_iter().for_each(|addend| self.slots[addend].needs_unit_stride = true);
-        let is_shared_by_rows = matches!(b, Factor::Loaded { .. }) && !self.facts[product.b.number()].follows_rows;
-        let keeps = is_shared_by_rows.then_some(self.keepers);
-        self.keepers += usize::from(is_shared_by_rows);
-        Product { result, a, b, addend, depth: self.program[product.a].shape.columns, keeps }
+        Product { result, shelf: self.shelf(&b), a, b, addend, depth: self.program[product.a].shape.columns }
     }
 }
 

@@ -22,7 +22,10 @@ pub(in crate::cpu) enum Step {
     /// Makes the value lie at its place in the output if it can, so that the next step computes it there.
     Aim(Box<Access>),
     /// Copies the value to its place, unless it lies there.
-    Store(Box<Access>),
+    Store {
+        access: Box<Access>,
+        is_aimed: bool,
+    },
     /// Starts a loop, or skips to `exit`. Each of `results` shares the home of the same move's target.
     Enter {
         moves: Vec<Move>,
@@ -55,8 +58,16 @@ pub(in crate::cpu) enum Step {
 pub(in crate::cpu) struct Access {
     pub(in crate::cpu) value: Value,
     pub(in crate::cpu) place: Place,
-    /// A value with no home, which lies where this access is expected to go next. A chain prefetches it.
-    pub(in crate::cpu) forecast: Option<Value>,
+    /// The scalars that are the first row, the first column and the matrix, if the place has no gather and no window.
+    pub(in crate::cpu) corner: Option<[Value; 3]>,
+    pub(in crate::cpu) forecast: Option<Forecast>,
+}
+
+/// Two values without homes, whose tiles say where an access went and where it is expected to go.
+#[derive(Clone, Copy, Debug)]
+pub(in crate::cpu) struct Forecast {
+    pub(in crate::cpu) last: Value,
+    pub(in crate::cpu) next: Value,
 }
 
 #[derive(Clone, Debug)]
@@ -75,14 +86,15 @@ pub(in crate::cpu) struct Product {
     pub(in crate::cpu) addend: Option<Value>,
     /// K.
     pub(in crate::cpu) depth: usize,
-    /// Its number among the products that keep B packed from one tile to the next, if it is one.
-    pub(in crate::cpu) keeps: Option<usize>,
+    /// Where it keeps B packed from one tile to the next, if it does. Shelves are numbered in the order of their first use.
+    pub(in crate::cpu) shelf: Option<usize>,
 }
 
 #[derive(Debug)]
 pub(in crate::cpu) enum Factor {
     Held(Value),
-    /// A block of an input that has no other use. The product loads only as much of it as it needs.
+    /// A block of an input that has no other use. The product loads only as much of it as it needs. Its type may be
+    /// narrower than the other factor's.
     Loaded {
         load: Load,
         is_transposed: bool,
@@ -126,7 +138,7 @@ impl Step {
             Self::Product(product) => [product.a.reads(), product.b.reads(), Vec::from_iter(product.addend)].concat(),
             Self::Load(load) => load.access.place.operands(),
             Self::Aim(access) => access.place.operands(),
-            Self::Store(access) => [access.place.operands(), vec![access.value]].concat(),
+            Self::Store { access, .. } => [access.place.operands(), vec![access.value]].concat(),
             Self::Enter { moves, start, end, .. } => [sources(moves), vec![*start, *end]].concat(),
             Self::Repeat { moves, counter, end, .. } => [sources(moves), vec![*counter, *end]].concat(),
             Self::JumpUnless { condition, .. } => vec![*condition],
@@ -145,7 +157,7 @@ impl Step {
                 loaded.map(Factor::value).chain([product.result]).collect()
             }
             Self::Load(load) => vec![load.access.value],
-            Self::Aim(_) | Self::Store(_) | Self::JumpUnless { .. } => Vec::new(),
+            Self::Aim(_) | Self::Store { .. } | Self::JumpUnless { .. } => Vec::new(),
             Self::Enter { moves, counter, .. } => [targets(moves), vec![*counter]].concat(),
             Self::Repeat { moves, .. } | Self::Leave { moves, .. } => targets(moves),
         }

@@ -2,11 +2,11 @@
 
 use std::ops::Range;
 
-use super::blocks::Tensor;
+use super::blocks::{Flat, Tensor};
 use super::copy::copy;
 use super::frame::{Frame, extents_of, word};
 use super::tile::{Extents, Tile};
-use crate::cpu::plan::{Access, Load, element_bytes};
+use crate::cpu::plan::{Access, Forecast, Load, element_bytes};
 use crate::tile::ir::{Axis, BATCH, Indices, Place, Value};
 
 /// Where a rectangle starts in an operand, and which of its rows and columns are within the extents and the windows.
@@ -80,34 +80,77 @@ impl<'a> Frame<'a> {
         })
     }
 
+    /// The operand and the coordinate at which the place starts, if neither needs more than two strides.
+    #[inline(always)]
+    unsafe fn flat(&self, access: &Access) -> Option<(&'a Flat, [i32; 3])> {
+        let (flat, [row, column, matrix]) = self.launch.flat[access.place.parameter].as_ref().zip(access.corner)?;
+        // SAFETY: they are scalar integers.
+        Some((flat, unsafe { [self.integer(row), self.integer(column), self.integer(matrix)] }))
+    }
+
     /// The first rows and columns of a place where they lie, if they are all inside and the value's users can read them there.
-    #[inline]
+    #[inline(always)]
     unsafe fn in_place(&self, access: &Access, extents: Extents) -> Option<Tile> {
+        // SAFETY: the caller's promise.
+        let tile = match unsafe { self.flat(access) } {
+            Some((flat, first)) => flat.contains(first, extents).then(|| flat.tile(first))?,
+            // SAFETY: the caller's promise.
+            None => unsafe { self.as_one_block(access, extents) }?,
+        };
+        let tile = tile.broadcasting(extents_of(self.slot(access.value).shape));
+        self.suits(access.value, tile).then_some(tile)
+    }
+
+    unsafe fn as_one_block(&self, access: &Access, extents: Extents) -> Option<Tile> {
         if self.piece(&access.place, extents) != extents {
             return None;
         }
         // SAFETY: that was the check.
         let (first, inside) = unsafe { self.corner(&access.place, [0, 0], extents) }.inner()?;
-        let tile = (inside == extents).then(|| self.tensor(access).as_tile(first, extents))??;
-        Some(tile.broadcasting(extents_of(self.slot(access.value).shape)))
-            .filter(|&tile| self.suits(access.value, tile))
+        (inside == extents).then(|| self.tensor(access).as_tile(first, extents))?
     }
 
+    /// Expects the access to move on as far as it has just moved.
+    #[inline(always)]
+    unsafe fn forecast(&mut self, access: &Access) {
+        let Some(Forecast { last, next }) = access.forecast.filter(|_| self.launch.prefetches) else { return };
+        // SAFETY: the caller's promise.
+        let Some(now) = (unsafe { self.flat(access) }).map(|(flat, first)| flat.tile(first)) else { return };
+        if self.suits(access.value, now) {
+            let moved = now.start.addr().wrapping_sub(self.tile(last).start.addr());
+            // A tile that stays where it is needs no prefetching, and one that repeats an element gets none.
+            let strides = if moved == 0 { [0; 2] } else { now.strides };
+            self.set_tile(next, Tile { start: now.start.wrapping_add(moved), strides });
+            self.set_tile(last, now);
+        }
+    }
+
+    #[inline]
     pub(super) unsafe fn load(&mut self, load: &Load) {
         let value = load.access.value;
         // SAFETY: the caller's promise.
-        let tile = unsafe { self.fetch(load, self.extents(value)) };
-        self.set_tile(value, tile);
+        unsafe {
+            self.set_tile(value, self.fetch(load, self.extents(value)));
+            self.forecast(&load.access);
+        }
     }
 
     /// The first rows and columns of a load: where they lie, or else copied to the value's home.
+    #[inline(always)]
     pub(super) unsafe fn fetch(&self, load: &Load, extents: Extents) -> Tile {
+        // SAFETY: the caller's promise.
+        unsafe {
+            match if load.is_stable { self.in_place(&load.access, extents) } else { None } {
+                Some(tile) => tile,
+                None => self.copy_home(load, extents),
+            }
+        }
+    }
+
+    unsafe fn copy_home(&self, load: &Load, extents: Extents) -> Tile {
         let access = &load.access;
         // SAFETY: the home has room for the value's shape, and so for each piece.
         unsafe {
-            if let Some(tile) = load.is_stable.then(|| self.in_place(access, extents)).flatten() {
-                return tile;
-            }
             let home = self.home(access.value);
             let piece = self.piece(&access.place, extents);
             for row in (0..extents[0]).step_by(piece[0]) {
@@ -141,10 +184,13 @@ impl<'a> Frame<'a> {
         }
     }
 
+    #[inline]
     pub(super) unsafe fn aim(&mut self, access: &Access) {
         // SAFETY: the caller's promise.
         let place = unsafe { self.in_place(access, self.extents(access.value)) };
         self.set_tile(access.value, place.unwrap_or_else(|| self.home(access.value)));
+        // SAFETY: the caller's promise.
+        unsafe { self.forecast(access) }
     }
 
     pub(super) unsafe fn store(&mut self, access: &Access) {

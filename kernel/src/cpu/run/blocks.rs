@@ -6,14 +6,57 @@
 use std::ops::Range;
 
 use super::tile::{Extents, Tile};
-use crate::call::{Leaf, MAX_GUARDS, Operand};
-use crate::tile::ir::{COLUMNS, ROWS};
+use crate::call::{Argument, Call, Leaf, MAX_GUARDS, Operand};
+use crate::tile::ir::{BATCH, COLUMNS, Parameter, ROWS};
 
 /// An operand with the size of its elements.
 #[derive(Clone, Copy)]
 pub(super) struct Tensor<'a> {
     pub(super) operand: &'a Operand,
     pub(super) element_bytes: usize,
+}
+
+/// An operand that is one block: it has no nested mode, no swizzle and no guard. Most are such, and need no more than this.
+#[derive(Clone, Copy)]
+pub(super) struct Flat {
+    first_matrix: Tile,
+    /// In bytes.
+    batch_stride: isize,
+    extents: [i64; 3],
+}
+
+// SAFETY: it is an `Operand` in another form.
+unsafe impl Sync for Flat {}
+
+impl Flat {
+    /// For each parameter of the call.
+    pub(super) fn all(call: &Call<'_>) -> Vec<Option<Self>> {
+        let of_parameter = |(parameter, argument): (&Parameter, &Argument)| {
+            let Argument::Tensor(operand) = argument else { return None };
+            let tensor = Tensor { operand, element_bytes: parameter.ty().bytes() as usize };
+            let is_flat = operand.modes.iter().all(|mode| mode.stride().is_some());
+            (is_flat && operand.guards.is_empty() && !operand.is_swizzled()).then(|| Self {
+                first_matrix: tensor.tile_at(operand.offset),
+                batch_stride: tensor.bytes(tensor.first_leaf(BATCH).stride.value),
+                extents: operand.extents(),
+            })
+        };
+        call.program().parameters.iter().zip(call.arguments()).map(of_parameter).collect()
+    }
+
+    /// Where a rectangle would lie. It need not be inside.
+    #[inline]
+    pub(super) fn tile(&self, [row, column, matrix]: [i32; 3]) -> Tile {
+        let start = self.first_matrix.at([row as usize, column as usize]);
+        Tile { start: start.wrapping_offset(self.batch_stride.wrapping_mul(matrix as isize)), ..self.first_matrix }
+    }
+
+    #[inline]
+    pub(super) fn contains(&self, first: [i32; 3], [rows, columns]: Extents) -> bool {
+        let fits =
+            |mode: usize, count: usize| first[mode] >= 0 && i64::from(first[mode]) + count as i64 <= self.extents[mode];
+        fits(ROWS, rows) && fits(COLUMNS, columns) && fits(BATCH, 1)
+    }
 }
 
 /// One element.
@@ -59,10 +102,14 @@ impl Tensor<'_> {
     }
 
     #[inline]
+    fn bytes(&self, elements: i64) -> isize {
+        (elements as isize).wrapping_mul(self.element_bytes as isize)
+    }
+
+    #[inline]
     fn tile_at(&self, offset: i64) -> Tile {
-        let bytes = |elements: i64| (elements as isize).wrapping_mul(self.element_bytes as isize);
-        let strides = [ROWS, COLUMNS].map(|mode| bytes(self.first_leaf(mode).stride.value));
-        Tile { start: self.operand.origin.wrapping_offset(bytes(offset)), strides }
+        let strides = [ROWS, COLUMNS].map(|mode| self.bytes(self.first_leaf(mode).stride.value));
+        Tile { start: self.operand.origin.wrapping_offset(self.bytes(offset)), strides }
     }
 
     /// Whether a block has no swizzle, and no element that a guard excludes.

@@ -10,79 +10,111 @@ use std::ops::Range;
 use half::{bf16, f16};
 
 use super::functions::{self, Memory};
+use super::pipeline;
+use super::prefetch::Streams;
 use super::tile::{Extents, Tile, elements, elements_mut, transposed};
-use crate::cpu::plan::{Chain, Code, Instruction, MAX_CHUNK, Reduction, Source};
-use crate::simd::raw::{CACHE_LINE, MAX_LANES, prefetch};
-use crate::simd::{Present, Simd, Store, Vector, dispatch};
-use crate::tile::ir::{Binary, Type};
+use crate::cpu::plan::{Chain, Code, Instruction, MAX_CHUNK, Prefetch, Reduction, Source};
+use crate::simd::raw::MAX_LANES;
+use crate::simd::{Present, Simd, Store, Vector, dispatch, groups};
+use crate::tile::ir::{Binary, Type, Value};
 
 const MOST_VECTORS: usize = MAX_CHUNK / MAX_LANES;
 const FEWER_VECTORS: usize = MOST_VECTORS / 2;
 
-/// Some columns of all the rows of a chain. For a chain of one column, rows and columns are exchanged here.
-struct Pass<'a> {
-    chain: &'a Chain,
+/// One run of a chain. For a chain of one column, rows and columns are exchanged here.
+pub(super) struct Job<'a> {
+    pub(super) chain: &'a Chain,
     tiles: &'a [Tile],
-    rows: usize,
+    pub(super) extents: Extents,
+    pub(super) prefetches: &'a [Prefetch],
+}
+
+impl<'a> Job<'a> {
+    #[inline]
+    pub(super) fn new(chain: &'a Chain, tiles: &'a [Tile], extents: Extents, prefetches: bool) -> Self {
+        let extents = if chain.is_column() { transposed(extents) } else { extents };
+        Self { chain, tiles, extents, prefetches: if prefetches { &chain.prefetches } else { &[] } }
+    }
+
+    #[inline(always)]
+    pub(super) fn tile(&self, value: Value) -> Tile {
+        let tile = self.tiles[value.number()];
+        if self.chain.is_column() { tile.transposed() } else { tile }
+    }
+
+    /// # Safety
+    ///
+    /// There must be a tile for each value of the plan. Those of the chain's values must have their elements for all of the
+    /// extents, or for those that broadcast, and a unit stride unless they are splats.
+    pub(super) unsafe fn run(&self, isa: Present) {
+        // SAFETY: the caller's promise.
+        dispatch!(isa, |simd| unsafe {
+            match &self.chain.pipeline {
+                Some(pipeline) => pipeline::run(simd, self, pipeline),
+                None => self.interpret(simd),
+            }
+        });
+    }
+
+    #[inline(always)]
+    unsafe fn interpret<S: Simd>(&self, simd: S) {
+        let all = self.extents[1];
+        let [first_end, second_end] = [MOST_VECTORS, FEWER_VECTORS].map(|count| all - all % (count * S::LANES));
+        let pass = |columns: Range<usize>| Pass { job: self, columns };
+        // SAFETY: the caller's promise. Each pass but the last has whole chunks.
+        unsafe {
+            if first_end > 0 {
+                pass(0..first_end).run::<_, MOST_VECTORS>(simd);
+            }
+            if second_end > first_end {
+                pass(first_end..second_end).run::<_, FEWER_VECTORS>(simd);
+            }
+            if all > second_end {
+                pass(second_end..all).run::<_, 1>(simd);
+            }
+        }
+    }
+}
+
+/// Some columns of all the rows of a job.
+struct Pass<'a> {
+    job: &'a Job<'a>,
     columns: Range<usize>,
 }
 
-/// # Safety
-///
-/// `tiles` must have a tile for each value of the plan. Those of the chain's values must have their elements for all of
-/// `extents`, or for those that broadcast, and a unit stride unless they are splats.
-pub(super) unsafe fn run(isa: Present, chain: &Chain, tiles: &[Tile], extents: Extents) {
-    let [rows, columns] = if chain.is_column() { transposed(extents) } else { extents };
-    let pass = |columns: Range<usize>| Pass { chain, tiles, rows, columns };
-    // SAFETY: the caller's promise. Each pass but the last has whole chunks.
-    dispatch!(isa, |simd| unsafe {
-        let [first_end, second_end] =
-            [MOST_VECTORS, FEWER_VECTORS].map(|count| columns - columns % (count * simd.lanes()));
-        if first_end > 0 {
-            pass(0..first_end).run::<_, MOST_VECTORS>(simd);
-        }
-        if second_end > first_end {
-            pass(first_end..second_end).run::<_, FEWER_VECTORS>(simd);
-        }
-        if columns > second_end {
-            pass(second_end..columns).run::<_, 1>(simd);
-        }
-    });
-}
-
 impl Pass<'_> {
-    #[inline(always)]
-    fn position(&self, row: usize, column: usize) -> Extents {
-        if self.chain.is_column() { [column, row] } else { [row, column] }
-    }
-
     #[inline(never)]
     unsafe fn run<S: Simd, const VECTORS: usize>(&self, simd: S) {
+        let Job { chain, tiles, extents: [rows, _], .. } = *self.job;
+        let Range { start, end } = self.columns;
+        let (code, is_column) = (chain.code.as_slice(), chain.is_column());
+        let mut streams = Streams::new(self.job, start, VECTORS * S::LANES);
         simd.enable(
             #[inline(always)]
             // SAFETY: the caller's promise.
-            || unsafe {
-                for row in 0..self.rows {
-                    for reduction in &self.chain.reductions {
+            move || unsafe {
+                let mut x = [simd.splat(0.0); VECTORS];
+                for row in 0..rows {
+                    streams.start_row();
+                    for reduction in &chain.reductions {
                         self.start_row(simd, reduction, row);
                     }
-                    let mut column = self.columns.start;
-                    while column < self.columns.end {
-                        let count =
-                            if VECTORS == 1 { S::LANES.min(self.columns.end - column) } else { VECTORS * S::LANES };
-                        let chunk = Chunk::<S, VECTORS> {
-                            simd,
-                            tiles: self.tiles,
-                            position: self.position(row, column),
-                            count,
-                        };
-                        let mut x = [simd.splat(0.0); VECTORS];
-                        for instruction in &self.chain.code {
+                    let mut column = start;
+                    while column < end {
+                        let count = if VECTORS == 1 { S::LANES.min(end - column) } else { VECTORS * S::LANES };
+                        let position = if is_column { [column, row] } else { [row, column] };
+                        let chunk = Chunk::<S, VECTORS> { simd, tiles, position, count };
+                        streams.take_chunk();
+                        for instruction in code {
+                            // Otherwise the compiler keeps the accumulator on the stack, for the sake of the longest instructions.
+                            for vector in 0..VECTORS {
+                                x[vector] = groups::pinned(x[vector]);
+                            }
                             chunk.execute(instruction, &mut x);
                         }
                         column += count;
                     }
-                    for reduction in &self.chain.reductions {
+                    for reduction in &chain.reductions {
                         self.end_row(simd, reduction, row);
                     }
                 }
@@ -94,7 +126,7 @@ impl Pass<'_> {
     #[inline(always)]
     unsafe fn start_row<S: Simd>(&self, simd: S, reduction: &Reduction, row: usize) {
         let identity = functions::identity(reduction.operator, reduction.ty);
-        let result = self.tiles[reduction.result.number()].at(self.position(row, self.columns.start));
+        let result = self.job.tile(reduction.result).at([row, self.columns.start]);
         // SAFETY: the result has an element for each row, or consecutive ones for the columns. A temporary holds a vector.
         unsafe {
             match reduction.partial {
@@ -103,7 +135,7 @@ impl Pass<'_> {
                     if self.columns.start > 0 {
                         vector = simd.first_lanes(1).select(result.cast::<f32>().read(), vector);
                     }
-                    vector.store(elements_mut::<f32>(self.tiles[partial.number()].start, S::LANES));
+                    vector.store(elements_mut::<f32>(self.job.tiles[partial.number()].start, S::LANES));
                 }
                 None if row == 0 => elements_mut(result, self.columns.len()).fill(identity),
                 None => {}
@@ -114,10 +146,10 @@ impl Pass<'_> {
     #[inline(always)]
     unsafe fn end_row<S: Simd>(&self, simd: S, reduction: &Reduction, row: usize) {
         let Some(partial) = reduction.partial else { return };
-        let result = self.tiles[reduction.result.number()].at(self.position(row, 0));
+        let result = self.job.tile(reduction.result).at([row, 0]);
         // SAFETY: as in `start_row`.
         unsafe {
-            let partial = simd.load(elements::<f32>(self.tiles[partial.number()].start, S::LANES));
+            let partial = simd.load(elements::<f32>(self.job.tiles[partial.number()].start, S::LANES));
             match (reduction.ty, reduction.operator) {
                 (Type::F32, Binary::Add) => result.cast::<f32>().write(partial.reduce_sum()),
                 (Type::F32, Binary::Min) => result.cast::<f32>().write(partial.reduce_min()),
@@ -208,6 +240,21 @@ impl<S: Simd, const VECTORS: usize> Chunk<'_, S, VECTORS> {
                 }
             }};
         }
+        /// Four vectors at a time fit in the registers of AVX2, with what is computed from them.
+        macro_rules! side_by_side {
+            ($function:ident) => {{
+                let (fours, rest) = accumulator.as_chunks_mut::<4>();
+                if let [first, ..] = fours {
+                    *first = groups::$function(*first);
+                }
+                if let [_, second] = fours {
+                    *second = groups::$function(*second);
+                }
+                if let [x] = rest {
+                    [*x] = groups::$function([*x]);
+                }
+            }};
+        }
         /// Combines the vectors in a tree, and then with the partial result.
         macro_rules! reduce {
             ($operator:expr, |$a:ident, $b:ident| $combined:expr) => {{
@@ -244,17 +291,11 @@ impl<S: Simd, const VECTORS: usize> Chunk<'_, S, VECTORS> {
                 Code::MultiplyAdd => update!(|x, a, b| x.mul_add(a, b)),
                 Code::MultiplySubtract => update!(|x, a, b| x.mul_add(a, -b)),
                 Code::AddProduct => update!(|x, a, b| a.mul_add(b, x)),
-                Code::Exp => update!(|x| x.exp()),
-                Code::Exp2 => update!(|x| x.exp2()),
+                Code::Exp => side_by_side!(exp),
+                Code::Exp2 => side_by_side!(exp2),
                 Code::Select => update!(|x, a, b| x.to_bits().eq(0).select(b, a)),
                 Code::SumInto => reduce!(Binary::Add, |a, b| a + b),
                 Code::MaxInto => reduce!(Binary::Max, |a, b| a.max(b)),
-                Code::Prefetch => {
-                    let start = self.address(instruction.a);
-                    for line in 0..(VECTORS * S::LANES * size_of::<f32>()).div_ceil(CACHE_LINE) {
-                        prefetch(start.wrapping_add(line * CACHE_LINE));
-                    }
-                }
                 Code::Call => {
                     let a = Memory {
                         start: self.address(instruction.a),

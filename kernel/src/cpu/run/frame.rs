@@ -2,11 +2,12 @@
 
 use std::ops::Range;
 
+use super::chain::Job;
 use super::scratch::{Scratch, home};
 use super::tile::{Extents, Tile};
-use super::{Launch, chain, copy};
+use super::{Launch, copy};
 use crate::cpu::plan::{Demand, Move, Need, Slot, Step, element_bytes};
-use crate::tile::ir::{Axis, Op, Parameter, Shape, Type, Unary, Value};
+use crate::tile::ir::{Axis, Op, Shape, Type, Unary, Value};
 
 /// Its `unsafe` methods rely on the invariant in `mod.rs`, and must be called for the plan's steps in order.
 pub(super) struct Frame<'a> {
@@ -24,16 +25,8 @@ pub(super) fn extents_of(shape: Shape) -> Extents {
 impl<'a> Frame<'a> {
     /// `scratch` must have been reserved for `launch`.
     pub(super) fn new(launch: &'a Launch<'a>, scratch: &'a mut Scratch, position: [i32; 3]) -> Self {
-        let mut stored = [1; 2];
-        for (number, parameter) in launch.call.program().parameters.iter().enumerate() {
-            let &Parameter::Output { rows, columns, .. } = parameter else { continue };
-            for (mode, tile) in [rows, columns.unwrap_or(0)].into_iter().enumerate() {
-                let extent = launch.call.operand(number).modes[mode].extent() as usize;
-                stored[mode] = stored[mode].max(tile.min(extent - position[mode] as usize * tile));
-            }
-        }
         scratch.kept.start_tile();
-        Self { launch, scratch, position, stored }
+        Self { launch, scratch, position, stored: launch.stored.at(position) }
     }
 
     #[inline]
@@ -112,12 +105,14 @@ impl<'a> Frame<'a> {
                 }
                 Step::Transpose { result, operand } => self.transpose(result, operand),
                 Step::Chain(ref code) => {
-                    chain::run(self.launch.isa, code, &self.scratch.tiles, self.demanded(code.shape, code.demand));
+                    let extents = self.demanded(code.shape, code.demand);
+                    Job::new(code, &self.scratch.tiles, extents, self.launch.prefetches).run(self.launch.isa);
                 }
                 Step::Product(ref product) => self.multiply(product),
                 Step::Load(ref load) => self.load(load),
                 Step::Aim(ref access) => self.aim(access),
-                Step::Store(ref access) => self.store(access),
+                Step::Store { ref access, is_aimed: true } if self.tile(access.value) != self.home(access.value) => {}
+                Step::Store { ref access, .. } => self.store(access),
                 Step::Enter { ref moves, counter, start, end, exit, .. } => {
                     let first = self.integer(start);
                     self.move_all(moves);

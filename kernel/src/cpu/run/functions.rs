@@ -6,7 +6,7 @@ use super::narrow::{decode_e4m3, encode_e4m3};
 use super::tile::{elements, elements_mut};
 use crate::cpu::plan::Function;
 use crate::simd::raw::MAX_LANES;
-use crate::simd::{Load, Mask, Simd, Store, Vector};
+use crate::simd::{Load, Mask, Simd, Store, Vector, groups};
 use crate::tile::ir::{Binary, Comparison, Type, Unary};
 
 type Floats<S> = Vector<f32, S>;
@@ -168,7 +168,11 @@ fn unary<S: Simd>(operator: Unary, ty: Type, x: &mut [Floats<S>]) {
         Unary::Rsqrt => map!(x, |x| x.rsqrt()),
         Unary::Recip => map!(x, |x| x.recip()),
         Unary::Tanh | Unary::RoughTanh => map!(x, |x| x.tanh()),
-        Unary::Gelu => map!(x, |x| x.gelu()),
+        Unary::Gelu => {
+            let (fours, rest) = x.as_chunks_mut::<4>();
+            map!(fours, |four| groups::gelu(four));
+            map!(rest, |x| x.gelu());
+        }
         Unary::Floor => map!(x, |x| x.floor()),
         Unary::Round => map!(x, |x| x.round_ties_even()),
         Unary::Exp | Unary::Exp2 => unreachable!("it has a code of its own"),

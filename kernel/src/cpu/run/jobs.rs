@@ -1,9 +1,10 @@
-//! The order in which tiles are taken, and how many threads are worth waking for them.
+//! The tiles of a call: their order, their edges, and how many threads are worth waking for them.
 
+use super::tile::Extents;
 use crate::call::Call;
 use crate::cpu::plan::{Access, Factor, Step};
-use crate::cpu::{Plan, Pool};
-use crate::tile::ir::{Axis, BATCH, COLUMNS, Op, ROWS, Value};
+use crate::cpu::{Caches, Plan, Pool};
+use crate::tile::ir::{Axis, BATCH, COLUMNS, Op, Parameter, ROWS, Value};
 
 /// Numbers the tiles of a call.
 pub(super) struct Jobs {
@@ -17,7 +18,7 @@ impl Jobs {
         let first_output = call.program().parameters.iter().position(|parameter| parameter.is_output());
         let output = call.operand(first_output.expect("a verified program has an output"));
         let stride = |mode: usize| output.modes[mode].leaves()[0].stride.value.unsigned_abs();
-        let goes_down = plan.products().any(|product| product.keeps.is_some()) || stride(ROWS) < stride(COLUMNS);
+        let goes_down = plan.products().any(|product| product.shelf.is_some()) || stride(ROWS) < stride(COLUMNS);
         let order = if goes_down { [ROWS, COLUMNS, BATCH] } else { [COLUMNS, ROWS, BATCH] };
         Self { modes: order.map(|mode| (mode, call.grid()[mode] as u32)) }
     }
@@ -32,6 +33,44 @@ impl Jobs {
         }
         position
     }
+}
+
+/// The most rows and columns that any of a run's tiles has inside its output.
+pub(super) struct Stored {
+    usual: Extents,
+    /// In the last tiles down, and in the last across.
+    at_edge: Extents,
+    last_position: [i32; 2],
+}
+
+impl Stored {
+    pub(super) fn new(call: &Call<'_>) -> Self {
+        let last_position = [ROWS, COLUMNS].map(|mode| call.grid()[mode] as i32 - 1);
+        let mut stored = Self { usual: [1; 2], at_edge: [1; 2], last_position };
+        for (number, parameter) in call.program().parameters.iter().enumerate() {
+            let &Parameter::Output { rows, columns, .. } = parameter else { continue };
+            for (mode, tile) in [rows].into_iter().chain(columns).enumerate() {
+                let rest = call.operand(number).modes[mode].extent() as usize - last_position[mode] as usize * tile;
+                stored.usual[mode] = stored.usual[mode].max(tile);
+                stored.at_edge[mode] = stored.at_edge[mode].max(rest);
+            }
+        }
+        stored
+    }
+
+    #[inline]
+    pub(super) fn at(&self, position: [i32; 3]) -> Extents {
+        [ROWS, COLUMNS]
+            .map(|mode| if position[mode] == self.last_position[mode] { self.at_edge[mode] } else { self.usual[mode] })
+    }
+}
+
+/// Whether the operands are too large for a core's own caches, so that prefetching them pays.
+pub(super) fn exceeds_caches(call: &Call<'_>) -> bool {
+    let bytes = call.operands().map(|(parameter, operand)| {
+        operand.extents().into_iter().fold(call.program().parameters[parameter].ty().bytes(), i64::saturating_mul)
+    });
+    bytes.fold(0, i64::saturating_add) > Caches::of_this_cpu().l2 as i64
 }
 
 /// Starts the pool if the call is worth sharing.
@@ -56,10 +95,10 @@ fn cycles(plan: &Plan, call: &Call<'_>, mut steps: &[Step]) -> f64 {
     while let Some(step) = steps.split_off_first() {
         total += match step {
             Step::Scalar { .. } => continue,
-            Step::Chain(chain) => (chain.shape.size() * chain.code.len()) as f64 * PER_ELEMENT_AND_INSTRUCTION,
+            Step::Chain(chain) => (chain.shape.size() * chain.cost()) as f64 * PER_ELEMENT_AND_INSTRUCTION,
             Step::Product(product) => size(product.result) * product.depth as f64 * PER_MULTIPLY_ADD,
             Step::Load(load) => size(load.access.value) * PER_ELEMENT_MOVED,
-            Step::Store(access) => size(access.value) * PER_ELEMENT_MOVED,
+            Step::Store { access, .. } => size(access.value) * PER_ELEMENT_MOVED,
             &Step::Enter { counter, end, .. } => {
                 let is_last = |step: &Step| matches!(step, Step::Repeat { counter: own, .. } if *own == counter);
                 let (body, rest) = steps.split_at(steps.iter().position(is_last).unwrap_or(0));
@@ -89,7 +128,7 @@ fn iterations(plan: &Plan, call: &Call<'_>, body: &[Step], end: Value) -> f64 {
     };
     let of_step = |step: &Step| match step {
         Step::Load(load) => Some(tiles(&load.access)),
-        Step::Store(access) => Some(tiles(access)),
+        Step::Store { access, .. } => Some(tiles(access)),
         Step::Product(product) => [&product.b, &product.a].into_iter().find_map(|factor| match factor {
             Factor::Loaded { load, .. } => Some(tiles(&load.access)),
             Factor::Held(_) => None,

@@ -12,9 +12,10 @@ use crate::cpu::{OutOfMemory, Plan, make_room};
 use crate::tile::ir::{Axis, BATCH, ROWS};
 
 /// What all the shelves of a thread may take. Blocks that do not fit are packed each time.
-const BUDGET: usize = 4 << 20;
+const BUDGET: usize = 8 << 20;
 
-/// The places for one product's blocks.
+/// The places for the blocks of one operand. Products share it if their blocks have one shape, as those of attention's
+/// masked and unmasked loops do.
 pub(super) struct Shelf {
     /// In bytes of scratch memory.
     start: usize,
@@ -41,10 +42,15 @@ pub(super) struct Kept {
 impl Shelf {
     /// The shelves, which start at `start`, and where they end.
     pub(super) fn all(plan: &Plan, call: &Call<'_>, mut start: usize) -> (Vec<Self>, usize) {
-        let keepers = || plan.products().filter(|product| product.keeps.is_some());
-        let share = BUDGET.checked_div(keepers().count()).filter(|_| call.grid()[ROWS] > 1).unwrap_or(0);
+        let mut first_users = Vec::new();
+        for product in plan.products() {
+            if product.shelf == Some(first_users.len()) {
+                first_users.push(product);
+            }
+        }
+        let share = BUDGET.checked_div(first_users.len()).filter(|_| call.grid()[ROWS] > 1).unwrap_or(0);
         let mut first_key = 0;
-        let shelves = keepers().map(|product| {
+        let shelves = first_users.into_iter().map(|product| {
             let Factor::Loaded { load, .. } = &product.b else { unreachable!("only a load is kept") };
             let extents = call.operand(load.access.place.parameter).extents();
             let shape = plan.slots[load.access.value].shape;

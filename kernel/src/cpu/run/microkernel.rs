@@ -35,14 +35,14 @@ const fn most_vectors<S: Simd>() -> usize {
 /// The micro-panels in which this instruction set reads a B with these extents.
 pub(super) fn panels(isa: Present, start: *mut u8, extents: Extents) -> Panels {
     fn of<S: Simd>(_: S, start: *mut u8, extents: Extents) -> Panels {
-        Panels { start, extents, lanes: S::LANES, most_vectors: most_vectors::<S>() }
+        Panels { start, extents, lanes: S::LANES, most_vectors: most_vectors::<S>(), pitch: None }
     }
     dispatch!(isa, |simd| of(simd, start, extents))
 }
 
 /// # Safety
 ///
-/// The block's tiles must have all its rows, steps and columns, and B must have been packed into [`panels`] for `isa`.
+/// The block's tiles must have all its rows, steps and columns, and B must be in [`panels`] for `isa`.
 pub(super) unsafe fn multiply(isa: Present, block: &Block) {
     let mut top = 0;
     while top < block.rows {
@@ -100,7 +100,6 @@ unsafe fn register_tile<S: Simd, const HEIGHT: usize, const WIDTH: usize>(
     top: usize,
     panel: Panel,
 ) {
-    let row_bytes = WIDTH * S::LANES * FLOAT;
     let c = block.c.from([top, panel.left]);
     let addend = block.addend.map(|addend| addend.from([top, panel.left]));
     let mut accumulators = [[simd.splat(0.0_f32); WIDTH]; HEIGHT];
@@ -120,7 +119,7 @@ unsafe fn register_tile<S: Simd, const HEIGHT: usize, const WIDTH: usize>(
                     accumulators[row][vector] = a.mul_add(b_vectors[vector], accumulators[row][vector]);
                 }
             }
-            b = b.add(row_bytes);
+            b = b.wrapping_offset(panel.tile.strides[0]);
         }
 
         if block.is_integer || panel.columns < WIDTH * S::LANES {

@@ -15,6 +15,7 @@ mod access;
 mod blocks;
 mod chain;
 mod copy;
+mod dots;
 mod frame;
 mod functions;
 mod jobs;
@@ -22,6 +23,8 @@ mod kept;
 mod microkernel;
 mod narrow;
 mod pack;
+mod pipeline;
+mod prefetch;
 mod product;
 mod scratch;
 mod tile;
@@ -29,8 +32,9 @@ mod tile;
 use super::{OutOfMemory, Plan, Pool, ThreadScratch, share};
 use crate::call::Call;
 use crate::simd::Present;
+use blocks::Flat;
 use frame::Frame;
-use jobs::Jobs;
+use jobs::{Jobs, Stored};
 use scratch::{Regions, Scratch};
 
 /// What all the threads of a call share.
@@ -39,6 +43,10 @@ struct Launch<'a> {
     call: &'a Call<'a>,
     isa: Present,
     regions: Regions,
+    /// For each parameter.
+    flat: Vec<Option<Flat>>,
+    stored: Stored,
+    prefetches: bool,
 }
 
 /// Runs the call. Nothing is written unless the calling thread has all the memory that it needs.
@@ -53,7 +61,15 @@ pub(crate) unsafe fn run(plan: &Plan, call: &Call<'_>, isa: Present, pool: &Pool
         return Ok(());
     }
     let jobs = Jobs::new(plan, call);
-    let launch = Launch { plan, call, isa, regions: Regions::new(plan, call) };
+    let launch = Launch {
+        plan,
+        call,
+        isa,
+        regions: Regions::new(plan, call),
+        flat: Flat::all(call),
+        stored: Stored::new(call),
+        prefetches: jobs::exceeds_caches(call),
+    };
     let reserve = |scratch: &mut Scratch| {
         scratch.reserve(&launch)?;
         // SAFETY: the memory was just reserved, and the prologue touches no operand.

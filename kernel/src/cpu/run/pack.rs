@@ -1,14 +1,14 @@
 //! Converts a product's operands to `f32`, in the order in which the microkernel reads them.
 //!
-//! A is read in place if it can be, and is otherwise converted to a row-major matrix. B is always packed into
-//! micro-panels. Bytes become floats too: `product.rs` says why that is exact.
+//! A is read in place if it can be, and is otherwise converted to a row-major matrix. B is packed into
+//! micro-panels, unless few rows use it. Bytes become floats too: `product.rs` says why that is exact.
 
 use half::{bf16, f16};
 use layout_types::prelude::*;
 
 use super::narrow::decode_e4m3;
 use super::tile::{Extents, Tile, elements, elements_mut};
-use crate::simd::raw::MAX_LANES;
+use crate::simd::raw::{MAX_LANES, prefetch};
 use crate::simd::{Load, Present, Simd, Vector, dispatch};
 use crate::tile::ir::Type;
 
@@ -53,6 +53,8 @@ pub(super) struct Panels {
     pub(super) extents: Extents,
     pub(super) lanes: usize,
     pub(super) most_vectors: usize,
+    /// For a B that is not packed, the bytes from one row to the next. Its micro-panels lie side by side.
+    pub(super) pitch: Option<isize>,
 }
 
 #[derive(Clone, Copy)]
@@ -76,8 +78,18 @@ impl Panels {
             vectors /= 2;
         }
         let width = vectors * self.lanes;
-        let tile = row_major(self.start.wrapping_add(left * depth * FLOAT), [depth, width]);
+        let tile = match self.pitch {
+            None => row_major(self.start.wrapping_add(left * depth * FLOAT), [depth, width]),
+            Some(pitch) => Tile { start: self.start, strides: [pitch, FLOAT as isize] }.from([0, left]),
+        };
         Some(Panel { tile, left, columns: width.min(rest), vectors })
+    }
+
+    /// The same micro-panels where they lie in `b`, if its rows are whole vectors of `f32`.
+    pub(super) fn in_place(self, ty: Type, b: Tile) -> Option<Self> {
+        let has_vectors =
+            ty == Type::F32 && b.strides[1] == FLOAT as isize && self.extents[1].is_multiple_of(self.lanes);
+        has_vectors.then_some(Self { start: b.start, pitch: Some(b.strides[0]), ..self })
     }
 
     fn iter(self) -> impl Iterator<Item = Panel> {
@@ -196,9 +208,10 @@ unsafe fn convert_with<E: Factor, S: Simd>(simd: S, to: Tile, from: Tile, [rows,
             done = [rows - rows % S::LANES, whole_columns];
             let mut square = [simd.splat(0.0); MAX_LANES];
             let square = &mut square[..S::LANES];
-            for top in (0..done[0]).step_by(S::LANES) {
-                for left in (0..done[1]).step_by(S::LANES) {
+            for left in (0..done[1]).step_by(S::LANES) {
+                for top in (0..done[0]).step_by(S::LANES) {
                     for (column, vector) in square.iter_mut().enumerate() {
+                        prefetch(from.at([top, left + column + S::LANES]));
                         *vector = E::to_float(simd.load(elements::<E>(from.at([top, left + column]), S::LANES)));
                     }
                     simd.transpose(square);

@@ -1,6 +1,11 @@
-//! The suite on the CPU.
+//! The suite on the CPU, and the paths of its back end that the suite seldom takes.
 
 #![allow(unsafe_code)]
+
+mod chains;
+mod products;
+
+use layout_types::{Layout, layout};
 
 use super::case::Case;
 use super::coverage::Coverage;
@@ -9,6 +14,26 @@ use crate::launch::{Bound, Run};
 use crate::{Cpu, Isa};
 
 const SEEDS: u64 = 160;
+
+/// Each instruction set that has routines of its own, and the best on threads.
+fn cpus() -> Vec<Cpu> {
+    let is_extension = |isa: &Isa| matches!(isa, Isa::Avx512Vnni | Isa::Avx512Bf16);
+    let serial = Isa::available().filter(|isa| !is_extension(isa)).map(|isa| Cpu::with_isa(isa).unwrap().serial());
+    serial.chain([Cpu::new().own_threads(3)]).collect()
+}
+
+/// Integers from -3 to 3 with no short period, whose sums and products are exact in every float type.
+fn small_integers(count: usize) -> Vec<f32> {
+    (0..count).map(|at| (at * at / 3 % 1009 % 7) as f32 - 3.0).collect()
+}
+
+fn strided([rows, columns]: [usize; 2], [down, across]: [usize; 2]) -> Layout!((?, ?):(?, ?)) {
+    layout!(({rows}, {columns}):({down}, {across}))
+}
+
+fn row_major(rows: usize, columns: usize) -> Layout!((?, ?):(?, ?)) {
+    strided([rows, columns], [columns, 1])
+}
 
 fn check(case: &Case, cpu: &Cpu) -> Result<(), String> {
     let mut buffers = case.buffers();
@@ -21,8 +46,7 @@ fn check(case: &Case, cpu: &Cpu) -> Result<(), String> {
 /// Making the cases takes most of the time, so the test of what they cover is done here too.
 #[test]
 fn kernels_match_the_reference_on_every_instruction_set() {
-    let mut cpus: Vec<Cpu> = Isa::available().map(|isa| Cpu::with_isa(isa).unwrap().serial()).collect();
-    cpus.push(Cpu::new().own_threads(3));
+    let cpus = cpus();
     let coverage = Coverage::default();
     suite::run(0..SEEDS, |case, _| {
         coverage.add(case);
