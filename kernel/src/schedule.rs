@@ -31,6 +31,9 @@ pub struct Schedule {
     pub(crate) producer: Option<bool>,
     pub(crate) persistent: Option<bool>,
     pub(crate) order: Option<TileOrder>,
+    pub(crate) rotated: Option<bool>,
+    pub(crate) preloaded: Option<bool>,
+    pub(crate) lazy_scaling: Option<bool>,
 }
 
 /// The order in which a GPU starts the tiles of each matrix. See [`Schedule`] for an example.
@@ -44,6 +47,12 @@ pub enum TileOrder {
     /// Down each column of a band with this many rows of tiles, and then the next band. The tiles of a product that run
     /// together then share their operands in the cache.
     Bands(usize),
+    /// From the last row of tiles to the first, through this many matrices together. If lower tiles take longer, as under a
+    /// causal mask, the short ones then fill the gaps at the end.
+    Upwards(usize),
+    /// The last row of tiles and the first, then the next row from each end, and so on. A persistent block takes two tiles
+    /// at a time, so the blocks get equal work if a tile's work grows evenly with its row.
+    Folded,
 }
 
 impl Schedule {
@@ -82,6 +91,27 @@ impl Schedule {
     pub fn order(self, order: TileOrder) -> Self {
         Self { order: Some(order), ..self }
     }
+
+    /// Whether a loop with two products, the second of which adds to its state, leaves that product to the next iteration.
+    /// The tensor cores then run it while the threads do the arithmetic between the two. It takes registers, and is ignored
+    /// without `wgmma` and a producer.
+    ///
+    /// The first iteration multiplies zeros, unless the bounds show that the loop runs, as in `range(0, steps.max(1))`.
+    pub fn rotated(self, rotated: bool) -> Self {
+        Self { rotated: Some(rotated), ..self }
+    }
+
+    /// Whether a 16-bit tile that is loaded before a loop, whose products take it as A, stays in registers. That frees its
+    /// buffer for the next tile, and saves reading it from shared memory in each iteration.
+    pub fn preloaded(self, preloaded: bool) -> Self {
+        Self { preloaded: Some(preloaded), ..self }
+    }
+
+    /// Whether a warp skips multiplying a loop's accumulators by a `Col` when its factors are all 1. That pays if they mostly
+    /// are, as in the later steps of a running softmax.
+    pub fn lazy_scaling(self, lazy_scaling: bool) -> Self {
+        Self { lazy_scaling: Some(lazy_scaling), ..self }
+    }
 }
 
 impl fmt::Display for Schedule {
@@ -89,13 +119,26 @@ impl fmt::Display for Schedule {
         fn call(f: &mut fmt::Formatter<'_>, method: &str, value: Option<impl fmt::Display>) -> fmt::Result {
             value.map_or(Ok(()), |value| write!(f, ".{method}({value})"))
         }
-        let Self { warps, stages, blocks_per_multiprocessor, producer, persistent, order } = *self;
+        let Self {
+            warps,
+            stages,
+            blocks_per_multiprocessor,
+            producer,
+            persistent,
+            order,
+            rotated,
+            preloaded,
+            lazy_scaling,
+        } = *self;
         f.write_str("Schedule::new()")?;
         call(f, "warps", warps)?;
         call(f, "stages", stages)?;
         call(f, "blocks_per_multiprocessor", blocks_per_multiprocessor)?;
         call(f, "producer", producer)?;
         call(f, "persistent", persistent)?;
-        call(f, "order", order.map(|order| format!("TileOrder::{order:?}")))
+        call(f, "order", order.map(|order| format!("TileOrder::{order:?}")))?;
+        call(f, "rotated", rotated)?;
+        call(f, "preloaded", preloaded)?;
+        call(f, "lazy_scaling", lazy_scaling)
     }
 }

@@ -149,6 +149,7 @@ pub(crate) enum Unary {
     /// `Bool`, or each bit of an `I32`.
     Not,
     // The others take `F32`.
+    /// As accurate as `Exp2` of the operand times a rounded `log2(e)`.
     Exp,
     Exp2,
     Log2,

@@ -4,26 +4,32 @@
 //! |---|---|---|
 //! | 1 | `specialisation.rs` | What the source may assume of the arguments |
 //! | 2 | `plan/` | The threads, each product's instruction, every layout, and how operands reach shared memory |
-//! | 3 | `print/` | The statements. Where two layouts differ, it passes the tile through shared memory |
-//! | 4 | `parameters.rs` | The entry point's parameters, and their values for one launch |
+//! | 3 | `rotation.rs` | Which loops leave their last product to the next iteration. Step 2 then runs again |
+//! | 4 | `print/` | The statements. Where two layouts differ, it passes the tile through shared memory |
+//! | 5 | `parameters.rs` | The entry point's parameters, and their values for one launch |
 
 mod parameters;
 mod plan;
 mod print;
+mod rotation;
 mod specialisation;
 #[cfg(test)]
 mod tests;
+
+use std::collections::BTreeMap;
 
 use layout_types::DynLayout;
 
 pub(crate) use self::parameters::LaunchArgument;
 use self::parameters::Parameter;
 use self::plan::{Plan, Room};
+use self::rotation::{Rotation, rotated};
 pub(crate) use self::specialisation::Specialisation;
+use super::emit::mma::fragment_registers;
 use super::runtime::Block;
 use crate::call::Call;
 use crate::tile::Verified;
-use crate::tile::ir::Line;
+use crate::tile::ir::{Line, Value};
 use crate::{Arch, Error, Schedule};
 
 /// What the compiler needs to know of a GPU.
@@ -84,7 +90,6 @@ impl Compiled {
     }
 }
 
-/// Compiles with the most stages that the schedule allows and that fit in shared memory.
 pub(crate) fn compile(
     program: &Verified,
     specialisation: &Specialisation,
@@ -92,12 +97,43 @@ pub(crate) fn compile(
     hardware: Hardware,
 ) -> Result<Compiled, Error> {
     let plan = Plan::new(program, specialisation, schedule, hardware)?;
+    let rotations = choose_rotations(&plan);
+    let is_rotated = !rotations.is_empty();
+    let compiled = if is_rotated {
+        let program = rotated(program, &plan.context.facts, &rotations);
+        print_in_best_room(&Plan::new(&program, specialisation, schedule, hardware)?)?
+    } else {
+        print_in_best_room(&plan)?
+    };
+    Ok(Compiled {
+        schedule: Schedule {
+            rotated: if is_rotated { Some(true) } else { schedule.rotated.and(Some(false)) },
+            ..compiled.schedule
+        },
+        ..compiled
+    })
+}
+
+/// The loops that gain from rotation. It needs `wgmma`, a producer, and registers to keep A in.
+fn choose_rotations(plan: &Plan<'_>) -> BTreeMap<Value, Rotation> {
+    let context = &plan.context;
+    let mut rotations = Rotation::find_all(context.program, &context.facts);
+    rotations.retain(|_, rotation| {
+        let Some(cores) = plan.products[&rotation.product()].cores.as_ref() else { return false };
+        let has_registers = fragment_registers(cores.mma.input, cores.a.values()) <= plan.threads.spare_registers();
+        cores.is_wgmma && plan.threads.producer.is_some() && context.schedule.rotated.unwrap_or(has_registers)
+    });
+    rotations
+}
+
+/// Prints with the most stages that the schedule allows and that fit in shared memory.
+fn print_in_best_room(plan: &Plan<'_>) -> Result<Compiled, Error> {
     let mut least_bytes = i64::MAX;
-    for room in Room::candidates(&plan) {
+    for room in Room::candidates(plan) {
         // Only printing shows how much scratch memory the exchanges take.
         least_bytes = least_bytes.min(room.bytes);
         if room.bytes <= plan.shared_limit() {
-            let (compiled, shared_bytes) = print::print(&plan, &room)?;
+            let (compiled, shared_bytes) = print::print(plan, &room)?;
             if shared_bytes <= plan.shared_limit() {
                 return Ok(compiled);
             }
@@ -107,7 +143,7 @@ pub(crate) fn compile(
     Err(Error::Unsupported(format!(
         "`{}` needs {least_bytes} bytes of shared memory, but a block can have {}\n\
          help: use smaller tiles, fewer stages or fewer blocks per multiprocessor",
-        program.name,
+        plan.context.program.name,
         plan.shared_limit()
     )))
 }

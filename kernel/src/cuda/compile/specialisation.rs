@@ -9,7 +9,7 @@ use crate::call::{Argument, Call, Guard, Integer, Leaf, MAX_GUARDS, Operand};
 use crate::cuda::element::{VECTOR_BYTES, per_vector};
 use crate::cuda::lower::gcd;
 use crate::cuda::runtime::MAX_BATCH_LEAVES;
-use crate::tile::ir::{Axis, BATCH, COLUMNS, MODE_NAMES};
+use crate::tile::ir::{Axis, BATCH, COLUMNS, MODE_NAMES, Parameter};
 
 /// A tensor map's pitches are below this many bytes.
 const TMA_PITCH_LIMIT: i64 = 1 << 40;
@@ -53,7 +53,7 @@ pub(crate) struct LeafForm {
 
 impl Specialisation {
     pub(crate) fn of(call: &Call<'_>) -> Self {
-        let form = |(argument, parameter): (&Argument, &crate::tile::ir::Parameter)| match argument {
+        let form = |(argument, parameter): (&Argument, &Parameter)| match argument {
             Argument::Tensor(operand) => Some(Form::of(operand, parameter.ty().dtype())),
             Argument::Scalar(_) => None,
         };

@@ -74,18 +74,100 @@ fn each_alignment_gets_the_widest_load_that_it_allows() -> Result<(), Error> {
 }
 
 #[test]
-fn a_window_keeps_wgmma_and_loads_by_threads() -> Result<(), Error> {
+fn a_window_keeps_tma_and_is_cleared_in_shared_memory() -> Result<(), Error> {
     let kernel = Kernel::new(|y: Out<bf16, 64, 64>, x: In<bf16>| {
         let [i, j, _] = y.position();
         let tiles = x.tiles::<64, 64>(0);
         y.store(tiles.window(3, 100).load(i, 0).dot(tiles.load(0, j)).cast());
     })?;
     let emitted = emit(&kernel, Arch::Sm90a, SIDE)?;
-    assert!(
-        ["the load by cp.async", "the load by TMA", "the product by wgmma"]
-            .iter()
-            .all(|each| has_subject(&emitted, each))
-    );
+    assert!(has_subject(&emitted, "the load by TMA") && !has_subject(&emitted, "the load by cp.async"));
+    assert_eq!(body(&emitted).matches("bf16 zeros[8]").count(), 1);
+    Ok(())
+}
+
+/// Two loops of two products each. The first has `first_steps`, and the second as many as the row of the tile.
+fn chain(
+    first_steps: fn(Index) -> Index,
+    prepare_queries: fn(Mat<bf16, 128, 64>) -> Mat<bf16, 128, 64>,
+) -> Result<Kernel<Unary<128, 64>>, Error> {
+    Kernel::new(move |y: Out<bf16, 128, 64>, x: In<bf16>| {
+        let [i, j, _] = y.position();
+        let queries = prepare_queries(x.tiles::<128, 64>(0).load_at(i * 128, 0));
+        let step = |sums: Mat<f32, 128, 64>, k: Index| {
+            let scores = queries.dot(x.tiles::<32, 64>(0).load_at(k * 32, 0).t());
+            scores.exp2().cast::<bf16>().mma(x.tiles::<32, 64>(0).load_at(k * 32, j * 64), sums * scores.row_max())
+        };
+        let sums = range(0, first_steps(j)).fold(Mat::zeros(), step);
+        y.store(range(0, i).fold(sums, step).cast());
+    })
+}
+
+#[test]
+fn loops_of_two_products_are_rotated_and_hand_on_the_last() -> Result<(), Error> {
+    let products = |emitted: &Emitted| body(emitted).matches("wgmma_commit()").count();
+    let kernel = chain(|steps| steps, |queries| queries)?;
+    let emitted = emit(&kernel, Arch::Sm90a, SIDE)?;
+    assert_eq!((emitted.schedule.rotated, emitted.schedule.order), (Some(true), Some(TileOrder::Folded)));
+    assert_eq!(body(&emitted).matches("wgmma_wait<1>()").count(), 2);
+    assert_eq!((products(&emitted), emitted.exchanges), (5, 0));
+
+    // A loop that is known to run has its first iteration before it, with no second product.
+    assert_eq!(products(&emit(&chain(|steps| steps.max(1), |queries| queries)?, Arch::Sm90a, SIDE)?), 6);
+
+    let plain = emit(&kernel.with_schedule(Schedule::new().rotated(false)), Arch::Sm90a, SIDE)?;
+    assert_eq!(products(&plain), 4);
+    assert!(!body(&plain).contains("wgmma_wait<1>()"));
+    assert_eq!(emit(&kernel, Arch::Sm80, SIDE)?.schedule.rotated, None);
+    Ok(())
+}
+
+#[test]
+fn each_choice_of_a_schedule_shows_in_the_source() -> Result<(), Error> {
+    let kernel = chain(|steps| steps, |queries| queries)?;
+    let has = |schedule: Schedule, text: &str| {
+        emit(&kernel.with_schedule(schedule), Arch::Sm90a, SIDE).map(|emitted| body(&emitted).contains(text))
+    };
+    for (schedule, text) in [
+        (Schedule::new().preloaded(true), "ldmatrix("),
+        (Schedule::new().lazy_scaling(true), "in_any_lane("),
+        (Schedule::new().producer(false), "copy_async<16>("),
+    ] {
+        assert!(has(schedule, text)? && !has(Schedule::new(), text)?, "{schedule}");
+    }
+    assert!(has(Schedule::new().producer(false), "tma_load(")?);
+    Ok(())
+}
+
+/// ptxas 13.0 would overwrite its registers in the first iteration. Only a GPU shows that, in the cases `chain15` and `chain37`.
+#[test]
+fn an_a_that_is_computed_before_its_loop_is_copied_in_each_iteration() -> Result<(), Error> {
+    let copies =
+        |kernel| emit(&kernel, Arch::Sm90a, SIDE).map(|emitted| body(&emitted).matches("unforeseen_zero()").count());
+    assert_eq!(copies(chain(|steps| steps, |queries| queries * 2.0)?)?, 2);
+    assert_eq!(copies(chain(|steps| steps, |queries| queries)?)?, 0);
+    Ok(())
+}
+
+#[test]
+fn a_producer_carries_the_index_of_its_loads() -> Result<(), Error> {
+    let kernel = Kernel::new(|y: Out<bf16, 64, 64>, x: In<bf16>| {
+        let tiles = x.tiles::<64, 64>(0);
+        let (sums, _) = range(0, 4).fold((Mat::zeros(), Index::splat(64)), |(sums, column), _| {
+            (tiles.load_at(0, column).mma(tiles.load_at(64, column).t(), sums), column * 2)
+        });
+        y.store(sums.cast());
+    })?;
+    let emitted = emit(&kernel, Arch::Sm90a, SIDE)?;
+    assert!(has_subject(&emitted, "the load by TMA") && !has_subject(&emitted, "the load by cp.async"));
+    Ok(())
+}
+
+#[test]
+fn three_warpgroups_take_a_wide_tile_in_narrower_instructions() -> Result<(), Error> {
+    assert!(emit(&Kernel::new(gram::<192, 256>)?, Arch::Sm90a, SIDE)?.source.contains("m64n128k16"));
+    let refusal = emit(&Kernel::new(gram::<256, 256>)?, Arch::Sm90a, SIDE).unwrap_err().to_string();
+    assert!(refusal.contains("needs 286 registers in each thread, but its schedule leaves 232"), "{refusal}");
     Ok(())
 }
 

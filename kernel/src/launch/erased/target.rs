@@ -6,6 +6,8 @@ use std::cell::RefCell;
 use layout_types::prelude::*;
 
 use super::Tensor;
+#[cfg(feature = "cuda")]
+use crate::cuda::compile::Hardware;
 use crate::launch::kernel::Run;
 #[cfg(feature = "cuda")]
 use crate::launch::{arguments::Bound, gpu, kernel::UntypedKernel};
@@ -27,7 +29,10 @@ pub enum AnyTarget<'a> {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Processor {
     Cpu,
-    Sm80,
+    /// With the most shared memory that a block can have.
+    Sm80 {
+        shared_bytes: i64,
+    },
     Sm90a,
 }
 
@@ -55,13 +60,16 @@ impl<'a> AnyTarget<'a> {
 
     pub fn processor(self) -> Processor {
         #[cfg(feature = "cuda")]
-        let with = |arch| if arch == Arch::Sm90a { Processor::Sm90a } else { Processor::Sm80 };
+        let with = |Hardware { arch, shared_bytes, .. }| match arch {
+            Arch::Sm90a => Processor::Sm90a,
+            Arch::Sm80 => Processor::Sm80 { shared_bytes },
+        };
         match self {
             Self::Cpu(_) => Processor::Cpu,
             #[cfg(feature = "cuda")]
-            Self::Gpu(gpu) => with(gpu.arch()),
+            Self::Gpu(gpu) => with(gpu.hardware),
             #[cfg(feature = "cuda")]
-            Self::Emitter(emitter) => with(emitter.arch),
+            Self::Emitter(emitter) => with(Hardware::typical(emitter.arch)),
         }
     }
 

@@ -59,7 +59,7 @@ const HOPPER: u32 = 90;
 #[derive(Clone)]
 pub struct Gpu {
     loader: Arc<Loader>,
-    hardware: Hardware,
+    pub(super) hardware: Hardware,
     stream: Arc<CudaStream>,
 }
 

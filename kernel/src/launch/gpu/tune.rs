@@ -26,6 +26,15 @@ const LATENCY_MILLISECONDS: f32 = 0.2;
 /// The most launches in one timing.
 const MAX_LAUNCHES: f32 = 100.0;
 
+const ORDERS: [TileOrder; 6] = [
+    TileOrder::Rows,
+    TileOrder::Columns,
+    TileOrder::Bands(8),
+    TileOrder::Bands(16),
+    TileOrder::Upwards(8),
+    TileOrder::Folded,
+];
+
 impl<P> Kernel<P> {
     /// Searches for the fastest schedule for these arguments. What the kernel's own schedule sets is kept.
     ///
@@ -120,13 +129,23 @@ impl<'a> Tuner<'a> {
                 |stages, producer| Schedule { stages, producer, ..best },
             );
             best = self.fastest(&pipelines)?.schedule;
+
+            // For most kernels these change nothing, and give the same source.
+            let mut loops =
+                pairs(&choices(own.rotated, &[false, true]), &choices(own.preloaded, &[true]), |rotated, preloaded| {
+                    Schedule { rotated, preloaded, ..best }
+                });
+            loops = pairs(&loops, &choices(own.lazy_scaling, &[true]), |rest, lazy_scaling| Schedule {
+                lazy_scaling,
+                ..rest
+            });
+            best = self.fastest(&loops)?.schedule;
         }
 
-        let orders = pairs(
-            &choices(own.persistent, &[false, true]),
-            &choices(own.order, &[TileOrder::Rows, TileOrder::Columns, TileOrder::Bands(8), TileOrder::Bands(16)]),
-            |persistent, order| Schedule { persistent, order, ..best },
-        );
+        let orders =
+            pairs(&choices(own.persistent, &[false, true]), &choices(own.order, &ORDERS), |persistent, order| {
+                Schedule { persistent, order, ..best }
+            });
         Ok(self.fastest(&orders)?.schedule)
     }
 
@@ -135,7 +154,7 @@ impl<'a> Tuner<'a> {
         let mut refusal = None;
         for (&schedule, code) in schedules.iter().zip(self.compile_all(schedules)) {
             match code {
-                Ok(code) if candidates.iter().any(|known| known.code.compiled.schedule == code.compiled.schedule) => {}
+                Ok(code) if candidates.iter().any(|known| known.code.compiled.source == code.compiled.source) => {}
                 Ok(code) => candidates.push(Candidate { schedule, code }),
                 Err(error @ (Error::Kernel(_) | Error::Unsupported(_))) => refusal = refusal.or(Some(error)),
                 Err(error) => return Err(error),
@@ -180,11 +199,11 @@ impl<'a> Tuner<'a> {
         Ok(self.gpu.loader.device.milliseconds_between(&start, &event()?)? / launches as f32)
     }
 
-    /// Launches each candidate once, which also warms it up, and keeps those that may be the fastest.
+    /// Keeps the candidates that may be the fastest.
     fn contenders(&self, candidates: Vec<Candidate>) -> Result<Vec<Candidate>, Error> {
-        // The very first launch also finds the caches cold.
-        self.time(&candidates[0], 1)?;
-        let times = candidates.iter().map(|candidate| self.time(candidate, 1)).collect::<Result<Vec<_>, _>>()?;
+        // A first launch also loads the code, and finds the caches cold.
+        let second_launch = |candidate| self.time(candidate, 1).and_then(|_| self.time(candidate, 1));
+        let times = candidates.iter().map(second_launch).collect::<Result<Vec<_>, _>>()?;
         let limit = HOPELESS * times.iter().copied().fold(f32::MAX, f32::min) + LATENCY_MILLISECONDS;
         Ok(candidates
             .into_iter()

@@ -80,7 +80,8 @@ impl Timing {
     pub const ALL: [Self; 3] = [
         Self { order: Order::Ascending, late: true },
         Self { order: Order::Descending, late: false },
-        Self { order: Order::Random, late: true },
+        // Only here can a thread that waits for an mbarrier fall two phases behind.
+        Self { order: Order::Random, late: false },
     ];
 }
 

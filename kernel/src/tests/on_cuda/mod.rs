@@ -24,6 +24,7 @@ use crate::{Arch, Error, Schedule, TileOrder};
 /// Any choice may be left to the compiler.
 fn random_schedule(seed: u64) -> Schedule {
     let rng = &mut SmallRng::seed_from_u64(seed);
+    let orders = [TileOrder::Rows, TileOrder::Columns, TileOrder::Bands(2), TileOrder::Upwards(2), TileOrder::Folded];
     let mut perhaps = |choices: &[usize]| rng.random_bool(0.6).then(|| rng.pick(choices));
     Schedule {
         warps: perhaps(&[1, 2, 3, 4, 4, 8, 8, 16]),
@@ -31,7 +32,10 @@ fn random_schedule(seed: u64) -> Schedule {
         blocks_per_multiprocessor: perhaps(&[1, 1, 2]),
         producer: perhaps(&[0, 1]).map(|choice| choice == 1),
         persistent: perhaps(&[0, 1, 1]).map(|choice| choice == 1),
-        order: perhaps(&[0, 1, 2]).map(|choice| [TileOrder::Rows, TileOrder::Columns, TileOrder::Bands(2)][choice]),
+        order: perhaps(&[0, 1, 2, 3, 4]).map(|choice| orders[choice]),
+        rotated: perhaps(&[0, 1, 1]).map(|choice| choice == 1),
+        preloaded: perhaps(&[0, 1, 1]).map(|choice| choice == 1),
+        lazy_scaling: perhaps(&[0, 1, 1]).map(|choice| choice == 1),
     }
 }
 

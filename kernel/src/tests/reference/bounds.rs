@@ -162,7 +162,10 @@ impl Bounds {
             (Unary::Abs, _) => self.map(&[0.0], f64::abs),
             (Unary::Floor, _) => operand.map(&[], f64::floor),
             (Unary::Round, _) => self.map(&[], f64::round_ties_even),
-            (Unary::Exp, _) => approximately(LEAST_NORMAL, |x| x.exp().clamp(0.0, 1e300)),
+            (Unary::Exp, _) => {
+                let exponent = operand.widened(f64::from(f32::EPSILON), 0.0);
+                exponent.map(&[], |x| x.exp().clamp(0.0, 1e300)).widened(FUNCTION_ERROR, LEAST_NORMAL)
+            }
             (Unary::Exp2, _) => approximately(LEAST_NORMAL, |x| x.exp2().clamp(0.0, 1e300)),
             (Unary::Log2, _) => approximately(FUNCTION_ERROR, f64::log2),
             (Unary::Sqrt, _) => approximately(LEAST_NORMAL, f64::sqrt),

@@ -48,3 +48,27 @@ pub fn linear<E: Factor, C: Stored, const M: usize, const N: usize, const K: usi
     let x = sums.cast::<f32>() + bias.row::<N>(j);
     c.store(x.max(0.25 * x).cast());
 }
+
+/// Stores one product at the tile of columns that `table` names for its rows, which may be outside.
+pub fn scattered_product<E: Float, const M: usize, const N: usize, const K: usize>(
+    y: OutRows<E, M>,
+    a: In<E>,
+    b: In<E>,
+    table: In<i32>,
+) {
+    let [i, _, _] = y.position();
+    let product = a.tiles::<M, K>(0).load(i, 0).dot(b.tiles::<N, K>(0).load(0, 0).t());
+    y.store(table.get(0, i, 0), product.cast());
+}
+
+/// The alternating sum of the products of a tile of `a` with as many tiles of `b` as `counts` says, which may be none.
+pub fn counted_products<E: Float, const M: usize, const N: usize, const K: usize>(
+    y: Out<f32, M, N>,
+    a: In<E>,
+    b: In<E>,
+    counts: In<i32>,
+) {
+    let [i, _, _] = y.position();
+    let (a, b) = (a.tiles::<M, K>(0).load(i, 0), b.tiles::<N, K>(0));
+    y.store(range(0, counts.get(0, i, 0)).fold(Mat::zeros(), |sums, j| a.mma(b.load_at(j * N, 0).t(), -sums)));
+}

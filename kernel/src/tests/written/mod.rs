@@ -12,7 +12,7 @@ use self::Order::{Columns, Packed, Rows};
 use self::attention::{
     causal_attention, linked_attention, paged_attention, segmented_attention, sparse_attention, windowed_attention,
 };
-use self::kernels::{linear, long_softmax, rms_norm, softmax, transpose};
+use self::kernels::{counted_products, linear, long_softmax, rms_norm, scattered_product, softmax, transpose};
 use super::case::{Case, Given};
 use super::random::operands::Contents::{self, Small, Varied};
 use super::tensor::{Tensor, leaf, operand};
@@ -87,6 +87,14 @@ fn product([m, n, k]: [i64; 3], [c, a, b]: [Order; 3]) -> Vec<Plan> {
         tensor([n, k, 1], b, Small),
         tensor([1, n, 1], Rows, Small),
     ]
+}
+
+/// A tile of 64 rows for each entry of the table. The output has 64 columns, and the products a depth of 32.
+fn products_by_table(table: &'static [i32]) -> Vec<Plan> {
+    let tiles = table.len() as i64;
+    let [y, a, b] =
+        [[64 * tiles, 64, 1], [64 * tiles, 32, 1], [192, 32, 1]].map(|extents| tensor(extents, Rows, Small));
+    vec![y, a, b, Plan::Table(table, tiles)]
 }
 
 /// A 3 x 3 convolution of two padded images of 9 x 7 pixels, from 32 channels to 40.
@@ -175,4 +183,6 @@ cases! {
     segmented_attention_bf16: segmented_attention::<bf16, 64, 32, 64>, with_tables([180, 64, 1], [SEGMENTS]);
     sparse_attention_f16: sparse_attention::<f16, 64, 32, 32>, with_tables([170, 32, 1], [BLOCKS]);
     linked_attention_f16: linked_attention::<f16, 64, 32, 32>, with_tables([224, 32, 1], [COUNTS, LINKS]);
+    products_in_loops_of_no_steps: counted_products::<bf16, 64, 64, 32>, products_by_table(&[0, 0, 0, 3, 0, 0, 1]);
+    products_stored_outside: scattered_product::<bf16, 64, 32, 32>, products_by_table(&[1, -1, 0, 2, i32::MAX, i32::MIN]);
 }

@@ -4,14 +4,11 @@ use std::collections::HashMap;
 
 use layout_types::DynLayout;
 
-use crate::tile::ir::{Binary, Block, Op, Program, Shape, Statement, Store, Type, Unary, Value};
+use super::indices::IndexFacts;
+use crate::tile::ir::{Block, Op, Program, Shape, Statement, Store, Value};
 
 /// The most operations in an expression that is printed in place of a variable.
 const MAX_INLINE_COST: usize = 16;
-/// The longest chain of operations, and the largest expression of a tile, that is computed a second time to load early.
-const MAX_EARLY_COST: usize = 64;
-/// No access needs to know of a greater alignment than this many elements.
-const MAX_MULTIPLE: i64 = 256;
 
 /// One place that reads a value.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -27,15 +24,10 @@ struct Fact {
     uses: Vec<Use>,
     /// The number of the block that defines it.
     block: usize,
-    /// For an integer scalar, the exponent of a power of two that divides it.
-    trailing_zeros: u32,
-    /// What it takes to compute from arguments, inputs and early counters alone, if that can be done.
-    early_cost: Option<usize>,
-    /// Whether all the loops and branches around it are decided by early values.
-    has_early_control: bool,
     /// The operations in its expression, if it is a tile that depends only on scalars and on its own coordinates.
     free_cost: Option<usize>,
     is_inline: bool,
+    is_renewed: bool,
 }
 
 /// How the program reaches one output.
@@ -49,13 +41,13 @@ struct Accesses {
 #[derive(Clone, Copy)]
 struct Surroundings {
     block: usize,
-    is_early: bool,
     is_in_loop: bool,
 }
 
 pub(crate) struct Facts {
     of_value: Vec<Fact>,
     of_output: Vec<Accesses>,
+    pub(crate) indices: IndexFacts,
     /// The layouts that the user chose for shared memory, by the value from which the tile was transposed.
     shared_as: HashMap<Value, DynLayout>,
     /// The values that statements define, in their order.
@@ -86,12 +78,13 @@ impl Facts {
         let mut facts = Self {
             of_value: vec![Fact::default(); program.definitions.len()],
             of_output: vec![Accesses::default(); program.parameters.len()],
+            indices: IndexFacts::of(program),
             shared_as: HashMap::new(),
             defined: Vec::new(),
             stores: Vec::new(),
             blocks: 1,
         };
-        facts.add_block(program, &program.body, Surroundings { block: 0, is_early: true, is_in_loop: false });
+        facts.add_block(program, &program.body, Surroundings { block: 0, is_in_loop: false });
         facts.choose_inline(program);
         facts
     }
@@ -109,19 +102,15 @@ impl Facts {
         matches!(self.uses(value), [only] if only.block == self.fact(value).block)
     }
 
-    /// A power of two that divides this scalar.
-    pub(crate) fn multiple(&self, value: Value) -> i64 {
-        MAX_MULTIPLE.min(1 << self.fact(value).trailing_zeros)
+    /// Whether a loop or a branch that comes after the value reads it.
+    pub(super) fn is_read_in_inner_block(&self, value: Value) -> bool {
+        self.uses(value).iter().any(|each| each.block != self.fact(value).block)
     }
 
-    /// Whether a load at these indices can start before the statements ahead of it have run. Inputs never change, so it
-    /// can unless it depends on a carried value, a reduction, a product or an output.
-    pub(super) fn can_start_early(&self, load: Value, indices: &[Value]) -> bool {
-        self.fact(load).has_early_control && indices.iter().all(|&index| self.is_early(index))
-    }
-
-    fn is_early(&self, value: Value) -> bool {
-        self.fact(value).early_cost.is_some()
+    /// Whether each element of this tile comes from a load or a product that runs as often as the tile is computed. No
+    /// compiler can then move that work out of a loop.
+    pub(crate) fn is_renewed(&self, value: Value) -> bool {
+        self.fact(value).is_renewed
     }
 
     /// Whether any thread can compute any element of this tile, so that it needs no layout.
@@ -155,10 +144,9 @@ impl Facts {
         }
     }
 
-    fn inner(&mut self, outer: Surroundings, control: &[Value]) -> Surroundings {
+    fn inner(&mut self, outer: Surroundings) -> Surroundings {
         self.blocks += 1;
-        let is_early = outer.is_early && control.iter().all(|&value| self.is_early(value));
-        Surroundings { block: self.blocks - 1, is_early, ..outer }
+        Surroundings { block: self.blocks - 1, ..outer }
     }
 
     fn add_bound(&mut self, program: &Program, value: Value, block: usize) {
@@ -184,9 +172,8 @@ impl Facts {
                     self.stores.push(store.clone());
                 }
                 Statement::Loop(looped) => {
-                    let inner = Surroundings { is_in_loop: true, ..self.inner(at, &[looped.start, looped.end]) };
+                    let inner = Surroundings { is_in_loop: true, ..self.inner(at) };
                     self.add_uses([looped.start, looped.end], None, at.block);
-                    self.of_value[looped.counter.number()].early_cost = inner.is_early.then_some(0);
                     for carried in &looped.carried {
                         self.add_uses([carried.initial], None, at.block);
                         self.add_uses([carried.next], None, inner.block);
@@ -194,11 +181,17 @@ impl Facts {
                         self.add_bound(program, carried.result, at.block);
                     }
                     self.add_block(program, &looped.body, inner);
+                    for carried in &looped.carried {
+                        let is_renewed = self.is_renewed(carried.next) && self.fact(carried.next).block == inner.block;
+                        for value in [carried.current, carried.result] {
+                            self.of_value[value.number()].is_renewed = is_renewed;
+                        }
+                    }
                 }
                 Statement::Branch(branch) => {
                     self.add_uses([branch.condition], None, at.block);
                     for arm in [&branch.if_true, &branch.if_false] {
-                        let inner = self.inner(at, &[branch.condition]);
+                        let inner = self.inner(at);
                         self.add_block(program, &arm.body, inner);
                         self.add_uses(arm.yields.iter().copied(), None, inner.block);
                     }
@@ -216,52 +209,15 @@ impl Facts {
         if let Op::Load { place, .. } = op {
             self.add_access(program, place.parameter, at);
         }
-        let trailing_zeros = self.trailing_zeros(program, value);
-        let early_cost = self.early_cost(program, value);
-        let free_cost = self.free_cost(program, value);
-        let fact = &mut self.of_value[value.number()];
-        *fact = Fact {
-            block: at.block,
-            trailing_zeros,
-            early_cost,
-            has_early_control: at.is_early,
-            free_cost,
-            ..fact.clone()
+        let renews = |&operand: &Value| {
+            self.is_renewed(operand)
+                && self.fact(operand).block == at.block
+                && program[operand].shape.size() == program[value].shape.size()
         };
-    }
-
-    /// Powers of two still divide a result that has wrapped.
-    fn trailing_zeros(&self, program: &Program, value: Value) -> u32 {
-        let of = |operand: Value| self.fact(operand).trailing_zeros;
-        match program[value].op {
-            _ if program[value].ty != Type::I32 => 0,
-            Op::Constant(bits) => bits.trailing_zeros(),
-            Op::Unary(Unary::Negate | Unary::Abs, operand) => of(operand),
-            Op::Binary(Binary::Multiply, a, b) => (of(a) + of(b)).min(i32::BITS),
-            Op::Binary(Binary::Add | Binary::Subtract | Binary::Min | Binary::Max, a, b) => of(a).min(of(b)),
-            Op::Select { if_true, if_false, .. } => of(if_true).min(of(if_false)),
-            _ => 0,
-        }
-    }
-
-    fn early_cost(&self, program: &Program, value: Value) -> Option<usize> {
-        let op = &program[value].op;
-        match op {
-            Op::Reduce { .. } | Op::Product(_) | Op::HeldAs(..) | Op::Bound => return None,
-            Op::Load { place, .. } if program.parameters[place.parameter].is_output() => return None,
-            _ => {}
-        }
-        // A scalar gets a variable, so only the longest chain of them counts. A tile is one expression.
-        let (mut longest_chain, mut expression) = (0, 1);
-        for operand in op.operands() {
-            let cost = self.fact(operand).early_cost?;
-            if program[operand].shape == Shape::SCALAR {
-                longest_chain = longest_chain.max(cost);
-            } else {
-                expression += cost;
-            }
-        }
-        Some(longest_chain + expression).filter(|&cost| cost <= MAX_EARLY_COST)
+        let is_renewed = matches!(op, Op::Load { .. } | Op::Product(_)) || op.operands().iter().any(renews);
+        self.of_value[value.number()].is_renewed = is_renewed;
+        self.of_value[value.number()].block = at.block;
+        self.of_value[value.number()].free_cost = self.free_cost(program, value);
     }
 
     fn free_cost(&self, program: &Program, value: Value) -> Option<usize> {

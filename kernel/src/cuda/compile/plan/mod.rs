@@ -2,18 +2,23 @@
 //!
 //! | File | Decides |
 //! |---|---|
-//! | `facts.rs` | What the program alone shows: uses, alignment, and which values can be computed early or anywhere |
-//! | `threads.rs` | The warps, and the rest of the schedule |
+//! | `facts.rs` | What the program alone shows: uses, and which values can be computed anywhere |
+//! | `indices.rs` | The same for indices: their alignment, and which can be computed early |
+//! | `threads.rs`, `registers.rs` | The warps, their registers, and the rest of the schedule |
 //! | `products.rs` | Each product's instruction and tiling, and how it reads its operands |
 //! | `staging.rs` | Which loads go straight to shared memory, in which layout, and by which instruction |
-//! | `rings.rs` | Which of those run ahead, and in which buffers |
+//! | `preloads.rs` | Which of those go on into registers |
+//! | `rings.rs` | Which staged loads run ahead, and in which buffers |
 //! | `inference.rs` | The thread-value layout of every other tile |
 //! | `stores.rs` | Which stores go through TMA |
 //! | `room.rs` | Where all that lies in shared memory |
 
 mod facts;
+mod indices;
 mod inference;
+mod preloads;
 mod products;
+mod registers;
 mod rings;
 mod room;
 mod staging;
@@ -23,8 +28,9 @@ mod threads;
 use std::collections::{BTreeMap, HashMap};
 
 pub(crate) use self::facts::{Facts, is_product_in, untransposed};
+pub(crate) use self::preloads::Preload;
 pub(crate) use self::products::{Factor, ProductPlan, Reading, Source, TensorCores};
-pub(crate) use self::rings::{Group, Pipeline, Timing};
+pub(crate) use self::rings::{Group, Pipeline, Stage, Timing};
 pub(crate) use self::room::{Room, StoreRoom};
 pub(crate) use self::staging::{Fill, StagedLoad};
 pub(crate) use self::stores::TmaStore;
@@ -35,7 +41,7 @@ use crate::cuda::lower::{Held, gcd};
 use crate::tile::ir::{Indices, Line, Place, Program, Shape, Value};
 use crate::{Error, Schedule};
 
-/// The most elements of one tile that a thread may hold. It has 255 registers, so many of these would be spilt.
+/// The most elements of one tile that a thread may hold. It has 255 registers, so many of these would be spilled.
 const MAX_VALUES: i64 = 512;
 
 /// What every step of planning starts from.
@@ -52,6 +58,7 @@ pub(crate) struct Plan<'a> {
     pub(super) threads: Threads,
     pub(super) products: BTreeMap<Value, ProductPlan>,
     pub(super) staged: BTreeMap<Value, StagedLoad>,
+    pub(super) preloads: BTreeMap<Value, Preload>,
     pub(super) pipeline: Pipeline,
     /// The layout of each tile that has one. Scalars, staged loads and tiles that are computed anywhere have none.
     pub(super) layouts: HashMap<Value, Held>,
@@ -92,12 +99,17 @@ impl<'a> Plan<'a> {
         let tiles = staging::choose_tiles(&context, &cores)?;
         let wants_producer = threads::wants_producer(&context, consumers, &cores);
         let staged = staging::choose_fills(&context, tiles, consumers, wants_producer)?;
-        let products = products::plan(&context, cores, &staged)?;
+        let mut products = products::plan(&context, cores, &staged)?;
+        let preloads = preloads::choose(&context, &mut products);
         let threads = Threads::new(&context, consumers, &products, &staged)?;
-        let pipeline = Pipeline::new(&context, &products, &staged);
+        let pipeline = Pipeline::new(&context, &products, &staged, &preloads);
         let layouts = inference::infer(&context, consumers, &products, &staged)?;
         let tma_stores = stores::choose(&context, &products, &layouts)?;
-        Ok(Self { context, threads, products, staged, pipeline, layouts, tma_stores })
+        Ok(Self { context, threads, products, staged, preloads, pipeline, layouts, tma_stores })
+    }
+
+    pub(super) fn has_wgmma(&self) -> bool {
+        self.products.values().any(|product| product.cores.as_ref().is_some_and(|cores| cores.is_wgmma))
     }
 
     /// The shared memory that a block can have.
@@ -119,7 +131,7 @@ impl Context<'_> {
         let axis = self.form(place).fastest;
         let Indices::Range { first, window: None } = place.along(axis) else { return 1 };
         let gathers_along_axis = place.operands().iter().any(|&index| self.program[index].shape.along(axis) > 1);
-        if gathers_along_axis { 1 } else { gcd(vector, self.facts.multiple(first)) }
+        if gathers_along_axis { 1 } else { gcd(vector, self.facts.indices.multiple(first)) }
     }
 
     /// The most elements along the operand's fastest axis that one load or store at this place can move.

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use layout_types::{DynLayout, DynTiledMma, MmaOperand};
 
 use super::facts::untransposed;
+use super::registers::most_wgmma_accumulators;
 use super::staging::{StagedLoad, best_tile};
 use super::{Context, unsupported};
 use crate::cuda::element::per_vector;
@@ -37,6 +38,8 @@ pub(crate) struct TensorCores {
     pub(crate) is_wgmma: bool,
     pub(crate) mma: Mma,
     pub(crate) tiling: DynTiledMma,
+    /// The same tiling, of the instruction that takes A from registers.
+    on_fragment: DynTiledMma,
     /// The threads of the tiling. Any further ones repeat their work.
     pub(crate) threads: i64,
     pub(crate) c: Held,
@@ -61,7 +64,7 @@ pub(crate) enum Source {
     /// This load has put it there.
     Staged(Value),
     /// The product first writes it there, from registers.
-    Spilt,
+    FromRegisters,
 }
 
 pub(crate) enum Reading {
@@ -119,6 +122,12 @@ impl TensorCores {
         extent(&self.fragments_of_a, 2)
     }
 
+    /// The copies that take an (M,K) tile from shared memory to the layout `a`.
+    pub(super) fn loads_of_a(&self, tile: &SharedTile) -> Result<FragmentLoads, Error> {
+        let instruction = WarpCopy::Matrices { transposed: tile.vector(Axis::Columns) != per_vector(tile.element) };
+        FragmentLoads::new(&tile.layout, tile.element, instruction, &self.on_fragment, MmaInput::A)
+    }
+
     /// `numbers` is (down, across) -> warp, or for `wgmma` -> warpgroup.
     fn new(
         context: &Context<'_>,
@@ -133,7 +142,9 @@ impl TensorCores {
         let input = a.ty.dtype();
         let (mma, on_fragment) = if is_wgmma {
             let columns = tile.n / extent(numbers, 1);
-            let widths = (1..=MAX_WGMMA_COLUMNS / COLUMN_STEP).map(|steps| steps * COLUMN_STEP);
+            let room = most_wgmma_accumulators(context, threads) * WARPGROUP / WGMMA_ROWS;
+            let widths =
+                (1..=room.clamp(COLUMN_STEP, MAX_WGMMA_COLUMNS) / COLUMN_STEP).map(|steps| steps * COLUMN_STEP);
             let n = widths.rev().find(|n| columns % n == 0).expect("the columns are a multiple of the step");
             (Mma::wgmma(input, n)?, Mma::wgmma_on_fragment(input, n)?)
         } else {
@@ -150,9 +161,10 @@ impl TensorCores {
             Ok((Held::replicated(shape, &layout, threads)?, registers))
         };
         let (c, accumulators) = partition(&tiling, MmaOperand::C, shape)?;
-        let (a, fragments_of_a) = partition(&on_fragment.tiled_by(tile, numbers)?, MmaOperand::A, a.shape)?;
+        let on_fragment = on_fragment.tiled_by(tile, numbers)?;
+        let (a, fragments_of_a) = partition(&on_fragment, MmaOperand::A, a.shape)?;
         let threads = numbers.size() * if is_wgmma { WARPGROUP } else { WARP };
-        Ok(Self { is_wgmma, mma, tiling, threads, c, a, accumulators, fragments_of_a })
+        Ok(Self { is_wgmma, mma, tiling, on_fragment, threads, c, a, accumulators, fragments_of_a })
     }
 }
 
@@ -256,7 +268,7 @@ pub(super) fn plan(
                 Some(load) => (Source::Staged(role.root), load.tile.clone()),
                 None => {
                     let tile = best_tile(context, &[(role, cores.as_ref())], Axis::Columns)?;
-                    (Source::Spilt, tile.expect("one product can read some tile"))
+                    (Source::FromRegisters, tile.expect("one product can read some tile"))
                 }
             };
             let tile = role.oriented(&tile);

@@ -1,12 +1,14 @@
 //! The buffers of staged loads, and when each is filled and handed back.
 
 use std::collections::{BTreeMap, HashSet};
+use std::ops::RangeInclusive;
 
 use super::Context;
+use super::preloads::Preload;
 use super::products::{ProductPlan, Source};
 use super::staging::{Fill, StagedLoad};
 use crate::cuda::lower::{SharedTile, WARPGROUP};
-use crate::tile::ir::{Block, Loop, Op, Statement, Type, Value, walk};
+use crate::tile::ir::{Block, Loop, Op, Product, Statement, Type, Value, walk};
 
 /// When a staged load runs.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -24,21 +26,32 @@ pub(crate) struct Group {
     /// In the order of the program.
     pub(crate) loads: Vec<Value>,
     pub(crate) ring: usize,
+    /// The number of the last load's statement in their block. A prefetched group spans its whole block.
+    loaded_at: usize,
     /// The numbers of the first and the last statement of their block that read them.
     pub(crate) first_use: usize,
     pub(crate) last_use: usize,
+    /// Whether they go on into registers before that first statement, which frees the stage.
+    pub(crate) is_preloaded: bool,
 }
 
-/// Buffers that are filled in turn. Loops that follow one another share a ring if they load the same kinds of tile.
-#[derive(PartialEq)]
+/// Buffers that are filled in turn. Groups that follow one another share a ring if their stages are alike.
 pub(crate) struct Ring {
-    /// Those of one stage.
+    pub(crate) stage: Stage,
+    /// Whether a loop fills it.
+    pub(crate) is_in_loop: bool,
+}
+
+/// What one stage of a ring holds, and how it is filled.
+#[derive(PartialEq)]
+pub(crate) struct Stage {
     pub(crate) tiles: Vec<SharedTile>,
-    /// Which of them TMA fills. It is not ordered with threads that fill the same memory.
+    /// The operand of each tile.
+    parameters: Vec<usize>,
+    /// Which tiles TMA fills. It is not ordered with threads that fill the same memory.
     by_tma: Vec<bool>,
     pub(crate) timing: Timing,
-    pub(crate) is_in_loop: bool,
-    /// The bytes of a stage that TMA brings.
+    /// The bytes that TMA brings.
     pub(crate) tma_bytes: i64,
     pub(crate) has_async_copies: bool,
     pub(crate) has_plain_stores: bool,
@@ -53,11 +66,21 @@ pub(crate) struct Pipeline {
     pub(crate) overlapped: HashSet<Value>,
 }
 
-impl Ring {
-    /// The arrivals that complete a stage: one thread's for TMA, and each of the producer's for either other kind of fill.
+impl Stage {
+    pub(crate) fn is_filled_by_threads(&self) -> bool {
+        self.has_async_copies || self.has_plain_stores
+    }
+
+    /// Whether a `full` barrier says when it has been filled.
+    pub(crate) fn has_barrier(&self) -> bool {
+        self.timing == Timing::Produced || self.tma_bytes > 0
+    }
+
+    /// The arrivals that complete it: one thread's for TMA, and each of the producer's for either other kind of fill.
     pub(crate) fn arrivals(&self) -> i64 {
+        let producers = if self.timing == Timing::Produced { WARPGROUP } else { 0 };
         i64::from(self.tma_bytes > 0)
-            + WARPGROUP * (i64::from(self.has_async_copies) + i64::from(self.has_plain_stores))
+            + producers * (i64::from(self.has_async_copies) + i64::from(self.has_plain_stores))
     }
 }
 
@@ -65,16 +88,22 @@ struct Planner<'a> {
     context: &'a Context<'a>,
     products: &'a BTreeMap<Value, ProductPlan>,
     staged: &'a BTreeMap<Value, StagedLoad>,
+    preloads: &'a BTreeMap<Value, Preload>,
     pipeline: Pipeline,
 }
 
 impl Pipeline {
+    pub(crate) fn stage_of(&self, group: &Group) -> &Stage {
+        &self.rings[group.ring].stage
+    }
+
     pub(super) fn new(
         context: &Context<'_>,
         products: &BTreeMap<Value, ProductPlan>,
         staged: &BTreeMap<Value, StagedLoad>,
+        preloads: &BTreeMap<Value, Preload>,
     ) -> Self {
-        let mut planner = Planner { context, products, staged, pipeline: Self::default() };
+        let mut planner = Planner { context, products, staged, preloads, pipeline: Self::default() };
         planner.block(&context.program.body, false, &[]);
         planner.pipeline
     }
@@ -96,70 +125,109 @@ impl Planner<'_> {
         let plan = &self.products[&product];
         plan.a.iter().chain([&plan.b]).filter_map(|factor| match factor.source {
             Source::Staged(load) => Some(load),
-            Source::Spilt => None,
+            Source::FromRegisters => None,
         })
     }
 
     fn groups(&self, block: &Block) -> Vec<Group> {
         let mut spans: BTreeMap<Value, Group> = BTreeMap::new();
         for (number, statement) in block.iter().enumerate() {
-            for load in
-                self.products_in(std::slice::from_ref(statement)).into_iter().flat_map(|product| self.loads_of(product))
-            {
-                spans
-                    .entry(load)
-                    .or_insert(Group { loads: vec![load], ring: 0, first_use: number, last_use: 0 })
-                    .last_use = number;
+            let from_here = |load: Value, is_preloaded: bool| Group {
+                loads: vec![load],
+                ring: 0,
+                loaded_at: 0,
+                first_use: number,
+                last_use: number,
+                is_preloaded,
+            };
+            for product in self.products_in(std::slice::from_ref(statement)) {
+                for load in self.loads_of(product) {
+                    spans.entry(load).or_insert_with(|| from_here(load, false)).last_use = number;
+                }
+                let Op::Product(Product { a, .. }) = self.context.program[product].op else {
+                    unreachable!("it is a product")
+                };
+                if self.preloads.contains_key(&a) {
+                    spans.entry(a).or_insert_with(|| from_here(a, true));
+                }
             }
         }
         let mut groups: Vec<Group> = Vec::new();
-        for statement in block {
+        for (loaded_at, statement) in block.iter().enumerate() {
             let Statement::Define(load) = statement else { continue };
             let Some(own) = spans.remove(load) else { continue };
             let timing = self.staged[load].timing;
             let goes_with = |group: &&mut Group| {
                 self.staged[&group.loads[0]].timing == timing
                     && (timing == Timing::Prefetched
-                        || (group.first_use, group.last_use) == (own.first_use, own.last_use))
+                        || (group.first_use, group.last_use, group.is_preloaded)
+                            == (own.first_use, own.last_use, own.is_preloaded))
             };
             match groups.iter_mut().find(goes_with) {
-                Some(group) => group.loads.push(*load),
-                None => groups.push(own),
+                Some(group) => {
+                    group.loads.push(*load);
+                    group.loaded_at = if timing == Timing::Prefetched { 0 } else { loaded_at };
+                }
+                None if timing == Timing::Prefetched => {
+                    groups.push(Group { loaded_at: 0, first_use: 0, last_use: block.len() - 1, ..own });
+                }
+                None => groups.push(Group { loaded_at, ..own }),
             }
         }
         groups
     }
 
-    /// `busy` are the rings of the blocks around this one.
-    fn block(&mut self, block: &Block, is_in_loop: bool, busy: &[usize]) {
-        let mut busy = busy.to_vec();
+    fn stage_of(&self, group: &Group) -> Stage {
+        let loads = || group.loads.iter().map(|load| &self.staged[load]);
+        let tma_tiles = loads().filter(|load| matches!(load.fill, Fill::Tma(_))).map(|load| &load.tile);
+        let parameter = |load: &Value| match &self.context.program[*load].op {
+            Op::Load { place, .. } => place.parameter,
+            _ => unreachable!("only loads are staged"),
+        };
+        Stage {
+            tiles: loads().map(|load| load.tile.clone()).collect(),
+            parameters: group.loads.iter().map(parameter).collect(),
+            by_tma: loads().map(|load| matches!(load.fill, Fill::Tma(_))).collect(),
+            timing: self.staged[&group.loads[0]].timing,
+            tma_bytes: tma_tiles.map(|tile| tile.shape.size() as i64 * tile.element.bytes()).sum(),
+            has_async_copies: loads().any(|load| matches!(load.fill, Fill::Async { .. })),
+            has_plain_stores: loads().any(|load| matches!(load.fill, Fill::ThroughRegisters(_))),
+        }
+    }
+
+    /// `held` are the rings that the blocks around this one need meanwhile.
+    fn block(&mut self, block: &Block, is_in_loop: bool, held: &[usize]) {
+        // The ring of each group so far, and the statements during which the group needs it.
+        let mut claims: Vec<(usize, RangeInclusive<usize>)> = Vec::new();
+        let busy = |claims: &[(usize, RangeInclusive<usize>)], during: &RangeInclusive<usize>| -> Vec<usize> {
+            let meeting =
+                claims.iter().filter(|(_, span)| span.start() <= during.end() && during.start() <= span.end());
+            meeting.map(|(ring, _)| *ring).chain(held.iter().copied()).collect()
+        };
         for mut group in self.groups(block) {
-            let loads = || group.loads.iter().map(|load| &self.staged[load]);
-            let tma_tiles = loads().filter(|load| matches!(load.fill, Fill::Tma(_))).map(|load| &load.tile);
-            let ring = Ring {
-                tiles: loads().map(|load| load.tile.clone()).collect(),
-                by_tma: loads().map(|load| matches!(load.fill, Fill::Tma(_))).collect(),
-                timing: self.staged[&group.loads[0]].timing,
-                is_in_loop,
-                tma_bytes: tma_tiles.map(|tile| tile.shape.size() as i64 * tile.element.bytes()).sum(),
-                has_async_copies: loads().any(|load| matches!(load.fill, Fill::Async { .. })),
-                has_plain_stores: loads().any(|load| matches!(load.fill, Fill::ThroughRegisters(_))),
-            };
+            let stage = self.stage_of(&group);
+            // An earlier group's products may be in flight until the next loop or branch, and its ring is busy as long.
+            let is_compound = |statement: &Statement| !statement.blocks().is_empty();
+            let since = block[..group.loaded_at].iter().rposition(is_compound).map_or(0, |number| number + 1);
+            let busy = busy(&claims, &(since..=group.last_use));
             let rings = &mut self.pipeline.rings;
-            group.ring =
-                (0..rings.len()).find(|number| rings[*number] == ring && !busy.contains(number)).unwrap_or_else(|| {
-                    rings.push(ring);
-                    rings.len() - 1
-                });
-            busy.push(group.ring);
+            let free = (0..rings.len()).find(|number| rings[*number].stage == stage && !busy.contains(number));
+            group.ring = free.unwrap_or_else(|| {
+                rings.push(Ring { stage, is_in_loop });
+                rings.len() - 1
+            });
+            rings[group.ring].is_in_loop |= is_in_loop;
+            claims.push((group.ring, group.loaded_at..=group.last_use));
             self.pipeline.groups.insert(*group.loads.last().expect("a group has a load"), group);
         }
-        for statement in block {
+        for (number, statement) in block.iter().enumerate() {
             if let Statement::Loop(looped) = statement {
                 self.pipeline.overlapped.extend(self.overlapped_product(looped));
             }
             let is_in_loop = is_in_loop || matches!(statement, Statement::Loop(_));
-            statement.blocks().into_iter().for_each(|inner| self.block(inner, is_in_loop, &busy));
+            for inner in statement.blocks() {
+                self.block(inner, is_in_loop, &busy(&claims, &(number..=number)));
+            }
         }
     }
 

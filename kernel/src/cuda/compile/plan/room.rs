@@ -25,7 +25,7 @@ pub(crate) struct RingRoom {
     pub(crate) stages: i64,
     /// Where the first stage of each tile is. The others follow it.
     pub(crate) tiles: Vec<i64>,
-    /// A producer's ring has a `full` barrier for each stage, and then an `empty` one for each.
+    /// If the ring has barriers: a `full` one for each stage, and then an `empty` one for each.
     pub(crate) barriers: i64,
 }
 
@@ -38,7 +38,7 @@ pub(crate) struct StoreRoom {
 impl Room {
     /// The ways to use shared memory that the schedule allows, the best first.
     pub(crate) fn candidates(plan: &Plan<'_>) -> Vec<Self> {
-        let has_stages = plan.pipeline.rings.iter().any(|ring| ring.timing != Timing::InTurn);
+        let has_stages = plan.pipeline.rings.iter().any(|ring| ring.stage.timing != Timing::InTurn);
         let (least, most) = match plan.context.schedule.stages {
             Some(stages) => (stages as i64, stages as i64),
             None if !has_stages => (1, 1),
@@ -47,30 +47,34 @@ impl Room {
         };
         let with_stores =
             (least.max(STAGES_BEFORE_STORES.min(most))..=most).rev().filter(|_| !plan.tma_stores.is_empty());
-        let with_stores = with_stores.map(|stages| Self::new(plan, stages, true));
-        with_stores.chain((least..=most).rev().map(|stages| Self::new(plan, stages, false))).collect()
+        let choices =
+            with_stores.map(|stages| (stages, true)).chain((least..=most).rev().map(|stages| (stages, false)));
+        // A second stage for a load outside the loops lets the producer start on the next tile.
+        let most_outside = if plan.threads.is_persistent { 2 } else { 1 };
+        let rooms = choices.flat_map(|(stages, has_store_buffers)| {
+            (1..=stages.min(most_outside)).rev().map(move |outside| Self::new(plan, stages, outside, has_store_buffers))
+        });
+        rooms.collect()
     }
 
-    fn new(plan: &Plan<'_>, stages: i64, has_store_buffers: bool) -> Self {
+    fn new(plan: &Plan<'_>, stages: i64, stages_outside_loops: i64, has_store_buffers: bool) -> Self {
         let mut bytes = 0;
         let mut take = |size: i64| {
             bytes += size;
             bytes - size
         };
         let rings = &plan.pipeline.rings;
-        let stages_of = |ring: &Ring| match ring.timing {
+        let stages_of = |ring: &Ring| match ring.stage.timing {
             Timing::InTurn => 1,
             _ if ring.is_in_loop => stages,
-            // A second stage lets the producer start on the next tile, which matters if no loop does that.
-            _ if plan.threads.is_persistent && rings.iter().all(|ring| !ring.is_in_loop) => stages.min(2),
-            _ => 1,
+            _ => stages_outside_loops,
         };
         let mut rooms = Vec::new();
         for ring in rings {
             let stages = stages_of(ring);
             rooms.push(RingRoom {
                 stages,
-                tiles: ring.tiles.iter().map(|tile| take(stages * tile.bytes())).collect(),
+                tiles: ring.stage.tiles.iter().map(|tile| take(stages * tile.bytes())).collect(),
                 barriers: 0,
             });
         }
@@ -81,7 +85,7 @@ impl Room {
             buffer_bytes,
         });
         for (room, ring) in rooms.iter_mut().zip(rings) {
-            if ring.timing == Timing::Produced {
+            if ring.stage.has_barrier() {
                 room.barriers = take(2 * room.stages * BARRIER_BYTES);
             }
         }

@@ -116,13 +116,16 @@ pub(super) fn choose_fills(
     });
     let stage = |(value, tile): (Value, SharedTile)| {
         let Op::Load { place, padding } = &context.program[value].op else { unreachable!("only loads are staged") };
-        let timing = match context.facts.can_start_early(value, &place.operands()) {
-            true if has_producer => Timing::Produced,
-            true if directly_in_loops.contains(&value) => Timing::Prefetched,
-            _ => Timing::InTurn,
+        let (facts, indices) = (&context.facts.indices, place.operands());
+        let timing = if has_producer && facts.can_be_produced(value, &indices) {
+            Timing::Produced
+        } else if directly_in_loops.contains(&value) && facts.can_be_prefetched(value, &indices) {
+            Timing::Prefetched
+        } else {
+            Timing::InTurn
         };
         // Both TMA and `cp.async` pad with zeros.
-        let map = if timing == Timing::Produced && *padding == 0 { tensor_map(context, place, &tile)? } else { None };
+        let map = if timing != Timing::InTurn && *padding == 0 { tensor_map(context, place, &tile)? } else { None };
         let threads = if timing == Timing::Produced { WARPGROUP } else { consumers };
         let fill = map.map_or_else(|| fill_by_threads(context, place, *padding, &tile, threads), Fill::Tma);
         if let Fill::Async { held, .. } | Fill::ThroughRegisters(held) = &fill {
@@ -133,14 +136,14 @@ pub(super) fn choose_fills(
     tiles.into_iter().map(stage).collect()
 }
 
-/// The map by which TMA moves `tile` from or to this place, if it can. It pads at a tensor's ends, and not at a window's.
+/// The map by which TMA moves `tile` from or to this place, if it can. It ignores a window across its lines.
 pub(super) fn tensor_map(context: &Context<'_>, place: &Place, tile: &SharedTile) -> Result<Option<Map>, Error> {
     let form = context.form(place);
     let suits = context.hardware.arch == Arch::Sm90a
         && form.suits_tma
         && tile.lines().is_some_and(|lines| lines.axis == form.fastest)
         && context.width(place, form.alignment) == per_vector(tile.element)
-        && matches!(place.along(form.fastest.other()), Indices::Range { window: None, .. })
+        && matches!(place.along(form.fastest.other()), Indices::Range { .. })
         && context.program[place.batch].shape == Shape::SCALAR;
     if !suits {
         return Ok(None);

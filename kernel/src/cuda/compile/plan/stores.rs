@@ -62,6 +62,9 @@ impl TmaStore {
         let shape = Shape { rows: STRIP_ROWS as usize, columns: columns as usize };
         let buffer =
             SharedTile::swizzled(shape, element, Lines { axis: Axis::Columns, bytes: columns * element.bytes() })?;
+        if context.width(&store.place, columns) != columns {
+            return Ok(None);
+        }
         let Some(map) = tensor_map(context, &store.place, &buffer)? else { return Ok(None) };
         let chunks = accumulators.in_chunks(Mn::new(2, columns / LANES_PER_ROW))?;
         let instruction = WarpCopy::Matrices { transposed: false };

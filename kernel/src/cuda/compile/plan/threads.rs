@@ -4,11 +4,14 @@ use std::collections::{BTreeMap, HashSet};
 use std::ops::RangeInclusive;
 
 use super::products::{ProductPlan, TensorCores};
+use super::registers::{
+    MAX_RESIDENT_BLOCKS, REGISTERS_BESIDE_TILES, REGISTERS_BESIDE_WGMMA, live_accumulators, registers_of,
+};
 use super::rings::Timing;
 use super::staging::{Fill, StagedLoad};
 use super::{Context, unsupported};
 use crate::cuda::lower::{WARP, WARPGROUP, WGMMA_ROWS, extent};
-use crate::tile::ir::{Axis, Op, Parameter, Product, Shape, Type, Value};
+use crate::tile::ir::{Axis, Op, Parameter, Product, Shape, Statement, Type, Value, walk};
 use crate::{Arch, Error, TileOrder};
 
 const MAX_THREADS: i64 = 1024;
@@ -17,10 +20,10 @@ const ACCUMULATORS_PER_WARP: usize = 64 * 64;
 /// Without products, a thread does well with this many elements of the largest tile: enough loads in flight, and few enough
 /// registers for many warps.
 const ELEMENTS_PER_THREAD: usize = 32;
-/// With fewer registers than this beyond one `wgmma`'s accumulators, ptxas gives up.
-const REGISTERS_BESIDE_WGMMA: i64 = 30;
 /// A band of a product's tiles has about this many rows, whose part of A stays in L2.
 const BAND_ROWS: usize = 2048;
+/// The operands of this many matrices mostly stay in L2.
+const MATRICES_TOGETHER: usize = 8;
 
 pub(crate) struct Threads {
     /// The threads that compute a tile. They are the first of the block.
@@ -28,6 +31,8 @@ pub(crate) struct Threads {
     pub(crate) producer: Option<Producer>,
     /// The blocks that must fit on a multiprocessor.
     pub(crate) resident_blocks: Option<i64>,
+    /// The registers of a consumer that the products' results take at one time.
+    accumulators: i64,
     pub(crate) is_persistent: bool,
     pub(crate) order: TileOrder,
 }
@@ -97,7 +102,7 @@ fn default_warps(context: &Context<'_>) -> usize {
     if context.hardware.arch == Arch::Sm90a && factor != Type::F32 && largest.rows % wgmma_rows == 0 {
         // More warpgroups would leave each thread too few registers.
         let repeats = largest.rows / wgmma_rows;
-        let warpgroups = [3, 2].into_iter().find(|warpgroups| repeats % warpgroups == 0).unwrap_or(1);
+        let warpgroups = [3, 2].into_iter().find(|warpgroups| repeats.is_multiple_of(*warpgroups)).unwrap_or(1);
         return warpgroups * (WARPGROUP / WARP) as usize;
     }
     // Products of one shape are taken to share their accumulators. Scalar multiply-adds need more registers beside them.
@@ -130,27 +135,39 @@ impl Threads {
         let has_producer = produced.peek().is_some();
         let is_one_thread = produced.all(|load| matches!(load.fill, Fill::Tma(_)));
 
-        let resident_blocks = setting("blocks per multiprocessor", schedule.blocks_per_multiprocessor, 1..=32)?;
+        let resident_blocks =
+            setting("blocks per multiprocessor", schedule.blocks_per_multiprocessor, 1..=MAX_RESIDENT_BLOCKS)?;
         let resident_blocks = resident_blocks.or(has_producer.then_some(1));
+        let accumulators = live_accumulators(context.program, products);
+        // A producer that finds its own addresses gives up registers only if the consumers need them.
+        let needs_more_registers = accumulators + REGISTERS_BESIDE_TILES > registers_of(consumers + WARPGROUP);
         let registers = match (consumers / WARPGROUP, resident_blocks) {
-            _ if !is_one_thread || consumers % WARPGROUP != 0 => None,
+            _ if consumers % WARPGROUP != 0 => None,
+            (2, Some(1)) if !is_one_thread && needs_more_registers => Some(Registers { producer: 56, consumer: 224 }),
+            _ if !is_one_thread => None,
             (2, Some(1)) => Some(Registers { producer: 40, consumer: 232 }),
             (3, Some(1)) => Some(Registers { producer: 32, consumer: 160 }),
+            (4, Some(1)) => Some(Registers { producer: 32, consumer: 112 }),
             _ => None,
         };
         // `setmaxnreg` needs a whole warpgroup.
         let threads = if is_one_thread && registers.is_none() { WARP } else { WARPGROUP };
+        let is_persistent = schedule.persistent.unwrap_or(has_producer);
         let chosen = Self {
             consumers,
             producer: has_producer.then_some(Producer { threads, is_one_thread, registers }),
             resident_blocks,
-            is_persistent: schedule.persistent.unwrap_or(has_producer),
+            accumulators,
+            is_persistent,
             order: match schedule.order {
                 Some(TileOrder::Bands(rows)) if !(1..=1 << 16).contains(&rows) => {
                     return Err(Error::Unsupported(format!("a band has 1 to 65536 rows of tiles, not {rows}")));
                 }
+                Some(TileOrder::Upwards(matrices)) if !(1..=1 << 16).contains(&matrices) => {
+                    return Err(Error::Unsupported(format!("1 to 65536 matrices can go together, not {matrices}")));
+                }
                 Some(order) => order,
-                None => default_order(context, !products.is_empty()),
+                None => default_order(context, !products.is_empty(), is_persistent),
             },
         };
         if chosen.all() > MAX_THREADS {
@@ -159,11 +176,13 @@ impl Threads {
         }
         for (&value, product) in products {
             let Some(cores) = product.cores.as_ref().filter(|cores| cores.is_wgmma) else { continue };
-            let (needed, available) = (cores.mma.accumulators() + REGISTERS_BESIDE_WGMMA, chosen.registers_at_entry());
-            if needed > available {
+            let of_instruction = (cores.mma.accumulators() + REGISTERS_BESIDE_WGMMA, chosen.registers_at_entry());
+            let of_product = (cores.c.values() + REGISTERS_BESIDE_WGMMA, chosen.consumer_registers());
+            let shortage = [of_instruction, of_product].into_iter().find(|(needed, available)| needed > available);
+            if let Some((needed, available)) = shortage {
                 let problem = format_args!(
                     "this product needs {needed} registers in each thread, but its schedule leaves {available}\n\
-                     help: use a narrower tile, fewer warps or fewer blocks per multiprocessor"
+                     help: use a smaller tile, other warps or fewer blocks per multiprocessor"
                 );
                 return Err(unsupported(context.program[value].line, problem));
             }
@@ -171,12 +190,18 @@ impl Threads {
         Ok(chosen)
     }
 
-    /// The registers that each thread can start with. Each quarter of a multiprocessor has its own, and whole warps.
     fn registers_at_entry(&self) -> i64 {
-        const REGISTERS_PER_QUARTER: i64 = 16384;
-        const GRANULE: i64 = 8;
-        let warps = self.all() / WARP * self.resident_blocks.unwrap_or(1);
-        REGISTERS_PER_QUARTER / (WARP * (warps as u64).div_ceil(4) as i64) / GRANULE * GRANULE
+        registers_of(self.all() * self.resident_blocks.unwrap_or(1))
+    }
+
+    fn consumer_registers(&self) -> i64 {
+        let claimed = self.producer.and_then(|producer| producer.registers).map(|registers| registers.consumer);
+        claimed.unwrap_or_else(|| self.registers_at_entry())
+    }
+
+    /// The registers of a consumer that neither accumulators nor the usual indices and addresses take.
+    pub(crate) fn spare_registers(&self) -> i64 {
+        self.consumer_registers() - self.accumulators - REGISTERS_BESIDE_TILES
     }
 
     /// The threads of a block.
@@ -185,14 +210,21 @@ impl Threads {
     }
 }
 
-/// Products go in bands. Other kernels follow the memory of their first output.
-fn default_order(context: &Context<'_>, has_products: bool) -> TileOrder {
+/// Tiles of unequal work are balanced, and other products go in bands. Other kernels follow the memory of their first output.
+fn default_order(context: &Context<'_>, has_products: bool, is_persistent: bool) -> TileOrder {
+    let mut has_unequal_rows = false;
+    walk(&context.program.body, &mut |statement| {
+        has_unequal_rows |=
+            matches!(statement, Statement::Loop(looped) if context.facts.indices.has_bounds_by_row(looped));
+    });
     let outputs = context.program.parameters.iter().enumerate().filter_map(|(number, parameter)| match parameter {
         Parameter::Output { rows, .. } => Some((number, *rows)),
         _ => None,
     });
     let (output, rows) = outputs.into_iter().next().expect("a verified program has an output");
     match context.specialisation.form(output).fastest {
+        _ if has_products && has_unequal_rows && is_persistent => TileOrder::Folded,
+        _ if has_products && has_unequal_rows => TileOrder::Upwards(MATRICES_TOGETHER),
         _ if has_products => TileOrder::Bands(BAND_ROWS.div_ceil(rows)),
         Axis::Rows => TileOrder::Columns,
         Axis::Columns => TileOrder::Rows,

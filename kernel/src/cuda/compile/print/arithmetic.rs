@@ -6,10 +6,12 @@ use crate::cuda::emit::headers::functions::{narrow, plus, quick_tanh, times, wid
 use crate::cuda::emit::headers::tiles::{
     both, complement, either, exactly_one, float_from_bits, gelu, greater, infinite, lesser, magnitude, minus,
     narrow_e4m3, negated, quick_exp, quick_exp2, quick_log2, quick_recip, quick_rsqrt, quick_sqrt, quotient,
-    remainder_of, shifted_left, shifted_right, truncated, widen_e4m3,
+    quotient_by_variable, remainder_by_variable, remainder_of, rounded_product, shifted_left, shifted_right, truncated,
+    widen_e4m3,
 };
+use crate::cuda::emit::indexing::split_index;
 use crate::cuda::emit::{self, Expr};
-use crate::tile::ir::{Binary, Comparison, Op, Type, Unary};
+use crate::tile::ir::{Binary, Comparison, Definition, Op, Shape, Type, Unary};
 
 pub(super) fn constant(ty: Type, bits: u32) -> Expr {
     let c_type = c_type(ty);
@@ -40,9 +42,14 @@ pub(super) fn identity(operator: Binary, ty: Type) -> Expr {
     constant(ty, bits)
 }
 
-/// One element of the result, which has the type `ty`, from the same element of each of the operation's operands.
-pub(super) fn elementwise(op: &Op, ty: Type, operands: &[Expr]) -> Expr {
+/// One element of a value, from the same element of each of its operands.
+pub(super) fn elementwise(definition: &Definition, operands: &[Expr]) -> Expr {
+    let &Definition { ref op, ty, shape, .. } = definition;
     match (op, operands) {
+        // The producer computes its own copy of a scalar, and must come to the same loops and branches.
+        (Op::Binary(Binary::Multiply, ..), [a, b]) if ty == Type::F32 && shape == Shape::SCALAR => {
+            rounded_product(a.clone(), b.clone())
+        }
         (Op::Broadcast(_), [operand]) => operand.clone(),
         (&Op::Unary(operator, _), [operand]) => unary(operator, operand.clone()),
         (Op::Cast(_), [operand]) => cast(operand.clone(), ty),
@@ -103,6 +110,8 @@ pub(super) fn binary(operator: Binary, a: Expr, b: Expr) -> Expr {
         (Binary::Add, _) => plus(a, b),
         (Binary::Subtract, _) => minus(a, b),
         (Binary::Multiply, _) => times(a, b),
+        (Binary::Divide, None) if !is_float => quotient_by_variable(a, b),
+        (Binary::Remainder, None) => remainder_by_variable(a, b),
         (Binary::Divide, _) => quotient(a, b),
         (Binary::Remainder, _) => remainder_of(a, b),
         (Binary::Min, _) => lesser(a, b),
@@ -113,6 +122,16 @@ pub(super) fn binary(operator: Binary, a: Expr, b: Expr) -> Expr {
         (Binary::Or, _) => either(a, b),
         (Binary::Xor, _) => exactly_one(a, b),
     }
+}
+
+/// [`split_index`] of a `u32`, which is quick in a loop also if the extent is not a constant.
+pub(super) fn split(index: &Expr, extent: &Expr) -> (Expr, Expr) {
+    if extent.as_integer().is_some() || index.as_integer().is_some() {
+        return split_index(index, extent);
+    }
+    let (index, extent) = (index.cast(&emit::Type::U32), extent.cast(&emit::Type::U32));
+    let outer = quotient_by_variable(index.clone(), extent.clone());
+    (index - &outer * extent, outer)
 }
 
 /// What to call a variable that holds the result.

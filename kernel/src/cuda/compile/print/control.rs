@@ -1,15 +1,14 @@
 //! The consumers' blocks, loops and branches.
 
-use std::rc::Rc;
-
 use super::Printer;
+use super::in_flight::InFlight;
+use super::prefetch::Prefetch;
 use super::product::await_wgmma;
-use super::values::{Reader, Storage};
-use crate::cuda::compile::parameters::c_type;
+use super::values::Storage;
+use super::variable::Variable;
 use crate::cuda::compile::plan::{Plan, Timing, is_product_in};
 use crate::cuda::emit::{Counter, Expr, Writer};
-use crate::cuda::lower::Held;
-use crate::tile::ir::{Arm, Block, Branch, Loop, Shape, Statement, Value};
+use crate::tile::ir::{Arm, Block, Branch, Loop, Statement};
 
 /// Which values the consumers need. The indices of a load that runs ahead are computed where it starts.
 pub(super) fn values_read(plan: &Plan<'_>) -> Vec<bool> {
@@ -36,73 +35,55 @@ pub(super) fn values_read(plan: &Plan<'_>) -> Vec<bool> {
     is_read
 }
 
-/// The variable of a value that a loop or a branch defines. That of a scalar is not an array.
-struct Variable {
-    value: Value,
-    expr: Expr,
-    held: Held,
-}
-
-impl Variable {
-    fn is_scalar(&self) -> bool {
-        self.held.shape() == Shape::SCALAR
-    }
-
-    fn element(&self, number: &Expr) -> Expr {
-        if self.is_scalar() { self.expr.clone() } else { self.expr.at(number) }
-    }
-
-    fn assign(&self, w: &mut Writer, elements: &Reader<'_>) {
-        w.unrolled("value", self.held.values(), |w, value| w.run(self.element(&value).assign(elements(&value))));
-    }
-
-    fn storage(&self) -> Storage {
-        let expr = self.expr.clone();
-        if self.is_scalar() {
-            Storage::Scalar(expr)
-        } else {
-            Storage::Registers { array: expr, held: self.held.clone() }
-        }
-    }
-}
-
-impl Printer<'_> {
+impl<'a> Printer<'a> {
     /// In the body of a loop whose product is overlapped, `has_earlier_iteration` says whether a stage is still held.
     pub(super) fn block(&self, w: &mut Writer, block: &Block, has_earlier_iteration: Option<&Expr>) {
         let produced = self.groups(block, Timing::Produced);
+        let prefetched = self.groups(block, Timing::Prefetched);
         let in_turn = self.groups(block, Timing::InTurn);
+        let mut in_flight = InFlight::default();
         for (number, statement) in block.iter().enumerate() {
-            in_turn.iter().filter(|group| group.first_use == number).for_each(|group| self.load_in_turn(w, group));
+            let loaded_now: Vec<_> = in_turn.iter().copied().filter(|group| group.first_use == number).collect();
+            if !loaded_now.is_empty() {
+                self.await_all(w, &mut in_flight);
+            }
+            self.await_operands(w, &mut in_flight, statement);
+            self.start_in_turn(w, &loaded_now);
+            // The first loads of a loop start before the wait for those that it reads throughout.
+            let prefetch = if let Statement::Loop(looped) = statement { self.begin_prefetch(w, looped) } else { None };
+            self.await_in_turn(w, &loaded_now, prefetch.as_ref().map_or(0, Prefetch::commits));
             produced.iter().filter(|group| group.first_use == number).for_each(|group| self.await_group(w, group));
+            let filled = produced.iter().chain(&prefetched).filter(|group| group.first_use == number);
+            filled.for_each(|group| self.apply_windows(w, group));
+            self.preload(w, statement);
+            let freed = produced.iter().filter(|group| group.is_preloaded && group.first_use == number);
+            freed.for_each(|group| self.release_now(w, group));
             match statement {
-                &Statement::Define(value) => self.define(w, value),
+                &Statement::Define(value) => {
+                    self.define(w, value);
+                    if self.stays_in_flight(value) {
+                        self.add_in_flight(&mut in_flight, value);
+                    }
+                }
                 Statement::Store(store) => self.store(w, store),
-                Statement::Loop(looped) => self.looped(w, looped),
+                Statement::Loop(looped) => self.looped(w, looped, prefetch.as_ref()),
                 Statement::Branch(branch) => self.branch(w, branch),
             }
-            for group in produced.iter().filter(|group| group.last_use == number) {
+            for group in produced.iter().filter(|group| group.last_use == number && !group.is_preloaded) {
                 let ring = &self.kernel.rings[&group.ring];
                 match has_earlier_iteration {
-                    Some(has_earlier) => self.release(w, group, ring.previous_stage(), has_earlier.clone()),
-                    None => self.release(w, group, ring.stage(), true.into()),
+                    Some(has_earlier) => {
+                        self.release(w, group, ring.previous_stage(), has_earlier.clone());
+                        w.run(ring.advance());
+                    }
+                    None => self.release_after(w, &mut in_flight, group),
                 }
-                w.run(ring.advance());
             }
         }
+        self.await_all(w, &mut in_flight);
     }
 
-    fn declare(&self, w: &mut Writer, name: &str, value: Value) -> Variable {
-        let (held, element) = (self.layout_of(value), c_type(self.program[value].ty));
-        let ty = if held.shape() == Shape::SCALAR { element } else { element.array(held.values()) };
-        Variable { value, expr: w.uninitialised(&format!("{name}_{}", value.0), &ty), held }
-    }
-
-    fn set(&self, w: &mut Writer, variable: &Variable, to: Value) {
-        let elements = self.reader(w, to, &variable.held);
-        variable.assign(w, &elements);
-    }
-
-    fn looped(&self, w: &mut Writer, looped: &Loop) {
+    fn looped(&self, w: &mut Writer, looped: &Loop, prefetch: Option<&Prefetch<'a>>) {
         self.at_line(w, looped.line);
         let (start, end) = (self.scalar(w, looped.start), self.scalar(w, looped.end));
         let mut state = Vec::new();
@@ -114,7 +95,6 @@ impl Printer<'_> {
         let overlapped = looped.carried.iter().zip(&state).find(|(carried, _)| {
             self.is_overlapped(carried.next) && looped.body.contains(&Statement::Define(carried.next))
         });
-        let prefetch = self.begin_prefetch(w, looped);
 
         // Unrolling a loop of products takes registers, and gains nothing.
         let has_products = looped.body.iter().any(|statement| is_product_in(self.program, statement));
@@ -142,25 +122,16 @@ impl Printer<'_> {
 
     /// Replaces the state. One part's next value may be read from another part, so all are computed before any is assigned.
     fn carry(&self, w: &mut Writer, looped: &Loop, state: &[Variable]) {
-        let mut updates: Vec<(&Variable, Reader<'_>)> = Vec::new();
+        let mut updates = Vec::new();
         for (carried, variable) in looped.carried.iter().zip(state) {
-            let home = match self.stored(carried.next) {
-                Some(Storage::Scalar(expr) | Storage::Registers { array: expr, .. }) => Some(expr),
-                _ => None,
-            };
-            match home {
-                Some(home) if home == variable.expr => {}
-                Some(home) if state.iter().all(|other| other.expr != home) => {
-                    updates.push((variable, self.reader(w, carried.next, &variable.held)));
-                }
-                _ => {
-                    let next = self.declare(w, "next", carried.current);
-                    self.set(w, &next, carried.next);
-                    updates.push((variable, Rc::new(move |number| next.element(number))));
-                }
+            if self.stored(carried.next).is_some_and(|home| home.variable() == Some(&variable.expr)) {
+                continue;
             }
+            let next = self.declare(w, "next", carried.current);
+            self.set(w, &next, carried.next);
+            updates.push((variable, next));
         }
-        updates.iter().for_each(|(variable, elements)| variable.assign(w, elements));
+        updates.iter().for_each(|(variable, next)| variable.copy_from(w, next));
     }
 
     fn branch(&self, w: &mut Writer, branch: &Branch) {

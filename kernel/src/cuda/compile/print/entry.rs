@@ -2,10 +2,10 @@
 
 use std::collections::HashMap;
 
-use super::{Kernel, Printer, control, order, product};
+use super::{Kernel, Printer, control, order, producer, product};
 use crate::cuda::compile::Compiled;
-use crate::cuda::compile::parameters::{Map, Parameter};
-use crate::cuda::compile::plan::{Fill, Plan, Producer, Room, Timing, TmaStore};
+use crate::cuda::compile::parameters::{Map, Parameter, name_of};
+use crate::cuda::compile::plan::{Fill, Plan, Producer, Room, TmaStore};
 use crate::cuda::emit::headers::Header;
 use crate::cuda::emit::headers::builtin::{sync_threads, thread_index};
 use crate::cuda::emit::headers::functions::{Ring, await_earlier_kernels, uniform};
@@ -14,8 +14,9 @@ use crate::cuda::emit::headers::hopper::{
 };
 use crate::cuda::emit::headers::warps::{copy_commit, copy_wait};
 use crate::cuda::emit::{LaunchBounds, Signature, Type, Writer};
-use crate::cuda::lower::WARP;
+use crate::cuda::lower::{WARP, WARPGROUP};
 use crate::cuda::runtime::Block;
+use crate::tile::ir;
 use crate::{Arch, Error, Schedule};
 
 /// The room that every driver has for a kernel's parameters.
@@ -49,6 +50,7 @@ pub(crate) fn print(plan: &Plan<'_>, room: &Room) -> Result<(Compiled, i64), Err
         rings: HashMap::new(),
         store_ring: None,
         is_read: control::values_read(plan),
+        is_produced: producer::values_needed(plan),
         findings: Default::default(),
     };
     let threads = &plan.threads;
@@ -97,6 +99,8 @@ fn followed_schedule(plan: &Plan<'_>, room: &Room) -> Schedule {
         producer: Some(threads.producer.is_some()),
         persistent: Some(threads.is_persistent),
         order: Some(threads.order),
+        preloaded: (!plan.preloads.is_empty()).then_some(true),
+        ..*plan.context.schedule
     }
 }
 
@@ -116,9 +120,9 @@ fn description(plan: &Plan<'_>, name: &str, block: Block) -> String {
     ));
     w.comment("Strides count elements. An extent or a stride that is not a parameter is a constant in the text.");
     for (number, parameter) in context.program.parameters.iter().enumerate() {
-        if !matches!(parameter, crate::tile::ir::Parameter::Scalar(_)) {
+        if !matches!(parameter, ir::Parameter::Scalar(_)) {
             let form = context.specialisation.form(number);
-            let operand = crate::cuda::compile::parameters::name_of(context.program, number);
+            let operand = name_of(context.program, number);
             w.comment(format_args!("{operand}: {} {form}", parameter.ty()));
         }
     }
@@ -139,19 +143,17 @@ fn include_headers(w: &mut Writer, plan: &Plan<'_>) {
 fn body(w: &mut Writer, kernel: &mut Kernel<'_>) {
     let plan = kernel.plan;
     for (number, ring) in plan.pipeline.rings.iter().enumerate() {
-        if ring.timing == Timing::Produced {
+        if ring.stage.has_barrier() {
             kernel.rings.insert(number, Ring::declare(w, "ring", kernel.room.rings[number].stages));
         }
     }
     kernel.store_ring = kernel.room.store_buffers.map(|_| Ring::declare(w, "store_ring", TmaStore::BUFFERS));
     let kernel = &*kernel;
-    let Some(producer) = plan.threads.producer else {
-        w.run(await_earlier_kernels());
-        return consume(w, kernel);
-    };
-
-    initialise_barriers(w, kernel);
+    if !kernel.rings.is_empty() {
+        initialise_barriers(w, kernel);
+    }
     w.run(await_earlier_kernels());
+    let Some(producer) = plan.threads.producer else { return consume(w, kernel) };
     let is_producer = uniform(thread_index() / WARP).at_least(plan.threads.consumers / WARP);
     w.either(
         is_producer,
@@ -172,10 +174,9 @@ fn initialise_barriers(w: &mut Writer, kernel: &Kernel<'_>) {
                 w.run(tma_prepare(map));
             }
         }
-        for (number, ring) in plan.pipeline.rings.iter().enumerate().filter(|(_, ring)| ring.timing == Timing::Produced)
-        {
+        for (number, ring) in plan.pipeline.rings.iter().enumerate().filter(|(_, ring)| ring.stage.has_barrier()) {
             w.unrolled("stage", kernel.room.rings[number].stages, |w, stage| {
-                w.run(barrier_init(kernel.full_barrier(number, &stage), ring.arrivals()));
+                w.run(barrier_init(kernel.full_barrier(number, &stage), ring.stage.arrivals()));
                 w.run(barrier_init(kernel.empty_barrier(number, &stage), plan.threads.consumers / WARP));
             });
         }
@@ -201,8 +202,11 @@ fn produce(w: &mut Writer, kernel: &Kernel<'_>, producer: Producer) {
 }
 
 fn consume(w: &mut Writer, kernel: &Kernel<'_>) {
+    let warpgroup = thread_index() / WARPGROUP;
+    let warpgroup = if kernel.plan.has_wgmma() { w.index("warpgroup", uniform(warpgroup)) } else { warpgroup };
     order::for_each_tile(w, kernel, |w, position| {
-        Printer::new(kernel, thread_index(), position, false).block(w, &kernel.plan.context.program.body, None);
+        let printer = Printer { warpgroup, ..Printer::new(kernel, thread_index(), position, false) };
+        printer.block(w, &kernel.plan.context.program.body, None);
     });
     if kernel.store_ring.is_some() {
         w.comment("Shared memory must outlive the stores that read it.");

@@ -6,15 +6,16 @@
 use std::rc::Rc;
 
 use super::Printer;
+use super::arithmetic::split;
 use super::values::Reader;
 use crate::call::MAX_GUARDS;
 use crate::cuda::compile::parameters::{Parameter, c_type};
 use crate::cuda::compile::specialisation::Form;
 use crate::cuda::emit::headers::tiles::{load_elements, store_elements, swizzle_wide};
-use crate::cuda::emit::indexing::{offset, split_index};
+use crate::cuda::emit::indexing::offset;
 use crate::cuda::emit::{Expr, Type, Writer};
 use crate::cuda::lower::{Held, gcd};
-use crate::tile::ir::{Axis, BATCH, Indices, ModeOf, Op, Place, Shape, Store, Value};
+use crate::tile::ir::{self, Axis, BATCH, Indices, ModeOf, Op, Place, Shape, Store, Value};
 
 /// If a warp's neighbouring elements take fewer bytes than this, the tile is worth exchanging into a coalesced layout.
 const MIN_RUN_BYTES: i64 = 16;
@@ -29,14 +30,18 @@ struct LeafTerms {
     guard_steps: [i64; MAX_GUARDS],
 }
 
+/// From the number of a value: the index of the thread's first value, and the distance from there.
+type IndexOf<'a> = Rc<dyn Fn(&Expr) -> (Expr, Expr) + 'a>;
+
 /// One mode of a place, for one thread.
 struct ModeTerms<'a> {
     name: &'static str,
-    /// From the number of a value: the index of the thread's first value, and the distance from there.
-    index: Rc<dyn Fn(&Expr) -> (Expr, Expr) + 'a>,
+    index: IndexOf<'a>,
     extent: Expr,
     window: Option<[Expr; 2]>,
     leaves: Vec<LeafTerms>,
+    /// The coordinate in each leaf, if it is the same for all values and already known.
+    coordinate: Option<Vec<Expr>>,
 }
 
 /// Finds each of a thread's values in an operand.
@@ -54,7 +59,7 @@ pub(super) struct Location {
 }
 
 /// A constant factor of wrapping arithmetic. C has no literal for the least 64-bit integer.
-fn factor(value: i64) -> Expr {
+fn wrapping(value: i64) -> Expr {
     if value == i64::MIN { Expr::bits(value as u64) } else { value.into() }
 }
 
@@ -69,7 +74,8 @@ impl Locator<'_> {
         let mut is_inside = Expr::from(true);
         let mut total = Expr::from(0).cast(&Type::U64);
         let mut remaining = Expr::from(0);
-        let mut guards: Vec<Expr> = self.form.guards.iter().map(|guard| factor(guard.start).cast(&Type::U32)).collect();
+        let mut guards: Vec<Expr> =
+            self.form.guards.iter().map(|guard| wrapping(guard.start).cast(&Type::U32)).collect();
         for (number, mode) in self.modes.iter().enumerate() {
             let (first, step) = (mode.index)(value);
             let index = name(mode.name, &first + &step);
@@ -82,19 +88,12 @@ impl Locator<'_> {
                 remaining = &mode.extent - &index;
             }
 
-            let mut rest = index;
+            let extents = mode.leaves.iter().filter_map(|leaf| leaf.extent.clone());
+            let coordinate = mode.coordinate.clone().unwrap_or_else(|| coordinate(index, extents));
             let mut small_offset = Expr::from(0);
-            for leaf in &mode.leaves {
-                let part = match &leaf.extent {
-                    Some(extent) => {
-                        let part;
-                        (part, rest) = split_index(&rest, extent);
-                        part
-                    }
-                    None => rest.clone(),
-                };
+            for (leaf, part) in mode.leaves.iter().zip(coordinate) {
                 for (guard, &step) in guards.iter_mut().zip(&leaf.guard_steps).filter(|(_, step)| **step != 0) {
-                    *guard = &*guard + part.cast(&Type::U32) * as_word(&factor(step));
+                    *guard = &*guard + part.cast(&Type::U32) * as_word(&wrapping(step));
                 }
                 match mode.leaves.len() {
                     // The compiler can then make a constant step part of the instruction.
@@ -118,7 +117,7 @@ impl Locator<'_> {
                 swizzle.bits().into(),
                 swizzle.base().into(),
                 swizzle.shift().into(),
-                total + factor(before),
+                total + wrapping(before),
             );
         }
         Location { is_inside, address: &self.base + total.cast(&Type::S64), remaining }
@@ -128,6 +127,18 @@ impl Locator<'_> {
     pub(super) fn at(&self, w: &mut Writer, value: &Expr) -> Location {
         self.locate(value, &mut |name, index| w.index(name, index))
     }
+}
+
+/// The coordinate of an index in a mode whose leaves, but for the last, have these extents.
+fn coordinate(mut index: Expr, extents: impl Iterator<Item = Expr>) -> Vec<Expr> {
+    let mut parts = Vec::new();
+    for extent in extents {
+        let part;
+        (part, index) = split(&index, &extent);
+        parts.push(part);
+    }
+    parts.push(index);
+    parts
 }
 
 /// The low 32 bits of a stride.
@@ -149,7 +160,7 @@ impl<'a> Printer<'a> {
     }
 
     /// The extent of a leaf that is not its mode's last.
-    pub(super) fn leaf_extent(&self, of: ModeOf, leaf: usize) -> Expr {
+    fn leaf_extent(&self, of: ModeOf, leaf: usize) -> Expr {
         let known = self.context.specialisation.form(of.parameter).modes[of.mode][leaf].extent;
         known.map_or_else(|| self.kernel.parameter(&Parameter::LeafExtent(of, leaf)), Expr::from)
     }
@@ -158,10 +169,19 @@ impl<'a> Printer<'a> {
         let leaves = &self.context.specialisation.form(of.parameter).modes[of.mode];
         let terms = leaves.iter().enumerate().map(|(number, leaf)| LeafTerms {
             extent: (number + 1 < leaves.len()).then(|| self.leaf_extent(of, number)),
-            stride: leaf.stride.map_or_else(|| self.kernel.parameter(&Parameter::Stride(of, number)), factor),
+            stride: leaf.stride.map_or_else(|| self.kernel.parameter(&Parameter::Stride(of, number)), wrapping),
             guard_steps: leaf.guard_steps,
         });
         terms.collect()
+    }
+
+    /// The coordinate of a place's one matrix in each leaf of its mode.
+    pub(super) fn matrix_coordinate(&self, w: &mut Writer, place: &Place) -> Vec<Expr> {
+        if let Some(found) = self.found_matrices.get(&(place.parameter, place.batch)) {
+            return found.clone();
+        }
+        let leaves = self.leaf_terms(ModeOf { parameter: place.parameter, mode: BATCH });
+        coordinate(as_index(self.scalar(w, place.batch)), leaves.into_iter().filter_map(|leaf| leaf.extent))
     }
 
     /// For the values of `held`, which are a tile at `place`.
@@ -170,7 +190,7 @@ impl<'a> Printer<'a> {
         for (mode, name) in ["row", "column", "batch"].into_iter().enumerate() {
             let mut window = None;
             let indices = if mode == BATCH { Indices::Each(place.batch) } else { place.along(Axis::BOTH[mode]) };
-            let index: Rc<dyn Fn(&Expr) -> (Expr, Expr)> = match indices {
+            let index: IndexOf<'_> = match indices {
                 Indices::Range { first, window: bounds } => {
                     window = bounds.map(|bounds| [bounds.start, bounds.end].map(|bound| self.scalar(w, bound)));
                     let position = held.position(Axis::BOTH[mode]).clone();
@@ -179,18 +199,41 @@ impl<'a> Printer<'a> {
                     Rc::new(move |value| (first.clone(), offset(&position, (0, value))))
                 }
                 Indices::Each(each) => {
-                    let each = self.reader(w, each, &held.projected(self.program[each].shape));
+                    let each = self.indices(w, each, held);
                     Rc::new(move |value| (as_index(each(value)), 0.into()))
                 }
             };
             let of = ModeOf { parameter: place.parameter, mode };
-            modes.push(ModeTerms { name, index, extent: self.extent(of), window, leaves: self.leaf_terms(of) });
+            let coordinate =
+                self.found_matrices.get(&(place.parameter, place.batch)).filter(|_| mode == BATCH).cloned();
+            modes.push(ModeTerms {
+                name,
+                index,
+                extent: self.extent(of),
+                window,
+                leaves: self.leaf_terms(of),
+                coordinate,
+            });
         }
         Locator {
             form: self.context.form(place),
             base: self.kernel.parameter(&Parameter::Address(place.parameter)),
             modes,
         }
+    }
+
+    /// The indices that the values of `held` take from `each`.
+    fn indices(&self, w: &mut Writer, each: Value, held: &Held) -> Reader<'a> {
+        let projected = held.projected(self.program[each].shape);
+        if !self.is_ahead || projected.shape() == Shape::SCALAR {
+            return self.reader(w, each, &projected);
+        }
+        // Here they may be loads themselves. Between the copies, each would wait for memory in turn.
+        let distinct = projected.distinct();
+        let elements = self.reader(w, each, &distinct);
+        let array = self.array(w, "indices", ir::Type::I32, distinct.values(), &elements);
+        let registers = distinct.registers_for(&projected).expect("it has each projected value");
+        Rc::new(move |number| array.at(offset(&registers, number)))
     }
 
     /// Each element as an expression that loads it alone.
@@ -295,14 +338,7 @@ impl<'a> Printer<'a> {
     }
 
     /// Declares an array of the `count` values from `first` on.
-    pub(super) fn slice(
-        &self,
-        w: &mut Writer,
-        ty: crate::tile::ir::Type,
-        values: &Reader<'_>,
-        first: Expr,
-        count: i64,
-    ) -> Expr {
+    pub(super) fn slice(&self, w: &mut Writer, ty: ir::Type, values: &Reader<'_>, first: Expr, count: i64) -> Expr {
         let values = values.clone();
         self.array(w, "elements", ty, count, &(Rc::new(move |number: &Expr| values(&(&first + number))) as Reader<'_>))
     }

@@ -3,25 +3,31 @@
 //! | File | Prints |
 //! |---|---|
 //! | `entry.rs`, `order.rs` | The entry point, its roles, and the loop over tiles |
-//! | `control.rs` | Blocks, loops and branches |
-//! | `values.rs`, `arithmetic.rs` | Variables, and the expressions of their elements |
-//! | `global.rs`, `tma.rs` | Loads and stores of operands, with their masks |
+//! | `control.rs`, `variable.rs` | Blocks, loops and branches, and the values that those hand on |
+//! | `values.rs`, `arithmetic.rs`, `scaling.rs` | Variables, and the expressions of their elements |
+//! | `global.rs`, `tma.rs`, `windows.rs` | Loads and stores of operands, with their masks |
 //! | `shared.rs`, `reduce.rs` | What passes between threads |
-//! | `product.rs` | Products |
-//! | `pipeline.rs`, `producer.rs` | The filling of rings, and the waits for them |
+//! | `factors.rs`, `product.rs`, `in_flight.rs` | Products: their operands, their instructions, and the waits for them |
+//! | `pipeline.rs`, `prefetch.rs`, `producer.rs` | The filling of rings, and the waits for them |
 
 mod arithmetic;
 mod control;
 mod entry;
+mod factors;
 mod global;
+mod in_flight;
 mod order;
 mod pipeline;
+mod prefetch;
 mod producer;
 mod product;
 mod reduce;
+mod scaling;
 mod shared;
 mod tma;
 mod values;
+mod variable;
+mod windows;
 
 use std::cell::{Cell, RefCell};
 use std::collections::{HashMap, HashSet};
@@ -37,7 +43,7 @@ use crate::cuda::emit::headers::builtin::sync_threads;
 use crate::cuda::emit::headers::functions::Ring;
 use crate::cuda::emit::headers::tiles::sync_first;
 use crate::cuda::emit::{Expr, Function, Writer};
-use crate::cuda::lower::WARP;
+use crate::cuda::lower::{WARP, WARPGROUP};
 use crate::tile::ir::{Line, Program, Value};
 
 /// What all parts of one kernel's text share.
@@ -47,12 +53,14 @@ struct Kernel<'a> {
     parameters: Vec<(Parameter, Expr)>,
     /// The instruction of each product that has tensor cores.
     multiplies: HashMap<Value, Function>,
-    /// A thread's place in each of the producer's rings.
+    /// A thread's place in each ring that has barriers.
     rings: HashMap<usize, Ring>,
     /// A warp's place in its buffers for TMA stores.
     store_ring: Option<Ring>,
     /// Whether the consumers need each value. Some serve only the loads that run ahead.
     is_read: Vec<bool>,
+    /// Whether the producer needs each value.
+    is_produced: Vec<bool>,
     findings: RefCell<Findings>,
 }
 
@@ -76,12 +84,18 @@ struct Printer<'a> {
     program: &'a Program,
     /// The thread's number in its group.
     thread: Expr,
+    /// The number of its warpgroup. The consumers of `wgmma` have it in a uniform register.
+    warpgroup: Expr,
     /// The number of the tile along each mode.
     position: [Expr; 3],
     /// Whether it prints loads that run ahead of the program. It then computes each value where that is needed.
     is_ahead: bool,
+    /// For a parameter and the number of a matrix, that matrix's coordinate in each leaf, if a loop has found it beforehand.
+    found_matrices: HashMap<(usize, Value), Vec<Expr>>,
     /// The values that have a variable in scope.
     storage: RefCell<HashMap<Value, Storage>>,
+    /// Each change to `storage` in the open scopes, with the entry that it replaced.
+    bindings: RefCell<Vec<(Value, Option<Storage>)>>,
     loop_depth: Cell<usize>,
     last_line: Cell<Option<Line>>,
 }
@@ -95,7 +109,7 @@ impl Kernel<'_> {
 
 impl<'a> Printer<'a> {
     fn new(kernel: &'a Kernel<'a>, thread: Expr, position: [Expr; 3], is_ahead: bool) -> Self {
-        let (storage, loop_depth, last_line) = Default::default();
+        let (storage, bindings, loop_depth, last_line) = Default::default();
         let plan = kernel.plan;
         let context = &plan.context;
         Self {
@@ -103,10 +117,13 @@ impl<'a> Printer<'a> {
             plan,
             context,
             program: context.program,
+            warpgroup: &thread / WARPGROUP,
             thread,
             position,
             is_ahead,
+            found_matrices: HashMap::new(),
             storage,
+            bindings,
             loop_depth,
             last_line,
         }
@@ -114,9 +131,15 @@ impl<'a> Printer<'a> {
 
     /// Forgets the variables that `body` declares, as C does at the end of a block.
     fn scoped<R>(&self, body: impl FnOnce() -> R) -> R {
-        let outer = self.storage.borrow().clone();
+        let outer_bindings = self.bindings.borrow().len();
         let result = body();
-        self.storage.replace(outer);
+        let mut storage = self.storage.borrow_mut();
+        for (value, hidden) in self.bindings.borrow_mut().drain(outer_bindings..).rev() {
+            match hidden {
+                Some(hidden) => storage.insert(value, hidden),
+                None => storage.remove(&value),
+            };
+        }
         self.last_line.set(None);
         result
     }

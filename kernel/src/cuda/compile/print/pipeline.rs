@@ -7,13 +7,12 @@ use super::values::{Buffer, Reader, Storage};
 use super::{Kernel, Printer};
 use crate::cuda::compile::parameters::c_type;
 use crate::cuda::compile::plan::{Fill, Group, Timing};
-use crate::cuda::emit::headers::builtin::sync_warp;
-use crate::cuda::emit::headers::functions::{Ring, shared_at};
+use crate::cuda::emit::headers::functions::shared_at;
 use crate::cuda::emit::headers::hopper::{barrier_arrive, barrier_wait, fence_async_proxy};
 use crate::cuda::emit::headers::warps::{copy_async, copy_commit, copy_wait};
 use crate::cuda::emit::{Expr, Type, Writer};
 use crate::cuda::lower::Held;
-use crate::tile::ir::{Block, Loop, Op, Shape, Statement, Value};
+use crate::tile::ir::{Block, Op, Statement, Value};
 
 impl Kernel<'_> {
     pub(super) fn full_barrier(&self, ring: usize, stage: &Expr) -> Expr {
@@ -25,23 +24,14 @@ impl Kernel<'_> {
     }
 }
 
-/// A loop whose loads all threads start some iterations ahead.
-pub(super) struct Prefetch<'a> {
-    group: &'a Group,
-    /// The stage that the current iteration reads.
-    ring: Ring,
-    /// The iterations by which loads run ahead.
-    distance: i64,
-}
-
 impl<'a> Printer<'a> {
-    /// The groups of loads that `block` itself defines, with this timing.
+    /// The groups of loads that `block` itself defines, with this timing, in the order of their last loads.
     pub(super) fn groups(&self, block: &Block, timing: Timing) -> Vec<&'a Group> {
         let defined = block
             .iter()
             .filter_map(|statement| if let Statement::Define(value) = statement { Some(value) } else { None });
         let groups = defined.filter_map(|value| self.plan.pipeline.groups.get(value));
-        groups.filter(|group| self.plan.pipeline.rings[group.ring].timing == timing).collect()
+        groups.filter(|group| self.plan.pipeline.stage_of(group).timing == timing).collect()
     }
 
     /// Each load of a group, with its tile in this stage.
@@ -56,7 +46,7 @@ impl<'a> Printer<'a> {
     }
 
     /// Lets the products that follow read this stage.
-    fn bind_stage(&self, w: &mut Writer, group: &'a Group, stage: &Expr) {
+    pub(super) fn bind_stage(&self, w: &mut Writer, group: &'a Group, stage: &Expr) {
         for (load, Buffer { base, offset }) in self.tiles_of(group, stage) {
             self.at_line(w, self.program[load].line);
             let what = match self.plan.staged[&load].fill {
@@ -104,27 +94,34 @@ impl<'a> Printer<'a> {
     }
 
     /// After this, every thread and `wgmma` see what all threads have put in shared memory.
-    fn publish(&self, w: &mut Writer) {
-        if self.has_wgmma() {
+    pub(super) fn publish(&self, w: &mut Writer) {
+        if self.plan.has_wgmma() {
             w.run(fence_async_proxy());
         }
         self.sync(w);
     }
 
-    pub(super) fn has_wgmma(&self) -> bool {
-        self.plan.products.values().any(|product| product.cores.as_ref().is_some_and(|cores| cores.is_wgmma))
-    }
-
-    /// Fills a group's one stage, and waits for it.
-    pub(super) fn load_in_turn(&self, w: &mut Writer, group: &'a Group) {
-        let stage = Expr::from(0);
+    /// Starts to fill the one stage of each group.
+    pub(super) fn start_in_turn(&self, w: &mut Writer, groups: &[&'a Group]) {
+        if groups.is_empty() {
+            return;
+        }
         w.comment("No thread still reads what the buffers held.");
         self.sync(w);
-        self.tiles_of(group, &stage).into_iter().for_each(|(load, to)| self.fill_by_threads(w, load, &to));
+        for group in groups {
+            self.tiles_of(group, &0.into()).into_iter().for_each(|(load, to)| self.fill_by_threads(w, load, &to));
+        }
         w.run(copy_commit());
-        w.run(copy_wait(0));
+    }
+
+    /// Waits for those stages. `later_commits` sets of copies have started since.
+    pub(super) fn await_in_turn(&self, w: &mut Writer, groups: &[&'a Group], later_commits: i64) {
+        if groups.is_empty() {
+            return;
+        }
+        w.run(copy_wait(later_commits));
         self.publish(w);
-        self.bind_stage(w, group, &stage);
+        groups.iter().for_each(|group| self.bind_stage(w, group, &0.into()));
     }
 
     /// Waits for the producer to fill a group's next stage.
@@ -132,80 +129,15 @@ impl<'a> Printer<'a> {
         let ring = &self.kernel.rings[&group.ring];
         self.bind_stage(w, group, &ring.stage());
         w.run(barrier_wait(self.kernel.full_barrier(group.ring, &ring.stage()), ring.phase()));
-        if self.plan.pipeline.rings[group.ring].has_async_copies && self.has_wgmma() {
+        if self.plan.pipeline.stage_of(group).has_async_copies && self.plan.has_wgmma() {
             w.run(fence_async_proxy());
         }
     }
 
-    /// If `condition` holds, tells the producer that this warp has read a stage.
+    /// If `condition` holds, tells the producer that this warp has read a stage. Its lanes must just have met.
     pub(super) fn release(&self, w: &mut Writer, group: &Group, stage: Expr, condition: Expr) {
-        // Unlike `wgmma_wait`, loads by the threads do not keep the lanes together.
-        if self.plan.products.values().any(|product| product.cores.as_ref().is_none_or(|cores| !cores.is_wgmma)) {
-            w.run(sync_warp());
-        }
         w.when(condition.and(self.lane().equals(0)), |w| {
             w.run(barrier_arrive(self.kernel.empty_barrier(group.ring, &stage)))
         });
-    }
-
-    /// Starts the loads of a loop's first iterations, if it has any that run ahead.
-    pub(super) fn begin_prefetch(&self, w: &mut Writer, looped: &Loop) -> Option<Prefetch<'a>> {
-        let group = self.groups(&looped.body, Timing::Prefetched).pop()?;
-        let stages = self.kernel.room.rings[group.ring].stages;
-        let prefetch = Prefetch { group, ring: Ring::declare(w, "ring", stages), distance: stages - 1 };
-        if prefetch.distance > 0 {
-            let start = self.scalar(w, looped.start);
-            let runs = start.less_than(self.scalar(w, looped.end));
-            self.sync(w);
-            w.unrolled("stage", prefetch.distance, |w, stage| {
-                self.prefetch(w, looped, group, &start, &stage, &stage, runs)
-            });
-        }
-        Some(prefetch)
-    }
-
-    /// Waits for the current iteration's stage, and refills the one before.
-    pub(super) fn continue_prefetch(&self, w: &mut Writer, looped: &Loop, prefetch: &Prefetch<'a>, counter: &Expr) {
-        let Prefetch { group, ring, distance } = prefetch;
-        let refill = |w: &mut Writer| {
-            self.prefetch(w, looped, group, counter, &(*distance).into(), &ring.previous_stage(), true.into())
-        };
-        if *distance == 0 {
-            self.sync(w);
-            refill(w);
-        }
-        w.run(copy_wait((distance - 1).max(0)));
-        self.publish(w);
-        if *distance > 0 {
-            refill(w);
-        }
-        self.bind_stage(w, group, &ring.stage());
-        w.run(ring.advance());
-    }
-
-    /// Starts the loads of the iteration that comes `distance` after `counter`, if the loop `runs` and gets that far.
-    #[expect(clippy::too_many_arguments, reason = "none of them belong together")]
-    fn prefetch(
-        &self,
-        w: &mut Writer,
-        looped: &Loop,
-        group: &'a Group,
-        counter: &Expr,
-        distance: &Expr,
-        stage: &Expr,
-        runs: Expr,
-    ) {
-        let iterations_left = self.scalar(w, looped.end).cast(&Type::U32) - counter.cast(&Type::U32);
-        let has_iteration = runs.and(iterations_left.cast(&Type::U32).greater_than(distance));
-        w.when(has_iteration, |w| {
-            let ahead = Printer { is_ahead: true, ..self.clone() };
-            ahead.storage.borrow_mut().retain(|value, _| self.program[*value].shape == Shape::SCALAR);
-            ahead.bind(
-                looped.counter,
-                Storage::Scalar(w.constant("ahead", &Type::S32, counter.cast(&Type::U32) + distance)),
-            );
-            ahead.tiles_of(group, stage).into_iter().for_each(|(load, to)| ahead.fill_by_threads(w, load, &to));
-        });
-        w.run(copy_commit());
     }
 }

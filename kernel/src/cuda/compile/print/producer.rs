@@ -1,42 +1,92 @@
 //! The producer's program: the loops and branches around the loads that run ahead, and those loads.
 
+use std::cmp::Reverse;
+
 use super::Printer;
 use super::values::{Buffer, Storage};
-use crate::cuda::compile::plan::{Fill, Group, Timing};
+use crate::cuda::compile::parameters::c_type;
+use crate::cuda::compile::plan::{Fill, Group, Plan, Timing};
 use crate::cuda::emit::headers::hopper::{
     barrier_arrive, barrier_arrive_after_copies, barrier_expect, barrier_wait, fence_async_proxy,
 };
 use crate::cuda::emit::{Counter, Expr, Writer};
-use crate::tile::ir::{Block, Op, Statement, Value, walk};
+use crate::tile::ir::{Block, Loop, Op, Statement, Value, walk};
+
+/// Which values the producer needs: the places of its loads, and all that those and the control around them depend on.
+pub(super) fn values_needed(plan: &Plan<'_>) -> Vec<bool> {
+    /// `control` are the values that decide whether, and how often, the block runs.
+    fn add_sources(plan: &Plan<'_>, block: &Block, control: &[Value], sources: &mut [Vec<Value>]) {
+        for statement in block {
+            let control = match statement {
+                Statement::Define(value) => {
+                    sources[value.number()] = [control, &statement.operands(plan.context.program)].concat();
+                    continue;
+                }
+                Statement::Store(_) => continue,
+                Statement::Loop(looped) => {
+                    let control = [control, &[looped.start, looped.end]].concat();
+                    for each in &looped.carried {
+                        sources[each.current.number()] = [&control[..], &[each.initial, each.next]].concat();
+                        sources[each.result.number()] = vec![each.current];
+                    }
+                    control
+                }
+                Statement::Branch(branch) => [control, &[branch.condition]].concat(),
+            };
+            statement.blocks().into_iter().for_each(|inner| add_sources(plan, inner, &control, sources));
+        }
+    }
+    let program = plan.context.program;
+    let mut sources = vec![Vec::new(); program.definitions.len()];
+    add_sources(plan, &program.body, &[], &mut sources);
+    let produced = plan.staged.iter().filter(|(_, load)| load.timing == Timing::Produced);
+    let mut pending: Vec<Value> = produced.map(|(&value, _)| value).collect();
+    let mut is_needed = vec![false; program.definitions.len()];
+    while let Some(value) = pending.pop() {
+        if !std::mem::replace(&mut is_needed[value.number()], true) {
+            pending.extend(&sources[value.number()]);
+        }
+    }
+    is_needed
+}
 
 impl<'a> Printer<'a> {
     fn produced_group(&self, last_load: Value) -> Option<&'a Group> {
         let pipeline = &self.plan.pipeline;
-        pipeline.groups.get(&last_load).filter(|group| pipeline.rings[group.ring].timing == Timing::Produced)
+        pipeline.groups.get(&last_load).filter(|group| pipeline.stage_of(group).timing == Timing::Produced)
     }
 
-    fn has_produced_loads(&self, statement: &Statement) -> bool {
+    /// Whether a statement has a load of the producer's in it, or a loop that carries an index of one.
+    fn concerns_producer(&self, statement: &Statement) -> bool {
         let mut found = false;
         walk(std::slice::from_ref(statement), &mut |inner| {
-            found |= matches!(inner, Statement::Define(value) if self.produced_group(*value).is_some());
+            found |= match inner {
+                Statement::Define(value) => self.produced_group(*value).is_some(),
+                Statement::Loop(looped) => {
+                    looped.carried.iter().any(|each| self.kernel.is_produced[each.current.number()])
+                }
+                Statement::Store(_) | Statement::Branch(_) => false,
+            };
         });
         found
     }
 
     pub(super) fn produce_block(&self, w: &mut Writer, block: &Block) {
-        for statement in block.iter().filter(|statement| self.has_produced_loads(statement)) {
+        let mut statements: Vec<_> = block.iter().filter(|statement| self.concerns_producer(statement)).collect();
+        let group_of = |statement: &Statement| match statement {
+            Statement::Define(load) => self.produced_group(*load),
+            _ => None,
+        };
+        // Of loads that are first needed together, those with more stages go first, since their stage is free sooner.
+        let are_needed_together = |first: &&Statement, second: &&Statement| {
+            group_of(first).zip(group_of(second)).is_some_and(|(first, second)| first.first_use == second.first_use)
+        };
+        let stages = |statement: &Statement| group_of(statement).map(|group| self.kernel.room.rings[group.ring].stages);
+        statements.chunk_by_mut(are_needed_together).for_each(|run| run.sort_by_key(|each| Reverse(stages(each))));
+        for statement in statements {
             match statement {
                 Statement::Define(load) => self.produce(w, self.produced_group(*load).expect("it has produced loads")),
-                Statement::Loop(looped) => {
-                    let (start, end) = (self.scalar(w, looped.start), self.scalar(w, looped.end));
-                    self.at_line(w, looped.line);
-                    w.for_each(Counter::below("k", end).stepping(start, 1.into()).unroll(1), |w, counter| {
-                        self.scoped(|| {
-                            self.bind(looped.counter, Storage::Scalar(counter));
-                            self.produce_block(w, &looped.body);
-                        });
-                    });
-                }
+                Statement::Loop(looped) => self.produce_loop(w, looped),
                 Statement::Branch(branch) => {
                     let condition = self.scalar(w, branch.condition);
                     self.at_line(w, branch.line);
@@ -48,16 +98,42 @@ impl<'a> Printer<'a> {
         }
     }
 
+    fn produce_loop(&self, w: &mut Writer, looped: &Loop) {
+        let (start, end) = (self.scalar(w, looped.start), self.scalar(w, looped.end));
+        let mut state = Vec::new();
+        for carried in looped.carried.iter().filter(|each| self.kernel.is_produced[each.current.number()]) {
+            let initial = self.scalar(w, carried.initial);
+            let variable = w.variable(&self.name(carried.current), &c_type(self.program[carried.current].ty), initial);
+            self.bind(carried.current, Storage::Scalar(variable.clone()));
+            self.bind(carried.result, Storage::Scalar(variable.clone()));
+            state.push((carried.next, variable));
+        }
+        self.at_line(w, looped.line);
+        w.for_each(Counter::below("k", end).stepping(start, 1.into()).unroll(1), |w, counter| {
+            self.scoped(|| {
+                self.bind(looped.counter, Storage::Scalar(counter));
+                self.produce_block(w, &looped.body);
+                // One next value may be read from another's variable, so all are computed before any is assigned.
+                let mut updates = Vec::new();
+                for (next, variable) in &state {
+                    let next = self.scalar(w, *next);
+                    updates.push(variable.assign(w.constant("next", variable.ty(), next)));
+                }
+                updates.into_iter().for_each(|update| w.run(update));
+            });
+        });
+    }
+
     /// Fills the next stage of a group's ring, once the consumers have handed it back.
     fn produce(&self, w: &mut Writer, group: &'a Group) {
-        let plan = &self.plan.pipeline.rings[group.ring];
+        let plan = self.plan.pipeline.stage_of(group);
         let ring = &self.kernel.rings[&group.ring];
         let full = self.kernel.full_barrier(group.ring, &ring.stage());
         let tiles = self.tiles_of(group, &ring.stage());
         let is_one_thread = self.plan.threads.producer.is_some_and(|producer| producer.is_one_thread);
         let is_first_thread = Expr::from(is_one_thread).or(self.thread.equals(0));
         // A thread that the stage does not wait for could fall two phases behind, so it must not wait either.
-        let takes_part = Expr::from(plan.has_async_copies || plan.has_plain_stores).or(&is_first_thread);
+        let takes_part = Expr::from(plan.is_filled_by_threads()).or(&is_first_thread);
 
         let fill = |w: &mut Writer| {
             w.run(barrier_wait(self.kernel.empty_barrier(group.ring, &ring.stage()), ring.previous_phase()));
@@ -77,7 +153,7 @@ impl<'a> Printer<'a> {
         w.run(ring.advance());
     }
 
-    fn issue_boxes(&self, w: &mut Writer, tiles: &[(Value, Buffer)], full: &Expr, bytes: i64) {
+    pub(super) fn issue_boxes(&self, w: &mut Writer, tiles: &[(Value, Buffer)], full: &Expr, bytes: i64) {
         w.run(barrier_expect(full, bytes));
         for (load, to) in tiles {
             if let (Fill::Tma(map), Op::Load { place, .. }) = (&self.plan.staged[load].fill, &self.program[*load].op) {

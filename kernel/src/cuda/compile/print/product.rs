@@ -3,27 +3,21 @@
 use std::collections::HashMap;
 use std::rc::Rc;
 
-use super::shared::split_offset;
-use super::values::{Buffer, Reader, Storage};
+use super::factors::{MATRIX_WORDS, Ready};
+use super::values::{Reader, Storage};
 use super::{Printer, arithmetic};
 use crate::cuda::compile::parameters::c_type;
-use crate::cuda::compile::plan::{Factor, Plan, ProductPlan, Reading, Source, TensorCores};
+use crate::cuda::compile::plan::{Factor, Plan, Reading, TensorCores};
 use crate::cuda::element::per_vector;
-use crate::cuda::emit::headers::functions::{multiply_add, shared_at, uniform};
-use crate::cuda::emit::headers::hopper::{
-    descriptor, fence_accumulator, fence_async_proxy, fence_fragment, wgmma_commit, wgmma_fence, wgmma_wait,
-};
-use crate::cuda::emit::headers::tiles::packed;
-use crate::cuda::emit::headers::warps::{ldmatrix, ldmatrix_transposed};
+use crate::cuda::emit::headers::functions::multiply_add;
+use crate::cuda::emit::headers::hopper::{descriptor, fence_accumulator, wgmma_commit, wgmma_fence, wgmma_wait};
 use crate::cuda::emit::indexing::{offset, swizzled_offset};
 use crate::cuda::emit::mma::{define_mma_sync, define_wgmma, define_wgmma_on_fragment, fragment_registers};
 use crate::cuda::emit::{Counter, Expr, Function, Type, Writer};
-use crate::cuda::lower::{FragmentLoads, Held, Lines, MmaInput, SharedTile, WARP, WARPGROUP, WarpCopy};
+use crate::cuda::lower::{Held, MmaInput, WARPGROUP};
 use crate::tile::ir::{self, Axis, Binary, Product, Value};
 use crate::{Dtype, Major};
 
-/// The words that one `ldmatrix` loads.
-const MATRIX_WORDS: i64 = 4;
 /// The steps of K that scalar multiply-adds unroll, which lets a thread load a vector along K.
 const SCALAR_UNROLL: i64 = 4;
 
@@ -43,16 +37,6 @@ pub(super) fn define_instructions(w: &mut Writer, plan: &Plan<'_>) -> HashMap<Va
         functions.insert(value, function.clone());
     }
     functions
-}
-
-/// An operand that is ready for a product.
-enum Ready<'a> {
-    /// The thread's words of A.
-    Words(Expr),
-    Shared {
-        start: Buffer,
-        factor: &'a Factor,
-    },
 }
 
 /// One product on tensor cores, while its instructions are printed.
@@ -112,7 +96,7 @@ impl<'a> Printer<'a> {
             Some(cores) => {
                 let multiplication = Multiplication { cores, multiply: &self.kernel.multiplies[&value], operands };
                 if is_wgmma {
-                    self.wgmma(w, &multiplication, &accumulators, addend.is_some(), self.is_overlapped(value));
+                    self.wgmma(w, value, &multiplication, &accumulators, addend.is_some());
                 } else {
                     self.mma_sync(w, &multiplication, &accumulators);
                 }
@@ -142,89 +126,11 @@ impl<'a> Printer<'a> {
         }
     }
 
-    fn ready_operands(&self, w: &mut Writer, value: Value, product: &Product, plan: &'a ProductPlan) -> [Ready<'a>; 2] {
-        let operands = [product.a, product.b];
-        let factors = [plan.a.as_ref(), Some(&plan.b)];
-        let element = c_type(self.program[product.a].ty);
-        // Reading an operand may take an exchange, so that must come before the scratch memory is claimed.
-        let words = plan.cores.as_ref().filter(|_| plan.a.is_none()).map(|cores| self.words_of_a(w, product.a, cores));
-        let spilt = MmaInput::BOTH.map(|input| {
-            let factor = factors[input].filter(|factor| factor.source == Source::Spilt)?;
-            let held = self.layout_of(operands[input]);
-            Some((factor, self.packable_reader(w, operands[input], &held), held))
-        });
-        let spilt_bytes: i64 = spilt.iter().flatten().map(|(factor, ..)| factor.tile.bytes()).sum();
-        let mut free_scratch = if spilt_bytes > 0 { self.claim_scratch(w, spilt_bytes) } else { 0 };
-
-        let ready = MmaInput::BOTH.map(|input| {
-            let Some(factor) = factors[input] else { return Ready::Words(words.clone().expect("A is in registers")) };
-            self.check_fragment_banks(operands[input], factor);
-            let start = match (factor.source, &spilt[input]) {
-                (Source::Staged(load), _) => match self.stored(load) {
-                    Some(Storage::Shared(stage)) => stage,
-                    _ => unreachable!("a staged load's group is awaited before its first use"),
-                },
-                (Source::Spilt, spilt) => {
-                    let (_, (elements, ty), held) = spilt.as_ref().expect("it was read above");
-                    // B is K x N, and its tile has K last.
-                    let tile = if input == MmaInput::B { factor.tile.transposed() } else { factor.tile.clone() };
-                    self.note_shared(w, self.program[value].line, ["the product's A", "the product's B"][input], &tile);
-                    let start = w.constant("buffer", &element.pointer(), shared_at(&element, free_scratch));
-                    free_scratch += tile.bytes();
-                    self.write_shared(w, &start, &tile, held, elements, *ty);
-                    Buffer { base: start, offset: 0.into() }
-                }
-            };
-            Ready::Shared { start, factor }
-        });
-        if spilt_bytes > 0 {
-            self.kernel.findings.borrow_mut().exchanges += spilt.iter().flatten().count();
-            if plan.cores.as_ref().is_some_and(|cores| cores.is_wgmma) {
-                w.run(fence_async_proxy());
-            }
-            self.sync(w);
-        }
-        ready
-    }
-
-    /// Reports the conflicts of `ldmatrix` in a layout that the user chose.
-    fn check_fragment_banks(&self, operand: Value, factor: &Factor) {
-        let (Reading::Fragments(loads), Some(chosen)) = (&factor.reading, self.chosen_tile(operand)) else { return };
-        let is_consecutive = |lines: &Lines| chosen.vector(lines.axis) > 1;
-        let lines = Lines::of(chosen.shape, chosen.element).find(is_consecutive);
-        if let Some(Ok(better)) = lines.map(|lines| SharedTile::swizzled(chosen.shape, chosen.element, lines)) {
-            self.check_banks(self.program[operand].line, &chosen, loads.pattern(&factor.tile.layout), &better);
-        }
-    }
-
-    fn words_of_a(&self, w: &mut Writer, a: Value, cores: &TensorCores) -> Expr {
-        let (elements, ty) = self.packable_reader(w, a, &cores.a);
-        let elements = self.array(w, "elements", ty, cores.a.values(), &elements);
-        let count = fragment_registers(cores.mma.input, cores.a.values());
-        let words = w.uninitialised("fragments", &Type::U32.array(count));
-        w.unrolled("word", count, |w, word| {
-            w.run(words.at(&word).assign(packed(&cores.mma.input.into(), elements, &word)));
-            if cores.is_wgmma {
-                w.run(fence_fragment(words.at(&word)));
-            }
-        });
-        words
-    }
-
-    fn wgmma(
-        &self,
-        w: &mut Writer,
-        product: &Multiplication<'_>,
-        accumulators: &Expr,
-        has_addend: bool,
-        is_overlapped: bool,
-    ) {
+    fn wgmma(&self, w: &mut Writer, value: Value, product: &Multiplication<'_>, accumulators: &Expr, has_addend: bool) {
+        let is_overlapped = self.is_overlapped(value);
         let cores = product.cores;
         let warpgroups = cores.threads / WARPGROUP;
-        let warpgroup = w.index(
-            "warpgroup",
-            if warpgroups == 1 { 0.into() } else { uniform(&self.thread / WARPGROUP % warpgroups) },
-        );
+        let warpgroup = if warpgroups == 1 { 0.into() } else { &self.warpgroup % warpgroups };
         let operand = |input: MmaInput, repeat: &Expr, step: &Expr| match &product.operands[input] {
             Ready::Words(words) => product.fragment_at(words, repeat, step),
             Ready::Shared { start, factor: Factor { reading: Reading::Descriptors(descriptors, _), .. } } => {
@@ -259,7 +165,7 @@ impl<'a> Printer<'a> {
         if is_overlapped {
             w.comment("With only these instructions left in flight, the stage before has been read.");
             w.run(wgmma_wait(1));
-        } else {
+        } else if !self.stays_in_flight(value) {
             await_wgmma(w, accumulators, cores.c.values());
         }
     }
@@ -271,7 +177,9 @@ impl<'a> Printer<'a> {
             let [(a, step_in_a), (b, _)] = MmaInput::BOTH.map(|input| match &product.operands[input] {
                 Ready::Words(words) => (words.clone(), step.clone()),
                 Ready::Shared { start, factor: Factor { reading: Reading::Fragments(loads), tile, .. } } => {
-                    (self.load_fragments(w, start, tile, loads, cores, &step), 0.into())
+                    let words = w.uninitialised("fragments", &Type::U32.array(loads.calls() * MATRIX_WORDS));
+                    self.load_fragments(w, &words, start, (tile, loads), cores.threads, &step);
+                    (words, 0.into())
                 }
                 Ready::Shared { .. } => unreachable!("`mma.sync` reads by `ldmatrix`"),
             });
@@ -286,29 +194,6 @@ impl<'a> Printer<'a> {
                 });
             });
         });
-    }
-
-    /// Declares an array with the thread's words of one operand for one step of K.
-    fn load_fragments(
-        &self,
-        w: &mut Writer,
-        start: &Buffer,
-        tile: &SharedTile,
-        loads: &FragmentLoads,
-        cores: &TensorCores,
-        step: &Expr,
-    ) -> Expr {
-        let words = w.uninitialised("fragments", &Type::U32.array(loads.calls() * MATRIX_WORDS));
-        let (lane, warp, zero) = (&self.lane(), &(self.warp() % (cores.threads / WARP)), &Expr::from(0));
-        w.unrolled("call", loads.calls(), |w, call| {
-            let of_thread = (lane, zero, zero, warp, zero);
-            let constant = (zero, zero, &call, zero, step);
-            let row = split_offset(&tile.layout, &loads.offsets, of_thread, constant, (lane, zero, &call, warp, step));
-            let (to, from) = (&words + &call * MATRIX_WORDS, start.address(row, tile.element));
-            let is_transposed = loads.instruction == WarpCopy::Matrices { transposed: true };
-            w.run(if is_transposed { ldmatrix_transposed(to, from) } else { ldmatrix(to, from) });
-        });
-        words
     }
 
     /// Each thread reads the rows and columns of its own accumulators. The compiler loads each element once.
@@ -337,7 +222,7 @@ impl<'a> Printer<'a> {
     }
 }
 
-fn fence_accumulators(w: &mut Writer, accumulators: &Expr, count: i64) {
+pub(super) fn fence_accumulators(w: &mut Writer, accumulators: &Expr, count: i64) {
     w.unrolled("value", count, |w, value| w.run(fence_accumulator(accumulators.at(value))));
 }
 

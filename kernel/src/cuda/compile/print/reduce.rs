@@ -9,11 +9,11 @@ use super::arithmetic::{binary, identity};
 use super::values::Reader;
 use crate::cuda::compile::parameters::c_type;
 use crate::cuda::emit::headers::functions::shared_at;
-use crate::cuda::emit::headers::tiles::shuffle_across;
+use crate::cuda::emit::headers::tiles::{rounded_sum, shuffle_across};
 use crate::cuda::emit::indexing::offset;
 use crate::cuda::emit::{Expr, Writer};
 use crate::cuda::lower::{Held, WARP};
-use crate::tile::ir::{Axis, Binary, Value};
+use crate::tile::ir::{Axis, Binary, Type, Value};
 
 impl Printer<'_> {
     pub(super) fn define_reduction(&self, w: &mut Writer, value: Value, operator: Binary, axis: Axis, operand: Value) {
@@ -40,9 +40,11 @@ impl Printer<'_> {
         let lane_bits: Vec<i64> = lane_bits.collect();
         if !lane_bits.is_empty() {
             w.unrolled("value", reduced.values(), |w, value| {
-                lane_bits
-                    .iter()
-                    .for_each(|&bit| w.run(combine(results.at(&value), shuffle_across(results.at(&value), bit))));
+                for &bit in &lane_bits {
+                    let (own, other) = (results.at(&value), shuffle_across(results.at(&value), bit));
+                    let is_float_sum = operator == Binary::Add && definition.ty == Type::F32;
+                    w.run(if is_float_sum { own.assign(rounded_sum(own.clone(), other)) } else { combine(own, other) });
+                }
             });
         }
         let warps = spread.warp_group.cosize().expect("a block has few warps");

@@ -1,17 +1,21 @@
 //! Loads and stores by TMA.
 
+use std::rc::Rc;
+
 use super::Printer;
 use super::global::as_index;
 use super::shared::split_offset;
+use super::values::Reader;
 use crate::cuda::compile::parameters::{Map, Parameter, c_type};
 use crate::cuda::compile::plan::{StoreRoom, TmaStore};
 use crate::cuda::emit::headers::builtin::sync_warp;
 use crate::cuda::emit::headers::functions::{plus, shared_at, uniform};
 use crate::cuda::emit::headers::hopper::{
-    fence_async_proxy, stmatrix, tma_load, tma_load_nested, tma_store, tma_store_nested, tma_store_wait,
+    fence_async_proxy, stmatrix, tma_load, tma_load_nested, tma_store, tma_store_nested, tma_store_nothing,
+    tma_store_wait,
 };
 use crate::cuda::emit::headers::tiles::packed;
-use crate::cuda::emit::indexing::{offset, split_index};
+use crate::cuda::emit::indexing::offset;
 use crate::cuda::emit::{Expr, Type, Writer};
 use crate::cuda::runtime::MAX_BATCH_LEAVES;
 use crate::tile::MAX_TILE_SIZE;
@@ -49,19 +53,11 @@ impl Printer<'_> {
         });
         let of = ModeOf { parameter: place.parameter, mode: BATCH };
         let leaves = &self.context.form(place).modes[BATCH];
-        let mut rest = as_index(self.scalar(w, place.batch));
         // The map lacks the leaves that repeat a matrix, so it cannot always tell that a matrix is outside.
-        let row = rest.less_than(self.extent(of)).select(row, BEFORE_START);
-        let mut batch = Vec::new();
-        for (number, leaf) in leaves.iter().enumerate() {
-            let part;
-            (part, rest) = if number + 1 < leaves.len() {
-                split_index(&rest, self.leaf_extent(of, number))
-            } else {
-                (rest.clone(), rest)
-            };
-            batch.extend((leaf.stride != Some(0)).then(|| part.cast(&Type::S32)));
-        }
+        let row = as_index(self.scalar(w, place.batch)).less_than(self.extent(of)).select(row, BEFORE_START);
+        let parts = leaves.iter().zip(self.matrix_coordinate(w, place));
+        let mut batch: Vec<_> =
+            parts.filter(|(leaf, _)| leaf.stride != Some(0)).map(|(_, part)| part.cast(&Type::S32)).collect();
         batch.resize(if batch.len() > 1 { MAX_BATCH_LEAVES } else { 1 }, 0.into());
         Corner { in_matrix: [row, column], batch }
     }
@@ -94,8 +90,7 @@ impl Printer<'_> {
         let buffer_length = room.buffer_bytes / tile.element.bytes();
 
         w.unrolled("chunk", chunks.count(), |w, chunk| {
-            let of_chunk: super::values::Reader<'_> =
-                std::rc::Rc::new(|value| elements(&offset(&chunks.registers, (value, &chunk))));
+            let of_chunk: Reader<'_> = Rc::new(|value| elements(&offset(&chunks.registers, (value, &chunk))));
             let values = self.array(w, "elements", ty, chunks.values(), &of_chunk);
             let words = w.uninitialised("words", &Type::U32.array(stores.calls() * MATRIX_WORDS));
             w.unrolled("word", stores.calls() * MATRIX_WORDS, |w, word| {
@@ -122,12 +117,15 @@ impl Printer<'_> {
                 let in_tile = [&chunks.positions.row, &chunks.positions.column]
                     .map(|position| offset(position, (0, 0, &chunk, &warp)));
                 let [inner, outer] = corner.moved(map, in_tile);
-                w.run(match &corner.batch[..] {
+                // A store cannot start below 0. Places are multiples of the tile, so such a chunk is wholly outside.
+                let can_start = inner.at_least(0).and(outer.at_least(0));
+                let store = match &corner.batch[..] {
                     [first, second, third] => {
                         tma_store_nested(&buffer, &tensor_map, inner, outer, first, second, third)
                     }
                     batch => tma_store(&buffer, &tensor_map, inner, outer, &batch[0]),
-                });
+                };
+                w.either(can_start, |w| w.run(store), |w| w.run(tma_store_nothing()));
             });
             w.run(ring.advance());
         });

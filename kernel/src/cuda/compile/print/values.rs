@@ -7,10 +7,11 @@ use crate::Dtype;
 use crate::cuda::compile::parameters::{Parameter, c_type};
 use crate::cuda::compile::plan::untransposed;
 use crate::cuda::emit::headers::functions::address_of;
+use crate::cuda::emit::headers::tiles::unpacked;
 use crate::cuda::emit::indexing::offset;
 use crate::cuda::emit::{Expr, Type, Writer};
 use crate::cuda::lower::Held;
-use crate::tile::ir::{self, Axis, ModeOf, Op, Shape, Value};
+use crate::tile::ir::{self, Axis, Binary, ModeOf, Op, Shape, Value};
 
 #[derive(Clone)]
 pub(super) enum Storage {
@@ -18,8 +19,22 @@ pub(super) enum Storage {
     Scalar(Expr),
     /// An array with each of the thread's values.
     Registers { array: Expr, held: Held },
+    /// The same for 16-bit values, with two in each word, as tensor cores take them.
+    Pairs { words: Expr, held: Held },
     /// The stage that holds a staged load.
     Shared(Buffer),
+}
+
+impl Storage {
+    /// Its variable, if it is in registers.
+    pub(super) fn variable(&self) -> Option<&Expr> {
+        match self {
+            Self::Scalar(variable) | Self::Registers { array: variable, .. } | Self::Pairs { words: variable, .. } => {
+                Some(variable)
+            }
+            Self::Shared(_) => None,
+        }
+    }
 }
 
 /// A tile in shared memory. The instructions that take 32-bit addresses add the offset in 32 bits.
@@ -55,7 +70,8 @@ impl<'a> Printer<'a> {
     }
 
     pub(super) fn bind(&self, value: Value, storage: Storage) {
-        self.storage.borrow_mut().insert(value, storage);
+        let hidden = self.storage.borrow_mut().insert(value, storage);
+        self.bindings.borrow_mut().push((value, hidden));
     }
 
     /// Makes `array`, which has the layout `held`, the home of `value`.
@@ -141,8 +157,16 @@ impl<'a> Printer<'a> {
             let scalar = self.scalar(w, value);
             return Rc::new(move |_| scalar.clone());
         }
-        if let Some(Storage::Registers { array, held }) = self.stored(value) {
-            return self.converted(w, value, Rc::new(move |number| array.at(number)), &held, wanted);
+        match self.stored(value) {
+            Some(Storage::Registers { array, held }) => {
+                return self.converted(w, value, Rc::new(move |number| array.at(number)), &held, wanted);
+            }
+            Some(Storage::Pairs { words, held }) => {
+                let element = c_type(self.program[value].ty);
+                let elements = Rc::new(move |number: &Expr| unpacked(&element, words.clone(), number));
+                return self.converted(w, value, elements, &held, wanted);
+            }
+            _ => {}
         }
         // An exchange of one result is cheaper than one of each operand. A transpose only renames the layout.
         let own = self
@@ -193,12 +217,15 @@ impl<'a> Printer<'a> {
             Op::Load { place, padding } => {
                 self.load_expression(w, place, arithmetic::constant(definition.ty, *padding), wanted)
             }
+            &Op::Binary(Binary::Multiply, tile, factors) if self.is_scaled_lazily(value, tile, factors) => {
+                self.lazily_scaled(w, tile, factors, wanted)
+            }
             op => {
                 let read = |operand: Value| self.reader(w, operand, &wanted.projected(self.program[operand].shape));
                 let operands: Vec<_> = op.operands().into_iter().map(read).collect();
                 Rc::new(move |number| {
                     let operands: Vec<_> = operands.iter().map(|operand| operand(number)).collect();
-                    arithmetic::elementwise(op, definition.ty, &operands)
+                    arithmetic::elementwise(definition, &operands)
                 })
             }
         }

@@ -89,6 +89,7 @@ pub fn vector_at(count: i64, first: Expr) -> Expr {
 }
 
 /// A variable that holds a position in a ring of buffers, such as the stages of a pipeline.
+#[derive(Clone)]
 pub struct Ring(Expr);
 
 impl Ring {

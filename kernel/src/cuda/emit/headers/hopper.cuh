@@ -98,6 +98,9 @@ DEVICE void tma_store_nested(const void* from, const TensorMap& map, s32 inner, 
                : : "r"(address_of(from)), "l"(&map), "r"(inner), "r"(outer), "r"(first), "r"(second), "r"(third) : "memory");
 }
 
+// Counts as a store for `tma_store_wait`, and writes nothing.
+DEVICE void tma_store_nothing() { asm volatile("cp.async.bulk.commit_group;" : : : "memory"); }
+
 // Waits until at most this many stores are still reading shared memory.
 template <u32 PENDING> DEVICE void tma_store_wait() {
   asm volatile("cp.async.bulk.wait_group.read %0;" : : "n"(PENDING) : "memory");
@@ -106,7 +109,10 @@ template <u32 PENDING> DEVICE void tma_store_wait() {
 // Tensor cores.
 
 // Adds an address to the other fields of a descriptor. It is `offset` vectors of 16 bytes into `tile`.
-DEVICE u64 descriptor(u64 fields, const void* tile, u32 offset) { return fields | (address_of(tile) / 16 % 0x4000 + offset); }
+// The address never carries into the next field, and as one sum it takes one instruction for each `wgmma`.
+DEVICE u64 descriptor(u64 fields, const void* tile, u32 offset) {
+  return fields >> 32 << 32 | (u32(fields) + address_of(tile) / 16 % 0x4000 + offset);
+}
 
 DEVICE void wgmma_fence() { asm volatile("wgmma.fence.sync.aligned;" : : : "memory"); }
 

@@ -48,6 +48,7 @@ declare! {
         from: Type::Void.const_pointer(),
         map: tensor_map_type(), inner: Type::S32, outer: Type::S32, first: Type::S32, second: Type::S32, third: Type::S32
     );
+    fn tma_store_nothing();
     fn tma_store_wait<pending>();
 
     fn descriptor(fields: Type::U64, tile: Type::Void.const_pointer(), offset: Type::U32) -> Type::U64;

@@ -5,6 +5,19 @@ DEVICE s32 negated(s32 a) { return 0 - u32(a); }
 DEVICE s32 magnitude(s32 a) { return a < 0 ? negated(a) : a; }
 DEVICE s32 quotient(s32 a, s32 b) { return b == 0 ? 0 : b == -1 ? negated(a) : a / b; }
 DEVICE s32 remainder_of(s32 a, s32 b) { return b == 0 ? a : b == -1 ? 0 : a % b; }
+
+// These three are for a divisor that is not a constant. The slow part depends on the divisor alone and cannot fail, so the
+// compiler moves it out of loops. Its estimate is at most 1 too small.
+DEVICE u32 quotient_by_variable(u32 a, u32 b) {
+  const u32 estimate = __umulhi(a, 0xffffffff / max(b, 1u));
+  return estimate + (a - estimate * b >= b);
+}
+DEVICE s32 quotient_by_variable(s32 a, s32 b) {
+  const s32 size = quotient_by_variable(u32(magnitude(a)), u32(magnitude(b)));
+  return b == 0 ? 0 : (a ^ b) < 0 ? negated(size) : size;
+}
+DEVICE s32 remainder_by_variable(s32 a, s32 b) { return minus(a, times(quotient_by_variable(a, b), b)); }
+
 DEVICE s32 shifted_left(s32 a, s32 count) { return u32(a) << (count & 31); }
 DEVICE s32 shifted_right(s32 a, s32 count) { return a >> (count & 31); }
 DEVICE s32 lesser(s32 a, s32 b) { return min(a, b); }
@@ -27,6 +40,10 @@ DEVICE f32 greater(f32 a, f32 b) {
   asm("max.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
   return a;
 }
+
+// The compiler never fuses these two with a neighbour. So values that must be the same in several threads are.
+DEVICE f32 rounded_sum(f32 a, f32 b) { return __fadd_rn(a, b); }
+DEVICE f32 rounded_product(f32 a, f32 b) { return __fmul_rn(a, b); }
 
 // These are accurate to a few units in the last place. The exact forms would be calls, which stall the tensor cores.
 DEVICE f32 quotient(f32 a, f32 b) {
@@ -86,6 +103,18 @@ template <u32 BITS, u32 BASE, s32 SHIFT> DEVICE u64 swizzle_wide(u64 offset) {
 // The value of the lane whose number differs from this one's in these bits.
 template <class T> DEVICE T shuffle_across(T value, u32 bits) { return __shfl_xor_sync(0xffffffff, value, bits); }
 
+// Whether this holds in any lane of the warp.
+DEVICE bool in_any_lane(bool condition) { return __any_sync(0xffffffff, condition); }
+
+// The same word, which the compiler must compute here and keep.
+template <class T> DEVICE T kept(T word) {
+  asm volatile("" : "+r"(word));
+  return word;
+}
+
+// A 0 that the compiler cannot foresee. All lanes must call it.
+DEVICE u32 unforeseen_zero() { return shuffle_across(threadIdx.x, 1) ^ threadIdx.x ^ 1; }
+
 // A barrier for the first THREADS threads of the block.
 template <u32 THREADS> DEVICE void sync_first() { asm volatile("bar.sync 1, %0;" : : "n"(THREADS) : "memory"); }
 
@@ -115,6 +144,9 @@ template <class T, class From> DEVICE u32 packed(const From* elements, u32 word)
     return bits;
   }
 }
+
+// The 16-bit element with this number, of words that each hold two.
+template <class T> DEVICE T unpacked(const u32* words, u32 number) { return T{u16(words[number / 2] >> number % 2 * 16)}; }
 
 // Stores COUNT elements with one instruction, and rounds them as `packed` does.
 template <u32 COUNT, class T, class From> DEVICE void store_elements(T* to, const From* elements) {

@@ -7,6 +7,10 @@ fn is_integer(ty: &Type) -> bool {
     *ty == Type::S32
 }
 
+fn is_word(ty: &Type) -> bool {
+    is_integer(ty) || *ty == Type::U32
+}
+
 fn is_float(ty: &Type) -> bool {
     *ty == Type::F32
 }
@@ -22,6 +26,9 @@ fn is_bits(ty: &Type) -> bool {
 declare_overloaded! {
     fn minus(a, b) if is_integer;
     fn remainder_of(a, b) if is_integer;
+    fn quotient_by_variable(a, b) if is_word;
+    fn remainder_by_variable(a, b) if is_integer;
+    fn kept(word) if is_word;
     fn shifted_left(a, count) if is_integer;
     fn shifted_right(a, count) if is_integer;
     fn complement(a) if is_integer;
@@ -33,6 +40,8 @@ declare_overloaded! {
     fn quotient(a, b) if is_number;
     fn lesser(a, b) if is_number;
     fn greater(a, b) if is_number;
+    fn rounded_sum(a, b) if is_float;
+    fn rounded_product(a, b) if is_float;
     fn quick_exp(x) if is_float;
     fn quick_exp2(x) if is_float;
     fn quick_log2(x) if is_float;
@@ -49,6 +58,8 @@ declare! {
     fn widen_e4m3(value: Type::Narrow(Dtype::E4m3)) -> Type::F32;
     fn narrow_e4m3(x: Type::F32) -> Type::Narrow(Dtype::E4m3);
     fn swizzle_wide<bits, base, shift>(offset: Type::U64) -> Type::U64;
+    fn in_any_lane(condition: Type::Bool) -> Type::Bool;
+    fn unforeseen_zero() -> Type::U32;
     fn sync_first<threads>();
 }
 
@@ -72,6 +83,12 @@ fn packable(element: &Type, elements: Expr) -> Expr {
 pub fn packed(element: &Type, elements: Expr, word: impl Into<Expr>) -> Expr {
     let arguments = vec![packable(element, elements), argument(word, &Type::U32)];
     Expr::call(Name::new("packed").with_type(element), arguments, Type::U32)
+}
+
+#[track_caller]
+pub fn unpacked(element: &Type, words: Expr, number: impl Into<Expr>) -> Expr {
+    let arguments = vec![argument(words, &Type::U32.const_pointer()), argument(number, &Type::U32)];
+    Expr::call(Name::new("unpacked").with_type(element), arguments, element.clone())
 }
 
 #[track_caller]

@@ -1,0 +1,165 @@
+//! The operands of a product, on their way to where its instructions read them.
+
+use crate::cuda::emit::headers::tiles::unforeseen_zero;
+
+use super::Printer;
+use super::shared::split_offset;
+use super::values::{Buffer, Storage};
+use crate::cuda::compile::parameters::c_type;
+use crate::cuda::compile::plan::{Factor, Preload, ProductPlan, Reading, Source, TensorCores};
+use crate::cuda::emit::headers::functions::shared_at;
+use crate::cuda::emit::headers::hopper::{fence_async_proxy, fence_fragment};
+use crate::cuda::emit::headers::warps::{ldmatrix, ldmatrix_transposed};
+use crate::cuda::emit::mma::fragment_registers;
+use crate::cuda::emit::{Expr, Type, Writer};
+use crate::cuda::lower::{FragmentLoads, Lines, MmaInput, SharedTile, WARP, WarpCopy};
+use crate::tile::ir::{self, Product, Statement, Value, walk};
+
+/// The words that one `ldmatrix` loads.
+pub(super) const MATRIX_WORDS: i64 = 4;
+
+/// An operand that is ready for a product.
+pub(super) enum Ready<'a> {
+    /// The thread's words of A.
+    Words(Expr),
+    Shared {
+        start: Buffer,
+        factor: &'a Factor,
+    },
+}
+
+impl<'a> Printer<'a> {
+    pub(super) fn ready_operands(
+        &self,
+        w: &mut Writer,
+        value: Value,
+        product: &Product,
+        plan: &'a ProductPlan,
+    ) -> [Ready<'a>; 2] {
+        let operands = [product.a, product.b];
+        let factors = [plan.a.as_ref(), Some(&plan.b)];
+        let element = c_type(self.program[product.a].ty);
+        // Reading an operand may take an exchange, so that must come before the scratch memory is claimed.
+        let words = plan.cores.as_ref().filter(|_| plan.a.is_none()).map(|cores| self.words_of_a(w, product.a, cores));
+        let written = MmaInput::BOTH.map(|input| {
+            let factor = factors[input].filter(|factor| factor.source == Source::FromRegisters)?;
+            let held = self.layout_of(operands[input]);
+            Some((factor, self.packable_reader(w, operands[input], &held), held))
+        });
+        let written_bytes: i64 = written.iter().flatten().map(|(factor, ..)| factor.tile.bytes()).sum();
+        let mut free_scratch = if written_bytes > 0 { self.claim_scratch(w, written_bytes) } else { 0 };
+
+        let ready = MmaInput::BOTH.map(|input| {
+            let Some(factor) = factors[input] else { return Ready::Words(words.clone().expect("A is in registers")) };
+            self.check_fragment_banks(operands[input], factor);
+            let start = match (factor.source, &written[input]) {
+                (Source::Staged(load), _) => match self.stored(load) {
+                    Some(Storage::Shared(stage)) => stage,
+                    _ => unreachable!("a staged load's group is awaited before its first use"),
+                },
+                (Source::FromRegisters, written) => {
+                    let (_, (elements, ty), held) = written.as_ref().expect("it was read above");
+                    // B is K x N, and its tile has K last.
+                    let tile = if input == MmaInput::B { factor.tile.transposed() } else { factor.tile.clone() };
+                    self.note_shared(w, self.program[value].line, ["the product's A", "the product's B"][input], &tile);
+                    let start = w.constant("buffer", &element.pointer(), shared_at(&element, free_scratch));
+                    free_scratch += tile.bytes();
+                    self.write_shared(w, &start, &tile, held, elements, *ty);
+                    Buffer { base: start, offset: 0.into() }
+                }
+            };
+            Ready::Shared { start, factor }
+        });
+        if written_bytes > 0 {
+            self.kernel.findings.borrow_mut().exchanges += written.iter().flatten().count();
+            if plan.cores.as_ref().is_some_and(|cores| cores.is_wgmma) {
+                w.run(fence_async_proxy());
+            }
+            self.sync(w);
+        }
+        ready
+    }
+
+    /// Reports the conflicts of `ldmatrix` in a layout that the user chose.
+    fn check_fragment_banks(&self, operand: Value, factor: &Factor) {
+        let (Reading::Fragments(loads), Some(chosen)) = (&factor.reading, self.chosen_tile(operand)) else { return };
+        let is_consecutive = |lines: &Lines| chosen.vector(lines.axis) > 1;
+        let lines = Lines::of(chosen.shape, chosen.element).find(is_consecutive);
+        if let Some(Ok(better)) = lines.map(|lines| SharedTile::swizzled(chosen.shape, chosen.element, lines)) {
+            self.check_banks(self.program[operand].line, &chosen, loads.pattern(&factor.tile.layout), &better);
+        }
+    }
+
+    /// The thread's words of an A in registers.
+    fn words_of_a(&self, w: &mut Writer, a: Value, cores: &TensorCores) -> Expr {
+        let facts = &self.context.facts;
+        let count = fragment_registers(cores.mma.input, cores.a.values());
+        let mut words = match self.stored(a) {
+            Some(Storage::Pairs { words, .. }) if self.plan.preloads.contains_key(&a) => return words,
+            Some(Storage::Pairs { words, held }) if held == cores.a => words,
+            _ => {
+                let words = w.uninitialised("fragments", &Type::U32.array(count));
+                self.pack(w, &words, a, &cores.a);
+                words
+            }
+        };
+        if !cores.is_wgmma {
+            return words;
+        }
+        // ptxas 13.0 takes the registers of an A for free once its `wgmma` has ended, even if they were computed before the
+        // loop and the next iteration needs them. Those that `ldmatrix` fills are not affected.
+        if !(facts.is_renewed(a) && facts.is_consumed(a)) {
+            w.comment("The instructions get a copy of A that cannot be moved out of a loop.");
+            let zero = w.constant("zero", &Type::U32, unforeseen_zero());
+            let copy = w.uninitialised("fragments", &Type::U32.array(count));
+            w.unrolled("word", count, |w, word| w.run(copy.at(&word).assign(words.at(&word) ^ &zero)));
+            words = copy;
+        }
+        w.unrolled("word", count, |w, word| w.run(fence_fragment(words.at(&word))));
+        words
+    }
+
+    /// Takes into registers each preloaded tile that this statement is the first to read.
+    pub(super) fn preload(&self, w: &mut Writer, statement: &Statement) {
+        if self.plan.preloads.is_empty() {
+            return;
+        }
+        walk(std::slice::from_ref(statement), &mut |inner| {
+            if let Statement::Define(value) = *inner
+                && let ir::Op::Product(Product { a, .. }) = self.program[value].op
+                && let Some(Preload { held, tile, loads, threads, .. }) = self.plan.preloads.get(&a)
+                && let Some(Storage::Shared(start)) = self.stored(a)
+            {
+                self.at_line(w, self.program[a].line);
+                self.note_registers(w, a, "the preloaded tile", held);
+                let per_step = loads.calls() * MATRIX_WORDS;
+                let words = w.uninitialised("preloaded", &Type::U32.array(loads.steps() * per_step));
+                w.unrolled("step", loads.steps(), |w, step| {
+                    self.load_fragments(w, &(&words + &step * per_step), &start, (tile, loads), *threads, &step);
+                });
+                self.bind(a, Storage::Pairs { words, held: held.clone() });
+            }
+        });
+    }
+
+    /// Loads the thread's `words` of one operand for one step of K, in a tiling of so many `threads`.
+    pub(super) fn load_fragments(
+        &self,
+        w: &mut Writer,
+        words: &Expr,
+        start: &Buffer,
+        (tile, loads): (&SharedTile, &FragmentLoads),
+        threads: i64,
+        step: &Expr,
+    ) {
+        let (lane, warp, zero) = (&self.lane(), &(self.warp() % (threads / WARP)), &Expr::from(0));
+        w.unrolled("call", loads.calls(), |w, call| {
+            let of_thread = (lane, zero, zero, warp, zero);
+            let constant = (zero, zero, &call, zero, step);
+            let row = split_offset(&tile.layout, &loads.offsets, of_thread, constant, (lane, zero, &call, warp, step));
+            let (to, from) = (words + &call * MATRIX_WORDS, start.address(row, tile.element));
+            let is_transposed = loads.instruction == WarpCopy::Matrices { transposed: true };
+            w.run(if is_transposed { ldmatrix_transposed(to, from) } else { ldmatrix(to, from) });
+        });
+    }
+}
