@@ -6,7 +6,7 @@
 use layout_kernel::erased::Processor;
 use layout_kernel::{Dtype, Schedule};
 
-use crate::attention::{AttentionTile, Variant, attention_tiles};
+use crate::attention::{AttentionTile, KeyBounds, Scaling, Variant, attention_tiles};
 use crate::rotary::RotaryTile;
 use crate::rows::RowTile;
 
@@ -14,39 +14,61 @@ use crate::rows::RowTile;
 attention_tiles! {
     CPU_PREFILL = [(128, 128, 64), (128, 128, 96), (128, 128, 128), (128, 64, 256)];
     CPU_DECODING = [(4, 256, 64), (4, 256, 128), (4, 256, 256)];
-    GPU_PREFILL = [(128, 128, 64), (128, 128, 96), (128, 128, 128), (128, 64, 256)];
+    HOPPER_PREFILL = [(128, 128, 64), (128, 128, 96), (128, 128, 128), (128, 64, 256)];
+    SM80_PREFILL = [(128, 128, 64), (128, 64, 96), (128, 64, 128), (128, 64, 256), (64, 32, 256)];
     GPU_DECODING = [(16, 64, 64), (16, 64, 128), (16, 32, 256)];
 }
 
 /// Up to this many queries in a sequence are decoded: the heads of a group share a tile, and the keys may be split.
 pub(crate) const FEW_QUERIES: i64 = 16;
 
+/// With up to this many keys, a causal tile has so few steps that a producer must start on the next one early.
+const SHORT_KEYS: i64 = 2048;
+
 /// The splits that one step of the combining kernel takes.
 pub(crate) const SPLITS_PER_STEP: usize = 32;
 
-/// The tile for matrices of queries with so many rows. Among those for the least head size that is enough, it is the first
-/// that never crosses a page, or else the first.
-pub(crate) fn attention_tile(
-    processor: Processor,
-    element: Dtype,
-    rows: i64,
-    head_size: i64,
-    page_size: Option<i64>,
-) -> AttentionTile {
+/// The tile for matrices of queries with so many rows: the first whose head size is enough, and which fits in shared memory.
+pub(crate) fn attention_tile(processor: Processor, element: Dtype, rows: i64, head_size: i64) -> AttentionTile {
     let tiles = match processor {
         Processor::Cpu if rows <= 16 => CPU_DECODING,
         Processor::Cpu => CPU_PREFILL,
         // Large tiles of `f32` would not fit in shared memory.
         _ if rows <= 32 || element == Dtype::F32 => GPU_DECODING,
-        _ => GPU_PREFILL,
+        Processor::Sm90a => HOPPER_PREFILL,
+        Processor::Sm80 { .. } => SM80_PREFILL,
     };
-    let first = tiles.iter().find(|tile| tile.head_size as i64 >= head_size).expect("the head size was checked");
-    let stays_in_pages = |tile: &&AttentionTile| page_size.is_none_or(|size| size % tile.keys as i64 == 0);
-    *tiles.iter().filter(|tile| tile.head_size == first.head_size).find(stays_in_pages).unwrap_or(first)
+    let fits = |tile: &&AttentionTile| match processor {
+        // The queries, and two stages of keys and values, in 16 bits.
+        Processor::Sm80 { shared_bytes } => (2 * (tile.rows + 4 * tile.keys) * tile.head_size) as i64 <= shared_bytes,
+        Processor::Cpu | Processor::Sm90a => true,
+    };
+    let enough = tiles.iter().filter(|tile| tile.head_size as i64 >= head_size);
+    *enough.clone().find(fits).or(enough.clone().next_back()).expect("the head size was checked")
 }
 
-pub(crate) fn attention_schedule(_processor: Processor, _variant: &Variant) -> Schedule {
-    Schedule::new()
+/// `keys` is the most that a sequence can have.
+pub(crate) fn attention_schedule(processor: Processor, variant: &Variant, keys: i64) -> Schedule {
+    let schedule = Schedule::new();
+    let head_size = variant.tile_head_size;
+    // Masks, score functions and searches take registers of their own.
+    let is_plain = variant.scaling == Scaling::Exponents
+        && variant.mask.is_none()
+        && variant.key_bounds == KeyBounds::Shape
+        && !variant.has_packed_queries;
+    match processor {
+        Processor::Cpu => schedule,
+        _ if variant.tile_rows < 64 || variant.element == Dtype::F32 => schedule,
+        // With 32 rows, a warp loads each fragment of the keys for two instructions.
+        Processor::Sm80 { .. } if is_plain && head_size <= 128 => schedule.warps(4).stages(2),
+        Processor::Sm80 { .. } => schedule.warps(variant.tile_rows / 16),
+        // Small heads leave little for tensor cores to do, and two blocks keep the other units busier than one.
+        Processor::Sm90a if is_plain && head_size <= 64 && (keys > SHORT_KEYS || !variant.limits_after) => {
+            schedule.producer(false).blocks_per_multiprocessor(2)
+        }
+        Processor::Sm90a if head_size <= 128 => schedule.preloaded(is_plain),
+        Processor::Sm90a => schedule.lazy_scaling(true),
+    }
 }
 
 /// The parts into which decoding splits up to `keys` keys, if there would otherwise be so many tiles.
@@ -54,7 +76,7 @@ pub(crate) fn splits(processor: Processor, tiles: i64, keys: i64) -> i64 {
     let (wanted_tiles, least_keys) = match processor {
         Processor::Cpu => (32, 512),
         // Two blocks for nearly each of an H100's multiprocessors.
-        Processor::Sm80 | Processor::Sm90a => (256, 256),
+        Processor::Sm80 { .. } | Processor::Sm90a => (256, 512),
     };
     (wanted_tiles / tiles.max(1)).min(keys / least_keys)
 }

@@ -32,6 +32,8 @@ struct Plan {
     /// The rows of a matrix of queries, and the number of matrices.
     rows: i64,
     matrices: i64,
+    /// The most keys that a query can see.
+    keys: i64,
     splits: i64,
 }
 
@@ -46,7 +48,7 @@ impl Plan {
             false => (problem.queries, problem.group * problem.key_heads * problem.batch),
         };
         let head_size = problem.head_size.max(problem.value_size);
-        let chosen = || tuning::attention_tile(processor, element, rows, head_size, problem.page_size);
+        let chosen = || tuning::attention_tile(processor, element, rows, head_size);
         let tile = options.tile.unwrap_or_else(chosen);
         if tile.rows == 0 || tile.keys == 0 || head_size > tile.head_size as i64 {
             return Err(Error::Unsupported(format!(
@@ -63,12 +65,9 @@ impl Plan {
         let tiles = (rows as usize).div_ceil(tile.rows) as i64 * matrices;
         let window =
             options.before.zip(options.after).map_or(i64::MAX, |(before, after)| before + after + problem.queries);
+        let keys = problem.capacity.min(window);
         let room = WORKSPACE_LEN as i64 / (rows * matrices).max(1) / (problem.value_size + 1);
-        let splits = if is_decoding {
-            tuning::splits(processor, tiles, problem.capacity.min(window)).min(room).max(1)
-        } else {
-            1
-        };
+        let splits = if is_decoding { tuning::splits(processor, tiles, keys).min(room).max(1) } else { 1 };
 
         let mask = options.mask.as_ref().map(Tensor::dtype);
         let scaling = match element {
@@ -96,13 +95,14 @@ impl Plan {
             is_split: splits > 1,
             has_log_sum_exp: splits > 1 || options.log_sum_exp.is_some(),
         };
-        Ok(Self { tile, variant, rows, matrices, splits })
+        Ok(Self { tile, variant, rows, matrices, keys, splits })
     }
 
     fn kernel(&self, processor: Processor, options: &Options<'_>) -> Result<Kernel, Error> {
         let cache = options.scores.map_or(&KERNELS, |scores| &scores.kernels);
         let record = || self.tile.record(&self.variant, options.scores.map(|scores| &*scores.function));
-        let schedule = options.schedule.unwrap_or_else(|| tuning::attention_schedule(processor, &self.variant));
+        let schedule =
+            options.schedule.unwrap_or_else(|| tuning::attention_schedule(processor, &self.variant, self.keys));
         Ok(cache.get(self.variant, record)?.with_schedule(schedule))
     }
 
