@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
-use cudarc::driver::{CudaContext, CudaStream, CudaView, DevicePtr, DeviceSlice, SyncOnDrop};
+use cudarc::driver::{CudaContext, CudaStream, CudaView, DeviceSlice};
 use layout_kernel::cuda::element::VECTOR_BYTES;
+use layout_kernel::cuda::runtime::ReadGuard;
 
 use super::device_view::{DeviceMatrix, DeviceMemory, Placement, Scales};
 use crate::cuda::run::launch::Bindings;
@@ -25,8 +26,8 @@ pub(crate) struct Call<'a> {
 
 #[derive(Default)]
 struct Guards<'a> {
-    matrices: ByRole<Option<SyncOnDrop<'a>>>,
-    group_ends: Option<SyncOnDrop<'a>>,
+    matrices: ByRole<Option<ReadGuard<'a>>>,
+    group_ends: Option<ReadGuard<'a>>,
 }
 
 /// The matrix C. A [`Call`] holds no guard for its buffer, because only the call's maker knows whether C will be written.
@@ -156,10 +157,10 @@ impl<'a> Binder<'a, '_> {
     }
 
     /// Makes the stream wait for earlier writes to `buffer`, and gives the buffer's address and guard.
-    fn wait_for<T>(&self, buffer: &'a CudaView<'a, T>) -> Result<(u64, SyncOnDrop<'a>), Error> {
+    fn wait_for<T>(&self, buffer: &'a CudaView<'a, T>) -> Result<(u64, ReadGuard<'a>), Error> {
         let stream = self.stream.unwrap_or(buffer.stream());
         check_buffer(self.context, stream, buffer)?;
-        Ok(buffer.device_ptr(stream))
+        Ok(ReadGuard::begin(buffer, stream))
     }
 
     fn is_aligned(&self, role: Role) -> bool {

@@ -5,7 +5,8 @@
 use std::marker::PhantomData;
 use std::sync::{Arc, PoisonError};
 
-use cudarc::driver::{CudaStream, CudaViewMut, DevicePtr, DevicePtrMut, DeviceSlice};
+use cudarc::driver::{CudaStream, CudaViewMut, DevicePtrMut, DeviceSlice};
+use layout_kernel::cuda::runtime::ReadGuard;
 
 use super::call::{Call, Output, check_buffer};
 use crate::cuda::run::kernels::Kernels;
@@ -64,7 +65,7 @@ impl Gpu {
         c: &DeviceViewMut<'_, C>,
     ) -> Result<Prepared<A, B, C>, Error> {
         check_buffer(self.context(), c.buffer.stream(), &c.buffer)?;
-        let (buffer_address, _guard) = c.buffer.device_ptr(c.buffer.stream());
+        let (buffer_address, _guard) = ReadGuard::begin(&c.buffer, c.buffer.stream());
         let output = Output { element: C::DTYPE, placement: c.placement, buffer_address };
         let problem = Call::new(self.context(), None, gemm, a, b, output)?.problem;
         let plain = Gemm::new().alpha(gemm.alpha).beta(gemm.beta).activation(gemm.activation);

@@ -6,7 +6,8 @@ use std::sync::{Arc, PoisonError};
 use std::thread;
 
 use cudarc::driver::sys::CUevent_flags;
-use cudarc::driver::{CudaStream, DevicePtr, DevicePtrMut};
+use cudarc::driver::{CudaStream, DevicePtrMut};
+use layout_kernel::cuda::runtime::ReadGuard;
 use layout_types::Layout;
 
 use super::call::{Call, Output, check_buffer};
@@ -54,7 +55,7 @@ impl Gpu {
         c: &DeviceViewMut<'_, C>,
     ) -> Result<(), Error> {
         check_buffer(self.context(), stream, &c.buffer)?;
-        let (buffer_address, _c_guard) = c.buffer.device_ptr(stream);
+        let (buffer_address, _c_guard) = ReadGuard::begin(&c.buffer, stream);
         let output = Output { element: C::DTYPE, placement: c.placement, buffer_address };
         let mut call = Call::new(self.context(), Some(stream), gemm, a, b, output)?;
 

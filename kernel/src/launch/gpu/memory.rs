@@ -1,11 +1,12 @@
 //! The memory of device tensors, and the order in which streams use it.
 
 use std::mem;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use cudarc::driver::{CudaContext, CudaStream, CudaView, CudaViewMut, DeviceSlice, SyncOnDrop};
 
 use crate::Error;
+use crate::cuda::runtime::ReadGuard;
 
 /// The memory that a device tensor lies in. Until [`lease`](Self::lease) gives its address, the `origin` of the tensor's
 /// operand is counted from its start.
@@ -19,8 +20,8 @@ pub(crate) enum DeviceMemory<'a> {
 /// A stream's use of some memory. It must live until the kernel is on the stream. Dropping it makes later uses of the
 /// memory, and freeing it, wait for that kernel.
 pub(super) struct Lease<'a> {
-    event: Option<SyncOnDrop<'a>>,
-    is_read: bool,
+    _read: Option<ReadGuard<'a>>,
+    _write: Option<SyncOnDrop<'a>>,
     borrower: &'a CudaStream,
     /// The memory's own stream, if cudarc's events do not make it wait for the borrower.
     owner: Option<Arc<CudaStream>>,
@@ -30,19 +31,6 @@ impl Drop for Lease<'_> {
     fn drop(&mut self) {
         if let Some(owner) = &self.owner {
             owner.context().record_err(owner.join(self.borrower));
-        }
-        // cudarc keeps only the latest read of a buffer, so ours would hide one that is still running on another stream, and
-        // the buffer could be freed or written under that. So our read counts as done only when the earlier one is too.
-        let context = self.borrower.context();
-        if let Some(SyncOnDrop::Record(Some((earlier_read, _)))) = self.event
-            && self.is_read
-            && context.is_managing_stream_synchronization()
-        {
-            // No other thread's read may come between the wait and the record.
-            static RECORDING: Mutex<()> = Mutex::new(());
-            let _alone = RECORDING.lock().unwrap_or_else(PoisonError::into_inner);
-            context.record_err(self.borrower.wait(earlier_read));
-            self.event = None;
         }
     }
 }
@@ -98,7 +86,8 @@ impl<'a> DeviceMemory<'a> {
         }
         let is_read = matches!(self, Self::Shared(_));
         let (address, event) = self.address_on(stream);
-        Ok((address, Lease { event, is_read, borrower: stream, owner }))
+        let (read, write) = if is_read { (event.map(ReadGuard::new), None) } else { (None, event) };
+        Ok((address, Lease { _read: read, _write: write, borrower: stream, owner }))
     }
 
     /// The address, for a call that is not launched.

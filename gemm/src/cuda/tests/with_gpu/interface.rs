@@ -321,6 +321,29 @@ fn multiply_in_threads(own_stream: fn() -> Arc<CudaStream>) {
 
 #[test]
 #[ignore = "needs a GPU"]
+fn a_quick_read_of_a_buffer_does_not_hide_a_slow_one() -> Result<(), Error> {
+    let [first, second, third] = [(); 3].map(|()| GPU.context().new_stream().unwrap());
+    let (small, large) = (row_major(1, 1), row_major(4096, 4096));
+    let (zeros, mut unused) = (first.alloc_zeros::<f32>(large.size())?, first.alloc_zeros::<f32>(large.size())?);
+    let [mut x, mut late, mut early] = [3.0_f32, 0.0, 0.0].map(|value| upload(&[value]));
+    let square = |stream: &Arc<CudaStream>, result: &mut CudaSlice<f32>| {
+        let a = DeviceView::new(x.as_view(), small)?;
+        GPU.run_on(stream, &Gemm::new(), &a, &a, &mut DeviceViewMut::new(result.as_view_mut(), small)?)
+    };
+    // This compiles the kernel, so the host is quick from the large products on.
+    square(&second, &mut early)?;
+
+    let (a, mut c) = (DeviceView::new(zeros.as_view(), large)?, DeviceViewMut::new(unused.as_view_mut(), large)?);
+    (0..50).try_for_each(|_| GPU.run_on(&first, &Gemm::new(), &a, &a, &mut c))?;
+    square(&first, &mut late)?;
+    square(&second, &mut early)?;
+    third.memset_zeros(&mut x)?;
+    assert_eq!([first.clone_dtoh(&late)?, second.clone_dtoh(&early)?], [[9.0]; 2]);
+    Ok(())
+}
+
+#[test]
+#[ignore = "needs a GPU"]
 fn a_buffer_that_cudarc_would_not_order_with_the_stream_is_refused() -> Result<(), Error> {
     let (other, ones, mut result) = (Gpu::new(0)?, upload(&[1.0_f32]), upload(&[0.0_f32]));
     let a = DeviceView::new(ones.as_view(), row_major(1, 1))?;

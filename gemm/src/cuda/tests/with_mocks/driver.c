@@ -1,4 +1,4 @@
-// A driver of CUDA 12.0 with one GPU, whose kernels do nothing. It has only the functions that products should call.
+// A driver of CUDA 12.0 with one GPU, whose kernels do nothing. It has only the functions that products should call, and two more.
 //
 // VERSION and CAPABILITY are what it reports. The other three macros are what those calls return.
 #include <stdio.h>
@@ -65,7 +65,21 @@ SUCCEEDS(cuFuncSetAttribute)
 int cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(int* blocks) { *blocks = 1; return 0; }
 int cuOccupancyMaxActiveClusters(int* clusters) { *clusters = 66; return 0; }
 SUCCEEDS(cuTensorMapEncodeTiled)
-int cuLaunchKernelEx() { puts("launched"); return 0; }
+
+// A created stream, or an event, holds a bit for each launch that it comes after. The driver's own streams share one.
+typedef unsigned long long Launches;
+static Launches all_launches, of_default_streams;
+static int is_created(Launches* stream) { return (size_t)stream > 2; }
+static Launches* before(Launches* stream) { return is_created(stream) ? stream : &of_default_streams; }
+
+struct LaunchConfig { unsigned extents[6], shared_bytes; Launches* stream; };
+int cuLaunchKernelEx(const struct LaunchConfig* config) {
+  puts("launched");
+  Launches launch = all_launches + 1;
+  all_launches |= launch;
+  *before(config->stream) |= launch;
+  return 0;
+}
 
 int cuMemAlloc_v2(void** address, size_t bytes) { return posix_memalign(address, 256, bytes) ? OUT_OF_MEMORY : 0; }
 int cuMemAllocAsync(void** address, size_t bytes) { return cuMemAlloc_v2(address, bytes); }
@@ -75,12 +89,19 @@ int cuMemsetD8Async(void* address, unsigned char byte, size_t bytes) { memset(ad
 int cuMemcpyHtoDAsync_v2(void* to, const void* from, size_t bytes) { memcpy(to, from, bytes); return 0; }
 int cuMemcpyDtoHAsync_v2(void* to, const void* from, size_t bytes) { memcpy(to, from, bytes); return 0; }
 
-SUCCEEDS(cuStreamSynchronize)
-SUCCEEDS(cuStreamWaitEvent)
+int cuStreamSynchronize(Launches* stream) {
+  if (is_created(stream)) puts(*stream == all_launches ? "awaited every launch" : "missed a launch");
+  return 0;
+}
+int cuStreamWaitEvent(Launches* stream, Launches* event) { *before(stream) |= *event; return 0; }
 int cuStreamIsCapturing(void* stream, unsigned* status) { *status = 0; return 0; }
 SUCCEEDS(cuStreamDestroy_v2)
-GIVES_A_HANDLE(cuEventCreate)
-SUCCEEDS(cuEventRecord)
+int cuEventCreate(Launches** event) { *event = calloc(1, sizeof(Launches)); return 0; }
+int cuEventRecord(Launches* event, Launches* stream) { *event = *before(stream); return 0; }
 SUCCEEDS(cuEventSynchronize)
 SUCCEEDS(cuEventDestroy_v2)
 int cuEventElapsedTime(float* milliseconds) { *milliseconds = 1; return 0; }
+
+// Only a program calls these, to make a stream.
+SUCCEEDS(cuCtxSynchronize)
+int cuStreamCreate(Launches** stream) { *stream = calloc(1, sizeof(Launches)); return 0; }

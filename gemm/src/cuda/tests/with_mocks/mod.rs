@@ -69,7 +69,8 @@ fn functions<'a>(source: &'a str, prefix: &str) -> Vec<&'a str> {
 /// The mocks have all that products call, so each of their functions is one that must be looked up first.
 #[test]
 fn any_missing_function_is_named_at_set_up() {
-    for function in functions(DRIVER_SOURCE, "cu") {
+    let (for_products, _) = DRIVER_SOURCE.split_once("// Only a program calls these").unwrap();
+    for function in functions(for_products, "cu") {
         let machine = Machine::new([12, 4], 90, &[&format!("{function}=absent")]);
         assert_says(&machine.run("set_up"), &["unavailable: ", &format!("has no function {function}: install it")]);
     }
@@ -143,6 +144,13 @@ fn another_patch_of_nvrtc_does_not_share_cached_kernels() {
         counts.push(machine.cached_kernels());
     }
     assert_eq!(counts, [counts[0], counts[0], 2 * counts[0]]);
+}
+
+#[test]
+fn no_call_hides_an_earlier_read_of_a_buffer() {
+    let printed = with_nvrtc_12_4(Machine::new([12, 4], 90, &[])).run("write_a_buffer_that_two_streams_used");
+    assert_says(&printed, &[PASSED]);
+    assert_eq!(printed.matches("awaited every launch").count(), 4, "{printed}");
 }
 
 #[test]

@@ -81,3 +81,29 @@ fn convert_a_driver_error() {
     let error = Error::from(DriverError(CUresult::CUDA_ERROR_OUT_OF_MEMORY));
     assert!(error.to_string().starts_with("the CUDA driver reported CUDA_ERROR_OUT_OF_MEMORY"));
 }
+
+/// Each call comes between a product that reads `x` and a write to `x`. All three have streams of their own.
+#[test]
+#[ignore = "needs a GPU, or a mock of one"]
+fn write_a_buffer_that_two_streams_used() -> Result<(), Failure> {
+    let (gpu, gemm, square) = (Gpu::new(0)?, Gemm::new(), layout!((64, 64):(64, 1)));
+    let [first, second, third] = [(); 3].map(|()| gpu.context().new_stream().unwrap());
+    for call in ["multiply x", "prepare to read x", "prepare to write x", "tune for x"] {
+        let [mut x, mut y, mut z] = [(); 3].map(|()| second.alloc_zeros::<f32>(square.size()).unwrap());
+        let a = DeviceView::new(x.as_view(), square)?;
+        gpu.run_on(&first, &gemm, &a, &a, &mut DeviceViewMut::new(y.as_view_mut(), square)?)?;
+        let (input, output) =
+            if matches!(call, "multiply x" | "prepare to read x") { (&x, &mut z) } else { (&z, &mut x) };
+        let a = DeviceView::new(input.as_view(), square)?;
+        let mut c = DeviceViewMut::new(output.as_view_mut(), square)?;
+        match call {
+            "multiply x" => gpu.run_on(&second, &gemm, &a, &a, &mut c)?,
+            // With nothing to multiply, tuning launches nothing.
+            "tune for x" => gpu.tune(&second, &Gemm::new().alpha(0), &a, &a, &c)?,
+            _ => _ = gpu.prepare(&gemm, &a, &a, &c)?,
+        }
+        third.memset_zeros(&mut x)?;
+        third.synchronize()?;
+    }
+    Ok(())
+}
