@@ -7,7 +7,10 @@ use std::sync::{PoisonError, RwLock};
 use layout_kernel::Error;
 use layout_kernel::erased::Kernel;
 
-/// A kernel for each variant of an operation. A variant holds no length of a sequence, so there are few.
+/// A program uses few variants. But one has a size of pages, which a caller could change at every call.
+const MAX_KERNELS: usize = 1024;
+
+/// A kernel for each variant of an operation. A full cache starts afresh.
 pub(crate) struct Cache<Variant>(RwLock<HashMap<Variant, Kernel, BuildHasherDefault<DefaultHasher>>>);
 
 impl<Variant: Copy + Eq + Hash> Cache<Variant> {
@@ -25,6 +28,28 @@ impl<Variant: Copy + Eq + Hash> Cache<Variant> {
         }
         // Recording may call a user's function, so no lock is held.
         let kernel = record()?;
-        Ok(self.0.write().unwrap_or_else(PoisonError::into_inner).entry(variant).or_insert(kernel).clone())
+        let mut kernels = self.0.write().unwrap_or_else(PoisonError::into_inner);
+        if kernels.len() >= MAX_KERNELS {
+            kernels.clear();
+        }
+        Ok(kernels.entry(variant).or_insert(kernel).clone())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use layout_kernel::prelude::Out;
+
+    use super::*;
+
+    #[test]
+    fn kernels_are_kept_up_to_a_limit() {
+        let kernel = Kernel::new("one", &|parameters| parameters.declare::<Out<i32, 1, 1>>().store(1)).unwrap();
+        let cache = Cache::new();
+        for variant in 0..3 * MAX_KERNELS {
+            cache.get(variant, || Ok(kernel.clone())).unwrap();
+            cache.get(variant, || panic!("it was not kept")).unwrap();
+            assert!(cache.0.read().unwrap().len() <= MAX_KERNELS);
+        }
     }
 }

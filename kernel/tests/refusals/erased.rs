@@ -94,6 +94,16 @@ fn arguments_must_suit_their_parameters() {
 }
 
 #[test]
+#[should_panic = "suit the parameters"]
+fn a_typed_kernel_cannot_be_run_with_a_parameter_that_its_type_lacks() {
+    _ = Kernel::new("outer", &|parameters| {
+        let typed =
+            layout_kernel::Kernel::new(|y: Out<i32, 1, 1>| y.store(parameters.declare::<In<i32>>().tile_under(y)));
+        _ = typed.unwrap().run(&Cpu::new(), (ViewMut::new(&mut [0], layout!(1:1)).unwrap(),));
+    });
+}
+
+#[test]
 #[should_panic = "a grouping names every mode once"]
 fn a_mode_cannot_be_named_twice() {
     reading(View::new(&[0; 4], layout!((2, 2):(2, 1))).unwrap()).input([&[0], &[0], &[]]);

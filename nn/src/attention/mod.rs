@@ -64,6 +64,7 @@ struct Options<'a> {
     /// The most keys that a query sees before its position, and after it.
     before: Option<i64>,
     after: Option<i64>,
+    is_causal: bool,
     alignment: Alignment,
     mask: Option<Tensor<'a>>,
     scores: Option<&'a Scores>,
@@ -126,21 +127,24 @@ impl<'a, T: Target> Attention<'a, T> {
     /// assert_eq!(means(Attention::new().causal())?, [2.0, 3.0]);
     /// assert_eq!(means(Attention::new().causal().alignment(Alignment::Start))?, [0.0, 1.0]);
     /// assert_eq!(means(Attention::new().window(1, 0))?, [3.0, 5.0]);
+    /// assert_eq!(means(Attention::new().window(0, 0).window(2, 1))?, [3.0, 4.0]);
     /// assert_eq!(means(Attention::new().mask(View::new(&[0.0, 0.0, 0.0, f32::NEG_INFINITY], layout!(4:1))?))?, [2.0; 2]);
     /// assert_eq!(means(Attention::new().boolean_mask(View::new(&[0, 0, 1, 1], layout!(4:1))?))?, [5.0; 2]);
     /// # Ok::<(), layout_nn::Error>(())
     /// ```
     pub fn causal(mut self) -> Self {
+        self.options.is_causal = true;
         self.options.after = Some(0);
         self
     }
 
     /// The query at position `p` sees only the keys from `p - before` to `p + after`, both included. So a causal sliding
-    /// window of `w` keys is `window(w - 1, 0)`. A causal call stays causal. See [`causal`](Self::causal) for an example.
+    /// window of `w` keys is `window(w - 1, 0)`. It replaces any earlier window, but a causal call stays causal. See
+    /// [`causal`](Self::causal) for an example.
     pub fn window(mut self, before: usize, after: usize) -> Self {
         let [before, after] = [before, after].map(|keys| keys.min(MAX_EXTENT as usize) as i64);
         self.options.before = Some(before);
-        self.options.after = Some(self.options.after.map_or(after, |known| known.min(after)));
+        self.options.after = Some(if self.options.is_causal { 0 } else { after });
         self
     }
 
@@ -150,8 +154,8 @@ impl<'a, T: Target> Attention<'a, T> {
         self
     }
 
-    /// Adds `mask` to the scores, and replaces any earlier mask. Minus infinity hides a key. See [`causal`](Self::causal)
-    /// for an example.
+    /// Adds `mask` to the scores, and replaces any earlier mask. Minus infinity hides a key, and so does `f32::MIN`. See
+    /// [`causal`](Self::causal) for an example.
     ///
     /// It broadcasts to (batch, head, query, key). Queries and keys are counted as `q` and `k` have them, even if they are
     /// packed, and paged keys as the table lists them.
@@ -240,7 +244,7 @@ impl<'a, T: Target> Attention<'a, T> {
     }
 
     /// A vector of at least [`WORKSPACE_LEN`] floats, for the partial results of decoding. Without it a call that splits its
-    /// keys allocates them, on a GPU in the order of its stream. Its contents do not matter, and calls may share it.
+    /// keys allocates them, on a GPU in the order of its stream. Its contents do not matter, so calls may take turns with it.
     ///
     /// ```no_run
     /// # #[cfg(feature = "cuda")] {
@@ -264,7 +268,7 @@ impl<'a, T: Target> Attention<'a, T> {
     }
 
     /// Tiles of `M` queries and `N` keys, for head sizes up to `D`, in place of the library's choice. Each such choice
-    /// compiles the kernel's function again in your crate.
+    /// compiles the kernel's function again in your crate. [`scores`](Self::scores) needs the library's tiles.
     ///
     /// ```
     /// use layout_nn::prelude::*;

@@ -51,7 +51,11 @@ impl Problem {
             )));
         }
         if heads != 0 && heads.checked_rem(key_heads) != Some(0) {
-            return Err(Error::Shape(format!("the {heads} heads of `q` are not a multiple of the {key_heads} of `k`")));
+            return Err(Error::Shape(format!(
+                "the {heads} heads of `q` are not a multiple of the {key_heads} of `k`\n\
+                 note: the modes are ({}), whatever their order in memory",
+                MODES.join(", ")
+            )));
         }
 
         let sequences = match &mut options.query_starts {

@@ -94,7 +94,7 @@ impl Places {
         }
     }
 
-    /// Calls `body` for each sequence that has rows in the tile.
+    /// Calls `body` for each sequence that has rows in the tile, and perhaps for others.
     pub(super) fn for_each_sequence(&self, body: &dyn Fn(Sequence)) {
         let zero = Index::splat(0);
         let sequence = |number: Index, queries: Span<Index>| {
@@ -117,8 +117,13 @@ impl Places {
                 next.keep(next.lt(sequences) & starts.get(0, next, 0).le(rows[end]), found[end])
             })
         });
-        range(first, (last + 1).min(sequences))
-            .for_each(|number| body(sequence(number, span(starts, number, self.queries))));
+        range(first, (last + 1).min(sequences)).for_each(|number| {
+            let mut sequence = sequence(number, span(starts, number, self.queries));
+            // One with no row in the tile, such as an empty one, is given no keys. It then takes a single step.
+            let has_rows = sequence.queries.start.max(rows[0]).lt(sequence.queries.end.min(rows[1] + 1));
+            sequence.keys.end = has_rows.select(sequence.keys.end, sequence.keys.start);
+            body(sequence);
+        });
     }
 
     /// The position in `q` of the query in a row of the matrix.

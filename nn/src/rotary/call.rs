@@ -1,16 +1,15 @@
 //! A call of rotary embeddings: its checks, and the division of its tensors into pairs.
 
+use layout_kernel::Error;
 use layout_kernel::erased::{AnyTarget, Argument, Grouping, Kernel, Parameters, Tensor};
-use layout_kernel::{Dtype, Error};
 
-use super::kernels::{self, Variant};
+use super::kernel::{self, Variant};
 use super::{Options, Pairing};
 use crate::cache::Cache;
 use crate::shapes::{self, MATRIX};
 use crate::tuning;
 
 static KERNELS: Cache<Variant> = Cache::new();
-static COPYING_KERNELS: Cache<([usize; 2], Dtype)> = Cache::new();
 
 const FEATURE: usize = 3;
 /// Of (batch, head, position, feature).
@@ -18,17 +17,16 @@ const FEATURES: Grouping<'static> = [&[1, 2, 0], &[3], &[]];
 /// Of the same, where the features are two modes.
 const PAIRS: Grouping<'static> = [&[1, 2, 0], &[3, 4], &[]];
 
-/// The rows and the pairs of a tile, and the kernels that have them.
+/// The rows and the pairs of a tile, and the kernel that has them.
 #[derive(Clone, Copy)]
 pub(crate) struct RotaryTile {
     extents: [usize; 2],
     rotate: fn(&mut Parameters, Variant),
-    copy: fn(&mut Parameters, Dtype),
 }
 
 impl RotaryTile {
     pub(crate) const fn of<const M: usize, const N: usize>() -> Self {
-        Self { extents: [M, N], rotate: kernels::rotate::<M, N>, copy: kernels::copy::<M, N> }
+        Self { extents: [M, N], rotate: kernel::rotate::<M, N> }
     }
 }
 
@@ -83,27 +81,23 @@ pub(super) fn run(
         table: cos.dtype(),
         is_in_place: x.is_none(),
         has_positions: positions.is_some(),
+        copies_the_rest: x.is_some() && 2 * pairs < features,
     };
     let rotate = KERNELS.get(variant, || Kernel::new("rotary", &|parameters| (tile.rotate)(parameters, variant)))?;
 
     let [mut rotated_y, mut other_y] = y.split_at(FEATURE, 2 * pairs)?;
-    let mut parts_of_x = x.as_mut().map(|x| x.split_at(FEATURE, 2 * pairs)).transpose()?;
+    let parts_of_x = x.as_mut().map(|x| x.split_at(FEATURE, 2 * pairs)).transpose()?;
+    let (mut rotated_x, other_x) = parts_of_x.map(|[rotated, other]| (rotated, other)).unzip();
     let mut pairs_of_y = unzip(&mut rotated_y, pairing, pairs)?;
-    let pairs_of_x = parts_of_x.as_mut().map(|[rotated, _]| unzip(rotated, pairing, pairs)).transpose()?;
+    let pairs_of_x = rotated_x.as_mut().map(|rotated| unzip(rotated, pairing, pairs)).transpose()?;
     let mut arguments: Vec<_> = pairs_of_y.iter_mut().map(|part| part.output(PAIRS)).collect();
     arguments.extend(pairs_of_x.iter().flatten().map(|part| part.input(PAIRS)));
     arguments.extend([cos.input(MATRIX), sin.input(MATRIX)]);
     arguments.extend(positions.as_ref().map(|positions| positions.input([&[], &[1, 0], &[]])));
     // The launch refuses a tensor whose rows do not fit in an `i32`.
     arguments.extend([heads as i32, length as i32, start as i32].map(Argument::from));
-    rotate.with_schedule(schedule).run(target, arguments)?;
-
-    match parts_of_x {
-        Some([_, other_x]) if 2 * pairs < features => {
-            let record = || Kernel::new("copy_features", &|parameters| (tile.copy)(parameters, element));
-            let copy = COPYING_KERNELS.get((tile.extents, element), record)?;
-            copy.run(target, vec![other_y.output(FEATURES), other_x.input(FEATURES)])
-        }
-        _ => Ok(()),
+    if let Some(other_x) = other_x.as_ref().filter(|_| variant.copies_the_rest) {
+        arguments.extend([other_y.output(FEATURES), other_x.input(FEATURES)]);
     }
+    rotate.with_schedule(schedule).run(target, arguments)
 }

@@ -1,4 +1,4 @@
-//! The kernels of rotary embeddings. A tensor's rows are (head, position, batch).
+//! The kernel of rotary embeddings. A tensor's rows are (head, position, batch).
 
 use layout_kernel::Dtype;
 use layout_kernel::erased::Parameters;
@@ -14,6 +14,8 @@ pub(super) struct Variant {
     pub(super) table: Dtype,
     pub(super) is_in_place: bool,
     pub(super) has_positions: bool,
+    /// Whether there are features past the pairs, which are not yet in the output.
+    pub(super) copies_the_rest: bool,
 }
 
 /// `call.rs` gives the arguments in the order in which this declares them.
@@ -35,12 +37,10 @@ pub(super) fn rotate<const M: usize, const N: usize>(parameters: &mut Parameters
         _ = y[0].store(j, first * cos - second * sin);
         _ = y[1].store(j, second * cos + first * sin);
     });
-}
 
-/// For the features that are not rotated.
-pub(super) fn copy<const M: usize, const N: usize>(parameters: &mut Parameters, element: Dtype) {
-    let y = FloatOut::<M>::declare(parameters, element);
-    let x = FloatIn::declare(parameters, element);
-    let [i, ..] = y.position();
-    range(0, y.columns().div_ceil(N)).for_each(|j| _ = y.store::<N>(j, x.load(i, j, 0.0)));
+    if variant.copies_the_rest {
+        let other_y = FloatOut::<M>::declare(parameters, element);
+        let other_x = FloatIn::declare(parameters, element);
+        range(0, other_y.columns().div_ceil(N)).for_each(|j| _ = other_y.store::<N>(j, other_x.load(i, j, 0.0)));
+    }
 }

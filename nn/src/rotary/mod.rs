@@ -1,7 +1,7 @@
 //! The options of rotary position embeddings.
 
 mod call;
-mod kernels;
+mod kernel;
 
 use std::fmt;
 use std::marker::PhantomData;
@@ -65,13 +65,14 @@ impl<T> fmt::Debug for Rotary<'_, T> {
 
 impl<'a, T: Target> Rotary<'a, T> {
     /// The tables have a row for each position and a column for each pair. If a head has more features than those pairs, the
-    /// last ones stay as they are. See [`Rotary`] for an example, also of the other methods.
+    /// last ones stay as they are. See [`Rotary`] for an example.
     pub fn new<E: Float>(pairing: Pairing, cos: impl Readable<E, T> + 'a, sin: impl Readable<E, T> + 'a) -> Self {
         let (cos, sin) = (Tensor::reading(cos), Tensor::reading(sin));
         Self { options: Options { pairing, cos, sin, start: 0, positions: None }, target: PhantomData }
     }
 
     /// The row of the tables for each sequence's first token, in place of 0. It replaces [`positions`](Self::positions).
+    /// See [`Rotary`] for an example.
     pub fn start(mut self, start: usize) -> Self {
         self.options.start = start;
         self.options.positions = None;
@@ -79,18 +80,20 @@ impl<'a, T: Target> Rotary<'a, T> {
     }
 
     /// The row of the tables for each token. It broadcasts to (batch, position). A row that is not in the tables reads as
-    /// zeros.
+    /// zeros. See [`Rotary`] for an example.
     pub fn positions(mut self, positions: impl Readable<i32, T> + 'a) -> Self {
         self.options.positions = Some(Tensor::reading(positions));
         self
     }
 
-    /// Computes `y`. **Refused**, with `y` untouched, if the shapes disagree or the tables are too short.
+    /// Computes `y`. See [`Rotary`] for an example.
+    ///
+    /// **Refused**, with `y` untouched, if the shapes disagree or the tables are too short.
     pub fn run<E: Float>(self, target: &T, y: impl Writable<E, T>, x: impl Readable<E, T>) -> Result<(), Error> {
         call::run(AnyTarget::new(target), Tensor::writing(y), Some(Tensor::reading(x)), self.options)
     }
 
-    /// [`run`](Self::run), with the result in place of `x`.
+    /// [`run`](Self::run), with the result in place of `x`. See [`Rotary`] for an example.
     pub fn run_in_place<E: Float>(self, target: &T, x: impl Writable<E, T>) -> Result<(), Error> {
         call::run(AnyTarget::new(target), Tensor::writing(x), None, self.options)
     }

@@ -101,7 +101,9 @@ pub(super) fn rows<const M: usize, const N: usize>(parameters: &mut Parameters, 
     };
 
     if is_softmax {
-        return softmax(y, &first_pass, if residual.is_some() { Scalar::splat(LOG2_E) } else { constant * LOG2_E });
+        // An infinite scale would make the weight of the maximum NaN.
+        let scale = if residual.is_some() { Scalar::splat(LOG2_E) } else { (constant * LOG2_E).min(f32::MAX) };
+        return softmax(y, &first_pass, scale);
     }
     let length = y.columns().cast::<f32>();
     let mean = (variant.function == Function::LayerNorm).then(|| first_pass.sum(&|x, _| x) / length);

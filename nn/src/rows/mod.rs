@@ -52,7 +52,7 @@ impl Options<'_> {
         match self.function {
             Function::Softmax if !(constant.is_normal() && constant > 0.0) => {
                 return Err(Error::Unsupported(format!(
-                    "the scale of softmax must be positive and finite, not {constant}"
+                    "the scale of softmax must be positive and finite, and not subnormal, but is {constant:?}"
                 )));
             }
             _ if !(0.0..f32::INFINITY).contains(&constant) => {
@@ -66,7 +66,7 @@ impl Options<'_> {
             shapes::expect("x", x, &shape, "that of `y`")?;
         }
         match &mut self.residual {
-            Some(residual) if self.updates_residual => shapes::expect("residual", residual, &shape, "that of `y`")?,
+            Some(residual) if self.updates_residual => shapes::expect("residual", residual, &shape, "that of `x`")?,
             Some(residual) => shapes::broadcast("residual", residual, &shape)?,
             None => {}
         }
@@ -81,6 +81,9 @@ impl Options<'_> {
     /// Without `x`, it works on `y` in place.
     fn run(mut self, target: AnyTarget<'_>, mut y: Tensor<'_>, mut x: Option<Tensor<'_>>) -> Result<(), Error> {
         let shape = self.check(&mut y, x.as_mut())?;
+        if shape.contains(&0) {
+            return Ok(());
+        }
         let last = shape.len() - 1;
         let (tile, schedule) = tuning::row_tile(target.processor(), shape[last]);
         let dtype = |tensor: &Option<Tensor<'_>>| tensor.as_ref().map(Tensor::dtype);

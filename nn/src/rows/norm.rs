@@ -43,29 +43,30 @@ impl<T> fmt::Debug for Norm<'_, T> {
 }
 
 impl<'a, T: Target> Norm<'a, T> {
-    /// RMSNorm, which gives `x / sqrt(mean(x^2) + epsilon)`. See [`Norm`] for an example, also of the other methods.
+    /// RMSNorm, which gives `x / sqrt(mean(x^2) + epsilon)`. See [`Norm`] for an example.
     pub fn rms(epsilon: f32) -> Self {
         Self { options: Options::new(Function::RmsNorm, epsilon), target: PhantomData }
     }
 
-    /// LayerNorm, which is RMSNorm of `x - mean(x)`.
+    /// LayerNorm, which is RMSNorm of `x - mean(x)`. See [`Norm`] for an example.
     pub fn layer(epsilon: f32) -> Self {
         Self { options: Options::new(Function::LayerNorm, epsilon), target: PhantomData }
     }
 
-    /// A vector of factors, one for each element of a row.
+    /// A vector of factors, one for each element of a row. See [`Norm`] for an example.
     pub fn weight<E: Float>(mut self, weight: impl Readable<E, T> + 'a) -> Self {
         self.options.weight = Some(Tensor::reading(weight));
         self
     }
 
-    /// A vector that is added to each row of the result.
+    /// A vector that is added to each row of the result. See [`Norm`] for an example.
     pub fn bias<E: Float>(mut self, bias: impl Readable<E, T> + 'a) -> Self {
         self.options.bias = Some(Tensor::reading(bias));
         self
     }
 
-    /// What is added to `x` first. It broadcasts to the shape of `x`, and replaces any earlier residual.
+    /// What is added to `x` first. It broadcasts to the shape of `x`, and replaces any earlier residual. See [`Norm`] for
+    /// an example.
     pub fn residual<E: Float>(mut self, residual: impl Readable<E, T> + 'a) -> Self {
         self.options.residual = Some(Tensor::reading(residual));
         self.options.updates_residual = false;
@@ -73,14 +74,16 @@ impl<'a, T: Target> Norm<'a, T> {
     }
 
     /// A [`residual`](Self::residual) with the shape of `x`, which is replaced by the sum. The sum is normalised as it was
-    /// stored.
+    /// stored. See [`Norm`] for an example.
     pub fn update_residual<E: Float>(mut self, residual: impl Writable<E, T> + 'a) -> Self {
         self.options.residual = Some(Tensor::writing(residual));
         self.options.updates_residual = true;
         self
     }
 
-    /// Computes `y`. **Refused**, with the outputs untouched, if the shapes disagree or epsilon is negative.
+    /// Computes `y`. See [`Norm`] for an example.
+    ///
+    /// **Refused**, with the outputs untouched, if the shapes disagree or epsilon is negative or not finite.
     pub fn run<Y: Float, X: Float>(
         self,
         target: &T,
@@ -90,7 +93,7 @@ impl<'a, T: Target> Norm<'a, T> {
         self.options.run(AnyTarget::new(target), Tensor::writing(y), Some(Tensor::reading(x)))
     }
 
-    /// [`run`](Self::run), with the result in place of `x`.
+    /// [`run`](Self::run), with the result in place of `x`. See [`Norm`] for an example.
     pub fn run_in_place<E: Float>(self, target: &T, x: impl Writable<E, T>) -> Result<(), Error> {
         self.options.run(AnyTarget::new(target), Tensor::writing(x), None)
     }

@@ -46,24 +46,26 @@ impl<T> fmt::Debug for Softmax<'_, T> {
 }
 
 impl<'a, T: Target> Softmax<'a, T> {
-    /// With a scale of 1 and no residual. See [`Softmax`] for an example, also of the other methods.
+    /// With a scale of 1 and no residual. See [`Softmax`] for an example.
     pub fn new() -> Self {
         Self { options: Options::new(Function::Softmax, 1.0), target: PhantomData }
     }
 
-    /// The factor of `x`, such as the inverse of a temperature. It must be positive.
+    /// The factor of `x`, such as the inverse of a temperature. It must be positive. See [`Softmax`] for an example.
     pub fn scale(mut self, scale: f32) -> Self {
         self.options.constant = scale;
         self
     }
 
-    /// What is added to the scaled input, such as a mask. It broadcasts to the shape of `x`.
+    /// What is added to the scaled input, such as a mask. It broadcasts to the shape of `x`. See [`Softmax`] for an example.
     pub fn residual<E: Float>(mut self, residual: impl Readable<E, T> + 'a) -> Self {
         self.options.residual = Some(Tensor::reading(residual));
         self
     }
 
-    /// Computes `y`. **Refused**, with `y` untouched, if the shapes disagree.
+    /// Computes `y`. See [`Softmax`] for an example.
+    ///
+    /// **Refused**, with `y` untouched, if the shapes disagree or the scale is not positive and finite.
     pub fn run<Y: Float, X: Float>(
         self,
         target: &T,
@@ -73,7 +75,7 @@ impl<'a, T: Target> Softmax<'a, T> {
         self.options.run(AnyTarget::new(target), Tensor::writing(y), Some(Tensor::reading(x)))
     }
 
-    /// [`run`](Self::run), with the result in place of `x`.
+    /// [`run`](Self::run), with the result in place of `x`. See [`Softmax`] for an example.
     pub fn run_in_place<E: Float>(self, target: &T, x: impl Writable<E, T>) -> Result<(), Error> {
         self.options.run(AnyTarget::new(target), Tensor::writing(x), None)
     }

@@ -7,7 +7,7 @@ use rand::rngs::SmallRng;
 use crate::Device;
 use crate::buffer::{BY_HEAD, BY_POSITION, Buffer, Real, UNTOUCHED, coordinates, is_close, vector};
 
-crate::on_each_target!(lengths, options, extreme_values);
+crate::on_each_target!(lengths, options, extreme_values, the_greatest_scale_picks_the_maximum, many_empty_rows);
 
 const SCALE: f32 = 0.75;
 const EPSILON: f32 = 0.01;
@@ -163,4 +163,15 @@ fn extreme_values(target: &impl Device) {
         Case::new(Function::LayerNorm, [1, 1, 2, columns])
             .check_with::<f32, _>(target, |x| x.data.iter_mut().for_each(|x| *x += 1e4));
     }
+}
+
+fn the_greatest_scale_picks_the_maximum(target: &impl Device) {
+    let mut x = [1.0, 3.0, f32::NEG_INFINITY];
+    Softmax::new().scale(f32::MAX).run_in_place(target, ViewMut::new(&mut x, layout!(3:1)).unwrap()).unwrap();
+    assert_eq!(x, [0.0, 1.0, 0.0]);
+}
+
+fn many_empty_rows(target: &impl Device) {
+    let x = ViewMut::<f32, _>::new(&mut [], layout!(({1_i64 << 40}, {0}):(1, 1))).unwrap();
+    assert!(Norm::rms(EPSILON).run_in_place(target, x).is_ok());
 }

@@ -11,7 +11,7 @@ use rand::{Rng, SeedableRng};
 
 use self::case::{Case, Inputs, Keys, Mask};
 use crate::Device;
-use crate::buffer::{BY_HEAD, Real, UNTOUCHED, coordinates};
+use crate::buffer::{BY_HEAD, Real, UNTOUCHED, coordinates, vector};
 
 crate::on_each_target!(
     edges_of_small_tiles,
@@ -25,6 +25,7 @@ crate::on_each_target!(
     sequences_do_not_spoil_each_other,
     bad_pages_and_lengths,
     bad_starts,
+    keys_that_no_query_sees_are_not_read,
     nothing_to_do,
 );
 
@@ -147,6 +148,11 @@ fn large_scores(target: &impl Device) {
         inputs.additive_mask.data.iter_mut().for_each(|mask| *mask = mask.max(hidden as f32));
         assert_eq!(case.run(target, &inputs).out.data, expected.data);
     }
+    // The least float hides a key even if no other is left. The third query has none.
+    let case = Case { mask: Mask::Additive, ..small(&[(3, 40)]) };
+    let mut inputs = case.inputs::<f32>();
+    inputs.additive_mask.data.iter_mut().for_each(|mask| *mask = mask.max(f32::MIN));
+    assert_eq!(case.run(target, &inputs).out.row([0, 0, 2]), [0.0; 16]);
 }
 
 /// A score of minus infinity hides its key. One of plus infinity, or NaN, makes its own row NaN and no other.
@@ -218,6 +224,19 @@ fn bad_starts(target: &impl Device) {
     }
 }
 
+/// Reading them would take hours.
+fn keys_that_no_query_sees_are_not_read(target: &impl Device) {
+    const SEQUENCES: usize = 100;
+    let (mut starts, mut lengths) = ([1; SEQUENCES + 1], [1 << 29; SEQUENCES]);
+    (starts[0], lengths[0]) = (0, 3);
+    let cache = View::new(&[2.0], layout!(({SEQUENCES}, 1, {1 << 29}, 1):(0, 0, 0, 0))).unwrap();
+    let (queries, mut y) = (layout!((40, 1):(1, 1)), [7.0_f32; 40]);
+    let call = Attention::new().tiles::<16, 16, 16>().query_starts(vector(&starts)).key_lengths(vector(&lengths));
+    let q = View::new(&[0.0; 40], queries).unwrap();
+    call.run(target, ViewMut::new(&mut y, queries).unwrap(), q, cache, cache).unwrap();
+    assert!((y[0] - 2.0).abs() < 1e-6 && y[1..] == [7.0; 39], "{y:?}");
+}
+
 fn nothing_to_do(target: &impl Device) {
     for keys in [Keys::Dense, Keys::Cached, Keys::Packed, Keys::Paged(16)] {
         for packs_queries in [false, true] {
@@ -246,6 +265,15 @@ fn threads_and_workspaces_change_no_bit() {
     call.run(&Cpu::new(), out.view_mut(), inputs.q.view(), inputs.k.view(), inputs.v.view()).unwrap();
     assert_eq!(out.data, alone.data);
     assert!(!floats[0].is_nan(), "the keys were not split");
+}
+
+#[test]
+fn threads_change_no_bit_of_prefill() {
+    let sequences = [(150, 150), (0, 9), (120, 300)];
+    let case = Case { packs_queries: true, keys: Keys::Paged(16), group: 3, causal: true, ..Case::new(&sequences) };
+    let inputs = case.inputs::<f32>();
+    let [alone, shared] = [Cpu::new().serial(), Cpu::new().own_threads(3)].map(|cpu| case.run(&cpu, &inputs));
+    assert_eq!((alone.out.data, alone.log_sum_exp.data), (shared.out.data, shared.log_sum_exp.data));
 }
 
 #[test]
