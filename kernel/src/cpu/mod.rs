@@ -3,6 +3,7 @@
 
 mod caches;
 mod float_environment;
+mod helpers;
 mod plan;
 mod pool;
 mod run;

@@ -7,7 +7,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, OnceLock};
 use std::thread::JoinHandle;
 
-use rayon_core::{Scope, ThreadBuilder, ThreadPool, ThreadPoolBuilder};
+use rayon_core::{ThreadBuilder, ThreadPool, ThreadPoolBuilder};
 
 /// A thread's stack is 2 MiB. As much again is for what the thread allocates.
 const BYTES_PER_THREAD: usize = 4 << 20;
@@ -45,12 +45,17 @@ impl Pool {
         }
     }
 
-    /// Runs `work` on the calling thread, and waits for what it spawns. [`Self::start`] must have returned more than 1.
-    pub(super) fn scope<'scope, R>(&self, work: impl FnOnce(&Scope<'scope>) -> R) -> R {
+    /// Gives a task to the workers, and does not wait for it. [`Self::start`] must have returned more than 1.
+    pub(super) fn spawn(&self, task: impl FnOnce() + Send + 'static) {
         match self {
-            Self::Own(pool) => pool.running().expect("the pool has started").in_place_scope(work),
-            _ => rayon_core::in_place_scope(work),
+            Self::Own(pool) => pool.running().expect("the pool has started").spawn(task),
+            _ => rayon_core::spawn(task),
         }
+    }
+
+    /// For one calling thread, it differs between pools that have different workers.
+    pub(super) fn identity(&self) -> usize {
+        if let Self::Own(pool) = self { Arc::as_ptr(pool).addr() } else { 0 }
     }
 }
 

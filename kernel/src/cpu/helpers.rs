@@ -1,0 +1,180 @@
+//! Offers the calling thread's work to a pool's workers, which stay a moment for the next offer.
+//!
+//! Waking a worker takes tens of microseconds, and so may a whole launch. So a *helper*, which is a task in the pool, watches
+//! its caller's [`Board`] between launches. And a caller waits only for the helpers that have begun its work.
+
+#![allow(unsafe_code)]
+
+use std::any::Any;
+use std::cell::Cell;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::sync::{Arc, Mutex, PoisonError, RwLock};
+use std::time::{Duration, Instant};
+
+use super::Pool;
+
+/// How long a caller spins for its last helpers before it sleeps, and a helper for the next work before it leaves. Going to
+/// sleep and being woken takes about as long.
+const SPIN: Duration = Duration::from_micros(100);
+/// A helper that waits runs the pool's other tasks this often.
+const TURN: Duration = Duration::from_micros(20);
+/// After this a helper makes way for a new one. Its worker may have taken it up while waiting for something else.
+const LONGEST_STAY: Duration = Duration::from_millis(5);
+
+type Work<'a> = &'a (dyn Fn() + Sync);
+
+/// What one calling thread shares with its helpers in one pool.
+#[derive(Default)]
+struct Board {
+    pool: usize,
+    /// A helper holds the read lock while it works. The lifetime really ends when the [`Offer`] does.
+    work: RwLock<Option<Work<'static>>>,
+    /// How many more helpers may begin the work.
+    seats: AtomicUsize,
+    /// The helpers that are certain to look for a seat again.
+    helpers: AtomicUsize,
+    panic: Mutex<Option<Box<dyn Any + Send>>>,
+}
+
+thread_local! {
+    /// It is taken out during a launch, so a launch within another gets a board of its own.
+    static BOARD: Cell<Option<Arc<Board>>> = const { Cell::new(None) };
+    static IS_HELPING: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Runs `own` on the calling thread, and meanwhile `work` on up to `count` of the pool's. A panic in either reaches the caller.
+pub(super) fn with_helpers(pool: &Pool, count: usize, work: Work<'_>, own: impl FnOnce()) {
+    let kept = BOARD.try_with(Cell::take).ok().flatten().filter(|board| board.pool == pool.identity());
+    let board = kept.unwrap_or_else(|| Arc::new(Board { pool: pool.identity(), ..Board::default() }));
+    {
+        let _offer = Offer(&board);
+        // SAFETY: the offer is dropped before `work` ends, also in a panic. That takes the reference back, under a lock which
+        // every helper holds for as long as it uses the reference.
+        let work = unsafe { std::mem::transmute::<Work<'_>, Work<'static>>(work) };
+        *board.work.write().unwrap_or_else(PoisonError::into_inner) = Some(work);
+        board.seats.store(count, SeqCst);
+        for _ in board.helpers.load(SeqCst)..count {
+            board.helpers.fetch_add(1, SeqCst);
+            let board = Arc::clone(&board);
+            pool.spawn(move || board.help());
+        }
+        own();
+    }
+    let panic = board.panic.lock().unwrap_or_else(PoisonError::into_inner).take();
+    // A thread that is ending keeps no board.
+    let _ = BOARD.try_with(|kept| kept.set(Some(board)));
+    panic.into_iter().for_each(|payload| resume_unwind(payload));
+}
+
+/// Dropping it withdraws the work, and waits for the helpers that are at it.
+struct Offer<'a>(&'a Board);
+
+impl Drop for Offer<'_> {
+    fn drop(&mut self) {
+        let Board { work, seats, .. } = self.0;
+        seats.store(0, SeqCst);
+        spin_until(SPIN, || work.try_write().is_ok());
+        *work.write().unwrap_or_else(PoisonError::into_inner) = None;
+    }
+}
+
+impl Board {
+    fn help(&self) {
+        // A helper that runs within another does not stay, or they could pile up on the stack.
+        let is_nested = IS_HELPING.replace(true);
+        let arrival = Instant::now();
+        let mut last_work = None;
+        loop {
+            if self.take_seat() {
+                last_work = Some(Instant::now());
+            }
+            let stays =
+                !is_nested && arrival.elapsed() < LONGEST_STAY && last_work.is_some_and(|at| at.elapsed() < SPIN);
+            if stays && spin_until(TURN, || self.has_seat()) {
+                continue;
+            }
+            // A caller that still counted this helper has set the seats by now.
+            self.helpers.fetch_sub(1, SeqCst);
+            match self.has_seat() {
+                true => {}
+                false if stays => _ = rayon_core::yield_now(),
+                false => return IS_HELPING.set(is_nested),
+            }
+            self.helpers.fetch_add(1, SeqCst);
+        }
+    }
+
+    fn has_seat(&self) -> bool {
+        self.seats.load(SeqCst) > 0
+    }
+
+    /// Does the work if there is a seat, and says whether there was.
+    fn take_seat(&self) -> bool {
+        let Ok(offered) = self.work.try_read() else { return false };
+        let is_seated = || self.seats.fetch_update(SeqCst, SeqCst, |seats| seats.checked_sub(1)).is_ok();
+        let Some(work) = offered.filter(|_| is_seated()) else { return false };
+        if let Err(payload) = catch_unwind(AssertUnwindSafe(work)) {
+            self.panic.lock().unwrap_or_else(PoisonError::into_inner).get_or_insert(payload);
+        }
+        true
+    }
+}
+
+/// Whether the condition came to hold in time.
+fn spin_until(limit: Duration, holds: impl Fn() -> bool) -> bool {
+    let start = Instant::now();
+    while !holds() {
+        if start.elapsed() >= limit {
+            return false;
+        }
+        std::hint::spin_loop();
+    }
+    true
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Barrier;
+
+    use super::*;
+
+    #[test]
+    fn every_offer_finds_its_helpers_whether_they_stayed_or_left() {
+        let pool = Pool::own(3);
+        assert_eq!(pool.start(), 3);
+        let all_three = Barrier::new(3);
+        let meet = || _ = all_three.wait();
+        for pause in 0..60 {
+            with_helpers(&pool, 2, &meet, meet);
+            spin_until(pause * SPIN / 40, || false);
+        }
+    }
+
+    #[test]
+    fn a_caller_does_not_wait_for_a_busy_pool() {
+        let pool = Pool::own(2);
+        assert_eq!(pool.start(), 2);
+        let meeting = Arc::new(Barrier::new(2));
+        let in_worker = Arc::clone(&meeting);
+        pool.spawn(move || (0..2).for_each(|_| _ = in_worker.wait()));
+        meeting.wait();
+        with_helpers(&pool, 1, &|| panic!("the only worker is busy"), || {});
+        meeting.wait();
+    }
+
+    #[test]
+    fn a_helpers_panic_reaches_the_caller_and_the_next_offer_works() {
+        let pool = Pool::own(2);
+        assert_eq!(pool.start(), 2);
+        let both = Barrier::new(2);
+        let meet = || _ = both.wait();
+        let fail = || {
+            meet();
+            resume_unwind(Box::new(7));
+        };
+        let outcome = catch_unwind(AssertUnwindSafe(|| with_helpers(&pool, 1, &fail, meet)));
+        assert_eq!(outcome.unwrap_err().downcast_ref(), Some(&7));
+        with_helpers(&pool, 1, &meet, meet);
+    }
+}
