@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use crate::tile::ir::{Block, Indices, Op, Place, Program, ROWS, Shape, Statement, Type, Value, walk};
+use crate::tile::ir::{Block, Definition, Indices, Op, Place, Program, ROWS, Shape, Statement, Type, Value, walk};
 
 #[derive(Clone, Copy, Default)]
 pub(super) struct Facts {
@@ -11,6 +11,8 @@ pub(super) struct Facts {
     pub(super) is_read_whole: bool,
     /// Whether it is computed from the number of the run's rows. For a load, whether the place where it starts is.
     pub(super) follows_rows: bool,
+    /// Whether it is a scalar that is computed from constants, arguments and extents alone.
+    pub(super) is_uniform: bool,
     /// Whether it is one of the [`parts`] of a factor that its product loads, so that it takes no step.
     pub(super) is_deferred: bool,
 }
@@ -28,6 +30,7 @@ pub(super) fn of_values(program: &Program) -> Vec<Facts> {
         }
         if let Some(value) = defined_by(statement) {
             facts[value.number()].follows_rows = follows_rows(&program[value].op, &facts);
+            facts[value.number()].is_uniform = is_uniform(&program[value], &facts);
         }
     });
     blocks.into_iter().for_each(|block| defer_factors(program, block, &mut facts));
@@ -36,6 +39,11 @@ pub(super) fn of_values(program: &Program) -> Vec<Facts> {
 
 fn defined_by(statement: &Statement) -> Option<Value> {
     if let Statement::Define(value) = *statement { Some(value) } else { None }
+}
+
+fn is_uniform(Definition { op, shape, .. }: &Definition, facts: &[Facts]) -> bool {
+    let is_derived = || op.is_elementwise() && op.operands().iter().all(|operand| facts[operand.number()].is_uniform);
+    *shape == Shape::SCALAR && (matches!(op, Op::Constant(_) | Op::Argument(_) | Op::Extent { .. }) || is_derived())
 }
 
 fn follows_rows(op: &Op, facts: &[Facts]) -> bool {

@@ -26,18 +26,13 @@ pub(super) fn steps(program: &Program, slots: &mut Slots) -> (Vec<Step>, usize) 
         known: HashMap::new(),
     };
     walk(&program.body, &mut |statement| match *statement {
-        Statement::Define(result) if is_uniform(&program[result].op) => {
-            scheduler.scalar(result, program[result].op.clone())
-        }
+        Statement::Define(result) if scheduler.facts[result.number()].is_uniform => scheduler.define(result),
         _ => {}
     });
+    scheduler.close_all();
     let prologue = scheduler.steps.len();
     scheduler.block(&program.body);
     (scheduler.steps, prologue)
-}
-
-fn is_uniform(op: &Op) -> bool {
-    matches!(op, Op::Constant(_) | Op::Argument(_) | Op::Extent { .. })
 }
 
 /// The scalar operations that loads and stores repeat.
@@ -81,6 +76,7 @@ impl Scheduler<'_> {
         let first_step = self.steps.len();
         for statement in body {
             match statement {
+                Statement::Define(value) if self.facts[value.number()].is_uniform => {}
                 &Statement::Define(value) => self.define(value),
                 Statement::Store(store) => self.store(store),
                 Statement::Loop(looped) => self.looped(looped),
@@ -128,7 +124,7 @@ impl Scheduler<'_> {
         let is_alike = |operand: Value| self.program[self.name(operand)].shape == shape;
         let is_integer = |value: Value| matches!(self.program[value].ty, Type::I32 | Type::Bool);
         let step = match *op {
-            _ if is_uniform(op) || facts.is_deferred => return,
+            _ if facts.is_deferred => return,
             Op::HeldAs(operand, _) => return self.names[result.number()] = self.name(operand),
             Op::Broadcast(operand) if !facts.is_read_whole => return self.names[result.number()] = self.name(operand),
             Op::Broadcast(operand) | Op::Reduce { operand, .. } if is_alike(operand) => {
@@ -140,7 +136,9 @@ impl Scheduler<'_> {
                 let op = Op::Reduce { operator, axis, operand: self.name(operand) };
                 return self.join(self.program[operand].shape, demand, result, op);
             }
-            Op::Position(_) => return self.scalar(result, op.clone()),
+            Op::Constant(_) | Op::Argument(_) | Op::Extent { .. } | Op::Position(_) => {
+                return self.scalar(result, op.clone());
+            }
             Op::Iota(_) => Step::Iota(result),
             Op::Transpose(operand) => Step::Transpose { result, operand: self.name(operand) },
             Op::Load { .. } => Step::Load(Box::new(self.load(result))),

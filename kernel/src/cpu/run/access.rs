@@ -7,7 +7,7 @@ use super::copy::copy;
 use super::frame::{Frame, extents_of, word};
 use super::tile::{Extents, Tile};
 use crate::cpu::plan::{Access, Forecast, Load, element_bytes};
-use crate::tile::ir::{Axis, BATCH, Indices, Place, Value};
+use crate::tile::ir::{Axis, BATCH, COLUMNS, Indices, Place, ROWS, Value};
 
 /// Where a rectangle starts in an operand, and which of its rows and columns are within the extents and the windows.
 #[derive(Clone, PartialEq)]
@@ -153,6 +153,9 @@ impl<'a> Frame<'a> {
         unsafe {
             let home = self.home(access.value);
             let piece = self.piece(&access.place, extents);
+            if piece == [1, extents[1]] && self.gather_rows(load, extents).is_some() {
+                return home;
+            }
             for row in (0..extents[0]).step_by(piece[0]) {
                 for column in (0..extents[1]).step_by(piece[1]) {
                     let corner = self.corner(&access.place, [row, column], piece);
@@ -161,6 +164,42 @@ impl<'a> Frame<'a> {
             }
             home
         }
+    }
+
+    /// Copies a gather of rows to its home, if the rows are consecutive elements and start inside. Otherwise it may copy some.
+    unsafe fn gather_rows(&self, load: &Load, [rows, columns]: Extents) -> Option<()> {
+        let Access { value, ref place, .. } = load.access;
+        let (Indices::Each(indices), Indices::Range { first, window: None }) = (place.rows, place.columns) else {
+            return None;
+        };
+        let (tensor, flat) = (self.tensor(&load.access), &self.launch.flat[place.parameter]);
+        let extents = tensor.operand.extents();
+        let is_inside = |mode: usize, index: i32| (0..extents[mode]).contains(&index.into());
+        let padding = word(load.padding, self.slot(value).ty);
+        // SAFETY: the indices broadcast to the place, and the home has room for it. What is copied is inside the operand.
+        unsafe {
+            let [column, matrix] = [self.integer(first), self.integer(place.batch)];
+            if self.slot(place.batch).shape.size() > 1 || !is_inside(COLUMNS, column) || !is_inside(BATCH, matrix) {
+                return None;
+            }
+            let (home, indices, bytes) = (self.home(value), self.tile(indices), tensor.element_bytes);
+            let width = columns.min((extents[COLUMNS] - i64::from(column)) as usize);
+            for row in 0..rows {
+                let first = [indices.at([row, 0]).cast::<i32>().read(), column, matrix];
+                let from = match flat {
+                    _ if !is_inside(ROWS, first[ROWS]) => {
+                        copy(self.launch.isa, home.from([row, 0]), Tile::repeating(&padding), [1, width], bytes);
+                        continue;
+                    }
+                    Some(flat) => flat.tile(first),
+                    None => tensor.as_tile(first.map(i64::from), [1, width])?,
+                };
+                (from.strides[1] == bytes as isize).then_some(())?;
+                home.at([row, 0]).copy_from_nonoverlapping(from.start, width * bytes);
+            }
+            copy(self.launch.isa, home.from([0, width]), Tile::repeating(&padding), [rows, columns - width], bytes);
+        }
+        Some(())
     }
 
     unsafe fn copy_in(&self, load: &Load, corner: &Corner, to: Tile, [height, width]: Extents) {

@@ -166,11 +166,29 @@ impl Tensor<'_> {
         if self.is_plain(first, [height, width]) {
             return visit([top, left], [height, width], Some(self.tile_at(first.offset)));
         }
+        // If each guard moves along only one of the two modes, as an image's do, what they let in is a rectangle.
+        let moves = |mode: usize, guard: usize| self.first_leaf(mode).guard_steps[guard] != 0;
+        if !self.operand.is_swizzled() && !(0..MAX_GUARDS).any(|guard| moves(ROWS, guard) && moves(COLUMNS, guard)) {
+            let rows = self.guarded(first, ROWS, height, |guard| moves(ROWS, guard));
+            let columns = self.guarded(first, COLUMNS, width, |guard| !moves(ROWS, guard));
+            let mut visit_part = |rows: Range<usize>, columns: Range<usize>, tile: Option<Tile>| {
+                if !rows.is_empty() && !columns.is_empty() {
+                    let tile = tile.map(|tile| tile.from([rows.start, columns.start]));
+                    visit([top + rows.start, left + columns.start], [rows.len(), columns.len()], tile);
+                }
+            };
+            visit_part(0..rows.start, 0..width, None);
+            visit_part(rows.clone(), 0..columns.start, None);
+            visit_part(rows.clone(), columns.clone(), Some(self.tile_at(first.offset)));
+            visit_part(rows.clone(), columns.end..width, None);
+            return visit_part(rows.end..height, 0..width, None);
+        }
+        let guarded_columns = |start: Point| self.guarded(start, COLUMNS, width, |_| true);
         let row_start = |row: usize| first.along(self.first_leaf(ROWS), row as i64);
         let mut row = 0;
         while row < height {
-            let inside = self.guarded_columns(row_start(row), width);
-            let is_alike = |other: &usize| self.guarded_columns(row_start(*other), width) == inside;
+            let inside = guarded_columns(row_start(row));
+            let is_alike = |other: &usize| guarded_columns(row_start(*other)) == inside;
             let rows = if self.operand.is_swizzled() { 1 } else { 1 + (row + 1..height).take_while(is_alike).count() };
             for outside in [0..inside.start, inside.end..width].into_iter().filter(|outside| !outside.is_empty()) {
                 visit([top + row, left + outside.start], [rows, outside.len()], None);
@@ -190,12 +208,12 @@ impl Tensor<'_> {
         }
     }
 
-    /// Those of the `width` columns from `first` that every guard lets in.
+    /// Those of `count` indices along a mode from `first` that the guards which are `asked` all let in.
     #[inline]
-    fn guarded_columns(&self, first: Point, width: usize) -> Range<usize> {
-        let (mut start, mut end) = (0, width as i64);
-        for (number, guard) in self.operand.guards.iter().enumerate() {
-            let step = self.first_leaf(COLUMNS).guard_steps[number];
+    fn guarded(&self, first: Point, mode: usize, count: usize, asked: impl Fn(usize) -> bool) -> Range<usize> {
+        let (mut start, mut end) = (0, count as i64);
+        for (number, guard) in self.operand.guards.iter().enumerate().filter(|&(number, _)| asked(number)) {
+            let step = self.first_leaf(mode).guard_steps[number];
             // Counted from the other edge, a coordinate that falls is one that rises.
             let coordinate = if step < 0 { guard.extent - 1 - first.guards[number] } else { first.guards[number] };
             let first_to_reach = |bound: i64| match step.abs() {

@@ -3,11 +3,12 @@
 use std::ops::Range;
 
 use super::chain::Job;
+use super::jobs::demanded;
 use super::scratch::{Scratch, home};
 use super::tile::{Extents, Tile};
 use super::{Launch, copy};
-use crate::cpu::plan::{Demand, Move, Need, Slot, Step, element_bytes};
-use crate::tile::ir::{Axis, Op, Shape, Type, Unary, Value};
+use crate::cpu::plan::{Move, Slot, Step, element_bytes};
+use crate::tile::ir::{Op, Shape, Type, Unary, Value};
 
 /// Its `unsafe` methods rely on the invariant in `mod.rs`, and must be called for the plan's steps in order.
 pub(super) struct Frame<'a> {
@@ -49,18 +50,10 @@ impl<'a> Frame<'a> {
         home(self.scratch.memory, self.slot(value))
     }
 
-    #[inline]
-    fn demanded(&self, shape: Shape, demand: Demand) -> Extents {
-        Axis::BOTH.map(|axis| match demand[axis as usize] {
-            Need::All => shape.along(axis),
-            Need::Stored(along) => shape.along(axis).min(self.stored[along as usize]),
-        })
-    }
-
     /// The rows and columns of a value that are computed. There is at least one of each.
     #[inline]
     pub(super) fn extents(&self, value: Value) -> Extents {
-        self.demanded(self.slot(value).shape, self.slot(value).demand)
+        demanded(self.slot(value).shape, self.slot(value).demand, self.stored)
     }
 
     /// Whether the value's users can read it from `tile`.
@@ -105,7 +98,7 @@ impl<'a> Frame<'a> {
                 }
                 Step::Transpose { result, operand } => self.transpose(result, operand),
                 Step::Chain(ref code) => {
-                    let extents = self.demanded(code.shape, code.demand);
+                    let extents = demanded(code.shape, code.demand, self.stored);
                     Job::new(code, &self.scratch.tiles, extents, self.launch.prefetches).run(self.launch.isa);
                 }
                 Step::Product(ref product) => self.multiply(product),

@@ -27,6 +27,7 @@ mod pipeline;
 mod prefetch;
 mod product;
 mod scratch;
+mod threads;
 mod tile;
 
 use super::{OutOfMemory, Plan, Pool, ThreadScratch, share};
@@ -81,7 +82,7 @@ pub(crate) unsafe fn run(plan: &Plan, call: &Call<'_>, isa: Present, pool: &Pool
         // verifier has shown that it touches only its own tile of the outputs.
         unsafe { Frame::new(&launch, scratch, jobs.position(job)).take_steps(plan.prologue..plan.steps.len()) }
     };
-    match jobs::threads(plan, call, pool) {
+    match threads::count(&launch, pool) {
         1 => Scratch::with(|scratch| reserve(scratch).map(|()| (0..count).for_each(|job| run_job(job, scratch)))),
         threads => share(pool, threads, count, &reserve, &run_job),
     }

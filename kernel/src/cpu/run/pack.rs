@@ -15,6 +15,7 @@ use crate::tile::ir::Type;
 const FLOAT: usize = size_of::<f32>();
 
 /// A row-major matrix of `f32` at `start`.
+#[inline(always)]
 fn row_major(start: *mut u8, [rows, columns]: Extents) -> Tile {
     let layout = layout!(({rows}, {columns}):({columns}, 1));
     Tile { start, strides: [layout.at((1, 0)), layout.at((0, 1))].map(|stride| stride as isize * FLOAT as isize) }
