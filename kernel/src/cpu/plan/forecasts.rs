@@ -2,7 +2,8 @@
 //!
 //! A kernel such as softmax reads its tile in one pass, computes in a second and writes in a third. Left alone, memory
 //! idles during the second. So the chains prefetch the tile that each access is expected to go to next. Each chain takes a
-//! part of every row, in proportion to its own time, which keeps the traffic even.
+//! part of every row, in proportion to its own time, which keeps the traffic even. The chain that reads or writes the tile
+//! itself takes none if there are others, since the CPU's own prefetcher is then at work on that operand.
 
 use super::{Access, Chain, Forecast, Prefetch, Slot, Slots, Step};
 
@@ -31,13 +32,18 @@ fn access_of(step: &mut Step) -> Option<&mut Access> {
 
 /// Gives the step with this number a forecast, if it is an access that some chains can prefetch.
 fn spread(steps: &mut [Step], number: usize, slots: &mut Slots) {
-    let Some(shape) = access_of(&mut steps[number]).map(|access| slots[access.value].shape) else { return };
+    let Some(value) = access_of(&mut steps[number]).map(|access| access.value) else { return };
+    let shape = slots[value].shape;
     let nearby = steps.iter_mut().skip(number.saturating_sub(REACH)).take(2 * REACH);
     let chains = nearby.filter_map(|step| if let Step::Chain(chain) = step { Some(&mut **chain) } else { None });
-    let chains: Vec<&mut Chain> =
+    let mut chains: Vec<&mut Chain> =
         chains.filter(|chain| chain.shape == shape && chain.prefetches.len() < Prefetch::MOST_PER_CHAIN).collect();
     if chains.is_empty() || shape.size() < LEAST_ELEMENTS {
         return;
+    }
+    let first_user = chains.iter().position(|chain| chain.writes.contains(&value) || chain.reads().contains(&value));
+    if let Some(first_user) = first_user.filter(|_| chains.len() > 1) {
+        chains.remove(first_user);
     }
     let forecast = Forecast { last: slots.add(Slot::HOMELESS), next: slots.add(Slot::HOMELESS) };
     let total: usize = chains.iter().map(|chain| chain.cost()).sum();

@@ -13,12 +13,12 @@ use crate::tile::ir::Type;
 
 /// The columns of a register tile.
 const NR: usize = 4;
-/// How far ahead B is prefetched, in bytes. It is about what a core can stream during the latency of memory.
+/// How far ahead B is prefetched, in bytes over all its streams. It is more than a core reads during the latency of memory.
 const LOOKAHEAD: usize = 8192;
 
 /// `c = a * b + addend`.
 pub(super) struct Dots {
-    /// Of `f32`, with consecutive rows.
+    /// Of `f32`. It has consecutive rows, as `c` and the addend have.
     pub(super) a: Tile,
     pub(super) b: Tile,
     pub(super) b_type: Type,
@@ -30,21 +30,24 @@ pub(super) struct Dots {
     pub(super) depth: usize,
 }
 
-/// Prefetches some later columns of B, with `NR` addresses in each step of a register tile.
+/// The numbers of a register tile's columns. Some may be past the last of B.
+type Columns = [usize; NR];
+
+/// Prefetches the columns of a later register tile.
 struct Cursor {
     next: *const u8,
-    /// In bytes: between the addresses of one step, and from one step to the next.
+    /// In bytes: between the columns, and from one step to the next.
     spacing: isize,
-    advance: isize,
+    advance: usize,
 }
 
 impl Cursor {
     #[inline(always)]
     fn step(&mut self) {
-        for address in 0..NR as isize {
-            prefetch(self.next.wrapping_offset(self.spacing.wrapping_mul(address)));
+        for column in 0..NR as isize {
+            prefetch(self.next.wrapping_offset(self.spacing.wrapping_mul(column)));
         }
-        self.next = self.next.wrapping_offset(self.advance);
+        self.next = self.next.wrapping_add(self.advance);
     }
 }
 
@@ -71,39 +74,82 @@ impl Dots {
         });
     }
 
-    /// All the rows go along a few columns of B while those are in L1.
     #[inline(never)]
     unsafe fn cover<E: Load<Lane = f32>, S: Simd>(&self, simd: S) {
-        let column_bytes = self.depth * size_of::<E>();
-        let columns_ahead = LOOKAHEAD.div_ceil(column_bytes).max(NR);
-        let most_rows = if S::REGISTERS >= 32 { 4 } else { 3 };
-        // The register tiles of all the rows share the prefetching, so that it goes on while each computes.
-        let share = CACHE_LINE.div_ceil(self.rows.div_ceil(most_rows)) as isize;
-        // Memory is fastest in its own order.
-        let is_one_run = self.b.strides[1] == column_bytes as isize;
-        let (spacing, advance) = if is_one_run { (share, share * NR as isize) } else { (self.b.strides[1], share) };
         simd.enable(
             #[inline(always)]
-            || {
-                for left in (0..self.columns).step_by(NR) {
-                    let ahead = &mut Cursor { next: self.b.at([0, left + columns_ahead]), spacing, advance };
-                    let mut top = 0;
-                    while top < self.rows {
-                        // SAFETY: the caller's promise, and the tile has no more rows than are left.
-                        top += unsafe {
-                            match self.rows - top {
-                                1 => self.register_tile::<E, S, 1>(simd, top, left, ahead),
-                                4 | 7.. if const { S::REGISTERS >= 32 } => {
-                                    self.register_tile::<E, S, 4>(simd, top, left, ahead)
-                                }
-                                2 | 4 => self.register_tile::<E, S, 2>(simd, top, left, ahead),
-                                _ => self.register_tile::<E, S, 3>(simd, top, left, ahead),
-                            }
-                        };
-                    }
-                }
-            },
+            // SAFETY: the caller's promise.
+            || unsafe { if self.rows == 1 { self.one_row::<E, S>(simd) } else { self.several_rows::<E, S>(simd) } },
         );
+    }
+
+    /// The bytes from a column to the first that is at least `lookahead` bytes of B later.
+    #[inline(always)]
+    fn ahead<E>(&self, lookahead: usize) -> isize {
+        self.b.strides[1].wrapping_mul(lookahead.div_ceil(self.depth * size_of::<E>()) as isize)
+    }
+
+    /// Reads one column after another. Memory is fastest in its own order, and one row does little else.
+    #[inline(always)]
+    unsafe fn one_row<E: Load<Lane = f32>, S: Simd>(&self, simd: S) {
+        /// Independent accumulators, which hide the latency of a multiply-add.
+        const WAYS: usize = 4;
+        let (a, depth, ahead) = (self.a.start.cast::<f32>(), self.depth, self.ahead::<E>(LOOKAHEAD));
+        for left in (0..self.columns).step_by(NR) {
+            let mut accumulators = [simd.splat(0.0_f32); NR];
+            // SAFETY: the caller's promise.
+            unsafe {
+                for column in 0..NR.min(self.columns - left) {
+                    let b = self.b.at([0, left + column]).cast::<E>();
+                    let mut sums = [simd.splat(0.0_f32); WAYS];
+                    let mut step = 0;
+                    while step + WAYS * S::LANES <= depth {
+                        for line in 0..(WAYS * S::LANES * size_of::<E>()).div_ceil(CACHE_LINE) {
+                            prefetch(b.add(step).wrapping_byte_offset(ahead).wrapping_byte_add(line * CACHE_LINE));
+                        }
+                        for way in 0..WAYS {
+                            sums[way] = load(simd, a, step, S::LANES).mul_add(load(simd, b, step, S::LANES), sums[way]);
+                            step += S::LANES;
+                        }
+                    }
+                    while step < depth {
+                        let count = S::LANES.min(depth - step);
+                        sums[0] = load(simd, a, step, count).mul_add(load(simd, b, step, count), sums[0]);
+                        step += S::LANES;
+                    }
+                    accumulators[column] = sums[0] + sums[1] + (sums[2] + sums[3]);
+                }
+                self.merge(accumulators, 0, [left, left + 1, left + 2, left + 3]);
+            }
+        }
+    }
+
+    /// All the rows go along a few columns while those are in L1. The columns lie far apart, so that each is a stream that
+    /// the CPU's own prefetcher follows.
+    #[inline(always)]
+    unsafe fn several_rows<E: Load<Lane = f32>, S: Simd>(&self, simd: S) {
+        let apart = self.columns.div_ceil(NR);
+        let (spacing, ahead) = (self.b.strides[1].wrapping_mul(apart as isize), self.ahead::<E>(LOOKAHEAD / NR));
+        let most_rows = if S::REGISTERS >= 32 { 4 } else { 3 };
+        // The register tiles of all the rows share the prefetching, so that it goes on while each computes.
+        let advance = CACHE_LINE.div_ceil(self.rows.div_ceil(most_rows));
+        for first in 0..apart {
+            let columns = std::array::from_fn(|column| first + column * apart);
+            let cursor = &mut Cursor { next: self.b.at([0, first]).wrapping_offset(ahead), spacing, advance };
+            let mut top = 0;
+            while top < self.rows {
+                // SAFETY: the caller's promise. The tile has no more rows than are left, and never leaves just one.
+                top += unsafe {
+                    match self.rows - top {
+                        4 | 7.. if const { S::REGISTERS >= 32 } => {
+                            self.register_tile::<E, S, 4>(simd, top, columns, cursor)
+                        }
+                        2 | 4 => self.register_tile::<E, S, 2>(simd, top, columns, cursor),
+                        _ => self.register_tile::<E, S, 3>(simd, top, columns, cursor),
+                    }
+                };
+            }
+        }
     }
 
     /// Returns `HEIGHT`.
@@ -112,46 +158,58 @@ impl Dots {
         &self,
         simd: S,
         top: usize,
-        left: usize,
-        ahead: &mut Cursor,
+        columns: Columns,
+        cursor: &mut Cursor,
     ) -> usize {
-        let width = NR.min(self.columns - left);
         let a: [*const f32; HEIGHT] = std::array::from_fn(|row| self.a.at([top + row, 0]).cast_const().cast());
-        // At the edge, the last column stands in for those that are missing.
+        // The last column of B stands in for those that are past it.
         let b: [*const E; NR] =
-            std::array::from_fn(|column| self.b.at([0, left + column.min(width - 1)]).cast_const().cast());
-        let line = CACHE_LINE / size_of::<E>();
+            std::array::from_fn(|at| self.b.at([0, columns[at].min(self.columns - 1)]).cast_const().cast());
+        let (line, depth) = (CACHE_LINE / size_of::<E>(), self.depth);
         let mut accumulators = [[simd.splat(0.0_f32); NR]; HEIGHT];
         let mut step = 0;
         // SAFETY: the caller's promise.
         unsafe {
-            while step + line <= self.depth {
-                ahead.step();
+            while step + line <= depth {
+                cursor.step();
                 for vector in 0..line / S::LANES {
                     accumulate(simd, &mut accumulators, a, b, step + vector * S::LANES, S::LANES);
                 }
                 step += line;
             }
-            while step < self.depth {
-                accumulate(simd, &mut accumulators, a, b, step, S::LANES.min(self.depth - step));
+            while step < depth {
+                accumulate(simd, &mut accumulators, a, b, step, S::LANES.min(depth - step));
                 step += S::LANES;
             }
-
             for row in 0..HEIGHT {
-                let mut sums = [0.0; MAX_LANES];
-                groups::sums_of_four(accumulators[row]).store(&mut sums);
-                let position = [top + row, left];
-                let addend = self.addend.map(|addend| addend.at(position).cast::<f32>());
-                let c = self.c.at(position).cast::<f32>();
-                for column in 0..NR {
-                    if column < width {
-                        c.add(column).write(sums[column] + addend.map_or(0.0, |addend| addend.add(column).read()));
-                    }
-                }
+                self.merge(accumulators[row], top + row, columns);
             }
         }
         HEIGHT
     }
+
+    /// Writes the sum of each accumulator to its column of C, with the addend.
+    #[inline(always)]
+    unsafe fn merge<S: Simd>(&self, accumulators: [Vector<f32, S>; NR], row: usize, columns: Columns) {
+        let mut sums = [0.0; MAX_LANES];
+        groups::sums_of_four(accumulators).store(&mut sums);
+        let (c, addend) =
+            (self.c.at([row, 0]).cast::<f32>(), self.addend.map(|addend| addend.at([row, 0]).cast::<f32>()));
+        for at in 0..NR {
+            let column = columns[at];
+            if column < self.columns {
+                // SAFETY: the caller's promise.
+                unsafe { c.add(column).write(sums[at] + addend.map_or(0.0, |addend| addend.add(column).read())) }
+            }
+        }
+    }
+}
+
+/// `count` elements from the one at `first`, which are at most a vector.
+#[inline(always)]
+unsafe fn load<E: Load<Lane = f32>, S: Simd>(simd: S, start: *const E, first: usize, count: usize) -> Vector<f32, S> {
+    // SAFETY: the caller's promise.
+    simd.load_partial(unsafe { elements::<E>(start.add(first).cast(), count) })
 }
 
 /// Adds the products of `count` steps from `first`, which are at most a vector.
@@ -168,10 +226,10 @@ unsafe fn accumulate<E: Load<Lane = f32>, S: Simd, const HEIGHT: usize>(
     unsafe {
         let mut a_vectors = [simd.splat(0.0); HEIGHT];
         for row in 0..HEIGHT {
-            a_vectors[row] = simd.load_partial(elements::<f32>(a[row].add(first).cast(), count));
+            a_vectors[row] = load(simd, a[row], first, count);
         }
         for column in 0..NR {
-            let b = simd.load_partial(elements::<E>(b[column].add(first).cast(), count));
+            let b = load(simd, b[column], first, count);
             for row in 0..HEIGHT {
                 accumulators[row][column] = groups::pinned(a_vectors[row].mul_add(b, accumulators[row][column]));
             }

@@ -6,7 +6,7 @@
 use super::pack::{Panel, Panels};
 use super::tile::{Extents, Tile, elements, elements_mut};
 use crate::simd::raw::{CACHE_LINE, prefetch};
-use crate::simd::{Present, Simd, Vector, dispatch};
+use crate::simd::{Present, Simd, Vector, dispatch, groups};
 
 /// The most rows of a register tile.
 const MR: usize = 6;
@@ -107,19 +107,23 @@ unsafe fn register_tile<S: Simd, const HEIGHT: usize, const WIDTH: usize>(
     unsafe {
         let a: [*const f32; HEIGHT] =
             std::array::from_fn(|row| block.a.at([top + row, block.first_step]).cast_const().cast());
-        let mut b = panel.tile.at([block.first_step, 0]);
-        for step in 0..block.steps {
-            let mut b_vectors = [simd.splat(0.0); WIDTH];
-            for vector in 0..WIDTH {
-                b_vectors[vector] = simd.load(elements::<f32>(b.add(vector * S::LANES * FLOAT), S::LANES));
-            }
-            for row in 0..HEIGHT {
-                let a = simd.splat(a[row].add(step).read());
-                for vector in 0..WIDTH {
-                    accumulators[row][vector] = a.mul_add(b_vectors[vector], accumulators[row][vector]);
+        let (mut b, pitch) = (panel.tile.at([block.first_step, 0]), panel.tile.strides[0]);
+        let mut step = 0;
+        // Nearly all the work is in the largest tile. Unrolling it leaves more of each cycle's instructions to multiply-adds.
+        if const { HEIGHT == MR && WIDTH == most_vectors::<S>() } {
+            const UNROLLED: usize = 4;
+            while step + UNROLLED <= block.steps {
+                for _ in 0..UNROLLED {
+                    accumulate(simd, &mut accumulators, a, step, b);
+                    b = b.wrapping_offset(pitch);
+                    step += 1;
                 }
             }
-            b = b.wrapping_offset(panel.tile.strides[0]);
+        }
+        while step < block.steps {
+            accumulate(simd, &mut accumulators, a, step, b);
+            b = b.wrapping_offset(pitch);
+            step += 1;
         }
 
         if block.is_integer || panel.columns < WIDTH * S::LANES {
@@ -134,6 +138,30 @@ unsafe fn register_tile<S: Simd, const HEIGHT: usize, const WIDTH: usize>(
                     sum += simd.load(elements::<f32>(addend.at([row, 0]).add(offset), S::LANES));
                 }
                 sum.store(elements_mut::<f32>(c.at([row, 0]).add(offset), S::LANES));
+            }
+        }
+    }
+}
+
+/// Adds the outer product of one step: that column of the rows `a`, by the row of a micro-panel at `b`.
+#[inline(always)]
+unsafe fn accumulate<S: Simd, const HEIGHT: usize, const WIDTH: usize>(
+    simd: S,
+    accumulators: &mut [[Vector<f32, S>; WIDTH]; HEIGHT],
+    a: [*const f32; HEIGHT],
+    step: usize,
+    b: *const u8,
+) {
+    let mut b_vectors = [simd.splat(0.0); WIDTH];
+    // SAFETY: the caller's promise.
+    unsafe {
+        for vector in 0..WIDTH {
+            b_vectors[vector] = simd.load(elements::<f32>(b.add(vector * S::LANES * FLOAT), S::LANES));
+        }
+        for row in 0..HEIGHT {
+            let a = simd.splat(a[row].add(step).read());
+            for vector in 0..WIDTH {
+                accumulators[row][vector] = groups::pinned(a.mul_add(b_vectors[vector], accumulators[row][vector]));
             }
         }
     }
