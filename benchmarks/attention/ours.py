@@ -21,7 +21,6 @@ class Choices:
     producer: int = -1
     persistent: int = -1
     rotated: int = -1
-    preloaded: int = -1
     lazy_scaling: int = -1
     upwards: int = -1
 

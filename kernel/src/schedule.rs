@@ -32,7 +32,6 @@ pub struct Schedule {
     pub(crate) persistent: Option<bool>,
     pub(crate) order: Option<TileOrder>,
     pub(crate) rotated: Option<bool>,
-    pub(crate) preloaded: Option<bool>,
     pub(crate) lazy_scaling: Option<bool>,
 }
 
@@ -101,12 +100,6 @@ impl Schedule {
         Self { rotated: Some(rotated), ..self }
     }
 
-    /// Whether a 16-bit tile that is loaded before a loop, whose products take it as A, stays in registers. That frees its
-    /// buffer for the next tile, and saves reading it from shared memory in each iteration.
-    pub fn preloaded(self, preloaded: bool) -> Self {
-        Self { preloaded: Some(preloaded), ..self }
-    }
-
     /// Whether a warp skips multiplying a loop's accumulators by a `Col` when its factors are all 1. That pays if they mostly
     /// are, as in the later steps of a running softmax.
     pub fn lazy_scaling(self, lazy_scaling: bool) -> Self {
@@ -119,17 +112,8 @@ impl fmt::Display for Schedule {
         fn call(f: &mut fmt::Formatter<'_>, method: &str, value: Option<impl fmt::Display>) -> fmt::Result {
             value.map_or(Ok(()), |value| write!(f, ".{method}({value})"))
         }
-        let Self {
-            warps,
-            stages,
-            blocks_per_multiprocessor,
-            producer,
-            persistent,
-            order,
-            rotated,
-            preloaded,
-            lazy_scaling,
-        } = *self;
+        let Self { warps, stages, blocks_per_multiprocessor, producer, persistent, order, rotated, lazy_scaling } =
+            *self;
         f.write_str("Schedule::new()")?;
         call(f, "warps", warps)?;
         call(f, "stages", stages)?;
@@ -138,7 +122,6 @@ impl fmt::Display for Schedule {
         call(f, "persistent", persistent)?;
         call(f, "order", order.map(|order| format!("TileOrder::{order:?}")))?;
         call(f, "rotated", rotated)?;
-        call(f, "preloaded", preloaded)?;
         call(f, "lazy_scaling", lazy_scaling)
     }
 }

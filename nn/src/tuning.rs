@@ -22,9 +22,6 @@ attention_tiles! {
 /// Up to this many queries in a sequence are decoded: the heads of a group share a tile, and the keys may be split.
 pub(crate) const FEW_QUERIES: i64 = 16;
 
-/// With up to this many keys, a causal tile has so few steps that a producer must start on the next one early.
-const SHORT_KEYS: i64 = 2048;
-
 /// The splits that one step of the combining kernel takes.
 pub(crate) const SPLITS_PER_STEP: usize = 32;
 
@@ -47,26 +44,26 @@ pub(crate) fn attention_tile(processor: Processor, element: Dtype, rows: i64, he
     *enough.clone().find(fits).or(enough.clone().next_back()).expect("the head size was checked")
 }
 
-/// `keys` is the most that a sequence can have.
-pub(crate) fn attention_schedule(processor: Processor, variant: &Variant, keys: i64) -> Schedule {
+pub(crate) fn attention_schedule(processor: Processor, variant: &Variant) -> Schedule {
     let schedule = Schedule::new();
     let head_size = variant.tile_head_size;
     // Masks, score functions and searches take registers of their own.
-    let is_plain = variant.scaling == Scaling::Exponents
-        && variant.mask.is_none()
-        && variant.key_bounds == KeyBounds::Shape
-        && !variant.has_packed_queries;
+    let has_plain_scores = variant.scaling == Scaling::Exponents && variant.mask.is_none();
+    let is_plain = has_plain_scores && variant.key_bounds == KeyBounds::Shape && !variant.has_packed_queries;
     match processor {
         Processor::Cpu => schedule,
-        _ if variant.tile_rows < 64 || variant.element == Dtype::F32 => schedule,
+        _ if variant.element == Dtype::F32 => schedule,
+        // Decoding waits for memory, so as many loads as possible should be in flight.
+        Processor::Sm90a if variant.tile_rows < 64 && has_plain_scores && head_size <= 128 => {
+            schedule.producer(true).blocks_per_multiprocessor(2).persistent(false).stages(3)
+        }
+        _ if variant.tile_rows < 64 => schedule,
         // With 32 rows, a warp loads each fragment of the keys for two instructions.
         Processor::Sm80 { .. } if is_plain && head_size <= 128 => schedule.warps(4).stages(2),
         Processor::Sm80 { .. } => schedule.warps(variant.tile_rows / 16),
         // Small heads leave little for tensor cores to do, and two blocks keep the other units busier than one.
-        Processor::Sm90a if is_plain && head_size <= 64 && (keys > SHORT_KEYS || !variant.limits_after) => {
-            schedule.producer(false).blocks_per_multiprocessor(2)
-        }
-        Processor::Sm90a if head_size <= 128 => schedule.preloaded(is_plain),
+        Processor::Sm90a if is_plain && head_size <= 64 => schedule.producer(false).blocks_per_multiprocessor(2),
+        Processor::Sm90a if head_size <= 128 => schedule,
         Processor::Sm90a => schedule.lazy_scaling(true),
     }
 }

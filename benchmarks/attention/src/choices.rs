@@ -17,7 +17,6 @@ pub(crate) struct Choices {
     producer: i32,
     persistent: i32,
     rotated: i32,
-    preloaded: i32,
     lazy_scaling: i32,
     /// The matrices of `TileOrder::Upwards`, or 0 for `TileOrder::Folded`.
     upwards: i32,
@@ -73,7 +72,6 @@ impl Choices {
             (self.producer, |schedule, switch| schedule.producer(switch == 1)),
             (self.persistent, |schedule, switch| schedule.persistent(switch == 1)),
             (self.rotated, |schedule, switch| schedule.rotated(switch == 1)),
-            (self.preloaded, |schedule, switch| schedule.preloaded(switch == 1)),
             (self.lazy_scaling, |schedule, switch| schedule.lazy_scaling(switch == 1)),
             (self.upwards, |schedule, matrices| {
                 schedule.order(if matrices == 0 { TileOrder::Folded } else { TileOrder::Upwards(matrices) })

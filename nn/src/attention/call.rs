@@ -101,8 +101,7 @@ impl Plan {
     fn kernel(&self, processor: Processor, options: &Options<'_>) -> Result<Kernel, Error> {
         let cache = options.scores.map_or(&KERNELS, |scores| &scores.kernels);
         let record = || self.tile.record(&self.variant, options.scores.map(|scores| &*scores.function));
-        let schedule =
-            options.schedule.unwrap_or_else(|| tuning::attention_schedule(processor, &self.variant, self.keys));
+        let schedule = options.schedule.unwrap_or_else(|| tuning::attention_schedule(processor, &self.variant));
         Ok(cache.get(self.variant, record)?.with_schedule(schedule))
     }
 

@@ -128,11 +128,9 @@ fn each_choice_of_a_schedule_shows_in_the_source() -> Result<(), Error> {
     let has = |schedule: Schedule, text: &str| {
         emit(&kernel.with_schedule(schedule), Arch::Sm90a, SIDE).map(|emitted| body(&emitted).contains(text))
     };
-    for (schedule, text) in [
-        (Schedule::new().preloaded(true), "ldmatrix("),
-        (Schedule::new().lazy_scaling(true), "in_any_lane("),
-        (Schedule::new().producer(false), "copy_async<16>("),
-    ] {
+    for (schedule, text) in
+        [(Schedule::new().lazy_scaling(true), "in_any_lane("), (Schedule::new().producer(false), "copy_async<16>(")]
+    {
         assert!(has(schedule, text)? && !has(Schedule::new(), text)?, "{schedule}");
     }
     assert!(has(Schedule::new().producer(false), "tma_load(")?);

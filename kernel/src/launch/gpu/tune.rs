@@ -131,14 +131,11 @@ impl<'a> Tuner<'a> {
             best = self.fastest(&pipelines)?.schedule;
 
             // For most kernels these change nothing, and give the same source.
-            let mut loops =
-                pairs(&choices(own.rotated, &[false, true]), &choices(own.preloaded, &[true]), |rotated, preloaded| {
-                    Schedule { rotated, preloaded, ..best }
-                });
-            loops = pairs(&loops, &choices(own.lazy_scaling, &[true]), |rest, lazy_scaling| Schedule {
-                lazy_scaling,
-                ..rest
-            });
+            let loops = pairs(
+                &choices(own.rotated, &[false, true]),
+                &choices(own.lazy_scaling, &[true]),
+                |rotated, lazy_scaling| Schedule { rotated, lazy_scaling, ..best },
+            );
             best = self.fastest(&loops)?.schedule;
         }
 

@@ -34,7 +34,6 @@ fn random_schedule(seed: u64) -> Schedule {
         persistent: perhaps(&[0, 1, 1]).map(|choice| choice == 1),
         order: perhaps(&[0, 1, 2, 3, 4]).map(|choice| orders[choice]),
         rotated: perhaps(&[0, 1, 1]).map(|choice| choice == 1),
-        preloaded: perhaps(&[0, 1, 1]).map(|choice| choice == 1),
         lazy_scaling: perhaps(&[0, 1, 1]).map(|choice| choice == 1),
     }
 }

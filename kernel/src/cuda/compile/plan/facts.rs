@@ -102,11 +102,6 @@ impl Facts {
         matches!(self.uses(value), [only] if only.block == self.fact(value).block)
     }
 
-    /// Whether a loop or a branch that comes after the value reads it.
-    pub(super) fn is_read_in_inner_block(&self, value: Value) -> bool {
-        self.uses(value).iter().any(|each| each.block != self.fact(value).block)
-    }
-
     /// Whether each element of this tile comes from a load or a product that runs as often as the tile is computed. No
     /// compiler can then move that work out of a loop.
     pub(crate) fn is_renewed(&self, value: Value) -> bool {

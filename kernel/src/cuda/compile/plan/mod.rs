@@ -7,7 +7,6 @@
 //! | `threads.rs`, `registers.rs` | The warps, their registers, and the rest of the schedule |
 //! | `products.rs` | Each product's instruction and tiling, and how it reads its operands |
 //! | `staging.rs` | Which loads go straight to shared memory, in which layout, and by which instruction |
-//! | `preloads.rs` | Which of those go on into registers |
 //! | `rings.rs` | Which staged loads run ahead, and in which buffers |
 //! | `inference.rs` | The thread-value layout of every other tile |
 //! | `stores.rs` | Which stores go through TMA |
@@ -16,7 +15,6 @@
 mod facts;
 mod indices;
 mod inference;
-mod preloads;
 mod products;
 mod registers;
 mod rings;
@@ -28,7 +26,6 @@ mod threads;
 use std::collections::{BTreeMap, HashMap};
 
 pub(crate) use self::facts::{Facts, is_product_in, untransposed};
-pub(crate) use self::preloads::Preload;
 pub(crate) use self::products::{Factor, ProductPlan, Reading, Source, TensorCores};
 pub(crate) use self::rings::{Group, Pipeline, Stage, Timing};
 pub(crate) use self::room::{Room, StoreRoom};
@@ -58,7 +55,6 @@ pub(crate) struct Plan<'a> {
     pub(super) threads: Threads,
     pub(super) products: BTreeMap<Value, ProductPlan>,
     pub(super) staged: BTreeMap<Value, StagedLoad>,
-    pub(super) preloads: BTreeMap<Value, Preload>,
     pub(super) pipeline: Pipeline,
     /// The layout of each tile that has one. Scalars, staged loads and tiles that are computed anywhere have none.
     pub(super) layouts: HashMap<Value, Held>,
@@ -99,13 +95,12 @@ impl<'a> Plan<'a> {
         let tiles = staging::choose_tiles(&context, &cores)?;
         let wants_producer = threads::wants_producer(&context, consumers, &cores);
         let staged = staging::choose_fills(&context, tiles, consumers, wants_producer)?;
-        let mut products = products::plan(&context, cores, &staged)?;
-        let preloads = preloads::choose(&context, &mut products);
+        let products = products::plan(&context, cores, &staged)?;
         let threads = Threads::new(&context, consumers, &products, &staged)?;
-        let pipeline = Pipeline::new(&context, &products, &staged, &preloads);
+        let pipeline = Pipeline::new(&context, &products, &staged);
         let layouts = inference::infer(&context, consumers, &products, &staged)?;
         let tma_stores = stores::choose(&context, &products, &layouts)?;
-        Ok(Self { context, threads, products, staged, preloads, pipeline, layouts, tma_stores })
+        Ok(Self { context, threads, products, staged, pipeline, layouts, tma_stores })
     }
 
     pub(super) fn has_wgmma(&self) -> bool {

@@ -38,8 +38,6 @@ pub(crate) struct TensorCores {
     pub(crate) is_wgmma: bool,
     pub(crate) mma: Mma,
     pub(crate) tiling: DynTiledMma,
-    /// The same tiling, of the instruction that takes A from registers.
-    on_fragment: DynTiledMma,
     /// The threads of the tiling. Any further ones repeat their work.
     pub(crate) threads: i64,
     pub(crate) c: Held,
@@ -122,12 +120,6 @@ impl TensorCores {
         extent(&self.fragments_of_a, 2)
     }
 
-    /// The copies that take an (M,K) tile from shared memory to the layout `a`.
-    pub(super) fn loads_of_a(&self, tile: &SharedTile) -> Result<FragmentLoads, Error> {
-        let instruction = WarpCopy::Matrices { transposed: tile.vector(Axis::Columns) != per_vector(tile.element) };
-        FragmentLoads::new(&tile.layout, tile.element, instruction, &self.on_fragment, MmaInput::A)
-    }
-
     /// `numbers` is (down, across) -> warp, or for `wgmma` -> warpgroup.
     fn new(
         context: &Context<'_>,
@@ -161,10 +153,9 @@ impl TensorCores {
             Ok((Held::replicated(shape, &layout, threads)?, registers))
         };
         let (c, accumulators) = partition(&tiling, MmaOperand::C, shape)?;
-        let on_fragment = on_fragment.tiled_by(tile, numbers)?;
-        let (a, fragments_of_a) = partition(&on_fragment, MmaOperand::A, a.shape)?;
+        let (a, fragments_of_a) = partition(&on_fragment.tiled_by(tile, numbers)?, MmaOperand::A, a.shape)?;
         let threads = numbers.size() * if is_wgmma { WARPGROUP } else { WARP };
-        Ok(Self { is_wgmma, mma, tiling, on_fragment, threads, c, a, accumulators, fragments_of_a })
+        Ok(Self { is_wgmma, mma, tiling, threads, c, a, accumulators, fragments_of_a })
     }
 }
 

@@ -4,11 +4,10 @@ use std::collections::{BTreeMap, HashSet};
 use std::ops::RangeInclusive;
 
 use super::Context;
-use super::preloads::Preload;
 use super::products::{ProductPlan, Source};
 use super::staging::{Fill, StagedLoad};
 use crate::cuda::lower::{SharedTile, WARPGROUP};
-use crate::tile::ir::{Block, Loop, Op, Product, Statement, Type, Value, walk};
+use crate::tile::ir::{Block, Loop, Op, Statement, Type, Value, walk};
 
 /// When a staged load runs.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -31,8 +30,6 @@ pub(crate) struct Group {
     /// The numbers of the first and the last statement of their block that read them.
     pub(crate) first_use: usize,
     pub(crate) last_use: usize,
-    /// Whether they go on into registers before that first statement, which frees the stage.
-    pub(crate) is_preloaded: bool,
 }
 
 /// Buffers that are filled in turn. Groups that follow one another share a ring if their stages are alike.
@@ -88,7 +85,6 @@ struct Planner<'a> {
     context: &'a Context<'a>,
     products: &'a BTreeMap<Value, ProductPlan>,
     staged: &'a BTreeMap<Value, StagedLoad>,
-    preloads: &'a BTreeMap<Value, Preload>,
     pipeline: Pipeline,
 }
 
@@ -101,9 +97,8 @@ impl Pipeline {
         context: &Context<'_>,
         products: &BTreeMap<Value, ProductPlan>,
         staged: &BTreeMap<Value, StagedLoad>,
-        preloads: &BTreeMap<Value, Preload>,
     ) -> Self {
-        let mut planner = Planner { context, products, staged, preloads, pipeline: Self::default() };
+        let mut planner = Planner { context, products, staged, pipeline: Self::default() };
         planner.block(&context.program.body, false, &[]);
         planner.pipeline
     }
@@ -132,23 +127,11 @@ impl Planner<'_> {
     fn groups(&self, block: &Block) -> Vec<Group> {
         let mut spans: BTreeMap<Value, Group> = BTreeMap::new();
         for (number, statement) in block.iter().enumerate() {
-            let from_here = |load: Value, is_preloaded: bool| Group {
-                loads: vec![load],
-                ring: 0,
-                loaded_at: 0,
-                first_use: number,
-                last_use: number,
-                is_preloaded,
-            };
+            let from_here =
+                |load: Value| Group { loads: vec![load], ring: 0, loaded_at: 0, first_use: number, last_use: number };
             for product in self.products_in(std::slice::from_ref(statement)) {
                 for load in self.loads_of(product) {
-                    spans.entry(load).or_insert_with(|| from_here(load, false)).last_use = number;
-                }
-                let Op::Product(Product { a, .. }) = self.context.program[product].op else {
-                    unreachable!("it is a product")
-                };
-                if self.preloads.contains_key(&a) {
-                    spans.entry(a).or_insert_with(|| from_here(a, true));
+                    spans.entry(load).or_insert_with(|| from_here(load)).last_use = number;
                 }
             }
         }
@@ -160,8 +143,7 @@ impl Planner<'_> {
             let goes_with = |group: &&mut Group| {
                 self.staged[&group.loads[0]].timing == timing
                     && (timing == Timing::Prefetched
-                        || (group.first_use, group.last_use, group.is_preloaded)
-                            == (own.first_use, own.last_use, own.is_preloaded))
+                        || (group.first_use, group.last_use) == (own.first_use, own.last_use))
             };
             match groups.iter_mut().find(goes_with) {
                 Some(group) => {

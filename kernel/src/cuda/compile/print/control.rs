@@ -55,9 +55,6 @@ impl<'a> Printer<'a> {
             produced.iter().filter(|group| group.first_use == number).for_each(|group| self.await_group(w, group));
             let filled = produced.iter().chain(&prefetched).filter(|group| group.first_use == number);
             filled.for_each(|group| self.apply_windows(w, group));
-            self.preload(w, statement);
-            let freed = produced.iter().filter(|group| group.is_preloaded && group.first_use == number);
-            freed.for_each(|group| self.release_now(w, group));
             match statement {
                 &Statement::Define(value) => {
                     self.define(w, value);
@@ -69,7 +66,7 @@ impl<'a> Printer<'a> {
                 Statement::Loop(looped) => self.looped(w, looped, prefetch.as_ref()),
                 Statement::Branch(branch) => self.branch(w, branch),
             }
-            for group in produced.iter().filter(|group| group.last_use == number && !group.is_preloaded) {
+            for group in produced.iter().filter(|group| group.last_use == number) {
                 let ring = &self.kernel.rings[&group.ring];
                 match has_earlier_iteration {
                     Some(has_earlier) => {

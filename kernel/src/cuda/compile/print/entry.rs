@@ -99,7 +99,6 @@ fn followed_schedule(plan: &Plan<'_>, room: &Room) -> Schedule {
         producer: Some(threads.producer.is_some()),
         persistent: Some(threads.is_persistent),
         order: Some(threads.order),
-        preloaded: (!plan.preloads.is_empty()).then_some(true),
         ..*plan.context.schedule
     }
 }

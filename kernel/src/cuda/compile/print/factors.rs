@@ -6,14 +6,14 @@ use super::Printer;
 use super::shared::split_offset;
 use super::values::{Buffer, Storage};
 use crate::cuda::compile::parameters::c_type;
-use crate::cuda::compile::plan::{Factor, Preload, ProductPlan, Reading, Source, TensorCores};
+use crate::cuda::compile::plan::{Factor, ProductPlan, Reading, Source, TensorCores};
 use crate::cuda::emit::headers::functions::shared_at;
 use crate::cuda::emit::headers::hopper::{fence_async_proxy, fence_fragment};
 use crate::cuda::emit::headers::warps::{ldmatrix, ldmatrix_transposed};
 use crate::cuda::emit::mma::fragment_registers;
 use crate::cuda::emit::{Expr, Type, Writer};
 use crate::cuda::lower::{FragmentLoads, Lines, MmaInput, SharedTile, WARP, WarpCopy};
-use crate::tile::ir::{self, Product, Statement, Value, walk};
+use crate::tile::ir::{Product, Value};
 
 /// The words that one `ldmatrix` loads.
 pub(super) const MATRIX_WORDS: i64 = 4;
@@ -95,7 +95,6 @@ impl<'a> Printer<'a> {
         let facts = &self.context.facts;
         let count = fragment_registers(cores.mma.input, cores.a.values());
         let mut words = match self.stored(a) {
-            Some(Storage::Pairs { words, .. }) if self.plan.preloads.contains_key(&a) => return words,
             Some(Storage::Pairs { words, held }) if held == cores.a => words,
             _ => {
                 let words = w.uninitialised("fragments", &Type::U32.array(count));
@@ -107,7 +106,7 @@ impl<'a> Printer<'a> {
             return words;
         }
         // ptxas 13.0 takes the registers of an A for free once its `wgmma` has ended, even if they were computed before the
-        // loop and the next iteration needs them. Those that `ldmatrix` fills are not affected.
+        // loop and the next iteration needs them.
         if !(facts.is_renewed(a) && facts.is_consumed(a)) {
             w.comment("The instructions get a copy of A that cannot be moved out of a loop.");
             let zero = w.constant("zero", &Type::U32, unforeseen_zero());
@@ -117,29 +116,6 @@ impl<'a> Printer<'a> {
         }
         w.unrolled("word", count, |w, word| w.run(fence_fragment(words.at(&word))));
         words
-    }
-
-    /// Takes into registers each preloaded tile that this statement is the first to read.
-    pub(super) fn preload(&self, w: &mut Writer, statement: &Statement) {
-        if self.plan.preloads.is_empty() {
-            return;
-        }
-        walk(std::slice::from_ref(statement), &mut |inner| {
-            if let Statement::Define(value) = *inner
-                && let ir::Op::Product(Product { a, .. }) = self.program[value].op
-                && let Some(Preload { held, tile, loads, threads, .. }) = self.plan.preloads.get(&a)
-                && let Some(Storage::Shared(start)) = self.stored(a)
-            {
-                self.at_line(w, self.program[a].line);
-                self.note_registers(w, a, "the preloaded tile", held);
-                let per_step = loads.calls() * MATRIX_WORDS;
-                let words = w.uninitialised("preloaded", &Type::U32.array(loads.steps() * per_step));
-                w.unrolled("step", loads.steps(), |w, step| {
-                    self.load_fragments(w, &(&words + &step * per_step), &start, (tile, loads), *threads, &step);
-                });
-                self.bind(a, Storage::Pairs { words, held: held.clone() });
-            }
-        });
     }
 
     /// Loads the thread's `words` of one operand for one step of K, in a tiling of so many `threads`.

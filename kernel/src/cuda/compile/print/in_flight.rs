@@ -72,7 +72,7 @@ impl<'a> Printer<'a> {
     }
 
     /// Hands back a stage that no product in flight reads.
-    pub(super) fn release_now(&self, w: &mut Writer, group: &Group) {
+    fn release_now(&self, w: &mut Writer, group: &Group) {
         // Elsewhere, `wgmma_wait` brings the lanes together.
         w.run(sync_warp());
         self.release_and_advance(w, group);
