@@ -12,12 +12,14 @@ use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Mutex, PoisonError, RwLock};
 use std::time::{Duration, Instant};
 
+use rayon_core::Yield;
+
 use super::Pool;
 
 /// How long a caller spins for its last helpers before it sleeps, and a helper for the next work before it leaves. Going to
 /// sleep and being woken takes about as long.
 const SPIN: Duration = Duration::from_micros(100);
-/// A helper that waits runs the pool's other tasks this often.
+/// A worker that waits runs its pool's other tasks this often.
 const TURN: Duration = Duration::from_micros(20);
 /// After this a helper makes way for a new one. Its worker may have taken it up while waiting for something else.
 const LONGEST_STAY: Duration = Duration::from_millis(5);
@@ -43,42 +45,67 @@ thread_local! {
     static IS_HELPING: Cell<bool> = const { Cell::new(false) };
 }
 
-/// Runs `own` on the calling thread, and meanwhile `work` on up to `count` of the pool's. A panic in either reaches the caller.
-pub(super) fn with_helpers(pool: &Pool, count: usize, work: Work<'_>, own: impl FnOnce()) {
+/// Runs `own` on the calling thread. From when `own` calls its argument, up to `count` of the pool's threads may run `work`.
+/// A panic in either reaches the caller.
+pub(super) fn with_helpers<R>(pool: &Pool, count: usize, work: Work<'_>, own: impl FnOnce(&dyn Fn()) -> R) -> R {
     let kept = BOARD.try_with(Cell::take).ok().flatten().filter(|board| board.pool == pool.identity());
     let board = kept.unwrap_or_else(|| Arc::new(Board { pool: pool.identity(), ..Board::default() }));
-    {
-        let _offer = Offer(&board);
-        // SAFETY: the offer is dropped before `work` ends, also in a panic. That takes the reference back, under a lock which
-        // every helper holds for as long as it uses the reference.
-        let work = unsafe { std::mem::transmute::<Work<'_>, Work<'static>>(work) };
-        *board.work.write().unwrap_or_else(PoisonError::into_inner) = Some(work);
-        board.seats.store(count, SeqCst);
-        for _ in board.helpers.load(SeqCst)..count {
-            board.helpers.fetch_add(1, SeqCst);
-            let board = Arc::clone(&board);
-            pool.spawn(move || board.help());
-        }
-        own();
-    }
-    let panic = board.panic.lock().unwrap_or_else(PoisonError::into_inner).take();
+
+    let offer = Offer(&board);
+    // SAFETY: the offer is dropped before `work` ends, also in a panic. That takes the reference back, under a lock which
+    // every helper holds for as long as it uses the reference.
+    let work = unsafe { std::mem::transmute::<Work<'_>, Work<'static>>(work) };
+    *board.work.write().unwrap_or_else(PoisonError::into_inner) = Some(work);
+    let outcome = catch_unwind(AssertUnwindSafe(|| own(&|| board.open_seats(pool, count))));
+    board.close_seats();
+    drop(offer);
+
+    let helpers_panic = board.panic.lock().unwrap_or_else(PoisonError::into_inner).take();
     // A thread that is ending keeps no board.
     let _ = BOARD.try_with(|kept| kept.set(Some(board)));
-    panic.into_iter().for_each(|payload| resume_unwind(payload));
+    match (outcome, helpers_panic) {
+        (Err(payload), _) | (_, Some(payload)) => resume_unwind(payload),
+        (Ok(result), None) => result,
+    }
 }
 
-/// Dropping it withdraws the work, and waits for the helpers that are at it.
+/// Dropping it sleeps until no helper is at the work, and withdraws the work.
 struct Offer<'a>(&'a Board);
 
 impl Drop for Offer<'_> {
     fn drop(&mut self) {
-        let Board { work, seats, .. } = self.0;
-        seats.store(0, SeqCst);
-        spin_until(SPIN, || work.try_write().is_ok());
-        *work.write().unwrap_or_else(PoisonError::into_inner) = None;
+        *self.0.work.write().unwrap_or_else(PoisonError::into_inner) = None;
     }
 }
 
+/// The caller's side.
+impl Board {
+    fn open_seats(self: &Arc<Self>, pool: &Pool, count: usize) {
+        self.seats.store(count, SeqCst);
+        for _ in self.helpers.load(SeqCst)..count {
+            self.helpers.fetch_add(1, SeqCst);
+            let board = Arc::clone(self);
+            pool.spawn(move || board.help());
+        }
+    }
+
+    /// Also waits a moment for the helpers that are at the work. A caller that is a rayon worker waits until they finish, and
+    /// runs its own pool's tasks meanwhile, since a user's closure in a helper may be waiting for one of those.
+    fn close_seats(&self) {
+        self.seats.store(0, SeqCst);
+        let is_finished = || self.work.try_write().is_ok();
+        spin_until(SPIN, is_finished);
+        while !is_finished() {
+            match rayon_core::yield_now() {
+                Some(Yield::Executed) => {}
+                Some(Yield::Idle) => std::thread::sleep(TURN),
+                None => return,
+            }
+        }
+    }
+}
+
+/// A helper's side.
 impl Board {
     fn help(&self) {
         // A helper that runs within another does not stay, or they could pile up on the stack.
@@ -135,9 +162,18 @@ fn spin_until(limit: Duration, holds: impl Fn() -> bool) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use std::sync::Barrier;
+    use std::collections::HashSet;
+    use std::sync::{Barrier, OnceLock};
 
     use super::*;
+
+    /// Opens the seats at once.
+    fn with_helpers(pool: &Pool, count: usize, work: Work<'_>, own: impl FnOnce()) {
+        super::with_helpers(pool, count, work, |open_seats| {
+            open_seats();
+            own();
+        });
+    }
 
     #[test]
     fn every_offer_finds_its_helpers_whether_they_stayed_or_left() {
@@ -176,5 +212,80 @@ mod tests {
         let outcome = catch_unwind(AssertUnwindSafe(|| with_helpers(&pool, 1, &fail, meet)));
         assert_eq!(outcome.unwrap_err().downcast_ref(), Some(&7));
         with_helpers(&pool, 1, &meet, meet);
+    }
+
+    #[test]
+    fn a_caller_that_panics_waits_for_its_helper() {
+        let pool = Pool::own(2);
+        assert_eq!(pool.start(), 2);
+        let (both, finished) = (Barrier::new(2), AtomicUsize::new(0));
+        let work = || {
+            both.wait();
+            std::thread::sleep(20 * SPIN);
+            finished.fetch_add(1, SeqCst);
+        };
+        let fail = || {
+            both.wait();
+            resume_unwind(Box::new(7));
+        };
+        let outcome = catch_unwind(AssertUnwindSafe(|| with_helpers(&pool, 1, &work, fail)));
+        assert_eq!(outcome.unwrap_err().downcast_ref(), Some(&7));
+        assert_eq!(finished.into_inner(), 1);
+    }
+
+    #[test]
+    fn a_helper_may_wait_for_the_callers_own_pool() {
+        let callers_pool = rayon_core::ThreadPoolBuilder::new().num_threads(2).build().unwrap();
+        for pool in [Pool::Callers, Pool::own(2)] {
+            let (both, reached) = (Barrier::new(2), AtomicUsize::new(0));
+            let work = || {
+                both.wait();
+                callers_pool.broadcast(|_| reached.fetch_add(1, SeqCst));
+            };
+            callers_pool.install(|| {
+                assert_eq!(pool.start(), 2);
+                with_helpers(&pool, 1, &work, || _ = both.wait());
+            });
+            assert_eq!(reached.into_inner(), 2);
+        }
+    }
+
+    #[test]
+    fn a_new_pool_never_gets_the_helpers_of_a_dropped_one() {
+        let mut helpers = HashSet::new();
+        for _ in 0..50 {
+            let pool = Pool::own(2);
+            assert_eq!(pool.start(), 2);
+            let (both, helper) = (Barrier::new(2), OnceLock::new());
+            let work = || {
+                helper.get_or_init(|| std::thread::current().id());
+                both.wait();
+            };
+            with_helpers(&pool, 1, &work, || _ = both.wait());
+            assert!(helpers.insert((helper.into_inner(), pool.identity())));
+        }
+        let (threads, identities): (HashSet<_>, HashSet<_>) = helpers.into_iter().unzip();
+        assert_eq!([threads.len(), identities.len()], [50, 50]);
+    }
+
+    #[test]
+    fn several_callers_share_a_pool_and_their_helpers_leave() {
+        let pool = Pool::own(3);
+        assert_eq!(pool.start(), 3);
+        let call = || {
+            for _ in 0..200 {
+                let (next, sum) = (AtomicUsize::new(0), AtomicUsize::new(0));
+                let work = || {
+                    let jobs = std::iter::repeat_with(|| next.fetch_add(1, SeqCst)).take_while(|&job| job <= 100);
+                    sum.fetch_add(jobs.sum(), SeqCst);
+                };
+                with_helpers(&pool, 2, &work, work);
+                assert_eq!(sum.into_inner(), 5050);
+            }
+            // Each helper holds the board until it leaves.
+            let board = BOARD.take().unwrap();
+            assert!(spin_until(Duration::from_secs(60), || Arc::strong_count(&board) == 1));
+        };
+        std::thread::scope(|scope| (0..4).for_each(|_| _ = scope.spawn(call)));
     }
 }

@@ -4,6 +4,7 @@
 
 use std::num::NonZero;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::thread::JoinHandle;
 
@@ -30,7 +31,11 @@ impl Pool {
     pub fn own(threads: usize) -> Self {
         match threads.min(rayon_core::max_num_threads()) {
             0 | 1 => Self::Serial,
-            threads => Self::Own(Arc::new(OwnPool { threads, owner: Owner::new(), workers: OnceLock::new() })),
+            threads => {
+                static NEXT_IDENTITY: AtomicUsize = AtomicUsize::new(1);
+                let identity = NEXT_IDENTITY.fetch_add(1, Ordering::Relaxed);
+                Self::Own(Arc::new(OwnPool { threads, identity, owner: Owner::new(), workers: OnceLock::new() }))
+            }
         }
     }
 
@@ -55,7 +60,7 @@ impl Pool {
 
     /// For one calling thread, it differs between pools that have different workers.
     pub(super) fn identity(&self) -> usize {
-        if let Self::Own(pool) = self { Arc::as_ptr(pool).addr() } else { 0 }
+        if let Self::Own(pool) = self { pool.identity } else { 0 }
     }
 }
 
@@ -63,6 +68,8 @@ impl Pool {
 #[derive(Debug)]
 pub struct OwnPool {
     threads: usize,
+    /// Its address would not do: a later pool may get that while this one's helpers are still there.
+    identity: usize,
     owner: Owner,
     /// `None` if the workers could not be started. A panic in a product leaves a rayon pool intact.
     workers: OnceLock<Option<AssertUnwindSafe<ThreadPool>>>,

@@ -39,7 +39,15 @@ pub fn share<Scratch: ThreadScratch>(
             })
         });
     };
-    Scratch::with(|scratch| reserve(scratch).map(|()| with_helpers(pool, threads - 1, &help, || take_jobs(scratch))))?;
+    // The scratch memory is free again before the wait for the helpers, in which this thread may run another kernel.
+    with_helpers(pool, threads - 1, &help, |open_seats| {
+        Scratch::with(|scratch| {
+            reserve(scratch)?;
+            open_seats();
+            take_jobs(scratch);
+            Ok(())
+        })
+    })?;
     environment.raise_workers_flags();
     Ok(())
 }
