@@ -172,3 +172,28 @@ pub fn linked_attention<E: Float, const M: usize, const N: usize, const D: usize
     });
     finish(out, state);
 }
+
+/// The loops of `layout-nn`: one that surely runs takes the edges, and hands on to one that takes the inner tiles.
+///
+/// Row `i` of `spans` has the first key, the end and the number of edges for tile `i` of the queries. Nothing masks the
+/// scores, so the window on the values shows in the result.
+pub fn clipped_attention<E: Float, const M: usize, const N: usize, const D: usize>(
+    out: Out<E, M, D>,
+    q: In<E>,
+    k: In<E>,
+    v: In<E>,
+    scale: Scalar<f32>,
+    spans: In<i32>,
+) {
+    let [i, _, head] = out.position();
+    let (q, scale) = (q.whole_rows::<M, D>(head).load(i, 0), scale * LOG2_E);
+    let (k, v) = (k.whole_rows::<N, D>(head), v.whole_rows::<N, D>(head));
+    let [start, end, edges] = [0, 1, 2].map(|column| spans.get(i, column, 0));
+    let scores = |j: Index| q.dot(k.load(j, 0).t());
+    let inner_tiles = end / N - edges;
+    let state = range(0, edges.max(1)).fold(nothing_attended(), |state, edge| {
+        let j = end / N - edge;
+        attend(state, scores(j), v.window(start, end).load_at(j * N - start, 0), scale)
+    });
+    finish(out, range(0, inner_tiles).fold(state, |state, j| attend(state, scores(j), v.load(j, 0), scale)));
+}

@@ -72,3 +72,18 @@ pub fn counted_products<E: Float, const M: usize, const N: usize, const K: usize
     let (a, b) = (a.tiles::<M, K>(0).load(i, 0), b.tiles::<N, K>(0));
     y.store(range(0, counts.get(0, i, 0)).fold(Mat::zeros(), |sums, j| a.mma(b.load_at(j * N, 0).t(), -sums)));
 }
+
+/// Two products of the same operands. The second has its A loaded before the first has any, and its B after the first has run.
+pub fn interleaved_products<E: Float, const M: usize, const N: usize, const K: usize>(
+    y: Out<f32, M, N>,
+    a: In<E>,
+    b: In<E>,
+    firsts: In<i32>,
+) {
+    let [i, _, _] = y.position();
+    let (a, b) = (a.tiles::<M, K>(0), b.tiles::<N, K>(0));
+    let early_a = a.load(i, 0);
+    let first = a.load_at(firsts.get(0, i, 0), 0).dot(b.load_at(0, 0).t());
+    let second = early_a.dot(b.load_at(N, 0).t());
+    y.store(first - second);
+}

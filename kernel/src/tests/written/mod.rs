@@ -10,9 +10,12 @@ use rand::rngs::SmallRng;
 
 use self::Order::{Columns, Packed, Rows};
 use self::attention::{
-    causal_attention, linked_attention, paged_attention, segmented_attention, sparse_attention, windowed_attention,
+    causal_attention, clipped_attention, linked_attention, paged_attention, segmented_attention, sparse_attention,
+    windowed_attention,
 };
-use self::kernels::{counted_products, linear, long_softmax, rms_norm, scattered_product, softmax, transpose};
+use self::kernels::{
+    counted_products, interleaved_products, linear, long_softmax, rms_norm, scattered_product, softmax, transpose,
+};
 use super::case::{Case, Given};
 use super::random::operands::Contents::{self, Small, Varied};
 use super::tensor::{Tensor, leaf, operand};
@@ -122,6 +125,8 @@ fn with_tables<const COUNT: usize>(extents: [i64; 3], tables: [Plan; COUNT]) -> 
 const SEGMENTS: Plan = Plan::Table(&[0, 32, 64, 140, 0, 0, 32, 32, 96, 100, 0, 96], 4);
 /// The tiles of queries see all, none and some of the keys.
 const BLOCKS: Plan = Plan::Table(&[1, 1, 1, 1, 0, 0, 0, 0, 0, 1, 0, 1], 4);
+/// For tiles of 32 keys. The window is empty, lies inside one tile, has inner tiles before it, or cuts several.
+const SPANS: Plan = Plan::Table(&[0, 0, 0, 5, 20, 1, 0, 150, 1, 70, 170, 4], 3);
 const COUNTS: Plan = Plan::Table(&[4, 0, 1, 2], 4);
 const LINKS: Plan = Plan::Table(&[5, 0, 6, 1, 3, 2, 4], 7);
 
@@ -185,4 +190,7 @@ cases! {
     linked_attention_f16: linked_attention::<f16, 64, 32, 32>, with_tables([224, 32, 1], [COUNTS, LINKS]);
     products_in_loops_of_no_steps: counted_products::<bf16, 64, 64, 32>, products_by_table(&[0, 0, 0, 3, 0, 0, 1]);
     products_stored_outside: scattered_product::<bf16, 64, 32, 32>, products_by_table(&[1, -1, 0, 2, i32::MAX, i32::MIN]);
+    clipped_attention_bf16: clipped_attention::<bf16, 64, 32, 64>, with_tables([200, 64, 1], [SPANS]);
+    clipped_attention_of_128_rows: clipped_attention::<f16, 128, 32, 16>, with_tables([400, 16, 1], [SPANS]);
+    products_with_interleaved_loads: interleaved_products::<bf16, 64, 64, 32>, products_by_table(&[70, 3, 100]);
 }

@@ -188,10 +188,12 @@ impl Planner<'_> {
         };
         for mut group in self.groups(block) {
             let stage = self.stage_of(&group);
-            // An earlier group's products may be in flight until the next loop or branch, and its ring is busy as long.
+            // A product may stay in flight until the next loop or branch, and its ring moves on only when it ends. So two groups
+            // share a ring only if a loop or a branch lies between them, whichever of the two comes first.
             let is_compound = |statement: &Statement| !statement.blocks().is_empty();
             let since = block[..group.loaded_at].iter().rposition(is_compound).map_or(0, |number| number + 1);
-            let busy = busy(&claims, &(since..=group.last_use));
+            let span = since..=group.last_use;
+            let busy = busy(&claims, &span);
             let rings = &mut self.pipeline.rings;
             let free = (0..rings.len()).find(|number| rings[*number].stage == stage && !busy.contains(number));
             group.ring = free.unwrap_or_else(|| {
@@ -199,7 +201,7 @@ impl Planner<'_> {
                 rings.len() - 1
             });
             rings[group.ring].is_in_loop |= is_in_loop;
-            claims.push((group.ring, group.loaded_at..=group.last_use));
+            claims.push((group.ring, span));
             self.pipeline.groups.insert(*group.loads.last().expect("a group has a load"), group);
         }
         for (number, statement) in block.iter().enumerate() {
