@@ -95,7 +95,8 @@ impl Schedule {
     /// The tensor cores then run it while the threads do the arithmetic between the two. It takes registers, and is ignored
     /// without `wgmma` and a producer.
     ///
-    /// The first iteration multiplies zeros, unless the bounds show that the loop runs, as in `range(0, steps.max(1))`.
+    /// The first iteration multiplies zeros, unless the loop has none inside it and its bounds show that it runs, as in
+    /// `range(0, steps.max(1))`.
     pub fn rotated(self, rotated: bool) -> Self {
         Self { rotated: Some(rotated), ..self }
     }

@@ -25,8 +25,8 @@ use crate::tile::ir::{
 pub(super) struct Rotation {
     /// The carried value to which the delayed product adds.
     sums: Carried,
-    /// The number of the statement after which the delayed product goes.
-    after: usize,
+    /// The number of the statement with the loop's first product. The delayed product goes after it.
+    first_product: usize,
     /// The load that is B, or whose transpose is.
     load: Value,
     /// Whether the loop carries a window on the rows of B. It does if any loop has one on that operand, so that the loops can
@@ -72,19 +72,20 @@ impl Rotation {
         found
     }
 
+    /// The rotation that delays the product which gives the next `sums`, if that product can wait.
     fn new(program: &Program, facts: &Facts, looped: &Loop, sums: Carried) -> Option<Self> {
         let Op::Product(Product { a, b, addend: Some(_), .. }) = program[sums.next].op else { return None };
         let (load, _) = untransposed(program, b);
         let Op::Load { place, padding: 0 } = &program[load].op else { return None };
         let is_product = |statement: &Statement| matches!(statement, Statement::Define(value) if matches!(program[*value].op, Op::Product(_)));
-        let after = looped.body.iter().position(is_product)?;
+        let first_product = looped.body.iter().position(is_product)?;
         let mut is_read_too_soon = false;
-        walk(&looped.body[..=after], &mut |statement| {
+        walk(&looped.body[..=first_product], &mut |statement| {
             is_read_too_soon |= statement.operands(program).contains(&sums.current);
         });
         let indices = place.operands();
         let suits = !is_read_too_soon
-            && looped.body[after + 1..].contains(&Statement::Define(sums.next))
+            && looped.body[first_product + 1..].contains(&Statement::Define(sums.next))
             && [sums.next, b, load].into_iter().all(|value| facts.is_consumed(value))
             && (b == load || program[b].op == Op::Transpose(load))
             && !matches!(program[untransposed(program, a).0].op, Op::Load { .. })
@@ -92,7 +93,7 @@ impl Rotation {
             && !program.parameters[place.parameter].is_output()
             && facts.indices.can_be_produced(load, &indices);
         let has_window = matches!(place.rows, Indices::Range { window: Some(_), .. });
-        suits.then_some(Self { sums, after, load, has_window })
+        suits.then_some(Self { sums, first_product, load, has_window })
     }
 }
 
@@ -173,6 +174,16 @@ impl<'a> Copier<'a> {
         copy
     }
 
+    /// Lets each value of the copy stand for one that a loop of the source carries. It takes over the user's layout.
+    fn substitute(&mut self, pairs: impl IntoIterator<Item = (Value, Value)>) {
+        for (original, copy) in pairs {
+            self.copies.insert(original, copy);
+            if let Some(layout) = &self.source[original].shared_as {
+                self.definitions[copy.number()].shared_as.get_or_insert_with(|| layout.clone());
+            }
+        }
+    }
+
     fn block(&mut self, source: &'a Block) -> Block {
         let mut block = Block::new();
         (0..source.len()).for_each(|number| self.statement(&mut block, &source[number], &source[number + 1..]));
@@ -196,11 +207,11 @@ impl<'a> Copier<'a> {
                     let initials: Vec<_> = looped.carried.iter().map(|each| self.copy_of(each.initial)).collect();
                     let start = self.copy_of(looped.start);
                     let results = self.looped(block, looped, start, &initials, |copier, body, currents| {
-                        copier.copies.extend(looped.carried.iter().map(|each| each.current).zip(currents));
+                        copier.substitute(looped.carried.iter().map(|each| each.current).zip(currents));
                         *body = copier.block(&looped.body);
                         looped.carried.iter().map(|each| copier.copy_of(each.next)).collect()
                     });
-                    self.copies.extend(looped.carried.iter().map(|each| each.result).zip(results));
+                    self.substitute(looped.carried.iter().map(|each| each.result).zip(results));
                 }
             },
             Statement::Branch(branch) => {
@@ -263,11 +274,12 @@ impl<'a> Copier<'a> {
         rotation.carried_place(place, || Window { start: blank, end: blank })
     }
 
+    /// `later` are the statements after the loop, one of which may take over its last product.
     fn rotated_loop(&mut self, block: &mut Block, looped: &'a Loop, rotation: &Rotation, later: &[Statement]) {
         let others: Vec<Carried> = looped.carried.iter().copied().filter(|each| *each != rotation.sums).collect();
         // The rotated loop carries the others, and then the pending product.
         let iteration = |copier: &mut Self, body: &mut Block, state: &[Value], earlier: Option<Pending>| {
-            copier.copies.extend(others.iter().map(|each| each.current).zip(state.iter().copied()));
+            copier.substitute(others.iter().map(|each| each.current).zip(state.iter().copied()));
             let pending = copier.iteration(body, looped, rotation, earlier);
             others.iter().map(|each| copier.copy_of(each.next)).chain(pending.values()).collect::<Vec<_>>()
         };
@@ -276,10 +288,11 @@ impl<'a> Copier<'a> {
         let mut initials: Vec<_> = others.iter().map(|each| self.copy_of(each.initial)).collect();
         if let Some(pending) = self.handed_on.remove(&rotation.sums.initial) {
             initials.extend(pending.values());
-        } else if always_runs(self.source, looped) {
-            // The first iteration has no earlier product to run, so it goes before the loop.
+        } else if always_runs(self.source, looped) && is_innermost(looped) {
+            // The first iteration has no earlier product to run, so it goes before the loop. That copies the body, which in
+            // a nest of loops would double the program at each level.
             self.copies.insert(looped.counter, start);
-            self.copies.insert(rotation.sums.current, self.copy_of(rotation.sums.initial));
+            self.substitute([(rotation.sums.current, self.copy_of(rotation.sums.initial))]);
             initials = iteration(self, block, &initials, None);
             let one = self.define_scalar(block, Type::I32, Op::Constant(1), looped.line);
             start = self.define_scalar(block, Type::I32, Op::Binary(Binary::Add, start, one), looped.line);
@@ -291,13 +304,13 @@ impl<'a> Copier<'a> {
             let (state, earlier) = currents.split_at(others.len());
             iteration(copier, body, state, Some(Pending::from_values(earlier)))
         });
-        self.copies.extend(others.iter().map(|each| each.result).zip(results.iter().copied()));
+        self.substitute(others.iter().map(|each| each.result).zip(results.iter().copied()));
         let last = Pending::from_values(&results[others.len()..]);
         if later.iter().any(|statement| self.takes_over(statement, rotation)) {
             self.handed_on.insert(rotation.sums.result, last);
         } else {
             let sums = self.finish(block, rotation, &last);
-            self.copies.insert(rotation.sums.result, sums);
+            self.substitute([(rotation.sums.result, sums)]);
         }
     }
 
@@ -313,9 +326,9 @@ impl<'a> Copier<'a> {
             if *statement != Statement::Define(rotation.product()) {
                 self.statement(block, statement, &looped.body[number + 1..]);
             }
-            if let Some(earlier) = earlier.take_if(|_| number == rotation.after) {
+            if let Some(earlier) = earlier.take_if(|_| number == rotation.first_product) {
                 let sums = self.finish(block, rotation, &earlier);
-                self.copies.insert(rotation.sums.current, sums);
+                self.substitute([(rotation.sums.current, sums)]);
             }
         }
         let product = self.product(rotation);
@@ -383,6 +396,12 @@ fn always_runs(program: &Program, looped: &Loop) -> bool {
         _ => constant(looped.end),
     };
     constant(looped.start).zip(least_end).is_some_and(|(start, end)| start < end)
+}
+
+fn is_innermost(looped: &Loop) -> bool {
+    let mut has_loop = false;
+    walk(&looped.body, &mut |statement| has_loop |= matches!(statement, Statement::Loop(_)));
+    !has_loop
 }
 
 /// The same place, with each of its operands replaced, in the order of [`Place::operands`].

@@ -123,6 +123,40 @@ fn loops_of_two_products_are_rotated_and_hand_on_the_last() -> Result<(), Error>
 }
 
 #[test]
+fn nested_rotations_do_not_double_the_source_at_each_level() -> Result<(), Error> {
+    fn nested(x: In<bf16>, sums: Mat<f32, 64, 64>, depth: usize) -> Mat<f32, 64, 64> {
+        range(0, 2).fold(sums, |sums, k| {
+            let load = || x.tiles::<64, 64>(0).load_at(k * 64, 0);
+            let weights = load().dot(load().t()).cast::<bf16>();
+            let sums = if depth > 1 { nested(x, sums, depth - 1) } else { sums };
+            weights.mma(load(), sums)
+        })
+    }
+    const DEPTH: usize = 5;
+    let kernel = Kernel::new(|y: Out<bf16, 64, 64>, x: In<bf16>| y.store(nested(x, Mat::zeros(), DEPTH).cast()))?;
+    let emitted = emit(&kernel.with_schedule(Schedule::new().rotated(true)), Arch::Sm90a, SIDE)?;
+    // Each loop has two products and one after it. The innermost also has one before it.
+    assert_eq!(body(&emitted).matches("wgmma_commit()").count(), 3 * DEPTH + 1);
+    Ok(())
+}
+
+#[test]
+fn a_carried_tile_keeps_its_shared_layout_when_a_loop_is_rotated() -> Result<(), Error> {
+    let kernel = Kernel::new(|y: Out<bf16, 64, 64>, x: In<bf16>| {
+        let load = |k: Index| x.tiles::<64, 64>(0).load_at(k * 64, 0);
+        let sums = range(0, 3).fold(Mat::zeros(), |sums, k| load(k).dot(load(k).t()).cast::<bf16>().mma(load(k), sums));
+        let squared = range(0, 2).fold(sums, |sums, _| sums * sums);
+        y.store((squared.shared_as(layout!((64, 64):(65, 1))).t() + sums).cast());
+    })?;
+    for is_rotated in [false, true] {
+        let emitted = emit(&kernel.with_schedule(Schedule::new().rotated(is_rotated)), Arch::Sm90a, SIDE)?;
+        assert_eq!(emitted.schedule.rotated, Some(is_rotated));
+        assert!(emitted.layouts.iter().any(|note| note.layout.to_string().contains("65")), "rotated: {is_rotated}");
+    }
+    Ok(())
+}
+
+#[test]
 fn each_choice_of_a_schedule_shows_in_the_source() -> Result<(), Error> {
     let kernel = chain(|steps| steps, |queries| queries)?;
     let has = |schedule: Schedule, text: &str| {
@@ -134,6 +168,19 @@ fn each_choice_of_a_schedule_shows_in_the_source() -> Result<(), Error> {
         assert!(has(schedule, text)? && !has(Schedule::new(), text)?, "{schedule}");
     }
     assert!(has(Schedule::new().producer(false), "tma_load(")?);
+    Ok(())
+}
+
+#[test]
+fn lazy_scaling_takes_its_factors_on_either_side() -> Result<(), Error> {
+    let kernel = Kernel::new(|y: Out<bf16, 64, 64>, x: In<bf16>| {
+        let factors = |k: Index| x.tiles::<64, 64>(0).load_at(k * 64, 0).cast::<f32>().row_max();
+        let ones = Mat::<f32, 64, 64>::splat(1.0);
+        let (left, right) = range(0, 4).fold((ones, ones), |(left, right), k| (factors(k) * left, right * factors(k)));
+        y.store((left + right).cast());
+    })?;
+    let emitted = emit(&kernel.with_schedule(Schedule::new().lazy_scaling(true)), Arch::Sm80, SIDE)?;
+    assert_eq!(body(&emitted).matches("in_any_lane(").count(), 2);
     Ok(())
 }
 

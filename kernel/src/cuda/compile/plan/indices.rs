@@ -136,22 +136,7 @@ impl Analysis<'_> {
     fn add_block(&mut self, block: &Block, at: Surroundings) {
         for statement in block {
             match statement {
-                &Statement::Define(value) => {
-                    let operands = self.program[value].op.operands();
-                    self.known[value.number()] = Known {
-                        trailing_zeros: self.trailing_zeros(value),
-                        early_cost: self.early_cost(value),
-                        state_depth: operands.iter().map(|&operand| self.of(operand).state_depth).max().unwrap_or(0),
-                        varying_depth: operands
-                            .iter()
-                            .map(|&operand| self.of(operand).varying_depth)
-                            .max()
-                            .unwrap_or(0),
-                        follows_row: self.program[value].op == Op::Position(ROWS)
-                            || operands.iter().any(|&operand| self.of(operand).follows_row),
-                        at,
-                    };
-                }
+                &Statement::Define(value) => self.add_definition(value, at),
                 Statement::Store(_) => {}
                 Statement::Loop(looped) => self.add_loop(looped, at),
                 Statement::Branch(branch) => {
@@ -160,6 +145,19 @@ impl Analysis<'_> {
                 }
             }
         }
+    }
+
+    fn add_definition(&mut self, value: Value, at: Surroundings) {
+        let op = &self.program[value].op;
+        let operands: Vec<Known> = op.operands().into_iter().map(|operand| self.of(operand)).collect();
+        self.known[value.number()] = Known {
+            trailing_zeros: self.trailing_zeros(value),
+            early_cost: self.early_cost(value),
+            state_depth: operands.iter().map(|operand| operand.state_depth).max().unwrap_or(0),
+            varying_depth: operands.iter().map(|operand| operand.varying_depth).max().unwrap_or(0),
+            follows_row: *op == Op::Position(ROWS) || operands.iter().any(|operand| operand.follows_row),
+            at,
+        };
     }
 
     fn add_loop(&mut self, looped: &Loop, at: Surroundings) {

@@ -1,7 +1,5 @@
 //! The operands of a product, on their way to where its instructions read them.
 
-use crate::cuda::emit::headers::tiles::unforeseen_zero;
-
 use super::Printer;
 use super::shared::split_offset;
 use super::values::{Buffer, Storage};
@@ -9,6 +7,7 @@ use crate::cuda::compile::parameters::c_type;
 use crate::cuda::compile::plan::{Factor, ProductPlan, Reading, Source, TensorCores};
 use crate::cuda::emit::headers::functions::shared_at;
 use crate::cuda::emit::headers::hopper::{fence_async_proxy, fence_fragment};
+use crate::cuda::emit::headers::tiles::unforeseen_zero;
 use crate::cuda::emit::headers::warps::{ldmatrix, ldmatrix_transposed};
 use crate::cuda::emit::mma::fragment_registers;
 use crate::cuda::emit::{Expr, Type, Writer};

@@ -11,7 +11,7 @@ use crate::cuda::lower::Held;
 use crate::tile::ir::{self, Axis, Op, Value};
 
 impl<'a> Printer<'a> {
-    /// Whether the schedule wants it for `value`, which is `tile * factors`.
+    /// Whether the schedule wants it for `value`, which is `tile * factors` or `factors * tile`.
     pub(super) fn is_scaled_lazily(&self, value: Value, tile: Value, factors: Value) -> bool {
         let shape = self.program[tile].shape;
         self.context.schedule.lazy_scaling == Some(true)

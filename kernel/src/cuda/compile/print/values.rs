@@ -220,6 +220,9 @@ impl<'a> Printer<'a> {
             &Op::Binary(Binary::Multiply, tile, factors) if self.is_scaled_lazily(value, tile, factors) => {
                 self.lazily_scaled(w, tile, factors, wanted)
             }
+            &Op::Binary(Binary::Multiply, factors, tile) if self.is_scaled_lazily(value, tile, factors) => {
+                self.lazily_scaled(w, tile, factors, wanted)
+            }
             op => {
                 let read = |operand: Value| self.reader(w, operand, &wanted.projected(self.program[operand].shape));
                 let operands: Vec<_> = op.operands().into_iter().map(read).collect();
