@@ -13,7 +13,7 @@ use super::{Generator, Pick, Sweep, first_telling};
 use crate::tests::case::{Case, Given};
 use crate::tile::ir::{
     Axis, BATCH, Binary, Comparison, Indices, Op, Parameter, Place, Product, Program, ROWS, Shape, Statement, Store,
-    Type, Value,
+    Type, Value, Window,
 };
 
 /// The most steps of the reference for one case.
@@ -72,6 +72,8 @@ struct Chain {
     v: usize,
     walk: Walk,
     skipped: Skipped,
+    /// Whether some keys and values have windows, and some loops have bounds that show that they run.
+    has_edges: bool,
 }
 
 /// What the loops carry. Whatever a kernel does not read is pruned.
@@ -98,11 +100,11 @@ impl State {
 pub fn case(seed: u64) -> Case {
     let mut rng = SmallRng::seed_from_u64(seed);
     let extents = [rng.pick(&[64, 64, 128]), rng.pick(&[16, 32, 32, 64]), rng.pick(&[16, 32, 64, 64])];
-    first_telling(STEPS, || Generator::new(&mut rng, extents).chain_kernel())
+    first_telling(STEPS, || Generator::new(&mut rng, extents).chain_kernel(seed.is_multiple_of(2)))
 }
 
 impl Generator<'_> {
-    fn chain_kernel(mut self) -> (Program, Vec<Given>) {
+    fn chain_kernel(mut self, has_edges: bool) -> (Program, Vec<Given>) {
         use Skipped::{Nothing, Rescaling, SecondProduct, SecondProductAndLoad, Step};
         use Walk::{Backwards, Counted, Forwards, Linked, Listed, Paged};
         let [queries, keys, depth] = self.extents;
@@ -124,7 +126,7 @@ impl Generator<'_> {
             self.add_matrices(Parameter::Output { ty: stored, rows: queries, columns: Some(depth) }, of_queries);
         let [q, k, v] = [of_queries, of_keys, of_keys].map(|extents| self.add_matrices(Parameter::Input(ty), extents));
         let v = if self.rng.one_in(8) { k } else { v };
-        let chain = Chain { ty, queries, keys, depth, q, k, v, walk, skipped };
+        let chain = Chain { ty, queries, keys, depth, q, k, v, walk, skipped, has_edges };
 
         let state = self.attend(chain);
         let statistics = self.combine(Binary::Add, state.high, state.total);
@@ -172,7 +174,10 @@ impl Generator<'_> {
         for _ in 0..loops {
             let most = if loops == 1 { 7 } else { self.rng.pick(&[1, 2, 3, 4]) };
             let count = self.trip_count(most);
-            let end = self.combine(Binary::Add, start, count);
+            let mut end = self.combine(Binary::Add, start, count);
+            if chain.has_edges && self.rng.one_in(2) {
+                end = self.with_constant(end, Binary::Max, 1);
+            }
             state = State::of(&self.repeat_between([start, end], most, &state.values(), |this, state, counter| {
                 let step = |this: &mut Self| this.step(chain, q, State::of(state), counter).values();
                 if chain.skipped != Skipped::Step {
@@ -302,7 +307,17 @@ impl Generator<'_> {
 
     fn load_rows(&mut self, chain: Chain, parameter: usize, rows: usize, tile: Value, matrix: Value) -> Value {
         let columns = Indices::Range { first: self.constant(Type::I32, 0), window: None };
-        let place = Place { parameter, rows: self.tile(tile, rows), columns, batch: matrix, traversals: [None; 3] };
+        let mut lines = self.tile(tile, rows);
+        if let Indices::Range { window, .. } = &mut lines
+            && chain.has_edges
+            && parameter != chain.q
+            && self.rng.one_in(3)
+        {
+            let start = self.rng.random_range(-2..rows as i32 / 2);
+            let end = start + self.rng.random_range(0..3 * rows as i32);
+            *window = Some(Window { start: self.constant(Type::I32, start), end: self.constant(Type::I32, end) });
+        }
+        let place = Place { parameter, rows: lines, columns, batch: matrix, traversals: [None; 3] };
         self.define(Op::Load { place, padding: 0 }, chain.ty, Shape { rows, columns: chain.depth })
     }
 
