@@ -38,6 +38,11 @@ fn each_option_of_attention() {
 }
 
 #[test]
+fn splits_of_attention() {
+    assert_emitted(attention::split_keys_in_the_chosen_tiles, 6);
+}
+
+#[test]
 fn softmax_and_norms() {
     assert_emitted(rows::lengths, 20);
     assert_emitted(rows::options, 20);

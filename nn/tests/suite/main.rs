@@ -44,6 +44,12 @@ macro_rules! on_each_target {
 use on_each_target;
 
 #[test]
+fn the_core_has_under_60_lines_of_code() {
+    let lines = include_str!("../../src/attention/core.rs").lines().map(str::trim);
+    assert!(lines.filter(|line| !line.is_empty() && !line.starts_with("//")).count() < 60);
+}
+
+#[test]
 fn the_manual_quotes_the_core_as_it_is() {
     let core: Vec<_> = include_str!("../../src/attention/core.rs").lines().map(str::trim).collect();
     let quotes: Vec<_> = include_str!("../../../docs/nn.md").split("```rust,ignore").skip(1).collect();

@@ -16,10 +16,12 @@ use crate::buffer::{BY_HEAD, Real, UNTOUCHED, coordinates, vector};
 crate::on_each_target!(
     edges_of_small_tiles,
     edges_of_the_chosen_tiles,
+    edges_of_the_tiles_of_large_heads,
     head_sizes,
     each_option,
     mixed_options,
     split_keys,
+    split_keys_in_the_chosen_tiles,
     large_scores,
     infinite_scores,
     sequences_do_not_spoil_each_other,
@@ -48,6 +50,13 @@ fn edges_of_small_tiles(target: &impl Device) {
 fn edges_of_the_chosen_tiles(target: &impl Device) {
     for lengths in [(127, 129), (128, 128), (129, 127), (17, 257), (1, 63), (1, 65), (3, 255), (4, 256), (5, 257)] {
         Case { causal: lengths.0 != 128, head_size: 8, value_size: 8, ..Case::new(&[lengths]) }.check::<f16>(target);
+    }
+}
+
+/// These tiles take 32 or 64 keys at a time.
+fn edges_of_the_tiles_of_large_heads(target: &impl Device) {
+    for lengths in [(33, 63), (33, 64), (33, 65), (1, 31), (1, 32), (1, 33)] {
+        Case { head_size: 129, value_size: 8, ..Case::new(&[lengths]) }.check::<bf16>(target);
     }
 }
 
@@ -126,6 +135,13 @@ fn split_keys(target: &impl Device) {
     Case { window: Some((1030, 0)), key_heads: 2, ..small(&[(2, 1100)]) }.check::<f32>(target);
     // On a GPU, these are more splits than one step combines.
     Case { head_size: 1, value_size: 2, ..Case::new(&[(1, 9000)]) }.check::<f16>(target);
+}
+
+/// With many queries in a group, decoding takes the tiles of prefill.
+pub fn split_keys_in_the_chosen_tiles(target: &impl Device) {
+    for (queries, group, value_size) in [(1, 4, 128), (1, 2, 136), (9, 4, 8)] {
+        Case { group, value_size, causal: true, ..Case::new(&[(queries, 1030)]) }.check::<bf16>(target);
+    }
 }
 
 fn large_scores(target: &impl Device) {
