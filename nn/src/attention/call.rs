@@ -32,8 +32,6 @@ struct Plan {
     /// The rows of a matrix of queries, and the number of matrices.
     rows: i64,
     matrices: i64,
-    /// The most keys that a query can see.
-    keys: i64,
     splits: i64,
 }
 
@@ -95,7 +93,7 @@ impl Plan {
             is_split: splits > 1,
             has_log_sum_exp: splits > 1 || options.log_sum_exp.is_some(),
         };
-        Ok(Self { tile, variant, rows, matrices, keys, splits })
+        Ok(Self { tile, variant, rows, matrices, splits })
     }
 
     fn kernel(&self, processor: Processor, options: &Options<'_>) -> Result<Kernel, Error> {
