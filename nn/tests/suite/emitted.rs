@@ -38,6 +38,11 @@ fn each_option_of_attention() {
 }
 
 #[test]
+fn attention_in_any_order_of_memory() {
+    assert_emitted(attention::any_order_of_memory, 36);
+}
+
+#[test]
 fn splits_of_attention() {
     assert_emitted(attention::split_keys_in_the_chosen_tiles, 6);
 }

@@ -18,6 +18,7 @@ crate::on_each_target!(
     edges_of_the_chosen_tiles,
     edges_of_the_tiles_of_large_heads,
     head_sizes,
+    any_order_of_memory,
     each_option,
     mixed_options,
     split_keys,
@@ -57,6 +58,19 @@ fn edges_of_the_chosen_tiles(target: &impl Device) {
 fn edges_of_the_tiles_of_large_heads(target: &impl Device) {
     for lengths in [(33, 63), (33, 64), (33, 65), (1, 31), (1, 32), (1, 33)] {
         Case { head_size: 129, value_size: 8, ..Case::new(&[lengths]) }.check::<bf16>(target);
+    }
+}
+
+/// The library's schedules set stages and blocks, which must also fit where operands are not aligned or not in rows.
+pub fn any_order_of_memory(target: &impl Device) {
+    let random = &mut SmallRng::seed_from_u64(0);
+    for [_, size, lengths, keys] in coordinates([1, 4, 3, 3]) {
+        let mut order = BY_HEAD;
+        order.shuffle(random);
+        let size = [63, 96, 127, 255][size];
+        let keys = [Keys::Dense, Keys::Cached, Keys::Paged(16)][keys];
+        let case = Case::new(&[[(1, 9), (9, 9), (33, 9)][lengths]]);
+        Case { head_size: size, value_size: size, group: 2, causal: true, keys, order, ..case }.check::<bf16>(target);
     }
 }
 
