@@ -208,6 +208,20 @@ fn a_producer_carries_the_index_of_its_loads() -> Result<(), Error> {
     Ok(())
 }
 
+/// ptxas would fuse the producer's division with its addition, and not the consumers', who also scale by the quotient.
+#[test]
+fn a_producer_rounds_the_bounds_of_its_loops_as_the_consumers_do() -> Result<(), Error> {
+    let kernel = Kernel::new(|y: Out<bf16, 64, 64>, x: In<bf16>| {
+        let tiles = x.tiles::<64, 64>(0);
+        let share = x.rows().cast::<f32>() / x.columns().cast::<f32>();
+        let steps = range((share - 0.5).cast::<i32>(), (share + 0.5).cast::<i32>());
+        let sums = steps.fold(Mat::zeros(), |sums, k| tiles.load_at(0, k * 64).mma(tiles.load_at(k * 64, 0), sums));
+        y.store((sums * share).cast());
+    })?;
+    assert_eq!(body(&emit(&kernel, Arch::Sm90a, SIDE)?).matches("rounded_sum(").count(), 4);
+    Ok(())
+}
+
 #[test]
 fn three_warpgroups_take_a_wide_tile_in_narrower_instructions() -> Result<(), Error> {
     assert!(emit(&Kernel::new(gram::<192, 256>)?, Arch::Sm90a, SIDE)?.source.contains("m64n128k16"));

@@ -6,8 +6,8 @@ use crate::cuda::emit::headers::functions::{narrow, plus, quick_tanh, times, wid
 use crate::cuda::emit::headers::tiles::{
     both, complement, either, exactly_one, float_from_bits, gelu, greater, infinite, lesser, magnitude, minus,
     narrow_e4m3, negated, quick_exp, quick_exp2, quick_log2, quick_recip, quick_rsqrt, quick_sqrt, quotient,
-    quotient_by_variable, remainder_by_variable, remainder_of, rounded_product, shifted_left, shifted_right, truncated,
-    widen_e4m3,
+    quotient_by_variable, remainder_by_variable, remainder_of, rounded_product, rounded_sum, shifted_left,
+    shifted_right, truncated, widen_e4m3,
 };
 use crate::cuda::emit::indexing::split_index;
 use crate::cuda::emit::{self, Expr};
@@ -46,9 +46,8 @@ pub(super) fn identity(operator: Binary, ty: Type) -> Expr {
 pub(super) fn elementwise(definition: &Definition, operands: &[Expr]) -> Expr {
     let &Definition { ref op, ty, shape, .. } = definition;
     match (op, operands) {
-        // The producer computes its own copy of a scalar, and must come to the same loops and branches.
-        (Op::Binary(Binary::Multiply, ..), [a, b]) if ty == Type::F32 && shape == Shape::SCALAR => {
-            rounded_product(a.clone(), b.clone())
+        (&Op::Binary(operator, ..), [a, b]) if ty == Type::F32 && shape == Shape::SCALAR => {
+            unfused(operator, a.clone(), b.clone())
         }
         (Op::Broadcast(_), [operand]) => operand.clone(),
         (&Op::Unary(operator, _), [operand]) => unary(operator, operand.clone()),
@@ -121,6 +120,19 @@ pub(super) fn binary(operator: Binary, a: Expr, b: Expr) -> Expr {
         (Binary::And, _) => both(a, b),
         (Binary::Or, _) => either(a, b),
         (Binary::Xor, _) => exactly_one(a, b),
+    }
+}
+
+/// Arithmetic on float scalars. The producer computes its own copy of a scalar, and must come to the same loops and branches.
+///
+/// Whether ptxas fuses an addition with the multiplication before it depends on that product's other uses, which differ between
+/// the copies. A division and a GELU also end in a multiplication.
+fn unfused(operator: Binary, a: Expr, b: Expr) -> Expr {
+    match operator {
+        Binary::Add => rounded_sum(a, b),
+        Binary::Subtract => rounded_sum(a, negated(b)),
+        Binary::Multiply => rounded_product(a, b),
+        _ => binary(operator, a, b),
     }
 }
 
