@@ -55,7 +55,9 @@ pub(crate) fn attention_schedule(processor: Processor, variant: &Variant) -> Sch
         _ if variant.element == Dtype::F32 => schedule,
         // Decoding waits for memory, so as many loads as possible should be in flight.
         Processor::Sm90a if variant.tile_rows < 64 && has_plain_scores && head_size <= 128 => {
-            schedule.producer(true).blocks_per_multiprocessor(2).persistent(false).stages(3)
+            let schedule = schedule.producer(true).blocks_per_multiprocessor(2).persistent(false);
+            // Larger heads get the stages that fit: three, or two if the values at the edges need buffers of their own.
+            if head_size <= 64 { schedule.stages(3) } else { schedule }
         }
         _ if variant.tile_rows < 64 => schedule,
         // With 32 rows, a warp loads each fragment of the keys for two instructions.

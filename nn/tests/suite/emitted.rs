@@ -4,6 +4,7 @@ use layout_kernel::Emitted;
 use layout_kernel::erased::Emitter;
 use layout_nn::prelude::*;
 
+use crate::attention::case::{Case, Keys};
 use crate::{Device, attention, rotary, rows};
 
 const ARCHS: [Arch; 2] = [Arch::Sm90a, Arch::Sm80];
@@ -34,12 +35,23 @@ fn each_tile_of_attention() {
 
 #[test]
 fn each_option_of_attention() {
-    assert_emitted(attention::each_option, 20);
+    assert_emitted(attention::each_option, 27);
 }
 
 #[test]
 fn attention_in_any_order_of_memory() {
     assert_emitted(attention::any_order_of_memory, 36);
+}
+
+#[test]
+fn decoding_on_hopper_has_three_stages() {
+    let decode = |emitter: &Emitter| {
+        for (size, keys) in [(64, Keys::Dense), (128, Keys::Dense), (128, Keys::Paged(256)), (128, Keys::Paged(16))] {
+            Case { head_size: size, value_size: size, group: 4, keys, ..Case::new(&[(1, 9)]) }.check::<bf16>(emitter);
+        }
+    };
+    let schedules: Vec<_> = kernels(decode, Arch::Sm90a).iter().map(|kernel| kernel.schedule.to_string()).collect();
+    assert_eq!(schedules.iter().filter(|schedule| schedule.contains("stages(3)")).count(), 4, "{schedules:#?}");
 }
 
 #[test]

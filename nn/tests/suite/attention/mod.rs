@@ -85,13 +85,13 @@ pub fn head_sizes(target: &impl Device) {
     }
 }
 
-/// With the library's own tiles, for many queries and for few.
+/// With the library's own tiles: for many queries, and for a few whose keys are split.
 pub fn each_option(target: &impl Device) {
-    for (queries, keys) in [(34, 130), (2, 600)] {
+    for (queries, keys) in [(34, 130), (2, 1030)] {
         let case = Case { group: 2, has_log_sum_exp: false, ..Case::new(&[(queries, keys)]) };
         let options = [
             Case { causal: true, ..case.clone() },
-            Case { window: Some((520, 1)), alignment: Alignment::Start, ..case.clone() },
+            Case { window: Some((1025, 1)), alignment: Alignment::Start, ..case.clone() },
             Case { mask: Mask::Additive, ..case.clone() },
             Case { mask: Mask::Boolean, ..case.clone() },
             Case { has_function: true, ..case.clone() },
@@ -148,7 +148,7 @@ fn split_keys(target: &impl Device) {
     }
     Case { window: Some((1030, 0)), key_heads: 2, ..small(&[(2, 1100)]) }.check::<f32>(target);
     // On a GPU, these are more splits than one step combines.
-    Case { head_size: 1, value_size: 2, ..Case::new(&[(1, 9000)]) }.check::<f16>(target);
+    Case { head_size: 1, value_size: 2, ..Case::new(&[(1, 17_000)]) }.check::<f16>(target);
 }
 
 /// With many queries in a group, decoding takes the tiles of prefill.
