@@ -8,12 +8,21 @@ use std::{env, thread};
 use super::case::Case;
 use super::{random, written};
 
-/// Chooses other cases: a seed such as `17`, seeds such as `0..5000`, chains such as `chain17` or `chain0..500`, or a part
+/// Chooses other cases: a seed such as `17`, seeds such as `0..5000`, either after `chain` or `web`, or a part
 /// of the names of written kernels. The program of a lone case is printed.
 pub const VARIABLE: &str = "LAYOUT_CASES";
-/// It comes before the seeds of random chains of products.
-const CHAIN: &str = "chain";
-/// A chain takes longer than another random case, so there is one for every few seeds, up to a limit.
+
+/// A kind of random case.
+struct Family {
+    /// It comes before a seed in a case's name.
+    prefix: &'static str,
+    case: fn(u64) -> Case,
+}
+
+const CHAINS: Family = Family { prefix: "chain", case: random::chains::case };
+const WEBS: Family = Family { prefix: "web", case: random::webs::case };
+const PROGRAMS: Family = Family { prefix: "", case: random::case };
+/// A chain or a web takes longer than another random case, so there is one for every few seeds, up to a limit.
 const SEEDS_PER_CHAIN: u64 = 4;
 const MOST_CHAINS: u64 = 16;
 
@@ -29,26 +38,26 @@ fn written_cases(part_of_name: &str) -> Vec<Entry> {
     chosen.map(|(&(name, make), seed)| Entry { name: name.into(), seed, make: Box::new(make) }).collect()
 }
 
-/// `prefix` is [`CHAIN`] or empty.
-fn random_cases(prefix: &str, seeds: Range<u64>) -> Vec<Entry> {
-    let case = if prefix == CHAIN { random::chains::case } else { random::case };
+fn random_cases(Family { prefix, case }: Family, seeds: Range<u64>) -> Vec<Entry> {
     seeds.map(|seed| Entry { name: format!("{prefix}{seed}"), seed, make: Box::new(move || case(seed)) }).collect()
 }
 
 fn chosen_cases(seeds: Range<u64>) -> Vec<Entry> {
     let Ok(choice) = env::var(VARIABLE) else {
-        let chains = random_cases(CHAIN, 0..MOST_CHAINS.min(seeds.end / SEEDS_PER_CHAIN));
-        return written_cases("").into_iter().chain(chains).chain(random_cases("", seeds)).collect();
+        let few_seeds = 0..MOST_CHAINS.min(seeds.end / SEEDS_PER_CHAIN);
+        let of_products = [CHAINS, WEBS].into_iter().flat_map(|family| random_cases(family, few_seeds.clone()));
+        return written_cases("").into_iter().chain(of_products).chain(random_cases(PROGRAMS, seeds)).collect();
     };
-    let (prefix, numbers) = choice.strip_prefix(CHAIN).map_or(("", &*choice), |numbers| (CHAIN, numbers));
+    let family = [CHAINS, WEBS].into_iter().find(|family| choice.starts_with(family.prefix)).unwrap_or(PROGRAMS);
+    let numbers = &choice[family.prefix.len()..];
     match (numbers.parse(), numbers.split_once("..")) {
-        (Ok(seed), _) => random_cases(prefix, seed..seed + 1),
-        (_, Some((start, end))) => random_cases(prefix, start.parse().expect("a seed")..end.parse().expect("a seed")),
+        (Ok(seed), _) => random_cases(family, seed..seed + 1),
+        (_, Some((start, end))) => random_cases(family, start.parse().expect("a seed")..end.parse().expect("a seed")),
         _ => written_cases(&choice),
     }
 }
 
-/// Checks the written cases, some chains and the random cases of `seeds`, on all cores. `check` also gets a seed for
+/// Checks the written cases, some chains and webs, and the random cases of `seeds`, on all cores. `check` also gets a seed for
 /// choices of its own.
 pub fn run(seeds: Range<u64>, check: impl Fn(&Case, u64) -> Result<(), String> + Sync) {
     let entries = chosen_cases(seeds);

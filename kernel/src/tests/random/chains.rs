@@ -8,12 +8,12 @@ use std::panic::Location;
 use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
 
-use super::operands::{self, Contents};
+use super::operands::Contents;
 use super::{Generator, Pick, Sweep, first_telling};
 use crate::tests::case::{Case, Given};
 use crate::tile::ir::{
-    Axis, BATCH, Binary, Comparison, Indices, Op, Parameter, Place, Product, Program, ROWS, Shape, Statement, Store,
-    Type, Value, Window,
+    Axis, BATCH, Binary, Comparison, Indices, Op, Parameter, Place, Program, ROWS, Shape, Statement, Store, Type,
+    Value, Window,
 };
 
 /// The most steps of the reference for one case.
@@ -137,13 +137,6 @@ impl Generator<'_> {
         (self.program, self.arguments)
     }
 
-    fn add_matrices(&mut self, parameter: Parameter, extents: [i64; 3]) -> usize {
-        let is_plain = !self.rng.one_in(8);
-        let tensor =
-            operands::tensor(parameter.ty(), extents, parameter.is_output(), is_plain, Contents::Small, self.rng);
-        self.add_parameter(parameter, Given::Tensor(tensor))
-    }
-
     /// All of the kernel's loops.
     fn attend(&mut self, chain: Chain) -> State {
         let mut filled = |number: i32, columns: usize| {
@@ -189,34 +182,6 @@ impl Generator<'_> {
             start = if self.rng.one_in(5) { start } else { end };
         }
         state
-    }
-
-    /// A number up to `most`, which mostly differs from tile to tile. At times it is -1.
-    fn trip_count(&mut self, most: i32) -> Value {
-        let any = self.rng.random_range(0..=most);
-        match self.rng.random_range(0..8) {
-            0 => self.constant(Type::I32, any),
-            1 => self.argument(Type::I32, any),
-            2..=4 => {
-                let [row, matrix] = [ROWS, BATCH].map(|mode| self.position(mode).value);
-                let tile = self.combine(Binary::Add, row, matrix);
-                let shifted = self.with_constant(tile, Binary::Add, any);
-                self.with_constant(shifted, Binary::Remainder, most + 1)
-            }
-            _ => {
-                let entry = self.looked_up(Shape::SCALAR, i64::from(most) + 2);
-                let bounded = self.with_constant(entry, Binary::Min, most);
-                self.with_constant(bounded, Binary::Max, -1)
-            }
-        }
-    }
-
-    /// A condition that a producer can compute too.
-    fn mostly_true(&mut self, counter: Value) -> Value {
-        let number = if self.rng.one_in(2) { self.looked_up(Shape::SCALAR, 3) } else { counter };
-        let remainder = self.with_constant(number, Binary::Remainder, 3);
-        let one = self.constant(Type::I32, 1);
-        self.compare(Comparison::NotEqual, remainder, one)
     }
 
     fn step(&mut self, chain: Chain, q: Option<Value>, state: State, counter: Value) -> State {
@@ -330,32 +295,5 @@ impl Generator<'_> {
         let condition = self.define(Op::Compare(Comparison::LessOrEqual, keys, rows), Type::Bool, shape);
         let if_false = self.constant(Type::F32, MASKED);
         self.define(Op::Select { condition, if_true: scores, if_false }, Type::F32, shape)
-    }
-
-    /// `b` broadcasts to the shape of `a`.
-    #[track_caller]
-    fn combine(&mut self, operator: Binary, a: Value, b: Value) -> Value {
-        self.define(Op::Binary(operator, a, b), self.program[a].ty, self.program[a].shape)
-    }
-
-    #[track_caller]
-    fn compare(&mut self, comparison: Comparison, a: Value, b: Value) -> Value {
-        self.define(Op::Compare(comparison, a, b), Type::Bool, self.program[a].shape)
-    }
-
-    #[track_caller]
-    fn cast(&mut self, value: Value, ty: Type) -> Value {
-        self.define(Op::Cast(value), ty, self.program[value].shape)
-    }
-
-    #[track_caller]
-    fn reduce(&mut self, operator: Binary, axis: Axis, operand: Value) -> Value {
-        self.define(Op::Reduce { operator, axis, operand }, Type::F32, self.program[operand].shape.reduced(axis))
-    }
-
-    #[track_caller]
-    fn multiply(&mut self, a: Value, b: Value, addend: Option<Value>) -> Value {
-        let shape = Shape { rows: self.program[a].shape.rows, columns: self.program[b].shape.columns };
-        self.define(Op::Product(Product { a, b, addend, warps: None }), Type::F32, shape)
     }
 }

@@ -2,13 +2,15 @@
 //!
 //! A program grows backwards from its stores: asked for a value of some type and shape, the generator takes one that is in
 //! scope, or picks an operation and asks for its operands. So little of it is dead. Each load adds an input that suits it.
-//! That seldom gives a kernel like attention, so `chains.rs` makes those.
+//! That seldom gives a kernel like attention, so `chains.rs` makes those, and `webs.rs` makes kernels of many products.
 
 pub mod chains;
 mod control;
 pub mod operands;
+mod parts;
 mod places;
 mod values;
+pub mod webs;
 
 use std::panic::Location;
 
