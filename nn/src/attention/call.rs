@@ -25,6 +25,13 @@ const TOTALS_BY_GROUP: Grouping<'static> = [&[1, 3], &[], &[2, 0]];
 const BY_QUERY: Grouping<'static> = [&[], &[4], &[1, 3, 2, 0]];
 const TOTALS_BY_QUERY: Grouping<'static> = [&[], &[], &[1, 3, 2, 0]];
 
+// Of the partial results' (feature, split, row, matrix), and of the same without features. Attention writes a matrix for each
+// split. The combining kernel reads a matrix for each query, with a row for each split.
+const AVERAGES_BY_SPLIT: Grouping<'static> = [&[2], &[0], &[1, 3]];
+const TOTALS_BY_SPLIT: Grouping<'static> = [&[1], &[], &[0, 2]];
+const AVERAGES_TO_COMBINE: Grouping<'static> = [&[1], &[0], &[2, 3]];
+const TOTALS_TO_COMBINE: Grouping<'static> = [&[0], &[], &[1, 2]];
+
 /// The choices for a call.
 struct Plan {
     tile: AttentionTile,
@@ -61,11 +68,13 @@ impl Plan {
         }
 
         let tiles = (rows as usize).div_ceil(tile.rows) as i64 * matrices;
+        // The most keys that a sequence's queries see between them.
         let window =
             options.before.zip(options.after).map_or(i64::MAX, |(before, after)| before + after + problem.queries);
         let keys = problem.capacity.min(window);
-        let room = WORKSPACE_LEN as i64 / (rows * matrices).max(1) / (problem.value_size + 1);
-        let splits = if is_decoding { tuning::splits(processor, tiles, keys).min(room).max(1) } else { 1 };
+        let splits_in_workspace = WORKSPACE_LEN as i64 / (rows * matrices).max(1) / (problem.value_size + 1);
+        let splits =
+            if is_decoding { tuning::splits(processor, tiles, keys).min(splits_in_workspace).max(1) } else { 1 };
 
         let mask = options.mask.as_ref().map(Tensor::dtype);
         let scaling = match element {
@@ -156,10 +165,10 @@ pub(super) fn run<'a>(
 
     let combine = plan.combining_kernel(target.processor(), log_sum_exp.is_some())?;
     with_partial_results(target, workspace, &plan, problem.value_size, |mut averages, mut log2_totals| {
-        attend(averages.output([&[2], &[0], &[1, 3]]), Some(log2_totals.output([&[1], &[], &[0, 2]])))?;
+        attend(averages.output(AVERAGES_BY_SPLIT), Some(log2_totals.output(TOTALS_BY_SPLIT)))?;
         let mut arguments = vec![out.output(BY_QUERY)];
         arguments.extend(log_sum_exp.as_mut().map(|tensor| tensor.output(TOTALS_BY_QUERY)));
-        arguments.extend([averages.input([&[1], &[0], &[2, 3]]), log2_totals.input([&[0], &[], &[1, 2]])]);
+        arguments.extend([averages.input(AVERAGES_TO_COMBINE), log2_totals.input(TOTALS_TO_COMBINE)]);
         combine.run(target, arguments)
     })
 }

@@ -4,7 +4,7 @@
 //! |---|---|---|
 //! | 1 | `specialisation.rs` | What the source may assume of the arguments |
 //! | 2 | `plan/` | The threads, each product's instruction, every layout, and how operands reach shared memory |
-//! | 3 | `rotation.rs` | Which loops leave their last product to the next iteration. Step 2 then runs again |
+//! | 3 | `rotation/` | Which loops leave their last product to the next iteration. Step 2 then runs again |
 //! | 4 | `print/` | The statements. Where two layouts differ, it passes the tile through shared memory |
 //! | 5 | `parameters.rs` | The entry point's parameters, and their values for one launch |
 
@@ -105,13 +105,9 @@ pub(crate) fn compile(
     } else {
         print_in_best_room(&plan)?
     };
-    Ok(Compiled {
-        schedule: Schedule {
-            rotated: if is_rotated { Some(true) } else { schedule.rotated.and(Some(false)) },
-            ..compiled.schedule
-        },
-        ..compiled
-    })
+    // The schedule that was followed mentions rotation only if a loop was rotated, or if the caller's mentions it.
+    let rotated = (is_rotated || schedule.rotated.is_some()).then_some(is_rotated);
+    Ok(Compiled { schedule: Schedule { rotated, ..compiled.schedule }, ..compiled })
 }
 
 /// The loops that gain from rotation. It needs `wgmma`, a producer, and registers to keep A in.

@@ -124,7 +124,9 @@ impl Planner<'_> {
         })
     }
 
+    /// The block's own staged loads. Prefetched ones all go together, and others if the same statements read them first and last.
     fn groups(&self, block: &Block) -> Vec<Group> {
+        // Each load that a product of the block reads, as a group by itself.
         let mut spans: BTreeMap<Value, Group> = BTreeMap::new();
         for (number, statement) in block.iter().enumerate() {
             let from_here =

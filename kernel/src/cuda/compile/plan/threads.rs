@@ -141,6 +141,7 @@ impl Threads {
         let accumulators = live_accumulators(context.program, products);
         // A producer that finds its own addresses gives up registers only if the consumers need them.
         let needs_more_registers = accumulators + REGISTERS_BESIDE_TILES > registers_of(consumers + WARPGROUP);
+        // By the warpgroups of consumers. Each pair shares out the registers that the block starts with.
         let registers = match (consumers / WARPGROUP, resident_blocks) {
             _ if consumers % WARPGROUP != 0 => None,
             (2, Some(1)) if !is_one_thread && needs_more_registers => Some(Registers { producer: 56, consumer: 224 }),

@@ -36,6 +36,8 @@ pub(super) fn values_read(plan: &Plan<'_>) -> Vec<bool> {
 }
 
 impl<'a> Printer<'a> {
+    /// Prints each statement between the waits for what it reads and the release of the stages that it is the last to read.
+    ///
     /// In the body of a loop whose product is overlapped, `has_earlier_iteration` says whether a stage is still held.
     pub(super) fn block(&self, w: &mut Writer, block: &Block, has_earlier_iteration: Option<&Expr>) {
         let produced = self.groups(block, Timing::Produced);
