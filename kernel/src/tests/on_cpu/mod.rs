@@ -3,6 +3,7 @@
 #![allow(unsafe_code)]
 
 mod chains;
+mod copies;
 mod products;
 
 use layout_types::{Layout, layout};
