@@ -142,19 +142,24 @@ impl<'a> Frame<'a> {
         unsafe {
             match if load.is_stable { self.in_place(&load.access, extents) } else { None } {
                 Some(tile) => tile,
-                None => self.copy_home(load, extents),
+                None => {
+                    self.copy_home(load, extents);
+                    self.home(load.access.value)
+                }
             }
         }
     }
 
-    unsafe fn copy_home(&self, load: &Load, extents: Extents) -> Tile {
+    /// It returns no tile, since that would take the tiles which are read in place through the stack too. Reading one back
+    /// from there waits for all earlier stores, and so for the last tile's output to reach the cache.
+    unsafe fn copy_home(&self, load: &Load, extents: Extents) {
         let access = &load.access;
         // SAFETY: the home has room for the value's shape, and so for each piece.
         unsafe {
             let home = self.home(access.value);
             let piece = self.piece(&access.place, extents);
             if piece == [1, extents[1]] && self.gather_rows(load, extents).is_some() {
-                return home;
+                return;
             }
             for row in (0..extents[0]).step_by(piece[0]) {
                 for column in (0..extents[1]).step_by(piece[1]) {
@@ -162,7 +167,6 @@ impl<'a> Frame<'a> {
                     self.copy_in(load, &corner, home.from([row, column]), piece);
                 }
             }
-            home
         }
     }
 

@@ -88,14 +88,13 @@ impl Pass<'_> {
         let Job { chain, tiles, extents: [rows, _], .. } = *self.job;
         let Range { start, end } = self.columns;
         let (code, is_column) = (chain.code.as_slice(), chain.is_column());
-        let mut streams = Streams::new(self.job, start, VECTORS * S::LANES);
+        let streams = &Streams::new(self.job);
         simd.enable(
             #[inline(always)]
             // SAFETY: the caller's promise.
             move || unsafe {
                 let mut x = [simd.splat(0.0); VECTORS];
                 for row in 0..rows {
-                    streams.start_row();
                     for reduction in &chain.reductions {
                         self.start_row(simd, reduction, row);
                     }
@@ -104,7 +103,7 @@ impl Pass<'_> {
                         let count = if VECTORS == 1 { S::LANES.min(end - column) } else { VECTORS * S::LANES };
                         let position = if is_column { [column, row] } else { [row, column] };
                         let chunk = Chunk::<S, VECTORS> { simd, tiles, position, count };
-                        streams.take_chunk();
+                        streams.prefetch([row, column], count);
                         for instruction in code {
                             // Otherwise the compiler keeps the accumulator on the stack, for the sake of the longest instructions.
                             for vector in 0..VECTORS {

@@ -4,12 +4,14 @@ use super::tile::Extents;
 use crate::call::Call;
 use crate::cpu::plan::{Demand, Need};
 use crate::cpu::{Caches, Plan};
-use crate::tile::ir::{Axis, BATCH, COLUMNS, Parameter, ROWS, Shape};
+use crate::tile::ir::{Axis, COLUMNS, Parameter, ROWS, Shape};
 
 /// Numbers the tiles of a call.
 pub(super) struct Jobs {
-    /// Each mode of the grid with its extent, the fastest first.
-    modes: [(usize, u32); 3],
+    /// Whether the next tile is the one below, and not the one to the right.
+    goes_down: bool,
+    /// How many tiles there are in that direction, and in the other.
+    extents: [u32; 2],
 }
 
 impl Jobs {
@@ -19,19 +21,17 @@ impl Jobs {
         let output = call.operand(first_output.expect("a verified program has an output"));
         let stride = |mode: usize| output.modes[mode].leaves()[0].stride.value.unsigned_abs();
         let goes_down = plan.products().any(|product| product.shelf.is_some()) || stride(ROWS) < stride(COLUMNS);
-        let order = if goes_down { [ROWS, COLUMNS, BATCH] } else { [COLUMNS, ROWS, BATCH] };
-        Self { modes: order.map(|mode| (mode, call.grid()[mode] as u32)) }
+        let order = if goes_down { [ROWS, COLUMNS] } else { [COLUMNS, ROWS] };
+        Self { goes_down, extents: order.map(|mode| call.grid()[mode] as u32) }
     }
 
+    /// The row, the column and the matrix of a job's tile.
     #[inline]
     pub(super) fn position(&self, job: usize) -> [i32; 3] {
-        let mut position = [0; 3];
-        let mut rest = job as u32;
-        for (mode, extent) in self.modes {
-            position[mode] = (rest % extent) as i32;
-            rest /= extent;
-        }
-        position
+        let [length, lines] = self.extents;
+        let (line, along) = (job as u32 / length, job as u32 % length);
+        let (matrix, line) = (line / lines, line % lines);
+        if self.goes_down { [along, line, matrix] } else { [line, along, matrix] }.map(u32::cast_signed)
     }
 }
 
@@ -68,10 +68,12 @@ impl Stored {
 /// The rows and columns of a shape that a demand asks for, in a run that stores so many.
 #[inline]
 pub(super) fn demanded(shape: Shape, demand: Demand, stored: Extents) -> Extents {
-    Axis::BOTH.map(|axis| match demand[axis as usize] {
-        Need::All => shape.along(axis),
-        Need::Stored(along) => shape.along(axis).min(stored[along as usize]),
-    })
+    let limit = |need: Need| match need {
+        Need::All => usize::MAX,
+        Need::Stored(Axis::Rows) => stored[ROWS],
+        Need::Stored(Axis::Columns) => stored[COLUMNS],
+    };
+    [shape.rows.min(limit(demand[ROWS])), shape.columns.min(limit(demand[COLUMNS]))]
 }
 
 /// Whether the operands are too large for a core's own caches, so that prefetching them pays.

@@ -7,7 +7,7 @@
 //! reads and writes a value only that far. A tile lies in the value's home in scratch memory, or in a block that
 //! `blocks.rs` found to be inside an operand.
 //!
-//! Slices are made only of consecutive elements of a tile, and last for one load or store of a vector.
+//! A slice is made only of consecutive elements of a tile. While it lasts, nothing else writes them.
 
 #![allow(unsafe_code)]
 

@@ -10,7 +10,7 @@ use crate::cpu::plan::{Form, MAX_CHUNK, Pipeline};
 use crate::simd::{Simd, Vector, groups};
 use crate::tile::ir::{Binary, Type, Value};
 
-/// The vectors of a chunk. So many exponentials hide one another's latency, and fit in the registers of AVX2.
+/// The vectors that go through the stages together. So many exponentials hide one another's latency, and fit in the registers of AVX2.
 const VECTORS: usize = 4;
 
 /// One row of each operand.
@@ -50,7 +50,7 @@ pub(super) unsafe fn run<S: Simd>(simd: S, job: &Job<'_>, pipeline: &Pipeline) {
 
 /// What the form's reduction starts from.
 #[inline(always)]
-fn nothing(form: Form) -> f32 {
+fn identity_of(form: Form) -> f32 {
     identity(if form == Form::Max { Binary::Max } else { Binary::Add }, Type::F32)
 }
 
@@ -64,10 +64,11 @@ unsafe fn rows<S: Simd>(simd: S, job: &Job<'_>, pipeline: &Pipeline, form: Form)
     let input = job.tile(pipeline.input);
     let [factor, last_factor, weights] =
         [tile_or(pipeline.factor, &1.0), tile_or(pipeline.last_factor, &1.0), tile_or(pipeline.weights, &1.0)];
+    // Adding a positive zero would change a negative one.
     let term = tile_or(pipeline.term, &-0.0);
     let saved = pipeline.saved.map(|saved| job.tile(saved));
     let reduced = job.chain.reductions.first().map(|reduction| job.tile(reduction.result));
-    let mut streams = Streams::new(job, 0, MAX_CHUNK.min(columns));
+    let streams = Streams::new(job);
     // SAFETY: the caller's promise. Each chunk lies within the columns.
     unsafe {
         for number in 0..rows {
@@ -81,18 +82,19 @@ unsafe fn rows<S: Simd>(simd: S, job: &Job<'_>, pipeline: &Pipeline, form: Form)
                 weights: start(weights),
                 saved: saved.map(start),
             };
-            let mut total = simd.splat(nothing(form));
+            let mut total = simd.splat(identity_of(form));
             let mut column = 0;
-            streams.start_row();
-            while column + VECTORS * S::LANES <= columns {
-                if column.is_multiple_of(MAX_CHUNK) {
-                    streams.take_chunk();
+            while column + MAX_CHUNK <= columns {
+                streams.prefetch([number, column], MAX_CHUNK);
+                for _ in 0..MAX_CHUNK / (VECTORS * S::LANES) {
+                    total = chunk::<S, VECTORS>(form, row, column, S::LANES, total);
+                    column += VECTORS * S::LANES;
                 }
+            }
+            streams.prefetch([number, column], columns - column);
+            while column + VECTORS * S::LANES <= columns {
                 total = chunk::<S, VECTORS>(form, row, column, S::LANES, total);
                 column += VECTORS * S::LANES;
-            }
-            if column < columns && column.is_multiple_of(MAX_CHUNK) {
-                streams.take_chunk();
             }
             while column < columns {
                 total = chunk::<S, 1>(form, row, column, S::LANES.min(columns - column), total);
@@ -145,7 +147,7 @@ unsafe fn chunk<S: Simd, const COUNT: usize>(
         (Form::Save | Form::WeightedSave, _) => total,
         (Form::Max, &[a, b, c, d]) => total.max(a.max(b).max(c.max(d))),
         (_, &[a, b, c, d]) => total + (a + b + (c + d)),
-        (Form::Max, _) => total.max(simd.first_lanes(lanes).select(x[0], nothing(form))),
-        _ => total + simd.first_lanes(lanes).select(x[0], nothing(form)),
+        (Form::Max, _) => total.max(simd.first_lanes(lanes).select(x[0], identity_of(form))),
+        _ => total + simd.first_lanes(lanes).select(x[0], identity_of(form)),
     }
 }

@@ -18,7 +18,7 @@ pub(super) struct Regions {
     pub(super) a: usize,
     /// For a B that is not kept.
     pub(super) b: usize,
-    /// One for each product that keeps B.
+    /// For the blocks of B that are kept, by their [shelf's number](crate::cpu::plan::Product::shelf).
     pub(super) shelves: Vec<Shelf>,
     bytes: usize,
 }
