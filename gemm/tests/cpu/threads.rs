@@ -141,13 +141,15 @@ fn scratch_memory_is_bounded_and_reused() {
 #[test]
 #[ignore = "`a_forked_child_multiplies` runs it, because a fork needs the other tests' threads out of the way"]
 fn fork_after_a_threaded_product() {
-    assert!(ones_multiply(&eager(), 128));
-    // SAFETY: the child only multiplies and exits, and the pool's threads are idle.
+    let older = [eager(), eager().own_threads(2)];
+    assert!(older.iter().all(|cpu| ones_multiply(cpu, 128)));
+    // SAFETY: the child only multiplies and exits. The pools' threads are idle, or are watching for the next product.
     unsafe {
         let (child, mut status) = (libc::fork(), -1);
         if child == 0 {
             libc::alarm(60);
-            libc::_exit(i32::from(!ones_multiply(&eager(), 128)));
+            let mut cpus = older.into_iter().chain([eager().own_threads(2)]);
+            libc::_exit(i32::from(!cpus.all(|cpu| ones_multiply(&cpu, 128))));
         }
         libc::waitpid(child, &mut status, 0);
         assert_eq!(status, 0);

@@ -29,6 +29,7 @@ type Work<'a> = &'a (dyn Fn() + Sync);
 /// What one calling thread shares with its helpers in one pool.
 #[derive(Default)]
 struct Board {
+    /// Its [`Pool::identity`].
     pool: usize,
     /// A helper holds the read lock while it works. The lifetime really ends when the [`Offer`] does.
     work: RwLock<Option<Work<'static>>>,
@@ -36,6 +37,7 @@ struct Board {
     seats: AtomicUsize,
     /// The helpers that are certain to look for a seat again.
     helpers: AtomicUsize,
+    /// The first of the helpers' panics in the present offer.
     panic: Mutex<Option<Box<dyn Any + Send>>>,
 }
 
@@ -89,8 +91,8 @@ impl Board {
         }
     }
 
-    /// Also waits a moment for the helpers that are at the work. A caller that is a rayon worker waits until they finish, and
-    /// runs its own pool's tasks meanwhile, since a user's closure in a helper may be waiting for one of those.
+    /// Lets no more helpers begin, and waits a moment for those that are at the work. A caller that is a rayon worker waits
+    /// until they finish, and runs its own pool's tasks meanwhile, since a user's closure in a helper may be waiting for one.
     fn close_seats(&self) {
         self.seats.store(0, SeqCst);
         let is_finished = || self.work.try_write().is_ok();
@@ -110,23 +112,30 @@ impl Board {
     fn help(&self) {
         // A helper that runs within another does not stay, or they could pile up on the stack.
         let is_nested = IS_HELPING.replace(true);
+        self.watch_for_seats(if is_nested { Duration::ZERO } else { LONGEST_STAY });
+        IS_HELPING.set(is_nested);
+    }
+
+    /// Takes each seat that it finds. After some work it stays for the next offer, unless `longest_stay` has passed.
+    fn watch_for_seats(&self, longest_stay: Duration) {
         let arrival = Instant::now();
         let mut last_work = None;
         loop {
             if self.take_seat() {
                 last_work = Some(Instant::now());
             }
-            let stays =
-                !is_nested && arrival.elapsed() < LONGEST_STAY && last_work.is_some_and(|at| at.elapsed() < SPIN);
+            let stays = arrival.elapsed() < longest_stay && last_work.is_some_and(|at| at.elapsed() < SPIN);
             if stays && spin_until(TURN, || self.has_seat()) {
                 continue;
             }
-            // A caller that still counted this helper has set the seats by now.
+            // A helper lowers the count and then reads the seats, and a caller opens the seats and then reads the count. All
+            // four are `SeqCst`, so either this helper sees the seats or the caller spawns another.
             self.helpers.fetch_sub(1, SeqCst);
-            match self.has_seat() {
-                true => {}
-                false if stays => _ = rayon_core::yield_now(),
-                false => return IS_HELPING.set(is_nested),
+            if !self.has_seat() {
+                if !stays {
+                    return;
+                }
+                rayon_core::yield_now();
             }
             self.helpers.fetch_add(1, SeqCst);
         }
