@@ -36,22 +36,26 @@ const TABLES: [(&str, Table); 8] = [
     }),
     ("softmax", || {
         race::heading("Softmax from memory, against a loop fused by hand", "Gelem/s");
+        rows::softmax::<4, 1024>(1024)?;
         rows::softmax::<1, 1024>(1024)?;
         rows::softmax::<1, 4096>(4096)?;
         rows::softmax::<1, 32768>(32768)?;
         rows::long_softmax::<1, 2048>(32768)?;
         // Unseen.
+        rows::softmax::<2, 2048>(2048)?;
         rows::softmax::<16, 256>(197)?;
         rows::softmax::<1, 3072>(3000)?;
         rows::long_softmax::<1, 2048>(50257)
     }),
     ("rms-norm", || {
         race::heading("RMSNorm from memory, against a loop fused by hand", "Gelem/s");
+        rows::rms_norm::<4, 1024>(1024)?;
         rows::rms_norm::<1, 1024>(1024)?;
         rows::rms_norm::<1, 4096>(4096)?;
         rows::rms_norm::<1, 32768>(32768)?;
         rows::long_rms_norm::<1, 2048>(32768)?;
         // Unseen.
+        rows::rms_norm::<1, 8192>(8192)?;
         rows::rms_norm::<8, 384>(384)?;
         rows::rms_norm::<1, 5120>(5000)
     }),
@@ -59,6 +63,7 @@ const TABLES: [(&str, Table); 8] = [
         race::heading("Transpose, against the tiled example with its best tile", "GB/s");
         transposes::transpose::<64, 64>(8192, 8192)?;
         // Unseen.
+        transposes::transpose::<64, 64>(2048, 16384)?;
         transposes::transpose::<64, 64>(3001, 2003)?;
         transposes::transpose::<64, 64>(50_000, 384)
     }),
