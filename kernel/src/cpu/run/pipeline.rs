@@ -6,7 +6,7 @@ use super::chain::Job;
 use super::functions::identity;
 use super::prefetch::Streams;
 use super::tile::{Tile, elements, elements_mut};
-use crate::cpu::plan::{Form, MAX_CHUNK, Pipeline};
+use crate::cpu::plan::{Form, Pipeline};
 use crate::simd::{Simd, Vector, groups};
 use crate::tile::ir::{Binary, Type, Value};
 
@@ -84,18 +84,12 @@ unsafe fn rows<S: Simd>(simd: S, job: &Job<'_>, pipeline: &Pipeline, form: Form)
             };
             let mut total = simd.splat(identity_of(form));
             let mut column = 0;
-            while column + MAX_CHUNK <= columns {
-                streams.prefetch([number, column], MAX_CHUNK);
-                for _ in 0..MAX_CHUNK / (VECTORS * S::LANES) {
-                    total = chunk::<S, VECTORS>(form, row, column, S::LANES, total);
-                    column += VECTORS * S::LANES;
-                }
-            }
-            streams.prefetch([number, column], columns - column);
             while column + VECTORS * S::LANES <= columns {
+                streams.prefetch([number, column], VECTORS * S::LANES);
                 total = chunk::<S, VECTORS>(form, row, column, S::LANES, total);
                 column += VECTORS * S::LANES;
             }
+            streams.prefetch([number, column], columns - column);
             while column < columns {
                 total = chunk::<S, 1>(form, row, column, S::LANES.min(columns - column), total);
                 column += S::LANES;
