@@ -3,6 +3,7 @@
 usage: check.py FOLDER PROGRAM [OPTION...]
 """
 
+import codecs
 import json
 import subprocess
 import sys
@@ -23,8 +24,11 @@ QUESTIONS = [
     " ".join(f"Box {box} holds {box * 37 % 101} pens." for box in range(120)) + " How many pens are in box 7?",
 ]
 
-# A file, what is done to its bytes (None removes the file), and a part of the message.
-DAMAGES: list[tuple[str, tuple[bytes, bytes] | slice | None, str]] = [
+# What is done to a file: some bytes are replaced once, a part is kept, or the file is removed.
+Edit = tuple[bytes, bytes] | slice | None
+
+# A file, its edit, and a part of the message.
+DAMAGES: list[tuple[str, Edit, str]] = [
     ("config.json", None, "cannot read"),
     ("config.json", slice(100), "config.json: EOF"),
     ("config.json", (b'"llama"', b'"bert"'), 'model_type "bert"'),
@@ -38,8 +42,15 @@ DAMAGES: list[tuple[str, tuple[bytes, bytes] | slice | None, str]] = [
     ("model.safetensors", None, "cannot read"),
     ("model.safetensors", slice(100_000), "not a whole safetensors file"),
     ("model.safetensors", (b'"BF16"', b' "F16"'), "only BF16"),
+    ("model.safetensors", (b"\x80\x3d", b"\xff\xff"), "a NaN in model."),
     ("tokenizer.json", slice(100), "tokenizer.json: EOF"),
     ("tokenizer_config.json", (b'"chat_template"', b'"other"'), "missing field `chat_template`"),
+]
+TRUNCATION = b'"truncation": {"max_length": 4, "strategy": "LongestFirst", "stride": 0}'
+HARMLESS: list[tuple[str, Edit]] = [
+    ("config.json", (b"", codecs.BOM_UTF8)),
+    ("tokenizer.json", (b"", codecs.BOM_UTF8)),
+    ("tokenizer.json", (b'"truncation": null', TRUNCATION)),
 ]
 
 
@@ -61,23 +72,34 @@ def check_tokens(folder: Path, program: list[str]) -> None:
         print(f"{len(prompt)} + {len(answer)} tokens are equal: {tokenizer.decode(answer)[:60]!r}", flush=True)
 
 
-def check_refusals(folder: Path, program: list[str]) -> None:
+def run_with(folder: Path, program: list[str], name: str, edit: Edit) -> subprocess.CompletedProcess[str]:
+    """Asks a question of a copy of the folder in which one file is edited."""
+    with tempfile.TemporaryDirectory() as copy:
+        for file in folder.iterdir():
+            if file.name != name:
+                Path(copy, file.name).symlink_to(file.resolve())
+        if edit is not None:
+            data = (folder / name).read_bytes()
+            Path(copy, name).write_bytes(data[edit] if isinstance(edit, slice) else data.replace(*edit, 1))
+        command = [*program, "--tokens", "--max-tokens=2", copy, "Hello"]
+        return subprocess.run(command, check=False, capture_output=True, text=True)
+
+
+def check_folders(folder: Path, program: list[str]) -> None:
     for name, damage, cause in DAMAGES:
-        with tempfile.TemporaryDirectory() as copy:
-            for file in folder.iterdir():
-                if file.name != name:
-                    Path(copy, file.name).symlink_to(file.resolve())
-            if damage is not None:
-                data = (folder / name).read_bytes()
-                Path(copy, name).write_bytes(data[damage] if isinstance(damage, slice) else data.replace(*damage, 1))
-            result = subprocess.run([*program, copy, "Hello"], check=False, capture_output=True, text=True)
+        result = run_with(folder, program, name, damage)
         if result.returncode != 1 or result.stdout or cause not in result.stderr:
             sys.exit(f"{name} with {damage} is not refused for {cause!r}: {result}")
         print(result.stderr, end="", flush=True)
+    expected = run_with(folder, program, "config.json", slice(None)).stdout
+    for name, edit in HARMLESS:
+        result = run_with(folder, program, name, edit)
+        if result.returncode != 0 or result.stdout != expected:
+            sys.exit(f"{name} with {edit} does not give {expected}: {result}")
 
 
 if __name__ == "__main__":
     if len(sys.argv) < 3:
         sys.exit(__doc__)
     check_tokens(Path(sys.argv[1]), sys.argv[2:])
-    check_refusals(Path(sys.argv[1]), sys.argv[2:])
+    check_folders(Path(sys.argv[1]), sys.argv[2:])

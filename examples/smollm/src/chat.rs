@@ -7,7 +7,7 @@ use minijinja::{Environment, context};
 use serde::Deserialize;
 use tokenizers::Tokenizer;
 
-use crate::{read, read_json};
+use crate::read_json;
 
 #[derive(Deserialize)]
 struct Fields {
@@ -25,8 +25,9 @@ pub struct Chat {
 impl Chat {
     /// Reads `tokenizer.json` and `tokenizer_config.json`.
     pub fn read(folder: &Path) -> Result<Self> {
-        let tokenizer = Tokenizer::from_bytes(read(folder, "tokenizer.json")?).map_err(Error::from_boxed);
-        let tokenizer = tokenizer.with_context(|| format!("cannot use {}", folder.join("tokenizer.json").display()))?;
+        let mut tokenizer: Tokenizer = read_json(folder, "tokenizer.json")?;
+        // Training can leave these settings in the file, and they would change the prompt.
+        tokenizer.with_padding(None).with_truncation(None).map_err(Error::from_boxed)?;
         Ok(Self { tokenizer, fields: read_json(folder, "tokenizer_config.json")? })
     }
 

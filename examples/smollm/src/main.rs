@@ -79,6 +79,11 @@ fn answer<D: Device>(options: &Options, device: D, linear: impl Linear<D>) -> Re
         write!(output, "{}", serde_json::json!({ "prompt": prompt, "answer": answer }))?;
     }
     writeln!(output)?;
+    if token != end_token {
+        let cause =
+            if max_tokens == options.max_tokens.get() { "--max-tokens" } else { "the model's longest sequence" };
+        eprintln!("note: the answer was cut short by {cause}");
+    }
     eprintln!("prompt: {} tokens in {prefill:.2?}; answer: {} tokens in {decoding:.2?}", prompt.len(), answer.len());
     Ok(())
 }

@@ -22,7 +22,9 @@ impl Checkpoint for File<'_> {
         let (dtype, found) = (tensor.dtype(), tensor.shape());
         ensure!(dtype == Dtype::BF16, "model.safetensors has {name} in {dtype}, but only BF16 is supported");
         ensure!(found == shape, "model.safetensors has {name} as {found:?}, but config.json calls for {shape:?}");
-        Ok(tensor.data().as_chunks().0.iter().copied().map(bf16::from_le_bytes).collect())
+        let elements: Vec<_> = tensor.data().as_chunks().0.iter().copied().map(bf16::from_le_bytes).collect();
+        ensure!(elements.iter().all(|x| x.is_finite()), "model.safetensors has an infinity or a NaN in {name}");
+        Ok(elements)
     }
 }
 
