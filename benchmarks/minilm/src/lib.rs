@@ -1,4 +1,5 @@
-//! Sentence embeddings with `sentence-transformers/all-MiniLM-L6-v2`, a BERT of six layers, on `layout-gemm`.
+//! Sentence embeddings with `sentence-transformers/all-MiniLM-L6-v2`, a BERT of six layers, on `layout-gemm` and
+//! `layout-nn`.
 //!
 //! The state of a batch is one row-major matrix with a row for each token. Sentences follow one another in it, so there
 //! is no padding and no mask.
@@ -7,13 +8,12 @@ mod attention;
 mod checkpoint;
 mod linear;
 mod norm;
-mod softmax;
 
 use anyhow::{Context, Result, ensure};
 use checkpoint::Checkpoint;
 use layout_gemm::Activation;
 use linear::Linear;
-use norm::Norm;
+use norm::LayerNorm;
 
 /// The length of a token's state, and of an embedding.
 pub const WIDTH: usize = 384;
@@ -29,7 +29,7 @@ pub struct MiniLm {
     positions: Vec<f32>,
     /// Of the first and second text of a pair. A sentence is a first text.
     segments: Vec<f32>,
-    norm: Norm,
+    norm: LayerNorm,
     layers: Vec<Layer>,
 }
 
@@ -41,7 +41,7 @@ impl MiniLm {
             words: file.read("embeddings.word_embeddings.weight", &[VOCABULARY, WIDTH])?,
             positions: file.read("embeddings.position_embeddings.weight", &[MAX_TOKENS, WIDTH])?,
             segments: file.read("embeddings.token_type_embeddings.weight", &[2, WIDTH])?,
-            norm: Norm::new(&file, "embeddings.LayerNorm")?,
+            norm: LayerNorm::new(&file, "embeddings.LayerNorm")?,
             layers: (0..LAYERS).map(|number| Layer::new(&file, number)).collect::<Result<_>>()?,
         })
     }
@@ -50,10 +50,16 @@ impl MiniLm {
     pub fn embed(&self, sentences: &[Vec<u32>]) -> Result<Vec<[f32; WIDTH]>> {
         let lengths: Vec<_> = sentences.iter().map(Vec::len).collect();
         let mut states = self.look_up(sentences)?;
-        self.norm.apply(&mut states);
-        let mut buffers = Buffers::new(lengths.iter().sum());
+        self.norm.apply(&mut states)?;
+        let mut starts = vec![0];
+        let mut rows = 0;
+        for length in &lengths {
+            rows += length;
+            starts.push(i32::try_from(rows).context("the batch has too many tokens")?);
+        }
+        let mut buffers = Buffers::new(rows);
         for layer in &self.layers {
-            layer.apply(&mut states, &lengths, &mut buffers)?;
+            layer.apply(&mut states, &starts, &mut buffers)?;
         }
         let mut tokens = states.chunks(WIDTH);
         Ok(lengths.iter().map(|&length| pool(tokens.by_ref().take(length))).collect())
@@ -101,7 +107,7 @@ struct Layer {
     merge: Linear<WIDTH, WIDTH>,
     expand: Linear<WIDTH, EXPANDED>,
     contract: Linear<EXPANDED, WIDTH>,
-    norms: [Norm; 2],
+    norms: [LayerNorm; 2],
 }
 
 impl Layer {
@@ -112,20 +118,22 @@ impl Layer {
             merge: Linear::new(file, &[name("attention.output.dense")])?,
             expand: Linear::new(file, &[name("intermediate.dense")])?,
             contract: Linear::new(file, &[name("output.dense")])?,
-            norms: [Norm::new(file, &name("attention.output.LayerNorm"))?, Norm::new(file, &name("output.LayerNorm"))?],
+            norms: [
+                LayerNorm::new(file, &name("attention.output.LayerNorm"))?,
+                LayerNorm::new(file, &name("output.LayerNorm"))?,
+            ],
         })
     }
 
-    fn apply(&self, states: &mut [f32], lengths: &[usize], buffers: &mut Buffers) -> Result<()> {
+    fn apply(&self, states: &mut [f32], starts: &[i32], buffers: &mut Buffers) -> Result<()> {
         let Buffers { projected, attended, expanded } = buffers;
         self.project.apply(states, Activation::Identity, projected)?;
-        attention::attend(projected, lengths, attended)?;
+        attention::attend(projected, starts, attended)?;
         self.merge.add(attended, states)?;
-        self.norms[0].apply(states);
+        self.norms[0].apply(states)?;
 
         self.expand.apply(states, Activation::Gelu, expanded)?;
         self.contract.add(expanded, states)?;
-        self.norms[1].apply(states);
-        Ok(())
+        self.norms[1].apply(states)
     }
 }
