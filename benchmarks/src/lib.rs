@@ -20,6 +20,12 @@ pub fn normal(count: usize, seed: u64) -> impl Iterator<Item = f32> {
 #[derive(Clone, Default)]
 pub struct Timing(Vec<f64>);
 
+impl FromIterator<f64> for Timing {
+    fn from_iter<I: IntoIterator<Item = f64>>(seconds: I) -> Self {
+        Self(seconds.into_iter().collect())
+    }
+}
+
 fn quartiles(values: impl Iterator<Item = f64>) -> [f64; 3] {
     let mut sorted: Vec<_> = values.collect();
     sorted.sort_by(f64::total_cmp);
