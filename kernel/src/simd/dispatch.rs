@@ -72,7 +72,9 @@ impl Choice {
         unsafe {
             match present.isa() {
                 #[cfg(target_arch = "x86_64")]
-                Isa::Avx512Bf16 | Isa::Avx512Vnni | Isa::Avx512 => Self::Avx512(Token(raw::Avx512::assumed())),
+                Isa::Amx | Isa::Avx512Bf16 | Isa::Avx512Vnni | Isa::Avx512 => {
+                    Self::Avx512(Token(raw::Avx512::assumed()))
+                }
                 #[cfg(target_arch = "x86_64")]
                 Isa::Avx2 => Self::Avx2(Token(raw::Avx2::assumed())),
                 #[cfg(target_arch = "aarch64")]

@@ -7,8 +7,8 @@ use super::raw;
 
 /// An instruction set that there are kernels for.
 ///
-/// The best one is used unless the environment variable `LAYOUT_ISA` names another: `avx512bf16`, `avx512vnni`,
-/// `avx512`, `avx2`, `neon` or `portable`. It is read once.
+/// The best one is used unless the environment variable `LAYOUT_ISA` names another: `amx`, `avx512bf16`,
+/// `avx512vnni`, `avx512`, `avx2`, `neon` or `portable`. It is read once.
 ///
 /// ```
 /// use layout_kernel::Isa;
@@ -32,10 +32,13 @@ pub enum Isa {
     Neon,
     /// Plain Rust, which the compiler vectorises for the target.
     Portable,
+    /// AVX-512 with VNNI, and Intel's AMX for all but small products of `bf16` and of bytes. It needs Linux.
+    Amx,
 }
 
 impl Isa {
-    const ALL: [Self; 6] = [Self::Avx512Bf16, Self::Avx512Vnni, Self::Avx512, Self::Avx2, Self::Neon, Self::Portable];
+    const ALL: [Self; 7] =
+        [Self::Amx, Self::Avx512Bf16, Self::Avx512Vnni, Self::Avx512, Self::Avx2, Self::Neon, Self::Portable];
 
     /// The instruction sets that this CPU has, best first. On Intel's CPUs BF16 comes after VNNI, because there it is
     /// faster to widen `bf16` to `f32` than to use the BF16 instruction.
@@ -44,7 +47,7 @@ impl Isa {
         let mut all = Self::ALL;
         #[cfg(all(feature = "std", target_arch = "x86_64"))]
         if raw_cpuid::CpuId::new().get_vendor_info().is_some_and(|vendor| vendor.as_str() == "GenuineIntel") {
-            all.swap(0, 1);
+            all.swap(1, 2);
         }
         all.into_iter().filter(|isa| isa.is_present())
     }
@@ -52,6 +55,8 @@ impl Isa {
     #[inline]
     fn is_present(self) -> bool {
         match self {
+            #[cfg(all(feature = "std", target_arch = "x86_64"))]
+            Self::Amx => raw::amx::Hardware::is_present(),
             #[cfg(target_arch = "x86_64")]
             Self::Avx512Bf16 => raw::Avx512Bf16::is_present(),
             #[cfg(target_arch = "x86_64")]
@@ -70,6 +75,7 @@ impl Isa {
 impl fmt::Display for Isa {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(match self {
+            Self::Amx => "AMX",
             Self::Avx512Bf16 => "AVX-512 BF16",
             Self::Avx512Vnni => "AVX-512 VNNI",
             Self::Avx512 => "AVX-512",
@@ -128,7 +134,7 @@ mod environment {
 
     const VARIABLE: &str = "LAYOUT_ISA";
 
-    /// Where the chosen instruction set is in `Isa::ALL`, once that is known.
+    /// The discriminant of the chosen instruction set, once that is known.
     static CHOSEN: AtomicUsize = AtomicUsize::new(usize::MAX);
 
     fn letters_and_digits(text: &str) -> String {

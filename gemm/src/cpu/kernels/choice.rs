@@ -134,7 +134,7 @@ impl Accumulator for f32 {
                 Kernel::new::<K>(ReadA::new::<K, Pair<bf16>>(), ReadB::only_packed::<K, Pair<bf16>>())
             }
             #[cfg(target_arch = "x86_64")]
-            Isa::Avx512Bf16 | Isa::Avx512Vnni | Isa::Avx512 => of_floats::<x86::Avx512F32>(inputs),
+            Isa::Amx | Isa::Avx512Bf16 | Isa::Avx512Vnni | Isa::Avx512 => of_floats::<x86::Avx512F32>(inputs),
             #[cfg(target_arch = "x86_64")]
             Isa::Avx2 => of_floats::<x86::Avx2F32>(inputs),
             #[cfg(target_arch = "aarch64")]
@@ -149,7 +149,7 @@ impl Accumulator for f64 {
     fn choose(isa: Present, _: InputTypes, _: bool) -> Kernel<Self> {
         match isa.isa() {
             #[cfg(target_arch = "x86_64")]
-            Isa::Avx512Bf16 | Isa::Avx512Vnni | Isa::Avx512 => Kernel::of_words::<x86::Avx512F64>(),
+            Isa::Amx | Isa::Avx512Bf16 | Isa::Avx512Vnni | Isa::Avx512 => Kernel::of_words::<x86::Avx512F64>(),
             #[cfg(target_arch = "x86_64")]
             Isa::Avx2 => Kernel::of_words::<x86::Avx2F64>(),
             #[cfg(target_arch = "aarch64")]
@@ -164,7 +164,9 @@ impl Accumulator for i32 {
     fn choose(isa: Present, inputs: InputTypes, _: bool) -> Kernel<Self> {
         match isa.isa() {
             #[cfg(target_arch = "x86_64")]
-            Isa::Avx512Bf16 | Isa::Avx512Vnni => of_quads::<x86::VnniBytes<true>, x86::VnniBytes<false>>(inputs),
+            Isa::Amx | Isa::Avx512Bf16 | Isa::Avx512Vnni => {
+                of_quads::<x86::VnniBytes<true>, x86::VnniBytes<false>>(inputs)
+            }
             #[cfg(target_arch = "x86_64")]
             Isa::Avx512 => of_pairs::<x86::Avx512I32>(inputs),
             #[cfg(target_arch = "x86_64")]

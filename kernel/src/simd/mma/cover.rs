@@ -128,11 +128,13 @@ impl<T: Lane, A: Layout, B: Layout, C: Layout, E: Epilogue<T>> Product<'_, T, A,
         unsafe {
             match present.isa() {
                 #[cfg(target_arch = "x86_64")]
-                Isa::Avx512Bf16 | Isa::Avx512Vnni | Isa::Avx512 if const { Self::N > T::On::<raw::Avx2>::LANES } => {
+                Isa::Amx | Isa::Avx512Bf16 | Isa::Avx512Vnni | Isa::Avx512
+                    if const { Self::N > T::On::<raw::Avx2>::LANES } =>
+                {
                     self.enable(raw::Avx512::assumed())
                 }
                 #[cfg(target_arch = "x86_64")]
-                Isa::Avx512Bf16 | Isa::Avx512Vnni | Isa::Avx512 | Isa::Avx2 => {
+                Isa::Amx | Isa::Avx512Bf16 | Isa::Avx512Vnni | Isa::Avx512 | Isa::Avx2 => {
                     if const { Self::N > T::On::<raw::Avx2Half>::LANES } {
                         self.enable(raw::Avx2::assumed())
                     } else {

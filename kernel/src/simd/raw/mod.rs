@@ -5,6 +5,8 @@
 
 #[macro_use]
 mod macros;
+#[cfg(feature = "std")]
+pub mod amx;
 #[cfg(target_arch = "x86_64")]
 mod avx2;
 #[cfg(target_arch = "x86_64")]
@@ -240,6 +242,17 @@ pub fn prefetch<T>(address: *const T) {
     // SAFETY: every x86-64 CPU has the instruction, and it cannot fault.
     unsafe {
         core::arch::x86_64::_mm_prefetch::<{ core::arch::x86_64::_MM_HINT_T0 }>(address.cast());
+    }
+    let _ = address;
+}
+
+/// [`prefetch`] into L2.
+#[inline(always)]
+pub fn prefetch_to_l2<T>(address: *const T) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every x86-64 CPU has the instruction, and it cannot fault.
+    unsafe {
+        core::arch::x86_64::_mm_prefetch::<{ core::arch::x86_64::_MM_HINT_T1 }>(address.cast());
     }
     let _ = address;
 }
