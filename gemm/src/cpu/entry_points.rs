@@ -9,19 +9,30 @@ use super::kernels::Kernel;
 use super::kernels::choice::Accumulator;
 use super::microkernel::strip::Strip;
 use super::operands::problem::{InputTypes, Problem};
-use super::{Cpu, driver, shortcut};
+use super::split_k::{self, Parts};
+use super::{Cpu, amx, driver, shortcut};
 
 /// The entry points for one type of accumulators.
 pub(crate) trait EntryPoints: Accumulator {
     /// [`Accumulator::choose`], for the instruction set of `cpu`.
     fn kernel(cpu: &Cpu, inputs: InputTypes, is_skinny: bool) -> Kernel<Self>;
 
-    /// [`driver::solve`].
+    /// The kernels of AMX, if `cpu` uses it and the system allows that.
+    fn amx_kernel(cpu: &Cpu) -> Option<amx::ChooseKernel<Self>>;
+
+    /// Computes the product, with K split if it is deep.
     ///
     /// # Safety
     ///
     /// See [`Problem`].
     unsafe fn solve(cpu: &Cpu, problem: &mut Problem<'_, Self>) -> Result<(), OutOfMemory>;
+
+    /// [`amx::solve`] or [`driver::solve`].
+    ///
+    /// # Safety
+    ///
+    /// See [`Problem`].
+    unsafe fn solve_whole(cpu: &Cpu, problem: &mut Problem<'_, Self>) -> Result<(), OutOfMemory>;
 
     /// Multiplies a strip without packing anything.
     ///
@@ -38,14 +49,34 @@ pub(crate) trait EntryPoints: Accumulator {
     unsafe fn multiply_if_suited(cpu: &Cpu, strip: &Strip<Self>, is_b_in_place: bool) -> bool;
 }
 
+/// `$amx` is the type's field of [`amx::Kernels`], if it has one.
 macro_rules! entry_points {
-    ($($type:ty),*) => {$(
+    ($($type:ty $(, on AMX $amx:ident)?;)*) => {$(
         impl EntryPoints for $type {
             fn kernel(cpu: &Cpu, inputs: InputTypes, is_skinny: bool) -> Kernel<Self> {
                 Self::choose(cpu.isa, inputs, is_skinny)
             }
 
+            #[allow(unused_variables)]
+            fn amx_kernel(cpu: &Cpu) -> Option<amx::ChooseKernel<Self>> {
+                None $(.or(cpu.amx().map(|kernels| kernels.$amx)))?
+            }
+
             unsafe fn solve(cpu: &Cpu, problem: &mut Problem<'_, Self>) -> Result<(), OutOfMemory> {
+                // SAFETY: the caller's promise, and the parts are this problem's.
+                unsafe {
+                    match Parts::of(problem, cpu.caches.into()) {
+                        Some(parts) => split_k::solve(cpu, problem, parts),
+                        None => Self::solve_whole(cpu, problem),
+                    }
+                }
+            }
+
+            unsafe fn solve_whole(cpu: &Cpu, problem: &mut Problem<'_, Self>) -> Result<(), OutOfMemory> {
+                $(if amx::suits(problem, cpu.amx_model.is_some()) && let Some(kernels) = cpu.amx() {
+                    // SAFETY: the caller's promise, and the problem suits kernels that the process may use.
+                    return unsafe { amx::solve(&cpu.caches, &cpu.pool, problem, kernels.$amx) };
+                })?
                 let choose = |inputs, is_skinny| Self::kernel(cpu, inputs, is_skinny);
                 // SAFETY: the caller's promise, and the kernels are those of the CPU.
                 unsafe { driver::solve(&cpu.caches, &cpu.pool, problem, &choose) }
@@ -65,4 +96,8 @@ macro_rules! entry_points {
     )*};
 }
 
-entry_points!(f32, f64, i32);
+entry_points! {
+    f32, on AMX of_floats;
+    f64;
+    i32, on AMX of_bytes;
+}

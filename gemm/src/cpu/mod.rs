@@ -16,6 +16,7 @@
 // - In place: read from the caller's memory, without packing.
 // - Buffered: accumulated in scratch memory and not in C, because C has another type or rows that are not consecutive.
 
+mod amx;
 mod driver;
 mod element;
 mod entry_points;
@@ -27,12 +28,13 @@ mod pack;
 mod packed;
 mod plan;
 mod shortcut;
+mod split_k;
 #[cfg(test)]
 mod tests;
 
 use layout_kernel::Element as _;
 use layout_kernel::cpu::{Caches, OutOfMemory, Pool};
-use layout_kernel::simd::raw::{Present, Scalar};
+use layout_kernel::simd::raw::{self, Present, Scalar};
 use layout_types::prelude::*;
 
 pub use element::{Element, Multiply};
@@ -69,6 +71,7 @@ pub struct Cpu {
     isa: Present,
     pool: Pool,
     caches: Caches,
+    amx_model: Option<&'static amx::Kernels>,
 }
 
 impl Default for Cpu {
@@ -98,7 +101,7 @@ impl Cpu {
 
     #[inline]
     fn with(isa: Present) -> Self {
-        Self { isa, pool: Pool::Callers, caches: Caches::of_this_cpu() }
+        Self { isa, pool: Pool::Callers, caches: Caches::of_this_cpu(), amx_model: None }
     }
 
     /// The same, on the calling thread alone. It never starts or touches a pool. See [`Cpu`] for an example.
@@ -139,6 +142,22 @@ impl Cpu {
     #[must_use]
     pub fn cache_sizes(self, l1: usize, l2: usize) -> Self {
         Self { caches: Caches::new(l1, l2), ..self }
+    }
+
+    /// The same, with every product of `bf16` or of bytes on a model of AMX. It is for this crate's tests.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn __with_amx_model(self, model: impl raw::amx::Amx) -> Self {
+        Self { amx_model: Some(amx::Kernels::of(model)), ..self }
+    }
+
+    /// The kernels of AMX, if it is in use. The first call asks the system for it.
+    fn amx(&self) -> Option<&'static amx::Kernels> {
+        #[cfg(target_arch = "x86_64")]
+        if self.amx_model.is_none() {
+            return raw::amx::Hardware::request(self.isa).map(amx::Kernels::of);
+        }
+        self.amx_model
     }
 
     /// The instruction set in use.

@@ -7,6 +7,7 @@ use std::marker::PhantomData;
 use layout_kernel::Dtype;
 use layout_kernel::cpu::{CacheLine, OutOfMemory, elements, make_room};
 use layout_kernel::simd::raw::Scalar;
+use layout_kernel::simd::raw::amx::{QUAD_SIDE, TILE_WORDS, WORD_BYTES};
 use layout_types::Dyn;
 use layout_types::prelude::*;
 use layout_types::typenum::U1;
@@ -22,6 +23,7 @@ use super::operands::panels::{PanelLayout, panel_layout};
 use super::operands::problem::InputTypes;
 use super::pack::offsets::Tables;
 use super::pack::source::{Block, Source};
+use super::pack::{Pack, PackPadded};
 use super::plan::small_bytes;
 use super::{Cpu, Isa};
 use crate::Error;
@@ -90,19 +92,15 @@ impl<T: Element> Packed<T> {
         make_room(&mut memory, b.matrix_bytes().div_ceil(size_of::<CacheLine>())).map_err(refusal)?;
         let is_empty = k == 0 || n == 0;
 
-        let inputs = InputTypes::both(T::DTYPE);
-        let kernel = T::Sum::kernel(cpu, inputs, true);
-        // SAFETY: the caller's promise, and only a kernel of bytes has another for small bytes.
-        let faster = kernel.for_small_bytes.filter(|_| !is_empty && unsafe { small_bytes::are_all_small(b) });
-        let kernel = faster.map_or(kernel, |faster| faster(inputs));
-        let prepacked = Prepacked { has_small_bytes: faster.is_some() };
-
-        let nr = Dyn(kernel.nr as i64);
+        // SAFETY: the caller's promise.
+        let packer = unsafe { Packer::choose(cpu, b) };
+        let nr = Dyn(packer.nr as i64);
         // The other extent of an empty matrix may be so large that a stride would overflow.
-        let layout = if is_empty { panel_layout(nr, 0, 0) } else { panel_layout(nr, n, kernel.steps(k)) };
-        let mut packed = Self { memory, layout, k, n, isa: cpu.isa(), prepacked, element: PhantomData };
-        // SAFETY: the caller's promise, and the kernel is the CPU's, for `T`.
-        unsafe { packed.fill(&kernel, b) }.map_err(refusal)?;
+        let layout = if is_empty { panel_layout(nr, 0, 0) } else { panel_layout(nr, n, packer.steps(k)) };
+        let mut packed =
+            Self { memory, layout, k, n, isa: cpu.isa(), prepacked: packer.prepacked, element: PhantomData };
+        // SAFETY: the caller's promise, and the packer is the CPU's, for `T`.
+        unsafe { packed.fill(&packer, b) }.map_err(refusal)?;
         Ok(packed)
     }
 
@@ -110,8 +108,8 @@ impl<T: Element> Packed<T> {
     ///
     /// # Safety
     ///
-    /// See [`new`](Self::new). The CPU must have the instruction set of the kernel, whose B has the type `T`.
-    unsafe fn fill(&mut self, kernel: &Kernel<T::Sum>, b: &Operand) -> Result<(), OutOfMemory> {
+    /// See [`new`](Self::new). The packer was chosen for `b`.
+    unsafe fn fill(&mut self, packer: &Packer<T::Sum>, b: &Operand) -> Result<(), OutOfMemory> {
         let [nr, steps, panels] = self.layout.extents();
         let word_bytes = if Self::IS_16_BIT { size_of::<T>() } else { size_of::<T::Sum>() };
         let bytes = [nr, steps, panels].into_iter().fold(word_bytes, usize::saturating_mul);
@@ -129,11 +127,17 @@ impl<T: Element> Packed<T> {
             for top in (0..self.k).step_by(ROWS_AT_ONCE) {
                 let width = panel * nr..self.n.min((panel + 1) * nr);
                 let depth = top..self.k.min(top + ROWS_AT_ONCE);
-                let words = &mut buffer[..nr * kernel.steps(depth.len())];
+                let block_steps = packer.steps(depth.len());
+                let words = &mut buffer[..nr * block_steps];
                 let source = Source::new(b, b.axes_as_b(), Block { width, depth, batch: 0 }, &mut tables);
                 // SAFETY: the caller's promise, and the block lies in B.
-                unsafe { (kernel.b.pack)(&source, words) };
-                self.store(self.layout.at((0, kernel.steps(top), panel)) as usize, words);
+                unsafe {
+                    match packer.pack {
+                        PackPanel::ForVectors(pack) => _ = pack(&source, words),
+                        PackPanel::ForAmx(pack) => pack(&source, words, block_steps),
+                    }
+                }
+                self.store(self.layout.at((0, packer.steps(top), panel)) as usize, words);
             }
         }
         Ok(())
@@ -155,7 +159,8 @@ impl<T: Element> Packed<T> {
     /// The weights as an operand like any other, `(step,(NR,micro-panel))`, whose sizes are cut to K and N. With a
     /// single step or a single micro-panel, the columns coalesce and the operand is row-major.
     pub(super) fn operand(&self, cpu: &Cpu) -> Result<Operand, Error> {
-        if cpu.isa() != self.isa {
+        let lacks_amx = self.prepacked == Prepacked::AmxBytes && cpu.amx().is_none();
+        if cpu.isa() != self.isa || lacks_amx {
             return Err(Error::Unsupported(format!(
                 "B was packed for {}, but this product uses {}: pack it again",
                 self.isa,
@@ -167,5 +172,55 @@ impl<T: Element> Packed<T> {
         rows.size = self.k;
         columns.size = self.n;
         Ok(Operand::of_weights(self.memory.as_ptr().cast(), T::DTYPE, rows, columns, self.prepacked))
+    }
+}
+
+/// How weights are packed, into words of `T`.
+struct Packer<T> {
+    prepacked: Prepacked,
+    nr: usize,
+    word_len: usize,
+    pack: PackPanel<T>,
+}
+
+#[derive(Clone, Copy)]
+enum PackPanel<T> {
+    ForVectors(Pack<T>),
+    ForAmx(PackPadded<T>),
+}
+
+impl<T: EntryPoints> Packer<T> {
+    /// Weights of `bf16` are not packed for AMX, since A may turn out to be `f32`.
+    ///
+    /// # Safety
+    ///
+    /// `b` must have been made from a view that is still borrowed, of elements that are summed in `T`.
+    unsafe fn choose(cpu: &Cpu, b: &Operand) -> Self {
+        let inputs = InputTypes::both(b.dtype);
+        let for_vectors = |kernel: Kernel<T>, prepacked| Self {
+            prepacked,
+            nr: kernel.nr,
+            word_len: kernel.word_len,
+            pack: PackPanel::ForVectors(kernel.b.pack),
+        };
+        let kernel = T::kernel(cpu, inputs, true);
+        if !T::IS_INTEGER {
+            return for_vectors(kernel, Prepacked::Floats);
+        }
+        if let Some(amx) = T::amx_kernel(cpu) {
+            let pack = PackPanel::ForAmx(amx(inputs).pack_panels);
+            return Self { prepacked: Prepacked::AmxBytes, nr: QUAD_SIDE, word_len: WORD_BYTES, pack };
+        }
+        // SAFETY: the caller's promise, and these are bytes.
+        match kernel.for_small_bytes.filter(|_| b.matrix_bytes() > 0 && unsafe { small_bytes::are_all_small(b) }) {
+            Some(faster) => for_vectors(faster(inputs), Prepacked::SmallBytes),
+            None => for_vectors(kernel, Prepacked::Bytes),
+        }
+    }
+
+    /// The steps that hold `depth` elements of K. AMX takes whole slabs.
+    fn steps(&self, depth: usize) -> usize {
+        let steps = depth.div_ceil(self.word_len);
+        if self.prepacked == Prepacked::AmxBytes { steps.next_multiple_of(TILE_WORDS) } else { steps }
     }
 }

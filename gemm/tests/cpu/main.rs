@@ -3,6 +3,7 @@
 #![cfg(unix)]
 #![allow(unsafe_code)]
 
+mod amx;
 mod cases;
 mod floats;
 mod memory;
@@ -37,6 +38,7 @@ fn in_new_process(name: &str, isa: &str) -> (bool, String) {
 fn no_instruction_set_of_this_cpu_is_skipped() {
     #[cfg(target_arch = "x86_64")]
     let expected = [
+        (Isa::Amx, std::fs::read_to_string("/proc/cpuinfo").is_ok_and(|flags| flags.contains(" amx_int8"))),
         (Isa::Avx512Bf16, is_x86_feature_detected!("avx512bf16")),
         (Isa::Avx512Vnni, is_x86_feature_detected!("avx512vnni")),
         (Isa::Avx512, is_x86_feature_detected!("avx512bw")),
@@ -67,5 +69,5 @@ fn the_environment_forces_an_instruction_set() {
     Isa::available().for_each(|isa| says(&format!(" {isa}\r"), &format!("chose {isa}.")));
     says("", &format!("chose {}.", Isa::available().next().unwrap()));
     says("neon", "LAYOUT_ISA is wrong: this CPU does not have NEON: use one of ");
-    says("sse", r#"LAYOUT_ISA is wrong: "sse" is not an instruction set: use one of avx512bf16, avx512vnni, avx512,"#);
+    says("sse", r#"LAYOUT_ISA is wrong: "sse" is not an instruction set: use one of amx, avx512bf16, avx512vnni,"#);
 }

@@ -161,6 +161,16 @@ impl<T: Number> Stored<T> {
     }
 }
 
+/// The sizes that cases are drawn from.
+#[derive(Clone, Copy)]
+enum Shapes {
+    ForVectors,
+    /// Either side of each tile, quad and slab.
+    ForAmx,
+    /// Those whose K is split.
+    Deep,
+}
+
 /// One random product, apart from its operands.
 #[derive(Debug)]
 struct Case {
@@ -176,13 +186,21 @@ struct Case {
 }
 
 impl Case {
-    fn new(rng: &mut SmallRng, cpu: &Cpu, is_integer: bool) -> Self {
+    fn new(rng: &mut SmallRng, cpu: &Cpu, is_integer: bool, shapes: Shapes) -> Self {
         // Either side of each vector, tile and unrolled loop.
         const ROWS: [usize; 18] = [0, 1, 1, 2, 3, 4, 5, 6, 7, 8, 10, 11, 12, 13, 16, 24, 37, 64];
         const COLUMNS: [usize; 22] = [0, 1, 2, 3, 4, 7, 8, 9, 15, 16, 17, 24, 31, 32, 33, 48, 63, 64, 65, 90, 128, 150];
         const DEPTHS: [usize; 16] = [0, 1, 2, 3, 4, 5, 7, 8, 15, 16, 17, 32, 33, 64, 71, 130];
-        let [m, n, k, batch] =
-            [&ROWS[..], &COLUMNS, &DEPTHS, &[1, 1, 1, 1, 1, 2, 4]].map(|sizes| *sizes.choose(rng).unwrap());
+        let [rows, columns, depths]: [&[usize]; 3] = match shapes {
+            Shapes::ForVectors => [&ROWS, &COLUMNS, &DEPTHS],
+            Shapes::ForAmx => [
+                &[1, 5, 15, 16, 17, 31, 32, 33, 48, 49, 64, 70, 97],
+                &[1, 7, 16, 17, 32, 33, 48, 64, 65, 96, 130],
+                &[1, 2, 31, 32, 33, 63, 64, 65, 96, 128, 131, 200, 320],
+            ],
+            Shapes::Deep => [&[1, 2, 5, 8, 17], &[1, 3, 8, 16, 33], &[64, 67, 255, 256, 300, 1001, 4200]],
+        };
+        let [m, n, k, batch] = [rows, columns, depths, &[1, 1, 1, 1, 1, 2, 4]].map(|sizes| *sizes.choose(rng).unwrap());
         let [m, n] = if rng.random_bool(0.8) { [m, n] } else { [n, m] };
         // Tiny caches put the edges of every block, and threads, within these sizes.
         let usual = [[256, 1024], [1024, 4096], [2048, 16384], [32 << 10, 512 << 10]];
@@ -298,12 +316,17 @@ fn multiply<A: Multiply<B, C, Sum: Number> + Number, B: Number, C: Number>(
 }
 
 /// `fault` can change the buffer of C after each product.
-fn check_with<A: Multiply<B, C, Sum: Number> + Number, B: Number, C: Number>(cases: u64, fault: fn(&mut [C])) {
+fn check_with<A: Multiply<B, C, Sum: Number> + Number, B: Number, C: Number>(
+    cpus: &[Cpu],
+    shapes: Shapes,
+    cases: u64,
+    fault: fn(&mut [C]),
+) {
     let cases =
         std::env::var("GEMM_TEST_SCALE").map_or(cases, |scale| (cases as f64 * scale.parse::<f64>().unwrap()) as u64);
-    for (cpu, seed) in crate::cpus().iter().flat_map(|cpu| (0..cases).map(move |seed| (cpu, seed))) {
+    for (cpu, seed) in cpus.iter().flat_map(|cpu| (0..cases).map(move |seed| (cpu, seed))) {
         let rng = &mut SmallRng::seed_from_u64(seed);
-        let case = Case::new(rng, cpu, A::ROUNDING == 0.0);
+        let case = Case::new(rng, cpu, A::ROUNDING == 0.0, shapes);
         let [m, n, k, batch] = case.sizes;
         let [a_batch, b_batch, i, j, l] = [batch, if case.is_prepacked { 1 } else { batch }, m, n, batch]
             .map(|size| if rng.random_bool(0.7) { size } else { 1 });
@@ -330,15 +353,15 @@ fn check_with<A: Multiply<B, C, Sum: Number> + Number, B: Number, C: Number>(cas
 }
 
 macro_rules! suites {
-    ($($name:ident: $a:ty, $b:ty => $c:ty, $cases:literal;)*) => {$(
+    ($cpus:expr, $shapes:expr; $($name:ident: $a:ty, $b:ty => $c:ty, $cases:literal;)*) => {$(
         #[test]
         fn $name() {
-            check_with::<$a, $b, $c>($cases, |_| {});
+            check_with::<$a, $b, $c>(&$cpus, $shapes, $cases, |_| {});
         }
     )*};
 }
 
-suites! {
+suites! { crate::cpus(), Shapes::ForVectors;
     doubles: f64, f64 => f64, 2000;
     singles: f32, f32 => f32, 3000;
     singles_into_bf16: f32, f32 => bf16, 300;
@@ -351,20 +374,38 @@ suites! {
     unsigned_by_signed_bytes: u8, i8 => i32, 800;
 }
 
+suites! { crate::amx::cpus(), Shapes::ForAmx;
+    brain_floats_on_amx: bf16, bf16 => f32, 400;
+    brain_floats_throughout_on_amx: bf16, bf16 => bf16, 400;
+    signed_bytes_on_amx: i8, i8 => i32, 300;
+    unsigned_bytes_on_amx: u8, u8 => i32, 100;
+    unsigned_by_signed_bytes_on_amx: u8, i8 => i32, 200;
+}
+
+suites! { [Cpu::new(), crate::amx::model()], Shapes::Deep;
+    deep_doubles: f64, f64 => f64, 150;
+    deep_brain_floats: bf16, bf16 => bf16, 150;
+    deep_bytes: u8, i8 => i32, 150;
+}
+
 #[test]
 #[should_panic(expected = ", not ")]
 fn the_suite_notices_a_small_error() {
-    check_with::<f32, f32, f32>(300, |c| c.iter_mut().take(1).for_each(|first| *first *= 1.0001));
+    check_with::<f32, f32, f32>(&crate::cpus(), Shapes::ForVectors, 300, |c| {
+        c.iter_mut().take(1).for_each(|first| *first *= 1.0001)
+    });
 }
 
 #[test]
 #[should_panic(expected = "is NaN")]
 fn the_suite_notices_nan() {
-    check_with::<f32, f32, f32>(300, |c| c.fill(f32::NAN));
+    check_with::<f32, f32, f32>(&crate::cpus(), Shapes::ForVectors, 300, |c| c.fill(f32::NAN));
 }
 
 #[test]
 #[should_panic(expected = "the padding was written")]
 fn the_suite_notices_a_stray_write() {
-    check_with::<f32, f32, f32>(300, |c| c.iter_mut().filter(|x| x.is_nan()).take(1).for_each(|gap| *gap = 0.0));
+    check_with::<f32, f32, f32>(&crate::cpus(), Shapes::ForVectors, 300, |c| {
+        c.iter_mut().filter(|x| x.is_nan()).take(1).for_each(|gap| *gap = 0.0)
+    });
 }

@@ -29,8 +29,16 @@ fn ones_multiply(cpu: &Cpu, size: usize) -> bool {
 #[test]
 fn the_bits_depend_on_neither_threads_nor_alignment() {
     let (rng, pools) = (&mut SmallRng::seed_from_u64(3), [1, 2, 3, 7].map(pool));
-    let shapes =
-        [[67, 67, 67], [1, 300, 200], [3, 257, 129], [16, 200, 300], [190, 5, 77], [9, 9, 2000], [140, 150, 5]];
+    let shapes = [
+        [67, 67, 67],
+        [1, 300, 200],
+        [3, 257, 129],
+        [16, 200, 300],
+        [190, 5, 77],
+        [9, 9, 2000],
+        [140, 150, 5],
+        [20, 12, 5003],
+    ];
     for (cpu, [m, n, k]) in crate::cpus().iter().flat_map(|cpu| shapes.map(|shape| (cpu, shape))) {
         for variant in 0..8 {
             let cpu = cpu.clone().cache_sizes(1024 << (variant / 4), 4096);

@@ -1,6 +1,6 @@
 //! Jobs: rectangles of C, each computed by one thread from start to end.
 //!
-//! Threads share nothing but a counter, and no element's value depends on which rectangle it is in. So the result is
+//! Threads share nothing but the queues, and no element's value depends on which rectangle it is in. So the result is
 //! the same for any number of threads, and a job never waits, which keeps nested pools from hanging.
 
 use std::ops::Range;
@@ -17,37 +17,37 @@ use crate::cpu::plan::{FormOfA, FormOfB, equal_part};
 use crate::problem::Sizes;
 
 /// A rectangle of one matrix of C. It has at most MC rows, and starts on a micro-panel of B.
-pub(super) struct Job {
-    pub(super) rows: Range<usize>,
-    pub(super) columns: Range<usize>,
-    pub(super) batch: usize,
+pub(crate) struct Job {
+    pub(crate) rows: Range<usize>,
+    pub(crate) columns: Range<usize>,
+    pub(crate) batch: usize,
 }
 
 impl Job {
     /// A position in this job's matrix of the batch.
     #[inline(always)]
-    pub(super) fn at(&self, row: usize, column: usize) -> Position {
+    pub(crate) fn at(&self, row: usize, column: usize) -> Position {
         Position { row, column, batch: self.batch }
     }
 }
 
 /// The part of a job that multiplies one block of A by one block of B.
 pub(super) struct BlockProduct<'a> {
-    pub(super) job: &'a Job,
+    pub(crate) job: &'a Job,
     /// Up to KC elements of K.
-    pub(super) depth: Range<usize>,
+    pub(crate) depth: Range<usize>,
     /// Up to NC of the job's columns.
-    pub(super) columns: Range<usize>,
+    pub(crate) columns: Range<usize>,
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct JobSize {
-    pub(super) rows: usize,
-    pub(super) columns: usize,
+pub(crate) struct JobSize {
+    pub(crate) rows: usize,
+    pub(crate) columns: usize,
 }
 
 /// C, cut into jobs.
-pub(super) struct Jobs {
+pub(crate) struct Jobs {
     rows: Blocks,
     columns: Blocks,
     batch: usize,
@@ -59,23 +59,27 @@ impl Jobs {
         let Sizes { m, n, batch, .. } = problem.sizes();
         let largest = JobSize { rows: plan.blocks.mc, columns: equal_part(n, plan.job_columns, kernel.nr) };
         let size = if threads == 1 { largest } else { quickest_size(context, largest, threads) };
+        Self::of_size(m, n, batch, size)
+    }
+
+    pub(crate) fn of_size(m: usize, n: usize, batch: usize, size: JobSize) -> Self {
         Self { rows: Blocks::new(&(0..m), size.rows), columns: Blocks::new(&(0..n), size.columns), batch }
     }
 
-    pub(super) fn len(&self) -> usize {
+    pub(crate) fn len(&self) -> usize {
         self.columns.count() * self.rows.count() * self.batch
     }
 
     /// The size of the first job, which no other exceeds.
-    pub(super) fn largest(&self) -> JobSize {
+    pub(crate) fn largest(&self) -> JobSize {
         JobSize { rows: self.rows.get(0).len(), columns: self.columns.get(0).len() }
     }
 
-    /// Jobs are numbered along N first, then along M, and then through the batch.
-    pub(super) fn get(&self, index: usize) -> Job {
-        let coordinate = idx2crd(index, (self.columns.count(), self.rows.count(), self.batch));
-        let Dyn(across) = coordinate.head();
-        let Dyn(down) = coordinate.tail().head();
+    /// Jobs are numbered along M first, then along N, and then through the batch.
+    pub(crate) fn get(&self, index: usize) -> Job {
+        let coordinate = idx2crd(index, (self.rows.count(), self.columns.count(), self.batch));
+        let Dyn(down) = coordinate.head();
+        let Dyn(across) = coordinate.tail().head();
         let Dyn(batch) = coordinate.tail().tail().head();
         Job { rows: self.rows.get(down as usize), columns: self.columns.get(across as usize), batch: batch as usize }
     }
@@ -90,32 +94,33 @@ fn quickest_size<T>(context: &Context<'_, T>, largest: JobSize, threads: usize) 
     const PACKING_A_IN_COLUMNS: usize = 8;
     /// Starting a row of a block costs this many multiply-adds, which matters if the block is shallow.
     const STARTING_A_ROW: usize = 2048;
-    /// Threads start late or run slowly, so the product waits for the last job. That wait is a job's time over this.
-    const WAITS_PER_JOB: usize = 20;
-    /// Up to this many more parts than the fewest are tried along M and along N, for each thread.
-    const EXTRA_PARTS_PER_THREAD: usize = 4;
-    /// N is not cut further once each thread has about this many jobs.
-    const ENOUGH_JOBS_PER_THREAD: usize = 8;
+    /// Threads start late or run slowly, so the product waits for the last job. For each thread, that wait is a job's time
+    /// over this, up to a whole job's.
+    const WAITS_PER_JOB: usize = 30;
+    /// Up to this many more jobs than the fewest are tried for each thread.
+    const EXTRA_JOBS_PER_THREAD: usize = 8;
 
     let Context { problem, kernel, plan, .. } = context;
     let Sizes { m, n, batch, .. } = problem.sizes();
     let depth = if plan.b == FormOfB::Streamed { stream::STREAMS } else { plan.blocks.kc };
     let packing_a = if plan.a == FormOfA::InPlace { 0 } else { PACKING_A_IN_COLUMNS };
+    let waits_per_job = (WAITS_PER_JOB / threads).max(1);
     let time = |JobSize { rows, columns }| {
         let jobs_per_thread = (m.div_ceil(rows) * n.div_ceil(columns) * batch).div_ceil(threads);
         let row_time = saturating(columns + packing_a) * saturating(depth) + saturating(STARTING_A_ROW);
         let job_time = saturating(rows + READING_B_IN_ROWS) * row_time;
-        (saturating(jobs_per_thread) * saturating(WAITS_PER_JOB) + saturating(1)) * job_time
+        (saturating(jobs_per_thread) * saturating(waits_per_job) + saturating(1)) * job_time
     };
-    // The lengths of equal parts of an extent, from the longest down.
-    let lengths = |extent: usize, longest: usize, unit: usize| {
-        let fewest = extent.div_ceil(longest);
-        let most = (fewest + EXTRA_PARTS_PER_THREAD * threads).min(extent.div_ceil(unit)).max(fewest);
-        (fewest..=most).map(move |parts| extent.div_ceil(parts).next_multiple_of(unit).min(longest))
+    let (fewest_down, fewest_across) = (m.div_ceil(largest.rows), n.div_ceil(largest.columns));
+    let fewest_per_thread = (fewest_down * fewest_across * batch).div_ceil(threads);
+    let length = |extent: usize, parts: usize, unit: usize| extent.div_ceil(parts).next_multiple_of(unit);
+    // Each way to cut one matrix into nearly so many jobs.
+    let cuts = |jobs: usize| {
+        (fewest_across..=(jobs / fewest_down).min(n.div_ceil(kernel.nr))).map(move |across| JobSize {
+            rows: length(m, jobs / across, kernel.mr).min(largest.rows),
+            columns: length(n, across, kernel.nr).min(largest.columns),
+        })
     };
-    let sizes = lengths(m, largest.rows, kernel.mr).flat_map(|rows| {
-        let worth_trying = (ENOUGH_JOBS_PER_THREAD * threads).div_ceil(m.div_ceil(rows));
-        lengths(n, largest.columns, kernel.nr).take(worth_trying).map(move |columns| JobSize { rows, columns })
-    });
-    sizes.min_by_key(|&size| time(size)).expect("one way is not to cut")
+    let totals = (0..=EXTRA_JOBS_PER_THREAD).map(|extra| (fewest_per_thread + extra).saturating_mul(threads));
+    totals.flat_map(|total| cuts(total / batch)).min_by_key(|&size| time(size)).unwrap_or(largest)
 }

@@ -2,11 +2,12 @@
 
 #![allow(unsafe_code)]
 
-mod jobs;
+pub(super) mod jobs;
 mod lookahead;
 mod loops;
 mod no_terms;
 mod prepare;
+mod queues;
 pub(super) mod scratch;
 
 use layout_kernel::cpu::{Caches, OutOfMemory, Pool, ThreadScratch, share};
@@ -19,6 +20,7 @@ use super::plan::cost::Method;
 use super::plan::{Plan, small_bytes};
 use crate::problem::Sizes;
 use jobs::Jobs;
+use queues::Queues;
 use scratch::{BufferLengths, Scratch};
 
 /// With no more rows or columns than this, a product is skinny: memory limits its speed, and not arithmetic.
@@ -70,7 +72,7 @@ pub(super) unsafe fn solve<T: Accumulator>(
     let budgets = Budgets::from(*caches);
     let context = Context { problem, kernel: &kernel, plan: Plan::new(problem, &kernel, budgets, method), budgets };
 
-    let threads = thread_count(problem.sizes(), budgets, pool);
+    let threads = thread_count(problem.sizes(), 1, *caches, pool);
     let jobs = Jobs::new(&context, threads);
     let lengths = BufferLengths::new(&context, jobs.largest());
     let reserve = |scratch: &mut Scratch| scratch.reserve(&context, lengths);
@@ -78,16 +80,35 @@ pub(super) unsafe fn solve<T: Accumulator>(
     // share an element of C.
     let run =
         |job: usize, scratch: &mut Scratch| unsafe { loops::multiply(&context, &jobs.get(job), lengths, scratch) };
-    match threads.min(jobs.len()) {
-        1 => Scratch::with(|scratch| reserve(scratch).map(|()| (0..jobs.len()).for_each(|job| run(job, scratch)))),
-        threads => share(pool, threads, jobs.len(), &reserve, &run),
+    run_jobs(pool, threads, jobs.len(), &reserve, &run)
+}
+
+/// Runs `count` jobs on up to `threads` threads, each of which first has its scratch memory reserved.
+#[inline]
+pub(super) fn run_jobs(
+    pool: &Pool,
+    threads: usize,
+    count: usize,
+    reserve: &(impl Fn(&mut Scratch) -> Result<(), OutOfMemory> + Sync),
+    run: &(impl Fn(usize, &mut Scratch) + Sync),
+) -> Result<(), OutOfMemory> {
+    match threads.min(count) {
+        1 => Scratch::with(|scratch| reserve(scratch).map(|()| (0..count).for_each(|job| run(job, scratch)))),
+        threads => {
+            let queues = Queues::new(count, threads)?;
+            share(pool, threads, threads, reserve, &|_, scratch: &mut Scratch| {
+                scratch.queue = queues.claim(scratch.queue);
+                queues.jobs_for(scratch.queue).for_each(|job| run(job, scratch));
+            })
+        }
     }
 }
 
-/// How many threads should share the product. The pool is started only if that may be more than one.
+/// How many threads should share the product, if its kernel has `speed` times that of vectors. The pool is started only if that may be more than one.
 #[inline]
-fn thread_count(Sizes { m, n, k, batch }: Sizes, budgets: Budgets, pool: &Pool) -> usize {
+pub(super) fn thread_count(Sizes { m, n, k, batch }: Sizes, speed: usize, caches: Caches, pool: &Pool) -> usize {
     let extents = [m.max(LEAST_EFFECTIVE_EXTENT), n.max(LEAST_EFFECTIVE_EXTENT), k, batch];
-    let useful = extents.into_iter().fold(1, usize::saturating_mul) / budgets.multiply_adds_per_thread();
+    let useful =
+        extents.into_iter().fold(1, usize::saturating_mul) / (speed * Budgets::from(caches).multiply_adds_per_thread());
     if useful < 2 { 1 } else { useful.min(pool.start()) }
 }

@@ -11,11 +11,16 @@ use super::jobs::JobSize;
 use crate::cpu::kernels::BlockSizes;
 use crate::cpu::microkernel::dots;
 use crate::cpu::pack::offsets::Tables;
+use crate::cpu::pack::source::Block;
 use crate::cpu::plan::{FormOfA, FormOfB, Output};
 
 pub(crate) struct Scratch {
     pub(crate) buffers: Buffers,
-    tables: Tables,
+    pub(crate) tables: Tables,
+    /// The block of B that a product on AMX has packed. Each such product starts by forgetting it.
+    pub(crate) packed_b: Option<Block>,
+    /// The [queue](super::queues) that the thread had last.
+    pub(super) queue: usize,
 }
 
 impl Default for Scratch {
@@ -79,7 +84,7 @@ impl BufferLengths {
 }
 
 impl Scratch {
-    const EMPTY: Self = Self { buffers: Buffers::EMPTY, tables: Tables::EMPTY };
+    const EMPTY: Self = Self { buffers: Buffers::EMPTY, tables: Tables::EMPTY, packed_b: None, queue: 0 };
 
     /// After this, the thread's jobs allocate nothing.
     #[inline]

@@ -3,7 +3,7 @@
 #![allow(unsafe_code)]
 
 pub(super) mod choice;
-mod epilogue;
+pub(super) mod epilogue;
 
 use layout_kernel::simd::raw::{Instruction, Vectors};
 use layout_types::prelude::*;

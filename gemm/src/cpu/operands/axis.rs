@@ -41,7 +41,7 @@ impl Axis {
 
     /// Appends a leaf, and coalesces it with the last one if it can. The size saturates.
     #[inline]
-    pub(super) fn push(&mut self, leaf: Leaf) {
+    pub(crate) fn push(&mut self, leaf: Leaf) {
         let is_countable = isize::try_from(leaf.extent).is_ok();
         self.size = self.size.saturating_mul(if is_countable { leaf.extent as usize } else { usize::MAX });
         if self.size == 0 {

@@ -29,10 +29,14 @@ pub(crate) struct Operand {
 #[expect(unsafe_code)]
 unsafe impl Sync for Operand {}
 
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Prepacked {
-    /// Whether the weights are in the words of the kernel for [small bytes](crate::cpu::plan::small_bytes).
-    pub(crate) has_small_bytes: bool,
+/// The kernels for which weights are packed.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Prepacked {
+    Floats,
+    Bytes,
+    /// See [`small_bytes`](crate::cpu::plan::small_bytes).
+    SmallBytes,
+    AmxBytes,
 }
 
 /// The two axes of A or of B, by their role in the product.
@@ -109,7 +113,7 @@ impl Operand {
     /// and their row offsets are those of steps.
     #[inline]
     pub(crate) fn is_prepacked_bytes(&self) -> bool {
-        self.prepacked.is_some() && self.element_bytes() == 1
+        self.prepacked.is_some_and(|prepacked| prepacked != Prepacked::Floats)
     }
 
     #[inline]

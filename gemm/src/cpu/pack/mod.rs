@@ -33,6 +33,42 @@ pub(super) unsafe fn pack<S: Vectors<T>, T: Scalar, F: Format<T>, Width: Int>(
     buffer: &mut [T],
 ) -> PackedBlock {
     let layout = panel_layout(layout!(type Width), source.width.len, source.depth.len.div_ceil(F::WORD_LEN));
+    // SAFETY: the caller's promise.
+    unsafe { pack_with::<S, T, F, Width>(source, buffer, layout) };
+    PackedBlock::new::<Width>(layout)
+}
+
+/// An instance of [`pack_padded`].
+pub(super) type PackPadded<T> = unsafe fn(&Source<'_>, &mut [T], usize);
+
+/// [`pack`], into micro-panels of `steps` steps. Those that the block does not fill are zeros.
+///
+/// # Safety
+///
+/// See [`pack`].
+pub(super) unsafe fn pack_padded<S: Vectors<T>, T: Scalar, F: Format<T>, Width: Int>(
+    source: &Source<'_>,
+    buffer: &mut [T],
+    steps: usize,
+) {
+    let layout = panel_layout(layout!(type Width), source.width.len, steps);
+    let filled = source.depth.len.div_ceil(F::WORD_LEN);
+    assert!(filled <= steps, "the micro-panels are as deep as the block");
+    let [_, _, panels] = layout.extents();
+    for panel in (0..panels).filter(|_| filled < steps) {
+        buffer[layout.at((0, filled, panel)) as usize..][..(steps - filled) * count::<Width>()].fill(T::ZERO);
+    }
+    // SAFETY: the caller's promise.
+    unsafe { pack_with::<S, T, F, Width>(source, buffer, layout) };
+}
+
+/// [`pack`], into micro-panels that have at least the block's width and depth.
+#[inline(always)]
+unsafe fn pack_with<S: Vectors<T>, T: Scalar, F: Format<T>, Width: Int>(
+    source: &Source<'_>,
+    buffer: &mut [T],
+    layout: PanelLayout<Width>,
+) {
     let mut panels = ViewMut::new(buffer, layout).expect("the buffer holds the largest block");
     // SAFETY: the caller's promise.
     let simd = unsafe { S::assumed() };
@@ -64,7 +100,6 @@ pub(super) unsafe fn pack<S: Vectors<T>, T: Scalar, F: Format<T>, Width: Int>(
             }
         },
     );
-    PackedBlock::new::<Width>(layout)
 }
 
 /// The ways to pack a block. An index counts along the block's width, and a step is one word of its depth.

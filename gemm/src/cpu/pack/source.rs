@@ -19,6 +19,7 @@ pub(crate) struct Source<'a> {
 }
 
 /// A block of one matrix of a batch, in elements.
+#[derive(Clone, PartialEq)]
 pub(crate) struct Block {
     pub(crate) width: Range<usize>,
     pub(crate) depth: Range<usize>,

@@ -42,6 +42,12 @@ impl Budgets {
         self.l1 / 2
     }
 
+    /// The part of A that stays in L1 on AMX, whose loads of B pass that cache by.
+    #[inline]
+    pub(crate) fn piece_of_a_for_amx(self) -> usize {
+        2 * self.l1 / 3
+    }
+
     /// What stays in L2 while the other operands pass through it.
     #[inline]
     pub(crate) fn resident_in_l2(self) -> usize {
@@ -181,10 +187,24 @@ impl Budgets {
 }
 
 impl Budgets {
-    /// With fewer multiply-adds than this (2 million), a thread is not worth waking.
+    /// With fewer multiply-adds than this (a million), a thread is not worth using.
     #[inline]
     pub(crate) fn multiply_adds_per_thread(self) -> usize {
-        const MOST: usize = 1 << 22;
+        const MOST: usize = 1 << 20;
         (4 * self.l2).min(MOST)
+    }
+
+    /// The least elements of K in a part of a split K (1024). Storing and adding its sums then costs about 1%.
+    #[inline]
+    pub(crate) fn shortest_part_of_k(self) -> usize {
+        const MOST: usize = 1024;
+        (self.l1 / 32).min(MOST)
+    }
+
+    /// The most elements in all the partial sums of a split K (half a million).
+    #[inline]
+    pub(crate) fn partial_sums(self) -> usize {
+        const MOST: usize = 1 << 19;
+        self.l2.min(MOST)
     }
 }

@@ -8,7 +8,7 @@
 
 use layout_kernel::Dtype;
 
-use crate::cpu::operands::operand::Operand;
+use crate::cpu::operands::operand::{Operand, Prepacked};
 use crate::cpu::operands::problem::Problem;
 use crate::problem::Sizes;
 
@@ -26,7 +26,7 @@ const SMALL_RANGE: u8 = 128;
 pub(crate) unsafe fn cannot_saturate<T>(problem: &Problem<'_, T>) -> bool {
     let Problem { a, b, .. } = problem;
     if let Some(prepacked) = b.prepacked {
-        return prepacked.has_small_bytes;
+        return prepacked == Prepacked::SmallBytes;
     }
     let Sizes { m, n, .. } = problem.sizes();
     // If A has B's type, packing shifts it by 128, after which it is not small.
