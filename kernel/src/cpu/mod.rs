@@ -13,6 +13,6 @@ mod share;
 pub use caches::Caches;
 pub(crate) use plan::Plan;
 pub use pool::Pool;
-pub(crate) use run::run;
+pub(crate) use run::{AmxRoutines, run};
 pub use scratch::{Buffers, CacheLine, OutOfMemory, ThreadScratch, elements, make_room};
 pub use share::share;

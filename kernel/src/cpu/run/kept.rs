@@ -30,6 +30,7 @@ pub(super) struct Shelf {
 pub(super) struct Key {
     pub(super) corner: Corner,
     pub(super) extents: Extents,
+    pub(super) is_for_amx: bool,
 }
 
 #[derive(Default)]

@@ -12,6 +12,7 @@
 #![allow(unsafe_code)]
 
 mod access;
+mod amx;
 mod blocks;
 mod chain;
 mod copy;
@@ -33,6 +34,7 @@ mod tile;
 use super::{OutOfMemory, Plan, Pool, ThreadScratch, share};
 use crate::call::Call;
 use crate::simd::Present;
+pub(crate) use amx::Routines as AmxRoutines;
 use blocks::Flat;
 use frame::Frame;
 use jobs::{Jobs, Stored};
@@ -43,6 +45,8 @@ struct Launch<'a> {
     plan: &'a Plan,
     call: &'a Call<'a>,
     isa: Present,
+    /// If AMX is in use, and some product suits it. Each job then configures the tiles.
+    amx: Option<&'static AmxRoutines>,
     regions: Regions,
     /// For each parameter.
     flat: Vec<Option<Flat>>,
@@ -50,13 +54,20 @@ struct Launch<'a> {
     prefetches: bool,
 }
 
-/// Runs the call. Nothing is written unless the calling thread has all the memory that it needs.
+/// Runs the call. Nothing is written unless the calling thread has all the memory that it needs. `amx` is called
+/// only if a product suits AMX.
 ///
 /// # Safety
 ///
 /// `plan` must be that of the call's program. The operands must be in the host's memory and keep their promises, and until
 /// this returns nothing else may write them or read the outputs.
-pub(crate) unsafe fn run(plan: &Plan, call: &Call<'_>, isa: Present, pool: &Pool) -> Result<(), OutOfMemory> {
+pub(crate) unsafe fn run(
+    plan: &Plan,
+    call: &Call<'_>,
+    isa: Present,
+    pool: &Pool,
+    amx: &dyn Fn() -> Option<&'static AmxRoutines>,
+) -> Result<(), OutOfMemory> {
     let count = call.tiles() as usize;
     if count == 0 {
         return Ok(());
@@ -66,6 +77,7 @@ pub(crate) unsafe fn run(plan: &Plan, call: &Call<'_>, isa: Present, pool: &Pool
         plan,
         call,
         isa,
+        amx: plan.products().find_map(|product| amx::inputs_of(plan, product)).and_then(|_| amx()),
         regions: Regions::new(plan, call),
         flat: Flat::all(call),
         stored: Stored::new(call),
@@ -78,6 +90,7 @@ pub(crate) unsafe fn run(plan: &Plan, call: &Call<'_>, isa: Present, pool: &Pool
         Ok(())
     };
     let run_job = |job: usize, scratch: &mut Scratch| {
+        let _configuration = launch.amx.map(AmxRoutines::configure);
         // SAFETY: the caller's promise, and the thread has called `reserve`. Each job has its own position, and the
         // verifier has shown that it touches only its own tile of the outputs.
         unsafe { Frame::new(&launch, scratch, jobs.position(job)).take_steps(plan.prologue..plan.steps.len()) }

@@ -1,13 +1,15 @@
 //! A product's step: finds its operands, leaves out their padding, and chooses the routine that multiplies them.
 
+use super::amx;
 use super::copy::copy;
 use super::dots::Dots;
 use super::frame::Frame;
-use super::kept::Key;
+use super::kept::{Key, Place};
 use super::microkernel::{self, Block};
 use super::pack::{self, Panels};
 use super::tile::{Extents, Tile, elements, transposed};
 use crate::cpu::plan::{Factor, Product};
+use crate::simd::raw::amx::Inputs;
 use crate::simd::{Present, dispatch};
 use crate::tile::ir::Type;
 
@@ -30,6 +32,11 @@ impl Frame<'_> {
         // SAFETY: the demands of A, B and the addend cover these extents. `Regions` has room for the packed operands, and
         // the result's home is the addend's or lies apart from all operands.
         unsafe {
+            if let Some(routines) = self.launch.amx.filter(|_| rows > FEW_ROWS)
+                && let Some(inputs) = amx::inputs_of(self.launch.plan, product)
+            {
+                return self.multiply_on_amx(routines, inputs, product, [rows, columns]);
+            }
             let [_, a_depth] = self.before_zeros(&product.a, [rows, product.depth]);
             let [b_depth, b_columns] = self.before_zeros(&product.b, [product.depth, columns]);
             let a_extents = [rows, a_depth.max(b_depth)];
@@ -53,6 +60,31 @@ impl Frame<'_> {
                 [rows, columns - b_columns],
                 size_of::<u32>(),
             );
+        }
+    }
+
+    /// The tiles are so fast that padding is multiplied too.
+    unsafe fn multiply_on_amx(
+        &mut self,
+        routines: &amx::Routines,
+        inputs: Inputs,
+        product: &Product,
+        extents: Extents,
+    ) {
+        let isa = self.launch.isa;
+        let [rows, columns] = extents;
+        let depth = product.depth;
+        // SAFETY: the caller's promise, and the job has configured the tiles.
+        unsafe {
+            let room = self.scratch.memory.add(self.launch.regions.a);
+            let a = amx::pack_a(isa, inputs, self.factor(&product.a, [rows, depth]), [rows, depth], room);
+            let place = self.place_of_b(product, [depth, columns], true);
+            let b = amx::tiles_of_b(inputs, self.scratch.memory.add(place.offset), [depth, columns]);
+            if !place.is_packed {
+                routines.pack_b(b, self.factor(&product.b, [depth, columns]), [depth, columns], inputs);
+            }
+            let addend = product.addend.map(|addend| self.tile(addend));
+            routines.multiply(isa, &amx::Block { inputs, a, b, c: self.tile(product.result), addend, extents, depth });
         }
     }
 
@@ -113,22 +145,30 @@ impl Frame<'_> {
     }
 
     unsafe fn packed_b(&mut self, product: &Product, extents: Extents) -> Panels {
-        let (isa, regions) = (self.launch.isa, &self.launch.regions);
-        let place = match (&product.b, product.shelf) {
+        let isa = self.launch.isa;
+        // SAFETY: the caller's promise, and any place has room for the product's largest B.
+        unsafe {
+            let place = self.place_of_b(product, extents, false);
+            let panels = microkernel::panels(isa, self.scratch.memory.wrapping_add(place.offset), extents);
+            if !place.is_packed {
+                panels.pack(isa, self.slot(product.b.value()).ty, self.factor(&product.b, extents));
+            }
+            panels
+        }
+    }
+
+    /// Where the packed B belongs: on its shelf if there is room, and otherwise in the region that all products share.
+    unsafe fn place_of_b(&mut self, product: &Product, extents: Extents, is_for_amx: bool) -> Place {
+        let regions = &self.launch.regions;
+        let kept = match (&product.b, product.shelf) {
             (&Factor::Loaded { ref load, is_transposed }, Some(shelf)) => {
                 // SAFETY: a loaded factor is no gather.
                 let corner = unsafe { self.corner(&load.access.place, [0, 0], oriented(extents, is_transposed)) };
-                self.scratch.kept.next_place(&regions.shelves, shelf, Key { corner, extents })
+                self.scratch.kept.next_place(&regions.shelves, shelf, Key { corner, extents, is_for_amx })
             }
             _ => None,
         };
-        let offset = place.as_ref().map_or(regions.b, |place| place.offset);
-        let panels = microkernel::panels(isa, self.scratch.memory.wrapping_add(offset), extents);
-        if !place.is_some_and(|place| place.is_packed) {
-            // SAFETY: the caller's promise, and either place has room for the product's largest B.
-            unsafe { panels.pack(isa, self.slot(product.b.value()).ty, self.factor(&product.b, extents)) };
-        }
-        panels
+        kept.unwrap_or(Place { offset: regions.b, is_packed: false })
     }
 }
 

@@ -5,8 +5,8 @@ use std::thread::LocalKey;
 
 use super::Launch;
 use super::kept::{Kept, Shelf};
-use super::pack;
 use super::tile::Tile;
+use super::{amx, pack};
 use crate::call::Call;
 use crate::cpu::plan::Slot;
 use crate::cpu::{Buffers, OutOfMemory, Plan, ThreadScratch, make_room};
@@ -29,6 +29,9 @@ impl Regions {
         for product in plan.products() {
             let shape = plan.slots[product.result].shape;
             a_bytes = a_bytes.max(pack::a_bytes([shape.rows, product.depth]));
+            if let Some(inputs) = amx::inputs_of(plan, product) {
+                a_bytes = a_bytes.max(amx::a_bytes(inputs, [shape.rows, product.depth]));
+            }
             b_bytes = b_bytes.max(pack::b_bytes([product.depth, shape.columns]));
         }
         let a = plan.bytes;

@@ -2,6 +2,7 @@
 
 #![allow(unsafe_code)]
 
+mod amx;
 mod chains;
 mod copies;
 mod products;
@@ -16,11 +17,11 @@ use crate::{Cpu, Isa};
 
 const SEEDS: u64 = 160;
 
-/// Each instruction set that has routines of its own, and the best on threads.
+/// Each instruction set that has routines of its own, the model of AMX, and the best on threads.
 fn cpus() -> Vec<Cpu> {
     let is_extension = |isa: &Isa| matches!(isa, Isa::Avx512Vnni | Isa::Avx512Bf16);
     let serial = Isa::available().filter(|isa| !is_extension(isa)).map(|isa| Cpu::with_isa(isa).unwrap().serial());
-    serial.chain([Cpu::new().own_threads(3)]).collect()
+    serial.chain([amx::model().serial(), Cpu::new().own_threads(3)]).collect()
 }
 
 /// Integers from -3 to 3 with no short period, whose sums and products are exact in every float type.
