@@ -51,15 +51,9 @@ impl MiniLm {
         let lengths: Vec<_> = sentences.iter().map(Vec::len).collect();
         let mut states = self.look_up(sentences)?;
         self.norm.apply(&mut states)?;
-        let mut starts = vec![0];
-        let mut rows = 0;
-        for length in &lengths {
-            rows += length;
-            starts.push(i32::try_from(rows).context("the batch has too many tokens")?);
-        }
-        let mut buffers = Buffers::new(rows);
+        let mut buffers = Buffers::new(lengths.iter().sum());
         for layer in &self.layers {
-            layer.apply(&mut states, &starts, &mut buffers)?;
+            layer.apply(&mut states, &lengths, &mut buffers)?;
         }
         let mut tokens = states.chunks(WIDTH);
         Ok(lengths.iter().map(|&length| pool(tokens.by_ref().take(length))).collect())
@@ -125,10 +119,10 @@ impl Layer {
         })
     }
 
-    fn apply(&self, states: &mut [f32], starts: &[i32], buffers: &mut Buffers) -> Result<()> {
+    fn apply(&self, states: &mut [f32], lengths: &[usize], buffers: &mut Buffers) -> Result<()> {
         let Buffers { projected, attended, expanded } = buffers;
         self.project.apply(states, Activation::Identity, projected)?;
-        attention::attend(projected, starts, attended)?;
+        attention::attend(projected, lengths, attended)?;
         self.merge.add(attended, states)?;
         self.norms[0].apply(states)?;
 
