@@ -4,13 +4,14 @@
 
 use layout_kernel::Element as _;
 use layout_kernel::cpu::OutOfMemory;
+use layout_kernel::simd::raw::Scalar as _;
 
 use super::kernels::Kernel;
 use super::kernels::choice::Accumulator;
 use super::microkernel::strip::Strip;
 use super::operands::problem::{InputTypes, Problem};
 use super::split_k::{self, Parts};
-use super::{Cpu, amx, driver, shortcut};
+use super::{Cpu, amx, driver, shortcut, small_batch};
 
 /// The entry points for one type of accumulators.
 pub(crate) trait EntryPoints: Accumulator {
@@ -20,7 +21,7 @@ pub(crate) trait EntryPoints: Accumulator {
     /// The kernels of AMX, if `cpu` uses it and the system allows that.
     fn amx_kernel(cpu: &Cpu) -> Option<amx::ChooseKernel<Self>>;
 
-    /// Computes the product, with K split if it is deep.
+    /// Computes the product: as a small batch, with K split, or whole.
     ///
     /// # Safety
     ///
@@ -63,8 +64,11 @@ macro_rules! entry_points {
             }
 
             unsafe fn solve(cpu: &Cpu, problem: &mut Problem<'_, Self>) -> Result<(), OutOfMemory> {
-                // SAFETY: the caller's promise, and the parts are this problem's.
+                // SAFETY: the caller's promise, and each way has accepted the problem.
                 unsafe {
+                    if !Self::IS_INTEGER && small_batch::prepare(problem) {
+                        return small_batch::solve(cpu, problem);
+                    }
                     match Parts::of(problem, cpu.caches.into()) {
                         Some(parts) => split_k::solve(cpu, problem, parts),
                         None => Self::solve_whole(cpu, problem),

@@ -28,6 +28,7 @@ mod pack;
 mod packed;
 mod plan;
 mod shortcut;
+mod small_batch;
 mod split_k;
 #[cfg(test)]
 mod tests;

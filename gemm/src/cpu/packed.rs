@@ -17,7 +17,7 @@ use super::entry_points::EntryPoints;
 use super::kernels::Kernel;
 use super::operands::accumulators::{Accumulators, Convert};
 use super::operands::axis::Axis;
-use super::operands::matrix::Position;
+use super::operands::matrix::{Position, Strides, matrix};
 use super::operands::operand::{Operand, Prepacked};
 use super::operands::panels::{PanelLayout, panel_layout};
 use super::operands::problem::InputTypes;
@@ -26,16 +26,18 @@ use super::pack::source::{Block, Source};
 use super::pack::{Pack, PackPadded};
 use super::plan::small_bytes;
 use super::{Cpu, Isa};
-use crate::Error;
 use crate::problem::{ErasedMatrix, Shape};
+use crate::{Error, Matrix};
 
 /// The rows of B that are packed together. This bounds the table of offsets for a nested mode.
 const ROWS_AT_ONCE: usize = 4096;
+/// A matrix with no more bytes gets micro-panels however thin it is.
+const SMALL_BYTES: usize = 4096;
 
 /// A matrix B in the order that the kernels read it, from [`Cpu::pack`]. Pass a reference to it in B's place.
 ///
-/// Floats keep their width, so 16-bit weights halve the memory that each product reads. Without VNNI, bytes take two
-/// bytes each, unless the CPU has AVX2 and they need only seven bits.
+/// Elements keep their width, so 16-bit weights halve the memory that each product reads, and bytes halve it again. Padding at
+/// most doubles the memory of all but small matrices.
 ///
 /// ```
 /// use layout_gemm::cpu::Cpu;
@@ -50,15 +52,20 @@ const ROWS_AT_ONCE: usize = 4096;
 /// ```
 #[derive(Clone)]
 pub struct Packed<T> {
-    /// The kernel's words, except that 16-bit floats are not widened.
     memory: Vec<CacheLine>,
-    /// Micro-panels of NR columns, each as deep as all of K.
-    layout: PanelLayout<Dyn>,
+    form: Form,
     k: usize,
     n: usize,
     isa: Isa,
-    prepacked: Prepacked,
     element: PhantomData<T>,
+}
+
+#[derive(Clone, Copy)]
+enum Form {
+    /// Micro-panels of NR columns, each as deep as all of K.
+    Panels { layout: PanelLayout<Dyn>, prepacked: Prepacked },
+    /// A matrix so thin that its micro-panels would be mostly padding. It is consecutive along its longer side.
+    Plain(Matrix),
 }
 
 impl<T> std::fmt::Debug for Packed<T> {
@@ -68,8 +75,6 @@ impl<T> std::fmt::Debug for Packed<T> {
 }
 
 impl<T: Element> Packed<T> {
-    const IS_16_BIT: bool = size_of::<T>() == 2;
-
     /// K and N. See [`Packed`] for an example.
     pub fn shape(&self) -> [usize; 2] {
         [self.k, self.n]
@@ -97,26 +102,39 @@ impl<T: Element> Packed<T> {
         let nr = Dyn(packer.nr as i64);
         // The other extent of an empty matrix may be so large that a stride would overflow.
         let layout = if is_empty { panel_layout(nr, 0, 0) } else { panel_layout(nr, n, packer.steps(k)) };
-        let mut packed =
-            Self { memory, layout, k, n, isa: cpu.isa(), prepacked: packer.prepacked, element: PhantomData };
+        let prepacked = packer.prepacked;
+        let word_bytes = if prepacked == Prepacked::Elements { size_of::<T>() } else { size_of::<T::Sum>() };
+        let padded_bytes = layout.extents::<3>().into_iter().fold(word_bytes, usize::saturating_mul);
+        let is_thin = padded_bytes / 2 > b.matrix_bytes().max(SMALL_BYTES);
+
+        let cache_lines = if is_thin { b.matrix_bytes() } else { padded_bytes }.div_ceil(size_of::<CacheLine>());
+        make_room(&mut memory, cache_lines).map_err(refusal)?;
+        memory.resize(cache_lines, CacheLine::ZEROS);
         // SAFETY: the caller's promise, and the packer is the CPU's, for `T`.
-        unsafe { packed.fill(&packer, b) }.map_err(refusal)?;
-        Ok(packed)
+        let form = unsafe {
+            if is_thin {
+                Form::Plain(copy_thin::<T>(b, elements(&mut memory)))
+            } else {
+                Self::fill(&mut memory, layout, &packer, b).map_err(refusal)?;
+                Form::Panels { layout, prepacked }
+            }
+        };
+        Ok(Self { memory, form, k, n, isa: cpu.isa(), element: PhantomData })
     }
 
-    /// Allocates the micro-panels, and packs `b` into them.
+    /// Packs `b` into the micro-panels of `layout`.
     ///
     /// # Safety
     ///
     /// See [`new`](Self::new). The packer was chosen for `b`.
-    unsafe fn fill(&mut self, packer: &Packer<T::Sum>, b: &Operand) -> Result<(), OutOfMemory> {
-        let [nr, steps, panels] = self.layout.extents();
-        let word_bytes = if Self::IS_16_BIT { size_of::<T>() } else { size_of::<T::Sum>() };
-        let bytes = [nr, steps, panels].into_iter().fold(word_bytes, usize::saturating_mul);
-        let cache_lines = bytes.div_ceil(size_of::<CacheLine>());
-        make_room(&mut self.memory, cache_lines)?;
-        self.memory.resize(cache_lines, CacheLine::ZEROS);
-
+    unsafe fn fill(
+        memory: &mut [CacheLine],
+        layout: PanelLayout<Dyn>,
+        packer: &Packer<T::Sum>,
+        b: &Operand,
+    ) -> Result<(), OutOfMemory> {
+        let Shape { rows: k, columns: n, .. } = b.shape();
+        let [nr, steps, panels] = layout.extents();
         let mut tables = Tables::EMPTY;
         tables.width.reserve(&b.columns, nr)?;
         tables.depth.reserve(&b.rows, ROWS_AT_ONCE)?;
@@ -124,9 +142,9 @@ impl<T: Element> Packed<T> {
         make_room(&mut buffer, nr * ROWS_AT_ONCE.min(steps))?;
         buffer.resize(nr * ROWS_AT_ONCE.min(steps), <T::Sum>::ZERO);
         for panel in 0..panels {
-            for top in (0..self.k).step_by(ROWS_AT_ONCE) {
-                let width = panel * nr..self.n.min((panel + 1) * nr);
-                let depth = top..self.k.min(top + ROWS_AT_ONCE);
+            for top in (0..k).step_by(ROWS_AT_ONCE) {
+                let width = panel * nr..n.min((panel + 1) * nr);
+                let depth = top..k.min(top + ROWS_AT_ONCE);
                 let block_steps = packer.steps(depth.len());
                 let words = &mut buffer[..nr * block_steps];
                 let source = Source::new(b, b.axes_as_b(), Block { width, depth, batch: 0 }, &mut tables);
@@ -137,29 +155,21 @@ impl<T: Element> Packed<T> {
                         PackPanel::ForAmx(pack) => pack(&source, words, block_steps),
                     }
                 }
-                self.store(self.layout.at((0, packer.steps(top), panel)) as usize, words);
+                let offset = layout.at((0, packer.steps(top), panel)) as usize;
+                if packer.prepacked == Prepacked::Elements {
+                    narrow::<T>(words, &mut elements(memory)[offset..]);
+                } else {
+                    elements(memory)[offset..][..words.len()].copy_from_slice(words);
+                }
             }
         }
         Ok(())
     }
 
-    /// Copies packed words to an offset of the layout. Words that were widened from 16 bits are narrowed again,
-    /// exactly.
-    fn store(&mut self, offset: usize, words: &mut [T::Sum]) {
-        if !Self::IS_16_BIT {
-            return elements(&mut self.memory)[offset..][..words.len()].copy_from_slice(words);
-        }
-        let len = words.len();
-        let target = elements::<T>(&mut self.memory)[offset..][..len].as_mut_ptr();
-        let row = Operand::or_row("B", target, T::DTYPE, layout!({len}:1)).expect("a slice is a row");
-        // SAFETY: the accumulators and the row are those two slices, and the row has 16-bit floats.
-        unsafe { T::Sum::store(&Accumulators::of_row(words, Position::default()), &row) };
-    }
-
     /// The weights as an operand like any other, `(step,(NR,micro-panel))`, whose sizes are cut to K and N. With a
     /// single step or a single micro-panel, the columns coalesce and the operand is row-major.
     pub(super) fn operand(&self, cpu: &Cpu) -> Result<Operand, Error> {
-        let lacks_amx = self.prepacked == Prepacked::AmxBytes && cpu.amx().is_none();
+        let lacks_amx = matches!(self.form, Form::Panels { prepacked: Prepacked::AmxBytes, .. }) && cpu.amx().is_none();
         if cpu.isa() != self.isa || lacks_amx {
             return Err(Error::Unsupported(format!(
                 "B was packed for {}, but this product uses {}: pack it again",
@@ -167,12 +177,47 @@ impl<T: Element> Packed<T> {
                 cpu.isa()
             )));
         }
-        let mut rows = Axis::new(self.layout.get::<U1>());
-        let mut columns = Axis::new(self.layout.select::<Layout!((0, 2))>());
+        let (layout, prepacked) = match self.form {
+            Form::Panels { layout, prepacked } => (layout, prepacked),
+            Form::Plain(layout) => return Operand::new("B", self.memory.as_ptr(), T::DTYPE, layout),
+        };
+        let mut rows = Axis::new(layout.get::<U1>());
+        let mut columns = Axis::new(layout.select::<Layout!((0, 2))>());
         rows.size = self.k;
         columns.size = self.n;
-        Ok(Operand::of_weights(self.memory.as_ptr().cast(), T::DTYPE, rows, columns, self.prepacked))
+        Ok(Operand::of_weights(self.memory.as_ptr().cast(), T::DTYPE, rows, columns, prepacked))
     }
+}
+
+/// Narrows words to the elements that they were widened from, which is exact.
+fn narrow<T: Element>(words: &mut [T::Sum], elements: &mut [T]) {
+    let len = words.len();
+    let row = Operand::or_row("B", elements[..len].as_mut_ptr(), T::DTYPE, layout!({len}:1)).expect("a slice is a row");
+    // SAFETY: the accumulators and the row are those two slices, and the row's elements are summed in the words' type.
+    unsafe { T::Sum::store(&Accumulators::of_row(words, Position::default()), &row) };
+}
+
+/// Copies `b` to a compact matrix that is consecutive along its longer side, and returns its layout.
+///
+/// # Safety
+///
+/// `b` must have been made from a view of `T` that is still borrowed.
+unsafe fn copy_thin<T: Copy>(b: &Operand, to: &mut [T]) -> Matrix {
+    let Shape { rows: k, columns: n, .. } = b.shape();
+    let (long, short, strides) = if k > n {
+        (&b.rows, &b.columns, Strides { row: 1, column: k as i64 })
+    } else {
+        (&b.columns, &b.rows, Strides::row_major(n as i64))
+    };
+    for (index, line) in to.chunks_mut(long.size).take(short.size).enumerate() {
+        for run in long.runs(0..long.size) {
+            for (step, element) in (0..).zip(&mut line[run.indices]) {
+                // SAFETY: the caller's promise, and this is an element of `b`.
+                *element = unsafe { *b.address(short.offset(index) + run.offset + step * long.first.stride) };
+            }
+        }
+    }
+    matrix(k, n, strides)
 }
 
 /// How weights are packed, into words of `T`.
@@ -205,7 +250,7 @@ impl<T: EntryPoints> Packer<T> {
         };
         let kernel = T::kernel(cpu, inputs, true);
         if !T::IS_INTEGER {
-            return for_vectors(kernel, Prepacked::Floats);
+            return for_vectors(kernel, Prepacked::Elements);
         }
         if let Some(amx) = T::amx_kernel(cpu) {
             let pack = PackPanel::ForAmx(amx(inputs).pack_panels);
@@ -214,7 +259,9 @@ impl<T: EntryPoints> Packer<T> {
         // SAFETY: the caller's promise, and these are bytes.
         match kernel.for_small_bytes.filter(|_| b.matrix_bytes() > 0 && unsafe { small_bytes::are_all_small(b) }) {
             Some(faster) => for_vectors(faster(inputs), Prepacked::SmallBytes),
-            None => for_vectors(kernel, Prepacked::Bytes),
+            None if kernel.word_len == WORD_BYTES => for_vectors(kernel, Prepacked::Bytes),
+            // This kernel's words have 16 bits for each byte, so they are made only as they are needed.
+            None => for_vectors(kernel.for_few_rows.expect("bytes have such a kernel")(inputs), Prepacked::Elements),
         }
     }
 

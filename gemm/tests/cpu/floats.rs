@@ -75,11 +75,14 @@ fn check_padding<A: Multiply<B, C> + Number, B: Number, C: Number>() {
             let a = View::new(&a, matrix(m, k, orders & 1 != 0)).unwrap();
             let b = View::new(&b, matrix(k, n, orders & 2 != 0)).unwrap();
             let mut c = vec![C::round(2.0); m * n];
+            let mut batch = c.repeat(2);
             let mut c = ViewMut::new(&mut c, matrix(m, n, orders & 4 != 0)).unwrap();
             let gemm = Gemm::new().alpha(values.alpha).beta(values.beta);
             let flags = flags_raised_by(&mut || {
                 cpu.run(&gemm, a, b, c.reborrow()).unwrap();
                 cpu.run(&gemm, a, &cpu.pack(b).unwrap(), c.reborrow()).unwrap();
+                cpu.run(&gemm, a, b, ViewMut::new(&mut batch, layout!(({m}, {n}, 2):({n}, 1, {m * n}))).unwrap())
+                    .unwrap();
             });
             assert_eq!(flags, 0, "{m}x{n}x{k}, values {case}, orders {orders}, {cpu:?}");
         }

@@ -8,6 +8,7 @@ mod cases;
 mod floats;
 mod memory;
 mod operands;
+mod packed;
 mod soundness;
 mod statics;
 mod suite;

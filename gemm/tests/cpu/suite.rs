@@ -169,6 +169,8 @@ enum Shapes {
     ForAmx,
     /// Those whose K is split.
     Deep,
+    /// Those of small batches.
+    Tiny,
 }
 
 /// One random product, apart from its operands.
@@ -199,8 +201,10 @@ impl Case {
                 &[1, 2, 31, 32, 33, 63, 64, 65, 96, 128, 131, 200, 320],
             ],
             Shapes::Deep => [&[1, 2, 5, 8, 17], &[1, 3, 8, 16, 33], &[64, 67, 255, 256, 300, 1001, 4200]],
+            Shapes::Tiny => [&[1, 2, 3, 7, 12], &[1, 2, 3, 4, 5, 6, 7, 8, 9, 32], &[1, 2, 3, 8, 32]],
         };
-        let [m, n, k, batch] = [rows, columns, depths, &[1, 1, 1, 1, 1, 2, 4]].map(|sizes| *sizes.choose(rng).unwrap());
+        let batches: &[usize] = if matches!(shapes, Shapes::Tiny) { &[2, 6, 24] } else { &[1, 1, 1, 1, 1, 2, 4] };
+        let [m, n, k, batch] = [rows, columns, depths, batches].map(|sizes| *sizes.choose(rng).unwrap());
         let [m, n] = if rng.random_bool(0.8) { [m, n] } else { [n, m] };
         // Tiny caches put the edges of every block, and threads, within these sizes.
         let usual = [[256, 1024], [1024, 4096], [2048, 16384], [32 << 10, 512 << 10]];
@@ -380,6 +384,11 @@ suites! { crate::amx::cpus(), Shapes::ForAmx;
     signed_bytes_on_amx: i8, i8 => i32, 300;
     unsigned_bytes_on_amx: u8, u8 => i32, 100;
     unsigned_by_signed_bytes_on_amx: u8, i8 => i32, 200;
+}
+
+suites! { crate::cpus(), Shapes::Tiny;
+    batches_of_singles: f32, f32 => f32, 500;
+    batches_of_doubles: f64, f64 => f64, 300;
 }
 
 suites! { [Cpu::new(), crate::amx::model()], Shapes::Deep;

@@ -29,6 +29,7 @@ use plan::Plan;
 
 /// With no more rows or columns, a product of `bf16` waits for memory, which the vector kernels read in a better order.
 const FEW_ROWS_OF_FLOATS: usize = 4;
+const FEW_ROWS_OF_BYTES: usize = 2;
 /// A smaller product takes the vector kernels less time than it takes to configure the tiles and to pad their operands.
 const LEAST_MULTIPLY_ADDS: usize = 1 << 15;
 /// A shallower product would fill little of a slab.
@@ -57,7 +58,7 @@ pub(super) fn suits<T: Word>(problem: &Problem<'_, T>, is_model: bool) -> bool {
     match problem.b.prepacked {
         Some(Prepacked::AmxBytes) => true,
         Some(Prepacked::Bytes | Prepacked::SmallBytes) => false,
-        _ if T::IS_INTEGER => is_model || is_large,
+        _ if T::IS_INTEGER => is_model || is_large && m.min(n) > FEW_ROWS_OF_BYTES,
         _ => problem.input_types() == InputTypes::both(Dtype::Bf16) && (is_model || is_large && !waits_for_memory),
     }
 }

@@ -55,7 +55,12 @@ pub(super) unsafe fn solve<T: Accumulator>(
         return Ok(());
     }
     let is_skinny = m.min(n) <= SKINNY;
-    let mut kernel = choose(problem.input_types(), is_skinny);
+    let has_few_rows = problem.has_few_rows_of_bytes();
+    let choose = |inputs: InputTypes| {
+        let kernel = choose(inputs, is_skinny);
+        kernel.for_few_rows.filter(|_| has_few_rows).map_or(kernel, |for_few_rows| for_few_rows(inputs))
+    };
+    let mut kernel = choose(problem.input_types());
     if k == 0 || problem.epilogue.alpha == T::ZERO {
         // SAFETY: the caller's promise.
         return unsafe { no_terms::apply_epilogue(problem, &kernel) };
@@ -63,7 +68,7 @@ pub(super) unsafe fn solve<T: Accumulator>(
     let method = Method::fastest(problem, &kernel);
     if method.transposes {
         problem.transpose();
-        kernel = choose(problem.input_types(), is_skinny);
+        kernel = choose(problem.input_types());
     }
     // SAFETY: the caller's promise, and only a kernel of bytes has another for small bytes.
     if let Some(faster) = kernel.for_small_bytes.filter(|_| unsafe { small_bytes::cannot_saturate(problem) }) {

@@ -3,13 +3,14 @@
 use std::marker::PhantomData;
 
 use layout_kernel::Dtype;
-use layout_kernel::simd::raw::{Floats, Instruction, MulAdd, Pairs, Portable, Present, Scalar};
+use layout_kernel::simd::raw::{Complete, Floats, Instruction, MulAdd, Pairs, Portable, Present, Scalar};
 #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
 use layout_kernel::{Isa, simd::raw};
 use layout_types::prelude::*;
 use layout_types::typenum::{U2, U4, U8};
 
 use super::{Kernel, ReadA, ReadB};
+use crate::cpu::microkernel::narrow::{self, MultiplyBatch};
 use crate::cpu::microkernel::{Microkernel, SimdOf};
 use crate::cpu::operands::accumulators::Convert;
 use crate::cpu::operands::problem::InputTypes;
@@ -101,6 +102,19 @@ pub(crate) fn of_pairs<K: Microkernel<Word = i32>>(InputTypes { a, b }: InputTyp
     Kernel::new::<K>(a, b)
 }
 
+/// The kernel that widens bytes to `i32`. It multiplies slowly, but reads B in place, so it suits one or two rows of A.
+fn of_few_rows<K: Microkernel<Word = i32>>(InputTypes { a, b }: InputTypes) -> Kernel<i32>
+where
+    SimdOf<K>: Complete,
+{
+    let a = if a == Dtype::I8 { ReadA::new::<K, Single<i8>>() } else { ReadA::new::<K, Single<u8>>() };
+    let b = if b == Dtype::I8 { ReadB::packed_or_in_place::<K, i8>() } else { ReadB::packed_or_in_place::<K, u8>() };
+    Kernel::new::<K>(a, b)
+}
+
+/// Its micro-panels are as wide as those of the instruction set's other kernels of bytes.
+type FewRows<S, Columns> = Tiled<i32, MulAdd<S>, U2, Columns>;
+
 /// The kernel that multiplies four bytes at a time. `Signed` is the microkernel for a B of `i8`, and `Unsigned` for
 /// `u8`.
 ///
@@ -121,9 +135,33 @@ pub(crate) trait Accumulator: Convert + layout_kernel::Element {
     /// The kernel for an A and a B whose elements are accumulated in this type. `is_skinny` says that memory limits the
     /// speed, and not arithmetic. The kernel then reads B in place if any can.
     fn choose(isa: Present, inputs: InputTypes, is_skinny: bool) -> Kernel<Self>;
+
+    /// The function for a batch of narrow matrices, if these are floats.
+    fn narrow(_: Present) -> Option<MultiplyBatch<Self>> {
+        None
+    }
+}
+
+/// [`Accumulator::narrow`], with the shortest vectors that have the instruction set's multiply-add.
+macro_rules! narrow {
+    () => {
+        fn narrow(isa: Present) -> Option<MultiplyBatch<Self>> {
+            Some(match isa.isa() {
+                #[cfg(target_arch = "x86_64")]
+                Isa::Amx | Isa::Avx512Bf16 | Isa::Avx512Vnni | Isa::Avx512 | Isa::Avx2 => {
+                    narrow::multiply::<raw::Avx2Half, Self>
+                }
+                #[cfg(target_arch = "aarch64")]
+                Isa::Neon => narrow::multiply::<raw::Neon, Self>,
+                _ => narrow::multiply::<Portable, Self>,
+            })
+        }
+    };
 }
 
 impl Accumulator for f32 {
+    narrow!();
+
     #[inline(always)]
     #[cfg_attr(not(target_arch = "x86_64"), allow(unused_variables))]
     fn choose(isa: Present, inputs: InputTypes, is_skinny: bool) -> Kernel<Self> {
@@ -145,6 +183,8 @@ impl Accumulator for f32 {
 }
 
 impl Accumulator for f64 {
+    narrow!();
+
     #[inline(always)]
     fn choose(isa: Present, _: InputTypes, _: bool) -> Kernel<Self> {
         match isa.isa() {
@@ -162,7 +202,18 @@ impl Accumulator for f64 {
 impl Accumulator for i32 {
     #[inline(always)]
     fn choose(isa: Present, inputs: InputTypes, _: bool) -> Kernel<Self> {
-        match isa.isa() {
+        let for_few_rows = match isa.isa() {
+            #[cfg(target_arch = "x86_64")]
+            Isa::Amx | Isa::Avx512Bf16 | Isa::Avx512Vnni | Isa::Avx512 => {
+                of_few_rows::<FewRows<raw::Avx512, layout_types::typenum::U64>>
+            }
+            #[cfg(target_arch = "x86_64")]
+            Isa::Avx2 => of_few_rows::<FewRows<raw::Avx2, layout_types::typenum::U16>>,
+            #[cfg(target_arch = "aarch64")]
+            Isa::Neon => of_few_rows::<FewRows<raw::Neon, layout_types::typenum::U16>>,
+            _ => of_few_rows::<FewRows<Portable, U8>>,
+        };
+        let kernel = match isa.isa() {
             #[cfg(target_arch = "x86_64")]
             Isa::Amx | Isa::Avx512Bf16 | Isa::Avx512Vnni => {
                 of_quads::<x86::VnniBytes<true>, x86::VnniBytes<false>>(inputs)
@@ -177,6 +228,7 @@ impl Accumulator for i32 {
             #[cfg(target_arch = "aarch64")]
             Isa::Neon => of_pairs::<arm::NeonI32>(inputs),
             _ => of_pairs::<PortableI32>(inputs),
-        }
+        };
+        Kernel { for_few_rows: Some(for_few_rows), ..kernel }
     }
 }

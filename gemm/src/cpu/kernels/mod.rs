@@ -42,6 +42,8 @@ pub(crate) struct Kernel<T: 'static> {
     pub(super) finish: Finish<T>,
     /// Gives a faster kernel, which is exact only on [small bytes](super::plan::small_bytes).
     pub(super) for_small_bytes: Option<fn(InputTypes) -> Self>,
+    /// Gives a kernel that reads bytes in place, for a product with few rows or columns.
+    pub(super) for_few_rows: Option<fn(InputTypes) -> Self>,
     pub(super) describe: fn(BlockSizes) -> Tiling,
 }
 
@@ -75,7 +77,7 @@ pub(super) struct ReadB<T> {
     pub(super) in_place: Option<InPlaceReaders<T>>,
 }
 
-/// The functions that read B in place, and widen it on the way if it has 16-bit floats.
+/// The functions that read B in place, and widen it on the way if it has 16-bit floats or bytes.
 #[derive(Clone, Copy)]
 pub(super) struct InPlaceReaders<T> {
     pub(super) multiply: MultiplyStrip<T>,
@@ -152,6 +154,7 @@ impl<T: Accumulator> Kernel<T> {
             add_row: epilogue::add_row::<SimdOf<K>, T>,
             finish: epilogue::finish::<SimdOf<K>, T>,
             for_small_bytes: None,
+            for_few_rows: None,
             describe: describe::<K>,
         }
     }

@@ -20,6 +20,9 @@ pub(crate) const MAX_ROWS: usize = 20;
 const PREFETCH_DISTANCE: isize = 512;
 /// The columns of a tile that has several rows.
 type Columns = U4;
+/// Those of a tile of one row, which so has enough accumulators to keep the multipliers busy.
+type ColumnsOfOneRow = U8;
+const PAGE: usize = 4096;
 
 /// An instance of [`multiply`].
 pub(crate) type MultiplyDots<T> = unsafe fn(&Strip<T>, bool);
@@ -56,9 +59,13 @@ pub(crate) unsafe fn multiply<S: Vectors<T>, T: Scalar, B: Load<S, T>>(strip: &S
     // Four columns are too few streams for the hardware's prefetcher. If several tiles read the same four, they have
     // time to prefetch the next four between them.
     let passes = rows.div_ceil(tallest);
-    let next_columns = (strip.b.layout.at((0, count::<Columns>())) as isize).wrapping_mul(size_of::<B>() as isize);
+    let width = if rows == 1 { count::<ColumnsOfOneRow>() } else { count::<Columns>() };
+    let next_columns = (strip.b.layout.at((0, width)) as isize).wrapping_mul(size_of::<B>() as isize);
+    // The hardware follows only one stream in a page, so it cannot prefetch columns that share pages.
+    let has_short_columns = strip.steps * size_of::<B>() < PAGE;
+    let prefetches_b = prefetches_b && (rows > 1 || has_short_columns);
     let first_prefetch = Prefetch {
-        offset: if passes == 1 { PREFETCH_DISTANCE } else { next_columns },
+        offset: if passes == 1 && !has_short_columns { PREFETCH_DISTANCE } else { next_columns },
         stride: (S::LANES * size_of::<B>()).div_ceil(passes) as isize,
     };
     simd.enable(
@@ -73,9 +80,10 @@ pub(crate) unsafe fn multiply<S: Vectors<T>, T: Scalar, B: Load<S, T>>(strip: &S
                     let corner = Corner { top, left };
                     let height = height_at(top);
                     // Only a strip of one row has tiles of one row, so the tiles of a strip all have the same width.
-                    // Eight columns give that row enough accumulators to keep the multipliers busy.
                     let width = match height {
-                        1 if columns >= 8 => tile::<S, T, B, U1, U8>(simd, strip, corner, &mut prefetch),
+                        1 if columns >= count::<ColumnsOfOneRow>() => {
+                            tile::<S, T, B, U1, ColumnsOfOneRow>(simd, strip, corner, &mut prefetch)
+                        }
                         1 => tile::<S, T, B, U1, U2>(simd, strip, corner, &mut prefetch),
                         2 => tile::<S, T, B, U2, Columns>(simd, strip, corner, &mut prefetch),
                         3 => tile::<S, T, B, U3, Columns>(simd, strip, corner, &mut prefetch),
@@ -136,7 +144,7 @@ unsafe fn tile<S: Vectors<T>, T: Scalar, B: Load<S, T>, Height: Int, Width: Int>
     let mut step = 0;
     // SAFETY: the caller's promise, and no load passes `steps`.
     unsafe {
-        if let Some(next) = next_prefetch.as_mut().filter(|_| count::<Height>() > 1) {
+        if let Some(next) = next_prefetch {
             while step < whole_vectors {
                 accumulate::<S, T, B, Height, Width>(simd, &mut accumulators, &a_rows, &b_columns, step, None);
                 (0..width).for_each(|column| prefetch(b_columns[column].wrapping_byte_offset(next.offset)));

@@ -1,8 +1,8 @@
-//! Loading vectors of B, which widens 16-bit floats on the way.
+//! Loading vectors of B, which widens 16-bit floats and bytes on the way.
 
 #![allow(unsafe_code)]
 
-use layout_kernel::simd::raw::{Floats, MAX_LANES, Scalar, Vectors};
+use layout_kernel::simd::raw::{Complete, Floats, MAX_LANES, Scalar, Vectors};
 
 use crate::{bf16, f16};
 
@@ -56,5 +56,21 @@ impl<S: Floats> Load<S, f32> for bf16 {
     unsafe fn load(simd: S, from: *const Self) -> S::Vector {
         // SAFETY: the caller's promise.
         unsafe { simd.load_bf16(from) }
+    }
+}
+
+impl<S: Complete> Load<S, i32> for i8 {
+    #[inline(always)]
+    unsafe fn load(simd: S, from: *const Self) -> <S as Vectors<i32>>::Vector {
+        // SAFETY: the caller's promise.
+        unsafe { simd.load_i8(from) }
+    }
+}
+
+impl<S: Complete> Load<S, i32> for u8 {
+    #[inline(always)]
+    unsafe fn load(simd: S, from: *const Self) -> <S as Vectors<i32>>::Vector {
+        // SAFETY: the caller's promise.
+        unsafe { simd.load_u8(from) }
     }
 }

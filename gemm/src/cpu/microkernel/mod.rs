@@ -6,6 +6,7 @@
 pub(super) mod cover;
 pub(super) mod dots;
 pub(super) mod load;
+pub(super) mod narrow;
 mod pattern;
 pub(super) mod prefetch;
 pub(super) mod stream;
@@ -50,7 +51,7 @@ pub(crate) type Atom<K> = RegisterTile<<K as Microkernel>::Rows, <K as Microkern
 /// NR, in vectors.
 type FullWidth<K> = Size<CeilDiv<<K as Microkernel>::Columns, Lanes<K>>>;
 
-/// Whether elements of type `B` are the microkernel's words, and not 16-bit floats that are widened as they are loaded.
+/// Whether elements of type `B` are the microkernel's words, and not narrower ones that are widened as they are loaded.
 const fn is_word<K: Microkernel, B>() -> bool {
     size_of::<B>() == size_of::<K::Word>()
 }

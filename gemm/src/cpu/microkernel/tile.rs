@@ -21,7 +21,7 @@ use crate::factors::Factors;
 
 /// The most vectors in a row of a tile. A tile spans several micro-panels only until it has this many accumulators.
 const MAX_VECTORS: usize = ACCUMULATORS_IN_FLIGHT;
-/// How far ahead of its loads a tile prefetches 16-bit weights, in bytes.
+/// How far ahead of its loads a tile prefetches narrow weights, in bytes.
 const WEIGHTS_PREFETCH_DISTANCE: usize = 1024;
 
 type Vector<K> = <SimdOf<K> as Vectors<<K as Microkernel>::Word>>::Vector;
@@ -158,8 +158,8 @@ where
     /// Whether a step loads all its vectors of B first. A single row that spans several micro-panels uses each vector
     /// once, and with AVX2 has no registers to hold them all.
     const HOLDS_B: bool = Self::HEIGHT > 1 || count::<Panels>() == 1;
-    /// Packed 16-bit weights come from memory in too few streams for the hardware's prefetcher.
-    const PREFETCHES_WEIGHTS: bool = size_of::<B>() == 2 && count::<Panels>() > 1;
+    /// Packed weights of 8 or 16 bits come from memory in too few streams for the hardware's prefetcher.
+    const PREFETCHES_WEIGHTS: bool = size_of::<B>() <= 2 && count::<Panels>() > 1;
 
     #[inline(always)]
     unsafe fn multiply(&mut self, strip: &Strip<K::Word>, pattern: &mut P) {
@@ -316,9 +316,10 @@ where
         // SAFETY: the caller's promise.
         unsafe {
             let from = self.b.offset(offsets.b_vectors[vector]);
-            // A cache line holds twice as many vectors of 16-bit floats as of words.
+            // A cache line holds more vectors of such weights than of words.
             if const { Self::PREFETCHES_WEIGHTS }
-                && (vector % Self::WIDTH).is_multiple_of(2 * Self::VECTORS_PER_CACHE_LINE)
+                && (vector % Self::WIDTH)
+                    .is_multiple_of(size_of::<K::Word>() / size_of::<B>() * Self::VECTORS_PER_CACHE_LINE)
             {
                 prefetch(from.wrapping_byte_add(WEIGHTS_PREFETCH_DISTANCE));
             }

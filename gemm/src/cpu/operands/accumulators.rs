@@ -117,13 +117,11 @@ pub(crate) trait Convert: Activate {
     /// See [`Accumulators`]. The operand is readable, and its elements are accumulated in `Self`.
     unsafe fn add<S: Simd>(accumulators: &Accumulators<Self>, factor: Self, operand: &Operand);
 
-    /// Rounds the accumulators to the element type of `c`, and stores them there. Only `f32` has other types of
-    /// C than its own, so the default copies.
+    /// Rounds the accumulators to the element type of `c`, and stores them there. Integers keep their low bits.
     ///
     /// # Safety
     ///
-    /// See [`Accumulators`]. Their rectangle of `c` is writable, and its elements are `Self` or 16-bit floats for
-    /// `f32`.
+    /// See [`Accumulators`]. Their rectangle of `c` is writable, and its elements are accumulated in `Self`.
     #[inline(always)]
     unsafe fn store(accumulators: &Accumulators<Self>, c: &Operand) {
         // SAFETY: the caller's promise.
@@ -175,6 +173,17 @@ impl Convert for i32 {
                 Dtype::U8 => add::<S, Self, u8>(accumulators, factor, operand),
                 _ => add::<S, Self, Self>(accumulators, factor, operand),
             }
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn store(accumulators: &Accumulators<Self>, c: &Operand) {
+        let low_byte = |value: Self| value as u8;
+        let low_bytes =
+            |to: &mut [u8], from: &[Self]| to.iter_mut().zip(from).for_each(|(to, &from)| *to = low_byte(from));
+        // SAFETY: the caller's promise.
+        unsafe {
+            if c.element_bytes() == 1 { store(accumulators, c, low_byte, low_bytes) } else { copy(accumulators, c) }
         }
     }
 }

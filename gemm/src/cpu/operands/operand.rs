@@ -32,7 +32,9 @@ unsafe impl Sync for Operand {}
 /// The kernels for which weights are packed.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Prepacked {
-    Floats,
+    /// Any: each word is one element, which is not widened.
+    Elements,
+    /// Those of VNNI.
     Bytes,
     /// See [`small_bytes`](crate::cpu::plan::small_bytes).
     SmallBytes,
@@ -109,11 +111,11 @@ impl Operand {
         self.rows.size.saturating_mul(self.columns.size).saturating_mul(self.element_bytes())
     }
 
-    /// Whether these are prepacked bytes. Those are held in the words of their kernel, so their offsets count words,
+    /// Whether these are bytes that are prepacked in words of four. Their offsets then count words,
     /// and their row offsets are those of steps.
     #[inline]
     pub(crate) fn is_prepacked_bytes(&self) -> bool {
-        self.prepacked.is_some_and(|prepacked| prepacked != Prepacked::Floats)
+        self.prepacked.is_some_and(|prepacked| prepacked != Prepacked::Elements)
     }
 
     #[inline]

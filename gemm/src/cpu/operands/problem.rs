@@ -2,6 +2,7 @@
 
 use layout_kernel::Dtype;
 
+use super::axis::Axis;
 use super::matrix::Position;
 use super::operand::Operand;
 
@@ -43,6 +44,16 @@ impl InputTypes {
 impl<T> Problem<'_, T> {
     pub(crate) fn input_types(&self) -> InputTypes {
         InputTypes { a: self.a.dtype, b: self.b.dtype }
+    }
+
+    /// Whether A and B are bytes that are used too seldom to be worth packing into words.
+    #[inline]
+    pub(crate) fn has_few_rows_of_bytes(&self) -> bool {
+        // An operand that lies along K takes longer to pack, and is quicker to multiply in place.
+        let few = |depth: &Axis| if depth.stride() == Some(1) { 4 } else { 2 };
+        let has_few_columns = self.c.columns.size <= few(&self.a.columns) && self.b.prepacked.is_none();
+        let is_thin = self.c.rows.size <= few(&self.b.rows) || has_few_columns;
+        self.a.element_bytes() == 1 && is_thin && !self.b.is_prepacked_bytes()
     }
 
     /// Whether more than alpha and beta is applied to the accumulators.

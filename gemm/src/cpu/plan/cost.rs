@@ -18,6 +18,8 @@ const CYCLE: Ticks = Saturating(120);
 const FREE: Ticks = Saturating(0);
 /// Moving one element by itself.
 const GATHER: Ticks = tenths_of_a_cycle(15);
+/// Moving one element into a packed row of A, from an A that is not consecutive along K.
+const GATHER_INTO_ROW: Ticks = tenths_of_a_cycle(60);
 /// Moving one element of a consecutive run.
 const COPY: Ticks = tenths_of_a_cycle(3);
 /// Moving one element through a transpose in registers.
@@ -113,5 +115,6 @@ fn time_of_dots<T>(kernel: &Kernel<T>, a: Axes<'_>, b: Axes<'_>) -> Option<Ticks
         return None;
     }
     let vectors = saturating(b.depth.size.div_ceil(kernel.lanes));
-    Some(saturating(a.width.size) * saturating(b.width.size) * (vectors * DOT_MULTIPLY_ADD + LATENCY))
+    let packing = if a.depth.has_vector_runs() { FREE } else { saturating(a.depth.size) * GATHER_INTO_ROW };
+    Some(saturating(a.width.size) * (packing + saturating(b.width.size) * (vectors * DOT_MULTIPLY_ADD + LATENCY)))
 }
