@@ -111,7 +111,9 @@ def race(library: Library, table: Table, case: Case, all_choices: list[Choices],
         return True
 
     with ThreadPoolExecutor(None if table.device == "cuda" else 1) as pool:
-        accepted = [choices for choices, works in zip(all_choices, pool.map(compiles, all_choices), strict=True) if works]
+        accepted = [
+            choices for choices, works in zip(all_choices, pool.map(compiles, all_choices), strict=True) if works
+        ]
     contestants = {table.peer: peer} | {str(choices): ours(choices) for choices in accepted}
 
     error_of, peers_out = checker(copies[0]), peer(0)
@@ -169,7 +171,9 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=2027, help="of the operands, and of the third unseen length")
     parser.add_argument("--rounds", type=int, default=7)
     parser.add_argument("--threads", type=int, default=1, help="on the CPU")
-    parser.add_argument("--sweep", type=Path, help="a file of other choices to time, such as `rows=128 keys=64 head_size=64 stages=2`")
+    parser.add_argument(
+        "--sweep", type=Path, help="a file of other choices to time, such as `rows=128 keys=64 head_size=64 stages=2`"
+    )
     options = parser.parse_args()
 
     os.environ["RAYON_NUM_THREADS"] = str(options.threads)
