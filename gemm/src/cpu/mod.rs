@@ -246,6 +246,10 @@ impl Cpu {
 
     /// The layouts of the kernel for a large product of these element types. See [`Tiling`] for an example.
     pub fn tiling<A: Multiply<B, C>, B, C>(&self) -> Tiling {
+        // This does not ask the system for AMX, because the grant changes the whole process.
+        if amx::has_types(A::DTYPES.inputs) && (self.isa() == Isa::Amx || self.amx_model.is_some()) {
+            return amx::describe(A::DTYPES.inputs.a, self.caches);
+        }
         let kernel = A::Sum::kernel(self, A::DTYPES.inputs, false);
         (kernel.describe)(plan::large_blocks(&kernel, self.caches.into()))
     }

@@ -1,6 +1,6 @@
 //! A product with a small C and a deep K, as a batch of products over parts of K. That gives every thread work.
 //!
-//! The parts follow from the shape alone. Each is summed from zero, and they are added in their order. So the bits do not
+//! The parts follow from the shape and the caches. Each is summed from zero, and they are added in their order. So the bits do not
 //! depend on the threads, and one thread splits K too.
 
 #![allow(unsafe_code)]
@@ -89,9 +89,12 @@ pub(super) unsafe fn solve<T: EntryPoints>(
         buffers.reserve::<T, 1>([layout.size()])?;
         let [buffer] = buffers.split::<T, 1>([layout.size()]);
         let origin = buffer.as_mut_ptr();
+        // The sums of `count` parts from number `first` on, as one batch.
         let sums_of = |first: usize, count: usize| {
-            let layout = layout!(({m}, {n}, {batch * count}):({layout.at((1, 0, 0, 0))}, 1, {m * n}));
-            Operand::new("C", origin.wrapping_add(first * batch * m * n), T::DTYPE, layout).expect("it has three modes")
+            let origin = origin.wrapping_offset(layout.at((0, 0, 0, first)) as isize);
+            let [row, matrix] = [layout.at((1, 0, 0, 0)), layout.at((0, 0, 1, 0))];
+            let layout = layout!(({m}, {n}, {batch * count}):({row}, 1, {matrix}));
+            Operand::new("C", origin, T::DTYPE, layout).expect("it has three modes")
         };
         // SAFETY: the caller's promise. The parts and the rest lie within K, and the buffer has a C for each.
         unsafe {

@@ -9,6 +9,7 @@ use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
 
 use crate::cases::row_major;
+use crate::memory::limit_allocations;
 use crate::threads::pool;
 
 pub fn model() -> Cpu {
@@ -57,6 +58,68 @@ fn the_bits_depend_on_neither_blocks_nor_orders_nor_threads() -> Result<(), Erro
         }
     }
     Ok(())
+}
+
+/// Each row is consecutive but for the swizzle, so it must not be loaded in place. The smaller caches split K.
+#[test]
+fn swizzled_operands_are_exact() -> Result<(), Error> {
+    let layout = layout!(Sw<3, 2, 3> o 5 o (33, 300):(320, 1));
+    let values = Vec::from_iter((0..34 * 320).map(|index| (index * index % 251) as u8));
+    let a = View::new(&values, layout)?;
+    let b = View::new(&values, layout!(Sw<3, 2, 3> o 5 o (300, 3):(1, 320)))?;
+    let sum = |at: usize| (0..300).map(|k| i32::from(a[(at / 3, k)]) * i32::from(b[(k, at % 3)])).sum::<i32>();
+    let wanted = Vec::from_iter((0..33 * 3).map(sum));
+    for (cpu, l1) in cpus().iter().flat_map(|cpu| [(cpu, 2048), (cpu, 32 << 10)]) {
+        let (cpu, mut c) = (cpu.clone().cache_sizes(l1, 32 << 10), vec![7; 33 * 3]);
+        cpu.run(&Gemm::new(), a, b, ViewMut::new(&mut c, row_major(33, 3))?)?;
+        assert_eq!(c, wanted, "{cpu:?}");
+    }
+    Ok(())
+}
+
+/// Multiplies ones on a new thread, none of whose allocations may take more than `limit` bytes.
+fn with_memory(cpu: Cpu, limit: usize, [m, n, k]: [usize; 3]) -> (Result<(), Error>, Vec<i32>) {
+    let work = move || {
+        let [a, b] =
+            [[m, k], [k, n]].map(|[rows, columns]| View::new(&[1_i8], layout!(({rows}, {columns}):(0, 0))).unwrap());
+        let mut c = vec![7; m * n];
+        limit_allocations(limit);
+        let outcome = cpu.run(&Gemm::new(), a, b, ViewMut::new(&mut c, row_major(m, n)).unwrap());
+        limit_allocations(usize::MAX);
+        (outcome, c)
+    };
+    std::thread::spawn(work).join().unwrap()
+}
+
+#[test]
+fn scratch_memory_is_bounded() {
+    const L2: usize = 4096;
+    for sizes @ [_, _, k] in [[1500, 3, 70], [3, 1500, 70], [170, 170, 65]] {
+        let (outcome, c) = with_memory(model().serial().cache_sizes(4096, L2), 20 * L2, sizes);
+        assert!(outcome.is_ok() && c.iter().all(|&sum| sum == k as i32), "{sizes:?}: {outcome:?}");
+    }
+}
+
+/// The last shape has room for the partial sums of its split K, but not for packing.
+#[test]
+fn without_scratch_memory_c_is_untouched() {
+    for sizes in [[300, 300, 300], [64, 64, 8192], [8, 8, 8192]] {
+        let (outcome, c) = with_memory(model().cache_sizes(32 << 10, 512 << 10), 16 << 10, sizes);
+        assert!(matches!(outcome, Err(Error::OutOfMemory { .. })), "{sizes:?}: {outcome:?}");
+        assert!(c.iter().all(|&element| element == 7), "{sizes:?}");
+    }
+}
+
+#[test]
+fn the_tiling_is_that_of_the_tiles_for_the_types_that_they_multiply() {
+    for cpu in cpus().into_iter().map(|cpu| cpu.cache_sizes(48 << 10, 2 << 20)) {
+        let [halves, bytes, mixed] =
+            [cpu.tiling::<bf16, bf16, f32>(), cpu.tiling::<u8, i8, i32>(), cpu.tiling::<f32, bf16, f32>()]
+                .map(|tiling| tiling.to_string());
+        assert!(halves.contains("AMX") && halves.contains("(128,4096)"), "{halves}");
+        assert!(bytes.contains("AMX") && bytes.contains("(128,8192)"), "{bytes}");
+        assert!(!mixed.contains("AMX"), "{mixed}");
+    }
 }
 
 /// The inner product releases the tiles that the outer one configured.

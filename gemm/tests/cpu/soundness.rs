@@ -21,7 +21,7 @@ fn by_packed<A: Multiply<B, C> + Number, B: Number, C: Number>(packer: &Cpu, cpu
 
 #[test]
 fn packed_weights_serve_any_caches_and_any_type_of_a() -> Result<(), Error> {
-    for cpu in crate::cpus() {
+    for cpu in crate::cpus().into_iter().chain([crate::amx::model()]) {
         let [small, large] = [0, usize::MAX].map(|bytes| cpu.clone().cache_sizes(bytes, bytes));
         for (packer, user) in [(&small, &large), (&large, &small)] {
             by_packed::<bf16, bf16, f32>(packer, user)?;

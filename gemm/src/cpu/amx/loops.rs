@@ -5,13 +5,13 @@ use std::ops::Range;
 use layout_kernel::Dtype;
 use layout_kernel::cpu::OutOfMemory;
 use layout_kernel::simd::raw::CACHE_LINE;
-use layout_kernel::simd::raw::amx::{Configuration, Grid, QUAD_SIDE, TILE_ROWS, TILE_WORDS, WORD_BYTES};
+use layout_kernel::simd::raw::amx::{Configuration, Grid, QUAD_SIDE, SLAB_BYTES, TILE_ROWS, TILE_WORDS, WORD_BYTES};
 use layout_types::prelude::*;
 
 use super::Context;
 use super::kernel::{Transpose, Word};
 use super::outbox::PlainC;
-use super::plan::{SLAB_BYTES, Side, padded_steps, slab_len};
+use super::plan::{Side, padded_steps, slab_len};
 use super::strip::{Panels, Strip, StripOfA};
 use crate::cpu::driver::jobs::{Job, JobSize};
 use crate::cpu::driver::scratch::Scratch;
@@ -33,8 +33,9 @@ pub(super) struct BufferLengths {
     packed_b: usize,
     /// A job's block of A, or a strip's copy of one piece.
     packed_a: usize,
+    /// A strip's last slab, if K ends within it.
     ragged_slab: usize,
-    /// Those of a whole job if K has several blocks, and otherwise those of one strip.
+    /// The accumulators of a whole job if K has several blocks, and otherwise those of one strip.
     sums: usize,
     /// One quad, or the transpose of a strip's sums.
     spare: usize,
@@ -79,11 +80,11 @@ impl BufferLengths {
         [self.packed_b, self.packed_a, self.ragged_slab, self.sums, self.spare]
     }
 
-    /// After this, the thread's jobs allocate nothing.
+    /// After this, the thread's jobs allocate nothing. It also forgets the block of B that an earlier product left.
     pub(super) fn reserve<T: Word>(self, context: &Context<'_, T>, scratch: &mut Scratch) -> Result<(), OutOfMemory> {
         let Context { problem, plan, .. } = context;
         let (a, b) = plan.sides(problem);
-        scratch.packed_b = None;
+        scratch.kept_b = None;
         scratch.tables.width.reserve(a.axes.width, self.largest_job.rows)?;
         scratch.tables.width.reserve(b.axes.width, plan.columns)?;
         scratch.tables.depth.reserve(a.axes.depth, plan.slabs * slab_len::<T>())?;
@@ -114,7 +115,7 @@ pub(super) unsafe fn multiply<T: Word>(
         b,
         buffers: Buffers { packed_b, packed_a, ragged_slab, sums, spare },
         tables: &mut scratch.tables,
-        packed_b: &mut scratch.packed_b,
+        kept_b: &mut scratch.kept_b,
         sums_pitch: pitch_for(plan.columns.min(job.columns.len())),
         // SAFETY: the caller's promise.
         configuration: unsafe { (kernel.configure)() },
@@ -152,19 +153,21 @@ struct Worker<'a, T: 'static> {
     b: Side<'a>,
     buffers: Buffers<'a, T>,
     tables: &'a mut Tables,
-    /// The block that its buffer holds, perhaps from an earlier job.
-    packed_b: &'a mut Option<Block>,
+    /// The block that `buffers.packed_b` holds, perhaps from an earlier job of this product.
+    kept_b: &'a mut Option<Block>,
     /// In words.
     sums_pitch: usize,
     configuration: Configuration,
 }
 
+/// A row-major matrix in `buffer`, whose rows are `pitch` words apart.
 fn grid_of_rows<T>(buffer: &mut [T], rows: usize, words: usize, pitch: usize) -> Grid {
     assert!(rows.next_multiple_of(TILE_ROWS) * pitch <= buffer.len(), "the buffer holds the largest block");
     Grid::of_rows(buffer.as_mut_ptr(), rows, words, (pitch * WORD_BYTES) as i64)
 }
 
 impl<T: Word> Worker<'_, T> {
+    /// Packs the job's rows of A, for one block of K.
     unsafe fn pack_a(&mut self, depth: &Range<usize>) -> Grid {
         let Self { context: Context { kernel, .. }, job, a, .. } = *self;
         let block = Block { width: job.rows.clone(), depth: depth.clone(), batch: job.batch };
@@ -184,6 +187,7 @@ impl<T: Word> Worker<'_, T> {
         }
     }
 
+    /// The block in micro-panels. It is packed now, unless it is prepacked or the thread has kept it.
     unsafe fn block_of_b(&mut self, depth: &Range<usize>, columns: &Range<usize>) -> Panels {
         let Self { context: Context { kernel, .. }, job, b, .. } = *self;
         let steps = padded_steps::<T>(depth.len());
@@ -199,16 +203,19 @@ impl<T: Word> Worker<'_, T> {
         // One matrix of B may serve the whole batch.
         let batch = if b.operand.batch.offset(job.batch) == 0 { 0 } else { job.batch };
         let block = Block { width: columns.clone(), depth: depth.clone(), batch };
-        if self.packed_b.as_ref() != Some(&block) {
+        if self.kept_b.as_ref() != Some(&block) {
             let source = Source::new(b.operand, b.axes, block.clone(), self.tables);
             // SAFETY: the caller's promise.
             unsafe { (kernel.pack_panels)(&source, self.buffers.packed_b, steps) };
-            *self.packed_b = Some(block);
+            *self.kept_b = Some(block);
         }
         let layout = panel_layout(layout!(32), columns.len(), steps);
         panels(self.buffers.packed_b.as_ptr(), layout.at((0, 1, 0)), layout.at((0, 0, 1)))
     }
 
+    /// Multiplies up to a quad's rows of A by the block of B, and after the last block of K stores them in C.
+    ///
+    /// The buffer of sums is a sequence of strips, and this strip has the one with the number `place_of_sums`.
     unsafe fn multiply_strip(&mut self, block: &BlockProduct, rows: Range<usize>, place_of_sums: usize) {
         let Context { kernel, plan, .. } = self.context;
         let slabs = block.depth.len().div_ceil(slab_len::<T>());
@@ -243,6 +250,7 @@ impl<T: Word> Worker<'_, T> {
         }
     }
 
+    /// Where the tiles of these rows are loaded from. There are 16 or 32 rows, unless A is packed.
     unsafe fn strip_of_a(&mut self, block: &BlockProduct, rows: Range<usize>) -> StripOfA {
         let Self { context: Context { kernel, plan, .. }, job, a, .. } = *self;
         let with_next = |tiles: Grid| {
@@ -252,11 +260,12 @@ impl<T: Word> Worker<'_, T> {
         if let Some(packed) = block.packed_a {
             return with_next(packed.starting_at((rows.start - job.rows.start) / TILE_ROWS, 0));
         }
-        let offset = a.axes.width.offset(rows.start)
-            + a.axes.depth.offset(block.depth.start)
-            + a.operand.batch.offset(job.batch);
-        let origin =
-            a.operand.origin.wrapping_offset((a.operand.offset + offset) as isize * a.operand.element_bytes() as isize);
+        let corner = if plan.is_exchanged {
+            job.at(block.depth.start, rows.start)
+        } else {
+            job.at(rows.start, block.depth.start)
+        };
+        let origin = a.operand.element(corner);
         let pitch = a.pitch().expect("the plan reads A in place");
         let mut strip = with_next(Grid::of_rows(origin, QUAD_SIDE, padded_steps::<T>(block.depth.len()), pitch));
 

@@ -3,6 +3,18 @@
 //! Tiles multiply so fast that loading them is the limit, so these loops are not those of `driver/`. Blocks are deep, A is
 //! seldom packed, and accumulators seldom leave their registers. Packing, jobs and the epilogue are shared.
 //!
+//! A *slab* is the 64 bytes of K that one instruction takes. A *quad* is the register tile: 2 x 2 tiles, so MR and NR are 32.
+//!
+//! | Loop over | Keeps | Where |
+//! |---|---|---|
+//! | jobs | | `plan.rs` |
+//! | KC of the depth | a packed A and the partial sums in L3 | `loops.rs` |
+//! | NC columns | a block of B in L2 | `loops.rs` |
+//! | strips of MR rows | | `loops.rs` |
+//! | pieces of KC | a piece of the strip of A in L1 | `strip.rs` |
+//! | micro-panels of NR columns | a quad of accumulators in the tiles | `strip.rs` |
+//! | slabs | | `strip.rs` |
+//!
 //! K is cut only between slabs, and partial sums are loaded back into the tiles. So the bits depend neither on the blocks nor
 //! on which operand becomes the tiles of A.
 
@@ -20,6 +32,7 @@ use layout_kernel::cpu::{Caches, OutOfMemory, Pool};
 
 pub(super) use kernel::{ChooseKernel, Kernels};
 use kernel::{Kernel, Word};
+pub(super) use plan::describe;
 
 use super::driver::{run_jobs, thread_count};
 use super::operands::operand::{Operand, Prepacked};
@@ -29,6 +42,7 @@ use plan::Plan;
 
 /// With no more rows or columns, a product of `bf16` waits for memory, which the vector kernels read in a better order.
 const FEW_ROWS_OF_FLOATS: usize = 4;
+/// With no more rows or columns, the vector kernels read bytes in place.
 const FEW_ROWS_OF_BYTES: usize = 2;
 /// A smaller product takes the vector kernels less time than it takes to configure the tiles and to pad their operands.
 const LEAST_MULTIPLY_ADDS: usize = 1 << 15;
@@ -47,19 +61,23 @@ struct Context<'a, T: 'static> {
     plan: Plan,
 }
 
+/// Whether the tiles multiply these element types.
+pub(super) fn has_types(inputs: InputTypes) -> bool {
+    inputs.a.bytes() == 1 || inputs == InputTypes::both(Dtype::Bf16)
+}
+
 /// Whether the tiles can compute the product, and are the fastest way to. A model of them takes small products too.
 pub(super) fn suits<T: Word>(problem: &Problem<'_, T>, is_model: bool) -> bool {
     let Sizes { m, n, k, batch } = problem.sizes();
-    if [m, n, k, batch].contains(&0) || problem.epilogue.alpha == T::ZERO {
+    if !has_types(problem.input_types()) || [m, n, k, batch].contains(&0) || problem.epilogue.alpha == T::ZERO {
         return false;
     }
     let is_large = k >= LEAST_DEPTH && m.saturating_mul(n).saturating_mul(k) >= LEAST_MULTIPLY_ADDS;
-    let waits_for_memory = m.min(n) <= FEW_ROWS_OF_FLOATS;
+    let few_rows = if T::IS_INTEGER { FEW_ROWS_OF_BYTES } else { FEW_ROWS_OF_FLOATS };
     match problem.b.prepacked {
         Some(Prepacked::AmxBytes) => true,
         Some(Prepacked::Bytes | Prepacked::SmallBytes) => false,
-        _ if T::IS_INTEGER => is_model || is_large && m.min(n) > FEW_ROWS_OF_BYTES,
-        _ => problem.input_types() == InputTypes::both(Dtype::Bf16) && (is_model || is_large && !waits_for_memory),
+        Some(Prepacked::Elements) | None => is_model || is_large && m.min(n) > few_rows,
     }
 }
 
@@ -67,7 +85,7 @@ pub(super) fn suits<T: Word>(problem: &Problem<'_, T>, is_model: bool) -> bool {
 ///
 /// # Safety
 ///
-/// See [`Problem`]. No size is 0, A and B are both `bf16` or both bytes, and if they are prepacked bytes then it is for AMX.
+/// See [`Problem`]. No size is 0, A and B are both `bf16` or both bytes, and B is not packed in the words of another kernel.
 /// The process may use the kernels.
 pub(super) unsafe fn solve<T: Word>(
     caches: &Caches,

@@ -1,19 +1,25 @@
 //! Which operand becomes which tiles, and the sizes of blocks and jobs. The constants were tuned by timing.
 
+use layout_kernel::Dtype;
 use layout_kernel::cpu::Caches;
-use layout_kernel::simd::raw::amx::{QUAD_SIDE, TILE_WORDS, WORD_BYTES};
+use layout_kernel::simd::raw::amx::{QUAD_SIDE, SLAB_BYTES, TILE_ROWS, TILE_WORDS, WORD_BYTES};
+use layout_types::prelude::*;
 
 use super::kernel::Word;
+use crate::Tiling;
 use crate::cpu::driver::jobs::{JobSize, Jobs};
 use crate::cpu::operands::operand::{Axes, Operand, Prepacked};
+use crate::cpu::operands::panels::panel_layout;
 use crate::cpu::operands::problem::Problem;
 use crate::cpu::pack::format::Format;
 use crate::cpu::plan::budgets::Budgets;
 use crate::cpu::plan::cost::saturating;
 use crate::cpu::plan::equal_part;
 
-/// Of one row of A or one column of B.
-pub(super) const SLAB_BYTES: usize = TILE_WORDS * WORD_BYTES;
+/// The least columns in a block of B that is as deep as it may be. Each block reads all of A.
+const LEAST_COLUMNS: usize = 128;
+/// A strip's accumulators are this wide at most, so that they leave room in L2.
+const MOST_COLUMNS: usize = 1024;
 
 /// An operand, by the tiles that it is loaded into.
 #[derive(Clone, Copy)]
@@ -47,7 +53,7 @@ pub(super) struct Plan {
     pub(super) has_partial_sums: bool,
     /// The most slabs of A that stay in L1.
     pub(super) slabs_per_piece: usize,
-    /// NC.
+    /// NC, in whole quads.
     pub(super) columns: usize,
     largest_job: JobSize,
 }
@@ -62,28 +68,46 @@ pub(super) fn padded_steps<T: Word>(depth: usize) -> usize {
     depth.div_ceil(slab_len::<T>()) * TILE_WORDS
 }
 
+/// The greatest KC, in slabs, for a B of `n` columns.
+fn most_slabs(budgets: Budgets, n: usize) -> usize {
+    budgets.resident_in_l2() / SLAB_BYTES / LEAST_COLUMNS.min(n.next_multiple_of(QUAD_SIDE))
+}
+
+/// The greatest NC for a block of B that is so many slabs deep.
+fn most_columns(budgets: Budgets, slabs: usize) -> usize {
+    (budgets.resident_in_l2() / (slabs * SLAB_BYTES)).min(MOST_COLUMNS)
+}
+
+/// The layouts for a large product, whose A and B have elements of this size.
+pub(crate) fn describe(dtype: Dtype, caches: Caches) -> Tiling {
+    let budgets = Budgets::from(caches);
+    let slabs = most_slabs(budgets, LEAST_COLUMNS).max(1);
+    let nc = (most_columns(budgets, slabs) / QUAD_SIDE).max(1) * QUAD_SIDE;
+    let kc = slabs * SLAB_BYTES / dtype.bytes() as usize;
+    Tiling(vec![
+        ("register tile (MR,NR)", format!("({QUAD_SIDE},{QUAD_SIDE})")),
+        ("  in AMX tiles of", format!("({TILE_ROWS},{TILE_WORDS})")),
+        ("cache blocks (NC,KC)", format!("({nc},{kc})")),
+        ("packed B (NR,KC,panel)", panel_layout(layout!(32), nc, slabs * TILE_WORDS).to_string()),
+    ])
+}
+
 impl Plan {
     pub(super) fn new<T: Word>(problem: &Problem<'_, T>, caches: Caches) -> Self {
         /// A product with no more strips reads B only once or twice, so it waits for B's memory.
         const FEW_STRIPS: usize = 2;
         /// Such a product takes blocks of a row-major B that are this shallow, so that it reads long runs.
         const STREAMING_SLABS: usize = 8;
-        /// The least columns in a block of B that is as deep as it may be. Each block reads all of A.
-        const LEAST_COLUMNS: usize = 128;
-        /// A strip's accumulators are this wide at most, so that they leave room in L2.
-        const MOST_COLUMNS: usize = 1024;
 
         let is_exchanged = should_exchange(problem);
         let (a, b) = sides(problem, is_exchanged);
         let budgets = Budgets::from(caches);
         let all_slabs = a.axes.depth.size.div_ceil(slab_len::<T>());
-        let block_bytes = budgets.resident_in_l2();
         let is_b_ready = b.operand.prepacked == Some(Prepacked::AmxBytes);
         let streams = a.axes.width.size <= FEW_STRIPS * QUAD_SIDE && b.axes.width.stride() == Some(1) && !is_b_ready;
-        let deepest = block_bytes / SLAB_BYTES / LEAST_COLUMNS.min(b.axes.width.size.next_multiple_of(QUAD_SIDE));
+        let deepest = most_slabs(budgets, b.axes.width.size);
         let slabs = equal_part(all_slabs, if streams { STREAMING_SLABS.min(deepest) } else { deepest }, 1);
-        let most_columns = (block_bytes / (slabs * SLAB_BYTES)).min(MOST_COLUMNS);
-        let columns = equal_part(b.axes.width.size, most_columns, QUAD_SIDE);
+        let columns = equal_part(b.axes.width.size, most_columns(budgets, slabs), QUAD_SIDE);
 
         // A packed block of A and the partial sums are each reused from L3. Only a packed A gains from a wider job.
         let packs_a = a.pitch().is_none();

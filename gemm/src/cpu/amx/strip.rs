@@ -1,14 +1,8 @@
-//! The innermost loops: up to 32 rows of A, times a block of B.
-//!
-//! | Over | Keeps |
-//! |---|---|
-//! | pieces of the depth | a piece of A in L1 |
-//! | micro-panels of B | a quad of accumulators in the tiles |
-//! | slabs | |
+//! The innermost loops: up to 32 rows of A, times a block of B. They go over pieces, micro-panels and slabs.
 
 use std::ops::Range;
 
-use layout_kernel::simd::raw::amx::{Amx, Grid, Inputs, QUAD_SIDE, Quad, TILE_ROWS, TILE_WORDS, WORD_BYTES};
+use layout_kernel::simd::raw::amx::{Amx, Grid, Inputs, QUAD_SIDE, Quad, SLAB_BYTES, TILE_ROWS, TILE_WORDS};
 
 use super::ahead::Ahead;
 use super::outbox::{Outbox, PlainC};
@@ -96,11 +90,15 @@ pub(super) unsafe fn multiply<Unit: Amx>(strip: &Strip) {
     );
 }
 
-/// What is done beside the slabs.
+/// The work that is spread between the slabs.
 struct Background {
+    /// See [`Strip::a_after`].
     a: Ahead,
+    /// See [`Strip::output_after`].
     output: Ahead,
+    /// The last quad that was finished.
     outbox: Option<Outbox>,
+    /// The rows that leave the outbox with each slab.
     rows_per_slab: usize,
 }
 
@@ -114,6 +112,11 @@ impl Background {
     }
 }
 
+/// Adds one piece of A times one micro-panel of B to their quad of accumulators.
+///
+/// # Safety
+///
+/// See [`Strip`]. The piece is one of the strip's, and `columns` are those of its micro-panel number `panel`.
 #[inline(always)]
 unsafe fn multiply_quad<Unit: Amx>(
     unit: Unit,
@@ -193,12 +196,11 @@ impl Ahead {
     #[inline(always)]
     fn of_tiles(tiles: Grid, across: usize, slabs: usize) -> Self {
         let distance = |to: *mut u8| to.addr().wrapping_sub(tiles.row(0).addr()).cast_signed();
-        let row_bytes = TILE_WORDS * WORD_BYTES;
-        if distance(tiles.tile(0, 1).row(0)) == row_bytes as isize {
-            Self::new(tiles.row(0), distance(tiles.row(1)), QUAD_SIDE, across * row_bytes, slabs)
+        if distance(tiles.tile(0, 1).row(0)) == SLAB_BYTES as isize {
+            Self::new(tiles.row(0), distance(tiles.row(1)), QUAD_SIDE, across * SLAB_BYTES, slabs)
         } else {
             // The tiles are compact, so each row of them is one run.
-            Self::new(tiles.row(0), distance(tiles.row(TILE_ROWS)), QUAD_TILES, across * TILE_ROWS * row_bytes, slabs)
+            Self::new(tiles.row(0), distance(tiles.row(TILE_ROWS)), QUAD_TILES, across * TILE_ROWS * SLAB_BYTES, slabs)
         }
     }
 }

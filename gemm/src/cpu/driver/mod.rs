@@ -109,7 +109,9 @@ pub(super) fn run_jobs(
     }
 }
 
-/// How many threads should share the product, if its kernel has `speed` times that of vectors. The pool is started only if that may be more than one.
+/// How many threads should share the product. Each gets at least `speed` times the work that is worth a thread on vectors.
+///
+/// The pool is started only if there is work for two.
 #[inline]
 pub(super) fn thread_count(Sizes { m, n, k, batch }: Sizes, speed: usize, caches: Caches, pool: &Pool) -> usize {
     let extents = [m.max(LEAST_EFFECTIVE_EXTENT), n.max(LEAST_EFFECTIVE_EXTENT), k, batch];

@@ -17,8 +17,8 @@ use crate::cpu::plan::{FormOfA, FormOfB, Output};
 pub(crate) struct Scratch {
     pub(crate) buffers: Buffers,
     pub(crate) tables: Tables,
-    /// The block of B that a product on AMX has packed. Each such product starts by forgetting it.
-    pub(crate) packed_b: Option<Block>,
+    /// The block of B that a product on AMX has packed in `buffers`. Each such product starts by forgetting it.
+    pub(crate) kept_b: Option<Block>,
     /// The [queue](super::queues) that the thread had last.
     pub(super) queue: usize,
 }
@@ -84,7 +84,7 @@ impl BufferLengths {
 }
 
 impl Scratch {
-    const EMPTY: Self = Self { buffers: Buffers::EMPTY, tables: Tables::EMPTY, packed_b: None, queue: 0 };
+    const EMPTY: Self = Self { buffers: Buffers::EMPTY, tables: Tables::EMPTY, kept_b: None, queue: 0 };
 
     /// After this, the thread's jobs allocate nothing.
     #[inline]

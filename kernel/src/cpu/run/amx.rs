@@ -8,10 +8,10 @@ use crate::cpu::Plan;
 use crate::cpu::plan::Product;
 use crate::simd::Present;
 use crate::simd::raw::Vectors;
-use crate::simd::raw::amx::{Amx, Configuration, Grid, Inputs, QUAD_SIDE, Quad, TILE_ROWS, TILE_WORDS, WORD_BYTES};
+use crate::simd::raw::amx::{
+    Amx, Configuration, Grid, Inputs, QUAD_SIDE, Quad, SLAB_BYTES, TILE_ROWS, TILE_WORDS, WORD_BYTES,
+};
 use crate::tile::ir::Type;
-
-const SLAB_BYTES: usize = TILE_WORDS * WORD_BYTES;
 
 /// The routines of the hardware or of its model. Whoever makes a reference to them has a proof that the process may use it.
 #[derive(Debug)]
@@ -130,6 +130,7 @@ impl Routines {
     }
 }
 
+/// [`Routines::pack_b`], with the vectors `S`.
 unsafe fn pack_b<S: Vectors<i32>>(to: Grid, b: Tile, extents: Extents, inputs: Inputs) {
     // SAFETY: the caller's promise.
     unsafe {
@@ -144,6 +145,7 @@ unsafe fn pack_b<S: Vectors<i32>>(to: Grid, b: Tile, extents: Extents, inputs: I
     }
 }
 
+/// A whole tile of a B that lies along K is a transpose of words. Any other tile's words are joined from their elements.
 #[inline(always)]
 unsafe fn pack_elements<S: Vectors<i32>, E: Copy + Into<u32>>(simd: S, to: Grid, b: Tile, [depth, columns]: Extents) {
     let unit = size_of::<E>() as isize;
@@ -184,6 +186,7 @@ unsafe fn pack_elements<S: Vectors<i32>, E: Copy + Into<u32>>(simd: S, to: Grid,
     }
 }
 
+/// [`Routines::multiply`]. Each quad of C goes through all of K.
 unsafe fn multiply<Unit: Amx>(isa: Present, block: &Block) {
     let Block { inputs, a, b, c, addend, extents: [rows, columns], depth } = *block;
     let mut spare = [[0_u32; QUAD_SIDE]; QUAD_SIDE];

@@ -85,7 +85,8 @@ pub(crate) unsafe fn run(
     };
     let reserve = |scratch: &mut Scratch| {
         scratch.reserve(&launch)?;
-        // SAFETY: the memory was just reserved, and the prologue touches no operand.
+        // SAFETY: the memory was just reserved, and the prologue touches no operand. It computes only scalars, so it
+        // needs no tiles of AMX.
         unsafe { Frame::new(&launch, scratch, [0; 3]).take_steps(0..plan.prologue) };
         Ok(())
     };

@@ -8,7 +8,8 @@ pub const TILE_ROWS: usize = 16;
 /// The words in a row of a tile.
 pub const TILE_WORDS: usize = 16;
 pub const WORD_BYTES: usize = 4;
-pub(super) const ROW_BYTES: usize = TILE_WORDS * WORD_BYTES;
+/// The bytes in a row of a tile, which are one slab of a row of A or of a column of B.
+pub const SLAB_BYTES: usize = TILE_WORDS * WORD_BYTES;
 
 /// The memory of one tile register. Its address need not be valid.
 #[derive(Clone, Copy)]
@@ -90,7 +91,7 @@ impl Grid {
     /// The same cover with compact tiles, which follow one another across and then down.
     #[inline(always)]
     pub fn of_compact_tiles<T>(origin: *const T, rows: usize, words: usize) -> Self {
-        let tiles = make_layout((ROW_BYTES, TILE_ROWS, words.div_ceil(TILE_WORDS), rows.div_ceil(TILE_ROWS)));
+        let tiles = make_layout((SLAB_BYTES, TILE_ROWS, words.div_ceil(TILE_WORDS), rows.div_ceil(TILE_ROWS)));
         let [_, _, across, down] = tiles.extents();
         let pitch = tiles.at((0, 1, 0, 0));
         let (across_stride, down_stride) = (tiles.at((0, 0, 1, 0)), tiles.at((0, 0, 0, 1)));

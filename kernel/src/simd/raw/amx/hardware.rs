@@ -6,8 +6,7 @@ use std::sync::LazyLock;
 
 use half::bf16;
 
-use super::grid::ROW_BYTES;
-use super::{Amx, Inputs, QUAD_SIDE, TILE_ROWS, TILE_WORDS, Tile};
+use super::{Amx, Inputs, QUAD_SIDE, SLAB_BYTES, TILE_ROWS, TILE_WORDS, Tile};
 use crate::Isa;
 use crate::simd::raw::{Avx512, Avx512Bf16, Present, Simd};
 
@@ -22,7 +21,8 @@ impl Hardware {
             let features = raw_cpuid::CpuId::new().get_extended_feature_info();
             features.is_some_and(|cpu| cpu.has_amx_tile() && cpu.has_amx_bf16() && cpu.has_amx_int8())
         });
-        cfg!(target_os = "linux") && Avx512Bf16::is_present() && *HAS_INSTRUCTIONS
+        // The assembly takes addresses and pitches as whole registers, which those of the x32 ABI do not fill.
+        cfg!(all(target_os = "linux", target_pointer_width = "64")) && Avx512Bf16::is_present() && *HAS_INSTRUCTIONS
     }
 
     /// `None` unless `isa` is AMX and the system grants its use.
@@ -65,7 +65,7 @@ static WHOLE_TILES: Shapes = Shapes {
     palette: 1,
     start_row: 0,
     reserved: [0; 14],
-    row_bytes: [[ROW_BYTES as u16; 8], [0; 8]],
+    row_bytes: [[SLAB_BYTES as u16; 8], [0; 8]],
     rows: [[TILE_ROWS as u8; 8], [0; 8]],
 };
 

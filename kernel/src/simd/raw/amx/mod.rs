@@ -20,7 +20,7 @@ mod tests;
 
 use half::bf16;
 
-pub use grid::{Grid, TILE_ROWS, TILE_WORDS, Tile, WORD_BYTES};
+pub use grid::{Grid, SLAB_BYTES, TILE_ROWS, TILE_WORDS, Tile, WORD_BYTES};
 #[cfg(target_arch = "x86_64")]
 pub use hardware::Hardware;
 pub use model::Model;
