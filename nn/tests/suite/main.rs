@@ -36,7 +36,9 @@ macro_rules! on_each_target {
             $(#[test]
             #[ignore = "needs a GPU"]
             fn $test() {
-                crate::with_gpu::gpus().iter().for_each(super::$test);
+                // Compiling takes most of the time, so each architecture gets a thread.
+                let gpus = crate::with_gpu::gpus();
+                std::thread::scope(|scope| gpus.iter().for_each(|gpu| _ = scope.spawn(move || super::$test(gpu))));
             })*
         }
     };
