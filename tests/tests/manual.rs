@@ -16,7 +16,8 @@ fn every_page_with_rust_is_a_doctest() {
     for (path, text) in pages() {
         let name = path.file_name().unwrap().to_str().unwrap();
         assert!(!text.contains("```rust") || included.contains(&format!("/{name}\")]")), "{name} is not run");
-        assert!(!text.contains("```rust,ignore"), "{name} has code that is not compiled");
+        // That page quotes the source of attention, and the tests of `layout-nn` compare each quote with it.
+        assert!(name == "nn.md" || !text.contains("```rust,ignore"), "{name} has code that is not compiled");
     }
 }
 

@@ -8,7 +8,7 @@ fn through_bounds<T: Float, E: Element, A: Multiply, M: Map<f32>>(b: impl Weight
     let _ = E::Sum::kernel;
     let _ = b.as_flat();
     let _ = bias.erase("bias");
-    let _ = |product| T::with_vectors(product);
+    let _ = T::on;
 }
 
 fn main() {}
