@@ -104,7 +104,8 @@ impl Plan {
         let budgets = Budgets::from(caches);
         let all_slabs = a.axes.depth.size.div_ceil(slab_len::<T>());
         let is_b_ready = b.operand.prepacked == Some(Prepacked::AmxBytes);
-        let streams = a.axes.width.size <= FEW_STRIPS * QUAD_SIDE && b.axes.width.stride() == Some(1) && !is_b_ready;
+        let has_long_rows = b.axes.width.stride() == Some(1) && b.axes.width.size > LEAST_COLUMNS;
+        let streams = a.axes.width.size <= FEW_STRIPS * QUAD_SIDE && has_long_rows && !is_b_ready;
         let deepest = most_slabs(budgets, b.axes.width.size);
         let slabs = equal_part(all_slabs, if streams { STREAMING_SLABS.min(deepest) } else { deepest }, 1);
         let columns = equal_part(b.axes.width.size, most_columns(budgets, slabs), QUAD_SIDE);

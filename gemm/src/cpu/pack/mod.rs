@@ -250,6 +250,10 @@ impl<T: Scalar, F: Format<T>, Width: Int> Packer<'_, T, F, Width> {
                         self.copy_whole_steps(simd, from, &lines, to);
                     } else if const { F::ELEMENTS_ARE_WORDS } && consecutive >= len {
                         self.copy_ragged_steps(simd, from, &lines, to, len);
+                    } else if const { F::WORD_LEN > 1 && count::<Width>() > 16 } && consecutive >= len && len >= 16 {
+                        self.join_ragged_steps::<16>(from, &lines, to, len);
+                    } else if const { F::WORD_LEN > 1 } && consecutive >= len && len >= 4 {
+                        self.join_ragged_steps::<4>(from, &lines, to, len);
                     } else {
                         self.gather(index..index + len, first..first + Self::STEPS_AT_ONCE);
                     }
@@ -288,6 +292,31 @@ impl<T: Scalar, F: Format<T>, Width: Int> Packer<'_, T, F, Width> {
                     } else {
                         simd.store_first(to.add(first), lanes, words)
                     }
+                }
+            }
+        }
+    }
+
+    /// [`copy_whole_steps`](Self::copy_whole_steps) for a last micro-panel of only `len` indices, whose words have several
+    /// elements. It makes `CHUNK` words at a time, which is at most `len`. The last chunk overlaps the one before it.
+    #[inline(always)]
+    unsafe fn join_ragged_steps<const CHUNK: usize>(
+        &self,
+        from: *const F::Element,
+        lines: &[isize; STREAMS],
+        to: *mut T,
+        len: usize,
+    ) {
+        for first in (0..len.div_ceil(CHUNK)).map(|chunk| (chunk * CHUNK).min(len - CHUNK)) {
+            for step in 0..Self::STEPS_AT_ONCE {
+                let line = |part: usize| from.wrapping_offset(lines[step * F::WORD_LEN + part]).wrapping_add(first);
+                let mut words = [T::ZERO; CHUNK];
+                // SAFETY: the caller's promise, and the chunk ends within `len`.
+                unsafe {
+                    for (index, word) in words.iter_mut().enumerate() {
+                        *word = F::word(|part| *line(part).add(index));
+                    }
+                    to.offset(self.packed_offset(0, step)).add(first).cast::<[T; CHUNK]>().write(words);
                 }
             }
         }
