@@ -12,6 +12,7 @@
 #![allow(unsafe_code)]
 
 mod access;
+#[cfg_attr(not(target_arch = "x86_64"), allow(dead_code))]
 mod amx;
 mod blocks;
 mod chain;

@@ -264,10 +264,10 @@ pub(super) fn plan(
             };
             let tile = role.oriented(&tile);
             let reading = reading(&tile, role.input, cores.as_ref()).map_err(|_| {
+                let layout = role.oriented(&tile).layout;
                 let problem = format_args!(
-                    "tensor cores cannot read {} from shared memory\n\
-                     help: keep each aligned run of 16 bytes whole; for 8-bit types, those along K",
-                    role.oriented(&tile).layout
+                    "tensor cores cannot read {layout} from shared memory\n\
+                     help: keep each aligned run of 16 bytes whole; for 8-bit types, those along K"
                 );
                 unsupported(context.program[value].line, problem)
             })?;

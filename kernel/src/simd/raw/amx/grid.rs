@@ -21,6 +21,7 @@ pub struct Tile {
 
 impl Tile {
     /// The bytes from one row to the next, as the instructions take them.
+    #[cfg(target_arch = "x86_64")]
     #[inline(always)]
     pub(super) fn pitch(self) -> isize {
         self.layout.at((1, 0)) as isize
