@@ -75,6 +75,11 @@ pub mod __private {
     pub use crate::access::typed::check_static;
     #[cfg(feature = "dynamic")]
     pub use crate::dynamic::datum::{Datum, atom_from_node, layout_from_node, value_from_node};
+    #[cfg(feature = "dynamic")]
+    pub use crate::dynamic::{
+        count,
+        views::{cast_layout, flat_layout, leaves_by_mode, run_on_view},
+    };
     pub use crate::evaluation::op::Op;
     pub use crate::evaluation::plan::{Node, Plan, execute, refuse_types, write_node};
     pub use crate::evaluation::text::Report;

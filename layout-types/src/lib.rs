@@ -20,6 +20,7 @@
 //! - [`View`] and [`ViewMut`] put a layout over a slice, and [`Tensor`] has the algebra and the partitions for them.
 //! - [`atoms`] describes instructions as layouts, and [`matrix`] has CUTLASS's matrix formats.
 //! - [`DynLayout`], [`DynTensor`], [`DynTiledMma`] and [`DynTiledCopy`] have the same operations on run-time values.
+//! - [`DynView`] and [`DynViewMut`] are views whose rank is known only at run time.
 //!
 //! # Features
 //!
@@ -32,6 +33,9 @@
 
 #![no_std]
 #![cfg_attr(docsrs, feature(doc_cfg))]
+
+#[cfg(feature = "alloc")]
+extern crate alloc;
 
 #[macro_use]
 mod type_level;
@@ -69,6 +73,8 @@ pub use values::modes::{Mode, Modes, Nil};
 pub use values::swizzle::{Swizzle, Swizzled};
 pub use values::tree::{Keep, LayoutLeft, LayoutRight, Order, Slicer, Tiler, Tree, Tuple};
 pub use view::{Align16, Align32, Align64, Align128};
+#[cfg(feature = "alloc")]
+pub use view::{DynView, DynViewMut};
 pub use view::{Fragment, Tile, View, ViewMut, axpby, copy, copy_if, try_copy, zip_each};
 
 use type_level::build_checks::never_called;

@@ -9,7 +9,7 @@ use crate::evaluation::op::Op;
 use crate::evaluation::plan::Node;
 use crate::evaluation::text::{Report, write_term};
 use crate::rules::{make_swizzle, pair, reverse, swizzle_parts, unpair};
-use crate::term::context::{Context, Stage};
+use crate::term::context::{Borrow, Context, Stage};
 use crate::term::fault::Blame;
 use crate::term::{KEEP, Kind, NIL, Term, basis, cons, layout, mode, tensor};
 use crate::{DynLayout, Error, ErrorKind, Value};
@@ -69,7 +69,7 @@ impl Datum {
     pub(crate) const ABSENT: Self = Self::Tuple(Vec::new());
 
     /// Writes this into a context, as a term.
-    fn load(&self, cx: &mut Context) -> Term {
+    pub(super) fn load(&self, cx: &mut Context) -> Term {
         self.load_within(MAX_LEVELS, cx)
     }
 
@@ -160,11 +160,17 @@ impl Datum {
 
     /// Applies an operation to up to three operands.
     pub(crate) fn run(op: Op, operands: &[&Self]) -> Result<Self, RuleError> {
+        Self::run_borrowed(op, Borrow::None, operands)
+    }
+
+    /// [`run`](Self::run), where `borrow` says whether the first operand is the layout of a view.
+    pub(super) fn run_borrowed(op: Op, borrow: Borrow, operands: &[&Self]) -> Result<Self, RuleError> {
         /// `None` if the rule needs more than `CELLS` cells. `with_cells!` then tries again with more.
         #[inline(never)]
-        fn run<const CELLS: usize>(op: Op, operands: &[&Datum]) -> Option<Result<Datum, RuleError>> {
+        fn run<const CELLS: usize>(op: Op, borrow: Borrow, operands: &[&Datum]) -> Option<Result<Datum, RuleError>> {
             let mut cells = [(NIL, NIL); CELLS];
             let mut cx = Context::new(&mut cells, Stage::Planning);
+            cx.borrow = borrow;
             let terms = [0, 1, 2].map(|index| operands.get(index).map_or(NIL, |operand| operand.load(&mut cx)));
             let result = op.run(&terms, &mut cx);
             (!cx.needs_more_cells()).then(|| match cx.refusal {
@@ -190,10 +196,10 @@ impl Datum {
         match operands {
             [Self::Tensor(parts), others @ ..] if measures || op.keeps_origin() => {
                 let [origin, layout] = &**parts;
-                let result = Self::run(op, &[&[layout], others].concat())?;
+                let result = Self::run_borrowed(op, borrow, &[&[layout], others].concat())?;
                 Ok(if measures { result } else { Self::Tensor(Box::new([origin.clone(), result])) })
             }
-            _ => with_cells!(run(op, operands)),
+            _ => with_cells!(run(op, borrow, operands)),
         }
     }
 }

@@ -15,9 +15,10 @@ pub(crate) mod tensor;
 #[cfg(test)]
 mod tests;
 pub(crate) mod value;
+pub(crate) mod views;
 
 /// A count or an index as an integer of the notation. One that is too large stays too large.
-fn count(value: usize) -> i64 {
+pub fn count(value: usize) -> i64 {
     value.try_into().unwrap_or(i64::MAX)
 }
 

@@ -73,6 +73,7 @@ operations! {
 
     // These serve only the methods of views and tensors.
     Transpose = transpose(a: Layout), "transpose {0}";
+    SplitAt = split_at(a: Layout, b: Constant, c: Integer), "split mode {1} of {0} at {2}";
     SliceWithin = slice_within(a: Tensor, b: Slicer), "slice a view of {0} at {1}";
     ClippedPartition = clipped_partition(a: Layout, b: Layout, c: Slicer), "partition {0} among the threads {1}";
     ThreadCount = thread_count(a: Layout), "count the threads of {0}";
@@ -187,7 +188,7 @@ impl Op {
     pub const fn is_in_notation(self) -> bool {
         use Op::*;
         !(matches!(self, Cast | At | AtWithin | Transpose | SliceWithin | ClippedPartition | ThreadCount)
-            || matches!(self, FlatCoordinates | TileGrid | CommonGrid | TileInGrid | TileAt))
+            || matches!(self, FlatCoordinates | TileGrid | CommonGrid | TileInGrid | TileAt | SplitAt))
     }
 
     /// Whether the result is a layout whenever its subject is one, and not a tensor or a bare shape.
@@ -225,7 +226,7 @@ impl Op {
     const fn only_rearranges(self, operands: &[Term; 3], cx: &mut Context) -> bool {
         use Op::*;
         matches!(self, Cast | Transpose | Get | Take | Group | Flatten | Coalesce | Filter | FilterZeros)
-            || matches!(self, Slice | SliceAndOffset | Dice | SliceWithin | Window | TileAt | TileInGrid)
+            || matches!(self, Slice | SliceAndOffset | Dice | SliceWithin | Window | TileAt | TileInGrid | SplitAt)
             || matches!(self, Select) && rules::are_distinct(operands[1], cx)
     }
 

@@ -130,7 +130,7 @@ const fn load_all(operands: &[&Node; 3], mut integers: &[i64], cx: &mut Context)
 }
 
 /// Runs `op` and checks that its result has the type `expected`.
-const fn run(op: Op, operands: &[Term; 3], expected: &Node, outputs: &mut [i64], cx: &mut Context) {
+pub(crate) const fn run(op: Op, operands: &[Term; 3], expected: &Node, outputs: &mut [i64], cx: &mut Context) {
     let result = op.run(operands, cx);
     if cx.refusal.is_none() && !expected.fits(result, &mut Outputs { values: outputs, count: 0 }, cx) {
         let wanted = expected.load(&mut [].as_slice(), cx);

@@ -85,6 +85,9 @@ faults! {
     OVERHANG: Bounds, Argument, "it would reach index {0} of a mode that has {1} elements",
         "use sizes that fit, `tile` for clipped edges, or a masked copy";
     BEFORE_START: Bounds, Argument, "{0} steps back from index 0", "indices count from 0";
+    SPLIT_PAST_END: Bounds, Argument, "the mode has {0} elements", "split it at an index from 0 to {0}";
+    UNEVEN_SPLIT: Law, Argument, "that index lies inside a step of the last leaf of {0}",
+        "split at a multiple of {1}, or `flatten` the view and split one leaf";
     REPEATS: Aliasing, Argument, "{0} can select an element twice", "use a read-only `View`";
     SHARED: Aliasing, Argument, "{0} threads would share each element", "use a read-only `View`";
     NOT_A_PERMUTATION: Bounds, Argument, "{0} does not name each mode of the view once", "use `slice` to drop a mode";

@@ -10,9 +10,11 @@
 
 mod access;
 mod copy;
+#[cfg(feature = "alloc")]
+mod dynamic;
 mod fill;
 mod fragment;
-#[cfg_attr(not(any(feature = "faer", feature = "nalgebra", feature = "ndarray")), allow(dead_code))]
+#[cfg_attr(not(all(feature = "faer", feature = "nalgebra", feature = "ndarray")), allow(dead_code))]
 mod interop;
 mod masked;
 mod nest;
@@ -20,22 +22,23 @@ mod pairs;
 #[cfg(feature = "rayon")]
 mod parallel;
 mod parts;
+mod proofs;
 mod recast;
 
 use core::marker::PhantomData;
-use core::ops::Range;
 
-use layout_core::{Error, ErrorKind};
+use layout_core::Error;
 
 pub use copy::{axpby, copy, copy_if, try_copy, zip_each};
+#[cfg(feature = "alloc")]
+pub use dynamic::{DynView, DynViewMut};
 pub use fragment::{Align16, Align32, Align64, Align128, Fragment};
 pub(crate) use fragment::{check_fragment, check_fragment_like};
 pub use parts::{Tile, results};
 
 use crate::Layout;
-use crate::algebra::{Indexing, span_of};
-use crate::values::structure::detached;
-use crate::values::structure::with_flat;
+use crate::algebra::Indexing;
+use proofs::{check_injective, check_span};
 
 /// A slice, read through a layout.
 ///
@@ -84,45 +87,6 @@ impl<T, L: Layout> Clone for View<'_, T, L> {
 }
 
 impl<T, L: Layout> Copy for View<'_, T, L> {}
-
-/// Proves that the layout's offsets, counted from `origin`, lie in a slice of `len` elements.
-#[inline]
-fn check_span<L: Layout>(layout: L, origin: usize, len: usize) -> Result<(), Error> {
-    #[cold]
-    fn refusal(layout: &dyn core::fmt::Display, start: i128, end: i128, len: usize) -> Error {
-        let (last, behind) = (end - 1, -start);
-        let problem =
-            format_args!("cannot view {len} elements as {layout}: it reaches from element {start} to element {last}");
-        if start < 0 {
-            Error::new(
-                ErrorKind::Bounds,
-                format_args!("{problem}\nhelp: use `with_origin`, with an origin {behind} further on"),
-            )
-        } else {
-            Error::new(ErrorKind::Bounds, format_args!("{problem}\nhelp: give it a slice of at least {end} elements"))
-        }
-    }
-    let placed = |span: Range<i64>| (origin as i128 + span.start as i128, origin as i128 + span.end as i128);
-    let fits = |(start, end)| start == end || (start >= 0 && end <= len as i128);
-    if L::swizzle_numbers().bits() > 0 && with_flat(layout, |flat| flat.rounded_span()).map(placed).is_some_and(fits) {
-        return Ok(());
-    }
-    let (start, end) = placed(span_of(layout)?);
-    if fits((start, end)) { Ok(()) } else { Err(refusal(&detached(layout), start, end, len)) }
-}
-
-#[inline]
-fn check_injective<L: Layout>(layout: L) -> Result<(), Error> {
-    // A swizzle is one to one, so only the modes matter.
-    if with_flat(layout, |flat| flat.size() == Some(0) || flat.is_provably_injective()) {
-        return Ok(());
-    }
-    let help = "help: make each stride larger than all that the smaller strides reach, or use a read-only `View`";
-    Err(Error::new(
-        ErrorKind::Aliasing,
-        format_args!("cannot write through {layout}: its modes overlap or interleave\n{help}"),
-    ))
-}
 
 impl<'a, T, L: Layout> View<'a, T, L> {
     /// Views `data` with offset 0 at its first element. See [`View`] for an example.

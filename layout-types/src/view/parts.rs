@@ -13,8 +13,8 @@ use crate::type_level::gate::Outcome;
 use crate::type_level::{Export, Operation, Reading, Term, Writing, op};
 use crate::values::structure::Structure;
 use crate::values::walk::Walk;
-use crate::{Dyn, Layout, Slicer, Stride, Tensor, Tree};
-use results::{ClippedTile, Transposed, ViewSlice, WholeTile};
+use crate::{Dyn, Int, Layout, Slicer, Stride, Tensor, Tree};
+use results::{ClippedTile, Half, Transposed, ViewSlice, WholeTile};
 
 pub mod results {
     use super::*;
@@ -23,6 +23,9 @@ pub mod results {
     pub type Transposed<L> = <Outcome<op::transpose, L> as Export>::AsLayout;
     /// The layout of [`View::slice`].
     pub type ViewSlice<L, C> = <<Outcome<op::slice_within, L, C> as Term>::Second as Export>::AsLayout;
+    /// The layout of either half from [`View::split_at`] along the mode `Mode`.
+    pub type Half<L, Mode> =
+        <<<Outcome<op::split_at, L, Mode, usize> as Term>::Second as Term>::First as Export>::AsLayout;
     /// The layout of a [`Tile::Whole`] of `L` with the shape `S`.
     pub type WholeTile<L, S, C = usize> = <<Outcome<op::tile_at, L, S, C> as Term>::First as Export>::AsLayout;
     /// The layout of a [`Tile::Edge`], and of [`View::block`].
@@ -31,6 +34,8 @@ pub mod results {
 }
 
 type Transposing<L> = Call<op::transpose, L, (), (), Transposed<L>>;
+/// Gives the two halves' layouts, and how far the pointer moves for the second.
+type Splitting<L, Mode> = Call<op::split_at, L, Mode, usize, (Half<L, Mode>, Half<L, Mode>, Dyn)>;
 type Grid<L, S> = <Outcome<op::tile_grid, L, S> as Export>::AsLayout;
 pub(super) type Counting<L, S> = Call<op::tile_grid, L, S, (), Grid<L, S>>;
 /// A tile's layout if it is whole, its layout if it is clipped, how far the pointer moves, and whether it is whole.
@@ -145,7 +150,7 @@ impl<'a, T, L: Layout> ViewMut<'a, T, L> {
     }
 }
 
-/// The same methods serve both kinds of view. Each consumes it, and different tiles share no index.
+/// The same methods serve both kinds of view. Each consumes it, and different tiles or halves share no index.
 macro_rules! parts {
     ($View:ident, $Checked:ident, $example:literal) => {
         impl<T, L: Layout> Sealed for $View<'_, T, L> {}
@@ -230,6 +235,42 @@ macro_rules! parts {
                 check_at_build!(Parting::<Self, op::slice_within, C, ()>::PLAN.accept());
                 // SAFETY: the rule proves the bounds, and the view is consumed.
                 unsafe { tensor::part::<Self, op::slice_within, C, ()>(&self, coordinate, ()) }
+            }
+
+            /// The elements before `index` along one mode, and those from `index` on. Either half may be empty.
+            ///
+            /// **Law:** each element is in exactly one half, and the second counts its coordinates from `index`.
+            ///
+            /// **Refused** if `index` is past the mode's size. A nested mode is coalesced and then cut between two steps
+            /// of its last leaf, so `(4,3):(1,10)` is refused unless `index` is a multiple of 4.
+            ///
+            /// ```
+            /// # use layout_types::typenum::U1;
+            #[doc = $example]
+            /// let (left, right) = view.split_at::<U1>(1);
+            /// assert_eq!((left.layout().extents(), right.layout().extents()), ([2, 1], [2, 2]));
+            /// assert_eq!((left[(1, 0)], right[(1, 0)]), (4, 5));
+            /// # Ok::<(), layout_types::Error>(())
+            /// ```
+            #[inline(always)]
+            #[track_caller]
+            pub fn split_at<Mode: Int>(
+                self,
+                index: usize,
+            ) -> ($View<'a, T, Half<L, Mode>>, $View<'a, T, Half<L, Mode>>) {
+                check_at_build!(Splitting::<L, Mode>::PLAN.accept());
+                let (first, second, shift) = Splitting::<L, Mode>::run(self.layout(), Mode::ZEROED.value, index);
+                (self.part(first, Dyn(0)), self.part(second, shift))
+            }
+
+            /// [`split_at`](Self::split_at), returning a refusal as an error.
+            #[inline(always)]
+            pub fn try_split_at<Mode: Int>(
+                self,
+                index: usize,
+            ) -> Result<($View<'a, T, Half<L, Mode>>, $View<'a, T, Half<L, Mode>>), Error> {
+                let (first, second, shift) = Splitting::<L, Mode>::try_run(self.layout(), Mode::ZEROED.value, index)?;
+                Ok((self.part(first, Dyn(0)), self.part(second, shift)))
             }
 
             /// The tile that a `Cut` of this view's layout describes.

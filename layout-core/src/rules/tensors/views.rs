@@ -1,5 +1,5 @@
-//! The rules behind a view's `transposed`, `tile`, `tiles` and `zip_tiles`. Unlike a divide, they clip the tiles at the
-//! edges, so no result reaches past the layout's size or repeats an index.
+//! The rules behind a view's `transposed`, `split_at`, `tile`, `tiles` and `zip_tiles`. Unlike a divide, they clip the
+//! tiles at the edges, so no result reaches past the layout's size or repeats an index.
 
 use super::*;
 
@@ -19,6 +19,34 @@ pub(crate) const fn apply_offset(original: Term, modes: Term, offset: Term, cx: 
     }
     let (swizzle, start) = unpair(original.swizzling(cx), cx);
     (layout(modes, pair(swizzle, start.add(offset, cx), cx), cx), ZERO)
+}
+
+/// Splits the mode `which` before `index`. Returns the list (first half's layout, second half's layout, how far the
+/// pointer moves for the second half).
+///
+/// The mode is coalesced, and only its last leaf is cut. The halves take different steps of that leaf and all of every
+/// other leaf, so each index of the operand is in exactly one half, whatever the strides and the swizzle are.
+pub(crate) const fn split_at(operand: Term, which: Term, index: Term, cx: &mut Context) -> Term {
+    let whole = nth(operand.modes(cx), which, cx);
+    let (inner, last) = if whole.is_mode() { (NIL, whole) } else { split_last(items(coalesced(whole, cx), cx), cx) };
+    let (extent, stride) = last.parts(cx);
+    let indices_per_step = product(inner, cx).max(ONE, cx);
+    let size = product(whole, cx);
+    require(ZERO.at_most(index, cx), &fault::BEFORE_START, &[index], cx);
+    require(index.at_most(size, cx), &fault::SPLIT_PAST_END, &[size], cx);
+    require(indices_per_step.divides(index, cx), &fault::UNEVEN_SPLIT, &[whole, indices_per_step], cx);
+    let steps = index.div(indices_per_step, cx);
+    // An empty second half starts at the last step, because the offset of one step further could overflow.
+    let offset = steps.min(extent.sub(ONE, cx).max(ZERO, cx), cx).mul(stride, cx);
+    let first = with_last_leaf(operand, which, inner, mode(steps, stride, cx), cx);
+    let rest = with_last_leaf(operand, which, inner, mode(extent.sub(steps, cx), stride, cx), cx);
+    let (second, shift) = apply_offset(operand, rest.modes(cx), offset, cx);
+    triple(first, second, shift, cx)
+}
+
+/// `operand`, with its mode `which` replaced by the leaves `inner` and then `last`.
+const fn with_last_leaf(operand: Term, which: Term, inner: Term, last: Term, cx: &mut Context) -> Term {
+    replace(operand, plain(unwrap(concat(inner, single(last, cx), cx), cx), cx), which, cx)
 }
 
 /// For each leaf of `shape`, the size of the matching mode: `(8,4)` and the modes `((2,5),7)` give `(10,7)`.

@@ -3,7 +3,7 @@
 use layout_core::Error;
 use ndarray::{ArrayBase, ArrayView, ArrayViewMut, Data, DataMut, Dimension, RawData, ShapeBuilder, StrideShape};
 
-use crate::view::check_injective;
+use crate::view::proofs::{ViewLayout, check_injective};
 use crate::{Layout, View, ViewMut, layout};
 
 /// For each number of axes: the layout's type, and its value for the extents `n` and the strides `d`.
@@ -61,18 +61,19 @@ from_arrays! {
 
 /// The array of a view's elements. `from_shape_ptr` is given a shape and an address that reach exactly those, and that
 /// meet ndarray's other conditions: no negative stride, and no step along an axis of an empty array.
-fn to_array<T, L: Layout, S: RawData, D: Dimension>(
-    view: View<'_, T, L>,
+pub(super) fn to_array<T, S: RawData, D: Dimension>(
+    origin: *const T,
+    layout: impl ViewLayout,
     from_shape_ptr: impl FnOnce(StrideShape<D>, *mut T) -> ArrayBase<S, D>,
 ) -> Result<ArrayBase<S, D>, Error> {
-    let rank = D::NDIM.unwrap_or(L::RANK);
+    let rank = D::NDIM.unwrap_or(layout.mode_count());
     let (mut extents, mut strides, mut reversed, mut lowest) = (D::zeros(rank), D::zeros(rank), D::zeros(rank), 0);
-    let first = view.axes("ndarray", rank, |mode, super::Axis { extent, stride }| {
+    let first = super::axes(origin, layout, "ndarray", rank, |mode, super::Axis { extent, stride }| {
         (extents[mode], strides[mode], reversed[mode]) = (extent, stride.unsigned_abs(), usize::from(stride < 0));
         lowest += (extent as isize - 1) * stride.min(0);
     })?;
     // An empty array's own strides are 0 too, and ndarray would take ours for an overlap.
-    let shape = if view.layout.size() == 0 { extents.into() } else { extents.strides(strides) };
+    let shape = if extents.size() == 0 { extents.into() } else { extents.strides(strides) };
     let mut array = from_shape_ptr(shape, first.wrapping_offset(lowest));
     (0..rank).filter(|&mode| reversed[mode] == 1).for_each(|mode| array.invert_axis(ndarray::Axis(mode)));
     Ok(array)
@@ -97,7 +98,7 @@ impl<'a, T, L: Layout, D: Dimension> TryFrom<View<'a, T, L>> for ArrayView<'a, T
 
     fn try_from(view: View<'a, T, L>) -> Result<Self, Error> {
         // SAFETY: see `to_array`. The view borrows those elements for `'a`.
-        to_array(view, |shape, lowest| unsafe { Self::from_shape_ptr(shape, lowest) })
+        to_array(view.origin, view.layout, |shape, lowest| unsafe { Self::from_shape_ptr(shape, lowest) })
     }
 }
 
@@ -108,6 +109,6 @@ impl<'a, T, L: Layout, D: Dimension> TryFrom<ViewMut<'a, T, L>> for ArrayViewMut
     fn try_from(view: ViewMut<'a, T, L>) -> Result<Self, Error> {
         check_injective(view.layout())?;
         // SAFETY: see `to_array`. The view borrows those elements exclusively for `'a`, and it is consumed.
-        to_array(view.view, |shape, lowest| unsafe { Self::from_shape_ptr(shape, lowest) })
+        to_array(view.view.origin, view.layout(), |shape, lowest| unsafe { Self::from_shape_ptr(shape, lowest) })
     }
 }

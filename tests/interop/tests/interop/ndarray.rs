@@ -1,7 +1,11 @@
 //! ndarray. Its last axis is fastest, so its transpose visits elements in a view's order.
 
 use layout_types::prelude::*;
-use ndarray::{Array, ArrayView, ArrayView1, ArrayView2, ArrayView3, ArrayViewD, ArrayViewMut2, Ix6, array, s};
+use layout_types::{DynView, DynViewMut};
+use ndarray::{
+    Array, ArrayD, ArrayView, ArrayView1, ArrayView2, ArrayView3, ArrayViewD, ArrayViewMut2, ArrayViewMutD, Ix6, array,
+    s,
+};
 
 use crate::{addresses, assert_refused, for_each_matrix};
 
@@ -87,4 +91,20 @@ fn an_empty_view_may_point_anywhere() {
     let nowhere = View::<u64, _>::with_origin(&[], usize::MAX / 8, layout!((5, 0):(1000000, 1))).unwrap();
     let array = ArrayView2::try_from(nowhere).unwrap();
     assert_eq!((array.dim(), array.strides(), array.row(4).len()), ((5, 0), &[0, 0][..], 0));
+}
+
+#[test]
+fn arrays_of_any_rank_go_there_and_back() {
+    for shape in [&[][..], &[3], &[2, 0, 3], &[2, 3, 1, 2, 2, 1, 2, 2]] {
+        let mut array = ArrayD::<u8>::zeros(shape);
+        (0..shape.len()).step_by(2).for_each(|axis| array.invert_axis(ndarray::Axis(axis)));
+        let view = DynView::try_from(&array).unwrap();
+        assert_eq!((view.extents(), addresses(view.iter())), (shape.to_vec(), addresses(array.t())));
+        assert_eq!(addresses(ArrayViewD::try_from(view).unwrap()), addresses(&array));
+
+        ArrayViewMutD::try_from(DynViewMut::try_from(&mut array).unwrap()).unwrap().fill(1);
+        assert_eq!(usize::from(array.sum()), array.len());
+    }
+    assert_refused(DynView::try_from(&ArrayD::<u8>::zeros(vec![1; 65])), "cannot view 65 modes: the limit is 64");
+    assert!(ArrayView2::try_from(DynView::row_major(&[0; 8], &[2, 2, 2]).unwrap()).is_err());
 }

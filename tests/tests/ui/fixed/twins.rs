@@ -274,6 +274,19 @@ fn two_partitions_of_one_view() {
     view.partitions(layout!((2, 4):(1, 2))).for_each(|mut part| part[0] = 1);
 }
 
+fn build_split_a_missing_mode() {
+    let view = View::new(&[0; 6], layout!(({2}, {3}):({3}, {1}))).unwrap();
+    view.split_at::<layout_types::typenum::U1>(1);
+}
+
+fn write_a_view_beside_its_halves() {
+    let mut data = [0; 6];
+    let mut view = layout_types::DynViewMut::row_major(&mut data, &[2, 3]).unwrap();
+    let (mut top, _) = view.reborrow().split_at(0, 1).unwrap();
+    top[[0, 0]] = 2;
+    view[[0, 0]] = 1;
+}
+
 fn method_layout_for_tensor() {
     let mma = layout!(make_tiled_mma(SM80_16x8x16_F32F16F16F32_TN, (1, 2)));
     mma.get_slice(0).partition_C(make_tensor(layout!((16, 16):(16, 1))));
@@ -385,6 +398,8 @@ fn main() {
     build_write_an_operand_that_warps_share();
     build_divide_overhangs_a_view();
     two_partitions_of_one_view();
+    build_split_a_missing_mode();
+    write_a_view_beside_its_halves();
     method_layout_for_tensor();
     tiled_copy_too_few_values();
     const_generic();

@@ -1,5 +1,8 @@
 //! Views stay within their memory, and mutable parts cover each element exactly once.
 
+mod run_time;
+mod splits;
+
 use std::collections::BTreeSet;
 
 use layout_tests::samples::Sampler;
