@@ -11,7 +11,7 @@
 //!
 //! A [`Gemm`] describes a product over [`View`]s with any layouts, with batches and a fused epilogue. [`cpu::Cpu`]
 //! runs it on the CPU, and `cuda::Gpu` on NVIDIA's GPUs. [`Gemm::run_static`] is for shapes that are known at compile
-//! time.
+//! time, and [`Gemm::contract`] for a contraction of two tensors that is given as text, such as `"aebf,dfce->abcd"`.
 //!
 //! # Features
 //!
@@ -27,6 +27,8 @@ mod activation;
 #[macro_use]
 mod build_checks;
 #[cfg(feature = "std")]
+mod contraction;
+#[cfg(feature = "std")]
 pub mod cpu;
 #[cfg(feature = "cuda")]
 pub mod cuda;
@@ -39,11 +41,16 @@ mod product;
 mod static_product;
 
 pub use activation::Activation;
+#[cfg(feature = "std")]
+pub use contraction::contracted_extents;
 pub use description::Gemm;
 pub use half::{bf16, f16};
 #[cfg(feature = "std")]
 pub use layout_kernel::Error;
 pub use layout_types;
+#[cfg(feature = "std")]
+#[doc(no_inline)]
+pub use layout_types::{DynView, DynViewMut};
 #[doc(no_inline)]
 pub use layout_types::{View, ViewMut, layout};
 #[cfg(feature = "std")]

@@ -17,6 +17,7 @@
 // - Buffered: accumulated in scratch memory and not in C, because C has another type or rows that are not consecutive.
 
 mod amx;
+mod contract;
 mod driver;
 mod element;
 mod entry_points;
@@ -38,6 +39,7 @@ use layout_kernel::cpu::{Caches, OutOfMemory, Pool};
 use layout_kernel::simd::raw::{self, Present, Scalar};
 use layout_types::prelude::*;
 
+pub use contract::ContractionAddend;
 pub use element::{Element, Multiply};
 pub use inputs::{Addend, Map, Weights};
 pub use layout_kernel::Isa;

@@ -5,9 +5,9 @@ mod epilogue;
 mod shape;
 
 pub(crate) use addend::{Erase, Memory};
-pub(crate) use epilogue::Epilogue;
 #[cfg(feature = "cuda")]
-pub(crate) use epilogue::{BIAS, RESIDUAL, check_activation};
+pub(crate) use epilogue::check_activation;
+pub(crate) use epilogue::{BIAS, Epilogue, RESIDUAL};
 pub(crate) use shape::{Shape, Sizes, wrong_rank};
 
 use crate::Error;

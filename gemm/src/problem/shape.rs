@@ -74,10 +74,30 @@ fn not_a_product(a: Shape, b: Shape, c: Shape) -> Error {
     } else if c.rows != m || c.columns != n {
         format!("A is {m}x{k} and B is {k}x{n}, so C must be {m}x{n}, not {}x{}", c.rows, c.columns)
     } else {
+        let hint = hint_at_repeating("A", a.batch, c.batch).or_else(|| hint_at_repeating("B", b.batch, c.batch));
         format!(
-            "the batches of A, B and C hold {}, {} and {}: A and B need as many as C, or 1",
-            a.batch, b.batch, c.batch
+            "the batches of A, B and C hold {}, {} and {}: A and B need as many as C, or 1{}",
+            a.batch,
+            b.batch,
+            c.batch,
+            hint.unwrap_or_default()
         )
+    })
+}
+
+/// How the operand `name` can serve more products than it has matrices, as the keys of grouped queries do.
+fn hint_at_repeating(name: &str, matrices: usize, products: usize) -> Option<String> {
+    if !(2..products).contains(&matrices) {
+        return None;
+    }
+    let repeats = products / matrices;
+    Some(if products.is_multiple_of(matrices) {
+        format!(
+            "\nhelp: on the CPU, a stride of 0 repeats a matrix: the batch mode ({repeats},{matrices}):(0,stride) \
+             uses each of {name}'s for {repeats} products in a row"
+        )
+    } else {
+        format!("\nhelp: a stride of 0 can repeat {name}'s matrices, but only if C has a multiple of {matrices}")
     })
 }
 

@@ -7,4 +7,5 @@ pub(super) mod matrix;
 pub(super) mod operand;
 pub(super) mod panels;
 pub(super) mod problem;
+pub(super) mod tensor;
 pub(super) mod widen;
