@@ -153,6 +153,20 @@ impl Datum {
         }
     }
 
+    /// Whether this has an [`Unknown`](Self::Unknown) anywhere. No `Value` does.
+    fn has_unknown(&self) -> bool {
+        match self {
+            Self::Unknown => true,
+            Self::Integer(_) | Self::Keep | Self::Left | Self::Right | Self::Swizzle(_) | Self::Values(_) => false,
+            Self::Tuple(items) => items.iter().any(Self::has_unknown),
+            Self::Mode(parts) | Self::Tensor(parts) => parts.iter().any(Self::has_unknown),
+            Self::Basis(part, _) | Self::Atom(_, part) => part.has_unknown(),
+            Self::Layout { modes, swizzling } => {
+                modes.has_unknown() || swizzling.as_ref().is_some_and(|(_, offset)| offset.has_unknown())
+            }
+        }
+    }
+
     /// This value, if it passes the checks that every result of a rule gets.
     pub fn checked(self) -> Result<Self, Error> {
         Self::run(Op::Check, &[&self]).map_err(|refused| refused.error)
@@ -241,7 +255,12 @@ pub fn value_from_node(node: &Node, integers: &[i64]) -> Result<Value, Error> {
         let term = node.load(&mut integers, &mut cx);
         (!cx.needs_more_cells()).then(|| Datum::read(term, &cx))
     }
-    with_cells!(read(node, integers)).checked().map(Value)
+    let datum = with_cells!(read(node, integers)).checked()?;
+    // The rules leave checks on an unknown integer to a plan, which a view with a run-time layout does not have.
+    if datum.has_unknown() {
+        return Err(Error::new(ErrorKind::Operand, format_args!("{datum} has an integer without a value")));
+    }
+    Ok(Value(datum))
 }
 
 /// The `DynLayout` that equals a typed layout.

@@ -13,6 +13,7 @@ use crate::{DynLayout, Error, Leaf, Value};
 
 /// Runs the rule of `op` on the layout of a view, with the checks that keep its result within that view.
 pub fn run_on_view(op: Op, borrow: Borrow, layout: &DynLayout, operands: &[Value]) -> Result<Value, Error> {
+    assert!(op.is_in_notation() || matches!(op, Op::SliceWithin | Op::SplitAt), "{op:?} trusts its caller");
     let operands: Vec<_> = [&layout.datum].into_iter().chain(operands.iter().map(|operand| &operand.0)).collect();
     Datum::run_borrowed(op, borrow, &operands).map(Value).map_err(|refused| refused.error)
 }

@@ -189,6 +189,37 @@ fn refusals_name_their_cause() -> Result<(), Error> {
     Ok(())
 }
 
+/// A window at such a corner would skip its bounds check, and a layout with such an offset would hide its swizzle.
+#[test]
+fn no_value_has_an_unknown_integer() {
+    use layout_core::__private::{Kind, Node, value_from_node};
+    const RUN_TIME: Node = Node::Symbol(Kind::RunTime);
+    let in_a_tuple = Node::Cell(Kind::List, &RUN_TIME, &Node::Symbol(Kind::Nil));
+    assert_eq!(value_from_node(&in_a_tuple, &[3]).unwrap(), Value::from([3]));
+    for node in [RUN_TIME, in_a_tuple, Node::Symbol(Kind::Wildcard)] {
+        let message = value_from_node(&node, &[]).unwrap_err().to_string();
+        assert!(message.contains("has an integer without a value"), "{message}");
+    }
+}
+
+#[test]
+fn a_tiler_cannot_reach_past_its_view() -> Result<(), Error> {
+    let view = DynView::row_major(&[0; 6], &[6])?;
+    for tiler in ["Sw<1,1,1>", "Sw<1,1,1> o 6:1", "Sw<1,0,1> o 4 o 4:1", "(7):(1@0)", "7:1", "2:-1"] {
+        assert!(view.composition(layout_types::eval(tiler)?).is_err(), "{tiler}");
+    }
+    Ok(())
+}
+
+#[test]
+fn elements_of_no_size_are_bounded_too() -> Result<(), Error> {
+    let mut units = [(); usize::MAX];
+    let (first, second) = DynViewMut::new(&mut units, "(2,3):(1000,1)".parse()?)?.split_at(0, 1)?;
+    assert_eq!((first.get(&[0, 2]), second.get(&[1, 0])), (Some(&()), None));
+    assert!(DynView::row_major(&units, &[isize::MAX as usize]).is_err());
+    Ok(())
+}
+
 #[test]
 #[should_panic(expected = "the coordinate [0, 3] is outside (2,3):(3,1)")]
 fn an_index_past_a_mode_panics() {

@@ -110,7 +110,7 @@ fn row_major_layout(extents: &[usize], len: usize) -> Result<DynLayout, Error> {
     let shape = shape_of(extents)?;
     let layout = DynLayout::make_ordered_layout(&shape, Value::LAYOUT_RIGHT)?;
     match layout.size() {
-        size if size == count(len) => Ok(layout),
+        size if usize::try_from(size) == Ok(len) => Ok(layout),
         size => Err(Error::new(
             ErrorKind::Bounds,
             format_args!("cannot view {len} elements in the shape {shape}, which has {size}\nhelp: give it {size}"),
