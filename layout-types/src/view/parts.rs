@@ -14,7 +14,7 @@ use crate::type_level::{Export, Operation, Reading, Term, Writing, op};
 use crate::values::structure::Structure;
 use crate::values::walk::Walk;
 use crate::{Dyn, Int, Layout, Slicer, Stride, Tensor, Tree};
-use results::{ClippedTile, Half, Transposed, ViewSlice, WholeTile};
+use results::{ClippedTile, SplitAt, Transposed, ViewSlice, WholeTile};
 
 pub mod results {
     use super::*;
@@ -24,7 +24,7 @@ pub mod results {
     /// The layout of [`View::slice`].
     pub type ViewSlice<L, C> = <<Outcome<op::slice_within, L, C> as Term>::Second as Export>::AsLayout;
     /// The layout of either half from [`View::split_at`] along the mode `Mode`.
-    pub type Half<L, Mode> =
+    pub type SplitAt<L, Mode> =
         <<<Outcome<op::split_at, L, Mode, usize> as Term>::Second as Term>::First as Export>::AsLayout;
     /// The layout of a [`Tile::Whole`] of `L` with the shape `S`.
     pub type WholeTile<L, S, C = usize> = <<Outcome<op::tile_at, L, S, C> as Term>::First as Export>::AsLayout;
@@ -35,7 +35,7 @@ pub mod results {
 
 type Transposing<L> = Call<op::transpose, L, (), (), Transposed<L>>;
 /// Gives the two halves' layouts, and how far the pointer moves for the second.
-type Splitting<L, Mode> = Call<op::split_at, L, Mode, usize, (Half<L, Mode>, Half<L, Mode>, Dyn)>;
+type Splitting<L, Mode> = Call<op::split_at, L, Mode, usize, (SplitAt<L, Mode>, SplitAt<L, Mode>, Dyn)>;
 type Grid<L, S> = <Outcome<op::tile_grid, L, S> as Export>::AsLayout;
 pub(super) type Counting<L, S> = Call<op::tile_grid, L, S, (), Grid<L, S>>;
 /// A tile's layout if it is whole, its layout if it is clipped, how far the pointer moves, and whether it is whole.
@@ -257,7 +257,7 @@ macro_rules! parts {
             pub fn split_at<Mode: Int>(
                 self,
                 index: usize,
-            ) -> ($View<'a, T, Half<L, Mode>>, $View<'a, T, Half<L, Mode>>) {
+            ) -> ($View<'a, T, SplitAt<L, Mode>>, $View<'a, T, SplitAt<L, Mode>>) {
                 check_at_build!(Splitting::<L, Mode>::PLAN.accept());
                 let (first, second, shift) = Splitting::<L, Mode>::run(self.layout(), Mode::ZEROED.value, index);
                 (self.part(first, Dyn(0)), self.part(second, shift))
@@ -268,7 +268,7 @@ macro_rules! parts {
             pub fn try_split_at<Mode: Int>(
                 self,
                 index: usize,
-            ) -> Result<($View<'a, T, Half<L, Mode>>, $View<'a, T, Half<L, Mode>>), Error> {
+            ) -> Result<($View<'a, T, SplitAt<L, Mode>>, $View<'a, T, SplitAt<L, Mode>>), Error> {
                 let (first, second, shift) = Splitting::<L, Mode>::try_run(self.layout(), Mode::ZEROED.value, index)?;
                 Ok((self.part(first, Dyn(0)), self.part(second, shift)))
             }
