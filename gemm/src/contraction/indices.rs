@@ -1,6 +1,6 @@
 //! The index of each mode of A, B and C, and the extent of each index.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use layout_types::MAX_LEAVES;
@@ -40,13 +40,15 @@ impl Indices {
         let equation = Equation::parse(text)?;
         let a = indices_of_input("A", &equation.a, extents_of_a)?;
         let b = indices_of_input("B", &equation.b, extents_of_b)?;
-        let extents = broadcast(extents_by_index("A", &a, extents_of_a)?, extents_by_index("B", &b, extents_of_b)?)?;
+        let subscripts_of_c = equation.c.unwrap_or_else(|| implicit_output(&equation.a, &equation.b));
+        let c = indices_of_output(&subscripts_of_c, &a.iter().chain(&b).copied().collect())?;
+        let in_a = extents_by_index("A", &a, extents_of_a)?;
+        let in_b = extents_by_index("B", &b, extents_of_b)?;
+        let extents = broadcast(in_a, in_b, &c)?;
         let terms = extents.values().try_fold(1_u64, |terms, &extent| terms.checked_mul(extent.max(1)));
         if terms.is_none_or(|terms| i64::try_from(terms).is_err()) {
             return Err(Refusal::limit("the product of its extents does not fit in 63 bits", "use smaller tensors"));
         }
-        let subscripts_of_c = equation.c.unwrap_or_else(|| implicit_output(&equation.a, &equation.b));
-        let c = indices_of_output(&subscripts_of_c, &extents)?;
         Ok(Self { a, b, c, extents })
     }
 
@@ -108,18 +110,26 @@ fn extents_by_index(name: &str, indices: &[Index], extents: &[u64]) -> Result<BT
     Ok(by_index)
 }
 
-/// The extents of both inputs together. An extent of 1 yields to the other input's.
-fn broadcast(mut extents: BTreeMap<Index, u64>, b: BTreeMap<Index, u64>) -> Result<BTreeMap<Index, u64>, Refusal> {
+/// The extents of both inputs together. Along an index of C, an extent of 1 yields to the other input's.
+///
+/// NumPy lets it yield along a summed index too, which turns a wrong K into a plausible result.
+fn broadcast(
+    mut extents: BTreeMap<Index, u64>,
+    b: BTreeMap<Index, u64>,
+    c: &[Index],
+) -> Result<BTreeMap<Index, u64>, Refusal> {
     for (index, in_b) in b {
-        let in_a = extents.entry(index).or_insert(1);
-        if *in_a == 1 {
-            *in_a = in_b;
-        } else if in_b != 1 && in_b != *in_a {
-            return Err(Refusal::mistake(
-                format_args!("{index} has the extent {in_a} in A, but {in_b} in B"),
-                "the two must be equal, or one must be 1; a nested mode with a stride of 0 repeats each element",
-            ));
-        }
+        let in_a = extents.entry(index).or_insert(in_b);
+        let help = match (*in_a, in_b) {
+            _ if *in_a == in_b => continue,
+            _ if !c.contains(&index) => "it is summed over, so the two must be equal; for two sums, use two letters",
+            (1, extent) | (extent, 1) => {
+                *in_a = extent;
+                continue;
+            }
+            _ => "the two must be equal, or one must be 1; a nested mode with a stride of 0 repeats each element",
+        };
+        return Err(Refusal::mistake(format_args!("{index} has the extent {in_a} in A, but {in_b} in B"), help));
     }
     Ok(extents)
 }
@@ -132,8 +142,8 @@ fn implicit_output(a: &Subscripts, b: &Subscripts) -> Subscripts {
     Subscripts { letters, ellipsis: Some(0) }
 }
 
-fn indices_of_output(subscripts: &Subscripts, extents: &BTreeMap<Index, u64>) -> Result<Vec<Index>, Refusal> {
-    let unnamed = extents.keys().filter(|index| matches!(index, Index::Unnamed(_))).count();
+fn indices_of_output(subscripts: &Subscripts, of_inputs: &BTreeSet<Index>) -> Result<Vec<Index>, Refusal> {
+    let unnamed = of_inputs.iter().filter(|index| matches!(index, Index::Unnamed(_))).count();
     if unnamed > 0 && subscripts.ellipsis.is_none() {
         return Err(Refusal::mistake(
             "C has no `...` for the modes that it stands for in A or B",
@@ -142,7 +152,7 @@ fn indices_of_output(subscripts: &Subscripts, extents: &BTreeMap<Index, u64>) ->
     }
     let indices = expand(subscripts, unnamed);
     for (place, index) in indices.iter().enumerate() {
-        if !extents.contains_key(index) {
+        if !of_inputs.contains(index) {
             let reason = format_args!("{index} of C is in neither A nor B");
             return Err(Refusal::mistake(reason, "use only the letters before the arrow; capitals are other letters"));
         }

@@ -54,6 +54,53 @@ fn erased<'a, T>(view: &'a DynView<'_, T>, dtype: Dtype) -> Tensor<'a> {
     Tensor { origin: view.as_ptr().cast(), dtype, layout: Cow::Borrowed(view.layout()) }
 }
 
+impl<Bias, Residual> Gemm<Bias, Residual> {
+    /// Computes a contraction in the notation of NumPy's `einsum`, such as `"aebf,dfce->abcd"`, in place of `A * B`.
+    ///
+    /// The text has a letter for each mode of A, of B and of C. Indices that C lacks are summed over. The tensors are
+    /// [`View`]s or [`DynView`]s with any strides, and none is copied to reorder its modes. It runs as
+    /// [`Cpu::contract`] does, with the best instruction set and the caller's rayon pool.
+    ///
+    /// | Text | Means |
+    /// |---|---|
+    /// | `bij,bjk->bik` | An index of all three tensors is a batch |
+    /// | `ij,jk` | Without an arrow, C has the indices that occur once, in alphabetical order with capitals first |
+    /// | `...ij,...jk->...ik` | `...` stands for the modes that have no letter, matched from the last |
+    /// | `ii,i->i` | An index that is repeated in A or B takes a diagonal |
+    /// | `i,i->` | A tensor without indices has one element |
+    ///
+    /// A mode of size 1 in A or B is repeated along an index of C. An index that is summed over must have the same extent
+    /// in A and in B, as K must in [`run`](Self::run).
+    ///
+    /// A bias or a residual has C's modes, of which any may have the size 1, or it has one mode, for C's last index.
+    /// A `Gemm` with a [`map`](Self::map) cannot contract, because a contraction has no rows and columns to tell the
+    /// closure. A call that returns an error leaves C untouched.
+    ///
+    /// ```
+    /// use layout_gemm::{Gemm, View, ViewMut, layout};
+    ///
+    /// let x = View::new(&[1.0_f32, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0, 8.0], layout!((2, 2, 2):(4, 2, 1)))?;
+    /// let (y, mut c) = (View::new(&[1.0_f32, 10.0], layout!(2:1))?, [0.0_f32; 4]);
+    /// Gemm::new().contract("ijk,j->ki", x, y, ViewMut::new(&mut c, layout!((2, 2):(2, 1)))?)?;
+    /// assert_eq!(c, [31.0, 75.0, 42.0, 86.0]);
+    /// # Ok::<(), layout_gemm::Error>(())
+    /// ```
+    #[doc(alias = "einsum", alias = "tensordot")]
+    pub fn contract<'a, 'b, 'c, A: Multiply<B, C>, B: 'b, C: 'c>(
+        &self,
+        text: &str,
+        a: impl Into<DynView<'a, A>>,
+        b: impl Into<DynView<'b, B>>,
+        c: impl Into<DynViewMut<'c, C>>,
+    ) -> Result<(), Error>
+    where
+        Bias: ContractionAddend<A::Sum>,
+        Residual: ContractionAddend<A::Sum>,
+    {
+        Cpu::try_new()?.contract(self, text, a, b, c)
+    }
+}
+
 impl Cpu {
     /// Computes a contraction. [`Gemm::contract`] describes the text, and the element types are those of
     /// [`run`](Self::run).

@@ -17,6 +17,7 @@ const POISON: i8 = 101;
 struct Index {
     letter: char,
     factors: [usize; 2],
+    is_in_c: bool,
 }
 
 impl Index {
@@ -33,10 +34,11 @@ struct Tensor {
 }
 
 impl Tensor {
-    /// Modes in any order of memory, some nested, padded, reversed or swizzled. With `broadcasts`, some have the size 1
-    /// or a stride of 0.
+    /// Modes in any order of memory, some nested, padded, reversed or swizzled. With `broadcasts`, some have a stride
+    /// of 0, and some of those that C shares have the size 1.
     fn random(random: &mut SmallRng, indices: &[Index], broadcasts: bool) -> Self {
-        let shrunk = Vec::from_iter(indices.iter().filter(|_| broadcasts && random.random_bool(0.1)).map(|i| i.letter));
+        let shrinks = |index: &&Index| broadcasts && index.is_in_c && random.random_bool(0.1);
+        let shrunk = Vec::from_iter(indices.iter().filter(shrinks).map(|index| index.letter));
         let mode = |index: &Index| match random.random_bool(0.25) {
             _ if shrunk.contains(&index.letter) => vec![1],
             true => index.factors.to_vec(),
@@ -120,15 +122,15 @@ impl Case {
         let [mut a, mut b, mut kept] = [const { Vec::new() }; 3];
         let mut terms = 1;
         for letter in ('a'..='g').take(random.random_range(0..=7)) {
-            let index = Index { letter, factors: *factors.choose(random).unwrap() };
+            let usual = ["ac", "bc", "ab"];
+            let unusual = ["abc", "abc", "abc", "a", "b", "aac", "abb"];
+            let places = if random.random_bool(0.7) { usual.choose(random) } else { unusual.choose(random) }.unwrap();
+            let index = Index { letter, factors: *factors.choose(random).unwrap(), is_in_c: places.contains('c') };
             if terms * index.extent() > most_terms {
                 continue;
             }
             terms *= index.extent().max(1);
-            let usual = ["ac", "bc", "ab"];
-            let unusual = ["abc", "abc", "abc", "a", "b", "aac", "abb"];
-            let places = if random.random_bool(0.7) { usual.choose(random) } else { unusual.choose(random) };
-            for place in places.unwrap().bytes() {
+            for place in places.bytes() {
                 [&mut a, &mut b, &mut kept][usize::from(place - b'a')].push(index);
             }
         }

@@ -53,7 +53,9 @@ fn each_form_means_what_it_does_in_einsum() -> Result<(), Error> {
     check("ii,i->i", &[2, 2], &[2], &[2], &[1, 8]);
     check("ii,j", &[2, 2], &[2], &[2], &[5, 10]);
     check("ij,jk->ik", &[2, 0], &[0, 1], &[2, 1], &[0, 0]);
-    check("ij,jk->ik", &[2, 1], &[3, 1], &[2, 1], &[6, 12]);
+    check("ij,lk->ik", &[2, 1], &[3, 1], &[2, 1], &[6, 12]);
+    check("ij,ij->ij", &[2, 1], &[1, 3], &[2, 3], &[1, 2, 3, 2, 4, 6]);
+    check("i,i->i", &[1], &[0], &[0], &[]);
     check("...i,...i->...", &[2, 1, 2], &[3, 2], &[2, 3], &[5, 11, 17, 11, 25, 39]);
     check("i...,i...->...", &[2, 2], &[2], &[2], &[7, 10]);
 
@@ -140,6 +142,17 @@ fn other_refusals_name_their_cause_and_leave_c_alone() -> Result<(), Error> {
     }
     assert_eq!((floats, integers), ([7.0; 4], [7; 4]));
     Ok(())
+}
+
+#[test]
+fn a_summed_index_is_not_broadcast() {
+    for (in_a, in_b) in [(1, 3), (3, 1), (1, 0), (0, 1)] {
+        for text in ["ij,jk->ik", "ij,jk"] {
+            let message = contract(text, &[2, in_a], &[in_b, 4]).unwrap_err().to_string();
+            let wanted = format!("the index j has the extent {in_a} in A, but {in_b} in B\nhelp: it is summed over");
+            assert!(message.contains(&wanted), "{message}");
+        }
+    }
 }
 
 #[test]
