@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 use layout_gemm::cpu::{Cpu, Element, Multiply};
 use layout_gemm::layout_types::prelude::*;
-use layout_gemm::{Activation, Gemm, bf16, f16};
+use layout_gemm::{Activation, DynView, DynViewMut, Gemm, bf16, f16};
 
 use crate::case::{Aligned, Case};
 use crate::crates;
@@ -131,8 +131,9 @@ fn fused() -> Result<f64> {
     })
 }
 
-/// `C[a,b,c,d] = A[a,e,b,f] * B[d,f,c,e]`, of row-major tensors whose every extent is 32.
-fn contraction() -> Result<f64> {
+/// `C[a,b,c,d] = A[a,e,b,f] * B[d,f,c,e]`, of row-major tensors whose every extent is 32: with nested modes that
+/// are written out, and as text.
+fn contraction() -> Result<[f64; 2]> {
     let case = Case::plain([1024; 3]);
     let (inputs, [square, ..]) = (case.inputs::<f32>(), case.layouts());
     // The modes are ((b,a),(f,e)) and ((f,e),(d,c)).
@@ -141,9 +142,17 @@ fn contraction() -> Result<f64> {
     let [mut a, mut b] = [(); 2].map(|()| Aligned::filled(square.size(), 0.0));
     copy(View::new(&inputs[0], square)?, ViewMut::new(&mut a, a_layout)?);
     copy(View::new(&inputs[1], square)?, ViewMut::new(&mut b, b_layout)?);
+    let as_text = |cpu: &Cpu, c: &mut [f32]| {
+        let (a, b) = (DynView::row_major(&a, &[32; 4])?, DynView::row_major(&b, &[32; 4])?);
+        Ok(cpu.contract(&Gemm::new(), "aebf,dfce->abcd", a, b, DynViewMut::row_major(c, &[32; 4])?)?)
+    };
     let (a, b) = (View::new(&a, a_layout)?, View::new(&b, b_layout)?);
-    let special = |cpu: &Cpu, c: &mut [f32]| Ok(cpu.run(&Gemm::new(), a, b, ViewMut::new(c, square)?)?);
-    against_plain("contraction abcd = aebf * dfce, extents 32", case, &inputs, special, |plain, index| plain[index])
+    let nested = |cpu: &Cpu, c: &mut [f32]| Ok(cpu.run(&Gemm::new(), a, b, ViewMut::new(c, square)?)?);
+    let same = |plain: &[f32], index: usize| plain[index];
+    Ok([
+        against_plain("contraction abcd = aebf * dfce, extents 32", case, &inputs, nested, same)?,
+        against_plain("the same, given as text", case, &inputs, as_text, same)?,
+    ])
 }
 
 pub fn measure(libraries: &Libraries, report: &mut Report) -> Result<()> {
@@ -161,6 +170,6 @@ pub fn measure(libraries: &Libraries, report: &mut Report) -> Result<()> {
     }
     brain_floats()?;
     report.target("Bias and GELU fused, over our plain product", &[fused()?], 0.96);
-    report.target("A contraction with nested modes, over our plain product", &[contraction()?], 0.85);
+    report.target("A contraction with nested modes, over our plain product", &contraction()?, 0.85);
     Ok(())
 }
