@@ -9,9 +9,10 @@ use layout_kernel::simd::raw::Scalar as _;
 use super::kernels::Kernel;
 use super::kernels::choice::Accumulator;
 use super::microkernel::strip::Strip;
+use super::operands::operand::Prepacked;
 use super::operands::problem::{InputTypes, Problem};
 use super::split_k::{self, Parts};
-use super::{Cpu, amx, driver, shortcut, small_batch};
+use super::{Cpu, amx, driver, quantised, shortcut, small_batch};
 
 /// The entry points for one type of accumulators.
 pub(crate) trait EntryPoints: Accumulator {
@@ -50,9 +51,9 @@ pub(crate) trait EntryPoints: Accumulator {
     unsafe fn multiply_if_suited(cpu: &Cpu, strip: &Strip<Self>, is_b_in_place: bool) -> bool;
 }
 
-/// `$amx` is the type's field of [`amx::Kernels`], if it has one.
+/// `$amx` is the type's field of [`amx::Kernels`], if it has one. `$quantised` solves its products with quantised weights.
 macro_rules! entry_points {
-    ($($type:ty $(, on AMX $amx:ident)?;)*) => {$(
+    ($($type:ty $(, on AMX $amx:ident)? $(, with $quantised:path)?;)*) => {$(
         impl EntryPoints for $type {
             fn kernel(cpu: &Cpu, inputs: InputTypes, is_skinny: bool) -> Kernel<Self> {
                 Self::choose(cpu.isa, inputs, is_skinny)
@@ -64,6 +65,10 @@ macro_rules! entry_points {
             }
 
             unsafe fn solve(cpu: &Cpu, problem: &mut Problem<'_, Self>) -> Result<(), OutOfMemory> {
+                $(if problem.b.prepacked == Some(Prepacked::Quantised) {
+                    // SAFETY: the caller's promise, which covers the weights that B was made from.
+                    return unsafe { $quantised(cpu, problem) };
+                })?
                 // SAFETY: the caller's promise, and each way has accepted the problem.
                 unsafe {
                     if !Self::IS_INTEGER && small_batch::prepare(problem) {
@@ -101,7 +106,7 @@ macro_rules! entry_points {
 }
 
 entry_points! {
-    f32, on AMX of_floats;
+    f32, on AMX of_floats, with quantised::solve;
     f64;
     i32, on AMX of_bytes;
 }

@@ -12,13 +12,16 @@ use super::operands::matrix::Position;
 use super::operands::operand::Operand;
 use super::operands::problem::Direction;
 use super::shortcut::FlatView;
-use super::{Cpu, Packed};
+use super::{Cpu, Packed, Quantised};
 use crate::Error;
 use crate::problem::{Erase, Memory};
 
-/// The operand B: a [`View`] of `T`, or a reference to [`Packed`] weights. This trait is sealed. See [`Packed`] for an
-/// example.
-#[diagnostic::on_unimplemented(message = "`{Self}` is not an operand B", note = "pass a `View`, or a `&Packed`")]
+/// The operand B: a [`View`] of `T`, or a reference to [`Packed`] or [`Quantised`] weights. This trait is sealed. See
+/// [`Packed`] for an example.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not an operand B",
+    note = "pass a `View`, a `&Packed` or a `&Quantised`"
+)]
 pub trait Weights<T>: SealedWeights<T> {}
 
 pub(crate) trait SealedWeights<T> {
@@ -51,6 +54,19 @@ impl<T: Element> SealedWeights<T> for &Packed<T> {
 
     fn operand(&self, cpu: &Cpu, _: Dtype) -> Result<Operand, Error> {
         Packed::operand(self, cpu)
+    }
+}
+
+impl Weights<f32> for &Quantised {}
+
+impl SealedWeights<f32> for &Quantised {
+    #[inline(always)]
+    fn as_flat(&self) -> Option<FlatView<f32>> {
+        None
+    }
+
+    fn operand(&self, _: &Cpu, _: Dtype) -> Result<Operand, Error> {
+        Ok(Quantised::operand(self))
     }
 }
 

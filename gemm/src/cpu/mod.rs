@@ -1,7 +1,7 @@
 //! Products on the CPU.
 //!
 //! [`Cpu`] chooses the instruction set and whether threads are used. [`Multiply`] lists the element types, and
-//! [`Packed`] holds weights that are used many times.
+//! [`Packed`] holds weights that are used many times. [`Quantised`] holds them in 8 or 4 bits.
 
 // The algorithm is BLIS's: `driver/loops.rs` has its five loops, and `microkernel/tile.rs` its microkernel. MR, NR, MC,
 // NC, KC, micro-panel and accumulator mean what they do there. These terms are our own:
@@ -28,6 +28,7 @@ mod operands;
 mod pack;
 mod packed;
 mod plan;
+mod quantised;
 mod shortcut;
 mod small_batch;
 mod split_k;
@@ -44,6 +45,7 @@ pub use element::{Element, Multiply};
 pub use inputs::{Addend, Map, Weights};
 pub use layout_kernel::Isa;
 pub use packed::Packed;
+pub use quantised::{Quantisation, Quantised, RoundingOfA};
 
 use crate::factors::Factors;
 use crate::{Activation, Error, Gemm, Tiling};

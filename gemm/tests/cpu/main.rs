@@ -9,6 +9,7 @@ mod floats;
 mod memory;
 mod operands;
 mod packed;
+mod quantised;
 mod soundness;
 mod statics;
 mod suite;

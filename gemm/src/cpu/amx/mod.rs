@@ -76,7 +76,7 @@ pub(super) fn suits<T: Word>(problem: &Problem<'_, T>, is_model: bool) -> bool {
     let few_rows = if T::IS_INTEGER { FEW_ROWS_OF_BYTES } else { FEW_ROWS_OF_FLOATS };
     match problem.b.prepacked {
         Some(Prepacked::AmxBytes) => true,
-        Some(Prepacked::Bytes | Prepacked::SmallBytes) => false,
+        Some(Prepacked::Bytes | Prepacked::SmallBytes | Prepacked::Quantised) => false,
         Some(Prepacked::Elements) | None => is_model || is_large && m.min(n) > few_rows,
     }
 }

@@ -1,6 +1,7 @@
 //! The memory that a thread packs into. It grows to the block sizes at most, and is kept for the next product.
 
 use std::cell::RefCell;
+use std::ops::Range;
 use std::thread::LocalKey;
 
 use layout_kernel::Element;
@@ -19,6 +20,8 @@ pub(crate) struct Scratch {
     pub(crate) tables: Tables,
     /// The block of B that a product on AMX has packed in `buffers`. Each such product starts by forgetting it.
     pub(crate) kept_b: Option<Block>,
+    /// The rows of A that a product with quantised weights has rounded. Each such product starts by forgetting them.
+    pub(crate) rounded_rows: Range<usize>,
     /// The [queue](super::queues) that the thread had last.
     pub(super) queue: usize,
 }
@@ -84,7 +87,8 @@ impl BufferLengths {
 }
 
 impl Scratch {
-    const EMPTY: Self = Self { buffers: Buffers::EMPTY, tables: Tables::EMPTY, kept_b: None, queue: 0 };
+    const EMPTY: Self =
+        Self { buffers: Buffers::EMPTY, tables: Tables::EMPTY, kept_b: None, rounded_rows: 0..0, queue: 0 };
 
     /// After this, the thread's jobs allocate nothing.
     #[inline]

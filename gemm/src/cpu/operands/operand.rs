@@ -39,6 +39,8 @@ pub(crate) enum Prepacked {
     /// See [`small_bytes`](crate::cpu::plan::small_bytes).
     SmallBytes,
     AmxBytes,
+    /// The origin is a [`Quantised`](crate::cpu::Quantised), and only the sizes of the axes have a meaning.
+    Quantised,
 }
 
 /// The two axes of A or of B, by their role in the product.
@@ -115,7 +117,7 @@ impl Operand {
     /// and their row offsets are those of steps.
     #[inline]
     pub(crate) fn is_prepacked_bytes(&self) -> bool {
-        self.prepacked.is_some_and(|prepacked| prepacked != Prepacked::Elements)
+        self.prepacked.is_some_and(|prepacked| !matches!(prepacked, Prepacked::Elements | Prepacked::Quantised))
     }
 
     #[inline]

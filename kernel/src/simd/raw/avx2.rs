@@ -8,7 +8,7 @@ use core::arch::x86_64::*;
 
 use half::{bf16, f16};
 
-use super::{Complete, Floats, Instruction, Pairs, Vectors, Width};
+use super::{Complete, Floats, Instruction, Pairs, ShortQuads, Vectors, Width};
 use crate::Isa;
 
 instruction_set!(Avx2, with Avx2, needs "avx2", "fma", "f16c");
@@ -82,6 +82,22 @@ impl<const B_IS_SIGNED: bool> Instruction<i32> for SmallQuads<B_IS_SIGNED> {
         unsafe {
             Pairs::<Avx2>::apply(simd, _mm256_maddubs_epi16(unsigned, signed), _mm256_set1_epi16(1), accumulators)
         }
+    }
+}
+
+impl Instruction<i32> for ShortQuads<Avx2> {
+    type Simd = Avx2;
+    const WORD_LEN: usize = 4;
+
+    #[inline(always)]
+    fn splat(simd: Avx2, word: i32) -> __m256i {
+        Pairs::<Avx2>::splat(simd, word)
+    }
+
+    #[inline(always)]
+    fn apply(_: Avx2, a: __m256i, b: __m256i, accumulators: __m256i) -> __m256i {
+        // SAFETY: the first argument proves that the CPU has the intrinsics.
+        unsafe { _mm256_add_epi16(accumulators, _mm256_maddubs_epi16(b, a)) }
     }
 }
 

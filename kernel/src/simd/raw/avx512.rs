@@ -9,7 +9,7 @@ use core::mem::transmute;
 
 use half::{bf16, f16};
 
-use super::{Complete, Floats, Pairs, Width};
+use super::{Complete, Floats, Pairs, ShortQuads, Width};
 use crate::Isa;
 
 instruction_set!(Avx512, with Avx512, needs "avx2", "fma", "f16c", "avx512f", "avx512bw", "avx512vl");
@@ -42,6 +42,9 @@ pub struct Bf16Pairs;
 
 instruction!(Pairs<Avx512>: 2 into i32, on Avx512 = |a, b, accumulators| {
     _mm512_add_epi32(accumulators, _mm512_madd_epi16(a, b))
+});
+instruction!(ShortQuads<Avx512>: 4 into i32, on Avx512 = |a, b, accumulators| {
+    _mm512_add_epi16(accumulators, _mm512_maddubs_epi16(b, a))
 });
 instruction!(Quads<true>: 4 into i32, on Avx512Vnni = |a, b, accumulators| {
     _mm512_dpbusd_epi32(accumulators, a, b)

@@ -43,3 +43,7 @@ impl<T: Scalar, S: Vectors<T>> Instruction<T> for MulAdd<S> {
 
 /// Products of pairs of `i16`, accumulated in `i32`.
 pub struct Pairs<S>(S);
+
+/// Products of four signed bytes of `a` and four unsigned bytes of `b`, accumulated in two `i16`, which each gain two of
+/// the products. The sums are exact only while they fit: for eight steps, if `b` has four bits and no `a` is -128.
+pub struct ShortQuads<S>(S);

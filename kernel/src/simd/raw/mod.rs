@@ -29,7 +29,7 @@ pub use avx2::{Avx2, Avx2Half, SmallQuads};
 #[cfg(target_arch = "x86_64")]
 pub use avx512::{Avx512, Avx512Bf16, Avx512Vnni, Bf16Pairs, Quads};
 pub use complete::{Arithmetic, Complete, Width};
-pub use instruction::{Instruction, MulAdd, Pairs, Vector};
+pub use instruction::{Instruction, MulAdd, Pairs, ShortQuads, Vector};
 #[cfg(target_arch = "aarch64")]
 pub use neon::Neon;
 pub use portable::Portable;
