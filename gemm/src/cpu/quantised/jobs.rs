@@ -57,6 +57,12 @@ impl Jobs {
     pub(super) fn len(&self) -> usize {
         self.rows.count() * self.columns.count()
     }
+
+    /// The words of a thread's buffers: for the records, for the sums, and for the `copied` floats of one row of A.
+    pub(super) fn buffer_lengths(&self, record: Record, copied: usize) -> [usize; 3] {
+        let rows = self.rows.get(0).len();
+        [record.layout(rows, self.blocks).size(), sums_layout(rows).size(), copied]
+    }
 }
 
 /// What all the jobs of a product share.
@@ -70,20 +76,15 @@ pub(super) struct Context<'a> {
     pub(super) kernel: Kernel,
     pub(super) finish: Finish<f32>,
     pub(super) jobs: Jobs,
+    /// See [`Jobs::buffer_lengths`].
+    pub(super) buffer_lengths: [usize; 3],
 }
 
 impl Context<'_> {
-    /// The words of a thread's buffers: for the records, for the sums, and for one row of A as `f32`.
-    fn buffer_lengths(&self) -> [usize; 3] {
-        let rows = self.jobs.rows.get(0).len();
-        let row_of_a = if self.a.are_in_place() { 0 } else { self.problem.sizes().k };
-        [self.kernel.record.layout(rows, self.jobs.blocks).size(), sums_layout(rows).size(), row_of_a]
-    }
-
     /// After this, the thread's jobs allocate nothing.
     pub(super) fn reserve(&self, scratch: &mut Scratch) -> Result<(), OutOfMemory> {
         scratch.rounded_rows = 0..0;
-        scratch.buffers.reserve::<f32, 3>(self.buffer_lengths())
+        scratch.buffers.reserve::<f32, 3>(self.buffer_lengths)
     }
 
     /// # Safety
@@ -93,7 +94,7 @@ impl Context<'_> {
         let Jobs { rows, columns, blocks } = self.jobs;
         let panel = job % columns.count();
         let rows = rows.get(job / columns.count());
-        let [records, sums, row_of_a] = scratch.buffers.split::<f32, 3>(self.buffer_lengths());
+        let [records, sums, row_of_a] = scratch.buffers.split::<f32, 3>(self.buffer_lengths);
         // SAFETY: both types are any 32 bits.
         let records = unsafe { std::slice::from_raw_parts_mut(records.as_mut_ptr().cast::<i32>(), records.len()) };
         let records_layout = self.kernel.record.layout(rows.len(), blocks);

@@ -50,7 +50,8 @@ pub(super) unsafe fn solve(cpu: &Cpu, problem: &mut Problem<'_, f32>) -> Result<
     let finish = f32::kernel(cpu, InputTypes::both(Dtype::F32), true).finish;
     let threads = thread_count(Sizes { m: m * batch, batch: 1, ..sizes }, 1, cpu.caches, &cpu.pool);
     let jobs = Jobs::new(sizes, kernel.record, cpu.caches, threads);
-    let context = Context { problem, a, weights, kernel, finish, jobs };
+    let buffer_lengths = jobs.buffer_lengths(kernel.record, if a.are_in_place() { 0 } else { k });
+    let context = Context { problem, a, weights, kernel, finish, jobs, buffer_lengths };
     // SAFETY: the caller's promise, and the kernels are the CPU's. The thread has reserved its memory. Each job is handed out
     // once, and no two share an element of C.
     let run = |job: usize, scratch: &mut _| unsafe { context.run(job, scratch) };
