@@ -13,11 +13,11 @@ use candle::Candle;
 use candle_core::DType;
 use clap::Parser;
 use layout_benchmarks::{Timing, cpu_name, interleave};
-use layout_llama::{KernelLinear, Linear, Llama, PackedLinear};
+use layout_llama::{KernelLinear, Linear, Llama, PackedLinear, Quantisation};
 use layout_nn::prelude::*;
 use layout_smollm::{Chat, Description, load};
 use pytorch::PyTorch;
-use verify::{Agreement, Answer};
+use verify::{Agreement, Answer, tolerance};
 
 /// Long enough for the last contestant's threads to stop spinning.
 const REST: Duration = Duration::from_millis(50);
@@ -39,7 +39,8 @@ struct Options {
     /// How often each contestant is timed
     #[arg(long, default_value_t = 7, value_parser = clap::value_parser!(u16).range(1..))]
     rounds: u16,
-    /// Who runs. Each is first compared with the first. There is also ours-kernels, whose products are kernels in the language
+    /// Who runs. Each is first compared with the first. There are also ours-q8_0 and ours-q4_0, with quantised
+    /// weights, and ours-kernels, whose products are kernels in the language
     #[arg(
         long,
         value_delimiter = ',',
@@ -81,6 +82,8 @@ fn enter(name: &str, Options { folder, python, .. }: &Options, capacity: usize) 
     Ok(match name.split_once('-') {
         Some(("ours", "f32")) => ours(folder, PackedLinear::<f32>::new()?, capacity)?,
         Some(("ours", "bf16")) => ours(folder, PackedLinear::<bf16>::new()?, capacity)?,
+        Some(("ours", "q8_0")) => ours(folder, PackedLinear::<f32>::new()?.quantised(Quantisation::Q8_0), capacity)?,
+        Some(("ours", "q4_0")) => ours(folder, PackedLinear::<f32>::new()?.quantised(Quantisation::Q4_0), capacity)?,
         Some(("ours", "kernels")) => ours(folder, KernelLinear::<f32, 256, 192, 2048>::new()?, capacity)?,
         Some((mode @ ("pytorch" | "compiled"), dtype @ ("f32" | "bf16"))) => {
             Box::new(PyTorch::new(python, folder, mode, dtype, capacity)?)
@@ -92,9 +95,8 @@ fn enter(name: &str, Options { folder, python, .. }: &Options, capacity: usize) 
 
 /// Compares each contestant's answer with the first.
 fn verify(names: &[String], answers: &[Answer]) -> Result<Vec<Agreement>> {
-    let is_rounded = |name: &str| name.ends_with("f16");
     let compare = |(name, answer): (&String, &Answer)| {
-        let agreement = answer.compare(&answers[0], is_rounded(name) || is_rounded(&names[0]));
+        let agreement = answer.compare(&answers[0], tolerance(name).max(tolerance(&names[0])));
         agreement.with_context(|| format!("{name} disagrees with {}", names[0]))
     };
     names.iter().zip(answers).map(compare).collect()

@@ -8,8 +8,19 @@ use crate::Contestant;
 
 /// The greatest [`error`] between contestants whose activations are `f32`.
 const TOLERANCE: f64 = 1e-3;
-/// The same if one of them rounds its activations to 16 bits.
+/// The same if one of them rounds its activations to 16 bits, or its weights to 8.
 const ROUNDED_TOLERANCE: f64 = 0.25;
+/// The same with weights of 4 bits. Unrelated logits have an error of 1.4.
+const FOUR_BIT_TOLERANCE: f64 = 0.8;
+
+/// The greatest [`error`] that the contestant of this name may cause.
+pub fn tolerance(name: &str) -> f64 {
+    match name.rsplit('-').next() {
+        Some("f16" | "bf16" | "q8_0") => ROUNDED_TOLERANCE,
+        Some("q4_0") => FOUR_BIT_TOLERANCE,
+        _ => TOLERANCE,
+    }
+}
 
 /// What a contestant computes for a sequence.
 pub struct Answer {
@@ -35,9 +46,9 @@ impl Answer {
         Ok(Self { predictions, logits: [after_prompt, contestant.logits()?] })
     }
 
-    /// **Refused** if the logits are too far apart. Unless an answer `is_rounded`, every token must be equal as well.
-    pub fn compare(&self, reference: &Self, is_rounded: bool) -> Result<Agreement> {
-        let tolerance = if is_rounded { ROUNDED_TOLERANCE } else { TOLERANCE };
+    /// **Refused** if the logits are too far apart. Unless the tolerance allows for rounding, every token must be equal as well.
+    pub fn compare(&self, reference: &Self, tolerance: f64) -> Result<Agreement> {
+        let is_rounded = tolerance > TOLERANCE;
         let mut worst = 0.0_f64;
         for (logits, expected) in self.logits.iter().zip(&reference.logits) {
             ensure!(logits.len() == expected.len(), "there are {} logits, not {}", logits.len(), expected.len());

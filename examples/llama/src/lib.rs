@@ -28,7 +28,8 @@ mod weights;
 
 pub use config::Config;
 pub use device::{Device, Element};
-pub use linear::{KernelLinear, Linear, PackedLinear};
+pub use layout_gemm::cpu::Quantisation;
+pub use linear::{KernelLinear, Linear, PackedLinear, PackedWeights};
 pub use matrix::{Matrix, Rows, RowsMut};
 pub use model::Llama;
 pub use weights::{Checkpoint, Seeded};

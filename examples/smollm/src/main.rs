@@ -10,7 +10,7 @@ use std::time::Instant;
 
 use anyhow::{Result, ensure};
 use clap::{Parser, ValueEnum};
-use layout_llama::{Device, Linear, PackedLinear};
+use layout_llama::{Device, Linear, PackedLinear, Quantisation};
 use layout_nn::prelude::*;
 use layout_smollm::{Chat, Description, load};
 
@@ -24,9 +24,12 @@ struct Options {
     /// Where the model runs
     #[arg(long, default_value = "cpu")]
     device: Processor,
-    /// The type of the products' inputs and of the cache. Weights are bf16 and sums are f32 with either
+    /// The type of the products' inputs and of the cache. Sums are f32 with either
     #[arg(long, default_value = "f32")]
     activations: Activations,
+    /// Quantises the weights of all products, to one of GGUF's types, as they are loaded. Without it they stay bf16
+    #[arg(long, ignore_case = true)]
+    quantise: Option<GgufType>,
     /// The most tokens in the answer
     #[arg(long, default_value = "256")]
     max_tokens: NonZeroUsize,
@@ -45,6 +48,23 @@ enum Processor {
 enum Activations {
     F32,
     Bf16,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum GgufType {
+    #[value(name = "q8_0")]
+    Q8_0,
+    #[value(name = "q4_0")]
+    Q4_0,
+}
+
+fn cpu_linear<E: Float>(options: &Options) -> Result<PackedLinear<E>> {
+    let linear = PackedLinear::new()?;
+    Ok(match options.quantise {
+        None => linear,
+        Some(GgufType::Q8_0) => linear.quantised(Quantisation::Q8_0),
+        Some(GgufType::Q4_0) => linear.quantised(Quantisation::Q4_0),
+    })
 }
 
 fn answer<D: Device>(options: &Options, device: D, linear: impl Linear<D>) -> Result<()> {
@@ -90,8 +110,9 @@ fn answer<D: Device>(options: &Options, device: D, linear: impl Linear<D>) -> Re
 
 fn run(options: &Options) -> Result<()> {
     match (options.device, options.activations) {
-        (Processor::Cpu, Activations::F32) => answer(options, Cpu::try_new()?, PackedLinear::<f32>::new()?),
-        (Processor::Cpu, Activations::Bf16) => answer(options, Cpu::try_new()?, PackedLinear::<bf16>::new()?),
+        (Processor::Cpu, Activations::F32) => answer(options, Cpu::try_new()?, cpu_linear::<f32>(options)?),
+        (Processor::Cpu, Activations::Bf16) => answer(options, Cpu::try_new()?, cpu_linear::<bf16>(options)?),
+        (Processor::Cuda, _) if options.quantise.is_some() => anyhow::bail!("--quantise needs `--device cpu`"),
         #[cfg(feature = "cuda")]
         (Processor::Cuda, Activations::F32) => answer(options, Gpu::new(0)?, layout_llama::GpuLinear::<f32>::new()?),
         #[cfg(feature = "cuda")]

@@ -1,4 +1,4 @@
-//! Linear layers without bias, whose weights stay in `bf16` as the checkpoint has them.
+//! Linear layers without bias, whose weights stay in `bf16` as the checkpoint has them, unless they are quantised.
 
 mod kernel;
 mod packed;
@@ -6,7 +6,7 @@ mod packed;
 use anyhow::Result;
 pub use kernel::KernelLinear;
 use layout_nn::prelude::*;
-pub use packed::PackedLinear;
+pub use packed::{PackedLinear, PackedWeights};
 
 use crate::{Device, Element, Rows, RowsMut};
 

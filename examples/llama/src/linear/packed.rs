@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use layout_gemm::Gemm;
-use layout_gemm::cpu::{Multiply, Packed};
+use layout_gemm::cpu::{Multiply, Packed, Quantisation, Quantised};
 use layout_nn::prelude::*;
 
 use super::Linear;
@@ -15,15 +15,38 @@ type Gate<E> = Out<E, 8, 512>;
 /// `E` is `bf16`.
 pub struct PackedLinear<E: Float> {
     cpu: layout_gemm::cpu::Cpu,
+    quantisation: Option<Quantisation>,
     gate: Kernel<(Gate<E>, In<E>)>,
     /// For each token, both products of SwiGLU.
     gate_and_up: Vec<E>,
 }
 
+/// The weights of a [`PackedLinear`].
+pub enum PackedWeights {
+    /// As the checkpoint has them.
+    Bf16(Packed<bf16>),
+    /// See [`PackedLinear::quantised`].
+    Quantised(Quantised),
+}
+
 impl<E: Float> PackedLinear<E> {
     /// See [the crate](crate) for an example.
     pub fn new() -> Result<Self> {
-        Ok(Self { cpu: layout_gemm::cpu::Cpu::try_new()?, gate: Kernel::new(gate::<E>)?, gate_and_up: Vec::new() })
+        let cpu = layout_gemm::cpu::Cpu::try_new()?;
+        Ok(Self { cpu, quantisation: None, gate: Kernel::new(gate::<E>)?, gate_and_up: Vec::new() })
+    }
+
+    /// The same, with weights that are quantised as they are loaded.
+    ///
+    /// ```
+    /// use layout_llama::{PackedLinear, Quantisation};
+    ///
+    /// let linear = PackedLinear::<f32>::new()?.quantised(Quantisation::Q8_0);
+    /// # Ok::<(), anyhow::Error>(())
+    /// ```
+    #[must_use]
+    pub fn quantised(self, quantisation: Quantisation) -> Self {
+        Self { quantisation: Some(quantisation), ..self }
     }
 
     fn run<Y: Element>(
@@ -31,14 +54,17 @@ impl<E: Float> PackedLinear<E> {
         gemm: Gemm,
         y: RowsMut<'_, Cpu, Y>,
         x: Rows<'_, Cpu, E>,
-        weights: &Packed<bf16>,
+        weights: &PackedWeights,
     ) -> Result<()>
     where
-        E: Element + Multiply<bf16, Y>,
+        E: Element + Multiply<bf16, Y> + Multiply<f32, Y>,
     {
         let x = View::with_origin(x.buffer, x.place.origin, x.place.layout())?;
         let y = ViewMut::with_origin(y.buffer, y.place.origin, y.place.layout())?;
-        Ok(self.cpu.run(&gemm, x, weights, y)?)
+        Ok(match weights {
+            PackedWeights::Bf16(weights) => self.cpu.run::<E, bf16, Y>(&gemm, x, weights, y),
+            PackedWeights::Quantised(weights) => self.cpu.run::<E, f32, Y>(&gemm, x, weights, y),
+        }?)
     }
 }
 
@@ -48,16 +74,23 @@ fn gate<E: Float>(y: Gate<E>, gate_and_up: In<E>) {
     y.store((gate.silu() * up).cast());
 }
 
-impl<E: Float + Element + Multiply<bf16, E> + Multiply<bf16, f32>> Linear<Cpu> for PackedLinear<E> {
+impl<E> Linear<Cpu> for PackedLinear<E>
+where
+    E: Float + Element + Multiply<bf16, E> + Multiply<bf16, f32> + Multiply<f32, E> + Multiply<f32, f32>,
+{
     type Activation = E;
-    type Weights = Packed<bf16>;
+    type Weights = PackedWeights;
 
-    fn prepare(&self, _: &Cpu, weights: Vec<bf16>, inputs: usize) -> Result<Packed<bf16>> {
+    fn prepare(&self, _: &Cpu, weights: Vec<bf16>, inputs: usize) -> Result<PackedWeights> {
         let outputs = weights.len() / inputs;
-        Ok(self.cpu.pack(View::new(&weights, layout!(({inputs}, {outputs}):(1, {inputs})))?)?)
+        let weights = View::new(&weights, layout!(({inputs}, {outputs}):(1, {inputs})))?;
+        Ok(match self.quantisation {
+            None => PackedWeights::Bf16(self.cpu.pack(weights)?),
+            Some(quantisation) => PackedWeights::Quantised(Quantised::new(weights, quantisation)?),
+        })
     }
 
-    fn project(&self, _: &Cpu, y: RowsMut<'_, Cpu, E>, x: Rows<'_, Cpu, E>, weights: &Packed<bf16>) -> Result<()> {
+    fn project(&self, _: &Cpu, y: RowsMut<'_, Cpu, E>, x: Rows<'_, Cpu, E>, weights: &PackedWeights) -> Result<()> {
         self.run(Gemm::new(), y, x, weights)
     }
 
@@ -66,16 +99,22 @@ impl<E: Float + Element + Multiply<bf16, E> + Multiply<bf16, f32>> Linear<Cpu> f
         _: &Cpu,
         y: RowsMut<'_, Cpu, f32>,
         x: Rows<'_, Cpu, E>,
-        weights: &Packed<bf16>,
+        weights: &PackedWeights,
     ) -> Result<()> {
         self.run(Gemm::new(), y, x, weights)
     }
 
-    fn add(&self, _: &Cpu, y: RowsMut<'_, Cpu, f32>, x: Rows<'_, Cpu, E>, weights: &Packed<bf16>) -> Result<()> {
+    fn add(&self, _: &Cpu, y: RowsMut<'_, Cpu, f32>, x: Rows<'_, Cpu, E>, weights: &PackedWeights) -> Result<()> {
         self.run(Gemm::new().beta(1), y, x, weights)
     }
 
-    fn swiglu(&mut self, cpu: &Cpu, y: RowsMut<'_, Cpu, E>, x: Rows<'_, Cpu, E>, weights: &Packed<bf16>) -> Result<()> {
+    fn swiglu(
+        &mut self,
+        cpu: &Cpu,
+        y: RowsMut<'_, Cpu, E>,
+        x: Rows<'_, Cpu, E>,
+        weights: &PackedWeights,
+    ) -> Result<()> {
         let Place { rows, columns, .. } = y.place;
         let mut buffer = std::mem::take(&mut self.gate_and_up);
         buffer.resize(buffer.len().max(rows * 2 * columns), E::default());

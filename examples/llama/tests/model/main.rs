@@ -2,7 +2,7 @@
 
 mod reference;
 
-use layout_llama::{Config, KernelLinear, Linear, Llama, PackedLinear, Seeded};
+use layout_llama::{Config, KernelLinear, Linear, Llama, PackedLinear, Quantisation, Seeded};
 use layout_nn::prelude::*;
 use reference::Weights;
 
@@ -44,6 +44,7 @@ fn prefill_and_decoding_follow_the_definition() {
     let pieces = [1, 35, 1, 1, 3, 20, 1];
     follows_the_definition(PackedLinear::<f32>::new().unwrap(), TINY, &pieces, 1e-4);
     follows_the_definition(PackedLinear::<bf16>::new().unwrap(), TINY, &pieces, 0.1);
+    follows_the_definition(PackedLinear::<f32>::new().unwrap().quantised(Quantisation::Q8_0), TINY, &pieces, 0.2);
     follows_the_definition(KernelLinear::<f32, 16, 16, 16>::new().unwrap(), TINY, &pieces, 1e-4);
 }
 
