@@ -9,7 +9,7 @@
 use std::marker::PhantomData;
 
 use layout_kernel::simd::raw::{
-    CACHE_LINE, Complete, Floats, Instruction, MAX_LANES, Simd, Vector, Vectors, Width, prefetch,
+    CACHE_LINE, Complete, Floats, Instruction, MAX_LANES, Simd, Vector, Vectors, Width, opaque, prefetch,
 };
 use layout_types::prelude::*;
 
@@ -249,7 +249,8 @@ impl<D: Dot, B: Block> Tiles<'_, D, B> {
                 let mut word = 0;
                 while word < B::WORDS {
                     self.add_word::<ROWS>(&mut accumulators, word, left);
-                    word += 1;
+                    // One row stays a loop. Unrolled, it reads bytes from memory 13% slower.
+                    word = if ROWS == 1 { opaque(word as isize + 1) as usize } else { word + 1 };
                 }
                 self.add_to_sums::<ROWS>(&accumulators, left);
             }
