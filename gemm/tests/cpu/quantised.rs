@@ -288,6 +288,7 @@ fn refusals_name_their_cause_and_leave_the_output_alone() -> Result<(), Error> {
     let made = [
         (Quantised::new(floats(&[0.0, 0.0, f32::NAN, 0.0]), Q::Q8_0), "B has NaN at (1,0), but only finite"),
         (Quantised::new(floats(&[0.0, 8e5]), Q::Q4_0), "column 1 of B needs a scale of 100000, but `f16` ends at"),
+        (Quantised::new(floats(&[0.0, 3.3e38, 0.0, -3.3e38]), Q::INT4), "column 1 of B has weights so near the"),
         (Quantised::new(square, Q::INT8.groups_of(48)), "groups of 48 weights: use a positive multiple of 32"),
         (Quantised::new(View::new(&[0.0_f32], layout!((1, 1, 2):(0, 0, 0)))?, Q::INT8), "B is a batch of 2"),
         (Quantised::new(View::new(&[0.0_f32], layout!(({1 << 30}, {1 << 30}):(0, 0)))?, Q::INT4), "there is no memory"),

@@ -48,6 +48,11 @@ impl Column {
                     least_scale.abs()
                 )));
             }
+            if (*scale * offset as f32).is_infinite() {
+                return Err(refusal(format!(
+                    "column {index} of B has weights so near the largest `f32` that rounding would make them infinite"
+                )));
+            }
             let divisor = if *scale == 0.0 { 1.0 } else { *scale };
             for (integer, weight) in integers.iter_mut().zip(floats) {
                 *integer = nearest_integer(weight / divisor).max(-offset).min(offset - 1);

@@ -54,7 +54,7 @@ impl Quantised {
     ///
     /// **Law:** each weight moves by at most half its scale. That scale is the group's largest magnitude over 127.5, or over
     /// 7.5 for 4 bits, or less. An `f16` scale is rounded up.
-    /// **Refused** if a weight is not finite, or is too large for an `f16` scale.
+    /// **Refused** if a weight is not finite, would be rounded past the largest `f32`, or is too large for an `f16` scale.
     pub fn new<T: Element<Sum = f32>>(b: View<'_, T, impl Layout>, quantisation: Quantisation) -> Result<Self, Error> {
         // SAFETY: the view has floats, and is borrowed until this returns.
         unsafe { Self::of_floats(Operand::new("B", b.as_ptr(), T::DTYPE, b.layout())?, quantisation) }
