@@ -20,12 +20,12 @@ pub(crate) struct Operand {
     pub(crate) batch: Axis,
     pub(crate) swizzle: DynSwizzle,
     pub(crate) offset: i64,
-    /// `Some` for [`Packed`](crate::cpu::Packed) weights.
+    /// `Some` for [`Packed`](crate::cpu::Packed) and [`Quantised`](crate::cpu::Quantised) weights.
     pub(crate) prepacked: Option<Prepacked>,
 }
 
-// SAFETY: only `unsafe` functions follow `origin`. It points to plain numbers, and each thread writes only its own
-// part of C.
+// SAFETY: only `unsafe` functions follow `origin`. It points to plain numbers or to a `Quantised`, which is `Sync`, and
+// each thread writes only its own part of C.
 #[expect(unsafe_code)]
 unsafe impl Sync for Operand {}
 

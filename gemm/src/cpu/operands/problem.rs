@@ -9,7 +9,8 @@ use super::operand::Operand;
 /// Operands whose shapes make a product, and its epilogue. `T` is the type of the accumulators.
 ///
 /// A function that takes a problem relies on this promise: the operands were made from views that are still borrowed,
-/// C's exclusively, and all their element types are accumulated in `T`.
+/// C's exclusively, and all their element types are accumulated in `T`. B may be quantised only for
+/// [`EntryPoints::solve`](crate::cpu::entry_points::EntryPoints::solve), or in a product that has no terms.
 pub(crate) type Problem<'a, T> = crate::problem::Problem<Operand, T, Extras<'a, T>>;
 
 /// What only a product on the CPU has.

@@ -1,8 +1,8 @@
 //! Products of floats and quantised weights.
 //!
 //! A is rounded to integers too, in blocks of 32 along K, so that the products are those of integers. A job is some rows of A
-//! times one micro-panel of the weights, through all of K. The rows of a batch count as those of one tall matrix, so the
-//! weights are read once for all of them. The threads and the epilogue are those of other products.
+//! times one micro-panel of the weights, through all of K. The rows of a batch count as those of one tall matrix, so a
+//! job may span several matrices. The threads and the epilogue are those of other products.
 
 #![allow(unsafe_code)]
 

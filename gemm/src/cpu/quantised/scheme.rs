@@ -43,7 +43,7 @@ impl Quantisation {
     pub const Q4_0: Self = Self::INT4.groups_of(32).f16_scales();
 
     /// The same, with a scale for each `len` weights of a column. A column's last group may be shorter. Weights are refused
-    /// unless `len` is a multiple of 32. See [`Quantisation`] for an example.
+    /// unless `len` is a positive multiple of 32. See [`Quantisation`] for an example.
     #[must_use]
     pub const fn groups_of(self, len: usize) -> Self {
         Self { group_len: Some(len), ..self }
@@ -82,8 +82,9 @@ impl Quantisation {
 
 /// What the CPU rounds A to before it multiplies it by [`Quantised`](super::Quantised) weights.
 ///
-/// Each 32 elements of a row get a scale of their own, which makes the largest of them the largest integer. See
-/// [`Quantised::with_rounding_of_a`](super::Quantised::with_rounding_of_a) for an example.
+/// Each 32 elements of a row get a scale of their own, which makes the largest of them the largest integer. A largest
+/// magnitude below 4e-34 counts as 4e-34. See [`Quantised::with_rounding_of_a`](super::Quantised::with_rounding_of_a)
+/// for an example.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum RoundingOfA {

@@ -90,7 +90,8 @@ impl Quantised {
     /// Takes the data of a GGUF tensor of the type [`Q8_0`](Quantisation::Q8_0) or [`Q4_0`](Quantisation::Q4_0), exactly as
     /// it is. The shape is K and N, which is the order of the tensor's dimensions in the file. The bytes need no alignment.
     ///
-    /// **Refused** if K is not a multiple of 32, the bytes are too few or too many, or a scale is not finite.
+    /// **Refused** for any other quantisation, and if K is not a multiple of 32, the bytes are too few or too many, or a
+    /// scale is not finite.
     ///
     /// ```
     /// use layout_gemm::cpu::{Quantisation, Quantised};
@@ -131,8 +132,10 @@ impl Quantised {
         Self { rounding_of_a, ..self }
     }
 
-    /// Writes each integer times its scale into `to`, which is K x N. See [`from_integers`](Self::from_integers) for an
+    /// Writes each integer times its scale into `to`, rounded to `T`. See [`from_integers`](Self::from_integers) for an
     /// example.
+    ///
+    /// **Refused** unless `to` is K x N.
     pub fn dequantise<T: Element<Sum = f32>>(&self, mut to: ViewMut<'_, T, impl Layout>) -> Result<(), Error> {
         // SAFETY: the view has floats, and is borrowed exclusively until this returns.
         unsafe { self.write_to(Operand::new("the output", to.as_mut_ptr(), T::DTYPE, to.layout())?) }
