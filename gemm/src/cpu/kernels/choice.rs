@@ -102,7 +102,7 @@ pub(crate) fn of_pairs<K: Microkernel<Word = i32>>(InputTypes { a, b }: InputTyp
     Kernel::new::<K>(a, b)
 }
 
-/// The kernel that widens bytes to `i32`. It multiplies slowly, but reads B in place, so it suits one or two rows of A.
+/// The kernel that widens bytes to `i32`. It multiplies slowly, but reads B in place, so it suits a few rows of A.
 fn of_few_rows<K: Microkernel<Word = i32>>(InputTypes { a, b }: InputTypes) -> Kernel<i32>
 where
     SimdOf<K>: Complete,

@@ -194,7 +194,7 @@ impl Budgets {
         (4 * self.l2).min(MOST)
     }
 
-    /// The least elements of K in a part of a split K (1024). Storing and adding its sums then costs about 1%.
+    /// The least elements of K in a part of a split K (1024). Each part's sums are stored, and added later.
     #[inline]
     pub(crate) fn shortest_part_of_k(self) -> usize {
         const MOST: usize = 1024;
