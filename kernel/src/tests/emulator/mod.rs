@@ -6,11 +6,13 @@
 //! - accesses that are misaligned, or outside the operands or the shared memory;
 //! - races in shared and global memory, by vector clocks, so whether or not this run's order gave a wrong value;
 //! - uses of the memory and the registers that an asynchronous operation still owns, and a missing `fence.proxy.async`;
-//! - deadlock, and warps that diverge at an instruction that needs all lanes;
+//! - uses of another block's shared memory that may come before its mbarriers are initialised, or after it has exited;
+//! - deadlock, two teams that share a numbered barrier, and warps that diverge at an instruction that needs all lanes;
 //! - signed overflow, division by zero and the like, which NVRTC assumes never happen.
 //!
-//! Shared memory and variables start poisoned. There are no clusters, and approximate instructions are as exact as the host's.
-//! Blocks run one after another, so the first draws all that is left of an atomic counter, and none can wait for a later one.
+//! Shared memory and variables start poisoned. Approximate instructions are as exact as the host's.
+//! The blocks of a cluster run together. Clusters run one after another, so the first draws all that is left of an atomic
+//! counter, and none can wait for a later one.
 
 #![allow(unsafe_code)]
 
@@ -33,6 +35,8 @@ pub(crate) enum Argument {
     /// The bytes of a parameter, and perhaps more after them. A pointer is an address on the host.
     Plain(Vec<u8>),
     Map(TensorMap),
+    /// A map of the type `TFLOAT32`, whose loads round to nearest. The manual is silent on ties, which here go to even.
+    Tf32Map(TensorMap),
 }
 
 impl From<u64> for Argument {
@@ -60,7 +64,7 @@ impl Region {
     }
 }
 
-/// Which of the threads that can run does, until it must wait. `Descending` also reverses the blocks.
+/// Which of the threads that can run does, until it must wait. `Descending` also reverses the clusters.
 #[derive(Clone, Copy, Debug)]
 #[repr(u32)]
 pub(crate) enum Order {
@@ -113,6 +117,7 @@ struct RawLaunch {
     argument_count: u32,
     region_count: u32,
     blocks: u32,
+    cluster_size: u32,
     threads: u32,
     shared_bytes: u32,
     order: Order,
@@ -135,6 +140,7 @@ pub(crate) struct Emulated {
     folder: TempDir,
     source: String,
     arch: Arch,
+    cluster_size: u32,
 }
 
 impl Emulated {
@@ -145,7 +151,7 @@ impl Emulated {
         LazyLock::force(&RUNTIME);
         // SAFETY: CUDA source has no initialisers that run.
         let library = unsafe { Library::new(file) }.map_err(|error| format!("{error:?}"))?;
-        Ok(Self { library, folder, source: source.into(), arch })
+        Ok(Self { library, folder, source: source.into(), arch, cluster_size: rewrite::cluster_size(source, name)? })
     }
 
     /// Runs the kernel until its first fault, whose report quotes the lines of the source.
@@ -161,12 +167,18 @@ impl Emulated {
                 "no GPU launches {blocks} blocks of {threads} threads with {shared_bytes} shared bytes"
             ));
         }
+        let cluster_size = self.cluster_size;
+        let most_in_cluster = if self.arch == Arch::Sm80 { 1 } else { 8 };
+        if !(1..=most_in_cluster).contains(&cluster_size) || blocks % cluster_size != 0 {
+            return Err(format!("no GPU launches {blocks} blocks in clusters of {cluster_size}"));
+        }
         let mut parameters = Vec::with_capacity(launch.arguments.len());
         let mut arguments = Vec::new();
         for argument in &launch.arguments {
             let bytes = match argument {
                 Argument::Plain(bytes) => bytes.clone(),
-                Argument::Map(map) => map.encode()?,
+                Argument::Map(map) => map.encode(false)?,
+                Argument::Tf32Map(map) => map.encode(true)?,
             };
             let mut parameter = Box::new(Parameter([0; _]));
             parameter.0[..bytes.len()].copy_from_slice(&bytes);
@@ -187,6 +199,7 @@ impl Emulated {
                 argument_count: arguments.len() as u32,
                 region_count: regions.len() as u32,
                 blocks,
+                cluster_size,
                 threads,
                 shared_bytes,
                 order: timing.order,

@@ -140,3 +140,84 @@ extern "C" __global__ void draw(u32* to, u32* counter, u32* total) {
     __syncthreads();  // All have read the tile.
   }
 }
+
+// The blocks of a pair add up the same three stages of 8 x 32 words. Each loads half of a stage for both, into a ring of one.
+extern "C" __global__ void __cluster_dims__(2, 1, 1) multicast(u32* to, const TensorMap map) {
+  u32* const stage = shared_at<u32>(0);
+  u64* const full = shared_at<u64>(1024);
+  u64* const empty = full + 1;
+  const u32 rank = blockIdx.x % 2;
+  if (threadIdx.x == 0) {
+    barrier_init(full, 1);
+    barrier_init(empty, 2);
+    fence_barrier_init();
+  }
+  __syncthreads();
+  cluster_arrive(), cluster_wait();  // The barriers are initialised.
+  if (threadIdx.x >= 32) {
+    if (threadIdx.x > 32) return;
+    for (u32 step = 0; step < 3; ++step) {
+      barrier_wait(empty, step % 2 ^ 1);
+      barrier_expect(full, 1024);
+      tma_multicast(stage + rank * 128, full, map, 0, step * 8 + rank * 4, 0, 0b11);
+    }
+    barrier_wait(empty, 0);  // The last arrivals are in.
+    return;
+  }
+  u32 sum = 0;
+  for (u32 step = 0; step < 3; ++step) {
+    barrier_wait(full, step % 2);
+    for (u32 row = 0; row < 8; ++row) sum += stage[row * 32 + threadIdx.x];
+    __syncwarp();  // All lanes have read the stage.
+    if (threadIdx.x < 2) barrier_arrive_in(threadIdx.x, empty);
+  }
+  to[blockIdx.x * 32 + threadIdx.x] = sum;
+}
+
+// A split K: each of eight blocks sends what it has read from its stage to block 0, over that block's stage.
+extern "C" __global__ void __cluster_dims__(8, 1, 1) split(s32* to) {
+  s32* const stage = shared_at<s32>(0);
+  const u32 rank = blockIdx.x % 8;
+  if (threadIdx.x >= 32) return;
+  for (u32 i = 0; i < 32; ++i) stage[i * 32 + threadIdx.x] = blockIdx.x + i;
+  s32 part[4] = {};
+  for (u32 i = 0; i < 32; ++i) part[i % 4] += stage[i * 32 + threadIdx.x];
+  cluster_arrive(), cluster_wait();  // All have read their stages.
+  store_in(0, stage + rank * 128 + threadIdx.x * 4, part);
+  cluster_sync();  // The parts are in.
+  if (rank > 0) return;
+  s32 sum = 0;
+  for (u32 i = 0; i < 32; ++i) sum += stage[i / 4 * 128 + threadIdx.x * 4 + i % 4];
+  to[blockIdx.x / 8 * 32 + threadIdx.x] = sum;
+}
+
+// Two teams each multiply A (64,8) by B (16,8) in tf32, and store the transposed result (16,64) in boxes of 16 x 16.
+extern "C" __global__ void teams(const TensorMap map_c, const TensorMap map_a, const TensorMap map_b) {
+  const u32 team = threadIdx.x / 128, warp = threadIdx.x / 32 % 4, lane = threadIdx.x % 32;
+  f32* const shared_a = shared_at<f32>(0);
+  f32* const shared_b = shared_at<f32>(2048);
+  f16* const boxes = shared_at<f16>(3072 + team * 2048);
+  u64* const full = shared_at<u64>(2560);
+  if (threadIdx.x == 0) {
+    barrier_init(full, 1);
+    barrier_expect(full, 2560);
+    tma_load(shared_a, full, map_a, 0, 0, 0);
+    tma_load(shared_b, full, map_b, 0, 0, 0);
+  }
+  __syncthreads();
+  barrier_wait(full, 0);
+  f32 c[8];
+  asm volatile("wgmma.mma_async.sync.aligned.m64n16k8.f32.tf32.tf32 {%0, %1, %2, %3, %4, %5, %6, %7}, %8, %9, 0, 1, 1;"
+               : "+f"(c[0]), "+f"(c[1]), "+f"(c[2]), "+f"(c[3]), "+f"(c[4]), "+f"(c[5]), "+f"(c[6]), "+f"(c[7])
+               : "l"(descriptor(0xc000001000010000ull, shared_a, 0)), "l"(descriptor(0xc000001000010000ull, shared_b, 0)));
+  wgmma_commit();
+  wgmma_wait<0>();
+  u32 words[4];
+  for (u32 i = 0; i < 4; ++i) words[i] = word_of<f16>(c, i);
+  stmatrix_transposed(boxes + warp * 256 + swizzle<1, 3, 3>((lane / 16 * 8 + lane % 8) * 16 + lane / 8 % 2 * 8), words);
+  fence_async_proxy();  // For the boxes.
+  asm volatile("bar.sync %0, %1;" : : "r"(1 + team), "r"(blockDim.x / 2));
+  if (threadIdx.x % 128 > 0) return;
+  for (u32 box = 0; box < 4; ++box) tma_store(boxes + box * 256, map_c, box * 16, team * 16, 0);
+  tma_store_wait<0>();
+}

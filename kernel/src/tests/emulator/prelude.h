@@ -8,6 +8,7 @@
 #define __shared__
 #define __grid_constant__
 #define __launch_bounds__(...)
+#define __cluster_dims__(...)
 #define __maxnreg__(...)
 #define __align__(bytes) __attribute__((aligned(bytes)))
 #define __builtin_assume(condition) ((condition) ? void() : emulator::fail("an assumption is false"))
@@ -16,6 +17,7 @@
 #define blockIdx (emulator::Index{emulator::place(emulator::BLOCK)})
 #define blockDim (emulator::Index{emulator::place(emulator::THREADS)})
 #define gridDim (emulator::Index{emulator::place(emulator::BLOCKS)})
+#define shared_memory (*emulator_shared_memory())
 
 #include "runtime/interface.h"
 

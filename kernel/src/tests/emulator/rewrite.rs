@@ -1,4 +1,5 @@
 //! Turns each `asm` statement of a source into a call of `emulator::execute`. Every line keeps its number.
+//! It also reads the one attribute that a launch depends on.
 
 /// The length of the token that `text` starts with: a comment, a string, a word, or else one character.
 fn token_length(text: &str) -> usize {
@@ -73,4 +74,13 @@ pub fn calls_for_asm(source: &str) -> Result<String, String> {
         }
     }
     Ok(rewritten)
+}
+
+/// The blocks in a cluster of the kernel `name`, as its `__cluster_dims__` declares them.
+pub fn cluster_size(source: &str, name: &str) -> Result<u32, String> {
+    let mut heads = source.split("__global__").skip(1).filter_map(|kernel| kernel.split('{').next());
+    let head = heads.find(|head| tokens(head).any(|token| token == name));
+    let Some((_, extents)) = head.and_then(|head| head.split_once("__cluster_dims__(")) else { return Ok(1) };
+    let size = extents.split_once(", 1, 1)").and_then(|(size, _)| size.parse().ok());
+    size.ok_or_else(|| "a cluster's extents must be a number, 1 and 1".into())
 }

@@ -39,16 +39,18 @@ impl TensorMap {
     }
 
     /// The bytes of `TensorMap` in `runtime/tma.h`.
-    pub(super) fn encode(&self) -> Result<Vec<u8>, String> {
+    pub(super) fn encode(&self, rounds_to_tf32: bool) -> Result<Vec<u8>, String> {
         fn padded<T: Copy + Default>(values: &[T]) -> [T; MOST_DIMENSIONS] {
             std::array::from_fn(|i| values.get(i).copied().unwrap_or_default())
         }
         self.check()?;
+        assert!(!rounds_to_tf32 || self.element_bytes == 4, "tf32 has four bytes");
         let mut bytes = self.address.to_ne_bytes().to_vec();
         bytes.extend(padded(&self.sizes).map(u64::to_ne_bytes).as_flattened());
         bytes.extend(padded(&[&[self.element_bytes], &self.pitches[..]].concat()).map(u64::to_ne_bytes).as_flattened());
         bytes.extend(padded(&self.box_extents).map(u32::to_ne_bytes).as_flattened());
-        bytes.extend([self.sizes.len() as u32, self.swizzle_bytes].map(u32::to_ne_bytes).as_flattened());
+        let words = [self.sizes.len() as u32, self.swizzle_bytes, rounds_to_tf32.into()];
+        bytes.extend(words.map(u32::to_ne_bytes).as_flattened());
         bytes.resize(BYTES, 0);
         Ok(bytes)
     }

@@ -1,6 +1,6 @@
 //! The emulator gives the right results for correct kernels, and names each fault that is planted in them.
 
-use half::bf16;
+use half::{bf16, f16};
 
 use super::{Argument, Emulated, Launch, Region, TensorMap, Timing};
 use crate::Arch;
@@ -15,6 +15,18 @@ fn compile(name: &str, [right, wrong]: [&str; 2]) -> Emulated {
     let kernels = include_str!("planted.cu");
     assert!(kernels.contains(right), "{right}");
     Emulated::compile(&(headers + &kernels.replacen(right, wrong, 1)), name, Arch::Sm90a).unwrap()
+}
+
+/// The map of one row-major matrix, whose boxes are as wide as their swizzle.
+fn map(region: Region, element_bytes: u64, [columns, rows]: [usize; 2], [width, height]: [u32; 2]) -> TensorMap {
+    TensorMap {
+        address: region.start,
+        element_bytes,
+        sizes: vec![columns as u64, rows as u64, 1],
+        pitches: vec![columns as u64 * element_bytes, region.bytes],
+        box_extents: vec![width, height, 1],
+        swizzle_bytes: width * element_bytes as u32,
+    }
 }
 
 fn reverse(kernel: &Emulated, timing: Timing) -> Result<(), String> {
@@ -37,21 +49,12 @@ fn product(kernel: &Emulated, timing: Timing) -> Result<(), String> {
     let b = Aligned(std::array::from_fn::<_, { N * K }, _>(|i| bf16::from_f32((i * i % 11) as f32 - 5.0)));
     let mut c = Aligned([0.0_f32; M * N]);
     let regions = vec![Region::output(&mut c.0), Region::input(&a.0), Region::input(&b.0)];
-    let map = |region: Region, element_bytes: u64, [columns, rows]: [usize; 2], [width, height]: [u32; 2]| {
-        Argument::Map(TensorMap {
-            address: region.start,
-            element_bytes,
-            sizes: vec![columns as u64, rows as u64, 1],
-            pitches: vec![columns as u64 * element_bytes, region.bytes],
-            box_extents: vec![width, height, 1],
-            swizzle_bytes: width * element_bytes as u32,
-        })
-    };
-    let arguments = vec![
+    let maps = [
         map(regions[0], 4, [N, M], [16, 64]),
         map(regions[1], 2, [K, M], [64, 64]),
         map(regions[2], 2, [K, N], [64, 16]),
     ];
+    let arguments = maps.map(Argument::Map).into();
     // SAFETY: the regions are the arrays above.
     unsafe { kernel.run(&Launch { blocks: 1, threads: 160, shared_bytes: 24608, arguments, regions }, timing) }?;
     let dot = |i: usize| (0..K).map(|k| a.0[i / N * K + k].to_f32() * b.0[i % N * K + k].to_f32()).sum::<f32>();
@@ -79,6 +82,49 @@ fn draw(kernel: &Emulated, timing: Timing) -> Result<(), String> {
     assert_eq!(votes, std::array::from_fn(|i| [0, 1, 1, 1, 1, 1, 1, 3][i / 64]));
     assert_eq!(counter, [0], "eight draws take it round");
     assert_eq!(total, [(0..8).map(|tile| 2 * (5 * tile).min(32)).sum()]);
+    Ok(())
+}
+
+fn multicast(kernel: &Emulated, timing: Timing) -> Result<(), String> {
+    let from = Aligned(std::array::from_fn::<u32, { 24 * 32 }, _>(|i| (i * i) as u32));
+    let mut sums = [0_u32; 128];
+    let regions = vec![Region::output(&mut sums), Region::input(&from.0)];
+    let unswizzled = TensorMap { swizzle_bytes: 16, ..map(regions[1], 4, [32, 24], [32, 4]) };
+    let arguments = vec![regions[0].start.into(), Argument::Map(unswizzled)];
+    // SAFETY: the regions are the arrays above.
+    unsafe { kernel.run(&Launch { blocks: 4, threads: 64, shared_bytes: 1040, arguments, regions }, timing) }?;
+    assert_eq!(sums, std::array::from_fn(|i| from.0[i % 32..].iter().step_by(32).sum()));
+    Ok(())
+}
+
+fn split(kernel: &Emulated, timing: Timing) -> Result<(), String> {
+    let mut sums = [0_i32; 64];
+    let regions = vec![Region::output(&mut sums)];
+    let arguments = vec![regions[0].start.into()];
+    // SAFETY: the region is the array above.
+    unsafe { kernel.run(&Launch { blocks: 16, threads: 64, shared_bytes: 4096, arguments, regions }, timing) }?;
+    let of_cluster = |cluster: i32| (0..8 * 32).map(|i| cluster * 8 + i / 32 + i % 32).sum::<i32>();
+    assert_eq!(sums, std::array::from_fn(|i| of_cluster(i as i32 / 32)));
+    Ok(())
+}
+
+fn teams(kernel: &Emulated, timing: Timing) -> Result<(), String> {
+    // The sums are exact in f16, and only if the map rounds A up and the tensor cores truncate B.
+    let a = |i: usize| (1 + i * i % 13) as f32;
+    let b = |i: usize| (i * i % 11) as f32 - 5.0;
+    let stored_a = Aligned(std::array::from_fn::<_, { 64 * 8 }, _>(|i| a(i).next_down()));
+    let stored_b = Aligned(std::array::from_fn::<_, { 16 * 8 }, _>(|i| f32::from_bits(b(i).to_bits() | 0x1fff)));
+    let mut c = Aligned([f16::NAN; 32 * 64]);
+    let regions = vec![Region::output(&mut c.0), Region::input(&stored_a.0), Region::input(&stored_b.0)];
+    let arguments = vec![
+        Argument::Map(map(regions[0], 2, [64, 32], [16, 16])),
+        Argument::Tf32Map(map(regions[1], 4, [8, 64], [8, 64])),
+        Argument::Map(map(regions[2], 4, [8, 16], [8, 16])),
+    ];
+    // SAFETY: the regions are the arrays above.
+    unsafe { kernel.run(&Launch { blocks: 1, threads: 256, shared_bytes: 7168, arguments, regions }, timing) }?;
+    let dot = |i: usize| (0..8).map(|k| a(i % 64 * 8 + k) * b(i / 64 % 16 * 8 + k)).sum::<f32>();
+    assert_eq!(c.0.map(f16::to_f32), std::array::from_fn(dot));
     Ok(())
 }
 
@@ -161,4 +207,48 @@ fn faults_in_votes_and_atomics_are_found() {
         ["__syncthreads();  // All have read the tile.", "", "a race"],
     ];
     check("draw", draw, &faults);
+}
+
+#[test]
+#[ignore = "needs g++"]
+fn faults_in_a_multicast_are_found() {
+    let faults = [
+        ["cluster_arrive(), cluster_wait();  // The barriers", "//", "mbarrier.init"],
+        ["fence_barrier_init();", "", "is not ordered after mbarrier.init"],
+        ["__syncwarp();  // All lanes", "//", "is not ordered after a load"],
+        ["barrier_wait(empty, 0);  // The last", "//", "exited"],
+        ["0b11", "0b111", "a cluster of 2 has no block 2"],
+        ["0b11", "1 << rank", "a deadlock"],
+    ];
+    check("multicast", multicast, &faults);
+}
+
+#[test]
+#[ignore = "needs g++"]
+fn faults_in_a_split_k_are_found() {
+    let faults = [
+        ["cluster_arrive(), cluster_wait();  // All have", "//", "a race"],
+        ["cluster_sync();  // The parts", "cluster_arrive(), cluster_wait();  //", "is not ordered after a store"],
+        ["cluster_sync();  // The parts", "return;  //", "exited"],
+        ["cluster_sync();  // The parts", "cluster_wait();  //", "before it has arrived"],
+        ["__cluster_dims__(8", "__cluster_dims__(5", "no GPU launches 16 blocks in clusters of 5"],
+    ];
+    check("split", split, &faults);
+}
+
+#[test]
+#[ignore = "needs g++"]
+fn faults_in_two_teams_are_found() {
+    let faults = [
+        ["(blockDim.x / 2)", "(blockDim.x)", "a deadlock"],
+        ["\"r\"(1 + team)", "\"r\"(1 + lane % 2)", "name different barriers"],
+        ["3072 + team * 2048", "3072 + team * 1024", "a race"],
+        ["fence_async_proxy();  // For the boxes.", "", "no fence.proxy.async"],
+        ["m64n16k8", "m64n16k16", "does not know"],
+    ];
+    check("teams", teams, &faults);
+
+    // Whether the teams' warps mingle there, which is a race, depends on the order.
+    let one_barrier = compile("teams", ["\"r\"(1 + team)", "\"r\"(1)"]);
+    assert!(teams(&one_barrier, Timing::ALL[0]).unwrap_err().contains("two teams share barrier 1"));
 }

@@ -10,6 +10,17 @@
 inline float as_float(u32 bits) { return __builtin_bit_cast(float, bits); }
 inline u32 as_bits(float value) { return __builtin_bit_cast(u32, value); }
 
+// The last bits of an f32, which tf32 lacks.
+constexpr u32 TF32_SPARE_BITS = 13;
+
+enum class Ties { ToEven, Away };
+
+inline u32 nearest_tf32(u32 bits, Ties ties) {
+  if (std::isnan(as_float(bits))) return 0x7fffe000;
+  const bool tie_rounds_down = ties == Ties::ToEven && !(bits >> TF32_SPARE_BITS & 1);
+  return (bits + (1 << (TF32_SPARE_BITS - 1)) - tie_rounds_down) >> TF32_SPARE_BITS << TF32_SPARE_BITS;
+}
+
 struct Format {
   const char* name;
   u32 bits;
@@ -24,7 +35,8 @@ struct Format {
     const u32 unused = 32 - bits;
     if (kind == Signed) return int32_t(code << unused) >> unused;
     if (kind == Unsigned) return code << unused >> unused;
-    if (bits == 32) return as_float(code);
+    // The tensor cores truncate tf32.
+    if (bits == 32) return as_float(fraction_bits ? code >> TF32_SPARE_BITS << TF32_SPARE_BITS : code);
     const u32 magnitude = code & ((1 << (bits - 1)) - 1);
     const double sign = code >> (bits - 1) & 1 ? -1 : 1;
     if (magnitude > largest) return magnitude == largest + 1 && bits == 16 ? sign * INFINITY : NAN;
@@ -50,6 +62,7 @@ struct Format {
 
 inline const Format FORMATS[] = {
     {"f32", 32, Format::Float},
+    {"tf32", 32, Format::Float, 10},
     {"f16", 16, Format::Float, 10, 0x7bff},
     {"bf16", 16, Format::Float, 7, 0x7f7f},
     {"e4m3", 8, Format::Float, 3, 0x7e},
@@ -82,6 +95,7 @@ inline Semantics convert(Qualifiers& qualifiers) {
   const Format* to = take_format(qualifiers, &results);
   const Format* from = take_format(qualifiers, &packed);
   if (to->kind != Format::Float && from->kind != Format::Float) qualifiers.refuse();
+  if (to->bits == 32 && to->fraction_bits) qualifiers.refuse();
   return [=](Call& call) {
     u32 result = 0;
     for (u32 i = 0; i < results; ++i) {
@@ -112,6 +126,8 @@ inline float larger(float a, float b) { return a == b ? (std::signbit(a) ? b : a
 inline float smaller(float a, float b) { return -larger(-a, -b); }
 
 inline Semantics decode_arithmetic(Qualifiers& qualifiers) {
+  if (qualifiers.take_first("cvt.rna.tf32.f32"))
+    return [](Call& call) { call.set(0, 0, nearest_tf32(call.word(1), Ties::Away)); };
   if (qualifiers.take_first("cvt")) return convert(qualifiers);
   if (qualifiers.take_first("mov.b32") || qualifiers.take_first("mov.b64")) {
     return [](Call& call) {

@@ -3,6 +3,8 @@
 // An agent is anything whose accesses happen in order: a thread, a warp's `ldmatrix`, a thread's `cp.async` copies, a
 // warpgroup's `wgmma`, the phases of an mbarrier. An access is ordered before a thread once the thread's clock has its
 // time.
+//
+// A relaxed signal, and one to another block's mbarrier, tells less: that accesses are over, and not what they wrote.
 
 #pragma once
 
@@ -17,6 +19,8 @@ using u64 = uint64_t;
 class Clock {
  public:
   u32 seen(u32 agent) const { return agent < seen_.size() ? seen_[agent] : 0; }
+  // The latest time that any signal has told of, relaxed or not.
+  u32 heard(u32 agent) const { return std::max(seen(agent), agent < heard_.size() ? heard_[agent] : 0); }
   // The latest time that also has a `fence.proxy.async` after it.
   u32 fenced(u32 agent) const { return agent < fenced_.size() ? fenced_[agent] : 0; }
 
@@ -27,10 +31,17 @@ class Clock {
 
   void join(const Clock& other) {
     raise(seen_, other.seen_);
+    raise(heard_, other.heard_);
     raise(fenced_, other.fenced_);
   }
 
-  void fence() { fenced_ = seen_; }
+  void join_relaxed(const Clock& other) {
+    raise(heard_, other.seen_);
+    raise(heard_, other.heard_);
+    raise(fenced_, other.fenced_);
+  }
+
+  void fence() { raise(fenced_, seen_); }
 
  private:
   static void raise(std::vector<u32>& times, const std::vector<u32>& others) {
@@ -39,10 +50,10 @@ class Clock {
                    [](u32 a, u32 b) { return std::max(a, b); });
   }
 
-  std::vector<u32> seen_, fenced_;
+  std::vector<u32> seen_, heard_, fenced_;
 };
 
-// The agents that the running block has numbered.
+// The agents that the running cluster has numbered.
 inline u32 agent_count;
 
 // An agent, which gets its number when it first acts, so that clocks stay short.

@@ -14,7 +14,8 @@ inline void ignore_cache_hints(Qualifiers& qualifiers) {
 inline Semantics load_or_store(Qualifiers& qualifiers, bool stores) {
   ignore_cache_hints(qualifiers);
   qualifiers.ignore({"v2", "v4"});
-  const bool is_shared = qualifiers.take("shared") || qualifiers.take("shared::cta");
+  const bool is_in_cluster = qualifiers.take("shared::cluster");
+  const bool is_shared = is_in_cluster || qualifiers.take("shared") || qualifiers.take("shared::cta");
   if (!is_shared) qualifiers.require("global");
   const std::string type = qualifiers.next();
   const u32 size = atoi(&type[1]) / 8;
@@ -23,8 +24,10 @@ inline Semantics load_or_store(Qualifiers& qualifiers, bool stores) {
     const u32 registers = stores ? 1 : 0;
     const u32 bytes = size * call.terms(registers);
     const u64 address = call.get(1 - registers);
-    Accessor accessor = own_access(stores ? "a store" : "a load", stores);
-    u8* data = is_shared ? accessor.shared(u32(address), bytes, bytes) : accessor.global(address, bytes, bytes);
+    const char* what = stores ? "a store" : "a load";
+    const u32 rank = is_in_cluster ? visit(address, what) : current->rank;
+    Accessor accessor = own_access(what, stores);
+    u8* data = is_shared ? accessor.shared(u32(address), bytes, bytes, rank) : accessor.global(address, bytes, bytes);
     for (u32 i = 0; i < call.terms(registers); ++i) {
       u64 value = stores ? call.get(registers, i) : 0;
       if (stores) memcpy(data + i * size, &value, size);

@@ -40,3 +40,6 @@ void fail(const char* why);
 #pragma GCC visibility pop
 
 }  // namespace emulator
+
+// The running block's shared memory. `prelude.h` turns the source's declaration of that array into one of this function.
+__attribute__((visibility("default"))) unsigned char (*emulator_shared_memory())[];

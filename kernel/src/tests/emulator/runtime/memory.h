@@ -11,10 +11,11 @@ constexpr u32 MOST_SHARED_BYTES = 232448;
 constexpr u32 SHARED_BASE = 1024;
 // All ones are NaN in every floating-point type.
 constexpr u8 POISON = 0xff;
+// As on an H100, an address in shared memory has its block's rank from this bit up.
+constexpr u32 RANK_SHIFT = 24;
+constexpr u32 NEVER = ~0u;
 
-extern "C" {
-__attribute__((visibility("default"), aligned(1024))) inline u8 shared_memory[MOST_SHARED_BYTES];
-}
+inline u32 shared_start(u32 rank) { return (rank << RANK_SHIFT) + SHARED_BASE; }
 
 enum class Proxy : u8 { Generic, Async };
 
@@ -24,7 +25,7 @@ struct Access {
   Proxy proxy = Proxy::Generic;
   // A write of the value that an unordered write has already put there.
   bool repeats = false;
-  u32 block = ::block, thread = current->index;
+  u32 block = block_index(current->rank), thread = current->index;
   void* site = ::site();
   // The read of the same byte before this one.
   u32 next = 0;
@@ -32,6 +33,8 @@ struct Access {
   bool is_atomic = false;
   // Whether it, or any read before it in its list, is atomic.
   bool has_atomics = false;
+  // For `mbarrier.init`, the time of the fence after which a relaxed signal tells of it.
+  u32 published = NEVER;
 
   std::string describe() const { return format("%s by thread %u of block %u at ", what, thread, block) + marked(site); }
 };
@@ -44,8 +47,19 @@ struct Cell {
 
 using History = std::vector<Access>;
 
-inline History shared_history, global_history;
-inline std::vector<Cell> shared_cells;
+struct SharedMemory {
+  alignas(1024) u8 bytes[MOST_SHARED_BYTES];
+  std::vector<Cell> cells;
+  History history;
+  // The stores and the arrivals of other blocks, which this one must outlive.
+  std::vector<Access> visits;
+};
+
+// By rank.
+inline SharedMemory shared_memories[MOST_BLOCKS];
+inline SharedMemory& own_memory() { return shared_memories[current->rank]; }
+
+inline History global_history;
 // For each writable region.
 inline std::vector<std::vector<Cell>> global_cells;
 
@@ -66,15 +80,16 @@ class Accessor {
  public:
   Accessor(const Access& access, const Clock& clock, bool writes) : access_(access), clock_(clock), writes_(writes) {}
 
-  u8* shared(u64 address, u64 bytes, u32 alignment) {
+  u8* shared(u64 address, u64 bytes, u32 alignment, u32 rank = current->rank) {
     check_alignment(address, alignment);
-    const u64 offset = address - SHARED_BASE;
+    SharedMemory& memory = shared_memories[rank];
+    const u64 offset = address - shared_start(rank);
     if (offset > launch.shared_bytes || bytes > launch.shared_bytes - offset) {
       fault(format("%s of %lu bytes at %ld is outside the %u of shared memory", access_.what, bytes, offset,
                    launch.shared_bytes));
     }
-    record(shared_history, &shared_cells[offset], shared_memory + offset, bytes);
-    return shared_memory + offset;
+    record(memory.history, &memory.cells[offset], memory.bytes + offset, bytes);
+    return memory.bytes + offset;
   }
 
   u8* global(u64 address, u64 bytes, u32 alignment) {
@@ -106,7 +121,14 @@ class Accessor {
       fault(format("%s at %#lx is misaligned: it needs %u bytes", access_.what, address, alignment));
   }
 
-  bool knows(const Access& other) const { return other.block == block && clock_.seen(other.agent) >= other.time; }
+  static bool is_in_cluster(const Access& other) { return other.block - block_index(0) < launch.cluster_size; }
+
+  bool knows(const Access& other) const {
+    if (!is_in_cluster(other)) return false;
+    return clock_.seen(other.agent) >= other.time || clock_.heard(other.agent) >= other.published;
+  }
+
+  bool has_heard_of(const Access& other) const { return is_in_cluster(other) && clock_.heard(other.agent) >= other.time; }
 
   // Neighbouring bytes mostly have the same past, and then get the same future.
   void record(History& history, Cell* cells, const u8* data, u64 bytes) {
@@ -150,15 +172,19 @@ class Accessor {
       }
     }
     const bool is_alike = !last.repeats && last.is_atomic == access_.is_atomic;
-    const bool supersedes = before_.reads && is_alike && last.agent == access_.agent && last.block == block;
+    const bool supersedes = before_.reads && is_alike && last.agent == access_.agent && last.block == access_.block;
     return {before_.write, append(history, supersedes ? last.next : before_.reads, false)};
   }
 
   Cell after_write(History& history) {
+    const bool was_read = before_.reads && !history[before_.reads].repeats;
     bool repeats = false;
     const auto check = [&](const Access& other, bool is_write) {
-      if (knows(other)) return is_write ? check_fence(other) : void();
-      const bool may_repeat = other.block == block && other.proxy == Proxy::Generic && access_.proxy == Proxy::Generic;
+      // An ordinary write may still be on its way after a relaxed signal, unless it has been read.
+      const bool has_landed = !is_write || other.proxy == Proxy::Async || was_read;
+      if (has_landed ? has_heard_of(other) : knows(other)) return is_write ? check_fence(other) : void();
+      const bool may_repeat =
+          other.block == access_.block && other.proxy == Proxy::Generic && access_.proxy == Proxy::Generic;
       if (!is_write || !may_repeat) race(other, access_);
       repeats = true;
     };
@@ -205,10 +231,11 @@ struct Loaded {
 };
 inline std::vector<Loaded> loaded;
 
-inline bool is_shared(u64 address) { return address - u64(shared_memory) < MOST_SHARED_BYTES; }
+inline bool is_shared(u64 pointer) { return pointer - u64(own_memory().bytes) < MOST_SHARED_BYTES; }
+inline u32 shared_address_of(u64 pointer) { return pointer - u64(own_memory().bytes) + shared_start(current->rank); }
 
 inline void access_pointer(Accessor accessor, u64 address, u64 bytes, u32 alignment) {
-  if (is_shared(address)) accessor.shared(address - u64(shared_memory) + SHARED_BASE, bytes, alignment);
+  if (is_shared(address)) accessor.shared(shared_address_of(address), bytes, alignment);
   else accessor.global(address, bytes, alignment);
 }
 

@@ -24,7 +24,7 @@ struct Product {
     a = take_format(qualifiers);
     b = take_format(qualifiers);
     const bool has_same_kind = (sum->kind == Format::Float) == (a->kind == Format::Float);
-    if (sum->bits != 32 || a->bits > 16 || a->bits != b->bits || k * a->bits != 8 * K_BYTES || !has_same_kind)
+    if (sum->bits != 32 || a->bits != b->bits || k * a->bits != 8 * K_BYTES || !has_same_kind)
       qualifiers.refuse();
   }
 };
@@ -81,7 +81,7 @@ inline void read_matrix(Accessor reader, u64 descriptor, const Format& format, b
                         Line* lines) {
   constexpr u64 FIELDS = 0xc0003fff3fff3fff;
   if (descriptor & ~FIELDS) fault(::format("the descriptor %#lx has a base offset or reserved bits", descriptor));
-  const u32 start = (descriptor & 0x3fff) * 16;
+  const u32 start = address_in(current->rank, (descriptor & 0x3fff) * 16);
   const u32 leading = (descriptor >> 16 & 0x3fff) * 16;
   const u32 stride = (descriptor >> 32 & 0x3fff) * 16;
   const u32 width = descriptor >> 62 ? 256 >> (descriptor >> 62) : 16;
@@ -95,7 +95,8 @@ inline void read_matrix(Accessor reader, u64 descriptor, const Format& format, b
       else offset = line * size % width + line * size / width * leading + k % 8 * width + k / 8 * stride;
       const u8* vector = reader.shared(swizzled(start + offset, width), 16, 16);
       for (u32 i = 0; lines && i < in_vector; ++i) {
-        const u32 code = size == 1 ? vector[i] : vector[2 * i] | vector[2 * i + 1] << 8;
+        u32 code = 0;
+        for (u32 byte = 0; byte < size; ++byte) code |= u32(vector[size * i + byte]) << 8 * byte;
         (is_mn_major ? lines[line - first + i][k] : lines[line - first][k + i]) = format.decode(code);
       }
     }

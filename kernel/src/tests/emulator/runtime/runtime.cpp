@@ -24,8 +24,8 @@ const Program& program_of(const char* ptx) {
   for (Statement& statement : program.statements) {
     if (!statement.target.empty()) continue;
     Qualifiers qualifiers(statement.opcode);
-    for (const auto decode : {decode_arithmetic, decode_barriers, decode_tma, decode_copies, decode_products,
-                              decode_votes, decode_atomics}) {
+    for (const auto decode : {decode_arithmetic, decode_cluster, decode_barriers, decode_tma, decode_copies,
+                              decode_products, decode_votes, decode_atomics}) {
       if (!statement.run) statement.run = decode(qualifiers);
     }
     qualifiers.finish();
@@ -39,14 +39,16 @@ void run_thread() {
   check_stores();
   if (!current->in_flight.empty()) fault("a thread exits while a wgmma is in flight");
   current->exited = true;
-  ready[current->index] = false;
+  ready[current - threads.data()] = false;
+  --own_block().all.live;
   // Those who wait for it need not any more.
   for (Team* team : {&own_warp(), &own_warpgroup()}) {
     if (--team->live == team->arrived) std::for_each(team->begin(), team->end(), wake);
   }
-  for (Barrier& barrier : barriers) {
+  for (Barrier& barrier : barriers[current->rank]) {
     if (barrier.arrived) release_if_full(barrier);
   }
+  cluster_barrier.leave();
   _longjmp(scheduler, 1);
 }
 
@@ -66,71 +68,87 @@ void run_thread() {
 // Takes the first ready thread in the launch's order, so that it gets as far ahead of the others as it can.
 Thread& next_thread() {
   if (launch.order == Order::Descending) {
-    u32 index = launch.threads - 1;
+    u32 index = threads.size() - 1;
     while (!ready[index]) --index;
     return threads[index];
   }
-  const u32 index = launch.order == Order::Random ? ready._Find_next(generator() % launch.threads) : MOST_THREADS;
+  const u32 index = launch.order == Order::Random ? ready._Find_next(generator() % threads.size()) : MOST_THREADS;
   return threads[index < MOST_THREADS ? index : ready._Find_first()];
 }
 
-std::vector<Team> teams_of(u32 size) {
+std::vector<Team> teams_of(u32 rank, u32 size) {
   std::vector<Team> teams;
   for (u32 first = 0; first < launch.threads; first += size) {
     Team& team = teams.emplace_back();
-    team.members = &threads[first];
+    team.members = &threads[rank * launch.threads + first];
     team.size = team.live = std::min(size, launch.threads - first);
   }
   return teams;
 }
 
-void start_block() {
+void start_block(u32 rank) {
+  blocks.push_back({teams_of(rank, launch.threads)[0], teams_of(rank, WARP), teams_of(rank, WARPGROUP)});
+  barriers[rank].assign(BARRIERS, {});
+  SharedMemory& memory = shared_memories[rank];
+  memset(memory.bytes, POISON, launch.shared_bytes);
+  memory.cells.assign(launch.shared_bytes, {});
+  memory.history.assign(1, {"nothing", 0, 0, Proxy::Generic, false, 0, 0});
+  memory.visits.clear();
+}
+
+void start_cluster() {
   static void* const stacks = mmap(nullptr, MOST_THREADS * STACK_BYTES, PROT_READ | PROT_WRITE,
                                    MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   agent_count = 0;
-  threads.assign(launch.threads, {});
+  threads.assign(launch.cluster_size * launch.threads, {});
   ready.reset();
-  for (u32 index = 0; index < launch.threads; ++index) {
-    threads[index].index = index;
-    threads[index].stack = u64(stacks) + index * STACK_BYTES;
-    threads[index].tick();
-    wake(threads[index]);
+  for (u32 i = 0; i < threads.size(); ++i) {
+    threads[i].rank = i / launch.threads;
+    threads[i].index = i % launch.threads;
+    threads[i].stack = u64(stacks) + i * STACK_BYTES;
+    threads[i].tick();
+    wake(threads[i]);
   }
-  warps = teams_of(WARP);
-  warpgroups = teams_of(WARPGROUP);
-  barriers.assign(BARRIERS, {});
+  blocks.clear();
+  for (u32 rank = 0; rank < launch.cluster_size; ++rank) start_block(rank);
+  cluster_barrier = {u32(threads.size())};
   mbarriers.clear();
   signals.clear();
   overwritten.clear();
   loaded.clear();
-  memset(shared_memory, POISON, launch.shared_bytes);
-  shared_cells.assign(launch.shared_bytes, {});
-  shared_history.assign(1, {"nothing", 0, 0, Proxy::Generic, false, 0, 0});
 }
 
-void check_ended() {
+// No thread can run.
+void check_for_deadlock() {
   std::string waits;
-  for (u32 first = 0, end; first < launch.threads; first = end) {
-    const Thread& thread = threads[first];
-    for (end = first;
-         end < launch.threads && threads[end].exited == thread.exited && threads[end].waits_at == thread.waits_at;)
-      ++end;
-    if (!thread.exited)
-      waits +=
-          format("\n  threads %u to %u wait for %s at ", first, end - 1, thread.waits_for) + marked(thread.waits_at);
+  for (auto first = threads.begin(), end = first; first != threads.end(); first = end) {
+    end = std::find_if(first, threads.end(), [&](const Thread& other) {
+      return other.rank != first->rank || other.exited != first->exited || other.waits_at != first->waits_at;
+    });
+    if (first->exited) continue;
+    waits += format("\n  threads %u to %u of block %u wait for %s at ", first->index, end[-1].index,
+                    block_index(first->rank), first->waits_for);
+    waits += marked(first->waits_at);
   }
   if (!waits.empty()) fault("a deadlock:" + waits);
-  // Another block may get this one's shared memory at once.
+}
+
+// Once a block has exited, another may get its shared memory at once.
+void check_nothing_outlives(u32 rank) {
   Clock known;
-  for (const Thread& thread : threads) known.join(thread.clock);
-  for (const Access& access : shared_history) {
-    if (access.proxy == Proxy::Async && known.seen(access.agent) < access.time)
-      fault("nobody waits for " + access.describe());
+  for (const Thread& thread : blocks[rank].all) known.join(thread.clock);
+  const auto check = [&](const Access& access) {
+    if (known.heard(access.agent) < access.time)
+      fault(format("block %u may have exited too soon: nobody waits for ", block_index(rank)) + access.describe());
+  };
+  for (const Access& access : shared_memories[rank].history) {
+    if (access.proxy == Proxy::Async) check(access);
   }
+  for (const Access& access : shared_memories[rank].visits) check(access);
 }
 
 // Every switch from a thread, and every fault, comes back to the `_setjmp` here.
-void run_block() {
+void run_cluster() {
   _setjmp(scheduler);
   current = nullptr;
   if (!report.empty()) return;
@@ -139,7 +157,8 @@ void run_block() {
     signals.pop_front();
   }
   if (ready.any()) resume(next_thread());
-  check_ended();
+  check_for_deadlock();
+  for (u32 rank = 0; rank < launch.cluster_size; ++rank) check_nothing_outlives(rank);
 }
 
 }  // namespace
@@ -154,16 +173,17 @@ EXPORT const char* emulator_launch(const Launch* wanted) {
   global_cells.assign(launch.region_count, {});
   for (u32 i = 0; i < launch.region_count; ++i)
     global_cells[i].resize(launch.regions[i].writable * launch.regions[i].bytes);
-  for (u32 i = 0; i < launch.blocks && report.empty(); ++i) {
-    block = launch.order == Order::Descending ? launch.blocks - 1 - i : i;
-    start_block();
-    run_block();
+  const u32 clusters = launch.blocks / launch.cluster_size;
+  for (u32 i = 0; i < clusters && report.empty(); ++i) {
+    cluster = launch.order == Order::Descending ? clusters - 1 - i : i;
+    start_cluster();
+    run_cluster();
   }
   return report.c_str();
 }
 
 unsigned emulator::place(Place which) {
-  const u32 places[] = {current->index, block, launch.threads, launch.blocks};
+  const u32 places[] = {current->index, block_index(current->rank), launch.threads, launch.blocks};
   return places[which];
 }
 
@@ -216,7 +236,9 @@ unsigned emulator::atomic(Atomic operation, void* word, unsigned operand) {
   return update_atomically(operation, u64(word), operand);
 }
 
-unsigned emulator::shared_address(const void* pointer) { return u64(pointer) - u64(shared_memory) + SHARED_BASE; }
+unsigned emulator::shared_address(const void* pointer) { return shared_address_of(u64(pointer)); }
+
+u8 (*emulator_shared_memory())[] { return reinterpret_cast<u8(*)[]>(own_memory().bytes); }
 
 void emulator::fail(const char* why) { fault(why); }
 

@@ -1,4 +1,4 @@
-// The threads of one block, as fibers. A thread runs until it must wait, and the launch's order picks the next.
+// The threads of one cluster, as fibers. A thread runs until it must wait, and the launch's order picks the next.
 
 #pragma once
 
@@ -18,7 +18,8 @@
 
 constexpr u32 WARP = 32;
 constexpr u32 WARPGROUP = 128;
-constexpr u32 MOST_THREADS = 1024;
+constexpr u32 MOST_BLOCKS = 8;
+constexpr u32 MOST_THREADS = MOST_BLOCKS * 1024;
 constexpr u64 STACK_BYTES = 512 << 10;
 
 // These three are declared again in `mod.rs`.
@@ -33,7 +34,7 @@ struct Launch {
   void (*entry)(const emulator::Argument*);
   const emulator::Argument* arguments;
   const Region* regions;
-  u32 argument_count, region_count, blocks, threads, shared_bytes;
+  u32 argument_count, region_count, blocks, cluster_size, threads, shared_bytes;
   Order order;
   bool late;
 };
@@ -60,7 +61,8 @@ struct Fragment {
 struct Call;
 
 struct Thread {
-  u32 index;
+  // Its block's rank in the cluster, and its own index in that block.
+  u32 rank, index;
   u64 stack;
   jmp_buf context;
   bool started, exited, at_barrier;
@@ -74,6 +76,10 @@ struct Thread {
   Groups copy_groups, store_groups, product_groups;
   std::vector<InFlight> in_flight;
   std::vector<Fragment> fragments;
+  // Its arrivals at the cluster's barrier, and its waits there.
+  u32 cluster_arrivals, cluster_waits;
+  // The entries in its block's history of its `mbarrier.init` that have had no fence yet.
+  std::vector<u32> unpublished;
 
   // What it brings to a meeting, and takes from it.
   Call* call;
@@ -84,7 +90,7 @@ struct Thread {
   void tick() { clock.learn(self.number(), ++self.time); }
 };
 
-// A warp or a warpgroup.
+// A warp, a warpgroup or a block.
 struct Team {
   Thread* members;
   u32 size, live, arrived, meetings;
@@ -96,10 +102,16 @@ struct Team {
   Thread* end() const { return members + size; }
 };
 
+struct Block {
+  Team all;
+  std::vector<Team> warps, warpgroups;
+};
+
 inline Launch launch;
-inline u32 block;
+inline u32 cluster;
+// Those of the cluster, by rank.
+inline std::vector<Block> blocks;
 inline std::vector<Thread> threads;
-inline std::vector<Team> warps, warpgroups;
 inline std::bitset<MOST_THREADS> ready;
 inline Thread* current;
 inline jmp_buf scheduler;
@@ -134,20 +146,23 @@ inline std::string marked(void* site) {
   return format("@%lx@", u64(site) - u64(library.dli_fbase) - 1);
 }
 
+inline u32 block_index(u32 rank) { return cluster * launch.cluster_size + rank; }
+
 // Ends the launch.
 [[noreturn]] inline void fault(const std::string& why) {
-  report = why + format("\n  in block %u", block);
-  if (current) report += format(", thread %u, at ", current->index) + marked(site());
+  report = why;
+  if (current)
+    report += format("\n  in block %u, thread %u, at ", block_index(current->rank), current->index) + marked(site());
   _longjmp(scheduler, 1);
 }
 
-inline void wake(const Thread& thread) { ready[thread.index] = !thread.exited; }
+inline void wake(const Thread& thread) { ready[&thread - threads.data()] = !thread.exited; }
 
 // Lets others run until something wakes this thread.
 inline void sleep_for(const char* what) {
   current->waits_for = what;
   current->waits_at = site();
-  ready[current->index] = false;
+  ready[current - threads.data()] = false;
   if (!_setjmp(current->context)) _longjmp(scheduler, 1);
 }
 
@@ -182,8 +197,9 @@ void meet_all(Team& team, u32 size, const char* purpose, Action action) {
   });
 }
 
-inline Team& own_warp() { return warps[current->index / WARP]; }
-inline Team& own_warpgroup() { return warpgroups[current->index / WARPGROUP]; }
+inline Block& own_block() { return blocks[current->rank]; }
+inline Team& own_warp() { return own_block().warps[current->index / WARP]; }
+inline Team& own_warpgroup() { return own_block().warpgroups[current->index / WARPGROUP]; }
 
 // Runs the end of an asynchronous operation: now, or in a late launch when no thread can go on without it.
 inline void signal_eventually(std::function<void()> signal) {

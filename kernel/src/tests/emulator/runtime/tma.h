@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include "arithmetic.h"
 #include "barriers.h"
 
 constexpr u32 MOST_DIMENSIONS = 5;
@@ -13,17 +14,21 @@ struct TensorMap {
   // In bytes. The first is the size of an element.
   u64 pitches[MOST_DIMENSIONS];
   u32 box[MOST_DIMENSIONS];
-  u32 rank, swizzle_bytes;
+  u32 rank, swizzle_bytes, rounds_to_tf32;
 };
 
 // Permutes the 16-byte vectors of each line of `width` bytes, by the bits of the address from 128 up.
 inline u32 swizzled(u32 address, u32 width) { return address ^ (address >> 7 & (width / 16 - 1)) << 4; }
 
+inline const TensorMap& map_at(u64 address) {
+  if (address % 64) fault("a tensor map is misaligned");
+  return *reinterpret_cast<const TensorMap*>(address);
+}
+
 // Calls `visit(shared address, global address, bytes inside the tensor)` for each 16 bytes of a box. Returns its bytes.
 template <class Visit>
 u32 for_each_vector(const Call& call, u32 tensor, u32 shared, u32 rank, Visit visit) {
-  if (call.get(tensor) % 64) fault("a tensor map is misaligned");
-  const auto& map = *reinterpret_cast<const TensorMap*>(call.get(tensor));
+  const TensorMap& map = map_at(call.get(tensor));
   if (map.rank != rank) fault(format("TMA of %u dimensions is given a map of %u", rank, map.rank));
   if (shared % 128) fault(format("a TMA box at %#x is misaligned: it needs 128 bytes", shared));
   int64_t corner[MOST_DIMENSIONS] = {};
@@ -51,22 +56,35 @@ u32 for_each_vector(const Call& call, u32 tensor, u32 shared, u32 rank, Visit vi
   return lines * line_bytes;
 }
 
-inline void load_box(Call& call, u32 rank) {
-  Mbarrier& barrier = mbarrier_at(call.word(2));
+// Loads a box to the address `box`, and signals the mbarrier at `signalled`, which must be in the same block.
+inline void load_box(Call& call, u32 dimensions, u32 box, u32 signalled) {
+  const u32 block = rank_at(box);
+  Mbarrier& barrier = mbarrier_at(signalled, block);
+  const bool rounds = map_at(call.get(1)).rounds_to_tf32;
   // Nobody is ordered after the load until it is known in which phase it ends.
   Accessor writer({"a TMA load", barrier.phases.number(), ~0u, Proxy::Async}, current->clock, WRITES);
   const u32 first_read = global_history.size();
   Accessor reader({"a TMA load", barrier.phases.number(), ~0u, Proxy::Async}, current->clock, READS);
-  const u32 bytes = for_each_vector(call, 1, call.word(0), rank, [&](u32 shared, u64 global, u32 inside) {
-    u8* to = writer.shared(shared, 16, 16);
+  const u32 bytes = for_each_vector(call, 1, box, dimensions, [&](u32 shared, u64 global, u32 inside) {
+    u8* to = writer.shared(shared, 16, 16, block);
     memset(to, 0, 16);
     if (inside) memcpy(to, reader.global(global, inside, 16), inside);
+    u32* const words = reinterpret_cast<u32*>(to);
+    for (u32 i = 0; rounds && i < 4; ++i) words[i] = nearest_tf32(words[i], Ties::ToEven);
   });
-  signal_eventually([&barrier, bytes, write = writer.write_entry(), first_read, end = global_history.size()] {
-    shared_history[write].time = barrier.phases.time + 1;
+  signal_eventually([=, &barrier, write = writer.write_entry(), end = global_history.size()] {
+    shared_memories[block].history[write].time = barrier.phases.time + 1;
     for (u32 read = first_read; read < end; ++read) global_history[read].time = barrier.phases.time + 1;
     barrier.add_bytes(-bytes);
   });
+}
+
+inline void multicast_box(Call& call, u32 dimensions) {
+  const u32 mask = call.word(3);
+  if (!mask) fault("a multicast has no blocks");
+  for (u32 block = 0; mask >> block; ++block) {
+    if (mask >> block & 1) load_box(call, dimensions, address_in(block, call.word(0)), address_in(block, call.word(2)));
+  }
 }
 
 inline void store_box(Call& call, u32 rank) {
@@ -102,5 +120,6 @@ inline Semantics decode_tma(Qualifiers& qualifiers) {
   if (qualifiers.take("global.shared::cta.bulk_group")) return [=](Call& call) { store_box(call, rank); };
   qualifiers.ignore({"shared::cluster", "shared::cta"});
   qualifiers.require("global.mbarrier::complete_tx::bytes");
-  return [=](Call& call) { load_box(call, rank); };
+  if (qualifiers.take("multicast::cluster")) return [=](Call& call) { multicast_box(call, rank); };
+  return [=](Call& call) { load_box(call, rank, call.word(0), call.word(2)); };
 }
