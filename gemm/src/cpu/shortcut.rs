@@ -123,7 +123,7 @@ pub(super) unsafe fn multiply<T: EntryPoints>(
     }
 }
 
-/// The part of [`multiply`] that needs the kernel's sizes: for a B that is narrow, or that must be packed.
+/// The part of [`multiply`] that needs the kernel's sizes: for a B that is narrow, or whose columns are not consecutive.
 ///
 /// # Safety
 ///
@@ -133,6 +133,11 @@ pub(super) unsafe fn multiply<T: EntryPoints>(
 pub(super) unsafe fn multiply_if_suited<T: EntryPoints>(cpu: &Cpu, strip: &Strip<T>, is_b_in_place: bool) -> bool {
     let Strip { rows: m, columns: n, steps: k, .. } = *strip;
     let kernel = T::choose(cpu.isa, InputTypes::both(T::DTYPE), true);
+    if m == 1 && Strides::of(strip.a_layout).column == 1 && Strides::of(strip.b.layout).row == 1 {
+        // SAFETY: the caller's promise, and A and B are consecutive along K.
+        unsafe { (kernel.b.in_place.expect("floats are read in place").dots)(strip, false) };
+        return true;
+    }
     // The general path can transpose the product, or take dot products.
     let may_suit_transpose = n < kernel.lanes;
     let may_suit_dots = !is_b_in_place && m <= dots::MAX_ROWS && k >= VECTORS_FOR_DOTS * kernel.lanes;

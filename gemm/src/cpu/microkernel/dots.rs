@@ -23,6 +23,9 @@ type Columns = U4;
 /// Those of a tile of one row, which so has enough accumulators to keep the multipliers busy.
 type ColumnsOfOneRow = U8;
 const PAGE: usize = 4096;
+/// The bytes of a column from which a tile of one row takes columns that are far apart. With fewer, storing its totals
+/// one by one would cost more than that gains.
+const LEAST_BYTES_TO_SPREAD: usize = 4 * CACHE_LINE;
 
 /// An instance of [`multiply`].
 pub(crate) type MultiplyDots<T> = unsafe fn(&Strip<T>, bool);
@@ -36,11 +39,15 @@ struct Prefetch {
     stride: isize,
 }
 
-/// The first row and column of a tile, within its strip.
+/// Where a tile lies within its strip.
 #[derive(Clone, Copy)]
-struct Corner {
+struct Place {
     top: usize,
     left: usize,
+    /// From one of the tile's columns to the next.
+    spacing: usize,
+    /// Whether all the tile's columns lie in the strip. If not, the spacing is 1.
+    is_whole: bool,
 }
 
 /// Multiplies a strip by dot products. B's elements have the type `B`.
@@ -52,6 +59,10 @@ pub(crate) unsafe fn multiply<S: Vectors<T>, T: Scalar, B: Load<S, T>>(strip: &S
     // SAFETY: the caller's promise.
     let simd = unsafe { S::assumed() };
     let Strip { rows, columns, .. } = *strip;
+    if rows == 1 {
+        // SAFETY: the caller's promise.
+        return unsafe { one_row::<S, T, B>(simd, strip, prefetches_b) };
+    }
     // A tile is as tall as there are registers for, unless that would leave a single row for the last tile.
     let tallest = if const { has_avx512_registers::<S, T>() } { 4 } else { 3 };
     let height_at = |top: usize| if rows - top == tallest + 1 { tallest - 1 } else { tallest.min(rows - top) };
@@ -59,11 +70,10 @@ pub(crate) unsafe fn multiply<S: Vectors<T>, T: Scalar, B: Load<S, T>>(strip: &S
     // Four columns are too few streams for the hardware's prefetcher. If several tiles read the same four, they have
     // time to prefetch the next four between them.
     let passes = rows.div_ceil(tallest);
-    let width = if rows == 1 { count::<ColumnsOfOneRow>() } else { count::<Columns>() };
+    let width = count::<Columns>();
     let next_columns = (strip.b.layout.at((0, width)) as isize).wrapping_mul(size_of::<B>() as isize);
     // The hardware follows only one stream in a page, so it cannot prefetch columns that share pages.
     let has_short_columns = strip.steps * size_of::<B>() < PAGE;
-    let prefetches_b = prefetches_b && (rows > 1 || has_short_columns);
     let first_prefetch = Prefetch {
         offset: if passes == 1 && !has_short_columns { PREFETCH_DISTANCE } else { next_columns },
         stride: (S::LANES * size_of::<B>()).div_ceil(passes) as isize,
@@ -77,26 +87,61 @@ pub(crate) unsafe fn multiply<S: Vectors<T>, T: Scalar, B: Load<S, T>>(strip: &S
                 let mut prefetch = prefetches_b.then_some(first_prefetch);
                 let mut top = 0;
                 while top < rows {
-                    let corner = Corner { top, left };
+                    let place = Place { top, left, spacing: 1, is_whole: false };
                     let height = height_at(top);
-                    // Only a strip of one row has tiles of one row, so the tiles of a strip all have the same width.
-                    let width = match height {
-                        1 if columns >= count::<ColumnsOfOneRow>() => {
-                            tile::<S, T, B, U1, ColumnsOfOneRow>(simd, strip, corner, &mut prefetch)
-                        }
-                        1 => tile::<S, T, B, U1, U2>(simd, strip, corner, &mut prefetch),
-                        2 => tile::<S, T, B, U2, Columns>(simd, strip, corner, &mut prefetch),
-                        3 => tile::<S, T, B, U3, Columns>(simd, strip, corner, &mut prefetch),
+                    match height {
+                        2 => tile::<S, T, B, U2, Columns>(simd, strip, place, &mut prefetch),
+                        3 => tile::<S, T, B, U3, Columns>(simd, strip, place, &mut prefetch),
                         _ => {
                             if const { has_avx512_registers::<S, T>() } {
-                                tile::<S, T, B, U4, Columns>(simd, strip, corner, &mut prefetch)
+                                tile::<S, T, B, U4, Columns>(simd, strip, place, &mut prefetch)
                             } else {
                                 unreachable!()
                             }
                         }
-                    };
+                    }
                     top += height;
-                    left += if top == rows { width } else { 0 };
+                }
+                left += width;
+            }
+        },
+    );
+}
+
+/// [`multiply`] for one row, which is a matrix times a vector.
+///
+/// The columns are divided into as many bands as a tile has columns, and each tile takes one from each band. A compact B
+/// is then read as a few long streams, which the hardware prefetches well.
+#[inline(always)]
+unsafe fn one_row<S: Vectors<T>, T: Scalar, B: Load<S, T>>(simd: S, strip: &Strip<T>, prefetches_b: bool) {
+    simd.enable(
+        #[inline(always)]
+        || {
+            // A copy, which no store to C can change.
+            let strip = &{ *strip };
+            let width = count::<ColumnsOfOneRow>();
+            let tiles = strip.columns / width;
+            let column_bytes = strip.steps * size_of::<B>();
+            let is_spread = column_bytes >= LEAST_BYTES_TO_SPREAD;
+            // (column of a tile, tile)
+            let (spacing, advance) = if is_spread { (tiles, 1) } else { (1, width) };
+            let columns = layout!(({width}, {tiles}):({spacing}, {advance}));
+
+            let next_tile = (strip.b.layout.at((0, advance)) as isize).wrapping_mul(size_of::<B>() as isize);
+            let has_long_streams = column_bytes >= PAGE || is_spread && next_tile == column_bytes as isize;
+            let prefetch = Prefetch { offset: next_tile, stride: (S::LANES * size_of::<B>()) as isize };
+            let prefetch = (prefetches_b && !has_long_streams).then_some(prefetch);
+            // SAFETY: the caller's promise, as the tiles share out the strip.
+            unsafe {
+                for number in 0..tiles {
+                    let place = Place { top: 0, left: columns.at((0, number)) as usize, spacing, is_whole: true };
+                    tile::<S, T, B, U1, ColumnsOfOneRow>(simd, strip, place, &mut { prefetch });
+                }
+                let mut left = columns.size();
+                while left < strip.columns {
+                    let place = Place { top: 0, left, spacing: 1, is_whole: false };
+                    tile::<S, T, B, U1, Columns>(simd, strip, place, &mut None);
+                    left += count::<Columns>();
                 }
             }
         },
@@ -113,7 +158,7 @@ type Each<T, Count> = Fragment<T, MakeLayout<Count>>;
 /// (column, row).
 type Accumulators<Vector, Height, Width> = Fragment<Vector, MakeLayout<(Width, Height)>>;
 
-/// Computes `Height` by `Width` dot products, and returns `Width`. Past the strip's right edge, the last column is
+/// Computes `Height` by `Width` dot products. Past the strip's right edge, the last column is
 /// computed again and not stored.
 ///
 /// # Safety
@@ -123,20 +168,21 @@ type Accumulators<Vector, Height, Width> = Fragment<Vector, MakeLayout<(Width, H
 unsafe fn tile<S: Vectors<T>, T: Scalar, B: Load<S, T>, Height: Int, Width: Int>(
     simd: S,
     strip: &Strip<T>,
-    corner: Corner,
+    place: Place,
     next_prefetch: &mut Option<Prefetch>,
-) -> usize {
+) {
     let strip = *strip;
     let Strip { a, a_layout, b, columns, steps, .. } = strip;
     let width = count::<Width>();
     let mut b_columns = Each::<_, Width>::filled(b.origin.cast::<B>());
     for column in 0..width {
-        let offset = b.layout.at((0, (corner.left + column).min(columns - 1)));
+        let index = place.left + column * place.spacing;
+        let offset = b.layout.at((0, if place.is_whole { index } else { index.min(columns - 1) }));
         b_columns[column] = b_columns[column].wrapping_offset(offset as isize);
     }
     let mut a_rows = Each::<_, Height>::filled(a);
     for row in 0..count::<Height>() {
-        a_rows[row] = opaque_pointer(a.wrapping_offset(a_layout.at((corner.top + row, 0)) as isize));
+        a_rows[row] = opaque_pointer(a.wrapping_offset(a_layout.at((place.top + row, 0)) as isize));
     }
 
     let mut accumulators = Accumulators::<_, Height, Width>::filled(simd.splat(T::ZERO));
@@ -166,9 +212,8 @@ unsafe fn tile<S: Vectors<T>, T: Scalar, B: Load<S, T>, Height: Int, Width: Int>
                 Some(steps - step),
             );
         }
-        update_c::<S, T, Height, Width>(simd, &strip, corner, &accumulators);
+        update_c::<S, T, Height, Width>(simd, &strip, place, &accumulators);
     }
-    width
 }
 
 /// Accumulates a vector's worth of steps from `step` on, or only `partial` steps, which is fewer.
@@ -211,13 +256,12 @@ unsafe fn accumulate<S: Vectors<T>, T: Scalar, B: Load<S, T>, Height: Int, Width
 unsafe fn update_c<S: Vectors<T>, T: Scalar, Height: Int, Width: Int>(
     simd: S,
     strip: &Strip<T>,
-    Corner { top, left }: Corner,
+    Place { top, left, spacing, is_whole }: Place,
     accumulators: &Accumulators<S::Vector, Height, Width>,
 ) {
     let Strip { c, c_layout, columns, factors, .. } = *strip;
     let height = count::<Height>();
     let width = count::<Width>();
-    // `LANES` accumulators are transposed as a square. Adding its vectors then leaves one total in each lane.
     let mut totals = [T::ZERO; 2 * MAX_LANES];
     for first in (0..(height * width).div_ceil(S::LANES)).map(|square| square * S::LANES) {
         // Spare lanes are not zero, because `alpha` may be infinite.
@@ -225,28 +269,24 @@ unsafe fn update_c<S: Vectors<T>, T: Scalar, Height: Int, Width: Int>(
         for lane in 0..S::LANES.min(height * width - first) {
             square[lane] = accumulators[first + lane];
         }
-        simd.transpose(&mut square);
-        for round in 1..S::LANES.ilog2() + 1 {
-            for lane in 0..S::LANES >> round {
-                square[lane] = simd.mul_add(simd.splat(T::ONE), square[lane], square[lane + (S::LANES >> round)]);
-            }
-        }
+        let sums = simd.sum_each(square);
         // SAFETY: a tile has at most `MAX_LANES` accumulators, so the array has room for a vector from `first` on.
-        unsafe { simd.store(totals[first..].as_mut_ptr(), simd.all_lanes(factors.times_alpha(simd, square[0]))) };
+        unsafe { simd.store(totals[first..].as_mut_ptr(), simd.all_lanes(factors.times_alpha(simd, sums))) };
     }
     for row in 0..height {
         let totals = &totals[accumulators.layout().at((0, row)) as usize..][..width];
         // SAFETY: the caller's promise, and only the columns of the strip are touched.
         unsafe {
             let c_row = c.offset(c_layout.at((top + row, 0)) as isize).add(left);
-            if !factors.reads_c() && left + width <= columns {
+            let stored = if is_whole { width } else { width.min(columns - left) };
+            if !factors.reads_c() && stored == width && spacing == 1 {
                 c_row.copy_from_nonoverlapping(totals.as_ptr(), width);
                 continue;
             }
-            for (column, &total) in totals.iter().enumerate().take(columns - left) {
+            for (column, &total) in totals.iter().enumerate().take(stored) {
                 // If the compiler knew two elements to be neighbours, it would scale them in a vector that is padded
                 // with zeros, and an infinite `beta` would raise a flag.
-                let element = opaque_pointer(c_row.add(column)).cast_mut();
+                let element = opaque_pointer(c_row.add(column * spacing)).cast_mut();
                 *element = if factors.reads_c() { factors.beta.times_plus::<S>(*element, total) } else { total };
             }
         }

@@ -183,6 +183,34 @@ pub unsafe trait Vectors<T: Scalar>: Simd {
         }
     }
 
+    /// Takes the vectors as rows of runs of `RUN` lanes, and transposes each square of 2 x 2 runs. `RUN` is a power of two
+    /// below `LANES`.
+    #[inline(always)]
+    fn transpose_runs<const RUN: usize>(self, first: Self::Vector, second: Self::Vector) -> [Self::Vector; 2] {
+        let (first, second) = (self.lanes(first), self.lanes(second));
+        [
+            self.gather(
+                #[inline(always)]
+                |lane| if lane & RUN == 0 { first[lane] } else { second[lane ^ RUN] },
+            ),
+            self.gather(
+                #[inline(always)]
+                |lane| if lane & RUN == 0 { first[lane ^ RUN] } else { second[lane] },
+            ),
+        ]
+    }
+
+    /// The vector whose lanes are the sums of the lanes of the first `LANES` vectors. Each sum first adds lanes that are
+    /// half a vector apart, and last those that are neighbours.
+    #[inline(always)]
+    fn sum_each(self, mut square: [Self::Vector; MAX_LANES]) -> Self::Vector {
+        fold::<Self, T, 8>(self, &mut square);
+        fold::<Self, T, 4>(self, &mut square);
+        fold::<Self, T, 2>(self, &mut square);
+        fold::<Self, T, 1>(self, &mut square);
+        square[0]
+    }
+
     /// The vector of `element(0)` to `element(LANES - 1)`.
     #[inline(always)]
     fn gather(self, mut element: impl FnMut(usize) -> T) -> Self::Vector {
@@ -201,6 +229,17 @@ pub unsafe trait Vectors<T: Scalar>: Simd {
         // SAFETY: no vector is longer than the array.
         unsafe { self.store(lanes.as_mut_ptr(), vector) };
         lanes
+    }
+}
+
+/// One round of [`Vectors::sum_each`]. It adds lanes that are `DISTANCE` apart, and so makes one vector of two.
+#[inline(always)]
+fn fold<S: Vectors<T>, T: Scalar, const DISTANCE: usize>(simd: S, square: &mut [S::Vector; MAX_LANES]) {
+    if const { DISTANCE < S::LANES } {
+        for index in 0..DISTANCE {
+            let [lower, upper] = simd.transpose_runs::<DISTANCE>(square[index], square[index + DISTANCE]);
+            square[index] = simd.pin(simd.mul_add(simd.splat(T::ONE), lower, upper));
+        }
     }
 }
 
