@@ -4,7 +4,7 @@ use std::ffi::{CStr, c_char, c_int, c_void};
 use std::io::Write;
 use std::mem::transmute;
 
-use crate::call::Illegal;
+use crate::arguments::Illegal;
 
 /// The address of a symbol that the process exports.
 fn symbol(name: &CStr) -> Option<*mut c_void> {
@@ -71,10 +71,10 @@ impl Routine {
         self.report_places(1, 0);
     }
 
-    /// `in_column_major` is the first illegal argument once the call is rewritten for column-major matrices.
-    pub(crate) fn report(&self, argument: Illegal, in_column_major: Illegal) {
+    /// `fortran_place` is the first illegal argument once the call is rewritten for column-major matrices.
+    pub(crate) fn report(&self, Illegal(place): Illegal, Illegal(fortran_place): Illegal) {
         // The order comes before the arguments that Fortran has.
-        self.report_places(argument as c_int + 1, in_column_major as c_int);
+        self.report_places(place + 1, fortran_place);
     }
 
     #[cold]

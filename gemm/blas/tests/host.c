@@ -15,11 +15,15 @@
 
 enum { ROW_MAJOR = 101, NO_TRANSPOSE = 111, TRANSPOSE = 112, LEGAL = -1 };
 
-#define DECLARE(prefix, T)                                                                                          \
-  void cblas_##prefix##gemm(int, int, int, int, int, int, T, const T *, int, const T *, int, T, T *, int);          \
+#define DECLARE_GEMM(prefix, T, Factor)                                                                            \
+  void cblas_##prefix##gemm(int, int, int, int, int, int, Factor, const T *, int, const T *, int, Factor, T *, int); \
   void prefix##gemm_(char *, char *, int *, int *, int *, T *, const T *, int *, const T *, int *, T *, T *, int *);
-DECLARE(s, float)
-DECLARE(d, double)
+#define DECLARE_REAL(prefix, T)                                                                     \
+  DECLARE_GEMM(prefix, T, T)                                                                        \
+  void cblas_##prefix##gemv(int, int, int, int, T, const T *, int, const T *, int, T, T *, int);    \
+  void prefix##gemv_(char *, int *, int *, T *, const T *, int *, const T *, int *, T *, T *, int *);
+DECLARE_REAL(s, float)
+DECLARE_REAL(d, double)
 
 #define REQUIRE(condition, ...) \
   if (!(condition)) fprintf(stderr, __VA_ARGS__), fputc('\n', stderr), exit(1)
@@ -37,36 +41,49 @@ static int next(long *number, int first, int count) {
 }
 
 // A sample of all small calls: each must be refused with OpenBLAS's number, or give OpenBLAS's result.
-// Order 0 stands for Fortran.
+// `DRAW` declares the arguments, and order 0 stands for Fortran.
 // With `beta` at 2, OpenBLAS never takes its shortcut for AVX-512, which checks nothing.
-#define COMPARE(prefix, T)                                                                                       \
-  static void compare_##prefix(void *openblas) {                                                                 \
-    __typeof__(cblas_##prefix##gemm) *c_routines[] = {cblas_##prefix##gemm, dlsym(openblas, "cblas_" #prefix "gemm")}; \
-    __typeof__(prefix##gemm_) *fortran_routines[] = {prefix##gemm_, dlsym(openblas, #prefix "gemm_")};           \
+#define COMPARE(name, T, EVERY, DRAW, FORTRAN_ARGUMENTS, C_ARGUMENTS)                                      \
+  static void compare_##name(void *openblas) {                                                             \
+    __typeof__(cblas_##name) *c_routines[] = {cblas_##name, dlsym(openblas, "cblas_" #name)};              \
+    __typeof__(name##_) *fortran_routines[] = {name##_, dlsym(openblas, #name "_")};                       \
     REQUIRE(c_routines[0] != c_routines[1] && fortran_routines[0] != fortran_routines[1], "nothing is preloaded"); \
-    for (long index = 0;; index += 13) {                                                                          \
-      long rest = index;                                                                                         \
-      int m = next(&rest, -1, 4), n = next(&rest, -1, 4), k = next(&rest, -1, 4);                                \
-      int lda = next(&rest, -1, 4), ldb = next(&rest, -1, 4), ldc = next(&rest, -1, 4);                          \
-      int transa = next(&rest, 0, 6), transb = next(&rest, 0, 6), order = next(&rest, 0, 4), places[2];          \
-      if (rest > 0) return;                                                                                      \
-      T a[] = {1, 2, 3, 4}, b[] = {5, 6, 7, 9}, c[2][4] = {{1, 2, 3, 4}, {1, 2, 3, 4}}, alpha = 3, beta = 2;     \
-      for (int library = 0; library < 2; library++) {                                                            \
-        reported_place = LEGAL;                                                                                  \
-        if (order == 0)                                                                                          \
-          fortran_routines[library](&"/NtCrR"[transa], &"XnTcRr"[transb], &m, &n, &k, &alpha, a, &lda, b, &ldb,  \
-                                    &beta, c[library], &ldc);                                                    \
-        else                                                                                                     \
-          c_routines[library](100 + order, 110 + transa, 110 + transb, m, n, k, alpha, a, lda, b, ldb, beta,     \
-                              c[library], ldc);                                                                  \
-        places[library] = reported_place;                                                                        \
-      }                                                                                                          \
-      REQUIRE(places[0] == places[1] && !memcmp(c[0], c[1], sizeof c[0]),                                        \
-              #prefix "gemm, case %ld: we report %d and OpenBLAS %d", index, places[0], places[1]);              \
-    }                                                                                                            \
+    for (long index = 0;; index += EVERY) {                                                                \
+      long rest = index;                                                                                   \
+      DRAW;                                                                                                \
+      int order = next(&rest, 0, 4), places[2];                                                            \
+      if (rest > 0) return;                                                                                \
+      T a[] = {1, 2, 3, 4}, b[] = {5, 6, 7, 9}, results[2][4] = {{1, 2, 3, 4}, {1, 2, 3, 4}};              \
+      T alpha = 3, beta = 2;                                                                               \
+      for (int library = 0; library < 2; library++) {                                                      \
+        T *c = results[library];                                                                           \
+        reported_place = LEGAL;                                                                            \
+        if (order == 0) fortran_routines[library] FORTRAN_ARGUMENTS;                                       \
+        else c_routines[library] C_ARGUMENTS;                                                              \
+        places[library] = reported_place;                                                                  \
+      }                                                                                                    \
+      REQUIRE(places[0] == places[1], #name ", case %ld: we report %d and OpenBLAS %d", index, places[0], places[1]); \
+      for (int i = 0; i < 4; i++) REQUIRE(results[0][i] == results[1][i], #name ", case %ld: the results differ", index); \
+    }                                                                                                      \
   }
-COMPARE(s, float)
-COMPARE(d, double)
+
+#define SIZE_ARGUMENT(name) int name = next(&rest, -1, 4)
+#define COMPARE_GEMM(prefix, T, factor)                                                                    \
+  COMPARE(prefix##gemm, T, 13,                                                                             \
+          SIZE_ARGUMENT(m); SIZE_ARGUMENT(n); SIZE_ARGUMENT(k);                                            \
+          SIZE_ARGUMENT(lda); SIZE_ARGUMENT(ldb); SIZE_ARGUMENT(ldc);                                      \
+          int transa = next(&rest, 0, 6); int transb = next(&rest, 0, 6),                                  \
+          (&"/NtCrR"[transa], &"XnTcRr"[transb], &m, &n, &k, &alpha, a, &lda, b, &ldb, &beta, c, &ldc),    \
+          (100 + order, 110 + transa, 110 + transb, m, n, k, factor alpha, a, lda, b, ldb, factor beta, c, ldc))
+#define COMPARE_REAL(prefix, T)                                                                            \
+  COMPARE_GEMM(prefix, T, )                                                                                \
+  COMPARE(prefix##gemv, T, 1,                                                                              \
+          SIZE_ARGUMENT(m); SIZE_ARGUMENT(n); SIZE_ARGUMENT(lda);                                          \
+          int incx = next(&rest, -2, 5); int incy = next(&rest, -2, 5); int trans = next(&rest, 0, 6),     \
+          (&"/NtCrR"[trans], &m, &n, &alpha, a, &lda, b, &incx, &beta, c, &incy),                          \
+          (100 + order, 110 + trans, m, n, alpha, a, lda, b, incx, beta, c, incy))
+COMPARE_REAL(s, float)
+COMPARE_REAL(d, double)
 
 enum { SIZE = 640 };
 static float a[SIZE * SIZE], c[SIZE * SIZE];
@@ -100,8 +117,8 @@ int main(int count, char **arguments) {
   alarm(600);
   if (!strcmp(check, "arguments")) {
     void *openblas = dlopen("libopenblas.so.0", RTLD_NOW);
-    compare_s(openblas);
-    compare_d(openblas);
+    compare_sgemm(openblas), compare_dgemm(openblas);
+    compare_sgemv(openblas), compare_dgemv(openblas);
   } else if (!strcmp(check, "threads")) {
     int before = threads();
     square(SIZE, 1, SIZE);
