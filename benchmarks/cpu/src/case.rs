@@ -1,10 +1,10 @@
 //! One product to measure, and its matrices.
 
 use std::fmt;
-use std::ops::{Deref, DerefMut};
 
 use anyhow::{Result, ensure};
 use layout_benchmarks::normal;
+use layout_cpu_benchmark::aligned::Aligned;
 use layout_gemm::Matrix;
 use layout_gemm::layout_types::prelude::*;
 
@@ -106,39 +106,5 @@ impl fmt::Display for Case {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let ([m, n, k], [a, b]) = (self.sizes, self.letters().map(char::from));
         write!(f, "{m}x{n}x{k} {a}{b}")
-    }
-}
-
-/// Elements that start on a cache line, which suits every contestant.
-pub struct Aligned<T> {
-    buffer: Vec<T>,
-    start: usize,
-}
-
-impl<T: Copy + Default> Aligned<T> {
-    pub fn new(len: usize, elements: impl Iterator<Item = T>) -> Self {
-        let mut buffer = Vec::<T>::with_capacity(len + 64);
-        let start = buffer.as_ptr().align_offset(64);
-        buffer.resize(start, T::default());
-        buffer.extend(elements.take(len));
-        Self { buffer, start }
-    }
-
-    pub fn filled(len: usize, value: T) -> Self {
-        Self::new(len, std::iter::repeat(value))
-    }
-}
-
-impl<T> Deref for Aligned<T> {
-    type Target = [T];
-
-    fn deref(&self) -> &[T] {
-        &self.buffer[self.start..]
-    }
-}
-
-impl<T> DerefMut for Aligned<T> {
-    fn deref_mut(&mut self) -> &mut [T] {
-        &mut self.buffer[self.start..]
     }
 }

@@ -1,15 +1,16 @@
 //! What goes beyond BLAS: 16-bit weights, bytes, fused epilogues and nested modes.
 
 use anyhow::{Result, ensure};
+use layout_cpu_benchmark::aligned::Aligned;
+use layout_cpu_benchmark::race::{race, seconds};
+use layout_cpu_benchmark::report::Report;
 use layout_gemm::cpu::{Cpu, Element, Multiply};
 use layout_gemm::layout_types::prelude::*;
 use layout_gemm::{Activation, DynView, DynViewMut, Gemm, bf16, f16};
 
-use crate::case::{Aligned, Case};
+use crate::case::Case;
 use crate::crates;
 use crate::libraries::{DnnlBytes, Libraries, function};
-use crate::race::{race, seconds};
-use crate::report::Report;
 
 const SHAPES_AGREE: &str = "the shapes agree";
 

@@ -5,8 +5,6 @@ mod crates;
 mod features;
 mod libraries;
 mod peak;
-mod race;
-mod report;
 mod shapes;
 mod statics;
 
@@ -14,10 +12,10 @@ use std::path::PathBuf;
 
 use anyhow::{Result, anyhow};
 use clap::{Parser, ValueEnum};
+use layout_cpu_benchmark::report::Report;
 use layout_gemm::cpu::Cpu;
 
 use libraries::Libraries;
-use report::Report;
 use shapes::{SHAPES, Selection};
 
 #[derive(Parser)]

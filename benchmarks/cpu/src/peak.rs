@@ -3,12 +3,13 @@
 use std::hint::black_box;
 
 use anyhow::Result;
+use layout_cpu_benchmark::aligned::Aligned;
+use layout_cpu_benchmark::race::{race, seconds};
+use layout_cpu_benchmark::report::Report;
 use layout_gemm::cpu::{Cpu, Isa};
 use layout_gemm::{Gemm, View, ViewMut};
 
-use crate::case::{Aligned, Case, Real};
-use crate::race::{race, seconds};
-use crate::report::Report;
+use crate::case::{Case, Real};
 
 /// Enough independent sums to fill every multiplier.
 const SUMS: usize = 12;

@@ -2,14 +2,15 @@
 
 use anyhow::Result;
 use layout_benchmarks::geometric_mean;
+use layout_cpu_benchmark::aligned::Aligned;
+use layout_cpu_benchmark::race::{race, seconds};
+use layout_cpu_benchmark::report::Report;
 use layout_gemm::cpu::Cpu;
 use layout_gemm::{Gemm, View, ViewMut};
 
-use crate::case::{Aligned, Case, Real};
+use crate::case::{Case, Real};
 use crate::crates;
 use crate::libraries::Libraries;
-use crate::race::{race, seconds};
-use crate::report::Report;
 
 /// M, N and K.
 #[rustfmt::skip]

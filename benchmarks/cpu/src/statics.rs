@@ -4,14 +4,15 @@
 use std::hint::black_box;
 
 use anyhow::{Context, Result};
+use layout_cpu_benchmark::aligned::Aligned;
+use layout_cpu_benchmark::race::race;
+use layout_cpu_benchmark::report::Report;
 use layout_gemm::Gemm;
 use layout_gemm::layout_types::prelude::*;
 
-use crate::case::{Aligned, Case, Real};
+use crate::case::{Case, Real};
 use crate::crates;
 use crate::libraries::Libraries;
-use crate::race::race;
-use crate::report::Report;
 
 /// The ratios to libxsmm and to the best crate.
 fn compare<T: Real, Square: Layout>(libraries: &Libraries, report: &mut Report) -> Result<[f64; 2]> {

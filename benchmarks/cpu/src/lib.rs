@@ -1,0 +1,5 @@
+//! What the two programs share.
+
+pub mod aligned;
+pub mod race;
+pub mod report;
