@@ -1,14 +1,18 @@
 //! The description of a product, which both targets share.
 
-use crate::Activation;
+use crate::options::TakesBeta;
+use crate::{Activation, With};
 
 /// The product `C = alpha * A * B + beta * C`, where A is M x K, B is K x N and C is M x N, and what is done to each
 /// element before it is stored.
 ///
 /// In full, `C = map(activation(alpha * A * B + beta * C + bias) + residual)`. All of that is computed in the type
-/// that the product is summed in, and rounded once to C's element type. (On the GPU, a product of `i8` into a C of
-/// floating-point numbers is summed in `i32`, and the rest is computed in `f32`.) The type parameters are those of the
-/// bias, the residual and the closure; `()` stands for none.
+/// that the product is summed in, and rounded once to C's element type. (A product of bytes into a C of
+/// floating-point numbers is summed in `i32`, and the rest is computed in `f32`.) A product may also have
+/// [scales](Self::a_scales), [a gate](Self::gated) and [groups](Self::grouped).
+///
+/// The type parameters are those of the bias, the residual and the closure, where `()` stands for none, and a [`With`]
+/// for the scales, the gate and the groups.
 ///
 /// As in BLAS, C is not read if `beta` is 0, and A and B are not read if `alpha` is 0. To transpose an operand, give
 /// its [`transposed`](crate::View::transposed) view.
@@ -26,13 +30,14 @@ use crate::Activation;
 /// # Ok::<(), layout_gemm::Error>(())
 /// ```
 #[derive(Clone, Debug)]
-pub struct Gemm<Bias = (), Residual = (), Map = ()> {
+pub struct Gemm<Bias = (), Residual = (), Map = (), Options = With> {
     pub(crate) alpha: f64,
     pub(crate) beta: f64,
     pub(crate) bias: Bias,
     pub(crate) activation: Activation,
     pub(crate) residual: Residual,
     pub(crate) map: Map,
+    pub(crate) options: Options,
 }
 
 impl Default for Gemm {
@@ -45,11 +50,19 @@ impl Gemm {
     /// `C = A * B`. See [`Gemm`] for an example.
     #[inline]
     pub const fn new() -> Self {
-        Self { alpha: 1.0, beta: 0.0, bias: (), activation: Activation::Identity, residual: (), map: () }
+        Self {
+            alpha: 1.0,
+            beta: 0.0,
+            bias: (),
+            activation: Activation::Identity,
+            residual: (),
+            map: (),
+            options: With::NOTHING,
+        }
     }
 }
 
-impl<Bias, Residual, Map> Gemm<Bias, Residual, Map> {
+impl<Bias, Residual, Map, Options> Gemm<Bias, Residual, Map, Options> {
     /// Sets the factor of `A * B`. It is rounded to `f32` if C holds `f32`, `f16` or `bf16`. If C holds `i32`, a product
     /// refuses a factor that is not an `i32`.
     #[must_use]
@@ -57,9 +70,14 @@ impl<Bias, Residual, Map> Gemm<Bias, Residual, Map> {
         Self { alpha: alpha.into(), ..self }
     }
 
-    /// Sets the factor of the old C. It is rounded or refused as [`alpha`](Self::alpha) is.
+    /// Sets the factor of the old C. It is rounded or refused as [`alpha`](Self::alpha) is. A [gated](Self::gated) product
+    /// has none.
     #[must_use]
-    pub fn beta(self, beta: impl Into<f64>) -> Self {
+    #[expect(private_bounds, reason = "the trait is there for its message")]
+    pub fn beta(self, beta: impl Into<f64>) -> Self
+    where
+        Options: TakesBeta,
+    {
         Self { beta: beta.into(), ..self }
     }
 
@@ -74,21 +92,20 @@ impl<Bias, Residual, Map> Gemm<Bias, Residual, Map> {
     /// With one mode it has an element for each column of C. With two or three it has C's shape, except that a mode of
     /// size 1 is repeated: M x 1 gives each row its own bias.
     #[must_use]
-    pub fn bias<V>(self, bias: V) -> Gemm<V, Residual, Map> {
-        let Self { alpha, beta, activation, residual, map, .. } = self;
-        Gemm { alpha, beta, bias, activation, residual, map }
+    pub fn bias<V>(self, bias: V) -> Gemm<V, Residual, Map, Options> {
+        let Self { alpha, beta, activation, residual, map, options, .. } = self;
+        Gemm { alpha, beta, bias, activation, residual, map, options }
     }
 
     /// Sets a view that is added after the activation. It is shaped as a [`bias`](Self::bias) may be.
     #[must_use]
-    pub fn residual<V>(self, residual: V) -> Gemm<Bias, V, Map> {
-        let Self { alpha, beta, bias, activation, map, .. } = self;
-        Gemm { alpha, beta, bias, activation, residual, map }
+    pub fn residual<V>(self, residual: V) -> Gemm<Bias, V, Map, Options> {
+        let Self { alpha, beta, bias, activation, map, options, .. } = self;
+        Gemm { alpha, beta, bias, activation, residual, map, options }
     }
 
-    /// Sets a closure that is applied last, on the CPU only. It gets each element, in the type that the product is
-    /// summed in, and its row, column and place in the batch. It is called once for each element, from any thread and
-    /// in any order.
+    /// Sets a closure that is applied last, on the CPU only. It gets each element, in the type of the epilogue, and its
+    /// row, column and place in the batch. It is called once for each element, from any thread and in any order.
     ///
     /// ```
     /// use layout_gemm::{Gemm, View, ViewMut, layout};
@@ -100,8 +117,8 @@ impl<Bias, Residual, Map> Gemm<Bias, Residual, Map> {
     /// # Ok::<(), layout_gemm::Error>(())
     /// ```
     #[must_use]
-    pub fn map<T, F: Fn(T, [usize; 3]) -> T + Sync>(self, map: F) -> Gemm<Bias, Residual, F> {
-        let Self { alpha, beta, bias, activation, residual, .. } = self;
-        Gemm { alpha, beta, bias, activation, residual, map }
+    pub fn map<T, F: Fn(T, [usize; 3]) -> T + Sync>(self, map: F) -> Gemm<Bias, Residual, F, Options> {
+        let Self { alpha, beta, bias, activation, residual, options, .. } = self;
+        Gemm { alpha, beta, bias, activation, residual, map, options }
     }
 }

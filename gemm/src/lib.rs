@@ -9,9 +9,10 @@
 //! # Ok::<(), layout_gemm::Error>(())
 //! ```
 //!
-//! A [`Gemm`] describes a product over [`View`]s with any layouts, with batches and a fused epilogue. [`cpu::Cpu`]
-//! runs it on the CPU, and `cuda::Gpu` on NVIDIA's GPUs. [`Gemm::run_static`] is for shapes that are known at compile
-//! time, and [`Gemm::contract`] for a contraction of two tensors that is given as text, such as `"aebf,dfce->abcd"`.
+//! A [`Gemm`] describes a product over [`View`]s with any layouts, with batches, scales, gates, groups and a fused
+//! epilogue. [`cpu::Cpu`] runs it on the CPU, and `cuda::Gpu` on NVIDIA's GPUs. [`Gemm::run_static`] is for shapes that
+//! are known at compile time, and [`Gemm::contract`] for a contraction of two tensors that is given as text, such as
+//! `"aebf,dfce->abcd"`.
 //!
 //! # Features
 //!
@@ -34,6 +35,7 @@ pub mod cpu;
 pub mod cuda;
 mod description;
 mod factors;
+mod options;
 #[cfg(feature = "std")]
 mod problem;
 #[cfg(feature = "std")]
@@ -53,6 +55,7 @@ pub use layout_types;
 pub use layout_types::{DynView, DynViewMut};
 #[doc(no_inline)]
 pub use layout_types::{View, ViewMut, layout};
+pub use options::{Gated, With};
 #[cfg(feature = "std")]
 pub use product::{Matrix, Tiling, matmul};
 pub use static_product::Float;

@@ -4,7 +4,7 @@ use std::fmt;
 
 use layout_types::prelude::*;
 
-use crate::cpu::{Addend, Cpu, Map, Multiply, Weights};
+use crate::cpu::{Addend, Cpu, Map, Multiply, MultiplyInto, Options, Weights};
 use crate::{Error, Gemm};
 
 /// The layout of a matrix whose extents and strides are all run-time integers. Any layout with two flat modes
@@ -19,20 +19,21 @@ use crate::{Error, Gemm};
 /// ```
 pub type Matrix = Layout!((?, ?):(?, ?));
 
-impl<Bias, Residual, F> Gemm<Bias, Residual, F> {
+impl<Bias, Residual, F, O> Gemm<Bias, Residual, F, O> {
     /// Computes the product as [`Cpu::run`] does, with the best instruction set and the caller's rayon pool. See
     /// [`Gemm`] for an example.
     #[inline(always)]
-    pub fn run<A: Multiply<B, C>, B, C>(
+    pub fn run<A: MultiplyInto<B, C>, B, C>(
         &self,
         a: View<'_, A, impl Layout>,
         b: impl Weights<B>,
         c: ViewMut<'_, C, impl Layout>,
     ) -> Result<(), Error>
     where
-        Bias: Addend<A::Sum>,
-        Residual: Addend<A::Sum>,
-        F: Map<A::Sum>,
+        Bias: Addend<A::Epilogue>,
+        Residual: Addend<A::Epilogue>,
+        F: Map<A::Epilogue>,
+        O: Options<C>,
     {
         Cpu::try_new()?.run(self, a, b, c)
     }

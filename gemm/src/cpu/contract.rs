@@ -160,7 +160,7 @@ fn problem_of<T>(
         b: b.grouped(Role::B, &k, &n, &batch),
         c: c.grouped(Role::C, &m, &n, &batch),
         epilogue: Epilogue { alpha, beta, bias, activation, residual },
-        extras: Extras { map: None },
+        extras: Extras::NONE,
         is_transposed: false,
     };
     problem.check_shapes()?;

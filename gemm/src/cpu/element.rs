@@ -38,7 +38,7 @@ elements! {
     i32, i8, u8 => i32;
 }
 
-/// The element types of a product. All three have the same type of accumulators.
+/// The element types of a product.
 pub(crate) struct Dtypes {
     pub(super) inputs: InputTypes,
     pub(super) c: Dtype,
@@ -48,7 +48,8 @@ pub(crate) trait SealedFor<B, C>: Sized {
     const DTYPES: Dtypes;
 }
 
-/// An element type of A that the CPU multiplies by `B` into `C`. This trait is sealed.
+/// An element type of A that the CPU multiplies by `B` into `C`, where all three are summed in one type. This trait is
+/// sealed.
 ///
 /// | A and B | C | Summed in |
 /// |---|---|---|
@@ -70,13 +71,43 @@ pub(crate) trait SealedFor<B, C>: Sized {
     message = "the CPU cannot multiply `{Self}` by `{B}` into `{C}`",
     note = "use `f64` throughout, `f32` mixed with `f16` or with `bf16`, or `i8` and `u8` into `i32`"
 )]
-pub trait Multiply<B = Self, C = Self>: Element + SealedFor<B, C> {}
+pub trait Multiply<B = Self, C = Self>: Element + MultiplyInto<B, C, Epilogue = <Self as Element>::Sum> {}
 
-macro_rules! products {
+/// An element type of A that [`Cpu::run`](super::Cpu::run) multiplies by `B` into `C`. This trait is sealed.
+///
+/// It has the products of [`Multiply`], and those of `i8` or `u8` by `i8` or `u8` into `f32`, `f16` or `bf16`. Those are
+/// summed in `i32`, and their epilogue is computed in `f32`. See [`Gemm::a_scales`](crate::Gemm::a_scales) for an example.
+#[diagnostic::on_unimplemented(
+    message = "the CPU cannot multiply `{Self}` by `{B}` into `{C}`",
+    note = "use `f64` throughout, `f32` mixed with `f16` or with `bf16`, or `i8` and `u8` into `i32`, `f32`, `f16` or `bf16`"
+)]
+pub trait MultiplyInto<B, C>: Element + SealedFor<B, C> {
+    /// The type that alpha, beta, the bias, the activation, the residual and the closure work in: C's `Sum`.
+    type Epilogue: Element<Sum = Self::Epilogue> + EntryPoints;
+}
+
+macro_rules! products_into {
     ($($a:ty, $b:ty => $($c:ty),*;)*) => {$($(
         impl SealedFor<$b, $c> for $a {
             const DTYPES: Dtypes = Dtypes { inputs: InputTypes { a: <$a>::DTYPE, b: <$b>::DTYPE }, c: <$c>::DTYPE };
         }
+
+        impl MultiplyInto<$b, $c> for $a {
+            type Epilogue = <$c as Element>::Sum;
+        }
+    )*)*};
+}
+
+products_into! {
+    i8, i8 => f32, f16, bf16;
+    i8, u8 => f32, f16, bf16;
+    u8, i8 => f32, f16, bf16;
+    u8, u8 => f32, f16, bf16;
+}
+
+macro_rules! products {
+    ($($a:ty, $b:ty => $($c:ty),*;)*) => {$($(
+        products_into!($a, $b => $c;);
 
         impl Multiply<$b, $c> for $a {}
     )*)*};

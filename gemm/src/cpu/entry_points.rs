@@ -6,13 +6,16 @@ use layout_kernel::Element as _;
 use layout_kernel::cpu::OutOfMemory;
 use layout_kernel::simd::raw::Scalar as _;
 
+use super::driver::route::{Request, Route, Vectors};
 use super::kernels::Kernel;
 use super::kernels::choice::Accumulator;
 use super::microkernel::strip::Strip;
 use super::operands::operand::Prepacked;
 use super::operands::problem::{InputTypes, Problem};
+use super::options::{self, ErasedOptions};
 use super::split_k::{self, Parts};
 use super::{Cpu, amx, driver, quantised, shortcut, small_batch};
+use crate::Error;
 
 /// The entry points for one type of accumulators.
 pub(crate) trait EntryPoints: Accumulator {
@@ -36,6 +39,24 @@ pub(crate) trait EntryPoints: Accumulator {
     /// See [`Problem`].
     unsafe fn solve_whole(cpu: &Cpu, problem: &mut Problem<'_, Self>) -> Result<(), OutOfMemory>;
 
+    /// [`options::solve`], for a product whose epilogue is computed in this type.
+    ///
+    /// # Safety
+    ///
+    /// See there. A and B are summed in this type, or else they are bytes and this is `f32`.
+    unsafe fn solve_with_options(
+        cpu: &Cpu,
+        problem: &Problem<'_, Self>,
+        options: &ErasedOptions<'_>,
+    ) -> Result<(), Error>;
+
+    /// Plans the way that [`solve`](Self::solve) takes for a whole product: for quantised weights, on AMX or on vectors.
+    ///
+    /// # Safety
+    ///
+    /// See [`Problem`] and [`Request`].
+    unsafe fn route(cpu: &Cpu, request: Request<'_, '_, Self>) -> Box<dyn Route<Self>>;
+
     /// Multiplies a strip without packing anything.
     ///
     /// # Safety
@@ -51,9 +72,10 @@ pub(crate) trait EntryPoints: Accumulator {
     unsafe fn multiply_if_suited(cpu: &Cpu, strip: &Strip<Self>, is_b_in_place: bool) -> bool;
 }
 
-/// `$amx` is the type's field of [`amx::Kernels`], if it has one. `$quantised` solves its products with quantised weights.
+/// `$amx` is the type's field of [`amx::Kernels`], if it has one. `$quantised` is the module for its products with
+/// quantised weights. `$bytes` is the type that bytes are summed in, if their epilogue may be computed in this one.
 macro_rules! entry_points {
-    ($($type:ty $(, on AMX $amx:ident)? $(, with $quantised:path)?;)*) => {$(
+    ($($type:ty $(, on AMX $amx:ident)? $(, with $quantised:ident)? $(, after bytes in $bytes:ty)?;)*) => {$(
         impl EntryPoints for $type {
             fn kernel(cpu: &Cpu, inputs: InputTypes, is_skinny: bool) -> Kernel<Self> {
                 Self::choose(cpu.isa, inputs, is_skinny)
@@ -67,7 +89,7 @@ macro_rules! entry_points {
             unsafe fn solve(cpu: &Cpu, problem: &mut Problem<'_, Self>) -> Result<(), OutOfMemory> {
                 $(if problem.b.prepacked == Some(Prepacked::Quantised) {
                     // SAFETY: the caller's promise, which covers the weights that B was made from.
-                    return unsafe { $quantised(cpu, problem) };
+                    return unsafe { $quantised::solve(cpu, problem) };
                 })?
                 // SAFETY: the caller's promise, and each way has accepted the problem.
                 unsafe {
@@ -91,6 +113,33 @@ macro_rules! entry_points {
                 unsafe { driver::solve(&cpu.caches, &cpu.pool, problem, &choose) }
             }
 
+            unsafe fn solve_with_options(
+                cpu: &Cpu,
+                problem: &Problem<'_, Self>,
+                options: &ErasedOptions<'_>,
+            ) -> Result<(), Error> {
+                $(if problem.a.element_bytes() == 1 {
+                    // SAFETY: the caller's promise.
+                    return unsafe { options::solve::<$bytes, Self>(cpu, problem, options) };
+                })?
+                // SAFETY: the caller's promise.
+                unsafe { options::solve::<Self, Self>(cpu, problem, options) }
+            }
+
+            unsafe fn route(cpu: &Cpu, request: Request<'_, '_, Self>) -> Box<dyn Route<Self>> {
+                $(if request.problem.b.prepacked == Some(Prepacked::Quantised) {
+                    // SAFETY: the caller's promise, which covers the weights that B was made from.
+                    return Box::new(unsafe { $quantised::Integers::new(cpu, request) });
+                })?
+                $(if amx::suits(&request.sample, cpu.amx_model.is_some()) && let Some(kernels) = cpu.amx() {
+                    // SAFETY: the caller's promise, and the problem suits kernels that the process may use.
+                    return Box::new(unsafe { amx::Tiles::new(cpu.caches, request, kernels.$amx) });
+                })?
+                let choose = |inputs, is_skinny| Self::kernel(cpu, inputs, is_skinny);
+                // SAFETY: the caller's promise, and the kernels are those of the CPU.
+                Box::new(unsafe { Vectors::new(cpu.caches, request, &choose) })
+            }
+
             unsafe fn multiply_in_place(cpu: &Cpu, strip: &Strip<Self>) {
                 let kernel = Self::choose(cpu.isa, InputTypes::both(Self::DTYPE), true);
                 // SAFETY: the caller's promise, and the kernel is the CPU's, for this type.
@@ -106,7 +155,7 @@ macro_rules! entry_points {
 }
 
 entry_points! {
-    f32, on AMX of_floats, with quantised::solve;
+    f32, on AMX of_floats, with quantised, after bytes in i32;
     f64;
     i32, on AMX of_bytes;
 }

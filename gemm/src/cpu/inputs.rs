@@ -16,18 +16,26 @@ use super::{Cpu, Packed, Quantised};
 use crate::Error;
 use crate::problem::{Erase, Memory};
 
-/// The operand B: a [`View`] of `T`, or a reference to [`Packed`] or [`Quantised`] weights. This trait is sealed. See
-/// [`Packed`] for an example.
+/// The operand B: a [`View`] of `T`, or a reference to [`Packed`] or [`Quantised`] weights. A reference to a slice,
+/// an array or a `Vec` of such weights is a batch. This trait is sealed. See [`Packed`] for an example.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not an operand B",
-    note = "pass a `View`, a `&Packed` or a `&Quantised`"
+    note = "pass a `View`, a `&Packed`, a `&Quantised`, or a slice of `Packed` or of `Quantised`"
 )]
 pub trait Weights<T>: SealedWeights<T> {}
 
 pub(crate) trait SealedWeights<T> {
+    /// Whether this is a batch whose matrices are operands of their own. [`operand`](Self::operand) has only its shape.
+    const IS_SLICE: bool = false;
+
     /// `None` unless this is a view with two flat modes.
     fn as_flat(&self) -> Option<FlatView<T>>;
     fn operand(&self, cpu: &Cpu, dtype: Dtype) -> Result<Operand, Error>;
+
+    /// In a slice, the weights for this place in the batch.
+    fn matrix(&self, _place: usize, cpu: &Cpu, dtype: Dtype) -> Result<Operand, Error> {
+        self.operand(cpu, dtype)
+    }
 }
 
 impl<T, L: Layout> Weights<T> for View<'_, T, L> {}
@@ -70,7 +78,53 @@ impl SealedWeights<f32> for &Quantised {
     }
 }
 
-/// A bias or a residual for a product that is summed in `T`: a [`View`] of any [`Element`] whose `Sum` is `T`, or `()`
+/// Each row is a slice of weights, or a type that holds one, and after `=>` the type that they count as.
+macro_rules! slices_of_weights {
+    ($([$($generics:tt)*] $slice:ty => $element:ty;)*) => {$(
+        #[diagnostic::do_not_recommend]
+        impl<$($generics)*> Weights<$element> for &$slice {}
+
+        impl<$($generics)*> SealedWeights<$element> for &$slice {
+            const IS_SLICE: bool = true;
+
+            fn as_flat(&self) -> Option<FlatView<$element>> {
+                None
+            }
+
+            fn operand(&self, cpu: &Cpu, dtype: Dtype) -> Result<Operand, Error> {
+                check_slice(self.iter().map(|weights| weights.shape()))?;
+                let mut first = self.matrix(0, cpu, dtype)?;
+                first.batch.size = self.len();
+                Ok(first)
+            }
+
+            fn matrix(&self, place: usize, cpu: &Cpu, dtype: Dtype) -> Result<Operand, Error> {
+                SealedWeights::operand(&&self[if self.len() == 1 { 0 } else { place }], cpu, dtype)
+            }
+        }
+    )*};
+}
+
+slices_of_weights! {
+    [T: Element] [Packed<T>] => T;
+    [T: Element] Vec<Packed<T>> => T;
+    [T: Element, const N: usize] [Packed<T>; N] => T;
+    [] [Quantised] => f32;
+    [] Vec<Quantised> => f32;
+    [const N: usize] [Quantised; N] => f32;
+}
+
+/// Checks that a slice has weights, and that they all have the same K and N.
+fn check_slice(shapes: impl Iterator<Item = [usize; 2]>) -> Result<(), Error> {
+    let mut shapes = shapes.enumerate();
+    let (_, first @ [k, n]) = shapes.next().ok_or_else(|| Error::Shape("B is a slice with no weights".into()))?;
+    let Some((place, [rows, columns])) = shapes.find(|&(_, shape)| shape != first) else { return Ok(()) };
+    Err(Error::Shape(format!(
+        "B's first matrix is {k}x{n}, but matrix {place} is {rows}x{columns}: a batch has one shape"
+    )))
+}
+
+/// A bias or a residual for a product whose epilogue is in `T`: a [`View`] of any [`Element`] whose `Sum` is `T`, or `()`
 /// for none. This trait is sealed. See [`Activation`](crate::Activation) for an example.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be added to sums of `{T}` on the CPU",
@@ -95,7 +149,7 @@ impl<T: Element, L: Layout> Erase<HostMemory<T::Sum>> for View<'_, T, L> {
     }
 }
 
-/// The closure of a product that is summed in `T`, or `()` for none. This trait is sealed. See
+/// The closure of a product whose epilogue is in `T`, or `()` for none. This trait is sealed. See
 /// [`Gemm::map`](crate::Gemm::map) for an example.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be applied to sums of `{T}`",

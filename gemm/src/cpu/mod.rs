@@ -25,6 +25,7 @@ mod inputs;
 mod kernels;
 mod microkernel;
 mod operands;
+mod options;
 mod pack;
 mod packed;
 mod plan;
@@ -36,14 +37,15 @@ mod split_k;
 mod tests;
 
 use layout_kernel::Element as _;
-use layout_kernel::cpu::{Caches, OutOfMemory, Pool};
+use layout_kernel::cpu::{Caches, Pool};
 use layout_kernel::simd::raw::{self, Present, Scalar};
 use layout_types::prelude::*;
 
 pub use contract::ContractionAddend;
-pub use element::{Element, Multiply};
+pub use element::{Element, Multiply, MultiplyInto};
 pub use inputs::{Addend, Map, Weights};
 pub use layout_kernel::Isa;
+pub use options::types::Options;
 pub use packed::Packed;
 pub use quantised::{Quantisation, Quantised, RoundingOfA};
 
@@ -53,6 +55,7 @@ use entry_points::EntryPoints;
 use inputs::HostMemory;
 use operands::operand::Operand;
 use operands::problem::{Extras, InputTypes, MapSlice, Problem};
+use options::ErasedOptions;
 use shortcut::FlatView;
 
 /// The CPU, with one instruction set.
@@ -173,29 +176,41 @@ impl Cpu {
     /// Computes the product. See [`Cpu`] for an example.
     ///
     /// Each operand has two modes, or three for a batch, with any nesting, strides and swizzle. A product of bytes is
-    /// exact if its result fits `i32`, and wraps round otherwise; its `alpha` and `beta` must be integers, and its only
-    /// activation is ReLU.
+    /// exact if its sums fit `i32`, and wraps round otherwise. If its C holds `i32`, its `alpha` and `beta` must be
+    /// integers, and its only activation is ReLU.
     #[inline(always)]
-    pub fn run<A: Multiply<B, C>, B, C>(
+    #[allow(unsafe_code)]
+    pub fn run<A: MultiplyInto<B, C>, B, C>(
         &self,
-        gemm: &Gemm<impl Addend<A::Sum>, impl Addend<A::Sum>, impl Map<A::Sum>>,
+        gemm: &Gemm<impl Addend<A::Epilogue>, impl Addend<A::Epilogue>, impl Map<A::Epilogue>, impl Options<C>>,
         a: View<'_, A, impl Layout>,
         b: impl Weights<B>,
         mut c: ViewMut<'_, C, impl Layout>,
     ) -> Result<(), Error> {
-        if self.multiply_if_small(gemm, a, &b, &mut c) {
+        if gemm.options.is_some() || is_slice(&b) || A::Sum::DTYPE != A::Epilogue::DTYPE {
+            self.with_problem(gemm, a, &b, c, |problem| {
+                let matrix = |place: usize| b.matrix(place, self, A::DTYPES.inputs.b);
+                let options = ErasedOptions { weights: is_slice(&b).then_some(&matrix), ..gemm.options.erase()? };
+                // SAFETY: the promise of `with_problem`, and the scales and the weights are borrowed until this returns.
+                unsafe { EntryPoints::solve_with_options(self, problem, &options) }
+            })
+        } else if self.multiply_if_small(gemm, a, &b, &mut c) {
             Ok(())
         } else {
-            self.with_problem(gemm, a, b, c, EntryPoints::solve)
+            self.with_problem(gemm, a, &b, c, |problem| {
+                problem.check_shapes()?;
+                // SAFETY: the promise of `with_problem`. The shapes are checked, and A and B are summed in the epilogue's type.
+                Ok(unsafe { EntryPoints::solve(self, problem) }?)
+            })
         }
     }
 
     /// Takes the [`shortcut`] if it suits the product, and returns whether it did.
     #[inline(always)]
     #[allow(unsafe_code)]
-    fn multiply_if_small<A: Multiply<B, C>, B, C, M: Map<A::Sum>>(
+    fn multiply_if_small<A: MultiplyInto<B, C>, B, C, M: Map<A::Epilogue>>(
         &self,
-        gemm: &Gemm<impl Addend<A::Sum>, impl Addend<A::Sum>, M>,
+        gemm: &Gemm<impl Addend<A::Epilogue>, impl Addend<A::Epilogue>, M, impl Options<C>>,
         a: View<'_, A, impl Layout>,
         b: &impl Weights<B>,
         c: &mut ViewMut<'_, C, impl Layout>,
@@ -210,21 +225,21 @@ impl Cpu {
         let Some(b) = b.as_flat() else { return false };
         let Some(c) = FlatView::new(c.as_mut_ptr(), c.layout()) else { return false };
         let factors = Factors::<A::Sum>::rounded(gemm.alpha, gemm.beta);
-        // SAFETY: these are the views. Their elements all have the accumulators' type, which `Multiply` allows only for
-        // floats.
+        // SAFETY: these are the views. Their elements all have the accumulators' type, which `MultiplyInto` allows only
+        // for floats.
         unsafe { shortcut::multiply(self, a.cast(), b.cast(), c.cast(), factors) }
     }
 
-    /// Checks the product, erases its types and hands it to `solve`.
+    /// Erases the product's types and hands it to `solve`. The operands' views stay borrowed meanwhile, and `MultiplyInto`
+    /// relates their element types. The shapes are not checked yet.
     #[inline(never)]
-    #[allow(unsafe_code)]
-    fn with_problem<A: Multiply<B, C>, B, C, M: Map<A::Sum>>(
+    fn with_problem<A: MultiplyInto<B, C>, B, C, M: Map<A::Epilogue>>(
         &self,
-        gemm: &Gemm<impl Addend<A::Sum>, impl Addend<A::Sum>, M>,
+        gemm: &Gemm<impl Addend<A::Epilogue>, impl Addend<A::Epilogue>, M, impl Options<C>>,
         a: View<'_, A, impl Layout>,
-        b: impl Weights<B>,
+        b: &impl Weights<B>,
         mut c: ViewMut<'_, C, impl Layout>,
-        solve: unsafe fn(&Self, &mut Problem<'_, A::Sum>) -> Result<(), OutOfMemory>,
+        solve: impl FnOnce(&mut Problem<'_, A::Epilogue>) -> Result<(), Error>,
     ) -> Result<(), Error> {
         let closure = &gemm.map;
         let apply: MapSlice<'_, _> = &|values, first, direction| closure.apply(values, first, direction);
@@ -232,13 +247,11 @@ impl Cpu {
             a: Operand::new("A", a.as_ptr(), A::DTYPES.inputs.a, a.layout())?,
             b: b.operand(self, A::DTYPES.inputs.b)?,
             c: Operand::new("C", c.as_mut_ptr(), A::DTYPES.c, c.layout())?,
-            epilogue: gemm.epilogue::<HostMemory<A::Sum>, _>(A::Sum::DTYPE, A::Sum::from_f64)?,
-            extras: Extras { map: M::IS_SOME.then_some(apply) },
+            epilogue: gemm.epilogue::<HostMemory<A::Epilogue>, _>(A::Epilogue::DTYPE, A::Epilogue::from_f64)?,
+            extras: Extras { map: M::IS_SOME.then_some(apply), ..Extras::NONE },
             is_transposed: false,
         };
-        problem.check_shapes()?;
-        // SAFETY: the operands' views are borrowed until this returns, and `Multiply` relates their element types.
-        Ok(unsafe { solve(self, &mut problem) }?)
+        solve(&mut problem)
     }
 
     /// Copies B, which is K x N, into the order that this instruction set reads. See [`Packed`] for an example.
@@ -257,4 +270,9 @@ impl Cpu {
         let kernel = A::Sum::kernel(self, A::DTYPES.inputs, false);
         (kernel.describe)(plan::large_blocks(&kernel, self.caches.into()))
     }
+}
+
+#[inline(always)]
+fn is_slice<T, B: Weights<T>>(_: &B) -> bool {
+    B::IS_SLICE
 }

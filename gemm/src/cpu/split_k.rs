@@ -135,7 +135,7 @@ fn batch_of_parts<'a, T: EntryPoints>(
         b: transposed(divide(&transposed(problem.b.clone()))),
         c: sums,
         epilogue: Epilogue { alpha, beta: T::ZERO, bias: None, activation: Activation::Identity, residual: None },
-        extras: Extras { map: None },
+        extras: Extras::NONE,
         is_transposed: false,
     }
 }

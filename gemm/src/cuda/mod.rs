@@ -17,6 +17,7 @@ mod tests;
 pub use api::device_view::{DeviceAddend, DeviceView, DeviceViewMut};
 pub use api::gpu::Gpu;
 pub use api::host::HostAddend;
+pub use api::options::{DeviceOptions, HostOptions};
 pub use api::prepare::Prepared;
 pub use api::source::Source;
 pub use cudarc;

@@ -19,7 +19,7 @@ pub(crate) struct Epilogue<Matrix, Factor> {
     pub(crate) residual: Option<Matrix>,
 }
 
-impl<Bias, Residual, Map> Gemm<Bias, Residual, Map> {
+impl<Bias, Residual, Map, Options> Gemm<Bias, Residual, Map, Options> {
     /// The epilogue, if its arithmetic is defined in the type `accumulator`. Shapes are not checked yet.
     ///
     /// `convert` turns alpha and beta into the form in which the target keeps them.
@@ -77,10 +77,10 @@ impl<Matrix: ErasedMatrix, Factor> Epilogue<Matrix, Factor> {
     #[inline]
     pub(crate) fn check_shapes(&self, product: Shape, c: Shape) -> Result<(), Error> {
         if let Some(bias) = &self.bias {
-            bias.shape().check_addend(BIAS, product)?;
+            bias.shape().check_addend(BIAS, if product == c { "C" } else { "A * B" }, product)?;
         }
         if let Some(residual) = &self.residual {
-            residual.shape().check_addend(RESIDUAL, c)?;
+            residual.shape().check_addend(RESIDUAL, "C", c)?;
         }
         Ok(())
     }

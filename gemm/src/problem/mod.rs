@@ -2,12 +2,16 @@
 
 mod addend;
 mod epilogue;
+mod options;
 mod shape;
 
 pub(crate) use addend::{Erase, Memory};
 #[cfg(feature = "cuda")]
 pub(crate) use epilogue::check_activation;
 pub(crate) use epilogue::{BIAS, Epilogue, RESIDUAL};
+pub(crate) use options::{
+    A_SCALE, B_SCALE, Gate, HostEnds, Scaled, Suits, Unscaled, check_ends, check_gate, check_groups, check_scales,
+};
 pub(crate) use shape::{Shape, Sizes, wrong_rank};
 
 use crate::Error;

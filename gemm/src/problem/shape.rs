@@ -33,12 +33,12 @@ impl Shape {
         broadcasts(self.rows, full.rows) && broadcasts(self.columns, full.columns) && broadcasts(self.batch, full.batch)
     }
 
-    /// Checks that the bias or residual `name`, which has this shape, can be added to C.
-    pub(super) fn check_addend(self, name: &str, c: Self) -> Result<(), Error> {
-        if self.broadcasts_to(c) {
+    /// Checks that the bias or residual `name`, which has this shape, can be added to the matrix `to`.
+    pub(super) fn check_addend(self, name: &str, to: &str, full: Self) -> Result<(), Error> {
+        if self.broadcasts_to(full) {
             return Ok(());
         }
-        Err(Error::Shape(format!("{name} is {self} and C is {c}: each of its sizes must be C's, or 1")))
+        Err(Error::Shape(format!("{name} is {self} and {to} is {full}: each of its sizes must be {to}'s, or 1")))
     }
 }
 

@@ -8,6 +8,7 @@ mod cases;
 mod floats;
 mod memory;
 mod operands;
+mod options;
 mod packed;
 mod quantised;
 mod soundness;

@@ -14,6 +14,7 @@ use super::outbox::PlainC;
 use super::plan::{Side, padded_steps, slab_len};
 use super::strip::{Panels, Strip, StripOfA};
 use crate::cpu::driver::jobs::{Job, JobSize};
+use crate::cpu::driver::route::Sink;
 use crate::cpu::driver::scratch::Scratch;
 use crate::cpu::operands::accumulators::Accumulators;
 use crate::cpu::operands::blocks::Blocks;
@@ -104,6 +105,7 @@ pub(super) unsafe fn multiply<T: Word>(
     job: &Job,
     lengths: BufferLengths,
     scratch: &mut Scratch,
+    sink: Sink<'_, T>,
 ) {
     let Context { problem, kernel, plan } = context;
     let (a, b) = plan.sides(problem);
@@ -111,6 +113,7 @@ pub(super) unsafe fn multiply<T: Word>(
     let mut worker = Worker {
         context,
         job,
+        sink,
         a,
         b,
         buffers: Buffers { packed_b, packed_a, ragged_slab, sums, spare },
@@ -149,6 +152,7 @@ struct BlockProduct {
 struct Worker<'a, T: 'static> {
     context: &'a Context<'a, T>,
     job: &'a Job,
+    sink: Sink<'a, T>,
     a: Side<'a>,
     b: Side<'a>,
     buffers: Buffers<'a, T>,
@@ -323,9 +327,13 @@ impl<T: Word> Worker<'_, T> {
             if problem.epilogue.alpha != T::ONE {
                 (0..all.rows).for_each(|row| (kernel.scale)(&mut *all.row(row), problem.epilogue.alpha));
             }
-            (kernel.finish)(problem, &all, true);
+            match self.sink {
+                Some(sink) => sink(&all),
+                None => (kernel.finish)(problem, &all, true),
+            }
         }
-        if problem.extras.map.is_some() {
+        // The user's closure may have used the tiles.
+        if problem.extras.map.is_some() || self.sink.is_some() {
             self.configuration.renew();
         }
     }

@@ -25,6 +25,7 @@ mod kernel;
 mod loops;
 mod outbox;
 mod plan;
+mod route;
 mod strip;
 
 use layout_kernel::Dtype;
@@ -33,9 +34,10 @@ use layout_kernel::cpu::{Caches, OutOfMemory, Pool};
 pub(super) use kernel::{ChooseKernel, Kernels};
 use kernel::{Kernel, Word};
 pub(super) use plan::describe;
+pub(super) use route::Tiles;
 
 use super::driver::{run_jobs, thread_count};
-use super::operands::operand::{Operand, Prepacked};
+use super::operands::operand::Prepacked;
 use super::operands::problem::{InputTypes, Problem};
 use crate::problem::Sizes;
 use plan::Plan;
@@ -81,6 +83,11 @@ pub(super) fn suits<T: Word>(problem: &Problem<'_, T>, is_model: bool) -> bool {
     }
 }
 
+/// Whether C is column-major, and B may become A. The epilogue runs along rows.
+fn should_transpose<T>(Problem { b, c, .. }: &Problem<'_, T>) -> bool {
+    b.prepacked.is_none() && c.rows.size > 1 && c.rows.has_vector_runs() && !c.columns.has_vector_runs()
+}
+
 /// Computes the product. `choose` gives the kernel for two element types.
 ///
 /// # Safety
@@ -93,14 +100,11 @@ pub(super) unsafe fn solve<T: Word>(
     problem: &mut Problem<'_, T>,
     choose: ChooseKernel<T>,
 ) -> Result<(), OutOfMemory> {
-    // The epilogue runs along rows.
-    let is_column_major = |c: &Operand| c.rows.size > 1 && c.rows.has_vector_runs() && !c.columns.has_vector_runs();
-    if problem.b.prepacked.is_none() && is_column_major(&problem.c) {
+    if should_transpose(problem) {
         problem.transpose();
     }
     let plan = Plan::new(problem, *caches);
-    let (a, b) = plan.sides(problem);
-    let context = Context { problem, kernel: choose(InputTypes { a: a.operand.dtype, b: b.operand.dtype }), plan };
+    let context = Context { problem, kernel: choose(plan.input_types(problem)), plan };
 
     let threads = thread_count(problem.sizes(), MORE_WORK_PER_THREAD, *caches, pool);
     let jobs = plan.jobs(problem, threads);
@@ -108,6 +112,6 @@ pub(super) unsafe fn solve<T: Word>(
     run_jobs(pool, threads, jobs.len(), &|scratch| lengths.reserve(&context, scratch), &|job, scratch| {
         // SAFETY: the caller's promise, and the thread has reserved its memory. Each job is handed out once, and no two share
         // an element of C.
-        unsafe { loops::multiply(&context, &jobs.get(job), lengths, scratch) }
+        unsafe { loops::multiply(&context, &jobs.get(job), lengths, scratch, None) }
     })
 }

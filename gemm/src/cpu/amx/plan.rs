@@ -10,7 +10,7 @@ use crate::Tiling;
 use crate::cpu::driver::jobs::{JobSize, Jobs};
 use crate::cpu::operands::operand::{Axes, Operand, Prepacked};
 use crate::cpu::operands::panels::panel_layout;
-use crate::cpu::operands::problem::Problem;
+use crate::cpu::operands::problem::{InputTypes, Problem};
 use crate::cpu::pack::format::Format;
 use crate::cpu::plan::budgets::Budgets;
 use crate::cpu::plan::cost::saturating;
@@ -135,9 +135,26 @@ impl Plan {
         sides(problem, self.is_exchanged)
     }
 
-    /// A thread takes jobs that follow one another down a column of C, and keeps B packed between them if K is one block.
-    /// So jobs can be short, and it is the number of columns of jobs that decides how much is read.
+    /// Those of the sides.
+    pub(super) fn input_types<T>(&self, problem: &Problem<'_, T>) -> InputTypes {
+        let (a, b) = self.sides(problem);
+        InputTypes { a: a.operand.dtype, b: b.operand.dtype }
+    }
+
     pub(super) fn jobs<T>(&self, problem: &Problem<'_, T>, threads: usize) -> Jobs {
+        let (a, b) = self.sides(problem);
+        Jobs::of_size(
+            a.axes.width.size,
+            b.axes.width.size,
+            problem.sizes().batch,
+            self.job_size(problem, threads, true),
+        )
+    }
+
+    /// A thread takes jobs that follow one another down a column of C, and keeps B packed between them if K is one block.
+    /// So jobs can be short, and it is the number of columns of jobs that decides how much is read. Jobs that
+    /// alternate between two parts of the problem's B do not `repeat_b`.
+    pub(super) fn job_size<T>(&self, problem: &Problem<'_, T>, threads: usize, repeat_b: bool) -> JobSize {
         /// Packing a column of B takes as long as multiplying it by this many rows.
         const PACKING_B_IN_ROWS: usize = 96;
         /// A job that packs B for itself has this many rows, if there are enough for all threads.
@@ -151,11 +168,11 @@ impl Plan {
 
         let (a, b) = self.sides(problem);
         let (m, n, batch) = (a.axes.width.size, b.axes.width.size, problem.sizes().batch);
-        let cut = |size| Jobs::of_size(m, n, batch, size);
         if threads == 1 {
-            return cut(self.largest_job);
+            return self.largest_job;
         }
-        let keeps_b = |columns: usize| !self.has_partial_sums && columns <= self.columns;
+        let may_keep_b = repeat_b || self.is_exchanged;
+        let keeps_b = |columns: usize| may_keep_b && !self.has_partial_sums && columns <= self.columns;
         let rows_per_thread = |columns: usize| m.saturating_mul(n.div_ceil(columns) * batch).div_ceil(threads);
         let size_with = |columns: usize| {
             let short = rows_per_thread(columns) / JOBS_PER_THREAD;
@@ -177,7 +194,7 @@ impl Plan {
         let fewest = n.div_ceil(self.largest_job.columns);
         let most = (fewest + EXTRA_PARTS_PER_THREAD * threads).min(n.div_ceil(QUAD_SIDE));
         let sizes = (fewest..=most).map(|parts| size_with(n.div_ceil(parts).next_multiple_of(QUAD_SIDE)));
-        cut(sizes.min_by_key(|&size| time(size)).expect("one way is not to cut"))
+        sizes.min_by_key(|&size| time(size)).expect("one way is not to cut")
     }
 }
 

@@ -29,6 +29,10 @@ impl Job {
     pub(crate) fn at(&self, row: usize, column: usize) -> Position {
         Position { row, column, batch: self.batch }
     }
+
+    pub(crate) fn transposed(&self) -> Self {
+        Self { rows: self.columns.clone(), columns: self.rows.clone(), batch: self.batch }
+    }
 }
 
 /// The part of a job that multiplies one block of A by one block of B.
@@ -55,11 +59,8 @@ pub(crate) struct Jobs {
 
 impl Jobs {
     pub(super) fn new<T>(context: &Context<'_, T>, threads: usize) -> Self {
-        let Context { problem, kernel, plan, .. } = context;
-        let Sizes { m, n, batch, .. } = problem.sizes();
-        let largest = JobSize { rows: plan.blocks.mc, columns: equal_part(n, plan.job_columns, kernel.nr) };
-        let size = if threads == 1 { largest } else { quickest_size(context, largest, threads) };
-        Self::of_size(m, n, batch, size)
+        let Sizes { m, n, batch, .. } = context.problem.sizes();
+        Self::of_size(m, n, batch, job_size(context, threads))
     }
 
     pub(crate) fn of_size(m: usize, n: usize, batch: usize, size: JobSize) -> Self {
@@ -83,6 +84,14 @@ impl Jobs {
         let Dyn(batch) = coordinate.tail().tail().head();
         Job { rows: self.rows.get(down as usize), columns: self.columns.get(across as usize), batch: batch as usize }
     }
+}
+
+/// The size of job that suits so many threads.
+#[inline]
+pub(super) fn job_size<T>(context: &Context<'_, T>, threads: usize) -> JobSize {
+    let Context { problem, kernel, plan, .. } = context;
+    let largest = JobSize { rows: plan.blocks.mc, columns: equal_part(problem.sizes().n, plan.job_columns, kernel.nr) };
+    if threads == 1 { largest } else { quickest_size(context, largest, threads) }
 }
 
 /// The size of job, up to `largest`, with which `threads` threads finish soonest. Small jobs share the work evenly, but

@@ -16,6 +16,7 @@ use super::Context;
 use super::jobs::{BlockProduct, Job};
 use super::lookahead::Lookahead;
 use super::prepare::{BlockOfA, BlockOfB};
+use super::route::Sink;
 use super::scratch::{BufferLengths, Scratch, Workspace};
 use crate::cpu::kernels::choice::Accumulator;
 use crate::cpu::microkernel::prefetch::Prefetcher;
@@ -37,6 +38,7 @@ pub(super) unsafe fn multiply<T: Accumulator>(
     job: &Job,
     lengths: BufferLengths,
     scratch: &mut Scratch,
+    sink: Sink<'_, T>,
 ) {
     let workspace = &mut scratch.workspace(lengths);
     let blocks_of_columns = Blocks::new(&job.columns, context.plan.blocks.nc);
@@ -49,7 +51,7 @@ pub(super) unsafe fn multiply<T: Accumulator>(
             for columns in blocks_of_columns.iter() {
                 let block = BlockProduct { job, depth: depth.clone(), columns };
                 let mut b = BlockOfB::new(context, &block, workspace);
-                multiply_blocks(context, &block, &a, &mut b, workspace);
+                multiply_blocks(context, &block, &a, &mut b, workspace, sink);
             }
         }
     }
@@ -67,6 +69,7 @@ unsafe fn multiply_blocks<T: Accumulator>(
     a: &BlockOfA<T>,
     b: &mut BlockOfB<T>,
     workspace: &mut Workspace<'_, T>,
+    sink: Sink<'_, T>,
 ) {
     let Context { problem, kernel, plan, .. } = context;
     let is_buffered = plan.output != Output::Direct;
@@ -123,8 +126,10 @@ unsafe fn multiply_blocks<T: Accumulator>(
             if let Some(correction) = correction {
                 (0..accumulators.rows).for_each(|row| (kernel.add_row)(&mut *accumulators.row(row), correction));
             }
-            if finishes {
-                (kernel.finish)(problem, &accumulators, is_buffered);
+            match sink {
+                _ if !finishes => {}
+                Some(sink) => sink(&accumulators),
+                None => (kernel.finish)(problem, &accumulators, is_buffered),
             }
         }
     }

@@ -8,6 +8,7 @@ mod loops;
 mod no_terms;
 mod prepare;
 mod queues;
+pub(super) mod route;
 pub(super) mod scratch;
 
 use layout_kernel::cpu::{Caches, OutOfMemory, Pool, ThreadScratch, share};
@@ -26,7 +27,7 @@ use scratch::{BufferLengths, Scratch};
 /// With no more rows or columns than this, a product is skinny: memory limits its speed, and not arithmetic.
 const SKINNY: usize = 16;
 /// A product with fewer rows or columns takes as long to read its large operand as if it had this many.
-const LEAST_EFFECTIVE_EXTENT: usize = 8;
+pub(super) const LEAST_EFFECTIVE_EXTENT: usize = 8;
 
 /// What all the jobs of a product share.
 ///
@@ -54,18 +55,13 @@ pub(super) unsafe fn solve<T: Accumulator>(
     if m == 0 || n == 0 || batch == 0 {
         return Ok(());
     }
-    let is_skinny = m.min(n) <= SKINNY;
-    let has_few_rows = problem.has_few_rows_of_bytes();
-    let choose = |inputs: InputTypes| {
-        let kernel = choose(inputs, is_skinny);
-        kernel.for_few_rows.filter(|_| has_few_rows).map_or(kernel, |for_few_rows| for_few_rows(inputs))
-    };
+    let choose = kernel_for(problem, choose);
     let mut kernel = choose(problem.input_types());
     if k == 0 || problem.epilogue.alpha == T::ZERO {
         // SAFETY: the caller's promise.
         return unsafe { no_terms::apply_epilogue(problem, &kernel) };
     }
-    let method = Method::fastest(problem, &kernel);
+    let method = Method::fastest(problem, &kernel, true);
     if method.transposes {
         problem.transpose();
         kernel = choose(problem.input_types());
@@ -83,9 +79,25 @@ pub(super) unsafe fn solve<T: Accumulator>(
     let reserve = |scratch: &mut Scratch| scratch.reserve(&context, lengths);
     // SAFETY: the caller's promise, and the thread has reserved its memory. Each job is handed out once, and no two
     // share an element of C.
-    let run =
-        |job: usize, scratch: &mut Scratch| unsafe { loops::multiply(&context, &jobs.get(job), lengths, scratch) };
+    let run = |job: usize, scratch: &mut Scratch| unsafe {
+        loops::multiply(&context, &jobs.get(job), lengths, scratch, None)
+    };
     run_jobs(pool, threads, jobs.len(), &reserve, &run)
+}
+
+/// The function that gives the kernel for the element types of the problem, or for those of its transpose.
+#[inline(always)]
+fn kernel_for<'a, T: Accumulator>(
+    problem: &Problem<'_, T>,
+    choose: &'a dyn Fn(InputTypes, bool) -> Kernel<T>,
+) -> impl Fn(InputTypes) -> Kernel<T> + use<'a, T> {
+    let Sizes { m, n, .. } = problem.sizes();
+    let is_skinny = m.min(n) <= SKINNY;
+    let has_few_rows = problem.has_few_rows_of_bytes();
+    move |inputs| {
+        let kernel = choose(inputs, is_skinny);
+        kernel.for_few_rows.filter(|_| has_few_rows).map_or(kernel, |for_few_rows| for_few_rows(inputs))
+    }
 }
 
 /// Runs `count` jobs on up to `threads` threads, each of which first has its scratch memory reserved.

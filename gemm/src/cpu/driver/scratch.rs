@@ -22,6 +22,10 @@ pub(crate) struct Scratch {
     pub(crate) kept_b: Option<Block>,
     /// The rows of A that a product with quantised weights has rounded. Each such product starts by forgetting them.
     pub(crate) rounded_rows: Range<usize>,
+    /// The gates of a job, which wait for their values.
+    pub(crate) gates: Buffers,
+    /// In a product with several plans, the one that the thread's last job had.
+    pub(crate) part: usize,
     /// The [queue](super::queues) that the thread had last.
     pub(super) queue: usize,
 }
@@ -87,8 +91,21 @@ impl BufferLengths {
 }
 
 impl Scratch {
-    const EMPTY: Self =
-        Self { buffers: Buffers::EMPTY, tables: Tables::EMPTY, kept_b: None, rounded_rows: 0..0, queue: 0 };
+    const EMPTY: Self = Self {
+        buffers: Buffers::EMPTY,
+        tables: Tables::EMPTY,
+        kept_b: None,
+        rounded_rows: 0..0,
+        gates: Buffers::EMPTY,
+        part: 0,
+        queue: 0,
+    };
+
+    /// Forgets the packed block of B and the rounded rows of A that earlier jobs left.
+    pub(crate) fn forget_operands(&mut self) {
+        self.kept_b = None;
+        self.rounded_rows = 0..0;
+    }
 
     /// After this, the thread's jobs allocate nothing.
     #[inline]

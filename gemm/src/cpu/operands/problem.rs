@@ -10,12 +10,20 @@ use super::operand::Operand;
 ///
 /// A function that takes a problem relies on this promise: the operands were made from views that are still borrowed,
 /// C's exclusively, and all their element types are accumulated in `T`. B may be quantised only for
-/// [`EntryPoints::solve`](crate::cpu::entry_points::EntryPoints::solve), or in a product that has no terms.
+/// the `solve` and the `route` of [`EntryPoints`](crate::cpu::entry_points::EntryPoints), or in a product that has no terms.
 pub(crate) type Problem<'a, T> = crate::problem::Problem<Operand, T, Extras<'a, T>>;
 
 /// What only a product on the CPU has.
+#[derive(Clone)]
 pub(crate) struct Extras<'a, T> {
     pub(crate) map: Option<MapSlice<'a, T>>,
+    /// Whether the accumulators go to a [`Sink`](crate::cpu::driver::route::Sink). C may then have any type, and is
+    /// neither read nor written. Only a route takes such a problem.
+    pub(crate) has_sink: bool,
+}
+
+impl<T> Extras<'_, T> {
+    pub(crate) const NONE: Self = Self { map: None, has_sink: false };
 }
 
 /// Applies the user's closure to a slice of results. It gets the position in the user's C of the first, and the
@@ -59,6 +67,6 @@ impl<T> Problem<'_, T> {
 
     /// Whether more than alpha and beta is applied to the accumulators.
     pub(crate) fn has_epilogue(&self) -> bool {
-        !self.epilogue.is_linear() || self.extras.map.is_some()
+        !self.epilogue.is_linear() || self.extras.map.is_some() || self.extras.has_sink
     }
 }

@@ -72,6 +72,12 @@ impl Budgets {
         self.l1 / 4
     }
 
+    /// The gates of a job that wait for their values (1 MiB). A job with fewer spends too long on packing.
+    #[inline]
+    pub(crate) fn awaiting_values(self) -> usize {
+        self.resident_in_l3() / 4
+    }
+
     #[inline]
     pub(crate) fn fits_l1(self, bytes: usize) -> bool {
         bytes <= self.l1

@@ -52,12 +52,12 @@ pub(crate) struct Method {
 }
 
 impl Method {
-    pub(crate) fn fastest<T>(problem: &Problem<'_, T>, kernel: &Kernel<T>) -> Self {
+    pub(crate) fn fastest<T>(problem: &Problem<'_, T>, kernel: &Kernel<T>, may_transpose: bool) -> Self {
         let a = problem.a.axes_as_a();
         let b = problem.b.axes_as_b();
         let direct = Estimate::new(kernel, a, b, &problem.c.columns);
         // Prepacked weights can only be B.
-        if problem.b.prepacked.is_none() {
+        if may_transpose && problem.b.prepacked.is_none() {
             let transposed = Estimate::new(kernel, b, a, &problem.c.rows);
             if transposed.time < direct.time {
                 return Self { transposes: true, prefers_dots: transposed.uses_dots };

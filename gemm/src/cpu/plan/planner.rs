@@ -207,7 +207,8 @@ impl<'a, T: Accumulator> Planner<'a, T> {
 
     fn output(&self, block: SizeOfBlock) -> Output {
         let c = &self.problem.c;
-        if c.dtype == T::DTYPE && matches!(c.strides(), Some(Strides { column: 1, .. })) {
+        let is_row_major = matches!(c.strides(), Some(Strides { column: 1, .. }));
+        if c.dtype == T::DTYPE && is_row_major && !self.problem.extras.has_sink {
             Output::Direct
         } else if block.steps < self.steps {
             Output::JobBuffer

@@ -18,6 +18,10 @@ const LEAST_SMALL_I8: i8 = -64;
 /// From the least small byte to the greatest.
 const SMALL_RANGE: u8 = 128;
 
+pub(crate) fn is_worth_scanning(Sizes { m, n, .. }: Sizes) -> bool {
+    m.min(n) >= WORTH_SCANNING
+}
+
 /// Whether the problem is known to be exact with the kernel for small bytes.
 ///
 /// # Safety
@@ -28,10 +32,9 @@ pub(crate) unsafe fn cannot_saturate<T>(problem: &Problem<'_, T>) -> bool {
     if let Some(prepacked) = b.prepacked {
         return prepacked == Prepacked::SmallBytes;
     }
-    let Sizes { m, n, .. } = problem.sizes();
     // If A has B's type, packing shifts it by 128, after which it is not small.
     // SAFETY: the caller's promise.
-    m.min(n) >= WORTH_SCANNING && unsafe { are_all_small(b) || a.dtype != b.dtype && are_all_small(a) }
+    is_worth_scanning(problem.sizes()) && unsafe { are_all_small(b) || a.dtype != b.dtype && are_all_small(a) }
 }
 
 /// Whether all the operand's bytes are small. It stops at the first run that has a large one. An operand that is not

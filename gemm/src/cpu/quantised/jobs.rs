@@ -11,13 +11,15 @@ use super::Quantised;
 use super::format::{BLOCK_DEPTH, PANEL_WIDTH, Record, sums_layout};
 use super::kernel::Kernel;
 use super::round::{Destination, Integers};
-use super::rows::Floats;
+use super::rows::{Floats, are_in_place};
 use super::tile::{Strip, TILE_ROWS, prefetch_start};
+use crate::cpu::driver::route::Sink;
 use crate::cpu::driver::scratch::Scratch;
 use crate::cpu::kernels::epilogue::Finish;
 use crate::cpu::operands::accumulators::Accumulators;
 use crate::cpu::operands::blocks::Blocks;
 use crate::cpu::operands::matrix::{Position, transposed};
+use crate::cpu::operands::operand::Operand;
 use crate::cpu::operands::problem::Problem;
 use crate::problem::Sizes;
 
@@ -58,10 +60,21 @@ impl Jobs {
         self.rows.count() * self.columns.count()
     }
 
-    /// The words of a thread's buffers: for the records, for the sums, and for the `copied` floats of one row of A.
-    pub(super) fn buffer_lengths(&self, record: Record, copied: usize) -> [usize; 3] {
-        let rows = self.rows.get(0).len();
-        [record.layout(rows, self.blocks).size(), sums_layout(rows).size(), copied]
+    /// The rows of the first job, which no other exceeds.
+    pub(super) fn height(&self) -> usize {
+        self.rows.get(0).len()
+    }
+
+    /// The words of a thread's buffers: for the records, for the sums, and for one row of A if that must be copied.
+    fn buffer_lengths(&self, record: Record, a: &Operand) -> [usize; 3] {
+        let copied = if are_in_place(a) { 0 } else { a.columns.size };
+        [record.layout(self.height(), self.blocks).size(), sums_layout(self.height()).size(), copied]
+    }
+
+    /// After this, the thread's jobs allocate nothing.
+    pub(super) fn reserve(&self, record: Record, a: &Operand, scratch: &mut Scratch) -> Result<(), OutOfMemory> {
+        scratch.forget_operands();
+        scratch.buffers.reserve::<f32, 3>(self.buffer_lengths(record, a))
     }
 }
 
@@ -70,35 +83,51 @@ impl Jobs {
 /// Its unsafe methods rely on the promise of [`Problem`], and on two more: the CPU has the instruction set of the functions,
 /// and all the fields were made for this problem.
 pub(super) struct Context<'a> {
-    pub(super) problem: &'a Problem<'a, f32>,
-    pub(super) a: Floats<'a>,
-    pub(super) weights: &'a Quantised,
-    pub(super) kernel: Kernel,
-    pub(super) finish: Finish<f32>,
-    pub(super) jobs: Jobs,
+    problem: &'a Problem<'a, f32>,
+    a: Floats<'a>,
+    weights: &'a Quantised,
+    kernel: Kernel,
+    finish: Finish<f32>,
+    jobs: Jobs,
     /// See [`Jobs::buffer_lengths`].
-    pub(super) buffer_lengths: [usize; 3],
+    buffer_lengths: [usize; 3],
 }
 
-impl Context<'_> {
-    /// After this, the thread's jobs allocate nothing.
-    pub(super) fn reserve(&self, scratch: &mut Scratch) -> Result<(), OutOfMemory> {
-        scratch.rounded_rows = 0..0;
-        scratch.buffers.reserve::<f32, 3>(self.buffer_lengths)
+impl<'a> Context<'a> {
+    /// # Safety
+    ///
+    /// As for [`solve`](super::solve).
+    pub(super) unsafe fn new(problem: &'a Problem<'a, f32>, kernel: Kernel, finish: Finish<f32>, jobs: Jobs) -> Self {
+        // SAFETY: the caller's promise.
+        let (weights, a) = unsafe { (Quantised::of_operand(&problem.b), Floats::new(&problem.a)) };
+        let buffer_lengths = jobs.buffer_lengths(kernel.record, &problem.a);
+        Self { problem, a, weights, kernel, finish, jobs, buffer_lengths }
     }
 
     /// # Safety
     ///
-    /// See [`Context`]. The scratch memory is [reserved](Self::reserve), and no other thread has this job.
+    /// See [`Context`]. The scratch memory is [reserved](Jobs::reserve), and no other thread has this job.
     pub(super) unsafe fn run(&self, job: usize, scratch: &mut Scratch) {
-        let Jobs { rows, columns, blocks } = self.jobs;
-        let panel = job % columns.count();
-        let rows = rows.get(job / columns.count());
+        let Jobs { rows, columns, .. } = self.jobs;
+        // SAFETY: the caller's promise.
+        unsafe { self.multiply(rows.get(job / columns.count()), columns.get(job % columns.count()), scratch, None) }
+    }
+
+    /// # Safety
+    ///
+    /// As for [`run`](Self::run). The rows are no more than a job's, and the columns are the first of one micro-panel.
+    pub(super) unsafe fn multiply(
+        &self,
+        rows: Range<usize>,
+        columns: Range<usize>,
+        scratch: &mut Scratch,
+        sink: Sink<'_, f32>,
+    ) {
         let [records, sums, row_of_a] = scratch.buffers.split::<f32, 3>(self.buffer_lengths);
         // SAFETY: both types are any 32 bits.
         let records = unsafe { std::slice::from_raw_parts_mut(records.as_mut_ptr().cast::<i32>(), records.len()) };
-        let records_layout = self.kernel.record.layout(rows.len(), blocks);
-        let weights = self.weights.storage.panel(panel);
+        let records_layout = self.kernel.record.layout(rows.len(), self.jobs.blocks);
+        let weights = self.weights.storage.panel(columns.start / PANEL_WIDTH);
         if scratch.rounded_rows != rows {
             prefetch_start(&weights);
             let m = self.problem.sizes().m;
@@ -124,7 +153,7 @@ impl Context<'_> {
             sums.iter_mut().for_each(|sum| *sum *= alpha);
         }
         // SAFETY: the caller's promise.
-        unsafe { self.finish(sums, rows, columns.get(panel)) };
+        unsafe { self.finish(sums, rows, columns, sink) };
     }
 
     /// Runs the epilogue on the rows of each matrix of the batch in turn, and stores them in C.
@@ -132,7 +161,7 @@ impl Context<'_> {
     /// # Safety
     ///
     /// See [`Context`]. The rows and columns are those of this thread's job, and `sums` has their [`sums_layout`].
-    unsafe fn finish(&self, sums: &mut [f32], rows: Range<usize>, columns: Range<usize>) {
+    unsafe fn finish(&self, sums: &mut [f32], rows: Range<usize>, columns: Range<usize>, sink: Sink<'_, f32>) {
         let m = self.problem.sizes().m;
         let layout = transposed(sums_layout(rows.len()).cast());
         let mut done = 0;
@@ -146,8 +175,11 @@ impl Context<'_> {
                 columns: columns.len(),
                 corner,
             };
-            // SAFETY: the caller's promise, and these rows lie in one matrix of C.
-            unsafe { (self.finish)(self.problem, &accumulators, true) };
+            match sink {
+                Some(sink) => sink(&accumulators),
+                // SAFETY: the caller's promise, and these rows lie in one matrix of C.
+                None => unsafe { (self.finish)(self.problem, &accumulators, true) },
+            }
             done += accumulators.rows;
         }
     }

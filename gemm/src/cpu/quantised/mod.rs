@@ -12,6 +12,7 @@ mod gguf;
 mod jobs;
 mod kernel;
 mod round;
+mod route;
 mod rows;
 mod scheme;
 mod storage;
@@ -21,17 +22,18 @@ mod weights;
 use layout_kernel::Dtype;
 use layout_kernel::cpu::OutOfMemory;
 
+pub(super) use route::Integers;
 pub use scheme::{Quantisation, RoundingOfA};
 pub use weights::Quantised;
 
 use super::Cpu;
 use super::driver::{run_jobs, thread_count};
 use super::entry_points::EntryPoints;
+use super::kernels::epilogue::Finish;
 use super::operands::problem::{InputTypes, Problem};
 use crate::problem::Sizes;
 use jobs::{Context, Jobs};
 use kernel::Kernel;
-use rows::Floats;
 
 /// Computes the product.
 ///
@@ -45,15 +47,18 @@ pub(super) unsafe fn solve(cpu: &Cpu, problem: &mut Problem<'_, f32>) -> Result<
         return unsafe { f32::solve_whole(cpu, problem) };
     }
     // SAFETY: the caller's promise.
-    let (weights, a) = unsafe { (Quantised::of_operand(&problem.b), Floats::new(&problem.a)) };
+    let weights = unsafe { Quantised::of_operand(&problem.b) };
     let kernel = Kernel::choose(cpu.isa, weights.quantisation().bits, weights.rounding_of_a);
-    let finish = f32::kernel(cpu, InputTypes::both(Dtype::F32), true).finish;
     let threads = thread_count(Sizes { m: m * batch, batch: 1, ..sizes }, 1, cpu.caches, &cpu.pool);
     let jobs = Jobs::new(sizes, kernel.record, cpu.caches, threads);
-    let buffer_lengths = jobs.buffer_lengths(kernel.record, if a.are_in_place() { 0 } else { k });
-    let context = Context { problem, a, weights, kernel, finish, jobs, buffer_lengths };
+    // SAFETY: the caller's promise.
+    let context = unsafe { Context::new(problem, kernel, finish_of(cpu), jobs) };
     // SAFETY: the caller's promise, and the kernels are the CPU's. The thread has reserved its memory. Each job is handed out
     // once, and no two share an element of C.
     let run = |job: usize, scratch: &mut _| unsafe { context.run(job, scratch) };
-    run_jobs(&cpu.pool, threads, jobs.len(), &|scratch| context.reserve(scratch), &run)
+    run_jobs(&cpu.pool, threads, jobs.len(), &|scratch| jobs.reserve(kernel.record, &problem.a, scratch), &run)
+}
+
+fn finish_of(cpu: &Cpu) -> Finish<f32> {
+    f32::kernel(cpu, InputTypes::both(Dtype::F32), true).finish
 }

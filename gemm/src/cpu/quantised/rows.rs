@@ -45,16 +45,16 @@ impl<'a, T: Convert> Rows<'a, T> {
     }
 }
 
-impl Floats<'_> {
-    /// Whether the rows are slices of `f32` as they lie.
-    pub(super) fn are_in_place(&self) -> bool {
-        self.operand.dtype == Dtype::F32 && self.operand.columns.stride() == Some(1) && !self.operand.is_swizzled()
-    }
+/// Whether the operand's rows are slices of `f32` as they lie.
+pub(super) fn are_in_place(operand: &Operand) -> bool {
+    operand.dtype == Dtype::F32 && operand.columns.stride() == Some(1) && !operand.is_swizzled()
+}
 
+impl Floats<'_> {
     /// A row, which is copied into `buffer` unless it is in place.
     pub(super) fn get<'b>(&'b self, row: usize, batch: usize, buffer: &'b mut [f32]) -> &'b [f32] {
         let len = self.operand.columns.size;
-        if !self.are_in_place() {
+        if !are_in_place(self.operand) {
             self.copy(row, batch, &mut buffer[..len]);
             return &buffer[..len];
         }

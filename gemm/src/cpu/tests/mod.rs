@@ -55,7 +55,9 @@ where
         let mut c = vec![<A::Sum>::from(7); m * n];
         let result = ViewMut::new(&mut c, layout!(({m}, {n}):({n}, 1))).unwrap();
         let cpu = Cpu::new().serial().cache_sizes(l1, 4 * l1);
-        cpu.with_problem(&Gemm::new().alpha(2).beta(1), a, b, result, solve).unwrap();
+        let gemm = Gemm::new().alpha(2).beta(1);
+        // SAFETY: the promise of `with_problem`, and the shapes make a product.
+        cpu.with_problem(&gemm, a, &b, result, |problem| Ok(unsafe { solve(&cpu, problem) }?)).unwrap();
         for (index, &found) in c.iter().enumerate() {
             let product: f64 = (0..k).map(|step| a[(index / n, step)].into() * b[(step, index % n)].into()).sum();
             assert_eq!(found.into(), 2.0 * product + 7.0, "{m}x{n}x{k}, element {index}");

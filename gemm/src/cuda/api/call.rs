@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
-use cudarc::driver::{CudaContext, CudaStream, CudaView, DeviceSlice};
+use cudarc::driver::{CudaContext, CudaStream, CudaView, DevicePtr, DeviceSlice};
 use layout_kernel::cuda::element::VECTOR_BYTES;
 use layout_kernel::cuda::runtime::ReadGuard;
 
 use super::device_view::{DeviceMatrix, DeviceMemory, Placement, Scales};
+use super::options::{EndsOnDevice, OptionsOnDevice, SealedDeviceOptions};
 use crate::cuda::run::launch::Bindings;
 use crate::cuda::select::problem::{Extras, Factor, Operand, Problem, epilogue_for};
 use crate::cuda::select::role::{ByRole, Role};
@@ -66,15 +67,39 @@ impl<'a> Call<'a> {
     pub(crate) fn new<A: Element, B: Element>(
         context: &CudaContext,
         stream: Option<&'a CudaStream>,
-        gemm: &'a Gemm<impl DeviceAddend, impl DeviceAddend>,
+        gemm: &'a Gemm<impl DeviceAddend, impl DeviceAddend, (), impl SealedDeviceOptions>,
         a: &'a DeviceView<'_, A>,
         b: &'a DeviceView<'_, B>,
         c: Output,
     ) -> Result<Self, Error> {
-        let epilogue = epilogue_for::<DeviceMemory, _>(gemm, c.element)?;
+        let epilogue = epilogue_for::<DeviceMemory, _, _>(gemm, c.element)?;
+        let options = gemm.options.erase();
+        check_given_once(&options, a.erased(), b.erased())?;
         let bindings = Bindings { matrices: ByRole::default(), group_ends: 0, alpha: gemm.alpha, beta: gemm.beta };
-        Binder { context, stream, bindings, guards: Guards::default() }.bind(a.erased(), b.erased(), c, &epilogue)
+        Binder { context, stream, bindings, guards: Guards::default() }.bind(
+            a.erased(),
+            b.erased(),
+            c,
+            &epilogue,
+            &options,
+        )
     }
+}
+
+/// Refuses an option that is set both in the description and on the view of A or B.
+fn check_given_once(options: &OptionsOnDevice<'_>, a: DeviceMatrix<'_>, b: DeviceMatrix<'_>) -> Result<(), Error> {
+    let repeats = [
+        (options.a_scale.is_some() && a.view.scales.is_some(), Role::A, "scaled", "a_scales"),
+        (options.b_scale.is_some() && b.view.scales.is_some(), Role::B, "scaled", "b_scales"),
+        (options.is_gated && b.view.is_gated, Role::B, "gated", "gated"),
+        (options.group_ends.is_some() && a.view.group_ends.is_some(), Role::A, "grouped", "grouped"),
+    ];
+    let Some((_, role, of_view, of_gemm)) = repeats.into_iter().find(|(is_repeated, ..)| *is_repeated) else {
+        return Ok(());
+    };
+    Err(Error::Unsupported(format!(
+        "{role} is {of_view} twice, by `Gemm::{of_gemm}` and by `DeviceView::{of_view}`: keep one"
+    )))
 }
 
 /// Collects the addresses of a call's buffers, and their guards.
@@ -92,6 +117,7 @@ impl<'a> Binder<'a, '_> {
         b: DeviceMatrix<'a>,
         c: Output,
         epilogue: &Epilogue<DeviceMatrix<'a>, Factor>,
+        options: &OptionsOnDevice<'a>,
     ) -> Result<Call<'a>, Error> {
         self.bindings.matrices[Role::C] = c.buffer_address.wrapping_add(c.placement.origin_bytes);
         let problem = Problem {
@@ -100,10 +126,10 @@ impl<'a> Binder<'a, '_> {
             c: Operand { is_aligned: self.is_aligned(Role::C), ..Operand::new(Role::C, c.element, c.placement.layout) },
             epilogue: epilogue.with_operands(|role, addend| self.matrix(role, *addend))?,
             extras: Extras {
-                a_scale: self.scale(Role::AScale, a)?,
-                b_scale: self.scale(Role::BScale, b)?,
-                is_gated: b.view.is_gated,
-                groups: self.groups(a)?,
+                a_scale: self.scale(Role::AScale, a, options.a_scale)?,
+                b_scale: self.scale(Role::BScale, b, options.b_scale)?,
+                is_gated: options.is_gated || b.view.is_gated,
+                groups: self.groups(options.group_ends.or(a.view.group_ends.as_ref().map(EndsOnDevice::View)))?,
                 is_static: a.view.placement.is_static && b.view.placement.is_static && c.placement.is_static,
             },
             is_transposed: false,
@@ -117,7 +143,7 @@ impl<'a> Binder<'a, '_> {
         Ok(Operand { is_aligned: self.is_aligned(role), is_padded: matrix.view.placement.is_padded, ..operand })
     }
 
-    /// Binds A, B or an addend, and refuses the options of its view that its role does not allow.
+    /// Binds A, B, a scale or an addend, and refuses the options of its view that its role does not allow.
     fn matrix(&mut self, role: Role, DeviceMatrix { element, view }: DeviceMatrix<'a>) -> Result<Operand, Error> {
         let misuses = [
             (view.scales.is_some() && role != Role::A && role != Role::B, "scaled"),
@@ -131,21 +157,32 @@ impl<'a> Binder<'a, '_> {
         Ok(Operand::new(role, element, view.placement.layout))
     }
 
-    /// Binds the scales of `scaled`, if it has any.
-    fn scale(&mut self, role: Role, scaled: DeviceMatrix<'a>) -> Result<Option<Operand>, Error> {
-        let Some(Scales { bytes, placement }) = &scaled.view.scales else { return Ok(None) };
-        self.hold(role, bytes, placement)?;
+    /// Binds the scales of `scaled`, if its view or the description has any.
+    fn scale(
+        &mut self,
+        role: Role,
+        scaled: DeviceMatrix<'a>,
+        described: Option<DeviceMatrix<'a>>,
+    ) -> Result<Option<Operand>, Error> {
+        let placement = match (described, &scaled.view.scales) {
+            (Some(scales), _) => self.matrix(role, scales).map(|_| scales.view.placement)?,
+            (None, Some(Scales { bytes, placement })) => self.hold(role, bytes, placement).map(|()| *placement)?,
+            (None, None) => return Ok(None),
+        };
         let layout = if role == Role::AScale { placement.with_vector_as_column() } else { placement.layout };
         Ok(Some(Operand::new(role, Dtype::F32, layout)))
     }
 
-    /// Binds the ends of A's groups, if it has any, and counts them.
-    fn groups(&mut self, a: DeviceMatrix<'a>) -> Result<Option<usize>, Error> {
-        let Some(ends) = &a.view.group_ends else { return Ok(None) };
-        let (address, guard) = self.wait_for(ends)?;
+    /// Binds the ends of the groups, if there are any, and counts them.
+    fn groups(&mut self, ends: Option<EndsOnDevice<'a>>) -> Result<Option<usize>, Error> {
+        let ((address, guard), count) = match ends {
+            Some(EndsOnDevice::View(ends)) => (self.wait_for(ends)?, ends.len()),
+            Some(EndsOnDevice::Slice(ends)) => (self.wait_for(ends)?, ends.len()),
+            None => return Ok(None),
+        };
         self.bindings.group_ends = address;
         self.guards.group_ends = Some(guard);
-        Ok(Some(ends.len()))
+        Ok(Some(count))
     }
 
     /// Records the address of a matrix, and keeps the guard of its buffer.
@@ -157,7 +194,7 @@ impl<'a> Binder<'a, '_> {
     }
 
     /// Makes the stream wait for earlier writes to `buffer`, and gives the buffer's address and guard.
-    fn wait_for<T>(&self, buffer: &'a CudaView<'a, T>) -> Result<(u64, ReadGuard<'a>), Error> {
+    fn wait_for<T>(&self, buffer: &'a impl DevicePtr<T>) -> Result<(u64, ReadGuard<'a>), Error> {
         let stream = self.stream.unwrap_or(buffer.stream());
         check_buffer(self.context, stream, buffer)?;
         Ok(ReadGuard::begin(buffer, stream))

@@ -2,7 +2,6 @@
 
 #![expect(private_bounds, reason = "a private supertrait hides its items from other crates, even behind a bound")]
 
-use std::iter;
 use std::marker::PhantomData;
 
 use cudarc::driver::{CudaView, CudaViewMut, DeviceSlice};
@@ -13,7 +12,7 @@ use layout_types::prelude::*;
 use crate::Error;
 use crate::cuda::select::batch::{Batch, ROWS, extents, row_or_batch, transposed};
 use crate::cuda::{Dtype, Element};
-use crate::problem::{Erase, Memory};
+use crate::problem::{Erase, Memory, check_ends};
 
 /// A matrix in a device buffer: (rows, columns), or a batch of them, (rows, columns, batch), with any strides. One mode
 /// makes a row vector, for a bias or for scales.
@@ -117,9 +116,8 @@ impl<'a, T> DeviceView<'a, T> {
         })
     }
 
-    /// For A or B: multiplies the matrix by its scales, as a quantised operand needs. There is one scale in all, or one for
-    /// each row of A or each column of B. With three modes, (M, 1, batch) or (1, N, batch), each matrix of a batch has its
-    /// own scales.
+    /// For A or B: what [`Gemm::a_scales`](crate::Gemm::a_scales) or [`b_scales`](crate::Gemm::b_scales) does, set on the
+    /// view. A product that has it in both places is refused.
     ///
     /// ```no_run
     /// use layout_gemm::cuda::{DeviceView, DeviceViewMut, F8E4M3, Gpu};
@@ -142,9 +140,8 @@ impl<'a, T> DeviceView<'a, T> {
         self
     }
 
-    /// For A: divides the rows of A and C into groups, each of which is multiplied by its own matrix of the batch B.
-    ///
-    /// `ends` holds the row after each group's last. Rows past the last end are left as they are.
+    /// For A: what [`Gemm::grouped`](crate::Gemm::grouped) does, set on the view. A product that has it in both places is
+    /// refused.
     ///
     /// The ends are read only when the kernel runs, so a launch cannot refuse bad ones without waiting for the GPU. The
     /// kernel clamps each end between the previous end and M. [`check_groups`](Self::check_groups) does wait, and refuses
@@ -180,11 +177,11 @@ impl<'a, T> DeviceView<'a, T> {
         require_driver()?;
         let ends = on_device.stream().clone_dtoh(on_device)?;
         on_device.stream().synchronize()?;
-        check_ends(&ends, extents(self.untyped.placement.layout)[ROWS])
+        check_ends(&ends, extents(self.untyped.placement.layout)[ROWS] as usize)
     }
 
-    /// For B: takes it as N columns of gates and then N of values. C has N columns, of `activation(gate) * value`. With
-    /// [`Activation::Silu`](crate::Activation::Silu) that is SwiGLU. A bias and B's scales have 2N columns; `beta` must be 0.
+    /// For B: what [`Gemm::gated`](crate::Gemm::gated) does, set on the view. A product that has it in both places is
+    /// refused.
     ///
     /// ```no_run
     /// use layout_gemm::cuda::{DeviceView, DeviceViewMut, Gpu};
@@ -204,21 +201,6 @@ impl<'a, T> DeviceView<'a, T> {
         self.untyped.is_gated = true;
         self
     }
-}
-
-/// Checks that the ends of the groups never decrease, and stay within the `rows` of A.
-pub(crate) fn check_ends(ends: &[u32], rows: i64) -> Result<(), Error> {
-    for (group, (&start, &end)) in iter::once(&0).chain(ends).zip(ends).enumerate() {
-        let fault = if end < start {
-            format!("before it starts at row {start}: give running totals, not sizes")
-        } else if i64::from(end) > rows {
-            format!("but A has {rows} rows")
-        } else {
-            continue;
-        };
-        return Err(Error::Shape(format!("group {group} ends at row {end}, {fault}")));
-    }
-    Ok(())
 }
 
 /// A matrix or a batch in a device buffer that a product writes. No two elements overlap. See [`DeviceView`] for an example.

@@ -8,11 +8,13 @@ use cudarc::driver::{CudaSlice, CudaStream};
 use layout_types::prelude::*;
 
 use super::device_view::{DeviceMatrix, DeviceMemory, UntypedView};
+use super::options::{EndsOnDevice, ErasedOptions};
 use crate::cuda::select::alignment::{Padded, inner_mode, padded};
 use crate::cuda::select::batch::{Batch, as_batch, extents, row_or_batch};
-use crate::cuda::select::problem::{Factor, Operand, Problem, epilogue_for};
-use crate::cuda::{DeviceView, DeviceViewMut, Dtype, Element, Gpu, Multiply};
-use crate::problem::{Erase, Memory};
+use crate::cuda::select::problem::{Extras, Factor, Operand, Problem, epilogue_for};
+use crate::cuda::select::role::Role;
+use crate::cuda::{DeviceView, DeviceViewMut, Dtype, Element, Gpu, HostOptions, Multiply};
+use crate::problem::{Erase, ErasedMatrix, Memory, check_ends};
 use crate::{Error, Gemm};
 
 /// The copy of a host matrix on the device, in a layout that kernels can read without repacking it.
@@ -72,8 +74,19 @@ impl Memory for UploadSource {
 /// A borrowed [`View`], with its element type and its layout as values.
 pub(crate) struct HostMatrix<'a> {
     element: Dtype,
-    layout: Batch,
+    pub(super) layout: Batch,
     view: &'a dyn Upload,
+}
+
+impl<'a> HostMatrix<'a> {
+    /// A layout with one mode makes a row. `name` is for the message of a refusal.
+    pub(super) fn new<T: Element>(name: &str, view: &'a View<'_, T, impl Layout>) -> Result<Self, Error> {
+        Ok(Self { element: T::DTYPE, layout: row_or_batch(name, view.layout())?, view })
+    }
+
+    fn operand(&self, role: Role) -> Operand {
+        Operand::new(role, self.element, self.layout)
+    }
 }
 
 /// A [`View`] of any element type.
@@ -89,24 +102,30 @@ impl<T: Element, L: Layout> Upload for View<'_, T, L> {
 
 /// An [`Uploaded`] matrix of any element type.
 trait OnDevice {
-    fn addend(&self) -> Result<UploadedAddend<'_>, Error>;
+    fn erased(&self) -> Result<UploadedView<'_>, Error>;
 }
 
 impl<T: Element> OnDevice for Uploaded<T> {
-    fn addend(&self) -> Result<UploadedAddend<'_>, Error> {
-        Ok(UploadedAddend { element: T::DTYPE, view: self.view()?.untyped })
+    fn erased(&self) -> Result<UploadedView<'_>, Error> {
+        Ok(UploadedView { element: T::DTYPE, view: self.view()?.untyped })
     }
 }
 
 /// A [`DeviceView`] of any element type.
-struct UploadedAddend<'a> {
+struct UploadedView<'a> {
     element: Dtype,
     view: UntypedView<'a>,
 }
 
-impl Erase<DeviceMemory> for Option<UploadedAddend<'_>> {
+impl UploadedView<'_> {
+    fn matrix(&self) -> DeviceMatrix<'_> {
+        DeviceMatrix { element: self.element, view: &self.view }
+    }
+}
+
+impl Erase<DeviceMemory> for Option<UploadedView<'_>> {
     fn erase(&self, _: &str) -> Result<Option<DeviceMatrix<'_>>, Error> {
-        Ok(self.as_ref().map(|addend| DeviceMatrix { element: addend.element, view: &addend.view }))
+        Ok(self.as_ref().map(UploadedView::matrix))
     }
 }
 
@@ -133,7 +152,7 @@ impl<T: Erase<UploadSource>> HostAddend for T {}
 
 impl<T: Element, L: Layout> Erase<UploadSource> for View<'_, T, L> {
     fn erase(&self, name: &str) -> Result<Option<HostMatrix<'_>>, Error> {
-        Ok(Some(HostMatrix { element: T::DTYPE, layout: row_or_batch(name, self.layout())?, view: self }))
+        HostMatrix::new(name, self).map(Some)
     }
 }
 
@@ -141,7 +160,7 @@ impl Gpu {
     /// Copies the matrices to the GPU, multiplies them and waits for C. See [`Gpu`] for an example.
     pub fn run<A: Multiply<B, C>, B: Element, C: Element>(
         &self,
-        gemm: &Gemm<impl HostAddend, impl HostAddend>,
+        gemm: &Gemm<impl HostAddend, impl HostAddend, (), impl HostOptions<C>>,
         a: View<'_, A, impl Layout>,
         b: View<'_, B, impl Layout>,
         c: ViewMut<'_, C, impl Layout>,
@@ -149,26 +168,51 @@ impl Gpu {
         let a_layout = as_batch("A", a.layout())?;
         let b_layout = as_batch("B", b.layout())?;
         let c_layout = as_batch("C", c.layout())?;
-        let epilogue = epilogue_for::<UploadSource, _>(gemm, C::DTYPE)?;
+        let epilogue = epilogue_for::<UploadSource, _, _>(gemm, C::DTYPE)?;
+        let options = gemm.options.erase()?;
         // Shapes are refused before any memory is spent on them.
         let mut problem = Problem::plain(A::DTYPE, C::DTYPE, [a_layout, b_layout, c_layout]);
-        problem.epilogue =
-            epilogue.with_operands(|role, addend| Ok(Operand::new(role, addend.element, addend.layout)))?;
+        problem.epilogue = epilogue.with_operands(|role, addend| Ok(addend.operand(role)))?;
+        problem.extras = Extras {
+            a_scale: options.a_scale.as_ref().map(|scale| scale.operand(Role::AScale)),
+            b_scale: options.b_scale.as_ref().map(|scale| scale.operand(Role::BScale)),
+            is_gated: options.is_gated,
+            groups: options.group_ends.map(<[u32]>::len),
+            is_static: false,
+        };
         problem.check()?;
+        let rows = problem.c.shape().rows;
+        check_ends(options.group_ends.unwrap_or_default(), rows)?;
+        let written_rows = options.group_ends.map_or(rows, |ends| ends.last().map_or(0, |&end| end as usize));
+        if written_rows == 0 {
+            return Ok(());
+        }
 
         let stream = &self.context().default_stream();
         let a = Uploaded::new(stream, a, a_layout, epilogue.alpha != Factor::Zero)?;
         let b = Uploaded::new(stream, b, b_layout, epilogue.alpha != Factor::Zero)?;
-        let mut result = Uploaded::new(stream, c.as_view(), c_layout, epilogue.beta != Factor::Zero)?;
-        let upload = |addend: HostMatrix<'_>| addend.view.upload(stream, addend.layout);
+        let needs_old_c = epilogue.beta != Factor::Zero || written_rows < rows;
+        let mut result = Uploaded::new(stream, c.as_view(), c_layout, needs_old_c)?;
+        let upload = |matrix: HostMatrix<'_>| matrix.view.upload(stream, matrix.layout);
         let bias = epilogue.bias.map(upload).transpose()?;
         let residual = epilogue.residual.map(upload).transpose()?;
+        let a_scale = options.a_scale.map(upload).transpose()?;
+        let b_scale = options.b_scale.map(upload).transpose()?;
+        let a_scale = a_scale.as_deref().map(OnDevice::erased).transpose()?;
+        let b_scale = b_scale.as_deref().map(OnDevice::erased).transpose()?;
+        let group_ends = options.group_ends.map(|ends| stream.clone_htod(ends)).transpose()?;
         let on_device = Gemm::new()
             .alpha(gemm.alpha)
             .beta(gemm.beta)
-            .bias(bias.as_deref().map(OnDevice::addend).transpose()?)
+            .bias(bias.as_deref().map(OnDevice::erased).transpose()?)
             .activation(gemm.activation)
-            .residual(residual.as_deref().map(OnDevice::addend).transpose()?);
+            .residual(residual.as_deref().map(OnDevice::erased).transpose()?)
+            .map_options(|_| ErasedOptions {
+                a_scale: a_scale.as_ref().map(UploadedView::matrix),
+                b_scale: b_scale.as_ref().map(UploadedView::matrix),
+                is_gated: options.is_gated,
+                group_ends: group_ends.as_ref().map(EndsOnDevice::Slice),
+            });
         let mut result_view = DeviceViewMut::new(result.buffer.as_view_mut(), result.layout)?;
         self.run_on(stream, &on_device, &a.view()?, &b.view()?, &mut result_view)?;
         result.download(stream, c)

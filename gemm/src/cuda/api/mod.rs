@@ -4,6 +4,7 @@ pub(super) mod call;
 pub(super) mod device_view;
 pub(super) mod gpu;
 pub(super) mod host;
+pub(super) mod options;
 pub(super) mod prepare;
 pub(super) mod source;
 pub(super) mod tune;

@@ -9,12 +9,13 @@ use cudarc::driver::{CudaStream, CudaViewMut, DevicePtrMut, DeviceSlice};
 use layout_kernel::cuda::runtime::ReadGuard;
 
 use super::call::{Call, Output, check_buffer};
+use super::options::GateIf;
 use crate::cuda::run::kernels::Kernels;
 use crate::cuda::run::schedule::Schedule;
 use crate::cuda::select::choice;
 use crate::cuda::select::problem::Problem;
-use crate::cuda::{DeviceAddend, DeviceView, DeviceViewMut, Element, Gpu, Multiply};
-use crate::{Error, Gemm, Tiling};
+use crate::cuda::{DeviceAddend, DeviceOptions, DeviceView, DeviceViewMut, Element, Gpu, Multiply};
+use crate::{Error, Gemm, Tiling, With};
 
 /// When a `Gpu` has this many schedules, it forgets those that were not tuned. Their kernels stay compiled.
 const MAX_SCHEDULES: usize = 4096;
@@ -43,8 +44,8 @@ const MAX_SCHEDULES: usize = 4096;
 pub struct Prepared<A, B, C> {
     kernels: Arc<Kernels>,
     problem: Problem,
-    /// The description without its bias and residual.
-    plain: Gemm,
+    /// The description without its buffers: the bias, the residual, the scales and the ends of the groups.
+    plain: Gemm<(), (), (), With<(), (), GateIf>>,
     schedule: Arc<Schedule>,
     elements: PhantomData<fn(A, B, C)>,
 }
@@ -59,7 +60,7 @@ impl Gpu {
     /// An operand that the kernel cannot read where it lies is first copied into the workspace.
     pub fn prepare<A: Multiply<B, C>, B: Element, C: Element>(
         &self,
-        gemm: &Gemm<impl DeviceAddend, impl DeviceAddend>,
+        gemm: &Gemm<impl DeviceAddend, impl DeviceAddend, (), impl DeviceOptions<C>>,
         a: &DeviceView<'_, A>,
         b: &DeviceView<'_, B>,
         c: &DeviceViewMut<'_, C>,
@@ -68,7 +69,9 @@ impl Gpu {
         let (buffer_address, _guard) = ReadGuard::begin(&c.buffer, c.buffer.stream());
         let output = Output { element: C::DTYPE, placement: c.placement, buffer_address };
         let problem = Call::new(self.context(), None, gemm, a, b, output)?.problem;
+        let gate = GateIf(gemm.options.erase().is_gated);
         let plain = Gemm::new().alpha(gemm.alpha).beta(gemm.beta).activation(gemm.activation);
+        let plain = plain.map_options(|_| With { a_scales: (), b_scales: (), gate, groups: () });
         Ok(Prepared {
             kernels: self.kernels.clone(),
             problem,
@@ -84,7 +87,7 @@ impl Gpu {
     pub fn run_on<A: Multiply<B, C>, B: Element, C: Element>(
         &self,
         stream: &Arc<CudaStream>,
-        gemm: &Gemm<impl DeviceAddend, impl DeviceAddend>,
+        gemm: &Gemm<impl DeviceAddend, impl DeviceAddend, (), impl DeviceOptions<C>>,
         a: &DeviceView<'_, A>,
         b: &DeviceView<'_, B>,
         c: &mut DeviceViewMut<'_, C>,
@@ -135,7 +138,7 @@ impl<A: Element, B: Element, C: Element> Prepared<A, B, C> {
 
     /// Puts the product on `stream`. It neither allocates on the device, compiles nor waits. The workspace may hold anything.
     ///
-    /// A product with a bias or a residual needs [`launch_with`](Self::launch_with).
+    /// A description with a bias, a residual, scales or groups needs [`launch_with`](Self::launch_with).
     pub fn launch(
         &self,
         stream: &CudaStream,
@@ -147,12 +150,13 @@ impl<A: Element, B: Element, C: Element> Prepared<A, B, C> {
         self.launch_with(stream, &self.plain, a, b, c, workspace)
     }
 
-    /// [`launch`](Self::launch), taking the bias, the residual, alpha and beta from `gemm`. Alpha and beta may change from
-    /// what the product was prepared with, but not to 0 or from 0. The activation must stay the same.
+    /// [`launch`](Self::launch), taking alpha, beta and the description's buffers from `gemm`. Alpha and beta may change
+    /// from what the product was prepared with, but not to 0 or from 0. The activation, the gate and the number of groups
+    /// must stay the same.
     pub fn launch_with(
         &self,
         stream: &CudaStream,
-        gemm: &Gemm<impl DeviceAddend, impl DeviceAddend>,
+        gemm: &Gemm<impl DeviceAddend, impl DeviceAddend, (), impl DeviceOptions<C>>,
         a: &DeviceView<'_, A>,
         b: &DeviceView<'_, B>,
         c: &mut DeviceViewMut<'_, C>,

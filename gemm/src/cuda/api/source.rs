@@ -98,7 +98,7 @@ impl Source {
         Self { activation, ..self }
     }
 
-    /// Gives B 2N columns, as [`DeviceView::gated`](crate::cuda::DeviceView::gated) does.
+    /// Gives B 2N columns, as [`Gemm::gated`](crate::Gemm::gated) does.
     #[must_use]
     pub fn gated(self) -> Self {
         Self { is_gated: true, ..self }

@@ -14,7 +14,7 @@ use super::call::{Call, Output, check_buffer};
 use crate::cuda::run::schedule::Schedule;
 use crate::cuda::select::choice::{self, Choice};
 use crate::cuda::select::role::Role;
-use crate::cuda::{DeviceAddend, DeviceView, DeviceViewMut, Element, Gpu, Multiply};
+use crate::cuda::{DeviceAddend, DeviceOptions, DeviceView, DeviceViewMut, Element, Gpu, Multiply};
 use crate::{Error, Gemm};
 
 /// The number of choices that are timed: those that the cost model ranks best.
@@ -49,7 +49,7 @@ impl Gpu {
     pub fn tune<A: Multiply<B, C>, B: Element, C: Element>(
         &self,
         stream: &Arc<CudaStream>,
-        gemm: &Gemm<impl DeviceAddend, impl DeviceAddend>,
+        gemm: &Gemm<impl DeviceAddend, impl DeviceAddend, (), impl DeviceOptions<C>>,
         a: &DeviceView<'_, A>,
         b: &DeviceView<'_, B>,
         c: &DeviceViewMut<'_, C>,

@@ -7,7 +7,7 @@ use super::problem::{Factor, Operand, Problem};
 use crate::Error;
 use crate::cuda::Dtype;
 use crate::cuda::kernel::spec::{CLayout, Formula, MatrixForm, Stride};
-use crate::problem::{ErasedMatrix, Shape, Sizes};
+use crate::problem::{ErasedMatrix, Shape, Sizes, check_gate, check_groups, check_scales};
 
 /// The largest M, N, K or batch. Coordinates are signed 32-bit integers, and a tile may hang over the edge by up to
 /// 1024 elements, which is the limit on a plan's tile.
@@ -44,8 +44,8 @@ impl Problem {
         let b_scale_extents = [1, b_columns, batch];
         let bias_extents = [m, b_columns, batch];
         let residual_extents = [m, n, batch];
-        check_scale(extras.a_scale, a_scale_extents)?;
-        check_scale(extras.b_scale, b_scale_extents)?;
+        let [a_scale, b_scale] = [extras.a_scale, extras.b_scale].map(|scale| scale.map(|scale| scale.shape()));
+        check_scales(a_scale, b_scale, shape_of(bias_extents))?;
         epilogue.check_shapes(shape_of(bias_extents), shape_of(residual_extents))?;
 
         let mut problem = *self;
@@ -63,24 +63,10 @@ impl Problem {
     fn shape_of_one_b(&self) -> Result<Shape, Error> {
         let [a, mut b, c] = [self.a, self.b, self.c].map(|matrix| matrix.shape());
         if self.extras.is_gated {
-            if c.columns.checked_mul(2) != Some(b.columns) {
-                let message = format!("a gated B needs twice C's {} columns, but has {}", c.columns, b.columns);
-                return Err(Error::Shape(message));
-            }
-            if self.epilogue.beta != Factor::Zero {
-                let message = "beta must be 0 in a gated product; add the old C as a residual";
-                return Err(Error::Unsupported(message.into()));
-            }
-            b.columns = c.columns;
+            b = check_gate(b, c, self.epilogue.beta != Factor::Zero)?;
         }
         if let Some(groups) = self.extras.groups {
-            if a.batch != 1 || b.batch != groups || c.batch != 1 {
-                return Err(Error::Shape(format!(
-                    "{groups} groups need one A, {groups} of B and one C, not {}, {} and {}",
-                    a.batch, b.batch, c.batch
-                )));
-            }
-            b.batch = 1;
+            b = check_groups(groups, a, b, c)?;
         }
         Ok(b)
     }
@@ -96,13 +82,6 @@ fn check_epilogue_element(matrix: &Operand, output: Dtype) -> Result<(), Error> 
         _ => "bf16, f16, f32 or f64",
     };
     Err(Error::Unsupported(format!("{role} is {element}, but for this C it must be {wanted}")))
-}
-
-/// Checks that a scale can be broadcast to the extents `full`.
-fn check_scale(scale: Option<Operand>, full: [i64; 3]) -> Result<(), Error> {
-    let Some(scale) = scale.filter(|scale| !scale.shape().broadcasts_to(shape_of(full))) else { return Ok(()) };
-    let [own, full] = [extents(scale.layout), full].map(|[rows, columns, batch]| format!("{rows}x{columns}x{batch}"));
-    Err(Error::Shape(format!("{} is {own}, but each of its sizes must be 1 or that of {full}", scale.role)))
 }
 
 /// Gives a scale or an addend the extents `full`, and a stride of 0 in each mode that had one element.

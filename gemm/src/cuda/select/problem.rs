@@ -67,8 +67,8 @@ impl ErasedMatrix for Operand {
 }
 
 /// The epilogue of `gemm` for a C of the type `output`.
-pub(crate) fn epilogue_for<M: Memory, Map>(
-    gemm: &Gemm<impl Erase<M>, impl Erase<M>, Map>,
+pub(crate) fn epilogue_for<M: Memory, Map, Options>(
+    gemm: &Gemm<impl Erase<M>, impl Erase<M>, Map, Options>,
     output: Dtype,
 ) -> Result<Epilogue<M::Matrix<'_>, Factor>, Error> {
     gemm.epilogue::<M, _>(output.accumulator(), |factor| {

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::ops::{Index, IndexMut};
 
-use crate::problem::{BIAS, RESIDUAL};
+use crate::problem::{A_SCALE, B_SCALE, BIAS, RESIDUAL};
 
 /// What a matrix is to a product. The order is that of the matrices in a kernel's argument, which `run/launch.rs` fills in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -28,8 +28,8 @@ impl fmt::Display for Role {
             Self::A => "A",
             Self::B => "B",
             Self::C => "C",
-            Self::AScale => "A's scale",
-            Self::BScale => "B's scale",
+            Self::AScale => A_SCALE,
+            Self::BScale => B_SCALE,
             Self::Bias => BIAS,
             Self::Residual => RESIDUAL,
         })

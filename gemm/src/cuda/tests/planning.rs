@@ -4,7 +4,7 @@ use layout_kernel::cuda::emit::headers::Header;
 use layout_kernel::cuda::lower::Mnk;
 use layout_types::layout;
 
-use crate::cuda::api::device_view::{DeviceMemory, check_ends};
+use crate::cuda::api::device_view::DeviceMemory;
 use crate::cuda::element::outputs;
 use crate::cuda::kernel::emit;
 use crate::cuda::kernel::plan::{Design, PlanSwizzle, built_in};
@@ -16,6 +16,7 @@ use crate::cuda::select::problem::{Factor, Operand, Problem, epilogue_for};
 use crate::cuda::select::role::Role;
 use crate::cuda::select::settings::Settings;
 use crate::cuda::{Arch, Dtype, Major, Plan, Source};
+use crate::problem::check_ends;
 use crate::{Activation, Gemm, bf16};
 
 fn row_major(rows: i64, columns: i64, count: i64) -> Batch {
@@ -130,7 +131,7 @@ fn bad_problems_are_refused_by_name() {
         (changed(gated, |problem| problem.epilogue.beta = Factor::NonZero), "beta must be 0 in a gated product"),
         (
             changed(gated, |problem| problem.epilogue.bias = matrix(Role::Bias, Dtype::F32, 1, 3)),
-            "the bias is 1x3 and C is 4x6",
+            "the bias is 1x3 and A * B is 4x6",
         ),
         (
             changed(plain, |problem| problem.extras.groups = Some(3)),
@@ -158,7 +159,7 @@ fn bad_problems_are_refused_by_name() {
         assert!(choice.k_tiles() * choice.variant.output_tile().k * choice.splits <= i32::MAX.into(), "{choice:?}");
     }
     let factors = |gemm: Gemm, output| {
-        let epilogue = epilogue_for::<DeviceMemory, _>(&gemm, output).map_err(|error| error.to_string())?;
+        let epilogue = epilogue_for::<DeviceMemory, _, _>(&gemm, output).map_err(|error| error.to_string())?;
         Ok::<_, String>([epilogue.alpha, epilogue.beta])
     };
     assert!(factors(Gemm::new().alpha(0.5), Dtype::I32).unwrap_err().contains("alpha is 0.5"));

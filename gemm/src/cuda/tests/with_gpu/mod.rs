@@ -3,6 +3,7 @@
 //! They must run one at a time, because waiting for the whole context would break the capture of a graph.
 
 mod activations;
+mod description;
 mod host;
 mod interface;
 mod kernels;

@@ -161,6 +161,7 @@ fn no_misuse_reaches_a_kernel() {
         "view_a_buffer_whose_bytes_wrapped_round",
         "give_a_product_matrices_that_are_too_small",
         "launch_kernels_that_were_chosen_for_something_else",
+        "misuse_scales_a_gate_or_groups_of_a_description",
     ] {
         let printed = machine.run(&format!("misuse::{program}"));
         assert_says(&printed, &[PASSED]);

@@ -125,3 +125,47 @@ fn launch_kernels_that_were_chosen_for_something_else() -> Result<(), Failure> {
     assert_eq!(planned?.tiling().to_string(), usual?.tiling().to_string());
     Ok(())
 }
+
+#[test]
+#[ignore = "needs a GPU, or a mock of one"]
+fn misuse_scales_a_gate_or_groups_of_a_description() -> Result<(), Failure> {
+    let gpu = Gpu::new(0)?.with_arch(Arch::Sm80)?;
+    let stream = gpu.context().default_stream();
+    let zeros = stream.alloc_zeros::<f32>(64)?;
+    let ends = stream.clone_htod(&[8_u32])?;
+    let mut result = stream.alloc_zeros::<f32>(64)?;
+    let matrix = |rows: usize, columns: usize| DeviceView::new(zeros.as_view(), layout!(({rows}, {columns}):(8, 1)));
+    let mut c = DeviceViewMut::new(result.as_view_mut(), layout!((8, 4):(8, 1)))?;
+    let described = |a_scales, b_scales| Gemm::new().a_scales(a_scales).b_scales(b_scales).gated().grouped(&ends);
+    let (one, square) = (|| matrix(1, 1), || matrix(8, 8));
+    for (a, b, a_scales, b_scales, phrase) in [
+        (square()?.scaled(one()?), square()?, one()?, one()?, "A is scaled twice, by `Gemm::a_scales` and by"),
+        (square()?, square()?.scaled(one()?), one()?, one()?, "B is scaled twice"),
+        (square()?, square()?.gated(), one()?, one()?, "B is gated twice"),
+        (square()?.grouped(ends.as_view()), square()?, one()?, one()?, "A is grouped twice"),
+        (square()?, square()?, one()?.gated(), one()?, "A's scale cannot be gated"),
+        (square()?, square()?, matrix(7, 1)?, one()?, "A's scale is 7x1"),
+        (square()?, square()?, one()?, matrix(1, 4)?, "B's scale is 1x4"),
+        (square()?, matrix(8, 4)?, one()?, one()?, "needs twice C's 4 columns"),
+    ] {
+        let gemm = described(a_scales, b_scales);
+        assert_refused(gpu.run_on(&stream, &gemm, &a, &b, &mut c), phrase);
+        assert_refused(gpu.prepare(&gemm, &a, &b, &c), phrase);
+        assert_refused(gpu.tune(&stream, &gemm, &a, &b, &c), phrase);
+    }
+
+    // `launch` has none of the description's buffers.
+    let (a, mut byte) = (square()?, stream.alloc_zeros(1 << 16)?);
+    let product = gpu.prepare(&described(one()?, one()?), &a, &a, &c)?;
+    assert_refused(product.launch(&stream, &a, &a, &mut c, &mut byte.as_view_mut()), "with A's scale f32");
+
+    let (a, mut c) = (View::new(&[1.0_f32; 4], layout!((2, 2):(2, 1)))?, [7.0_f32; 4]);
+    let pair = View::new(&[1.0_f32; 4], layout!((2, 2, 2):(2, 1, 0)))?;
+    let mut view = ViewMut::new(&mut c, a.layout())?;
+    assert_refused(gpu.run(&Gemm::new().grouped([2, 1]), a, pair, view.reborrow()), "group 1 ends at row 1, before");
+    assert_refused(gpu.run(&Gemm::new().grouped([1, 3]), a, pair, view.reborrow()), "but A has 2 rows");
+    assert_refused(gpu.run(&Gemm::new().a_scales(a), a, a, view.reborrow()), "A's scale is 2x2x1");
+    assert_refused(gpu.run(&Gemm::new().gated(), a, a, view), "needs twice C's 2 columns");
+    assert_eq!(c, [7.0; 4]);
+    Ok(())
+}

@@ -70,6 +70,12 @@ fn make_every_call() -> Result<(), Failure> {
     let product = gpu.prepare(&Gemm::new(), &a, &a, &c)?;
     let mut workspace = stream.alloc_zeros(product.workspace_bytes() + 1)?;
     product.launch(&stream, &a, &a, &mut c, &mut workspace.as_view_mut())?;
+    let ones = View::new(&[1.0_f32; 4], layout!((2, 2):(2, 1)))?;
+    let scales = View::new(&[1.0_f32; 2], layout!(2:1))?;
+    let mut column = [7.0_f32; 2];
+    let gemm = Gemm::new().a_scales(scales).b_scales(scales).gated().grouped([1]);
+    gpu.run(&gemm, ones, ones, ViewMut::new(&mut column, layout!((2, 1):(1, 1)))?)?;
+    assert_eq!(column[1], 7.0, "this row is in no group");
     let ends = stream.clone_htod(&[513])?;
     assert!(a.grouped(ends.as_view()).check_groups().unwrap_err().to_string().contains("A has 512 rows"));
     Ok(())

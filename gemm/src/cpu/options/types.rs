@@ -1,0 +1,99 @@
+//! What a product on the CPU takes as scales, as a gate and as groups.
+
+#![expect(private_bounds, reason = "a private supertrait hides its items from other crates, even behind a bound")]
+
+use layout_kernel::Dtype;
+use layout_types::prelude::*;
+
+use super::ErasedOptions;
+use crate::cpu::operands::operand::Operand;
+use crate::problem::{A_SCALE, B_SCALE, ErasedMatrix, Gate, HostEnds, Scaled, Suits, Unscaled};
+use crate::{Error, With};
+
+/// The scales, the gate and the groups of a product on the CPU into a C of this type. This trait is sealed.
+///
+/// Scales are a [`View`] of `f32`, and need a C of floating-point numbers. The ends of groups are a slice, an array or a
+/// `Vec` of `u32`.
+///
+/// ```
+/// use layout_gemm::cpu::Options;
+/// use layout_gemm::{Error, Gemm, View, ViewMut, layout};
+///
+/// fn apply(layer: &Gemm<(), (), (), impl Options<f32>>, x: f32, weights: [f32; 2]) -> Result<f32, Error> {
+///     let (x, mut y, one) = ([x], [0.0], layout!((1, 1):(1, 1)));
+///     layer.run(View::new(&x, one)?, View::new(&weights, layout!((1, 2):(2, 1)))?, ViewMut::new(&mut y, one)?)?;
+///     Ok(y[0])
+/// }
+/// assert_eq!(apply(&Gemm::new().gated(), 2.0, [3.0, 5.0])?, 60.0);
+/// # Ok::<(), Error>(())
+/// ```
+pub trait Options<C>: SealedOptions {}
+
+pub(crate) trait SealedOptions {
+    /// The types alone decide this, so it is a constant once it is inlined.
+    fn is_some(&self) -> bool;
+
+    fn erase(&self) -> Result<ErasedOptions<'_>, Error>;
+}
+
+impl<C, AScales, BScales, G: Gate, Groups: HostEnds> Options<C> for With<AScales, BScales, G, Groups>
+where
+    AScales: Scales<Presence: Suits<C>>,
+    BScales: Scales<Presence: Suits<C>>,
+{
+}
+
+impl<AScales: Scales, BScales: Scales, G: Gate, Groups: HostEnds> SealedOptions for With<AScales, BScales, G, Groups> {
+    #[inline(always)]
+    fn is_some(&self) -> bool {
+        AScales::IS_SOME || BScales::IS_SOME || self.gate.is_gated() || self.groups.ends().is_some()
+    }
+
+    fn erase(&self) -> Result<ErasedOptions<'_>, Error> {
+        let mut a_scale = self.a_scales.erase(A_SCALE)?;
+        if AScales::IS_VECTOR {
+            a_scale.iter_mut().for_each(Operand::transpose);
+        }
+        Ok(ErasedOptions {
+            a_scale,
+            b_scale: self.b_scales.erase(B_SCALE)?,
+            is_gated: self.gate.is_gated(),
+            group_ends: self.groups.ends(),
+            weights: None,
+        })
+    }
+}
+
+#[diagnostic::on_unimplemented(message = "`{Self}` cannot be scales on the CPU", note = "give a `View` of `f32`")]
+pub(crate) trait Scales {
+    /// [`Scaled`] or [`Unscaled`].
+    type Presence;
+    const IS_SOME: bool;
+    /// Whether the layout has one mode.
+    const IS_VECTOR: bool;
+
+    /// A layout with one mode makes a row. `name` is for the message of a refusal.
+    fn erase(&self, name: &str) -> Result<Option<Operand>, Error>;
+}
+
+#[diagnostic::do_not_recommend]
+impl Scales for () {
+    type Presence = Unscaled;
+    const IS_SOME: bool = false;
+    const IS_VECTOR: bool = false;
+
+    fn erase(&self, _: &str) -> Result<Option<Operand>, Error> {
+        Ok(None)
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<L: Layout> Scales for View<'_, f32, L> {
+    type Presence = Scaled;
+    const IS_SOME: bool = true;
+    const IS_VECTOR: bool = L::RANK == 1;
+
+    fn erase(&self, name: &str) -> Result<Option<Operand>, Error> {
+        Operand::or_row(name, self.as_ptr(), Dtype::F32, self.layout()).map(Some)
+    }
+}
