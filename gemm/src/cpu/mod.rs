@@ -187,22 +187,20 @@ impl Cpu {
         b: impl Weights<B>,
         mut c: ViewMut<'_, C, impl Layout>,
     ) -> Result<(), Error> {
-        if gemm.options.is_some() || is_slice(&b) || A::Sum::DTYPE != A::Epilogue::DTYPE {
-            self.with_problem(gemm, a, &b, c, |problem| {
+        if !has_options::<A, B, C>(&gemm.options, &b) && self.multiply_if_small(gemm, a, &b, &mut c) {
+            return Ok(());
+        }
+        self.with_problem(gemm, a, &b, c, |problem| {
+            if has_options::<A, B, C>(&gemm.options, &b) {
                 let matrix = |place: usize| b.matrix(place, self, A::DTYPES.inputs.b);
                 let options = ErasedOptions { weights: is_slice(&b).then_some(&matrix), ..gemm.options.erase()? };
                 // SAFETY: the promise of `with_problem`, and the scales and the weights are borrowed until this returns.
-                unsafe { EntryPoints::solve_with_options(self, problem, &options) }
-            })
-        } else if self.multiply_if_small(gemm, a, &b, &mut c) {
-            Ok(())
-        } else {
-            self.with_problem(gemm, a, &b, c, |problem| {
-                problem.check_shapes()?;
-                // SAFETY: the promise of `with_problem`. The shapes are checked, and A and B are summed in the epilogue's type.
-                Ok(unsafe { EntryPoints::solve(self, problem) }?)
-            })
-        }
+                return unsafe { EntryPoints::solve_with_options(self, problem, &options) };
+            }
+            problem.check_shapes()?;
+            // SAFETY: the promise of `with_problem`. The shapes are checked, and A and B are summed in the epilogue's type.
+            Ok(unsafe { EntryPoints::solve(self, problem) }?)
+        })
     }
 
     /// Takes the [`shortcut`] if it suits the product, and returns whether it did.
@@ -270,6 +268,12 @@ impl Cpu {
         let kernel = A::Sum::kernel(self, A::DTYPES.inputs, false);
         (kernel.describe)(plan::large_blocks(&kernel, self.caches.into()))
     }
+}
+
+/// Whether the product is one for [`options`]. The types alone decide that.
+#[inline(always)]
+fn has_options<A: MultiplyInto<B, C>, B, C>(options: &impl Options<C>, b: &impl Weights<B>) -> bool {
+    options.is_some() || is_slice(b) || A::Sum::DTYPE != A::Epilogue::DTYPE
 }
 
 #[inline(always)]

@@ -16,7 +16,6 @@ pub(crate) struct Scaled;
 /// [`Unscaled`] for any C, and [`Scaled`] for one of floating-point numbers.
 #[diagnostic::on_unimplemented(
     message = "a product into a C of `{C}` cannot have scales",
-    label = "this description has scales",
     note = "give C a floating-point type"
 )]
 pub(crate) trait Suits<C> {}

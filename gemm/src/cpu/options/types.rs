@@ -27,23 +27,22 @@ use crate::{Error, With};
 /// assert_eq!(apply(&Gemm::new().gated(), 2.0, [3.0, 5.0])?, 60.0);
 /// # Ok::<(), Error>(())
 /// ```
-pub trait Options<C>: SealedOptions {}
+pub trait Options<C>: SealedOptions<C> {}
 
-pub(crate) trait SealedOptions {
+impl<C, T: SealedOptions<C>> Options<C> for T {}
+
+pub(crate) trait SealedOptions<C> {
     /// The types alone decide this, so it is a constant once it is inlined.
     fn is_some(&self) -> bool;
 
     fn erase(&self) -> Result<ErasedOptions<'_>, Error>;
 }
 
-impl<C, AScales, BScales, G: Gate, Groups: HostEnds> Options<C> for With<AScales, BScales, G, Groups>
+impl<C, AScales, BScales, G: Gate, Groups: HostEnds> SealedOptions<C> for With<AScales, BScales, G, Groups>
 where
     AScales: Scales<Presence: Suits<C>>,
     BScales: Scales<Presence: Suits<C>>,
 {
-}
-
-impl<AScales: Scales, BScales: Scales, G: Gate, Groups: HostEnds> SealedOptions for With<AScales, BScales, G, Groups> {
     #[inline(always)]
     fn is_some(&self) -> bool {
         AScales::IS_SOME || BScales::IS_SOME || self.gate.is_gated() || self.groups.ends().is_some()

@@ -7,11 +7,11 @@ use layout_kernel::cuda::element::VECTOR_BYTES;
 use layout_kernel::cuda::runtime::ReadGuard;
 
 use super::device_view::{DeviceMatrix, DeviceMemory, Placement, Scales};
-use super::options::{EndsOnDevice, OptionsOnDevice, SealedDeviceOptions};
+use super::options::{EndsOnDevice, OptionsOnDevice};
 use crate::cuda::run::launch::Bindings;
 use crate::cuda::select::problem::{Extras, Factor, Operand, Problem, epilogue_for};
 use crate::cuda::select::role::{ByRole, Role};
-use crate::cuda::{DeviceAddend, DeviceView, Dtype, Element};
+use crate::cuda::{DeviceAddend, DeviceOptions, DeviceView, Dtype, Element};
 use crate::problem::Epilogue;
 use crate::{Error, Gemm};
 
@@ -64,10 +64,10 @@ impl<'a> Call<'a> {
     /// Makes `stream` wait for earlier writes to the buffers that are read.
     ///
     /// With no `stream`, each buffer's own stream is used. Such a call gives its problem, and must not be launched.
-    pub(crate) fn new<A: Element, B: Element>(
+    pub(crate) fn new<A: Element, B: Element, C>(
         context: &CudaContext,
         stream: Option<&'a CudaStream>,
-        gemm: &'a Gemm<impl DeviceAddend, impl DeviceAddend, (), impl SealedDeviceOptions>,
+        gemm: &'a Gemm<impl DeviceAddend, impl DeviceAddend, (), impl DeviceOptions<C>>,
         a: &'a DeviceView<'_, A>,
         b: &'a DeviceView<'_, B>,
         c: Output,

@@ -63,22 +63,19 @@ impl Gate for GateIf {
 /// assert_eq!(stream.clone_dtoh(&result)?, [1.0, 8.0, 18.0]);
 /// # Ok::<(), layout_gemm::Error>(())
 /// ```
-pub trait DeviceOptions<C>: SealedDeviceOptions {}
+pub trait DeviceOptions<C>: SealedDeviceOptions<C> {}
 
-pub(crate) trait SealedDeviceOptions {
+impl<C, T: SealedDeviceOptions<C>> DeviceOptions<C> for T {}
+
+pub(crate) trait SealedDeviceOptions<C> {
     /// A scale whose layout has one mode is still a row.
     fn erase(&self) -> OptionsOnDevice<'_>;
 }
 
-impl<C, AScales, BScales, G: Gate, Groups: DeviceEnds> DeviceOptions<C> for With<AScales, BScales, G, Groups>
+impl<C, AScales, BScales, G: Gate, Groups: DeviceEnds> SealedDeviceOptions<C> for With<AScales, BScales, G, Groups>
 where
     AScales: DeviceScales<Presence: Suits<C>>,
     BScales: DeviceScales<Presence: Suits<C>>,
-{
-}
-
-impl<AScales: DeviceScales, BScales: DeviceScales, G: Gate, Groups: DeviceEnds> SealedDeviceOptions
-    for With<AScales, BScales, G, Groups>
 {
     fn erase(&self) -> OptionsOnDevice<'_> {
         ErasedOptions {
@@ -165,9 +162,8 @@ impl<T: DeviceEnds> DeviceEnds for &T {
 }
 
 /// What [`Gpu::run`](crate::cuda::Gpu::run) has uploaded.
-impl<C> DeviceOptions<C> for OptionsOnDevice<'_> {}
-
-impl SealedDeviceOptions for OptionsOnDevice<'_> {
+#[diagnostic::do_not_recommend]
+impl<C> SealedDeviceOptions<C> for OptionsOnDevice<'_> {
     fn erase(&self) -> OptionsOnDevice<'_> {
         ErasedOptions { ..*self }
     }
@@ -188,21 +184,18 @@ impl SealedDeviceOptions for OptionsOnDevice<'_> {
 /// assert_eq!(c, [3.5, 5.0, 30.0, 44.0]);
 /// # Ok::<(), layout_gemm::Error>(())
 /// ```
-pub trait HostOptions<C>: SealedHostOptions {}
+pub trait HostOptions<C>: SealedHostOptions<C> {}
 
-pub(crate) trait SealedHostOptions {
+impl<C, T: SealedHostOptions<C>> HostOptions<C> for T {}
+
+pub(crate) trait SealedHostOptions<C> {
     fn erase(&self) -> Result<OptionsOnHost<'_>, Error>;
 }
 
-impl<C, AScales, BScales, G: Gate, Groups: HostEnds> HostOptions<C> for With<AScales, BScales, G, Groups>
+impl<C, AScales, BScales, G: Gate, Groups: HostEnds> SealedHostOptions<C> for With<AScales, BScales, G, Groups>
 where
     AScales: HostScales<Presence: Suits<C>>,
     BScales: HostScales<Presence: Suits<C>>,
-{
-}
-
-impl<AScales: HostScales, BScales: HostScales, G: Gate, Groups: HostEnds> SealedHostOptions
-    for With<AScales, BScales, G, Groups>
 {
     fn erase(&self) -> Result<OptionsOnHost<'_>, Error> {
         let mut a_scale = self.a_scales.erase(A_SCALE)?;
