@@ -1,21 +1,27 @@
 //! One product set up for both sides: its buffers, its graphs, the check that the results agree, and their times.
 
+use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use cudarc::driver::{CudaSlice, CudaStream, DevicePtr};
-use layout_benchmarks::{Timing, normal};
+use layout_benchmarks::Timing;
 use layout_gemm::cuda::{DeviceView, DeviceViewMut, Dtype, Element, F8E4M3, Gpu, Multiply, Prepared};
 use layout_gemm::{Activation, Gemm, bf16, f16, layout};
 
-use crate::method::{self, GRAPH_SECONDS, PERIOD, Replay};
+use crate::Bench;
+use crate::method::{self, GRAPH_SECONDS, Replay};
 use crate::peer::{Launcher, Peer};
-use crate::work::{Kind, Work};
+use crate::work::{Kind, Order, Work};
 
 /// Products with at most this many rows take turns over this many bytes of inputs, which keeps those out of the L2 cache.
 const SKINNY_ROWS: usize = 128;
 const ROTATED_BYTES: usize = 300 << 20;
+/// The elements from each end of C that are checked when there are many products.
+const SAMPLE: usize = 1 << 15;
+/// On some of those products cuBLASLt splits K many ways, and may round each partial sum to C's type.
+const SAMPLE_SLACK: f64 = 4.0;
 
 pub trait Number: Element + Send + Sync + 'static {
     fn from_normal(value: f32) -> Self;
@@ -53,34 +59,42 @@ pub struct Contest<T, C> {
     pub work: Work,
     stream: Arc<CudaStream>,
     /// Sets of A and B, one after another.
-    inputs: CudaSlice<T>,
+    inputs: Rc<CudaSlice<T>>,
     sets: usize,
+    /// The elements from one set to the next.
+    set: usize,
     group_ends: CudaSlice<u32>,
     launches: usize,
     output: std::marker::PhantomData<C>,
 }
 
-/// `len` normally distributed numbers.
-fn random<T: Number>(stream: &Arc<CudaStream>, len: usize) -> Result<CudaSlice<T>> {
-    method::repeated(stream, &normal(PERIOD.min(len), 1).map(T::from_normal).collect::<Vec<_>>(), len)
-}
-
 impl<T: Number + Multiply<T, C>, C: Number> Contest<T, C> {
-    pub fn new(stream: &Arc<CudaStream>, work: Work) -> Result<Self> {
+    pub fn new(bench: &Bench, work: Work) -> Result<Self> {
+        let stream = &bench.stream;
         let set = work.lengths()[..2].iter().map(|len| len.next_multiple_of(256)).sum::<usize>();
-        let skinny = work.shape[0] <= SKINNY_ROWS && work.kind == Kind::Plain;
+        let skinny = work.shape[0] <= SKINNY_ROWS && matches!(work.kind, Kind::Plain | Kind::Gradients(1));
         let sets = if skinny { ROTATED_BYTES.div_ceil(set * size_of::<T>()) } else { 1 };
         let rows = if let Kind::Groups(rows) = work.kind { rows } else { &[0] };
         let ends: Vec<_> = (1..=rows.len()).map(|count| rows[..count].iter().sum::<usize>() as u32).collect();
-        Ok(Self {
+        let contest = Self {
             work,
             stream: stream.clone(),
-            inputs: random(stream, sets * set)?,
+            inputs: bench.inputs.get(stream, sets * set)?,
             sets,
+            set,
             group_ends: stream.clone_htod(&ends)?,
-            launches: ((GRAPH_SECONDS / work.rough_seconds()).ceil() as usize).next_multiple_of(sets),
+            launches: 0,
             output: std::marker::PhantomData,
-        })
+        };
+        Ok(contest.with_graphs_of(GRAPH_SECONDS))
+    }
+
+    pub fn with_graphs_of(self, seconds: f64) -> Self {
+        Self { launches: ((seconds / self.work.rough_seconds()).ceil() as usize).next_multiple_of(self.sets), ..self }
+    }
+
+    pub fn rough_graph_seconds(&self) -> f64 {
+        self.launches as f64 * self.work.rough_seconds()
     }
 
     pub fn new_output(&self) -> Result<CudaSlice<C>> {
@@ -89,7 +103,7 @@ impl<T: Number + Multiply<T, C>, C: Number> Contest<T, C> {
 
     /// Where the A and the B of a launch start.
     fn starts(&self, launch: usize) -> [usize; 2] {
-        let first = launch % self.sets * (self.inputs.len() / self.sets);
+        let first = launch % self.sets * self.set;
         [first, first + self.work.lengths()[0].next_multiple_of(256)]
     }
 
@@ -103,8 +117,13 @@ impl<T: Number + Multiply<T, C>, C: Number> Contest<T, C> {
     pub fn operands(&self, launch: usize) -> Result<Operands<'_, T>> {
         let (work, [a, b]) = (self.work, self.starts(launch));
         let ([m, _, k], n, [count, b_count]) = (work.shape, work.wide(), work.counts());
-        let (down, across) = if work.weights { (1, k) } else { (n, 1) };
-        let a = DeviceView::with_origin(self.inputs.as_view(), a, layout!(({m}, {k}, {count}):({k}, 1, {m * k})))?;
+        let (down, across) = if work.order() == Order::Tn { (1, m) } else { (k, 1) };
+        let a = DeviceView::with_origin(
+            self.inputs.as_view(),
+            a,
+            layout!(({m}, {k}, {count}):({down}, {across}, {m * k})),
+        )?;
+        let (down, across) = if work.order() == Order::Nt { (1, k) } else { (n, 1) };
         let b = DeviceView::with_origin(
             self.inputs.as_view(),
             b,
@@ -158,13 +177,32 @@ impl<T: Number + Multiply<T, C>, C: Number> Contest<T, C> {
                     (0..self.launches).try_for_each(|launch| launcher(self.addresses(launch, c)))
                 }));
             }
-            let mut graph = self.graph(|launch| launcher(self.addresses(launch, c)))?;
-            Ok(Box::new(move || {
-                let _kept = &launcher;
-                graph()
-            }))
+            self.graph_of_peer(launcher, c)
         };
         peer.launchers(self.work, self.addresses(0, c)[0])?.into_iter().enumerate().map(replay).collect()
+    }
+
+    /// Up to `count` of the kernels that cuBLASLt's heuristic offers, its favourite first. The graphs must not outlive `c`.
+    pub fn heuristic_choices<'a>(&self, peer: &'a Peer, c: &CudaSlice<C>, count: usize) -> Result<Vec<Replay<'a>>> {
+        let launchers = peer.heuristic_choices(self.work, self.addresses(0, c)[0])?;
+        launchers.into_iter().take(count).map(|launcher| self.graph_of_peer(launcher, c)).collect()
+    }
+
+    fn graph_of_peer<'a>(&self, mut launcher: Launcher<'a>, c: &CudaSlice<C>) -> Result<Replay<'a>> {
+        let mut graph = self.graph(|launch| launcher(self.addresses(launch, c)))?;
+        Ok(Box::new(move || {
+            let _kept = &launcher;
+            graph()
+        }))
+    }
+
+    /// The two ends of what a contestant leaves in a zeroed C.
+    pub fn sample(&self, replay: &mut Replay<'_>, c: &CudaSlice<C>) -> Result<Vec<C>> {
+        self.outcome(replay, c, SAMPLE)
+    }
+
+    pub fn check_sample(&self, found: &[C], wanted: &[C]) -> Result<()> {
+        self.check_within(SAMPLE_SLACK, found, wanted)
     }
 
     /// What a contestant leaves in a zeroed C: all of it, or `limit` elements from each end.
@@ -187,6 +225,11 @@ impl<T: Number + Multiply<T, C>, C: Number> Contest<T, C> {
 
     /// The results may differ by the rounding of C, and by the order of a sum of K terms that are near 1.
     pub fn check(&self, found: &[C], wanted: &[C]) -> Result<()> {
+        self.check_within(1.0, found, wanted)
+    }
+
+    /// [`check`](Self::check), allowing the sums `slack` times the error.
+    fn check_within(&self, slack: f64, found: &[C], wanted: &[C]) -> Result<()> {
         let (k, gated) = (self.work.shape[2] as f64, self.work.kind == Kind::SwiGlu);
         let (relative, absolute) = match self.work.input {
             Dtype::I8 => (0.0, 0.0),
@@ -198,7 +241,7 @@ impl<T: Number + Multiply<T, C>, C: Number> Contest<T, C> {
             // cuBLASLt may round the parts of a split K to C's type.
             _ => (1.0 / 128.0, k.sqrt() / 128.0),
         };
-        let close = |(x, y): (&C, &C)| (x.widen() - y.widen()).abs() <= relative * y.widen().abs() + absolute;
+        let close = |(x, y): (&C, &C)| (x.widen() - y.widen()).abs() <= relative * y.widen().abs() + slack * absolute;
         let wrong = found.iter().zip(wanted).filter(|&pair| !close(pair)).count();
         ensure!(wrong == 0 && wanted.iter().any(|y| y.widen() != 0.0), "{}: {wrong} results differ", self.work.label());
         Ok(())

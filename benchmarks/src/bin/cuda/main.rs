@@ -1,25 +1,50 @@
 //! Our GPU products against cuBLASLt: its first choice of kernel, and the best of its first eight.
 //!
-//! `cuda PLOT.svg` prints the table and draws it. `cuda rows PRODUCT...` prints some rows, and `cuda plans PRODUCT...` times
-//! every built-in plan, which is what the cost model is fitted to. A product is like `bf16,16,4096,4096,NT`, or part of a label.
+//! `cuda --help` lists the commands.
 
 #![allow(unsafe_code)]
 
+/// Calls a generic method with the types of a work's inputs and output.
+macro_rules! typed {
+    ($bench:ident.$method:ident($work:ident $(, $argument:expr)*)) => {{
+        use layout_gemm::cuda::{Dtype, F8E4M3};
+        use layout_gemm::{bf16, f16};
+        match $work.input {
+            Dtype::Bf16 => $bench.$method::<bf16, bf16>($work $(, $argument)*),
+            Dtype::F16 => $bench.$method::<f16, f16>($work $(, $argument)*),
+            Dtype::Tf32 | Dtype::F32 => $bench.$method::<f32, f32>($work $(, $argument)*),
+            Dtype::F64 => $bench.$method::<f64, f64>($work $(, $argument)*),
+            Dtype::E4m3 => $bench.$method::<F8E4M3, bf16>($work $(, $argument)*),
+            _ => $bench.$method::<i8, i32>($work $(, $argument)*),
+        }
+    }};
+}
+
+mod arguments;
+mod compile;
 mod contest;
+mod inputs;
 mod method;
 mod peer;
+mod plans;
+mod race;
+mod realistic;
 mod work;
 
+use std::fs::File;
+use std::io;
 use std::path::Path;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::Result;
+use arguments::{Arguments, Command, USAGE};
 use contest::{Contest, Number};
 use cudarc::driver::CudaStream;
-use layout_benchmarks::{Timing, geometric_mean, interleave, plot_ratios};
-use layout_gemm::cuda::{Arch, Dtype, F8E4M3, Gpu, Multiply, Plan};
-use layout_gemm::{bf16, f16};
+use inputs::Inputs;
+use layout_benchmarks::{geometric_mean, interleave, plot_ratios};
+use layout_gemm::bf16;
+use layout_gemm::cuda::{Arch, Dtype, Gpu, Multiply};
 use method::{QUICK_REST, QUICK_ROUNDS, REST, ROUNDS, Replay, fastest};
 use peer::Peer;
 use work::{Kind, LEAST, MEAN, Work};
@@ -28,23 +53,22 @@ struct Bench {
     gpu: Gpu,
     stream: Arc<CudaStream>,
     peer: Peer,
-}
-
-/// Calls a generic method with the types of a work's inputs and output.
-macro_rules! typed {
-    ($bench:ident.$method:ident($work:ident)) => {
-        match $work.input {
-            Dtype::Bf16 => $bench.$method::<bf16, bf16>($work),
-            Dtype::F16 => $bench.$method::<f16, f16>($work),
-            Dtype::Tf32 | Dtype::F32 => $bench.$method::<f32, f32>($work),
-            Dtype::F64 => $bench.$method::<f64, f64>($work),
-            Dtype::E4m3 => $bench.$method::<F8E4M3, bf16>($work),
-            _ => $bench.$method::<i8, i32>($work),
-        }
-    };
+    inputs: Inputs,
 }
 
 impl Bench {
+    fn new() -> Result<Self> {
+        let gpu = Gpu::new(0)?;
+        // SAFETY: every buffer is used on one stream only.
+        unsafe { gpu.context().disable_event_tracking() };
+        let stream = gpu.context().new_stream()?;
+        Ok(Self { peer: Peer::new(&stream)?, gpu, stream, inputs: Inputs::default() })
+    }
+
+    fn title(&self) -> Result<String> {
+        Ok(format!("{}, against cuBLASLt {}", self.gpu.context().name()?, Peer::version()))
+    }
+
     fn gpu_for(&self, work: Work) -> Result<Gpu> {
         let gpu = self.gpu.with_arch(if work.kind == Kind::Sm80 { Arch::Sm80 } else { self.gpu.arch() })?;
         let gpu = if work.input == Dtype::Tf32 { gpu.with_tf32() } else { gpu };
@@ -53,7 +77,7 @@ impl Bench {
 
     /// Prints a row of the table, and returns its ratios to the peer's first choice and to its best.
     fn compare<T: Number + Multiply<T, C>, C: Number>(&self, work: Work) -> Result<[f64; 2]> {
-        let contest = Contest::<T, C>::new(&self.stream, work)?;
+        let contest = Contest::<T, C>::new(self, work)?;
         let mut c = contest.new_output()?;
         let product = contest.prepare(&self.gpu_for(work)?, &contest.result(&mut c)?)?;
         let mut ours = contest.ours(product, &mut contest.result(&mut c)?)?;
@@ -74,58 +98,11 @@ impl Bench {
         Ok(ratios)
     }
 
-    /// Prints the microseconds that the peer and each plan take.
-    fn plans<T: Number + Multiply<T, C>, C: Number>(&self, work: Work) -> Result<()> {
-        const CHECKED: usize = 1 << 16;
-        let (contest, gpu) = (Contest::<T, C>::new(&self.stream, work)?, self.gpu_for(work)?);
-        let mut plans = Plan::<T>::built_in(gpu.arch());
-        plans.retain(|plan| plan.to_string().starts_with("simt") == (work.input == Dtype::F32));
-        let mut c = contest.new_output()?;
-        let mut result = contest.result(&mut c)?;
-        let products: Vec<_> = std::thread::scope(|scope| {
-            let compile = |plan: &Plan<T>| {
-                contest.prepare(&gpu.with_plan(*plan), &result).inspect_err(|error| eprintln!("{error}")).ok()
-            };
-            let threads: Vec<_> = plans.iter().map(|plan| scope.spawn(move || compile(plan))).collect();
-            threads.into_iter().filter_map(|thread| thread.join().ok()?).collect()
-        });
-        let (mut labels, mut contestants) = (Vec::new(), Vec::new());
-        for product in products {
-            let tiling = product.tiling().to_string();
-            let lines = tiling.lines().filter(|line| !line.starts_with("shared") && !line.starts_with("instruction"));
-            labels.push(lines.flat_map(str::split_whitespace).collect::<Vec<_>>().join(" "));
-            contestants.push(contest.ours(product, &mut result)?);
-        }
-        let mut peer = contest.theirs(&self.peer, &c)?.swap_remove(0);
-        let wanted = contest.outcome(&mut peer, &c, CHECKED)?;
-        for (label, contestant) in labels.iter_mut().zip(&mut contestants) {
-            if contest.check(&contest.outcome(contestant, &c, CHECKED)?, &wanted).is_err() {
-                label.push_str(" WRONG");
-            }
-        }
-        let mut contestants: Vec<_> = contestants.into_iter().map(|ours| ours as Replay<'_>).chain([peer]).collect();
-        let mut times: Vec<_> = contest.time(&mut contestants, 1, Duration::ZERO)?.iter().map(Timing::median).collect();
-        // Only those that come near the best, and the peer, are timed with care.
-        let near = 1.35 * times.iter().copied().fold(f64::MAX, f64::min);
-        let (places, mut finalists): (Vec<_>, Vec<_>) = contestants
-            .into_iter()
-            .enumerate()
-            .filter(|&(place, _)| times[place] < near || place == labels.len())
-            .unzip();
-        for (place, timing) in places.into_iter().zip(contest.time(&mut finalists, QUICK_ROUNDS, 2 * QUICK_REST)?) {
-            times[place] = timing.median();
-        }
-        for (label, time) in labels.iter().map(String::as_str).chain(["peer"]).zip(times) {
-            println!("{}\t{:.2}\t{label}", work.label(), 1e6 * time);
-        }
-        Ok(())
-    }
-
     /// The host's time for one more call of a small product, while the GPU keeps up.
     fn host_time(&self) -> Result<f64> {
         const CALLS: usize = 200;
         let work = Work { input: Dtype::Bf16, shape: [512; 3], weights: true, kind: Kind::Plain, target: 1.0 };
-        let contest = Contest::<bf16, bf16>::new(&self.stream, work)?;
+        let contest = Contest::<bf16, bf16>::new(self, work)?;
         let (mut c, mut workspace) = (contest.new_output()?, self.stream.alloc_zeros(1 << 24)?);
         let (addresses, (gemm, [a, b])) = (contest.addresses(0, &c), contest.operands(0)?);
         let (mut c, mut peer) = (contest.result(&mut c)?, self.peer.launchers(work, 0)?.swap_remove(0));
@@ -148,7 +125,7 @@ impl Bench {
     }
 
     fn table(&self, plot: &Path) -> Result<()> {
-        let title = format!("{}, against cuBLASLt {}", self.gpu.context().name()?, Peer::version());
+        let title = self.title()?;
         println!("{title}\n");
         println!(
             "| Product | us | TFLOP/s (spread) | cuBLASLt | Ratio | To its best of 8 | Target |\n|---|---|---|---|---|---|---|"
@@ -170,33 +147,24 @@ impl Bench {
     }
 }
 
-/// `TYPE,M,N,K,ORDER`, or the table's products whose labels have this text in them. The order is `NN` or `NT`, and then
-/// perhaps `80`, `+gelu` or `+swiglu`.
-fn parse(text: &str) -> Result<Vec<Work>> {
-    let [input, m, n, k, order] = text.split(',').collect::<Vec<_>>()[..] else {
-        return Ok(work::all().into_iter().filter(|work| work.label().contains(text)).collect());
-    };
-    let like = work::all().into_iter().find(|work| work.label().starts_with(input)).context("the type is unknown")?;
-    let kinds = [("80", Kind::Sm80), ("+gelu", Kind::BiasGelu), ("+swiglu", Kind::SwiGlu)];
-    let kind = kinds.into_iter().find(|(suffix, _)| order.ends_with(suffix)).map_or(Kind::Plain, |(_, kind)| kind);
-    ensure!(kind != Kind::SwiGlu || like.input == Dtype::Bf16, "the peer's SwiGLU takes only bf16");
-    Ok(vec![Work { shape: [m.parse()?, n.parse()?, k.parse()?], weights: order.starts_with("NT"), kind, ..like }])
-}
-
 fn main() -> Result<()> {
-    let gpu = Gpu::new(0)?;
-    // SAFETY: every buffer is used on one stream only.
-    unsafe { gpu.context().disable_event_tracking() };
-    let stream = gpu.context().new_stream()?;
-    let bench = Bench { peer: Peer::new(&stream)?, gpu, stream };
-    let arguments: Vec<_> = std::env::args().skip(1).collect();
-    let works = |texts: &[&str]| anyhow::Ok(texts.iter().map(|text| parse(text)).collect::<Result<Vec<_>>>()?.concat());
-    match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
-        ["plans", ref texts @ ..] => works(texts)?.into_iter().try_for_each(|work| typed!(bench.plans(work))),
-        ["rows", ref texts @ ..] => {
-            works(texts)?.into_iter().try_for_each(|work| typed!(bench.compare(work)).map(drop))
+    let Arguments { command, works, budget, rules, choices, output } = Arguments::parse(std::env::args().skip(1))?;
+    match command {
+        Command::Help => println!("{USAGE}"),
+        Command::Table(plot) => Bench::new()?.table(&plot)?,
+        Command::List => works.iter().for_each(|work| println!("{}", work.label())),
+        Command::Rows => {
+            let bench = Bench::new()?;
+            works.into_iter().try_for_each(|work| typed!(bench.compare(work)).map(drop))?;
         }
-        [plot] => bench.table(Path::new(plot)),
-        _ => bail!("usage: cuda PLOT.svg | cuda rows PRODUCT... | cuda plans PRODUCT..."),
+        Command::Race => Bench::new()?.race(&works, rules, budget)?,
+        Command::Plans => {
+            let bench = Bench::new()?;
+            match output {
+                Some(path) => bench.plans(&works, choices, budget, &mut File::create(path)?)?,
+                None => bench.plans(&works, choices, budget, &mut io::stdout())?,
+            }
+        }
     }
+    Ok(())
 }

@@ -13,9 +13,9 @@ use cudarc::cublaslt::{result as lt, sys};
 use cudarc::driver::{CudaFunction, CudaSlice, CudaStream, DevicePtr, LaunchConfig, PushKernelArg};
 use layout_kernel::Dtype;
 
-use crate::work::{Kind, Work};
+use crate::work::{Kind, Order, Work};
 
-const CHOICES: usize = 8;
+pub const CHOICES: usize = 8;
 const WORKSPACE: usize = 32 << 20;
 
 /// Launches one product, given the addresses of A, B and C.
@@ -86,6 +86,13 @@ impl Peer {
         if let Kind::Groups(rows) = work.kind {
             return Ok(vec![self.grouped(work, rows)?, self.group_by_group(work, rows)?]);
         }
+        let is_row_major_bf16 = work.input == Dtype::Bf16 && work.order() == Order::Nn;
+        let batched = (matches!(work.kind, Kind::Batched(_)) && is_row_major_bf16).then(|| self.batched(work));
+        Ok(batched.into_iter().chain(self.heuristic_choices(work, bias)?).collect())
+    }
+
+    /// The kernels that cuBLASLt's heuristic offers, its favourite first.
+    pub fn heuristic_choices(&self, work: Work, bias: u64) -> Result<Vec<Launcher<'_>>> {
         let described = self.describe(work, bias)?;
         let both_halves = Arc::new(self.stream.alloc_zeros::<u16>(if work.kind == Kind::SwiGlu {
             2 * work.lengths()[2]
@@ -103,7 +110,7 @@ impl Peer {
                 _ => self.matmul(&described, choice, [a, b, c]),
             })
         });
-        Ok(matches!(work.kind, Kind::Batched(_)).then(|| self.batched(work)).into_iter().chain(choices).collect())
+        Ok(choices.collect())
     }
 
     fn describe(&self, work: Work, bias: u64) -> Result<Described> {
@@ -123,7 +130,8 @@ impl Peer {
         let set = |attribute, value: u64, bytes| unsafe {
             lt::set_matmul_desc_attribute(operation, attribute, (&raw const value).cast(), bytes)
         };
-        set(CUBLASLT_MATMUL_DESC_TRANSA, work.weights.into(), 4)?;
+        set(CUBLASLT_MATMUL_DESC_TRANSA, (work.order() == Order::Nt).into(), 4)?;
+        set(CUBLASLT_MATMUL_DESC_TRANSB, (work.order() == Order::Tn).into(), 4)?;
         if work.kind == Kind::FastSums {
             set(CUBLASLT_MATMUL_DESC_FAST_ACCUM, 1, 1)?;
         }
@@ -145,8 +153,8 @@ impl Peer {
             anyhow::Ok(layout)
         };
         let layouts @ [b, a, c] = [
-            if work.weights { layout(input, k, n)? } else { layout(input, n, k)? },
-            layout(input, k, m)?,
+            if work.order() == Order::Nt { layout(input, k, n)? } else { layout(input, n, k)? },
+            if work.order() == Order::Tn { layout(input, m, k)? } else { layout(input, k, m)? },
             layout(output, n, m)?,
         ];
         let (preference, mut choices, mut found) = (lt::create_matmul_pref()?, Vec::with_capacity(CHOICES), 0);

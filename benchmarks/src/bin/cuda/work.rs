@@ -1,6 +1,28 @@
 //! The products that are measured.
 
+use std::fmt;
+
 use layout_kernel::Dtype;
+
+/// Whether A and B are row-major (N) or stored as their transposes (T). C is row-major.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Order {
+    Nn,
+    /// B is consecutive along K, as a layer's weights are.
+    Nt,
+    /// A is consecutive along M, as in the gradient of a layer's weights.
+    Tn,
+}
+
+impl fmt::Display for Order {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Nn => "NN",
+            Self::Nt => "NT",
+            Self::Tn => "TN",
+        })
+    }
+}
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Kind {
@@ -13,6 +35,8 @@ pub enum Kind {
     /// B has 2N columns.
     SwiGlu,
     Batched(usize),
+    /// The gradients of this many matrices of weights. A is consecutive along M, and in all other kinds along K.
+    Gradients(usize),
     /// The rows of each group.
     Groups(&'static [usize]),
 }
@@ -22,7 +46,7 @@ pub struct Work {
     pub input: Dtype,
     /// M, N and K.
     pub shape: [usize; 3],
-    /// Whether B is stored as a layer's weights are, consecutive along K. Otherwise it is row-major, as A and C are.
+    /// Whether B is stored as a layer's weights are, consecutive along K. Otherwise it is row-major, as C is.
     pub weights: bool,
     pub kind: Kind,
     /// The ratio that it should reach.
@@ -36,18 +60,41 @@ pub const MEAN: f64 = 1.02;
 const GROUPS: [usize; 8] = [1531, 212, 2764, 890, 37, 1180, 453, 1125];
 
 impl Work {
+    /// A batch of products with no epilogue.
+    pub fn plain(input: Dtype, shape: [usize; 3], order: Order, batch: usize, target: f64) -> Self {
+        let kind = match (order, batch) {
+            (Order::Tn, _) => Kind::Gradients(batch),
+            (_, 1) => Kind::Plain,
+            _ => Kind::Batched(batch),
+        };
+        Self { input, shape, weights: order == Order::Nt, kind, target }
+    }
+
+    /// Whether it has the default settings, no epilogue and no groups.
+    pub fn is_plain(&self) -> bool {
+        matches!(self.kind, Kind::Plain | Kind::Batched(_) | Kind::Gradients(_))
+    }
+
+    pub fn order(&self) -> Order {
+        match self.kind {
+            Kind::Gradients(_) => Order::Tn,
+            _ if self.weights => Order::Nt,
+            _ => Order::Nn,
+        }
+    }
+
     pub fn label(&self) -> String {
         let (input, [m, n, k]) = (format!("{:?}", self.input).to_lowercase(), self.shape);
         let kind = match self.kind {
-            Kind::Plain => String::new(),
+            Kind::Plain | Kind::Gradients(1) => String::new(),
             Kind::Sm80 => " sm_80".into(),
             Kind::FastSums => " fast sums".into(),
             Kind::BiasGelu => " bias + GELU".into(),
             Kind::SwiGlu => " SwiGLU".into(),
-            Kind::Batched(count) => format!(" batch of {count}"),
+            Kind::Batched(count) | Kind::Gradients(count) => format!(" batch of {count}"),
             Kind::Groups(rows) => format!(" {} groups", rows.len()),
         };
-        format!("{input} {m}x{n}x{k} {}{kind}", if self.weights { "NT" } else { "NN" })
+        format!("{input} {m}x{n}x{k} {}{kind}", self.order())
     }
 
     /// The columns of B.
@@ -58,7 +105,7 @@ impl Work {
     /// The matrices in A and C, and those in B.
     pub fn counts(&self) -> [usize; 2] {
         match self.kind {
-            Kind::Batched(count) => [count; 2],
+            Kind::Batched(count) | Kind::Gradients(count) => [count; 2],
             Kind::Groups(rows) => [1, rows.len()],
             _ => [1; 2],
         }

@@ -2,9 +2,14 @@
 
 pub(super) mod alignment;
 pub(super) mod batch;
+mod candidate;
 pub(super) mod checked;
 pub(super) mod choice;
+mod constants;
 pub(super) mod cost;
+#[cfg(test)]
+mod fit;
+mod fitted;
 pub(super) mod problem;
 pub(super) mod role;
 pub(super) mod settings;

@@ -1,0 +1,105 @@
+//! The constants of the cost model, as a value that the fit can vary. `fitted.rs` has their numbers.
+//!
+//! Each is positive. They make the order of the choices come out right, and are not the hardware's figures.
+
+macro_rules! constants {
+    ($($(#[$doc:meta])* $name:ident,)*) => {
+        #[derive(Clone, Copy, Debug, PartialEq)]
+        pub(super) struct Constants {
+            $($(#[$doc])* pub(super) $name: f64,)*
+        }
+
+        #[cfg(test)]
+        impl Constants {
+            pub(super) const NAMES: &[&str] = &[$(stringify!($name)),*];
+
+            /// In the order of `NAMES`.
+            pub(super) fn each_mut(&mut self) -> [&mut f64; Self::NAMES.len()] {
+                [$(&mut self.$name),*]
+            }
+        }
+    };
+}
+
+constants! {
+    // Rates, in bytes a cycle.
+
+    /// All multiprocessors' loads from the L2 cache.
+    l2_rate,
+    /// One multiprocessor's loads.
+    load_rate,
+    /// The zeros with which TMA fills the rows past the edge of a K-major input, and of an M- or N-major one.
+    zero_rate,
+    mn_major_zero_rate,
+    /// The first reading of A and B, if they are likely to be in the L2 cache, and if they are not.
+    warm_read_rate,
+    cold_read_rate,
+    /// One multiprocessor's stores to C.
+    store_rate,
+    /// The copy of an input into the workspace.
+    repack_rate,
+    /// Writing the parts of a split K, and reading them to add them.
+    split_k_rate,
+
+    // Delays, in cycles.
+
+    /// Each tile's epilogue, whatever its size.
+    epilogue_delay,
+    /// An activation, for each element.
+    activation_delay,
+    /// A load from global memory.
+    load_delay,
+    /// One more kernel in the stream.
+    kernel_delay,
+    /// Starting a cluster, and what a cluster of four or more blocks adds to that.
+    cluster_delay,
+    large_cluster_delay,
+    /// Adding up the accumulators of a cluster that splits K: for each tile, and for each element.
+    cluster_reduction_delay,
+    cluster_reduction_element_delay,
+    /// For each element, if the kernel that adds the parts of a split K reads along rows and C is not consecutive there.
+    transposed_split_delay,
+    /// Blocks that leave no room for those of the next kernel keep that kernel from starting early.
+    late_start_delay,
+    /// For each tile of K, a block's only warpgroup waits with no other to use the tensor cores.
+    lone_warpgroup_delay,
+
+    // What a `wgmma` main loop loses, as a fraction of its time at the peak.
+
+    /// For each element that is read from shared memory in one multiply-add.
+    shared_read_loss,
+    /// For each element that is loaded from global memory in one multiply-add.
+    global_read_loss,
+    /// An M- or N-major input whose extent allows only a swizzle of 64 bytes, or only one of 32.
+    swizzle_64_loss,
+    swizzle_32_loss,
+    /// An instruction whose N is no multiple of 64.
+    odd_width_loss,
+    /// A wide tile with fewer than four stages.
+    few_stages_loss,
+    /// Power limits FP8, and the widest instruction reads the least from shared memory.
+    narrow_fp8_loss,
+    /// Promoting the FP8 accumulators of more than one instruction's rows.
+    tall_promotion_loss,
+
+    // How many times as long something takes.
+
+    /// A main loop whose only warpgroup must also promote FP8 accumulators.
+    lone_promotion_factor,
+    /// A main loop in a ping-pong, and one with three consumers.
+    ping_pong_factor,
+    three_consumers_factor,
+    /// A main loop in a cluster of four or more blocks, each of which waits for the slowest.
+    large_cluster_factor,
+    /// The loads of the larger input, which is the less likely to be in the L2 cache, and so the better one to share.
+    larger_input_factor,
+    /// Stores of vectors along columns, of elements along rows, and of scattered elements, against vectors along rows.
+    column_vectors_factor,
+    rows_factor,
+    strided_factor,
+    /// An epilogue whose last stores are deferred into the next tile's main loop.
+    deferred_factor,
+
+    /// How much faster the busy multiprocessors run for the share of them that stands idle, and leaves them its power.
+    idle_gain,
+}
