@@ -83,7 +83,7 @@ macro_rules! entry_points {
 
             #[allow(unused_variables)]
             fn amx_kernel(cpu: &Cpu) -> Option<amx::ChooseKernel<Self>> {
-                None $(.or(cpu.amx().map(|kernels| kernels.$amx)))?
+                None $(.or(cpu.amx.request(cpu.isa).map(|kernels| kernels.$amx)))?
             }
 
             unsafe fn solve(cpu: &Cpu, problem: &mut Problem<'_, Self>) -> Result<(), OutOfMemory> {
@@ -104,7 +104,7 @@ macro_rules! entry_points {
             }
 
             unsafe fn solve_whole(cpu: &Cpu, problem: &mut Problem<'_, Self>) -> Result<(), OutOfMemory> {
-                $(if amx::suits(problem, cpu.amx_model.is_some()) && let Some(kernels) = cpu.amx() {
+                $(if amx::suits(problem, cpu.amx.is_model()) && let Some(kernels) = cpu.amx.request(cpu.isa) {
                     // SAFETY: the caller's promise, and the problem suits kernels that the process may use.
                     return unsafe { amx::solve(&cpu.caches, &cpu.pool, problem, kernels.$amx) };
                 })?
@@ -131,7 +131,7 @@ macro_rules! entry_points {
                     // SAFETY: the caller's promise, which covers the weights that B was made from.
                     return Box::new(unsafe { $quantised::Integers::new(cpu, request) });
                 })?
-                $(if amx::suits(&request.sample, cpu.amx_model.is_some()) && let Some(kernels) = cpu.amx() {
+                $(if amx::suits(&request.sample, cpu.amx.is_model()) && let Some(kernels) = cpu.amx.request(cpu.isa) {
                     // SAFETY: the caller's promise, and the problem suits kernels that the process may use.
                     return Box::new(unsafe { amx::Tiles::new(cpu.caches, request, kernels.$amx) });
                 })?

@@ -38,6 +38,7 @@ mod tests;
 
 use layout_kernel::Element as _;
 use layout_kernel::cpu::{Caches, Pool};
+use layout_kernel::simd::raw::amx::Access;
 use layout_kernel::simd::raw::{self, Present, Scalar};
 use layout_types::prelude::*;
 
@@ -79,7 +80,7 @@ pub struct Cpu {
     isa: Present,
     pool: Pool,
     caches: Caches,
-    amx_model: Option<&'static amx::Kernels>,
+    amx: Access<amx::Kernels>,
 }
 
 impl Default for Cpu {
@@ -109,7 +110,7 @@ impl Cpu {
 
     #[inline]
     fn with(isa: Present) -> Self {
-        Self { isa, pool: Pool::Callers, caches: Caches::of_this_cpu(), amx_model: None }
+        Self { isa, pool: Pool::Callers, caches: Caches::of_this_cpu(), amx: Access::HARDWARE }
     }
 
     /// The same, on the calling thread alone. It never starts or touches a pool. See [`Cpu`] for an example.
@@ -156,16 +157,7 @@ impl Cpu {
     #[doc(hidden)]
     #[must_use]
     pub fn __with_amx_model(self, model: impl raw::amx::Amx) -> Self {
-        Self { amx_model: Some(amx::Kernels::of(model)), ..self }
-    }
-
-    /// The kernels of AMX, if it is in use. The first call asks the system for it.
-    fn amx(&self) -> Option<&'static amx::Kernels> {
-        #[cfg(target_arch = "x86_64")]
-        if self.amx_model.is_none() {
-            return raw::amx::Hardware::request(self.isa).map(amx::Kernels::of);
-        }
-        self.amx_model
+        Self { amx: Access::to_model(model), ..self }
     }
 
     /// The instruction set in use.
@@ -262,7 +254,7 @@ impl Cpu {
     /// The layouts of the kernel for a large product of these element types. See [`Tiling`] for an example.
     pub fn tiling<A: Multiply<B, C>, B, C>(&self) -> Tiling {
         // This does not ask the system for AMX, because the grant changes the whole process.
-        if amx::has_types(A::DTYPES.inputs) && (self.isa() == Isa::Amx || self.amx_model.is_some()) {
+        if amx::has_types(A::DTYPES.inputs) && self.amx.is_chosen(self.isa) {
             return amx::describe(A::DTYPES.inputs.a, self.caches);
         }
         let kernel = A::Sum::kernel(self, A::DTYPES.inputs, false);

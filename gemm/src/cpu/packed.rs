@@ -169,7 +169,8 @@ impl<T: Element> Packed<T> {
     /// The weights as an operand like any other, `(step,(NR,micro-panel))`, whose sizes are cut to K and N. With a
     /// single step or a single micro-panel, the columns coalesce and the operand is row-major.
     pub(super) fn operand(&self, cpu: &Cpu) -> Result<Operand, Error> {
-        let lacks_amx = matches!(self.form, Form::Panels { prepacked: Prepacked::AmxBytes, .. }) && cpu.amx().is_none();
+        let lacks_amx = matches!(self.form, Form::Panels { prepacked: Prepacked::AmxBytes, .. })
+            && cpu.amx.request(cpu.isa).is_none();
         if cpu.isa() != self.isa || lacks_amx {
             return Err(Error::Unsupported(format!(
                 "B was packed for {}, but this product uses {}: pack it again",

@@ -5,6 +5,7 @@ use super::kernel::{Run, Target, UntypedKernel};
 use crate::call::Call;
 use crate::cpu::{self, AmxRoutines, Plan, Pool};
 use crate::simd::Present;
+use crate::simd::raw::amx::Access;
 use crate::{Error, Isa};
 
 /// Runs kernels on this machine's vectors and threads, with one instruction set.
@@ -35,7 +36,7 @@ pub struct Cpu {
     isa: Present,
     pool: Pool,
     /// Only the tests have one.
-    amx_model: Option<&'static AmxRoutines>,
+    amx: Access<AmxRoutines>,
 }
 
 impl Default for Cpu {
@@ -62,21 +63,12 @@ impl Cpu {
     }
 
     fn with(isa: Present) -> Self {
-        Self { isa, pool: Pool::Callers, amx_model: None }
+        Self { isa, pool: Pool::Callers, amx: Access::HARDWARE }
     }
 
     #[cfg(test)]
     pub(crate) fn with_amx_model(self, model: impl crate::simd::raw::amx::Amx) -> Self {
-        Self { amx_model: Some(AmxRoutines::of(model)), ..self }
-    }
-
-    /// The routines of AMX, if it is in use. The first call asks the system for it.
-    fn amx(&self) -> Option<&'static AmxRoutines> {
-        #[cfg(target_arch = "x86_64")]
-        if self.amx_model.is_none() {
-            return crate::simd::raw::amx::Hardware::request(self.isa).map(AmxRoutines::of);
-        }
-        self.amx_model
+        Self { amx: Access::to_model(model), ..self }
     }
 
     /// The same, on the calling thread alone. It never starts or touches a pool. See [`Cpu`] for an example.
@@ -109,6 +101,6 @@ impl Run for Cpu {
         let plan = kernel.cpu_plan.get_or_init(|| Plan::new(&kernel.program));
         // SAFETY: the plan is the program's, and only views of the host's memory are arguments for a `Cpu`. The rest is
         // the caller's promise.
-        Ok(unsafe { cpu::run(plan, &call, self.isa, &self.pool, &|| self.amx()) }?)
+        Ok(unsafe { cpu::run(plan, &call, self.isa, &self.pool, &|| self.amx.request(self.isa)) }?)
     }
 }

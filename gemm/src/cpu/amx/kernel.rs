@@ -1,7 +1,7 @@
 //! The functions for one pair of element types, on the hardware or on its model.
 
 use layout_kernel::Dtype;
-use layout_kernel::simd::raw::amx::{Amx, Configuration, Grid, Inputs, TILE_ROWS, TILE_WORDS};
+use layout_kernel::simd::raw::amx::{Amx, Configuration, ForUnit, Grid, Inputs, TILE_ROWS, TILE_WORDS};
 use layout_kernel::simd::raw::{Simd, Vectors};
 use layout_types::typenum::{U1, U16, U32};
 
@@ -47,15 +47,15 @@ pub(crate) struct Kernel<T: 'static> {
 /// Gives the kernel for two element types.
 pub(crate) type ChooseKernel<T> = fn(InputTypes) -> Kernel<T>;
 
-/// The kernels of one unit. Whoever makes a reference to them has a proof that the process may use it.
+/// The kernels of one unit.
 #[derive(Debug)]
 pub(crate) struct Kernels {
     pub(crate) of_floats: ChooseKernel<f32>,
     pub(crate) of_bytes: ChooseKernel<i32>,
 }
 
-impl Kernels {
-    pub(crate) fn of<Unit: Amx>(_proof: Unit) -> &'static Self {
+impl ForUnit for Kernels {
+    fn of<Unit: Amx>(_proof: Unit) -> &'static Self {
         &const { Self { of_floats: Kernel::new::<Unit>, of_bytes: Kernel::new::<Unit> } }
     }
 }

@@ -2,7 +2,6 @@
 
 use std::ops::Range;
 
-use layout_kernel::Dtype;
 use layout_kernel::cpu::OutOfMemory;
 use layout_kernel::simd::raw::CACHE_LINE;
 use layout_kernel::simd::raw::amx::{Configuration, Grid, QUAD_SIDE, SLAB_BYTES, TILE_ROWS, TILE_WORDS, WORD_BYTES};
@@ -293,11 +292,8 @@ impl<T: Word> Worker<'_, T> {
     /// C from this element on, if the accumulators can go there as they are.
     fn plain_c(&self, row: usize, column: usize) -> Option<PlainC> {
         let Context { problem, plan, .. } = self.context;
-        let c = &problem.c;
         let is_plain = !problem.has_epilogue() && problem.epilogue.alpha == T::ONE && problem.epilogue.beta == T::ZERO;
-        let strides = c.strides().filter(|strides| strides.column == 1 && is_plain && !plan.is_exchanged)?;
-        let pitch = strides.row as isize * c.element_bytes() as isize;
-        Some(PlainC { origin: c.element(self.job.at(row, column)), pitch, is_bf16: c.dtype == Dtype::Bf16 })
+        (is_plain && !plan.is_exchanged).then(|| PlainC::new(&problem.c, self.job.at(row, column)))?
     }
 
     /// Applies the epilogue to the sums of a strip, which are those of `rows` and `columns`.

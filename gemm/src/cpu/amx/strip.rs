@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use layout_kernel::simd::raw::amx::{Amx, Grid, Inputs, QUAD_SIDE, Quad, SLAB_BYTES, TILE_ROWS, TILE_WORDS};
+use layout_kernel::simd::raw::amx::{Amx, Grid, Inputs, QUAD_SIDE, SLAB_BYTES, TILE_ROWS, TILE_WORDS, TileQuad};
 
 use super::ahead::Ahead;
 use super::outbox::{Outbox, PlainC};
@@ -126,7 +126,7 @@ unsafe fn multiply_quad<Unit: Amx>(
     columns: Range<usize>,
     background: &mut Background,
 ) {
-    let quad = Quad::new(unit, strip.rows.end, columns.len());
+    let quad = TileQuad::new(unit, strip.rows.end, columns.len());
     let sums = strip.sums.starting_at(0, panel * QUAD_TILES);
     let b = strip.b.get(panel).starting_at(piece.start, 0);
     let is_last = piece.end == strip.slabs;
@@ -158,7 +158,7 @@ unsafe fn multiply_quad<Unit: Amx>(
         let Some(c) = strip.c.filter(|_| is_last) else { return quad.store(sums) };
         background.send(unit, QUAD_SIDE);
         quad.store(strip.spare_quad);
-        let to = c.starting_at(0, columns.start);
+        let to = c.starting_at(columns.start);
         background.outbox = Some(Outbox::new(strip.spare_quad, to, strip.rows.clone(), columns.len()));
     }
 }
@@ -182,10 +182,7 @@ impl Strip {
             _ if self.resumes && piece.start == 0 => {
                 Ahead::of_tiles(self.sums.starting_at(0, columns.end / TILE_WORDS), QUAD_TILES, piece.len())
             }
-            Some(c) if piece.end == self.slabs => {
-                let first = c.starting_at(self.rows.start, columns.start).origin;
-                Ahead::new(first, c.pitch, self.rows.len(), columns.len() * c.element_bytes(), piece.len())
-            }
+            Some(c) if piece.end == self.slabs => c.ahead(&self.rows, columns, piece.len()),
             _ => Ahead::NOTHING,
         }
     }

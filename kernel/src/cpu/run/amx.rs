@@ -9,11 +9,11 @@ use crate::cpu::plan::Product;
 use crate::simd::Present;
 use crate::simd::raw::Vectors;
 use crate::simd::raw::amx::{
-    Amx, Configuration, Grid, Inputs, QUAD_SIDE, Quad, SLAB_BYTES, TILE_ROWS, TILE_WORDS, WORD_BYTES,
+    Amx, Configuration, ForUnit, Grid, Inputs, QUAD_SIDE, SLAB_BYTES, TILE_ROWS, TILE_WORDS, TileQuad, WORD_BYTES,
 };
 use crate::tile::ir::Type;
 
-/// The routines of the hardware or of its model. Whoever makes a reference to them has a proof that the process may use it.
+/// The routines of the hardware or of its model.
 #[derive(Debug)]
 pub(crate) struct Routines {
     configure: unsafe fn() -> Configuration,
@@ -96,8 +96,8 @@ pub(super) unsafe fn pack_a(
     Grid::of_rows(room, rows, words, pitch)
 }
 
-impl Routines {
-    pub(crate) fn of<Unit: Amx>(_proof: Unit) -> &'static Self {
+impl ForUnit for Routines {
+    fn of<Unit: Amx>(_proof: Unit) -> &'static Self {
         &const {
             Self {
                 // SAFETY: the type's promise.
@@ -107,7 +107,9 @@ impl Routines {
             }
         }
     }
+}
 
+impl Routines {
     pub(super) fn configure(&self) -> Configuration {
         // SAFETY: the type's promise.
         unsafe { (self.configure)() }
@@ -201,7 +203,7 @@ unsafe fn multiply<Unit: Amx>(isa: Present, block: &Block) {
             let c = c.from([top, left]);
             // SAFETY: the caller's promise. The factors have whole tiles, and ragged sums pass through the spare quad.
             unsafe {
-                let quad = Quad::new(Unit::assumed(), extents[0], extents[1]);
+                let quad = TileQuad::new(Unit::assumed(), extents[0], extents[1]);
                 match addend.map(|addend| addend.from([top, left])) {
                     None => quad.clear(),
                     Some(addend) if is_ragged => {

@@ -10,6 +10,7 @@
 //!
 //! A *slab* is the part of K that one instruction takes, which is 16 words.
 
+mod access;
 mod grid;
 #[cfg(target_arch = "x86_64")]
 mod hardware;
@@ -20,11 +21,12 @@ mod tests;
 
 use half::bf16;
 
+pub use access::{Access, ForUnit};
 pub use grid::{Grid, SLAB_BYTES, TILE_ROWS, TILE_WORDS, Tile, WORD_BYTES};
 #[cfg(target_arch = "x86_64")]
 pub use hardware::Hardware;
 pub use model::Model;
-pub use quad::{QUAD_SIDE, Quad};
+pub use quad::{QUAD_SIDE, TileQuad};
 
 use super::Vectors;
 

@@ -20,13 +20,13 @@ const B_RIGHT: u8 = 7;
 ///
 /// Each method needs what [`Amx`] needs, and the tiles of its grids that this quad does not leave out.
 #[derive(Clone, Copy)]
-pub struct Quad<Unit> {
+pub struct TileQuad<Unit> {
     unit: Unit,
     has_bottom: bool,
     has_right: bool,
 }
 
-impl<Unit: Amx> Quad<Unit> {
+impl<Unit: Amx> TileQuad<Unit> {
     /// The quad for the top left corner of `rows` x `columns` accumulators.
     #[inline(always)]
     pub fn new(unit: Unit, rows: usize, columns: usize) -> Self {

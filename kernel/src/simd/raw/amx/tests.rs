@@ -23,7 +23,7 @@ fn model() -> Model<Portable> {
 /// `a * b + c`.
 fn product(unit: impl Amx, inputs: Inputs, a: &Square, b: &Square, mut c: Square) -> Square {
     let _configuration = Configuration::new(unit);
-    let quad = Quad::new(unit, QUAD_SIDE, QUAD_SIDE);
+    let quad = TileQuad::new(unit, QUAD_SIDE, QUAD_SIDE);
     // SAFETY: the tiles are configured, and each square is 2 x 2 of them.
     unsafe {
         quad.load(grid(&c));
