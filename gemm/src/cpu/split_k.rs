@@ -13,8 +13,7 @@ use layout_kernel::simd::raw::CACHE_LINE;
 use layout_types::Leaf;
 use layout_types::prelude::*;
 
-use super::Cpu;
-use super::driver::run_jobs;
+use super::driver::{kernel_for, run_jobs};
 use super::entry_points::EntryPoints;
 use super::operands::accumulators::Accumulators;
 use super::operands::axis::Axis;
@@ -23,6 +22,8 @@ use super::operands::matrix::{Position, Strides, matrix};
 use super::operands::operand::Operand;
 use super::operands::problem::{Extras, Problem};
 use super::plan::budgets::Budgets;
+use super::plan::cost::Method;
+use super::{Cpu, amx};
 use crate::Activation;
 use crate::problem::{Epilogue, ErasedMatrix, Sizes};
 
@@ -77,9 +78,12 @@ impl ThreadScratch for PartialSums {
 #[inline(never)]
 pub(super) unsafe fn solve<T: EntryPoints>(
     cpu: &Cpu,
-    problem: &Problem<'_, T>,
+    problem: &mut Problem<'_, T>,
     parts: Parts,
 ) -> Result<(), OutOfMemory> {
+    if is_faster_transposed(cpu, problem) {
+        problem.transpose();
+    }
     let Sizes { m, n, k, batch } = problem.sizes();
     let rest = Parts { count: 1, len: k - parts.count * parts.len };
     let all_parts = parts.count + usize::from(rest.len > 0);
@@ -105,6 +109,16 @@ pub(super) unsafe fn solve<T: EntryPoints>(
             add_parts(cpu, problem, &sums_of(0, all_parts), all_parts)
         }
     })
+}
+
+/// Whether the vector kernels would transpose the whole product. If each part did so, it would scatter its sums one by one.
+/// This way only their total is scattered.
+fn is_faster_transposed<T: EntryPoints>(cpu: &Cpu, problem: &Problem<'_, T>) -> bool {
+    let inputs = problem.input_types();
+    // AMX exchanges its operands without transposing C.
+    let is_for_amx = amx::has_types(inputs) && cpu.amx.is_chosen(cpu.isa);
+    let choose = |inputs, is_skinny| T::kernel(cpu, inputs, is_skinny);
+    !is_for_amx && Method::fastest(problem, &kernel_for(problem, &choose)(inputs), true).transposes
 }
 
 /// `alpha * A * B` for each of the parts from index `first` of K on. The batch of `sums` is (matrix of the batch, part).

@@ -1,10 +1,12 @@
-//! What the strips of one [`BlockProduct`] prefetch for the strips and the blocks after them.
+//! What the strips of one [`BlockProduct`] prefetch for the strips and the blocks after them, which may be those of
+//! the next matrix in a batch.
 
 use super::Context;
-use super::jobs::BlockProduct;
+use super::jobs::{BlockProduct, Job};
 use super::prepare::BlockOfA;
 use crate::cpu::microkernel::prefetch::{Cursor, Prefetcher, Region};
-use crate::cpu::operands::matrix::Strides;
+use crate::cpu::operands::matrix::{Position, Strides};
+use crate::cpu::operands::operand::Operand;
 use crate::cpu::plan::FormOfA;
 use crate::problem::Sizes;
 
@@ -39,7 +41,8 @@ impl Lookahead {
         let prefetches_c = steps > SHALLOW_TILE && !budgets.fits_l1(m * n * size_of::<T>());
         let mut this =
             Self { prefetcher: Prefetcher { prefetches_c, ..Prefetcher::IDLE }, strip_of_a: None, delayed_b: None };
-        let larger_input = m.max(n).saturating_mul(k).saturating_mul(size_of::<T>());
+        let larger_input = over_batch(m.saturating_mul(k), &problem.a).max(over_batch(n.saturating_mul(k), &problem.b));
+        let larger_input = larger_input.saturating_mul(size_of::<T>());
         if rows <= kernel.mr || larger_input <= budgets.beside_block_of_b() {
             return this;
         }
@@ -87,6 +90,19 @@ impl Lookahead {
     }
 }
 
+/// The size of one of the operand's matrices, times their number. The parts of a split K are a batch too.
+#[inline]
+fn over_batch(size: usize, operand: &Operand) -> usize {
+    if operand.batch.stride() == Some(0) { size } else { size.saturating_mul(operand.batch.size) }
+}
+
+/// The place in the batch after the job's, if the operand has another matrix there.
+#[inline]
+fn next_matrix(job: &Job, operand: &Operand) -> Option<usize> {
+    let batch = &operand.batch;
+    Some(job.batch + 1).filter(|&next| next < batch.size && batch.offset(next) != batch.offset(job.batch))
+}
+
 /// The shape of a strip of A, if the block does not stay in L2. The strip must be consecutive, or have consecutive rows
 /// that are too short for the hardware to prefetch.
 fn strip_of_a<T>(context: &Context<'_, T>, block: &BlockProduct<'_>, a: &BlockOfA<T>) -> Option<Region> {
@@ -111,14 +127,20 @@ fn next_block_of_a<T>(context: &Context<'_, T>, block: &BlockProduct<'_>) -> Opt
     let Context { problem, budgets, .. } = context;
     let BlockProduct { job, depth, columns } = block;
     let a = &problem.a;
-    let next_depth = depth.len().min(a.columns.size - depth.end);
-    let is_last_use = next_depth > 0 && columns.end == job.columns.end;
-    let is_large = a.matrix_bytes() > budgets.resident_in_l2();
+    let corner = if depth.end < a.columns.size {
+        job.at(job.rows.start, depth.end)
+    } else {
+        let is_whole_matrix = job.rows.len() == a.rows.size && job.columns.len() == problem.c.columns.size;
+        Position { batch: next_matrix(job, a).filter(|_| is_whole_matrix)?, ..Position::default() }
+    };
+    let next_depth = depth.len().min(a.columns.size - corner.column);
+    let is_last_use = columns.end == job.columns.end;
+    let is_large = over_batch(a.matrix_bytes(), a) > budgets.resident_in_l2();
     let fits_l2 = job.rows.len() * next_depth * a.element_bytes() <= budgets.beside_block_of_b();
     let Strides { row: 1, column: pitch } = a.strides().filter(|_| is_last_use && is_large && fits_l2)? else {
         return None;
     };
-    let start = a.element(job.at(job.rows.start, depth.end));
+    let start = a.element(corner);
     Some(Region { start, runs: next_depth, run_len: job.rows.len(), pitch, element_bytes: a.element_bytes() })
 }
 
@@ -128,7 +150,7 @@ fn next_block_of_b<T>(context: &Context<'_, T>, block: &BlockProduct<'_>) -> Opt
     let BlockProduct { job, depth, columns } = block;
     let Sizes { n, k, .. } = problem.sizes();
     let b = &problem.b;
-    if b.matrix_bytes() <= budgets.resident_in_l2() {
+    if over_batch(b.matrix_bytes(), b) <= budgets.resident_in_l2() {
         return None;
     }
     let corner = if columns.end < job.columns.end {
@@ -138,6 +160,8 @@ fn next_block_of_b<T>(context: &Context<'_, T>, block: &BlockProduct<'_>) -> Opt
     } else if columns.end < n {
         // The first block of the next job.
         job.at(0, columns.end)
+    } else if let Some(batch) = next_matrix(job, b) {
+        Position { batch, ..Position::default() }
     } else {
         return None;
     };

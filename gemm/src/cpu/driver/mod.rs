@@ -87,7 +87,7 @@ pub(super) unsafe fn solve<T: Accumulator>(
 
 /// The function that gives the kernel for the element types of the problem, or for those of its transpose.
 #[inline(always)]
-fn kernel_for<'a, T: Accumulator>(
+pub(super) fn kernel_for<'a, T: Accumulator>(
     problem: &Problem<'_, T>,
     choose: &'a dyn Fn(InputTypes, bool) -> Kernel<T>,
 ) -> impl Fn(InputTypes) -> Kernel<T> + use<'a, T> {
