@@ -11,6 +11,8 @@ use crate::cases::row_major;
 use crate::memory::{Guarded, allocated_by, limit_allocations};
 use crate::threads::pool;
 
+const CASES: u64 = 150;
+
 /// One type for all operands, so that each product is compiled once.
 type Nested = Layout!(((?, ?), (?, ?), ?):((?, ?), (?, ?), ?));
 
@@ -229,8 +231,7 @@ fn check<A: Number, C: Number<Sum: Number>>(
     tolerance: f64,
     run: impl Fn(&Case<A, C>, &Cpu) -> Result<Vec<f64>, Error>,
 ) -> Result<(), Error> {
-    let cases = std::env::var("LAYOUT_OPTION_CASES").map_or(150, |cases| cases.parse().unwrap());
-    for seed in 0..cases {
+    for seed in 0..CASES {
         let rng = &mut SmallRng::seed_from_u64(seed);
         let case = Case::<A, C>::new(rng, KINDS[seed as usize % KINDS.len()], largest);
         let wanted = case.wanted();

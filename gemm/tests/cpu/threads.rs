@@ -146,6 +146,27 @@ fn scratch_memory_is_bounded_and_reused() {
     std::thread::spawn(work).join().unwrap();
 }
 
+/// The manual's 25 MB are these tables, 18 MB of blocks and 2 MB of gates.
+#[test]
+fn the_tables_of_huge_nested_modes_take_little_memory() {
+    let work = || {
+        let (cpu, len) = (Cpu::new().serial().cache_sizes(64 << 10, 2 << 20), 1 << 19);
+        let ones = vec![1.0_f32; 2 * len];
+        let nested = View::new(&ones, layout!((1, (2, {len / 2})):(0, (1, 3)))).unwrap();
+        let flat = View::new(&ones, layout!(({len}, 2):(1, {len}))).unwrap();
+        let (mut dots, mut copies) = ([0.0_f32; 2], vec![0.0_f32; 32 * len]);
+        let row = View::new(&ones, row_major(1, 32)).unwrap();
+        let allocated = allocated_by(|| {
+            cpu.run(&Gemm::new(), nested, flat, ViewMut::new(&mut dots, row_major(1, 2)).unwrap()).unwrap();
+            let c = ViewMut::new(&mut copies, row_major(len, 32)).unwrap();
+            cpu.run(&Gemm::new(), nested.transposed(), row, c).unwrap();
+        });
+        assert!(dots == [len as f32; 2] && copies.iter().all(|&copy| copy == 1.0));
+        assert!(allocated < 4 << 20, "{allocated} bytes");
+    };
+    std::thread::spawn(work).join().unwrap();
+}
+
 #[test]
 #[ignore = "`a_forked_child_multiplies` runs it, because a fork needs the other tests' threads out of the way"]
 fn fork_after_a_threaded_product() {

@@ -128,10 +128,11 @@ impl Budgets {
     }
 
     /// The most indices along any side of a block (65536). This bounds the buffers and the tables of offsets for a
-    /// block that is very short along another side.
+    /// block that is very short along another side. A thread keeps two tables, of 24 bytes for each index.
     #[inline]
     pub(crate) fn longest_side(self) -> usize {
-        self.l2 / 8
+        const MOST: usize = 1 << 16;
+        (self.l2 / 8).min(MOST)
     }
 }
 
