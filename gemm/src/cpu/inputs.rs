@@ -26,7 +26,11 @@ pub trait Weights<T>: SealedWeights<T> {}
 
 pub(crate) trait SealedWeights<T> {
     /// Whether this is a batch whose matrices are operands of their own. [`operand`](Self::operand) has only its shape.
-    const IS_SLICE: bool = false;
+    /// A constant would rule out `dyn Weights`.
+    #[inline(always)]
+    fn is_slice(&self) -> bool {
+        false
+    }
 
     /// `None` unless this is a view with two flat modes.
     fn as_flat(&self) -> Option<FlatView<T>>;
@@ -85,7 +89,10 @@ macro_rules! slices_of_weights {
         impl<$($generics)*> Weights<$element> for &$slice {}
 
         impl<$($generics)*> SealedWeights<$element> for &$slice {
-            const IS_SLICE: bool = true;
+            #[inline(always)]
+            fn is_slice(&self) -> bool {
+                true
+            }
 
             fn as_flat(&self) -> Option<FlatView<$element>> {
                 None

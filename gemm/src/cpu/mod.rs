@@ -185,7 +185,7 @@ impl Cpu {
         self.with_problem(gemm, a, &b, c, |problem| {
             if has_options::<A, B, C>(&gemm.options, &b) {
                 let matrix = |place: usize| b.matrix(place, self, A::DTYPES.inputs.b);
-                let options = ErasedOptions { weights: is_slice(&b).then_some(&matrix), ..gemm.options.erase()? };
+                let options = ErasedOptions { weights: b.is_slice().then_some(&matrix), ..gemm.options.erase()? };
                 // SAFETY: the promise of `with_problem`, and the scales and the weights are borrowed until this returns.
                 return unsafe { EntryPoints::solve_with_options(self, problem, &options) };
             }
@@ -265,10 +265,5 @@ impl Cpu {
 /// Whether the product is one for [`options`]. The types alone decide that.
 #[inline(always)]
 fn has_options<A: MultiplyInto<B, C>, B, C>(options: &impl Options<C>, b: &impl Weights<B>) -> bool {
-    options.is_some() || is_slice(b) || A::Sum::DTYPE != A::Epilogue::DTYPE
-}
-
-#[inline(always)]
-fn is_slice<T, B: Weights<T>>(_: &B) -> bool {
-    B::IS_SLICE
+    options.is_some() || b.is_slice() || A::Sum::DTYPE != A::Epilogue::DTYPE
 }

@@ -1,6 +1,6 @@
 //! Operands that are not plain matrices, and those that are refused.
 
-use layout_gemm::cpu::{Addend, Cpu, Element, Isa};
+use layout_gemm::cpu::{Addend, Cpu, Element, Isa, Weights};
 use layout_gemm::layout_types::matrix::*;
 use layout_gemm::layout_types::prelude::*;
 use layout_gemm::layout_types::typenum::U4;
@@ -67,6 +67,7 @@ fn the_sealed_traits_leave_a_users_own_code_alone() -> Result<(), Error> {
     let bias = View::new(&[1.0_f32], layout!(1:1))?;
     let addends: [&dyn Addend<f32>; 2] = [&(), &bias];
     assert_eq!(addends.map(size_of_val), [0, size_of_val(&bias)]);
+    assert_eq!(size_of_val::<dyn Weights<f32>>(&bias), size_of_val(&bias));
     Ok(())
 }
 
