@@ -6,7 +6,7 @@ use layout_kernel::Element as _;
 use layout_kernel::cpu::OutOfMemory;
 use layout_kernel::simd::raw::Scalar as _;
 
-use super::driver::route::{Request, Route, Vectors};
+use super::driver::route::{Request, Route, VectorRoute};
 use super::kernels::Kernel;
 use super::kernels::choice::Accumulator;
 use super::microkernel::strip::Strip;
@@ -129,15 +129,15 @@ macro_rules! entry_points {
             unsafe fn route(cpu: &Cpu, request: Request<'_, '_, Self>) -> Box<dyn Route<Self>> {
                 $(if request.problem.b.prepacked == Some(Prepacked::Quantised) {
                     // SAFETY: the caller's promise, which covers the weights that B was made from.
-                    return Box::new(unsafe { $quantised::Integers::new(cpu, request) });
+                    return Box::new(unsafe { $quantised::QuantisedRoute::new(cpu, request) });
                 })?
                 $(if amx::suits(&request.sample, cpu.amx.is_model()) && let Some(kernels) = cpu.amx.request(cpu.isa) {
                     // SAFETY: the caller's promise, and the problem suits kernels that the process may use.
-                    return Box::new(unsafe { amx::Tiles::new(cpu.caches, request, kernels.$amx) });
+                    return Box::new(unsafe { amx::AmxRoute::new(cpu.caches, request, kernels.$amx) });
                 })?
                 let choose = |inputs, is_skinny| Self::kernel(cpu, inputs, is_skinny);
                 // SAFETY: the caller's promise, and the kernels are those of the CPU.
-                Box::new(unsafe { Vectors::new(cpu.caches, request, &choose) })
+                Box::new(unsafe { VectorRoute::new(cpu.caches, request, &choose) })
             }
 
             unsafe fn multiply_in_place(cpu: &Cpu, strip: &Strip<Self>) {

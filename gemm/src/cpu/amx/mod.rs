@@ -34,7 +34,7 @@ use layout_kernel::cpu::{Caches, OutOfMemory, Pool};
 pub(super) use kernel::{ChooseKernel, Kernels};
 use kernel::{Kernel, Word};
 pub(super) use plan::describe;
-pub(super) use route::Tiles;
+pub(super) use route::AmxRoute;
 
 use super::driver::{run_jobs, thread_count};
 use super::operands::operand::Prepacked;

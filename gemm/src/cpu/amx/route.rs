@@ -12,13 +12,13 @@ use crate::cpu::driver::route::{Cut, Request, Route, Sink};
 use crate::cpu::driver::scratch::Scratch;
 use crate::cpu::operands::problem::Problem;
 
-pub(crate) struct Tiles<T: 'static> {
+pub(crate) struct AmxRoute<T: 'static> {
     kernel: Kernel<T>,
     plan: Plan,
     size: JobSize,
 }
 
-impl<T: Word> Tiles<T> {
+impl<T: Word> AmxRoute<T> {
     /// # Safety
     ///
     /// As for [`solve`](super::solve).
@@ -44,7 +44,7 @@ impl<T: Word> Tiles<T> {
     }
 }
 
-impl<T: Word> Route<T> for Tiles<T> {
+impl<T: Word> Route<T> for AmxRoute<T> {
     fn cut(&self) -> Cut {
         Cut {
             size: self.exchanged(self.size),

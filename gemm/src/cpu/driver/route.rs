@@ -79,14 +79,14 @@ pub(crate) trait Route<T>: Sync {
 }
 
 /// The route of the vector kernels.
-pub(crate) struct Vectors<T: 'static> {
+pub(crate) struct VectorRoute<T: 'static> {
     kernel: Kernel<T>,
     plan: Plan,
     budgets: Budgets,
     size: JobSize,
 }
 
-impl<T: Accumulator> Vectors<T> {
+impl<T: Accumulator> VectorRoute<T> {
     /// # Safety
     ///
     /// As for [`solve`](super::solve).
@@ -126,7 +126,7 @@ impl<T: Accumulator> Vectors<T> {
     }
 }
 
-impl<T: Accumulator> Route<T> for Vectors<T> {
+impl<T: Accumulator> Route<T> for VectorRoute<T> {
     fn cut(&self) -> Cut {
         let unit = JobSize { rows: self.kernel.mr, columns: self.kernel.nr };
         Cut { size: self.size, unit, goes_across_first: false, folds_batch: false }

@@ -25,7 +25,7 @@ pub(crate) struct Scratch {
     /// The gates of a job, which wait for their values.
     pub(crate) gates: Buffers,
     /// In a product with several plans, the one that the thread's last job had.
-    pub(crate) part: usize,
+    pub(crate) plan: usize,
     /// The [queue](super::queues) that the thread had last.
     pub(super) queue: usize,
 }
@@ -97,7 +97,7 @@ impl Scratch {
         kept_b: None,
         rounded_rows: 0..0,
         gates: Buffers::EMPTY,
-        part: 0,
+        plan: 0,
         queue: 0,
     };
 

@@ -7,8 +7,8 @@ use layout_kernel::simd::raw::Present;
 use layout_types::prelude::*;
 
 use super::ErasedOptions;
-use super::parts::Part;
 use super::vectors::{Scaling, multiply};
+use super::workload::Planned;
 use crate::Activation;
 use crate::cpu::Cpu;
 use crate::cpu::driver::jobs::Job;
@@ -75,11 +75,11 @@ impl<'a, T: EntryPoints> Finisher<'a, T> {
     ///
     /// # Safety
     ///
-    /// See [`Finisher`]. The part has this orientation, the job is one of its own, and no other thread has the job. The
+    /// See [`Finisher`]. The plan has this orientation, the job is one of its own, and no other thread has the job. The
     /// memory is reserved.
     pub(super) unsafe fn compute<Sum: EntryPoints>(
         &self,
-        part: &Part<'_, Sum>,
+        planned: &Planned<'_, Sum>,
         job: &Job,
         gates: &mut Buffers,
         scratch: &mut Scratch,
@@ -93,7 +93,7 @@ impl<'a, T: EntryPoints> Finisher<'a, T> {
                 }
             };
             // SAFETY: the caller's promise.
-            unsafe { part.route.multiply(&part.problem, job, part.largest_job, scratch, Some(&sink)) }
+            unsafe { planned.route.multiply(&planned.problem, job, planned.largest_job, scratch, Some(&sink)) }
         };
         // SAFETY: the caller's promise, and the kernel is the CPU's. The accumulators stand for a part of the job.
         let store = |results: &Accumulators<T>| unsafe { (self.finish)(&self.last, results, true) };
@@ -112,7 +112,8 @@ impl<'a, T: EntryPoints> Finisher<'a, T> {
         let Position { row: down, column: across, .. } = self.offset_of_values();
         let shifted = |range: &Range<usize>, by: usize| range.start + by..range.end + by;
         let columns = shifted(&job.columns, across);
-        let values = part.aligned(Job { rows: shifted(&job.rows, down), columns: columns.clone(), batch: job.batch });
+        let values =
+            planned.aligned(Job { rows: shifted(&job.rows, down), columns: columns.clone(), batch: job.batch });
         multiply_and(&values, &columns, &|sums| {
             let Position { row, column, batch } = sums.corner;
             let results =

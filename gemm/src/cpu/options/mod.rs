@@ -12,9 +12,9 @@
 
 mod finish;
 mod no_terms;
-mod parts;
 pub(super) mod types;
 mod vectors;
+mod workload;
 
 use layout_kernel::cpu::Buffers;
 
@@ -28,7 +28,7 @@ use super::operands::problem::{Extras, Problem};
 use crate::problem::{Epilogue, ErasedMatrix, Shape, Sizes, check_ends, check_gate, check_groups, check_scales};
 use crate::{Activation, Error};
 use finish::Finisher;
-use parts::{Part, Parts};
+use workload::{Planned, Workload};
 
 /// The options of a description, with their types erased.
 ///
@@ -81,23 +81,23 @@ pub(super) unsafe fn solve<Sum: EntryPoints, T: EntryPoints>(
     if has_terms && !is_scaled && !options.is_gated && Sum::DTYPE == T::DTYPE {
         // SAFETY: the caller's promise, and the shapes are checked. Each job is handed out once.
         return unsafe {
-            run(cpu, &Parts::new(cpu, problem, options, true)?, &|part, job, scratch| {
-                part.route.multiply(&part.problem, job, part.largest_job, scratch, None)
+            run(cpu, &Workload::new(cpu, problem, options, true)?, &|planned, job, scratch| {
+                planned.route.multiply(&planned.problem, job, planned.largest_job, scratch, None)
             })
         };
     }
     // SAFETY: the caller's promise, and the shapes are checked.
-    let parts = unsafe { Parts::<Sum>::new(cpu, &sums_of(problem), options, has_terms) }?;
+    let workload = unsafe { Workload::<Sum>::new(cpu, &sums_of(problem), options, has_terms) }?;
     let finishers = [false, true].map(|is_transposed| {
-        parts.has_orientation(is_transposed).then(|| Finisher::new(cpu, problem, options, has_terms, is_transposed))
+        workload.has_orientation(is_transposed).then(|| Finisher::new(cpu, problem, options, has_terms, is_transposed))
     });
-    // SAFETY: the caller's promise. The finisher is that of the part's orientation, and each job is handed out once.
+    // SAFETY: the caller's promise. The finisher is that of the plan's orientation, and each job is handed out once.
     unsafe {
-        run(cpu, &parts, &|part, job, scratch| {
-            let finisher = finishers[usize::from(part.problem.is_transposed)].as_ref();
+        run(cpu, &workload, &|planned, job, scratch| {
+            let finisher = finishers[usize::from(planned.problem.is_transposed)].as_ref();
             // The route borrows the rest of the scratch memory.
             let mut gates = std::mem::replace(&mut scratch.gates, Buffers::EMPTY);
-            finisher.expect("each orientation has one").compute(part, job, &mut gates, scratch);
+            finisher.expect("each orientation has one").compute(planned, job, &mut gates, scratch);
             scratch.gates = gates;
         })
     }
@@ -123,17 +123,23 @@ fn sums_of<'a, Sum: EntryPoints, T>(Problem { a, b, c, .. }: &Problem<'_, T>) ->
     }
 }
 
-/// Shares the jobs of all parts between the threads.
+/// Shares the jobs between the threads.
 fn run<Sum: EntryPoints>(
     cpu: &Cpu,
-    parts: &Parts<'_, Sum>,
-    compute: &(dyn Fn(&Part<'_, Sum>, &Job, &mut Scratch) + Sync),
+    workload: &Workload<'_, Sum>,
+    compute: &(dyn Fn(&Planned<'_, Sum>, &Job, &mut Scratch) + Sync),
 ) -> Result<(), Error> {
-    if parts.job_count() == 0 {
+    if workload.job_count() == 0 {
         return Ok(());
     }
-    Ok(run_jobs(&cpu.pool, parts.threads, parts.job_count(), &|scratch| parts.reserve(scratch), &|index, scratch| {
-        let (part, job) = parts.start_job(index, scratch);
-        compute(part, &job, scratch);
-    })?)
+    Ok(run_jobs(
+        &cpu.pool,
+        workload.threads,
+        workload.job_count(),
+        &|scratch| workload.reserve(scratch),
+        &|index, scratch| {
+            let (planned, job) = workload.start_job(index, scratch);
+            compute(planned, &job, scratch);
+        },
+    )?)
 }

@@ -22,7 +22,7 @@ mod weights;
 use layout_kernel::Dtype;
 use layout_kernel::cpu::OutOfMemory;
 
-pub(super) use route::Integers;
+pub(super) use route::QuantisedRoute;
 pub use scheme::{Quantisation, RoundingOfA};
 pub use weights::Quantised;
 

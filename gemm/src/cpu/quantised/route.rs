@@ -20,7 +20,7 @@ const MOST_GATED_PANELS: usize = 16;
 /// It has fewer, if that leaves each thread this many jobs.
 const JOBS_PER_THREAD: usize = 4;
 
-pub(crate) struct Integers {
+pub(crate) struct QuantisedRoute {
     kernel: Kernel,
     finish: Finish<f32>,
     /// Those of the sample.
@@ -28,7 +28,7 @@ pub(crate) struct Integers {
     size: JobSize,
 }
 
-impl Integers {
+impl QuantisedRoute {
     /// # Safety
     ///
     /// As for [`solve`](super::solve).
@@ -50,7 +50,7 @@ impl Integers {
     }
 }
 
-impl Route<f32> for Integers {
+impl Route<f32> for QuantisedRoute {
     fn cut(&self) -> Cut {
         let unit = JobSize { rows: TILE_ROWS, columns: PANEL_WIDTH };
         Cut { size: self.size, unit, goes_across_first: true, folds_batch: true }

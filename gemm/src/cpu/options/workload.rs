@@ -28,7 +28,7 @@ use crate::problem::Sizes;
 const OVERSUBSCRIPTION: usize = 3;
 
 /// One plan. It serves all groups that have its number of rows, unless B is a slice of weights.
-pub(super) struct Part<'a, Sum> {
+pub(super) struct Planned<'a, Sum> {
     /// The whole problem, perhaps transposed, so that jobs have their positions in all of C.
     pub(super) problem: Problem<'a, Sum>,
     pub(super) route: Box<dyn Route<Sum>>,
@@ -37,7 +37,7 @@ pub(super) struct Part<'a, Sum> {
     cut: Cut,
 }
 
-impl<Sum> Part<'_, Sum> {
+impl<Sum> Planned<'_, Sum> {
     /// The job, widened to whole micro-panels if B can only be read from their starts.
     pub(super) fn aligned(&self, job: Job) -> Job {
         let b = &self.problem.b;
@@ -58,9 +58,9 @@ struct Span {
     batch: Range<usize>,
 }
 
-/// The jobs of a [`Span`], in the rows and columns of its part's problem.
+/// The jobs of a [`Span`], in the rows and columns of its plan's problem.
 struct JobsOfSpan {
-    part: usize,
+    plan: usize,
     first_job: usize,
     rows: Blocks,
     columns: Blocks,
@@ -74,14 +74,14 @@ impl JobsOfSpan {
 }
 
 /// All the jobs of a product. Those of a gated one cover the columns of the gates.
-pub(super) struct Parts<'a, Sum> {
-    parts: Vec<Part<'a, Sum>>,
+pub(super) struct Workload<'a, Sum> {
+    plans: Vec<Planned<'a, Sum>>,
     spans: Vec<JobsOfSpan>,
     is_gated: bool,
     pub(super) threads: usize,
 }
 
-impl<'a, Sum: EntryPoints> Parts<'a, Sum> {
+impl<'a, Sum: EntryPoints> Workload<'a, Sum> {
     /// # Safety
     ///
     /// See [`Problem`] and [`ErasedOptions`]. The shapes are checked, and C is not empty. Without terms, the problem has
@@ -102,25 +102,25 @@ impl<'a, Sum: EntryPoints> Parts<'a, Sum> {
             |span: &Span| work(span).saturating_mul(OVERSUBSCRIPTION * threads).div_ceil(all_work).min(threads);
 
         let columns = if options.is_gated { sizes.n / 2 } else { sizes.n };
-        let planner = Planner { cpu, problem, options, columns, has_terms, has_small_bytes: Default::default() };
-        let mut this = Self { parts: Vec::new(), spans: Vec::new(), is_gated: options.is_gated, threads };
+        let planner = SpanPlanner { cpu, problem, options, columns, has_terms, has_small_bytes: Default::default() };
+        let mut this = Self { plans: Vec::new(), spans: Vec::new(), is_gated: options.is_gated, threads };
         make_room(&mut this.spans, spans.len())?;
-        let mut part_for_rows = HashMap::new();
+        let mut plan_for_rows = HashMap::new();
         for span in &spans {
             let may_share = options.weights.is_none() && spans.len() > 1;
-            let new = this.parts.len();
-            let part = if may_share { *part_for_rows.entry(span.rows.len()).or_insert(new) } else { new };
-            if part == new {
+            let new = this.plans.len();
+            let plan = if may_share { *plan_for_rows.entry(span.rows.len()).or_insert(new) } else { new };
+            if plan == new {
                 // SAFETY: the caller's promise.
-                this.parts.push(unsafe { planner.plan(span, threads_for(span)) }?);
+                this.plans.push(unsafe { planner.plan(span, threads_for(span)) }?);
             }
-            this.push_jobs(part, span, columns);
+            this.push_jobs(plan, span, columns);
         }
         Ok(this)
     }
 
-    fn push_jobs(&mut self, part: usize, Span { rows, batch }: &Span, columns: usize) {
-        let Part { problem, cut, .. } = &self.parts[part];
+    fn push_jobs(&mut self, plan: usize, Span { rows, batch }: &Span, columns: usize) {
+        let Planned { problem, cut, .. } = &self.plans[plan];
         let (rows, batch) = match cut.folds_batch {
             // A span of several matrices has all their rows.
             true => (rows.start..rows.end * batch.len(), batch.start..batch.start + 1),
@@ -128,7 +128,7 @@ impl<'a, Sum: EntryPoints> Parts<'a, Sum> {
         };
         let (rows, columns) = if problem.is_transposed { (0..columns, rows) } else { (rows, 0..columns) };
         self.spans.push(JobsOfSpan {
-            part,
+            plan,
             first_job: self.job_count(),
             rows: Blocks::new(&rows, cut.size.rows),
             columns: Blocks::new(&columns, cut.size.columns),
@@ -141,12 +141,12 @@ impl<'a, Sum: EntryPoints> Parts<'a, Sum> {
     }
 
     pub(super) fn has_orientation(&self, is_transposed: bool) -> bool {
-        self.parts.iter().any(|part| part.problem.is_transposed == is_transposed)
+        self.plans.iter().any(|planned| planned.problem.is_transposed == is_transposed)
     }
 
     /// After this, the thread's jobs allocate nothing.
     pub(super) fn reserve(&self, scratch: &mut Scratch) -> Result<(), OutOfMemory> {
-        for Part { problem, route, largest_job, cut } in &self.parts {
+        for Planned { problem, route, largest_job, cut } in &self.plans {
             route.reserve(problem, *largest_job, scratch)?;
             if self.is_gated {
                 scratch.gates.reserve::<Sum, 1>([cut.size.rows * cut.size.columns])?;
@@ -156,22 +156,22 @@ impl<'a, Sum: EntryPoints> Parts<'a, Sum> {
         Ok(())
     }
 
-    /// The job with this number, and its part. The thread forgets what it has packed for another part.
-    pub(super) fn start_job(&self, index: usize, scratch: &mut Scratch) -> (&Part<'a, Sum>, Job) {
+    /// The job with this number, and its plan. The thread forgets what it has packed for another plan.
+    pub(super) fn start_job(&self, index: usize, scratch: &mut Scratch) -> (&Planned<'a, Sum>, Job) {
         let span = &self.spans[self.spans.partition_point(|span| span.first_job <= index) - 1];
-        if std::mem::replace(&mut scratch.part, span.part) != span.part {
+        if std::mem::replace(&mut scratch.plan, span.plan) != span.plan {
             scratch.forget_operands();
         }
-        let part = &self.parts[span.part];
+        let planned = &self.plans[span.plan];
         let (rows, columns) = (span.rows.count(), span.columns.count());
-        let (inner, outer) = if part.cut.goes_across_first { (columns, rows) } else { (rows, columns) };
+        let (inner, outer) = if planned.cut.goes_across_first { (columns, rows) } else { (rows, columns) };
         let coordinate = idx2crd(index - span.first_job, (inner, outer, span.batch.len()));
         let Dyn(inner) = coordinate.head();
         let Dyn(outer) = coordinate.tail().head();
         let Dyn(matrix) = coordinate.tail().tail().head();
-        let (down, across) = if part.cut.goes_across_first { (outer, inner) } else { (inner, outer) };
+        let (down, across) = if planned.cut.goes_across_first { (outer, inner) } else { (inner, outer) };
         let rows = span.rows.get(down as usize);
-        (part, Job { rows, columns: span.columns.get(across as usize), batch: span.batch.start + matrix as usize })
+        (planned, Job { rows, columns: span.columns.get(across as usize), batch: span.batch.start + matrix as usize })
     }
 }
 
@@ -195,7 +195,7 @@ fn spans(Sizes { m, batch, .. }: Sizes, options: &ErasedOptions<'_>) -> Result<V
 }
 
 /// What the plans of one product share.
-struct Planner<'a, 'p, Sum> {
+struct SpanPlanner<'a, 'p, Sum> {
     cpu: &'a Cpu,
     problem: &'a Problem<'p, Sum>,
     options: &'a ErasedOptions<'a>,
@@ -205,11 +205,11 @@ struct Planner<'a, 'p, Sum> {
     has_small_bytes: [OnceCell<bool>; 2],
 }
 
-impl<'p, Sum: EntryPoints> Planner<'_, 'p, Sum> {
+impl<'p, Sum: EntryPoints> SpanPlanner<'_, 'p, Sum> {
     /// # Safety
     ///
-    /// See [`Parts::new`]. The span is one of the product's.
-    unsafe fn plan(&self, span: &Span, threads: usize) -> Result<Part<'p, Sum>, Error> {
+    /// See [`Workload::new`]. The span is one of the product's.
+    unsafe fn plan(&self, span: &Span, threads: usize) -> Result<Planned<'p, Sum>, Error> {
         let Self { cpu, options, .. } = *self;
         let mut problem = self.problem.clone();
         let own_scan = Default::default();
@@ -238,7 +238,7 @@ impl<'p, Sum: EntryPoints> Planner<'_, 'p, Sum> {
             cut.size = size_for_gates(cut, Budgets::from(cpu.caches).awaiting_values() / size_of::<Sum>());
             largest_job = JobSize { columns: cut.size.columns + cut.unit.columns, ..cut.size };
         }
-        Ok(Part { problem, route, largest_job, cut })
+        Ok(Planned { problem, route, largest_job, cut })
     }
 }
 
