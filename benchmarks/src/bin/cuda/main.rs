@@ -58,7 +58,8 @@ struct Bench {
 
 impl Bench {
     fn new() -> Result<Self> {
-        let gpu = Gpu::new(0)?;
+        // An earlier run's tuning must not help the untuned products.
+        let gpu = Gpu::new(0)?.with_private_tuning();
         // SAFETY: every buffer is used on one stream only.
         unsafe { gpu.context().disable_event_tracking() };
         let stream = gpu.context().new_stream()?;

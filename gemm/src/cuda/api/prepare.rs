@@ -12,8 +12,8 @@ use super::call::{Call, Output, check_buffer};
 use super::options::GateIf;
 use crate::cuda::run::kernels::Kernels;
 use crate::cuda::run::schedule::Schedule;
-use crate::cuda::select::choice;
 use crate::cuda::select::problem::Problem;
+use crate::cuda::select::{choice, tuned};
 use crate::cuda::{DeviceAddend, DeviceOptions, DeviceView, DeviceViewMut, Element, Gpu, Multiply};
 use crate::{Error, Gemm, Tiling, With};
 
@@ -113,9 +113,12 @@ impl Gpu {
             return Ok(known.clone());
         }
         let checked = problem.check()?;
-        let schedule = match checked.reads_inputs() {
-            true => Schedule::new(&choice::ranked(&checked, &self.settings)?[0], &self.kernels)?,
-            false => Schedule::without_product(&checked, &self.kernels)?,
+        let schedule = if checked.reads_inputs() {
+            let choices = choice::ranked(&checked, &self.settings)?;
+            let tuned = tuned::find(&self.kernels.device, problem, &self.settings, &choices);
+            Schedule::new(tuned.unwrap_or(&choices[0]), &self.kernels)?
+        } else {
+            Schedule::without_product(&checked, &self.kernels)?
         };
         let mut schedules = self.schedules.write().unwrap_or_else(PoisonError::into_inner);
         if schedules.len() >= MAX_SCHEDULES {

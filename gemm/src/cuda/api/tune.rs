@@ -14,6 +14,7 @@ use super::call::{Call, Output, check_buffer};
 use crate::cuda::run::schedule::Schedule;
 use crate::cuda::select::choice::{self, Choice};
 use crate::cuda::select::role::Role;
+use crate::cuda::select::tuned;
 use crate::cuda::{DeviceAddend, DeviceOptions, DeviceView, DeviceViewMut, Element, Gpu, Multiply};
 use crate::{Error, Gemm};
 
@@ -31,6 +32,9 @@ const ALLOCATION_ALIGNMENT: u64 = 256;
 impl Gpu {
     /// Times the most promising kernels for this product. From then on, this `Gpu` uses the fastest for matrices with these
     /// layouts. It takes seconds, waits for the stream, and writes to a buffer of its own, not to C.
+    ///
+    /// The choice is kept on disk with the compiled kernels, where later processes find it if they have the same model of
+    /// GPU and the same settings.
     ///
     /// Another kernel may add in another order, so the last bits of results can differ from one tuning to the next.
     ///
@@ -81,8 +85,9 @@ impl Gpu {
         choices.truncate(CANDIDATES);
         let mut schedules = self.compile_all(&choices)?;
         let times = self.median_times(stream, call, &schedules)?;
-        let fastest = (0..times.len()).min_by(|&x, &y| times[x].total_cmp(&times[y]));
-        let mut schedule = schedules.swap_remove(fastest.expect("there is a choice"));
+        let fastest = (0..times.len()).min_by(|&x, &y| times[x].total_cmp(&times[y])).expect("there is a choice");
+        tuned::keep(&self.kernels.device, &call.problem, &self.settings, &choices[fastest]);
+        let mut schedule = schedules.swap_remove(fastest);
         schedule.is_tuned = true;
         self.schedules.write().unwrap_or_else(PoisonError::into_inner).insert(call.problem, Arc::new(schedule));
         Ok(())

@@ -1,4 +1,4 @@
-//! A choice as the benchmark takes it, to time it for the fit. Nothing here is part of the API, and any of it may change.
+//! What the benchmark needs to time one choice or another. Nothing here is part of the API, and any of it may change.
 
 use std::sync::{Arc, PoisonError};
 
@@ -8,6 +8,7 @@ use layout_kernel::cuda::runtime::ReadGuard;
 use super::choice::{self, Choice};
 use super::cost;
 use super::problem::Problem;
+use super::settings::Settings;
 use crate::cuda::api::call::{Call, Output, check_buffer};
 use crate::cuda::kernel::plan::Design;
 use crate::cuda::run::schedule::Schedule;
@@ -35,6 +36,13 @@ pub(super) fn columns(choice: &Choice) -> String {
 }
 
 impl Gpu {
+    /// The same GPU, which neither uses the tuned choices on disk nor adds to them.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn with_private_tuning(&self) -> Self {
+        self.with(Settings { shares_tuning: false, ..self.settings })
+    }
+
     /// Every way to compute `C = A * B`, in the cost model's order.
     #[doc(hidden)]
     pub fn candidates<A: Multiply<B, C>, B: Element, C: Element>(

@@ -13,3 +13,4 @@ mod fitted;
 pub(super) mod problem;
 pub(super) mod role;
 pub(super) mod settings;
+pub(super) mod tuned;

@@ -27,6 +27,8 @@ pub(crate) struct Settings {
     pub(crate) fast_fp8_sums: bool,
     /// The caller's own plan.
     pub(crate) plan: Option<Design>,
+    /// Whether tuned choices are written to the disk, and looked for there.
+    pub(crate) shares_tuning: bool,
 }
 
 impl Settings {
@@ -36,6 +38,15 @@ impl Settings {
             Arch::Sm90a => (HOPPER, H100_MULTIPROCESSORS, MAX_SHARED_BYTES),
             _ => (AMPERE, A100_MULTIPROCESSORS, A100_SHARED_BYTES),
         };
-        Self { arch, capability, multiprocessors, shared_bytes, tf32: false, fast_fp8_sums: false, plan: None }
+        Self {
+            arch,
+            capability,
+            multiprocessors,
+            shared_bytes,
+            tf32: false,
+            fast_fp8_sums: false,
+            plan: None,
+            shares_tuning: true,
+        }
     }
 }

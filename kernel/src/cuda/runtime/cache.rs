@@ -1,7 +1,8 @@
-//! Compiled kernels on disk.
+//! Compiled kernels and tuned choices on disk.
 //!
-//! A file is named for a digest of the source, the options and the compiler's full version. It holds a checksum and then the
-//! code. The checksum covers the file's name too, so a damaged, renamed or half-written file is only a miss.
+//! A kernel's file is named for a digest of the source, the options and the compiler's full version. A file holds a checksum
+//! and then its contents. The checksum covers the file's name too, so a damaged, renamed or half-written file is only a
+//! miss.
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -9,6 +10,7 @@ use std::{env, fs, io};
 
 use sha2::{Digest, Sha256};
 
+use super::Device;
 use super::compiler::Compiler;
 use crate::Error;
 
@@ -31,25 +33,61 @@ pub(super) fn compiled(source: &str, compiler: &Compiler) -> Result<Vec<u8>, Err
 
 /// The code that `folder` holds for `key`. If it holds none, the result of `compile` is stored there.
 fn cached(folder: &Path, key: &str, compile: impl FnOnce() -> Result<Vec<u8>, Error>) -> Result<Vec<u8>, Error> {
-    let name = format!("{:x}.kernel", Sha256::digest(key));
-    let checksum = |code: &[u8]| Sha256::new_with_prefix(&name).chain_update(code).finalize();
-    let file = fs::read(folder.join(&name)).unwrap_or_default();
-    if let Some((stored_checksum, code)) = file.split_at_checked(Sha256::output_size())
-        && *stored_checksum == *checksum(code)
-    {
-        return Ok(code.to_vec());
+    let entry = Entry::new(folder, key, "kernel");
+    entry.read().map_or_else(|| compile().inspect(|code| entry.write(code)), Ok)
+}
+
+impl Device {
+    /// The text that [`keep_choice`](Self::keep_choice) last stored under `key` on this model of GPU, in any process.
+    pub fn kept_choice(&self, key: &str) -> Option<String> {
+        String::from_utf8(self.entry_of_choice(key)?.read()?).ok()
     }
-    let code = compile()?;
-    // The file gets its name only when it is whole, since other processes may be reading the folder.
-    let store = || -> io::Result<()> {
-        fs::create_dir_all(folder)?;
-        let mut file = tempfile::NamedTempFile::new_in(folder)?;
-        file.write_all(&[&checksum(&code), &code[..]].concat())?;
-        Ok(file.persist(folder.join(&name)).map(drop)?)
-    };
-    // A cache that cannot be written costs only the next compile.
-    let _ = store();
-    Ok(code)
+
+    /// Stores the name of a tuned choice, if there is a cache and it can be written.
+    pub fn keep_choice(&self, key: &str, choice: &str) {
+        if let Some(entry) = self.entry_of_choice(key) {
+            entry.write(choice.as_bytes());
+        }
+    }
+
+    fn entry_of_choice(&self, key: &str) -> Option<Entry> {
+        Some(Entry::new(&folder()?, &format!("{}\n{key}", self.context().name().ok()?), "choice"))
+    }
+}
+
+/// A file of the cache, which need not exist.
+struct Entry {
+    folder: PathBuf,
+    name: String,
+}
+
+impl Entry {
+    fn new(folder: &Path, key: &str, extension: &str) -> Self {
+        Self { folder: folder.into(), name: format!("{:x}.{extension}", Sha256::digest(key)) }
+    }
+
+    fn checksum(&self, contents: &[u8]) -> Vec<u8> {
+        Sha256::new_with_prefix(&self.name).chain_update(contents).finalize().to_vec()
+    }
+
+    /// The contents, if the file is there and whole.
+    fn read(&self) -> Option<Vec<u8>> {
+        let file = fs::read(self.folder.join(&self.name)).ok()?;
+        let (checksum, contents) = file.split_at_checked(Sha256::output_size())?;
+        (checksum == self.checksum(contents)).then(|| contents.to_vec())
+    }
+
+    fn write(&self, contents: &[u8]) {
+        // The file gets its name only when it is whole, since other processes may be reading the folder.
+        let store = || -> io::Result<()> {
+            fs::create_dir_all(&self.folder)?;
+            let mut file = tempfile::NamedTempFile::new_in(&self.folder)?;
+            file.write_all(&[&self.checksum(contents), contents].concat())?;
+            Ok(file.persist(self.folder.join(&self.name)).map(drop)?)
+        };
+        // A cache that cannot be written costs only the next compile or tuning.
+        let _ = store();
+    }
 }
 
 #[cfg(test)]
@@ -71,6 +109,18 @@ mod tests {
         fs::write(folder.path().join(format!("{:x}.kernel", Sha256::digest("another"))), good)?;
         assert_eq!(get("another", "its own"), b"its own");
         assert_eq!(cached(&path.join("not a folder"), "source", || Ok(vec![1]))?, [1]);
+        Ok(())
+    }
+
+    #[test]
+    fn a_later_choice_replaces_an_earlier_one_and_a_damaged_one_is_absent() -> io::Result<()> {
+        let folder = tempfile::tempdir()?;
+        let entry = Entry::new(folder.path(), "problem", "choice");
+        entry.write(b"first");
+        entry.write(b"second");
+        assert_eq!(entry.read().unwrap(), b"second");
+        fs::OpenOptions::new().append(true).open(folder.path().join(&entry.name))?.write_all(b"!")?;
+        assert_eq!(entry.read(), None);
         Ok(())
     }
 
