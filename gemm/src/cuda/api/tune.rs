@@ -6,15 +6,18 @@ use std::sync::{Arc, PoisonError};
 use std::thread;
 
 use cudarc::driver::sys::CUevent_flags;
-use cudarc::driver::{CudaStream, DevicePtrMut};
+use cudarc::driver::{CudaSlice, CudaStream, DevicePtrMut};
+use layout_kernel::cuda::element::VECTOR_BYTES;
 use layout_kernel::cuda::runtime::ReadGuard;
 use layout_types::Layout;
 
 use super::call::{Call, Output, check_buffer};
+use crate::cuda::run::launch::Bindings;
 use crate::cuda::run::schedule::Schedule;
 use crate::cuda::select::choice::{self, Choice};
+use crate::cuda::select::problem::{Operand, Problem};
 use crate::cuda::select::role::Role;
-use crate::cuda::select::tuned;
+use crate::cuda::select::{cost, tuned};
 use crate::cuda::{DeviceAddend, DeviceOptions, DeviceView, DeviceViewMut, Element, Gpu, Multiply};
 use crate::{Error, Gemm};
 
@@ -28,10 +31,51 @@ const MILLISECONDS: f32 = 0.5;
 const MAX_LAUNCHES: f32 = 100.0;
 /// CUDA's allocations start at a multiple of this many bytes.
 const ALLOCATION_ALIGNMENT: u64 = 256;
+/// Weights that take turns over this many bytes are never found in the L2 cache.
+const ROTATED_BYTES: u64 = 150 << 20;
+/// Tiny weights take no more turns than this.
+const MAX_TURNS: usize = 4096;
+/// Times of one launch that are this close are a tie. The shortest products all take as long as the host does to launch them.
+const TIE_MILLISECONDS: f32 = 0.15e-3;
+
+/// Matrices of zeros that take the place of an operand. Each spans the same offsets, and is aligned as the operand is.
+struct StandIns {
+    buffer: CudaSlice<u8>,
+    /// The bytes from the start of the buffer to the first element of the first matrix, and from there to that of the next.
+    origin: u64,
+    pitch: u64,
+}
+
+impl StandIns {
+    /// As many as fill `bytes`, and at least one.
+    fn new(stream: &Arc<CudaStream>, operand: Operand, bindings: &Bindings, bytes: u64) -> Result<Self, Error> {
+        let span = operand.layout.span();
+        let [before, after] = [span.start, span.end].map(|end| end.unsigned_abs() * operand.element.bytes() as u64);
+        let misalignment = bindings.matrices[operand.role] % ALLOCATION_ALIGNMENT;
+        let origin = before.next_multiple_of(ALLOCATION_ALIGNMENT) + misalignment;
+        // A kernel may read all of the vector in which a matrix ends.
+        let pitch = (origin + after + VECTOR_BYTES as u64).next_multiple_of(ALLOCATION_ALIGNMENT);
+        Ok(Self { buffer: stream.alloc_zeros(bytes.max(1).next_multiple_of(pitch) as usize)?, origin, pitch })
+    }
+
+    /// The address of each matrix. The buffer is freed on its own stream, after the kernels that were put there.
+    fn addresses(&mut self, stream: &CudaStream) -> impl Iterator<Item = u64> + use<> {
+        let bytes = self.buffer.len() as u64;
+        let (start, _guard) = self.buffer.device_ptr_mut(stream);
+        (start + self.origin..start + bytes).step_by(self.pitch as usize)
+    }
+}
+
+/// The first of the times that tie with the least, which is the one that the cost model prefers.
+fn fastest(times: &[f32]) -> usize {
+    let least = times.iter().copied().fold(f32::MAX, f32::min);
+    times.iter().position(|&time| time <= least + TIE_MILLISECONDS).unwrap_or(0)
+}
 
 impl Gpu {
     /// Times the most promising kernels for this product. From then on, this `Gpu` uses the fastest for matrices with these
-    /// layouts. It takes seconds, waits for the stream, and writes to a buffer of its own, not to C.
+    /// layouts. It takes seconds, waits for the stream, and writes to a buffer of its own, not to C. A product
+    /// with up to 128 rows or columns is timed with its larger input out of the L2 cache, as a model's weights would be.
     ///
     /// The choice is kept on disk with the compiled kernels, where later processes find it if they have the same model of
     /// GPU and the same settings.
@@ -61,21 +105,10 @@ impl Gpu {
         check_buffer(self.context(), stream, &c.buffer)?;
         let (buffer_address, _c_guard) = ReadGuard::begin(&c.buffer, stream);
         let output = Output { element: C::DTYPE, placement: c.placement, buffer_address };
-        let mut call = Call::new(self.context(), Some(stream), gemm, a, b, output)?;
-
-        // A stand-in takes C's place. It spans the same offsets, and its first element is aligned as C's is.
-        let span = c.placement.layout.span();
-        let bytes_before = span.start.unsigned_abs() * size_of::<C>() as u64;
-        let bytes_after = span.end.unsigned_abs() * size_of::<C>() as u64;
-        let misalignment = call.bindings.matrices[Role::C] % ALLOCATION_ALIGNMENT;
-        let origin = bytes_before.next_multiple_of(ALLOCATION_ALIGNMENT) + misalignment;
-        let mut stand_in = stream.alloc_zeros::<u8>((origin + bytes_after + 1) as usize)?;
-        let (stand_in_address, _stand_in_guard) = stand_in.device_ptr_mut(stream);
-        call.bindings.matrices[Role::C] = stand_in_address + origin;
-        self.tune_call(stream, &call)
+        self.tune_call(stream, &Call::new(self.context(), Some(stream), gemm, a, b, output)?)
     }
 
-    /// Keeps the fastest schedule for the call's problem. The launches write to the call's C.
+    /// Keeps the fastest schedule for the call's problem.
     fn tune_call(&self, stream: &Arc<CudaStream>, call: &Call<'_>) -> Result<(), Error> {
         let checked = call.problem.check()?;
         if !checked.reads_inputs() {
@@ -84,8 +117,28 @@ impl Gpu {
         let mut choices = choice::ranked(&checked, &self.settings)?;
         choices.truncate(CANDIDATES);
         let mut schedules = self.compile_all(&choices)?;
-        let times = self.median_times(stream, call, &schedules)?;
-        let fastest = (0..times.len()).min_by(|&x, &y| times[x].total_cmp(&times[y])).expect("there is a choice");
+
+        let Problem { a, b, c, .. } = call.problem;
+        let mut bindings = call.bindings;
+        let mut output = StandIns::new(stream, c, &bindings, 0)?;
+        bindings.matrices[Role::C] = output.addresses(stream).next().expect("there is a stand-in");
+        let weights = if checked.sizes.m > checked.sizes.n { a } else { b };
+        let span = weights.layout.span();
+        let could_stay_cached = span.end.abs_diff(span.start) * (weights.element.bytes() as u64) < ROTATED_BYTES;
+        let rotates = cost::is_decoding(checked.sizes) && could_stay_cached;
+        // Without the memory for them, the caller's weights serve.
+        let mut rotated = rotates.then(|| StandIns::new(stream, weights, &bindings, ROTATED_BYTES).ok()).flatten();
+        let with_weights = |address: u64| {
+            let mut bindings = bindings;
+            bindings.matrices[weights.role] = address;
+            bindings
+        };
+        let turns = match &mut rotated {
+            Some(rotated) => rotated.addresses(stream).take(MAX_TURNS).map(with_weights).collect(),
+            None => vec![bindings],
+        };
+
+        let fastest = fastest(&self.median_times(stream, &turns, &schedules)?);
         tuned::keep(&self.kernels.device, &call.problem, &self.settings, &choices[fastest]);
         let mut schedule = schedules.swap_remove(fastest);
         schedule.is_tuned = true;
@@ -110,29 +163,30 @@ impl Gpu {
         })
     }
 
-    /// Times schedules that were made for the call's problem. They take turns, so that a change of the GPU's clock rate
-    /// affects all alike.
+    /// The milliseconds of one launch of each schedule. The launches go round `bindings`, which must suit the schedules'
+    /// problem. The schedules take turns, so that a change of the GPU's clock rate affects all alike.
     fn median_times(
         &self,
         stream: &Arc<CudaStream>,
-        call: &Call<'_>,
+        bindings: &[Bindings],
         schedules: &[Schedule],
     ) -> Result<Vec<f32>, Error> {
         let workspace_bytes = schedules.iter().map(Schedule::workspace_bytes).fold(1, usize::max);
         let mut workspace = stream.alloc_zeros::<u8>(workspace_bytes)?;
         let (workspace_address, _guard) = workspace.device_ptr_mut(stream);
-        let time = |schedule: &Schedule, launches: u32| {
+        let mut bindings = bindings.iter().cycle();
+        let mut time = |schedule: &Schedule, launches: usize| {
             let event = || stream.record_event(Some(CUevent_flags::CU_EVENT_DEFAULT));
             let start = event()?;
-            for _ in 0..launches {
-                // SAFETY: the schedule is for the call's problem, the stand-in spans what C does, and the workspace suits all.
-                unsafe { schedule.launch(&self.kernels, stream, &call.bindings, workspace_address) }?;
+            for bindings in bindings.by_ref().take(launches) {
+                // SAFETY: the schedule is for the call's problem, stand-ins span what they replace, and the workspace suits all.
+                unsafe { schedule.launch(&self.kernels, stream, bindings, workspace_address) }?;
             }
-            self.kernels.device.milliseconds_between(&start, &event()?)
+            self.kernels.device.milliseconds_between(&start, &event()?).map(|all| all / launches as f32)
         };
         // The first launch warms the GPU up.
         time(&schedules[0], 1)?;
-        let launches = (MILLISECONDS / time(&schedules[0], 1)?).clamp(1.0, MAX_LAUNCHES) as u32;
+        let launches = (MILLISECONDS / time(&schedules[0], 1)?).clamp(1.0, MAX_LAUNCHES) as usize;
         let mut times = vec![[0.0; ROUNDS]; schedules.len()];
         for round in 0..ROUNDS {
             for (schedule, times) in schedules.iter().zip(&mut times) {
@@ -144,5 +198,17 @@ impl Gpu {
             times[ROUNDS / 2]
         };
         Ok(times.into_iter().map(median).collect())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_tie_goes_to_the_choice_that_the_model_prefers() {
+        assert_eq!(fastest(&[2.6e-3, 2.5e-3, 2.55e-3]), 0);
+        assert_eq!(fastest(&[3.0e-3, 2.6e-3, 2.5e-3]), 1);
+        assert_eq!(fastest(&[1.002, 1.001, 1.0]), 2);
     }
 }

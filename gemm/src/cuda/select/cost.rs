@@ -32,12 +32,17 @@ const PERCENT_FOR_STAGES: i64 = 95;
 const LARGE_CLUSTER: i64 = 4;
 const H100_MULTIPROCESSORS_IN_LARGE_CLUSTERS: i64 = 120;
 const H100_L2_BYTES: f64 = 50e6;
-/// A product with at most this many rows or columns is taken for a step of decoding, which streams a model's weights.
+/// The most rows, or columns, that a step of decoding has.
 const DECODING_ROWS: i64 = 128;
 
 /// The estimated time of all the kernels of a choice.
 pub(crate) fn cycles(choice: &Choice, settings: &Settings) -> f64 {
     Estimate::new(choice, settings).cycles(&FITTED)
+}
+
+/// Whether a product is taken for a step of decoding, which streams a model's weights and finds none in the L2 cache.
+pub(crate) fn is_decoding(Sizes { m, n, batch, .. }: Sizes<i64>) -> bool {
+    batch == 1 && m.min(n) <= DECODING_ROWS
 }
 
 /// The time of things that go on at once. It is a little over the longest, the more so the closer the others come.
@@ -144,7 +149,7 @@ impl Estimate {
         let Choice { variant, repacked: [repacks_a, repacks_b], splits, .. } = &self.choice;
         let Sizes { m, n, batch, .. } = self.sizes;
         let [a_bytes, b_bytes] = self.input_bytes;
-        let is_cold = a_bytes + b_bytes > H100_L2_BYTES || batch == 1 && m.min(n) <= DECODING_ROWS;
+        let is_cold = a_bytes + b_bytes > H100_L2_BYTES || is_decoding(self.sizes);
         let read_rate = if is_cold { constants.cold_read_rate } else { constants.warm_read_rate };
         let repack = |bytes: f64| constants.kernel_delay + bytes / constants.repack_rate;
         let sum_of_element = (splits * variant.design.input.accumulator().bytes()) as f64 / constants.split_k_rate
