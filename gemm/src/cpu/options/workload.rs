@@ -1,7 +1,7 @@
 //! Planning each group, and numbering the jobs of all of them.
 
 use std::cell::OnceCell;
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 use layout_kernel::cpu::{OutOfMemory, make_room};
@@ -105,7 +105,7 @@ impl<'a, Sum: EntryPoints> Workload<'a, Sum> {
         let planner = SpanPlanner { cpu, problem, options, columns, has_terms, has_small_bytes: Default::default() };
         let mut this = Self { plans: Vec::new(), spans: Vec::new(), is_gated: options.is_gated, threads };
         make_room(&mut this.spans, spans.len())?;
-        let mut plan_for_rows = HashMap::new();
+        let mut plan_for_rows = BTreeMap::new();
         for span in &spans {
             let may_share = options.weights.is_none() && spans.len() > 1;
             let new = this.plans.len();
