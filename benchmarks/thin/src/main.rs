@@ -1,10 +1,14 @@
 //! Tiny and thin products on one thread. Each row compares two ways to the same numbers, which are small integers.
+//!
+//! With the argument `options`, it measures scales, gates and groups instead.
+
+mod options;
 
 use std::hint::black_box;
 use std::ops::{AddAssign, Mul};
 use std::time::Instant;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use layout_benchmarks::{interleave, normal};
 use layout_gemm::cpu::{Cpu, Element, Multiply, Weights};
 use layout_gemm::layout_types::prelude::*;
@@ -124,6 +128,11 @@ where
 fn main() -> Result<()> {
     let cpu = Cpu::try_new()?.serial();
     println!("{}, {}\n", layout_benchmarks::cpu_name()?, cpu.isa());
+    match std::env::args().nth(1).as_deref() {
+        Some("options") => return options::measure(),
+        Some(other) => bail!("{other:?} is no table: give `options`, or nothing"),
+        None => {}
+    }
     println!("| Work | Time | Baseline | Time | Speed over the baseline's |\n|---|---|---|---|---|");
     for sizes in (2..=8).map(|size| [size; 3]).chain([[3, 7, 2], [8, 1, 5], [12, 12, 12]]) {
         against_plain_loops::<f32>(&cpu, sizes, 100_000)?;
