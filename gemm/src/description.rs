@@ -1,5 +1,6 @@
 //! The description of a product, which both targets share.
 
+use crate::family::Family;
 use crate::options::TakesBeta;
 use crate::{Activation, With};
 
@@ -9,7 +10,8 @@ use crate::{Activation, With};
 /// In full, `C = map(activation(alpha * A * B + beta * C + bias) + residual)`. All of that is computed in the type
 /// that the product is summed in, and rounded once to C's element type. (A product of bytes into a C of
 /// floating-point numbers is summed in `i32`, and the rest is computed in `f32`.) A product may also have
-/// [scales](Self::a_scales), [a gate](Self::gated) and [groups](Self::grouped).
+/// [scales](Self::a_scales), [a gate](Self::gated) and [groups](Self::grouped). On the CPU it may be of
+/// [complex numbers](Self::complex_alpha), or compute only [a triangle](Self::triangle) of C.
 ///
 /// The type parameters are those of the bias, the residual and the closure, where `()` stands for none, and a [`With`]
 /// for the scales, the gate and the groups.
@@ -38,6 +40,7 @@ pub struct Gemm<Bias = (), Residual = (), Map = (), Options = With> {
     pub(crate) residual: Residual,
     pub(crate) map: Map,
     pub(crate) options: Options,
+    pub(crate) family: Family,
 }
 
 impl Default for Gemm {
@@ -58,6 +61,7 @@ impl Gemm {
             residual: (),
             map: (),
             options: With::NOTHING,
+            family: Family::PLAIN,
         }
     }
 }
@@ -67,7 +71,7 @@ impl<Bias, Residual, Map, Options> Gemm<Bias, Residual, Map, Options> {
     /// refuses a factor that is not an `i32`.
     #[must_use]
     pub fn alpha(self, alpha: impl Into<f64>) -> Self {
-        Self { alpha: alpha.into(), ..self }
+        Self { alpha: alpha.into(), family: Family { imaginary_alpha: 0.0, ..self.family }, ..self }
     }
 
     /// Sets the factor of the old C. It is rounded or refused as [`alpha`](Self::alpha) is. A [gated](Self::gated) product
@@ -78,7 +82,7 @@ impl<Bias, Residual, Map, Options> Gemm<Bias, Residual, Map, Options> {
     where
         Options: TakesBeta,
     {
-        Self { beta: beta.into(), ..self }
+        Self { beta: beta.into(), family: Family { imaginary_beta: 0.0, ..self.family }, ..self }
     }
 
     /// Sets the function that is applied after the bias. See [`Activation`] for an example.
@@ -93,15 +97,15 @@ impl<Bias, Residual, Map, Options> Gemm<Bias, Residual, Map, Options> {
     /// size 1 is repeated: M x 1 gives each row its own bias.
     #[must_use]
     pub fn bias<V>(self, bias: V) -> Gemm<V, Residual, Map, Options> {
-        let Self { alpha, beta, activation, residual, map, options, .. } = self;
-        Gemm { alpha, beta, bias, activation, residual, map, options }
+        let Self { alpha, beta, activation, residual, map, options, family, .. } = self;
+        Gemm { alpha, beta, bias, activation, residual, map, options, family }
     }
 
     /// Sets a view that is added after the activation. It is shaped as a [`bias`](Self::bias) may be.
     #[must_use]
     pub fn residual<V>(self, residual: V) -> Gemm<Bias, V, Map, Options> {
-        let Self { alpha, beta, bias, activation, map, options, .. } = self;
-        Gemm { alpha, beta, bias, activation, residual, map, options }
+        let Self { alpha, beta, bias, activation, map, options, family, .. } = self;
+        Gemm { alpha, beta, bias, activation, residual, map, options, family }
     }
 
     /// Sets a closure that is applied last, on the CPU only. It gets each element, in the type of the epilogue, and its
@@ -118,7 +122,7 @@ impl<Bias, Residual, Map, Options> Gemm<Bias, Residual, Map, Options> {
     /// ```
     #[must_use]
     pub fn map<T, F: Fn(T, [usize; 3]) -> T + Sync>(self, map: F) -> Gemm<Bias, Residual, F, Options> {
-        let Self { alpha, beta, bias, activation, residual, options, .. } = self;
-        Gemm { alpha, beta, bias, activation, residual, map, options }
+        let Self { alpha, beta, bias, activation, residual, options, family, .. } = self;
+        Gemm { alpha, beta, bias, activation, residual, map, options, family }
     }
 }

@@ -12,7 +12,7 @@
 //! A [`Gemm`] describes a product over [`View`]s with any layouts, with batches, scales, gates, groups and a fused
 //! epilogue. [`cpu::Cpu`] runs it on the CPU, and `cuda::Gpu` on NVIDIA's GPUs. [`Gemm::run_static`] is for shapes that
 //! are known at compile time, and [`Gemm::contract`] for a contraction of two tensors that is given as text, such as
-//! `"aebf,dfce->abcd"`.
+//! `"aebf,dfce->abcd"`. The CPU also multiplies [`Complex`] numbers, and can compute only a [`Triangle`] of C.
 //!
 //! # Features
 //!
@@ -35,12 +35,14 @@ pub mod cpu;
 pub mod cuda;
 mod description;
 mod factors;
+mod family;
 mod options;
 #[cfg(feature = "std")]
 mod problem;
 #[cfg(feature = "std")]
 mod product;
 mod static_product;
+mod triangle;
 
 pub use activation::Activation;
 #[cfg(feature = "std")]
@@ -55,9 +57,12 @@ pub use layout_types;
 pub use layout_types::{DynView, DynViewMut};
 #[doc(no_inline)]
 pub use layout_types::{View, ViewMut, layout};
+#[doc(no_inline)]
+pub use num_complex::Complex;
 pub use options::{Gated, With};
 #[cfg(feature = "std")]
 pub use product::{Matrix, Tiling, matmul};
 pub use static_product::Float;
+pub use triangle::Triangle;
 
 use build_checks::never_called;

@@ -117,7 +117,7 @@ impl<Bias, Residual, Map, AScales, BScales, Gate, Groups>
 
 impl<Bias, Residual, Map, Options> Gemm<Bias, Residual, Map, Options> {
     pub(crate) fn map_options<New>(self, change: impl FnOnce(Options) -> New) -> Gemm<Bias, Residual, Map, New> {
-        let Self { alpha, beta, bias, activation, residual, map, options } = self;
-        Gemm { alpha, beta, bias, activation, residual, map, options: change(options) }
+        let Self { alpha, beta, bias, activation, residual, map, options, family } = self;
+        Gemm { alpha, beta, bias, activation, residual, map, options: change(options), family }
     }
 }

@@ -38,7 +38,8 @@ impl Gemm {
     /// Computes a product whose shapes are static, on the calling thread. A small one compiles to straight-line code.
     ///
     /// It never allocates, and works without `std`. Strides may be run-time integers. Shapes that do not make a
-    /// product fail the build. With `std`, it panics if the variable `LAYOUT_ISA` is wrong.
+    /// product fail the build. With `std`, it panics if the variable `LAYOUT_ISA` is wrong. It also panics, with C
+    /// untouched, if the description has a [`triangle`](Self::triangle) or a factor with an imaginary part.
     ///
     /// ```
     /// use layout_gemm::{Gemm, View, ViewMut, layout};
@@ -63,6 +64,8 @@ impl Gemm {
         c: ViewMut<'_, T, C>,
     ) {
         check_at_build!(check_product::<A, B, C>());
+        assert!(self.family.triangle.is_none(), "a static product computes all of C: use `run` for a triangle");
+        assert!(self.family.has_real_factors(), "a static product is of real numbers, but alpha or beta is complex");
         // Even behind an `if const`, the kernel of a refused product would be instantiated and add errors of its own.
         let multiply: Multiply<T, A, B, C> = const {
             if is_static_matrix::<A>() && is_static_matrix::<B>() && is_static_matrix::<C>() {

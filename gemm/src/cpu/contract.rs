@@ -5,11 +5,11 @@
 use std::borrow::Cow;
 use std::marker::PhantomData;
 
-use layout_kernel::simd::raw::Scalar;
-use layout_kernel::{Dtype, Element as _};
+use layout_kernel::Dtype;
 use layout_types::{DynView, DynViewMut, Layout, View};
 
-use super::entry_points::EntryPoints;
+use super::element::{WordOf, dtype_of};
+use super::entry_points::Solve;
 use super::operands::problem::{Extras, Problem};
 use super::operands::tensor::Tensor;
 use super::{Cpu, Element, Multiply};
@@ -38,7 +38,11 @@ impl<T: Element, L: Layout> ContractionAddend<T::Sum> for View<'_, T, L> {}
 
 impl<T: Element, L: Layout> Erase<HostTensors<T::Sum>> for View<'_, T, L> {
     fn erase(&self, _: &str) -> Result<Option<Tensor<'_>>, Error> {
-        Ok(Some(Tensor { origin: self.as_ptr().cast(), dtype: T::DTYPE, layout: Cow::Owned(self.layout().to_dyn()) }))
+        Ok(Some(Tensor {
+            origin: self.as_ptr().cast(),
+            dtype: dtype_of::<T>(),
+            layout: Cow::Owned(self.layout().to_dyn()),
+        }))
     }
 }
 
@@ -46,7 +50,7 @@ impl<T: Element> ContractionAddend<T::Sum> for DynView<'_, T> {}
 
 impl<T: Element> Erase<HostTensors<T::Sum>> for DynView<'_, T> {
     fn erase(&self, _: &str) -> Result<Option<Tensor<'_>>, Error> {
-        Ok(Some(erased(self, T::DTYPE)))
+        Ok(Some(erased(self, dtype_of::<T>())))
     }
 }
 
@@ -74,7 +78,8 @@ impl<Bias, Residual> Gemm<Bias, Residual> {
     ///
     /// A bias or a residual has C's modes, of which any may have the size 1, or it has one mode, for C's last index.
     /// A `Gemm` with a [`map`](Self::map) cannot contract, because a contraction has no rows and columns to tell the
-    /// closure. A call that returns an error leaves C untouched.
+    /// closure. For the same reason a [`triangle`](Self::triangle) is an error. A call that returns an error
+    /// leaves C untouched.
     ///
     /// ```
     /// use layout_gemm::{Gemm, View, ViewMut, layout};
@@ -123,17 +128,19 @@ impl Cpu {
         b: impl Into<DynView<'b, B>>,
         c: impl Into<DynViewMut<'c, C>>,
     ) -> Result<(), Error> {
+        gemm.refuse_triangle("a contraction")?;
         let (a, b, mut c) = (a.into(), b.into(), c.into());
         let mut problem = problem_of(
             text,
             erased(&a, A::DTYPES.inputs.a),
             erased(&b, A::DTYPES.inputs.b),
             Tensor { origin: c.as_mut_ptr().cast(), dtype: A::DTYPES.c, layout: Cow::Borrowed(c.layout()) },
-            gemm.epilogue::<HostTensors<A::Sum>, _>(A::Sum::DTYPE, A::Sum::from_f64)?,
+            gemm.epilogue_in::<HostTensors<A::Sum>, WordOf<A::Sum>>()?,
         )?;
+        problem.extras.conjugates = gemm.family.conjugates;
         // SAFETY: the views are borrowed until this returns, and `Multiply` relates their element types. As `Loop` says,
         // each operand reaches only its view's elements, and C's reaches none twice.
-        Ok(unsafe { EntryPoints::solve(self, &mut problem) }?)
+        Ok(unsafe { Solve::solve(self, &mut problem) }?)
     }
 }
 

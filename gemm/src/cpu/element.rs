@@ -4,23 +4,50 @@
 
 use layout_kernel::{Dtype, Element as _};
 
-use super::entry_points::EntryPoints;
+use super::complex::ComplexWord;
+use super::entry_points::Solve;
+use super::operands::number::Parts;
 use super::operands::problem::InputTypes;
-use crate::{bf16, f16};
+use crate::{Complex, bf16, f16};
 
-/// An element of a matrix on the CPU: `f64`, `f32`, `f16`, `bf16`, `i32`, `i8` or `u8`. This trait is sealed.
+/// An element of a matrix on the CPU: `f64`, `f32`, `f16`, `bf16`, `i32`, `i8`, `u8`, `Complex<f64>` or `Complex<f32>`. This
+/// trait is sealed.
 ///
 /// ```
 /// use layout_gemm::{bf16, cpu::Element};
 ///
 /// let sum: <bf16 as Element>::Sum = 1.0_f32;
 /// ```
-pub trait Element: layout_kernel::Element + Sealed {
-    /// The type of the accumulators that its products are summed in: `f64`, `f32` or `i32`.
-    type Sum: Element<Sum = Self::Sum> + EntryPoints;
+pub trait Element: Copy + Default + Send + Sync + 'static + Sealed {
+    /// The type of the accumulators that its products are summed in: `f64`, `f32`, `i32`, or a complex type itself.
+    type Sum: Element<Sum = Self::Sum> + Summed;
 }
 
-trait Sealed {}
+trait Sealed: Parts {}
+
+/// A type that products are summed in.
+pub(crate) trait Summed: Parts + PartialEq {
+    /// The same numbers, as the kernels know them. It has the same parts.
+    type KernelWord: Solve<RealPart = Self::RealPart>;
+}
+
+/// The [`Summed::KernelWord`] of a type that products are summed in.
+pub(crate) type WordOf<Sum> = <Sum as Summed>::KernelWord;
+
+macro_rules! sums {
+    ($($type:ty => $word:ty),*) => {$(
+        impl Summed for $type {
+            type KernelWord = $word;
+        }
+    )*};
+}
+
+sums!(f64 => f64, f32 => f32, i32 => i32, Complex<f64> => ComplexWord<f64>, Complex<f32> => ComplexWord<f32>);
+
+/// The type of the elements, or of each part of a complex one.
+pub(crate) const fn dtype_of<T: Parts>() -> Dtype {
+    T::RealPart::DTYPE
+}
 
 macro_rules! elements {
     ($($($type:ty),* => $accumulator:ty;)*) => {$($(
@@ -36,9 +63,11 @@ elements! {
     f64 => f64;
     f32, f16, bf16 => f32;
     i32, i8, u8 => i32;
+    Complex<f64> => Complex<f64>;
+    Complex<f32> => Complex<f32>;
 }
 
-/// The element types of a product.
+/// The element types of a product, or the types of their parts.
 pub(crate) struct Dtypes {
     pub(super) inputs: InputTypes,
     pub(super) c: Dtype,
@@ -58,6 +87,7 @@ pub(crate) trait SealedFor<B, C>: Sized {
 /// | `f16`, or one `f16` and one `f32` | `f32` or `f16` | `f32` |
 /// | `bf16`, or one `bf16` and one `f32` | `f32` or `bf16` | `f32` |
 /// | each `i8` or `u8` | `i32` | `i32` |
+/// | `Complex<f64>`, or `Complex<f32>` | The same | The same |
 ///
 /// ```
 /// fn square<T: layout_gemm::cpu::Multiply>(matrix: [T; 4]) -> [T; 4] {
@@ -69,7 +99,7 @@ pub(crate) trait SealedFor<B, C>: Sized {
 /// ```
 #[diagnostic::on_unimplemented(
     message = "the CPU cannot multiply `{Self}` by `{B}` into `{C}`",
-    note = "use `f64` throughout, `f32` mixed with `f16` or with `bf16`, or `i8` and `u8` into `i32`"
+    note = "use `f64` or one complex type throughout, `f32` mixed with `f16` or with `bf16`, or `i8` and `u8` into `i32`"
 )]
 pub trait Multiply<B = Self, C = Self>: Element + MultiplyInto<B, C, Epilogue = <Self as Element>::Sum> {}
 
@@ -79,17 +109,18 @@ pub trait Multiply<B = Self, C = Self>: Element + MultiplyInto<B, C, Epilogue = 
 /// summed in `i32`, and their epilogue is computed in `f32`. See [`Gemm::a_scales`](crate::Gemm::a_scales) for an example.
 #[diagnostic::on_unimplemented(
     message = "the CPU cannot multiply `{Self}` by `{B}` into `{C}`",
-    note = "use `f64` throughout, `f32` mixed with `f16` or with `bf16`, or `i8` and `u8` into `i32`, `f32`, `f16` or `bf16`"
+    note = "use `f64` or one complex type throughout, `f32` mixed with `f16` or with `bf16`, or `i8` and `u8` into `i32`, `f32`, `f16` or `bf16`"
 )]
 pub trait MultiplyInto<B, C>: Element + SealedFor<B, C> {
     /// The type that alpha, beta, the bias, the activation, the residual and the closure work in: C's `Sum`.
-    type Epilogue: Element<Sum = Self::Epilogue> + EntryPoints;
+    type Epilogue: Element<Sum = Self::Epilogue> + Summed;
 }
 
 macro_rules! products_into {
     ($($a:ty, $b:ty => $($c:ty),*;)*) => {$($(
         impl SealedFor<$b, $c> for $a {
-            const DTYPES: Dtypes = Dtypes { inputs: InputTypes { a: <$a>::DTYPE, b: <$b>::DTYPE }, c: <$c>::DTYPE };
+            const DTYPES: Dtypes =
+                Dtypes { inputs: InputTypes { a: dtype_of::<$a>(), b: dtype_of::<$b>() }, c: dtype_of::<$c>() };
         }
 
         impl MultiplyInto<$b, $c> for $a {
@@ -126,4 +157,6 @@ products! {
     i8, u8 => i32;
     u8, i8 => i32;
     u8, u8 => i32;
+    Complex<f64>, Complex<f64> => Complex<f64>;
+    Complex<f32>, Complex<f32> => Complex<f32>;
 }

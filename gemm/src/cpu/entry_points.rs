@@ -10,34 +10,33 @@ use super::driver::route::{Request, Route, VectorRoute};
 use super::kernels::Kernel;
 use super::kernels::choice::Accumulator;
 use super::microkernel::strip::Strip;
+use super::operands::number::Number;
 use super::operands::operand::Prepacked;
 use super::operands::problem::{InputTypes, Problem};
 use super::options::{self, ErasedOptions};
 use super::split_k::{self, Parts};
-use super::{Cpu, amx, driver, quantised, shortcut, small_batch};
+use super::{Cpu, amx, driver, quantised, shortcut, small_batch, small_triangle};
 use crate::Error;
 
-/// The entry points for one type of accumulators.
-pub(crate) trait EntryPoints: Accumulator {
-    /// [`Accumulator::choose`], for the instruction set of `cpu`.
+/// The parts of a split K are whole rectangles. For a wider triangle that would be much more work than its own tiles are.
+const WIDEST_SPLIT_TRIANGLE: usize = 32;
+
+/// The entry points for one type of accumulators, real or complex.
+pub(crate) trait Solve: Number {
+    /// As [`Accumulator::choose`], for the instruction set of `cpu`.
     fn kernel(cpu: &Cpu, inputs: InputTypes, is_skinny: bool) -> Kernel<Self>;
 
     /// The kernels of AMX, if `cpu` uses it and the system allows that.
-    fn amx_kernel(cpu: &Cpu) -> Option<amx::ChooseKernel<Self>>;
+    fn amx_kernel(_: &Cpu) -> Option<amx::ChooseKernel<Self>> {
+        None
+    }
 
-    /// Computes the product: as a small batch, with K split, or whole.
+    /// Computes the product: as a small batch, as a small triangle, with K split, or whole.
     ///
     /// # Safety
     ///
     /// See [`Problem`].
     unsafe fn solve(cpu: &Cpu, problem: &mut Problem<'_, Self>) -> Result<(), OutOfMemory>;
-
-    /// [`amx::solve`] or [`driver::solve`].
-    ///
-    /// # Safety
-    ///
-    /// See [`Problem`].
-    unsafe fn solve_whole(cpu: &Cpu, problem: &mut Problem<'_, Self>) -> Result<(), OutOfMemory>;
 
     /// [`options::solve`], for a product whose epilogue is computed in this type.
     ///
@@ -49,13 +48,6 @@ pub(crate) trait EntryPoints: Accumulator {
         problem: &Problem<'_, Self>,
         options: &ErasedOptions<'_>,
     ) -> Result<(), Error>;
-
-    /// Plans the way that [`solve`](Self::solve) takes for a whole product: for quantised weights, on AMX or on vectors.
-    ///
-    /// # Safety
-    ///
-    /// See [`Problem`] and [`Request`].
-    unsafe fn route(cpu: &Cpu, request: Request<'_, '_, Self>) -> Box<dyn Route<Self>>;
 
     /// Multiplies a strip without packing anything.
     ///
@@ -72,19 +64,35 @@ pub(crate) trait EntryPoints: Accumulator {
     unsafe fn multiply_if_suited(cpu: &Cpu, strip: &Strip<Self>, is_b_in_place: bool) -> bool;
 }
 
+/// The entry points that only real types have.
+pub(crate) trait EntryPoints: Solve + Accumulator {
+    /// [`amx::solve`] or [`driver::solve`].
+    ///
+    /// # Safety
+    ///
+    /// See [`Problem`].
+    unsafe fn solve_whole(cpu: &Cpu, problem: &mut Problem<'_, Self>) -> Result<(), OutOfMemory>;
+
+    /// Plans the way that [`solve`](Solve::solve) takes for a whole product: for quantised weights, on AMX or on vectors.
+    ///
+    /// # Safety
+    ///
+    /// See [`Problem`] and [`Request`].
+    unsafe fn route(cpu: &Cpu, request: Request<'_, '_, Self>) -> Box<dyn Route<Self>>;
+}
+
 /// `$amx` is the type's field of [`amx::Kernels`], if it has one. `$quantised` is the module for its products with
 /// quantised weights. `$bytes` is the type that bytes are summed in, if their epilogue may be computed in this one.
 macro_rules! entry_points {
     ($($type:ty $(, on AMX $amx:ident)? $(, with $quantised:ident)? $(, after bytes in $bytes:ty)?;)*) => {$(
-        impl EntryPoints for $type {
+        impl Solve for $type {
             fn kernel(cpu: &Cpu, inputs: InputTypes, is_skinny: bool) -> Kernel<Self> {
                 Self::choose(cpu.isa, inputs, is_skinny)
             }
 
-            #[allow(unused_variables)]
-            fn amx_kernel(cpu: &Cpu) -> Option<amx::ChooseKernel<Self>> {
-                None $(.or(cpu.amx.request(cpu.isa).map(|kernels| kernels.$amx)))?
-            }
+            $(fn amx_kernel(cpu: &Cpu) -> Option<amx::ChooseKernel<Self>> {
+                cpu.amx.request(cpu.isa).map(|kernels| kernels.$amx)
+            })?
 
             unsafe fn solve(cpu: &Cpu, problem: &mut Problem<'_, Self>) -> Result<(), OutOfMemory> {
                 $(if problem.b.prepacked == Some(Prepacked::Quantised) {
@@ -96,21 +104,15 @@ macro_rules! entry_points {
                     if !Self::IS_INTEGER && small_batch::prepare(problem) {
                         return small_batch::solve(cpu, problem);
                     }
-                    match Parts::of(problem, cpu.caches.into()) {
+                    if problem.c.triangle.is_some() && small_triangle::solve(cpu, problem) {
+                        return Ok(());
+                    }
+                    let may_split = problem.c.triangle.is_none() || problem.c.columns.size <= WIDEST_SPLIT_TRIANGLE;
+                    match Parts::of(problem, cpu.caches.into()).filter(|_| may_split) {
                         Some(parts) => split_k::solve(cpu, problem, parts),
                         None => Self::solve_whole(cpu, problem),
                     }
                 }
-            }
-
-            unsafe fn solve_whole(cpu: &Cpu, problem: &mut Problem<'_, Self>) -> Result<(), OutOfMemory> {
-                $(if amx::suits(problem, cpu.amx.is_model()) && let Some(kernels) = cpu.amx.request(cpu.isa) {
-                    // SAFETY: the caller's promise, and the problem suits kernels that the process may use.
-                    return unsafe { amx::solve(&cpu.caches, &cpu.pool, problem, kernels.$amx) };
-                })?
-                let choose = |inputs, is_skinny| Self::kernel(cpu, inputs, is_skinny);
-                // SAFETY: the caller's promise, and the kernels are those of the CPU.
-                unsafe { driver::solve(&cpu.caches, &cpu.pool, problem, &choose) }
             }
 
             unsafe fn solve_with_options(
@@ -126,6 +128,30 @@ macro_rules! entry_points {
                 unsafe { options::solve::<Self, Self>(cpu, problem, options) }
             }
 
+            unsafe fn multiply_in_place(cpu: &Cpu, strip: &Strip<Self>) {
+                let kernel = Self::choose(cpu.isa, InputTypes::both(Self::DTYPE), true);
+                // SAFETY: the caller's promise, and the kernel is the CPU's, for this type.
+                unsafe { shortcut::multiply_in_place(&kernel, strip) }
+            }
+
+            unsafe fn multiply_if_suited(cpu: &Cpu, strip: &Strip<Self>, is_b_in_place: bool) -> bool {
+                let kernel = Self::choose(cpu.isa, InputTypes::both(Self::DTYPE), true);
+                // SAFETY: the caller's promise, and the kernel is the CPU's, for this type.
+                unsafe { shortcut::multiply_if_suited(&kernel, strip, is_b_in_place) }
+            }
+        }
+
+        impl EntryPoints for $type {
+            unsafe fn solve_whole(cpu: &Cpu, problem: &mut Problem<'_, Self>) -> Result<(), OutOfMemory> {
+                $(if amx::suits(problem, cpu.amx.is_model()) && let Some(kernels) = cpu.amx.request(cpu.isa) {
+                    // SAFETY: the caller's promise, and the problem suits kernels that the process may use.
+                    return unsafe { amx::solve(&cpu.caches, &cpu.pool, problem, kernels.$amx) };
+                })?
+                let choose = |inputs, is_skinny| Self::kernel(cpu, inputs, is_skinny);
+                // SAFETY: the caller's promise, and the kernels are those of the CPU.
+                unsafe { driver::solve(&cpu.caches, &cpu.pool, problem, &choose) }
+            }
+
             unsafe fn route(cpu: &Cpu, request: Request<'_, '_, Self>) -> Box<dyn Route<Self>> {
                 $(if request.problem.b.prepacked == Some(Prepacked::Quantised) {
                     // SAFETY: the caller's promise, which covers the weights that B was made from.
@@ -138,17 +164,6 @@ macro_rules! entry_points {
                 let choose = |inputs, is_skinny| Self::kernel(cpu, inputs, is_skinny);
                 // SAFETY: the caller's promise, and the kernels are those of the CPU.
                 Box::new(unsafe { VectorRoute::new(cpu.caches, request, &choose) })
-            }
-
-            unsafe fn multiply_in_place(cpu: &Cpu, strip: &Strip<Self>) {
-                let kernel = Self::choose(cpu.isa, InputTypes::both(Self::DTYPE), true);
-                // SAFETY: the caller's promise, and the kernel is the CPU's, for this type.
-                unsafe { (kernel.b.in_place.expect("floats are read in place").multiply)(strip) }
-            }
-
-            unsafe fn multiply_if_suited(cpu: &Cpu, strip: &Strip<Self>, is_b_in_place: bool) -> bool {
-                // SAFETY: the caller's promise.
-                unsafe { shortcut::multiply_if_suited(cpu, strip, is_b_in_place) }
             }
         }
     )*};

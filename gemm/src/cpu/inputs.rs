@@ -7,14 +7,15 @@ use std::marker::PhantomData;
 use layout_kernel::Dtype;
 use layout_types::prelude::*;
 
-use super::element::Element;
+use super::element::{Element, dtype_of};
 use super::operands::matrix::Position;
+use super::operands::number::Number;
 use super::operands::operand::Operand;
 use super::operands::problem::Direction;
 use super::shortcut::FlatView;
 use super::{Cpu, Packed, Quantised};
-use crate::Error;
-use crate::problem::{Erase, Memory};
+use crate::problem::{Epilogue, Erase, Memory};
+use crate::{Error, Gemm};
 
 /// The operand B: a [`View`] of `T`, or a reference to [`Packed`] or [`Quantised`] weights. A reference to a slice,
 /// an array or a `Vec` of such weights is a batch. This trait is sealed. See [`Packed`] for an example.
@@ -152,7 +153,20 @@ impl<T: Element, L: Layout> Addend<T::Sum> for View<'_, T, L> {}
 
 impl<T: Element, L: Layout> Erase<HostMemory<T::Sum>> for View<'_, T, L> {
     fn erase(&self, name: &str) -> Result<Option<Operand>, Error> {
-        Operand::or_row(name, self.as_ptr(), T::DTYPE, self.layout()).map(Some)
+        Operand::or_row(name, self.as_ptr(), dtype_of::<T>(), self.layout()).map(Some)
+    }
+}
+
+impl<Bias, Residual, F, Options> Gemm<Bias, Residual, F, Options> {
+    /// The epilogue, if its arithmetic is defined in the type `T`. Shapes are not checked yet.
+    #[inline(always)]
+    pub(super) fn epilogue_in<M: Memory, T: Number>(&self) -> Result<Epilogue<M::Matrix<'_>, T>, Error>
+    where
+        Bias: Erase<M>,
+        Residual: Erase<M>,
+    {
+        if T::IS_COMPLEX { self.check_complex() } else { self.check_real(dtype_of::<T>()) }?;
+        self.erase_epilogue::<M, T>(T::from_complex)
     }
 }
 

@@ -7,7 +7,8 @@
 // NC, KC, micro-panel and accumulator mean what they do there. These terms are our own:
 //
 // - Word: what the kernel's instruction takes in one lane, and so what packing produces. It is one float, or two or
-//   four narrower elements that follow one another in K. A word is stored in the type of the accumulators.
+//   four narrower elements that follow one another in K, or for `complex/` one complex number. A word is stored in the
+//   type of the accumulators.
 // - Step: one word of K, which is one rank-1 update of a tile.
 // - Strip: some rows of a block of A, usually MR, times a block of B.
 // - Job: a rectangle of C that one thread takes through all of K.
@@ -17,6 +18,7 @@
 // - Buffered: accumulated in scratch memory and not in C, because C has another type or rows that are not consecutive.
 
 mod amx;
+mod complex;
 mod contract;
 mod driver;
 mod element;
@@ -32,14 +34,14 @@ mod plan;
 mod quantised;
 mod shortcut;
 mod small_batch;
+mod small_triangle;
 mod split_k;
 #[cfg(test)]
 mod tests;
 
-use layout_kernel::Element as _;
 use layout_kernel::cpu::{Caches, Pool};
 use layout_kernel::simd::raw::amx::Access;
-use layout_kernel::simd::raw::{self, Present, Scalar};
+use layout_kernel::simd::raw::{self, Present};
 use layout_types::prelude::*;
 
 pub use contract::ContractionAddend;
@@ -52,8 +54,10 @@ pub use quantised::{Quantisation, Quantised, RoundingOfA};
 
 use crate::factors::Factors;
 use crate::{Activation, Error, Gemm, Tiling};
-use entry_points::EntryPoints;
+use element::{WordOf, dtype_of};
+use entry_points::Solve;
 use inputs::HostMemory;
+use operands::number::{Number, regroup};
 use operands::operand::Operand;
 use operands::problem::{Extras, InputTypes, MapSlice, Problem};
 use options::ErasedOptions;
@@ -179,19 +183,19 @@ impl Cpu {
         b: impl Weights<B>,
         mut c: ViewMut<'_, C, impl Layout>,
     ) -> Result<(), Error> {
-        if !has_options::<A, B, C>(&gemm.options, &b) && self.multiply_if_small(gemm, a, &b, &mut c) {
+        if !has_options::<A, B, C, _>(&gemm.options, &b) && self.multiply_if_small(gemm, a, &b, &mut c) {
             return Ok(());
         }
         self.with_problem(gemm, a, &b, c, |problem| {
-            if has_options::<A, B, C>(&gemm.options, &b) {
+            if has_options::<A, B, C, _>(&gemm.options, &b) {
                 let matrix = |place: usize| b.matrix(place, self, A::DTYPES.inputs.b);
                 let options = ErasedOptions { weights: b.is_slice().then_some(&matrix), ..gemm.options.erase()? };
                 // SAFETY: the promise of `with_problem`, and the scales and the weights are borrowed until this returns.
-                return unsafe { EntryPoints::solve_with_options(self, problem, &options) };
+                return unsafe { Solve::solve_with_options(self, problem, &options) };
             }
             problem.check_shapes()?;
             // SAFETY: the promise of `with_problem`. The shapes are checked, and A and B are summed in the epilogue's type.
-            Ok(unsafe { EntryPoints::solve(self, problem) }?)
+            Ok(unsafe { Solve::solve(self, problem) }?)
         })
     }
 
@@ -207,17 +211,22 @@ impl Cpu {
     ) -> bool {
         let has_addend = gemm.bias.may_be_some() || gemm.residual.may_be_some();
         let has_epilogue = has_addend || M::IS_SOME || gemm.activation != Activation::Identity;
-        let accumulator = A::Sum::DTYPE;
+        let accumulator = dtype_of::<A::Sum>();
         if has_epilogue || A::DTYPES.inputs != InputTypes::both(accumulator) || A::DTYPES.c != accumulator {
+            return false;
+        }
+        if gemm.family.triangle.is_some() || !(A::IS_COMPLEX || gemm.family.has_real_factors()) {
             return false;
         }
         let Some(a) = FlatView::new(a.as_ptr(), a.layout()) else { return false };
         let Some(b) = b.as_flat() else { return false };
         let Some(c) = FlatView::new(c.as_mut_ptr(), c.layout()) else { return false };
-        let factors = Factors::<A::Sum>::rounded(gemm.alpha, gemm.beta);
+        let Factors { alpha, beta } = gemm.factors();
+        let factors =
+            Factors::<WordOf<A::Sum>> { alpha: Number::from_complex(alpha), beta: Number::from_complex(beta) };
         // SAFETY: these are the views. Their elements all have the accumulators' type, which `MultiplyInto` allows only
         // for floats.
-        unsafe { shortcut::multiply(self, a.cast(), b.cast(), c.cast(), factors) }
+        unsafe { shortcut::multiply(self, a.cast(), b.cast(), c.cast(), factors, gemm.family.conjugates) }
     }
 
     /// Erases the product's types and hands it to `solve`. The operands' views stay borrowed meanwhile, and `MultiplyInto`
@@ -229,26 +238,28 @@ impl Cpu {
         a: View<'_, A, impl Layout>,
         b: &impl Weights<B>,
         mut c: ViewMut<'_, C, impl Layout>,
-        solve: impl FnOnce(&mut Problem<'_, A::Epilogue>) -> Result<(), Error>,
+        solve: impl FnOnce(&mut Problem<'_, WordOf<A::Epilogue>>) -> Result<(), Error>,
     ) -> Result<(), Error> {
         let closure = &gemm.map;
-        let apply: MapSlice<'_, _> = &|values, first, direction| closure.apply(values, first, direction);
+        let apply: MapSlice<'_, _> = &|values, first, direction| closure.apply(regroup(values), first, direction);
         let mut problem = Problem {
             a: Operand::new("A", a.as_ptr(), A::DTYPES.inputs.a, a.layout())?,
             b: b.operand(self, A::DTYPES.inputs.b)?,
             c: Operand::new("C", c.as_mut_ptr(), A::DTYPES.c, c.layout())?,
-            epilogue: gemm.epilogue::<HostMemory<A::Epilogue>, _>(A::Epilogue::DTYPE, A::Epilogue::from_f64)?,
-            extras: Extras { map: M::IS_SOME.then_some(apply), ..Extras::NONE },
+            epilogue: gemm.epilogue_in::<HostMemory<A::Epilogue>, _>()?,
+            extras: Extras { map: M::IS_SOME.then_some(apply), conjugates: gemm.family.conjugates, ..Extras::NONE },
             is_transposed: false,
         };
+        problem.c.triangle = gemm.family.triangle;
         solve(&mut problem)
     }
 
     /// Copies B, which is K x N, into the order that this instruction set reads. See [`Packed`] for an example.
     #[allow(unsafe_code)]
     pub fn pack<B: Element>(&self, b: View<'_, B, impl Layout>) -> Result<Packed<B>, Error> {
+        let b = Operand { is_complex: B::IS_COMPLEX, ..Operand::new("B", b.as_ptr(), dtype_of::<B>(), b.layout())? };
         // SAFETY: the view is borrowed until this returns.
-        unsafe { Packed::new(self, &Operand::new("B", b.as_ptr(), B::DTYPE, b.layout())?) }
+        unsafe { Packed::new(self, &b) }
     }
 
     /// The layouts of the kernel for a large product of these element types. See [`Tiling`] for an example.
@@ -257,13 +268,14 @@ impl Cpu {
         if amx::has_types(A::DTYPES.inputs) && self.amx.is_chosen(self.isa) {
             return amx::describe(A::DTYPES.inputs.a, self.caches);
         }
-        let kernel = A::Sum::kernel(self, A::DTYPES.inputs, false);
+        let kernel = WordOf::<A::Sum>::kernel(self, A::DTYPES.inputs, false);
         (kernel.describe)(plan::large_blocks(&kernel, self.caches.into()))
     }
 }
 
 /// Whether the product is one for [`options`]. The types alone decide that.
 #[inline(always)]
-fn has_options<A: MultiplyInto<B, C>, B, C>(options: &impl Options<C>, b: &impl Weights<B>) -> bool {
-    options.is_some() || b.is_slice() || A::Sum::DTYPE != A::Epilogue::DTYPE
+fn has_options<A: MultiplyInto<B, C>, B, C, O: Options<C>>(_: &O, b: &impl Weights<B>) -> bool {
+    const { assert!(!(O::IS_SOME && A::IS_COMPLEX), "a complex product has no scales, no gate and no groups") };
+    O::IS_SOME || b.is_slice() || dtype_of::<A::Sum>() != dtype_of::<A::Epilogue>()
 }

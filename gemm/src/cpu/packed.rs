@@ -5,25 +5,26 @@
 use std::marker::PhantomData;
 
 use layout_kernel::Dtype;
-use layout_kernel::cpu::{CacheLine, OutOfMemory, elements, make_room};
+use layout_kernel::cpu::{CacheLine, OutOfMemory, make_room};
 use layout_kernel::simd::raw::Scalar;
 use layout_kernel::simd::raw::amx::{QUAD_SIDE, TILE_WORDS, WORD_BYTES};
 use layout_types::Dyn;
 use layout_types::prelude::*;
 use layout_types::typenum::U1;
 
-use super::element::Element;
-use super::entry_points::EntryPoints;
+use super::element::{Element, WordOf, dtype_of};
+use super::entry_points::Solve;
 use super::kernels::Kernel;
 use super::operands::accumulators::{Accumulators, Convert};
 use super::operands::axis::Axis;
 use super::operands::matrix::{Position, Strides, matrix};
+use super::operands::number::Parts;
 use super::operands::operand::{Operand, Prepacked};
 use super::operands::panels::{PanelLayout, panel_layout};
 use super::operands::problem::InputTypes;
+use super::pack::PackPadded;
 use super::pack::offsets::Tables;
 use super::pack::source::{Block, Source};
-use super::pack::{Pack, PackPadded};
 use super::plan::small_bytes;
 use super::{Cpu, Isa};
 use crate::problem::{ErasedMatrix, Shape};
@@ -88,7 +89,7 @@ impl<T: Element> Packed<T> {
         if batch != 1 {
             return Err(Error::Shape(format!("B is a batch of {batch}, but only one matrix can be packed")));
         }
-        if T::DTYPE == Dtype::I32 {
+        if dtype_of::<T>() == Dtype::I32 {
             return Err(Error::Unsupported("B is `i32`, but only integers of one byte are multiplied".into()));
         }
         let refusal = |_| Error::Unsupported(format!("there is no memory to pack a {k}x{n} matrix"));
@@ -130,7 +131,7 @@ impl<T: Element> Packed<T> {
     unsafe fn fill(
         memory: &mut [CacheLine],
         layout: PanelLayout<Dyn>,
-        packer: &Packer<T::Sum>,
+        packer: &Packer<WordOf<T::Sum>>,
         b: &Operand,
     ) -> Result<(), OutOfMemory> {
         let Shape { rows: k, columns: n, .. } = b.shape();
@@ -140,7 +141,7 @@ impl<T: Element> Packed<T> {
         tables.depth.reserve(&b.rows, ROWS_AT_ONCE)?;
         let mut buffer = Vec::new();
         make_room(&mut buffer, nr * ROWS_AT_ONCE.min(steps))?;
-        buffer.resize(nr * ROWS_AT_ONCE.min(steps), <T::Sum>::ZERO);
+        buffer.resize(nr * ROWS_AT_ONCE.min(steps), Scalar::ZERO);
         for panel in 0..panels {
             for top in (0..k).step_by(ROWS_AT_ONCE) {
                 let width = panel * nr..n.min((panel + 1) * nr);
@@ -149,12 +150,7 @@ impl<T: Element> Packed<T> {
                 let words = &mut buffer[..nr * block_steps];
                 let source = Source::new(b, b.axes_as_b(), Block { width, depth, batch: 0 }, &mut tables);
                 // SAFETY: the caller's promise, and the block lies in B.
-                unsafe {
-                    match packer.pack {
-                        PackPanel::ForVectors(pack) => _ = pack(&source, words),
-                        PackPanel::ForAmx(pack) => pack(&source, words, block_steps),
-                    }
-                }
+                unsafe { (packer.pack)(&source, words, block_steps) };
                 let offset = layout.at((0, packer.steps(top), panel)) as usize;
                 if packer.prepacked == Prepacked::Elements {
                     narrow::<T>(words, &mut elements(memory)[offset..]);
@@ -180,22 +176,32 @@ impl<T: Element> Packed<T> {
         }
         let (layout, prepacked) = match self.form {
             Form::Panels { layout, prepacked } => (layout, prepacked),
-            Form::Plain(layout) => return Operand::new("B", self.memory.as_ptr(), T::DTYPE, layout),
+            Form::Plain(layout) => return Operand::new("B", self.memory.as_ptr(), dtype_of::<T>(), layout),
         };
         let mut rows = Axis::new(layout.get::<U1>());
         let mut columns = Axis::new(layout.select::<Layout!((0, 2))>());
         rows.size = self.k;
         columns.size = self.n;
-        Ok(Operand::of_weights(self.memory.as_ptr().cast(), T::DTYPE, rows, columns, prepacked))
+        Ok(Operand::of_weights(self.memory.as_ptr().cast(), dtype_of::<T>(), rows, columns, prepacked))
+    }
+}
+
+/// The memory of some cache lines, as real or complex numbers.
+fn elements<T: Parts>(lines: &mut [CacheLine]) -> &mut [T] {
+    let len = size_of_val(lines) / size_of::<T>();
+    // SAFETY: the promise of `Parts`, and the lines are so many parts.
+    unsafe {
+        std::slice::from_raw_parts_mut(layout_kernel::cpu::elements::<T::RealPart>(lines).as_mut_ptr().cast(), len)
     }
 }
 
 /// Narrows words to the elements that they were widened from, which is exact.
-fn narrow<T: Element>(words: &mut [T::Sum], elements: &mut [T]) {
+fn narrow<T: Element>(words: &mut [WordOf<T::Sum>], elements: &mut [T]) {
     let len = words.len();
-    let row = Operand::or_row("B", elements[..len].as_mut_ptr(), T::DTYPE, layout!({len}:1)).expect("a slice is a row");
+    let row = Operand::or_row("B", elements[..len].as_mut_ptr(), dtype_of::<T>(), layout!({len}:1));
+    let row = Operand { is_complex: T::IS_COMPLEX, ..row.expect("a slice is a row") };
     // SAFETY: the accumulators and the row are those two slices, and the row's elements are summed in the words' type.
-    unsafe { T::Sum::store(&Accumulators::of_row(words, Position::default()), &row) };
+    unsafe { Convert::store(&Accumulators::of_row(words, Position::default()), &row) };
 }
 
 /// Copies `b` to a compact matrix that is consecutive along its longer side, and returns its layout.
@@ -226,16 +232,10 @@ struct Packer<T> {
     prepacked: Prepacked,
     nr: usize,
     word_len: usize,
-    pack: PackPanel<T>,
+    pack: PackPadded<T>,
 }
 
-#[derive(Clone, Copy)]
-enum PackPanel<T> {
-    ForVectors(Pack<T>),
-    ForAmx(PackPadded<T>),
-}
-
-impl<T: EntryPoints> Packer<T> {
+impl<T: Solve> Packer<T> {
     /// Weights of `bf16` are not packed for AMX, since A may turn out to be `f32`.
     ///
     /// # Safety
@@ -247,14 +247,14 @@ impl<T: EntryPoints> Packer<T> {
             prepacked,
             nr: kernel.nr,
             word_len: kernel.word_len,
-            pack: PackPanel::ForVectors(kernel.b.pack),
+            pack: kernel.b.pack,
         };
         let kernel = T::kernel(cpu, inputs, true);
         if !T::IS_INTEGER {
             return for_vectors(kernel, Prepacked::Elements);
         }
         if let Some(amx) = T::amx_kernel(cpu) {
-            let pack = PackPanel::ForAmx(amx(inputs).pack_panels);
+            let pack = amx(inputs).pack_panels;
             return Self { prepacked: Prepacked::AmxBytes, nr: QUAD_SIDE, word_len: WORD_BYTES, pack };
         }
         // SAFETY: the caller's promise, and these are bytes.

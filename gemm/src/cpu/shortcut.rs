@@ -11,15 +11,17 @@ use layout_types::prelude::*;
 
 use super::Cpu;
 use super::driver::scratch::Scratch;
-use super::entry_points::EntryPoints;
+use super::entry_points::Solve;
+use super::kernels::Kernel;
 use super::microkernel::dots;
 use super::microkernel::prefetch::Prefetcher;
 use super::microkernel::strip::{PanelsOfB, Strip};
 use super::operands::matrix::{Strides, transposed};
-use super::operands::problem::InputTypes;
+use super::operands::number::Number;
 use super::pack::source::Source;
 use super::plan::budgets::Budgets;
 use crate::factors::Factors;
+use crate::family::Conjugates;
 use crate::product::{Matrix, extents};
 
 /// Up to this many multiply-adds, no better method saves the time that it takes to choose it.
@@ -70,19 +72,20 @@ impl<T> FlatView<T> {
 ///
 /// # Safety
 ///
-/// The three must be views of floats that are still borrowed, C's exclusively.
+/// The three must be views of real or complex floats of this type that are still borrowed, C's exclusively.
 #[inline(always)]
-pub(super) unsafe fn multiply<T: EntryPoints>(
+pub(super) unsafe fn multiply<T: Solve>(
     cpu: &Cpu,
     a: FlatView<T>,
     b: FlatView<T>,
     c: FlatView<T>,
     factors: Factors<T>,
+    conjugates: Conjugates,
 ) -> bool {
     // Vectors run along the rows of C, so a column-major C is computed as its transpose.
-    let (a, b, c) = match Strides::of(c.layout) {
-        Strides { column: 1, .. } => (a, b, c),
-        Strides { row: 1, .. } => (b.transposed(), a.transposed(), c.transposed()),
+    let (a, b, c, conjugates) = match Strides::of(c.layout) {
+        Strides { column: 1, .. } => (a, b, c, conjugates),
+        Strides { row: 1, .. } => (b.transposed(), a.transposed(), c.transposed(), conjugates.transposed()),
         _ => return false,
     };
     let [m, k] = extents(a.layout);
@@ -91,7 +94,7 @@ pub(super) unsafe fn multiply<T: EntryPoints>(
     let most_of_b = budgets.unblocked_b() / size_of::<T>();
     let multiply_adds = m.saturating_mul(n * b_rows);
     let is_product = k == b_rows && extents(c.layout) == [m, n] && multiply_adds > 0 && factors.alpha != T::ZERO;
-    if !is_product || n * k > most_of_b || multiply_adds > budgets.multiply_adds_per_thread() {
+    if !is_product || n * k > most_of_b || multiply_adds > budgets.multiply_adds_per_thread() / T::WORK_PER_TERM {
         return false;
     }
     let collides = |stride: i64| stride != 1 && Caches::footprint::<T>(k, stride) > budgets.unpacked_strip_of_a();
@@ -111,6 +114,7 @@ pub(super) unsafe fn multiply<T: EntryPoints>(
         columns: n,
         steps: k,
         factors,
+        conjugates,
     };
     // SAFETY: the caller's promise, and the strip is the three views.
     unsafe {
@@ -123,30 +127,42 @@ pub(super) unsafe fn multiply<T: EntryPoints>(
     }
 }
 
+/// Multiplies a strip without packing anything.
+///
+/// # Safety
+///
+/// See [`Strip`]. The kernel is the CPU's, for an A and a B of this type, and the columns of B are consecutive.
+#[inline(always)]
+pub(super) unsafe fn multiply_in_place<T: Number>(kernel: &Kernel<T>, strip: &Strip<T>) {
+    // SAFETY: the caller's promise.
+    unsafe { (kernel.b.in_place.expect("floats are read in place").multiply)(strip) }
+}
+
 /// The part of [`multiply`] that needs the kernel's sizes: for a B that is narrow, or whose columns are not consecutive.
 ///
 /// # Safety
 ///
-/// See [`Strip`]. A and B are floats of this type. B's layout holds for every column, and if `is_b_in_place` the
-/// columns are consecutive.
+/// See [`Strip`]. The kernel is the CPU's, for an A and a B of this type. B's layout holds for every column, and if
+/// `is_b_in_place` the columns are consecutive.
 #[inline(always)]
-pub(super) unsafe fn multiply_if_suited<T: EntryPoints>(cpu: &Cpu, strip: &Strip<T>, is_b_in_place: bool) -> bool {
+pub(super) unsafe fn multiply_if_suited<T: Number>(kernel: &Kernel<T>, strip: &Strip<T>, is_b_in_place: bool) -> bool {
     let Strip { rows: m, columns: n, steps: k, .. } = *strip;
-    let kernel = T::choose(cpu.isa, InputTypes::both(T::DTYPE), true);
-    if m == 1 && Strides::of(strip.a_layout).column == 1 && Strides::of(strip.b.layout).row == 1 {
+    let dots = kernel.b.in_place.and_then(|readers| readers.dots);
+    let lies_along_k = Strides::of(strip.a_layout).column == 1 && Strides::of(strip.b.layout).row == 1;
+    if let Some(dots) = dots.filter(|_| m == 1 && lies_along_k) {
         // SAFETY: the caller's promise, and A and B are consecutive along K.
-        unsafe { (kernel.b.in_place.expect("floats are read in place").dots)(strip, false) };
+        unsafe { dots(strip, false) };
         return true;
     }
     // The general path can transpose the product, or take dot products.
     let may_suit_transpose = n < kernel.lanes;
-    let may_suit_dots = !is_b_in_place && m <= dots::MAX_ROWS && k >= VECTORS_FOR_DOTS * kernel.lanes;
+    let may_suit_dots = dots.is_some() && !is_b_in_place && m <= dots::MAX_ROWS && k >= VECTORS_FOR_DOTS * kernel.lanes;
     if (may_suit_transpose || may_suit_dots) && m * n * k > TINY {
         return false;
     }
     if is_b_in_place {
         // SAFETY: the caller's promise.
-        unsafe { T::multiply_in_place(cpu, strip) };
+        unsafe { multiply_in_place(kernel, strip) };
         return true;
     }
     let multiply = kernel.multiply;
@@ -158,10 +174,10 @@ pub(super) unsafe fn multiply_if_suited<T: EntryPoints>(cpu: &Cpu, strip: &Strip
         if scratch.buffers.reserve::<T, 1>(lengths).is_err() {
             return false;
         }
-        let [buffer] = scratch.buffers.split(lengths);
+        let [buffer] = T::buffers_in(&mut scratch.buffers, lengths);
         // SAFETY: the caller's promise, with B in the micro-panels that it is packed into.
         unsafe {
-            let packed = pack(&Source::flat_b(strip.b.origin, k, n, Strides::of(strip.b.layout)), buffer);
+            let packed = pack(&Source::flat_b(strip.b.origin, k, n, Strides::of(strip.b.layout)), buffer, k);
             multiply(&Strip { b: PanelsOfB::packed(buffer.as_ptr(), packed), ..*strip }, &mut { Prefetcher::IDLE });
         }
         true

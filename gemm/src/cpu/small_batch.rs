@@ -17,6 +17,7 @@ use super::operands::matrix::{Position, Strides, matrix};
 use super::operands::operand::Operand;
 use super::operands::problem::{InputTypes, Problem};
 use crate::factors::Factors;
+use crate::family::Conjugates;
 use crate::problem::Sizes;
 
 /// No extent is longer. All three matrices then stay in L1.
@@ -105,6 +106,7 @@ fn first_run<T: EntryPoints>(Problem { a, b, c, epilogue, .. }: &Problem<'_, T>,
             columns: c.columns.size,
             steps: a.columns.size,
             factors: Factors { alpha: epilogue.alpha, beta: epilogue.beta },
+            conjugates: Conjugates::NEITHER,
         },
         len: run_len(a).min(run_len(b)).min(run_len(c)),
         a_stride: a.batch.first.stride,

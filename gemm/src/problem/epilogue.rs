@@ -3,7 +3,8 @@
 use layout_kernel::Dtype;
 
 use super::{Erase, ErasedMatrix, Memory, Shape};
-use crate::{Activation, Error, Gemm};
+use crate::factors::Factors;
+use crate::{Activation, Complex, Error, Gemm};
 
 /// The names of the addends in messages.
 pub(crate) const BIAS: &str = "the bias";
@@ -20,9 +21,11 @@ pub(crate) struct Epilogue<Matrix, Factor> {
 }
 
 impl<Bias, Residual, Map, Options> Gemm<Bias, Residual, Map, Options> {
-    /// The epilogue, if its arithmetic is defined in the type `accumulator`. Shapes are not checked yet.
+    /// The epilogue of a real product into all of C, if its arithmetic is defined in the type `accumulator`. Shapes are not
+    /// checked yet.
     ///
     /// `convert` turns alpha and beta into the form in which the target keeps them.
+    #[cfg(feature = "cuda")]
     #[inline(always)]
     pub(crate) fn epilogue<M: Memory, Factor>(
         &self,
@@ -33,19 +36,74 @@ impl<Bias, Residual, Map, Options> Gemm<Bias, Residual, Map, Options> {
         Bias: Erase<M>,
         Residual: Erase<M>,
     {
+        self.refuse_triangle("a product on the GPU")?;
+        self.check_real(accumulator)?;
+        self.erase_epilogue::<M, Factor>(|factor| convert(factor.re))
+    }
+
+    /// `product` names what cannot compute only a triangle of C.
+    pub(crate) fn refuse_triangle(&self, product: &str) -> Result<(), Error> {
+        let Some(triangle) = self.family.triangle else { return Ok(()) };
+        Err(Error::Unsupported(format!(
+            "{product} computes all of C, but this description has `Triangle::{triangle:?}`: use `run` on the CPU"
+        )))
+    }
+
+    /// Checks that the epilogue's arithmetic is defined in the real type `accumulator`.
+    #[inline(always)]
+    pub(crate) fn check_real(&self, accumulator: Dtype) -> Result<(), Error> {
+        if !self.family.has_real_factors() {
+            return Err(not_real(self.factors()));
+        }
         if accumulator == Dtype::I32 {
             check_integer_factor("alpha", self.alpha)?;
             check_integer_factor("beta", self.beta)?;
         }
-        check_activation(self.activation, accumulator)?;
+        check_activation(self.activation, accumulator)
+    }
+
+    /// Checks that the epilogue's arithmetic is defined on complex numbers.
+    #[inline(always)]
+    pub(crate) fn check_complex(&self) -> Result<(), Error> {
+        match self.activation {
+            Activation::Identity => Ok(()),
+            other => Err(Error::Unsupported(format!("{other:?} is not defined on complex numbers: use `map`"))),
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn factors(&self) -> Factors<Complex<f64>> {
+        Factors {
+            alpha: Complex::new(self.alpha, self.family.imaginary_alpha),
+            beta: Complex::new(self.beta, self.family.imaginary_beta),
+        }
+    }
+
+    /// The epilogue, with no check of its arithmetic or of its shapes.
+    #[inline(always)]
+    pub(crate) fn erase_epilogue<M: Memory, Factor>(
+        &self,
+        convert: impl Fn(Complex<f64>) -> Factor,
+    ) -> Result<Epilogue<M::Matrix<'_>, Factor>, Error>
+    where
+        Bias: Erase<M>,
+        Residual: Erase<M>,
+    {
+        let Factors { alpha, beta } = self.factors();
         Ok(Epilogue {
-            alpha: convert(self.alpha),
-            beta: convert(self.beta),
+            alpha: convert(alpha),
+            beta: convert(beta),
             bias: self.bias.erase(BIAS)?,
             activation: self.activation,
             residual: self.residual.erase(RESIDUAL)?,
         })
     }
+}
+
+#[cold]
+fn not_real(Factors { alpha, beta }: Factors<Complex<f64>>) -> Error {
+    let (name, factor) = if alpha.im == 0.0 { ("beta", beta) } else { ("alpha", alpha) };
+    Error::Unsupported(format!("{name} is {factor}, but a product of real numbers needs one that is real"))
 }
 
 fn check_integer_factor(name: &str, factor: f64) -> Result<(), Error> {
@@ -83,5 +141,24 @@ impl<Matrix: ErasedMatrix, Factor> Epilogue<Matrix, Factor> {
             residual.shape().check_addend(RESIDUAL, "C", c)?;
         }
         Ok(())
+    }
+}
+
+#[cfg(all(test, feature = "cuda"))]
+mod tests {
+    use super::*;
+    use crate::Triangle;
+
+    struct NoMemory;
+
+    impl Memory for NoMemory {
+        type Matrix<'a> = ();
+    }
+
+    #[test]
+    fn the_gpu_refuses_a_triangle_and_a_complex_factor() {
+        let refusal = |gemm: Gemm| gemm.epilogue::<NoMemory, f64>(Dtype::F32, f64::from).unwrap_err().to_string();
+        assert!(refusal(Gemm::new().triangle(Triangle::Upper)).contains("the GPU computes all of C"));
+        assert!(refusal(Gemm::new().complex_alpha(Complex::new(1, -2))).contains("alpha is 1-2i"));
     }
 }

@@ -57,8 +57,14 @@ impl<Matrix: ErasedMatrix, Factor, Extras> Problem<Matrix, Factor, Extras> {
     /// Makes this the product of the transposes, `C' = B' * A'`, which writes the same elements. `extras` is left as it is.
     pub(crate) fn transpose(&mut self) {
         std::mem::swap(&mut self.a, &mut self.b);
-        let addends = [&mut self.epilogue.bias, &mut self.epilogue.residual].into_iter().flatten();
-        [&mut self.a, &mut self.b, &mut self.c].into_iter().chain(addends).for_each(Matrix::transpose);
+        self.operands_mut().for_each(Matrix::transpose);
         self.is_transposed = !self.is_transposed;
+    }
+
+    /// A, B, C and the addends.
+    #[inline]
+    pub(crate) fn operands_mut(&mut self) -> impl Iterator<Item = &mut Matrix> {
+        let addends = [&mut self.epilogue.bias, &mut self.epilogue.residual].into_iter().flatten();
+        [&mut self.a, &mut self.b, &mut self.c].into_iter().chain(addends)
     }
 }

@@ -16,7 +16,7 @@ pub(crate) struct Scaled;
 /// [`Unscaled`] for any C, and [`Scaled`] for one of floating-point numbers.
 #[diagnostic::on_unimplemented(
     message = "a product into a C of `{C}` cannot have scales",
-    note = "give C a floating-point type"
+    note = "give C a real floating-point type"
 )]
 pub(crate) trait Suits<C> {}
 
@@ -34,10 +34,14 @@ scaled_outputs!(f64, f32, f16, bf16);
 
 /// The gate of a description.
 pub(crate) trait Gate {
+    const MAY_BE_GATED: bool = true;
+
     fn is_gated(&self) -> bool;
 }
 
 impl Gate for () {
+    const MAY_BE_GATED: bool = false;
+
     #[inline(always)]
     fn is_gated(&self) -> bool {
         false
@@ -57,11 +61,15 @@ impl Gate for Gated {
     note = "give a slice, an array or a `Vec` of `u32`"
 )]
 pub(crate) trait HostEnds {
+    const IS_SOME: bool = true;
+
     fn ends(&self) -> Option<&[u32]>;
 }
 
 #[diagnostic::do_not_recommend]
 impl HostEnds for () {
+    const IS_SOME: bool = false;
+
     #[inline(always)]
     fn ends(&self) -> Option<&[u32]> {
         None

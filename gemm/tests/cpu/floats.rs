@@ -25,7 +25,7 @@ const FE_INVALID: c_int = 1;
 const FE_TONEAREST: c_int = 0;
 const FE_UPWARD: c_int = if IS_X86 { 0x800 } else { 0x40_0000 };
 
-fn flags_raised_by(work: &mut dyn FnMut()) -> c_int {
+pub fn flags_raised_by(work: &mut dyn FnMut()) -> c_int {
     feclearexcept(FE_ALL_EXCEPT);
     black_box(work)();
     fetestexcept(FE_ALL_EXCEPT)

@@ -52,7 +52,7 @@ numbers! {
 }
 
 /// A layout of these (rows, columns, batch). Most are flat, in either order, with and without padding.
-fn random_layout(rng: &mut SmallRng, sizes: [usize; 3], is_writable: bool) -> Nested {
+pub fn random_layout(rng: &mut SmallRng, sizes: [usize; 3], is_writable: bool) -> Nested {
     let is_nested = rng.random_bool(0.25);
     let extents = sizes.map(|size| {
         let inner = *[2, 3, 4, 8, 16, 64].choose(rng).unwrap();

@@ -17,6 +17,7 @@ use crate::cpu::plan::{FormOfA, FormOfB, equal_part};
 use crate::problem::Sizes;
 
 /// A rectangle of one matrix of C. It has at most MC rows, and starts on a micro-panel of B.
+#[derive(Clone)]
 pub(crate) struct Job {
     pub(crate) rows: Range<usize>,
     pub(crate) columns: Range<usize>,
@@ -76,6 +77,12 @@ impl Jobs {
         JobSize { rows: self.rows.get(0).len(), columns: self.columns.get(0).len() }
     }
 
+    /// The jobs of a triangle are handed out in pairs, of this one and the one opposite it through the centre of C. What
+    /// the diagonal cuts from one it leaves of the other, so in a square C all pairs have the same work.
+    pub(super) fn opposite(&self, index: usize) -> usize {
+        self.len() - 1 - index
+    }
+
     /// Jobs are numbered along M first, then along N, and then through the batch.
     pub(crate) fn get(&self, index: usize) -> Job {
         let coordinate = idx2crd(index, (self.rows.count(), self.columns.count(), self.batch));
@@ -114,14 +121,16 @@ fn quickest_size<T>(context: &Context<'_, T>, largest: JobSize, threads: usize) 
     let depth = if plan.b == FormOfB::Streamed { stream::STREAMS } else { plan.blocks.kc };
     let packing_a = if plan.a == FormOfA::InPlace { 0 } else { PACKING_A_IN_COLUMNS };
     let waits_per_job = (WAITS_PER_JOB / threads).max(1);
+    // A pair of a triangle's jobs counts as one.
+    let together = if problem.c.triangle.is_some() { 2 } else { 1 };
     let time = |JobSize { rows, columns }| {
-        let jobs_per_thread = (m.div_ceil(rows) * n.div_ceil(columns) * batch).div_ceil(threads);
+        let jobs_per_thread = (m.div_ceil(rows) * n.div_ceil(columns) * batch).div_ceil(together * threads);
         let row_time = saturating(columns + packing_a) * saturating(depth) + saturating(STARTING_A_ROW);
         let job_time = saturating(rows + READING_B_IN_ROWS) * row_time;
         (saturating(jobs_per_thread) * saturating(waits_per_job) + saturating(1)) * job_time
     };
     let (fewest_down, fewest_across) = (m.div_ceil(largest.rows), n.div_ceil(largest.columns));
-    let fewest_per_thread = (fewest_down * fewest_across * batch).div_ceil(threads);
+    let fewest_per_thread = (fewest_down * fewest_across * batch).div_ceil(together * threads);
     let length = |extent: usize, parts: usize, unit: usize| extent.div_ceil(parts).next_multiple_of(unit);
     // Each way to cut one matrix into nearly so many jobs.
     let cuts = |jobs: usize| {
@@ -130,6 +139,7 @@ fn quickest_size<T>(context: &Context<'_, T>, largest: JobSize, threads: usize) 
             columns: length(n, across, kernel.nr).min(largest.columns),
         })
     };
-    let totals = (0..=EXTRA_JOBS_PER_THREAD).map(|extra| (fewest_per_thread + extra).saturating_mul(threads));
+    let totals =
+        (0..=EXTRA_JOBS_PER_THREAD).map(|extra| (fewest_per_thread + extra).saturating_mul(together * threads));
     totals.flat_map(|total| cuts(total / batch)).min_by_key(|&size| time(size)).unwrap_or(largest)
 }

@@ -13,17 +13,18 @@
 #![allow(unsafe_code)]
 
 use super::Context;
-use super::jobs::{BlockProduct, Job};
+use super::jobs::{BlockProduct, Job, JobSize};
 use super::lookahead::Lookahead;
 use super::prepare::{BlockOfA, BlockOfB};
 use super::route::Sink;
 use super::scratch::{BufferLengths, Scratch, Workspace};
-use crate::cpu::kernels::choice::Accumulator;
+use super::triangle::{finish_for, multiply_in_triangle, rows_in_triangle};
 use crate::cpu::microkernel::prefetch::Prefetcher;
 use crate::cpu::microkernel::strip::Strip;
 use crate::cpu::operands::accumulators::Accumulators;
 use crate::cpu::operands::blocks::Blocks;
 use crate::cpu::operands::matrix::{Strides, matrix};
+use crate::cpu::operands::number::Number;
 use crate::cpu::plan::{FormOfA, FormOfB, Output};
 use crate::factors::Factors;
 
@@ -33,13 +34,19 @@ use crate::factors::Factors;
 ///
 /// See [`Context`]. The job is one of the product's, and no other thread uses its part of C. `lengths` are the
 /// product's, and `scratch` has reserved them.
-pub(super) unsafe fn multiply<T: Accumulator>(
+pub(super) unsafe fn multiply<T: Number>(
     context: &Context<'_, T>,
     job: &Job,
     lengths: BufferLengths,
     scratch: &mut Scratch,
     sink: Sink<'_, T>,
 ) {
+    let tile = JobSize { rows: context.kernel.mr, columns: context.kernel.nr };
+    let job = &match context.problem.c.triangle.map(|triangle| job.within(triangle, tile)) {
+        None => job.clone(),
+        Some(Some(rest)) => rest,
+        Some(None) => return,
+    };
     let workspace = &mut scratch.workspace(lengths);
     let blocks_of_columns = Blocks::new(&job.columns, context.plan.blocks.nc);
     // Loop 4.
@@ -63,7 +70,7 @@ pub(super) unsafe fn multiply<T: Accumulator>(
 ///
 /// See [`multiply`]. `a` and `b` were made for `block`.
 #[inline]
-unsafe fn multiply_blocks<T: Accumulator>(
+unsafe fn multiply_blocks<T: Number>(
     context: &Context<'_, T>,
     block: &BlockProduct<'_>,
     a: &BlockOfA<T>,
@@ -91,27 +98,38 @@ unsafe fn multiply_blocks<T: Accumulator>(
         columns: all.columns,
         steps: kernel.steps(block.depth.len()),
         factors: Factors { alpha: problem.epilogue.alpha, beta },
+        conjugates: problem.conjugates(),
     };
     // SAFETY: the caller's promise. Only a kernel of bytes has a zero point, and it has all of B in words.
     let correction = unsafe { zero_point_correction(context, &strip, workspace.correction) };
     let mut lookahead = Lookahead::new(context, block, a);
     let one_strip = if plan.b == FormOfB::Dots { all.rows } else { kernel.mr };
 
-    // One call takes several strips, unless each has its own micro-panel, buffer or prefetches.
-    let rows_per_call =
-        if plan.a == FormOfA::PackedPanels || plan.output == Output::StripBuffer || lookahead.is_by_strip() {
-            one_strip
-        } else if finishes || correction.is_some() {
-            (context.budgets.awaiting_epilogue() / (one_strip * all.columns * size_of::<T>())).max(1) * one_strip
-        } else {
-            all.rows
-        };
-    let first_rows = all.rows.min(if b.needs_single_strip() { one_strip } else { rows_per_call });
-    let later_rows = (first_rows < all.rows).then(|| Blocks::new(&(first_rows..all.rows), rows_per_call).iter());
+    // One call takes several strips, unless each has its own micro-panel, buffer, prefetches or columns.
+    let triangle = problem.c.triangle;
+    let rows_per_call = if plan.a == FormOfA::PackedPanels
+        || plan.output == Output::StripBuffer
+        || lookahead.is_by_strip()
+        || triangle.is_some()
+    {
+        one_strip
+    } else if finishes || correction.is_some() {
+        (context.budgets.awaiting_epilogue() / (one_strip * all.columns * size_of::<T>())).max(1) * one_strip
+    } else {
+        all.rows
+    };
+    let finish = finish_for(problem, kernel);
+    let needed = match triangle {
+        Some(triangle) => rows_in_triangle(triangle, &all, one_strip),
+        None => 0..all.rows,
+    };
+    let first_end = needed.end.min(needed.start + if b.needs_single_strip() { one_strip } else { rows_per_call });
+    let later_rows = (first_end < needed.end).then(|| Blocks::new(&(first_end..needed.end), rows_per_call).iter());
+    let calls = std::iter::once(needed.start..first_end).chain(later_rows.into_iter().flatten());
 
     // Loop 2.
-    for (number, rows) in std::iter::once(0..first_rows).chain(later_rows.into_iter().flatten()).enumerate() {
-        lookahead.start_strip(number, a.strip_at(if rows.end < all.rows { rows.end } else { 0 }).cast());
+    for (number, rows) in (needed.start / one_strip..).zip(calls) {
+        lookahead.start_strip(number, a.strip_at(if rows.end < needed.end { rows.end } else { 0 }).cast());
         let mut accumulators = all.only_rows(rows.clone());
         if plan.output == Output::StripBuffer {
             accumulators.origin = all.origin;
@@ -122,14 +140,22 @@ unsafe fn multiply_blocks<T: Accumulator>(
         strip.rows = rows.len();
         // SAFETY: the strip lies in the blocks, and its accumulators in the job's part of C or in the job's buffer.
         unsafe {
-            b.multiply(kernel, &strip, &mut lookahead.prefetcher);
+            match triangle {
+                // A B that is not yet words is read, and perhaps packed, for all its columns.
+                Some(triangle) if !b.needs_single_strip() => {
+                    accumulators =
+                        multiply_in_triangle(kernel, triangle, &strip, &accumulators, &mut lookahead.prefetcher);
+                }
+                _ => b.multiply(kernel, &strip, &mut lookahead.prefetcher),
+            }
             if let Some(correction) = correction {
+                let correction = &correction[accumulators.corner.column - all.corner.column..];
                 (0..accumulators.rows).for_each(|row| (kernel.add_row)(&mut *accumulators.row(row), correction));
             }
             match sink {
                 _ if !finishes => {}
                 Some(sink) => sink(&accumulators),
-                None => (kernel.finish)(problem, &accumulators, is_buffered),
+                None => finish(problem, &accumulators, is_buffered),
             }
         }
     }
@@ -163,7 +189,7 @@ fn accumulators_of<T>(
 /// See [`Context`]. If the kernel has a zero point, the strip's B is readable words, and `buffer` has room for its
 /// columns.
 #[inline]
-unsafe fn zero_point_correction<'a, T: Accumulator>(
+unsafe fn zero_point_correction<'a, T: Number>(
     Context { kernel, .. }: &Context<'_, T>,
     strip: &Strip<T>,
     buffer: &'a mut [T],

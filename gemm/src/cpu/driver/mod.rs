@@ -10,11 +10,12 @@ mod prepare;
 mod queues;
 pub(super) mod route;
 pub(super) mod scratch;
+pub(super) mod triangle;
 
 use layout_kernel::cpu::{Caches, OutOfMemory, Pool, ThreadScratch, share};
 
 use super::kernels::Kernel;
-use super::kernels::choice::Accumulator;
+use super::operands::number::Number;
 use super::operands::problem::{InputTypes, Problem};
 use super::plan::budgets::Budgets;
 use super::plan::cost::Method;
@@ -45,7 +46,7 @@ struct Context<'a, T: 'static> {
 /// # Safety
 ///
 /// See [`Problem`]. The CPU must have the instruction set of those kernels.
-pub(super) unsafe fn solve<T: Accumulator>(
+pub(super) unsafe fn solve<T: Number>(
     caches: &Caches,
     pool: &Pool,
     problem: &mut Problem<'_, T>,
@@ -73,21 +74,25 @@ pub(super) unsafe fn solve<T: Accumulator>(
     let budgets = Budgets::from(*caches);
     let context = Context { problem, kernel: &kernel, plan: Plan::new(problem, &kernel, budgets, method), budgets };
 
-    let threads = thread_count(problem.sizes(), 1, *caches, pool);
+    let threads = thread_count(Sizes { m, n, k: k.saturating_mul(T::WORK_PER_TERM), batch }, 1, *caches, pool);
     let jobs = Jobs::new(&context, threads);
     let lengths = BufferLengths::new(&context, jobs.largest());
     let reserve = |scratch: &mut Scratch| scratch.reserve(&context, lengths);
-    // SAFETY: the caller's promise, and the thread has reserved its memory. Each job is handed out once, and no two
-    // share an element of C.
-    let run = |job: usize, scratch: &mut Scratch| unsafe {
-        loops::multiply(&context, &jobs.get(job), lengths, scratch, None)
+    let is_paired = problem.c.triangle.is_some();
+    let run = |first: usize, scratch: &mut Scratch| {
+        let second = Some(jobs.opposite(first)).filter(|&second| is_paired && second != first);
+        for job in std::iter::once(first).chain(second) {
+            // SAFETY: the caller's promise, and the thread has reserved its memory. Each job is handed out once, and no
+            // two share an element of C.
+            unsafe { loops::multiply(&context, &jobs.get(job), lengths, scratch, None) }
+        }
     };
-    run_jobs(pool, threads, jobs.len(), &reserve, &run)
+    run_jobs(pool, threads, if is_paired { jobs.len().div_ceil(2) } else { jobs.len() }, &reserve, &run)
 }
 
 /// The function that gives the kernel for the element types of the problem, or for those of its transpose.
 #[inline(always)]
-pub(super) fn kernel_for<'a, T: Accumulator>(
+pub(super) fn kernel_for<'a, T: Number>(
     problem: &Problem<'_, T>,
     choose: &'a dyn Fn(InputTypes, bool) -> Kernel<T>,
 ) -> impl Fn(InputTypes) -> Kernel<T> + use<'a, T> {

@@ -6,10 +6,10 @@ use layout_kernel::cpu::{OutOfMemory, ThreadScratch};
 
 use super::scratch::Scratch;
 use crate::cpu::kernels::Kernel;
-use crate::cpu::kernels::choice::Accumulator;
 use crate::cpu::operands::accumulators::Accumulators;
 use crate::cpu::operands::blocks::Blocks;
 use crate::cpu::operands::matrix::Position;
+use crate::cpu::operands::number::Number;
 use crate::cpu::operands::problem::Problem;
 use crate::problem::Sizes;
 
@@ -21,7 +21,7 @@ const BUFFER_LEN: usize = 1024;
 /// # Safety
 ///
 /// See [`Problem`]. The CPU must have the kernel's instruction set.
-pub(super) unsafe fn apply_epilogue<T: Accumulator>(
+pub(super) unsafe fn apply_epilogue<T: Number>(
     problem: &mut Problem<'_, T>,
     kernel: &Kernel<T>,
 ) -> Result<(), OutOfMemory> {
@@ -37,7 +37,7 @@ pub(super) unsafe fn apply_epilogue<T: Accumulator>(
     let Sizes { m, n, batch, .. } = problem.sizes();
     Scratch::with(|scratch| {
         scratch.buffers.reserve::<T, 1>([BUFFER_LEN])?;
-        let [buffer] = scratch.buffers.split::<T, 1>([BUFFER_LEN]);
+        let [buffer] = T::buffers_in(&mut scratch.buffers, [BUFFER_LEN]);
         for (batch, row) in (0..batch).flat_map(|batch| (0..m).map(move |row| (batch, row))) {
             for columns in Blocks::new(&(0..n), BUFFER_LEN).iter() {
                 let values = &mut buffer[..columns.len()];

@@ -53,8 +53,9 @@ impl<T> BlockOfA<T> {
         let is_in_panels = plan.a == FormOfA::PackedPanels;
         let pack = if is_in_panels { kernel.a.pack_panels } else { kernel.a.pack_rows };
         let block = Block { width: job.rows.clone(), depth: depth.clone(), batch: job.batch };
+        let source = Source::new(a, a.axes_as_a(), block, workspace.tables);
         // SAFETY: the caller's promise that the block lies in A.
-        let packed = unsafe { pack(&Source::new(a, a.axes_as_a(), block, workspace.tables), workspace.packed_a) };
+        let packed = unsafe { pack(&source, workspace.packed_a, kernel.steps(depth.len())) };
         // A packed row is a micro-panel of its own, so a strip spans several of those.
         let layout = if is_in_panels { packed.panel } else { packed.panel_starts };
         Self { origin: workspace.packed_a.as_ptr(), layout, strip_starts: packed.panel_starts }
@@ -135,7 +136,8 @@ impl<T: Copy> BlockOfB<T> {
             return Self { panels, in_place: None };
         };
         if plan.b == FormOfB::Dots {
-            let reader = Reader::Dots { multiply: readers.dots, prefetches_b: !budgets.fits_l2(b.matrix_bytes()) };
+            let multiply = readers.dots.expect("the plan found that the kernel has dot products");
+            let reader = Reader::Dots { multiply, prefetches_b: !budgets.fits_l2(b.matrix_bytes()) };
             return Self { panels, in_place: Some(InPlace { reader, columns: columns.len(), edge: None }) };
         }
 
@@ -155,7 +157,8 @@ impl<T: Copy> BlockOfB<T> {
         let buffer = workspace.packed_b.as_mut_ptr();
         let reader = match whole_block {
             Some(whole) => {
-                Reader::Packing { multiply: readers.multiply_and_pack, packed: PanelsOfB::packed(buffer, whole) }
+                let multiply = readers.multiply_and_pack.expect("the plan found that the kernel's tiles can pack");
+                Reader::Packing { multiply, packed: PanelsOfB::packed(buffer, whole) }
             }
             None if plan.b == FormOfB::Streamed => Reader::Plain(readers.stream),
             None => Reader::Plain(readers.multiply),
@@ -219,5 +222,5 @@ unsafe fn pack_columns<T>(
     let block = Block { width: columns.start + skipped..columns.end, depth: depth.clone(), batch: job.batch };
     let source = Source::new(&problem.b, problem.b.axes_as_b(), block, workspace.tables);
     // SAFETY: the caller's promise that the block lies in B.
-    unsafe { (kernel.b.pack)(&source, &mut workspace.packed_b[offset..]) }
+    unsafe { (kernel.b.pack)(&source, &mut workspace.packed_b[offset..], kernel.steps(depth.len())) }
 }

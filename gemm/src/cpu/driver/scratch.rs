@@ -4,13 +4,13 @@ use std::cell::RefCell;
 use std::ops::Range;
 use std::thread::LocalKey;
 
-use layout_kernel::Element;
 use layout_kernel::cpu::{Buffers, OutOfMemory, ThreadScratch};
 
 use super::Context;
 use super::jobs::JobSize;
 use crate::cpu::kernels::BlockSizes;
 use crate::cpu::microkernel::dots;
+use crate::cpu::operands::number::Number;
 use crate::cpu::pack::offsets::Tables;
 use crate::cpu::pack::source::Block;
 use crate::cpu::plan::{FormOfA, FormOfB, Output};
@@ -123,8 +123,8 @@ impl Scratch {
 
     /// The memory that was [reserved](Self::reserve).
     #[inline]
-    pub(super) fn workspace<T: Element>(&mut self, lengths: BufferLengths) -> Workspace<'_, T> {
-        let [packed_a, packed_b, accumulators, correction] = self.buffers.split(lengths.in_order());
+    pub(super) fn workspace<T: Number>(&mut self, lengths: BufferLengths) -> Workspace<'_, T> {
+        let [packed_a, packed_b, accumulators, correction] = T::buffers_in(&mut self.buffers, lengths.in_order());
         Workspace { packed_a, packed_b, accumulators, correction, tables: &mut self.tables }
     }
 }

@@ -12,7 +12,7 @@ use layout_types::typenum::{U2, U4, U8};
 use super::{Kernel, ReadA, ReadB};
 use crate::cpu::microkernel::narrow::{self, MultiplyBatch};
 use crate::cpu::microkernel::{Microkernel, SimdOf};
-use crate::cpu::operands::accumulators::Convert;
+use crate::cpu::operands::number::Number;
 use crate::cpu::operands::problem::InputTypes;
 use crate::cpu::pack::format::{Pair, Single};
 use crate::{bf16, f16};
@@ -75,6 +75,55 @@ type PortableF32 = Tiled<f32, MulAdd<Portable>, U4, U8>;
 type PortableF64 = Tiled<f64, MulAdd<Portable>, U4, U4>;
 type PortableI32 = Tiled<i32, Pairs<Portable>, U2, U8>;
 
+/// A function of a microkernel's type.
+pub(crate) trait TakesTile<T> {
+    type Output;
+
+    fn take<K: Microkernel<Word = T>>() -> Self::Output;
+}
+
+/// `f32` or `f64`.
+pub(crate) trait FloatTiles: Sized {
+    /// Gives `F` the instruction set's microkernel for words that are one float.
+    fn with_tile<F: TakesTile<Self>>(isa: Present) -> F::Output;
+}
+
+macro_rules! float_tiles {
+    ($($type:ty: $avx512:ident, $avx2:ident, $neon:ident, $portable:ident;)*) => {$(
+        impl FloatTiles for $type {
+            #[inline(always)]
+            fn with_tile<F: TakesTile<Self>>(isa: Present) -> F::Output {
+                match isa.isa() {
+                    #[cfg(target_arch = "x86_64")]
+                    Isa::Amx | Isa::Avx512Bf16 | Isa::Avx512Vnni | Isa::Avx512 => F::take::<x86::$avx512>(),
+                    #[cfg(target_arch = "x86_64")]
+                    Isa::Avx2 => F::take::<x86::$avx2>(),
+                    #[cfg(target_arch = "aarch64")]
+                    Isa::Neon => F::take::<arm::$neon>(),
+                    _ => F::take::<$portable>(),
+                }
+            }
+        }
+    )*};
+}
+
+float_tiles! {
+    f32: Avx512F32, Avx2F32, NeonF32, PortableF32;
+    f64: Avx512F64, Avx2F64, NeonF64, PortableF64;
+}
+
+/// Makes the kernel for an A and a B of `f64`.
+struct OfDoubles;
+
+impl TakesTile<f64> for OfDoubles {
+    type Output = Kernel<f64>;
+
+    #[inline(always)]
+    fn take<K: Microkernel<Word = f64>>() -> Kernel<f64> {
+        Kernel::of_words::<K>()
+    }
+}
+
 /// The kernel that widens 16-bit floats to `f32`.
 #[inline(always)]
 fn of_floats<K: Microkernel<Word = f32>>(InputTypes { a, b }: InputTypes) -> Kernel<f32>
@@ -130,8 +179,8 @@ pub(crate) fn of_quads<Signed: Microkernel<Word = i32>, Unsigned: Microkernel<Wo
     if b == Dtype::I8 { Kernel::new::<Signed>(read_a, read_b) } else { Kernel::new::<Unsigned>(read_a, read_b) }
 }
 
-/// A type that kernels accumulate in: `f32`, `f64` or `i32`.
-pub(crate) trait Accumulator: Convert + layout_kernel::Element {
+/// A type that microkernels accumulate in: `f32`, `f64` or `i32`.
+pub(crate) trait Accumulator: Number + layout_kernel::Element {
     /// The kernel for an A and a B whose elements are accumulated in this type. `is_skinny` says that memory limits the
     /// speed, and not arithmetic. The kernel then reads B in place if any can.
     fn choose(isa: Present, inputs: InputTypes, is_skinny: bool) -> Kernel<Self>;
@@ -187,15 +236,7 @@ impl Accumulator for f64 {
 
     #[inline(always)]
     fn choose(isa: Present, _: InputTypes, _: bool) -> Kernel<Self> {
-        match isa.isa() {
-            #[cfg(target_arch = "x86_64")]
-            Isa::Amx | Isa::Avx512Bf16 | Isa::Avx512Vnni | Isa::Avx512 => Kernel::of_words::<x86::Avx512F64>(),
-            #[cfg(target_arch = "x86_64")]
-            Isa::Avx2 => Kernel::of_words::<x86::Avx2F64>(),
-            #[cfg(target_arch = "aarch64")]
-            Isa::Neon => Kernel::of_words::<arm::NeonF64>(),
-            _ => Kernel::of_words::<PortableF64>(),
-        }
+        Self::with_tile::<OfDoubles>(isa)
     }
 }
 

@@ -2,12 +2,13 @@
 
 #![allow(unsafe_code)]
 
-use layout_kernel::simd::raw::{CACHE_LINE, Scalar, Simd, prefetch};
+use layout_kernel::simd::raw::{CACHE_LINE, Scalar, Simd, Vectors, prefetch};
 
 use crate::Activation;
 use crate::cpu::operands::accumulators::{Accumulators, Convert};
-use crate::cpu::operands::matrix::Position;
+use crate::cpu::operands::matrix::{Position, Strides, matrix};
 use crate::cpu::operands::problem::{Direction, MapSlice, Problem};
+use crate::factors::Factors;
 
 /// Accumulators that are in C go through all stages in groups of whole rows, of about this many elements.
 const ELEMENTS_AT_ONCE: usize = 512;
@@ -27,7 +28,7 @@ enum Stage {
 /// Applies the epilogue to accumulators that hold all of `alpha * A * B`.
 ///
 /// If they are in C, the tiles have added `beta * C` too. If they `are_buffered`, it is added here, and the results are
-/// then stored in C.
+/// then stored in C. Those outside a triangle are skipped.
 ///
 /// # Safety
 ///
@@ -44,11 +45,23 @@ pub(crate) unsafe fn finish<S: Simd, T: Convert>(problem: &Problem<'_, T>, all: 
         move |problem, all, are_buffered| unsafe {
             let epilogue = &problem.epilogue;
             let old_c = Some(&problem.c).filter(|_| are_buffered && epilogue.beta != T::ZERO);
-            let group_rows = if are_buffered { all.rows } else { (ELEMENTS_AT_ONCE >> all.columns.ilog2()).max(1) };
+            // A triangle is always buffered. The halves of a gated product come here first as if they were not.
+            let triangle = problem.c.triangle.filter(|_| are_buffered);
+            let group_rows = match triangle {
+                Some(triangle) if triangle.cuts(&all.rows_of_c(), &all.columns_of_c()) => 1,
+                _ if are_buffered => all.rows,
+                _ => (ELEMENTS_AT_ONCE >> all.columns.ilog2()).max(1),
+            };
             let mut done = 0;
             while done < all.rows {
-                let group = all.only_rows(done..all.rows.min(done + group_rows));
+                let mut group = all.only_rows(done..all.rows.min(done + group_rows));
                 done += group.rows;
+                if let Some(triangle) = triangle {
+                    group = group.only_columns_of_c(triangle.columns_of(&group.rows_of_c(), &group.columns_of_c()));
+                    if group.columns == 0 {
+                        continue;
+                    }
+                }
                 for stage in [Stage::AddOldC, Stage::AddBias, Stage::Activate, Stage::AddResidual] {
                     let (factor, addend) = match stage {
                         Stage::AddOldC => (epilogue.beta, old_c),
@@ -68,6 +81,61 @@ pub(crate) unsafe fn finish<S: Simd, T: Convert>(problem: &Problem<'_, T>, all: 
                 }
                 if are_buffered {
                     T::store(&group, &problem.c);
+                }
+            }
+        },
+    );
+}
+
+/// [`finish`] for the usual triangle: C is row-major and of this type, and there is no more than alpha and beta. The rows
+/// of a triangle differ in length, and the general way takes longer to start a short one than to compute it.
+///
+/// # Safety
+///
+/// See [`finish`]. The problem is such a one, and the accumulators are buffered.
+pub(crate) unsafe fn store_triangle<S: Vectors<T>, T: Scalar>(
+    problem: &Problem<'_, T>,
+    all: &Accumulators<T>,
+    _: bool,
+) {
+    let triangle = problem.c.triangle.expect("C is a triangle");
+    let in_c = Accumulators {
+        origin: problem.c.element(all.corner).cast::<T>(),
+        layout: matrix(all.rows, all.columns, Strides::row_major(problem.c.rows.first.stride)),
+        ..*all
+    };
+    let factors = Factors { alpha: T::ONE, beta: problem.epilogue.beta };
+    // SAFETY: the caller's promise.
+    let simd = unsafe { S::assumed() };
+    simd.enable(
+        #[inline(always)]
+        move || {
+            for (index, row) in all.rows_of_c().enumerate() {
+                let columns = triangle.columns_of(&(row..row + 1), &all.columns_of_c());
+                let skipped = columns.start - all.corner.column;
+                let [from, to] = [all, &in_c].map(|part| part.row(index).cast::<T>().wrapping_add(skipped));
+                let rest = columns.len() % S::LANES;
+                let whole = columns.len() - rest;
+                let mut done = 0;
+                // SAFETY: the caller's promise, and only the row's elements in the triangle are touched.
+                unsafe {
+                    while done < whole {
+                        let mut value = simd.load(from.add(done));
+                        if factors.reads_c() {
+                            value = factors.plus_beta_times(simd, value, simd.load(to.add(done)));
+                        }
+                        simd.store(to.add(done), value);
+                        done += S::LANES;
+                    }
+                    if rest > 0 {
+                        let mut value = simd.load_padded(from.add(whole), rest);
+                        if factors.reads_c() {
+                            // This makes the spare lanes NaN, so that an infinite `beta` raises no flag.
+                            value = simd.mul_add(simd.splat(T::ONE), value, simd.padded_zeros(rest));
+                            value = factors.plus_beta_times(simd, value, simd.load_padded(to.add(whole), rest));
+                        }
+                        simd.store_first(to.add(whole), rest, value);
+                    }
                 }
             }
         },

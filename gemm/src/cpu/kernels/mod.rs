@@ -15,11 +15,11 @@ use super::microkernel::load::Load;
 use super::microkernel::{Atom, Microkernel, SimdOf, stream};
 use super::operands::matrix::Position;
 use super::operands::operand::Operand;
-use super::operands::panels::panel_layout;
+use super::operands::panels::{count, panel_layout};
 use super::operands::problem::InputTypes;
 use super::operands::widen::Widen;
 use super::pack::format::{Format, Single};
-use super::pack::{Pack, pack};
+use super::pack::{PackPadded, pack_padded};
 use crate::Tiling;
 use choice::Accumulator;
 use epilogue::Finish;
@@ -40,6 +40,8 @@ pub(crate) struct Kernel<T: 'static> {
     /// Adds the second slice to the first.
     pub(super) add_row: unsafe fn(&mut [T], &[T]),
     pub(super) finish: Finish<T>,
+    /// A faster `finish` for [some triangles](epilogue::store_triangle). Complex words have none.
+    pub(super) store_triangle: Option<Finish<T>>,
     /// Gives a faster kernel, which is exact only on [small bytes](super::plan::small_bytes).
     pub(super) for_small_bytes: Option<fn(InputTypes) -> Self>,
     /// Gives a kernel that reads bytes in place, for a product with few rows or columns.
@@ -60,8 +62,8 @@ pub(super) struct BlockSizes {
 pub(super) struct ReadA<T> {
     /// Whether the elements are words as they are, so that tiles can read A in place.
     pub(super) elements_are_words: bool,
-    pub(super) pack_rows: Pack<T>,
-    pub(super) pack_panels: Pack<T>,
+    pub(super) pack_rows: PackPadded<T>,
+    pub(super) pack_panels: PackPadded<T>,
     /// The word that packing makes of zeros, if that is not 0. Packing then shifts every element of A by the same
     /// amount, and the driver corrects each column of the result for that.
     pub(super) zero_point: Option<T>,
@@ -72,18 +74,19 @@ pub(super) struct ReadA<T> {
 pub(super) struct ReadB<T> {
     /// Whether the elements are words as they are.
     pub(super) elements_are_words: bool,
-    pub(super) pack: Pack<T>,
+    pub(super) pack: PackPadded<T>,
     /// `None` if a word has several elements, which only packing brings together.
     pub(super) in_place: Option<InPlaceReaders<T>>,
 }
 
-/// The functions that read B in place, and widen it on the way if it has 16-bit floats or bytes.
+/// The functions that read B in place, and widen it on the way if it has 16-bit floats or bytes. Complex words
+/// have only two of them.
 #[derive(Clone, Copy)]
 pub(super) struct InPlaceReaders<T> {
     pub(super) multiply: MultiplyStrip<T>,
-    pub(super) multiply_and_pack: MultiplyAndPack<T>,
+    pub(super) multiply_and_pack: Option<MultiplyAndPack<T>>,
     pub(super) stream: MultiplyStrip<T>,
-    pub(super) dots: MultiplyDots<T>,
+    pub(super) dots: Option<MultiplyDots<T>>,
 }
 
 impl<T: Accumulator> ReadA<T> {
@@ -92,8 +95,8 @@ impl<T: Accumulator> ReadA<T> {
         const { assert!(F::WORD_LEN == K::Instruction::WORD_LEN) };
         Self {
             elements_are_words: F::ELEMENTS_ARE_WORDS,
-            pack_rows: pack::<SimdOf<K>, T, F, U1>,
-            pack_panels: pack::<SimdOf<K>, T, F, K::Rows>,
+            pack_rows: pack_padded::<SimdOf<K>, T, F, U1>,
+            pack_panels: pack_padded::<SimdOf<K>, T, F, K::Rows>,
             zero_point: Some(F::word(|_| Default::default())).filter(|&word| word != T::ZERO),
         }
     }
@@ -103,16 +106,20 @@ impl<T: Accumulator> ReadB<T> {
     #[inline(always)]
     pub(super) fn only_packed<K: Microkernel<Word = T>, F: Format<T>>() -> Self {
         const { assert!(F::WORD_LEN == K::Instruction::WORD_LEN) };
-        Self { elements_are_words: F::ELEMENTS_ARE_WORDS, pack: pack::<SimdOf<K>, T, F, K::Columns>, in_place: None }
+        Self {
+            elements_are_words: F::ELEMENTS_ARE_WORDS,
+            pack: pack_padded::<SimdOf<K>, T, F, K::Columns>,
+            in_place: None,
+        }
     }
 
     #[inline(always)]
     pub(super) fn packed_or_in_place<K: Microkernel<Word = T>, E: Widen<T> + Load<SimdOf<K>, T>>() -> Self {
         let in_place = InPlaceReaders {
             multiply: cover::multiply::<K, E>,
-            multiply_and_pack: cover::multiply_and_pack::<K, E>,
+            multiply_and_pack: Some(cover::multiply_and_pack::<K, E>),
             stream: stream::multiply::<K, E>,
-            dots: dots::multiply::<SimdOf<K>, T, E>,
+            dots: Some(dots::multiply::<SimdOf<K>, T, E>),
         };
         Self { in_place: Some(in_place), ..Self::only_packed::<K, Single<E>>() }
     }
@@ -153,9 +160,10 @@ impl<T: Accumulator> Kernel<T> {
             b,
             add_row: epilogue::add_row::<SimdOf<K>, T>,
             finish: epilogue::finish::<SimdOf<K>, T>,
+            store_triangle: Some(epilogue::store_triangle::<SimdOf<K>, T>),
             for_small_bytes: None,
             for_few_rows: None,
-            describe: describe::<K>,
+            describe: describe::<K, K::Columns>,
         }
     }
 
@@ -169,13 +177,14 @@ impl<T: Accumulator> Kernel<T> {
     }
 }
 
-fn describe<K: Microkernel>(BlockSizes { mc, nc, kc }: BlockSizes) -> Tiling {
+/// `Columns` is NR, in the kernel's words.
+pub(super) fn describe<K: Microkernel, Columns: Int>(BlockSizes { mc, nc, kc }: BlockSizes) -> Tiling {
     let steps = kc.div_ceil(K::Instruction::WORD_LEN);
     Tiling(vec![
-        ("register tile (MR,NR)", format!("({},{})", K::MR, K::NR)),
+        ("register tile (MR,NR)", format!("({},{})", K::MR, count::<Columns>())),
         ("  (lane,(vector,row))", Atom::<K>::default().c_layout().to_string()),
         ("cache blocks (MC,NC,KC)", format!("({mc},{nc},{kc})")),
         ("packed A (MR,KC,panel)", panel_layout(layout!(type K::Rows), mc, steps).to_string()),
-        ("packed B (NR,KC,panel)", panel_layout(layout!(type K::Columns), nc, steps).to_string()),
+        ("packed B (NR,KC,panel)", panel_layout(layout!(type Columns), nc, steps).to_string()),
     ])
 }

@@ -21,7 +21,7 @@ use layout_types::results::{CeilDiv, Size};
 use super::operands::panels::count;
 
 /// The largest MR.
-const MAX_HEIGHT: usize = 6;
+pub(crate) const MAX_HEIGHT: usize = 6;
 /// The largest NR, in vectors.
 const MAX_WIDTH: usize = 4;
 /// A core starts two multiply-adds in a cycle, and each takes four cycles. With fewer accumulators than this, a

@@ -8,6 +8,7 @@ use layout_types::prelude::*;
 use crate::cpu::operands::matrix::transposed;
 use crate::cpu::operands::panels::PackedBlock;
 use crate::factors::Factors;
+use crate::family::Conjugates;
 use crate::product::Matrix;
 
 /// A block of B, packed or in place, as micro-panels of NR consecutive columns.
@@ -49,6 +50,8 @@ pub(crate) struct Strip<T> {
     /// K, in words.
     pub(crate) steps: usize,
     pub(crate) factors: Factors<T>,
+    /// Only complex words have other conjugates than themselves.
+    pub(crate) conjugates: Conjugates,
 }
 
 impl<T: Scalar> Strip<T> {
@@ -60,6 +63,21 @@ impl<T: Scalar> Strip<T> {
         self.b.origin = self.b.origin.cast::<B>().wrapping_offset(self.b.layout.at((steps.start, 0)) as isize).cast();
         self.factors.beta = if steps.start == 0 { self.factors.beta } else { T::ONE };
         Self { steps: steps.len(), ..self }
+    }
+
+    /// The part of the strip that computes these rows.
+    #[inline(always)]
+    pub(crate) fn only_rows(self, rows: Range<usize>) -> Self {
+        let a = self.a.wrapping_offset(self.a_layout.at((rows.start, 0)) as isize);
+        let c = self.c.wrapping_offset(self.c_layout.at((rows.start, 0)) as isize);
+        Self { a, c, rows: rows.len(), ..self }
+    }
+
+    /// The part of the strip that computes these columns of its first micro-panel, whose elements are words.
+    #[inline(always)]
+    pub(crate) fn within_first_panel(mut self, columns: Range<usize>) -> Self {
+        self.b.origin = self.b.origin.cast::<T>().wrapping_add(columns.start).cast();
+        Self { c: self.c.wrapping_add(columns.start), columns: columns.len(), ..self }
     }
 
     /// The part of the strip from `column` on, which must be the first column of a micro-panel.

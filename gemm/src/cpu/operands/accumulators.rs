@@ -60,6 +60,52 @@ impl<T> Accumulators<T> {
         Self { origin: self.row(rows.start).cast(), rows: rows.len(), corner: self.start_of_row(rows.start), ..*self }
     }
 
+    /// Those of these columns of C, which must be some of the accumulators' own.
+    #[inline(always)]
+    pub(crate) fn only_columns_of_c(&self, columns: Range<usize>) -> Self {
+        let origin = self.origin.wrapping_add(columns.start - self.corner.column);
+        Self { origin, columns: columns.len(), corner: Position { column: columns.start, ..self.corner }, ..*self }
+    }
+
+    /// The rows of C that the accumulators stand for.
+    #[inline(always)]
+    pub(crate) fn rows_of_c(&self) -> Range<usize> {
+        self.corner.row..self.corner.row + self.rows
+    }
+
+    /// The columns of C that the accumulators stand for.
+    #[inline(always)]
+    pub(crate) fn columns_of_c(&self) -> Range<usize> {
+        self.corner.column..self.corner.column + self.columns
+    }
+
+    /// Replaces each accumulator by `merge(accumulator, its element of the operand)`.
+    ///
+    /// # Safety
+    ///
+    /// See [`Accumulators`]. The operand is readable, and its elements have the type `E`.
+    #[inline(always)]
+    pub(crate) unsafe fn merge<E: Copy>(&self, operand: &Operand, merge: impl Fn(T, E) -> T)
+    where
+        T: Copy,
+    {
+        // SAFETY: the caller's promise.
+        unsafe {
+            self.zip::<E>(
+                operand,
+                #[inline(always)]
+                |values, from| {
+                    let elements = std::slice::from_raw_parts(from, values.len());
+                    for (value, &element) in values.iter_mut().zip(elements) {
+                        *value = merge(*value, element);
+                    }
+                },
+                #[inline(always)]
+                |value, from| *value = merge(*value, *from),
+            )
+        }
+    }
+
     /// Pairs each accumulator with the address of its element in `operand`. Where those elements are consecutive and
     /// worth a vector, `on_run` gets a slice and the first address. `on_element` gets each of the others.
     ///
@@ -77,7 +123,7 @@ impl<T> Accumulators<T> {
         let stride = operand.columns.first.stride;
         // SAFETY: the caller's promise.
         let values = |row: usize| unsafe { &mut *self.row(row) };
-        if stride == 1 && operand.strides().is_some() {
+        if stride == 1 && operand.strides_of_rectangle().is_some() {
             let first = operand.element(self.corner).cast::<E>();
             let pitch = operand.rows.first.stride as isize;
             for row in 0..self.rows {
@@ -202,17 +248,10 @@ unsafe fn add<S: Simd, T: Scalar, E: Widen<T>>(accumulators: &Accumulators<T>, f
             }
             return;
         }
-        accumulators.zip::<E>(
+        accumulators.merge(
             operand,
             #[inline(always)]
-            |values, from| {
-                let addends = std::slice::from_raw_parts(from, values.len());
-                for (value, addend) in values.iter_mut().zip(addends) {
-                    *value = factor.times_plus::<S>(addend.widen(), *value);
-                }
-            },
-            #[inline(always)]
-            |value, from| *value = factor.times_plus::<S>((*from).widen(), *value),
+            |value, addend: E| factor.times_plus::<S>(addend.widen(), value),
         )
     }
 }

@@ -4,6 +4,7 @@ pub(super) mod accumulators;
 pub(super) mod axis;
 pub(super) mod blocks;
 pub(super) mod matrix;
+pub(super) mod number;
 pub(super) mod operand;
 pub(super) mod panels;
 pub(super) mod problem;

@@ -6,15 +6,18 @@ use layout_types::prelude::*;
 
 use super::axis::Axis;
 use super::matrix::{Position, Strides};
-use crate::Error;
 use crate::problem::{ErasedMatrix, Shape, wrong_rank};
+use crate::{Error, Triangle};
 
 /// The elements at `origin + swizzle(offset + rows(i) + columns(j) + batch(l))`. An operand does not hold the borrow of
 /// its view, so it never outlives the call that made it.
 #[derive(Clone, Debug)]
 pub(crate) struct Operand {
     pub(crate) origin: *mut u8,
+    /// That of the elements, or of each part of a complex one.
     pub(crate) dtype: Dtype,
+    /// Only the code for complex numbers sets this, before it follows the layout.
+    pub(crate) is_complex: bool,
     pub(crate) rows: Axis,
     pub(crate) columns: Axis,
     pub(crate) batch: Axis,
@@ -22,6 +25,9 @@ pub(crate) struct Operand {
     pub(crate) offset: i64,
     /// `Some` for [`Packed`](crate::cpu::Packed) and [`Quantised`](crate::cpu::Quantised) weights.
     pub(crate) prepacked: Option<Prepacked>,
+    /// For a C of which only this part may be read or written. It has no [`strides`](Self::strides), so every way to
+    /// multiply buffers its accumulators, and only the epilogue touches it.
+    pub(crate) triangle: Option<Triangle>,
 }
 
 // SAFETY: only `unsafe` functions follow `origin`. It points to plain numbers or to a `Quantised`, which is `Sync`, and
@@ -74,7 +80,18 @@ impl Operand {
         }
         let [rows, columns, batch] = axes;
         let (swizzle, offset) = layout.swizzle_and_offset();
-        Ok(Self { origin: origin.cast_mut().cast(), dtype, rows, columns, batch, swizzle, offset, prepacked: None })
+        Ok(Self {
+            origin: origin.cast_mut().cast(),
+            dtype,
+            is_complex: false,
+            rows,
+            columns,
+            batch,
+            swizzle,
+            offset,
+            prepacked: None,
+            triangle: None,
+        })
     }
 
     /// One matrix of packed weights.
@@ -83,12 +100,14 @@ impl Operand {
         Self {
             origin,
             dtype,
+            is_complex: false,
             rows,
             columns,
             batch: Axis::ONE,
             swizzle: DynSwizzle::NONE,
             offset: 0,
             prepacked: Some(prepacked),
+            triangle: None,
         }
     }
 
@@ -104,7 +123,7 @@ impl Operand {
 
     #[inline]
     pub(crate) fn element_bytes(&self) -> usize {
-        self.dtype.bytes() as usize
+        (self.dtype.bytes() as usize) << u8::from(self.is_complex)
     }
 
     /// The bytes of the elements of one matrix of the batch.
@@ -125,9 +144,15 @@ impl Operand {
         self.swizzle.bits() != 0
     }
 
-    /// The strides, unless the rows or the columns are nested or the layout is swizzled.
+    /// The strides, unless the rows or the columns are nested, the layout is swizzled, or this is a triangle.
     #[inline]
     pub(crate) fn strides(&self) -> Option<Strides> {
+        self.strides_of_rectangle().filter(|_| self.triangle.is_none())
+    }
+
+    /// [`strides`](Self::strides), for a caller that keeps within any triangle.
+    #[inline]
+    pub(crate) fn strides_of_rectangle(&self) -> Option<Strides> {
         Some(Strides { row: self.rows.stride()?, column: self.columns.stride()? }).filter(|_| !self.is_swizzled())
     }
 
@@ -168,6 +193,7 @@ impl ErasedMatrix for Operand {
     #[inline]
     fn transpose(&mut self) {
         std::mem::swap(&mut self.rows, &mut self.columns);
+        self.triangle = self.triangle.map(Triangle::transposed);
     }
 }
 

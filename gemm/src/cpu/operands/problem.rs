@@ -5,6 +5,7 @@ use layout_kernel::Dtype;
 use super::axis::Axis;
 use super::matrix::Position;
 use super::operand::Operand;
+use crate::family::Conjugates;
 
 /// Operands whose shapes make a product, and its epilogue. `T` is the type of the accumulators.
 ///
@@ -20,10 +21,12 @@ pub(crate) struct Extras<'a, T> {
     /// Whether the accumulators go to a [`Sink`](crate::cpu::driver::route::Sink). C may then have any type, and is
     /// neither read nor written. Only a route takes such a problem.
     pub(crate) has_sink: bool,
+    /// Those of the caller's A and B, even if the problem is transposed.
+    pub(crate) conjugates: Conjugates,
 }
 
 impl<T> Extras<'_, T> {
-    pub(crate) const NONE: Self = Self { map: None, has_sink: false };
+    pub(crate) const NONE: Self = Self { map: None, has_sink: false, conjugates: Conjugates::NEITHER };
 }
 
 /// Applies the user's closure to a slice of results. It gets the position in the user's C of the first, and the
@@ -53,6 +56,12 @@ impl InputTypes {
 impl<T> Problem<'_, T> {
     pub(crate) fn input_types(&self) -> InputTypes {
         InputTypes { a: self.a.dtype, b: self.b.dtype }
+    }
+
+    /// Those of the problem's A and B.
+    #[inline]
+    pub(crate) fn conjugates(&self) -> Conjugates {
+        if self.is_transposed { self.extras.conjugates.transposed() } else { self.extras.conjugates }
     }
 
     /// Whether A and B are bytes that are used too seldom to be worth packing into words.

@@ -32,12 +32,14 @@ impl Tensor<'_> {
         Operand {
             origin: self.origin.cast_mut(),
             dtype: self.dtype,
+            is_complex: false,
             rows: axis(rows),
             columns: axis(columns),
             batch: axis(batch),
             swizzle,
             offset,
             prepacked: None,
+            triangle: None,
         }
     }
 }

@@ -106,6 +106,8 @@ pub(super) unsafe fn solve<Sum: EntryPoints, T: EntryPoints>(
 /// `A * B`, with all of B's columns, for a sink. Its C is never read or written, and only guides the plan.
 fn sums_of<'a, Sum: EntryPoints, T>(Problem { a, b, c, .. }: &Problem<'_, T>) -> Problem<'a, Sum> {
     let mut c = c.clone();
+    // A gate's value lies in another column than its result, so it may be outside the triangle.
+    c.triangle = c.triangle.filter(|_| c.columns.size == b.columns.size);
     c.columns.size = b.columns.size;
     Problem {
         a: a.clone(),

@@ -32,8 +32,8 @@ pub trait Options<C>: SealedOptions<C> {}
 impl<C, T: SealedOptions<C>> Options<C> for T {}
 
 pub(crate) trait SealedOptions<C> {
-    /// The types alone decide this, so it is a constant once it is inlined.
-    fn is_some(&self) -> bool;
+    /// Whether there is a scale, a gate or groups.
+    const IS_SOME: bool;
 
     fn erase(&self) -> Result<ErasedOptions<'_>, Error>;
 }
@@ -43,10 +43,7 @@ where
     AScales: Scales<Presence: Suits<C>>,
     BScales: Scales<Presence: Suits<C>>,
 {
-    #[inline(always)]
-    fn is_some(&self) -> bool {
-        AScales::IS_SOME || BScales::IS_SOME || self.gate.is_gated() || self.groups.ends().is_some()
-    }
+    const IS_SOME: bool = AScales::IS_SOME || BScales::IS_SOME || G::MAY_BE_GATED || Groups::IS_SOME;
 
     fn erase(&self) -> Result<ErasedOptions<'_>, Error> {
         let mut a_scale = self.a_scales.erase(A_SCALE)?;

@@ -10,7 +10,7 @@ use crate::cpu::operands::widen::Widen;
 
 /// One kind of word, which is stored as a `T`.
 pub(crate) trait Format<T>: 'static {
-    type Element: layout_kernel::Element;
+    type Element: Copy + Default;
     /// The elements in a word.
     const WORD_LEN: usize = 1;
     /// Whether a word's bytes are those of its elements in memory, so that it can be loaded without conversion.

@@ -17,58 +17,31 @@ use super::operands::panels::{PackedBlock, PanelLayout, count, panel_layout};
 use format::Format;
 use source::Source;
 
-/// An instance of [`pack`].
-pub(super) type Pack<T> = unsafe fn(&Source<'_>, &mut [T]) -> PackedBlock;
+/// An instance of [`pack_padded`].
+pub(super) type PackPadded<T> = unsafe fn(&Source<'_>, &mut [T], usize) -> PackedBlock;
 
-/// Copies a block into micro-panels of `Width`, and returns the layouts through which to read them.
+/// Copies a block into micro-panels of `Width` and of `steps` steps, and returns the layouts through which to read them.
 ///
-/// The last word of the depth is filled up with zeros. Unlike in BLIS, the last micro-panel is not: no tile reads past
-/// the block's width.
+/// The depth is padded with zeros, to whole words and then to `steps`. Unlike in BLIS, the last micro-panel is not padded:
+/// no tile reads past the block's width.
 ///
 /// # Safety
 ///
 /// The CPU must have the instruction set, and the block must be readable elements of the format's type.
-pub(super) unsafe fn pack<S: Vectors<T>, T: Scalar, F: Format<T>, Width: Int>(
-    source: &Source<'_>,
-    buffer: &mut [T],
-) -> PackedBlock {
-    let layout = panel_layout(layout!(type Width), source.width.len, source.depth.len.div_ceil(F::WORD_LEN));
-    // SAFETY: the caller's promise.
-    unsafe { pack_with::<S, T, F, Width>(source, buffer, layout) };
-    PackedBlock::new::<Width>(layout)
-}
-
-/// An instance of [`pack_padded`].
-pub(super) type PackPadded<T> = unsafe fn(&Source<'_>, &mut [T], usize);
-
-/// [`pack`], into micro-panels of `steps` steps. Those that the block does not fill are zeros.
-///
-/// # Safety
-///
-/// See [`pack`].
 pub(super) unsafe fn pack_padded<S: Vectors<T>, T: Scalar, F: Format<T>, Width: Int>(
     source: &Source<'_>,
     buffer: &mut [T],
     steps: usize,
-) {
+) -> PackedBlock {
     let layout = panel_layout(layout!(type Width), source.width.len, steps);
     let filled = source.depth.len.div_ceil(F::WORD_LEN);
     assert!(filled <= steps, "the micro-panels are as deep as the block");
-    let [_, _, panels] = layout.extents();
-    for panel in (0..panels).filter(|_| filled < steps) {
-        buffer[layout.at((0, filled, panel)) as usize..][..(steps - filled) * count::<Width>()].fill(T::ZERO);
+    if filled < steps {
+        let [_, _, panels] = layout.extents();
+        for panel in 0..panels {
+            buffer[layout.at((0, filled, panel)) as usize..][..(steps - filled) * count::<Width>()].fill(T::ZERO);
+        }
     }
-    // SAFETY: the caller's promise.
-    unsafe { pack_with::<S, T, F, Width>(source, buffer, layout) };
-}
-
-/// [`pack`], into micro-panels that have at least the block's width and depth.
-#[inline(always)]
-unsafe fn pack_with<S: Vectors<T>, T: Scalar, F: Format<T>, Width: Int>(
-    source: &Source<'_>,
-    buffer: &mut [T],
-    layout: PanelLayout<Width>,
-) {
     let mut panels = ViewMut::new(buffer, layout).expect("the buffer holds the largest block");
     // SAFETY: the caller's promise.
     let simd = unsafe { S::assumed() };
@@ -100,11 +73,12 @@ unsafe fn pack_with<S: Vectors<T>, T: Scalar, F: Format<T>, Width: Int>(
             }
         },
     );
+    PackedBlock::new::<Width>(layout)
 }
 
 /// The ways to pack a block. An index counts along the block's width, and a step is one word of its depth.
 ///
-/// Each unsafe method relies on the promises of [`pack`], and on its indices and steps lying within the block. Only
+/// Each unsafe method relies on the promises of [`pack_padded`], and on its indices and steps lying within the block. Only
 /// [`gather`](Self::gather) applies a swizzle.
 struct Packer<'a, T, F: Format<T>, Width: Int> {
     source: &'a Source<'a>,
@@ -355,6 +329,9 @@ impl<T: Scalar, F: Format<T>, Width: Int> Packer<'_, T, F, Width> {
     unsafe fn transpose<S: Vectors<T>>(&self, simd: S) {
         let Source { width, depth, .. } = *self.source;
         let steps = self.steps();
+        // A block that is shallower than a square is loaded with masks, if that is faster than gathering it.
+        let is_shallow = F::ELEMENTS_ARE_WORDS && (S::LANES / 4..S::LANES).contains(&steps);
+        let square_steps = if is_shallow { steps } else { S::LANES };
         for index in (0..width.len).step_by(S::LANES) {
             let mut starts = [self.from; MAX_LANES];
             for (lane, start) in starts[..S::LANES].iter_mut().enumerate() {
@@ -367,7 +344,7 @@ impl<T: Scalar, F: Format<T>, Width: Int> Packer<'_, T, F, Width> {
                 // SAFETY: the indices and the steps are within the block, the square's steps have been shown to be
                 // consecutive, and a micro-panel has room for whole vectors.
                 unsafe {
-                    if depth.consecutive_from(first * F::WORD_LEN) < S::LANES * F::WORD_LEN {
+                    if depth.consecutive_from(first * F::WORD_LEN) < square_steps * F::WORD_LEN {
                         self.gather(index..width.len.min(index + S::LANES), first..steps.min(first + S::LANES));
                         continue;
                     }
@@ -375,7 +352,9 @@ impl<T: Scalar, F: Format<T>, Width: Int> Packer<'_, T, F, Width> {
                     let mut square = [simd.splat(T::ZERO); MAX_LANES];
                     for lane in 0..S::LANES {
                         let from = starts[lane].wrapping_offset(depth_offset);
-                        square[lane] = if F::IS_VERBATIM {
+                        square[lane] = if is_shallow {
+                            simd.load_first(from.cast(), steps)
+                        } else if F::IS_VERBATIM {
                             simd.load(from.cast())
                         } else {
                             simd.gather(
@@ -387,7 +366,9 @@ impl<T: Scalar, F: Format<T>, Width: Int> Packer<'_, T, F, Width> {
                     simd.transpose(&mut square);
                     let to = self.target(index, first);
                     for (step, &vector) in square[..S::LANES].iter().enumerate() {
-                        simd.store(to.offset(self.packed_offset(0, step)), vector);
+                        if step < square_steps {
+                            simd.store(to.offset(self.packed_offset(0, step)), vector);
+                        }
                     }
                 }
             }

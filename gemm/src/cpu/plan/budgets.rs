@@ -5,6 +5,8 @@
 
 use layout_kernel::cpu::Caches;
 
+use crate::cpu::operands::number::Parts;
+
 const KIB: usize = 1 << 10;
 const MIB: usize = 1 << 20;
 
@@ -94,17 +96,22 @@ impl Budgets {
     /// Every strip reads the block of B again, so the block usually gets half of L2 (256 steps, 256 KiB).
     ///
     /// Where L2 is small, two cases get a block that is 1.5 times as deep (384 steps). In a [large](Self::is_large) product,
-    /// saving passes is worth reading the block from L3 (768 KiB). Words of 8 bytes do better in a narrower block (192
-    /// KiB).
+    /// saving passes is worth reading the block from L3 (768 KiB). Words of 8 bytes or more do better in a narrower
+    /// block (192 KiB).
+    ///
+    /// Where L2 is larger, complex words get twice the depth, because each pass over C also combines their parts.
     #[inline]
-    pub(crate) fn block_of_b<T>(self, is_large: bool) -> BlockBudget {
+    pub(crate) fn block_of_b<T: Parts>(self, is_large: bool) -> BlockBudget {
         const MOST_STEPS: usize = 256;
         const MOST_BYTES: usize = 512 * KIB;
         let deeper = 3 * self.l1 / 256;
+        let usual =
+            BlockBudget { steps: (self.l1 / 128).min(MOST_STEPS), bytes: self.resident_in_l2().min(MOST_BYTES) };
         match self.l2 <= SMALL_L2 {
             true if is_large => BlockBudget { steps: deeper, bytes: 3 * self.l2 / 2 },
-            true if size_of::<T>() == 8 => BlockBudget { steps: deeper, bytes: 3 * self.l2 / 8 },
-            _ => BlockBudget { steps: (self.l1 / 128).min(MOST_STEPS), bytes: self.resident_in_l2().min(MOST_BYTES) },
+            true if size_of::<T>() >= 8 => BlockBudget { steps: deeper, bytes: 3 * self.l2 / 8 },
+            false if T::IS_COMPLEX => BlockBudget { steps: 2 * usual.steps, ..usual },
+            _ => usual,
         }
     }
 

@@ -111,7 +111,10 @@ fn cost_of_packing(axes: Axes<'_>, along_width: Ticks, along_depth: Ticks) -> Ti
 fn time_of_dots<T>(kernel: &Kernel<T>, a: Axes<'_>, b: Axes<'_>) -> Option<Ticks> {
     let is_column_major =
         b.depth.stride() == Some(1) && b.width.stride().is_some_and(|stride| stride != 1 || b.width.size == 1);
-    if a.width.size > dots::MAX_ROWS || kernel.b.in_place.is_none() || !is_column_major {
+    if a.width.size > dots::MAX_ROWS
+        || kernel.b.in_place.as_ref().is_none_or(|readers| readers.dots.is_none())
+        || !is_column_major
+    {
         return None;
     }
     let vectors = saturating(b.depth.size.div_ceil(kernel.lanes));

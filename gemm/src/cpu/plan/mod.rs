@@ -8,8 +8,8 @@ pub(super) mod cost;
 mod planner;
 pub(super) mod small_bytes;
 
-use super::kernels::choice::Accumulator;
 use super::kernels::{BlockSizes, Kernel};
+use super::operands::number::Number;
 use super::operands::problem::Problem;
 use budgets::{BlockBudget, Budgets};
 use cost::Method;
@@ -63,7 +63,7 @@ pub(super) enum Output {
 
 impl Plan {
     /// `method` is the one that was found for this problem, and its transpose has been applied.
-    pub(super) fn new<T: Accumulator>(
+    pub(super) fn new<T: Number>(
         problem: &Problem<'_, T>,
         kernel: &Kernel<T>,
         budgets: Budgets,
@@ -74,7 +74,7 @@ impl Plan {
 }
 
 /// The block sizes of a large product.
-pub(super) fn large_blocks<T>(kernel: &Kernel<T>, budgets: Budgets) -> BlockSizes {
+pub(super) fn large_blocks<T: Number>(kernel: &Kernel<T>, budgets: Budgets) -> BlockSizes {
     let BlockBudget { steps, bytes } = budgets.block_of_b::<T>(true);
     let fitting = |bytes: usize, unit: usize| (bytes / (steps * size_of::<T>()) / unit).max(1) * unit;
     BlockSizes {

@@ -2,15 +2,16 @@
 //!
 //! The constants here were tuned by timing, as those of [`Budgets`] were.
 
+use layout_kernel::Element as _;
 use layout_kernel::cpu::Caches;
 
 use super::budgets::{BlockBudget, Budgets};
 use super::cost::Method;
 use super::{FormOfA, FormOfB, Output, Plan, equal_part};
-use crate::cpu::kernels::choice::Accumulator;
 use crate::cpu::kernels::{BlockSizes, Kernel};
 use crate::cpu::microkernel::prefetch::STEPS_PER_ITERATION;
 use crate::cpu::operands::matrix::Strides;
+use crate::cpu::operands::number::Number;
 use crate::cpu::operands::problem::Problem;
 use crate::problem::Sizes;
 
@@ -63,7 +64,7 @@ fn bytes<T>(rows: usize, columns: usize) -> usize {
     rows.saturating_mul(columns).saturating_mul(size_of::<T>())
 }
 
-impl<'a, T: Accumulator> Planner<'a, T> {
+impl<'a, T: Number> Planner<'a, T> {
     pub(super) fn new(problem: &'a Problem<'a, T>, kernel: &'a Kernel<T>, budgets: Budgets, method: Method) -> Self {
         let Problem { a, b, .. } = problem;
         let Sizes { m, n, k, .. } = problem.sizes();
@@ -200,15 +201,17 @@ impl<'a, T: Accumulator> Planner<'a, T> {
         // 16-bit floats are packed even then, so that they are widened only once.
         if problem.b.is_prepacked_bytes() || kernel.b.elements_are_words && is_fast_in_place {
             FormOfB::InPlace
-        } else {
+        } else if kernel.b.in_place.is_some_and(|readers| readers.multiply_and_pack.is_some()) {
             FormOfB::PackedByFirstStrip
+        } else {
+            FormOfB::Packed
         }
     }
 
     fn output(&self, block: SizeOfBlock) -> Output {
         let c = &self.problem.c;
         let is_row_major = matches!(c.strides(), Some(Strides { column: 1, .. }));
-        if c.dtype == T::DTYPE && is_row_major && !self.problem.extras.has_sink {
+        if c.dtype == T::RealPart::DTYPE && is_row_major && !self.problem.extras.has_sink {
             Output::Direct
         } else if block.steps < self.steps {
             Output::JobBuffer

@@ -28,7 +28,7 @@ pub use weights::Quantised;
 
 use super::Cpu;
 use super::driver::{run_jobs, thread_count};
-use super::entry_points::EntryPoints;
+use super::entry_points::{EntryPoints, Solve};
 use super::kernels::epilogue::Finish;
 use super::operands::problem::{InputTypes, Problem};
 use crate::problem::Sizes;

@@ -12,6 +12,7 @@ use super::scheme::{Quantisation, RoundingOfA};
 use super::storage::Storage;
 use crate::Error;
 use crate::cpu::Element;
+use crate::cpu::element::dtype_of;
 use crate::cpu::operands::axis::Axis;
 use crate::cpu::operands::operand::{Operand, Prepacked};
 use crate::problem::{ErasedMatrix, Shape};
@@ -57,7 +58,7 @@ impl Quantised {
     /// **Refused** if a weight is not finite, would be rounded past the largest `f32`, or is too large for an `f16` scale.
     pub fn new<T: Element<Sum = f32>>(b: View<'_, T, impl Layout>, quantisation: Quantisation) -> Result<Self, Error> {
         // SAFETY: the view has floats, and is borrowed until this returns.
-        unsafe { Self::of_floats(Operand::new("B", b.as_ptr(), T::DTYPE, b.layout())?, quantisation) }
+        unsafe { Self::of_floats(Operand::new("B", b.as_ptr(), dtype_of::<T>(), b.layout())?, quantisation) }
     }
 
     /// Takes weights that are quantised already, exactly as they are. `integers` is K x N. `scales` has a row for each group
@@ -82,7 +83,7 @@ impl Quantised {
         quantisation: Quantisation,
     ) -> Result<Self, Error> {
         let integers = Operand::new("B", integers.as_ptr(), Dtype::I8, integers.layout())?;
-        let scales = Operand::or_row("the matrix of scales", scales.as_ptr(), T::DTYPE, scales.layout())?;
+        let scales = Operand::or_row("the matrix of scales", scales.as_ptr(), dtype_of::<T>(), scales.layout())?;
         // SAFETY: the views have those types, and are borrowed until this returns.
         unsafe { Self::of_integers(integers, scales, quantisation) }
     }
@@ -138,7 +139,7 @@ impl Quantised {
     /// **Refused** unless `to` is K x N.
     pub fn dequantise<T: Element<Sum = f32>>(&self, mut to: ViewMut<'_, T, impl Layout>) -> Result<(), Error> {
         // SAFETY: the view has floats, and is borrowed exclusively until this returns.
-        unsafe { self.write_to(Operand::new("the output", to.as_mut_ptr(), T::DTYPE, to.layout())?) }
+        unsafe { self.write_to(Operand::new("the output", to.as_mut_ptr(), dtype_of::<T>(), to.layout())?) }
     }
 
     /// K and N. See [`Quantised`] for an example.

@@ -12,12 +12,13 @@ use layout_types::typenum::{U3, U12};
 use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
 
+use super::element::WordOf;
 use super::kernels::Kernel;
 use super::kernels::choice::wide::{Avx512Doubles, Avx512Pairs, Avx512Words};
 use super::kernels::choice::{Tiled, of_pairs, of_quads};
 use super::operands::problem::Problem;
-use super::{Cpu, Element, Multiply, driver};
-use crate::{Gemm, Matrix};
+use super::{Cpu, Element, Multiply, complex, driver};
+use crate::{Complex, Gemm, Matrix};
 use wide::{Wide, WidePairs, WideQuads};
 
 type Solve<T> = unsafe fn(&Cpu, &mut Problem<'_, T>) -> Result<(), OutOfMemory>;
@@ -37,7 +38,7 @@ fn row_or_column_major(rows: usize, columns: usize, rng: &mut SmallRng) -> Matri
 
 /// Checks `2 * A * B + C` on every size up to two tiles and on some larger ones, with caches that cut each dimension
 /// and with caches that do not.
-fn check<A, B>(solve: Solve<A::Sum>, a_from: fn(u8) -> A, b_from: fn(u8) -> B)
+fn check<A, B>(solve: Solve<WordOf<A::Sum>>, a_from: fn(u8) -> A, b_from: fn(u8) -> B)
 where
     A: Multiply<B, <A as Element>::Sum, Sum: Into<f64> + From<u8>> + Into<f64>,
     B: Copy + Into<f64>,
@@ -69,6 +70,31 @@ where
 fn the_tiles_of_floats_are_exact() {
     check(solver!(|_| Kernel::of_words::<Avx512Words<f32, MulAdd<Wide>>>()), f32::from, f32::from);
     check(solver!(|_| Kernel::of_words::<Avx512Doubles<MulAdd<Wide>>>()), f64::from, f64::from);
+}
+
+#[test]
+fn the_tile_of_complex_numbers_is_exact() {
+    let rng = &mut SmallRng::seed_from_u64(6);
+    let kernel = complex::kernel::<Avx512Words<f32, MulAdd<Wide>>>();
+    let alpha = Complex::new(2.0_f32, -1.0);
+    for _ in 0..200 {
+        let [m, n, k] = [14, 140, 30].map(|most| rng.random_range(1..most));
+        let mut part = || f32::from(rng.random_range(-9_i8..9));
+        let data: Vec<_> = (0..m.max(n) * k).map(|_| Complex::new(part(), part())).collect();
+        let a = View::new(&data, row_or_column_major(m, k, rng)).unwrap();
+        let b = View::new(&data, row_or_column_major(k, n, rng)).unwrap();
+        let mut c = vec![Complex::ZERO; m * n];
+        let result = ViewMut::new(&mut c, layout!(({m}, {n}):({n}, 1))).unwrap();
+        let cpu = Cpu::new().serial();
+        let gemm = Gemm::new().complex_alpha(alpha).conjugate_b();
+        // SAFETY: the promise of `with_problem`. The shapes make a product, and the kernel needs no instruction set.
+        cpu.with_problem(&gemm, a, &b, result, |problem| Ok(unsafe { complex::solve(&cpu, problem, kernel) }?))
+            .unwrap();
+        for (index, &found) in c.iter().enumerate() {
+            let product: Complex<f32> = (0..k).map(|step| a[(index / n, step)] * b[(step, index % n)].conj()).sum();
+            assert_eq!(found, alpha * product, "{m}x{n}x{k}, element {index}");
+        }
+    }
 }
 
 #[test]
