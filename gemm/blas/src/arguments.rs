@@ -30,6 +30,7 @@ pub(crate) fn capital(letter: c_char) -> u8 {
 #[derive(Clone, Copy)]
 pub(crate) struct Operation {
     pub(crate) is_transposed: bool,
+    pub(crate) is_conjugated: bool,
 }
 
 impl Operation {
@@ -44,9 +45,10 @@ impl Operation {
     }
 
     pub(crate) fn by_code(code: c_int) -> Option<Self> {
-        (NO_TRANSPOSE..=CONJUGATE_NO_TRANSPOSE)
-            .contains(&code)
-            .then_some(Self { is_transposed: matches!(code, TRANSPOSE | CONJUGATE_TRANSPOSE) })
+        (NO_TRANSPOSE..=CONJUGATE_NO_TRANSPOSE).contains(&code).then_some(Self {
+            is_transposed: matches!(code, TRANSPOSE | CONJUGATE_TRANSPOSE),
+            is_conjugated: matches!(code, CONJUGATE_TRANSPOSE | CONJUGATE_NO_TRANSPOSE),
+        })
     }
 }
 
@@ -67,8 +69,13 @@ impl<T> Operand<T> {
 
     /// The arguments for the same `op(A)`, if the matrix is said to be stored in the other order.
     pub(crate) fn in_other_order(self) -> Self {
-        let flip = |operation: Operation| Operation { is_transposed: !operation.is_transposed };
+        let flip = |operation: Operation| Operation { is_transposed: !operation.is_transposed, ..operation };
         Self { operation: self.operation.map(flip), ..self }
+    }
+
+    #[inline(always)]
+    pub(crate) fn is_conjugated(&self) -> bool {
+        self.operation.is_some_and(|operation| operation.is_conjugated)
     }
 }
 

@@ -2,11 +2,11 @@
 
 use std::ffi::{c_char, c_int};
 
-use layout_gemm::{View, ViewMut};
+use layout_gemm::{Complex, View, ViewMut};
 
 use crate::arguments::{Illegal, Operand, Operation, ROW_MAJOR, Storage, require};
 use crate::call::Call;
-use crate::product::{Number, Product};
+use crate::product::{Number, Product, Variant};
 use crate::xerbla::Routine;
 
 const TRANSA: Illegal = Illegal(1);
@@ -86,13 +86,19 @@ impl<T: Number> Call for Arguments<T> {
                 b: View::from_raw_parts(self.b.start, b.layout(k, n)),
                 beta,
                 c: ViewMut::from_raw_parts(self.c, c.layout(m, n)),
+                variant: Variant {
+                    conjugates_a: self.a.is_conjugated(),
+                    conjugates_b: self.b.is_conjugated(),
+                    triangle: None,
+                },
             }
         }
     }
 }
 
+/// The C interface takes a factor as `$factor`, which `$borrow` makes a pointer of.
 macro_rules! entry_points {
-    ($($type:ty: $fortran:ident as $fortran_name:literal, $c:ident as $c_name:literal;)*) => {$(
+    ($($type:ty, $factor:ty $(, by $borrow:tt)?: $fortran:ident as $fortran_name:literal, $c:ident as $c_name:literal;)*) => {$(
         /// `C = alpha * op(A) * op(B) + beta * C` for column-major matrices, with Fortran's calling convention.
         ///
         /// # Safety
@@ -119,12 +125,13 @@ macro_rules! entry_points {
         #[unsafe(no_mangle)]
         pub unsafe extern "C" fn $c(
             order: c_int, transa: c_int, transb: c_int, m: c_int, n: c_int, k: c_int,
-            alpha: $type, a: *const $type, lda: c_int, b: *const $type, ldb: c_int,
-            beta: $type, c: *mut $type, ldc: c_int,
+            alpha: $factor, a: *const $type, lda: c_int, b: *const $type, ldb: c_int,
+            beta: $factor, c: *mut $type, ldc: c_int,
         ) {
             let a = Operand { operation: Operation::by_code(transa), start: a, leading: lda };
             let b = Operand { operation: Operation::by_code(transb), start: b, leading: ldb };
-            let call = Arguments { is_row_major: order == ROW_MAJOR, m, n, k, alpha: &alpha, a, b, beta: &beta, c, ldc };
+            let (alpha, beta): (*const $type, *const $type) = ($($borrow)? alpha, $($borrow)? beta);
+            let call = Arguments { is_row_major: order == ROW_MAJOR, m, n, k, alpha, a, b, beta, c, ldc };
             // SAFETY: the caller's promise.
             unsafe { call.serve_c(&Routine { fortran_name: $fortran_name, c_name: $c_name }, order) }
         }
@@ -132,8 +139,10 @@ macro_rules! entry_points {
 }
 
 entry_points! {
-    f32: sgemm_ as c"SGEMM ", cblas_sgemm as c"cblas_sgemm";
-    f64: dgemm_ as c"DGEMM ", cblas_dgemm as c"cblas_dgemm";
+    f32, f32, by &: sgemm_ as c"SGEMM ", cblas_sgemm as c"cblas_sgemm";
+    f64, f64, by &: dgemm_ as c"DGEMM ", cblas_dgemm as c"cblas_dgemm";
+    Complex<f32>, *const Complex<f32>: cgemm_ as c"CGEMM ", cblas_cgemm as c"cblas_cgemm";
+    Complex<f64>, *const Complex<f64>: zgemm_ as c"ZGEMM ", cblas_zgemm as c"cblas_zgemm";
 }
 
 #[cfg(test)]

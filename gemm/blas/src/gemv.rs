@@ -7,7 +7,7 @@ use layout_gemm::{Matrix, View, ViewMut, layout};
 
 use crate::arguments::{Illegal, Operand, Operation, ROW_MAJOR, Storage, require};
 use crate::call::Call;
-use crate::product::{Number, Product};
+use crate::product::{Number, Product, Variant};
 use crate::xerbla::Routine;
 
 const TRANS: Illegal = Illegal(1);
@@ -92,6 +92,7 @@ impl<T: Number> Call for Arguments<T> {
                 b: View::from_raw_parts(self.a.start, storage.transposed().layout(depth, rows)),
                 beta,
                 c: ViewMut::from_raw_parts(self.y.offset(first_of_y), y),
+                variant: Variant::default(),
             }
         }
     }

@@ -1,4 +1,4 @@
-//! `gemm` and `gemv` with the Fortran and the C interface of BLAS, for 32-bit integers.
+//! Real and complex `gemm`, and real `syrk` and `gemv`, with the Fortran and the C interface of BLAS, for 32-bit integers.
 //!
 //! ```sh
 //! LD_PRELOAD=liblayout_blas.so ./program
@@ -16,7 +16,9 @@ mod gemm;
 mod gemv;
 mod low_memory;
 mod product;
+mod syrk;
 mod xerbla;
 
 pub use gemm::*;
 pub use gemv::*;
+pub use syrk::*;

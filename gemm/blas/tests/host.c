@@ -1,6 +1,7 @@
 // A program that is linked to OpenBLAS, and run with liblayout_blas.so preloaded. `.ci/cpu blas` runs each check.
 
 #define _GNU_SOURCE
+#include <complex.h>
 #include <dirent.h>
 #include <dlfcn.h>
 #include <fenv.h>
@@ -20,10 +21,14 @@ enum { ROW_MAJOR = 101, NO_TRANSPOSE = 111, TRANSPOSE = 112, LEGAL = -1 };
   void prefix##gemm_(char *, char *, int *, int *, int *, T *, const T *, int *, const T *, int *, T *, T *, int *);
 #define DECLARE_REAL(prefix, T)                                                                     \
   DECLARE_GEMM(prefix, T, T)                                                                        \
+  void cblas_##prefix##syrk(int, int, int, int, int, T, const T *, int, T, T *, int);               \
+  void prefix##syrk_(char *, char *, int *, int *, T *, const T *, int *, T *, T *, int *);         \
   void cblas_##prefix##gemv(int, int, int, int, T, const T *, int, const T *, int, T, T *, int);    \
   void prefix##gemv_(char *, int *, int *, T *, const T *, int *, const T *, int *, T *, T *, int *);
 DECLARE_REAL(s, float)
 DECLARE_REAL(d, double)
+DECLARE_GEMM(c, float complex, const void *)
+DECLARE_GEMM(z, double complex, const void *)
 
 #define REQUIRE(condition, ...) \
   if (!(condition)) fprintf(stderr, __VA_ARGS__), fputc('\n', stderr), exit(1)
@@ -41,7 +46,7 @@ static int next(long *number, int first, int count) {
 }
 
 // A sample of all small calls: each must be refused with OpenBLAS's number, or give OpenBLAS's result.
-// `DRAW` declares the arguments, and order 0 stands for Fortran.
+// `DRAW` declares the arguments, and order 0 stands for Fortran. A real type drops the imaginary parts.
 // With `beta` at 2, OpenBLAS never takes its shortcut for AVX-512, which checks nothing.
 #define COMPARE(name, T, EVERY, DRAW, FORTRAN_ARGUMENTS, C_ARGUMENTS)                                      \
   static void compare_##name(void *openblas) {                                                             \
@@ -53,8 +58,8 @@ static int next(long *number, int first, int count) {
       DRAW;                                                                                                \
       int order = next(&rest, 0, 4), places[2];                                                            \
       if (rest > 0) return;                                                                                \
-      T a[] = {1, 2, 3, 4}, b[] = {5, 6, 7, 9}, results[2][4] = {{1, 2, 3, 4}, {1, 2, 3, 4}};              \
-      T alpha = 3, beta = 2;                                                                               \
+      T a[] = {1 + I, 2 - I, 3, 4 + 2 * I}, b[] __attribute__((unused)) = {5 - I, 6, 7 + I, 9 + 3 * I};    \
+      T results[2][4] = {{1 + I, 2, 3, 4}, {1 + I, 2, 3, 4}}, alpha = 3 - I, beta = 2 + I;                 \
       for (int library = 0; library < 2; library++) {                                                      \
         T *c = results[library];                                                                           \
         reported_place = LEGAL;                                                                            \
@@ -77,6 +82,11 @@ static int next(long *number, int first, int count) {
           (100 + order, 110 + transa, 110 + transb, m, n, k, factor alpha, a, lda, b, ldb, factor beta, c, ldc))
 #define COMPARE_REAL(prefix, T)                                                                            \
   COMPARE_GEMM(prefix, T, )                                                                                \
+  COMPARE(prefix##syrk, T, 1,                                                                              \
+          SIZE_ARGUMENT(n); SIZE_ARGUMENT(k); SIZE_ARGUMENT(lda); SIZE_ARGUMENT(ldc);                      \
+          int uplo = next(&rest, 0, 4); int trans = next(&rest, 0, 6),                                     \
+          (&"/uLX"[uplo], &"/NtCrR"[trans], &n, &k, &alpha, a, &lda, &beta, c, &ldc),                      \
+          (100 + order, 120 + uplo, 110 + trans, n, k, alpha, a, lda, beta, c, ldc))                       \
   COMPARE(prefix##gemv, T, 1,                                                                              \
           SIZE_ARGUMENT(m); SIZE_ARGUMENT(n); SIZE_ARGUMENT(lda);                                          \
           int incx = next(&rest, -2, 5); int incy = next(&rest, -2, 5); int trans = next(&rest, 0, 6),     \
@@ -84,6 +94,8 @@ static int next(long *number, int first, int count) {
           (100 + order, 110 + trans, m, n, alpha, a, lda, b, incx, beta, c, incy))
 COMPARE_REAL(s, float)
 COMPARE_REAL(d, double)
+COMPARE_GEMM(c, float complex, &)
+COMPARE_GEMM(z, double complex, &)
 
 enum { SIZE = 640 };
 static float a[SIZE * SIZE], c[SIZE * SIZE];
@@ -117,7 +129,8 @@ int main(int count, char **arguments) {
   alarm(600);
   if (!strcmp(check, "arguments")) {
     void *openblas = dlopen("libopenblas.so.0", RTLD_NOW);
-    compare_sgemm(openblas), compare_dgemm(openblas);
+    compare_sgemm(openblas), compare_dgemm(openblas), compare_cgemm(openblas), compare_zgemm(openblas);
+    compare_ssyrk(openblas), compare_dsyrk(openblas);
     compare_sgemv(openblas), compare_dgemv(openblas);
   } else if (!strcmp(check, "threads")) {
     int before = threads();
