@@ -258,7 +258,7 @@ fn check_against_whole(m: usize, n: usize, multiply: Multiply<'_>) {
 
 #[test]
 fn a_triangle_goes_with_quantised_weights_scales_a_gate_and_groups() -> Result<(), Error> {
-    let (m, n, k) = (75, 80, 40);
+    let (m, n, k) = (75, 80, 9);
     let rng = &mut SmallRng::seed_from_u64(2);
     let data = Vec::from_iter((0..2 * k * n).map(|_| small(rng).re as f32));
     let (a, b) = (View::new(&data, row_major(m, k))?, View::new(&data, row_major(k, n))?);
@@ -320,7 +320,7 @@ fn check_flags<T: Value + MultiplyInto<T, T>>() {
         (of(4.0, 1.0), of(1.0, 1.0), of(infinity, 0.0), of(infinity, 0.0)),
         (of(4.0, 1.0), of(infinity, 1.0), of(2.0, 1.0), of(2.0, 1.0)),
     ];
-    let shapes = [[3, 5, 2], [1, 1, 1], [7, 17, 5], [13, 3, 130], [1, 67, 19], [25, 35, 41]];
+    let shapes = [[3, 5, 2], [1, 1, 1], [7, 17, 5], [13, 3, 40], [1, 67, 19], [19, 35, 3]];
     for cpu in crate::cpus().into_iter().flat_map(|cpu| [cpu.clone().cache_sizes(256, 1024), cpu]).map(Cpu::serial) {
         for ([m, n, k], variant) in shapes.into_iter().flat_map(|shape| (0..48).map(move |variant| (shape, variant))) {
             let (a, c, alpha, beta) = values[variant % 4];

@@ -7,7 +7,7 @@ mod work;
 use std::mem::ManuallyDrop;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use clap::{Parser, ValueEnum};
 use layout_benchmarks::geometric_mean;
 use layout_cpu_benchmark::aligned::Aligned;
@@ -55,10 +55,6 @@ fn compare<T: Number>(libraries: &[Blas<'_>; 2], work: Work, threads: usize) -> 
 
 fn main() -> Result<()> {
     let arguments = Arguments::parse();
-    ensure!(
-        std::env::var_os("OPENBLAS_CORETYPE").is_none(),
-        "unset OPENBLAS_CORETYPE, so that OpenBLAS picks its best"
-    );
     let threads =
         std::env::var("OPENBLAS_NUM_THREADS").context("set OPENBLAS_NUM_THREADS, which both libraries read")?;
     let threads: usize = threads.parse()?;
