@@ -15,7 +15,6 @@ use layout_types::prelude::*;
 use super::vectors::Interleaved;
 use super::word::{ComplexWord, Real};
 use crate::cpu::microkernel::prefetch::Prefetcher;
-use crate::cpu::microkernel::stream::STREAMS;
 use crate::cpu::microkernel::strip::{PanelsOfB, Strip};
 use crate::cpu::microkernel::{MAX_HEIGHT, Microkernel, SimdOf, cover};
 use crate::cpu::operands::blocks::Blocks;
@@ -27,6 +26,10 @@ use crate::family::Conjugates;
 /// spans.
 const ROW_BYTES: usize = 512;
 
+/// The rows of B that are streamed side by side. It is twice as many as for real numbers, since each pass over C also
+/// combines P and Q.
+const STREAMS: usize = 16;
+
 /// P and Q for one patch of C.
 type Buffer = [[[CacheLine; ROW_BYTES / CACHE_LINE]; 2]; MAX_HEIGHT];
 
@@ -34,6 +37,16 @@ type Buffer = [[[CacheLine; ROW_BYTES / CACHE_LINE]; 2]; MAX_HEIGHT];
 #[inline(always)]
 fn buffer_layout<T>() -> impl Layout {
     make_layout((ROW_BYTES / size_of::<T>(), 2, MAX_HEIGHT))
+}
+
+/// Cuts a strip into as many columns at a time as the buffer has room for.
+#[inline(always)]
+fn patches<T: Scalar>(strip: Strip<T>) -> impl Iterator<Item = Strip<T>> {
+    let width = ROW_BYTES / size_of::<T>();
+    (0..strip.columns).step_by(width).map(
+        #[inline(always)]
+        move |left| Strip { columns: width.min(strip.columns - left), ..strip.columns_from::<T>(left) },
+    )
 }
 
 /// Multiplies a strip with any strides, and meanwhile prefetches for later strips.
@@ -45,17 +58,11 @@ pub(super) unsafe fn multiply_and_prefetch<K: Microkernel<Word: Real>>(
     strip: &Strip<ComplexWord<K::Word>>,
     prefetcher: &mut Prefetcher,
 ) {
-    let width = const {
-        assert!(ROW_BYTES.is_multiple_of(K::NR * size_of::<K::Word>()), "a row of the buffer is whole micro-panels");
-        ROW_BYTES / size_of::<ComplexWord<K::Word>>()
-    };
+    const { assert!(ROW_BYTES.is_multiple_of(K::NR * size_of::<K::Word>()), "a patch is whole micro-panels") };
     let mut buffer = MaybeUninit::<Buffer>::uninit();
     let sums = buffer.as_mut_ptr().cast::<K::Word>();
     for top in (0..strip.rows).step_by(K::MR) {
-        let rows = strip.only_rows(top..strip.rows.min(top + K::MR));
-        for left in (0..strip.columns).step_by(width) {
-            let mut patch = rows.columns_from::<ComplexWord<K::Word>>(left);
-            patch.columns = patch.columns.min(width);
+        for patch in patches(strip.only_rows(top..strip.rows.min(top + K::MR))) {
             if prefetcher.prefetches_c {
                 prefetch_c(&patch);
             }
@@ -85,8 +92,22 @@ pub(super) unsafe fn multiply<K: Microkernel<Word: Real>>(strip: &Strip<ComplexW
 /// See [`Strip`].
 pub(super) unsafe fn stream<K: Microkernel<Word: Real>>(strip: &Strip<ComplexWord<K::Word>>) {
     for steps in Blocks::new(&(0..strip.steps), STREAMS).iter() {
-        // SAFETY: the caller's promise, as the parts share out the strip.
-        unsafe { multiply::<K>(&strip.only_steps::<ComplexWord<K::Word>>(steps)) }
+        for patch in patches(strip.only_steps::<ComplexWord<K::Word>>(steps)) {
+            prefetch_next_patch_of_b(&patch);
+            // SAFETY: the caller's promise, as the patches share out the strip.
+            unsafe { multiply::<K>(&patch) }
+        }
+    }
+}
+
+/// No loads of B are in flight while a patch updates C, so the hardware would fall behind.
+#[inline(always)]
+fn prefetch_next_patch_of_b<T>(Strip { b, steps, .. }: &Strip<T>) {
+    for step in 0..*steps {
+        let row = b.origin.cast::<T>().wrapping_offset(b.layout.at((step, 0)) as isize);
+        for line in 0..ROW_BYTES / CACHE_LINE {
+            prefetch(row.wrapping_byte_add(ROW_BYTES + line * CACHE_LINE));
+        }
     }
 }
 
