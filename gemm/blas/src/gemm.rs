@@ -96,9 +96,12 @@ impl<T: Number> Call for Arguments<T> {
     }
 }
 
-/// The C interface takes a factor as `$factor`, which `$borrow` makes a pointer of.
+/// The C interface takes alpha and beta as `$factor`: a complex one by pointer, and a real one by value, which is borrowed.
 macro_rules! entry_points {
-    ($($type:ty, $factor:ty $(, by $borrow:tt)?: $fortran:ident as $fortran_name:literal, $c:ident as $c_name:literal;)*) => {$(
+    ($(
+        $type:ty, $factor:ty $(, by $borrow:tt)?:
+        $fortran:ident as $fortran_name:literal, $c:ident as $c_name:literal;
+    )*) => {$(
         /// `C = alpha * op(A) * op(B) + beta * C` for column-major matrices, with Fortran's calling convention.
         ///
         /// # Safety

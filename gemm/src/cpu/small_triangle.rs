@@ -1,5 +1,5 @@
-//! A triangle so small that planning would take longer than computing all of C. The [shortcut](super::shortcut) does that
-//! into a buffer, of which the epilogue stores the triangle.
+//! A triangle so small that planning would take longer than computing all of C. The [`shortcut`] does that into
+//! a buffer, of which the epilogue stores the triangle.
 
 #![allow(unsafe_code)]
 

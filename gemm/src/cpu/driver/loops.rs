@@ -42,11 +42,7 @@ pub(super) unsafe fn multiply<T: Number>(
     sink: Sink<'_, T>,
 ) {
     let tile = JobSize { rows: context.kernel.mr, columns: context.kernel.nr };
-    let job = &match context.problem.c.triangle.map(|triangle| job.within(triangle, tile)) {
-        None => job.clone(),
-        Some(Some(rest)) => rest,
-        Some(None) => return,
-    };
+    let Some(job) = &job.within(context.problem.c.triangle, tile) else { return };
     let workspace = &mut scratch.workspace(lengths);
     let blocks_of_columns = Blocks::new(&job.columns, context.plan.blocks.nc);
     // Loop 4.

@@ -186,14 +186,17 @@ impl<T: Copy> BlockOfB<T> {
             return unsafe { (kernel.multiply)(strip, prefetcher) };
         };
         let part = Strip { columns, ..*strip };
-        // SAFETY: the caller's promise, as the reader's part and the edge share out the strip. A block is packed only
-        // for a job of several strips, whose first has MR rows, and `new` has checked the buffer's room.
+        // SAFETY: the caller's promise, as the reader's part and the edge share out the strip. If the block is being
+        // packed, `new` has checked the buffer's room.
         unsafe {
             match reader {
                 _ if columns == 0 => {}
                 Reader::Plain(multiply) => multiply(&part),
                 Reader::Dots { multiply, prefetches_b } => multiply(&part, prefetches_b),
-                Reader::Packing { multiply, packed } => multiply(&part, packed.origin.cast_mut().cast(), prefetcher),
+                Reader::Packing { multiply, packed } => {
+                    assert_eq!(part.rows, kernel.mr, "a tile that packs is whole");
+                    multiply(&part, packed.origin.cast_mut().cast(), prefetcher)
+                }
             }
             if let Some(edge) = edge {
                 let rest = Strip { b: edge, c: strip.c.add(columns), columns: strip.columns - columns, ..*strip };

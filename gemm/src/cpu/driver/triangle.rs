@@ -24,8 +24,10 @@ fn from_whole_tile(all: &Range<usize>, part: Range<usize>, tile: usize) -> Optio
 }
 
 impl Job {
-    /// The job without the whole tiles that lie outside the triangle. It is `None` if they all do.
-    pub(super) fn within(&self, triangle: Triangle, tile: JobSize) -> Option<Self> {
+    /// The job without the whole tiles that lie outside any triangle. It is `None` if they all do.
+    #[inline]
+    pub(super) fn within(&self, triangle: Option<Triangle>, tile: JobSize) -> Option<Self> {
+        let Some(triangle) = triangle else { return Some(self.clone()) };
         let rows = from_whole_tile(&self.rows, triangle.rows_of(&self.rows, &self.columns), tile.rows)?;
         let columns = from_whole_tile(&self.columns, triangle.columns_of(&self.rows, &self.columns), tile.columns)?;
         Some(Self { rows, columns, batch: self.batch })
@@ -38,7 +40,8 @@ pub(super) fn rows_in_triangle<T>(triangle: Triangle, block: &Accumulators<T>, s
     let all = block.rows_of_c();
     let rows = from_whole_tile(&all, triangle.rows_of(&all, &block.columns_of_c()), strip_rows);
     let Range { start, end } = rows.expect("each block of such a job has elements of the triangle");
-    // The last strip keeps all its rows, as one that packs B must.
+    // A first strip that packs B must have MR rows, so the end is that of a whole strip. If the job's short last strip
+    // is the first, the block has fewer columns than that has rows. It is then a ragged edge, which no tile packs.
     start - all.start..(end - all.start).next_multiple_of(strip_rows).min(all.len())
 }
 

@@ -45,7 +45,7 @@ pub(crate) unsafe fn finish<S: Simd, T: Convert>(problem: &Problem<'_, T>, all: 
         move |problem, all, are_buffered| unsafe {
             let epilogue = &problem.epilogue;
             let old_c = Some(&problem.c).filter(|_| are_buffered && epilogue.beta != T::ZERO);
-            // A triangle is always buffered. The halves of a gated product come here first as if they were not.
+            // A triangle is always buffered, and only the call that stores it is clipped: a gate's two halves are not.
             let triangle = problem.c.triangle.filter(|_| are_buffered);
             let group_rows = match triangle {
                 Some(triangle) if triangle.cuts(&all.rows_of_c(), &all.columns_of_c()) => 1,
