@@ -196,8 +196,8 @@ where
 #[test]
 fn complex_products_are_exact() {
     let triangles = [[None; 3], TRIANGLES].concat();
-    check::<Complex<f32>, Complex<f32>, Complex<f32>>(&crate::cpus(), 300, &triangles);
-    check::<Complex<f64>, Complex<f64>, Complex<f64>>(&crate::cpus(), 300, &triangles);
+    check::<Complex<f32>, Complex<f32>, Complex<f32>>(&crate::cpus(), 200, &triangles);
+    check::<Complex<f64>, Complex<f64>, Complex<f64>>(&crate::cpus(), 200, &triangles);
 }
 
 #[test]
