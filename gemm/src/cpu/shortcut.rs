@@ -131,11 +131,13 @@ pub(super) unsafe fn multiply<T: Solve>(
 ///
 /// # Safety
 ///
-/// See [`Strip`]. The kernel is the CPU's, for an A and a B of this type, and the columns of B are consecutive.
+/// See [`Strip`]. The kernel is the CPU's, for an A and a B of this type, and all the columns of B are consecutive.
 #[inline(always)]
 pub(super) unsafe fn multiply_in_place<T: Number>(kernel: &Kernel<T>, strip: &Strip<T>) {
+    let readers = kernel.b.in_place.expect("floats are read in place");
+    let streams = kernel.prefers_streaming(strip.rows, strip.steps);
     // SAFETY: the caller's promise.
-    unsafe { (kernel.b.in_place.expect("floats are read in place").multiply)(strip) }
+    unsafe { if streams { (readers.stream)(strip) } else { (readers.multiply)(strip) } }
 }
 
 /// The part of [`multiply`] that needs the kernel's sizes: for a B that is narrow, or whose columns are not consecutive.

@@ -17,9 +17,9 @@ use crate::factors::Factors;
 use crate::problem::Sizes;
 
 /// The most elements of C.
-const BUFFER_LEN: usize = 512;
+const BUFFER_LEN: usize = 2048;
 /// With more multiply-adds, skipping the other triangle saves more time than planning takes.
-const MOST_MULTIPLY_ADDS: usize = 1 << 14;
+const MOST_MULTIPLY_ADDS: usize = 1 << 15;
 
 /// Computes the product if it is one such triangle of floats, and returns whether it did. Either way it may have been
 /// transposed.

@@ -65,6 +65,7 @@ fn check_padding<A: Multiply<B, C> + Number, B: Number, C: Number>() {
         [7, 17, 5],
         [13, 3, 130],
         [1, 67, 19],
+        [1, 13, 70],
         [25, 35, 41],
     ];
     let cpus = crate::cpus().into_iter().flat_map(|cpu| [cpu.clone().cache_sizes(256, 1024), cpu]).map(Cpu::serial);

@@ -140,12 +140,12 @@ unsafe fn multiply_parts<K: Microkernel<Word: Real>>(
     let b = Strides::of(patch.b.layout);
     // A stride that is never stepped along may have any value.
     let in_parts = |stride: i64| stride.wrapping_mul(2);
-    let real_strip = |part: usize, rows: usize, a_pitch: i64, c_pitch: i64| Strip {
-        a: patch.a.cast::<K::Word>().wrapping_add(part),
-        a_layout: matrix(rows, steps, Strides { row: a_pitch, column: in_parts(a.column) }),
+    let mut real = Strip {
+        a: patch.a.cast::<K::Word>(),
+        a_layout: matrix(rows, steps, Strides { row: in_parts(a.row), column: in_parts(a.column) }),
         b: PanelsOfB { layout: matrix(steps, columns, Strides { row: in_parts(b.row), ..b }), ..patch.b },
-        c: sums.wrapping_offset(buffer.at((0, part, 0)) as isize),
-        c_layout: matrix(rows, columns, Strides::row_major(c_pitch)),
+        c: sums,
+        c_layout: matrix(rows, columns, Strides::row_major(buffer.at((0, 0, 1)))),
         rows,
         columns,
         steps,
@@ -154,14 +154,18 @@ unsafe fn multiply_parts<K: Microkernel<Word: Real>>(
     };
     // SAFETY: the caller's promise. The real strips read the parts of the patch's elements.
     unsafe {
-        // The mode (part, row) of A coalesces if its rows are consecutive, as that of the buffer does.
+        // The mode (part, row) of A coalesces if its rows are consecutive, as that of the buffer does. One strip then
+        // has P and Q. Otherwise the first has P, and the second Q.
         if a.row == 1 || rows == 1 {
-            return cover::multiply_and_prefetch::<K>(&real_strip(0, 2 * rows, 1, buffer.at((0, 1, 0))), prefetcher);
+            real.rows = 2 * rows;
+            real.a_layout = matrix(real.rows, steps, Strides { row: 1, column: in_parts(a.column) });
+            real.c_layout = matrix(real.rows, columns, Strides::row_major(buffer.at((0, 1, 0))));
+        } else {
+            cover::multiply_and_prefetch::<K>(&real, prefetcher);
+            real.a = real.a.add(1);
+            real.c = real.c.offset(buffer.at((0, 1, 0)) as isize);
         }
-        for part in 0..2 {
-            let strip = real_strip(part, rows, in_parts(a.row), buffer.at((0, 0, 1)));
-            cover::multiply_and_prefetch::<K>(&strip, prefetcher);
-        }
+        cover::multiply_and_prefetch::<K>(&real, prefetcher);
     }
 }
 

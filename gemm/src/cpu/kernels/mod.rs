@@ -14,6 +14,7 @@ use super::microkernel::dots::{self, MultiplyDots};
 use super::microkernel::load::Load;
 use super::microkernel::{Atom, Microkernel, SimdOf, stream};
 use super::operands::matrix::Position;
+use super::operands::number::Number;
 use super::operands::operand::Operand;
 use super::operands::panels::{count, panel_layout};
 use super::operands::problem::InputTypes;
@@ -144,6 +145,16 @@ impl<T> Kernel<T> {
             return b.address::<T>(b.rows.offset(self.steps(position.row)) + b.columns.offset(position.column)).cast();
         }
         b.element(position)
+    }
+}
+
+impl<T: Number> Kernel<T> {
+    /// Whether to stream a row-major B even from a cache. That pays for one deep row if a micro-panel is two vectors, as
+    /// with AVX2, because a tile of so few accumulators waits for each multiply-add.
+    #[inline(always)]
+    pub(super) fn prefers_streaming(&self, rows: usize, steps: usize) -> bool {
+        const LEAST_STEPS: usize = 8 * stream::STREAMS;
+        rows == 1 && steps >= LEAST_STEPS && self.nr == 2 * self.lanes && self.b.elements_are_words && !T::IS_COMPLEX
     }
 }
 

@@ -23,20 +23,16 @@ pub(crate) const STREAMS: usize = 8;
 ///
 /// See [`cover::multiply`]. B's layout holds for every column, and its columns are consecutive.
 pub(crate) unsafe fn multiply<K: Microkernel, B: Load<SimdOf<K>, K::Word>>(strip: &Strip<K::Word>) {
-    let whole_panels = Strip { columns: strip.columns - strip.columns % K::NR, ..*strip };
+    let grouped_steps = strip.steps - strip.steps % STREAMS;
     // SAFETY: the caller's promise, as the parts share out the strip.
     unsafe {
-        if strip.rows > 1 || whole_panels.columns == 0 {
+        if strip.rows > 1 || grouped_steps == 0 {
             let groups = Blocks::new(&(0..strip.steps), STREAMS);
             return groups.iter().for_each(|steps| cover::multiply::<K, B>(&strip.only_steps::<B>(steps)));
         }
-        let grouped_steps = strip.steps - strip.steps % STREAMS;
-        one_row::<SimdOf<K>, K::Word, B>(&whole_panels.only_steps::<B>(0..grouped_steps));
+        one_row::<SimdOf<K>, K::Word, B>(&strip.only_steps::<B>(0..grouped_steps));
         if grouped_steps < strip.steps {
-            cover::multiply::<K, B>(&whole_panels.only_steps::<B>(grouped_steps..strip.steps));
-        }
-        if whole_panels.columns < strip.columns {
-            multiply::<K, B>(&strip.columns_from::<B>(whole_panels.columns));
+            cover::multiply::<K, B>(&strip.only_steps::<B>(grouped_steps..strip.steps));
         }
     }
 }
@@ -45,7 +41,7 @@ pub(crate) unsafe fn multiply<K: Microkernel, B: Load<SimdOf<K>, K::Word>>(strip
 ///
 /// # Safety
 ///
-/// See [`multiply`]. The columns are whole vectors, and the steps are a multiple of [`STREAMS`], which may be 0.
+/// See [`multiply`]. The steps are a multiple of [`STREAMS`], and the columns are whole vectors unless `B` is `T`.
 #[inline(always)]
 unsafe fn one_row<S: Vectors<T>, T: Scalar, B: Load<S, T>>(strip: &Strip<T>) {
     // SAFETY: the caller's promise.
@@ -54,15 +50,22 @@ unsafe fn one_row<S: Vectors<T>, T: Scalar, B: Load<S, T>>(strip: &Strip<T>) {
         #[inline(always)]
         // SAFETY: the caller's promise covers each element that is addressed here.
         || unsafe {
+            let ragged = if size_of::<B>() == size_of::<T>() { strip.columns % S::LANES } else { 0 };
+            let whole = strip.columns - ragged;
+            // The ragged end of C stays in a register, because a load cannot take it from a masked store.
+            let mut end_of_c = simd.splat(T::ZERO);
+            if ragged > 0 && strip.factors.reads_c() {
+                end_of_c = simd.load_padded(strip.c.add(whole), ragged);
+            }
             for first in (0..strip.steps / STREAMS).map(|group| group * STREAMS) {
-                let Strip { a, a_layout, b, c, columns, factors, .. } = strip.only_steps::<B>(first..first + STREAMS);
+                let Strip { a, a_layout, b, c, factors, .. } = strip.only_steps::<B>(first..first + STREAMS);
                 let mut a_row = [simd.splat(T::ZERO); STREAMS];
                 let mut b_rows = [b.origin.cast::<B>(); STREAMS];
                 for step in 0..STREAMS {
                     a_row[step] = simd.splat(*a.offset(a_layout.at((0, step)) as isize));
                     b_rows[step] = opaque_pointer(b_rows[step].wrapping_offset(b.layout.at((step, 0)) as isize));
                 }
-                for column in (0..columns / S::LANES).map(|vector| vector * S::LANES) {
+                for column in (0..whole / S::LANES).map(|vector| vector * S::LANES) {
                     let mut accumulator = simd.splat(T::ZERO);
                     for step in 0..STREAMS {
                         accumulator = simd.mul_add(a_row[step], B::load(simd, b_rows[step].add(column)), accumulator);
@@ -75,6 +78,17 @@ unsafe fn one_row<S: Vectors<T>, T: Scalar, B: Load<S, T>>(strip: &Strip<T>) {
                     );
                     simd.store(c.add(column), result);
                 }
+                if ragged > 0 {
+                    let mut accumulator = simd.padded_zeros(ragged);
+                    for step in 0..STREAMS {
+                        let b = simd.load_padded(b_rows[step].add(whole).cast(), ragged);
+                        accumulator = simd.mul_add(a_row[step], b, accumulator);
+                    }
+                    end_of_c = factors.update(simd, accumulator, || end_of_c);
+                }
+            }
+            if ragged > 0 {
+                simd.store_first(strip.c.add(whole), ragged, end_of_c);
             }
         },
     );

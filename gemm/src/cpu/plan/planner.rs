@@ -76,12 +76,11 @@ impl<'a, T: Number> Planner<'a, T> {
         let may_leave_a = kernel.a.elements_are_words && n <= MOST_PANELS_FOR_UNPACKED_A * kernel.nr;
         let a_step_stride = a.strides().map(|strides| strides.column).filter(|&stride| stride != 1 && may_leave_a);
 
-        let streams = m < budgets.too_many_rows_to_stream()
+        let waits_for_memory = m < budgets.too_many_rows_to_stream()
             && bytes::<T>(n, steps) > budgets.resident_in_l2()
-            && !uses_dots
-            && b_step_stride.is_some()
-            && b.columns.stride() == Some(1)
             && bytes::<T>(1, n.next_multiple_of(kernel.nr)) > budgets.short_row_of_b();
+        let is_b_row_major = !uses_dots && b_step_stride.is_some() && b.columns.stride() == Some(1);
+        let streams = is_b_row_major && (waits_for_memory || kernel.prefers_streaming(m, steps));
         let usual_block = budgets.block_of_b::<T>(budgets.is_large(bytes::<T>(m, n), m, steps));
         Self { problem, kernel, budgets, m, n, steps, uses_dots, streams, b_step_stride, a_step_stride, usual_block }
     }

@@ -25,7 +25,7 @@ struct Arguments {
     /// The routines to measure; all of them by default.
     routines: Vec<Routine>,
     /// The seed from which the shapes and the options are drawn.
-    #[arg(long, default_value_t = 2027)]
+    #[arg(long, default_value_t = 2028)]
     seed: u64,
     /// How many calls to draw for each routine.
     #[arg(long, default_value_t = 24)]
