@@ -95,9 +95,9 @@ use type_level::build_checks::never_called;
 /// assert_eq!(same.at(1), 12);
 /// ```
 pub mod results {
-    pub use crate::algebra::SliceAndOffset;
     pub use crate::algebra::functions::results::*;
     pub use crate::algebra::results::*;
+    pub use crate::algebra::{MakeLayoutTv, SliceAndOffset};
     pub use crate::tensor::results as tensor;
     pub use crate::view::results::*;
 }

@@ -82,6 +82,15 @@ pub(super) fn of_operation(function: Function) -> Option<&'static str> {
         Get | Select | Take | Group | Flatten | Replace | Append | Prepend => {
             "The modes are rearranged, and keep their strides."
         }
+        ProductEach => "The size of each mode.",
+        SizeInBytes => "The bytes that the cosize takes.",
+        GetNonswizzlePortion => "The layout that is left without the swizzle.",
+        DomainOffset => "The same layout, starting at the element that the coordinate names.",
+        MmaPartitionShape(_) => "The shape of each thread's part of an MMA's operand.",
+        MakeLayoutTv => {
+            "The tile in which each thread gets a block of neighbouring values, and where each value lies in it."
+        }
+        Retile => "The same registers, grouped as the copy takes them.",
         _ => return None,
     })
 }

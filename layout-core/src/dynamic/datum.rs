@@ -206,7 +206,8 @@ impl Datum {
             })
         }
         // These rules take a layout. Given a tensor they run on its layout, and the origin is put back on the result.
-        let measures = matches!(op, Op::Size | Op::Cosize | Op::Rank | Op::Depth | Op::Shape | Op::Stride);
+        let measures = matches!(op, Op::Size | Op::Cosize | Op::Rank | Op::Depth | Op::Shape | Op::Stride)
+            || matches!(op, Op::ProductEach | Op::SizeInBytes);
         match operands {
             [Self::Tensor(parts), others @ ..] if measures || op.keeps_origin() => {
                 let [origin, layout] = &**parts;

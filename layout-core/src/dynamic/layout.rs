@@ -289,6 +289,32 @@ impl DynLayout {
         Ok(run(Op::Cosize, &[&self.datum])?.as_integer().expect("the rule returns an integer"))
     }
 
+    /// The bytes that the [`cosize`](Self::cosize) takes in elements of `element_bits`, rounded up.
+    ///
+    /// ```
+    /// assert_eq!("(4,3):(1,8)".parse::<layout_core::DynLayout>()?.size_in_bytes(16)?, 40);
+    /// # Ok::<(), layout_core::Error>(())
+    /// ```
+    pub fn size_in_bytes(&self, element_bits: usize) -> Result<i64, Error> {
+        let bytes = run(Op::SizeInBytes, &[&self.datum, &Datum::Integer(count(element_bits))])?;
+        Ok(bytes.as_integer().expect("the rule returns an integer"))
+    }
+
+    /// A tile's shape, and the layout from (thread, value) to a column-major index of the tile, in which each thread
+    /// holds one block of neighbouring elements. `threads` numbers the blocks, and `values` the elements of one.
+    ///
+    /// ```
+    /// # use layout_core::DynLayout;
+    /// let (tile, thread_values) = DynLayout::make_layout_tv(&"(4,32):(32,1)".parse()?, &"(4,8):(8,1)".parse()?)?;
+    /// assert_eq!(format!("{tile} {thread_values}"), "(16,256) ((32,4),(8,4)):((128,4),(16,1))");
+    /// # Ok::<(), layout_core::Error>(())
+    /// ```
+    pub fn make_layout_tv(threads: &Self, values: &Self) -> Result<(Value, Self), Error> {
+        let both = run(Op::MakeLayoutTv, &[&threads.datum, &values.datum])?.items().unwrap_or_default();
+        let [tile, thread_values] = <[Value; 2]>::try_from(both).expect("the rule returns a pair");
+        Ok((tile, thread_values.try_into()?))
+    }
+
     /// A range that holds every offset, counting swizzles and negative strides. Refused for basis strides.
     ///
     /// ```

@@ -216,6 +216,22 @@ impl DynTiledMma {
         get_layoutA_TV = MmaOperand::A, get_layoutB_TV = MmaOperand::B, get_layoutC_TV = MmaOperand::C
     }
 
+    /// The shape of any thread's part of an operand of the shape `whole`.
+    ///
+    /// ```
+    /// let mma: layout_core::DynTiledMma = "make_tiled_mma(SM80_16x8x16_F32F16F16F32_TN)".parse()?;
+    /// assert_eq!(mma.partition_shape(layout_core::MmaOperand::C, (32, 32))?.to_string(), "((2,2),2,4)");
+    /// # Ok::<(), layout_core::Error>(())
+    /// ```
+    pub fn partition_shape(&self, operand: MmaOperand, whole: impl Into<Value>) -> Result<Value, Error> {
+        apply(Op::MmaPartitionShape, &[&self.0, &whole.into(), &operand.number().into()])
+    }
+
+    cute_names! {
+        partition_shape(whole: impl Into<Value>) -> Result<Value, Error>;
+        partition_shape_A = MmaOperand::A, partition_shape_B = MmaOperand::B, partition_shape_C = MmaOperand::C
+    }
+
     /// Every thread's [`partition`](DynThrMma::partition) of a layout at once, as (thread, value of the atom, repeat,
     /// repeat, further modes...). A code generator prints this, since its thread is not a number.
     ///

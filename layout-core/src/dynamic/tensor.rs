@@ -145,6 +145,17 @@ impl DynTensor {
         Self::with_origin(&self.origin, &self.layout.select(modes)?)
     }
 
+    /// The tensor with the same layout that starts at `coordinate` of this one. Bounds are not checked.
+    ///
+    /// ```
+    /// let matrix: layout_core::DynTensor = "100 o (4,6):(6,1)".parse()?;
+    /// assert_eq!(matrix.domain_offset((1, 2))?.to_string(), "108 o (4,6):(6,1)");
+    /// # Ok::<(), layout_core::Error>(())
+    /// ```
+    pub fn domain_offset(&self, coordinate: impl Into<Value>) -> Result<Self, Error> {
+        apply(Op::DomainOffset, &[&coordinate.into(), &self.value])
+    }
+
     operations! {
         /// The elements that `tiler` selects.
         composition(tiler: impl Into<Value>) = Composition(tiler); ((2, 3)) == "100 o (2,3):(6,1)";

@@ -258,6 +258,8 @@ impl Value {
         shape_div(divisor) = ShapeDiv; ((3, 6)).(6) == "(1,3)";
         /// Divides this shape, rounding up.
         ceil_div(divisor) = CeilDiv; ((10, 7)).((4, 2)) == "(3,4)";
+        /// The size of each top-level mode of this shape or layout.
+        product_each() = ProductEach; (((2, 3), 5)).() == "(6,5)";
         /// 1 if every coordinate of this shape is one of `other`, and 0 otherwise.
         compatible(other) = Compatible; (24).((4, 6)) == "1";
         /// 1 if both nest alike, and 0 otherwise.

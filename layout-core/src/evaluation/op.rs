@@ -89,6 +89,9 @@ operations! {
     Depth = depth(a: Sized), "take the depth of {0}";
     Shape = shape(a: Sized), "take the shape of {0}";
     Stride = stride(a: Layout), "take the stride of {0}";
+    ProductEach = product_each(a: Sized), "take the size of each mode of {0}";
+    SizeInBytes = size_in_bytes(a: Layout, b: Constant), "count the bytes of {0}";
+    Unswizzled = get_nonswizzle_portion(a: Layout), "remove the swizzle of {0}";
 
     Apply = apply(a: Applicable, b: Slicer), "apply {0} to {1}";
     Idx2crd = idx2crd(a: Coordinate, b: Shape, c: Strides = NIL), "find the coordinate of {0} in {1}";
@@ -155,6 +158,7 @@ operations! {
     LocalPartition = local_partition(a: Tensor, b: Layout, c: Slicer), "partition {0} among the threads {1}";
     LocalPartitionBy = local_partition_by(a: Tensor, b: Layout, c: Slicer), "partition {0} among the threads {1}";
     Window = window(a: Tensor, b: Shape, c: Coordinate), "take a window of {1} at {2} in {0}";
+    DomainOffset = domain_offset(a: Coordinate, b: Tensor), "move {1} to {0}";
 
     MakeMmaAtom = make_mma_atom(a: Any), "make an MMA atom";
     RegisterTile = register_tile(a: Constant, b: Constant, c: Constant), "make a {0}x{1} register tile of {2} lanes";
@@ -166,10 +170,12 @@ operations! {
     MmaLayoutTv = mma_layout_tv(a: TiledMma, b: Constant), "lay out the threads and values of an MMA";
     MmaPartition = mma_partition(a: Tensor, b: TiledMma, c: Coordinate), "partition {0} among the threads of an MMA";
     MmaFragment = mma_fragment(a: Tensor, b: TiledMma, c: Coordinate), "make an MMA's fragment of {0}";
+    MmaPartitionShape = mma_partition_shape(a: TiledMma, b: Sized, c: Constant), "partition {1} among the threads of an MMA";
 
     MakeCopyAtom = make_copy_atom(a: Any), "make a copy atom";
     RecastAtom = recast_atom(a: CopyAtom, b: Constant), "make a copy atom for elements of {1} bits";
     CopyPart = copy_part(a: Copy, b: Constant), "read a copy atom";
+    MakeLayoutTv = make_layout_tv(a: Layout, b: Layout), "give the values {1} to the threads {0}";
     MakeTiledCopy = make_tiled_copy(a: CopyAtom, b: Layout, c: Layout = NIL), "tile a copy over the threads {1}";
     MakeTiledCopyTv = make_tiled_copy_impl(a: CopyAtom, b: Layout, c: Tiler), "tile a copy of {2} by {1}";
     CopyForMma = copy_for_mma(a: CopyAtom, b: TiledMma, c: Constant), "tile a copy to match an MMA";
@@ -195,7 +201,7 @@ impl Op {
     pub const fn gives_layout(self) -> bool {
         use Op::*;
         self.keeps_origin()
-            || matches!(self, Check | Cast | WithStride | Swizzled | Transpose)
+            || matches!(self, Check | Cast | WithStride | Swizzled | Unswizzled | Transpose)
             || matches!(self, Slice | Dice | Get | Select | Take | Replace)
             || matches!(self, MakeLayout | MakeLayoutOfPair | MakeOrderedLayout)
             || matches!(self, MakeLayoutLike | MakeFragmentLike | MakeIdentityLayout)
@@ -226,6 +232,7 @@ impl Op {
     const fn only_rearranges(self, operands: &[Term; 3], cx: &mut Context) -> bool {
         use Op::*;
         matches!(self, Cast | Transpose | Get | Take | Group | Flatten | Coalesce | Filter | FilterZeros)
+            || matches!(self, Unswizzled)
             || matches!(self, Slice | SliceAndOffset | Dice | SliceWithin | Window | TileAt | TileInGrid | SplitAt)
             || matches!(self, Select) && rules::are_distinct(operands[1], cx)
     }

@@ -38,12 +38,12 @@ const UNNAMED: &[Op] = {
         MmaLayoutTv,
         MmaPartition,
         MmaFragment,
+        MmaPartitionShape,
         RecastAtom,
         CopyPart,
         CopyForMma,
         CopyLayoutTv,
         CopyPartition,
-        Retile,
     ]
 };
 
@@ -61,6 +61,8 @@ const ALIASES: &[FunctionName] = {
     &[
         plain("local_tile", Op::InnerPartition),
         plain("as_position_independent_swizzle_layout", Op::Check),
+        plain("retile_S", Op::Retile),
+        plain("retile_D", Op::Retile),
         plain("ThrID", Op::AtomThreads),
         selecting("Shape_MNK", Op::MmaPart, SHAPE_PART),
         selecting("ALayout", Op::MmaPart, A.atom_part()),
@@ -75,6 +77,9 @@ const ALIASES: &[FunctionName] = {
         selecting("partition_fragment_A", Op::MmaFragment, A.number()),
         selecting("partition_fragment_B", Op::MmaFragment, B.number()),
         selecting("partition_fragment_C", Op::MmaFragment, C.number()),
+        selecting("partition_shape_A", Op::MmaPartitionShape, A.number()),
+        selecting("partition_shape_B", Op::MmaPartitionShape, B.number()),
+        selecting("partition_shape_C", Op::MmaPartitionShape, C.number()),
         selecting("make_tiled_copy_A", Op::CopyForMma, A.number()),
         selecting("make_tiled_copy_B", Op::CopyForMma, B.number()),
         selecting("make_tiled_copy_C", Op::CopyForMma, C.number()),
@@ -98,7 +103,17 @@ fn all() -> impl Iterator<Item = FunctionName> {
 
 /// The names of the plain notation, with one atom from each family. They are suggested in place of an unknown name.
 pub(super) fn known_names() -> impl Iterator<Item = &'static str> {
-    let others = ["values", "Sw", "LayoutLeft", "LayoutRight", "RegisterTile", "MMA_Atom", "Copy_Atom", "get_slice"];
+    let others = [
+        "values",
+        "tile_size",
+        "Sw",
+        "LayoutLeft",
+        "LayoutRight",
+        "RegisterTile",
+        "MMA_Atom",
+        "Copy_Atom",
+        "get_slice",
+    ];
     all().map(|function| function.name).chain(others).chain(atoms::EXAMPLES)
 }
 
@@ -122,6 +137,9 @@ impl FunctionName {
         let name = self.name;
         if self.is_partition() {
             return alloc::format!("{name}(tiling, thread, tensor)");
+        }
+        if self.op == Op::Retile {
+            return alloc::format!("{name}(tiling, fragment)");
         }
         let mut constants = Vec::new();
         let mut arguments = Vec::new();

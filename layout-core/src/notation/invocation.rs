@@ -43,13 +43,19 @@ impl<'a> Invocation<'a> {
         }
     }
 
-    /// `[origin o] [swizzle o [offset o]] layout`.
+    /// `[origin o] [swizzle o [offset o]] layout`, or the composition `shape:stride o ...`.
     fn of_chain(links: &[Expr<'a>], position: &Range<usize>) -> Self {
         let located = |form| Expr { form, position: position.clone() };
         match links {
-            [origin, rest @ ..] if links.len() == 4 || as_origin(origin).is_some() => {
+            [origin, rest @ ..]
+                if links.len() == 4 && !matches!(origin.form, Form::Layout(_)) || as_origin(origin).is_some() =>
+            {
                 let layout = if let [layout] = rest { layout.clone() } else { located(Form::Chain(rest.into())) };
                 Self::new(Op::MakeTensor, [layout, as_origin(origin).unwrap_or_else(|| origin.clone())])
+            }
+            [outer @ Expr { form: Form::Layout(_), .. }, rest @ ..] => {
+                let inner = if let [inner] = rest { inner.clone() } else { located(Form::Chain(rest.into())) };
+                Self::new(Op::Composition, [outer.clone(), inner])
             }
             [swizzle, layout] => Self::new(Op::Swizzled, [swizzle.clone(), located(Form::Integer(0)), layout.clone()]),
             _ => Self::new(Op::Swizzled, links.iter().cloned()),
@@ -86,6 +92,17 @@ impl<'a> Invocation<'a> {
                 };
                 Self::new(function()?.op, [located(mode)])
             }
+
+            ("tile_size", [_], Some(tiling @ [_])) => {
+                let extents = Form::Named {
+                    name: "tile_shape",
+                    name_position: name_position.clone(),
+                    constants: Vec::new(),
+                    arguments: Some(tiling.into()),
+                };
+                Self::new(Op::Get, [located(extents), tuple(constants)])
+            }
+            ("tile_size", ..) => return Err(misused("tile_size<mode>(tiling)")),
 
             ("make_layout", [], Some([shape, order])) if matches!(order.form, Form::Named { arguments: None, .. }) => {
                 Self::new(Op::MakeOrderedLayout, [shape.clone(), order.clone()])
@@ -176,6 +193,10 @@ impl<'a> Invocation<'a> {
             let pair =
                 Expr { form: Form::Tuple([thread.clone(), selector?].into()), position: thread.position.clone() };
             return Some(Self::new(function.op, [tensor.clone(), tiling.clone(), pair]));
+        }
+        if function.op == Op::Retile {
+            let ([], [tiling, fragment]) = (constants, arguments) else { return None };
+            return Some(Self::new(function.op, [fragment.clone(), tiling.clone()]));
         }
         let mut constants = selector.into_iter().chain(constants.iter().map(type_as_bits)).peekable();
         let mut arguments = arguments.iter().cloned();

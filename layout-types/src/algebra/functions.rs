@@ -2,7 +2,7 @@
 
 use layout_core::Error;
 
-use super::{SliceAndOffset, Slicing};
+use super::{MakeLayoutTv, SliceAndOffset, Slicing};
 use crate::type_level::call::Call;
 use crate::type_level::gate::Outcome;
 use crate::type_level::{Export, op};
@@ -80,6 +80,16 @@ functions! {
     /// assert_eq!(depth(layout!((4, (2, 3)))), layout!(2));
     /// ```
     fn depth, try_depth(operand: X: Tiler) -> Depth as AsInt = depth;
+
+    /// The size of each top-level mode of a layout or a shape.
+    ///
+    /// **Law:** the result is [`compatible`] with the operand's shape, if that is a tuple.
+    ///
+    /// ```
+    /// # use layout_types::prelude::*;
+    /// assert_eq!(product_each(layout!(((2, 3), 5))), layout!((6, 5)));
+    /// ```
+    fn product_each, try_product_each(operand: X: Tiler) -> ProductEach as AsTree = product_each;
 
     /// The column-major layout of a shape, or the layout whose modes are a tuple of layouts.
     ///
@@ -217,6 +227,39 @@ pub fn dice<C: Slicer, L: Layout>(coordinate: C, layout: L) -> L::Dice<C> {
 pub fn slice_and_offset<C: Slicer, L: Layout>(coordinate: C, layout: L) -> SliceAndOffset<L, C> {
     check_at_build!(Slicing::<L, C>::PLAN.accept());
     Slicing::<L, C>::run(coordinate, layout, ())
+}
+
+type Dealing<Threads, Values> = Call<op::make_layout_tv, Threads, Values, (), MakeLayoutTv<Threads, Values>>;
+
+/// A tile's shape, and the layout from (thread, value) to a column-major index of the tile, in which each thread holds
+/// one block of neighbouring elements. `threads` numbers the blocks, and `values` the elements of one.
+///
+/// **Law:** the layout gives each index of the tile once, and is the right inverse of `raked_product(threads, values)`.
+///
+/// **Refused** unless both number from 0 without gaps.
+///
+/// ```
+/// # use layout_types::prelude::*;
+/// let (tile, thread_values) = make_layout_tv(layout!((4, 32):(32, 1)), layout!((4, 8):(8, 1)));
+/// assert_eq!((tile, thread_values), (layout!((16, 256)), layout!(((32, 4), (8, 4)):((128, 4), (16, 1)))));
+/// ```
+#[inline(always)]
+#[track_caller]
+pub fn make_layout_tv<Threads: Layout, Values: Layout>(
+    threads: Threads,
+    values: Values,
+) -> MakeLayoutTv<Threads, Values> {
+    check_at_build!(Dealing::<Threads, Values>::PLAN.accept());
+    Dealing::<Threads, Values>::run(threads, values, ())
+}
+
+/// [`make_layout_tv`], returning a refusal as an error.
+#[inline(always)]
+pub fn try_make_layout_tv<Threads: Layout, Values: Layout>(
+    threads: Threads,
+    values: Values,
+) -> Result<MakeLayoutTv<Threads, Values>, Error> {
+    Dealing::<Threads, Values>::try_run(threads, values, ())
 }
 
 type Over<S, L> = <Outcome<op::composition, S, L> as Export>::AsLayout;

@@ -35,6 +35,12 @@ pub type SliceAndOffset<L, C> = (
 );
 pub(crate) type Slicing<L, C> = Call<op::slice_and_offset, C, L, (), SliceAndOffset<L, C>>;
 
+/// The result of [`make_layout_tv`](crate::functions::make_layout_tv).
+pub type MakeLayoutTv<Threads, Values> = (
+    <<Outcome<op::make_layout_tv, Threads, Values> as Term>::First as Export>::AsTree,
+    <<<Outcome<op::make_layout_tv, Threads, Values> as Term>::Second as Term>::First as Export>::AsLayout,
+);
+
 /// Checks what the types show of a cast.
 #[track_caller]
 pub(crate) const fn check_cast<L: Layout, Target: Layout>() {
@@ -815,4 +821,28 @@ layout_trait! {
     /// ```
     fn recast, try_recast <Old: Width, New: Width> () -> Recast: Layout as AsLayout
         = recast(L: layout, <Old as Width>::Bits: Old::Bits::ZEROED.value, <New as Width>::Bits: New::Bits::ZEROED.value), method;
+
+    /// The bytes that the [`cosize`](Self::cosize) takes in elements of the type `Element`.
+    ///
+    /// **Law:** they are the fewest whole bytes that hold that many elements.
+    ///
+    /// ```
+    /// # use layout_types::{prelude::*, typenum::*};
+    /// let result = layout!((4, 3):(1, 8)).size_in_bytes::<u16>();
+    /// assert_eq!(result, layout!(40));
+    /// ```
+    fn size_in_bytes, try_size_in_bytes <Element: Width> () -> SizeInBytes: Int as AsInt
+        = size_in_bytes(L: layout, <Element as Width>::Bits: Element::Bits::ZEROED.value, (): ()), method;
+
+    /// CuTe's `get_nonswizzle_portion`: the layout without its swizzle, and without the offset inside that.
+    ///
+    /// **Law:** the swizzle of that offset plus `R(i)` is `self.at(i)`.
+    ///
+    /// ```
+    /// # use layout_types::{prelude::*, typenum::*};
+    /// let result = layout!(Sw<3, 3, 3> o 0 o (8, 64):(64, 1)).unswizzled();
+    /// assert_eq!(result, layout!((8, 64):(64, 1)));
+    /// ```
+    fn unswizzled, try_unswizzled <> () -> Unswizzled: Layout as AsLayout
+        = get_nonswizzle_portion(L: layout, (): (), (): ()), method;
 }

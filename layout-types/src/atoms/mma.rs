@@ -100,6 +100,29 @@ impl<P: Operand> MmaAtom<P> {
     }
 }
 
+type PartitionShape<P, S, Which> = <Outcome<op::mma_partition_shape, TiledMma<P>, S, Which> as Export>::AsTree;
+
+macro_rules! partition_shapes {
+    ($($name:ident, $partition:ident = $Which:ty, $example:literal;)*) => {$(
+        #[doc = concat!("The shape of an operand's [`", stringify!($partition), "`](ThrMma::", stringify!($partition), "), given the operand's.")]
+        ///
+        /// **Law:** it is that shape for every thread, if the operand is column-major.
+        ///
+        /// ```
+        /// # use layout_types::prelude::*;
+        /// let mma = layout!(make_tiled_mma(SM80_16x8x16_F32F16F16F32_TN));
+        #[doc = concat!("assert_eq!(mma.", stringify!($name), "(layout!((32, 32))).to_string(), ", stringify!($example), ");")]
+        /// ```
+        #[layout_macros::declared_at($name)]
+        #[inline(always)]
+        #[track_caller]
+        pub fn $name<S: Tree>(self, whole: S) -> PartitionShape<P, S, $Which> {
+            check_at_build!(Call::<op::mma_partition_shape, Self, S, $Which, PartitionShape<P, S, $Which>>::PLAN.accept());
+            Call::<op::mma_partition_shape, Self, S, $Which, _>::run(self, whole, <$Which>::ZEROED.value)
+        }
+    )*};
+}
+
 impl<P: Operand> TiledMma<P> {
     readers! {
         "make_tiled_mma(UniversalFMA<f32>, (4, 2, 1):(2, 1, 0))";
@@ -113,6 +136,12 @@ impl<P: Operand> TiledMma<P> {
         fn get_layoutB_TV -> AsLayout = mma_layout_tv(U1) == "((2,4),(1,(1,1))):((1,0),(0,(0,0)))";
         /// From (thread, value) to a column-major index of the tile's (M,N).
         fn get_layoutC_TV -> AsLayout = mma_layout_tv(U2) == "((2,4),(1,(1,1))):((4,1),(0,(0,0)))";
+    }
+
+    partition_shapes! {
+        partition_shape_A, partition_A = U0, "((2,2,2),2,2)";
+        partition_shape_B, partition_B = U1, "((2,2),4,2)";
+        partition_shape_C, partition_C = U2, "((2,2),2,4)";
     }
 
     /// The atom.

@@ -126,6 +126,7 @@ const fn node_of<Origin: Tree, L: Layout>() -> &'static Node {
 }
 
 type Applied<X, C> = <Outcome<op::apply, X, C> as Export>::AsOperand;
+type Moved<X, C> = Placed<Outcome<op::domain_offset, C, X>>;
 
 impl<Origin: Tree, L: Layout> CoordTensor<Origin, L> {
     /// The first element.
@@ -137,6 +138,23 @@ impl<Origin: Tree, L: Layout> CoordTensor<Origin, L> {
     #[inline(always)]
     pub fn origin(&self) -> Origin {
         self.origin
+    }
+
+    /// The tensor with the same layout that starts at `coordinate` of this one. It reaches past this one's end, so a
+    /// view has [`window`](Tensor::window) instead.
+    ///
+    /// **Law:** along modes of one leaf, the element at `c` is this tensor's at `c + coordinate`.
+    ///
+    /// ```
+    /// # use layout_types::prelude::*;
+    /// let moved = make_identity_tensor(layout!((4, 6))).domain_offset((1, 2));
+    /// assert_eq!(moved.to_string(), "ArithTuple(1,2) o (4,6):(1@0,1@1)");
+    /// ```
+    #[inline(always)]
+    #[track_caller]
+    pub fn domain_offset<C: Tree>(self, coordinate: C) -> Moved<Self, C> {
+        check_at_build!(Call::<op::domain_offset, C, Self, (), Moved<Self, C>>::PLAN.accept());
+        Call::<op::domain_offset, _, _, _, _>::run(coordinate, self, ())
     }
 
     /// The element at a coordinate, or with [`Keep`](crate::Keep) a slice. The coordinate may be out of bounds.

@@ -84,6 +84,10 @@ functions! {
     Depth = Depth, depth(layout);
     Shape = Shape, shape(layout);
     Stride = Stride, stride(layout);
+    ProductEach = ProductEach, product_each(layout);
+    /// Written `size_in_bytes<type>(layout)`.
+    SizeInBytes = SizeInBytes, size_in_bytes(layout, element_bits);
+    GetNonswizzlePortion = Unswizzled, get_nonswizzle_portion(layout);
 
     Apply = Apply, apply(layout, coordinate);
     Idx2crd = Idx2crd, idx2crd(index, shape, stride);
@@ -154,6 +158,7 @@ functions! {
     /// Written `local_partition`.
     LocalPartitionBy = LocalPartitionBy, local_partition_by(tensor, threads, thread, projection);
     Window = Window, window(tensor, shape, corner);
+    DomainOffset = DomainOffset, domain_offset(coordinate, tensor);
 
     /// The operand is the tuple (shape, threads, A, B, C).
     MakeMmaAtom = MakeMmaAtom, make_mma_atom(parts);
@@ -174,6 +179,8 @@ functions! {
     MmaPartition(MmaOperand) = MmaPartition, mma_partition(tensor, mma, thread);
     /// Written `partition_fragment_A(mma, thread, tensor)` and so on.
     MmaFragment(MmaOperand) = MmaFragment, mma_fragment(tensor, mma, thread);
+    /// Written `partition_shape_A` and so on.
+    MmaPartitionShape(MmaOperand) = MmaPartitionShape, mma_partition_shape(mma, shape);
 
     /// The operand is the tuple (threads, source, destination, reference).
     MakeCopyAtom = MakeCopyAtom, make_copy_atom(parts);
@@ -183,6 +190,7 @@ functions! {
     CopyAtomLayout(CopySide) = CopyPart, copy_atom_layout(atom);
     /// Written `RefLayout`.
     RefLayout = CopyPart, ref_layout(atom);
+    MakeLayoutTv = MakeLayoutTv, make_layout_tv(threads, values);
     MakeTiledCopy = MakeTiledCopy, make_tiled_copy(atom, threads, values);
     MakeTiledCopyImpl = MakeTiledCopyTv, make_tiled_copy_impl(atom, layout, tile);
     /// Written `make_tiled_copy_A` and so on.
@@ -191,6 +199,8 @@ functions! {
     CopyLayoutTv(CopySide) = CopyLayoutTv, copy_layout_tv(copy);
     /// Written `partition_S(copy, thread, tensor)` or `partition_D`.
     CopyPartition(CopySide) = CopyPartition, copy_partition(tensor, copy, thread);
+    /// Written `retile(copy, fragment)`, `retile_S` or `retile_D`.
+    Retile = Retile, retile(fragment, copy);
 }
 
 /// A rule takes three operands at most. If there would be four, those from this index on are given to it as one pair.
@@ -242,9 +252,8 @@ impl Function {
             ShapeMnk => Some(SHAPE_PART),
             RefLayout => Some(REFERENCE_PART),
             MmaAtomLayout(operand) => Some(operand.atom_part()),
-            MmaLayoutTv(operand) | MmaPartition(operand) | MmaFragment(operand) | MakeTiledCopyFor(operand) => {
-                Some(operand.number())
-            }
+            MmaLayoutTv(operand) | MmaPartition(operand) | MmaFragment(operand) => Some(operand.number()),
+            MmaPartitionShape(operand) | MakeTiledCopyFor(operand) => Some(operand.number()),
             CopyAtomLayout(side) | CopyLayoutTv(side) | CopyPartition(side) => Some(side.number()),
             _ => None,
         }

@@ -39,6 +39,11 @@ pub(crate) const fn size(operand: Term, cx: &mut Context) -> Term {
     product(tree_of(operand, cx), cx)
 }
 
+/// The size of each top-level mode.
+pub(crate) const fn product_each(operand: Term, cx: &mut Context) -> Term {
+    map!(cx, items(tree_of(operand, cx), cx), |item| product(item, cx))
+}
+
 pub(crate) const fn rank(operand: Term, cx: &mut Context) -> Term {
     length(items(tree_of(operand, cx), cx), cx)
 }
@@ -67,6 +72,14 @@ pub(crate) const fn cosize(operand: Term, cx: &mut Context) -> Term {
     let result = extent_reached(operand.modes(cx), cx);
     verify::cosize(operand, result, cx);
     result
+}
+
+/// The bytes that the cosize takes in elements of `bits` bits, rounded up.
+pub(crate) const fn size_in_bytes(operand: Term, bits: Term, cx: &mut Context) -> Term {
+    ensure(ZERO.is_below(bits), &fault::BAD_FACTOR, &[bits], cx);
+    check_integer_strides(operand.modes(cx), cx);
+    let byte = TWO.mul(TWO, cx).mul(TWO, cx);
+    cosize(operand, cx).mul(bits, cx).ceil_div(byte, cx)
 }
 
 /// The cosize of a tree of modes: one more than the furthest offset, with strides taken as positive. It is 0 if an

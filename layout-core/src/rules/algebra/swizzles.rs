@@ -52,6 +52,11 @@ pub(crate) const fn swizzled(swizzle: Term, offset: Term, operand: Term, cx: &mu
     layout(modes, pair(swizzle, offset, cx), cx)
 }
 
+/// The layout without its swizzle, and without the offset inside that.
+pub(crate) const fn get_nonswizzle_portion(operand: Term, cx: &mut Context) -> Term {
+    plain(operand.modes(cx), cx)
+}
+
 /// Whether both layouts have the same swizzle, and the static offset 0.
 pub(crate) const fn same_swizzling(a: Term, b: Term, cx: &mut Context) -> bool {
     let (swizzle, start) = unpair(a.swizzling(cx), cx);
@@ -165,4 +170,57 @@ const fn bit_strides(swizzle: Term, offset: Term, cx: &mut Context) -> Term {
         (cons(mode(TWO, moved, cx), modes, cx), bit.mul(TWO, cx))
     });
     reverse(cons(mode(ONE, end, cx), modes, cx), cx)
+}
+
+/// Modes with the shape, and the order of strides, that CuTe gives one thread's part of a swizzled layout. `kept` has the
+/// part's modes, and `threads` those that the thread's number chooses among.
+///
+/// CuTe replaces the swizzle by strides where `slice_swizzled` does. A stride that then depends on the thread is a
+/// run-time one, and those count as the largest, from left to right.
+pub(crate) const fn strides_of_any_thread(swizzle: Term, threads: Term, kept: Term, cx: &mut Context) -> Term {
+    let (source, target, values) = swizzle_fields(swizzle, cx);
+    let period = source.max(target, cx).mul(values, cx);
+    let (threads_apart, chosen) = disjoint_bits(within_period(threads, period, cx), ZERO, cx);
+    let (apart, varying) = disjoint_bits(within_period(kept, period, cx), chosen, cx);
+    let is_linear = share_no_bit(read_field(varying, source, values, cx), read_field(varying, target, values, cx), cx);
+    if !(threads_apart && apart && is_linear && product(kept, cx).is_known()) {
+        return kept;
+    }
+    let marked = zip!(cx, bit_strides(swizzle, ZERO, cx), bit_strides(swizzle, chosen, cx), |first, last| {
+        if first.stride(cx).is(last.stride(cx)) { first } else { mode(TWO, ZERO.sub(ONE, cx), cx) }
+    });
+    let modes = compose(marked, kept, cx);
+    let (ordered, _) = number_marked_strides(modes, extent_reached(modes, cx), cx);
+    ordered
+}
+
+/// The leaves of `modes`, each without the steps that are multiples of `period`.
+const fn within_period(modes: Term, period: Term, cx: &mut Context) -> Term {
+    map!(cx, leaves(modes, cx), |leaf| {
+        let (extent, stride) = leaf.parts(cx);
+        if stride.rem(period, cx).is(ZERO) {
+            mode(TWO, ZERO, cx)
+        } else if stride.is_below(period) && is_power_of_two(stride, cx) {
+            let steps = period.div(stride, cx);
+            if extent.rem(steps, cx).is(ZERO) { mode(steps, stride, cx) } else { leaf }
+        } else {
+            leaf
+        }
+    })
+}
+
+/// Replaces the strides of -1 by `next`, `next + 1` and so on. Returns (the modes, the next number).
+const fn number_marked_strides(modes: Term, next: Term, cx: &mut Context) -> (Term, Term) {
+    if modes.is_tuple() {
+        let (done, last) = fold!(cx, modes, (NIL, next), |(done, next), item| {
+            let (numbered, after) = number_marked_strides(item, next, cx);
+            (cons(numbered, done, cx), after)
+        });
+        return (reverse(done, cx), last);
+    }
+    if modes.stride(cx).is(ZERO.sub(ONE, cx)) {
+        (mode(modes.extent(cx), next, cx), next.add(ONE, cx))
+    } else {
+        (modes, next)
+    }
 }

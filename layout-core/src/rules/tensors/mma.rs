@@ -174,7 +174,20 @@ pub(crate) const fn mma_partition(subject: Term, tiling: Term, thread_and_matrix
 pub(crate) const fn mma_fragment(subject: Term, tiling: Term, thread_and_matrix: Term, cx: &mut Context) -> Term {
     let part = mma_partition(subject, tiling, thread_and_matrix, cx).layout(cx);
     let (_, matrix) = unpair(thread_and_matrix, cx);
-    if matrix.is(TWO) { make_layout(shape(part, cx), cx) } else { make_fragment_like(part, cx) }
+    let model = if part.swizzling(cx).is_nil() {
+        part
+    } else {
+        let threads = by_thread(layout_in(subject, cx), tiling, matrix, cx).modes(cx).head(cx);
+        plain(strides_of_any_thread(part.swizzling(cx).head(cx), threads, part.modes(cx), cx), cx)
+    };
+    if matrix.is(TWO) { make_layout(shape(model, cx), cx) } else { make_fragment_like(model, cx) }
+}
+
+/// CuTe's `partition_shape_A`, `_B` and `_C`: the shape of any thread's part of a matrix of the shape `whole`.
+pub(crate) const fn mma_partition_shape(tiling: Term, whole: Term, matrix: Term, cx: &mut Context) -> Term {
+    let (_, held) = unpair(by_thread(make_layout(shape(whole, cx), cx), tiling, matrix, cx).modes(cx), cx);
+    let (values, repeats) = unpair(held, cx);
+    extents(cons(values, repeats, cx), cx)
 }
 
 /// CuTe's `get_layoutA_TV`, `get_layoutB_TV` and `get_layoutC_TV`: the layout from (thread, value) to a column-major

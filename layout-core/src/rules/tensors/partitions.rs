@@ -35,6 +35,12 @@ pub(crate) const fn part_at(subject: Term, kept: Term, offset: Term, cx: &mut Co
     tensor(if subject.is_tensor() { plus(subject.origin(cx), shift, cx) } else { shift }, part, cx)
 }
 
+/// The tensor with the same modes that starts at `coordinate` of `subject`.
+pub(crate) const fn domain_offset(coordinate: Term, subject: Term, cx: &mut Context) -> Term {
+    let modes = layout_in(subject, cx).modes(cx);
+    part_at(subject, modes, offset_of(modes, coordinate, cx), cx)
+}
+
 /// `slice` for a tensor or a view. It keeps the offset, and refuses a coordinate that is out of bounds.
 pub(crate) const fn slice_within(subject: Term, coordinate: Term, cx: &mut Context) -> Term {
     let modes = layout_in(subject, cx).modes(cx);

@@ -72,14 +72,19 @@ pub(crate) const fn make_tiled_copy_impl(atom: Term, values: Term, tiler: Term, 
     tiled_copy(parts, NIL, cx)
 }
 
-/// A tiling in which each thread holds one block of neighbouring elements. `threads` maps a block's coordinate to its
-/// thread, and `values` maps a coordinate within the block to a value.
+/// The pair (a tile's shape, its TV layout) in which each thread holds one block of neighbouring elements. `threads` maps
+/// a block's coordinate to its thread, and `values` maps a coordinate within the block to a value.
+pub(crate) const fn make_layout_tv(threads: Term, values: Term, cx: &mut Context) -> Term {
+    let counts = pair(thread_count(threads, cx), thread_count(values, cx), cx);
+    let owners = raked_product(threads, values, cx);
+    pair(product_each(owners, cx), with_shape(right_inverse(owners, cx), counts, cx), cx)
+}
+
+/// The tiling of `make_layout_tv`. Without `values`, each thread holds one element.
 pub(crate) const fn make_tiled_copy(atom: Term, threads: Term, values: Term, cx: &mut Context) -> Term {
     let block = if values.is_nil() { plain(mode(ONE, ZERO, cx), cx) } else { values };
-    let counts = pair(thread_count(threads, cx), thread_count(block, cx), cx);
-    let owners = raked_product(threads, block, cx);
-    let tile = map!(cx, owners.modes(cx), |item| product(item, cx));
-    make_tiled_copy_impl(atom, with_shape(right_inverse(owners, cx), counts, cx), tile, cx)
+    let (tile, thread_values) = unpair(make_layout_tv(threads, block, cx), cx);
+    make_tiled_copy_impl(atom, thread_values, tile, cx)
 }
 
 /// CuTe's `make_tiled_copy_A`, `_B` and `_C`: a tiled copy with the TV layout that the tiled MMA has for a matrix.
