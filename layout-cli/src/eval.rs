@@ -1,12 +1,13 @@
 //! `layout eval`.
 
-use std::io::{self, BufRead, BufReader, Read, Write};
+use std::io::Write;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 use layout_core::Value;
 
-use crate::input::{self, MAX_BYTES, pointed, split_help};
+use crate::input::{self, pointed, split_help};
+use crate::lines::Lines;
 
 /// Evaluate an expression of the layout algebra.
 #[derive(clap::Args)]
@@ -28,8 +29,9 @@ pub(crate) fn run(arguments: &Arguments, out: &mut impl Write) -> Result<ExitCod
         return Ok(ExitCode::SUCCESS);
     }
 
-    let (mut input, mut code) = (BufReader::new(input::standard_input()), ExitCode::SUCCESS);
-    while let Some(line) = next_line(&mut input).context("cannot read standard input")? {
+    let mut code = ExitCode::SUCCESS;
+    for line in Lines::new(input::standard_input()) {
+        let line = line.context("cannot read standard input")?;
         if line.trim().is_empty() || line.trim_start().starts_with('#') {
             writeln!(out)?;
             continue;
@@ -49,16 +51,4 @@ pub(crate) fn run(arguments: &Arguments, out: &mut impl Write) -> Result<ExitCod
         }
     }
     Ok(code)
-}
-
-/// The next line, without its ending, and cut short if it is too long to be an expression.
-fn next_line(input: &mut impl BufRead) -> io::Result<Option<String>> {
-    let mut line = Vec::new();
-    if input.take(MAX_BYTES).read_until(b'\n', &mut line)? == 0 {
-        return Ok(None);
-    }
-    if line.last() != Some(&b'\n') && line.len() as u64 == MAX_BYTES {
-        input.skip_until(b'\n')?;
-    }
-    Ok(Some(input::readable(&line).trim_end_matches(['\r', '\n']).into()))
 }

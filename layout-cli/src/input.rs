@@ -9,6 +9,8 @@ use layout_core::Error;
 use layout_core::trace::Trace;
 use unicode_width::UnicodeWidthStr;
 
+use crate::lines::LINE_ENDS;
+
 /// More text is never needed: the notation's own limit is lower.
 pub(crate) const MAX_BYTES: u64 = 1 << 17;
 /// Characters shown on either side of the start of a mistake.
@@ -58,11 +60,12 @@ pub(crate) fn pointed(text: &str, error: &Error) -> anyhow::Error {
     let Range { start, end } = error.position().unwrap_or(0..text.len());
     // A mistake at the very end belongs to the last line that has text.
     let start = start.min(text.trim_end().len());
-    let before = text[..start].rsplit(['\n', '\r']).next().unwrap_or_default();
-    let after = text[start..].split(['\n', '\r']).next().unwrap_or_default();
+    let before = text[..start].rsplit(LINE_ENDS).next().unwrap_or_default();
+    let after = text[start..].split(LINE_ENDS).next().unwrap_or_default();
     let (problem, help) = split_help(error);
-    let place = match text.trim_end().contains('\n') {
-        true => format!(" (line {}, column {})", text[..start].matches('\n').count() + 1, before.chars().count() + 1),
+    let line = text[..start].replace("\r\n", "\n").split(LINE_ENDS).count();
+    let place = match text.trim_end().contains(LINE_ENDS) {
+        true => format!(" (line {line}, column {})", before.chars().count() + 1),
         false => String::new(),
     };
 

@@ -9,6 +9,7 @@ mod explain;
 #[cfg(feature = "gemm")]
 mod gemm;
 mod input;
+mod lines;
 mod owner;
 mod partition;
 mod picture;

@@ -148,10 +148,12 @@ pub(crate) fn is_atom_or_tiling(value: &Value) -> bool {
 pub(crate) fn instruction_bits(step: &Trace, operand: Operand) -> Option<u32> {
     let is_named_atom = step.function == Some(Function::Identity) && step.value.kind() == ValueKind::MmaAtom;
     // As in `SM80_16x8x16_F32F16F16F32_TN`: the accumulator's type, and then A's.
-    let Some(types) = step.name.split('_').nth(2).filter(|_| is_named_atom) else {
+    // The names of tcgen05 and of SM120 have their types in angle brackets instead.
+    let Some(types) = step.name.split('_').nth(2).filter(|_| is_named_atom && !step.name.contains("_MMA_")) else {
         return step.operands.iter().find_map(|part| instruction_bits(part, operand));
     };
-    let types = types.get(if operand == Operand::C { 0 } else { "F32".len() }..)?;
-    let widths = [("F64", 64), ("F32", 32), ("S32", 32), ("TF32", 32), ("F16", 16), ("BF16", 16)];
-    Some(widths.iter().find(|(name, _)| types.starts_with(name)).map_or(8, |(_, bits)| *bits))
+    let types = if operand == Operand::C { types } else { types.trim_start_matches('G').get("F32".len()..)? };
+    let widths = [("F64", 64), ("F32", 32), ("S32", 32), ("TF32", 32), ("F16", 16), ("BF16", 16), ("C64", 128)];
+    let narrow = [("S8", 8), ("U8", 8), ("E4M3", 8), ("E5M2", 8), ("S4", 4), ("U4", 4), ("U1", 1)];
+    widths.iter().chain(&narrow).find(|(name, _)| types.starts_with(name)).map(|(_, bits)| *bits)
 }

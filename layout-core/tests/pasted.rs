@@ -24,7 +24,7 @@ const FORMS: &[(&str, &str)] = &[
     ("make_layout(make_shape(4u, Int<2*3>{}), GenRowMajor{})", "(4,6):(6,1)"),
     ("make_layout(make_shape(4, 6), make_stride(E<0>{}, E<1,0>{}))", "(4,6):(1@0,1@0@1)"),
     ("ComposedLayout<Swizzle<2,4,3>, smem_ptr_flag_bits<32>, Layout<_8>>", "Sw<2,2,3> o 8:1"),
-    ("make_tensor(make_gmem_ptr(a + 4), make_shape(4, 6), make_stride(6, _1{}))", "0 o (4,6):(6,1)"),
+    ("make_tensor(make_gmem_ptr(a + 4), make_shape(4, 6), make_stride(6, _1{}))", "4 o (4,6):(6,1)"),
     ("make_tensor(storage.tile.data(), Shape<_4,_6>{})(_, 2)", "8 o (4):(1)"),
     ("local_tile((8,6):(1,8), Tile<_4,_2,_3>{}, make_coord(1, 0, _), Step<_1,X,_1>{})", "4 o (4,3,2):(1,8,24)"),
     ("SM90::GMMA::MMA_64x8x16_F32F16F16_SS<GMMA::Major::K, GMMA::Major::MN>{}", "SM90_64x8x16_F32F16F16_SS"),
@@ -38,6 +38,13 @@ const FORMS: &[(&str, &str)] = &[
     ),
     ("(Sw<2,0,2> o (4,4):(4,1))(1,_)", "apply(Sw<2,0,2> o (4,4):(4,1), (1,_))"),
     ("tAsA : smem_ptr[32b](0x7f00) o (_4,_1):(_32,_0)", "0 o (4,1):(32,0)"),
+    ("tensor(raw_ptr(0x1000: f32, generic, align<4>) o (2):(1), data= [[1.5, -2e-3]])", "0 o (2):(1)"),
+    ("my tile: (2,3):(3,1)", "(2,3):(3,1)"),
+    ("[DSL INFO] gA = tensor<ptr<f32, gmem> o (2,3):(3,1)>", "0 o (2,3):(3,1)"),
+    ("(3,4):(4,1) o 2:3", "2:1"),
+    ("(12,(4,8)):(59,(13,1)) o <3:4, 8:2>", "(3,(2,4)):(236,(26,1))"),
+    ("upcast<16>(ComposedLayout<Swizzle<3,4,3>, smem_ptr_flag, Layout<_8192>>{})", "Sw<3,3,3> o 512:1"),
+    ("slice_((None, 1), Layout((4, 6), (6, 1)))", "(4):(6)"),
     ("counting_iter(5) o _4:_1", "5 o 4:1"),
     ("tensor<ptr<f16, smem, align<1024>, S<3,4,3>> o (8,64):(64,1)>", "Sw<3,3,3> o (8,64):(64,1)"),
     ("tensor<(4,0) o (4,6):(1@0,1@1)>", "ArithTuple(4,0) o (4,6):(1@0,1@1)"),
@@ -176,13 +183,12 @@ fn what_cannot_be_known_is_named_and_placed() {
         ("tile = 4:1; size(tiles)", "tiles", "the nearest is `tile`"),
         ("local_tile(gA, (4,4), (0,0))", "gA", "name it first"),
         ("M:1", "M", "unknown name `M`"),
-        ("SM70_8x8x4_F32F16F16F32_NT", "SM70_8x8x4_F32F16F16F32_NT", "paste what CuTe's `print` gives"),
+        ("SM100_MMA_MXF4_SS<A, B, C, 128, 8, UMMA::Major::K>{}", "SM100_MMA_MXF4_SS", "unknown atom"),
+        ("Copy_Atom<SM90_TMA_LOAD, half_t>", "SM90_TMA_LOAD", "paste what CuTe's `print` gives"),
+        ("cute.nvgpu.tcgen05.Ld32x32bOp(3)", "Ld32x32bOp", "unknown atom"),
+        ("SM100_MMA_S8_SS<int8_t, int8_t, int, 96, 8>", "SM100_MMA_S8_SS<int8_t, int8_t, int, 96, 8>", "no tcgen05"),
         ("cute.make_layout(4, strides=1)", "strides", "the nearest is `stride`"),
         ("local_partition(8:1, 4:1, threadIdx.x)", "threadIdx.x", "stands for any thread"),
-        ("n = 4; n *= 2; n:1", "n", "gets a value that is not known"),
-        ("n = (float)4; n:1", "4", "expected the end"),
-        ("n = 4; for (i = 0; i < 2; ++i) { n = 8; } n:1", "for", "loops and branches"),
-        ("n = 4;\nif (wide)\n  n = 8;\nn:1", "if", "loops and branches"),
         ("size((0 o ?:1).layout())", "?", "write the number"),
         ("Int<values(4:1)>", "values(4:1)", "can only come last"),
         (&TILED_MMA.replace("(_32,_2,_2,_1)", "(_32,?,_2,_1)"), "?", "write the number"),
@@ -190,7 +196,7 @@ fn what_cannot_be_known_is_named_and_placed() {
         ("4:1 /* unit", "/*", "never closed"),
         ("Int<8 / 0>", "8 / 0", "cannot divide 8 by 0"),
         ("Int<4611686018427387904 * 2>", "4611686018427387904 * 2", "does not fit"),
-        ("make_coord(tile_ptr[0])", "tile_ptr[0]", "a pointer alone has no value"),
+        ("make_coord(gmem_ptr[8b](0x10))", "gmem_ptr[8b](0x10)", "a pointer alone has no value"),
         ("Sw<3,4,3> o smem_ptr(0x400) o 8:1", "Sw<3,4,3>", "the width of these elements is not known"),
         ("Sw<1,0,1> o smem_ptr[16b](unset) o 8:1", "Sw<1,0,1>", "splits elements of 16 bits"),
         ("Sw<0,0,0> o smem_ptr[128b](0x40) o 8:?", "?", "write the number"),
@@ -216,6 +222,16 @@ fn programs_that_grow_are_refused_by_a_limit() {
         "[".repeat(50_000),
         "ThrID: (".repeat(8000),
         "f{".repeat(30_000),
+        format!("int n;{}", "{".repeat(30_000)),
+        format!("int n;{}n;", "if (1) ".repeat(9000)),
+        format!("n = 1\n{}n", "-".repeat(30_000).replace("--", "- ")),
+        "def f(n):\n  return f(n) + f(n)\nf(1)".into(),
+        (1..40).fold("#define M0 1\n".to_string(), |text, n| text + &format!("#define M{n} M{0}+M{0}\n", n - 1))
+            + "M39",
+        (1..40).fold("int f0() { return 1; }".to_string(), |text, n| {
+            text + &format!("int f{n}() {{ return f{0}() + f{0}(); }}", n - 1)
+        }),
+        "cute.make_layout((1,) * 1000000000)".into(),
     ] {
         assert_eq!(eval(&text).unwrap_err().kind(), ErrorKind::Limit, "{text:.40}");
     }
@@ -224,8 +240,10 @@ fn programs_that_grow_are_refused_by_a_limit() {
 /// Splices pieces of the forms into each other. Whatever results is a value, or an error with a place in the text.
 #[test]
 fn mangled_text_never_panics() {
-    let texts: Vec<_> =
-        FORMS.iter().map(|(pasted, _)| *pasted).chain([CPP, PYTHON, TILED_MMA, LDMATRIX_COPY]).collect();
+    let programs = [include_str!("data/cpp_programs.txt"), include_str!("data/python_programs.txt")];
+    let programs = programs.iter().flat_map(|file| file.split("=>")).filter_map(|case| Some(case.split_once('\n')?.1));
+    let others = programs.filter(|program| !program.is_empty()).chain([CPP, PYTHON, TILED_MMA, LDMATRIX_COPY]);
+    let texts: Vec<_> = FORMS.iter().map(|(pasted, _)| *pasted).chain(others).collect();
     let mut state = 1u64;
     let mut below = |bound: usize| {
         state = state.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
@@ -242,4 +260,20 @@ fn mangled_text_never_panics() {
         let result = std::panic::catch_unwind(|| eval(&text)).unwrap_or_else(|_| panic!("{text}"));
         assert!(result.err().is_none_or(|error| text.get(error.position().unwrap()).is_some()), "{text}");
     }
+}
+
+/// Each line of the table has names, and the atom that C++ CuTe 4.7 gives all of them.
+#[test]
+fn each_atom_has_cutes_layouts() {
+    for (names, atom) in include_str!("data/atoms.tsv").lines().filter_map(|line| line.split_once('\t')) {
+        for name in names.split(' ') {
+            assert_eq!(eval(name).unwrap().to_string(), atom, "{name}");
+        }
+    }
+}
+
+#[test]
+fn a_table_under_a_printed_layout_is_passed_over() {
+    assert_same("ptr[32b](0x50) o (_2,_2):(_1,_2):\n  1.00e+00  3.00e+00\n  2.00e+00 -4.00e-01\n", "0 o (2,2):(1,2)");
+    assert_same("(_1,_2):(_0,_1)\n      0   1\n    +---+---+\n 0  | 0 | 1 |\n    +---+---+\n", "(1,2):(0,1)");
 }

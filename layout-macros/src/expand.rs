@@ -291,7 +291,7 @@ impl Expander<'_> {
         };
         match datum {
             Datum::Integer(value) => self.integer(*value),
-            Datum::Unknown => quote!(#root::Dyn),
+            Datum::Unknown | Datum::RunTime(_) => quote!(#root::Dyn),
             Datum::Keep => quote!(#root::Keep),
             Datum::Left => quote!(#root::LayoutLeft),
             Datum::Right => quote!(#root::LayoutRight),

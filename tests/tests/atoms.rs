@@ -68,6 +68,8 @@ products! {
     wgmma_from_registers_f16: (64, 128, 16) by (SM90_64x128x16_F32F16F16_RS<K, K>);
     wgmma_from_registers_tf32: (64, 8, 16) by (SM90_64x8x8_F32TF32TF32_RS_TN);
     wgmma_from_registers_i8: (64, 8, 32) by (SM90_64x8x32_S32S8S8_RS_TN);
+    volta: (16, 16, 8) by (SM70_8x8x4_F32F16F16F32_NT, (2, 2));
+    i4_16x8x64: (16, 8, 64) by (SM80_16x8x64_S32S4S4S32_TN);
 }
 
 #[test]
@@ -212,4 +214,15 @@ fn an_epilogue_rounds_a_ragged_row_up_to_whole_turns() {
     let epilogue = SimtEpilogue::new(layout!((4, 8):(8, 1)), layout!(20), layout!(1));
     assert_eq!(epilogue.thread_values().to_string(), "((8,4),3):((4,1),32)");
     assert_eq!(epilogue.fragment(7).as_slice(), [7; 3]);
+}
+
+/// CuTe gave these for a run-time thread.
+#[test]
+fn a_swizzle_orders_a_fragment_as_in_cute() {
+    let thread = layout!(make_tiled_mma(SM80_16x8x16_F32F16F16F32_TN)).get_slice(3);
+    let narrow = thread.partition_fragment_A::<u16, _>(&make_tensor(layout!(Sw<2, 3, 3> o (32, 32):(32, 1))));
+    assert_eq!(narrow.view().layout().to_string(), "((2,2,2),2,2):((1,2,4),8,16)");
+    let wide =
+        eval("partition_fragment_A(make_tiled_mma(SM80_16x8x16_F32F16F16F32_TN), 3, Sw<3,3,3> o (32,64):(64,1))");
+    assert_eq!(wide.unwrap().to_string(), "((2,2,2),2,(2,2)):((1,2,4),8,(16,32))");
 }

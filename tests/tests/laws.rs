@@ -418,3 +418,45 @@ fn mixed_operands() {
     }
     assert!(accepted > 1000, "{accepted}");
 }
+
+#[test]
+fn product_each_size_in_bytes_unswizzled_and_domain_offset() {
+    for layout in singles().step_by(50) {
+        let sizes: Value = (0..layout.rank()).map(|mode| layout.get(&[mode]).unwrap().size()).collect();
+        assert_eq!(Value::from(&layout).product_each(), Ok(sizes), "{layout}");
+
+        let (bits, bytes) = (layout.cosize().unwrap() * 12, layout.size_in_bytes(12).unwrap());
+        assert!((bits..bits + 8).contains(&(8 * bytes)), "{layout}");
+
+        let swizzled: DynLayout = format!("Sw<1,0,2> o 3 o {layout}").parse().unwrap();
+        assert_eq!(eval(&format!("get_nonswizzle_portion({swizzled})")), Ok(Value::from(&layout)));
+
+        let (tensor, last) = (layout_types::DynTensor::with_origin(5, &layout).unwrap(), layout.size() - 1);
+        let moved = tensor.domain_offset(last).unwrap();
+        assert_eq!((moved.at(0), moved.layout()), (tensor.at(last), &layout));
+    }
+}
+
+#[test]
+fn make_layout_tv_and_partition_shape() {
+    let numberings =
+        all(2, &[1, 2, 3], &[1, 2, 3]).into_iter().filter(|it| it.right_inverse().unwrap().size() == it.size());
+    let numberings: Vec<_> = numberings.collect();
+    for (threads, values) in
+        numberings.iter().flat_map(|threads| numberings.iter().map(move |values| (threads, values)))
+    {
+        let (tile, thread_values) = DynLayout::make_layout_tv(threads, values).unwrap();
+        let owners = threads.raked_product(values).unwrap();
+        assert_eq!(Value::from(&owners).product_each(), Ok(tile));
+        assert!(
+            (0..owners.size()).all(|index| owners.at(thread_values.at(index).unwrap()) == Ok(index)),
+            "{threads} {values}"
+        );
+    }
+    let mma: layout_types::DynTiledMma = "make_tiled_mma(SM80_16x8x8_F32F16F16F32_TN, (2,2))".parse().unwrap();
+    let whole = DynLayout::make_layout((64, 32, 3)).unwrap();
+    for operand in layout_types::MmaOperand::ALL {
+        let part = mma.get_slice(77).partition(operand, &whole).unwrap();
+        assert_eq!(mma.partition_shape(operand, whole.shape()), Ok(part.layout().shape()));
+    }
+}

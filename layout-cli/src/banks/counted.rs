@@ -1,6 +1,7 @@
 //! One access: its instruction, its width and each thread's offsets, with whatever the user left open filled in.
 
 use anyhow::{Context, Result, bail, ensure};
+use layout_core::DynLayout;
 use layout_core::access::{Access, Pattern};
 use layout_core::trace::Memory;
 
@@ -94,10 +95,28 @@ impl Counted {
             None if !is_matrix => partition.storage.memory,
             _ => Some(Memory::Shared),
         };
+        if memory != Some(Memory::Global) {
+            assumptions.extend(note_on_bytes(&tensor.layout, bits));
+        }
         Ok(Self { instruction, access, pattern, threads, values, memory, assumptions })
     }
 
     pub(super) fn is_in(&self, memory: Memory) -> bool {
         self.memory.is_none_or(|own| own == memory)
     }
+}
+
+/// Python prints the tiles for TMA and `wgmma` with their swizzle of bytes before a layout of elements. If `tile` has such a
+/// swizzle, the note that says how it was counted, and how to count what a kernel does with it.
+fn note_on_bytes(tile: &DynLayout, element_bits: u32) -> Option<String> {
+    let (swizzle, _) = tile.swizzle()?;
+    let bits = swizzle.bits();
+    let is_hardwares = (1..=3).contains(&bits) && (swizzle.base(), swizzle.shift()) == (4, 3);
+    let base = (4 + u8::BITS.ilog2()).checked_sub(element_bits.checked_ilog2()?)?;
+    (is_hardwares && element_bits != u8::BITS).then(|| {
+        format!(
+            "Sw<{bits},4,3> is taken to act on elements, but kernels put this swizzle on the pointer, where it acts on bytes.\n\
+             To count that, write Sw<{bits},{base},3> in its place."
+        )
+    })
 }

@@ -100,3 +100,15 @@ fn accesses_that_cannot_be_judged_are_refused() {
     assert_refused(&["banks", "(32,4)"], "has no strides");
     assert_refused(&["banks", "make_identity_tensor((32,4))"], "holds coordinates");
 }
+
+#[test]
+fn a_swizzle_of_bytes_before_a_layout_gets_a_note() {
+    let rows = |tile| {
+        let report = banks(&["((16,2),(8,4)):((1,128),(16,256))", "--tensor", tile, "--instruction", "ldmatrix"]);
+        let access = &report["accesses"][0];
+        (access["shared"]["ways"].clone(), access["assumptions"].to_string().contains("write Sw<3,3,3>"))
+    };
+    assert_eq!(rows("S<3,4,3> o 0 o ((8,2),(64,1)):((64,512),(1,0))"), (json!(2), true));
+    let on_pointer = "cute.make_tensor(cute.recast_ptr(p, cute.make_swizzle(3,4,3), cutlass.Float16), (16,64):(64,1))";
+    assert_eq!(rows(on_pointer), (json!(1), false));
+}

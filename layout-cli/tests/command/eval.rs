@@ -78,3 +78,12 @@ fn files_that_windows_saved_read_the_same() {
     let utf16: Vec<_> = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
     assert_eq!([eval(&[], text.as_bytes()).1, eval(&[], &utf16).1], ["4\n7\n"; 2]);
 }
+
+#[test]
+fn every_kind_of_line_end_ends_a_line() {
+    for end in ["\n", "\r\n", "\r", "\u{2028}"] {
+        let input = ["# tiles", "complement(4:2, 24)", "", "size(4:1)", ""].join(end);
+        assert_eq!(eval(&[], input.as_bytes()), (0, "\n(2,3):(1,8)\n\n4\n".into(), String::new()), "{end:?}");
+        assert!(eval(&["-"], ["a = 4  # rows", "sise(a)"].join(end).as_bytes()).2.contains("(line 2, column 1)"));
+    }
+}

@@ -22,6 +22,8 @@ const MAX_LEVELS: usize = 4 * crate::MAX_DEPTH;
 pub enum Datum {
     /// An integer.
     Integer(i64),
+    /// An integer that C++ knows only at run time. Only the reader of pasted text makes one, and no `Value` has one.
+    RunTime(i64),
     /// An integer that a macro cannot know.
     Unknown,
     /// `_`.
@@ -83,6 +85,10 @@ impl Datum {
         };
         match self {
             Self::Integer(value) => Term::known(*value),
+            Self::RunTime(value) => {
+                cx.stage = Stage::Running;
+                Term { kind: Kind::RunTime, payload: *value }
+            }
             Self::Unknown => cx.register(),
             Self::Keep => KEEP,
             Self::Left => Term { kind: Kind::Left, payload: 0 },
@@ -128,8 +134,9 @@ impl Datum {
         let (first, second) = term.parts(cx);
         let numbers = |swizzle| <[Term; 3]>::from(swizzle_parts(swizzle, cx)).map(|part| part.payload);
         match term.kind {
-            Kind::Known | Kind::RunTime if !cx.is_unknown(term) => Self::Integer(term.payload),
-            Kind::Known | Kind::RunTime | Kind::Wildcard => Self::Unknown,
+            Kind::Known => Self::Integer(term.payload),
+            Kind::RunTime if !cx.is_unknown(term) => Self::RunTime(term.payload),
+            Kind::RunTime | Kind::Wildcard => Self::Unknown,
             Kind::Keep => Self::Keep,
             Kind::Left => Self::Left,
             Kind::Right => Self::Right,
@@ -157,13 +164,32 @@ impl Datum {
     fn has_unknown(&self) -> bool {
         match self {
             Self::Unknown => true,
-            Self::Integer(_) | Self::Keep | Self::Left | Self::Right | Self::Swizzle(_) | Self::Values(_) => false,
+            Self::Integer(_) | Self::RunTime(_) | Self::Keep | Self::Left | Self::Right => false,
+            Self::Swizzle(_) | Self::Values(_) => false,
             Self::Tuple(items) => items.iter().any(Self::has_unknown),
             Self::Mode(parts) | Self::Tensor(parts) => parts.iter().any(Self::has_unknown),
             Self::Basis(part, _) | Self::Atom(_, part) => part.has_unknown(),
             Self::Layout { modes, swizzling } => {
                 modes.has_unknown() || swizzling.as_ref().is_some_and(|(_, offset)| offset.has_unknown())
             }
+        }
+    }
+
+    /// Makes each [`RunTime`](Self::RunTime) integer a static one. Returns whether there was any.
+    pub(crate) fn make_static(&mut self) -> bool {
+        let each = |parts: &mut [Self]| parts.iter_mut().fold(false, |any, part| part.make_static() | any);
+        match self {
+            Self::RunTime(value) => {
+                *self = Self::Integer(*value);
+                true
+            }
+            Self::Tuple(items) => each(items),
+            Self::Mode(parts) | Self::Tensor(parts) => each(&mut **parts),
+            Self::Basis(part, _) | Self::Atom(_, part) => part.make_static(),
+            Self::Layout { modes, swizzling } => {
+                modes.make_static() | swizzling.as_mut().is_some_and(|(_, offset)| offset.make_static())
+            }
+            _ => false,
         }
     }
 
@@ -208,8 +234,9 @@ impl Datum {
         // These rules take a layout. Given a tensor they run on its layout, and the origin is put back on the result.
         let measures = matches!(op, Op::Size | Op::Cosize | Op::Rank | Op::Depth | Op::Shape | Op::Stride)
             || matches!(op, Op::ProductEach | Op::SizeInBytes);
+        let picks_modes = matches!(op, Op::Get | Op::Select | Op::Take);
         match operands {
-            [Self::Tensor(parts), others @ ..] if measures || op.keeps_origin() => {
+            [Self::Tensor(parts), others @ ..] if measures || picks_modes || op.keeps_origin() => {
                 let [origin, layout] = &**parts;
                 let result = Self::run_borrowed(op, borrow, &[&[layout], others].concat())?;
                 Ok(if measures { result } else { Self::Tensor(Box::new([origin.clone(), result])) })
@@ -256,7 +283,9 @@ pub fn value_from_node(node: &Node, integers: &[i64]) -> Result<Value, Error> {
         let term = node.load(&mut integers, &mut cx);
         (!cx.needs_more_cells()).then(|| Datum::read(term, &cx))
     }
-    let datum = with_cells!(read(node, integers)).checked()?;
+    let mut datum = with_cells!(read(node, integers));
+    datum.make_static();
+    let datum = datum.checked()?;
     // The rules leave checks on an unknown integer to a plan, which a view with a run-time layout does not have.
     if datum.has_unknown() {
         return Err(Error::new(ErrorKind::Operand, format_args!("{datum} has an integer without a value")));

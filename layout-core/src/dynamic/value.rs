@@ -101,7 +101,7 @@ impl Value {
     /// ```
     pub fn kind(&self) -> ValueKind {
         match self.0 {
-            Datum::Integer(_) | Datum::Unknown => ValueKind::Integer,
+            Datum::Integer(_) | Datum::RunTime(_) | Datum::Unknown => ValueKind::Integer,
             Datum::Tuple(_) | Datum::Values(_) => ValueKind::Tuple,
             Datum::Keep => ValueKind::Keep,
             Datum::Left | Datum::Right => ValueKind::Order,

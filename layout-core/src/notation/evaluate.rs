@@ -24,7 +24,9 @@ pub fn evaluate(expr: &Expr) -> Result<Datum, LocatedError> {
         Form::Stored(inner, _) => evaluate(inner)?,
         Form::Value(value) => value.clone(),
         Form::Basis(step, axis) => match evaluate(step)? {
-            step @ (Datum::Integer(_) | Datum::Unknown | Datum::Basis(..)) => Datum::Basis(Box::new(step), *axis),
+            step @ (Datum::Integer(_) | Datum::RunTime(_) | Datum::Unknown | Datum::Basis(..)) => {
+                Datum::Basis(Box::new(step), *axis)
+            }
             _ => {
                 return Err(LocatedError::syntax(&step.position, format_args!("only an integer can stand before `@`")));
             }

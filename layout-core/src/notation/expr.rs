@@ -67,6 +67,19 @@ impl Expr<'_> {
         first.iter().chain(second)
     }
 
+    /// [`parts`](Self::parts), to be changed.
+    #[cfg(feature = "pasted")]
+    pub(super) fn parts_mut(&mut self) -> impl Iterator<Item = &mut Self> {
+        let (first, second): (&mut [Self], &mut [Self]) = match &mut self.form {
+            Form::Integer(_) | Form::Unknown | Form::Hole(_) | Form::Keep | Form::Value(_) => (&mut [], &mut []),
+            Form::Basis(inner, _) | Form::Stored(inner, _) => (core::slice::from_mut(inner), &mut []),
+            Form::Tuple(items) | Form::Chain(items) => (items, &mut []),
+            Form::Layout(halves) => (&mut **halves, &mut []),
+            Form::Named { constants, arguments, .. } => (constants, arguments.as_deref_mut().unwrap_or_default()),
+        };
+        first.iter_mut().chain(second)
+    }
+
     /// The first part, this expression included, that passes `test`.
     pub fn find(&self, test: &dyn Fn(&Self) -> bool) -> Option<&Self> {
         if test(self) { Some(self) } else { self.parts().find_map(|part| part.find(test)) }
@@ -77,16 +90,11 @@ impl Expr<'_> {
         matches!(self.form, Form::Named { name: "values", .. })
     }
 
-    /// Refuses a `?`, which only a type can hold, and a pointer that no layout follows.
+    /// Refuses a `?`, which only a type can hold.
     pub(super) fn check_known(&self) -> Result<(), LocatedError> {
-        let (position, message) = match &self.form {
-            Form::Unknown => (&self.position, "`?` is an unknown value\nhelp: write the number that it stands for"),
-            Form::Stored(inner, _) if matches!(inner.form, Form::Unknown) => {
-                (&inner.position, "a pointer alone has no value\nhelp: write pointer o layout")
-            }
-            _ => return self.parts().try_for_each(Self::check_known),
-        };
-        Err(LocatedError::syntax(position, format_args!("{message}")))
+        let Some(unknown) = self.find(&|part| matches!(part.form, Form::Unknown)) else { return Ok(()) };
+        let message = format_args!("`?` is an unknown value\nhelp: write the number that it stands for");
+        Err(LocatedError::syntax(&unknown.position, message))
     }
 }
 

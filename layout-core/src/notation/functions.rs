@@ -4,7 +4,7 @@ use alloc::string::String;
 use alloc::vec::Vec;
 use core::ops::Range;
 
-use super::names::nearest;
+use super::names::near;
 use super::{LocatedError, atoms};
 use crate::dynamic::copy::REFERENCE_PART;
 use crate::dynamic::mma::SHAPE_PART;
@@ -122,9 +122,12 @@ impl FunctionName {
         all().find(|function| function.name == name)
     }
 
-    /// The function `name`, or a refusal at `position` that suggests the nearest name.
+    /// The function `name`, or a refusal at `position` that suggests a near name.
     pub(super) fn require(name: &str, position: &Range<usize>) -> Result<Self, LocatedError> {
-        Self::find(name).ok_or_else(|| LocatedError::unknown_name(name, nearest(name, known_names()).0, position))
+        Self::find(name).ok_or_else(|| match atoms::is_named_like_one(name) {
+            true => atoms::unknown_in_text(name, position),
+            false => LocatedError::unknown_name(name, near(name, known_names()), position),
+        })
     }
 
     /// Whether it is called as `name(tiling, thread, tensor)`, which is not the order of the rule's operands.

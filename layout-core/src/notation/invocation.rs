@@ -8,7 +8,7 @@ use super::functions::FunctionName;
 use super::{ANY_THREAD, Expr, Form, LocatedError, element_bits};
 use crate::evaluation::op::Op;
 use crate::rules::validate::Param;
-use crate::{DynLayout, Value};
+use crate::{DynLayout, DynMmaAtom, Value};
 
 /// One operation and the expressions of its operands.
 ///
@@ -152,13 +152,27 @@ impl<'a> Invocation<'a> {
         })
     }
 
-    /// The atom `name<constants>`. An instruction's constants, such as its operands' orders, change none of its layouts.
+    /// The atom `name<constants>`. Most of an instruction's constants, such as its operands' orders, change no layout.
     fn of_atom(name: &str, constants: &[Expr<'a>], position: &Range<usize>) -> Result<Self, LocatedError> {
         let located = |form| Expr { form, position: position.clone() };
         let literal = |value: Value| located(Form::Value(value.0));
         Ok(match (atoms::lookup(name), constants) {
             (Some(NamedAtom::Mma(instruction)), _) => Self::new(Op::Check, [literal(instruction.atom().into())]),
-            (Some(NamedAtom::MatrixCopy(copy)), _) => Self::new(Op::Check, [literal(copy.atom().into())]),
+            (Some(NamedAtom::FixedCopy(copy)), _) => Self::new(Op::Check, [literal(copy.atom().into())]),
+            (Some(NamedAtom::Tcgen05(kind)), _) => {
+                let Some([Expr { form: Form::Integer(m), .. }, Expr { form: Form::Integer(n), .. }]) =
+                    constants.get(3..5)
+                else {
+                    let message =
+                        format_args!("`{name}` needs a shape\nhelp: write {name}<A's type, B's, C's, 128, 256>");
+                    return Err(LocatedError::syntax(position, message));
+                };
+                let atom = DynMmaAtom::tcgen05(kind.blocks, [*m, *n], kind.input_bits);
+                Self::new(
+                    Op::Check,
+                    [literal(atom.map_err(|error| LocatedError { error, position: position.clone() })?.into())],
+                )
+            }
             (Some(NamedAtom::Shared(shared)), [element]) => {
                 Self::new(Op::Upcast, [literal(shared.in_bits().into()), type_as_bits(element)])
             }

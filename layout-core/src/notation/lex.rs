@@ -1,4 +1,4 @@
-//! Text to tokens. Comments, namespaces, and the quotes, fences and invisible characters that come with copied text are
+//! The plain notation to tokens. Comments, namespaces, and the quotes, fences and invisible characters that come with copied text are
 //! dropped here.
 
 use alloc::vec::Vec;
@@ -12,16 +12,21 @@ const MAX_BYTES: usize = 64 * 1024;
 const MODULES: [&str; 3] = ["cute", "cutlass", "pycute"];
 
 /// Spaces of any kind, the invisible characters that editors and web pages add, and Markdown's marks for code.
-fn is_blank(c: char) -> bool {
+pub(super) fn is_blank(c: char) -> bool {
     c.is_whitespace() || matches!(c, '\u{feff}' | '\u{200b}'..='\u{200f}' | '\u{2060}' | '`' | '\\')
 }
 
-fn is_quote(c: char) -> bool {
+/// What ends a line on any system, or in a word processor.
+pub(super) fn is_line_end(c: char) -> bool {
+    matches!(c, '\n' | '\r' | '\u{85}' | '\u{2028}' | '\u{2029}')
+}
+
+pub(super) fn is_quote(c: char) -> bool {
     matches!(c, '"' | '\'' | '\u{2018}' | '\u{2019}' | '\u{201c}' | '\u{201d}')
 }
 
-/// The ASCII symbol that `c` is, or that typeset documents and East Asian keyboards write it for.
-fn symbol(c: char) -> Option<char> {
+/// The ASCII character that `c` is, or that typeset documents and East Asian keyboards write it for.
+pub(super) fn as_ascii(c: char) -> Option<char> {
     let ascii = match c {
         '\u{2212}' | '\u{2013}' => '-',
         '\u{27e8}' => '<',
@@ -29,16 +34,16 @@ fn symbol(c: char) -> Option<char> {
         '\u{ff01}'..='\u{ff5e}' => char::from_u32(c as u32 - 0xfee0)?,
         _ => c,
     };
-    "()<>[]{},:;@_?=.+-*/%&!".contains(ascii).then_some(ascii)
+    ascii.is_ascii().then_some(ascii)
 }
 
 /// The length in bytes of the start of `text` whose characters all pass `more`.
-fn prefix_len(text: &str, more: impl Fn(char) -> bool) -> usize {
+pub(super) fn prefix_len(text: &str, more: impl Fn(char) -> bool) -> usize {
     text.find(|c| !more(c)).unwrap_or(text.len())
 }
 
 /// The letters, digits and `_` that `text` starts with.
-fn word(text: &str) -> &str {
+pub(super) fn word(text: &str) -> &str {
     &text[..prefix_len(text, |c| c.is_ascii_alphanumeric() || c == '_')]
 }
 
@@ -52,9 +57,8 @@ fn number(text: &str) -> (u64, usize) {
     (u64::from_str_radix(digits, radix).unwrap_or(u64::MAX), text.len() - rest.len() + suffix.map_or(0, str::len))
 }
 
-/// The length of the blank, comment, code fence or namespace that `rest` starts with, or 0. With `slashes_divide`, `//`
-/// is Python's division and not a comment.
-fn ignored(rest: &str, slashes_divide: bool) -> usize {
+/// The length of the blank, comment, code fence or namespace that `rest` starts with, or 0.
+fn ignored(rest: &str) -> usize {
     let name = if rest.starts_with(|c: char| c.is_ascii_alphabetic()) { word(rest) } else { "" };
     // Where `mark` ends, if it is what follows the name.
     let past = |mark| Some(rest.len() - rest[name.len()..].trim_start_matches(is_blank).strip_prefix(mark)?.len());
@@ -62,8 +66,8 @@ fn ignored(rest: &str, slashes_divide: bool) -> usize {
         ["```cpp", "```c++", "```cuda", "```python", "```text"].iter().find(|it| rest.starts_with(**it))
     {
         language.len()
-    } else if rest.starts_with('#') || (rest.starts_with("//") && !slashes_divide) {
-        prefix_len(rest, |c| c != '\n' && c != '\r')
+    } else if rest.starts_with('#') || rest.starts_with("//") {
+        prefix_len(rest, |c| !is_line_end(c))
     } else if let Some(comment) = rest.strip_prefix("/*") {
         comment.find("*/").map_or(0, |end| end + "/**/".len())
     } else if let Some(member @ ("value" | "type")) = rest.strip_prefix("::").map(word) {
@@ -80,14 +84,16 @@ fn ignored(rest: &str, slashes_divide: bool) -> usize {
     }
 }
 
-pub(super) fn lex(text: &str) -> Result<Vec<Token<'_>>, LocatedError> {
+pub(super) fn check_length(text: &str) -> Result<(), LocatedError> {
     if text.len() > MAX_BYTES {
         let message = format_args!("the expression has {} bytes, and the limit is {MAX_BYTES}", text.len());
         return Err(LocatedError::new(ErrorKind::Limit, &(0..text.len()), message));
     }
-    // `//` starts a comment, but in Python's statements it divides.
-    let has = |marks: &[&str]| marks.iter().any(|mark| text.contains(mark));
-    let is_python = has(&["cute.", "import "]) || (has(&["="]) && !has(&[";", "::", "{}"]));
+    Ok(())
+}
+
+pub(super) fn lex(text: &str) -> Result<Vec<Token<'_>>, LocatedError> {
+    check_length(text)?;
     // Quotes round the whole text are left over from a shell or from prose.
     let trimmed = text.trim_matches(is_blank);
     let quoted = trimmed.starts_with(is_quote) && trimmed.ends_with(is_quote);
@@ -96,13 +102,7 @@ pub(super) fn lex(text: &str) -> Result<Vec<Token<'_>>, LocatedError> {
     let mut start = 0;
     while let Some(first) = text[start..].chars().next() {
         let rest = &text[start..];
-        let divides = is_python
-            && rest.starts_with("//")
-            && tokens.last().is_some_and(|last| {
-                matches!(last.kind, TokenKind::Number(_) | TokenKind::Name(_) | TokenKind::Symbol(')' | ']'))
-                    && !text[last.position.end..start].contains('\n')
-            });
-        let skipped = if quoted && is_quote(first) { first.len_utf8() } else { ignored(rest, divides) };
+        let skipped = if quoted && is_quote(first) { first.len_utf8() } else { ignored(rest) };
         if skipped > 0 {
             start += skipped;
             continue;
@@ -119,10 +119,7 @@ pub(super) fn lex(text: &str) -> Result<Vec<Token<'_>>, LocatedError> {
             // The ring that typeset documents write for composition.
             '\u{2218}' | '\u{25e6}' => (TokenKind::Name("o"), first.len_utf8()),
             '/' if rest.starts_with("/*") => return Err(LocatedError::unclosed(&(start..start + 2), "/*", "*/")),
-            '/' if divides => (TokenKind::Symbol('/'), 2),
-            // A whole string is one token. The parser refuses it, so it can stand only in a statement that is skipped.
-            '"' if rest[1..].contains('"') => (TokenKind::Symbol('"'), prefix_len(&rest[1..], |c| c != '"') + 2),
-            _ => match symbol(first) {
+            _ => match as_ascii(first).filter(|ascii| "()<>,:@_?-".contains(*ascii)) {
                 Some(symbol) => (TokenKind::Symbol(symbol), first.len_utf8()),
                 None => {
                     let message = format_args!("{first:?} (U+{:04X}) is not part of the notation", first as u32);

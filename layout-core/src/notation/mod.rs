@@ -3,8 +3,9 @@
 //! | Step | File |
 //! |---|---|
 //! | Text to tokens. A macro makes its own | `lex.rs` |
-//! | Tokens to an `Expr` | `parse.rs`, and for C++ and Python `pasted/` |
-//! | An `Expr` to an operation and its operands | `invocation.rs`, with the names in `functions.rs`, `atoms.rs` and `names.rs` |
+//! | Tokens to an `Expr` | `parse.rs` |
+//! | In place of those two, text that may be C++ or Python to an `Expr` | `pasted/` |
+//! | An `Expr` to an operation and its operands | `invocation.rs`, with the names in `functions.rs`, `atoms/` and `names.rs` |
 //! | The operation to its value | `evaluate.rs`, or `trace/` to keep the value of every part |
 
 mod atoms;
@@ -44,7 +45,7 @@ pub enum TokenKind<'a> {
     Number(u64),
     /// An identifier.
     Name(&'a str),
-    /// One of `( ) < > , : @ - _ ?`. Text can also have the other punctuation of C++ and Python.
+    /// One of `( ) < > , : @ - _ ?`.
     Symbol(char),
     /// Rust code within a macro's input. The macro keeps the code, and this is its index there.
     Hole(usize),
@@ -77,8 +78,13 @@ impl LocatedError {
         Self::new(ErrorKind::Syntax, position, message)
     }
 
-    fn unknown_name(name: &str, nearest: &str, position: &Range<usize>) -> Self {
-        Self::syntax(position, format_args!("unknown name `{name:.40}`\nhelp: the nearest is `{nearest:.40}`"))
+    fn unknown_name(name: &str, near: Option<&str>, position: &Range<usize>) -> Self {
+        match near {
+            Some(near) => {
+                Self::syntax(position, format_args!("unknown name `{name:.40}`\nhelp: the nearest is `{near:.40}`"))
+            }
+            None => Self::syntax(position, format_args!("unknown name `{name:.40}`")),
+        }
     }
 
     fn unclosed(position: &Range<usize>, open: impl fmt::Display, close: impl fmt::Display) -> Self {
@@ -91,10 +97,11 @@ impl LocatedError {
     }
 }
 
-/// Evaluates an expression of the notation. `4` and `_4` mean the same.
+/// Evaluates an expression of the notation. There `4` and `_4` mean the same.
 ///
 /// With the feature `pasted`, which is on by default, it also reads layouts, tensors and tilings as C++ and Python
-/// programs write and print them, and statements that name values for a last one. The text may be up to 64 KiB long,
+/// programs write and print them, and statements that name values for a last one. Whatever could change
+/// that value is followed or refused. The text may be up to 64 KiB long,
 /// with brackets nested up to 64 deep.
 ///
 /// ```

@@ -19,9 +19,9 @@ pub(super) const ELEMENT_TYPES: [(u32, &str); 7] = [
     (128, "uint128_t float4 Int128 Uint128 i128 u128"),
 ];
 
-/// Whether `name` is one of the words of `list`.
+/// Whether `name` is one of the words of `list`, which has one space between each two.
 pub(super) fn is_among(name: &str, list: &str) -> bool {
-    list.split_whitespace().any(|known| known == name)
+    list.as_bytes().split(|byte| *byte == b' ').any(|known| known == name.as_bytes())
 }
 
 /// The width in bits of the element type that C++, Python or Rust calls `name`.
@@ -45,6 +45,15 @@ pub(super) fn nearest<'a>(name: &str, known: impl Iterator<Item = &'a str>) -> (
     let scored = known.map(|known| (known, letters_apart(known, start)));
     // Of equally near names, one with the same first letter wins.
     scored.min_by_key(|(known, apart)| (*apart, known.get(..1) != name.get(..1))).unwrap_or_default()
+}
+
+/// The known name that `name` may be a misspelling of: one letter is wrong, or no more than about a third differ.
+pub(super) fn near<'a>(name: &str, known: impl Iterator<Item = &'a str>) -> Option<&'a str> {
+    // A wrong letter counts twice, and in a shorter name it would change the whole word.
+    const SHORTEST_WITH_WRONG_LETTER: usize = 4;
+    let (nearest, apart) = nearest(name, known);
+    let is_near = 3 * apart <= name.len() + 1 || apart <= 2 && name.len() >= SHORTEST_WITH_WRONG_LETTER;
+    Some(nearest).filter(|nearest| is_near && !nearest.is_empty())
 }
 
 /// The number of letters to delete and insert to turn one name into the other, ignoring case.

@@ -7,8 +7,6 @@
 //! primary = ["_"] ["-"] number | "_" | "X" | "?" | hole | "(" list ")" | "<" list ">" | name ["<" list ">"] ["(" list ")"]
 //! list    = [expr {"," expr} [","]]
 //! ```
-//!
-//! Pasted text replaces three of these productions with wider ones, through a `Grammar`.
 
 use alloc::boxed::Box;
 use alloc::vec::Vec;
@@ -21,7 +19,7 @@ use crate::{ErrorKind, MAX_DEPTH};
 pub(super) const MAX_NESTING: usize = 64;
 
 /// The most expressions that `o` can join: an origin, a swizzle, an offset and a layout.
-const MAX_LINKS: usize = 4;
+pub(super) const MAX_LINKS: usize = 4;
 
 /// Parses one whole expression of the plain notation. `end` is the position just after the last token.
 pub fn parse<'a>(tokens: &[Token<'a>], end: usize) -> Result<Expr<'a>, LocatedError> {
@@ -30,35 +28,12 @@ pub fn parse<'a>(tokens: &[Token<'a>], end: usize) -> Result<Expr<'a>, LocatedEr
     if parser.rest.is_empty() { Ok(expr) } else { Err(parser.expected("the end of the expression")) }
 }
 
-type Production = for<'t, 'a> fn(&mut Parser<'t, 'a>) -> Result<Expr<'a>, LocatedError>;
-
-/// The productions in which the plain notation and pasted text differ.
-pub(super) struct Grammar {
-    /// What stands on either side of a `:`.
-    pub(super) shape_or_stride: Production,
-    /// What stands before any `@`.
-    pub(super) primary: Production,
-    /// What stands between commas.
-    pub(super) item: Production,
-}
-
-const PLAIN: Grammar = Grammar {
-    shape_or_stride: |parser| parser.basis(),
-    primary: |parser| parser.primary(),
-    item: |parser| parser.expr(),
-};
-
-/// A recursive-descent parser. A clone of it can look ahead.
-#[derive(Clone)]
-pub(super) struct Parser<'t, 'a> {
+/// A recursive-descent parser.
+struct Parser<'t, 'a> {
     /// The tokens that have not been taken yet.
-    pub(super) rest: &'t [Token<'a>],
-    pub(super) grammar: &'static Grammar,
-    /// The pasted text that the tokens came from. Its line breaks and commas matter.
-    #[cfg(feature = "pasted")]
-    pub(super) text: &'a str,
+    rest: &'t [Token<'a>],
     /// The end of the last token that was taken.
-    pub(super) taken_to: usize,
+    taken_to: usize,
     /// The position of a mistake that lies after the last token.
     end: usize,
     /// The number of brackets that are open.
@@ -66,35 +41,26 @@ pub(super) struct Parser<'t, 'a> {
 }
 
 impl<'t, 'a> Parser<'t, 'a> {
-    /// A parser of the plain notation.
-    pub(super) fn new(tokens: &'t [Token<'a>], end: usize) -> Self {
-        Self {
-            rest: tokens,
-            grammar: &PLAIN,
-            #[cfg(feature = "pasted")]
-            text: "",
-            taken_to: 0,
-            end,
-            nesting: 0,
-        }
+    fn new(tokens: &'t [Token<'a>], end: usize) -> Self {
+        Self { rest: tokens, taken_to: 0, end, nesting: 0 }
     }
 
-    pub(super) fn peek(&self) -> Option<&TokenKind<'a>> {
+    fn peek(&self) -> Option<&TokenKind<'a>> {
         self.rest.first().map(|token| &token.kind)
     }
 
     /// The position of the next token.
-    pub(super) fn position(&self) -> Range<usize> {
+    fn position(&self) -> Range<usize> {
         self.rest.first().map_or(self.end..self.end, |token| token.position.clone())
     }
 
-    pub(super) fn advance(&mut self) {
+    fn advance(&mut self) {
         self.taken_to = self.position().end;
         self.rest = self.rest.get(1..).unwrap_or_default();
     }
 
     /// Takes the next token if it is `kind`, and says whether it was.
-    pub(super) fn eat(&mut self, kind: TokenKind<'_>) -> bool {
+    fn eat(&mut self, kind: TokenKind<'_>) -> bool {
         let found = self.peek() == Some(&kind);
         if found {
             self.advance();
@@ -103,7 +69,7 @@ impl<'t, 'a> Parser<'t, 'a> {
     }
 
     /// The refusal of the next token, where `wanted` should stand.
-    pub(super) fn expected(&self, wanted: &str) -> LocatedError {
+    fn expected(&self, wanted: &str) -> LocatedError {
         let found = match self.peek() {
             None => "the end".into(),
             Some(TokenKind::Number(_)) => "a number".into(),
@@ -115,11 +81,11 @@ impl<'t, 'a> Parser<'t, 'a> {
     }
 
     /// The expression that runs from `start` to the last token taken.
-    pub(super) fn since(&self, start: usize, form: Form<'a>) -> Expr<'a> {
+    fn since(&self, start: usize, form: Form<'a>) -> Expr<'a> {
         Expr { form, position: start..self.taken_to }
     }
 
-    pub(super) fn expr(&mut self) -> Result<Expr<'a>, LocatedError> {
+    fn expr(&mut self) -> Result<Expr<'a>, LocatedError> {
         let first = self.layout()?;
         if self.peek() != Some(&TokenKind::Name("o")) {
             return Ok(first);
@@ -133,16 +99,16 @@ impl<'t, 'a> Parser<'t, 'a> {
     }
 
     fn layout(&mut self) -> Result<Expr<'a>, LocatedError> {
-        let shape = (self.grammar.shape_or_stride)(self)?;
+        let shape = self.basis()?;
         if !self.eat(TokenKind::Symbol(':')) {
             return Ok(shape);
         }
-        let stride = (self.grammar.shape_or_stride)(self)?;
+        let stride = self.basis()?;
         Ok(self.since(shape.position.start, Form::Layout(Box::new([shape, stride]))))
     }
 
-    pub(super) fn basis(&mut self) -> Result<Expr<'a>, LocatedError> {
-        let mut step = (self.grammar.primary)(self)?;
+    fn basis(&mut self) -> Result<Expr<'a>, LocatedError> {
+        let mut step = self.primary()?;
         for _ in 0..=MAX_DEPTH {
             if !self.eat(TokenKind::Symbol('@')) {
                 return Ok(step);
@@ -171,7 +137,7 @@ impl<'t, 'a> Parser<'t, 'a> {
         Ok(value)
     }
 
-    pub(super) fn primary(&mut self) -> Result<Expr<'a>, LocatedError> {
+    fn primary(&mut self) -> Result<Expr<'a>, LocatedError> {
         let position = self.position();
         // Before a number, `_` is CuTe's mark of a static integer.
         let marked = self.eat(TokenKind::Symbol('_'));
@@ -208,7 +174,7 @@ impl<'t, 'a> Parser<'t, 'a> {
     }
 
     /// The items between two brackets, if the next token opens one. A trailing comma is allowed.
-    pub(super) fn list(&mut self, open: char, close: char) -> Result<Option<Vec<Expr<'a>>>, LocatedError> {
+    fn list(&mut self, open: char, close: char) -> Result<Option<Vec<Expr<'a>>>, LocatedError> {
         let opening = self.position();
         if !self.eat(TokenKind::Symbol(open)) {
             return Ok(None);
@@ -219,7 +185,7 @@ impl<'t, 'a> Parser<'t, 'a> {
                 if parser.rest.is_empty() {
                     return Err(LocatedError::unclosed(&opening, open, close));
                 }
-                items.push((parser.grammar.item)(parser)?);
+                items.push(parser.expr()?);
                 if !parser.eat(TokenKind::Symbol(','))
                     && parser.peek().is_some_and(|next| *next != TokenKind::Symbol(close))
                 {
@@ -231,7 +197,7 @@ impl<'t, 'a> Parser<'t, 'a> {
     }
 
     /// Parses one level further in, from the token at `opening`.
-    pub(super) fn nested<T>(
+    fn nested<T>(
         &mut self,
         opening: &Range<usize>,
         parse: impl FnOnce(&mut Self) -> Result<T, LocatedError>,

@@ -28,4 +28,19 @@ pub struct Storage {
     pub memory: Option<Memory>,
     /// The address of offset 0 in bytes, or 0 if the text gives none.
     pub address: u64,
+    pub(super) holder: Holder,
+}
+
+/// What CuTe holds a value as, where the notation holds it otherwise.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[cfg_attr(not(feature = "pasted"), expect(dead_code, reason = "only pasted text has pointers"))]
+pub(super) enum Holder {
+    #[default]
+    Itself,
+    /// A tensor, of which the notation gives only the layout.
+    Registers,
+    /// A tensor whose swizzle is on its pointer, and not on its layout.
+    SwizzledPointer,
+    /// A layout whose swizzle will go onto the pointer of its tensor.
+    FlaggedLayout,
 }

@@ -4,10 +4,13 @@ use alloc::string::String;
 use alloc::vec::Vec;
 use core::ops::Range;
 
-use super::pointers::{stored, width_at};
-use super::{Storage, call, value_of};
-use crate::notation::parse::Parser;
-use crate::notation::{Expr, Form, LocatedError, TokenKind};
+use super::cursor::Cursor;
+use super::parser::{Parsed, Parser, Stops};
+use super::printed::width_at;
+use super::syntax::{Node, Syntax};
+use super::tokens::{Kind, Token};
+use super::{Storage, call, stored, value_of};
+use crate::notation::{Expr, Form, LocatedError};
 use crate::{DynLayout, Error, ErrorKind, Value};
 
 /// The headings of the dumps, as `letters` spells them.
@@ -43,8 +46,6 @@ fn letters(text: &str) -> impl Iterator<Item = char> {
 /// The words before a `:` in a dump.
 struct Label {
     words: usize,
-    /// Whether a title stands before the field's name.
-    has_title: bool,
     /// The field's label in C++, if it is a known one.
     field: Option<&'static str>,
 }
@@ -56,38 +57,36 @@ struct Fields<'a> {
     position: Range<usize>,
 }
 
-impl<'a> Parser<'_, 'a> {
-    /// The next tokens, if they are a few names and a `:`.
-    fn label_ahead(&self) -> Option<Label> {
-        let mut spelt = String::new();
-        for (count, token) in self.rest.iter().enumerate().take(MAX_WORDS + 1) {
-            match token.kind {
-                TokenKind::Name(word) => spelt.extend(letters(word)),
-                TokenKind::Symbol(':') if count > 0 => {
-                    let label = TITLES.iter().fold(&*spelt, |rest, title| rest.strip_prefix(title).unwrap_or(rest));
-                    let is = |known: &str| !known.is_empty() && letters(known).eq(label.chars());
-                    let field = FIELDS.iter().find(|(cpp, python)| is(cpp) || is(python)).map(|(cpp, _)| *cpp);
-                    return Some(Label { words: count, has_title: count > 1 && label.len() < spelt.len(), field });
-                }
-                _ => return None,
-            }
-        }
-        None
+/// The next tokens, if they are a few names and a `:`, and start with a title or name a field.
+fn label_ahead(cursor: &Cursor) -> Option<Label> {
+    let words = cursor.rest.iter().take(MAX_WORDS).map_while(Token::name);
+    let count = words.clone().count();
+    let after = Cursor::new(&cursor.rest[count..]);
+    if count == 0 || !after.at(":") || after.at("::") {
+        return None;
     }
+    let spelt: String = words.flat_map(letters).collect();
+    let label = TITLES.iter().fold(&*spelt, |rest, title| rest.strip_prefix(title).unwrap_or(rest));
+    let is = |known: &str| !known.is_empty() && letters(known).eq(label.chars());
+    let field = FIELDS.iter().find(|(cpp, python)| is(cpp) || is(python)).map(|(cpp, _)| *cpp);
+    let has_title = count > 1 && !label.is_empty() && label.len() < spelt.len();
+    (has_title || field.is_some()).then_some(Label { words: count, field })
+}
 
-    /// Whether a title or a field of a dump is next.
-    pub(super) fn at_dump(&self) -> bool {
-        self.label_ahead().is_some_and(|label| label.has_title || label.field.is_some())
-    }
+/// Whether a title or a field of a dump is next.
+pub(super) fn is_next(cursor: &Cursor) -> bool {
+    label_ahead(cursor).is_some()
+}
 
-    /// The atom or tiling whose dump is next, if one is.
-    pub(super) fn dump(&mut self) -> Result<Option<Expr<'a>>, LocatedError> {
-        let start = self.position().start;
+impl<'a> Parser<'_, '_, 'a> {
+    /// The fields of the dump that is next, if one is.
+    pub(super) fn dump(&mut self) -> Parsed<Option<Syntax<'a>>> {
+        let start = self.cursor.position().start;
         let mut given = Vec::new();
-        let mut storage = Storage::default();
-        while let Some(Label { words, field, .. }) = self.label_ahead().filter(|_| self.at_dump()) {
-            (1..words).for_each(|_| self.advance());
-            let label = self.position();
+        let mut bits = None;
+        while let Some(Label { words, field }) = label_ahead(&self.cursor).filter(|_| !self.stops.colon) {
+            self.cursor.take(words - 1);
+            let label = self.cursor.position();
             let Some(field) = field else {
                 let message =
                     format_args!("no dump has this field\nhelp: paste what `print` gives in CUTLASS 3.4 or later");
@@ -100,32 +99,40 @@ impl<'a> Parser<'_, 'a> {
                 ));
             }
             // The label's last word, and the `:`.
-            self.advance();
-            self.advance();
+            self.cursor.take(2);
             if field == "ValueType" {
-                let (bits, tokens) =
-                    width_at(self.rest).ok_or_else(|| self.expected("a width such as 16b, or a type"))?;
-                storage.bits = Some(bits);
-                (0..tokens).for_each(|_| self.advance());
-            } else if matches!(self.peek(), Some(TokenKind::Name(_))) {
-                return Err(self.expected(&alloc::format!("the value of {field}")));
+                let (width, tokens) =
+                    width_at(self.cursor.rest).ok_or_else(|| self.cursor.expected("a width such as 16b, or a type"))?;
+                bits = Some(width);
+                self.cursor.take(tokens);
+            } else if matches!(self.cursor.peek(), Some(Kind::Name(name)) if name != "None") {
+                return Err(self.cursor.expected(&alloc::format!("the value of {field}")));
             } else {
-                given.push((field, self.nested(&label, Self::expr)?));
+                given.push((field, self.nested(Stops::default(), Self::expr)?));
             }
         }
-        if start == self.position().start {
+        if given.is_empty() && bits.is_none() {
             return Ok(None);
         }
-        let mut fields = Fields { given, position: start..self.taken_to };
-        let is_mma = fields.given.iter().any(|(field, _)| field.ends_with("MNK") || field.starts_with("Layout"));
-        let made = if is_mma { fields.mma()? } else { stored(fields.copy()?, storage) };
-        match fields.given.first() {
-            Some((field, value)) => Err(LocatedError::syntax(
-                &value.position,
-                format_args!("{field} does not belong in this dump\nhelp: paste one whole dump"),
-            )),
-            None => Ok(Some(made)),
-        }
+        self.since(start, Node::Dump(given, bits)).map(Some)
+    }
+}
+
+/// The atom or the tiling that has these fields.
+pub(super) fn atom_or_tiling<'a>(
+    given: Vec<(&'static str, Expr<'a>)>,
+    bits: Option<u32>,
+    position: &Range<usize>,
+) -> Result<Expr<'a>, LocatedError> {
+    let mut fields = Fields { given, position: position.clone() };
+    let is_mma = fields.given.iter().any(|(field, _)| field.ends_with("MNK") || field.starts_with("Layout"));
+    let made = if is_mma { fields.mma()? } else { stored(fields.copy()?, Storage { bits, ..Storage::default() }) };
+    match fields.given.first() {
+        Some((field, value)) => Err(LocatedError::syntax(
+            &value.position,
+            format_args!("{field} does not belong in this dump\nhelp: paste one whole dump"),
+        )),
+        None => Ok(made),
     }
 }
 

@@ -1,169 +1,321 @@
-//! Text as statements. Each may name a value for those after it, and the last is the result.
+//! Statements. Each may name a value for those after it, and the last that has a value is the result.
 
-use alloc::collections::BTreeMap;
+use alloc::vec::Vec;
+use core::ops::Range;
 
-use super::translate::Definitions;
-use crate::notation::names::{element_bits, is_among};
-use crate::notation::parse::Parser;
-use crate::notation::{Expr, LocatedError, Token, TokenKind, lex};
+use super::cursor::Cursor;
+use super::item::{Element, Item, Operand, Read, Refusal, refusal, refuse};
+use super::language::Language;
+use super::parser::{Parsed, Parser};
+use super::printed::{label, skip_table, skip_tag};
+use super::reader::{Reader, STEPS_OF_A_NAME};
+use super::run_time::has_run_time;
+use super::scopes::Binding;
+use super::skipped::{has_assignment, is_print};
+use super::syntax::{Brackets, Node, Syntax};
+use super::tokens::{Kind, Token};
+use crate::ErrorKind;
+use crate::notation::{Expr, Form, LocatedError};
 
-/// The first words of statements that are skipped if they cannot be read, such as imports and assertions.
-const SKIPPABLE: &str = "import from def using extern __shared__ print printf static_assert CUTE_STATIC_ASSERT_V";
-/// The first words of loops and branches. They are refused, since the statements are read once and in order.
-const CONTROL: &str = "if else elif for while do switch";
+/// The statements that only check something.
+const ASSERTIONS: &str = "assert static_assert CUTE_STATIC_ASSERT CUTE_STATIC_ASSERT_V CUTLASS_ASSERT";
 
-/// The value of the last statement, as an expression of the plain notation.
-///
-/// A mistake in a named value counts only if the name is used.
-pub(in crate::notation) fn read(text: &str) -> Result<Expr<'_>, LocatedError> {
-    let mut tokens = lex::lex(text)?;
-    resolve_types(&mut tokens);
-    let mut parser = Parser::of_text(&tokens, text);
-    let mut names = Definitions::default();
-    let mut last = None;
-    loop {
-        while parser.eat(TokenKind::Symbol(';')) {}
-        if parser.rest.is_empty() {
-            return last.unwrap_or_else(|| parser.expr());
+/// Whether the function goes on after a statement.
+pub(super) enum Flow {
+    Next,
+    /// It has returned, and the reader has its result.
+    Returned,
+}
+
+/// `target = target = value`, where there may be no target and each `=` may be such as `+=`.
+struct Assignment<'a> {
+    targets: Vec<(Syntax<'a>, &'static str)>,
+    value: Syntax<'a>,
+}
+
+impl<'t, 'a> Reader<'t, 'a> {
+    /// The result of a whole text.
+    pub(super) fn program(&mut self, tokens: &'t [Token<'a>]) -> Read<Expr<'a>> {
+        self.block(tokens)?;
+        let end = self.text.len()..self.text.len();
+        self.spend(0, &end)?;
+        match self.take_result() {
+            Some(Operand { item: Item::Element(_), position }) => refuse!(&position, "a type alone has no value"),
+            Some(result) => result.expr(),
+            None => refuse!(&end, "expected a number, a tuple or a function, found the end"),
         }
-        let mut after_statement = parser.clone();
-        let target = after_statement.skip_statement();
-        let is_skippable = match parser.peek() {
-            Some(TokenKind::Name(word)) if is_among(word, CONTROL) => {
-                let message =
-                    format_args!("loops and branches are not followed\nhelp: paste only the lines that apply");
-                return Err(LocatedError::syntax(&parser.position(), message));
-            }
-            Some(TokenKind::Name(word)) => is_among(word, SKIPPABLE),
-            // A Python decorator.
-            first => first == Some(&TokenKind::Symbol('@')) && !after_statement.rest.is_empty(),
-        };
+    }
 
-        let name = match target {
-            Some(target) => parser.assigned(target, &mut names),
-            None => parser.label(&names, &after_statement),
+    /// Reads statements until they end or return. An `Err` refuses more than a statement's value: what the statement
+    /// changes is not known.
+    pub(super) fn block(&mut self, tokens: &'t [Token<'a>]) -> Read<Flow> {
+        let mut cursor = Cursor::new(tokens);
+        while !cursor.rest.is_empty() {
+            if let Flow::Returned = self.statement(&mut cursor)? {
+                return Ok(Flow::Returned);
+            }
+        }
+        Ok(Flow::Next)
+    }
+
+    pub(super) fn statement(&mut self, cursor: &mut Cursor<'t, 'a>) -> Read<Flow> {
+        self.spend(STEPS_OF_A_NAME, &cursor.position())?;
+        self.has_list = false;
+        if cursor.eat(";") {
+            return Ok(Flow::Next);
+        }
+        if cursor.at_word(ASSERTIONS) {
+            cursor.rest_of_statement(!self.dialect.is_cpp());
+            return Ok(Flow::Next);
+        }
+        if cursor.eat_word("return") {
+            return self.returned(cursor).map(|()| Flow::Returned);
+        }
+        skip_tag(cursor);
+        let printed = label(cursor, |name| self.is_shape(name));
+        let flow = match self.dialect.language {
+            _ if printed.is_some() => None,
+            Language::Python => self.python_statement(cursor)?,
+            _ => self.cpp_statement(cursor)?,
         };
-        let (name, value) = match parser.statement(name, target.is_some() || is_skippable || !names.is_empty()) {
-            Ok((name, expr)) => (name, names.translate(expr)),
-            Err(located) if name.is_none() && target.is_none() && !is_skippable => return Err(located),
-            // The mistake becomes the statement's value, and is reported only if that is used.
-            Err(located) => {
-                parser = after_statement;
-                if name.is_none() && target.is_none() && last.is_some() {
-                    continue;
+        if flow.is_none() {
+            self.simple_statement(cursor, printed)?;
+        }
+        Ok(flow.unwrap_or(Flow::Next))
+    }
+
+    /// Whether `name` stands for an integer or a tuple, and so can be a shape.
+    fn is_shape(&self, name: &str) -> bool {
+        let item = self.scopes.get(name).map(|binding| &binding.item);
+        matches!(item, Some(Item::Value(Expr { form: Form::Integer(_) | Form::Tuple(_), .. })))
+    }
+
+    /// Makes `value` the result so far, unless it is no value.
+    pub(super) fn conclude(&mut self, value: Operand<'a>) {
+        if !matches!(value.item, Item::Nothing | Item::Module(_) | Item::Scope(_) | Item::Definition(_)) {
+            (self.result, self.uncalled) = (Some(value), None);
+        }
+    }
+
+    /// Runs `parse` at the cursor, and moves that on if it succeeds.
+    pub(super) fn parse<T>(
+        &self,
+        cursor: &mut Cursor<'t, 'a>,
+        parse: impl FnOnce(&mut Parser<'_, 't, 'a>) -> Parsed<T>,
+    ) -> Parsed<T> {
+        let mut parser = Parser::new(*cursor, self);
+        let parsed = parse(&mut parser)?;
+        *cursor = parser.cursor;
+        Ok(parsed)
+    }
+
+    /// What `tokens` stand for, if they are one expression.
+    pub(super) fn whole(&mut self, tokens: &'t [Token<'a>], at: &Range<usize>) -> Operand<'a> {
+        let mut cursor = Cursor { rest: tokens, taken_to: at.start };
+        let parsed = self.parse(&mut cursor, |parser| parser.within(parser.cursor).whole());
+        match parsed {
+            Ok(syntax) => self.operand(&syntax),
+            Err(located) => Operand { position: located.position.clone(), item: Item::Refused(located.into()) },
+        }
+    }
+
+    /// Whether the condition that `tokens` spell holds.
+    pub(super) fn condition(&mut self, tokens: &'t [Token<'a>]) -> Read<bool> {
+        let mut cursor = Cursor::new(tokens);
+        let condition = self.parse(&mut cursor, |parser| parser.within(parser.cursor).whole())?;
+        self.holds(&condition)
+    }
+
+    /// What follows `return`.
+    fn returned(&mut self, cursor: &mut Cursor<'t, 'a>) -> Read<()> {
+        let position = cursor.position();
+        let has_value = !(cursor.rest.is_empty() || self.dialect.is_python() && cursor.at_line_start());
+        let tokens = if has_value { cursor.rest_of_statement(self.dialect.is_python()) } else { &[] };
+        if !self.is_status(tokens) {
+            let value = self.whole(tokens, &position);
+            self.conclude(value);
+        }
+        Ok(())
+    }
+
+    /// Whether `tokens`, which follow `return`, give no result: there are none, or they are the exit status of a program.
+    pub(super) fn is_status(&self, tokens: &[Token]) -> bool {
+        let is_code = |token: &Token| {
+            matches!(token.kind, Kind::Number(0 | 1) | Kind::Symbol('-')) || token.is_among("EXIT_SUCCESS EXIT_FAILURE")
+        };
+        tokens.is_empty()
+            || self.returns_status && self.result.is_some() && tokens.len() <= 2 && tokens.iter().all(is_code)
+    }
+
+    /// An expression or an assignment. `printed` has the words that a program printed before it.
+    fn simple_statement(&mut self, cursor: &mut Cursor<'t, 'a>, printed: Option<&[Token<'a>]>) -> Read<()> {
+        let start = *cursor;
+        // Two expressions of the notation on two lines are more likely one with a mistake.
+        let in_program = self.dialect.language != Language::Plain || printed.is_some() || !self.scopes.is_empty();
+        let Assignment { targets, value } = match self.parse(cursor, |parser| parser.assignment(in_program)) {
+            Ok(assignment) => assignment,
+            Err(located) => return self.unreadable(cursor, located, printed),
+        };
+        let mut value = self.operand(&value);
+        self.doubt_arguments(cursor.since(start));
+        for (target, operator) in targets.iter().rev() {
+            if let Some(operator) = operator.strip_suffix('=').filter(|operator| !operator.is_empty()) {
+                let old = self.operand(target);
+                value.item = self.operate(operator, &old, &value, &(target.position.start..value.position.end)).into();
+                if self.has_list {
+                    self.doubt_list(&target.position);
                 }
-                (name, Err(located))
             }
-        };
-        if let Some(name) = name {
-            names.define(name, value.clone());
+            value = self.assign(target, value);
         }
-        last = Some(value);
-    }
-}
-
-/// After `using Element = half_t;`, replaces each `Element` by `half_t`. This is done on tokens, because a pointer's type
-/// is read from them before any name is expanded.
-fn resolve_types(tokens: &mut [Token]) {
-    let mut types = BTreeMap::new();
-    for at in 0..tokens.len() {
-        let TokenKind::Name(name) = tokens[at].kind else { continue };
-        match [1, 2, 3].map(|ahead| tokens.get(at + ahead).map(|token| token.kind.clone())) {
-            [Some(TokenKind::Symbol('=')), Some(TokenKind::Name(other)), Some(TokenKind::Symbol(';'))] => {
-                types.insert(name, types.get(other).copied().unwrap_or(element_bits(other).map(|_| other)));
-            }
-            [Some(TokenKind::Symbol('=')), ..] => drop(types.remove(name)),
-            _ => tokens[at].kind = TokenKind::Name(types.get(name).copied().flatten().unwrap_or(name)),
+        if let Some([name]) = printed {
+            self.scopes.declare(name.name().unwrap_or_default(), value.item.clone());
         }
-    }
-}
-
-impl<'t, 'a> Parser<'t, 'a> {
-    /// Moves to the next `;` or line outside brackets. Returns the tokens before a `=` on the way.
-    fn skip_statement(&mut self) -> Option<&'t [Token<'a>]> {
-        let start = self.rest;
-        let mut depth = 0;
-        let mut target = None;
-        while let Some(kind) = self.peek() {
-            let taken = start.len() - self.rest.len();
-            match kind {
-                _ if depth <= 0 && taken > 0 && self.at_line_start() => break,
-                TokenKind::Symbol(';') if depth <= 0 => break,
-                TokenKind::Symbol('=') if depth == 0 => target = target.or(Some(&start[..taken])),
-                TokenKind::Symbol('(' | '[' | '{') => depth += 1,
-                TokenKind::Symbol(')' | ']' | '}') => depth -= 1,
-                _ => {}
-            }
-            self.advance();
-        }
-        target
+        self.conclude(value);
+        Ok(())
     }
 
-    /// Takes `target` and its `=`. Returns the name that is assigned, if `target` is a name with or without a type.
-    /// For any other target, such as `a, b` or `a[0]`, each name in it is marked as having an unknown value.
-    fn assigned(&mut self, target: &[Token<'a>], names: &mut Definitions<'a>) -> Option<&'a str> {
-        (0..=target.len()).for_each(|_| self.advance());
-        let mut depth = 0;
-        let is_plain = target.iter().all(|token| {
-            depth += i32::from(token.kind == TokenKind::Symbol('<')) - i32::from(token.kind == TokenKind::Symbol('>'));
-            depth > 0 || matches!(token.kind, TokenKind::Name(_) | TokenKind::Symbol('>' | '*' | '&'))
-        });
-        if let (true, Some(Token { kind: TokenKind::Name(name), .. })) = (is_plain, target.last()) {
-            return Some(name);
-        }
-        for token in target {
-            if let TokenKind::Name(name) = token.kind {
-                let message =
-                    format_args!("`{name:.40}` gets a value that is not known\nhelp: write it as `name = value`");
-                names.define(name, Err(LocatedError::syntax(&token.position, message)));
-            }
-        }
-        None
-    }
-
-    /// Takes the `sA :` that a program printed before a layout or a tensor. Returns the label, if there is one.
-    fn label(&mut self, names: &Definitions<'a>, after_statement: &Self) -> Option<&'a str> {
-        let line = &self.rest[..self.rest.len() - after_statement.rest.len()];
-        let [Token { kind: TokenKind::Name(name), .. }, colon, value @ ..] = line else { return None };
-        let is_colon = |token: &Token| token.kind == TokenKind::Symbol(':');
-        // `m : 1` is a layout, not a label and its value.
-        let is_stride = names.is_shape(name)
-            || !value.iter().any(|token| is_colon(token) || matches!(token.kind, TokenKind::Name(_)));
-        (is_colon(colon) && !is_stride && !self.at_dump()).then(|| {
-            self.advance();
-            self.advance();
-            *name
-        })
-    }
-
-    /// Takes an expression and checks that its statement ends there. Returns it with its name, which is `name` or that
-    /// of the declaration `Type name;`. With `in_program`, the end of a line also ends a statement.
-    fn statement(
+    /// Passes over the statement at `cursor`, which has the mistake `located`. That becomes its value, and the value of
+    /// all that it could change. Only an assignment or a call can be passed over.
+    pub(super) fn unreadable(
         &mut self,
-        mut name: Option<&'a str>,
-        in_program: bool,
-    ) -> Result<(Option<&'a str>, Expr<'a>), LocatedError> {
-        let expr = self.expr()?;
-        if let ([Token { kind: TokenKind::Name(declared), .. }, next, ..], None) = (self.rest, name)
-            && matches!(next.kind, TokenKind::Symbol(';' | '{'))
-            && !self.at_line_start()
+        cursor: &mut Cursor<'t, 'a>,
+        located: LocatedError,
+        printed: Option<&[Token<'a>]>,
+    ) -> Read<()> {
+        let tokens = cursor.rest_of_statement(!self.dialect.is_cpp());
+        let callee = tokens.iter().take_while(|token| token.name().is_some() || token.is('.') || token.is(':')).count();
+        let is_call = callee > 0 && tokens.get(callee).is_some_and(|next| next.is('(') || next.is('<'));
+        if located.error.kind() == ErrorKind::Limit
+            || !(is_call || has_assignment(tokens, self.dialect) || printed.is_some())
         {
-            name = Some(declared);
-            self.advance();
-            if self.eat(TokenKind::Symbol('{')) && !self.eat(TokenKind::Symbol('}')) {
-                return Err(self.expected("`}`"));
+            return Err(located.into());
+        }
+        let refused = Operand { position: located.position.clone(), item: Item::Refused(located.clone().into()) };
+        if let Some([name]) = printed {
+            self.scopes.declare(name.name().unwrap_or_default(), refused.item.clone());
+        }
+        self.doubt(tokens, &located.into())?;
+        self.conclude(refused);
+        Ok(())
+    }
+
+    /// The binding of a variable to `value`, converted to the type that it was declared with.
+    pub(super) fn binding(&mut self, value: &Operand<'a>, declared: Option<Element<'a>>) -> Binding<'a> {
+        let item = declared.map_or_else(|| value.item.clone(), |declared| self.cast(declared, value).into());
+        let is_mutable = match &item {
+            Item::Value(Expr { form: Form::Tuple(_), .. }) if self.dialect.is_python() => self.has_list,
+            Item::Value(_) if declared.is_some() => true,
+            Item::Value(expr) => has_run_time(expr),
+            _ => false,
+        };
+        Binding { item, is_mutable, declared }
+    }
+
+    /// Gives `value` to `target`. Returns the value of the assignment.
+    pub(super) fn assign(&mut self, target: &Syntax<'a>, value: Operand<'a>) -> Operand<'a> {
+        let position = &target.position;
+        let target = target.ungrouped();
+        let item = match (&target.node, target.path()) {
+            (Node::Keep, _) => value.item,
+            (_, Some(path)) => {
+                let declared = self.scopes.get(&path).and_then(|old| old.declared);
+                let binding = self.binding(&value, declared);
+                let item = binding.item.clone();
+                match self.dialect.is_python() {
+                    true => self.scopes.declare(&path, binding),
+                    false => self.scopes.assign(&path, binding),
+                }
+                self.doubt_owner(&path, position);
+                item
             }
+            (Node::List(Brackets::Round | Brackets::Square, targets), _) if self.dialect.is_python() => {
+                for (target, part) in targets.iter().zip(self.unpacked(&value, targets.len())) {
+                    self.assign(target, part);
+                }
+                value.item
+            }
+            _ => self.store(target),
+        };
+        Operand { item, position: value.position }
+    }
+
+    /// The `count` items of the tuple `value`, or as many copies of its refusal.
+    pub(super) fn unpacked(&mut self, value: &Operand<'a>, count: usize) -> Vec<Operand<'a>> {
+        let item = match (&value.item, value.expr().and_then(|tuple| self.items(&tuple))) {
+            (_, Ok(items)) if items.len() == count => return items.into_iter().map(Operand::of).collect(),
+            (_, Ok(items)) => {
+                Item::Refused(refusal!(&value.position, "{count} names cannot take {} items", items.len()))
+            }
+            (Item::Unknown(_), _) => value.item.clone(),
+            (_, Err(refusal)) => Item::Refused(refusal),
+        };
+        alloc::vec![Operand { item, position: value.position.clone() }; count]
+    }
+
+    /// Passes over a branch or a loop, `tokens`, that is not followed for the reason `refusal`.
+    pub(super) fn skip(&mut self, tokens: &'t [Token<'a>], refusal: Refusal, position: Range<usize>) -> Read<Flow> {
+        self.doubt(tokens, &refusal)?;
+        let by_lines = self.dialect.is_python();
+        let returns_value = (0..tokens.len()).filter(|at| tokens[*at].is_among("return")).any(|at| {
+            let mut after = Cursor::new(&tokens[at + 1..]);
+            // Three tokens are enough to tell a status from a value.
+            after.rest = &after.rest[..after.rest.len().min(3)];
+            !(by_lines && after.at_line_start() || self.is_status(after.rest_of_statement(by_lines)))
+        });
+        self.conclude(Operand { item: Item::Refused(refusal), position });
+        Ok(if returns_value { Flow::Returned } else { Flow::Next })
+    }
+
+    /// Whether a branch that has no alternative does nothing but print, as `if (thread0()) print(tile);` does.
+    pub(super) fn only_prints(&self, body: &[Token]) -> bool {
+        let leaves = body.iter().any(|token| token.is_among("return"));
+        body.iter().filter_map(Token::name).any(is_print) && !leaves && !has_assignment(body, self.dialect)
+    }
+}
+
+impl<'a> Parser<'_, '_, 'a> {
+    /// The one expression that all the tokens spell.
+    pub(super) fn whole(&mut self) -> Parsed<Syntax<'a>> {
+        let syntax = self.exprs()?;
+        if self.cursor.rest.is_empty() { Ok(syntax) } else { Err(self.cursor.expected("the end of the expression")) }
+    }
+
+    /// An assignment, a step such as `++n`, or an expression, up to the end of its statement. With `in_program`, the
+    /// end of a line is one.
+    fn assignment(&mut self, in_program: bool) -> Parsed<Assignment<'a>> {
+        let mut step = self.step();
+        let mut value = self.exprs()?;
+        let mut targets = Vec::new();
+        if !self.cursor.at_line_start() {
+            step = step.or_else(|| self.step());
         }
-        let ends_line = (in_program || name.is_some()) && self.at_line_start();
-        // As in `int m = 4, n = 6;`.
-        let has_more = matches!(self.rest.get(2), Some(Token { kind: TokenKind::Symbol('='), .. }));
-        if ends_line
-            || matches!(self.peek(), None | Some(TokenKind::Symbol(';')))
-            || (has_more && self.eat(TokenKind::Symbol(',')))
+        if let Some((operator, position)) = step {
+            targets.push((core::mem::replace(&mut value, Syntax::new(Node::Integer(1), position)), operator));
+        }
+        while let Some(operator) =
+            self.cursor.assignment().filter(|_| targets.iter().all(|(_, earlier)| *earlier == "="))
         {
-            Ok((name, expr))
-        } else {
-            Err(self.expected("the end of the expression"))
+            self.cursor.take(operator.len());
+            targets.push((core::mem::replace(&mut value, self.exprs()?), operator));
         }
+        if matches!(value.node, Node::Layout(_) | Node::Chain(_)) {
+            skip_table(&mut self.cursor);
+        }
+        // As in `m = 4, n = 6;`.
+        let has_more = !targets.is_empty() && self.cursor.rest.get(2).is_some_and(|token| token.is('='));
+        let ends_line = (in_program || !targets.is_empty()) && self.cursor.at_line_start();
+        if ends_line || self.cursor.rest.is_empty() || self.cursor.at(";") || has_more && self.cursor.eat(",") {
+            Ok(Assignment { targets, value })
+        } else {
+            Err(self.cursor.expected("the end of the expression"))
+        }
+    }
+
+    /// Takes C++'s `++` or `--`, and returns the assignment that it stands for.
+    fn step(&mut self) -> Option<(&'static str, Range<usize>)> {
+        let position = self.cursor.position();
+        let steps = [("++", "+="), ("--", "-=")].into_iter().filter(|_| !self.reader.dialect.is_python());
+        steps.into_iter().find(|(step, _)| self.cursor.eat(step)).map(|(_, operator)| (operator, position))
     }
 }

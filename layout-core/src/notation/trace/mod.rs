@@ -185,6 +185,7 @@ fn merged(first: Storage, second: Storage) -> Storage {
         bits: first.bits.or(second.bits),
         memory: first.memory.or(second.memory),
         address: first.address.max(second.address),
+        ..Storage::default()
     }
 }
 

@@ -1,0 +1,181 @@
+//! The text's own functions and templates.
+//!
+//! A body is read when it is called. So that a pasted function gives a result, the last one is also read if no statement
+//! with a value follows it.
+
+use alloc::vec::Vec;
+use core::mem::replace;
+use core::ops::Range;
+
+use super::calls::Argument;
+use super::item::{Item, Operand, Read, Refusal, Usage, refusal, refuse};
+use super::reader::{Reader, STEPS_OF_A_NAME};
+use super::scopes::ScopeId;
+use super::tokens::Token;
+
+#[derive(Clone)]
+pub(super) struct Parameter<'t, 'a> {
+    pub(super) name: Option<&'a str>,
+    pub(super) position: Range<usize>,
+    /// In C++, its type.
+    pub(super) declared: &'t [Token<'a>],
+    pub(super) default: &'t [Token<'a>],
+}
+
+#[derive(Clone)]
+pub(super) struct Definition<'t, 'a> {
+    pub(super) name: &'a str,
+    pub(super) position: Range<usize>,
+    /// The scope whose names its body sees.
+    pub(super) scope: ScopeId,
+    /// Its parameters in angle brackets.
+    pub(super) constants: Vec<Parameter<'t, 'a>>,
+    /// Those in round brackets. Without them it is a template of a type or a variable, and `body` declares `name`.
+    pub(super) parameters: Option<Vec<Parameter<'t, 'a>>>,
+    /// In C++, the type of what it returns.
+    pub(super) returns: &'t [Token<'a>],
+    pub(super) body: &'t [Token<'a>],
+}
+
+impl Definition<'_, '_> {
+    /// Whether it could change a variable that it is given.
+    pub(super) fn takes_references(&self) -> bool {
+        self.parameters.iter().flatten().any(|Parameter { declared, .. }| {
+            declared.iter().any(|token| token.is('&')) && !declared.iter().any(|token| token.is_among("const"))
+        })
+    }
+}
+
+/// What a call gives a definition.
+pub(super) struct Given<'a> {
+    pub(super) constants: Vec<Argument<'a>>,
+    pub(super) arguments: Vec<Argument<'a>>,
+}
+
+impl<'t, 'a> Reader<'t, 'a> {
+    pub(super) fn define(&mut self, definition: Definition<'t, 'a>) {
+        let (name, position) = (definition.name, definition.position.clone());
+        let earlier = self.scopes.member(self.scopes.current, name).map(|binding| &binding.item);
+        let is_overload = !self.dialect.is_python()
+            && self.definitions.iter().any(|other| other.name == name && other.scope == definition.scope);
+        let item = match earlier {
+            Some(_) if is_overload => Item::Refused(refusal!(
+                &position,
+                "overloads and specialisations of `{name:.40}` are not followed\nhelp: paste only the one that applies"
+            )),
+            _ => Item::Definition(self.definitions.len()),
+        };
+        self.scopes.declare(name, item);
+        self.uncalled = Some(self.definitions.len());
+        self.definitions.push(definition);
+    }
+
+    /// The result of the statements that have been read.
+    pub(super) fn take_result(&mut self) -> Option<Operand<'a>> {
+        if let Some(index) = self.uncalled.take() {
+            let position = self.definitions[index].position.clone();
+            let item = self.run(index, None, &position).into();
+            self.conclude(Operand { item, position });
+        }
+        self.result.take()
+    }
+
+    /// Reads the body of a definition. `given` is `None` if nothing calls it.
+    pub(super) fn run(&mut self, index: usize, given: Option<Given<'a>>, position: &Range<usize>) -> Read<Item<'a>> {
+        let definition = self.definitions[index].clone();
+        self.spend(
+            STEPS_OF_A_NAME * definition.body.len()
+                + definition.constants.len()
+                + definition.parameters.as_ref().map_or(0, Vec::len),
+            position,
+        )?;
+        let inner = self.scopes.open(definition.scope);
+        let scope = replace(&mut self.scopes.current, inner);
+        let result = self.result.take();
+        let uncalled = self.uncalled.take();
+        let returns_status = replace(&mut self.returns_status, given.is_none() || definition.name == "main");
+        let in_class = replace(&mut self.in_class, false);
+        let has_list = self.has_list;
+
+        let item = self.deeper(position, |reader| reader.run_here(&definition, given, position));
+
+        self.has_list |= has_list;
+        self.in_class = in_class;
+        self.returns_status = returns_status;
+        self.uncalled = uncalled;
+        self.result = result;
+        self.scopes.current = scope;
+        item
+    }
+
+    /// `run`, in the scope that has been opened for it.
+    fn run_here(
+        &mut self,
+        definition: &Definition<'t, 'a>,
+        given: Option<Given<'a>>,
+        position: &Range<usize>,
+    ) -> Read<Item<'a>> {
+        let is_called = given.is_some();
+        let (constants, arguments) = given.map(|given| (given.constants, given.arguments)).unzip();
+        let read = self
+            .bind(&definition.constants, constants, position)
+            .and_then(|()| self.bind(definition.parameters.as_deref().unwrap_or_default(), arguments, position))
+            .and_then(|()| self.block(definition.body));
+        if let Err(refusal) = read {
+            self.doubt(definition.body, &refusal)?;
+            return Err(refusal);
+        }
+        if is_called && definition.parameters.is_none() {
+            let declared = self.scopes.member(self.scopes.current, definition.name).map(|binding| binding.item.clone());
+            return declared
+                .ok_or_else(|| refusal!(position, "this template is not followed\nhelp: write what it gives"));
+        }
+        let Some(result) = self.take_result() else { return Ok(Item::Nothing) };
+        match self.declared_element(definition.returns).filter(|_| !self.returns_status) {
+            Some(element) => self.cast(element, &result),
+            None => Ok(result.item),
+        }
+    }
+
+    /// Gives each parameter its argument, or else its default.
+    ///
+    /// Without a call, a parameter first takes the value that the text gave its name earlier.
+    fn bind(
+        &mut self,
+        parameters: &[Parameter<'t, 'a>],
+        arguments: Option<Vec<Argument<'a>>>,
+        position: &Range<usize>,
+    ) -> Read<()> {
+        let mut given = alloc::vec![None; parameters.len()];
+        for (index, Argument { keyword, operand }) in arguments.iter().flatten().enumerate() {
+            let named =
+                |(keyword, _): &(&str, _)| parameters.iter().position(|parameter| parameter.name == Some(keyword));
+            match keyword.as_ref().map_or(Some(index), named).and_then(|index| given.get_mut(index)) {
+                Some(slot @ None) => *slot = Some(operand.clone()),
+                _ => return refuse!(&operand.position, "the function has no parameter for this argument"),
+            }
+        }
+        for (parameter, operand) in parameters.iter().zip(given) {
+            let Some(name) = parameter.name else {
+                if arguments.is_some()
+                    && parameter.declared.iter().any(|token| token.is('.') || token.is('*') && self.dialect.is_python())
+                {
+                    return refuse!(position, "a function with any number of arguments is not followed");
+                }
+                continue;
+            };
+            let earlier = self.scopes.get(name).filter(|_| arguments.is_none()).map(|binding| binding.item.clone());
+            let position = parameter.position.clone();
+            let value = match (operand, earlier) {
+                (Some(operand), _) => operand,
+                (None, Some(item)) => Operand { item, position },
+                (None, None) if !parameter.default.is_empty() => self.whole(parameter.default, &position),
+                (None, None) => {
+                    Operand { item: Item::Unknown(Refusal::unknown(name, &position, Usage::Variable)), position }
+                }
+            };
+            self.declare_variable(name, parameter.declared, &value);
+        }
+        Ok(())
+    }
+}

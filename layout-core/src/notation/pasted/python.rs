@@ -1,0 +1,176 @@
+//! Python's statements, as far as they stand round pasted assignments: functions, classes, imports and branches.
+
+use alloc::vec::Vec;
+use core::mem::replace;
+
+use super::calls::is_module;
+use super::cursor::{Cursor, split_at_commas};
+use super::definitions::{Definition, Parameter};
+use super::item::{Item, Read, refusal};
+use super::language::BEYOND_PYTHON;
+use super::reader::Reader;
+use super::statements::Flow;
+use super::tokens::Token;
+
+/// One clause of a compound statement: `keyword header:` and the statements under it.
+struct Clause<'t, 'a> {
+    keyword: &'t Token<'a>,
+    header: &'t [Token<'a>],
+    body: &'t [Token<'a>],
+}
+
+/// Takes the clause that is next.
+fn clause<'t, 'a>(cursor: &mut Cursor<'t, 'a>) -> Clause<'t, 'a> {
+    let keyword = &cursor.take(1)[0];
+    let header = cursor.until(|next| next.at(":") || next.at_line_start());
+    cursor.eat(":");
+    // A paste often lacks the indentation of its first line, so the body's own first line sets the level.
+    let body = match cursor.rest.first().and_then(|first| first.indent) {
+        Some(level) if level > keyword.indent.unwrap_or(0) => {
+            cursor.until(|next| next.rest[0].indent.is_some_and(|indent| indent < level))
+        }
+        _ => cursor.until(Cursor::at_line_start),
+    };
+    Clause { keyword, header, body }
+}
+
+/// `name: type = default`. What starts with `*` has no name here.
+fn parameter<'t, 'a>(tokens: &'t [Token<'a>]) -> Parameter<'t, 'a> {
+    let mut cursor = Cursor::new(tokens);
+    let position = cursor.position();
+    let name = cursor.name();
+    let declared = cursor.until(|next| next.at("="));
+    cursor.take(1);
+    Parameter { name, position, declared: if name.is_some() { &[] } else { declared }, default: cursor.rest }
+}
+
+impl<'t, 'a> Reader<'t, 'a> {
+    /// Reads the statement at `cursor`, unless it is an expression or an assignment.
+    pub(super) fn python_statement(&mut self, cursor: &mut Cursor<'t, 'a>) -> Read<Option<Flow>> {
+        let start = *cursor;
+        let position = cursor.position();
+        let keyword = cursor.rest.first().and_then(Token::name).unwrap_or_default();
+        let not_followed = || refusal!(&position, "`{keyword}` is not followed\nhelp: {BEYOND_PYTHON}");
+        match keyword {
+            // A decorator.
+            _ if cursor.at("@") => drop(cursor.rest_of_statement(true)),
+            "pass" | "raise" => drop(cursor.rest_of_statement(true)),
+            "import" | "from" => self.import(cursor.rest_of_statement(true))?,
+            "global" | "nonlocal" | "del" => {
+                for name in cursor.rest_of_statement(true)[1..].iter().filter_map(Token::name) {
+                    self.scopes.assign(name, Item::Refused(not_followed()));
+                }
+            }
+            "def" => self.python_function(&clause(cursor)),
+            "class" => self.class(&clause(cursor))?,
+            "if" => return self.branches(cursor).map(Some),
+            "for" | "while" | "with" | "try" | "elif" | "else" | "except" | "finally" => {
+                clause(cursor);
+                return self.skip(cursor.since(start), not_followed(), position.clone()).map(Some);
+            }
+            _ => return Ok(self.annotated(cursor).then_some(Flow::Next)),
+        }
+        Ok(Some(Flow::Next))
+    }
+
+    /// Reads `name: type = value`, and says whether that is next.
+    fn annotated(&mut self, cursor: &mut Cursor<'t, 'a>) -> bool {
+        let mut after = *cursor;
+        let mut line = Cursor::new(after.rest_of_statement(true));
+        let target = line.until(|next| next.at(":") || next.at("="));
+        let has_type = line.eat(":") && !line.until(|next| next.at("=")).is_empty();
+        if !(has_type && line.eat("=")) {
+            return false;
+        }
+        let Ok(target) = self.parse(&mut Cursor::new(target), |parser| parser.whole()) else { return false };
+        let value = self.whole(line.rest, &line.position());
+        self.doubt_arguments(line.rest);
+        let value = self.assign(&target, value);
+        self.conclude(value);
+        *cursor = after;
+        true
+    }
+
+    /// CuTe's modules can be imported under any name. Any other import hides what the text gave that name.
+    fn import(&mut self, line: &'t [Token<'a>]) -> Read<()> {
+        let mut cursor = Cursor::new(line);
+        let from = cursor.until(|next| next.at_word("import"));
+        cursor.take(1);
+        for imported in split_at_commas(cursor.group('(').unwrap_or(cursor.rest), false) {
+            let names: Vec<_> = imported.iter().filter_map(Token::name).collect();
+            let is_cutes = from.get(1).or(imported.first()).and_then(Token::name).is_some_and(is_module);
+            let position = Cursor::new(imported).position();
+            match names[..] {
+                [.., module, "as", name] if is_cutes && is_module(module) => {
+                    self.scopes.declare(name, Item::Module(module))
+                }
+                [.., original, "as", name] if is_cutes && original != name => {
+                    let refusal =
+                        refusal!(&position, "a new name for `{original:.40}` is not followed\nhelp: use CuTe's name");
+                    self.scopes.declare(name, Item::Refused(refusal));
+                }
+                [.., name]
+                    if !is_cutes
+                        && (self.scopes.get(name).is_some() || self.is_cutes_name(name) && !from.is_empty()) =>
+                {
+                    let refusal = refusal!(&position, "`{name:.40}` comes from another module\nhelp: write its value");
+                    self.scopes.declare(name, Item::Refused(refusal));
+                }
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    fn python_function(&mut self, Clause { header, body, .. }: &Clause<'t, 'a>) {
+        let mut header = Cursor::new(header);
+        let position = header.position();
+        let name = header.name().unwrap_or_default();
+        let list = split_at_commas(header.group('(').unwrap_or_default(), false);
+        // A lone `*` or `/` only says how the others are passed.
+        let parameters =
+            list.into_iter().filter(|tokens| tokens.len() > 1 || tokens[0].name().is_some()).map(parameter);
+        // A method does not see the names of its class.
+        let scope = self.scopes.outer(self.scopes.current).filter(|_| self.in_class).unwrap_or(self.scopes.current);
+        let parameters = Some(parameters.collect());
+        self.define(Definition { name, position, scope, constants: Vec::new(), parameters, returns: &[], body });
+    }
+
+    fn class(&mut self, Clause { keyword, header, body }: &Clause<'t, 'a>) -> Read<()> {
+        let members = self.scopes.open(self.scopes.current);
+        let scope = replace(&mut self.scopes.current, members);
+        let in_class = replace(&mut self.in_class, true);
+        let read = self.deeper(&keyword.position, |reader| reader.block(body));
+        self.in_class = in_class;
+        self.scopes.current = scope;
+        self.scopes.declare(header.first().and_then(Token::name).unwrap_or_default(), Item::Scope(members));
+        read.map(drop)
+    }
+
+    /// `if`, with its `elif` and `else`.
+    fn branches(&mut self, cursor: &mut Cursor<'t, 'a>) -> Read<Flow> {
+        let start = *cursor;
+        let mut clauses = Vec::from([clause(cursor)]);
+        // An `else` further out belongs to another `if`, and is not among these tokens.
+        while cursor.at_word("elif else") {
+            clauses.push(clause(cursor));
+        }
+        for Clause { keyword, header, body } in &clauses {
+            let is_main =
+                header.first().is_some_and(|first| first.is_among("__name__")) && Cursor::new(&header[1..]).at("==");
+            let holds = if keyword.is_among("else") || is_main { Ok(true) } else { self.condition(header) };
+            match holds {
+                Ok(false) => {}
+                Err(_) if clauses.len() > 1 || !self.only_prints(body) => {
+                    let refusal = refusal!(
+                        &keyword.position,
+                        "this condition is not known, so its branches are not followed\nhelp: paste only the lines that apply"
+                    );
+                    return self.skip(cursor.since(start), refusal, keyword.position.clone());
+                }
+                _ => return self.deeper(&keyword.position, |reader| reader.block(body)),
+            }
+        }
+        Ok(Flow::Next)
+    }
+}

@@ -1,0 +1,188 @@
+//! Pasted programs give the answer that their language gives, or a refusal that names what is not followed.
+//!
+//! In `data/*_programs.txt`, each program is followed by `=>` and what it printed with C++ CuTe 4.7 or its Python DSL 4.9.
+//! A pointer is written as its distance from `p`.
+
+#![cfg(feature = "alloc")]
+
+use layout_core::eval;
+use layout_core::trace::{Memory, Trace};
+
+#[track_caller]
+fn assert_gives(program: &str, wanted: &str) {
+    for line_end in ["\n", "\r\n", "\r"] {
+        let found = eval(&program.replace('\n', line_end)).map(|value| value.to_string());
+        assert_eq!(found.as_deref(), Ok(wanted), "{program}");
+    }
+}
+
+fn check_file(file: &str) {
+    let mut program = String::new();
+    for line in file.lines() {
+        match line.strip_prefix("=> ") {
+            Some(printed) => assert_gives(&std::mem::take(&mut program), printed),
+            None => program += &format!("{line}\n"),
+        }
+    }
+    assert_eq!(program, "");
+}
+
+#[test]
+fn cpp_gives_what_cute_printed() {
+    check_file(include_str!("data/cpp_programs.txt"));
+}
+
+#[test]
+fn python_gives_what_cute_printed() {
+    check_file(include_str!("data/python_programs.txt"));
+}
+
+const SWIZZLED_POINTER: &str = "q = cute.recast_ptr(p, cute.make_swizzle(3,4,3), cutlass.Float16)
+s = cute.make_tensor(q, cute.make_layout((8,64), stride=(64,1)))\n";
+
+#[test]
+fn a_pointer_keeps_its_swizzle_and_its_offset() {
+    for (last, wanted) in [
+        ("s[1,0]", "72"),
+        ("cute.make_tensor(q + 64, 8)[0]", "72"),
+        ("cute.make_tensor(s[1,None].iterator, 16)[8]", "64"),
+        ("cute.domain_offset((1,0), s)[0]", "72"),
+        // Python's casts drop a swizzle that they are not given.
+        ("cute.make_tensor(cute.recast_ptr(q + 64, dtype=cutlass.Float32), 8)[0]", "32"),
+        ("cute.recast_tensor(s, cutlass.Float32)[1,0]", "32"),
+        ("smem.allocate_tensor(cutlass.Float16, s.layout, 16, swizzle=cute.make_swizzle(3,4,3))[1,0]", "72"),
+    ] {
+        assert_gives(&format!("{SWIZZLED_POINTER}{last}"), wanted);
+    }
+    let flagged = "auto s = make_tensor(make_smem_ptr((half_t*)p + 64), GMMA::Layout_K_SW128_Atom<half_t>{});";
+    assert_gives(&format!("{flagged} s(1,0)"), "144");
+    assert_gives(&format!("{flagged} recast<float>(s)(1,0)"), "72");
+    let storage = Trace::of(&format!("{flagged} make_tensor(s.data(), _8{{}})")).unwrap().storage;
+    assert_eq!((storage.bits, storage.memory), (Some(16), Some(Memory::Shared)));
+}
+
+#[test]
+fn what_stands_round_the_code_is_passed_over() {
+    for (program, wanted) in [
+        ("auto a = Layout<Shape<_3,_5>>{}; return coalesce(a);", "15:1"),
+        ("  auto a = Layout<_3>{};\n  print(a);\n  return 0;\n}", "3:1"),
+        (
+            "@cute.jit\ndef f():\n    \"\"\"It's \"m\":\n    m = 3\n    \"\"\"\n    print('>>>', cute.make_layout(5))\n\nf()",
+            "5:1",
+        ),
+        (">>> a = cute.make_layout((3,5))\n>>> cute.size(a)", "15"),
+        (">>> def f():\n...     return cute.make_layout(3)\n...\n>>> f()", "3:1"),
+        ("a = cute.make_layout((3,5))\nif tidx == 0:\n    cute.printf(\"{}\", a((1,2)))", "7"),
+        ("def f():\n    return cute.make_layout(3)\nif __name__ == '__main__':\n    f()", "3:1"),
+        ("import cutlass.cute as ct\nct.make_layout(3)", "3:1"),
+        (
+            "template <int M = 64>\n__global__ void k(half_t const* a) {\n  auto g = make_tensor(a, Shape<Int<M>,_4>{});\n}",
+            "0 o (64,4):(1,64)",
+        ),
+        ("int m = 4; int k = unknown(1.5); const char* s = \"m = 9; //\"; /* m = 8; */ make_layout(m);", "4:1"),
+        ("auto m = 4; // a comment that goes on \\\nm = 8;\nmake_layout(m);", "4:1"),
+        ("const int n = 4; grow(n); make_layout(n);", "4:1"),
+        ("auto t = make_tensor(p, Layout<_8>{}); for (int i = 0; i < 8; ++i) t(i) = 7; print(t);", "0 o 8:1"),
+        ("size(8:1) // 8", "8"),
+        (
+            "n = (-7 // 2, -7 % 4, 2 ** 3 ** 2, -2 ** 2, 6 & 3 == 2, 0 or 5, 1_024, 3 if not True else 4)",
+            "(-4,1,512,-4,1,5,1024,4)",
+        ),
+    ] {
+        assert_gives(program, wanted);
+    }
+}
+
+/// Each refusal of a name says to give it a value first.
+#[test]
+fn the_way_round_an_unknown_name_works() {
+    for (first, program, wanted) in [
+        ("self.tile = (4, 8)\n", "cute.make_layout(self.tile)", "(4,8):(1,4)"),
+        ("blockIdx.x = 1;", "make_tensor(p + 4 * blockIdx.x, _4{})", "4 o 4:1"),
+        ("Traits::kRows = 4;", "make_layout(Traits::kRows)", "4:1"),
+        ("using Row = Layout<_4>;", "typename Traits::Row{}", "4:1"),
+        ("rows = 4\n", "def f(rows):\n    return cute.make_layout(rows)", "4:1"),
+        ("#undef WIDE\n", "#ifdef WIDE\nmake_layout(8)\n#else\nmake_layout(4)\n#endif", "4:1"),
+        ("threadIdx.x = 3;", "local_partition(make_tensor(p, _8{}), Layout<_4>{}, threadIdx.x)", "3 o ((2)):((4))"),
+    ] {
+        assert!(eval(program).unwrap_err().to_string().contains("help: "), "{program}");
+        assert_gives(&format!("{first}{program}"), wanted);
+    }
+}
+
+#[test]
+fn what_could_change_the_answer_is_refused() {
+    let in_cpp = [
+        ("for (int i = 0; i < 2; ++i) n += i;", "`for` is not followed"),
+        ("while (n < 8) n *= 2;", "`while` is not followed"),
+        ("do { ++n; } while (n < 8);", "`do` is not followed"),
+        ("switch (k) { case 1: n = 8; break; }", "`switch` is not followed"),
+        ("if (wide) n = 8;", "condition is not known"),
+        ("if (wide) { print(n); } else { n--; }", "condition is not known"),
+        ("if (wide) return make_layout(8);", "condition is not known"),
+        ("void g() { n = 8; } for (;;) g();", "`for` is not followed"),
+        ("grow(n);", "may be changed"),
+        ("void g(int& x) { x = 8; } g(n);", "may be changed"),
+        ("int m = 6; std::swap(m, n);", "may be changed"),
+        ("int* r = &n; *r = 8;", "may be changed"),
+        ("std::cin >> n;", "may be changed"),
+        ("int& r = n; r = 8;", "a reference"),
+        ("auto f = [&] { n = 8; }; f();", "expected"),
+        ("int k = n++;", "expected"),
+        ("int k = (n = 8);", "expected"),
+        ("int m; std::tie(m, n) = make_shape(3, 8);", "a part of a value"),
+        ("auto s = make_shape(2, 3); get<0>(s) = 8; n = size(s);", "a part of a value"),
+        ("auto l = make_layout(n); l.shape() = 8; n = size(l);", "a member of `l`"),
+        ("auto t = make_tensor(p, _8{}); t(3) = 7; n = t(3);", "stores other values"),
+        ("uint8_t k = 300; n = k;", "does not fit in uint8_t"),
+        ("float k = 7; n = k / 2 * 2;", "arithmetic in float"),
+        ("n = (2u - 3) / 2;", "would wrap"),
+        ("n = size(make_shape(_2{}, (_3{}, _5{})));", "comma operator"),
+        ("n = (2, 3);", "comma operator"),
+        ("using S = decltype(make_shape(4, 6)); n = size(S{});", "which are 0"),
+        ("int f(int) { return 1; } int f(float) { return 2; } n = f(1);", "overloads"),
+        ("struct S { int m = 2; }; n = S{}.m;", "its own"),
+        ("n = make_tensor(p + start, _8{})(0);", "unknown name `start`"),
+        ("auto q = advanced(p); n = make_tensor(q, _8{})(0);", "unknown name `advanced`"),
+        ("\n#define JOIN(a, b) a##b\nn = JOIN(1, 2);", "'#'"),
+        ("goto end; n = 8; end:", "`goto`"),
+    ];
+    let in_python = [
+        ("for n in range(3):\n    pass", "`for` is not followed"),
+        ("while n < 8:\n    n *= 2", "`while` is not followed"),
+        ("if wide: n = 8", "condition is not known"),
+        ("with open(name) as n:\n    pass", "`with` is not followed"),
+        ("def f():\n    global n\n    n = 8\nf()", "`global` is not followed"),
+        ("from settings import n", "another module"),
+        ("print(n := 8)", "expected"),
+        ("n = [2, 3]\nn[0] = 8", "a change to a list"),
+        ("n = [2, 3]\nm = n\nm.append(4)", "a change to a list"),
+        ("n = [2, 3]\nm = n\nm += [4]", "a change to a list"),
+        ("n = tuple(2 * i for i in (1, 2))", "a comprehension"),
+        ("n = 7 / 2", "no integer"),
+        ("n = 1 < 2 < 2", "a chain of comparisons"),
+        ("n = 010", "octal"),
+        ("n = cute.ceil_div((10, 7), 4)", "differently"),
+    ];
+    let cpp = in_cpp.map(|(middle, message)| (format!("int n = 4; {middle} make_layout(n);"), message));
+    let python = in_python.map(|(middle, message)| (format!("n = 4\n{middle}\ncute.make_layout(n)"), message));
+    let swizzled =
+        "auto s = make_tensor((half_t*)p, composition(Swizzle<3,3,3>{}, Layout<Shape<_8,_64>, Stride<_64,_1>>{}));";
+    let others = [
+        ("16 // 2".into(), "divides in Python"),
+        (format!("{swizzled} make_tensor(s(1,_).data(), _8{{}})"), "a slice of a swizzled layout"),
+        (format!("{swizzled} make_fragment_like(s(1,_))"), "order the registers"),
+    ];
+    for (program, message) in cpp.into_iter().chain(python).chain(others) {
+        let found = eval(&program);
+        assert!(found.as_ref().is_err_and(|error| error.to_string().contains(message)), "{program}: {found:?}");
+    }
+}
+
+#[test]
+fn a_name_is_suggested_only_if_it_is_near() {
+    for program in ["frobnicate(4:1)", "cute.nvgpu.foo", "torch.randn(4)", "make_layout(4:1).frobnicate"] {
+        let message = eval(program).unwrap_err().to_string();
+        assert!(!message.contains("nearest") && !message.contains("= ..."), "{message}");
+    }
+}
