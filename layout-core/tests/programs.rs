@@ -84,6 +84,7 @@ fn what_stands_round_the_code_is_passed_over() {
         ("const int n = 4; grow(n); make_layout(n);", "4:1"),
         ("auto t = make_tensor(p, Layout<_8>{}); for (int i = 0; i < 8; ++i) t(i) = 7; print(t);", "0 o 8:1"),
         ("size(8:1) // 8", "8"),
+        ("auto m = _4{}; auto n = _2{}; m * n;", "8"),
         (
             "n = (-7 // 2, -7 % 4, 2 ** 3 ** 2, -2 ** 2, 6 & 3 == 2, 0 or 5, 1_024, 3 if not True else 4)",
             "(-4,1,512,-4,1,5,1024,4)",
@@ -134,6 +135,8 @@ fn what_could_change_the_answer_is_refused() {
         ("auto s = make_shape(2, 3); get<0>(s) = 8; n = size(s);", "a part of a value"),
         ("auto l = make_layout(n); l.shape() = 8; n = size(l);", "a member of `l`"),
         ("auto t = make_tensor(p, _8{}); t(3) = 7; n = t(3);", "stores other values"),
+        ("auto t = make_tensor(p, _8{}); t.data() = t.data() + 8; n = t(0);", "a member of `t`"),
+        ("auto t = make_tensor(p, _8{}); for (;;) { t.data() = t.data() + 8; } n = t(0);", "a member of `t`"),
         ("uint8_t k = 300; n = k;", "does not fit in uint8_t"),
         ("float k = 7; n = k / 2 * 2;", "arithmetic in float"),
         ("n = (2u - 3) / 2;", "would wrap"),

@@ -62,7 +62,7 @@ fn tensors_and_atoms() -> impl Iterator<Item = (&'static str, &'static str)> {
 #[test]
 fn the_manual_shows_what_the_command_prints() {
     let cases = trycmd::TestCases::new();
-    cases.env("NO_COLOR", "1").case("../docs/command.md").case("../docs/questions.md");
+    cases.env("NO_COLOR", "1").case("../docs/command.md").case("../docs/questions.md").case("../docs/pasted.md");
 }
 
 #[test]

@@ -153,7 +153,7 @@ impl<'r, 't, 'a> Parser<'r, 't, 'a> {
         let start = first.position.start;
         let mut links = Vec::from([first]);
         // At the start of a line, `o` may be a variable.
-        while !(self.at_statement_end() && !self.reader.dialect.has_notation) && self.cursor.eat_word("o") {
+        while (self.reader.dialect.has_notation || !self.at_statement_end()) && self.cursor.eat_word("o") {
             links.push(self.layout()?);
         }
         if links.len() == 1 { Ok(links.remove(0)) } else { self.since(start, Node::Chain(links)) }

@@ -171,6 +171,11 @@ impl<'t, 'a> Reader<'t, 'a> {
 
     /// Whether `path` names a tensor or a pointer, or nothing that the text defines.
     fn holds_elements(&mut self, path: &str) -> bool {
+        // As in `tensor.data() = ..`, which moves the tensor.
+        let owner = path.split_once('.').and_then(|(owner, _)| self.scopes.get(owner));
+        if owner.is_some_and(|owner| matches!(owner.item, Item::Value(_))) {
+            return false;
+        }
         match self.scopes.get(path).map(|binding| binding.item.clone()) {
             Some(Item::Value(expr)) => {
                 storage_of(&expr).holder != Holder::Itself

@@ -257,7 +257,8 @@ impl<'a> Reader<'_, 'a> {
             _ => false,
         };
         let has_coordinate = !arguments.unwrap_or_default().iter().any(|argument| is_callable(&argument.operand.item));
-        !matches!(item, Item::Definition(_)) && !(constants.is_empty() && is_callable(item) && has_coordinate)
+        let is_applied = constants.is_empty() && is_callable(item) && has_coordinate;
+        !(is_applied || matches!(item, Item::Definition(_)))
     }
 
     /// `subject<constants>(arguments)`, where the subject is not one of CuTe's names.

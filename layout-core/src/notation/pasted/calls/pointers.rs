@@ -135,7 +135,7 @@ impl<'a> Reader<'_, 'a> {
                 // Python's drops the pointer's swizzle.
                 pointer.swizzle = pointer.swizzle.filter(|_| call.name == "recast");
                 let layout = self.layout_of(&tensor)?;
-                if let Some(Datum::Layout { .. }) = self.sample(&layout).filter(|layout| steps_back(layout)) {
+                if self.sample(&layout).as_ref().is_some_and(steps_back) {
                     return refuse!(position, "a tensor with negative strides is not recast\nhelp: recast its layout");
                 }
                 let layout =

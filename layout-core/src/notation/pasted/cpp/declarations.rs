@@ -181,7 +181,9 @@ impl<'t, 'a> Reader<'t, 'a> {
         let Some(of_type) = take_type(cursor).filter(|_| !is_printed) else { return Ok(false) };
         let mut ahead = *cursor;
         let has_marks = !take_marks(&mut ahead).is_empty();
-        let is_value = matches!(of_type, [only] if only.name().is_some_and(|name| self.is_number(name)));
+        // `m * n;` multiplies if `n` has a value already.
+        let is_value = has_marks
+            && matches!(ahead.rest, [name, end, ..] if !end.is('=') && name.name().is_some_and(|name| self.scopes.get(name).is_some()));
         let is_named = match ahead.rest {
             [open, ..] if open.is('[') => of_type[0].is_among("auto"),
             [name, rest @ ..]
@@ -197,18 +199,14 @@ impl<'t, 'a> Reader<'t, 'a> {
             }
             _ => false,
         };
-        while is_named {
-            self.declarator(cursor, specifiers, of_type)?;
-            if !cursor.eat(",") {
-                break;
-            }
+        if !is_named {
+            return Ok(false);
         }
-        Ok(is_named)
-    }
-
-    /// Whether `name` is a variable that can only be multiplied, where a type would be followed by a `*`.
-    fn is_number(&self, name: &str) -> bool {
-        self.scopes.get(name).is_some_and(|binding| binding.declared.is_some() || binding.is_mutable)
+        self.declarator(cursor, specifiers, of_type)?;
+        while cursor.eat(",") {
+            self.declarator(cursor, specifiers, of_type)?;
+        }
+        Ok(true)
     }
 
     /// One name of a declaration, with its initial value.
