@@ -4,6 +4,35 @@ use super::{NamedAtom, layout, lookup, unknown};
 use crate::notation::names::is_among;
 use crate::{DynLayout, DynMmaAtom, Error, ErrorKind};
 
+/// Volta's threads, its layouts of A or B, and those of C in 16 and in 32 bits.
+const QUADPAIR: &str = "(4,2):(1,16)";
+const ALONG_K: &str = "(8,4):(1,8)";
+const ACROSS_K: &str = "((4,2),4):((8,4),1)";
+const HALF_SUMS: &str = "(8,8):(1,8)";
+const FULL_SUMS: &str = "((2,2,2),(2,2,2)):((1,16,4),(8,2,32))";
+/// The layouts that many of a warp's instructions share.
+const C_16X8: &str = "((4,8),(2,2)):((32,1),(16,8))";
+const C_8X8: &str = "((4,8),2):((16,1),8)";
+const ONE_EACH: &str = "((4,8),1):((8,1),0)";
+const FOUR_EACH: &str = "((4,8),4):((32,1),8)";
+
+/// One of those layouts, by the name that CuTe's C++ has for it.
+#[cfg(feature = "pasted")]
+pub(in crate::notation) fn part_named(name: &str) -> Option<DynLayout> {
+    Some(layout(match name {
+        "SM70_QuadPair" => QUADPAIR,
+        "SM70_8x4_Row" => ALONG_K,
+        "SM70_8x4_Col" => ACROSS_K,
+        "SM70_8x8_16b" => HALF_SUMS,
+        "SM70_8x8_32b" => FULL_SUMS,
+        "SM80_8x4" => ONE_EACH,
+        "SM80_8x8_Row" => C_8X8,
+        "SM80_8x16_Row" => FOUR_EACH,
+        "SM80_16x8_Row" => C_16X8,
+        _ => return None,
+    }))
+}
+
 /// The threads of a warpgroup, and the M of every `wgmma`.
 const WARPGROUP: i64 = 128;
 const WGMMA_ROWS: i64 = 64;
@@ -59,8 +88,6 @@ impl MmaInstruction {
     /// Volta's `mma.sync`, of which a warp runs four, each on two groups of four lanes. `form` says which of A and B are
     /// transposed.
     fn named_quadpair(types: &str, form: &str) -> Option<Self> {
-        const ALONG_K: &str = "(8,4):(1,8)";
-        const ACROSS_K: &str = "((4,2),4):((8,4),1)";
         let [a, b] = match form {
             "TN" => [ALONG_K, ALONG_K],
             "TT" => [ALONG_K, ACROSS_K],
@@ -69,11 +96,11 @@ impl MmaInstruction {
             _ => return None,
         };
         let c = match types {
-            "F16F16F16F16" => "(8,8):(1,8)",
-            "F32F16F16F32" => "((2,2,2),(2,2,2)):((1,16,4),(8,2,32))",
+            "F16F16F16F16" => HALF_SUMS,
+            "F32F16F16F32" => FULL_SUMS,
             _ => return None,
         };
-        Some(Self::Warp { shape: [8, 8, 4], threads: "(4,2):(1,16)", layouts: [a, b, c] })
+        Some(Self::Warp { shape: [8, 8, 4], threads: QUADPAIR, layouts: [a, b, c] })
     }
 
     fn named_warp(architecture: &str, shape @ [m, _, k]: [i64; 3], types: &str) -> Option<Self> {
@@ -98,10 +125,6 @@ impl MmaInstruction {
 
     /// `mma.sync`. Its fragments depend only on the shape and on the width of the elements of A and B.
     fn warp(shape: [i64; 3], input_bits: usize) -> Option<Self> {
-        const C_16X8: &str = "((4,8),(2,2)):((32,1),(16,8))";
-        const C_8X8: &str = "((4,8),2):((16,1),8)";
-        const ONE_EACH: &str = "((4,8),1):((8,1),0)";
-        const FOUR_EACH: &str = "((4,8),4):((32,1),8)";
         const EIGHT_EACH: &str = "((4,8),(8)):((64,1),(8))";
         const WORD_OF_BITS: &str = "((4,8),32):((256,1),8)";
         let layouts = match (shape, input_bits) {

@@ -9,6 +9,8 @@ mod shared;
 use core::ops::Range;
 
 use copy::FixedCopy;
+#[cfg(feature = "pasted")]
+pub(super) use mma::part_named;
 use mma::{MmaInstruction, Tcgen05};
 use shared::SharedAtom;
 

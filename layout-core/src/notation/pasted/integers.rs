@@ -5,6 +5,7 @@ use core::ops::Range;
 use super::item::{Element, Item, Operand, Read, refuse};
 use super::language::Language;
 use super::reader::Reader;
+use super::run_time::run_time;
 use super::syntax::{Brackets, Node, Syntax};
 use super::{integer, located, overflow, tuple};
 use crate::dynamic::datum::Datum;
@@ -54,7 +55,7 @@ impl<'a> Reader<'_, 'a> {
     pub(super) fn computed(&self, value: i64, operands: &[Integer], position: &Range<usize>) -> Expr<'a> {
         match operands.iter().all(|operand| operand.is_static) {
             true => integer(value, position),
-            false => self.run_time_integer(value, position),
+            false => run_time(value, position),
         }
     }
 
@@ -75,9 +76,11 @@ impl<'a> Reader<'_, 'a> {
         self.has_unsigned |= name.starts_with('u');
         match to.range() {
             _ if name == "bool" => Ok(Item::Value(self.run_time_integer((value != 0).into(), &operand.position))),
-            Some(range) if range.contains(&value.into()) => {
-                Ok(Item::Value(self.run_time_integer(value, &operand.position)))
-            }
+            // Python's own integers are static, and those of such types as `cutlass.Int32` are not.
+            Some(range) if range.contains(&value.into()) => Ok(Item::Value(match name.starts_with(['I', 'U']) {
+                true => run_time(value, &operand.position),
+                false => self.run_time_integer(value, &operand.position),
+            })),
             Some(_) => {
                 refuse!(&operand.position, "{value} does not fit in {name}\nhelp: write the number that is meant")
             }

@@ -141,6 +141,9 @@ impl<'a> Operand<'a> {
                     "a pointer alone has no value\nhelp: write pointer o layout, or make_tensor(pointer, layout)"
                 )
             }),
+            Item::Definition(_) => {
+                refusal!(&self.position, "a function or a template is no value\nhelp: write what it gives")
+            }
             _ => refusal!(&self.position, "expected {wanted}"),
         }
     }

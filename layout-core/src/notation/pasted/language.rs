@@ -82,7 +82,7 @@ fn is_cpp(tokens: &[Token]) -> bool {
         || first.is_among(CPP_TEMPLATES) && second.is('<')
         || first.is(':') && second.is(':') && second.is_joined
         || second.is('{') && (is_word(first) || first.is('>') || first.is(')') || first.is(';'))
-        || is_word(first) && is_word(second) && is_declared
+        || (is_word(first) || first.is('>')) && is_word(second) && is_declared
 }
 
 /// Whether the tokens start with what Python has, and C++ has only in statements that end with `;`.

@@ -7,7 +7,7 @@ use alloc::boxed::Box;
 use alloc::vec::Vec;
 use core::ops::Range;
 
-use super::item::{Item, Operand, Read, Refusal, refuse};
+use super::item::{Item, Operand, Read, Refusal, refusal, refuse};
 use super::reader::Reader;
 use super::run_time::for_first_thread;
 use super::{Holder, Storage, call, integer, literal, located, overflow, stored, template};
@@ -217,7 +217,7 @@ impl<'a> Reader<'_, 'a> {
     pub(super) fn pointee(&mut self, operand: &Operand<'a>) -> Read<Item<'a>> {
         let pointer = operand.pointer()?;
         if !pointer.counts {
-            return Ok(Item::Unknown(super::item::refusal!(&operand.position, "what lies in memory is not known")));
+            return Ok(Item::Unknown(refusal!(&operand.position, "what lies in memory is not known")));
         }
         Ok(Item::Value(literal(pointer.coordinate.unwrap_or(Datum::Integer(pointer.offset)), &operand.position)))
     }

@@ -6,7 +6,7 @@ use core::ops::Range;
 
 use super::calls::{self, Argument};
 use super::definitions::Definition;
-use super::item::{Item, Operand, Read, Refusal, refuse};
+use super::item::{Item, Operand, Read, Refusal, refusal, refuse};
 use super::language::{Dialect, Language};
 use super::pointer::Pointer;
 use super::scopes::Scopes;
@@ -250,7 +250,7 @@ impl<'a> Reader<'_, 'a> {
 }
 
 pub(super) fn comma_operator(position: &Range<usize>) -> Refusal {
-    super::item::refusal!(
+    refusal!(
         position,
         "in C++ this is the comma operator, which gives only its last operand\n\
          help: for a tuple, write make_shape(..), make_stride(..) or make_coord(..)"

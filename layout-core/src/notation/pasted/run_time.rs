@@ -1,7 +1,7 @@
-//! C++'s run-time integers. `4` is one, and `_4` is static.
+//! Run-time integers: C++'s `4`, where `_4` is static, and Python's `cutlass.Int32(4)`.
 //!
 //! The notation takes every integer as static. That seldom changes more than how a layout's modes are merged, but
-//! CuTe cannot sort or invert run-time strides. So C++ is evaluated both ways, and CuTe's way wins if they disagree.
+//! CuTe cannot sort or invert run-time strides. So such text is evaluated both ways, and CuTe's way wins if they disagree.
 
 use core::ops::Range;
 
@@ -15,6 +15,10 @@ use crate::notation::{ANY_THREAD, Expr, Form};
 
 /// What running one rule counts as, in the reader's steps.
 const STEPS_OF_A_RULE: usize = 64;
+
+pub(super) fn run_time<'a>(value: i64, position: &Range<usize>) -> Expr<'a> {
+    located(Form::Value(Datum::RunTime(value)), position)
+}
 
 /// Makes each integer of `expr` static. Returns whether any was not.
 pub(super) fn make_static(expr: &mut Expr) -> bool {
@@ -85,14 +89,10 @@ fn rules_in(expr: &Expr) -> usize {
 impl<'a> Reader<'_, 'a> {
     /// An integer that is not marked as static.
     pub(super) fn run_time_integer(&self, value: i64, position: &Range<usize>) -> Expr<'a> {
-        if self.dialect.is_pure_cpp() {
-            located(Form::Value(Datum::RunTime(value)), position)
-        } else {
-            integer(value, position)
-        }
+        if self.dialect.is_pure_cpp() { run_time(value, position) } else { integer(value, position) }
     }
 
-    /// The value of `expr`, in which an integer is a run-time one if it is in C++.
+    /// The value of `expr`, in which an integer is a run-time one if it is in the text.
     pub(super) fn value(&mut self, expr: &Expr) -> Read<Datum> {
         self.spend(1 + STEPS_OF_A_RULE * rules_in(expr), &expr.position)?;
         value_of(expr).or_else(|_| self.static_value(expr))

@@ -12,8 +12,8 @@ pub(super) struct ScopeId(usize);
 #[derive(Clone)]
 pub(super) struct Binding<'a> {
     pub(super) item: Item<'a>,
-    /// Whether code that is given the name could change the value: a C++ variable with run-time integers or a pointer's
-    /// offset, or a Python list.
+    /// Whether code that is given the name could change the value: a C++ variable with run-time integers, or a
+    /// Python list.
     pub(super) is_mutable: bool,
     /// The type that C++ converts an assigned integer to.
     pub(super) declared: Option<Element<'a>>,
@@ -36,7 +36,7 @@ pub(super) struct Scopes<'a> {
     pub(super) current: ScopeId,
     /// The names, in any scope, that are not those of templates. A `<` after one compares.
     variables: BTreeSet<String>,
-    /// Every name that has held a Python list.
+    /// The names that have held a mutable value, which in Python is a list.
     lists: Vec<(ScopeId, String)>,
 }
 

@@ -205,6 +205,7 @@ impl<'t, 'a> Reader<'t, 'a> {
         let item = declared.map_or_else(|| value.item.clone(), |declared| self.cast(declared, value).into());
         let is_mutable = match &item {
             Item::Value(Expr { form: Form::Tuple(_), .. }) if self.dialect.is_python() => self.has_list,
+            Item::Value(_) if self.dialect.is_python() => false,
             Item::Value(_) if declared.is_some() => true,
             Item::Value(expr) => has_run_time(expr),
             _ => false,

@@ -5,6 +5,7 @@ use alloc::vec::Vec;
 use super::Call;
 use crate::dynamic::datum::Datum;
 use crate::notation::names::is_among;
+use crate::notation::pasted::integers::check_count;
 use crate::notation::pasted::item::{Operand, Read, refuse};
 use crate::notation::pasted::language::Dialect;
 use crate::notation::pasted::pointer::{in_bytes, storage_of, swizzling_of};
@@ -15,7 +16,7 @@ use crate::notation::{Expr, Form};
 
 pub(super) const NAMES: &str = "Swizzle ComposedLayout E ScaledBasis make_swizzle make_composed_layout get_swizzle_portion layout \
     size_v cosize_v rank_v depth_v coshape slice_ append_ones prepend_ones compact_col_major compact_row_major \
-    compact_order make_basis_like make_coord_tensor";
+    compact_order make_basis_like make_coord_tensor tile_to_mma_shape";
 
 /// Names that differ from the notation's only in spelling.
 pub(super) const SYNONYMS: [(&str, &str); 12] = [
@@ -46,9 +47,13 @@ fn has_keep(expr: &Expr) -> bool {
 pub(super) fn respell<'a>(call: &mut Call<'a, Expr<'a>>, dialect: Dialect) {
     call.name = SYNONYMS.iter().find(|(other, _)| *other == call.name).map_or(call.name, |(_, name)| name);
     let arguments = call.arguments.get_or_insert_default();
-    // Python has the subject first, where pycute has the coordinate.
+    // Python has the subject first, where pycute and the notation have the coordinate.
     let is_tuple = |expr: &Expr| matches!(expr.form, Form::Tuple(_) | Form::Keep | Form::Integer(_));
-    let is_reversed = |arguments: &[Expr]| matches!(arguments, [first, second] if is_tuple(second) && !(is_tuple(first) && has_keep(first)));
+    let is_slicer = |expr: &Expr| is_tuple(expr) && has_keep(expr);
+    let is_reversed = |arguments: &[Expr]| match arguments {
+        [first, second] => is_slicer(second) || is_tuple(second) && !is_slicer(first),
+        _ => false,
+    };
     match (call.name, &arguments[..]) {
         ("size_v" | "cosize_v" | "rank_v" | "depth_v" | "make_layout", []) => {
             call.name = call.name.trim_end_matches("_v");
@@ -135,6 +140,19 @@ impl<'a> Reader<'_, 'a> {
                 &plain_call("make_ordered_layout", [shape.clone(), template("LayoutRight", [], position)], position),
             ),
             ("compact_order", [], both @ [_, _]) => of("stride", &plain_call("make_ordered_layout", both, position)),
+            ("tile_to_mma_shape", [], [block, part, order @ ..]) if order.len() <= 1 => {
+                // The shape is ((MMA_M,MMA_K), repeats along M, repeats along K, ..).
+                let modes = self.items(part)?;
+                let [instruction, along_m, along_k, others @ ..] = &modes[..] else { return Ok(None) };
+                let [m, k] = &self.items(instruction)?[..] else { return Ok(None) };
+                let matrix = [[m, along_m], [k, along_k]].map(|pair| tuple(pair.map(Expr::clone), position));
+                let operands = [&[block.clone(), tuple([&matrix, others].concat(), position)], order].concat();
+                plain_call(
+                    "tiled_divide",
+                    [plain_call("tile_to_shape", operands, position), of("product_each", instruction)],
+                    position,
+                )
+            }
             ("make_basis_like", [], [shape]) => of("stride", &of("make_identity_layout", shape)),
             ("make_coord_tensor", [], [layout]) => match self.sample(&self.first_offset(layout)) {
                 Some(origin @ Datum::Tuple(_)) => {
@@ -221,7 +239,7 @@ impl<'a> Reader<'_, 'a> {
 
     /// `step` along the part of a coordinate that `axes` lead to, from the outermost.
     fn basis(&mut self, step: Expr<'a>, axes: &[Expr<'a>]) -> Read<Expr<'a>> {
-        crate::notation::pasted::integers::check_count(axes.len() as i64, &step.position)?;
+        check_count(axes.len() as i64, &step.position)?;
         axes.iter().rev().try_fold(step, |step, axis| {
             let position = step.position.clone();
             Ok(located(Form::Basis(step.into(), self.integer(axis)?.value), &position))

@@ -12,7 +12,7 @@ use crate::notation::pasted::pointer::{Pointer, storage_of};
 use crate::notation::pasted::reader::Reader;
 use crate::notation::pasted::skipped::LIST_CHANGES;
 use crate::notation::pasted::syntax::{Node, Syntax};
-use crate::notation::pasted::{Holder, Memory, call, call_with, integer, tuple};
+use crate::notation::pasted::{Holder, Memory, call, call_with, integer, literal, tuple};
 use crate::notation::{Expr, Form};
 
 /// The members that are not also functions.
@@ -187,9 +187,7 @@ impl<'a> Reader<'_, 'a> {
                     ("num_bits", Datum::Swizzle([number, _, _]))
                     | ("num_base", Datum::Swizzle([_, number, _]))
                     | ("num_shift", Datum::Swizzle([_, _, number])) => integer(number, position),
-                    ("offset", Datum::Layout { swizzling: Some((_, offset)), .. }) => {
-                        crate::notation::pasted::literal(*offset, position)
-                    }
+                    ("offset", Datum::Layout { swizzling: Some((_, offset)), .. }) => literal(*offset, position),
                     (_, other) => return refuse!(position, "{other} has no `{name}`"),
                 }
             }

@@ -33,11 +33,11 @@ use super::reader::{Reader, STEPS_OF_A_NAME, comma_operator};
 use super::run_time::{has_run_time, make_static};
 use super::skipped::is_print;
 use super::syntax::{Brackets, Node, Syntax};
-use super::{integer, located, template};
+use super::{integer, literal, located, template};
 use crate::dynamic::datum::Datum;
 use crate::notation::functions::known_names;
 use crate::notation::names::{is_among, is_keyword};
-use crate::notation::{ANY_THREAD, Expr, Form};
+use crate::notation::{ANY_THREAD, Expr, Form, atoms};
 
 /// The namespaces and modules that CuTe's names come from.
 const MODULES: &str = "cute cutlass pycute std thrust platform detail layout_types layout_core GMMA UMMA SM90 SM100 SM120 \
@@ -183,6 +183,10 @@ impl<'a> Reader<'_, 'a> {
             Target::MemberOf(owner) => self.member(owner, head.path(), call),
             Target::Cutes { is_qualified } => {
                 let is_alone = call.constants.is_empty() && call.arguments.is_none();
+                if let Some(part) = atoms::part_named(name) {
+                    let part = Operand::of(literal(part.datum, position));
+                    return self.applied(part, call, brackets);
+                }
                 if is_alone && !is_qualified && !types::is_constant(name) {
                     return Ok(Item::Unknown(Refusal::unknown(name, name_position, Usage::Variable)));
                 }

@@ -4,11 +4,11 @@ use alloc::format;
 use alloc::vec::Vec;
 
 use super::Call;
-use crate::notation::Form;
 use crate::notation::atoms::{self, NamedAtom};
 use crate::notation::pasted::item::{Item, Operand, Read, refusal, refuse};
 use crate::notation::pasted::reader::Reader;
 use crate::notation::pasted::{integer, literal, located, template};
+use crate::notation::{Form, LocatedError};
 use crate::{DynMmaAtom, Value};
 
 pub(super) const NAMES: &str = "MmaUniversalOp MmaF16BF16Op MmaTF32Op MmaFP8Op MmaF8Op MmaI8Op MmaF8F6F4Op CopyUniversalOp CopyG2SOp \
@@ -70,8 +70,7 @@ impl<'a> Reader<'_, 'a> {
                     return refuse!(position, "unknown atom `{kind:.40}`\nhelp: paste what CuTe's `print` gives");
                 };
                 let in_elements = shared.in_elements(element.element()?.bits as usize);
-                let layout =
-                    in_elements.map_err(|error| crate::notation::LocatedError { error, position: position.clone() })?;
+                let layout = in_elements.map_err(|error| LocatedError { error, position: position.clone() })?;
                 let bits = layout.swizzle().map_or(0, |(swizzle, _)| swizzle.bits().into());
                 let swizzle = template(
                     "Sw",

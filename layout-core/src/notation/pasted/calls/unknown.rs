@@ -23,7 +23,7 @@ impl Reader<'_, '_> {
         let types = ELEMENT_TYPES.iter().flat_map(|(_, names)| names.split_whitespace());
         let own = self.scopes.variables().take(MAX_SUGGESTED).filter(|own| own.len() <= MAX_SUGGESTED);
         let members = members::NAMES.split_whitespace().filter(|_| usage == Usage::Function);
-        // A variable is seldom a misspelt function, unless that is all that stands in its place.
+        // Short names of variables are near too many of CuTe's.
         let cutes = functions().chain(types).chain(members).filter(|known| usage == Usage::Function || known.len() > 3);
         let known = own.chain(cutes.map(|known| -> &str { known })).filter(|known| *known != name);
         let written = self.text.get(position.clone()).filter(|_| name.contains('.')).unwrap_or(name);

@@ -12,7 +12,7 @@ use super::calls::is_module;
 use super::cursor::{Cursor, split_at_commas};
 use super::definitions::{Definition, Parameter};
 use super::item::{Item, Operand, Read, refusal, refuse};
-use super::reader::Reader;
+use super::reader::{Reader, measure};
 use super::scopes::ScopeId;
 use super::statements::Flow;
 use super::tokens::{Kind, Token};
@@ -64,10 +64,11 @@ impl<'t, 'a> Reader<'t, 'a> {
         let keyword = ahead.rest.first().and_then(Token::name).unwrap_or_default();
         let mut flow = Flow::Next;
         match keyword {
-            // The paste starts inside a block. `extern "C"` opens none.
+            // The paste starts inside a block.
             _ if ahead.at("}") && self.dialect.is_cpp() => drop(ahead.take(1)),
             _ if ahead.at("{") && self.dialect.is_cpp() => {
                 let body = ahead.group('{').unwrap_or_default();
+                // `extern "C"` opens no scope.
                 let is_extern = cursor.at_word("extern");
                 let scope = if is_extern { self.scopes.current } else { self.scopes.open(self.scopes.current) };
                 flow = self.block_in(scope, body)?;
@@ -173,10 +174,7 @@ impl<'t, 'a> Reader<'t, 'a> {
         let members: Vec<_> =
             self.scopes.members(scope).map(|(name, binding)| (name.clone(), binding.clone())).collect();
         for (name, binding) in members {
-            self.spend(
-                if let Item::Value(expr) = &binding.item { super::reader::measure(expr).0 } else { 1 },
-                &source.position,
-            )?;
+            self.spend(if let Item::Value(expr) = &binding.item { measure(expr).0 } else { 1 }, &source.position)?;
             if self.scopes.member(self.scopes.current, &name).is_none() {
                 self.scopes.declare(&name, binding);
             }
@@ -352,7 +350,7 @@ impl<'t, 'a> Reader<'t, 'a> {
         if header.at("->") || header.at(":") && self.in_class {
             header.until(ends);
         }
-        // `f(x){}` makes a value of the type `f(x)` only after `decltype`, which is no name here.
+
         if !(header.at("{") && self.dialect.is_cpp()) {
             return false;
         }
