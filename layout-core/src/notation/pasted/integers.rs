@@ -162,6 +162,7 @@ impl<'a> Reader<'_, 'a> {
             ("+", Item::Value(_), _) if points(right) => return self.advanced(right, left, false),
             ("==" | "!=", Item::Element(_), Item::Element(_)) => return truth(self.is_same_type(left, right)?),
             ("==" | "!=", Item::Choice(left), Item::Choice(right)) => return truth(left == right),
+            // A string that is formatted with a value stands for that value.
             ("%", Item::Nothing, _) if self.dialect.is_python() => return Ok(right.item.clone()),
             _ => {}
         }

@@ -13,7 +13,8 @@ const PYTHON_STATEMENTS: &str = "import from def elif";
 /// The modules whose members Python reaches with a dot.
 const PYTHON_MODULES: &str = "cute cutlass pycute";
 /// Words that only C++ has.
-const CPP_WORDS: &str = "auto using constexpr typedef template typename decltype sizeof nullptr static_cast void \
+const CPP_WORDS: &str = "auto using constexpr typedef template typename decltype sizeof nullptr static_cast reinterpret_cast void extern __shared__ \
+    make_smem_ptr make_gmem_ptr \
     make_shape make_stride make_coord make_tile make_step make_tuple";
 const CPP_TEMPLATES: &str = "Int Shape Stride Step Coord Tile Layout";
 
@@ -81,7 +82,12 @@ fn is_cpp(tokens: &[Token]) -> bool {
     first.is_among(CPP_WORDS) && !second.is('=')
         || first.is_among(CPP_TEMPLATES) && second.is('<')
         || first.is(':') && second.is(':') && second.is_joined
-        || second.is('{') && (is_word(first) || first.is('>') || first.is(')') || first.is(';'))
+        || second.is('{')
+            && (matches!(first.kind, Kind::Number(_))
+                || is_word(first)
+                || first.is('>')
+                || first.is(')')
+                || first.is(';'))
         || (is_word(first) || first.is('>')) && is_word(second) && is_declared
 }
 

@@ -9,8 +9,7 @@ use crate::notation::element_bits;
 use crate::notation::lex::word;
 
 /// The words that start a statement in which a `:` ends no label.
-const KEYWORDS: &str =
-    "struct class enum public private protected case default if elif else for while with try except finally";
+const KEYWORDS: &str = "struct class enum public private protected case default if elif else for while with try except finally match async";
 
 /// The width that `tokens` start with, written as `16b` or as a type, and the number of tokens that it takes.
 pub(super) fn width_at(tokens: &[Token]) -> Option<(u32, usize)> {

@@ -61,10 +61,16 @@ impl<'t, 'a> Reader<'t, 'a> {
                     self.scopes.assign(name, Item::Refused(not_followed()));
                 }
             }
+            "exec" | "setattr" | "globals" => return Err(not_followed()),
             "def" => self.python_function(&clause(cursor)),
             "class" => self.class(&clause(cursor))?,
             "if" => return self.branches(cursor).map(Some),
             "for" | "while" | "with" | "try" | "elif" | "else" | "except" | "finally" => {
+                clause(cursor);
+                return self.skip(cursor.since(start), not_followed(), position.clone()).map(Some);
+            }
+            // These two are keywords only at the head of a block.
+            "match" | "async" if { start }.rest_of_statement(true).last().is_some_and(|last| last.is(':')) => {
                 clause(cursor);
                 return self.skip(cursor.since(start), not_followed(), position.clone()).map(Some);
             }

@@ -1,5 +1,6 @@
 //! What code that is not followed could change. Each such name loses its value.
 
+use alloc::collections::BTreeSet;
 use alloc::string::String;
 use alloc::vec::Vec;
 use core::ops::Range;
@@ -87,8 +88,24 @@ fn path(cursor: &mut Cursor) -> Option<String> {
 }
 
 impl<'t, 'a> Reader<'t, 'a> {
-    /// Gives `refusal` to every name that `tokens` could change.
+    /// Gives `refusal` to every name that `tokens` could change, or that the text's functions among them could.
     pub(super) fn doubt(&mut self, tokens: &'t [Token<'a>], refusal: &Refusal) -> Read<()> {
+        let mut bodies = Vec::from([tokens]);
+        let mut seen = BTreeSet::new();
+        while let Some(body) = bodies.pop() {
+            for index in self.doubt_directly(body, refusal)?.into_iter().filter(|index| seen.insert(*index)) {
+                let body = self.definitions[index].body;
+                self.spend(body.len(), &Cursor::new(body).position())?;
+                if !self.dialect.is_python() || body.iter().any(|token| token.is_among("global nonlocal")) {
+                    bodies.push(body);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// `doubt` for `tokens` alone. Returns the indices of the definitions that they name.
+    fn doubt_directly(&mut self, tokens: &[Token<'a>], refusal: &Refusal) -> Read<Vec<usize>> {
         let position = Cursor::new(tokens).position();
         self.spend(tokens.len(), &position)?;
         for at in assignments(tokens, self.dialect).into_iter().chain(steps(tokens)) {
@@ -113,18 +130,8 @@ impl<'t, 'a> Reader<'t, 'a> {
                 called.push(*index);
             }
         }
-        called.sort_unstable();
-        called.dedup();
-        for index in called {
-            let body = self.definitions[index].body;
-            let reaches_out = !self.dialect.is_python() || body.iter().any(|token| token.is_among("global nonlocal"));
-            // A function that calls itself has been looked through already.
-            if reaches_out && !core::ptr::eq(body, tokens) {
-                self.deeper(&position, |reader| reader.doubt(body, refusal))?;
-            }
-        }
         self.doubt_arguments(tokens);
-        Ok(())
+        Ok(called)
     }
 
     /// Gives `refusal` to the names that an assignment to `target` changes.
@@ -271,9 +278,10 @@ impl<'t, 'a> Reader<'t, 'a> {
             } else if token.depth_change() < 0 {
                 callees.pop();
             }
-            let Some(name) =
-                token.name().filter(|name| !is_before(".:") && self.scopes.get(name).is_some_and(|it| it.is_mutable))
-            else {
+            // These also move pointers and tensors.
+            let moves = matches!(callees.last(), Some(Some("swap" | "advance")));
+            let may_change = |name: &&str| self.scopes.get(name).is_some_and(|binding| binding.is_mutable || moves);
+            let Some(name) = token.name().filter(|name| !is_before(".:") && may_change(name)) else {
                 continue;
             };
             let mut after = Cursor::new(&tokens[at + 1..]);
@@ -286,9 +294,7 @@ impl<'t, 'a> Reader<'t, 'a> {
                 if callee.is_some() || after.eat(".") && after.at_word(LIST_CHANGES) {
                     self.doubt_list(&token.position);
                 }
-            } else if (callee.is_some() || is_address || is_read_into)
-                && (callee == Some("swap") || !self.holds_tensor(name))
-            {
+            } else if (callee.is_some() || is_address || is_read_into) && (moves || !self.holds_tensor(name)) {
                 let refusal = refusal!(
                     &token.position,
                     "`{name:.40}` may be changed by code that is not followed\nhelp: declare it `const`, or leave out this line"

@@ -219,9 +219,7 @@ impl<'a> Reader<'_, 'a> {
         position: &Range<usize>,
     ) -> Read<Item<'a>> {
         let subject = self.operand(subject.ungrouped());
-        if let (Item::Pointer(pointer), [index]) = (&subject.item, items)
-            && pointer.counts
-        {
+        if let (Item::Pointer(_), [index]) = (&subject.item, items) {
             let index = self.operand(index);
             let item = self.advanced(&subject, &index, false)?;
             return self.pointee(&Operand { item, ..subject });

@@ -25,7 +25,9 @@ impl Reader<'_, '_> {
         let members = members::NAMES.split_whitespace().filter(|_| usage == Usage::Function);
         // Short names of variables are near too many of CuTe's.
         let cutes = functions().chain(types).chain(members).filter(|known| usage == Usage::Function || known.len() > 3);
-        let known = own.chain(cutes.map(|known| -> &str { known })).filter(|known| *known != name);
+        let known = own
+            .chain(cutes.map(|known| -> &str { known }))
+            .filter(|known| *known != name && known.contains('.') == name.contains('.'));
         let written = self.text.get(position.clone()).filter(|_| name.contains('.')).unwrap_or(name);
         let help = match (near(name, known), usage) {
             (Some(near), _) => return LocatedError::unknown_name(written, Some(near), position),
