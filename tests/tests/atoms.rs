@@ -226,3 +226,17 @@ fn a_swizzle_orders_a_fragment_as_in_cute() {
         eval("partition_fragment_A(make_tiled_mma(SM80_16x8x16_F32F16F16F32_TN), 3, Sw<3,3,3> o (32,64):(64,1))");
     assert_eq!(wide.unwrap().to_string(), "((2,2,2),2,(2,2)):((1,2,4),8,(16,32))");
 }
+
+#[test]
+fn shapes_and_fragments_take_run_time_integers() {
+    let mma = layout!(make_tiled_mma(SM80_16x8x16_F32F16F16F32_TN, (2, 2)));
+    assert_eq!(format!("{:#}", mma.partition_shape_C((64, layout!(32)))), "((_2,_2),2,_2)");
+    let stages = layout!(tile_to_shape(Sw<3, 3, 3> o (8, 64):(64, 1), (128, 64, 3)));
+    let stage = make_tensor(stages).slice((Keep, Keep, 1));
+    let fragment = mma.get_slice(37).partition_fragment_A::<u16, _>(&stage);
+    assert_eq!(fragment.view().layout().to_string(), "((2,2,2),4,(2,2)):((1,2,4),8,(32,64))");
+
+    let rows = layout!(Sw<1, 0, 1> o 0 o (({3}, 2), 4):((8, 4), 1));
+    assert_eq!(format!("{:#}", product_each(rows)), "(6,_4)");
+    assert_eq!(rows.unswizzled().size_in_bytes::<f32>(), Dyn(96));
+}
