@@ -307,6 +307,23 @@ fn the_bits_depend_on_no_number_of_threads() {
     check_bits::<Complex<f32>>();
 }
 
+/// Where a row's last whole vector ends depends on the jobs, and so on the number of threads.
+#[test]
+fn a_triangle_keeps_the_sign_of_a_zero_in_every_lane() -> Result<(), Error> {
+    let (zeros, n) = (View::new(&[0.0_f32], layout!((70, 70):(0, 0)))?, 70);
+    for (cpu, triangle) in crate::cpus().iter().flat_map(|cpu| TRIANGLES.map(|triangle| (cpu, triangle))) {
+        let gemm = Gemm::new().alpha(-1).beta(-1);
+        let gemm = if let Some(triangle) = triangle { gemm.triangle(triangle) } else { gemm };
+        let mut c = vec![0.0_f32; n * n];
+        cpu.run(&gemm, zeros, zeros, ViewMut::new(&mut c, row_major(n, n))?)?;
+        for (index, value) in c.iter().enumerate() {
+            let wanted: f32 = if holds(triangle, index / n, index % n) { -0.0 } else { 0.0 };
+            assert_eq!(value.to_bits(), wanted.to_bits(), "element {index}, {triangle:?}, {cpu:?}");
+        }
+    }
+    Ok(())
+}
+
 /// No operation on these values is invalid, unless a spare lane or the imaginary part of a real factor is a zero that
 /// meets an infinity.
 #[cfg(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")))]

@@ -130,8 +130,10 @@ pub(crate) unsafe fn store_triangle<S: Vectors<T>, T: Scalar>(
                     if rest > 0 {
                         let mut value = simd.load_padded(from.add(whole), rest);
                         if factors.reads_c() {
-                            // This makes the spare lanes NaN, so that an infinite `beta` raises no flag.
-                            value = simd.mul_add(simd.splat(T::ONE), value, simd.padded_zeros(rest));
+                            // This makes the spare lanes NaN, so that an infinite `beta` raises no flag. It multiplies
+                            // the others by 1, since adding 0 would lose the sign of a zero.
+                            let one = simd.splat(T::ONE);
+                            value = simd.mul(value, simd.mul_add(one, one, simd.padded_zeros(rest)));
                             value = factors.plus_beta_times(simd, value, simd.load_padded(to.add(whole), rest));
                         }
                         simd.store_first(to.add(whole), rest, value);
