@@ -324,6 +324,27 @@ fn a_triangle_keeps_the_sign_of_a_zero_in_every_lane() -> Result<(), Error> {
     Ok(())
 }
 
+/// The real strips double the strides, even those that are never stepped along.
+#[test]
+fn the_stride_of_a_single_complex_row_does_not_matter() -> Result<(), Error> {
+    let data = [Exact::new(1.0, 2.0); 70];
+    let shapes = [[1, 1, 1], [1, 70, 1], [70, 1, 1], [1, 1, 70], [3, 70, 1], [70, 70, 1]];
+    for (cpu, [m, n, k]) in crate::cpus().iter().flat_map(|cpu| shapes.map(|shape| (cpu, shape))) {
+        for unused in [i64::MAX, i64::MIN + 1, 1 << 62] {
+            let layout = |rows: usize, columns: usize| -> Matrix {
+                let row_stride = if rows == 1 { unused } else { columns as i64 };
+                let column_stride = if columns == 1 { unused } else { 1 };
+                layout!(({rows}, {columns}):({row_stride}, {column_stride}))
+            };
+            let (a, b) = (View::new(&data, layout(m, k))?, View::new(&data, layout(k, n))?);
+            let mut c = vec![POISON; m * n];
+            cpu.run(&Gemm::new(), a, b, ViewMut::new(&mut c, layout(m, n))?)?;
+            assert_eq!(c, vec![Exact::new(-3.0, 4.0) * k as f64; m * n], "{m}x{n}x{k}, stride {unused}, {cpu:?}");
+        }
+    }
+    Ok(())
+}
+
 /// No operation on these values is invalid, unless a spare lane or the imaginary part of a real factor is a zero that
 /// meets an infinity.
 #[cfg(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")))]

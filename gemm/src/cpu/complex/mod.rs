@@ -31,6 +31,7 @@ use vectors::{Half, Interleaved};
 #[inline(always)]
 pub(super) fn kernel<K: Microkernel<Word: Real>>() -> Kernel<ComplexWord<K::Word>> {
     type Lanes<K> = Interleaved<SimdOf<K>>;
+    const { assert!(SimdOf::<K>::LANES.is_multiple_of(2), "a vector holds whole complex numbers") };
     let in_place = InPlaceReaders {
         multiply: strips::multiply::<K>,
         stream: strips::stream::<K>,

@@ -138,12 +138,13 @@ unsafe fn multiply_parts<K: Microkernel<Word: Real>>(
     let buffer = buffer_layout::<K::Word>();
     let a = Strides::of(patch.a_layout);
     let b = Strides::of(patch.b.layout);
-    // A stride that is never stepped along may have any value.
-    let in_parts = |stride: i64| stride.wrapping_mul(2);
+    // A stride that is never stepped along may have any value, and twice that may not fit a layout.
+    let in_parts = |extent: usize, stride: i64| if extent == 1 { 0 } else { 2 * stride };
+    let a_step = in_parts(steps, a.column);
     let mut real = Strip {
         a: patch.a.cast::<K::Word>(),
-        a_layout: matrix(rows, steps, Strides { row: in_parts(a.row), column: in_parts(a.column) }),
-        b: PanelsOfB { layout: matrix(steps, columns, Strides { row: in_parts(b.row), ..b }), ..patch.b },
+        a_layout: matrix(rows, steps, Strides { row: in_parts(rows, a.row), column: a_step }),
+        b: PanelsOfB { layout: matrix(steps, columns, Strides { row: in_parts(steps, b.row), ..b }), ..patch.b },
         c: sums,
         c_layout: matrix(rows, columns, Strides::row_major(buffer.at((0, 0, 1)))),
         rows,
@@ -158,7 +159,7 @@ unsafe fn multiply_parts<K: Microkernel<Word: Real>>(
         // has P and Q. Otherwise the first has P, and the second Q.
         if a.row == 1 || rows == 1 {
             real.rows = 2 * rows;
-            real.a_layout = matrix(real.rows, steps, Strides { row: 1, column: in_parts(a.column) });
+            real.a_layout = matrix(real.rows, steps, Strides { row: 1, column: a_step });
             real.c_layout = matrix(real.rows, columns, Strides::row_major(buffer.at((0, 1, 0))));
         } else {
             cover::multiply_and_prefetch::<K>(&real, prefetcher);

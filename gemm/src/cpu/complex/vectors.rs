@@ -34,7 +34,7 @@ unsafe impl<S: Simd> Simd for Interleaved<S> {
 }
 
 impl<S> Interleaved<S> {
-    /// The vector in which each part is `part(the number's real part, its imaginary part)`, as (real, imaginary).
+    /// Replaces each number by `parts(re, im)`, which gives the new real part and the new imaginary part.
     #[inline(always)]
     fn with_parts<T: Real>(self, vector: S::Vector, parts: impl Fn(T, T) -> [T; 2]) -> S::Vector
     where
