@@ -107,7 +107,7 @@ macro_rules! slices_of_weights {
             }
 
             fn matrix(&self, place: usize, cpu: &Cpu, dtype: Dtype) -> Result<Operand, Error> {
-                SealedWeights::operand(&&self[if self.len() == 1 { 0 } else { place }], cpu, dtype)
+                SealedWeights::operand(&&self[place], cpu, dtype)
             }
         }
     )*};

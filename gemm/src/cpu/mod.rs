@@ -189,7 +189,9 @@ impl Cpu {
         self.with_problem(gemm, a, &b, c, |problem| {
             if has_options::<A, B, C, _>(&gemm.options, &b) {
                 let matrix = |place: usize| b.matrix(place, self, A::DTYPES.inputs.b);
-                let options = ErasedOptions { weights: b.is_slice().then_some(&matrix), ..gemm.options.erase()? };
+                // One matrix serves the whole batch, with one plan.
+                let has_several = b.is_slice() && problem.b.batch.size > 1;
+                let options = ErasedOptions { weights: has_several.then_some(&matrix), ..gemm.options.erase()? };
                 // SAFETY: the promise of `with_problem`, and the scales and the weights are borrowed until this returns.
                 return unsafe { Solve::solve_with_options(self, problem, &options) };
             }

@@ -379,6 +379,19 @@ fn gates_take_little_memory_and_a_lack_of_it_leaves_c_alone() {
 }
 
 #[test]
+fn a_slice_of_one_matrix_takes_no_memory_for_each_product() -> Result<(), Error> {
+    let batch = 10_000;
+    let cpu = Cpu::new().serial();
+    let two = View::new(&[2.0_f32], row_major(1, 1))?;
+    let (weights, mut c) = ([cpu.pack(two)?], vec![0.0_f32; batch]);
+    let result = ViewMut::new(&mut c, layout!((1, 1, {batch}):(1, 1, 1)))?;
+    let bytes = allocated_by(|| cpu.run(&Gemm::new(), two, &weights, result).unwrap());
+    assert!(bytes < size_of_val(&c[..]), "{bytes}");
+    assert_eq!(c, vec![4.0; batch]);
+    Ok(())
+}
+
+#[test]
 fn refusals_name_their_cause_and_leave_c_alone() -> Result<(), Error> {
     let (data, mut result) = ([1.0_f32; 12], [7.0_f32; 4]);
     let (square, wide) = (View::new(&data, row_major(2, 2))?, View::new(&data, row_major(2, 4))?);

@@ -39,7 +39,7 @@ pub(crate) struct ErasedOptions<'a> {
     pub(crate) b_scale: Option<Operand>,
     pub(crate) is_gated: bool,
     pub(crate) group_ends: Option<&'a [u32]>,
-    /// If B is a slice of weights, this gives each one. The problem's B then has only the shape of the batch.
+    /// If B is a slice of several weights, this gives each one. The problem's B then has only the shape of the batch.
     pub(crate) weights: Option<&'a dyn Fn(usize) -> Result<Operand, Error>>,
 }
 
