@@ -4,7 +4,7 @@ use std::fmt;
 
 use layout_types::prelude::*;
 
-use crate::cpu::{Addend, Cpu, Map, Multiply, MultiplyInto, Options, Weights};
+use crate::cpu::{Addend, Cpu, Map, Multiply, MultiplyInto, Options, Permits, Weights};
 use crate::{Error, Gemm};
 
 /// The layout of a matrix whose extents and strides are all run-time integers. Any layout with two flat modes
@@ -33,7 +33,7 @@ impl<Bias, Residual, F, O> Gemm<Bias, Residual, F, O> {
         Bias: Addend<A::Epilogue>,
         Residual: Addend<A::Epilogue>,
         F: Map<A::Epilogue>,
-        O: Options<C>,
+        O: Options<C> + Permits<A, C>,
     {
         Cpu::try_new()?.run(self, a, b, c)
     }

@@ -101,12 +101,16 @@ pub(crate) trait SealedFor<B, C>: Sized {
     message = "the CPU cannot multiply `{Self}` by `{B}` into `{C}`",
     note = "use `f64` or one complex type throughout, `f32` mixed with `f16` or with `bf16`, or `i8` and `u8` into `i32`"
 )]
-pub trait Multiply<B = Self, C = Self>: Element + MultiplyInto<B, C, Epilogue = <Self as Element>::Sum> {}
+pub trait Multiply<B = Self, C = Self>:
+    Element + MultiplyInto<B, C, Epilogue = <Self as Element>::Sum> + NeedsNoOptions<C>
+{
+}
 
 /// An element type of A that [`Cpu::run`](super::Cpu::run) multiplies by `B` into `C`. This trait is sealed.
 ///
 /// It has the products of [`Multiply`], and those of `i8` or `u8` by `i8` or `u8` into `f32`, `f16` or `bf16`. Those are
-/// summed in `i32`, and their epilogue is computed in `f32`. See [`Gemm::a_scales`](crate::Gemm::a_scales) for an example.
+/// summed in `i32`, and their epilogue is computed in `f32`. They need [scales, a gate or groups](super::Permits). See
+/// [`Gemm::a_scales`](crate::Gemm::a_scales) for an example.
 #[diagnostic::on_unimplemented(
     message = "the CPU cannot multiply `{Self}` by `{B}` into `{C}`",
     note = "use `f64` or one complex type throughout, `f32` mixed with `f16` or with `bf16`, or `i8` and `u8` into `i32`, `f32`, `f16` or `bf16`"
@@ -115,6 +119,20 @@ pub trait MultiplyInto<B, C>: Element + SealedFor<B, C> {
     /// The type that alpha, beta, the bias, the activation, the residual and the closure work in: C's `Sum`.
     type Epilogue: Element<Sum = Self::Epilogue> + Summed;
 }
+
+/// An element type of A for which a C of this type asks nothing of the description. See [`Permits`](super::Permits).
+///
+/// All but bytes have it for every C, so that types that do not multiply give only the error of [`MultiplyInto`].
+pub(crate) trait NeedsNoOptions<C> {}
+
+impl<C> NeedsNoOptions<C> for f64 {}
+impl<C> NeedsNoOptions<C> for f32 {}
+impl<C> NeedsNoOptions<C> for f16 {}
+impl<C> NeedsNoOptions<C> for bf16 {}
+impl<C> NeedsNoOptions<C> for i32 {}
+impl<T, C> NeedsNoOptions<C> for Complex<T> {}
+impl NeedsNoOptions<i32> for i8 {}
+impl NeedsNoOptions<i32> for u8 {}
 
 macro_rules! products_into {
     ($($a:ty, $b:ty => $($c:ty),*;)*) => {$($(

@@ -48,7 +48,7 @@ pub use contract::ContractionAddend;
 pub use element::{Element, Multiply, MultiplyInto};
 pub use inputs::{Addend, Map, Weights};
 pub use layout_kernel::Isa;
-pub use options::types::Options;
+pub use options::types::{Options, Permits};
 pub use packed::Packed;
 pub use quantised::{Quantisation, Quantised, RoundingOfA};
 
@@ -178,7 +178,12 @@ impl Cpu {
     #[allow(unsafe_code)]
     pub fn run<A: MultiplyInto<B, C>, B, C>(
         &self,
-        gemm: &Gemm<impl Addend<A::Epilogue>, impl Addend<A::Epilogue>, impl Map<A::Epilogue>, impl Options<C>>,
+        gemm: &Gemm<
+            impl Addend<A::Epilogue>,
+            impl Addend<A::Epilogue>,
+            impl Map<A::Epilogue>,
+            impl Options<C> + Permits<A, C>,
+        >,
         a: View<'_, A, impl Layout>,
         b: impl Weights<B>,
         mut c: ViewMut<'_, C, impl Layout>,

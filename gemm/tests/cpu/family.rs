@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use layout_gemm::cpu::{Cpu, Element, MultiplyInto, Quantisation, Quantised};
+use layout_gemm::cpu::{Cpu, Element, Multiply, Quantisation, Quantised};
 use layout_gemm::layout_types::prelude::*;
 use layout_gemm::{Activation, Complex, DynView, DynViewMut, Error, Gemm, Matrix, Triangle, bf16, f16};
 use rand::rngs::SmallRng;
@@ -107,9 +107,9 @@ fn mark([row, column, batch]: [usize; 3]) -> Exact {
 /// Runs random products of every layout, with and without a triangle, an epilogue and packed weights.
 fn check<A, B, C>(cpus: &[Cpu], cases: usize, triangles: &[Option<Triangle>])
 where
-    A: Value + MultiplyInto<B, C, Epilogue: Value>,
+    A: Value + Multiply<B, C, Sum: Value>,
     B: Value,
-    C: Value<Sum = A::Epilogue>,
+    C: Value<Sum = A::Sum>,
 {
     const SIDES: [usize; 18] = [0, 1, 1, 2, 3, 5, 6, 7, 12, 13, 16, 17, 31, 32, 33, 48, 70, 135];
     const DEPTHS: [usize; 12] = [0, 1, 2, 3, 5, 7, 8, 9, 16, 17, 33, 70];
@@ -127,7 +127,7 @@ where
         let triangle = *triangles.choose(rng).unwrap();
         let [alpha, beta] = [[0, 1, 1, 2, 3, 3], [0, 0, 1, 2, 3, 3]].map(|choices| {
             let factors = [(0.0, 0.0), (1.0, 0.0), (-2.0, 0.0), (2.0, -1.0)].map(|(re, im)| Exact::new(re, im));
-            A::Epilogue::from_exact(factors[*choices.choose(rng).unwrap()]).exact()
+            A::Sum::from_exact(factors[*choices.choose(rng).unwrap()]).exact()
         });
         let [conjugates_a, conjugates_b, has_epilogue, is_packed] =
             [0.5, 0.5, 0.3, 0.2].map(|odds| rng.random_bool(odds));
@@ -172,7 +172,7 @@ where
         let result = ViewMut::with_origin(&mut c.data, origin, c.layout).unwrap();
         let outcome = if has_epilogue {
             let calls = AtomicUsize::new(0);
-            let gemm = gemm.bias(bias.view()).residual(residual.view()).map(|value: A::Epilogue, position| {
+            let gemm = gemm.bias(bias.view()).residual(residual.view()).map(|value: A::Sum, position| {
                 calls.fetch_add(1, Relaxed);
                 Value::from_exact(value.exact() + mark(position))
             });
@@ -209,7 +209,7 @@ fn a_triangle_of_each_real_type_is_exact() {
     let with_amx = [crate::cpus(), crate::amx::cpus()].concat();
     check::<bf16, bf16, f32>(&with_amx, 60, triangles);
     check::<i8, i8, i32>(&with_amx, 60, triangles);
-    check::<u8, i8, f32>(&with_amx, 40, triangles);
+    check::<u8, i8, i32>(&with_amx, 40, triangles);
 }
 
 fn matrix(rows: usize, columns: usize, is_column_major: bool) -> Matrix {
@@ -236,10 +236,10 @@ fn small_products_conjugate_the_right_operand() -> Result<(), Error> {
     Ok(())
 }
 
-type Multiply<'a> = &'a dyn Fn(Gemm, ViewMut<'_, f32, Matrix>) -> Result<(), Error>;
+type Product<'a> = &'a dyn Fn(Gemm, ViewMut<'_, f32, Matrix>) -> Result<(), Error>;
 
 /// `multiply(gemm, C)` must store in a triangle what it stores there without one, and nothing elsewhere.
-fn check_against_whole(m: usize, n: usize, multiply: Multiply<'_>) {
+fn check_against_whole(m: usize, n: usize, multiply: Product<'_>) {
     for is_column_major in [false, true] {
         let layout = matrix(m, n, is_column_major);
         let [whole, lower, upper] = TRIANGLES.map(|triangle| {
@@ -277,7 +277,7 @@ fn a_triangle_goes_with_quantised_weights_scales_a_gate_and_groups() -> Result<(
     Ok(())
 }
 
-fn check_bits<T: Value + MultiplyInto<T, T>>() {
+fn check_bits<T: Value + Multiply<T, T>>() {
     let (rng, pools) = (&mut SmallRng::seed_from_u64(3), [2, 3, 7].map(pool));
     for (cpu, [m, n, k]) in
         crate::cpus().iter().flat_map(|cpu| [[150, 150, 70], [2, 300, 90], [90, 5, 77]].map(|shape| (cpu, shape)))
@@ -348,7 +348,7 @@ fn the_stride_of_a_single_complex_row_does_not_matter() -> Result<(), Error> {
 /// No operation on these values is invalid, unless a spare lane or the imaginary part of a real factor is a zero that
 /// meets an infinity.
 #[cfg(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")))]
-fn check_flags<T: Value + MultiplyInto<T, T>>() {
+fn check_flags<T: Value + Multiply<T, T>>() {
     let infinity = f64::INFINITY;
     let of = |re: f64, im: f64| T::from_exact(Exact::new(re, im));
     // A, C, alpha and beta. B is 3 + 2i.

@@ -12,6 +12,7 @@ mod operands;
 mod options;
 mod packed;
 mod quantised;
+mod released;
 mod soundness;
 mod statics;
 mod suite;

@@ -1,8 +1,8 @@
 //! Scales, gates and groups: alone, with each other, with the epilogue and with every kind of B.
 
-use layout_gemm::cpu::{Cpu, Element, MultiplyInto, Quantisation, Quantised, Weights};
+use layout_gemm::cpu::{Cpu, Element, MultiplyInto, Options, Permits, Quantisation, Quantised, Weights};
 use layout_gemm::layout_types::prelude::*;
-use layout_gemm::{Activation, Error, Gemm, bf16};
+use layout_gemm::{Activation, Error, Gated, Gemm, With, bf16};
 use rand::rngs::SmallRng;
 use rand::seq::IndexedRandom;
 use rand::{Rng, SeedableRng};
@@ -17,14 +17,24 @@ const CASES: u64 = 150;
 type Nested = Layout!(((?, ?), (?, ?), ?):((?, ?), (?, ?), ?));
 
 trait Number: Element + Into<f64> {
+    /// The fewest options with which this type of A goes into floats. They change no value.
+    type Fewest;
+
     fn round(value: f64) -> Self;
+    fn with_fewest(gemm: Gemm) -> Gemm<(), (), (), Self::Fewest>;
 }
 
 macro_rules! numbers {
     ($($type:ty: $round:expr;)*) => {$(
         impl Number for $type {
+            type Fewest = With;
+
             fn round(value: f64) -> Self {
                 $round(value)
+            }
+
+            fn with_fewest(gemm: Gemm) -> Gemm {
+                gemm
             }
         }
     )*};
@@ -34,7 +44,18 @@ numbers! {
     f64: f64::from;
     f32: |value| value as f32;
     bf16: bf16::from_f64;
-    i8: |value| value as i8;
+}
+
+impl Number for i8 {
+    type Fewest = With<(), View<'static, f32, Layout!(1:0)>>;
+
+    fn round(value: f64) -> Self {
+        value as i8
+    }
+
+    fn with_fewest(gemm: Gemm) -> Gemm<(), (), (), Self::Fewest> {
+        gemm.b_scales(View::new(&[1.0], layout!(1:0)).unwrap())
+    }
 }
 
 /// A batch of matrices between guard pages.
@@ -193,8 +214,11 @@ impl<A: Number, C: Number<Sum: Number>> Case<A, C> {
     fn run<B>(&self, cpu: &Cpu, b: impl Weights<B>) -> Result<Vec<f64>, Error>
     where
         A: MultiplyInto<B, C, Epilogue = C::Sum>,
-        for<'a> Scales<'a>: layout_gemm::cpu::Options<C>,
-        for<'a> AllOptions<'a>: layout_gemm::cpu::Options<C>,
+        A::Fewest: Options<C> + Permits<A, C>,
+        With<(), (), Gated>: Permits<A, C>,
+        for<'a> With<(), (), (), &'a [u32]>: Permits<A, C>,
+        for<'a> Scales<'a>: Options<C> + Permits<A, C>,
+        for<'a> AllOptions<'a>: Options<C> + Permits<A, C>,
     {
         let mut data = Guarded::zeros(self.c.data.len(), true);
         data.copy_from_slice(&self.c.data);
@@ -206,7 +230,7 @@ impl<A: Number, C: Number<Sum: Number>> Case<A, C> {
         let scaled = full.clone().a_scales(self.a_scales.view()).b_scales(self.b_scales.view());
         let ends = self.ends.as_deref().unwrap_or_default();
         match self.kind {
-            Kind::Plain => cpu.run(&plain, a, b, c),
+            Kind::Plain => cpu.run(&A::with_fewest(plain), a, b, c),
             Kind::Scaled => cpu.run(&scaled, a, b, c),
             Kind::Gated => cpu.run(&plain.gated().activation(Activation::Relu), a, b, c),
             Kind::Grouped => cpu.run(&plain.grouped(ends), a, b, c),
@@ -221,8 +245,8 @@ impl<A: Number, C: Number<Sum: Number>> Case<A, C> {
     }
 }
 
-type Scales<'a> = layout_gemm::With<View<'a, f32, Nested>, View<'a, f32, Nested>>;
-type AllOptions<'a> = layout_gemm::With<View<'a, f32, Nested>, View<'a, f32, Nested>, layout_gemm::Gated, &'a [u32]>;
+type Scales<'a> = With<View<'a, f32, Nested>, View<'a, f32, Nested>>;
+type AllOptions<'a> = With<View<'a, f32, Nested>, View<'a, f32, Nested>, Gated, &'a [u32]>;
 
 /// Checks `run` on random cases, with caches that cut every dimension and with caches that do not.
 fn check<A: Number, C: Number<Sum: Number>>(

@@ -6,9 +6,10 @@ use layout_kernel::Dtype;
 use layout_types::prelude::*;
 
 use super::ErasedOptions;
+use crate::cpu::element::NeedsNoOptions;
 use crate::cpu::operands::operand::Operand;
 use crate::problem::{A_SCALE, B_SCALE, ErasedMatrix, Gate, HostEnds, Scaled, Suits, Unscaled};
-use crate::{Error, With};
+use crate::{Error, Gated, With, bf16, f16};
 
 /// The scales, the gate and the groups of a product on the CPU into a C of this type. This trait is sealed.
 ///
@@ -59,6 +60,53 @@ where
         })
     }
 }
+
+/// The [`Options`] with which the CPU multiplies an A of this type into a C of this type.
+///
+/// Bytes go into floating-point numbers only with scales, a gate or groups. With none, their C has the one type `i32`, which
+/// the compiler can therefore infer. Every product of [`Multiply`](crate::cpu::Multiply) is permitted with any options.
+///
+/// ```
+/// use layout_gemm::cpu::{Options, Permits};
+/// use layout_gemm::{Error, Gemm, View, ViewMut, layout};
+///
+/// fn square(layer: &Gemm<(), (), (), impl Options<f32> + Permits<i8, f32>>, x: i8) -> Result<f32, Error> {
+///     let (x, mut y, one) = ([x], [0.0], layout!((1, 1):(1, 1)));
+///     layer.run(View::new(&x, one)?, View::new(&x, one)?, ViewMut::new(&mut y, one)?)?;
+///     Ok(y[0])
+/// }
+/// assert_eq!(square(&Gemm::new().a_scales(View::new(&[0.5_f32], layout!(1:0))?), 3)?, 4.5);
+/// # Ok::<(), Error>(())
+/// ```
+#[diagnostic::on_unimplemented(
+    message = "with no scales, the CPU multiplies `{A}` into `i32`, not `{C}`",
+    label = "this needs a C of `i32`",
+    note = "for a C of `f32`, `f16` or `bf16`, set `a_scales` or `b_scales`; a single scale of 1 will do"
+)]
+pub trait Permits<A, C> {}
+
+#[diagnostic::do_not_recommend]
+impl<A: NeedsNoOptions<C>, C, O> Permits<A, C> for O {}
+
+macro_rules! need_options {
+    ($($a:ty => $($c:ty),*;)*) => {$($(
+        #[diagnostic::do_not_recommend]
+        impl<O: SomeOption> Permits<$a, $c> for O {}
+    )*)*};
+}
+
+need_options! {
+    i8 => f32, f16, bf16;
+    u8 => f32, f16, bf16;
+}
+
+/// Options with a scale, a gate or groups. Each impl is for those whose first option is the one that it names.
+pub(crate) trait SomeOption {}
+
+impl<T, L, BScales, G, Groups> SomeOption for With<View<'_, T, L>, BScales, G, Groups> {}
+impl<T, L, G, Groups> SomeOption for With<(), View<'_, T, L>, G, Groups> {}
+impl<Groups> SomeOption for With<(), (), Gated, Groups> {}
+impl<Groups: AsRef<[u32]>> SomeOption for With<(), (), (), Groups> {}
 
 #[diagnostic::on_unimplemented(message = "`{Self}` cannot be scales on the CPU", note = "give a `View` of `f32`")]
 pub(crate) trait Scales {

@@ -77,7 +77,7 @@ fn scales_mean_the_same_on_both_targets() -> Result<(), Error> {
     let (per_row, per_column) =
         (View::new(&of_rows.data, layout!({M}:1))?, View::new(&of_columns.data, layout!({N}:1))?);
     let per_tensor = View::new(&[0.5_f32], layout!(1:0))?;
-    compare!(Gemm::new(), a, b, c);
+    compare!(Gemm::new().b_scales(per_tensor), a, b, c);
     compare!(Gemm::new().a_scales(per_row).b_scales(per_tensor), a, b, c);
     compare!(Gemm::new().b_scales(per_column), a, b, integers(3, [M, N, 2], bf16::from_f32));
     let layer = Gemm::new().alpha(0.5).beta(2).bias(bias.view()).activation(Activation::Relu);

@@ -13,6 +13,10 @@ pub fn scales_into_integers(a: View<'_, i8, Matrix>, scales: View<'_, f32, Matri
     let _ = Gemm::new().a_scales(scales).run(a, a, c);
 }
 
+pub fn bytes_into_floats_unscaled(a: View<'_, i8, Matrix>, scales: View<'_, f32, Matrix>, c: ViewMut<'_, f32, Matrix>) {
+    let _ = Gemm::new().b_scales(scales).run(a, a, c);
+}
+
 pub fn scales_of_another_type(a: View<'_, f32, Matrix>, c: ViewMut<'_, f32, Matrix>, scales: View<'_, f32, Matrix>) {
     let _ = Gemm::new().b_scales(scales).run(a, a, c);
 }
