@@ -33,6 +33,10 @@ pub struct Schedule {
     pub(crate) order: Option<TileOrder>,
     pub(crate) rotated: Option<bool>,
     pub(crate) lazy_scaling: Option<bool>,
+    pub(crate) cluster: Option<[usize; 2]>,
+    pub(crate) split_k: Option<usize>,
+    pub(crate) ping_pong: Option<bool>,
+    pub(crate) fast_fp8_sums: Option<bool>,
 }
 
 /// The order in which a GPU starts the tiles of each matrix. See [`Schedule`] for an example.
@@ -106,6 +110,37 @@ impl Schedule {
     pub fn lazy_scaling(self, lazy_scaling: bool) -> Self {
         Self { lazy_scaling: Some(lazy_scaling), ..self }
     }
+
+    /// The blocks of a cluster, which take neighbouring tiles. If several need the same operand of a product, each loads
+    /// a part and multicasts it to the others. With [`split_k`](Self::split_k), a cluster has at most 8 blocks. It is
+    /// ignored without a producer.
+    pub fn cluster(self, down: usize, across: usize) -> Self {
+        Self { cluster: Some([down, across]), ..self }
+    }
+
+    /// The blocks that share each tile. Each takes a part of the kernel's loop, and they then add up their accumulators.
+    /// That fills the GPU when there are few tiles and K is deep. It is ignored without a producer.
+    ///
+    /// The loop must only add products to zeros, and have all the kernel's products in it. Each warp finishes its part of the
+    /// tile alone, so no tile may pass between warps. The blocks are not persistent.
+    pub fn split_k(self, parts: usize) -> Self {
+        Self { split_k: Some(parts), ..self }
+    }
+
+    /// Whether a block has two teams of [`warps`](Self::warps), which take tiles in turn. One multiplies while the other
+    /// runs its epilogue, which pays if K is short or the epilogue is long. It is ignored without a producer.
+    ///
+    /// The producer must load all that products read from memory, and no tile may pass between warps. The blocks are
+    /// persistent.
+    pub fn ping_pong(self, ping_pong: bool) -> Self {
+        Self { ping_pong: Some(ping_pong), ..self }
+    }
+
+    /// Whether the tensor cores add up all the products of FP8 by themselves. That is faster, but they keep only 13 or 14
+    /// bits of a sum. Otherwise their partial sums are added in `f32`. Tuning never changes this choice.
+    pub fn fast_fp8_sums(self, fast_fp8_sums: bool) -> Self {
+        Self { fast_fp8_sums: Some(fast_fp8_sums), ..self }
+    }
 }
 
 impl fmt::Display for Schedule {
@@ -113,16 +148,18 @@ impl fmt::Display for Schedule {
         fn call(f: &mut fmt::Formatter<'_>, method: &str, value: Option<impl fmt::Display>) -> fmt::Result {
             value.map_or(Ok(()), |value| write!(f, ".{method}({value})"))
         }
-        let Self { warps, stages, blocks_per_multiprocessor, producer, persistent, order, rotated, lazy_scaling } =
-            *self;
         f.write_str("Schedule::new()")?;
-        call(f, "warps", warps)?;
-        call(f, "stages", stages)?;
-        call(f, "blocks_per_multiprocessor", blocks_per_multiprocessor)?;
-        call(f, "producer", producer)?;
-        call(f, "persistent", persistent)?;
-        call(f, "order", order.map(|order| format!("TileOrder::{order:?}")))?;
-        call(f, "rotated", rotated)?;
-        call(f, "lazy_scaling", lazy_scaling)
+        call(f, "warps", self.warps)?;
+        call(f, "stages", self.stages)?;
+        call(f, "blocks_per_multiprocessor", self.blocks_per_multiprocessor)?;
+        call(f, "producer", self.producer)?;
+        call(f, "persistent", self.persistent)?;
+        call(f, "order", self.order.map(|order| format!("TileOrder::{order:?}")))?;
+        call(f, "rotated", self.rotated)?;
+        call(f, "lazy_scaling", self.lazy_scaling)?;
+        call(f, "cluster", self.cluster.map(|[down, across]| format!("{down}, {across}")))?;
+        call(f, "split_k", self.split_k)?;
+        call(f, "ping_pong", self.ping_pong)?;
+        call(f, "fast_fp8_sums", self.fast_fp8_sums)
     }
 }

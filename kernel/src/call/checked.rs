@@ -3,6 +3,8 @@
 use super::Operand;
 use crate::Error;
 use crate::tile::Verified;
+#[cfg(feature = "cuda")]
+use crate::tile::ir::COLUMNS;
 use crate::tile::ir::{BATCH, Condition, MODE_NAMES, ModeOf, Op, Parameter, Requirement, Type, Unary, Value};
 
 /// The most indices of a mode, and the most tiles of a launch. Indices are `i32`s.
@@ -66,6 +68,20 @@ impl<'a> Call<'a> {
 
     pub(crate) fn tiles(&self) -> i64 {
         if self.grid.contains(&0) { 0 } else { self.grid.iter().product() }
+    }
+
+    /// The tiles, where each has so many of the program's down and across. With groups, it is the most that there can be.
+    #[cfg(feature = "cuda")]
+    pub(crate) fn tiles_in_clusters(&self, [cluster_down, cluster_across]: [i64; 2]) -> i64 {
+        let [down, across, matrices] = self.grid;
+        let down = (down + cluster_down - 1) / cluster_down;
+        let across = (across + cluster_across - 1) / cluster_across;
+        match self.program.group_ends {
+            _ if self.grid.contains(&0) => 0,
+            // Each group but the last may add a partial tile.
+            Some(ends) => (down - 1 + self.operand(ends).modes[COLUMNS].extent()) * across,
+            None => down * across * matrices,
+        }
     }
 
     /// The argument of a parameter that is a tensor.

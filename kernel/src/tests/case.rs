@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::reference::{self, Memory, Undecided, decode};
 use super::tensor::{Buffer, Tensor};
+use crate::Schedule;
 use crate::call::{Argument, Call};
 use crate::launch::UntypedKernel;
 use crate::tile::Verified;
@@ -35,6 +36,11 @@ impl Case {
         let mut case = Self { program: kernel.program.clone(), kernel, arguments, expected: Memory::new() };
         case.expected = reference::run(&case, steps)?;
         Ok(case)
+    }
+
+    pub fn with_schedule(mut self, schedule: Schedule) -> Self {
+        self.kernel.schedule = schedule;
+        self
     }
 
     pub fn tensor(&self, parameter: usize) -> &Tensor {

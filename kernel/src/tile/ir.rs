@@ -18,6 +18,8 @@ use crate::Dtype;
 pub(crate) const ROWS: usize = 0;
 pub(crate) const COLUMNS: usize = 1;
 pub(crate) const BATCH: usize = 2;
+/// [`Op::Position`] of this is the first row of the run's group.
+pub(crate) const GROUP_START: usize = 3;
 pub(crate) const MODE_NAMES: [&str; 3] = ["rows", "columns", "matrices"];
 
 /// The place in the user's source that recorded something.
@@ -33,6 +35,11 @@ pub(crate) struct Program {
     pub(crate) definitions: Vec<Definition>,
     pub(crate) body: Block,
     pub(crate) requirements: Vec<Requirement>,
+    /// An input of `I32` that divides the rows of the outputs into *groups*. Only a GPU runs a program that has one.
+    ///
+    /// Its one row has the row at which each group ends. An end is read as unsigned, and clamped between the end before
+    /// it and the outputs' rows. Each group then counts as one matrix of the outputs, whose tiles start at its first row.
+    pub(crate) group_ends: Option<usize>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -69,6 +76,10 @@ pub(crate) enum Type {
     E4m3,
     I8,
     U8,
+    /// An `F32` in memory that tensor cores round to 10 bits. It is only loaded and multiplied, and only on a GPU.
+    Tf32,
+    /// Only on a GPU. It has the arithmetic of `F32`, without reductions, and no constant but 0.
+    F64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -335,6 +346,18 @@ impl Index<Value> for Program {
     }
 }
 
+#[cfg(feature = "cuda")]
+impl Program {
+    /// The number of the first output, and the rows of its tile.
+    pub(crate) fn first_output(&self) -> (usize, usize) {
+        let tile_rows = |(number, parameter): (usize, &Parameter)| match parameter {
+            Parameter::Output { rows, .. } => Some((number, *rows)),
+            _ => None,
+        };
+        self.parameters.iter().enumerate().find_map(tile_rows).expect("a verified program has an output")
+    }
+}
+
 impl Value {
     pub(crate) fn number(self) -> usize {
         self.0 as usize
@@ -359,7 +382,8 @@ impl Type {
         match self {
             Self::Bool => Self::Bool,
             Self::I32 | Self::I8 | Self::U8 => Self::I32,
-            Self::F32 | Self::F16 | Self::Bf16 | Self::E4m3 => Self::F32,
+            Self::F32 | Self::F16 | Self::Bf16 | Self::E4m3 | Self::Tf32 => Self::F32,
+            Self::F64 => Self::F64,
         }
     }
 
@@ -371,6 +395,8 @@ impl Type {
             Self::F16 => Dtype::F16,
             Self::Bf16 => Dtype::Bf16,
             Self::E4m3 => Dtype::E4m3,
+            Self::Tf32 => Dtype::Tf32,
+            Self::F64 => Dtype::F64,
             Self::I8 => Dtype::I8,
             Self::U8 | Self::Bool => Dtype::U8,
         }

@@ -111,6 +111,7 @@ impl Recorder {
             definitions: vec![stand_in],
             body: Block::new(),
             requirements: Vec::new(),
+            group_ends: None,
         };
         let trace = Trace(TRACES.fetch_add(1, Ordering::Relaxed));
         Self { trace, program, outer_blocks: Vec::new(), operations: 0, fault: None, line }

@@ -6,7 +6,7 @@ use std::ops::Deref;
 use layout_types::DynLayout;
 
 use super::ir::{
-    Axis, BATCH, Binary, Branch, COLUMNS, Condition, Definition, Indices, Line, Loop, Op, Parameter, Place, Product,
+    Axis, BATCH, Binary, Branch, COLUMNS, Condition, Definition, GROUP_START, Indices, Line, Loop, Op, Parameter, Place, Product,
     Program, ROWS, Shape, Statement, Type, Unary, Value,
 };
 use super::trace::refusal;
@@ -241,16 +241,22 @@ impl Verifier<'_> {
     }
 
     fn is_well_typed(&self, definition: &Definition) -> bool {
-        use Type::{Bool, F32, I32};
+        use Type::{Bool, F32, F64, I32};
         let Definition { ty, shape, .. } = *definition;
         let is_scalar = shape == Shape::SCALAR;
-        let fits_type = |bits: u32| if ty == Bool { bits <= 1 } else { u64::from(bits) >> (8 * ty.bytes()) == 0 };
+        let fits_type = |bits: u32| match ty {
+            Bool => bits <= 1,
+            F64 => bits == 0,
+            _ => u64::from(bits) >> (8 * ty.bytes()) == 0,
+        };
         match definition.op {
             Op::Constant(bits) => is_scalar && fits_type(bits),
             Op::Argument(number) => {
                 is_scalar && ty == ty.wide() && self.program.parameters.get(number) == Some(&Parameter::Scalar(ty))
             }
-            Op::Position(mode) => is_scalar && ty == I32 && mode <= BATCH,
+            Op::Position(mode) => {
+                is_scalar && ty == I32 && (mode <= BATCH || mode == GROUP_START && self.program.group_ends.is_some())
+            }
             Op::Extent { parameter, mode } => is_scalar && ty == I32 && mode <= BATCH && self.is_tensor(parameter),
             Op::Iota(axis) => ty == I32 && shape.along(axis.other()) == 1,
             Op::Bound => true,
@@ -259,25 +265,27 @@ impl Verifier<'_> {
                 let types: &[Type] = match operator {
                     Unary::Negate | Unary::Abs => &[F32, I32],
                     Unary::Not => &[Bool, I32],
+                    Unary::Exp2 | Unary::Recip | Unary::Gelu => &[F32, F64],
                     _ => &[F32],
                 };
                 types.contains(&ty) && self.is(operand, ty, shape)
             }
             Op::Cast(operand) => {
                 let from = self.program[operand].ty;
-                let is_known = from.wide() == ty || ty.wide() == from || matches!((from, ty), (F32, I32) | (I32, F32));
+                let is_known = from.wide() == ty || ty.wide() == from || matches!((from, ty), (F32, I32 | F64) | (I32 | F64, F32));
                 is_known && from != ty && self.is(operand, from, shape)
             }
             Op::Binary(operator, a, b) => {
                 let types: &[Type] = match operator {
                     Binary::Remainder | Binary::ShiftLeft | Binary::ShiftRight => &[I32],
                     Binary::And | Binary::Or | Binary::Xor => &[Bool, I32],
+                    Binary::Add | Binary::Subtract | Binary::Multiply => &[F32, F64, I32],
                     _ => &[F32, I32],
                 };
                 types.contains(&ty) && self.fits(a, ty, shape) && self.fits(b, ty, shape)
             }
             Op::Compare(_, a, b) => {
-                ty == Bool && [F32, I32].into_iter().any(|ty| self.fits(a, ty, shape) && self.fits(b, ty, shape))
+                ty == Bool && [F32, F64, I32].into_iter().any(|ty| self.fits(a, ty, shape) && self.fits(b, ty, shape))
             }
             Op::Select { condition, if_true, if_false } => {
                 self.fits(condition, Bool, shape) && self.fits(if_true, ty, shape) && self.fits(if_false, ty, shape)

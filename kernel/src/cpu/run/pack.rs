@@ -156,6 +156,7 @@ pub(super) unsafe fn to_floats(isa: Present, ty: Type, to: Tile, from: Tile, ext
                 decode_in_place(isa, to, extents);
             }
             Type::I32 | Type::Bool => unreachable!("the verifier allows no such factor"),
+            Type::Tf32 | Type::F64 => unreachable!("only programs for a GPU have these types"),
         }
     }
 }

@@ -22,7 +22,7 @@ use layout_types::DynLayout;
 
 pub(crate) use self::parameters::LaunchArgument;
 use self::parameters::Parameter;
-use self::plan::{Plan, Room};
+use self::plan::{Budget, Plan, Room};
 use self::rotation::{Rotation, rotated};
 pub(crate) use self::specialisation::Specialisation;
 use super::emit::mma::fragment_registers;
@@ -66,6 +66,8 @@ pub(crate) struct Compiled {
     /// A message for each layout of the user's that has bank conflicts.
     pub(crate) bank_conflicts: Vec<String>,
     parameters: Vec<Parameter>,
+    /// Whether all tiles take about as long, and a block has one at a time.
+    has_even_waves: bool,
 }
 
 /// A layout that a kernel ended up with.
@@ -80,8 +82,20 @@ pub(crate) struct Note {
 impl Compiled {
     /// The blocks to launch, given how many the GPU holds at once.
     pub(crate) fn blocks(&self, call: &Call<'_>, resident_blocks: i64) -> u32 {
-        let most = if self.schedule.persistent == Some(true) { resident_blocks } else { i64::MAX };
-        call.tiles().min(most) as u32
+        let [down, across] = self.schedule.cluster.unwrap_or([1, 1]);
+        let cluster_size = i64::from(self.block.cluster_size);
+        let tiles = call.tiles_in_clusters([down as i64, across as i64]);
+        let mut clusters = tiles;
+        if self.schedule.persistent == Some(true) && tiles > 0 {
+            clusters = tiles.min((resident_blocks / cluster_size).max(1));
+        }
+        if self.has_even_waves && tiles > 0 {
+            // Launching the fewest clusters that need no more waves leaves more power and cache to each.
+            let waves = (tiles + clusters - 1) / clusters;
+            clusters = (tiles + waves - 1) / waves;
+        }
+        // The driver refuses a grid that is too large.
+        u32::try_from(clusters * cluster_size).unwrap_or(u32::MAX)
     }
 
     /// The values of the entry point's parameters. The call must have the specialisation that this was compiled for.
@@ -117,7 +131,8 @@ fn choose_rotations(plan: &Plan<'_>) -> BTreeMap<Value, Rotation> {
     rotations.retain(|_, rotation| {
         let Some(cores) = plan.products[&rotation.product()].cores.as_ref() else { return false };
         let has_registers = fragment_registers(cores.mma.input, cores.a.values()) <= plan.threads.spare_registers();
-        cores.is_wgmma && plan.threads.producer.is_some() && context.schedule.rotated.unwrap_or(has_registers)
+        cores.is_wgmma()
+ && !plan.pipeline.summed.contains_key(&rotation.product()) && plan.threads.producer.is_some() && context.schedule.rotated.unwrap_or(has_registers)
     });
     rotations
 }
@@ -125,15 +140,21 @@ fn choose_rotations(plan: &Plan<'_>) -> BTreeMap<Value, Rotation> {
 /// Prints with the most stages that the schedule allows and that fit in shared memory.
 fn print_in_best_room(plan: &Plan<'_>) -> Result<Compiled, Error> {
     let mut least_bytes = i64::MAX;
-    for room in Room::candidates(plan) {
+    for budget in Budget::candidates(plan) {
+        least_bytes = budget.bytes_of_stages(plan);
+        if least_bytes > plan.shared_limit() {
+            continue;
+        }
+        let room = Room::new(plan, budget)?;
+        least_bytes = room.bytes;
+        if least_bytes > plan.shared_limit() {
+            continue;
+        }
         // Only printing shows how much scratch memory the exchanges take.
-        least_bytes = least_bytes.min(room.bytes);
-        if room.bytes <= plan.shared_limit() {
-            let (compiled, shared_bytes) = print::print(plan, &room)?;
-            if shared_bytes <= plan.shared_limit() {
-                return Ok(compiled);
-            }
-            least_bytes = shared_bytes;
+        let compiled;
+        (compiled, least_bytes) = print::print(plan, &room)?;
+        if least_bytes <= plan.shared_limit() {
+            return Ok(compiled);
         }
     }
     Err(Error::Unsupported(format!(

@@ -140,6 +140,11 @@ impl AccumulatorChunks {
         Ok(self.positions.row.get(&[0])?.filter()?.leaves()?[0].stride)
     }
 
+    /// (lane, value, chunk, warp) -> column-major index of a tile with so many rows.
+    pub(crate) fn indices(&self, rows: i64) -> Result<DynLayout, Error> {
+        Ok(DynLayout::with_stride([SIDE; 2], [1, rows])?.composition(&self.places)?)
+    }
+
     /// (lane, value) -> column-major index of a warp's chunk, if that is `rows` neighbouring rows of the tile.
     pub fn in_chunk(&self, rows: i64) -> Result<DynLayout, Error> {
         Ok(DynLayout::with_stride([SIDE; 2], [1, rows])?.composition(self.places.take(0..2)?)?)

@@ -9,6 +9,9 @@ use crate::{Dtype, Error};
 pub const MAX_BOX_EXTENT: i64 = 256;
 /// A swizzle's pattern repeats every eight lines, and a box must start where the pattern does.
 pub const PATTERN_LINES: i64 = 8;
+/// TMA writes shared memory from a multiple of this many bytes. The swizzle follows the address, so a block's part of a box
+/// need not start where the pattern does.
+const PART_ALIGNMENT: i64 = 128;
 
 /// The boxes that make up a tile. Each is some lines of the tile's swizzle, which lie one after another.
 #[derive(Debug)]
@@ -46,18 +49,19 @@ impl Boxes {
         let coordinate_at = |offset: i64| Ok::<_, Error>([inverse.row.at(offset)?, inverse.column.at(offset)?]);
         let inner_mode = if coordinate_at(1)? == [1, 0] { 0 } else { 1 };
 
+        let swizzle_bytes = line_length * element.bytes();
         let all_lines = extent(tile, 1 - inner_mode);
         let divides_evenly = |lines: &i64| {
-            all_lines % lines == 0 && consecutive_lines % lines == 0 && lines % (PATTERN_LINES * sharers) == 0
+            let has_equal_parts = lines % sharers == 0 && lines / sharers * swizzle_bytes % PART_ALIGNMENT == 0;
+            all_lines % lines == 0 && consecutive_lines % lines == 0 && lines % PATTERN_LINES == 0 && has_equal_parts
         };
         let box_lines = (1..=consecutive_lines.min(MAX_BOX_EXTENT * sharers))
             .rfind(divides_evenly)
-            .ok_or_else(|| unfit("no box gives each block a multiple of 8 lines"))?;
+            .ok_or_else(|| unfit("no box of a multiple of 8 lines gives each block an aligned part"))?;
         let starts = (0..tile.size())
             .step_by((line_length * box_lines) as usize)
             .map(|offset| Ok(BoxStart { offset, coordinate: coordinate_at(offset)? }))
             .collect::<Result<_, Error>>()?;
-        let swizzle_bytes = line_length * element.bytes();
         Ok(Self { inner_mode, line_length, lines: box_lines / sharers, swizzle_bytes, starts })
     }
 

@@ -143,6 +143,13 @@ impl FragmentStores {
     }
 }
 
+/// (lane, element, call) -> column-major index of a buffer, which a warp takes row after row, `width` elements to a lane.
+pub(crate) fn by_rows(rows: i64, columns: i64, width: i64) -> Result<DynLayout, Error> {
+    let calls = rows * columns / WARP / width;
+    let row_major = DynLayout::with_stride((WARP, width, calls), (width, 1, WARP * width))?;
+    Ok(DynLayout::with_stride((columns, rows), (rows, 1))?.composition(row_major)?)
+}
+
 /// The loads with which a warp reads a buffer row after row, so that its stores to global memory coalesce.
 #[derive(Debug)]
 pub struct RowReads {
@@ -158,10 +165,7 @@ impl RowReads {
     pub fn new(buffer: &DynLayout, element: Dtype, width: i64, row_step: i64) -> Result<Self, Error> {
         let rows = extent(buffer, 0);
         let columns = extent(buffer, 1);
-        // (lane, element, call) -> row-major index of the buffer, and then -> column-major index.
-        let calls = rows * columns / WARP / width;
-        let in_turn = DynLayout::with_stride((WARP, width, calls), (width, 1, WARP * width))?;
-        let indices = DynLayout::with_stride((columns, rows), (rows, 1))?.composition(in_turn)?;
+        let indices = by_rows(rows, columns, width)?;
         Ok(Self {
             element,
             offsets: buffer.unswizzled().composition(&indices)?,

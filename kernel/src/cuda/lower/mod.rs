@@ -33,6 +33,7 @@ pub use boxes::{BoxStart, Boxes, MAX_BOX_EXTENT, PATTERN_LINES};
 pub use descriptor::Descriptors;
 pub use dimensions::{MmaInput, Mn, Mnk};
 pub use fragments::{Crossing, FragmentLoads, FragmentStores, RowReads, WarpCopy};
+pub(crate) use fragments::by_rows;
 pub(crate) use held::{Held, gcd};
 use layout_types::{CopySide, DynLayout, DynTiledCopy, Value};
 pub use mma::{MMA_COLUMNS, Mma, WARP, WARPGROUP, WGMMA_ROWS};

@@ -35,6 +35,12 @@ fn random_schedule(seed: u64) -> Schedule {
         order: perhaps(&[0, 1, 2, 3, 4]).map(|choice| orders[choice]),
         rotated: perhaps(&[0, 1, 1]).map(|choice| choice == 1),
         lazy_scaling: perhaps(&[0, 1, 1]).map(|choice| choice == 1),
+        cluster: perhaps(&[0, 1, 2]).map(|choice| [[2, 1], [1, 2], [2, 2]][choice]),
+        // Few kernels can follow these two.
+        split_k: perhaps(&[1, 1, 1, 1, 1, 2]),
+        ping_pong: perhaps(&[0, 0, 1]).map(|choice| choice == 1),
+        // The reference's bounds are those of sums in `f32`.
+        fast_fp8_sums: None,
     }
 }
 
@@ -48,15 +54,15 @@ fn may_refuse(case: &Case, schedule: Schedule, refusal: &Error) -> bool {
     const LIMITS: [&str; 2] = ["each thread would hold", "bytes of shared memory"];
     let is_past_limit =
         case.program.name == random::NAME && LIMITS.iter().any(|limit| refusal.to_string().contains(limit));
-    matches!(refusal, Error::Unsupported(_) | Error::Kernel(_)) && (schedule != Schedule::new() || is_past_limit)
+    matches!(refusal, Error::Unsupported(_) | Error::Kernel(_)) && (schedule != case.kernel.schedule || is_past_limit)
 }
 
-/// Checks each case with the compiler's own schedule and with a random one. `check` also gets the number of its turn, by
+/// Checks each case with its own schedule, which mostly leaves all to the compiler, and with a random one. `check` also gets the number of its turn, by
 /// which it can vary what it does. A case's two turns are consecutive.
 fn run_suite(seeds: u64, check: impl Fn(&Case, Schedule, u64) -> Result<(), Failure> + Sync) {
     let [tried, refused] = [(); 2].map(|()| AtomicUsize::new(0));
     suite::run(0..seeds, |case, seed| {
-        for (schedule, turn) in [Schedule::new(), random_schedule(seed)].into_iter().zip(seed..) {
+        for (schedule, turn) in [case.kernel.schedule, random_schedule(seed)].into_iter().zip(seed..) {
             tried.fetch_add(1, Ordering::Relaxed);
             match check(case, schedule, turn) {
                 Ok(()) => {}

@@ -49,6 +49,33 @@ pub fn linear<E: Factor, C: Stored, const M: usize, const N: usize, const K: usi
     c.store(x.max(0.25 * x).cast());
 }
 
+pub fn plain_product<E: Float, const M: usize, const N: usize, const K: usize>(c: Out<E, M, N>, a: In<E>, b: In<E>) {
+    let [i, j, batch] = c.position();
+    let steps = range(0, a.columns().div_ceil(K));
+    let (a, b) = (a.tiles::<M, K>(batch), b.tiles::<N, K>(0));
+    c.store(steps.fold(Mat::zeros(), |sums, k| a.load(i, k).mma(b.load(j, k).t(), sums)).cast());
+}
+
+/// Two products of one A, whose epilogue reads a column, a row and the output.
+pub fn gated_layer<E: Float, const M: usize, const N: usize, const K: usize>(
+    c: Out<E, M, N>,
+    a: In<E>,
+    weights: In<E>,
+    scales: In<f32>,
+    bias: In<E>,
+) {
+    let [i, j, batch] = c.position();
+    let steps = range(0, a.columns().div_ceil(K));
+    let (a, weights) = (a.tiles::<M, K>(batch), weights.tiles::<N, K>(0));
+    let [gates, values] = steps.fold([Mat::zeros(); 2], |[gates, values], k| {
+        let a = a.load(i, k);
+        let add = |sums, first: Index| a.mma(weights.load_at(first + j * N, k * K).t(), sums);
+        [add(gates, Index::splat(0)), add(values, c.columns())]
+    });
+    let gates = gates * scales.tiles::<M, 1>(0).load(i, 0).into_col() + bias.row::<N>(j).cast::<f32>();
+    c.store((gates.max(0.125 * gates) - values + c.load().cast::<f32>()).cast());
+}
+
 /// Stores one product at the tile of columns that `table` names for its rows, which may be outside.
 pub fn scattered_product<E: Float, const M: usize, const N: usize, const K: usize>(
     y: OutRows<E, M>,

@@ -14,12 +14,12 @@ use self::attention::{
     windowed_attention,
 };
 use self::kernels::{
-    counted_products, interleaved_products, linear, long_softmax, rms_norm, scattered_product, softmax, transpose,
+    counted_products, gated_layer, interleaved_products, linear, long_softmax, plain_product, rms_norm, scattered_product, softmax, transpose,
 };
 use super::case::{Case, Given};
 use super::random::operands::Contents::{self, Small, Varied};
 use super::tensor::{Tensor, leaf, operand};
-use crate::Masked;
+use crate::{Masked, Schedule};
 use crate::call::{Argument, Mode, Operand};
 use crate::tile::{self, Verified};
 
@@ -92,6 +92,18 @@ fn product([m, n, k]: [i64; 3], [c, a, b]: [Order; 3]) -> Vec<Plan> {
     ]
 }
 
+/// A batch of two, for `gated_layer`.
+fn layer([m, n, k]: [i64; 3], c: Order) -> Vec<Plan> {
+    let [a, weights] = [[m, k, 2], [2 * n, k, 1]].map(|extents| tensor(extents, Rows, Small));
+    let [scales, bias] = [[m, 1, 1], [1, n, 1]].map(|extents| tensor(extents, Packed, Small));
+    vec![tensor([m, n, 2], c, Small), a, weights, scales, bias]
+}
+
+/// `linear`, less the bias.
+fn plain(sizes: [i64; 3], orders: [Order; 3]) -> Vec<Plan> {
+    product(sizes, orders).into_iter().take(3).collect()
+}
+
 /// A tile of 64 rows for each entry of the table. The output has 64 columns, and the products a depth of 32.
 fn products_by_table(table: &'static [i32]) -> Vec<Plan> {
     let tiles = table.len() as i64;
@@ -138,9 +150,9 @@ fn paged(queries: i64, page: i64, depth: i64, lengths: &'static [i32]) -> Vec<Pl
 }
 
 macro_rules! cases {
-    ($($(#[$condition:meta])? $name:ident: $kernel:expr, $plans:expr;)*) => {
+    ($($(#[$condition:meta])? $name:ident: $kernel:expr, $plans:expr $(, $schedule:expr)?;)*) => {
         pub const CASES: &[(&str, fn() -> Case)] =
-            &[$($(#[$condition])? (stringify!($name), || case(tile::trace($kernel).unwrap(), $plans))),*];
+            &[$($(#[$condition])? (stringify!($name), || case(tile::trace($kernel).unwrap(), $plans)$(.with_schedule($schedule))?)),*];
     };
 }
 
@@ -193,4 +205,17 @@ cases! {
     clipped_attention_bf16: clipped_attention::<bf16, 64, 32, 64>, with_tables([200, 64, 1], [SPANS]);
     clipped_attention_of_128_rows: clipped_attention::<f16, 128, 32, 16>, with_tables([400, 16, 1], [SPANS]);
     products_with_interleaved_loads: interleaved_products::<bf16, 64, 64, 32>, products_by_table(&[70, 3, 100]);
+    cluster_down: linear::<bf16, bf16, 64, 32, 64>, product([150, 56, 336], [Rows; 3]), Schedule::new().cluster(2, 1).stages(2);
+    cluster_of_six: linear::<f16, f32, 64, 48, 32>, product([150, 100, 72], [Rows, Columns, Rows]), Schedule::new().cluster(3, 2);
+    cluster_with_unequal_loops: counted_products::<bf16, 64, 64, 32>, products_by_table(&[2, 0, 3]), Schedule::new().cluster(2, 1);
+    cluster_that_splits_k: linear::<bf16, bf16, 128, 32, 32>, product(SIZES, [Rows; 3]), Schedule::new().cluster(1, 2).split_k(2);
+    split_k_with_an_empty_part: linear::<i8, i32, 64, 32, 64>, product([72, 56, 100], [Rows; 3]), Schedule::new().split_k(3);
+    split_k_of_a_gated_layer: gated_layer::<bf16, 64, 32, 32>, layer([70, 32, 136], Rows), Schedule::new().split_k(2);
+    ping_pong_in_a_cluster: linear::<bf16, bf16, 64, 32, 32>, product([200, 88, 104], [Rows; 3]),
+        Schedule::new().ping_pong(true).cluster(2, 1).stages(3);
+    ping_pong_with_unequal_loops: counted_products::<bf16, 64, 64, 32>, products_by_table(&[2, 0, 0, 3, 1]), Schedule::new().ping_pong(true);
+    ping_pong_attention: causal_attention::<f16, 64, 64, 32>, attention([300, 32, 1]), Schedule::new().ping_pong(true);
+    deferred_stores: plain_product::<bf16, 128, 256, 64>, plain([260, 264, 136], [Rows; 3]), Schedule::new().stages(4);
+    store_by_columns: plain_product::<f16, 64, 128, 32>, plain([72, 136, 40], [Columns, Rows, Rows]);
+    gated_layer_packed: gated_layer::<f16, 64, 48, 32>, layer([70, 53, 72], Packed);
 }

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use layout_types::DynLayout;
 
+use super::dependence::Dependence;
 use super::indices::IndexFacts;
 use crate::tile::ir::{Block, Op, Program, Shape, Statement, Store, Value};
 
@@ -48,6 +49,7 @@ pub(crate) struct Facts {
     of_value: Vec<Fact>,
     of_output: Vec<Accesses>,
     pub(crate) indices: IndexFacts,
+    pub(crate) dependence: Dependence,
     /// The layouts that the user chose for shared memory, by the value from which the tile was transposed.
     shared_as: HashMap<Value, DynLayout>,
     /// The values that statements define, in their order.
@@ -79,6 +81,7 @@ impl Facts {
             of_value: vec![Fact::default(); program.definitions.len()],
             of_output: vec![Accesses::default(); program.parameters.len()],
             indices: IndexFacts::of(program),
+            dependence: Dependence::of(program),
             shared_as: HashMap::new(),
             defined: Vec::new(),
             stores: Vec::new(),
@@ -121,6 +124,21 @@ impl Facts {
     /// Whether threads might reach the same element of this output at different points of the program.
     pub(crate) fn is_revisited(&self, output: usize) -> bool {
         self.of_output[output].count > 1 || self.of_output[output].is_in_loop
+    }
+
+    /// The loads and stores of this output, unless one is in a loop.
+    pub(super) fn accesses_outside_loops(&self, output: usize) -> Option<usize> {
+        let Accesses { count, is_in_loop } = self.of_output[output];
+        (!is_in_loop).then_some(count)
+    }
+
+    /// Whether it is defined outside all loops and branches.
+    pub(super) fn is_at_top(&self, value: Value) -> bool {
+        self.fact(value).block == 0
+    }
+
+    pub(super) fn are_in_one_block(&self, first: Value, second: Value) -> bool {
+        self.fact(first).block == self.fact(second).block
     }
 
     /// The user's layout in shared memory for a tile that is not a transpose.

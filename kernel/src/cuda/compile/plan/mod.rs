@@ -4,14 +4,19 @@
 //! |---|---|
 //! | `facts.rs` | What the program alone shows: uses, and which values can be computed anywhere |
 //! | `indices.rs` | The same for indices: their alignment, and which can be computed early |
+//! | `dependence.rs` | What each value depends on |
+//! | `cluster.rs` | The blocks of a cluster, the loads that they share and the loop that they split |
 //! | `threads.rs`, `registers.rs` | The warps, their registers, and the rest of the schedule |
 //! | `products.rs` | Each product's instruction and tiling, and how it reads its operands |
 //! | `staging.rs` | Which loads go straight to shared memory, in which layout, and by which instruction |
 //! | `rings.rs` | Which staged loads run ahead, and in which buffers |
 //! | `inference.rs` | The thread-value layout of every other tile |
-//! | `stores.rs` | Which stores go through TMA |
+//! | `epilogue.rs`, `stores.rs` | What is computed a chunk at a time on its way to a store, and how the chunks reach memory |
 //! | `room.rs` | Where all that lies in shared memory |
 
+mod cluster;
+mod dependence;
+mod epilogue;
 mod facts;
 mod indices;
 mod inference;
@@ -25,17 +30,19 @@ mod threads;
 
 use std::collections::{BTreeMap, HashMap};
 
+pub(crate) use self::cluster::{Cluster, SplitLoop};
+pub(crate) use self::epilogue::Epilogue;
 pub(crate) use self::facts::{Facts, is_product_in, untransposed};
-pub(crate) use self::products::{Factor, ProductPlan, Reading, Source, TensorCores};
+pub(crate) use self::products::{Factor, Instruction, ProductPlan, Reading, Source, TensorCores};
 pub(crate) use self::rings::{Group, Pipeline, Stage, Timing};
-pub(crate) use self::room::{Room, StoreRoom};
+pub(crate) use self::room::{Budget, Room, StoreRoom};
 pub(crate) use self::staging::{Fill, StagedLoad};
-pub(crate) use self::stores::TmaStore;
+pub(crate) use self::stores::{ChunkedStore, Exit, Staging};
 pub(crate) use self::threads::{Producer, Threads};
 use super::Hardware;
 use super::specialisation::{Form, Specialisation};
-use crate::cuda::lower::{Held, gcd};
-use crate::tile::ir::{Indices, Line, Place, Program, Shape, Value};
+use crate::cuda::lower::{Held, WARPGROUP, gcd};
+use crate::tile::ir::{Indices, Line, Op, Place, Program, Shape, Value};
 use crate::{Error, Schedule};
 
 /// The most elements of one tile that a thread may hold. It has 255 registers, so many of these would be spilled.
@@ -53,13 +60,15 @@ pub(crate) struct Context<'a> {
 pub(crate) struct Plan<'a> {
     pub(super) context: Context<'a>,
     pub(super) threads: Threads,
+    pub(super) cluster: Cluster,
+    pub(super) split: Option<SplitLoop>,
     pub(super) products: BTreeMap<Value, ProductPlan>,
     pub(super) staged: BTreeMap<Value, StagedLoad>,
     pub(super) pipeline: Pipeline,
     /// The layout of each tile that has one. Scalars, staged loads and tiles that are computed anywhere have none.
     pub(super) layouts: HashMap<Value, Held>,
     /// By the number of the output.
-    pub(super) tma_stores: BTreeMap<usize, TmaStore>,
+    pub(super) epilogues: BTreeMap<usize, Epilogue>,
 }
 
 /// A refusal of a kernel that this GPU cannot run, at a line of its source.
@@ -94,17 +103,44 @@ impl<'a> Plan<'a> {
         let cores = products::choose_cores(&context, consumers)?;
         let tiles = staging::choose_tiles(&context, &cores)?;
         let wants_producer = threads::wants_producer(&context, consumers, &cores);
-        let staged = staging::choose_fills(&context, tiles, consumers, wants_producer)?;
+        let cluster = Cluster::new(&context, wants_producer)?;
+        let staged = staging::choose_fills(&context, tiles, consumers, wants_producer, cluster)?;
         let products = products::plan(&context, cores, &staged)?;
-        let threads = Threads::new(&context, consumers, &products, &staged)?;
+        let threads = Threads::new(&context, consumers, cluster, &products, &staged)?;
         let pipeline = Pipeline::new(&context, &products, &staged);
+        let split = SplitLoop::find(&context, cluster, consumers, &products, &pipeline)?;
         let layouts = inference::infer(&context, consumers, &products, &staged)?;
-        let tma_stores = stores::choose(&context, &products, &layouts)?;
-        Ok(Self { context, threads, products, staged, pipeline, layouts, tma_stores })
+        let epilogues = epilogue::find_all(&context, &products, &layouts);
+        Ok(Self { context, threads, cluster, split, products, staged, pipeline, layouts, epilogues })
     }
 
     pub(super) fn has_wgmma(&self) -> bool {
-        self.products.values().any(|product| product.cores.as_ref().is_some_and(|cores| cores.is_wgmma))
+        self.products.values().any(ProductPlan::is_wgmma)
+    }
+
+    /// Whether the warps of a tile cannot wait for each other, because they are one of two teams or some have exited.
+    pub(super) fn keeps_warps_apart(&self) -> bool {
+        self.threads.teams > 1 || self.split.is_some()
+    }
+
+    /// Whether the blocks of a cluster load parts of each other's stages.
+    pub(super) fn has_multicast(&self) -> bool {
+        self.pipeline.rings.iter().any(|ring| ring.stage.is_multicast)
+    }
+
+    /// The registers in which a thread can keep results, to store them while it multiplies the next tile. Without
+    /// ping-pong, the tensor cores would otherwise stand still while the warps wait for their buffers to empty.
+    pub(super) fn registers_for_deferring(&self, epilogue: &Epilogue) -> i64 {
+        /// The deferred store's own indices.
+        const KEPT_BACK: i64 = 8;
+        let would_wait = self.threads.is_persistent
+            && self.threads.teams == 1
+            && self.threads.consumers == 2 * WARPGROUP
+            && self.context.facts.stores.len() == 1
+            && self.context.facts.is_at_top(epilogue.store.value);
+        let only_sums = self.products.iter().all(|(product, plan)| self.pipeline.summed.contains_key(product) && !plan.is_promoted);
+        let is_short = epilogue.fused_loads(&self.context).next().is_none() && !stores::is_long(&self.context, epilogue);
+        if would_wait && only_sums && is_short { (self.threads.spare_registers() - KEPT_BACK).max(0) } else { 0 }
     }
 
     /// The shared memory that a block can have.
@@ -117,6 +153,14 @@ impl<'a> Plan<'a> {
 }
 
 impl Context<'_> {
+    /// Whether all of a value's bits are 0.
+    pub(super) fn is_zero(&self, value: Value) -> bool {
+        match self.program[value].op {
+            Op::Broadcast(operand) => self.is_zero(operand),
+            ref op => *op == Op::Constant(0),
+        }
+    }
+
     pub(super) fn form(&self, place: &Place) -> &Form {
         self.specialisation.form(place.parameter)
     }

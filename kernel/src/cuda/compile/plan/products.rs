@@ -32,10 +32,21 @@ pub(crate) struct ProductPlan {
     /// `None` if A stays in registers.
     pub(crate) a: Option<Factor>,
     pub(crate) b: Factor,
+    /// Whether the tensor cores start each sum from 0, and ordinary additions do the rest. They keep too few bits of a long
+    /// sum of FP8 products.
+    pub(crate) is_promoted: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Instruction {
+    Wgmma,
+    MmaSync,
+    /// Multiply-adds of `f32`, in which each lane takes a few rows of A and a few columns of B.
+    OuterProduct,
 }
 
 pub(crate) struct TensorCores {
-    pub(crate) is_wgmma: bool,
+    pub(crate) instruction: Instruction,
     pub(crate) mma: Mma,
     pub(crate) tiling: DynTiledMma,
     /// The threads of the tiling. Any further ones repeat their work.
@@ -103,12 +114,22 @@ impl Role {
     }
 }
 
+impl ProductPlan {
+    pub(crate) fn is_wgmma(&self) -> bool {
+        self.cores.as_ref().is_some_and(TensorCores::is_wgmma)
+    }
+}
+
 impl TensorCores {
+    pub(crate) fn is_wgmma(&self) -> bool {
+        self.instruction == Instruction::Wgmma
+    }
+
     /// Whether these cores can read an operand whose root has such lines. Only 16-bit operands can be MN-major.
     pub(super) fn reads(&self, role: Role, lines: Lines) -> bool {
         let element_bytes = self.mma.input.bytes();
         let instruction_bytes = self.mma.shape().rows_of(role.input) * element_bytes;
-        lines.axis == role.depth || (element_bytes == 2 && (!self.is_wgmma || instruction_bytes % lines.bytes == 0))
+        lines.axis == role.depth || (element_bytes == 2 && (!self.is_wgmma() || instruction_bytes % lines.bytes == 0))
     }
 
     /// The repeats of the instruction in each warp or warpgroup.
@@ -124,14 +145,14 @@ impl TensorCores {
     fn new(
         context: &Context<'_>,
         value: Value,
-        is_wgmma: bool,
+        instruction: Instruction,
         numbers: &DynLayout,
         threads: i64,
     ) -> Result<Self, Error> {
         let Op::Product(product) = &context.program[value].op else { unreachable!("it is a product") };
         let (shape, a) = (context.program[value].shape, &context.program[product.a]);
         let tile = Mn::new(shape.rows as i64, shape.columns as i64);
-        let input = a.ty.dtype();
+        let (input, is_wgmma) = (a.ty.dtype(), instruction == Instruction::Wgmma);
         let (mma, on_fragment) = if is_wgmma {
             let columns = tile.n / extent(numbers, 1);
             let room = most_wgmma_accumulators(context, threads) * WARPGROUP / WGMMA_ROWS;
@@ -155,7 +176,7 @@ impl TensorCores {
         let (c, accumulators) = partition(&tiling, MmaOperand::C, shape)?;
         let (a, fragments_of_a) = partition(&on_fragment.tiled_by(tile, numbers)?, MmaOperand::A, a.shape)?;
         let threads = numbers.size() * if is_wgmma { WARPGROUP } else { WARP };
-        Ok(Self { is_wgmma, mma, tiling, threads, c, a, accumulators, fragments_of_a })
+        Ok(Self { instruction, mma, tiling, threads, c, a, accumulators, fragments_of_a })
     }
 }
 
@@ -202,7 +223,7 @@ fn cores(
             None => best_grid(shape, threads / WARPGROUP, WGMMA_ROWS, true),
         };
         if let Some(warpgroups) = warpgroups.filter(|numbers| fits(numbers, WGMMA_ROWS)) {
-            let cores = TensorCores::new(context, value, true, &warpgroups, threads)?;
+            let cores = TensorCores::new(context, value, Instruction::Wgmma, &warpgroups, threads)?;
             let suits_user = |role: Role| {
                 role.chosen_tile(context).is_none_or(|tile| tile.lines().is_some_and(|lines| cores.reads(role, lines)))
             };
@@ -223,7 +244,7 @@ fn cores(
         Some(warps) => Some(warps.clone()),
         None => best_grid(shape, threads / WARP, MMA_ROWS, keeps_rows_whole),
     };
-    warps.map(|warps| TensorCores::new(context, value, false, &warps, threads)).transpose()
+    warps.map(|warps| TensorCores::new(context, value, Instruction::MmaSync, &warps, threads)).transpose()
 }
 
 /// (down, across) -> warpgroup, if the warps of each lie one below another.
@@ -276,7 +297,9 @@ pub(super) fn plan(
         let [a, b] = Role::both(context, product);
         let stays_in_registers = cores.is_some() && !staged.contains_key(&a.root);
         let (a, b) = (if stays_in_registers { None } else { Some(factor(a)?) }, factor(b)?);
-        Ok((value, ProductPlan { cores, a, b }))
+        let is_fp8 = context.program[product.a].ty == Type::E4m3;
+        let is_promoted = cores.is_some() && is_fp8 && context.schedule.fast_fp8_sums != Some(true);
+        Ok((value, ProductPlan { cores, a, b, is_promoted }))
     };
     products(context).map(plan_one).collect()
 }
@@ -288,7 +311,7 @@ fn reading(tile: &SharedTile, input: MmaInput, cores: Option<&TensorCores>) -> R
     if !is_k_major && (tile.vector(Axis::Rows) != per_vector(element) || element.bytes() != 2) {
         return Err(Error::Unsupported("the tile has no whole vectors".into()));
     }
-    if cores.is_wgmma {
+    if cores.is_wgmma() {
         let lines = tile.shape.along(if is_k_major { Axis::Rows } else { Axis::Columns });
         let boxes = Boxes::new(&tile.layout, element, lines as i64, 1)?;
         let one_stage = tile.layout.append(&DynLayout::with_stride(1, 0)?)?;

@@ -27,7 +27,7 @@ pub(super) fn registers_of(threads: i64) -> i64 {
 pub(super) fn most_wgmma_accumulators(context: &Context<'_>, consumers: i64) -> i64 {
     let producer = if context.schedule.producer == Some(false) { 0 } else { WARPGROUP };
     let blocks = context.schedule.blocks_per_multiprocessor.unwrap_or(1).clamp(1, MAX_RESIDENT_BLOCKS) as i64;
-    registers_of((consumers + producer) * blocks) - REGISTERS_BESIDE_WGMMA
+    registers_of((consumers * context.teams_wanted() + producer) * blocks) - REGISTERS_BESIDE_WGMMA
 }
 
 /// The most accumulators that a thread has in one loop. A product that adds to another's result shares its registers.
@@ -36,7 +36,9 @@ pub(super) fn live_accumulators(program: &Program, products: &BTreeMap<Value, Pr
         let Statement::Define(value) = statement else { return None };
         let Op::Product(product) = &program[*value].op else { return None };
         let is_shared = product.addend.is_some_and(|addend| products.contains_key(&addend));
-        products[value].cores.as_ref().filter(|_| !is_shared).map(|cores| cores.c.values())
+        let plan = &products[value];
+        let cores = plan.cores.as_ref().filter(|_| !is_shared)?;
+        Some(cores.c.values() + if plan.is_promoted && cores.is_wgmma() { cores.mma.accumulators() } else { 0 })
     };
     let mut most = 0;
     walk(&program.body, &mut |statement| {

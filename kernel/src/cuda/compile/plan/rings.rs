@@ -1,13 +1,13 @@
 //! The buffers of staged loads, and when each is filled and handed back.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap};
 use std::ops::RangeInclusive;
 
 use super::Context;
 use super::products::{ProductPlan, Source};
 use super::staging::{Fill, StagedLoad};
 use crate::cuda::lower::{SharedTile, WARPGROUP};
-use crate::tile::ir::{Block, Loop, Op, Statement, Type, Value, walk};
+use crate::tile::ir::{Block, Carried, Loop, Op, Statement, Value, walk};
 
 /// When a staged load runs.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -48,6 +48,8 @@ pub(crate) struct Stage {
     /// Which tiles TMA fills. It is not ordered with threads that fill the same memory.
     by_tma: Vec<bool>,
     pub(crate) timing: Timing,
+    /// Whether other blocks of the cluster fill a part of it. It is then free only when all their warps have read theirs.
+    pub(crate) is_multicast: bool,
     /// The bytes that TMA brings.
     pub(crate) tma_bytes: i64,
     pub(crate) has_async_copies: bool,
@@ -59,8 +61,8 @@ pub(crate) struct Pipeline {
     pub(crate) rings: Vec<Ring>,
     /// By their last load.
     pub(crate) groups: BTreeMap<Value, Group>,
-    /// The products whose `wgmma`s may still run while the next iteration's are issued.
-    pub(crate) overlapped: HashSet<Value>,
+    /// For each product of a loop that only adds up products, all that loop's products, in their order.
+    pub(crate) summed: HashMap<Value, Vec<Value>>,
 }
 
 impl Stage {
@@ -124,7 +126,8 @@ impl Planner<'_> {
         })
     }
 
-    /// The block's own staged loads. Prefetched ones all go together, and others if the same statements read them first and last.
+    /// The block's own staged loads. Prefetched ones all go together, as do those of a loop that only adds up products.
+    /// Others do if the same statements read them first and last.
     fn groups(&self, block: &Block) -> Vec<Group> {
         // Each load that a product of the block reads, as a group by itself.
         let mut spans: BTreeMap<Value, Group> = BTreeMap::new();
@@ -137,6 +140,9 @@ impl Planner<'_> {
                 }
             }
         }
+        let only_sums = self.products_in(block).iter().any(|product| {
+            self.pipeline.summed.contains_key(product) && block.contains(&Statement::Define(*product))
+        });
         let mut groups: Vec<Group> = Vec::new();
         for (loaded_at, statement) in block.iter().enumerate() {
             let Statement::Define(load) = statement else { continue };
@@ -145,11 +151,14 @@ impl Planner<'_> {
             let goes_with = |group: &&mut Group| {
                 self.staged[&group.loads[0]].timing == timing
                     && (timing == Timing::Prefetched
+                        || only_sums
                         || (group.first_use, group.last_use) == (own.first_use, own.last_use))
             };
             match groups.iter_mut().find(goes_with) {
                 Some(group) => {
                     group.loads.push(*load);
+                    group.first_use = group.first_use.min(own.first_use);
+                    group.last_use = group.last_use.max(own.last_use);
                     group.loaded_at = if timing == Timing::Prefetched { 0 } else { loaded_at };
                 }
                 None if timing == Timing::Prefetched => {
@@ -173,6 +182,7 @@ impl Planner<'_> {
             parameters: group.loads.iter().map(parameter).collect(),
             by_tma: loads().map(|load| matches!(load.fill, Fill::Tma(_))).collect(),
             timing: self.staged[&group.loads[0]].timing,
+            is_multicast: loads().any(|load| load.sharers.is_some()),
             tma_bytes: tma_tiles.map(|tile| tile.shape.size() as i64 * tile.element.bytes()).sum(),
             has_async_copies: loads().any(|load| matches!(load.fill, Fill::Async { .. })),
             has_plain_stores: loads().any(|load| matches!(load.fill, Fill::ThroughRegisters(_))),
@@ -208,7 +218,8 @@ impl Planner<'_> {
         }
         for (number, statement) in block.iter().enumerate() {
             if let Statement::Loop(looped) = statement {
-                self.pipeline.overlapped.extend(self.overlapped_product(looped));
+                let summed = self.summed_products(looped);
+                self.pipeline.summed.extend(summed.iter().map(|&product| (product, summed.clone())));
             }
             let is_in_loop = is_in_loop || matches!(statement, Statement::Loop(_));
             for inner in statement.blocks() {
@@ -217,20 +228,23 @@ impl Planner<'_> {
         }
     }
 
-    /// A loop's only product, if it adds to a carried value that nothing else touches, from the producer's buffers.
-    fn overlapped_product(&self, looped: &Loop) -> Option<Value> {
+    /// A loop's products, if each is a `wgmma` from the producer's buffers that adds to a carried value which nothing else
+    /// touches, and the loop has no loop or branch inside.
+    fn summed_products(&self, looped: &Loop) -> Vec<Value> {
         let Context { program, facts, .. } = self.context;
-        let [value] = self.products_in(&looped.body)[..] else { return None };
-        let Op::Product(product) = &program[value].op else { unreachable!("it is a product") };
-        let carried =
-            looped.carried.iter().find(|carried| carried.next == value && Some(carried.current) == product.addend)?;
-        let produced = self.loads_of(value).filter(|load| self.staged[load].timing == Timing::Produced);
-        // The partial sums of FP8 are added after each product.
-        let can_overlap = self.products[&value].cores.as_ref().is_some_and(|cores| cores.is_wgmma)
-            && program[product.a].ty != Type::E4m3
-            && produced.count() == 2
-            && facts.is_consumed(carried.current)
-            && facts.is_consumed(value);
-        can_overlap.then_some(value)
+        let is_summed = |&value: &Value| {
+            let Op::Product(product) = &program[value].op else { unreachable!("it is a product") };
+            let is_own = |load: &Value| self.staged[load].timing == Timing::Produced && facts.are_in_one_block(*load, value);
+            let adds_to = |carried: &Carried| {
+                carried.next == value && Some(carried.current) == product.addend && facts.is_consumed(carried.current)
+            };
+            self.products[&value].is_wgmma()
+                && self.loads_of(value).filter(is_own).count() == 2
+                && looped.carried.iter().any(adds_to)
+                && facts.is_consumed(value)
+        };
+        let products = self.products_in(&looped.body);
+        let is_flat = looped.body.iter().all(|statement| statement.blocks().is_empty());
+        if is_flat && products.iter().all(is_summed) { products } else { Vec::new() }
     }
 }

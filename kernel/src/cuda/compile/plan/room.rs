@@ -1,23 +1,50 @@
 //! Where a kernel's buffers lie in shared memory, for one number of stages.
 
+use std::collections::BTreeMap;
+
 use super::rings::{Ring, Timing};
-use super::{Plan, TmaStore};
+use super::stores::{ChunkedStore, MAX_LINE_BYTES, STRIP_ROWS};
+use super::{Plan, is_product_in};
+use crate::Error;
 use crate::cuda::lower::{SharedTile, WARP};
+use crate::tile::ir::Statement;
 
 /// The stages to try first. A producer's block has its multiprocessor to itself, but other blocks should leave room for more.
 const PRODUCED_STAGES: i64 = 6;
 const PREFETCHED_STAGES: i64 = 3;
-/// With fewer stages than this, buffers for TMA stores are not worth their room.
+/// With fewer stages than this, buffers for stores are not worth their room.
 const STAGES_BEFORE_STORES: i64 = 2;
+/// The most buffers for stores that a warp has. With several, it fills one while TMA reads the others.
+const MAX_STORE_BUFFERS: i64 = 4;
 const BARRIER_BYTES: i64 = 8;
+const WORD_BYTES: i64 = 4;
+
+/// One way to use shared memory.
+#[derive(Clone, Copy)]
+pub(crate) struct Budget {
+    stages: i64,
+    stages_outside_loops: i64,
+    store_buffers: Option<StoreBuffers>,
+}
+
+/// The most buffers for stores that each warp may have, and the most bytes in a row of one.
+#[derive(Clone, Copy)]
+struct StoreBuffers {
+    count: i64,
+    row_bytes: i64,
+}
 
 /// Offsets in bytes. The scratch memory of exchanges and reductions comes after all these.
 pub(crate) struct Room {
     /// Those of the rings in loops.
     pub(crate) stages: i64,
     pub(crate) rings: Vec<RingRoom>,
-    /// The buffers of TMA stores, which all outputs share. Without them, threads store from their registers.
+    /// For each epilogue, by the number of its output.
+    pub(crate) stores: BTreeMap<usize, ChunkedStore>,
+    /// The buffers that those stores share, if any has one.
     pub(crate) store_buffers: Option<StoreRoom>,
+    /// In a ping-pong: a barrier for each team, and then for each team a word for each ring.
+    pub(crate) turns: i64,
     pub(crate) bytes: i64,
 }
 
@@ -33,10 +60,14 @@ pub(crate) struct RingRoom {
 pub(crate) struct StoreRoom {
     pub(crate) start: i64,
     pub(crate) buffer_bytes: i64,
+    /// The buffers of each warp.
+    pub(crate) count: i64,
+    /// Whether they lie where the stages were.
+    pub(crate) is_over_stages: bool,
 }
 
-impl Room {
-    /// The ways to use shared memory that the schedule allows, the best first.
+impl Budget {
+    /// All that the schedule allows, the best first.
     pub(crate) fn candidates(plan: &Plan<'_>) -> Vec<Self> {
         let has_stages = plan.pipeline.rings.iter().any(|ring| ring.stage.timing != Timing::InTurn);
         let (least, most) = match plan.context.schedule.stages {
@@ -45,55 +76,109 @@ impl Room {
             None if plan.threads.producer.is_some() => (1, PRODUCED_STAGES),
             None => (1, PREFETCHED_STAGES),
         };
-        let with_stores =
-            (least.max(STAGES_BEFORE_STORES.min(most))..=most).rev().filter(|_| !plan.tma_stores.is_empty());
-        let choices =
-            with_stores.map(|stages| (stages, true)).chain((least..=most).rev().map(|stages| (stages, false)));
+        let buffers = |row_bytes: i64, counts: std::ops::RangeInclusive<i64>| {
+            counts.rev().map(move |count| Some(StoreBuffers { count, row_bytes })).filter(|_| !plan.epilogues.is_empty())
+        };
+        // Two wide buffers are worth a stage. Fewer or narrower ones only take the room that is left.
+        let wide: Vec<_> = buffers(MAX_LINE_BYTES, 2..=MAX_STORE_BUFFERS).collect();
+        let narrow = [2, 4].into_iter().flat_map(|part| buffers(MAX_LINE_BYTES / part, 1..=1));
+        let small: Vec<_> = buffers(MAX_LINE_BYTES, 1..=1).chain(narrow).chain([None]).collect();
+
         // A second stage for a load outside the loops lets the producer start on the next tile.
         let most_outside = if plan.threads.is_persistent { 2 } else { 1 };
-        let rooms = choices.flat_map(|(stages, has_store_buffers)| {
-            (1..=stages.min(most_outside)).rev().map(move |outside| Self::new(plan, stages, outside, has_store_buffers))
-        });
-        rooms.collect()
-    }
-
-    fn new(plan: &Plan<'_>, stages: i64, stages_outside_loops: i64, has_store_buffers: bool) -> Self {
-        let mut bytes = 0;
-        let mut take = |size: i64| {
-            bytes += size;
-            bytes - size
-        };
-        let rings = &plan.pipeline.rings;
-        let stages_of = |ring: &Ring| match ring.stage.timing {
-            Timing::InTurn => 1,
-            _ if ring.is_in_loop => stages,
-            _ => stages_outside_loops,
-        };
-        let mut rooms = Vec::new();
-        for ring in rings {
-            let stages = stages_of(ring);
-            rooms.push(RingRoom {
-                stages,
-                tiles: ring.stage.tiles.iter().map(|tile| take(stages * tile.bytes())).collect(),
-                barriers: 0,
-            });
-        }
-        let largest_buffer =
-            plan.tma_stores.values().map(|store| store.buffer.bytes()).max().filter(|_| has_store_buffers);
-        let store_buffers = largest_buffer.map(|buffer_bytes| StoreRoom {
-            start: take(plan.threads.consumers / WARP * TmaStore::BUFFERS * buffer_bytes),
-            buffer_bytes,
-        });
-        for (room, ring) in rooms.iter_mut().zip(rings) {
-            if ring.stage.has_barrier() {
-                room.barriers = take(2 * room.stages * BARRIER_BYTES);
+        let mut budgets = Vec::new();
+        for (least, choices) in [(least.max(STAGES_BEFORE_STORES.min(most)), wide), (least, small)] {
+            for stages in (least..=most).rev() {
+                for stages_outside_loops in (1..=stages.min(most_outside)).rev() {
+                    budgets.extend(choices.iter().map(|&store_buffers| Self { stages, stages_outside_loops, store_buffers }));
+                }
             }
         }
-        Self { stages, rings: rooms, store_buffers, bytes }
+        budgets
+    }
+
+    fn stages_of(self, ring: &Ring) -> i64 {
+        match ring.stage.timing {
+            Timing::InTurn => 1,
+            _ if ring.is_in_loop => self.stages,
+            _ => self.stages_outside_loops,
+        }
+    }
+
+    /// The bytes that the stages alone take.
+    pub(crate) fn bytes_of_stages(self, plan: &Plan<'_>) -> i64 {
+        let of_ring = |ring: &Ring| self.stages_of(ring) * ring.stage.tiles.iter().map(SharedTile::bytes).sum::<i64>();
+        plan.pipeline.rings.iter().map(of_ring).sum()
+    }
+}
+
+/// Whether a block has no more use for its stages once it starts to store.
+fn is_done_with_stages(plan: &Plan<'_>) -> bool {
+    let program = plan.context.program;
+    let last_product = program.body.iter().rposition(|statement| is_product_in(program, statement));
+    let stores_after = program.body[last_product.unwrap_or(0)..].iter().filter(|each| matches!(each, Statement::Store(_)));
+    !plan.threads.is_persistent && !plan.has_wgmma() && stores_after.count() == plan.context.facts.stores.len()
+        && plan.threads.producer.is_none()
+}
+
+impl Room {
+    pub(crate) fn new(plan: &Plan<'_>, budget: Budget) -> Result<Self, Error> {
+        let mut bytes = 0;
+        let mut rings = Vec::new();
+        for ring in &plan.pipeline.rings {
+            let stages = budget.stages_of(ring);
+            let tiles = ring.stage.tiles.iter().map(|tile| take(&mut bytes, stages * tile.bytes())).collect();
+            rings.push(RingRoom { stages, tiles, barriers: 0 });
+        }
+        // The blocks that split K send their accumulators to where the stages were.
+        if let Some(split) = &plan.split {
+            bytes = bytes.max(split.accumulators * WORD_BYTES * WARP * split.owned_warps * plan.cluster.0.k);
+            bytes = aligned(bytes);
+        }
+
+        let row_bytes = budget.store_buffers.map(|buffers| buffers.row_bytes);
+        let chunked = |(&output, epilogue)| Ok((output, ChunkedStore::new(plan, epilogue, row_bytes)?));
+        let stores: BTreeMap<_, _> = plan.epilogues.iter().map(chunked).collect::<Result<_, Error>>()?;
+        let widest = stores.values().filter_map(|store| store.staging.as_ref()).map(|staging| {
+            STRIP_ROWS * staging.buffer.shape.columns as i64 * staging.buffer.element.bytes()
+        });
+        let store_buffers = widest.max().zip(budget.store_buffers).map(|(buffer_bytes, most)| {
+            let chunks_by_tma: i64 = stores.values().filter(|store| store.map().is_some()).map(|store| store.chunks.count()).sum();
+            let count = chunks_by_tma.clamp(1, most.count);
+            let size = plan.threads.all_consumers() / WARP * count * buffer_bytes;
+            let is_over_stages = is_done_with_stages(plan);
+            let start = if is_over_stages { 0 } else { bytes };
+            bytes = bytes.max(start + size);
+            StoreRoom { start, buffer_bytes, count, is_over_stages }
+        });
+
+        for (room, ring) in rings.iter_mut().zip(&plan.pipeline.rings) {
+            if ring.stage.has_barrier() {
+                room.barriers = take(&mut bytes, 2 * room.stages * BARRIER_BYTES);
+            }
+        }
+        let teams = plan.threads.teams;
+        let turns = take(&mut bytes, if teams > 1 { teams * (BARRIER_BYTES + rings.len() as i64 * WORD_BYTES) } else { 0 });
+        Ok(Self { stages: budget.stages, rings, stores, store_buffers, turns, bytes })
     }
 
     /// Where the scratch memory starts.
     pub(crate) fn scratch(&self) -> i64 {
-        (self.bytes as u64).next_multiple_of(SharedTile::ALIGNMENT as u64) as i64
+        aligned(self.bytes)
     }
+
+    /// Where the words of a ping-pong start.
+    pub(crate) fn handed_over(&self, teams: i64) -> i64 {
+        self.turns + teams * BARRIER_BYTES
+    }
+}
+
+/// Adds `size` to the bytes in use, and gives where that part starts.
+fn take(bytes: &mut i64, size: i64) -> i64 {
+    *bytes += size;
+    *bytes - size
+}
+
+fn aligned(bytes: i64) -> i64 {
+    (bytes as u64).next_multiple_of(SharedTile::ALIGNMENT as u64) as i64
 }

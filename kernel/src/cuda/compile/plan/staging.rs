@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use super::cluster::Cluster;
 use super::facts::untransposed;
 use super::products::{Role, TensorCores};
 use super::rings::Timing;
@@ -20,6 +21,8 @@ pub(crate) struct StagedLoad {
     pub(crate) tile: SharedTile,
     pub(crate) timing: Timing,
     pub(crate) fill: Fill,
+    /// The axis of the cluster along which blocks each load a part of the tile, and multicast it to the others.
+    pub(crate) sharers: Option<Axis>,
 }
 
 /// How a tile gets from global to shared memory.
@@ -104,6 +107,7 @@ pub(super) fn choose_fills(
     tiles: BTreeMap<Value, SharedTile>,
     consumers: i64,
     has_producer: bool,
+    cluster: Cluster,
 ) -> Result<BTreeMap<Value, StagedLoad>, Error> {
     let mut directly_in_loops = Vec::new();
     walk(&context.program.body, &mut |statement| {
@@ -125,19 +129,32 @@ pub(super) fn choose_fills(
             Timing::InTurn
         };
         // Both TMA and `cp.async` pad with zeros.
-        let map = if timing != Timing::InTurn && *padding == 0 { tensor_map(context, place, &tile)? } else { None };
+        let suits_tma = timing != Timing::InTurn && *padding == 0;
+        let mut map = if suits_tma { tensor_map(context, place, &tile, 1)? } else { None };
+        // Each block clears what lies outside its own window.
+        let has_window = Axis::BOTH.map(|axis| matches!(place.along(axis), Indices::Range { window: Some(_), .. }));
+        let mut sharers = None;
+        if map.is_some()
+            && timing == Timing::Produced
+            && has_window == [false; 2]
+            && let Some(axis) = cluster.axis_of_sharers(context, value)
+            && let Ok(parts) = tensor_map(context, place, &tile, cluster.along(axis))
+        {
+            (map, sharers) = (parts, Some(axis));
+        }
         let threads = if timing == Timing::Produced { WARPGROUP } else { consumers };
         let fill = map.map_or_else(|| fill_by_threads(context, place, *padding, &tile, threads), Fill::Tma);
         if let Fill::Async { held, .. } | Fill::ThroughRegisters(held) = &fill {
             check_values(held, context.program[value].line)?;
         }
-        Ok((value, StagedLoad { tile, timing, fill }))
+        Ok((value, StagedLoad { tile, timing, fill, sharers }))
     };
     tiles.into_iter().map(stage).collect()
 }
 
-/// The map by which TMA moves `tile` from or to this place, if it can. It ignores a window across its lines.
-pub(super) fn tensor_map(context: &Context<'_>, place: &Place, tile: &SharedTile) -> Result<Option<Map>, Error> {
+/// The map by which TMA moves `tile` from or to this place, if it can. Each of `sharers` blocks moves a part
+/// of each box. It ignores a window across its lines.
+pub(super) fn tensor_map(context: &Context<'_>, place: &Place, tile: &SharedTile, sharers: i64) -> Result<Option<Map>, Error> {
     let form = context.form(place);
     let suits = context.hardware.arch == Arch::Sm90a
         && form.suits_tma
@@ -148,7 +165,7 @@ pub(super) fn tensor_map(context: &Context<'_>, place: &Place, tile: &SharedTile
     if !suits {
         return Ok(None);
     }
-    let boxes = Boxes::new(&tile.layout, tile.element, tile.shape.along(form.fastest.other()) as i64, 1)?;
+    let boxes = Boxes::new(&tile.layout, tile.element, tile.shape.along(form.fastest.other()) as i64, sharers)?;
     Ok(Some(Map { parameter: place.parameter, boxes: Arc::new(boxes) }))
 }
 

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 use std::ops::RangeInclusive;
 
+use super::cluster::Cluster;
 use super::products::{ProductPlan, TensorCores};
 use super::registers::{
     MAX_RESIDENT_BLOCKS, REGISTERS_BESIDE_TILES, REGISTERS_BESIDE_WGMMA, live_accumulators, registers_of,
@@ -11,7 +12,7 @@ use super::rings::Timing;
 use super::staging::{Fill, StagedLoad};
 use super::{Context, unsupported};
 use crate::cuda::lower::{WARP, WARPGROUP, WGMMA_ROWS, extent};
-use crate::tile::ir::{Axis, Op, Parameter, Product, Shape, Statement, Type, Value, walk};
+use crate::tile::ir::{Axis, Op, Product, Shape, Statement, Type, Value, walk};
 use crate::{Arch, Error, TileOrder};
 
 const MAX_THREADS: i64 = 1024;
@@ -26,8 +27,10 @@ const BAND_ROWS: usize = 2048;
 const MATRICES_TOGETHER: usize = 8;
 
 pub(crate) struct Threads {
-    /// The threads that compute a tile. They are the first of the block.
+    /// The threads that compute a tile.
     pub(crate) consumers: i64,
+    /// The sets of so many threads, with which the block starts. Two make a ping-pong.
+    pub(crate) teams: i64,
     pub(crate) producer: Option<Producer>,
     /// The blocks that must fit on a multiprocessor.
     pub(crate) resident_blocks: Option<i64>,
@@ -102,7 +105,8 @@ fn default_warps(context: &Context<'_>) -> usize {
     if context.hardware.arch == Arch::Sm90a && factor != Type::F32 && largest.rows % wgmma_rows == 0 {
         // More warpgroups would leave each thread too few registers.
         let repeats = largest.rows / wgmma_rows;
-        let warpgroups = [3, 2].into_iter().find(|warpgroups| repeats.is_multiple_of(*warpgroups)).unwrap_or(1);
+        let most_first: &[usize] = if context.teams_wanted() > 1 { &[] } else { &[3, 2] };
+        let warpgroups = most_first.iter().find(|warpgroups| repeats.is_multiple_of(**warpgroups)).unwrap_or(&1);
         return warpgroups * (WARPGROUP / WARP) as usize;
     }
     // Products of one shape are taken to share their accumulators. Scalar multiply-adds need more registers beside them.
@@ -117,15 +121,24 @@ pub(super) fn wants_producer(
     consumers: i64,
     cores: &BTreeMap<Value, Option<TensorCores>>,
 ) -> bool {
-    let has_wgmma = cores.values().flatten().any(|cores| cores.is_wgmma);
+    let has_wgmma = cores.values().flatten().any(TensorCores::is_wgmma);
     let has_room = consumers + WARPGROUP <= MAX_THREADS;
     context.hardware.arch == Arch::Sm90a && context.schedule.producer.unwrap_or(has_wgmma && has_room)
+}
+
+impl Context<'_> {
+    /// The teams of a block, if it turns out to have a producer.
+    pub(super) fn teams_wanted(&self) -> i64 {
+        let may_have_producer = self.hardware.arch == Arch::Sm90a && self.schedule.producer != Some(false);
+        if may_have_producer && self.schedule.ping_pong == Some(true) { 2 } else { 1 }
+    }
 }
 
 impl Threads {
     pub(super) fn new(
         context: &Context<'_>,
         consumers: i64,
+        cluster: Cluster,
         products: &BTreeMap<Value, ProductPlan>,
         staged: &BTreeMap<Value, StagedLoad>,
     ) -> Result<Self, Error> {
@@ -134,15 +147,26 @@ impl Threads {
         let mut produced = staged.values().filter(|load| load.timing == Timing::Produced).peekable();
         let has_producer = produced.peek().is_some();
         let is_one_thread = produced.all(|load| matches!(load.fill, Fill::Tma(_)));
+        let teams = if has_producer { context.teams_wanted() } else { 1 };
+        let all_consumers = consumers * teams;
+        if teams > 1 && staged.values().any(|load| load.timing != Timing::Produced) {
+            return Err(Error::Unsupported("in a ping-pong, the producer must be able to load every product's operands".into()));
+        }
+        // The one choice that each of these leaves for persistence.
+        let needs = [(teams > 1, true), (cluster.0.k > 1, false)].into_iter().filter_map(|(is_set, need)| is_set.then_some(need));
+        let is_persistent = schedule.persistent.or(needs.clone().next()).unwrap_or(has_producer);
+        if needs.into_iter().any(|need| need != is_persistent) {
+            return Err(Error::Unsupported("the blocks of a ping-pong are persistent, and those that split K are not".into()));
+        }
 
         let resident_blocks =
             setting("blocks per multiprocessor", schedule.blocks_per_multiprocessor, 1..=MAX_RESIDENT_BLOCKS)?;
         let resident_blocks = resident_blocks.or(has_producer.then_some(1));
         let accumulators = live_accumulators(context.program, products);
         // A producer that finds its own addresses gives up registers only if the consumers need them.
-        let needs_more_registers = accumulators + REGISTERS_BESIDE_TILES > registers_of(consumers + WARPGROUP);
+        let needs_more_registers = accumulators + REGISTERS_BESIDE_TILES > registers_of(all_consumers + WARPGROUP);
         // By the warpgroups of consumers. Each pair shares out the registers that the block starts with.
-        let registers = match (consumers / WARPGROUP, resident_blocks) {
+        let registers = match (all_consumers / WARPGROUP, resident_blocks) {
             _ if consumers % WARPGROUP != 0 => None,
             (2, Some(1)) if !is_one_thread && needs_more_registers => Some(Registers { producer: 56, consumer: 224 }),
             _ if !is_one_thread => None,
@@ -153,9 +177,9 @@ impl Threads {
         };
         // `setmaxnreg` needs a whole warpgroup.
         let threads = if is_one_thread && registers.is_none() { WARP } else { WARPGROUP };
-        let is_persistent = schedule.persistent.unwrap_or(has_producer);
         let chosen = Self {
             consumers,
+            teams,
             producer: has_producer.then_some(Producer { threads, is_one_thread, registers }),
             resident_blocks,
             accumulators,
@@ -172,11 +196,11 @@ impl Threads {
             },
         };
         if chosen.all() > MAX_THREADS {
-            let warps = consumers / WARP;
+            let warps = all_consumers / WARP;
             return Err(Error::Unsupported(format!("a block of {warps} warps has no room for a producer")));
         }
         for (&value, product) in products {
-            let Some(cores) = product.cores.as_ref().filter(|cores| cores.is_wgmma) else { continue };
+            let Some(cores) = product.cores.as_ref().filter(|cores| cores.is_wgmma()) else { continue };
             let of_instruction = (cores.mma.accumulators() + REGISTERS_BESIDE_WGMMA, chosen.registers_at_entry());
             let of_product = (cores.c.values() + REGISTERS_BESIDE_WGMMA, chosen.consumer_registers());
             let shortage = [of_instruction, of_product].into_iter().find(|(needed, available)| needed > available);
@@ -205,9 +229,14 @@ impl Threads {
         self.consumer_registers() - self.accumulators - REGISTERS_BESIDE_TILES
     }
 
+    /// The threads of all teams.
+    pub(crate) fn all_consumers(&self) -> i64 {
+        self.consumers * self.teams
+    }
+
     /// The threads of a block.
     pub(crate) fn all(&self) -> i64 {
-        self.consumers + self.producer.map_or(0, |producer| producer.threads)
+        self.all_consumers() + self.producer.map_or(0, |producer| producer.threads)
     }
 }
 
@@ -218,11 +247,7 @@ fn default_order(context: &Context<'_>, has_products: bool, is_persistent: bool)
         has_unequal_rows |=
             matches!(statement, Statement::Loop(looped) if context.facts.indices.has_bounds_by_row(looped));
     });
-    let outputs = context.program.parameters.iter().enumerate().filter_map(|(number, parameter)| match parameter {
-        Parameter::Output { rows, .. } => Some((number, *rows)),
-        _ => None,
-    });
-    let (output, rows) = outputs.into_iter().next().expect("a verified program has an output");
+    let (output, rows) = context.program.first_output();
     match context.specialisation.form(output).fastest {
         _ if has_products && has_unequal_rows && is_persistent => TileOrder::Folded,
         _ if has_products && has_unequal_rows => TileOrder::Upwards(MATRICES_TOGETHER),

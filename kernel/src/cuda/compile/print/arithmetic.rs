@@ -24,7 +24,8 @@ pub(super) fn constant(ty: Type, bits: u32) -> Expr {
         Type::F32 if bits == f32::INFINITY.to_bits() => infinite(),
         Type::F32 if bits == f32::NEG_INFINITY.to_bits() => negated(infinite()),
         Type::F32 => float_from_bits(Expr::word(bits)),
-        Type::F16 | Type::Bf16 | Type::E4m3 => Expr::narrow_from_bits(&c_type, bits),
+        Type::F64 => Expr::float(&c_type, 0.0),
+        Type::F16 | Type::Bf16 | Type::E4m3 | Type::Tf32 => Expr::narrow_from_bits(&c_type, bits),
     }
 }
 

@@ -1,14 +1,18 @@
 //! The consumers' blocks, loops and branches.
 
+use std::ops::RangeInclusive;
+use std::ptr;
+
 use super::Printer;
 use super::in_flight::InFlight;
 use super::prefetch::Prefetch;
-use super::product::await_wgmma;
+use super::product::fence_accumulators;
 use super::values::Storage;
 use super::variable::Variable;
 use crate::cuda::compile::plan::{Plan, Timing, is_product_in};
+use crate::cuda::emit::headers::hopper::wgmma_wait;
 use crate::cuda::emit::{Counter, Expr, Writer};
-use crate::tile::ir::{Arm, Block, Branch, Loop, Statement};
+use crate::tile::ir::{Arm, Block, Branch, Carried, Loop, Statement};
 
 /// Which values the consumers need. The indices of a load that runs ahead are computed where it starts.
 pub(super) fn values_read(plan: &Plan<'_>) -> Vec<bool> {
@@ -44,7 +48,14 @@ impl<'a> Printer<'a> {
         let prefetched = self.groups(block, Timing::Prefetched);
         let in_turn = self.groups(block, Timing::InTurn);
         let mut in_flight = InFlight::default();
+        let turn = self.turn_in(block);
         for (number, statement) in block.iter().enumerate() {
+            if turn.as_ref().is_some_and(|turn| *turn.start() == number) {
+                self.take_turn(w);
+            }
+            let ends_turn = turn.as_ref().is_some_and(|turn| *turn.end() == number);
+            // A loop can pass the turn on before its last instructions end, unless it holds stages from outside.
+            let loop_ends_turn = ends_turn && matches!(statement, Statement::Loop(_)) && produced.is_empty();
             let loaded_now: Vec<_> = in_turn.iter().copied().filter(|group| group.first_use == number).collect();
             if !loaded_now.is_empty() {
                 self.await_all(w, &mut in_flight);
@@ -65,7 +76,7 @@ impl<'a> Printer<'a> {
                     }
                 }
                 Statement::Store(store) => self.store(w, store),
-                Statement::Loop(looped) => self.looped(w, looped, prefetch.as_ref()),
+                Statement::Loop(looped) => self.looped(w, looped, prefetch.as_ref(), loop_ends_turn),
                 Statement::Branch(branch) => self.branch(w, branch),
             }
             for group in produced.iter().filter(|group| group.last_use == number) {
@@ -78,22 +89,36 @@ impl<'a> Printer<'a> {
                     None => self.release_after(w, &mut in_flight, group),
                 }
             }
+            if ends_turn && !loop_ends_turn {
+                self.await_all(w, &mut in_flight);
+                self.pass_turn(w);
+            }
         }
         self.await_all(w, &mut in_flight);
     }
 
-    fn looped(&self, w: &mut Writer, looped: &Loop, prefetch: Option<&Prefetch<'a>>) {
+    /// In a ping-pong, the statements of the program's own block that a team runs while it has the turn.
+    fn turn_in(&self, block: &Block) -> Option<RangeInclusive<usize>> {
+        let has_product = |statement: &Statement| is_product_in(self.program, statement);
+        self.team.as_ref().filter(|_| ptr::eq(block, &self.program.body))?;
+        Some(block.iter().position(has_product)?..=block.iter().rposition(has_product)?)
+    }
+
+    fn looped(&self, w: &mut Writer, looped: &Loop, prefetch: Option<&Prefetch<'a>>, ends_turn: bool) {
         self.at_line(w, looped.line);
-        let (start, end) = (self.scalar(w, looped.start), self.scalar(w, looped.end));
+        let (start, end) = self.bounds(w, looped);
+        let is_overlapped = |carried: &Carried| self.is_overlapped(carried.next) && looped.body.contains(&Statement::Define(carried.next));
+        // The first `wgmma` can overwrite its accumulators, so that no thread need clear them.
+        let starts_unset = |carried: &Carried| is_overlapped(carried) && self.context.is_zero(carried.initial);
         let mut state = Vec::new();
         for carried in &looped.carried {
             let variable = self.declare(w, "state", carried.current);
-            self.set(w, &variable, carried.initial);
+            if !starts_unset(carried) {
+                self.set(w, &variable, carried.initial);
+            }
             state.push(variable);
         }
-        let overlapped = looped.carried.iter().zip(&state).find(|(carried, _)| {
-            self.is_overlapped(carried.next) && looped.body.contains(&Statement::Define(carried.next))
-        });
+        let overlapped: Vec<_> = looped.carried.iter().zip(&state).filter(|(carried, _)| is_overlapped(carried)).collect();
 
         // Unrolling a loop of products takes registers, and gains nothing.
         let has_products = looped.body.iter().any(|statement| is_product_in(self.program, statement));
@@ -104,17 +129,35 @@ impl<'a> Printer<'a> {
                 prefetch.iter().for_each(|prefetch| self.continue_prefetch(w, looped, prefetch, &counter));
                 state.iter().for_each(|variable| self.bind(variable.value, variable.storage()));
                 self.bind(looped.counter, Storage::Scalar(counter.clone()));
-                self.block(w, &looped.body, overlapped.map(|_| counter.greater_than(&start)).as_ref());
+                let has_earlier = counter.greater_than(&start);
+                let unset = looped.carried.iter().filter(|carried| starts_unset(carried));
+                self.has_sum.borrow_mut().extend(unset.map(|carried| (carried.next, has_earlier.clone())));
+                self.block(w, &looped.body, Some(&has_earlier).filter(|_| !overlapped.is_empty()));
+                if let Some(deferred) = self.deferred.as_ref().filter(|_| !overlapped.is_empty()) {
+                    deferred.store_one(w, &counter);
+                }
                 self.carry(w, looped, &state);
             });
         });
         self.loop_depth.update(|depth| depth - 1);
 
-        if let Some((_, accumulators)) = overlapped {
-            await_wgmma(w, &accumulators.expr, accumulators.held.values());
+        if ends_turn {
+            self.pass_turn(w);
+        }
+        if !overlapped.is_empty() {
+            w.run(wgmma_wait(0));
             for group in self.groups(&looped.body, Timing::Produced) {
                 self.release(w, group, self.kernel.rings[&group.ring].previous_stage(), start.less_than(&end));
             }
+        }
+        for (carried, accumulators) in overlapped {
+            fence_accumulators(w, &accumulators.expr, accumulators.held.values());
+            if starts_unset(carried) {
+                w.when(start.at_least(&end), |w| self.set(w, accumulators, carried.initial));
+            }
+        }
+        if let Some(split) = self.split_of(looped) {
+            self.add_parts(w, split, &state);
         }
         looped.carried.iter().zip(&state).for_each(|(carried, variable)| self.bind(carried.result, variable.storage()));
     }

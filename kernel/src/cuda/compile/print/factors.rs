@@ -71,7 +71,7 @@ impl<'a> Printer<'a> {
         });
         if written_bytes > 0 {
             self.kernel.findings.borrow_mut().exchanges += written.iter().flatten().count();
-            if plan.cores.as_ref().is_some_and(|cores| cores.is_wgmma) {
+            if plan.is_wgmma() {
                 w.run(fence_async_proxy());
             }
             self.sync(w);
@@ -101,7 +101,7 @@ impl<'a> Printer<'a> {
                 words
             }
         };
-        if !cores.is_wgmma {
+        if !cores.is_wgmma() {
             return words;
         }
         // ptxas 13.0 takes the registers of an A for free once its `wgmma` has ended, even if they were computed before the

@@ -15,7 +15,7 @@ use crate::cuda::emit::headers::tiles::{load_elements, store_elements, swizzle_w
 use crate::cuda::emit::indexing::offset;
 use crate::cuda::emit::{Expr, Type, Writer};
 use crate::cuda::lower::{Held, gcd};
-use crate::tile::ir::{self, Axis, BATCH, Indices, ModeOf, Op, Place, Shape, Store, Value};
+use crate::tile::ir::{self, Axis, BATCH, Indices, ModeOf, Op, Place, ROWS, Shape, Store, Value};
 
 /// If a warp's neighbouring elements take fewer bytes than this, the tile is worth exchanging into a coalesced layout.
 const MIN_RUN_BYTES: i64 = 16;
@@ -152,13 +152,6 @@ pub(super) fn as_index(signed: Expr) -> Expr {
 }
 
 impl<'a> Printer<'a> {
-    /// The extent of a mode: a literal or a `u32`.
-    pub(super) fn extent(&self, of: ModeOf) -> Expr {
-        let leaves = &self.context.specialisation.form(of.parameter).modes[of.mode];
-        let known: Option<i64> = leaves.iter().map(|leaf| leaf.extent).product();
-        known.map_or_else(|| self.kernel.parameter(&Parameter::Extent(of)), Expr::from)
-    }
-
     /// The extent of a leaf that is not its mode's last.
     fn leaf_extent(&self, of: ModeOf, leaf: usize) -> Expr {
         let known = self.context.specialisation.form(of.parameter).modes[of.mode][leaf].extent;
@@ -204,12 +197,25 @@ impl<'a> Printer<'a> {
                 }
             };
             let of = ModeOf { parameter: place.parameter, mode };
+            // An output's matrices are the groups of its rows.
+            let group_rows = self.tile.group_rows.as_ref().filter(|_| self.program.parameters[place.parameter].is_output());
+            let (index, extent): (IndexOf<'_>, _) = match (group_rows.cloned(), mode) {
+                (Some([start, end]), ROWS) => {
+                    let from_start = move |value: &Expr| {
+                        let (first, step) = index(value);
+                        (first + &start, step)
+                    };
+                    (Rc::new(from_start), end)
+                }
+                (Some(_), BATCH) => (Rc::new(|_| (0.into(), 0.into())), 1.into()),
+                _ => (index, self.kernel.extent(of)),
+            };
             let coordinate =
                 self.found_matrices.get(&(place.parameter, place.batch)).filter(|_| mode == BATCH).cloned();
             modes.push(ModeTerms {
                 name,
                 index,
-                extent: self.extent(of),
+                extent,
                 window,
                 leaves: self.leaf_terms(of),
                 coordinate,
@@ -246,7 +252,7 @@ impl<'a> Printer<'a> {
     }
 
     /// The elements that one access at `place` moves, for a tile in this layout.
-    fn access_width(&self, place: &Place, held: &Held) -> i64 {
+    pub(super) fn access_width(&self, place: &Place, held: &Held) -> i64 {
         gcd(self.context.vector(place), held.run(self.context.form(place).fastest))
     }
 
@@ -261,7 +267,7 @@ impl<'a> Printer<'a> {
         let is_chosen = |other: &Value| {
             matches!(self.program[*other].op, Op::HeldAs(..)) && self.plan.layouts.get(other) == Some(own)
         };
-        let may_exchange = (rows * columns) as i64 * definition.ty.bytes() <= MAX_EXCHANGE_BYTES;
+        let may_exchange = (rows * columns) as i64 * definition.ty.bytes() <= MAX_EXCHANGE_BYTES && !self.plan.keeps_warps_apart();
         if is_scattered && may_exchange && !self.context.facts.defined.iter().any(is_chosen) {
             coalesced
         } else {
@@ -308,12 +314,10 @@ impl<'a> Printer<'a> {
     }
 
     pub(super) fn store(&self, w: &mut Writer, store: &Store) {
-        self.at_line(w, store.line);
-        if let (Some(by_tma), Some(room)) =
-            (self.plan.tma_stores.get(&store.place.parameter), self.kernel.room.store_buffers)
-        {
-            return self.store_by_tma(w, store, by_tma, room);
+        if let Some(epilogue) = self.plan.epilogues.get(&store.place.parameter) {
+            return self.store_in_chunks(w, epilogue);
         }
+        self.at_line(w, store.line);
         let held = self.access_layout(store.value, &store.place);
         let (elements, ty) = self.packable_reader(w, store.value, &held);
         if held.shape() != Shape::SCALAR {

@@ -9,7 +9,7 @@ use crate::cuda::compile::plan::{Group, Source};
 use crate::cuda::emit::Writer;
 use crate::cuda::emit::headers::builtin::sync_warp;
 use crate::cuda::emit::headers::hopper::wgmma_wait;
-use crate::tile::ir::{Op, Statement, Type, Value};
+use crate::tile::ir::{Op, Statement, Value};
 
 struct Issued<'a> {
     product: Value,
@@ -23,14 +23,14 @@ pub(super) struct InFlight<'a>(VecDeque<Issued<'a>>);
 
 impl<'a> Printer<'a> {
     /// Whether a product leaves the wait for its instructions to the block. One that reads scratch memory cannot, since
-    /// the next statement may reuse that memory. Nor can one of FP8, whose addend is added afterwards.
+    /// the next statement may reuse that memory. Nor can a promoted one, whose sums are added to its addend afterwards.
     pub(super) fn stays_in_flight(&self, value: Value) -> bool {
         let (Some(plan), Op::Product(product)) = (self.plan.products.get(&value), &self.program[value].op) else {
             return false;
         };
-        plan.cores.as_ref().is_some_and(|cores| cores.is_wgmma)
+        plan.is_wgmma()
             && plan.a.iter().chain([&plan.b]).all(|factor| factor.source != Source::FromRegisters)
-            && self.program[product.a].ty != Type::E4m3
+            && !(plan.is_promoted && product.addend.is_some())
             && !self.is_overlapped(value)
     }
 

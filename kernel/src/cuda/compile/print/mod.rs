@@ -2,21 +2,29 @@
 //!
 //! | File | Prints |
 //! |---|---|
-//! | `entry.rs`, `order.rs` | The entry point, its roles, and the loop over tiles |
+//! | `entry.rs`, `order.rs`, `groups.rs` | The entry point, its roles, and the loop over tiles |
+//! | `cluster.rs`, `ping_pong.rs` | What the blocks of a cluster do together, and the turns of two teams |
 //! | `control.rs`, `variable.rs` | Blocks, loops and branches, and the values that those hand on |
 //! | `values.rs`, `arithmetic.rs`, `scaling.rs` | Variables, and the expressions of their elements |
 //! | `global.rs`, `tma.rs`, `windows.rs` | Loads and stores of operands, with their masks |
+//! | `epilogue.rs`, `chunks.rs`, `deferred.rs` | The store of a product's result, with the work that leads up to it |
 //! | `shared.rs`, `reduce.rs` | What passes between threads |
 //! | `factors.rs`, `product.rs`, `in_flight.rs` | Products: their operands, their instructions, and the waits for them |
 //! | `pipeline.rs`, `prefetch.rs`, `producer.rs` | The filling of rings, and the waits for them |
 
 mod arithmetic;
+mod chunks;
+mod cluster;
 mod control;
+mod deferred;
 mod entry;
+mod epilogue;
 mod factors;
 mod global;
+mod groups;
 mod in_flight;
 mod order;
+mod ping_pong;
 mod pipeline;
 mod prefetch;
 mod producer;
@@ -30,11 +38,14 @@ mod variable;
 mod windows;
 
 use std::cell::{Cell, RefCell};
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use layout_types::DynLayout;
 
 pub(super) use self::entry::print;
+use self::deferred::Deferred;
+use self::order::Tile;
+use self::ping_pong::Team;
 use self::values::Storage;
 use super::Note;
 use super::parameters::Parameter;
@@ -44,7 +55,7 @@ use crate::cuda::emit::headers::functions::Ring;
 use crate::cuda::emit::headers::tiles::sync_first;
 use crate::cuda::emit::{Expr, Function, Writer};
 use crate::cuda::lower::{WARP, WARPGROUP};
-use crate::tile::ir::{Line, Program, Value};
+use crate::tile::ir::{Line, ModeOf, Program, Value};
 
 /// What all parts of one kernel's text share.
 struct Kernel<'a> {
@@ -54,7 +65,7 @@ struct Kernel<'a> {
     /// The instruction of each product that has tensor cores.
     multiplies: HashMap<Value, Function>,
     /// A thread's place in each ring that has barriers.
-    rings: HashMap<usize, Ring>,
+    rings: BTreeMap<usize, Ring>,
     /// A warp's place in its buffers for TMA stores.
     store_ring: Option<Ring>,
     /// Whether the consumers need each value. Some serve only the loads that run ahead.
@@ -69,6 +80,8 @@ struct Kernel<'a> {
 struct Findings {
     scratch_bytes: i64,
     exchanges: usize,
+    /// Whether the warps of a tile wait for each other anywhere.
+    has_barriers: bool,
     notes: Vec<Note>,
     bank_conflicts: Vec<String>,
     /// The outputs that the statements so far have read or written.
@@ -86,12 +99,20 @@ struct Printer<'a> {
     thread: Expr,
     /// The number of its warpgroup. The consumers of `wgmma` have it in a uniform register.
     warpgroup: Expr,
-    /// The number of the tile along each mode.
-    position: [Expr; 3],
+    /// The number of its warp among those of all teams. With buffers for stores, it is in a uniform register.
+    warp_in_block: Expr,
+    /// Its team, in a ping-pong.
+    team: Option<Team>,
+    deferred: Option<Deferred>,
+    tile: Tile,
     /// Whether it prints loads that run ahead of the program. It then computes each value where that is needed.
     is_ahead: bool,
     /// For a parameter and the number of a matrix, that matrix's coordinate in each leaf, if a loop has found it beforehand.
     found_matrices: HashMap<(usize, Value), Vec<Expr>>,
+    /// The rows that have been loaded for an epilogue, and dealt out to the lanes.
+    rows_in_lanes: RefCell<HashMap<Value, Expr>>,
+    /// For a product whose accumulators start as zeros that are never written: whether they hold a sum yet.
+    has_sum: RefCell<HashMap<Value, Expr>>,
     /// The values that have a variable in scope.
     storage: RefCell<HashMap<Value, Storage>>,
     /// Each change to `storage` in the open scopes, with the entry that it replaced.
@@ -105,11 +126,18 @@ impl Kernel<'_> {
         let found = self.parameters.iter().find(|(parameter, _)| parameter == wanted);
         found.expect("the list has every parameter that is not a constant").1.clone()
     }
+
+    /// The extent of a mode: a literal or a `u32`.
+    fn extent(&self, of: ModeOf) -> Expr {
+        let leaves = &self.plan.context.specialisation.form(of.parameter).modes[of.mode];
+        let known: Option<i64> = leaves.iter().map(|leaf| leaf.extent).product();
+        known.map_or_else(|| self.parameter(&Parameter::Extent(of)), Expr::from)
+    }
 }
 
 impl<'a> Printer<'a> {
-    fn new(kernel: &'a Kernel<'a>, thread: Expr, position: [Expr; 3], is_ahead: bool) -> Self {
-        let (storage, bindings, loop_depth, last_line) = Default::default();
+    fn new(kernel: &'a Kernel<'a>, thread: Expr, tile: Tile, is_ahead: bool) -> Self {
+        let (rows_in_lanes, has_sum, storage, bindings, loop_depth, last_line) = Default::default();
         let plan = kernel.plan;
         let context = &plan.context;
         Self {
@@ -118,10 +146,15 @@ impl<'a> Printer<'a> {
             context,
             program: context.program,
             warpgroup: &thread / WARPGROUP,
+            warp_in_block: &thread / WARP,
             thread,
-            position,
+            team: None,
+            deferred: None,
+            tile,
             is_ahead,
             found_matrices: HashMap::new(),
+            rows_in_lanes,
+            has_sum,
             storage,
             bindings,
             loop_depth,
@@ -165,6 +198,7 @@ impl<'a> Printer<'a> {
     /// The barrier of the consumers.
     fn sync(&self, w: &mut Writer) {
         let threads = &self.plan.threads;
+        self.kernel.findings.borrow_mut().has_barriers = true;
         w.run(if threads.producer.is_some() { sync_first(threads.consumers) } else { sync_threads() });
     }
 

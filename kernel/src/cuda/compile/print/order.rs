@@ -1,37 +1,74 @@
 //! Which tiles a block takes.
 
-use super::Kernel;
 use super::arithmetic::split;
+use super::{Kernel, groups};
 use crate::TileOrder;
 use crate::cuda::compile::parameters::Parameter;
+use crate::cuda::compile::plan::Cluster;
 use crate::cuda::emit::headers::builtin::{block_index, blocks_in_grid};
+use crate::cuda::emit::headers::functions::await_earlier_kernels;
 use crate::cuda::emit::indexing::{ceil_div, split_index};
 use crate::cuda::emit::{Counter, Expr, Type, Writer};
-use crate::tile::ir::{BATCH, COLUMNS, ROWS};
+use crate::tile::ir::{Axis, BATCH, COLUMNS, ROWS};
 
-/// Prints `body` for the block's tile, or a loop over its tiles. `body` gets the tile's number along each mode.
-pub(super) fn for_each_tile(w: &mut Writer, kernel: &Kernel<'_>, body: impl FnOnce(&mut Writer, [Expr; 3])) {
-    let specialisation = kernel.plan.context.specialisation;
-    let tiles = |mode: usize, is_one: bool| if is_one { 1.into() } else { kernel.parameter(&Parameter::Tiles(mode)) };
-    let grid = Grid {
-        down: tiles(ROWS, false),
-        across: tiles(COLUMNS, specialisation.is_one_tile_wide),
-        matrices: tiles(BATCH, specialisation.is_one_matrix),
-    };
-    let one_tile = |w: &mut Writer, index: Expr| {
-        let position = grid.position(w, index, kernel.plan.threads.order);
-        body(w, position);
+/// The tile that a run computes.
+#[derive(Clone)]
+pub(super) struct Tile {
+    /// Its number along each mode.
+    pub(super) position: [Expr; 3],
+    /// With groups, the first row of its own, and the one after the last.
+    pub(super) group_rows: Option<[Expr; 2]>,
+}
+
+impl Tile {
+    /// For code that reads no position.
+    pub(super) fn none() -> Self {
+        Self { position: [0; 3].map(Expr::from), group_rows: None }
+    }
+}
+
+/// Prints `body` for the block's tile, or a loop over its tiles. With a `team`, it takes only every other one.
+///
+/// Below, a tile is what a cluster takes at a time. Its first tile is found while earlier kernels end.
+pub(super) fn for_each_tile(w: &mut Writer, kernel: &Kernel<'_>, team: Option<&Expr>, body: impl FnOnce(&mut Writer, Tile)) {
+    let (threads, cluster) = (&kernel.plan.threads, kernel.plan.cluster);
+    let grid = Grid::of(w, kernel);
+    let own_cluster = block_index() / cluster.size();
+    let clusters = blocks_in_grid() / cluster.size();
+    let (team, teams) = team.map_or((0.into(), 1), |team| (team.clone(), threads.teams));
+    let first = &own_cluster + &team * &clusters;
+    let in_turn = |end: Expr| Counter::below("tile", end).stepping(first.clone(), &clusters * teams).unroll(1);
+
+    if let Some(search) = groups::Search::declare(w, kernel) {
+        w.run(await_earlier_kernels());
+        let one_tile = |w: &mut Writer, index: Expr| {
+            let found = search.find(w, &index, &grid.across);
+            w.when(!found.exists, if threads.is_persistent { Writer::break_loop } else { Writer::return_nothing });
+            let of_group = Grid { down: found.tiles_down, across: grid.across.clone(), matrices: 1.into() };
+            let [i, j, _] = of_group.position(w, found.in_group, threads.order, cluster);
+            body(w, Tile { position: [i, j, found.group.cast(&Type::S32)], group_rows: Some(found.rows) });
+        };
+        return if threads.is_persistent { w.for_each(in_turn(Expr::word(u32::MAX)), one_tile) } else { one_tile(w, own_cluster) };
+    }
+
+    let one_tile = |w: &mut Writer, index: Expr, is_first: Expr| {
+        let position = grid.position(w, index, threads.order, cluster);
+        w.when(is_first, |w| w.run(await_earlier_kernels()));
+        body(w, Tile { position, group_rows: None });
     };
     let all = &grid.down * &grid.across * &grid.matrices;
-    let in_turn = |name, count| Counter::below(name, count).stepping(block_index(), blocks_in_grid()).unroll(1);
-    match kernel.plan.threads.order {
-        _ if !kernel.plan.threads.is_persistent => one_tile(w, block_index()),
-        TileOrder::Folded => w.for_each(in_turn("pair", ceil_div(&all, 2)), |w, pair| {
-            let first = w.index("first", pair * 2);
-            let both = Counter::below("tile", all.min(&first + 2)).stepping(first, 1.into());
-            w.for_each(both.unroll(1), one_tile);
-        }),
-        _ => w.for_each(in_turn("tile", all), one_tile),
+    match threads.order {
+        _ if !threads.is_persistent => one_tile(w, own_cluster, true.into()),
+        TileOrder::Folded => {
+            w.run(await_earlier_kernels());
+            let pairs = Counter::below("pair", ceil_div(&all, 2)).stepping(own_cluster, clusters.clone());
+            w.for_each(pairs.unroll(1), |w, pair| {
+                let first = w.index("first", pair * 2);
+                let both = Counter::below("tile", all.min(&first + 2)).stepping(first + team, teams.into());
+                w.for_each(both.unroll(1), |w, index| one_tile(w, index, false.into()));
+            });
+        }
+        _ => w.for_each(in_turn(all), |w, index| one_tile(w, index.clone(), index.equals(&first))),
     }
 }
 
@@ -43,7 +80,20 @@ struct Grid {
 }
 
 impl Grid {
-    fn position(&self, w: &mut Writer, index: Expr, order: TileOrder) -> [Expr; 3] {
+    fn of(w: &mut Writer, kernel: &Kernel<'_>) -> Self {
+        let specialisation = kernel.plan.context.specialisation;
+        let cluster = kernel.plan.cluster.0;
+        let tiles = |mode: usize, is_one: bool| if is_one { 1.into() } else { kernel.parameter(&Parameter::Tiles(mode)) };
+        let mut in_clusters = |name: &str, tiles: Expr, blocks: i64| if blocks == 1 { tiles } else { w.index(name, ceil_div(tiles, blocks)) };
+        Self {
+            down: in_clusters("clusters_down", tiles(ROWS, false), cluster.m),
+            across: in_clusters("clusters_across", tiles(COLUMNS, specialisation.is_one_tile_wide), cluster.n),
+            matrices: tiles(BATCH, specialisation.is_one_matrix),
+        }
+    }
+
+    /// The number along each mode of this block's own tile.
+    fn position(&self, w: &mut Writer, index: Expr, order: TileOrder, cluster: Cluster) -> [Expr; 3] {
         let (in_matrix, matrix) = match order {
             _ if self.matrices.as_integer().is_some() => (index, 0.into()),
             TileOrder::Upwards(together) => self.in_groups(w, &index, together as i64),
@@ -69,8 +119,10 @@ impl Grid {
                 (down, across)
             }
             TileOrder::Columns => split(&in_matrix, &self.down),
-            TileOrder::Bands(rows) => self.in_bands(w, &in_matrix, rows as i64),
+            TileOrder::Bands(rows) => self.in_bands(w, &in_matrix, (rows as i64 / cluster.0.m).max(1)),
         };
+        let own = |of_cluster: Expr, axis: Axis| of_cluster * cluster.along(axis) + cluster.own_place(axis);
+        let (down, across) = (own(down, Axis::Rows), own(across, Axis::Columns));
         [("i", down), ("j", across), ("matrix", matrix)].map(|(name, number)| match number.as_integer() {
             Some(_) => number,
             None => w.constant(name, &Type::S32, number),

@@ -8,7 +8,7 @@ use super::{Kernel, Printer};
 use crate::cuda::compile::parameters::c_type;
 use crate::cuda::compile::plan::{Fill, Group, Timing};
 use crate::cuda::emit::headers::functions::shared_at;
-use crate::cuda::emit::headers::hopper::{barrier_arrive, barrier_wait, fence_async_proxy};
+use crate::cuda::emit::headers::hopper::{barrier_arrive, barrier_arrive_in, barrier_wait, fence_async_proxy};
 use crate::cuda::emit::headers::warps::{copy_async, copy_commit, copy_wait};
 use crate::cuda::emit::{Expr, Type, Writer};
 use crate::cuda::lower::Held;
@@ -135,9 +135,16 @@ impl<'a> Printer<'a> {
     }
 
     /// If `condition` holds, tells the producer that this warp has read a stage. Its lanes must just have met.
+    ///
+    /// If other blocks fill a part of the stage, one lane tells each block's producer.
     pub(super) fn release(&self, w: &mut Writer, group: &Group, stage: Expr, condition: Expr) {
-        w.when(condition.and(self.lane().equals(0)), |w| {
-            w.run(barrier_arrive(self.kernel.empty_barrier(group.ring, &stage)))
-        });
+        let barrier = self.kernel.empty_barrier(group.ring, &stage);
+        let cluster = self.plan.cluster;
+        if self.plan.pipeline.stage_of(group).is_multicast {
+            let arrive = barrier_arrive_in(cluster.first_with_own_part() + self.lane(), barrier);
+            w.when(condition.and(self.lane().less_than(cluster.tiles())), |w| w.run(arrive));
+        } else {
+            w.when(condition.and(self.lane().equals(0)), |w| w.run(barrier_arrive(barrier)));
+        }
     }
 }

@@ -14,40 +14,8 @@ use crate::tile::ir::{Block, Loop, Op, Statement, Value, walk};
 
 /// Which values the producer needs: the places of its loads, and all that those and the control around them depend on.
 pub(super) fn values_needed(plan: &Plan<'_>) -> Vec<bool> {
-    /// `control` are the values that decide whether, and how often, the block runs.
-    fn add_sources(plan: &Plan<'_>, block: &Block, control: &[Value], sources: &mut [Vec<Value>]) {
-        for statement in block {
-            let control = match statement {
-                Statement::Define(value) => {
-                    sources[value.number()] = [control, &statement.operands(plan.context.program)].concat();
-                    continue;
-                }
-                Statement::Store(_) => continue,
-                Statement::Loop(looped) => {
-                    let control = [control, &[looped.start, looped.end]].concat();
-                    for each in &looped.carried {
-                        sources[each.current.number()] = [&control[..], &[each.initial, each.next]].concat();
-                        sources[each.result.number()] = vec![each.current];
-                    }
-                    control
-                }
-                Statement::Branch(branch) => [control, &[branch.condition]].concat(),
-            };
-            statement.blocks().into_iter().for_each(|inner| add_sources(plan, inner, &control, sources));
-        }
-    }
-    let program = plan.context.program;
-    let mut sources = vec![Vec::new(); program.definitions.len()];
-    add_sources(plan, &program.body, &[], &mut sources);
     let produced = plan.staged.iter().filter(|(_, load)| load.timing == Timing::Produced);
-    let mut pending: Vec<Value> = produced.map(|(&value, _)| value).collect();
-    let mut is_needed = vec![false; program.definitions.len()];
-    while let Some(value) = pending.pop() {
-        if !std::mem::replace(&mut is_needed[value.number()], true) {
-            pending.extend(&sources[value.number()]);
-        }
-    }
-    is_needed
+    plan.context.facts.dependence.needed_by(&produced.map(|(&value, _)| value).collect::<Vec<_>>())
 }
 
 impl<'a> Printer<'a> {
@@ -99,7 +67,7 @@ impl<'a> Printer<'a> {
     }
 
     fn produce_loop(&self, w: &mut Writer, looped: &Loop) {
-        let (start, end) = (self.scalar(w, looped.start), self.scalar(w, looped.end));
+        let (start, end) = self.bounds(w, looped);
         let mut state = Vec::new();
         for carried in looped.carried.iter().filter(|each| self.kernel.is_produced[each.current.number()]) {
             let initial = self.scalar(w, carried.initial);
@@ -158,7 +126,7 @@ impl<'a> Printer<'a> {
         for (load, to) in tiles {
             if let (Fill::Tma(map), Op::Load { place, .. }) = (&self.plan.staged[load].fill, &self.program[*load].op) {
                 self.at_line(w, self.program[*load].line);
-                self.load_by_tma(w, &to.pointer(), full, place, map);
+                self.load_by_tma(w, &to.pointer(), full, place, map, self.plan.staged[load].sharers);
             }
         }
     }

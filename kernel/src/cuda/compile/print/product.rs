@@ -7,16 +7,16 @@ use super::factors::{MATRIX_WORDS, Ready};
 use super::values::{Reader, Storage};
 use super::{Printer, arithmetic};
 use crate::cuda::compile::parameters::c_type;
-use crate::cuda::compile::plan::{Factor, Plan, Reading, TensorCores};
+use crate::cuda::compile::plan::{Factor, Instruction, Plan, Reading, TensorCores};
 use crate::cuda::element::per_vector;
 use crate::cuda::emit::headers::functions::multiply_add;
 use crate::cuda::emit::headers::hopper::{descriptor, fence_accumulator, wgmma_commit, wgmma_fence, wgmma_wait};
 use crate::cuda::emit::indexing::{offset, swizzled_offset};
-use crate::cuda::emit::mma::{define_mma_sync, define_wgmma, define_wgmma_on_fragment, fragment_registers};
+use crate::cuda::emit::mma::{define_mma_sync, define_outer_product, define_wgmma, define_wgmma_on_fragment, fragment_registers};
 use crate::cuda::emit::{Counter, Expr, Function, Type, Writer};
 use crate::cuda::lower::{Held, MmaInput, WARPGROUP};
-use crate::tile::ir::{self, Axis, Binary, Product, Value};
-use crate::{Dtype, Major};
+use crate::tile::ir::{self, Axis, Product, Value};
+use crate::Major;
 
 /// The steps of K that scalar multiply-adds unroll, which lets a thread load a vector along K.
 const SCALAR_UNROLL: i64 = 4;
@@ -27,12 +27,14 @@ pub(super) fn define_instructions(w: &mut Writer, plan: &Plan<'_>) -> HashMap<Va
     let mut known = HashMap::new();
     let mut functions = HashMap::new();
     for (&value, product) in &plan.products {
-        let Some(TensorCores { is_wgmma, mma, .. }) = &product.cores else { continue };
-        let (of_a, of_b) = (product.a.as_ref().map(major).filter(|_| *is_wgmma), major(&product.b));
-        let function = known.entry((*is_wgmma, mma.input, mma.shape(), of_a, of_b)).or_insert_with(|| match of_a {
-            _ if !is_wgmma => define_mma_sync(w, mma, mma.input == Dtype::E4m3),
-            Some(of_a) => define_wgmma(w, mma, [of_a, of_b]),
-            None => define_wgmma_on_fragment(w, mma, of_b),
+        let Some(cores @ TensorCores { instruction, mma, .. }) = &product.cores else { continue };
+        let (of_a, of_b) = (product.a.as_ref().map(major).filter(|_| cores.is_wgmma()), major(&product.b));
+        let key = (*instruction, mma.input, mma.shape(), of_a, of_b);
+        let function = known.entry(key).or_insert_with(|| match (instruction, of_a) {
+            (Instruction::MmaSync, _) => define_mma_sync(w, mma, product.is_promoted),
+            (Instruction::OuterProduct, _) => define_outer_product(w, mma),
+            (Instruction::Wgmma, Some(of_a)) => define_wgmma(w, mma, [of_a, of_b]),
+            (Instruction::Wgmma, None) => define_wgmma_on_fragment(w, mma, of_b),
         });
         functions.insert(value, function.clone());
     }
@@ -62,27 +64,25 @@ impl Multiplication<'_> {
 impl<'a> Printer<'a> {
     /// Whether a product returns while its instructions still run. Its loop then waits for them.
     pub(super) fn is_overlapped(&self, value: Value) -> bool {
-        let ir::Op::Product(Product { addend: Some(addend), .. }) = self.program[value].op else { return false };
-        self.plan.pipeline.overlapped.contains(&value)
-            && self.kernel.room.stages > 1
-            && self.plan.layouts.get(&addend) == self.plan.layouts.get(&value)
+        let adds_in_place = |product: &Value| {
+            let addend = self.program[*product].op.operands().pop().expect("a summed product has an addend");
+            !self.plan.products[product].is_promoted && self.plan.layouts.get(&addend) == self.plan.layouts.get(product)
+        };
+        self.kernel.room.stages > 1 && self.plan.pipeline.summed.get(&value).is_some_and(|all| all.iter().all(adds_in_place))
     }
 
     pub(super) fn define_product(&self, w: &mut Writer, value: Value, product: &Product) {
         let plan = &self.plan.products[&value];
         let held = self.layout_of(value);
         self.at_line(w, self.program[value].line);
-        let instruction = match &plan.cores {
-            Some(TensorCores { is_wgmma: true, .. }) => "the product by wgmma",
-            Some(_) => "the product by mma.sync",
-            None => "the product by multiply-adds",
+        let instruction = match plan.cores.as_ref().map(|cores| cores.instruction) {
+            Some(Instruction::Wgmma) => "the product by wgmma",
+            Some(Instruction::MmaSync) => "the product by mma.sync",
+            Some(Instruction::OuterProduct) | None => "the product by multiply-adds",
         };
         self.note_registers(w, value, instruction, &held);
 
-        // Tensor cores keep too few bits of a long FP8 sum, so `wgmma` starts from 0 and ordinary additions do the rest.
-        let is_wgmma = plan.cores.as_ref().is_some_and(|cores| cores.is_wgmma);
-        let is_promoted = is_wgmma && self.program[product.a].ty == ir::Type::E4m3;
-        let addend = product.addend.filter(|_| !is_promoted);
+        let (is_wgmma, addend) = (plan.is_wgmma(), product.addend);
         let accumulators = match addend {
             Some(addend) => self.accumulators_from(w, value, addend, &held),
             // The first `wgmma` overwrites them.
@@ -95,20 +95,15 @@ impl<'a> Printer<'a> {
         match &plan.cores {
             Some(cores) => {
                 let multiplication = Multiplication { cores, multiply: &self.kernel.multiplies[&value], operands };
-                if is_wgmma {
+                if is_wgmma && plan.is_promoted && addend.is_some() {
+                    self.promoted_wgmma(w, &multiplication, &accumulators);
+                } else if is_wgmma {
                     self.wgmma(w, value, &multiplication, &accumulators, addend.is_some());
                 } else {
                     self.mma_sync(w, &multiplication, &accumulators);
                 }
             }
             None => self.multiply_adds(w, &operands, &accumulators, &held, self.program[value].ty),
-        }
-        if let Some(addend) = product.addend.filter(|_| is_promoted) {
-            let addend = self.reader(w, addend, &held);
-            w.unrolled("value", held.values(), |w, value| {
-                let sum = accumulators.at(&value);
-                w.run(sum.assign(arithmetic::binary(Binary::Add, addend(&value), sum.clone())));
-            });
         }
         self.bind_array(value, accumulators, held);
     }
@@ -126,12 +121,13 @@ impl<'a> Printer<'a> {
         }
     }
 
-    fn wgmma(&self, w: &mut Writer, value: Value, product: &Multiplication<'_>, accumulators: &Expr, has_addend: bool) {
-        let is_overlapped = self.is_overlapped(value);
+    /// Issues one `wgmma`, for the repeats `down` and `across` and one step of K. Unless `accumulate` holds, it overwrites
+    /// its accumulators.
+    fn issue_wgmma(&self, product: &Multiplication<'_>, [down, across, step]: [&Expr; 3], accumulators: Expr, accumulate: Expr) -> Expr {
         let cores = product.cores;
         let warpgroups = cores.threads / WARPGROUP;
         let warpgroup = if warpgroups == 1 { 0.into() } else { &self.warpgroup % warpgroups };
-        let operand = |input: MmaInput, repeat: &Expr, step: &Expr| match &product.operands[input] {
+        let operand = |input: MmaInput, repeat: &Expr| match &product.operands[input] {
             Ready::Words(words) => product.fragment_at(words, repeat, step),
             Ready::Shared { start, factor: Factor { reading: Reading::Descriptors(descriptors, _), .. } } => {
                 let stage = &start.offset / per_vector(cores.mma.input);
@@ -143,24 +139,32 @@ impl<'a> Printer<'a> {
             }
             Ready::Shared { .. } => unreachable!("`wgmma` reads by descriptors"),
         };
+        product.multiply.call([accumulators, operand(MmaInput::A, down), operand(MmaInput::B, across), accumulate])
+    }
+
+    fn wgmma(&self, w: &mut Writer, value: Value, product: &Multiplication<'_>, accumulators: &Expr, has_addend: bool) {
+        let is_overlapped = self.is_overlapped(value);
+        let cores = product.cores;
+        let has_sum = self.has_sum.borrow().get(&value).cloned().unwrap_or(has_addend.into());
         if has_addend && !is_overlapped {
             fence_accumulators(w, accumulators, cores.c.values());
         }
-        w.run(wgmma_fence());
+        // The products of an overlapped loop are issued as one.
+        let issued_together = if is_overlapped { &self.plan.pipeline.summed[&value][..] } else { &[value] };
+        if issued_together.first() == Some(&value) {
+            w.run(wgmma_fence());
+        }
         w.unrolled("step", cores.steps(), |w, step| {
             w.unrolled("across", cores.repeats().n, |w, across| {
                 w.unrolled("down", cores.repeats().m, |w, down| {
-                    let [a, b] = [operand(MmaInput::A, &down, &step), operand(MmaInput::B, &across, &step)];
-                    let accumulate = Expr::from(has_addend).or(step.greater_than(0));
-                    w.run(product.multiply.call([
-                        product.accumulators_at(accumulators, &down, &across),
-                        a,
-                        b,
-                        accumulate,
-                    ]));
+                    let own = product.accumulators_at(accumulators, &down, &across);
+                    w.run(self.issue_wgmma(product, [&down, &across, &step], own, has_sum.or(step.greater_than(0))));
                 });
             });
         });
+        if issued_together.last() != Some(&value) {
+            return;
+        }
         w.run(wgmma_commit());
         if is_overlapped {
             w.comment("With only these instructions left in flight, the stage before has been read.");
@@ -168,6 +172,25 @@ impl<'a> Printer<'a> {
         } else if !self.stays_in_flight(value) {
             await_wgmma(w, accumulators, cores.c.values());
         }
+    }
+
+    /// The tensor cores add up one instruction's steps in `partial`, and ordinary additions accumulate that.
+    fn promoted_wgmma(&self, w: &mut Writer, product: &Multiplication<'_>, accumulators: &Expr) {
+        let cores = product.cores;
+        let count = cores.mma.accumulators();
+        let partial = w.uninitialised("partial", &Type::F32.array(count));
+        w.unrolled("across", cores.repeats().n, |w, across| {
+            w.unrolled("down", cores.repeats().m, |w, down| {
+                w.run(wgmma_fence());
+                w.unrolled("step", cores.steps(), |w, step| {
+                    w.run(self.issue_wgmma(product, [&down, &across, &step], partial.clone(), step.greater_than(0)));
+                });
+                w.run(wgmma_commit());
+                await_wgmma(w, &partial, count);
+                let own = product.accumulators_at(accumulators, &down, &across);
+                w.unrolled("value", count, |w, value| w.run(own.at(&value).increase(partial.at(&value))));
+            });
+        });
     }
 
     fn mma_sync(&self, w: &mut Writer, product: &Multiplication<'_>, accumulators: &Expr) {
@@ -227,7 +250,7 @@ pub(super) fn fence_accumulators(w: &mut Writer, accumulators: &Expr, count: i64
 }
 
 /// Waits for every `wgmma`, after which the accumulators can be read.
-pub(super) fn await_wgmma(w: &mut Writer, accumulators: &Expr, count: i64) {
+fn await_wgmma(w: &mut Writer, accumulators: &Expr, count: i64) {
     w.run(wgmma_wait(0));
     fence_accumulators(w, accumulators, count);
 }

@@ -11,7 +11,7 @@ use crate::cuda::emit::headers::tiles::unpacked;
 use crate::cuda::emit::indexing::offset;
 use crate::cuda::emit::{Expr, Type, Writer};
 use crate::cuda::lower::Held;
-use crate::tile::ir::{self, Axis, Binary, ModeOf, Op, Shape, Value};
+use crate::tile::ir::{self, Axis, Binary, GROUP_START, ModeOf, Op, Shape, Value};
 
 #[derive(Clone)]
 pub(super) enum Storage {
@@ -90,7 +90,7 @@ impl<'a> Printer<'a> {
     pub(super) fn define(&self, w: &mut Writer, value: Value) {
         let definition = &self.program[value];
         let is_staged = self.plan.staged.contains_key(&untransposed(self.program, value).0);
-        if is_staged || !self.kernel.is_read[value.number()] || self.context.facts.is_inline(value) {
+        if is_staged || !self.kernel.is_read[value.number()] || self.context.facts.is_inline(value) || self.is_moved(value) {
             return;
         }
         match &definition.op {
@@ -134,8 +134,9 @@ impl<'a> Printer<'a> {
         let scalar = match definition.op {
             Op::Constant(bits) => arithmetic::constant(definition.ty, bits),
             Op::Argument(parameter) => self.kernel.parameter(&Parameter::Scalar(parameter)),
-            Op::Position(mode) => self.position[mode].clone(),
-            Op::Extent { parameter, mode } => self.extent(ModeOf { parameter, mode }).cast(&Type::S32),
+            Op::Position(GROUP_START) => self.tile.group_rows.as_ref().expect("it has groups")[0].cast(&Type::S32),
+            Op::Position(mode) => self.tile.position[mode].clone(),
+            Op::Extent { parameter, mode } => self.kernel.extent(ModeOf { parameter, mode }).cast(&Type::S32),
             Op::Iota(_) => 0.into(),
             _ => {
                 let expression = self.expression(w, value, &self.layout_of(value))(&0.into());
@@ -205,7 +206,7 @@ impl<'a> Printer<'a> {
     }
 
     /// The elements of `value` as its operation computes them, from those of its operands.
-    fn expression(&self, w: &mut Writer, value: Value, wanted: &Held) -> Reader<'a> {
+    pub(super) fn expression(&self, w: &mut Writer, value: Value, wanted: &Held) -> Reader<'a> {
         let definition = &self.program[value];
         match &definition.op {
             &Op::Iota(axis) => {

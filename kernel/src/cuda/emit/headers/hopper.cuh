@@ -85,11 +85,19 @@ DEVICE void tma_store(const void* from, const TensorMap& map, s32 inner, s32 out
                : : "r"(address_of(from)), "l"(&map), "r"(inner), "r"(outer), "r"(batch) : "memory");
 }
 
-// The same two for a batch with three leaves.
+// The same three for a batch with three leaves.
 DEVICE void tma_load_nested(void* to, u64* barrier, const TensorMap& map, s32 inner, s32 outer, s32 first, s32 second, s32 third) {
   asm volatile("cp.async.bulk.tensor.5d.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%2, {%3, %4, %5, %6, %7}], [%1];"
                : : "r"(address_of(to)), "r"(address_of(barrier)), "l"(&map), "r"(inner), "r"(outer), "r"(first), "r"(second),
                    "r"(third) : "memory");
+}
+
+DEVICE void tma_multicast_nested(void* to, u64* barrier, const TensorMap& map, s32 inner, s32 outer, s32 first, s32 second,
+                                 s32 third, u16 blocks) {
+  asm volatile("cp.async.bulk.tensor.5d.shared::cluster.global.mbarrier::complete_tx::bytes.multicast::cluster"
+               " [%0], [%2, {%3, %4, %5, %6, %7}], [%1], %8;"
+               : : "r"(address_of(to)), "r"(address_of(barrier)), "l"(&map), "r"(inner), "r"(outer), "r"(first), "r"(second),
+                   "r"(third), "h"(blocks) : "memory");
 }
 
 DEVICE void tma_store_nested(const void* from, const TensorMap& map, s32 inner, s32 outer, s32 first, s32 second, s32 third) {

@@ -44,6 +44,12 @@ declare! {
         to: Type::Void.pointer(), barrier: barrier_type(),
         map: tensor_map_type(), inner: Type::S32, outer: Type::S32, first: Type::S32, second: Type::S32, third: Type::S32
     );
+    #[expect(clippy::too_many_arguments, reason = "it has those of the instruction")]
+    fn tma_multicast_nested(
+        to: Type::Void.pointer(), barrier: barrier_type(),
+        map: tensor_map_type(), inner: Type::S32, outer: Type::S32, first: Type::S32, second: Type::S32, third: Type::S32,
+        blocks: Type::U16
+    );
     fn tma_store_nested(
         from: Type::Void.const_pointer(),
         map: tensor_map_type(), inner: Type::S32, outer: Type::S32, first: Type::S32, second: Type::S32, third: Type::S32

@@ -134,6 +134,13 @@ DEVICE void set_bits(u8& value, u32 bits) { value = bits; }
 DEVICE void set_bits(bool& value, u32 bits) { value = bits & 1; }
 template <class T> DEVICE void set_bits(T& value, u32 bits) { value.bits = bits; }
 
+// The element that another lane of the warp has.
+template <class T> DEVICE T element_of_lane(T value, u32 lane) {
+  set_bits(value, shuffle(bits_of(value), lane));
+  return value;
+}
+DEVICE f64 element_of_lane(f64 value, u32 lane) { return shuffle(value, lane); }
+
 // Word `word` of `elements` as an array of `T`. Elements that are wider than `T` are rounded to it, two at a time.
 template <class T, class From> DEVICE u32 packed(const From* elements, u32 word) {
   if constexpr (sizeof(From) > sizeof(T)) return word_of<T>(elements, word);

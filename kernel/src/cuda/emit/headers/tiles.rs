@@ -70,6 +70,12 @@ pub fn shuffle_across(value: Expr, bits: i64) -> Expr {
     Expr::call(Name::new("shuffle_across"), vec![value, argument(bits, &Type::U32)], ty)
 }
 
+#[track_caller]
+pub fn element_of_lane(element: Expr, lane: Expr) -> Expr {
+    let ty = element.ty().clone();
+    Expr::call(Name::new("element_of_lane"), vec![element, argument(lane, &Type::U32)], ty)
+}
+
 /// `elements`, which must be of the type `element`, or `f32`s for a 16-bit float.
 #[track_caller]
 fn packable(element: &Type, elements: Expr) -> Expr {

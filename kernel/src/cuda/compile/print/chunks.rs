@@ -1,0 +1,170 @@
+//! A chunk's way from a warp's registers to the output: straight there, or through the warp's buffer in shared memory.
+
+use super::Printer;
+use super::global::Location;
+use super::shared::split_offset;
+use super::tma::Corner;
+use crate::cuda::compile::parameters::Map;
+use crate::cuda::compile::plan::{ChunkedStore, Epilogue, Exit, Staging, StoreRoom};
+use crate::cuda::emit::headers::builtin::sync_warp;
+use crate::cuda::emit::headers::functions::{shared_at, store_words, vector_at};
+use crate::cuda::emit::headers::hopper::{fence_async_proxy, stmatrix, stmatrix_transposed, tma_store_wait};
+use crate::cuda::emit::headers::tiles::{packed, store_elements};
+use crate::cuda::emit::headers::warps::copy_wait;
+use crate::cuda::emit::indexing::{offset, swizzled_offset};
+use crate::cuda::emit::{Expr, Type, Writer};
+use crate::cuda::lower::{Crossing, Held, WarpCopy, extent};
+use crate::tile::ir::Axis;
+
+/// Prints the store of the chunk with this number, from an array of the lane's results.
+pub(super) type StoreChunk<'a> = Box<dyn Fn(&mut Writer, &Expr, &Expr) + 'a>;
+
+impl Staging {
+    /// The 32-bit words that a lane's results of one chunk fill.
+    pub(super) fn words(&self) -> i64 {
+        self.stores.calls() * self.words_per_call()
+    }
+
+    fn words_per_call(&self) -> i64 {
+        self.stores.elements_per_call() * self.buffer.element.bytes() / 4
+    }
+
+    /// Rounds a lane's results to the output's type, into `words`.
+    pub(super) fn pack(&self, w: &mut Writer, results: &Expr, words: &Expr) {
+        let element = self.buffer.element.into();
+        w.unrolled("word", self.words(), |w, word| w.run(words.at(&word).assign(packed(&element, results.clone(), &word))));
+    }
+
+    fn packed(&self, w: &mut Writer, results: &Expr) -> Expr {
+        let words = w.uninitialised("words", &Type::U32.array(self.words()));
+        self.pack(w, results, &words);
+        words
+    }
+
+    /// Writes each lane's `words` to their places in `buffer`.
+    fn fill(&self, w: &mut Writer, lane: &Expr, buffer: &Expr, words: &Expr) {
+        let Self { buffer: tile, stores, .. } = self;
+        let (per_call, zero) = (self.words_per_call(), &Expr::from(0));
+        let store = |to: Expr, from: Expr| match stores.instruction {
+            WarpCopy::Matrices { transposed: false } => stmatrix(buffer + to, from),
+            WarpCopy::Matrices { transposed: true } => stmatrix_transposed(buffer + to, from),
+            WarpCopy::Vector { .. } => store_words(per_call, buffer + to, from),
+        };
+        w.unrolled("call", stores.calls(), |w, call| {
+            let Some(Crossing { lanes_per_row, call_mask }) = stores.crossing else {
+                let to = split_offset(&tile.layout, &stores.offsets, (lane, zero, zero), (zero, zero, &call), (lane, zero, &call));
+                return w.run(store(to, words + &call * per_call));
+            };
+            w.comment("Neighbouring rows write different columns, or they would meet in the same banks.");
+            let odd_row = w.constant("odd_row", &Type::U32, lane / lanes_per_row % 2);
+            let crossed = w.constant("crossed", &Type::U32, &call ^ (&odd_row * call_mask));
+            // `crossed` cannot index registers, since it differs between lanes. So each word is selected from two.
+            let select = |word: i64| {
+                let of_call = |call: &Expr| words.at(call * per_call + word);
+                odd_row.equals(0).select(of_call(&call), of_call(&(&call ^ call_mask)))
+            };
+            let pair_type = Type::U32.array(per_call);
+            let pair = w.constant("pair", &pair_type, Expr::aggregate(&pair_type, (0..per_call).map(select)));
+            w.run(store(swizzled_offset(&tile.layout, &stores.offsets, (lane, 0, &crossed)), pair));
+        });
+    }
+}
+
+impl<'a> Printer<'a> {
+    /// Prints what comes before a tile's first chunk. `held` is the tile's layout.
+    pub(super) fn begin_chunks<'s>(&'s self, w: &mut Writer, epilogue: &'a Epilogue, held: &Held) -> StoreChunk<'s> {
+        let store = &epilogue.store;
+        let chunked = &self.kernel.room.stores[&store.place.parameter];
+        let Some(staging) = &chunked.staging else { return self.begin_direct_stores(w, epilogue, chunked, held) };
+        self.note_shared(w, store.line, "each warp's part of the store", &staging.buffer);
+        if self.store_room().is_over_stages {
+            w.comment("The warps' buffers lie where the stages were.");
+            w.run(copy_wait(0));
+            self.sync(w);
+        }
+        match &staging.exit {
+            Exit::Tma(map) => {
+                let corner = self.corner(w, &store.place);
+                self.deferred.iter().for_each(|deferred| deferred.store_all(w));
+                Box::new(move |w, chunk, results| {
+                    self.deferred.iter().for_each(|deferred| deferred.keep_if_late(w, chunk, &corner, staging, results));
+                    let words = staging.packed(w, results);
+                    self.send_by_tma(w, (chunked, map), &corner, chunk, &words);
+                })
+            }
+            Exit::Lanes { reads, held } => {
+                let subject = format!("the store of {}, (thread, value) -> column-major index", held.shape());
+                self.note(w, store.line, subject, held.layout());
+                if self.kernel.store_ring.is_some() {
+                    w.when(self.lane().equals(0), |w| w.run(tma_store_wait(0)));
+                    w.run(sync_warp());
+                }
+                let (width, calls) = (extent(reads, 1), extent(reads, 2));
+                let locator = self.locator(w, &store.place, &held.firsts(width));
+                let buffer = self.store_buffer(w, staging, &0.into());
+                Box::new(move |w, chunk, results| {
+                    let words = staging.packed(w, results);
+                    staging.fill(w, &self.lane(), &buffer, &words);
+                    w.run(sync_warp());
+                    w.unrolled("call", calls, |w, call| {
+                        let from = vector_at(width, &buffer + swizzled_offset(&staging.buffer.layout, reads, (self.lane(), 0, &call)));
+                        let vector = w.constant("vector", from.ty(), &from);
+                        let Location { is_inside, address, .. } = locator.at(w, &(chunk * calls + call));
+                        w.when(is_inside, |w| w.run(vector_at(width, address).assign(vector)));
+                    });
+                    w.run(sync_warp());
+                })
+            }
+        }
+    }
+
+    fn begin_direct_stores(&self, w: &mut Writer, epilogue: &Epilogue, chunked: &'a ChunkedStore, held: &Held) -> StoreChunk<'a> {
+        let store = &epilogue.store;
+        let subject = format!("the store of {}, (thread, value) -> column-major index", held.shape());
+        self.note(w, store.line, subject, held.layout());
+        // A chunk's values go along its rows first.
+        let is_along_rows = self.context.form(&store.place).fastest == Axis::Columns;
+        let width = if is_along_rows { self.access_width(&store.place, held) } else { 1 };
+        let locator = self.locator(w, &store.place, &held.firsts(width));
+        Box::new(move |w, chunk, results| {
+            w.unrolled("vector", chunked.chunks.values() / width, |w, vector| {
+                let first = &vector * width;
+                let Location { is_inside, address, .. } = locator.at(w, &(offset(&chunked.chunks.registers, (&first, chunk)) / width));
+                w.when(is_inside, |w| w.run(store_elements(width, address, results + first)));
+            });
+        })
+    }
+
+    fn store_room(&self) -> StoreRoom {
+        self.kernel.room.store_buffers.expect("a staged store has buffers")
+    }
+
+    /// Declares a pointer to one of the warp's buffers.
+    fn store_buffer(&self, w: &mut Writer, staging: &Staging, number: &Expr) -> Expr {
+        let room = self.store_room();
+        let element = Type::from(staging.buffer.element);
+        let length = room.buffer_bytes / staging.buffer.element.bytes();
+        w.constant("buffer", &element.pointer(), shared_at(&element, room.start) + (&self.warp_in_block * room.count + number) * length)
+    }
+
+    /// Sends each lane's `words` to a chunk of the tile that starts at `corner`. The warp goes round its ring of buffers,
+    /// and its first lane asks TMA to store each.
+    pub(super) fn send_by_tma(&self, w: &mut Writer, (chunked, map): (&ChunkedStore, &Map), corner: &Corner, chunk: &Expr, words: &Expr) {
+        let staging = chunked.staging.as_ref().expect("TMA reads a buffer");
+        let ring = self.kernel.store_ring.as_ref().expect("TMA's buffers have a ring");
+        let buffer = self.store_buffer(w, staging, &ring.stage());
+        // Once only the other buffers' stores are pending, this one is free.
+        w.when(self.lane().equals(0), |w| w.run(tma_store_wait(self.store_room().count - 1)));
+        w.run(sync_warp());
+        staging.fill(w, &self.lane(), &buffer, words);
+        w.run(fence_async_proxy());
+        w.run(sync_warp());
+        w.when(self.lane().equals(0), |w| {
+            let positions = &chunked.chunks.positions;
+            let warp = &self.warp_in_block % extent(&positions.row, 3);
+            let in_tile = [&positions.row, &positions.column].map(|position| offset(position, (0, 0, chunk, &warp)));
+            self.store_by_tma(w, &buffer, map, corner, in_tile);
+        });
+        w.run(ring.advance());
+    }
+}
