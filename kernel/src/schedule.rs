@@ -69,7 +69,7 @@ impl Schedule {
         Self { warps: Some(warps), ..self }
     }
 
-    /// The buffers in shared memory for each operand that a loop loads for a product, from 1 to 16. All but one are being
+    /// The buffers in shared memory for each operand that a loop loads for a product, from 1 to 128. All but one are being
     /// filled for later iterations.
     pub fn stages(self, stages: usize) -> Self {
         Self { stages: Some(stages), ..self }

@@ -3,6 +3,8 @@
 
 pub(crate) mod arch;
 pub(crate) mod compile;
+#[doc(hidden)]
+pub use compile::library;
 pub mod element;
 pub mod emit;
 pub mod lower;

@@ -139,7 +139,7 @@ impl Range {
     }
 
     #[track_caller]
-    fn record(self, initial: &[Handle], step: &dyn Fn(&[Handle], Index) -> Vec<Handle>) -> Vec<Handle> {
+    pub(super) fn record(self, initial: &[Handle], step: &dyn Fn(&[Handle], Index) -> Vec<Handle>) -> Vec<Handle> {
         let (start, end) =
             with_recorder(|recorder| (recorder.value(self.start.handle), recorder.value(self.end.handle)));
         let initial = with_recorder(|recorder| values(recorder, initial));

@@ -77,8 +77,9 @@ pub(crate) enum Type {
     I8,
     U8,
     /// An `F32` in memory that tensor cores round to 10 bits. It is only loaded and multiplied, and only on a GPU.
+    #[cfg_attr(not(feature = "cuda"), expect(dead_code))]
     Tf32,
-    /// Only on a GPU. It has the arithmetic of `F32`, without reductions, and no constant but 0.
+    /// Only on a GPU. It has products and a few of the operations of `F32`, and no constant but 0.
     F64,
 }
 

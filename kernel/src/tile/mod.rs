@@ -8,6 +8,8 @@
 mod agreement;
 mod array;
 mod control;
+#[cfg(feature = "cuda")]
+pub(crate) mod dynamic;
 mod element;
 mod elementwise;
 mod function;

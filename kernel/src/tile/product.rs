@@ -10,7 +10,7 @@ use super::shape::{self, Extents};
 use super::trace::{Handle, define, with_recorder};
 
 #[track_caller]
-fn multiply(
+pub(super) fn multiply(
     factors: [Handle; 2],
     addend: Option<Handle>,
     warps: Option<DynLayout>,

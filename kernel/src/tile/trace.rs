@@ -149,6 +149,11 @@ impl Recorder {
         TensorHandle { trace: self.trace, parameter: self.program.parameters.len() - 1 }
     }
 
+    #[cfg(feature = "cuda")]
+    pub(super) fn end_groups_at(&mut self, ends: TensorHandle) {
+        self.program.group_ends = Some(self.parameter(ends));
+    }
+
     pub(super) fn definition(&mut self, value: Value) -> &mut Definition {
         &mut self.program.definitions[value.number()]
     }

@@ -279,7 +279,7 @@ impl Verifier<'_> {
                 let types: &[Type] = match operator {
                     Binary::Remainder | Binary::ShiftLeft | Binary::ShiftRight => &[I32],
                     Binary::And | Binary::Or | Binary::Xor => &[Bool, I32],
-                    Binary::Add | Binary::Subtract | Binary::Multiply => &[F32, F64, I32],
+                    Binary::Add | Binary::Subtract | Binary::Multiply | Binary::Max => &[F32, F64, I32],
                     _ => &[F32, I32],
                 };
                 types.contains(&ty) && self.fits(a, ty, shape) && self.fits(b, ty, shape)

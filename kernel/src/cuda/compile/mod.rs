@@ -7,7 +7,10 @@
 //! | 3 | `rotation/` | Which loops leave their last product to the next iteration. Step 2 then runs again |
 //! | 4 | `print/` | The statements. Where two layouts differ, it passes the tile through shared memory |
 //! | 5 | `parameters.rs` | The entry point's parameters, and their values for one launch |
+//!
+//! `library.rs` is the way in for `layout-gemm`, whose kernels have entry points of their own.
 
+pub mod library;
 mod parameters;
 mod plan;
 mod print;
@@ -21,6 +24,7 @@ use std::collections::BTreeMap;
 use layout_types::DynLayout;
 
 pub(crate) use self::parameters::LaunchArgument;
+use self::library::EntryPoint;
 use self::parameters::Parameter;
 use self::plan::{Budget, Plan, Room};
 use self::rotation::{Rotation, rotated};
@@ -110,14 +114,25 @@ pub(crate) fn compile(
     schedule: &Schedule,
     hardware: Hardware,
 ) -> Result<Compiled, Error> {
+    compile_with(program, specialisation, schedule, hardware, None)
+}
+
+/// Without an `entry_point`, the kernel has a parameter for each thing that it needs.
+fn compile_with(
+    program: &Verified,
+    specialisation: &Specialisation,
+    schedule: &Schedule,
+    hardware: Hardware,
+    entry_point: Option<&dyn EntryPoint>,
+) -> Result<Compiled, Error> {
     let plan = Plan::new(program, specialisation, schedule, hardware)?;
     let rotations = choose_rotations(&plan);
     let is_rotated = !rotations.is_empty();
     let compiled = if is_rotated {
         let program = rotated(program, &plan.context.facts, &rotations);
-        print_in_best_room(&Plan::new(&program, specialisation, schedule, hardware)?)?
+        print_in_best_room(&Plan::new(&program, specialisation, schedule, hardware)?, entry_point)?
     } else {
-        print_in_best_room(&plan)?
+        print_in_best_room(&plan, entry_point)?
     };
     // The schedule that was followed mentions rotation only if a loop was rotated, or if the caller's mentions it.
     let rotated = (is_rotated || schedule.rotated.is_some()).then_some(is_rotated);
@@ -138,7 +153,7 @@ fn choose_rotations(plan: &Plan<'_>) -> BTreeMap<Value, Rotation> {
 }
 
 /// Prints with the most stages that the schedule allows and that fit in shared memory.
-fn print_in_best_room(plan: &Plan<'_>) -> Result<Compiled, Error> {
+fn print_in_best_room(plan: &Plan<'_>, entry_point: Option<&dyn EntryPoint>) -> Result<Compiled, Error> {
     let mut least_bytes = i64::MAX;
     for budget in Budget::candidates(plan) {
         least_bytes = budget.bytes_of_stages(plan);
@@ -152,7 +167,7 @@ fn print_in_best_room(plan: &Plan<'_>) -> Result<Compiled, Error> {
         }
         // Only printing shows how much scratch memory the exchanges take.
         let compiled;
-        (compiled, least_bytes) = print::print(plan, &room)?;
+        (compiled, least_bytes) = print::print(plan, &room, entry_point)?;
         if least_bytes <= plan.shared_limit() {
             return Ok(compiled);
         }

@@ -17,7 +17,7 @@ const TMA_PITCH_LIMIT: i64 = 1 << 40;
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Specialisation {
     /// One for each parameter that is a tensor.
-    forms: Vec<Option<Form>>,
+    pub(super) forms: Vec<Option<Form>>,
     /// Whether the grid has one tile across, and whether it has one matrix. Each saves a division in every thread.
     pub(crate) is_one_tile_wide: bool,
     pub(crate) is_one_matrix: bool,

@@ -78,6 +78,11 @@ impl Held {
     /// Warps go across the axis first, so that a reduction along it seldom leaves a warp. Threads for which the extents
     /// have no factor left are replicas.
     pub(crate) fn coalesced(shape: Shape, axis: Axis, vector: i64, threads: i64) -> Self {
+        Self::in_runs(shape, axis, vector, threads, WARP)
+    }
+
+    /// [`coalesced`](Self::coalesced), with no more than `lanes_along` lanes of a warp side by side along the axis.
+    pub(crate) fn in_runs(shape: Shape, axis: Axis, vector: i64, threads: i64, lanes_along: i64) -> Self {
         let steps = [1, shape.rows as i64];
         // For each axis, the extent that the leaves so far cover.
         let mut covered = [1, 1];
@@ -94,8 +99,9 @@ impl Held {
         let spare_twos = 1 << shape.size().trailing_zeros().saturating_sub(WARP.ilog2());
         let in_vector = take(axis, vector.min(1 << share.ilog2()).min(spare_twos));
         let mut thread_leaves = Vec::new();
-        for (count, axes) in [(WARP, [axis, axis.other()]), (threads / WARP, [axis.other(), axis])] {
-            let first = take(axes[0], count);
+        let warps = threads / WARP;
+        for (count, most_first, axes) in [(WARP, lanes_along, [axis, axis.other()]), (warps, warps, [axis.other(), axis])] {
+            let first = take(axes[0], most_first);
             let second = take(axes[1], count / first.extent);
             thread_leaves.extend([first, second, Leaf { extent: count / first.extent / second.extent, stride: 0 }]);
         }

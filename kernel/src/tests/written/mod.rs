@@ -215,7 +215,7 @@ cases! {
         Schedule::new().ping_pong(true).cluster(2, 1).stages(3);
     ping_pong_with_unequal_loops: counted_products::<bf16, 64, 64, 32>, products_by_table(&[2, 0, 0, 3, 1]), Schedule::new().ping_pong(true);
     ping_pong_attention: causal_attention::<f16, 64, 64, 32>, attention([300, 32, 1]), Schedule::new().ping_pong(true);
-    deferred_stores: plain_product::<bf16, 128, 256, 64>, plain([260, 264, 136], [Rows; 3]), Schedule::new().stages(4);
+    deferred_stores: plain_product::<bf16, 128, 256, 64>, plain([260, 264, 136], [Rows; 3]);
     store_by_columns: plain_product::<f16, 64, 128, 32>, plain([72, 136, 40], [Columns, Rows, Rows]);
     gated_layer_packed: gated_layer::<f16, 64, 48, 32>, layer([70, 53, 72], Packed);
 }

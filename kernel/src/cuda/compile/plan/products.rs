@@ -10,14 +10,21 @@ use super::staging::{StagedLoad, best_tile};
 use super::{Context, unsupported};
 use crate::cuda::element::per_vector;
 use crate::cuda::lower::{
-    Boxes, Descriptors, FragmentLoads, Held, Lines, Mma, MmaInput, Mn, SharedTile, WARP, WARPGROUP, WGMMA_ROWS,
+    Boxes, Descriptors, FragmentLoads, Held, Lines, MMA_COLUMNS, Mma, MmaInput, Mn, SharedTile, WARP, WARPGROUP, WGMMA_ROWS,
     WarpCopy, extent, from_modes, modes,
 };
 use crate::tile::ir::{Axis, Op, Product, Shape, Type, Value};
-use crate::{Arch, Error, Major};
+use crate::{Arch, Dtype, Error, Major};
 
-/// The M of `mma.sync`.
+/// The least rows that a warp of `mma.sync` has, which is what one `ldmatrix` loads.
 const MMA_ROWS: i64 = 16;
+/// The lanes of a warp that multiplies by outer products, down and across.
+const OUTER_LANES: Mn = Mn::new(4, 8);
+/// Each of those lanes computes squares with this side, so that it loads A and B in vectors of 16 bytes.
+const OUTER_SIDE: i64 = 4;
+const MAX_OUTER_STEPS: usize = 32;
+/// Above this N, `wgmma` of bytes has only the multiples of [`COLUMN_STEP`].
+const MAX_ODD_INTEGER_COLUMNS: i64 = 24;
 /// The columns of B that one `ldmatrix` loads. Every N of `wgmma` that is a multiple of it exists for every type.
 const COLUMN_STEP: i64 = 16;
 const MAX_WGMMA_COLUMNS: i64 = 256;
@@ -127,6 +134,9 @@ impl TensorCores {
 
     /// Whether these cores can read an operand whose root has such lines. Only 16-bit operands can be MN-major.
     pub(super) fn reads(&self, role: Role, lines: Lines) -> bool {
+        if self.instruction == Instruction::OuterProduct {
+            return false;
+        }
         let element_bytes = self.mma.input.bytes();
         let instruction_bytes = self.mma.shape().rows_of(role.input) * element_bytes;
         lines.axis == role.depth || (element_bytes == 2 && (!self.is_wgmma() || instruction_bytes % lines.bytes == 0))
@@ -156,13 +166,16 @@ impl TensorCores {
         let (mma, on_fragment) = if is_wgmma {
             let columns = tile.n / extent(numbers, 1);
             let room = most_wgmma_accumulators(context, threads) * WARPGROUP / WGMMA_ROWS;
-            let widths =
-                (1..=room.clamp(COLUMN_STEP, MAX_WGMMA_COLUMNS) / COLUMN_STEP).map(|steps| steps * COLUMN_STEP);
-            let n = widths.rev().find(|n| columns % n == 0).expect("the columns are a multiple of the step");
+            let exists = |n: &i64| n % COLUMN_STEP == 0 || a.ty.wide() == Type::F32 || *n <= MAX_ODD_INTEGER_COLUMNS;
+            let widths = (1..=room.clamp(COLUMN_STEP, MAX_WGMMA_COLUMNS) / MMA_COLUMNS).map(|steps| steps * MMA_COLUMNS);
+            let n = widths.rev().filter(exists).find(|n| columns % n == 0).expect("the columns are a multiple of the least");
             (Mma::wgmma(input, n)?, Mma::wgmma_on_fragment(input, n)?)
         } else {
-            let capability = context.hardware.capability;
-            (Mma::mma_sync(input, capability)?, Mma::mma_sync(input, capability)?)
+            let mma = || match instruction {
+                Instruction::OuterProduct => Mma::outer_product(OUTER_LANES, OUTER_SIDE),
+                _ => Mma::mma_sync(input, context.hardware.capability),
+            };
+            (mma()?, mma()?)
         };
         let tiling = mma.tiled_by(tile, numbers)?;
         // The operand's layout in registers, and the registers of each instruction.
@@ -209,20 +222,19 @@ fn cores(
     keeps_rows_whole: bool,
 ) -> Result<Option<TensorCores>, Error> {
     let (shape, a) = (context.program[value].shape, &context.program[product.a]);
-    if a.ty == Type::F32 || a.shape.columns as i64 * a.ty.bytes() % DEPTH_BYTES != 0 {
+    if a.ty == Type::F32 {
+        return outer_products(context, value, product, threads, keeps_rows_whole);
+    }
+    if a.shape.columns as i64 * a.ty.bytes() % DEPTH_BYTES != 0 {
         return Ok(None);
     }
-    let fits = |numbers: &DynLayout, rows: i64| {
-        shape.rows as i64 % (rows * extent(numbers, 0)) == 0
-            && shape.columns as i64 % (COLUMN_STEP * extent(numbers, 1)) == 0
-    };
 
-    if context.hardware.arch == Arch::Sm90a && threads % WARPGROUP == 0 {
+    if context.hardware.arch == Arch::Sm90a && threads % WARPGROUP == 0 && a.ty != Type::F64 {
         let warpgroups = match &product.warps {
             Some(warps) => in_warpgroups(warps),
-            None => best_grid(shape, threads / WARPGROUP, WGMMA_ROWS, true),
+            None => best_grid(shape, threads / WARPGROUP, Mn::new(WGMMA_ROWS, COLUMN_STEP), true),
         };
-        if let Some(warpgroups) = warpgroups.filter(|numbers| fits(numbers, WGMMA_ROWS)) {
+        if let Some(warpgroups) = warpgroups.filter(|numbers| fits(shape, numbers, Mn::new(WGMMA_ROWS, MMA_COLUMNS))) {
             let cores = TensorCores::new(context, value, Instruction::Wgmma, &warpgroups, threads)?;
             let suits_user = |role: Role| {
                 role.chosen_tile(context).is_none_or(|tile| tile.lines().is_some_and(|lines| cores.reads(role, lines)))
@@ -236,15 +248,46 @@ fn cores(
     if a.ty == Type::E4m3 && context.hardware.capability < FP8_CAPABILITY {
         return Ok(None);
     }
+    let unit = Mn::new(MMA_ROWS, COLUMN_STEP);
     let warps = match &product.warps {
-        Some(warps) if !fits(warps, MMA_ROWS) => {
+        Some(warps) if !fits(shape, warps, unit) => {
             let problem = format_args!("with the warps {warps}, each part of {shape} is not a multiple of 16 x 16");
             return Err(unsupported(context.program[value].line, problem));
         }
         Some(warps) => Some(warps.clone()),
-        None => best_grid(shape, threads / WARP, MMA_ROWS, keeps_rows_whole),
+        None => best_grid(shape, threads / WARP, unit, keeps_rows_whole),
     };
     warps.map(|warps| TensorCores::new(context, value, Instruction::MmaSync, &warps, threads)).transpose()
+}
+
+/// Outer products for `f32`, if both operands are loaded, and can lie in shared memory with whole vectors along M and N.
+fn outer_products(
+    context: &Context<'_>,
+    value: Value,
+    product: &Product,
+    threads: i64,
+    keeps_rows_whole: bool,
+) -> Result<Option<TensorCores>, Error> {
+    let shape = context.program[value].shape;
+    let unit = Mn::new(OUTER_LANES.m * OUTER_SIDE, OUTER_LANES.n * OUTER_SIDE);
+    let suits = |role: Role| {
+        let has_vectors = |tile: SharedTile| tile.vector(role.depth.other()) == OUTER_SIDE;
+        matches!(context.program[role.root].op, Op::Load { .. }) && role.chosen_tile(context).is_none_or(has_vectors)
+    };
+    // Every step of K is unrolled.
+    let is_shallow = context.program[product.a].shape.columns <= MAX_OUTER_STEPS;
+    let warps = match &product.warps {
+        Some(warps) => Some(warps.clone()).filter(|warps| fits(shape, warps, unit)),
+        None if keeps_rows_whole || !is_shallow => None,
+        None => best_grid(shape, threads / WARP, unit, false).filter(|warps| warps.size() * WARP == threads),
+    };
+    let warps = warps.filter(|_| Role::both(context, product).into_iter().all(suits));
+    warps.map(|warps| TensorCores::new(context, value, Instruction::OuterProduct, &warps, threads)).transpose()
+}
+
+/// Whether each part of `shape`, in the grid `numbers`, is a multiple of `unit`.
+fn fits(shape: Shape, numbers: &DynLayout, unit: Mn) -> bool {
+    shape.rows as i64 % (unit.m * extent(numbers, 0)) == 0 && shape.columns as i64 % (unit.n * extent(numbers, 1)) == 0
 }
 
 /// (down, across) -> warpgroup, if the warps of each lie one below another.
@@ -254,14 +297,14 @@ fn in_warpgroups(warps: &DynLayout) -> Option<DynLayout> {
     (first.stride == 1 && first.extent % per_group == 0).then(|| warps.upcast(per_group as usize).ok())?
 }
 
-/// The grid of the most of these `units` that covers `shape` evenly, and of those, the tallest or the one that reads least.
-fn best_grid(shape: Shape, units: i64, instruction_rows: i64, is_tall: bool) -> Option<DynLayout> {
+/// The grid of the most of these `units` that covers `shape` in multiples of `unit`, and of those, the tallest or the one that reads least.
+fn best_grid(shape: Shape, units: i64, unit: Mn, is_tall: bool) -> Option<DynLayout> {
     let (rows, columns) = (shape.rows as i64, shape.columns as i64);
     let grids = (1..=units).flat_map(|down| (1..=units).map(move |across| Mn::new(down, across)));
     let even = grids.filter(|grid| {
         units % (grid.m * grid.n) == 0
-            && rows % (instruction_rows * grid.m) == 0
-            && columns % (COLUMN_STEP * grid.n) == 0
+            && rows % (unit.m * grid.m) == 0
+            && columns % (unit.n * grid.n) == 0
     });
     let cost = |grid: &Mn| if is_tall { grid.n } else { rows / grid.m + columns / grid.n };
     let best = even.min_by_key(|grid| (-grid.m * grid.n, cost(grid), grid.n))?;
@@ -295,7 +338,8 @@ pub(super) fn plan(
             Ok(Factor { source, tile, reading })
         };
         let [a, b] = Role::both(context, product);
-        let stays_in_registers = cores.is_some() && !staged.contains_key(&a.root);
+        let takes_words = cores.as_ref().is_some_and(|cores| cores.instruction != Instruction::OuterProduct);
+        let stays_in_registers = takes_words && !staged.contains_key(&a.root);
         let (a, b) = (if stays_in_registers { None } else { Some(factor(a)?) }, factor(b)?);
         let is_fp8 = context.program[product.a].ty == Type::E4m3;
         let is_promoted = cores.is_some() && is_fp8 && context.schedule.fast_fp8_sums != Some(true);
@@ -307,6 +351,15 @@ pub(super) fn plan(
 fn reading(tile: &SharedTile, input: MmaInput, cores: Option<&TensorCores>) -> Result<Reading, Error> {
     let Some(cores) = cores else { return Ok(Reading::Elements) };
     let element = tile.element;
+    let in_vectors = match cores.instruction {
+        Instruction::OuterProduct => Some(OUTER_SIDE),
+        // No `ldmatrix` takes f64.
+        _ => (element == Dtype::F64).then_some(1),
+    };
+    if let Some(elements) = in_vectors {
+        let instruction = WarpCopy::Vector { elements };
+        return Ok(Reading::Fragments(FragmentLoads::new(&tile.layout, element, instruction, &cores.tiling, input)?));
+    }
     let is_k_major = tile.vector(Axis::Columns) == per_vector(element);
     if !is_k_major && (tile.vector(Axis::Rows) != per_vector(element) || element.bytes() != 2) {
         return Err(Error::Unsupported("the tile has no whole vectors".into()));

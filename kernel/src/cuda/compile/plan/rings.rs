@@ -1,10 +1,10 @@
 //! The buffers of staged loads, and when each is filled and handed back.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::ops::RangeInclusive;
 
 use super::Context;
-use super::products::{ProductPlan, Source};
+use super::products::{ProductPlan, Source, TensorCores};
 use super::staging::{Fill, StagedLoad};
 use crate::cuda::lower::{SharedTile, WARPGROUP};
 use crate::tile::ir::{Block, Carried, Loop, Op, Statement, Value, walk};
@@ -61,8 +61,10 @@ pub(crate) struct Pipeline {
     pub(crate) rings: Vec<Ring>,
     /// By their last load.
     pub(crate) groups: BTreeMap<Value, Group>,
-    /// For each product of a loop that only adds up products, all that loop's products, in their order.
+    /// For each product of a loop that only adds up `wgmma`s from the producer's buffers, all that loop's products, in their order.
     pub(crate) summed: HashMap<Value, Vec<Value>>,
+    /// The counters of the loops that only add up products of fragments, from tiles that `cp.async` brings ahead of time.
+    pub(crate) multistage: HashSet<Value>,
 }
 
 impl Stage {
@@ -218,8 +220,7 @@ impl Planner<'_> {
         }
         for (number, statement) in block.iter().enumerate() {
             if let Statement::Loop(looped) = statement {
-                let summed = self.summed_products(looped);
-                self.pipeline.summed.extend(summed.iter().map(|&product| (product, summed.clone())));
+                self.classify(looped);
             }
             let is_in_loop = is_in_loop || matches!(statement, Statement::Loop(_));
             for inner in statement.blocks() {
@@ -228,23 +229,43 @@ impl Planner<'_> {
         }
     }
 
-    /// A loop's products, if each is a `wgmma` from the producer's buffers that adds to a carried value which nothing else
+    /// A loop's products, if each multiplies two of the loop's own staged loads and adds to a carried value that nothing else
     /// touches, and the loop has no loop or branch inside.
-    fn summed_products(&self, looped: &Loop) -> Vec<Value> {
+    fn summed_products(&self, looped: &Loop) -> Option<Vec<Value>> {
         let Context { program, facts, .. } = self.context;
         let is_summed = |&value: &Value| {
             let Op::Product(product) = &program[value].op else { unreachable!("it is a product") };
-            let is_own = |load: &Value| self.staged[load].timing == Timing::Produced && facts.are_in_one_block(*load, value);
             let adds_to = |carried: &Carried| {
                 carried.next == value && Some(carried.current) == product.addend && facts.is_consumed(carried.current)
             };
-            self.products[&value].is_wgmma()
-                && self.loads_of(value).filter(is_own).count() == 2
+            self.loads_of(value).filter(|&load| facts.are_in_one_block(load, value)).count() == 2
                 && looped.carried.iter().any(adds_to)
                 && facts.is_consumed(value)
         };
         let products = self.products_in(&looped.body);
         let is_flat = looped.body.iter().all(|statement| statement.blocks().is_empty());
-        if is_flat && products.iter().all(is_summed) { products } else { Vec::new() }
+        (is_flat && !products.is_empty() && products.iter().all(is_summed)).then_some(products)
+    }
+
+    /// Notes a loop that only adds up products, if it has a pipeline of its own.
+    fn classify(&mut self, looped: &Loop) {
+        let Some(products) = self.summed_products(looped) else { return };
+        let plans = || products.iter().map(|product| &self.products[product]);
+        let loads = || products.iter().flat_map(|&product| self.loads_of(product)).map(|load| &self.staged[&load]);
+        let is_summed = plans().all(ProductPlan::is_wgmma) && loads().all(|load| load.timing == Timing::Produced);
+
+        // Each step's fragments have one of two buffers, which must be the same in every stage.
+        let steps = |plan: &ProductPlan| plan.cores.as_ref().filter(|cores| !cores.is_wgmma()).map(TensorCores::steps);
+        let first_steps = plans().next().and_then(steps).filter(|steps| steps % 2 == 0);
+        let is_multistage = first_steps.is_some()
+            && plans().all(|plan| steps(plan) == first_steps)
+            && loads().all(|load| load.timing == Timing::Prefetched && matches!(load.fill, Fill::Async { .. }))
+            && looped.carried.len() == products.len()
+            && !looped.body.iter().any(|statement| matches!(statement, Statement::Store(_)));
+        if is_summed {
+            self.pipeline.summed.extend(products.iter().map(|&product| (product, products.clone())));
+        } else if is_multistage {
+            self.pipeline.multistage.insert(looped.counter);
+        }
     }
 }

@@ -5,17 +5,19 @@ use std::sync::Arc;
 
 use super::cluster::Cluster;
 use super::facts::untransposed;
-use super::products::{Role, TensorCores};
+use super::products::{Instruction, Role, TensorCores};
 use super::rings::Timing;
 use super::{Context, check_values};
 use crate::cuda::compile::parameters::Map;
 use crate::cuda::element::per_vector;
-use crate::cuda::lower::{Boxes, Held, Lines, SharedTile, WARPGROUP, gcd};
+use crate::cuda::lower::{Boxes, Held, Lines, SharedTile, WARP, WARPGROUP, gcd};
 use crate::tile::ir::{Axis, Indices, Op, Place, Shape, Statement, Value, walk};
 use crate::{Arch, Error};
 
 /// The fewest bytes that `cp.async` copies.
 const MIN_COPY_BYTES: i64 = 4;
+/// Global memory is read in sectors of this many bytes, however few of them are wanted.
+const SECTOR_BYTES: i64 = 32;
 
 pub(crate) struct StagedLoad {
     pub(crate) tile: SharedTile,
@@ -60,6 +62,14 @@ fn default_tile(
     if readers.iter().all(|(_, cores)| cores.is_none()) {
         // One more vector in each run puts the runs that neighbouring lanes read in different banks.
         return Ok(Some(SharedTile::padded(shape, element, fastest, per_vector(element))));
+    }
+    let is_outer = |cores: Option<&TensorCores>| cores.is_some_and(|cores| cores.instruction == Instruction::OuterProduct);
+    if let Some((role, _)) = readers.iter().find(|(_, cores)| is_outer(*cores)) {
+        // A lane loads several rows of A or B at once. If a copy must transpose, padding spreads it over the banks.
+        let axis = role.depth.other();
+        let agree = readers.iter().all(|(other, cores)| cores.is_none() || is_outer(*cores) && other.depth == role.depth);
+        let padding = if axis == fastest { 0 } else { per_vector(element) };
+        return Ok(agree.then(|| SharedTile::padded(shape, element, axis, padding)));
     }
     let is_readable =
         |lines: &Lines| readers.iter().all(|&(role, cores)| cores.is_none_or(|cores| cores.reads(role, *lines)));
@@ -173,7 +183,10 @@ fn fill_by_threads(context: &Context<'_>, place: &Place, padding: u32, tile: &Sh
     let form = context.form(place);
     // `cp.async` can copy the first part of a vector, so its vectors may pass the end of the operand.
     let widest = gcd(context.width(place, form.alignment), tile.vector(form.fastest));
-    let held = Held::coalesced(tile.shape, form.fastest, widest, threads);
+    // A copy that transposes takes one sector of each line in turn, so that its lanes reach different banks.
+    let is_transposing = tile.vector(form.fastest) == 1 && tile.vector(form.fastest.other()) > 1;
+    let lanes_along = if is_transposing { SECTOR_BYTES / tile.element.bytes() } else { WARP };
+    let held = Held::in_runs(tile.shape, form.fastest, widest, threads, lanes_along);
     let width = gcd(widest, held.run(form.fastest));
     if padding == 0 && width * tile.element.bytes() >= MIN_COPY_BYTES {
         Fill::Async { held, width }

@@ -143,7 +143,7 @@ impl Threads {
         staged: &BTreeMap<Value, StagedLoad>,
     ) -> Result<Self, Error> {
         let schedule = context.schedule;
-        setting("stages", schedule.stages, 1..=16)?;
+        setting("stages", schedule.stages, 1..=128)?;
         let mut produced = staged.values().filter(|load| load.timing == Timing::Produced).peekable();
         let has_producer = produced.peek().is_some();
         let is_one_thread = produced.all(|load| matches!(load.fill, Fill::Tma(_)));

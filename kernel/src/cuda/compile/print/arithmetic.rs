@@ -89,7 +89,7 @@ fn unary(operator: Unary, x: Expr) -> Expr {
 pub(super) fn cast(x: Expr, to: Type) -> Expr {
     match (x.ty(), to) {
         (emit::Type::Narrow(crate::Dtype::E4m3), _) => widen_e4m3(x),
-        (emit::Type::Narrow(_), _) => widen(x),
+        (emit::Type::Narrow(_), _) => widen(x).cast(&c_type(to)),
         (_, Type::E4m3) => narrow_e4m3(x),
         (_, Type::F16 | Type::Bf16) => narrow(&c_type(to), x),
         (emit::Type::F32, Type::I32) => truncated(x),
@@ -101,7 +101,7 @@ pub(super) fn binary(operator: Binary, a: Expr, b: Expr) -> Expr {
     if let (Some(a), Some(b)) = (a.as_integer(), b.as_integer()) {
         return constant(Type::I32, operator.on_integers(a as i32, b as i32).cast_unsigned());
     }
-    let is_float = *a.ty() == emit::Type::F32;
+    let is_float = [emit::Type::F32, emit::Type::F64].contains(a.ty());
     match (operator, b.as_integer()) {
         (Binary::Add | Binary::Subtract, Some(0)) | (Binary::Multiply | Binary::Divide, Some(1)) => a,
         (Binary::Add, _) if is_float => a + b,

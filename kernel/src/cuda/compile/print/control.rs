@@ -118,7 +118,13 @@ impl<'a> Printer<'a> {
             }
             state.push(variable);
         }
+        let bind_results = || looped.carried.iter().zip(&state).for_each(|(carried, variable)| self.bind(carried.result, variable.storage()));
         let overlapped: Vec<_> = looped.carried.iter().zip(&state).filter(|(carried, _)| is_overlapped(carried)).collect();
+
+        if let Some(prefetch) = prefetch.filter(|_| self.is_multistage(looped)) {
+            self.multistage_loop(w, looped, prefetch, &state);
+            return bind_results();
+        }
 
         // Unrolling a loop of products takes registers, and gains nothing.
         let has_products = looped.body.iter().any(|statement| is_product_in(self.program, statement));
@@ -159,7 +165,7 @@ impl<'a> Printer<'a> {
         if let Some(split) = self.split_of(looped) {
             self.add_parts(w, split, &state);
         }
-        looped.carried.iter().zip(&state).for_each(|(carried, variable)| self.bind(carried.result, variable.storage()));
+        bind_results();
     }
 
     /// Replaces the state. One part's next value may be read from another part, so all are computed before any is assigned.

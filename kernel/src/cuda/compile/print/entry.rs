@@ -6,6 +6,7 @@ use super::order::Tile;
 use super::ping_pong::Team;
 use super::{Kernel, Printer, control, order, producer, product};
 use crate::cuda::compile::Compiled;
+use crate::cuda::compile::library::EntryPoint;
 use crate::cuda::compile::parameters::{Map, Parameter, name_of};
 use crate::cuda::compile::plan::{ChunkedStore, Fill, Plan, Producer, Room};
 use crate::cuda::emit::headers::Header;
@@ -15,7 +16,7 @@ use crate::cuda::emit::headers::hopper::{
     barrier_init, barrier_wait, claim_registers, cluster_arrive, cluster_wait, fence_barrier_init, release_registers, tma_prepare, tma_store_wait,
 };
 use crate::cuda::emit::headers::warps::{copy_commit, copy_wait};
-use crate::cuda::emit::{Counter, LaunchBounds, Signature, Type, Writer};
+use crate::cuda::emit::{Counter, Expr, LaunchBounds, Signature, Type, Writer};
 use crate::cuda::lower::{Mnk, WARP, WARPGROUP};
 use crate::cuda::runtime::Block;
 use crate::tile::ir;
@@ -26,7 +27,7 @@ const MAX_PARAMETER_BYTES: usize = 4096;
 const MAX_NAME_LENGTH: usize = 64;
 
 /// The kernel, and the shared memory that it needs.
-pub(crate) fn print(plan: &Plan<'_>, room: &Room) -> Result<(Compiled, i64), Error> {
+pub(crate) fn print(plan: &Plan<'_>, room: &Room, entry_point: Option<&dyn EntryPoint>) -> Result<(Compiled, i64), Error> {
     let program = plan.context.program;
     let parameters = Parameter::list(program, plan.context.specialisation, &maps(plan, room));
     if parameters.iter().map(Parameter::bytes).sum::<usize>() > MAX_PARAMETER_BYTES {
@@ -37,17 +38,30 @@ pub(crate) fn print(plan: &Plan<'_>, room: &Room) -> Result<(Compiled, i64), Err
         )));
     }
     let name = entry_name(&program.name);
-    let mut signature = Signature::new(&name, Type::Void);
-    let declare =
-        |parameter: &Parameter| (parameter.clone(), signature.value(&parameter.name(program), &parameter.ty(program)));
-    let declared = parameters.iter().map(declare).collect();
-
     let mut w = Writer::default();
     include_headers(&mut w, plan);
+    let (signature, values) = match entry_point {
+        Some(entry_point) => {
+            let needs: Vec<_> = parameters.iter().map(Parameter::as_need).collect();
+            let (signature, values) = entry_point.declare(&mut w, &needs);
+            let typed = |(parameter, value): (&Parameter, Expr)| match parameter {
+                Parameter::Map(_) => value,
+                _ => value.cast(&parameter.ty(program)),
+            };
+            (signature, parameters.iter().zip(values).map(typed).collect())
+        }
+        None => {
+            let mut signature = Signature::new(&name, Type::Void);
+            let declare = |parameter: &Parameter| signature.value(&parameter.name(program), &parameter.ty(program));
+            let values: Vec<_> = parameters.iter().map(declare).collect();
+            (signature, values)
+        }
+    };
     let mut kernel = Kernel {
         plan,
         room,
-        parameters: declared,
+        parameters: parameters.iter().cloned().zip(values).collect(),
+        shows_lines: entry_point.is_none(),
         multiplies: product::define_instructions(&mut w, plan),
         rings: BTreeMap::new(),
         store_ring: None,
@@ -74,7 +88,7 @@ pub(crate) fn print(plan: &Plan<'_>, room: &Room) -> Result<(Compiled, i64), Err
     let shared_bytes = if findings.scratch_bytes > 0 { room.scratch() + findings.scratch_bytes } else { room.bytes };
     let block = Block { threads: threads.all() as u32, shared_bytes: shared_bytes as u32, cluster_size: plan.cluster.size() as u32 };
     let compiled = Compiled {
-        source: description(plan, &name, block) + &w.finish(),
+        source: if entry_point.is_some() { w.finish() } else { description(plan, &name, block) + &w.finish() },
         name,
         block,
         schedule: followed_schedule(plan, room),

@@ -1,21 +1,16 @@
 //! The operands of a product, on their way to where its instructions read them.
 
 use super::Printer;
-use super::shared::split_offset;
 use super::values::{Buffer, Storage};
 use crate::cuda::compile::parameters::c_type;
 use crate::cuda::compile::plan::{Factor, ProductPlan, Reading, Source, TensorCores};
 use crate::cuda::emit::headers::functions::shared_at;
 use crate::cuda::emit::headers::hopper::{fence_async_proxy, fence_fragment};
 use crate::cuda::emit::headers::tiles::unforeseen_zero;
-use crate::cuda::emit::headers::warps::{ldmatrix, ldmatrix_transposed};
 use crate::cuda::emit::mma::fragment_registers;
 use crate::cuda::emit::{Expr, Type, Writer};
-use crate::cuda::lower::{FragmentLoads, Lines, MmaInput, SharedTile, WARP, WarpCopy};
+use crate::cuda::lower::{Lines, MmaInput, SharedTile};
 use crate::tile::ir::{Product, Value};
-
-/// The words that one `ldmatrix` loads.
-pub(super) const MATRIX_WORDS: i64 = 4;
 
 /// An operand that is ready for a product.
 pub(super) enum Ready<'a> {
@@ -80,7 +75,7 @@ impl<'a> Printer<'a> {
     }
 
     /// Reports the conflicts of `ldmatrix` in a layout that the user chose.
-    fn check_fragment_banks(&self, operand: Value, factor: &Factor) {
+    pub(super) fn check_fragment_banks(&self, operand: Value, factor: &Factor) {
         let (Reading::Fragments(loads), Some(chosen)) = (&factor.reading, self.chosen_tile(operand)) else { return };
         let is_consecutive = |lines: &Lines| chosen.vector(lines.axis) > 1;
         let lines = Lines::of(chosen.shape, chosen.element).find(is_consecutive);
@@ -115,26 +110,5 @@ impl<'a> Printer<'a> {
         }
         w.unrolled("word", count, |w, word| w.run(fence_fragment(words.at(&word))));
         words
-    }
-
-    /// Loads the thread's `words` of one operand for one step of K, in a tiling of so many `threads`.
-    pub(super) fn load_fragments(
-        &self,
-        w: &mut Writer,
-        words: &Expr,
-        start: &Buffer,
-        (tile, loads): (&SharedTile, &FragmentLoads),
-        threads: i64,
-        step: &Expr,
-    ) {
-        let (lane, warp, zero) = (&self.lane(), &(self.warp() % (threads / WARP)), &Expr::from(0));
-        w.unrolled("call", loads.calls(), |w, call| {
-            let of_thread = (lane, zero, zero, warp, zero);
-            let constant = (zero, zero, &call, zero, step);
-            let row = split_offset(&tile.layout, &loads.offsets, of_thread, constant, (lane, zero, &call, warp, step));
-            let (to, from) = (words + &call * MATRIX_WORDS, start.address(row, tile.element));
-            let is_transposed = loads.instruction == WarpCopy::Matrices { transposed: true };
-            w.run(if is_transposed { ldmatrix_transposed(to, from) } else { ldmatrix(to, from) });
-        });
     }
 }

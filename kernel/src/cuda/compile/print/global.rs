@@ -168,6 +168,11 @@ impl<'a> Printer<'a> {
         terms.collect()
     }
 
+    /// The stride of a flat mode, as a `u64`.
+    pub(super) fn stride(&self, place: &Place, axis: Axis) -> Expr {
+        self.leaf_terms(ModeOf { parameter: place.parameter, mode: axis as usize })[0].stride.cast(&Type::U64)
+    }
+
     /// The coordinate of a place's one matrix in each leaf of its mode.
     pub(super) fn matrix_coordinate(&self, w: &mut Writer, place: &Place) -> Vec<Expr> {
         if let Some(found) = self.found_matrices.get(&(place.parameter, place.batch)) {

@@ -9,8 +9,9 @@
 //! | `global.rs`, `tma.rs`, `windows.rs` | Loads and stores of operands, with their masks |
 //! | `epilogue.rs`, `chunks.rs`, `deferred.rs` | The store of a product's result, with the work that leads up to it |
 //! | `shared.rs`, `reduce.rs` | What passes between threads |
-//! | `factors.rs`, `product.rs`, `in_flight.rs` | Products: their operands, their instructions, and the waits for them |
+//! | `factors.rs`, `fragments.rs`, `product.rs`, `in_flight.rs` | Products: their operands, their instructions, and the waits for them |
 //! | `pipeline.rs`, `prefetch.rs`, `producer.rs` | The filling of rings, and the waits for them |
+//! | `multistage.rs`, `stream.rs` | A loop of products by `cp.async` and fragments, as one software pipeline |
 
 mod arithmetic;
 mod chunks;
@@ -20,9 +21,11 @@ mod deferred;
 mod entry;
 mod epilogue;
 mod factors;
+mod fragments;
 mod global;
 mod groups;
 mod in_flight;
+mod multistage;
 mod order;
 mod ping_pong;
 mod pipeline;
@@ -32,6 +35,7 @@ mod product;
 mod reduce;
 mod scaling;
 mod shared;
+mod stream;
 mod tma;
 mod values;
 mod variable;
@@ -62,6 +66,8 @@ struct Kernel<'a> {
     plan: &'a Plan<'a>,
     room: &'a Room,
     parameters: Vec<(Parameter, Expr)>,
+    /// Whether comments name the lines of the kernel's function. Those of a library would mean nothing to its users.
+    shows_lines: bool,
     /// The instruction of each product that has tensor cores.
     multiplies: HashMap<Value, Function>,
     /// A thread's place in each ring that has barriers.
@@ -180,7 +186,7 @@ impl<'a> Printer<'a> {
     /// Says which line of the user's source the next statements come from.
     fn at_line(&self, w: &mut Writer, line: Line) {
         let is_same = |last: Line| (last.file(), last.line()) == (line.file(), line.line());
-        if !self.last_line.replace(Some(line)).is_some_and(is_same) {
+        if self.kernel.shows_lines && !self.last_line.replace(Some(line)).is_some_and(is_same) {
             w.comment(format_args!("{}:{}", line.file(), line.line()));
         }
     }

@@ -45,16 +45,20 @@ impl<'a> Printer<'a> {
         group.loads.iter().zip(starts).map(buffer).collect()
     }
 
+    pub(super) fn note_stage(&self, w: &mut Writer, load: Value) {
+        self.at_line(w, self.program[load].line);
+        let what = match self.plan.staged[&load].fill {
+            Fill::Tma(_) => "the load by TMA",
+            Fill::Async { .. } => "the load by cp.async",
+            Fill::ThroughRegisters(_) => "the load through registers",
+        };
+        self.note_shared(w, self.program[load].line, what, &self.plan.staged[&load].tile);
+    }
+
     /// Lets the products that follow read this stage.
     pub(super) fn bind_stage(&self, w: &mut Writer, group: &'a Group, stage: &Expr) {
         for (load, Buffer { base, offset }) in self.tiles_of(group, stage) {
-            self.at_line(w, self.program[load].line);
-            let what = match self.plan.staged[&load].fill {
-                Fill::Tma(_) => "the load by TMA",
-                Fill::Async { .. } => "the load by cp.async",
-                Fill::ThroughRegisters(_) => "the load through registers",
-            };
-            self.note_shared(w, self.program[load].line, what, &self.plan.staged[&load].tile);
+            self.note_stage(w, load);
             let base = w.constant(&self.name(load), base.ty(), &base);
             self.bind(load, Storage::Shared(Buffer { base, offset: w.index("stage", offset) }));
         }
@@ -62,10 +66,15 @@ impl<'a> Printer<'a> {
 
     /// Starts the copies, or does the stores, by which threads fill a tile. It does nothing for TMA.
     pub(super) fn fill_by_threads(&self, w: &mut Writer, load: Value, to: &Buffer) {
+        self.fill_in_part(w, load, to, &|_| true.into());
+    }
+
+    /// The same, with only those of the thread's copies that `is_chosen` picks by their numbers. It picks no stores.
+    pub(super) fn fill_in_part(&self, w: &mut Writer, load: Value, to: &Buffer, is_chosen: &dyn Fn(&Expr) -> Expr) {
         let staged = &self.plan.staged[&load];
         match &staged.fill {
             Fill::Tma(_) => {}
-            Fill::Async { held, width } => self.start_copies(w, load, to, held, *width),
+            Fill::Async { held, width } => self.start_copies(w, load, to, held, *width, is_chosen),
             Fill::ThroughRegisters(held) => {
                 self.at_line(w, self.program[load].line);
                 let array = self.load_array(w, load, held);
@@ -75,7 +84,7 @@ impl<'a> Printer<'a> {
         }
     }
 
-    fn start_copies(&self, w: &mut Writer, load: Value, to: &Buffer, held: &Held, width: i64) {
+    fn start_copies(&self, w: &mut Writer, load: Value, to: &Buffer, held: &Held, width: i64, is_chosen: &dyn Fn(&Expr) -> Expr) {
         let Op::Load { place, .. } = &self.program[load].op else { unreachable!("it is a load") };
         let tile = &self.plan.staged[&load].tile;
         let element_bytes = tile.element.bytes();
@@ -88,7 +97,8 @@ impl<'a> Printer<'a> {
                 let is_whole = self.context.form(place).vector % width == 0;
                 let present = if is_whole { width.into() } else { remaining.cast(&Type::U32).min(width) };
                 let to = to.address(self.shared_offset(tile, &firsts, &vector), tile.element);
-                w.run(copy_async(width * element_bytes, to, address, is_inside.select(present * element_bytes, 0)));
+                let copy = copy_async(width * element_bytes, to, address, is_inside.select(present * element_bytes, 0));
+                w.when(is_chosen(&vector), |w| w.run(copy));
             });
         });
     }

@@ -13,12 +13,12 @@ use crate::cuda::emit::{Expr, Type, Writer};
 use crate::tile::ir::{BATCH, Loop, Op, Shape, Value};
 
 pub(super) struct Prefetch<'a> {
-    group: &'a Group,
+    pub(super) group: &'a Group,
     stage: &'a Stage,
     /// The stage that the current iteration reads.
-    ring: Ring,
+    pub(super) ring: Ring,
     /// The iterations by which loads run ahead.
-    distance: i64,
+    pub(super) distance: i64,
     found_matrices: HashMap<(usize, Value), Vec<Expr>>,
 }
 
@@ -30,13 +30,13 @@ impl Prefetch<'_> {
 }
 
 /// The iteration whose loads are to start.
-struct Ahead<'a> {
-    counter: &'a Expr,
+pub(super) struct Ahead<'a> {
+    pub(super) counter: &'a Expr,
     /// How far it comes after `counter`.
-    distance: Expr,
+    pub(super) distance: Expr,
     /// Whether `counter` itself is an iteration of the loop.
-    runs: Expr,
-    stage: Expr,
+    pub(super) runs: Expr,
+    pub(super) stage: Expr,
 }
 
 impl<'a> Printer<'a> {
@@ -119,12 +119,26 @@ impl<'a> Printer<'a> {
 
     /// Starts the loads of a later iteration, if the loop gets that far.
     fn prefetch(&self, w: &mut Writer, looped: &Loop, prefetch: &Prefetch<'a>, ahead: Ahead<'_>) {
+        self.start_loads(w, looped, prefetch, ahead, &|_, _| true.into());
+        if prefetch.stage.is_filled_by_threads() {
+            w.run(copy_commit());
+        }
+    }
+
+    /// A printer for the loads of another iteration. It computes their indices again.
+    pub(super) fn ahead(&self, prefetch: &Prefetch<'a>) -> Self {
+        let printer = Printer { is_ahead: true, found_matrices: prefetch.found_matrices.clone(), ..self.clone() };
+        printer.storage.borrow_mut().retain(|value, _| self.program[*value].shape == Shape::SCALAR);
+        printer
+    }
+
+    /// [`prefetch`](Self::prefetch) without the commit. `is_chosen` picks copies by the numbers of their load and vector.
+    pub(super) fn start_loads(&self, w: &mut Writer, looped: &Loop, prefetch: &Prefetch<'a>, ahead: Ahead<'_>, is_chosen: &dyn Fn(usize, &Expr) -> Expr) {
         let Ahead { counter, distance, runs, stage } = ahead;
         let iterations_left = self.scalar(w, looped.end).cast(&Type::U32) - counter.cast(&Type::U32);
         let has_iteration = runs.and(iterations_left.cast(&Type::U32).greater_than(&distance));
         w.when(has_iteration, |w| {
-            let printer = Printer { is_ahead: true, found_matrices: prefetch.found_matrices.clone(), ..self.clone() };
-            printer.storage.borrow_mut().retain(|value, _| self.program[*value].shape == Shape::SCALAR);
+            let printer = self.ahead(prefetch);
             let later = w.constant("ahead", &Type::S32, counter.cast(&Type::U32) + distance);
             printer.bind(looped.counter, Storage::Scalar(later));
             let tiles = printer.tiles_of(prefetch.group, &stage);
@@ -134,10 +148,9 @@ impl<'a> Printer<'a> {
                     printer.scoped(|| printer.issue_boxes(w, &tiles, &full, prefetch.stage.tma_bytes));
                 });
             }
-            tiles.iter().for_each(|(load, to)| printer.fill_by_threads(w, *load, to));
+            for (number, (load, to)) in tiles.iter().enumerate() {
+                printer.fill_in_part(w, *load, to, &|vector| is_chosen(number, vector));
+            }
         });
-        if prefetch.stage.is_filled_by_threads() {
-            w.run(copy_commit());
-        }
     }
 }

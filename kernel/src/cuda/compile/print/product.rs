@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::rc::Rc;
 
-use super::factors::{MATRIX_WORDS, Ready};
+use super::factors::Ready;
 use super::values::{Reader, Storage};
 use super::{Printer, arithmetic};
 use crate::cuda::compile::parameters::c_type;
@@ -12,7 +12,7 @@ use crate::cuda::element::per_vector;
 use crate::cuda::emit::headers::functions::multiply_add;
 use crate::cuda::emit::headers::hopper::{descriptor, fence_accumulator, wgmma_commit, wgmma_fence, wgmma_wait};
 use crate::cuda::emit::indexing::{offset, swizzled_offset};
-use crate::cuda::emit::mma::{define_mma_sync, define_outer_product, define_wgmma, define_wgmma_on_fragment, fragment_registers};
+use crate::cuda::emit::mma::{define_mma_sync, define_outer_product, define_wgmma, define_wgmma_on_fragment};
 use crate::cuda::emit::{Counter, Expr, Function, Type, Writer};
 use crate::cuda::lower::{Held, MmaInput, WARPGROUP};
 use crate::tile::ir::{self, Axis, Product, Value};
@@ -71,17 +71,20 @@ impl<'a> Printer<'a> {
         self.kernel.room.stages > 1 && self.plan.pipeline.summed.get(&value).is_some_and(|all| all.iter().all(adds_in_place))
     }
 
-    pub(super) fn define_product(&self, w: &mut Writer, value: Value, product: &Product) {
-        let plan = &self.plan.products[&value];
-        let held = self.layout_of(value);
+    pub(super) fn note_product(&self, w: &mut Writer, value: Value) {
         self.at_line(w, self.program[value].line);
-        let instruction = match plan.cores.as_ref().map(|cores| cores.instruction) {
+        let instruction = match self.plan.products[&value].cores.as_ref().map(|cores| cores.instruction) {
             Some(Instruction::Wgmma) => "the product by wgmma",
             Some(Instruction::MmaSync) => "the product by mma.sync",
             Some(Instruction::OuterProduct) | None => "the product by multiply-adds",
         };
-        self.note_registers(w, value, instruction, &held);
+        self.note_registers(w, value, instruction, &self.layout_of(value));
+    }
 
+    pub(super) fn define_product(&self, w: &mut Writer, value: Value, product: &Product) {
+        let plan = &self.plan.products[&value];
+        let held = self.layout_of(value);
+        self.note_product(w, value);
         let (is_wgmma, addend) = (plan.is_wgmma(), product.addend);
         let accumulators = match addend {
             Some(addend) => self.accumulators_from(w, value, addend, &held),
@@ -100,7 +103,7 @@ impl<'a> Printer<'a> {
                 } else if is_wgmma {
                     self.wgmma(w, value, &multiplication, &accumulators, addend.is_some());
                 } else {
-                    self.mma_sync(w, &multiplication, &accumulators);
+                    self.multiply_in_warps(w, &multiplication, &accumulators);
                 }
             }
             None => self.multiply_adds(w, &operands, &accumulators, &held, self.program[value].ty),
@@ -193,29 +196,19 @@ impl<'a> Printer<'a> {
         });
     }
 
-    fn mma_sync(&self, w: &mut Writer, product: &Multiplication<'_>, accumulators: &Expr) {
+    fn multiply_in_warps(&self, w: &mut Writer, product: &Multiplication<'_>, accumulators: &Expr) {
         let cores = product.cores;
-        let words_of_b = fragment_registers(cores.mma.input, cores.mma.fragment_size(MmaInput::B));
         w.unrolled("step", cores.steps(), |w, step| {
-            let [(a, step_in_a), (b, _)] = MmaInput::BOTH.map(|input| match &product.operands[input] {
-                Ready::Words(words) => (words.clone(), step.clone()),
-                Ready::Shared { start, factor: Factor { reading: Reading::Fragments(loads), tile, .. } } => {
-                    let words = w.uninitialised("fragments", &Type::U32.array(loads.calls() * MATRIX_WORDS));
-                    self.load_fragments(w, &words, start, (tile, loads), cores.threads, &step);
-                    (words, 0.into())
+            let [a, b] = product.operands.each_ref().map(|operand| match operand {
+                Ready::Words(words) => product.fragment_at(words, &0.into(), &step),
+                Ready::Shared { start, factor } => {
+                    let registers = w.uninitialised("fragments", &factor.fragments_type());
+                    self.load_fragments(w, &registers, start, factor, cores.threads, &step);
+                    factor.round_fragments(w, &registers);
+                    registers
                 }
-                Ready::Shared { .. } => unreachable!("`mma.sync` reads by `ldmatrix`"),
             });
-            w.unrolled("across", cores.repeats().n, |w, across| {
-                w.unrolled("down", cores.repeats().m, |w, down| {
-                    let sums = product.accumulators_at(accumulators, &down, &across);
-                    w.run(product.multiply.call([
-                        sums,
-                        product.fragment_at(&a, &down, &step_in_a),
-                        &b + &across * words_of_b,
-                    ]));
-                });
-            });
+            cores.multiply_fragments(w, product.multiply, accumulators, [&a, &b]);
         });
     }
 

@@ -73,6 +73,12 @@ DEVICE f32 quick_recip(f32 x) {
 DEVICE f32 quick_exp(f32 x) { return quick_exp2(x * 1.442695f); }
 DEVICE f32 gelu(f32 x) { return bounded_below(x) * (0.5f * erfcf(x * -0.70710677f)); }
 
+// The operations that f64 has.
+DEVICE f64 greater(f64 a, f64 b) { return a > b || a != a ? a : b; }
+DEVICE f64 quick_exp2(f64 x) { return exp2(x); }
+DEVICE f64 quick_recip(f64 x) { return 1 / x; }
+DEVICE f64 gelu(f64 x) { return bounded_below(x) * (0.5 * erfc(x * -0.7071067811865476)); }
+
 // Rounds towards zero. It saturates, and gives 0 for NaN.
 DEVICE s32 truncated(f32 x) {
   s32 integer;
@@ -181,4 +187,19 @@ template <u32 COUNT, class T> DEVICE void load_elements(T* elements, const T* fr
   }
   #pragma unroll
   for (u32 i = 0; i < COUNT; ++i) set_bits(elements[i], words.at[i / PER_WORD] >> i % PER_WORD * 8 * sizeof(T));
+}
+
+// The same two for f64, whose padding is 0.
+template <u32 COUNT> DEVICE void store_elements(f64* to, const f64* elements) {
+  Vector<f64, COUNT> vector;
+  #pragma unroll
+  for (u32 i = 0; i < COUNT; ++i) vector.at[i] = elements[i];
+  vector_at<COUNT>(to) = vector;
+}
+
+template <u32 COUNT> DEVICE void load_elements(f64* elements, const f64* from, bool inside, u32) {
+  Vector<f64, COUNT> vector = {};
+  if (inside) vector = *reinterpret_cast<const Vector<f64, COUNT>*>(from);
+  #pragma unroll
+  for (u32 i = 0; i < COUNT; ++i) elements[i] = vector.at[i];
 }

@@ -39,16 +39,16 @@ declare_overloaded! {
     fn magnitude(a) if is_number;
     fn quotient(a, b) if is_number;
     fn lesser(a, b) if is_number;
-    fn greater(a, b) if is_number;
+    fn greater(a, b) if Type::is_number;
     fn rounded_sum(a, b) if is_float;
     fn rounded_product(a, b) if is_float;
     fn quick_exp(x) if is_float;
-    fn quick_exp2(x) if is_float;
+    fn quick_exp2(x) if Type::is_float;
     fn quick_log2(x) if is_float;
     fn quick_sqrt(x) if is_float;
     fn quick_rsqrt(x) if is_float;
-    fn quick_recip(x) if is_float;
-    fn gelu(x) if is_float;
+    fn quick_recip(x) if Type::is_float;
+    fn gelu(x) if Type::is_float;
 }
 
 declare! {

@@ -1,0 +1,131 @@
+//! Compiling a library's kernel, whose entry point has the library's own parameters.
+//!
+//! The library says what the source may assume of each operand, and launches the kernel itself. So it also answers for
+//! those assumptions.
+
+use std::sync::Arc;
+
+use layout_types::DynLayout;
+
+use super::parameters::Parameter;
+use super::specialisation::{Form, LeafForm, Specialisation};
+use super::{Hardware, compile_with};
+use crate::cuda::emit::{Expr, Signature, Writer};
+use crate::cuda::lower::Boxes;
+use crate::cuda::runtime::Block;
+pub use crate::tile::dynamic::{Input, Output, Recording, Tile, fold};
+use crate::tile::ir::Axis;
+use crate::{Arch, Error, Schedule};
+
+/// What the source may assume of an operand with the flat modes (row, column, matrix).
+#[derive(Clone, Copy, Debug)]
+pub struct Assumptions {
+    /// `None` is an integer that the entry point supplies.
+    pub extents: [Option<i64>; 3],
+    pub strides: [Option<i64>; 3],
+    /// The mode along which elements lie closest: 0 or 1.
+    pub inner_mode: usize,
+    /// From each index along it that is a multiple of this, so many elements are consecutive and aligned as one.
+    pub alignment: i64,
+    /// The same, for vectors that lie wholly inside or wholly outside.
+    pub vector: i64,
+    /// Whether the entry point can supply a tensor map.
+    pub suits_tma: bool,
+}
+
+/// A value that the kernel needs. Parameters of the program are given by their numbers.
+#[derive(Clone, Copy, Debug)]
+pub enum Need {
+    Scalar(usize),
+    Address(usize),
+    Extent { parameter: usize, mode: usize },
+    Stride { parameter: usize, mode: usize },
+    /// A tensor map with the boxes in [`Source::maps`].
+    Map(usize),
+    /// The tiles of the outputs along a mode.
+    Tiles(usize),
+}
+
+/// The parameters of a kernel's entry point.
+pub trait EntryPoint {
+    /// Defines their types, and gives the signature, with an expression of them for each need.
+    fn declare(&self, w: &mut Writer, needs: &[Need]) -> (Signature, Vec<Expr>);
+}
+
+pub struct Source {
+    pub text: String,
+    pub block: Block,
+    /// The parameters that TMA moves, with their boxes.
+    pub maps: Vec<(usize, Arc<Boxes>)>,
+    /// What has each layout, and the layout.
+    pub layouts: Vec<(String, DynLayout)>,
+    /// A message for each of the library's layouts that has bank conflicts.
+    pub bank_conflicts: Vec<String>,
+}
+
+/// The GPU that a source is for.
+#[derive(Clone, Copy, Debug)]
+pub struct Target {
+    pub arch: Arch,
+    /// The compute capability, times ten.
+    pub capability: u32,
+    /// The most shared memory that a block can have.
+    pub shared_bytes: i64,
+}
+
+impl Assumptions {
+    fn form(&self) -> Form {
+        let leaf = |mode: usize| LeafForm { extent: self.extents[mode], stride: self.strides[mode], guard_steps: [0; _] };
+        Form {
+            modes: [0, 1, 2].map(|mode| vec![leaf(mode)]),
+            guards: Vec::new(),
+            swizzle: None,
+            fastest: Axis::BOTH[self.inner_mode],
+            alignment: self.alignment,
+            vector: self.vector,
+            suits_tma: self.suits_tma,
+            has_small_offsets: true,
+        }
+    }
+}
+
+impl Parameter {
+    pub(super) fn as_need(&self) -> Need {
+        match *self {
+            Self::Scalar(parameter) => Need::Scalar(parameter),
+            Self::Address(parameter) => Need::Address(parameter),
+            Self::Extent(of) => Need::Extent { parameter: of.parameter, mode: of.mode },
+            Self::Stride(of, _) => Need::Stride { parameter: of.parameter, mode: of.mode },
+            Self::Tiles(mode) => Need::Tiles(mode),
+            Self::Map(ref map) => Need::Map(map.parameter),
+            Self::LeafExtent(..) => unreachable!("a library's modes are flat"),
+        }
+    }
+}
+
+impl Recording {
+    /// `operands` has an entry for each parameter, which is `None` for a scalar.
+    pub fn compile(
+        &self,
+        operands: &[Option<Assumptions>],
+        schedule: &Schedule,
+        Target { arch, capability, shared_bytes }: Target,
+        entry_point: &dyn EntryPoint,
+    ) -> Result<Source, Error> {
+        let forms = operands.iter().map(|operand| operand.as_ref().map(Assumptions::form)).collect();
+        let specialisation = Specialisation { forms, is_one_tile_wide: false, is_one_matrix: false };
+        let hardware = Hardware { arch, capability, shared_bytes };
+        let compiled = compile_with(&self.0, &specialisation, schedule, hardware, Some(entry_point))?;
+        let maps = compiled.parameters.into_iter().filter_map(|parameter| match parameter {
+            Parameter::Map(map) => Some((map.parameter, map.boxes)),
+            _ => None,
+        });
+        Ok(Source {
+            text: compiled.source,
+            block: compiled.block,
+            maps: maps.collect(),
+            layouts: compiled.notes.into_iter().map(|note| (note.subject, note.layout)).collect(),
+            bank_conflicts: compiled.bank_conflicts,
+        })
+    }
+}
