@@ -97,7 +97,11 @@ impl Output {
     #[track_caller]
     pub fn declare(element: Dtype, tile: [i64; 2]) -> Self {
         let (ty, shape) = (type_of(element), shape_of(tile));
-        Self { tensor: declare(ir::Parameter::Output { ty, rows: shape.rows, columns: Some(shape.columns) }), ty, shape }
+        Self {
+            tensor: declare(ir::Parameter::Output { ty, rows: shape.rows, columns: Some(shape.columns) }),
+            ty,
+            shape,
+        }
     }
 
     /// The number of the run's tile down, across and in the batch.
@@ -131,7 +135,9 @@ pub fn fold([start, end]: [Tile; 2], initial: &[Tile], step: &dyn Fn(&[Tile], Ti
     let tiles = |handles: &[Handle]| -> Vec<Tile> {
         initial.iter().zip(handles).map(|(model, &handle)| Tile(Untyped { handle, ..model.0 })).collect()
     };
-    let body = |current: &[Handle], counter: Index| handles(&step(&tiles(current), Tile(Untyped { handle: counter.handle, ..start.0 })));
+    let body = |current: &[Handle], counter: Index| {
+        handles(&step(&tiles(current), Tile(Untyped { handle: counter.handle, ..start.0 })))
+    };
     tiles(&range(Index::typed(start.0), Index::typed(end.0)).record(&handles(initial), &body))
 }
 
@@ -245,7 +251,11 @@ impl Tile {
     pub fn mma_by(self, warps: &DynLayout, b: Self, accumulators: Option<Self>) -> Self {
         let shape = Shape { rows: self.0.shape.along(Axis::Rows), columns: b.0.shape.along(Axis::Columns) };
         let (ty, addend) = (self.0.ty.wide(), accumulators.map(|tile| tile.0.handle));
-        Self(Untyped { handle: multiply([self.0.handle, b.0.handle], addend, Some(warps.clone()), ty, shape), ty, shape })
+        Self(Untyped {
+            handle: multiply([self.0.handle, b.0.handle], addend, Some(warps.clone()), ty, shape),
+            ty,
+            shape,
+        })
     }
 }
 

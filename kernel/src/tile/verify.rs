@@ -6,8 +6,8 @@ use std::ops::Deref;
 use layout_types::DynLayout;
 
 use super::ir::{
-    Axis, BATCH, Binary, Branch, COLUMNS, Condition, Definition, GROUP_START, Indices, Line, Loop, Op, Parameter, Place, Product,
-    Program, ROWS, Shape, Statement, Type, Unary, Value,
+    Axis, BATCH, Binary, Branch, COLUMNS, Condition, Definition, GROUP_START, Indices, Line, Loop, Op, Parameter,
+    Place, Product, Program, ROWS, Shape, Statement, Type, Unary, Value,
 };
 use super::trace::refusal;
 use super::{agreement, overrides, prune};
@@ -272,7 +272,8 @@ impl Verifier<'_> {
             }
             Op::Cast(operand) => {
                 let from = self.program[operand].ty;
-                let is_known = from.wide() == ty || ty.wide() == from || matches!((from, ty), (F32, I32 | F64) | (I32 | F64, F32));
+                let is_known =
+                    from.wide() == ty || ty.wide() == from || matches!((from, ty), (F32, I32 | F64) | (I32 | F64, F32));
                 is_known && from != ty && self.is(operand, from, shape)
             }
             Op::Binary(operator, a, b) => {

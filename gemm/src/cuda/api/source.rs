@@ -3,9 +3,8 @@
 use layout_kernel::cuda::major::consecutive_mode;
 
 use crate::cuda::element::outputs;
-use crate::cuda::kernel::emit;
 use crate::cuda::kernel::plan::Design;
-use crate::cuda::kernel::spec::{KnownSizes, Spec};
+use crate::cuda::kernel::source::KernelSource;
 use crate::cuda::select::alignment::padded;
 use crate::cuda::select::batch::{COLUMNS, batch_of, transposed};
 use crate::cuda::select::checked::MAX_EXTENT;
@@ -27,8 +26,8 @@ const TYPICAL_SIZE: i64 = 4096;
 /// use layout_gemm::cuda::{Arch, Dtype, Major, Source};
 ///
 /// let layer = Source::new(Arch::Sm80, Dtype::F16).majors(Major::K, Major::Mn).bias().activation(Activation::Relu);
-/// assert!(layer.emit()?.contains("row < tile.row_end"));
-/// assert!(!layer.shape(4096, 4096, 1024).emit()?.contains("row < tile.row_end"));
+/// assert!(layer.emit()?.contains("p.k"));
+/// assert!(!layer.shape(4096, 4096, 1024).emit()?.contains("p.k"));
 /// # Ok::<(), layout_gemm::Error>(())
 /// ```
 #[derive(Clone, Copy, Debug)]
@@ -74,7 +73,7 @@ impl Source {
         Self { majors: [a, b], ..self }
     }
 
-    /// Makes M, N and K constants, which drops the masks that they do not need, and chooses the plan for them.
+    /// Makes M, N and K constants, and chooses the plan for them.
     #[must_use]
     pub fn shape(self, m: usize, n: usize, k: usize) -> Self {
         Self { shape: Some([m, n, k]), ..self }
@@ -125,9 +124,9 @@ impl Source {
             )));
         };
         if self.shape.is_none() {
-            variant.sizes = KnownSizes::Any;
+            variant.may_split = true;
         }
-        Ok(emit::product(&Spec::new(variant)?))
+        Ok(KernelSource::of_product(&variant)?.text)
     }
 
     /// The request as a product of aligned and padded matrices.

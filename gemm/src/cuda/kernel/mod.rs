@@ -1,5 +1,18 @@
-//! One kernel: its plan, the layouts that follow from that, and its source.
+//! The kernels of a product. None of this needs a GPU.
+//!
+//! | Where | What |
+//! |---|---|
+//! | `plan/`, `spec/` | The tile and the schedule, and all else that tells one kernel from another |
+//! | `program/` | The kernels `product` and `finish`, in the kernel language |
+//! | `argument.rs`, `entry.rs` | The struct that every kernel takes, and how a program's parameters are found in it |
+//! | `source.rs`, `description.rs` | A program with its schedule, compiled to CUDA, and the comment that opens it |
+//! | `repack.rs` | The kernel that copies an operand which a product cannot read where it lies |
 
-pub(super) mod emit;
+mod argument;
+mod description;
+mod entry;
 pub(super) mod plan;
+mod program;
+pub(super) mod repack;
+pub(super) mod source;
 pub(super) mod spec;

@@ -5,11 +5,12 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use layout_kernel::cuda::runtime::{Block, Device, LoadedKernel};
 
-use crate::Error;
 use crate::cuda::Dtype;
-use crate::cuda::kernel::emit::{self, FINISH_THREADS, REPACK_THREADS, Repack};
 use crate::cuda::kernel::plan::BackEnd;
-use crate::cuda::kernel::spec::{Formula, Spec, Variant};
+use crate::cuda::kernel::repack::{REPACK_THREADS, Repack};
+use crate::cuda::kernel::source::{KernelSource, Map};
+use crate::cuda::kernel::spec::{Formula, Variant};
+use crate::{Error, Tiling};
 
 /// All that a kernel's source follows from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -27,8 +28,10 @@ pub(crate) enum KernelKey {
 #[derive(Debug)]
 pub(crate) struct Kernel {
     pub(crate) loaded: LoadedKernel,
-    /// The derived layouts, if this is the main kernel of a product.
-    pub(crate) spec: Option<Spec>,
+    /// The tensor maps that it takes.
+    pub(crate) maps: Vec<Map>,
+    /// Its plan and its layouts, if it is the main kernel of a product.
+    pub(crate) tiling: Option<Tiling>,
 }
 
 /// A kernel's own lock. Threads that need it wait while it is compiled, and others go on.
@@ -57,22 +60,24 @@ impl Kernels {
     }
 
     fn load(&self, key: KernelKey) -> Result<Kernel, Error> {
-        let (name, source, threads, spec) = match key {
+        let (name, source) = match key {
             KernelKey::Product(variant) => {
                 if variant.design.back_end == BackEnd::Mma && variant.design.input == Dtype::E4m3 {
                     self.device.check_fp8_mma()?;
                 }
-                let spec = Spec::new(variant)?;
-                ("product", emit::product(&spec), variant.design.threads(), Some(spec))
+                ("product", KernelSource::of_product(&variant)?)
             }
-            KernelKey::Finish { input, formula } => ("finish", emit::finish(input, &formula), FINISH_THREADS, None),
-            KernelKey::Repack(repack) => ("repack", repack.source(), REPACK_THREADS, None),
+            KernelKey::Finish { input, formula } => ("finish", KernelSource::of_finish(input, &formula)?),
+            KernelKey::Repack(repack) => {
+                let block = Block { threads: REPACK_THREADS as u32, shared_bytes: 0, cluster_size: 1 };
+                return Ok(Kernel {
+                    loaded: self.device.load("repack", &repack.source(), block)?,
+                    maps: Vec::new(),
+                    tiling: None,
+                });
+            }
         };
-        let block = Block {
-            threads: threads as u32,
-            shared_bytes: spec.as_ref().map_or(0, |spec| spec.shared.bytes as u32),
-            cluster_size: spec.as_ref().map_or(1, |spec| spec.variant.design.cluster_size() as u32),
-        };
-        Ok(Kernel { loaded: self.device.load(name, &source, block)?, spec })
+        let tiling = matches!(key, KernelKey::Product(_)).then_some(source.tiling);
+        Ok(Kernel { loaded: self.device.load(name, &source.text, source.block)?, maps: source.maps, tiling })
     }
 }

@@ -3,18 +3,19 @@
 use std::sync::Arc;
 
 use layout_kernel::cuda::element::per_vector;
-use layout_kernel::cuda::lower::{Boxes, MmaInput};
+use layout_kernel::cuda::lower::MmaInput;
 use layout_kernel::cuda::major::consecutive_mode;
 use layout_kernel::cuda::runtime::MapShape;
 
 use super::kernels::{Kernel, KernelKey, Kernels};
 use crate::cuda::Dtype;
-use crate::cuda::kernel::emit::{FINISH_THREADS, Repack};
-use crate::cuda::kernel::spec::{CLayout, Formula, Mainloop, Spec};
+use crate::cuda::kernel::repack::Repack;
+use crate::cuda::kernel::source::{FINISH_TILE, Map};
+use crate::cuda::kernel::spec::{CLayout, Formula};
 use crate::cuda::select::alignment::{CACHE_LINE, Padded, ceil_div, in_vectors, padded, round_up};
 use crate::cuda::select::batch::{Batch, COLUMNS, batch_of, extents, strides, transposed};
 use crate::cuda::select::checked::CheckedProblem;
-use crate::cuda::select::choice::Choice;
+use crate::cuda::select::choice::{Choice, MAX_BLOCKS};
 use crate::cuda::select::problem::{Operand, Problem};
 use crate::cuda::select::role::{ByRole, Role};
 use crate::problem::Sizes;
@@ -93,24 +94,10 @@ fn epilogue_matrices(problem: &Problem) -> ByRole<Option<MatrixArgument>> {
     })
 }
 
-/// The tensor maps that the kernel `spec` takes for matrices with these layouts.
-fn tensor_maps(spec: &Spec, inputs: [Batch; 2], c: Batch) -> Vec<MapArgument> {
-    let map = |role: Role, layout: Batch, boxes: &Boxes, element: Dtype| MapArgument {
-        role,
-        shape: MapShape::new(extents(layout), strides(layout), boxes, element),
-    };
-    let mut maps = Vec::new();
-    if let Mainloop::Tma(operands) = &spec.mainloop {
-        let element = spec.variant.design.input;
-        for (role, input) in [(Role::A, MmaInput::A), (Role::B, MmaInput::B)] {
-            maps.push(map(role, inputs[input], &operands[input].boxes, element));
-        }
-    }
-    if let Some(boxes) = spec.boxes_of_c() {
-        let element = spec.variant.formula.output;
-        maps.push(map(Role::C, in_vectors(c, boxes.inner_mode, element).expect("C is in vectors"), boxes, element));
-    }
-    maps
+/// The tensor map of a matrix with this layout.
+fn tensor_map(Map { role, element, boxes }: &Map, layout: Batch) -> MapArgument {
+    let layout = in_vectors(layout, boxes.inner_mode, *element).expect("TMA moves only matrices that are in vectors");
+    MapArgument { role: *role, shape: MapShape::new(extents(layout), strides(layout), boxes, *element) }
 }
 
 impl Schedule {
@@ -144,7 +131,11 @@ impl Schedule {
         let kernel = kernels.get(KernelKey::Product(choice.variant))?;
         schedule.launches.push(Launch {
             blocks: choice.blocks(kernel.loaded.resident_blocks()),
-            maps: tensor_maps(kernel.spec.as_ref().expect("a product has layouts"), [a.layout, b.layout], c.layout),
+            maps: kernel
+                .maps
+                .iter()
+                .map(|map| tensor_map(map, matrices[map.role].expect("it is A, B or C").layout))
+                .collect(),
             kernel,
             matrices,
             sizes: choice.sizes(),
@@ -163,9 +154,8 @@ impl Schedule {
     }
 
     pub(crate) fn tiling(&self) -> Tiling {
-        let main = self.launches.iter().find_map(|launch| Some((launch.kernel.spec.as_ref()?, launch.splits)));
-        main.map_or(Tiling(Vec::new()), |(spec, splits)| {
-            let mut tiling = spec.tiling();
+        let main = self.launches.iter().find_map(|launch| Some((launch.kernel.tiling.clone()?, launch.splits)));
+        main.map_or(Tiling(Vec::new()), |(mut tiling, splits)| {
             tiling.0.extend(self.is_transposed.then(|| ("computes", "the transpose of C".into())));
             tiling.0.extend((splits > 1).then(|| ("parts of K", splits.to_string())));
             tiling
@@ -245,11 +235,15 @@ impl Schedule {
         let problem = &checked.problem;
         let formula = Formula { c_layout: CLayout::Strided, ..checked.formula() };
         let kernel = kernels.get(KernelKey::Finish { input: problem.a.element, formula })?;
-        let elements = extents(problem.c.layout).iter().product();
+        let [m, n, batch] = extents(problem.c.layout);
+        let tiles = (ceil_div(m, FINISH_TILE.m) * ceil_div(n, FINISH_TILE.n)).saturating_mul(batch);
+        if tiles > MAX_BLOCKS {
+            return Err(Error::Unsupported(format!("the product has more tiles than the limit of {MAX_BLOCKS}")));
+        }
         let mut matrices = epilogue_matrices(problem);
         matrices[Role::A] = partial.map(|partial| partial.matrices);
         self.launches.push(Launch {
-            blocks: ceil_div(elements, FINISH_THREADS).min(kernel.loaded.resident_blocks()),
+            blocks: tiles.min(kernel.loaded.resident_blocks()),
             kernel,
             matrices,
             maps: Vec::new(),

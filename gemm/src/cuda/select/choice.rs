@@ -11,13 +11,13 @@ use super::cost;
 use super::settings::{ADA, AMPERE, HOPPER, Settings};
 use crate::Error;
 use crate::cuda::kernel::plan::{BackEnd, Design, built_in};
-use crate::cuda::kernel::spec::{CLayout, Formula, KnownSizes, LaunchSizes, Variant};
+use crate::cuda::kernel::spec::{CLayout, Formula, LaunchSizes, Variant};
 use crate::cuda::{Arch, Dtype, Major};
 use crate::problem::Sizes;
 
 /// The most blocks that the tiles of a product may add up to. A grid has at most `i32::MAX`, and a kernel numbers its tiles
 /// in 32 bits.
-const MAX_BLOCKS: i64 = i32::MAX as i64 - (1 << 20);
+pub(crate) const MAX_BLOCKS: i64 = i32::MAX as i64 - (1 << 20);
 /// Each part of a split K gets at least this many tiles of K.
 const MIN_K_TILES: i64 = 4;
 
@@ -120,7 +120,8 @@ impl Choice {
             majors: readings.map(|reading| reading.major),
             formula,
             promoted,
-            sizes: KnownSizes::Any,
+            may_split: splits > 1,
+            sizes: None,
         };
         let mut choice = Self { checked, variant, repacked: readings.map(|reading| reading.is_repacked), splits };
         choice.variant.sizes = choice.sizes_in_source();
@@ -128,20 +129,10 @@ impl Choice {
         Ok(choice)
     }
 
-    /// What the kernel's source may assume of the sizes.
-    fn sizes_in_source(&self) -> KnownSizes {
+    /// The sizes, if the kernel's source may have them as constants.
+    fn sizes_in_source(&self) -> Option<LaunchSizes> {
         let Sizes { m, n, k, batch } = self.sizes();
-        let constant = KnownSizes::Constant(LaunchSizes { m, n, k, batches: batch, splits: self.splits });
-        if self.checked.problem.extras.is_static {
-            return constant;
-        }
-        let Variant { design, formula, .. } = &self.variant;
-        // TMA masks at no cost. If nothing else loads, one kernel serves all sizes and none is compiled for whole tiles.
-        let masks_cost_time = design.back_end != BackEnd::Wgmma || formula.has_loads();
-        let masks = Variant { sizes: constant, ..self.variant }.masks();
-        // A group may end on any row, so its rows are masked even in a kernel for whole tiles.
-        let is_whole_tiles = (!masks.m || formula.grouped) && !masks.n && !masks.k;
-        if masks_cost_time && is_whole_tiles { KnownSizes::WholeTiles } else { KnownSizes::Any }
+        self.checked.problem.extras.is_static.then_some(LaunchSizes { m, n, k, batches: batch, splits: self.splits })
     }
 
     /// A kernel counts its tiles, and its place along K, in 32 bits.

@@ -13,7 +13,7 @@ use super::case::Case;
 use crate::Activation;
 use crate::cuda::element::outputs;
 use crate::cuda::kernel::plan::{BackEnd, Design, built_in};
-use crate::cuda::kernel::spec::Spec;
+use crate::cuda::kernel::source::KernelSource;
 use crate::cuda::select::batch::{COLUMNS, ROWS};
 use crate::cuda::{Arch, Dtype, Major};
 
@@ -310,7 +310,7 @@ pub(super) fn promoted_mma() -> Vec<Options> {
 fn has_bank_conflicts(options: &Options) -> bool {
     let variant = || Case::new(options, &mut SmallRng::seed_from_u64(0), false).choice.variant;
     options.design.back_end == BackEnd::Mma
-        && Spec::new(variant()).is_err_and(|refusal| refusal.to_string().contains("bank conflicts"))
+        && KernelSource::of_product(&variant()).is_err_and(|refusal| refusal.to_string().contains("bank conflicts"))
 }
 
 /// Random plans that the limits accept, as a user might write them, each with options from [`PAIRWISE`].

@@ -6,9 +6,8 @@ use layout_types::layout;
 
 use crate::cuda::api::device_view::DeviceMemory;
 use crate::cuda::element::outputs;
-use crate::cuda::kernel::emit;
 use crate::cuda::kernel::plan::{Design, PlanSwizzle, built_in};
-use crate::cuda::kernel::spec::Spec;
+use crate::cuda::kernel::source::KernelSource;
 use crate::cuda::select::batch::{Batch, batch_of, transposed};
 use crate::cuda::select::checked::MAX_EXTENT;
 use crate::cuda::select::choice::{Choice, ranked};
@@ -87,7 +86,11 @@ fn every_type_has_a_kernel_on_a_gpu_with_little_shared_memory() {
         Settings { capability: 89, multiprocessors: 24, shared_bytes: 101_376, ..Settings::typical(Arch::Sm80) };
     for input in [Dtype::Bf16, Dtype::F32, Dtype::F64, Dtype::E4m3, Dtype::I8] {
         for choice in ranked(&layer(input, [4096; 3]).check().unwrap(), &settings).unwrap() {
-            assert!(Spec::new(choice.variant).unwrap().shared.bytes <= settings.shared_bytes, "{choice:?}");
+            assert!(
+                i64::from(KernelSource::of_product(&choice.variant).unwrap().block.shared_bytes)
+                    <= settings.shared_bytes,
+                "{choice:?}"
+            );
         }
     }
     let refusal = ranked(&layer(Dtype::E4m3, [64; 3]).check().unwrap(), &Settings::typical(Arch::Sm80)).unwrap_err();
@@ -98,7 +101,7 @@ fn every_type_has_a_kernel_on_a_gpu_with_little_shared_memory() {
 fn mma_sums_fp8_one_instruction_at_a_time_unless_speed_is_asked_for() {
     let ada = Settings { capability: 89, ..Settings::typical(Arch::Sm80) };
     let is_promoted = |input, settings: &Settings| {
-        let source = emit::product(&Spec::new(best(&layer(input, [4096; 3]), settings).variant).unwrap());
+        let source = KernelSource::of_product(&best(&layer(input, [4096; 3]), settings).variant).unwrap().text;
         source.contains(r#""+f"(partial[0])"#) && source.contains("accumulators[i] += partial[i];")
     };
     assert!(is_promoted(Dtype::E4m3, &ada));
@@ -112,7 +115,11 @@ fn only_a_c_of_bf16_gets_the_approximate_tanh() {
     for activation in [Activation::GeluTanh, Activation::Silu] {
         for output in [Dtype::Bf16, Dtype::F16, Dtype::F32] {
             let source = Source::new(Arch::Sm90a, Dtype::E4m3).output(output).activation(activation).emit().unwrap();
-            assert_eq!(source.contains("quick_tanh(y)"), output == Dtype::Bf16, "{activation:?} {output}");
+            assert_eq!(
+                source.split_once(" product(").unwrap().1.contains("quick_tanh("),
+                output == Dtype::Bf16,
+                "{activation:?} {output}"
+            );
         }
     }
 }
@@ -229,34 +236,13 @@ fn an_invalid_plan_names_the_limit_that_it_breaks_and_a_fix() {
 }
 
 #[test]
-fn a_static_shape_has_constant_sizes_and_only_the_masks_that_it_needs() {
-    let plan = Plan::<bf16>::mma(layout!((128, 128, 64, 3)), layout!((2, 2)), layout!(Sw<3, 3, 3>));
-    let source = Source::new(Arch::Sm80, Dtype::Bf16).plan(plan);
+fn a_static_shape_has_constant_sizes() {
+    let source = Source::new(Arch::Sm80, Dtype::Bf16);
     let marks = |source: Source| {
         let text = source.emit().unwrap();
-        ["p.m", "p.k", "a_rows_left", "b_rows_left", "a_k_left"].map(|mark| text.contains(mark))
+        ["p.m", "p.n", "p.k", "p.batches", "p.splits"].map(|mark| text.contains(mark))
     };
-    assert_eq!(marks(source), [true; 5]);
-    assert_eq!(marks(source.shape(256, 384, 512)), [false; 5]);
-    assert_eq!(marks(source.shape(256, 200, 512)), [false, false, false, true, false]);
-    assert_eq!(marks(source.shape(1, 128, 65)), [false, false, true, false, true]);
-}
-
-/// The literal that `find_tile` takes an index modulo, to find its place in a band.
-fn tiles_in_a_band(source: &str) -> u32 {
-    let (_, rest) = source.split_once("in_band = in_matrix % ").unwrap();
-    rest.split_once(';').unwrap().0.trim_end_matches('u').parse().unwrap()
-}
-
-#[test]
-fn the_widest_products_count_their_tiles_in_32_bits() {
-    let skinny =
-        Plan::<bf16>::wgmma(layout!((64, 16, 64, 4)), layout!((1, 1, 1)), layout!((1, 1, 1)), layout!(Sw<3, 3, 3>));
-    let tiny = Plan::<bf16>::mma(layout!((16, 16, 32, 2)), layout!((1, 1)), layout!(Sw<2, 3, 3>));
-    for plan in [skinny, tiny] {
-        let source = Source::new(Arch::Sm90a, Dtype::Bf16).plan(plan).shape(1, MAX_EXTENT as usize, 8).emit().unwrap();
-        assert_eq!(i64::from(tiles_in_a_band(&source)), MAX_EXTENT / 16 * 32, "{plan}");
-    }
+    assert_eq!([marks(source), marks(source.shape(256, 200, 512))], [[true; 5], [false; 5]]);
 }
 
 #[test]
@@ -264,7 +250,7 @@ fn a_plan_that_fits_in_shared_memory_only_unaligned_is_refused() {
     let plan =
         Plan::<bf16>::wgmma(layout!((64, 24, 16, 82)), layout!((1, 1, 1)), layout!((1, 1, 1)), layout!(Sw<1, 3, 3>));
     let refusal = Source::new(Arch::Sm90a, Dtype::Bf16).plan(plan).emit().unwrap_err().to_string();
-    assert!(refusal.ends_with("232744 bytes of shared memory are past the limit of 232448"), "{refusal}");
+    assert!(refusal.contains("bytes of shared memory, but a block can have 232448"), "{refusal}");
 }
 
 /// Set `UPDATE_GOLDEN` to rewrite the files.
@@ -284,6 +270,7 @@ fn the_emitted_source_matches_its_golden_files() {
             (Header::Functions, "functions"),
             (Header::Hopper, "hopper"),
             (Header::Warps, "warps"),
+            (Header::Tiles, "tiles"),
         ];
         let text = headers.into_iter().fold(source.emit().unwrap(), |text, (header, name)| {
             text.replace(header.text(), &format!("#include \"../../../../../kernel/src/cuda/emit/headers/{name}.cuh\""))

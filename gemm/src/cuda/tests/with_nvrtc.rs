@@ -10,8 +10,9 @@ use rand::rngs::SmallRng;
 use super::case::Case;
 use super::check_all;
 use super::options::{Options, PAIRWISE, exhaustive, promoted_mma};
-use crate::cuda::kernel::emit::{self, Repack};
-use crate::cuda::kernel::spec::{CLayout, Formula, Spec};
+use crate::cuda::kernel::repack::Repack;
+use crate::cuda::kernel::source::KernelSource;
+use crate::cuda::kernel::spec::{CLayout, Formula};
 use crate::cuda::select::choice::Choice;
 use crate::cuda::{Arch, Dtype, Source};
 
@@ -45,10 +46,16 @@ fn all_compile(all: &[Options]) {
     let is_new = |(_, choice): &(_, Choice)| seen.insert(choice.variant) || choice.splits > 1;
     check_all(&all.iter().map(choose).filter(is_new).collect::<Vec<_>>(), |(options, choice)| {
         let compile = || {
-            let spec = Spec::new(choice.variant).map_err(|error| error.to_string())?;
-            compiles_cleanly(&emit::product(&spec), choice.variant.capability)?;
+            let text = |source: Result<KernelSource, crate::Error>| {
+                source.map(|source| source.text).map_err(|error| error.to_string())
+            };
+            compiles_cleanly(&text(KernelSource::of_product(&choice.variant))?, choice.variant.capability)?;
             let formula = Formula { c_layout: CLayout::Strided, ..choice.checked.formula() };
-            if choice.splits > 1 { compiles_cleanly(&emit::finish(options.design.input, &formula), 80) } else { Ok(()) }
+            if choice.splits > 1 {
+                compiles_cleanly(&text(KernelSource::of_finish(options.design.input, &formula))?, 80)
+            } else {
+                Ok(())
+            }
         };
         compile().map_err(|error| format!("{}: {error}\n    {options:?}", options.design))
     });

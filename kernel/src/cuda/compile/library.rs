@@ -8,6 +8,7 @@ use std::sync::Arc;
 use layout_types::DynLayout;
 
 use super::parameters::Parameter;
+use super::plan::RESERVED_BYTES;
 use super::specialisation::{Form, LeafForm, Specialisation};
 use super::{Hardware, compile_with};
 use crate::cuda::emit::{Expr, Signature, Writer};
@@ -38,8 +39,14 @@ pub struct Assumptions {
 pub enum Need {
     Scalar(usize),
     Address(usize),
-    Extent { parameter: usize, mode: usize },
-    Stride { parameter: usize, mode: usize },
+    Extent {
+        parameter: usize,
+        mode: usize,
+    },
+    Stride {
+        parameter: usize,
+        mode: usize,
+    },
     /// A tensor map with the boxes in [`Source::maps`].
     Map(usize),
     /// The tiles of the outputs along a mode.
@@ -69,13 +76,14 @@ pub struct Target {
     pub arch: Arch,
     /// The compute capability, times ten.
     pub capability: u32,
-    /// The most shared memory that a block can have.
+    /// The most shared memory that a block can have, however many blocks the schedule asks for.
     pub shared_bytes: i64,
 }
 
 impl Assumptions {
     fn form(&self) -> Form {
-        let leaf = |mode: usize| LeafForm { extent: self.extents[mode], stride: self.strides[mode], guard_steps: [0; _] };
+        let leaf =
+            |mode: usize| LeafForm { extent: self.extents[mode], stride: self.strides[mode], guard_steps: [0; _] };
         Form {
             modes: [0, 1, 2].map(|mode| vec![leaf(mode)]),
             guards: Vec::new(),
@@ -114,6 +122,8 @@ impl Recording {
     ) -> Result<Source, Error> {
         let forms = operands.iter().map(|operand| operand.as_ref().map(Assumptions::form)).collect();
         let specialisation = Specialisation { forms, is_one_tile_wide: false, is_one_matrix: false };
+        let blocks = schedule.blocks_per_multiprocessor.unwrap_or(1) as i64;
+        let shared_bytes = (shared_bytes + RESERVED_BYTES) * blocks - RESERVED_BYTES;
         let hardware = Hardware { arch, capability, shared_bytes };
         let compiled = compile_with(&self.0, &specialisation, schedule, hardware, Some(entry_point))?;
         let maps = compiled.parameters.into_iter().filter_map(|parameter| match parameter {

@@ -23,8 +23,8 @@ use std::collections::BTreeMap;
 
 use layout_types::DynLayout;
 
-pub(crate) use self::parameters::LaunchArgument;
 use self::library::EntryPoint;
+pub(crate) use self::parameters::LaunchArgument;
 use self::parameters::Parameter;
 use self::plan::{Budget, Plan, Room};
 use self::rotation::{Rotation, rotated};
@@ -147,7 +147,9 @@ fn choose_rotations(plan: &Plan<'_>) -> BTreeMap<Value, Rotation> {
         let Some(cores) = plan.products[&rotation.product()].cores.as_ref() else { return false };
         let has_registers = fragment_registers(cores.mma.input, cores.a.values()) <= plan.threads.spare_registers();
         cores.is_wgmma()
- && !plan.pipeline.summed.contains_key(&rotation.product()) && plan.threads.producer.is_some() && context.schedule.rotated.unwrap_or(has_registers)
+            && !plan.pipeline.summed.contains_key(&rotation.product())
+            && plan.threads.producer.is_some()
+            && context.schedule.rotated.unwrap_or(has_registers)
     });
     rotations
 }

@@ -100,7 +100,9 @@ impl Held {
         let in_vector = take(axis, vector.min(1 << share.ilog2()).min(spare_twos));
         let mut thread_leaves = Vec::new();
         let warps = threads / WARP;
-        for (count, most_first, axes) in [(WARP, lanes_along, [axis, axis.other()]), (warps, warps, [axis.other(), axis])] {
+        for (count, most_first, axes) in
+            [(WARP, lanes_along, [axis, axis.other()]), (warps, warps, [axis.other(), axis])]
+        {
             let first = take(axes[0], most_first);
             let second = take(axes[1], count / first.extent);
             thread_leaves.extend([first, second, Leaf { extent: count / first.extent / second.extent, stride: 0 }]);

@@ -94,7 +94,7 @@ fn first_telling(steps: usize, mut generate: impl FnMut() -> (Program, Vec<Given
 impl<'a> Generator<'a> {
     fn new(rng: &'a mut SmallRng, extents: [usize; 3]) -> Self {
         let program = Program {
-group_ends: None,
+            group_ends: None,
             name: NAME.into(),
             parameters: Vec::new(),
             definitions: Vec::new(),

@@ -14,14 +14,15 @@ use self::attention::{
     windowed_attention,
 };
 use self::kernels::{
-    counted_products, gated_layer, interleaved_products, linear, long_softmax, plain_product, rms_norm, scattered_product, softmax, transpose,
+    counted_products, gated_layer, interleaved_products, linear, long_softmax, plain_product, rms_norm,
+    scattered_product, softmax, transpose,
 };
 use super::case::{Case, Given};
 use super::random::operands::Contents::{self, Small, Varied};
 use super::tensor::{Tensor, leaf, operand};
-use crate::{Masked, Schedule};
 use crate::call::{Argument, Mode, Operand};
 use crate::tile::{self, Verified};
+use crate::{Masked, Schedule};
 
 #[derive(Clone, Copy)]
 enum Order {

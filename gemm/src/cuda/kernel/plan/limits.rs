@@ -20,7 +20,7 @@ const MAX_CLUSTER_TILE: i64 = 1024;
 /// No valid plan has a larger extent. It is checked first, so that the other limits' arithmetic cannot overflow.
 const MAX_NUMBER: i64 = 4096;
 /// The least part of a tile that a warp of `mma.sync` can have, since one `ldmatrix` loads 16 rows of A or of B.
-const LEAST_MMA_WARP_TILE: Mn = Mn::new(16, 16);
+pub(crate) const LEAST_MMA_WARP_TILE: Mn = Mn::new(16, 16);
 /// Fragments are double-buffered, so a stage holds at least two instructions' depth, of 32 bytes each.
 const LEAST_MMA_DEPTH_BYTES: i64 = 64;
 /// SIMT copies read a K-major operand in whole sectors of 32 bytes.

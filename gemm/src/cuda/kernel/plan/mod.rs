@@ -12,7 +12,7 @@ pub(crate) use design::{BackEnd, Design, PlanSwizzle, SIMT_LANES, SIMT_VECTOR};
 use layout_kernel::cuda::element::on_tensor_cores;
 use layout_kernel::cuda::lower::{Mn, Mnk};
 use layout_types::{Int, Swizzle, Tuple};
-pub(crate) use limits::MAX_SHARED_BYTES;
+pub(crate) use limits::{LEAST_MMA_WARP_TILE, MAX_SHARED_BYTES};
 use limits::{accepted, at_build};
 
 use crate::cuda::{Arch, Dtype, Element};

@@ -12,6 +12,16 @@ pub(crate) enum Stride {
     Any,
 }
 
+impl Stride {
+    pub(crate) fn known(self) -> Option<i64> {
+        match self {
+            Self::Zero => Some(0),
+            Self::One => Some(1),
+            Self::Any => None,
+        }
+    }
+}
+
 /// What a kernel's source knows of a matrix: its element type, and its strides between rows and between columns.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct MatrixForm {
@@ -24,11 +34,6 @@ impl MatrixForm {
     /// Whether it repeats one row or one column, or both.
     pub(crate) fn is_broadcast(&self) -> bool {
         self.row_stride == Stride::Zero || self.column_stride == Stride::Zero
-    }
-
-    /// Whether it differs from column to column, and not from row to row.
-    pub(crate) fn is_per_column(&self) -> bool {
-        self.row_stride == Stride::Zero && self.column_stride != Stride::Zero
     }
 }
 

@@ -1,10 +1,10 @@
 //! What tells one compiled kernel from another.
 
-use layout_kernel::cuda::lower::Mnk;
+use layout_kernel::cuda::lower::{Mn, Mnk, WARP, WARPGROUP};
 
 use super::Formula;
 use crate::cuda::Major;
-use crate::cuda::kernel::plan::{BackEnd, Design};
+use crate::cuda::kernel::plan::{BackEnd, Design, LEAST_MMA_WARP_TILE};
 
 /// The sizes in a kernel's argument.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -19,15 +19,6 @@ pub(crate) struct LaunchSizes<T = i64> {
     pub(crate) splits: T,
 }
 
-/// What a kernel's source knows of the sizes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum KnownSizes {
-    Any,
-    /// They are multiples of the tile's.
-    WholeTiles,
-    Constant(LaunchSizes),
-}
-
 /// A design, with everything else that changes the source of its kernel.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Variant {
@@ -40,19 +31,38 @@ pub(crate) struct Variant {
     /// Whether accumulation is promoted: the tensor cores add up only one stage (`wgmma`) or one instruction (`mma.sync`)
     /// at a time, and ordinary f32 additions accumulate those. Tensor cores keep too few bits of a long sum of FP8 products.
     pub(crate) promoted: bool,
-    pub(crate) sizes: KnownSizes,
+    /// Whether the problem's `splits` may be other than 1.
+    pub(crate) may_split: bool,
+    /// The sizes, if the source has them as constants.
+    pub(crate) sizes: Option<LaunchSizes>,
 }
 
 impl Variant {
-    /// The rows and columns of C that a cluster computes, and the depth that it takes at a time. It is the design's
-    /// `cluster_tile`, but half as wide in a gated product.
+    /// The rows and columns of C that a block computes. A gated product has two tiles of accumulators, each half as wide as
+    /// the design's, unless that is less than a warp can take.
+    pub(crate) fn block_tile(&self) -> Mn {
+        let Design { tile, back_end, .. } = self.design;
+        let least = if back_end == BackEnd::Mma { LEAST_MMA_WARP_TILE.n } else { 1 };
+        Mn::new(tile.m, (tile.n / self.formula.halves()).max(least))
+    }
+
+    /// The warps down and across that tile. Where half of a warp's columns are too few for it, half the warps take them.
+    pub(crate) fn warps(&self) -> Mn {
+        let grid = self.design.atom_grid;
+        match self.design.back_end {
+            BackEnd::Wgmma => Mn::new(grid.m * WARPGROUP / WARP, grid.n),
+            BackEnd::Mma => Mn::new(grid.m, grid.n.min(self.block_tile().n / LEAST_MMA_WARP_TILE.n)),
+            BackEnd::Simt => grid,
+        }
+    }
+
+    /// The rows and columns of C that a cluster computes, and the depth that it takes at a time.
     pub(crate) fn output_tile(&self) -> Mnk {
-        let tile = self.design.cluster_tile();
-        Mnk { n: tile.n / self.formula.halves(), ..tile }
+        Mnk { n: self.block_tile().n * self.design.cluster.n, ..self.design.cluster_tile() }
     }
 
     /// TMA clips a store at the matrix's edge, to 16 bytes, but knows nothing of where a group ends.
-    pub(crate) fn stores_by_tma(&self) -> bool {
+    fn stores_by_tma(&self) -> bool {
         self.design.back_end == BackEnd::Wgmma && self.formula.c_layout.is_in_vectors() && !self.formula.grouped
     }
 
@@ -64,19 +74,5 @@ impl Variant {
             self.stores_by_tma() && design.is_persistent() && !design.is_ping_pong() && design.consumers() == 2;
         let has_room = formula.is_short() && !formula.has_loads() && !self.promoted;
         if would_wait && has_room { design.max_accumulators() - design.accumulators_per_thread() } else { 0 }
-    }
-
-    /// For each dimension, whether a tile may hang over its end, so that accesses need a mask.
-    pub(crate) fn masks(&self) -> Mnk<bool> {
-        let tile = self.output_tile();
-        let masks = match self.sizes {
-            KnownSizes::Any => Mnk::new(true, true, true),
-            KnownSizes::WholeTiles => Mnk::new(false, false, false),
-            KnownSizes::Constant(sizes) => {
-                Mnk::new(sizes.m % tile.m != 0, sizes.n % tile.n != 0, sizes.k % (tile.k * sizes.splits) != 0)
-            }
-        };
-        // A group may end on any row.
-        Mnk { m: masks.m || self.formula.grouped, ..masks }
     }
 }

@@ -8,14 +8,15 @@
 // B        is consecutive along N; its start and other strides are multiples of 16 bytes.
 // C        is consecutive along N; its start, rows and other strides are multiples of 16 bytes.
 //
-// plan                        mma (128,128,64,3) warps (2,2) Sw<3,3,3>
-// shared A (BM,BK,stage)      Sw<3,3,3> o 0 o ((8,16),(64,1),(1,3)):((64,512),(1,0),(0,8192))
-// shared B (BN,BK,stage)      Sw<3,3,3> o 0 o ((64,2),(8,8),(1,3)):((1,4096),(64,512),(0,8192))
-// instruction (thread,value)  ((4,8),(2,2)):((32,1),(16,8))
-// shared C (M,N,buffer,warp)  Sw<3,3,3> o 0 o ((8,2),(64,1),(1,1),(1,4)):((64,512),(1,0),(0,0),(0,1024))
+// plan                         mma (128,128,64,3) warps (2,2) Sw<3,3,3>
+// shared A (BM,BK)             Sw<3,3,3> o 0 o ((8,16),(64,1)):((64,512),(1,0))
+// shared B (BN,BK)             Sw<3,3,3> o 0 o ((64,2),(8,8)):((1,4096),(64,512))
+// accumulators (thread,value)  ((4,8,2,2),(2,8,8)):((256,1,64,8192),(128,8,1024))
+// shared C (M,N)               Sw<3,3,3> o 0 o ((8,2),(64,1)):((64,512),(1,0))
 
 #include "../../../../../kernel/src/cuda/emit/headers/types.cuh"
 #include "../../../../../kernel/src/cuda/emit/headers/functions.cuh"
+#include "../../../../../kernel/src/cuda/emit/headers/tiles.cuh"
 #include "../../../../../kernel/src/cuda/emit/headers/warps.cuh"
 // Strides count elements.
 struct Matrix {
@@ -47,51 +48,6 @@ struct Problem {
   u32 splits;
 };
 
-// The part of a product that a block works on.
-struct Tile {
-  s32 row;
-  s32 column;
-  s32 k;
-  // The row after the last of the matrix, or of the group.
-  s32 row_end;
-  // The matrix of A, of B and of what the epilogue reads.
-  u32 batch;
-  // The matrix of C.
-  u32 c_batch;
-};
-
-DEVICE f32 linear(const Problem& p, const Tile& tile, s32 row, s32 column, f32 accumulator) {
-  return times(f32(p.alpha), accumulator);
-}
-
-DEVICE f32 result(const Problem& p, const Tile& tile, s32 row, s32 column, f32 accumulator) {
-  const f32 x = linear(p, tile, row, column, accumulator);
-  return x;
-}
-
-// Finds the tile with this index, if there is one.
-DEVICE bool find_tile(const Problem& p, u32 index, Tile& tile) {
-  const u32 tiles_across = (p.n + 127) / 128;
-  const u32 tiles_down = (p.m + 127) / 128;
-  tile.c_batch = index / (tiles_down * tiles_across);
-  if (tile.c_batch >= p.batches * p.splits) {
-    return false;
-  }
-  tile.batch = tile.c_batch / p.splits;
-  tile.row_end = p.m;
-  const u32 in_matrix = index % (tiles_down * tiles_across);
-  // A matrix's tiles have the shape ((height, tiles_across), band). The last band may be lower than the others.
-  const u32 in_band = in_matrix % (tiles_across * 16);
-  const u32 top = in_matrix / (tiles_across * 16) * 16;
-  const u32 height = min(tiles_down - top, u32(16));
-  // Every other band goes backwards, and so starts on the part of B that is in the cache.
-  const u32 column = top / 16 % 2 != 0 ? tiles_across - 1 - in_band / height : in_band / height;
-  tile.row = (top + in_band % height) * 128;
-  tile.column = column * 128;
-  tile.k = tile.c_batch % p.splits * (((p.k + 63) / 64 + p.splits - 1) / p.splits) * 64;
-  return true;
-}
-
 // accumulators += A * B.
 DEVICE void multiply(f32* accumulators, const u32* a, const u32* b) {
   asm volatile(
@@ -105,165 +61,231 @@ DEVICE void multiply(f32* accumulators, const u32* a, const u32* b) {
 
 extern "C" __global__ void __launch_bounds__(128, 2) product(
     const __grid_constant__ Problem p) {
+  const u32 warp = uniform(threadIdx.x / 32);
+  const u32 in_matrix = blockIdx.x - quotient_by_variable(blockIdx.x, (p.m + 127) / 128 * ((p.n + 127) / 128)) * ((p.m + 127) / 128 * ((p.n + 127) / 128));
+  // The tiles have the shape ((height, tiles_across), band). The last band may be lower than the others.
+  const u32 full_height = min((p.m + 127) / 128, u32(16));
+  const u32 band = in_matrix / (full_height * ((p.n + 127) / 128));
+  const u32 top = band * full_height;
+  const u32 height = min((p.m + 127) / 128 - top, u32(16));
+  const u32 in_band = in_matrix % (full_height * ((p.n + 127) / 128));
+  // Every other band goes backwards, and so starts on operands that are in the cache.
+  const s32 i = top + in_band % height;
+  const s32 j = band % 2 == 0 ? in_band / height : (p.n + 127) / 128 - 1 - in_band / height;
+  const s32 matrix = quotient_by_variable(blockIdx.x, (p.m + 127) / 128 * ((p.n + 127) / 128));
   await_earlier_kernels();
-  Tile tile;
-  if (!find_tile(p, blockIdx.x, tile)) {
-    return;
-  }
-  const u32 k_tiles = ((p.k + 63) / 64 + p.splits - 1) / p.splits;
-  const u32 lane = threadIdx.x % 32;
-  const u32 warp = threadIdx.x / 32;
-
-  // Where this thread's first copy of A goes to and comes from, and where its first load is.
-  u32 a_copy_to = address_of(shared_memory) + (swizzle<3, 3, 3>(threadIdx.x % 64 * 8) + threadIdx.x / 64 * 512) * 2;
-  u32 a_load_from = address_of(shared_memory) + (swizzle<3, 3, 3>(lane % 8 * 64 + lane / 16 * 8) + lane / 8 % 2 * 512 + warp % 2 * 4096) * 2;
-  const s32 a_row = tile.row + threadIdx.x / 8;
-  const s32 a_k = tile.k + threadIdx.x % 8 * 8;
-  const bf16* a_copy_from = (bf16*)p.a.start + tile.batch * p.a.batch_stride + a_row * p.a.row_stride + a_k;
-  const s32 a_rows_left = tile.row_end - a_row;
-  s32 a_k_left = s32(p.k) - a_k;
-  u32 a[2][16];
-
-  // Where this thread's first copy of B goes to and comes from, and where its first load is.
-  u32 b_copy_to = address_of(shared_memory) + 49152 + (swizzle<3, 3, 3>(threadIdx.x % 8 * 8 + threadIdx.x / 16 * 64) + threadIdx.x / 8 % 2 * 4096) * 2;
-  u32 b_load_from = address_of(shared_memory) + 49152 + (swizzle<3, 3, 3>(lane % 8 * 64 + lane / 16 * 8) + lane / 8 % 2 * 512 + warp / 2 * 4096) * 2;
-  const s32 b_row = tile.column + threadIdx.x % 16 * 8;
-  const s32 b_k = tile.k + threadIdx.x / 16;
-  const bf16* b_copy_from = (bf16*)p.b.start + tile.batch * p.b.batch_stride + b_row + b_k * p.b.column_stride;
-  const s32 b_rows_left = s32(p.n) - b_row;
-  s32 b_k_left = s32(p.k) - b_k;
-  u32 b[2][16];
-
-  f32 accumulators[128] = {};
-  Ring<3> copy_ring = {};
-  Ring<3> load_ring = {};
+  const s32 sum_14 = plus(quotient(minus(s32(p.k), 1), 64), 1);
+  const s32 sum_20 = plus(quotient_by_variable(minus(sum_14, 1), s32(p.splits)), 1);
+  const s32 multiplied_22 = times(remainder_by_variable(matrix, s32(p.splits)), sum_20);
+  const s32 least_25 = lesser(plus(multiplied_22, sum_20), sum_14);
+  Ring<3> ring = {};
+  const s32 divided_23 = quotient_by_variable(matrix, s32(p.splits));
+  const s32 matrix_2 = kept(divided_23);
+  const u32 part = kept(u32(matrix_2));
+  const s32 matrix_3 = kept(matrix_2);
+  const u32 part_2 = kept(u32(matrix_3));
+  __syncthreads();
   #pragma unroll
-  for (u32 stage = 0; stage < 2; ++stage) {
-    if (stage < k_tiles) {
+  for (u32 distance = 0; distance < 2; ++distance) {
+    if (multiplied_22 < least_25 && u32(least_25) - u32(multiplied_22) > distance) {
+      const s32 ahead = u32(multiplied_22) + distance;
+      const s32 multiplied_5 = times(i, 128);
+      const u32 first_row = u32(multiplied_5) + threadIdx.x / 8;
+      const s32 multiplied_31 = times(ahead, 64);
+      const u32 first_column = u32(multiplied_31) + threadIdx.x % 8 * 8;
       #pragma unroll
-      for (u32 call = 0; call < 8; ++call) {
-        copy_async<16>(a_copy_to + call * 2048, a_copy_from + call * 16 * u64(u32(p.a.row_stride)), a_rows_left - s32(call * 16) > 0 ? max(0, min(a_k_left, 8)) * 2 : 0);
+      for (u32 vector = 0; vector < 8; ++vector) {
+        const u32 row = first_row + vector * 16;
+        const u32 batch = u32(matrix_3);
+        copy_async<16>(address_of(shared_at<bf16>(0)) + (distance * 8192 + swizzle<3, 3, 3>(threadIdx.x % 64 * 8) + threadIdx.x / 64 * 512 + vector * 1024) * 2, (const bf16*)p.a.start + s64(u64(s32(first_row)) * u64(u32(p.a.row_stride)) + u64(vector * 16) * u64(u32(p.a.row_stride)) + u64(s32(first_column)) + u64(s32(u32(matrix_3))) * u64(p.a.batch_stride)), row < p.m && first_column < p.k && batch < p.batches ? min(p.k - first_column, u32(8)) * 2 : 0);
       }
+      const s32 multiplied_7 = times(j, 128);
+      const u32 first_row_2 = u32(multiplied_7) + threadIdx.x % 16 * 8;
+      const s32 multiplied_34 = times(ahead, 64);
+      const u32 first_column_2 = u32(multiplied_34) + threadIdx.x / 16;
       #pragma unroll
-      for (u32 call = 0; call < 8; ++call) {
-        copy_async<16>(b_copy_to + call * 1024, b_copy_from + call * 8 * u64(u32(p.b.column_stride)), b_k_left - s32(call * 8) > 0 ? max(0, min(b_rows_left, 8)) * 2 : 0);
+      for (u32 vector = 0; vector < 8; ++vector) {
+        const u32 column = first_column_2 + vector * 8;
+        const u32 batch = u32(matrix_3);
+        copy_async<16>(address_of(shared_at<bf16>(49152)) + (distance * 8192 + swizzle<3, 3, 3>(threadIdx.x % 8 * 8 + threadIdx.x / 16 * 64) + threadIdx.x / 8 % 2 * 4096 + vector * 512) * 2, (const bf16*)p.b.start + s64(u64(s32(first_row_2)) + u64(s32(first_column_2)) * u64(u32(p.b.column_stride)) + u64(vector * 8) * u64(u32(p.b.column_stride)) + u64(s32(u32(matrix_3))) * u64(p.b.batch_stride)), first_row_2 < p.n && column < p.k && batch < p.batches ? min(p.n - first_row_2, u32(8)) * 2 : 0);
       }
     }
     copy_commit();
-    advance(copy_ring);
-    a_copy_to += copy_ring.stage == 0 ? -32768 : 16384;
-    b_copy_to += copy_ring.stage == 0 ? -32768 : 16384;
-    a_copy_from += 64;
-    a_k_left -= 64;
-    b_copy_from += u64(u32(p.b.column_stride)) * 64;
-    b_k_left -= 64;
   }
+  f32 state_29[128];
+  #pragma unroll
+  for (u32 value = 0; value < 128; ++value) {
+    state_29[value] = 0.0f;
+  }
+  // the product by mma.sync of 128 x 128, (thread, value) -> column-major index: ((4,8,2,2),(2,8,8)):((256,1,64,8192),(128,8,1024))
+  u32 a[2][16];
+  u32 b[2][16];
+  // the load by cp.async of 128 x 64 in shared memory, (row, column) -> offset: Sw<3,3,3> o 0 o ((8,16),(64,1)):((64,512),(1,0))
+  // the load by cp.async of 128 x 64 in shared memory, (row, column) -> offset: Sw<3,3,3> o 0 o ((64,2),(8,8)):((1,4096),(64,512))
+  const u32 iterations = multiplied_22 < least_25 ? u32(least_25) - u32(multiplied_22) : 0;
   copy_wait<1>();
   __syncthreads();
   #pragma unroll
   for (u32 call = 0; call < 4; ++call) {
-    ldmatrix(a[0] + call * 4, a_load_from + call * 2048);
+    ldmatrix(a[0] + call * 4, address_of(shared_at<bf16>(0)) + (ring.stage * 8192 + swizzle<3, 3, 3>(threadIdx.x % 32 % 8 * 64 + threadIdx.x % 32 / 16 * 8) + threadIdx.x % 32 / 8 % 2 * 512 + threadIdx.x / 32 % 4 % 2 * 4096 + call * 1024) * 2);
   }
   #pragma unroll
   for (u32 call = 0; call < 4; ++call) {
-    ldmatrix_transposed(b[0] + call * 4, b_load_from ^ (swizzle<3, 3, 3>(call * 16) * 2));
+    ldmatrix_transposed(b[0] + call * 4, address_of(shared_at<bf16>(49152)) + (ring.stage * 8192 + (swizzle<3, 3, 3>(threadIdx.x % 32 % 8 * 64 + threadIdx.x % 32 / 16 * 8) ^ swizzle<3, 3, 3>(call * 16)) + threadIdx.x % 32 / 8 % 2 * 512 + threadIdx.x / 32 % 4 / 2 * 4096) * 2);
   }
+  const s32 multiplied_31 = times(multiplied_22, 64);
+  const s32 multiplied_5 = times(i, 128);
+  const u32 whole_tiles = (u32(multiplied_5) < p.m ? (p.m - u32(multiplied_5)) / 128 : 0) > 0 && u32(matrix_3) < p.batches ? (u32(multiplied_31) < p.k ? (p.k - u32(multiplied_31)) / 64 : 0) : 0;
+  const u32 first_row = u32(multiplied_5) + threadIdx.x / 8;
+  const u32 first_column = u32(multiplied_31) + threadIdx.x % 8 * 8;
+  const u32 batch = u32(matrix_3);
+  const bf16* from = (const bf16*)p.a.start + s64(u64(s32(first_row)) * u64(u32(p.a.row_stride)) + u64(s32(first_column)) + u64(s32(u32(matrix_3))) * u64(p.a.batch_stride)) + s64(u64(1) * 128);
+  const s32 multiplied_34 = times(multiplied_22, 64);
+  const s32 multiplied_7 = times(j, 128);
+  const u32 whole_tiles_2 = (u32(multiplied_7) < p.n ? (p.n - u32(multiplied_7)) / 128 : 0) > 0 && u32(matrix_3) < p.batches ? (u32(multiplied_34) < p.k ? (p.k - u32(multiplied_34)) / 64 : 0) : 0;
+  const u32 first_row_2 = u32(multiplied_7) + threadIdx.x % 16 * 8;
+  const u32 first_column_2 = u32(multiplied_34) + threadIdx.x / 16;
+  const u32 batch_2 = u32(matrix_3);
+  const bf16* from_2 = (const bf16*)p.b.start + s64(u64(s32(first_row_2)) + u64(s32(first_column_2)) * u64(u32(p.b.column_stride)) + u64(s32(u32(matrix_3))) * u64(p.b.batch_stride)) + s64(u64(u32(p.b.column_stride)) * 128);
+  const u32 unmasked = max(min(min(iterations, whole_tiles), whole_tiles_2), u32(2)) - 2;
   #pragma unroll 1
-  for (u32 k_tile = 0; k_tile < k_tiles; ++k_tile) {
-    const bool has_more = k_tile + 2 < k_tiles;
+  for (u32 turn = 0; turn < unmasked; ++turn) {
     #pragma unroll
     for (u32 step = 0; step < 4; ++step) {
       if (step == 3) {
         copy_commit();
-        advance(copy_ring);
-        a_copy_to += copy_ring.stage == 0 ? -32768 : 16384;
-        b_copy_to += copy_ring.stage == 0 ? -32768 : 16384;
-        a_copy_from += 64;
-        a_k_left -= 64;
-        b_copy_from += u64(u32(p.b.column_stride)) * 64;
-        b_k_left -= 64;
         copy_wait<1>();
         __syncthreads();
-        advance(load_ring);
-        a_load_from += load_ring.stage == 0 ? -32768 : 16384;
-        b_load_from += load_ring.stage == 0 ? -32768 : 16384;
+        advance(ring);
       }
       const u32 next_step = (step + 1) % 4;
       #pragma unroll
       for (u32 call = 0; call < 4; ++call) {
-        ldmatrix(a[next_step % 2] + call * 4, (a_load_from ^ (swizzle<3, 3, 3>(next_step * 16) * 2)) + call * 2048);
+        ldmatrix(a[next_step % 2] + call * 4, address_of(shared_at<bf16>(0)) + (ring.stage * 8192 + (swizzle<3, 3, 3>(threadIdx.x % 32 % 8 * 64 + threadIdx.x % 32 / 16 * 8) ^ swizzle<3, 3, 3>(next_step * 16)) + threadIdx.x % 32 / 8 % 2 * 512 + threadIdx.x / 32 % 4 % 2 * 4096 + call * 1024) * 2);
       }
       #pragma unroll
       for (u32 call = 0; call < 4; ++call) {
-        ldmatrix_transposed(b[next_step % 2] + call * 4, (b_load_from ^ (swizzle<3, 3, 3>(call * 16) * 2)) + next_step * 2048);
+        ldmatrix_transposed(b[next_step % 2] + call * 4, address_of(shared_at<bf16>(49152)) + (ring.stage * 8192 + (swizzle<3, 3, 3>(threadIdx.x % 32 % 8 * 64 + threadIdx.x % 32 / 16 * 8) ^ swizzle<3, 3, 3>(call * 16)) + threadIdx.x % 32 / 8 % 2 * 512 + threadIdx.x / 32 % 4 / 2 * 4096 + next_step * 1024) * 2);
       }
-      if (step < 3 && has_more) {
+      if (step < 3) {
         #pragma unroll
-        for (u32 call = 0; call < 8; ++call) {
-          if (call % 3 == step) {
-            copy_async<16>(a_copy_to + call * 2048, a_copy_from + call * 16 * u64(u32(p.a.row_stride)), a_rows_left - s32(call * 16) > 0 ? max(0, min(a_k_left, 8)) * 2 : 0);
+        for (u32 vector = 0; vector < 8; ++vector) {
+          if (vector % 3 == step) {
+            copy_async<16>(address_of(shared_at<bf16>(0)) + (previous_stage(ring) * 8192 + swizzle<3, 3, 3>(threadIdx.x % 64 * 8) + threadIdx.x / 64 * 512 + vector * 1024) * 2, from + s64(u64(vector * 16) * u64(u32(p.a.row_stride))), 16);
           }
         }
         #pragma unroll
-        for (u32 call = 0; call < 8; ++call) {
-          if ((call + 1) % 3 == step) {
-            copy_async<16>(b_copy_to + call * 1024, b_copy_from + call * 8 * u64(u32(p.b.column_stride)), b_k_left - s32(call * 8) > 0 ? max(0, min(b_rows_left, 8)) * 2 : 0);
+        for (u32 vector = 0; vector < 8; ++vector) {
+          if ((vector + 1) % 3 == step) {
+            copy_async<16>(address_of(shared_at<bf16>(49152)) + (previous_stage(ring) * 8192 + swizzle<3, 3, 3>(threadIdx.x % 8 * 8 + threadIdx.x / 16 * 64) + threadIdx.x / 8 % 2 * 4096 + vector * 512) * 2, from_2 + s64(u64(vector * 8) * u64(u32(p.b.column_stride))), 16);
           }
         }
       }
       #pragma unroll
-      for (u32 j = 0; j < 8; ++j) {
+      for (u32 across = 0; across < 8; ++across) {
         #pragma unroll
-        for (u32 turn = 0; turn < 4; ++turn) {
-          // Going down and up in turn, each instruction shares a fragment with the last.
-          const u32 i = j % 2 != 0 ? 3 - turn : turn;
-          multiply(accumulators + i * 4 + j * 16, a[step % 2] + i * 4, b[step % 2] + j * 2);
+        for (u32 turn_2 = 0; turn_2 < 4; ++turn_2) {
+          const u32 down = across % 2 != 0 ? 3 - turn_2 : turn_2;
+          multiply(state_29 + down * 4 + across * 16, a[step % 2] + down * 4, b[step % 2] + across * 2);
+        }
+      }
+    }
+    from = from + s64(u64(1) * 64);
+    from_2 = from_2 + s64(u64(u32(p.b.column_stride)) * 64);
+  }
+  #pragma unroll 1
+  for (u32 turn = unmasked; turn < iterations; ++turn) {
+    const s32 k = s32(u32(multiplied_22) + turn);
+    #pragma unroll
+    for (u32 step = 0; step < 4; ++step) {
+      if (step == 3) {
+        copy_commit();
+        copy_wait<1>();
+        __syncthreads();
+        advance(ring);
+      }
+      const u32 next_step = (step + 1) % 4;
+      #pragma unroll
+      for (u32 call = 0; call < 4; ++call) {
+        ldmatrix(a[next_step % 2] + call * 4, address_of(shared_at<bf16>(0)) + (ring.stage * 8192 + (swizzle<3, 3, 3>(threadIdx.x % 32 % 8 * 64 + threadIdx.x % 32 / 16 * 8) ^ swizzle<3, 3, 3>(next_step * 16)) + threadIdx.x % 32 / 8 % 2 * 512 + threadIdx.x / 32 % 4 % 2 * 4096 + call * 1024) * 2);
+      }
+      #pragma unroll
+      for (u32 call = 0; call < 4; ++call) {
+        ldmatrix_transposed(b[next_step % 2] + call * 4, address_of(shared_at<bf16>(49152)) + (ring.stage * 8192 + (swizzle<3, 3, 3>(threadIdx.x % 32 % 8 * 64 + threadIdx.x % 32 / 16 * 8) ^ swizzle<3, 3, 3>(call * 16)) + threadIdx.x % 32 / 8 % 2 * 512 + threadIdx.x / 32 % 4 / 2 * 4096 + next_step * 1024) * 2);
+      }
+      if (step < 3) {
+        if (u32(least_25) - u32(k) > 2) {
+          const s32 ahead = u32(k) + 2;
+          const s32 multiplied_5_2 = times(i, 128);
+          const u32 first_row_3 = u32(multiplied_5_2) + threadIdx.x / 8;
+          const s32 multiplied_31_2 = times(ahead, 64);
+          const u32 first_column_3 = u32(multiplied_31_2) + threadIdx.x % 8 * 8;
+          #pragma unroll
+          for (u32 vector = 0; vector < 8; ++vector) {
+            const u32 row = first_row_3 + vector * 16;
+            const u32 batch_3 = u32(matrix_3);
+            if (vector % 3 == step) {
+              copy_async<16>(address_of(shared_at<bf16>(0)) + (previous_stage(ring) * 8192 + swizzle<3, 3, 3>(threadIdx.x % 64 * 8) + threadIdx.x / 64 * 512 + vector * 1024) * 2, (const bf16*)p.a.start + s64(u64(s32(first_row_3)) * u64(u32(p.a.row_stride)) + u64(vector * 16) * u64(u32(p.a.row_stride)) + u64(s32(first_column_3)) + u64(s32(u32(matrix_3))) * u64(p.a.batch_stride)), row < p.m && first_column_3 < p.k && batch_3 < p.batches ? min(p.k - first_column_3, u32(8)) * 2 : 0);
+            }
+          }
+          const s32 multiplied_7_2 = times(j, 128);
+          const u32 first_row_4 = u32(multiplied_7_2) + threadIdx.x % 16 * 8;
+          const s32 multiplied_34_2 = times(ahead, 64);
+          const u32 first_column_4 = u32(multiplied_34_2) + threadIdx.x / 16;
+          #pragma unroll
+          for (u32 vector = 0; vector < 8; ++vector) {
+            const u32 column = first_column_4 + vector * 8;
+            const u32 batch_3 = u32(matrix_3);
+            if ((vector + 1) % 3 == step) {
+              copy_async<16>(address_of(shared_at<bf16>(49152)) + (previous_stage(ring) * 8192 + swizzle<3, 3, 3>(threadIdx.x % 8 * 8 + threadIdx.x / 16 * 64) + threadIdx.x / 8 % 2 * 4096 + vector * 512) * 2, (const bf16*)p.b.start + s64(u64(s32(first_row_4)) + u64(s32(first_column_4)) * u64(u32(p.b.column_stride)) + u64(vector * 8) * u64(u32(p.b.column_stride)) + u64(s32(u32(matrix_3))) * u64(p.b.batch_stride)), first_row_4 < p.n && column < p.k && batch_3 < p.batches ? min(p.n - first_row_4, u32(8)) * 2 : 0);
+            }
+          }
+        }
+      }
+      #pragma unroll
+      for (u32 across = 0; across < 8; ++across) {
+        #pragma unroll
+        for (u32 turn_2 = 0; turn_2 < 4; ++turn_2) {
+          const u32 down = across % 2 != 0 ? 3 - turn_2 : turn_2;
+          multiply(state_29 + down * 4 + across * 16, a[step % 2] + down * 4, b[step % 2] + across * 2);
         }
       }
     }
   }
-
-  // C is staged where A and B were.
+  const s32 multiplied_46 = times(i, 128);
+  const s32 multiplied_48 = times(j, 128);
+  // each warp's part of the store of 16 x 64 in shared memory, (row, column) -> offset: Sw<3,3,3> o 0 o ((8,2),(64,1)):((64,512),(1,0))
+  // The warps' buffers lie where the stages were.
   copy_wait<0>();
   __syncthreads();
-  bf16* const shared_c = shared_at<bf16>(0) + warp * 1024;
+  // the store of 128 x 128, (thread, value) -> column-major index: ((8,4,2,2),(8,16)):((1024,1,64,8192),(128,4))
+  const u32 first_row_3 = u32(multiplied_46) + threadIdx.x / 8 % 4 + threadIdx.x / 32 % 2 * 64;
+  const u32 first_column_3 = u32(multiplied_48) + threadIdx.x % 8 * 8 + threadIdx.x / 64 * 64;
+  bf16* const buffer = shared_at<bf16>(0) + warp * 1024;
   #pragma unroll
   for (u32 chunk = 0; chunk < 4; ++chunk) {
-    f32 current[1][32];
-    #pragma unroll
-    for (u32 value = 0; value < 32; ++value) {
-      current[0][value] = accumulators[value % 4 + value / 4 * 16 + chunk * 4];
-    }
-    const s32 chunk_row = tile.row + s32(chunk * 16 + warp % 2 * 64);
-    const s32 chunk_column = tile.column + s32(warp / 2 * 64);
-    const s32 first_row = chunk_row + s32(lane / 4);
-    const s32 first_column = chunk_column + s32(lane % 4 * 2);
     f32 results[32];
     #pragma unroll
     for (u32 value = 0; value < 32; ++value) {
-      const s32 row = first_row + s32(value / 2 % 2 * 8);
-      const s32 column = first_column + s32(value % 2 + value / 4 * 8);
-      results[value] = result(p, tile, row, column, current[0][value]);
+      results[value] = f32(p.alpha) * state_29[value % 4 + value / 4 * 16 + chunk * 4];
     }
     u32 words[16];
     #pragma unroll
     for (u32 word = 0; word < 16; ++word) {
-      words[word] = word_of<bf16>(results, word);
+      words[word] = packed<bf16>(results, word);
     }
     #pragma unroll
     for (u32 call = 0; call < 16; ++call) {
-      store_words<1>(shared_c + swizzle<3, 3, 3>(lane % 4 * 2 + lane / 4 * 64 + call / 2 * 8) + call % 2 * 512, words + call);
+      store_words<1>(buffer + (swizzle<3, 3, 3>(threadIdx.x % 32 % 4 * 2 + threadIdx.x % 32 / 4 * 64) ^ swizzle<3, 3, 3>(call / 2 * 8)) + call % 2 * 512, words + call);
     }
     __syncwarp();
-    const s32 lane_row = chunk_row + s32(lane / 8);
-    const s32 lane_column = chunk_column + s32(lane % 8 * 8);
     #pragma unroll
     for (u32 call = 0; call < 4; ++call) {
-      const Vector<bf16, 8> vector = vector_at<8>(shared_c + swizzle<3, 3, 3>(lane * 8 + call % 2 * 256) + call / 2 * 512);
-      const s32 row = lane_row + s32(call * 4);
-      const s32 column = lane_column;
-      if (row < tile.row_end && column < s32(p.n)) {
-        vector_at<8>((bf16*)p.c.start + tile.c_batch * p.c.batch_stride + row * p.c.row_stride + column) = vector;
+      const Vector<bf16, 8> vector = vector_at<8>(buffer + swizzle<3, 3, 3>(threadIdx.x % 32 * 8 + call % 2 * 256) + call / 2 * 512);
+      const u32 row = first_row_3 + (chunk * 4 + call) * 4;
+      const u32 batch_3 = u32(matrix);
+      if (row < p.m && first_column_3 < p.n && batch_3 < p.batches * p.splits) {
+        vector_at<8>((bf16*)p.c.start + s64(u64(s32(first_row_3)) * u64(p.c.row_stride) + u64((chunk * 4 + call) * 4) * u64(p.c.row_stride) + u64(s32(first_column_3)) + u64(s32(u32(matrix))) * u64(p.c.batch_stride))) = vector;
       }
     }
     __syncwarp();

@@ -1,7 +1,7 @@
 // C = GeluTanh(alpha * A * B + bias), from bf16 to bf16.
 //
 // Compile  for sm_90a as C++17. No header is needed.
-// Launch   `product` with 384 threads and 131152 bytes of dynamic shared memory, after raising the function's limit.
+// Launch   `product` with 384 threads and 131160 bytes of dynamic shared memory, after raising the function's limit.
 // Grid     any multiple of 2 blocks, best one a multiprocessor: they share the tiles.
 // Sizes    m, n, k, batches and splits are at least 1.
 // A        is consecutive along K; its start and other strides are multiples of 16 bytes.
@@ -11,14 +11,16 @@
 // C        is consecutive along N; its start, rows and other strides are multiples of 16 bytes.
 //          map_c is tiled over (N,M,batch), with 2-byte elements, boxes of (64,16,1) and a 128-byte swizzle.
 //
-// plan                        wgmma (128,64,64,4) warpgroups (1,1,2) cluster (2,1,1) Sw<3,3,3>
-// shared A (BM,BK,stage)      Sw<3,3,3> o 0 o ((8,16),(64,1),(1,4)):((64,512),(1,0),(0,8192))
-// shared B (BN,BK,stage)      Sw<3,3,3> o 0 o ((8,8),(64,1),(1,4)):((64,512),(1,0),(0,4096))
-// instruction (thread,value)  ((4,8,4),(2,2,8)):((128,1,16),(64,8,512))
-// shared C (M,N,buffer,warp)  Sw<3,3,3> o 0 o ((8,2),(64,1),(1,2),(1,8)):((64,512),(1,0),(0,1024),(0,2048))
+// plan                         wgmma (128,64,64,4) warpgroups (1,1,2) cluster (2,1,1) Sw<3,3,3>
+// shared A (BM,BK)             Sw<3,3,3> o 0 o ((8,16),(64,1)):((64,512),(1,0))
+// shared B (BN,BK)             Sw<3,3,3> o 0 o ((8,8),(64,1)):((64,512),(1,0))
+// accumulators (thread,value)  ((4,8,4),(2,2,8,2)):((256,1,16),(128,8,1024,64))
+// shared C (M,N)               Sw<3,3,3> o 0 o ((8,2),(64,1)):((64,512),(1,0))
 
 #include "../../../../../kernel/src/cuda/emit/headers/types.cuh"
 #include "../../../../../kernel/src/cuda/emit/headers/functions.cuh"
+#include "../../../../../kernel/src/cuda/emit/headers/tiles.cuh"
+#include "../../../../../kernel/src/cuda/emit/headers/warps.cuh"
 #include "../../../../../kernel/src/cuda/emit/headers/hopper.cuh"
 // Strides count elements.
 struct Matrix {
@@ -50,66 +52,6 @@ struct Problem {
   u32 splits;
 };
 
-// The part of a product that a block works on.
-struct Tile {
-  s32 row;
-  s32 column;
-  s32 k;
-  // The row after the last of the matrix, or of the group.
-  s32 row_end;
-  // The matrix of A, of B and of what the epilogue reads.
-  u32 batch;
-  // The matrix of C.
-  u32 c_batch;
-};
-
-// What the epilogue reads that is the same in all rows.
-struct Column {
-  f32 bias;
-};
-
-DEVICE Column load_column(const Problem& p, const Tile& tile, s32 column, u32 half) {
-  return Column{widen(*((bf16*)p.bias.start + tile.batch * p.bias.batch_stride + min(column, s32(p.n) - 1)))};
-}
-
-DEVICE Column from_lane(const Column& held, u32 lane) {
-  return Column{shuffle(held.bias, lane)};
-}
-
-DEVICE f32 linear(const Problem& p, const Tile& tile, s32 row, s32 column, f32 accumulator, const Column& per_column) {
-  return plus(times(f32(p.alpha), accumulator), per_column.bias);
-}
-
-DEVICE f32 result(const Problem& p, const Tile& tile, s32 row, s32 column, f32 accumulator, const Column& per_column) {
-  const f32 x = linear(p, tile, row, column, accumulator, per_column);
-  const f32 y = x * (0.7978846f + 0.035677407f * (x * x));
-  const f32 half_x = bounded_below(0.5f * x);
-  return multiply_add(half_x, quick_tanh(y), half_x);
-}
-
-// Finds the tile with this index, if there is one.
-DEVICE bool find_tile(const Problem& p, u32 index, Tile& tile) {
-  const u32 tiles_across = (p.n + 63) / 64;
-  const u32 tiles_down = (p.m + 255) / 256;
-  tile.c_batch = index / (tiles_down * tiles_across);
-  if (tile.c_batch >= p.batches * p.splits) {
-    return false;
-  }
-  tile.batch = tile.c_batch / p.splits;
-  tile.row_end = p.m;
-  const u32 in_matrix = index % (tiles_down * tiles_across);
-  // A matrix's tiles have the shape ((height, tiles_across), band). The last band may be lower than the others.
-  const u32 in_band = in_matrix % (tiles_across * 8);
-  const u32 top = in_matrix / (tiles_across * 8) * 8;
-  const u32 height = min(tiles_down - top, u32(8));
-  // Every other band goes backwards, and so starts on the part of B that is in the cache.
-  const u32 column = top / 8 % 2 != 0 ? tiles_across - 1 - in_band / height : in_band / height;
-  tile.row = ((top + in_band % height) * 2 + blockIdx.x % 2) * 128;
-  tile.column = column * 64;
-  tile.k = tile.c_batch % p.splits * (((p.k + 63) / 64 + p.splits - 1) / p.splits) * 64;
-  return true;
-}
-
 // accumulators = A * B, or with `accumulate`, accumulators += A * B.
 DEVICE void multiply(f32* accumulators, u64 a, u64 b, bool accumulate) {
   asm volatile(
@@ -135,161 +77,234 @@ extern "C" __global__ void __launch_bounds__(384, 1) __cluster_dims__(2, 1, 1) p
     const __grid_constant__ TensorMap map_a,
     const __grid_constant__ TensorMap map_b,
     const __grid_constant__ TensorMap map_c) {
-  bf16* const shared_a = shared_at<bf16>(0);
-  bf16* const shared_b = shared_at<bf16>(65536);
-  // A stage's `full` barrier waits for its bytes, and its `empty` barrier for each warp that reads what it loads.
-  u64* const full = shared_at<u64>(131072);
-  u64* const empty = full + 4;
-  // Ping-pong: each side's `turn` barrier waits for the other side to issue its last `wgmma` for a tile.
-  u64* const turn = empty + 4;
+  Ring<4> ring = {};
+  Ring<2> store_ring = {};
   if (threadIdx.x == 256) {
     tma_prepare(map_a);
     tma_prepare(map_b);
     tma_prepare(map_c);
   }
+  // A stage's `full` barrier waits for its loads, and its `empty` barrier for each warp that reads them.
   if (threadIdx.x == 0) {
     #pragma unroll
     for (u32 stage = 0; stage < 4; ++stage) {
-      barrier_init(full + stage, 1);
-      barrier_init(empty + stage, 8);
+      barrier_init(shared_at<u64>(131072) + stage, 1);
+      barrier_init(shared_at<u64>(131072) + 4 + stage, 8);
     }
     #pragma unroll
-    for (u32 side = 0; side < 2; ++side) {
-      barrier_init(turn + side, 4);
+    for (u32 team = 0; team < 2; ++team) {
+      barrier_init(shared_at<u64>(131136) + team, 4);
     }
+    shared_at<u32>(131152)[0] = 0;
     fence_barrier_init();
   }
   __syncthreads();
+  // No block may signal another's barriers before they are initialised.
   cluster_arrive();
-
-  const u32 warpgroup = uniform(threadIdx.x / 128);
-  const u32 side = warpgroup % 2;
-  const u32 k_tiles = ((p.k + 63) / 64 + p.splits - 1) / p.splits;
-  Ring<4> ring = {};
-  Tile tile;
-  u32 tile_index = blockIdx.x / 2 + side * (gridDim.x / 2);
-  bool has_tile = find_tile(p, tile_index, tile);
   cluster_wait();
-  await_earlier_kernels();
-  if (warpgroup == 2) {
+  if (uniform(threadIdx.x / 32) >= 8) {
     release_registers<40>();
-    if (threadIdx.x % 128 != 0) {
+    const u32 thread = threadIdx.x - 256;
+    if (thread != 0) {
       return;
     }
-    for (; has_tile; tile_index += gridDim.x / 2, has_tile = find_tile(p, tile_index, tile)) {
-      const u16 sharers_b = u16(3);
+    const u32 clusters_down = ((p.m + 127) / 128 + 1) / 2;
+    #pragma unroll 1
+    for (u32 tile = blockIdx.x / 2; tile < clusters_down * ((p.n + 63) / 64) * (p.batches * p.splits); tile += gridDim.x / 2) {
+      const u32 in_matrix = tile - quotient_by_variable(tile, clusters_down * ((p.n + 63) / 64)) * (clusters_down * ((p.n + 63) / 64));
+      // The tiles have the shape ((height, tiles_across), band). The last band may be lower than the others.
+      const u32 full_height = min(clusters_down, u32(8));
+      const u32 band = in_matrix / (full_height * ((p.n + 63) / 64));
+      const u32 top = band * full_height;
+      const u32 height = min(clusters_down - top, u32(8));
+      const u32 in_band = in_matrix % (full_height * ((p.n + 63) / 64));
+      // Every other band goes backwards, and so starts on operands that are in the cache.
+      const s32 i = (top + in_band % height) * 2 + blockIdx.x % 2;
+      const s32 j = band % 2 == 0 ? in_band / height : (p.n + 63) / 64 - 1 - in_band / height;
+      const s32 matrix = quotient_by_variable(tile, clusters_down * ((p.n + 63) / 64));
+      if (tile == blockIdx.x / 2) {
+        await_earlier_kernels();
+      }
+      const s32 sum_14 = plus(quotient(minus(s32(p.k), 1), 64), 1);
+      const s32 sum_20 = plus(quotient_by_variable(minus(sum_14, 1), s32(p.splits)), 1);
+      const s32 multiplied_22 = times(remainder_by_variable(matrix, s32(p.splits)), sum_20);
+      const s32 least_25 = lesser(plus(multiplied_22, sum_20), sum_14);
       #pragma unroll 1
-      for (u32 k_tile = 0; k_tile < k_tiles; ++k_tile, advance(ring)) {
-        barrier_wait(empty + ring.stage, u32(ring.phase == 0));
-        // TMA fills what lies outside a matrix with zeros, and counts those bytes too.
-        barrier_expect(full + ring.stage, 24576);
-        tma_load(shared_a + ring.stage * 8192, full + ring.stage, map_a, tile.k + k_tile * 64, tile.row, p.a.batch_stride != 0 ? tile.batch : 0);
-        tma_multicast(shared_b + ring.stage * 4096 + blockIdx.x % 2 * 2048, full + ring.stage, map_b, tile.k + k_tile * 64, tile.column + blockIdx.x % 2 * 32, p.b.batch_stride != 0 ? tile.batch : 0, sharers_b);
+      for (s32 k = multiplied_22; k < least_25; ++k) {
+        barrier_wait(shared_at<u64>(131072) + 4 + ring.stage, u32(ring.phase == 0));
+        barrier_expect(shared_at<u64>(131072) + ring.stage, 24576);
+        const s32 multiplied_5 = times(i, 128);
+        const s32 multiplied_35 = times(k, 64);
+        const s32 divided_23 = quotient_by_variable(matrix, s32(p.splits));
+        const s32 least_27 = lesser(divided_23, s32(p.a.batch_stride != 0 ? p.batches - 1 : 0));
+        tma_load(shared_at<bf16>(0) + ring.stage * 8192, shared_at<u64>(131072) + ring.stage, map_a, multiplied_35, u32(least_27) < p.batches ? multiplied_5 : -1048576, s32(u32(least_27)));
+        const s32 multiplied_7 = times(j, 64);
+        const s32 multiplied_38 = times(k, 64);
+        const s32 least_29 = lesser(divided_23, s32(p.b.batch_stride != 0 ? p.batches - 1 : 0));
+        const u32 first_line = blockIdx.x % 2 * 32;
+        const u16 sharers = u16(3);
+        tma_multicast(shared_at<bf16>(65536) + ring.stage * 4096 + first_line * 64, shared_at<u64>(131072) + ring.stage, map_b, multiplied_38, plus(u32(least_29) < p.batches ? multiplied_7 : -1048576, s32(first_line)), s32(u32(least_29)), sharers);
+        advance(ring);
       }
     }
     // A block must outlive the other blocks' arrivals on its barriers.
-    for (u32 i = 0; i < 4; ++i, advance(ring)) {
-      barrier_wait(empty + ring.stage, u32(ring.phase == 0));
+    if (thread == 0) {
+      for (u32 lap = 0; lap < 4; ++lap, advance(ring)) {
+        barrier_wait(shared_at<u64>(131072) + 4 + ring.stage, u32(ring.phase == 0));
+      }
     }
   } else {
     claim_registers<232>();
-    const u32 lane = threadIdx.x % 32;
-    const u32 warp_in_block = uniform(threadIdx.x / 32);
-    const u32 warp = warp_in_block % 4;
-    f32 accumulators[64] = {};
-    bf16* const shared_c = shared_at<bf16>(98304) + warp_in_block * 2048;
-    Ring<2> buffers = {};
-    u32 turn_phase = u32(side == 0);
-    skip(ring, side * k_tiles);
-    for (; has_tile; tile_index += gridDim.x / 2 * 2, has_tile = find_tile(p, tile_index, tile)) {
-      Column held[1][2];
-      #pragma unroll
-      for (u32 round = 0; round < 2; ++round) {
-        held[0][round] = load_column(p, tile, tile.column + round * 32 + lane, 0);
+    const u32 warpgroup = uniform(threadIdx.x / 128);
+    const u32 warp = uniform(threadIdx.x / 32);
+    const u32 thread = threadIdx.x % 128;
+    const u32 team = warp / 4;
+    // The first team waits for the phase before the first, which counts as ended.
+    u32 turn_phase = u32(team == 0);
+    const u32 clusters_down = ((p.m + 127) / 128 + 1) / 2;
+    #pragma unroll 1
+    for (u32 tile = blockIdx.x / 2 + team * (gridDim.x / 2); tile < clusters_down * ((p.n + 63) / 64) * (p.batches * p.splits); tile += gridDim.x / 2 * 2) {
+      const u32 in_matrix = tile - quotient_by_variable(tile, clusters_down * ((p.n + 63) / 64)) * (clusters_down * ((p.n + 63) / 64));
+      // The tiles have the shape ((height, tiles_across), band). The last band may be lower than the others.
+      const u32 full_height = min(clusters_down, u32(8));
+      const u32 band = in_matrix / (full_height * ((p.n + 63) / 64));
+      const u32 top = band * full_height;
+      const u32 height = min(clusters_down - top, u32(8));
+      const u32 in_band = in_matrix % (full_height * ((p.n + 63) / 64));
+      // Every other band goes backwards, and so starts on operands that are in the cache.
+      const s32 i = (top + in_band % height) * 2 + blockIdx.x % 2;
+      const s32 j = band % 2 == 0 ? in_band / height : (p.n + 63) / 64 - 1 - in_band / height;
+      const s32 matrix = quotient_by_variable(tile, clusters_down * ((p.n + 63) / 64));
+      if (tile == blockIdx.x / 2 + team * (gridDim.x / 2)) {
+        await_earlier_kernels();
       }
-      barrier_wait(turn + side, turn_phase);
+      const s32 multiplied_7 = times(j, 64);
+      const u32 first_column = u32(multiplied_7) + thread % 32;
+      const s32 divided_23 = quotient_by_variable(matrix, s32(p.splits));
+      bf16 loaded_46[2];
+      #pragma unroll
+      for (u32 vector = 0; vector < 2; ++vector) {
+        const u32 column = first_column + vector * 32;
+        const u32 batch = u32(divided_23);
+        load_elements<1>(loaded_46 + vector, (const bf16*)p.bias.start + s64(u64(s32(first_column)) + u64(vector * 32) + u64(s32(u32(divided_23))) * u64(p.bias.batch_stride)), column < p.n && batch < p.batches, 0);
+      }
+      const s32 sum_14 = plus(quotient(minus(s32(p.k), 1), 64), 1);
+      const s32 sum_20 = plus(quotient_by_variable(minus(sum_14, 1), s32(p.splits)), 1);
+      const s32 multiplied_22 = times(remainder_by_variable(matrix, s32(p.splits)), sum_20);
+      const s32 least_25 = lesser(plus(multiplied_22, sum_20), sum_14);
+      barrier_wait(shared_at<u64>(131136) + team, turn_phase);
       turn_phase ^= 1;
+      const u32 handed_over = uniform(shared_at<u32>(131152)[team]);
+      ring.stage = handed_over / 2;
+      ring.phase = handed_over % 2;
+      f32 state_33[64];
       #pragma unroll 1
-      for (u32 k_tile = 0; k_tile < k_tiles; ++k_tile, advance(ring)) {
-        barrier_wait(full + ring.stage, ring.phase);
+      for (s32 k = multiplied_22; k < least_25; ++k) {
+        // the load by TMA of 128 x 64 in shared memory, (row, column) -> offset: Sw<3,3,3> o 0 o ((8,16),(64,1)):((64,512),(1,0))
+        bf16* const loaded_36 = shared_at<bf16>(0);
+        const u32 stage = ring.stage * 8192;
+        // the load by TMA of 64 x 64 in shared memory, (row, column) -> offset: Sw<3,3,3> o 0 o ((8,8),(64,1)):((64,512),(1,0))
+        bf16* const loaded_39 = shared_at<bf16>(65536);
+        const u32 stage_2 = ring.stage * 4096;
+        barrier_wait(shared_at<u64>(131072) + ring.stage, ring.phase);
+        // the product by wgmma of 128 x 64, (thread, value) -> column-major index: ((4,8,4),(2,2,8,2)):((256,1,16),(128,8,1024,64))
         wgmma_fence();
         #pragma unroll
         for (u32 step = 0; step < 4; ++step) {
           #pragma unroll
-          for (u32 repeat = 0; repeat < 2; ++repeat) {
-            const u64 a = descriptor(0x4000004000010000ull, shared_a, repeat * 512 + step * 2 + ring.stage * 1024);
-            const u64 b = descriptor(0x4000004000010000ull, shared_b, step * 2 + ring.stage * 512);
-            multiply(accumulators + repeat * 32, a, b, k_tile + step > 0);
+          for (u32 down = 0; down < 2; ++down) {
+            multiply(state_33 + down * 32, descriptor(0x4000004000010000ull, loaded_36, stage / 8 + down * 512 + step * 2), descriptor(0x4000004000010000ull, loaded_39, stage_2 / 8 + step * 2), k > multiplied_22 || step > 0);
           }
         }
         wgmma_commit();
-        // With only this stage's instructions left in flight, the stage before it has been read.
+        // With only these instructions left in flight, the stage before has been read.
         wgmma_wait<1>();
-        if (k_tile > 0 && lane < 2) {
-          barrier_arrive_in(lane, empty + previous_stage(ring));
+        if (k > multiplied_22 && thread % 32 < 2) {
+          barrier_arrive_in(thread % 32, shared_at<u64>(131072) + 4 + previous_stage(ring));
         }
+        advance(ring);
       }
-      if (lane == 0) {
-        barrier_arrive(turn + u32(side == 0));
+      if (thread == 0) {
+        shared_at<u32>(131152)[u32(team == 0)] = ring.stage * 2 + ring.phase;
+      }
+      __syncwarp();
+      if (thread % 32 == 0) {
+        barrier_arrive(shared_at<u64>(131136) + u32(team == 0));
       }
       wgmma_wait<0>();
-      if (lane < 2) {
-        barrier_arrive_in(lane, empty + previous_stage(ring));
+      if (multiplied_22 < least_25 && thread % 32 < 2) {
+        barrier_arrive_in(thread % 32, shared_at<u64>(131072) + 4 + previous_stage(ring));
       }
       #pragma unroll
       for (u32 value = 0; value < 64; ++value) {
-        fence_accumulator(accumulators[value]);
+        fence_accumulator(state_33[value]);
       }
-      skip(ring, k_tiles);
+      if (multiplied_22 >= least_25) {
+        #pragma unroll
+        for (u32 value = 0; value < 64; ++value) {
+          state_33[value] = 0.0f;
+        }
+      }
+      const s32 multiplied_67 = times(i, 128);
+      const s32 multiplied_69 = times(j, 64);
+      bf16 loaded_46_2[16];
+      f32 converted_47[16];
+      f32 sum_48[64];
+      f32 greatest_52[64];
+      // each warp's part of the store of 16 x 64 in shared memory, (row, column) -> offset: Sw<3,3,3> o 0 o ((8,2),(64,1)):((64,512),(1,0))
       #pragma unroll
       for (u32 chunk = 0; chunk < 2; ++chunk) {
-        f32 current[1][32];
-        Column columns[1][16];
         #pragma unroll
-        for (u32 value = 0; value < 32; ++value) {
-          current[0][value] = accumulators[value + chunk * 32];
+        for (u32 element = 0; element < 16; ++element) {
+          const u32 value = element % 2 + element / 2 * 4;
+          loaded_46_2[(value + chunk * 32) % 2 + (value + chunk * 32) / 4 % 8 * 2] = element_of_lane(loaded_46[(value % 2 + value / 4 * 8) / 32], (value % 2 + value / 4 * 8) % 32 + thread % 32 % 4 * 2);
         }
         #pragma unroll
-        for (u32 i = 0; i < 16; ++i) {
-          const u32 value = i % 2 + i / 2 * 4;
-          const u32 in_warp = value % 2 + value / 4 * 8;
-          columns[0][i] = from_lane(held[0][in_warp / 32], in_warp % 32 + lane % 4 * 2);
+        for (u32 element = 0; element < 16; ++element) {
+          const u32 value = element % 2 + element / 2 * 4;
+          converted_47[(value + chunk * 32) % 2 + (value + chunk * 32) / 4 % 8 * 2] = widen(loaded_46_2[(value + chunk * 32) % 2 + (value + chunk * 32) / 4 % 8 * 2]);
         }
-        const s32 chunk_row = tile.row + s32(chunk * 64 + warp * 16);
-        const s32 chunk_column = tile.column;
-        const s32 first_row = chunk_row + s32(lane / 4);
-        const s32 first_column = chunk_column + s32(lane % 4 * 2);
+        #pragma unroll
+        for (u32 element = 0; element < 32; ++element) {
+          sum_48[element + chunk * 32] = f32(p.alpha) * state_33[element + chunk * 32] + converted_47[(element + chunk * 32) % 2 + (element + chunk * 32) / 4 % 8 * 2];
+        }
+        #pragma unroll
+        for (u32 element = 0; element < 32; ++element) {
+          greatest_52[element + chunk * 32] = greater(0.5f * sum_48[element + chunk * 32], -3.4028235e38f);
+        }
         f32 results[32];
         #pragma unroll
         for (u32 value = 0; value < 32; ++value) {
-          const s32 row = first_row + s32(value / 2 % 2 * 8);
-          const s32 column = first_column + s32(value % 2 + value / 4 * 8);
-          results[value] = result(p, tile, row, column, current[0][value], columns[0][value % 2 + value / 4 * 2]);
+          results[value] = greatest_52[value + chunk * 32] * quick_tanh(sum_48[value + chunk * 32] * (0.7978846f + 0.035677407f * (sum_48[value + chunk * 32] * sum_48[value + chunk * 32]))) + greatest_52[value + chunk * 32];
         }
         u32 words[16];
         #pragma unroll
         for (u32 word = 0; word < 16; ++word) {
-          words[word] = word_of<bf16>(results, word);
+          words[word] = packed<bf16>(results, word);
         }
-        bf16* const buffer = shared_c + buffers.stage * 1024;
-        if (lane == 0) {
+        bf16* const buffer = shared_at<bf16>(98304) + (warp * 2 + store_ring.stage) * 1024;
+        if (thread % 32 == 0) {
           tma_store_wait<1>();
         }
         __syncwarp();
         #pragma unroll
         for (u32 call = 0; call < 4; ++call) {
-          stmatrix(buffer + swizzle<3, 3, 3>(lane % 8 * 64 + lane / 16 * 8 + call * 16) + lane / 8 % 2 * 512, words + call * 4);
+          stmatrix(buffer + (swizzle<3, 3, 3>(thread % 32 % 8 * 64 + thread % 32 / 16 * 8) ^ swizzle<3, 3, 3>(call * 16)) + thread % 32 / 8 % 2 * 512, words + call * 4);
         }
         fence_async_proxy();
         __syncwarp();
-        if (lane == 0) {
-          tma_store(buffer, map_c, chunk_column, chunk_row, tile.c_batch);
+        if (thread % 32 == 0) {
+          if (multiplied_69 >= 0 && plus(u32(matrix) < p.batches * p.splits ? multiplied_67 : -1048576, s32(chunk * 64 + warp % 4 * 16)) >= 0) {
+            tma_store(buffer, map_c, multiplied_69, plus(u32(matrix) < p.batches * p.splits ? multiplied_67 : -1048576, s32(chunk * 64 + warp % 4 * 16)), s32(u32(matrix)));
+          } else {
+            tma_store_nothing();
+          }
         }
-        advance(buffers);
+        advance(store_ring);
       }
     }
     // Shared memory must outlive the stores that read it.
-    if (lane == 0) {
+    if (thread % 32 == 0) {
       tma_store_wait<0>();
     }
   }

@@ -66,7 +66,8 @@ fn check(case: &Case, rng: &mut SmallRng, multiplies: bool) -> Result<(), String
     };
     let mut schedule = schedule.map_err(|error| error.to_string())?;
     // With few blocks, each takes many tiles.
-    for launch in schedule.launches.iter_mut().filter(|launch| design.is_persistent() && launch.kernel.spec.is_some()) {
+    for launch in schedule.launches.iter_mut().filter(|launch| design.is_persistent() && launch.kernel.tiling.is_some())
+    {
         launch.blocks = design.cluster_size() * rng.random_range(1..=3);
     }
     let found = run(case, &schedule, &matrices, factors).map_err(|error| error.to_string())?;

@@ -30,7 +30,8 @@ pub(crate) struct SplitLoop {
 impl Cluster {
     pub(super) fn new(context: &Context<'_>, has_producer: bool) -> Result<Self, Error> {
         let schedule = context.schedule;
-        let along = |name: &str, blocks: Option<usize>| Ok::<_, Error>(setting(name, blocks, 1..=MAX_BLOCKS)?.unwrap_or(1));
+        let along =
+            |name: &str, blocks: Option<usize>| Ok::<_, Error>(setting(name, blocks, 1..=MAX_BLOCKS)?.unwrap_or(1));
         let cluster = Self(Mnk {
             m: along("blocks down a cluster", schedule.cluster.map(|[down, _]| down))?,
             n: along("blocks across a cluster", schedule.cluster.map(|[_, across]| across))?,
@@ -43,7 +44,9 @@ impl Cluster {
         // A block past the last tile runs too. It stores nothing only because its place is outside the outputs.
         let has_whole_rows = |parameter: &Parameter| matches!(parameter, Parameter::Output { columns: None, .. });
         if cluster.0.n > 1 && context.program.parameters.iter().any(has_whole_rows) {
-            return Err(Error::Unsupported("a kernel with `OutRows` has one tile across, and so must its cluster".into()));
+            return Err(Error::Unsupported(
+                "a kernel with `OutRows` has one tile across, and so must its cluster".into(),
+            ));
         }
         Ok(cluster)
     }
@@ -67,7 +70,8 @@ impl Cluster {
     /// The axis along which several blocks have the same place for a load, if all the blocks run it equally often.
     pub(super) fn axis_of_sharers(self, context: &Context<'_>, load: Value) -> Option<Axis> {
         let dependence = &context.facts.dependence;
-        let follows = |values: &[Value], axis: Axis| dependence.follows_position(context.program, values, axis as usize);
+        let follows =
+            |values: &[Value], axis: Axis| dependence.follows_position(context.program, values, axis as usize);
         let spanned = || Axis::BOTH.into_iter().filter(|&axis| self.along(axis) > 1);
         if spanned().any(|axis| follows(dependence.control(load), axis)) {
             return None;
@@ -90,7 +94,8 @@ impl SplitLoop {
             return Ok(None);
         }
         let program = context.program;
-        let refuse = |problem: &str| Err(Error::Unsupported(format!("cannot split K in `{}`: {problem}", program.name)));
+        let refuse =
+            |problem: &str| Err(Error::Unsupported(format!("cannot split K in `{}`: {problem}", program.name)));
         let first = program.body.iter().position(|statement| is_product_in(program, statement));
         let Some((before, [Statement::Loop(looped), ..])) = first.map(|first| program.body.split_at(first)) else {
             return refuse("its first product is not in a loop, or that loop is in a branch");

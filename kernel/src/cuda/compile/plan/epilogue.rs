@@ -52,14 +52,16 @@ impl Epilogue {
 
         // Warps do not wait for each other. So each may read the output only at the elements that it is about to store.
         let output = store.place.parameter;
-        let reads_output = |value: &&Value| matches!(&program[**value].op, Op::Load { place, .. } if place.parameter == output);
+        let reads_output =
+            |value: &&Value| matches!(&program[**value].op, Op::Load { place, .. } if place.parameter == output);
         let reads = own.iter().filter(reads_output).count();
         let has_one_tile = matches!(program.parameters[output], Parameter::Output { columns: Some(_), .. });
         if facts.accesses_outside_loops(output) != Some(1 + reads) || reads > 0 && !has_one_tile {
             return None;
         }
 
-        let (fused, columns_and_scalars): (Vec<Value>, _) = own.iter().partition(|&&value| program[value].shape.columns > 1);
+        let (fused, columns_and_scalars): (Vec<Value>, _) =
+            own.iter().partition(|&&value| program[value].shape.columns > 1);
         let is_early = |&value: &Value| {
             let Definition { op, shape, .. } = &program[value];
             matches!(op, Op::Load { .. })

@@ -48,6 +48,9 @@ use crate::{Error, Schedule};
 /// The most elements of one tile that a thread may hold. It has 255 registers, so many of these would be spilled.
 const MAX_VALUES: i64 = 512;
 
+/// The driver keeps this much shared memory for each block.
+pub(super) const RESERVED_BYTES: i64 = 1024;
+
 /// What every step of planning starts from.
 pub(crate) struct Context<'a> {
     pub(super) program: &'a Program,
@@ -138,15 +141,15 @@ impl<'a> Plan<'a> {
             && self.threads.consumers == 2 * WARPGROUP
             && self.context.facts.stores.len() == 1
             && self.context.facts.is_at_top(epilogue.store.value);
-        let only_sums = self.products.iter().all(|(product, plan)| self.pipeline.summed.contains_key(product) && !plan.is_promoted);
-        let is_short = epilogue.fused_loads(&self.context).next().is_none() && !stores::is_long(&self.context, epilogue);
+        let only_sums =
+            self.products.iter().all(|(product, plan)| self.pipeline.summed.contains_key(product) && !plan.is_promoted);
+        let is_short =
+            epilogue.fused_loads(&self.context).next().is_none() && !stores::is_long(&self.context, epilogue);
         if would_wait && only_sums && is_short { (self.threads.spare_registers() - KEPT_BACK).max(0) } else { 0 }
     }
 
     /// The shared memory that a block can have.
     pub(super) fn shared_limit(&self) -> i64 {
-        /// The driver keeps this much for each block.
-        const RESERVED_BYTES: i64 = 1024;
         (self.context.hardware.shared_bytes + RESERVED_BYTES) / self.threads.resident_blocks.unwrap_or(1)
             - RESERVED_BYTES
     }

@@ -10,8 +10,8 @@ use super::staging::{StagedLoad, best_tile};
 use super::{Context, unsupported};
 use crate::cuda::element::per_vector;
 use crate::cuda::lower::{
-    Boxes, Descriptors, FragmentLoads, Held, Lines, MMA_COLUMNS, Mma, MmaInput, Mn, SharedTile, WARP, WARPGROUP, WGMMA_ROWS,
-    WarpCopy, extent, from_modes, modes,
+    Boxes, Descriptors, FragmentLoads, Held, Lines, MMA_COLUMNS, Mma, MmaInput, Mn, SharedTile, WARP, WARPGROUP,
+    WGMMA_ROWS, WarpCopy, extent, from_modes, modes,
 };
 use crate::tile::ir::{Axis, Op, Product, Shape, Type, Value};
 use crate::{Arch, Dtype, Error, Major};
@@ -167,8 +167,13 @@ impl TensorCores {
             let columns = tile.n / extent(numbers, 1);
             let room = most_wgmma_accumulators(context, threads) * WARPGROUP / WGMMA_ROWS;
             let exists = |n: &i64| n % COLUMN_STEP == 0 || a.ty.wide() == Type::F32 || *n <= MAX_ODD_INTEGER_COLUMNS;
-            let widths = (1..=room.clamp(COLUMN_STEP, MAX_WGMMA_COLUMNS) / MMA_COLUMNS).map(|steps| steps * MMA_COLUMNS);
-            let n = widths.rev().filter(exists).find(|n| columns % n == 0).expect("the columns are a multiple of the least");
+            let widths =
+                (1..=room.clamp(COLUMN_STEP, MAX_WGMMA_COLUMNS) / MMA_COLUMNS).map(|steps| steps * MMA_COLUMNS);
+            let n = widths
+                .rev()
+                .filter(exists)
+                .find(|n| columns % n == 0)
+                .expect("the columns are a multiple of the least");
             (Mma::wgmma(input, n)?, Mma::wgmma_on_fragment(input, n)?)
         } else {
             let mma = || match instruction {
@@ -302,9 +307,7 @@ fn best_grid(shape: Shape, units: i64, unit: Mn, is_tall: bool) -> Option<DynLay
     let (rows, columns) = (shape.rows as i64, shape.columns as i64);
     let grids = (1..=units).flat_map(|down| (1..=units).map(move |across| Mn::new(down, across)));
     let even = grids.filter(|grid| {
-        units % (grid.m * grid.n) == 0
-            && rows % (unit.m * grid.m) == 0
-            && columns % (unit.n * grid.n) == 0
+        units % (grid.m * grid.n) == 0 && rows % (unit.m * grid.m) == 0 && columns % (unit.n * grid.n) == 0
     });
     let cost = |grid: &Mn| if is_tall { grid.n } else { rows / grid.m + columns / grid.n };
     let best = even.min_by_key(|grid| (-grid.m * grid.n, cost(grid), grid.n))?;

@@ -142,9 +142,10 @@ impl Planner<'_> {
                 }
             }
         }
-        let only_sums = self.products_in(block).iter().any(|product| {
-            self.pipeline.summed.contains_key(product) && block.contains(&Statement::Define(*product))
-        });
+        let only_sums = self
+            .products_in(block)
+            .iter()
+            .any(|product| self.pipeline.summed.contains_key(product) && block.contains(&Statement::Define(*product)));
         let mut groups: Vec<Group> = Vec::new();
         for (loaded_at, statement) in block.iter().enumerate() {
             let Statement::Define(load) = statement else { continue };

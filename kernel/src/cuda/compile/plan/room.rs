@@ -77,7 +77,10 @@ impl Budget {
             None => (1, PREFETCHED_STAGES),
         };
         let buffers = |row_bytes: i64, counts: std::ops::RangeInclusive<i64>| {
-            counts.rev().map(move |count| Some(StoreBuffers { count, row_bytes })).filter(|_| !plan.epilogues.is_empty())
+            counts
+                .rev()
+                .map(move |count| Some(StoreBuffers { count, row_bytes }))
+                .filter(|_| !plan.epilogues.is_empty())
         };
         // Two wide buffers are worth a stage. Fewer or narrower ones only take the room that is left.
         let wide: Vec<_> = buffers(MAX_LINE_BYTES, 2..=MAX_STORE_BUFFERS).collect();
@@ -90,7 +93,11 @@ impl Budget {
         for (least, choices) in [(least.max(STAGES_BEFORE_STORES.min(most)), wide), (least, small)] {
             for stages in (least..=most).rev() {
                 for stages_outside_loops in (1..=stages.min(most_outside)).rev() {
-                    budgets.extend(choices.iter().map(|&store_buffers| Self { stages, stages_outside_loops, store_buffers }));
+                    budgets.extend(choices.iter().map(|&store_buffers| Self {
+                        stages,
+                        stages_outside_loops,
+                        store_buffers,
+                    }));
                 }
             }
         }
@@ -116,8 +123,11 @@ impl Budget {
 fn is_done_with_stages(plan: &Plan<'_>) -> bool {
     let program = plan.context.program;
     let last_product = program.body.iter().rposition(|statement| is_product_in(program, statement));
-    let stores_after = program.body[last_product.unwrap_or(0)..].iter().filter(|each| matches!(each, Statement::Store(_)));
-    !plan.threads.is_persistent && !plan.has_wgmma() && stores_after.count() == plan.context.facts.stores.len()
+    let stores_after =
+        program.body[last_product.unwrap_or(0)..].iter().filter(|each| matches!(each, Statement::Store(_)));
+    !plan.threads.is_persistent
+        && !plan.has_wgmma()
+        && stores_after.count() == plan.context.facts.stores.len()
         && plan.threads.producer.is_none()
 }
 
@@ -139,11 +149,13 @@ impl Room {
         let row_bytes = budget.store_buffers.map(|buffers| buffers.row_bytes);
         let chunked = |(&output, epilogue)| Ok((output, ChunkedStore::new(plan, epilogue, row_bytes)?));
         let stores: BTreeMap<_, _> = plan.epilogues.iter().map(chunked).collect::<Result<_, Error>>()?;
-        let widest = stores.values().filter_map(|store| store.staging.as_ref()).map(|staging| {
-            STRIP_ROWS * staging.buffer.shape.columns as i64 * staging.buffer.element.bytes()
-        });
+        let widest = stores
+            .values()
+            .filter_map(|store| store.staging.as_ref())
+            .map(|staging| STRIP_ROWS * staging.buffer.shape.columns as i64 * staging.buffer.element.bytes());
         let store_buffers = widest.max().zip(budget.store_buffers).map(|(buffer_bytes, most)| {
-            let chunks_by_tma: i64 = stores.values().filter(|store| store.map().is_some()).map(|store| store.chunks.count()).sum();
+            let chunks_by_tma: i64 =
+                stores.values().filter(|store| store.map().is_some()).map(|store| store.chunks.count()).sum();
             let count = chunks_by_tma.clamp(1, most.count);
             let size = plan.threads.all_consumers() / WARP * count * buffer_bytes;
             let is_over_stages = is_done_with_stages(plan);
@@ -158,7 +170,8 @@ impl Room {
             }
         }
         let teams = plan.threads.teams;
-        let turns = take(&mut bytes, if teams > 1 { teams * (BARRIER_BYTES + rings.len() as i64 * WORD_BYTES) } else { 0 });
+        let turns =
+            take(&mut bytes, if teams > 1 { teams * (BARRIER_BYTES + rings.len() as i64 * WORD_BYTES) } else { 0 });
         Ok(Self { stages: budget.stages, rings, stores, store_buffers, turns, bytes })
     }
 

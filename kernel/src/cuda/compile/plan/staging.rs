@@ -63,11 +63,13 @@ fn default_tile(
         // One more vector in each run puts the runs that neighbouring lanes read in different banks.
         return Ok(Some(SharedTile::padded(shape, element, fastest, per_vector(element))));
     }
-    let is_outer = |cores: Option<&TensorCores>| cores.is_some_and(|cores| cores.instruction == Instruction::OuterProduct);
+    let is_outer =
+        |cores: Option<&TensorCores>| cores.is_some_and(|cores| cores.instruction == Instruction::OuterProduct);
     if let Some((role, _)) = readers.iter().find(|(_, cores)| is_outer(*cores)) {
         // A lane loads several rows of A or B at once. If a copy must transpose, padding spreads it over the banks.
         let axis = role.depth.other();
-        let agree = readers.iter().all(|(other, cores)| cores.is_none() || is_outer(*cores) && other.depth == role.depth);
+        let agree =
+            readers.iter().all(|(other, cores)| cores.is_none() || is_outer(*cores) && other.depth == role.depth);
         let padding = if axis == fastest { 0 } else { per_vector(element) };
         return Ok(agree.then(|| SharedTile::padded(shape, element, axis, padding)));
     }
@@ -154,8 +156,10 @@ pub(super) fn choose_fills(
         }
         let threads = if timing == Timing::Produced { WARPGROUP } else { consumers };
         let fill = map.map_or_else(|| fill_by_threads(context, place, *padding, &tile, threads), Fill::Tma);
-        if let Fill::Async { held, .. } | Fill::ThroughRegisters(held) = &fill {
-            check_values(held, context.program[value].line)?;
+        match &fill {
+            Fill::Tma(_) => {}
+            Fill::Async { held, width } => check_values(&held.firsts(*width), context.program[value].line)?,
+            Fill::ThroughRegisters(held) => check_values(held, context.program[value].line)?,
         }
         Ok((value, StagedLoad { tile, timing, fill, sharers }))
     };
@@ -164,7 +168,12 @@ pub(super) fn choose_fills(
 
 /// The map by which TMA moves `tile` from or to this place, if it can. Each of `sharers` blocks moves a part
 /// of each box. It ignores a window across its lines.
-pub(super) fn tensor_map(context: &Context<'_>, place: &Place, tile: &SharedTile, sharers: i64) -> Result<Option<Map>, Error> {
+pub(super) fn tensor_map(
+    context: &Context<'_>,
+    place: &Place,
+    tile: &SharedTile,
+    sharers: i64,
+) -> Result<Option<Map>, Error> {
     let form = context.form(place);
     let suits = context.hardware.arch == Arch::Sm90a
         && form.suits_tma

@@ -57,7 +57,8 @@ pub(crate) enum Exit {
 impl ChunkedStore {
     /// With a buffer whose rows have up to `row_bytes`, if there is room for one and it helps.
     pub(super) fn new(plan: &Plan<'_>, epilogue: &Epilogue, row_bytes: Option<i64>) -> Result<Self, Error> {
-        let cores = plan.products[&epilogue.product].cores.as_ref().expect("an epilogue follows an instruction's layout");
+        let cores =
+            plan.products[&epilogue.product].cores.as_ref().expect("an epilogue follows an instruction's layout");
         if let Some(row_bytes) = row_bytes
             && let Some(staged) = Self::staged(&plan.context, epilogue, cores, row_bytes)?
         {
@@ -140,7 +141,8 @@ fn most_columns(context: &Context<'_>, epilogue: &Epilogue) -> i64 {
 /// Whether each element takes dozens of instructions, and several registers.
 pub(super) fn is_long(context: &Context<'_>, epilogue: &Epilogue) -> bool {
     let is_slow = |op: &Op| matches!(op, Op::Unary(Unary::Gelu | Unary::Tanh, _));
-    let definitions = context.program.definitions.iter().zip(context.facts.dependence.needed_by(&[epilogue.store.value]));
+    let definitions =
+        context.program.definitions.iter().zip(context.facts.dependence.needed_by(&[epilogue.store.value]));
     definitions.into_iter().any(|(definition, is_needed)| is_needed && is_slow(&definition.op))
 }
 
@@ -149,7 +151,8 @@ impl Exit {
     fn by_lanes(buffer: &SharedTile, chunks: &AccumulatorChunks, tile: Shape, width: i64) -> Result<Self, Error> {
         let Shape { rows, columns } = buffer.shape;
         let in_buffer = by_rows(rows as i64, columns as i64, width)?;
-        let in_tile = DynLayout::with_stride([rows as i64, columns as i64], [1, tile.rows as i64])?.composition(&in_buffer)?;
+        let in_tile =
+            DynLayout::with_stride([rows as i64, columns as i64], [1, tile.rows as i64])?.composition(&in_buffer)?;
         let [lanes, elements, calls] = modes(&in_tile);
         let [_, _, of_chunks, of_warps] = modes(&chunks.indices(tile.rows as i64)?);
         let layout = from_modes([&from_modes([&lanes, &of_warps])?, &from_modes([&elements, &calls, &of_chunks])?])?;

@@ -150,13 +150,19 @@ impl Threads {
         let teams = if has_producer { context.teams_wanted() } else { 1 };
         let all_consumers = consumers * teams;
         if teams > 1 && staged.values().any(|load| load.timing != Timing::Produced) {
-            return Err(Error::Unsupported("in a ping-pong, the producer must be able to load every product's operands".into()));
+            return Err(Error::Unsupported(
+                "in a ping-pong, the producer must be able to load every product's operands".into(),
+            ));
         }
         // The one choice that each of these leaves for persistence.
-        let needs = [(teams > 1, true), (cluster.0.k > 1, false)].into_iter().filter_map(|(is_set, need)| is_set.then_some(need));
+        let needs = [(teams > 1, true), (cluster.0.k > 1, false)]
+            .into_iter()
+            .filter_map(|(is_set, need)| is_set.then_some(need));
         let is_persistent = schedule.persistent.or(needs.clone().next()).unwrap_or(has_producer);
         if needs.into_iter().any(|need| need != is_persistent) {
-            return Err(Error::Unsupported("the blocks of a ping-pong are persistent, and those that split K are not".into()));
+            return Err(Error::Unsupported(
+                "the blocks of a ping-pong are persistent, and those that split K are not".into(),
+            ));
         }
 
         let resident_blocks =

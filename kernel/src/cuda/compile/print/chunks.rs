@@ -32,7 +32,9 @@ impl Staging {
     /// Rounds a lane's results to the output's type, into `words`.
     pub(super) fn pack(&self, w: &mut Writer, results: &Expr, words: &Expr) {
         let element = self.buffer.element.into();
-        w.unrolled("word", self.words(), |w, word| w.run(words.at(&word).assign(packed(&element, results.clone(), &word))));
+        w.unrolled("word", self.words(), |w, word| {
+            w.run(words.at(&word).assign(packed(&element, results.clone(), &word)))
+        });
     }
 
     fn packed(&self, w: &mut Writer, results: &Expr) -> Expr {
@@ -52,7 +54,13 @@ impl Staging {
         };
         w.unrolled("call", stores.calls(), |w, call| {
             let Some(Crossing { lanes_per_row, call_mask }) = stores.crossing else {
-                let to = split_offset(&tile.layout, &stores.offsets, (lane, zero, zero), (zero, zero, &call), (lane, zero, &call));
+                let to = split_offset(
+                    &tile.layout,
+                    &stores.offsets,
+                    (lane, zero, zero),
+                    (zero, zero, &call),
+                    (lane, zero, &call),
+                );
                 return w.run(store(to, words + &call * per_call));
             };
             w.comment("Neighbouring rows write different columns, or they would meet in the same banks.");
@@ -87,7 +95,9 @@ impl<'a> Printer<'a> {
                 let corner = self.corner(w, &store.place);
                 self.deferred.iter().for_each(|deferred| deferred.store_all(w));
                 Box::new(move |w, chunk, results| {
-                    self.deferred.iter().for_each(|deferred| deferred.keep_if_late(w, chunk, &corner, staging, results));
+                    self.deferred
+                        .iter()
+                        .for_each(|deferred| deferred.keep_if_late(w, chunk, &corner, staging, results));
                     let words = staging.packed(w, results);
                     self.send_by_tma(w, (chunked, map), &corner, chunk, &words);
                 })
@@ -107,7 +117,10 @@ impl<'a> Printer<'a> {
                     staging.fill(w, &self.lane(), &buffer, &words);
                     w.run(sync_warp());
                     w.unrolled("call", calls, |w, call| {
-                        let from = vector_at(width, &buffer + swizzled_offset(&staging.buffer.layout, reads, (self.lane(), 0, &call)));
+                        let from = vector_at(
+                            width,
+                            &buffer + swizzled_offset(&staging.buffer.layout, reads, (self.lane(), 0, &call)),
+                        );
                         let vector = w.constant("vector", from.ty(), &from);
                         let Location { is_inside, address, .. } = locator.at(w, &(chunk * calls + call));
                         w.when(is_inside, |w| w.run(vector_at(width, address).assign(vector)));
@@ -118,7 +131,13 @@ impl<'a> Printer<'a> {
         }
     }
 
-    fn begin_direct_stores(&self, w: &mut Writer, epilogue: &Epilogue, chunked: &'a ChunkedStore, held: &Held) -> StoreChunk<'a> {
+    fn begin_direct_stores(
+        &self,
+        w: &mut Writer,
+        epilogue: &Epilogue,
+        chunked: &'a ChunkedStore,
+        held: &Held,
+    ) -> StoreChunk<'a> {
         let store = &epilogue.store;
         let subject = format!("the store of {}, (thread, value) -> column-major index", held.shape());
         self.note(w, store.line, subject, held.layout());
@@ -129,7 +148,8 @@ impl<'a> Printer<'a> {
         Box::new(move |w, chunk, results| {
             w.unrolled("vector", chunked.chunks.values() / width, |w, vector| {
                 let first = &vector * width;
-                let Location { is_inside, address, .. } = locator.at(w, &(offset(&chunked.chunks.registers, (&first, chunk)) / width));
+                let Location { is_inside, address, .. } =
+                    locator.at(w, &(offset(&chunked.chunks.registers, (&first, chunk)) / width));
                 w.when(is_inside, |w| w.run(store_elements(width, address, results + first)));
             });
         })
@@ -144,12 +164,23 @@ impl<'a> Printer<'a> {
         let room = self.store_room();
         let element = Type::from(staging.buffer.element);
         let length = room.buffer_bytes / staging.buffer.element.bytes();
-        w.constant("buffer", &element.pointer(), shared_at(&element, room.start) + (&self.warp_in_block * room.count + number) * length)
+        w.constant(
+            "buffer",
+            &element.pointer(),
+            shared_at(&element, room.start) + (&self.warp_in_block * room.count + number) * length,
+        )
     }
 
     /// Sends each lane's `words` to a chunk of the tile that starts at `corner`. The warp goes round its ring of buffers,
     /// and its first lane asks TMA to store each.
-    pub(super) fn send_by_tma(&self, w: &mut Writer, (chunked, map): (&ChunkedStore, &Map), corner: &Corner, chunk: &Expr, words: &Expr) {
+    pub(super) fn send_by_tma(
+        &self,
+        w: &mut Writer,
+        (chunked, map): (&ChunkedStore, &Map),
+        corner: &Corner,
+        chunk: &Expr,
+        words: &Expr,
+    ) {
         let staging = chunked.staging.as_ref().expect("TMA reads a buffer");
         let ring = self.kernel.store_ring.as_ref().expect("TMA's buffers have a ring");
         let buffer = self.store_buffer(w, staging, &ring.stage());

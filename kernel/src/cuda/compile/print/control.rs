@@ -107,7 +107,9 @@ impl<'a> Printer<'a> {
     fn looped(&self, w: &mut Writer, looped: &Loop, prefetch: Option<&Prefetch<'a>>, ends_turn: bool) {
         self.at_line(w, looped.line);
         let (start, end) = self.bounds(w, looped);
-        let is_overlapped = |carried: &Carried| self.is_overlapped(carried.next) && looped.body.contains(&Statement::Define(carried.next));
+        let is_overlapped = |carried: &Carried| {
+            self.is_overlapped(carried.next) && looped.body.contains(&Statement::Define(carried.next))
+        };
         // The first `wgmma` can overwrite its accumulators, so that no thread need clear them.
         let starts_unset = |carried: &Carried| is_overlapped(carried) && self.context.is_zero(carried.initial);
         let mut state = Vec::new();
@@ -118,8 +120,15 @@ impl<'a> Printer<'a> {
             }
             state.push(variable);
         }
-        let bind_results = || looped.carried.iter().zip(&state).for_each(|(carried, variable)| self.bind(carried.result, variable.storage()));
-        let overlapped: Vec<_> = looped.carried.iter().zip(&state).filter(|(carried, _)| is_overlapped(carried)).collect();
+        let bind_results = || {
+            looped
+                .carried
+                .iter()
+                .zip(&state)
+                .for_each(|(carried, variable)| self.bind(carried.result, variable.storage()))
+        };
+        let overlapped: Vec<_> =
+            looped.carried.iter().zip(&state).filter(|(carried, _)| is_overlapped(carried)).collect();
 
         if let Some(prefetch) = prefetch.filter(|_| self.is_multistage(looped)) {
             self.multistage_loop(w, looped, prefetch, &state);

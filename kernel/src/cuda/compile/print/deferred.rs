@@ -49,7 +49,9 @@ impl Printer<'_> {
             w.comment("Registers can only be indexed by constants.");
             w.unrolled("known", capacity, |w, known| {
                 w.when(known.equals(0).or((&known + 1).equals(&waiting)), |w| {
-                    w.unrolled("word", words_per_chunk, |w, word| w.run(words.at(&word).assign(kept.at(&known).at(&word))));
+                    w.unrolled("word", words_per_chunk, |w, word| {
+                        w.run(words.at(&word).assign(kept.at(&known).at(&word)))
+                    });
                 });
             });
             let chunk = w.constant("chunk", &Type::U32, Expr::from(chunks) - &waiting);
@@ -62,7 +64,14 @@ impl Printer<'_> {
 
 impl Deferred {
     /// If `chunk` of the tile at `corner` is one to defer, keeps its results and goes on to the next chunk of the loop.
-    pub(super) fn keep_if_late(&self, w: &mut Writer, chunk: &Expr, corner: &Corner, staging: &Staging, results: &Expr) {
+    pub(super) fn keep_if_late(
+        &self,
+        w: &mut Writer,
+        chunk: &Expr,
+        corner: &Corner,
+        staging: &Staging,
+        results: &Expr,
+    ) {
         w.when(chunk.at_least(self.chunks - self.capacity), |w| {
             staging.pack(w, results, &self.words.at(Expr::from(self.chunks - 1) - chunk));
             w.run(self.waiting.increase(1));

@@ -13,7 +13,8 @@ use crate::cuda::emit::headers::Header;
 use crate::cuda::emit::headers::builtin::{sync_threads, thread_index};
 use crate::cuda::emit::headers::functions::{Ring, uniform};
 use crate::cuda::emit::headers::hopper::{
-    barrier_init, barrier_wait, claim_registers, cluster_arrive, cluster_wait, fence_barrier_init, release_registers, tma_prepare, tma_store_wait,
+    barrier_init, barrier_wait, claim_registers, cluster_arrive, cluster_wait, fence_barrier_init, release_registers,
+    tma_prepare, tma_store_wait,
 };
 use crate::cuda::emit::headers::warps::{copy_commit, copy_wait};
 use crate::cuda::emit::{Counter, Expr, LaunchBounds, Signature, Type, Writer};
@@ -27,7 +28,11 @@ const MAX_PARAMETER_BYTES: usize = 4096;
 const MAX_NAME_LENGTH: usize = 64;
 
 /// The kernel, and the shared memory that it needs.
-pub(crate) fn print(plan: &Plan<'_>, room: &Room, entry_point: Option<&dyn EntryPoint>) -> Result<(Compiled, i64), Error> {
+pub(crate) fn print(
+    plan: &Plan<'_>,
+    room: &Room,
+    entry_point: Option<&dyn EntryPoint>,
+) -> Result<(Compiled, i64), Error> {
     let program = plan.context.program;
     let parameters = Parameter::list(program, plan.context.specialisation, &maps(plan, room));
     if parameters.iter().map(Parameter::bytes).sum::<usize>() > MAX_PARAMETER_BYTES {
@@ -86,7 +91,11 @@ pub(crate) fn print(plan: &Plan<'_>, room: &Room, entry_point: Option<&dyn Entry
         )));
     }
     let shared_bytes = if findings.scratch_bytes > 0 { room.scratch() + findings.scratch_bytes } else { room.bytes };
-    let block = Block { threads: threads.all() as u32, shared_bytes: shared_bytes as u32, cluster_size: plan.cluster.size() as u32 };
+    let block = Block {
+        threads: threads.all() as u32,
+        shared_bytes: shared_bytes as u32,
+        cluster_size: plan.cluster.size() as u32,
+    };
     let compiled = Compiled {
         source: if entry_point.is_some() { w.finish() } else { description(plan, &name, block) + &w.finish() },
         name,
@@ -103,7 +112,8 @@ pub(crate) fn print(plan: &Plan<'_>, room: &Room, entry_point: Option<&dyn Entry
 
 /// Whether the kernel is a plain product whose blocks have one tile at a time. Groups have an unknown number of tiles.
 fn has_even_waves(plan: &Plan<'_>) -> bool {
-    let only_sums = !plan.products.is_empty() && plan.products.keys().all(|product| plan.pipeline.summed.contains_key(product));
+    let only_sums =
+        !plan.products.is_empty() && plan.products.keys().all(|product| plan.pipeline.summed.contains_key(product));
     let is_in_bands = matches!(plan.threads.order, TileOrder::Bands(_));
     only_sums && is_in_bands && plan.threads.teams == 1 && plan.context.program.group_ends.is_none()
 }

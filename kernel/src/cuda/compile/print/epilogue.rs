@@ -90,8 +90,10 @@ impl<'a> Printer<'a> {
             true => chunks.value_of_column.clone(),
             false => DynLayout::make_layout(chunks.values()).expect("it is a shape"),
         };
-        let own_registers = own.registers_for(&stored.projected(definition.shape)).expect("it has each projected value");
-        let own_number = move |of_chunk: &Expr, chunk: &Expr| offset(&own_registers, offset(&chunks.registers, (of_chunk, chunk)));
+        let own_registers =
+            own.registers_for(&stored.projected(definition.shape)).expect("it has each projected value");
+        let own_number =
+            move |of_chunk: &Expr, chunk: &Expr| offset(&own_registers, offset(&chunks.registers, (of_chunk, chunk)));
 
         let element: Box<dyn Fn(&Expr, &Expr) -> Expr> = match &definition.op {
             Op::Load { .. } if is_row => {

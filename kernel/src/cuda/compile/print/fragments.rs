@@ -37,7 +37,13 @@ impl Factor {
 
 impl TensorCores {
     /// Issues a warp's instructions for one step of K. `operands` point to that step's registers of A and of B.
-    pub(super) fn multiply_fragments(&self, w: &mut Writer, multiply: &Function, accumulators: &Expr, operands: [&Expr; 2]) {
+    pub(super) fn multiply_fragments(
+        &self,
+        w: &mut Writer,
+        multiply: &Function,
+        accumulators: &Expr,
+        operands: [&Expr; 2],
+    ) {
         let repeats = self.repeats();
         let fragment = |input: MmaInput, repeat: &Expr| {
             operands[input] + repeat * fragment_registers(self.mma.input, self.mma.fragment_size(input))
@@ -56,7 +62,15 @@ impl TensorCores {
 
 impl Printer<'_> {
     /// Loads the thread's `registers` of one operand for one step of K, in a tiling of so many `threads`.
-    pub(super) fn load_fragments(&self, w: &mut Writer, registers: &Expr, start: &Buffer, factor: &Factor, threads: i64, step: &Expr) {
+    pub(super) fn load_fragments(
+        &self,
+        w: &mut Writer,
+        registers: &Expr,
+        start: &Buffer,
+        factor: &Factor,
+        threads: i64,
+        step: &Expr,
+    ) {
         let (tile, loads) = (&factor.tile, factor.loads());
         let (lane, warp, zero) = (&self.lane(), &(self.warp() % (threads / WARP)), &Expr::from(0));
         w.unrolled("call", loads.calls(), |w, call| {

@@ -203,7 +203,8 @@ impl<'a> Printer<'a> {
             };
             let of = ModeOf { parameter: place.parameter, mode };
             // An output's matrices are the groups of its rows.
-            let group_rows = self.tile.group_rows.as_ref().filter(|_| self.program.parameters[place.parameter].is_output());
+            let group_rows =
+                self.tile.group_rows.as_ref().filter(|_| self.program.parameters[place.parameter].is_output());
             let (index, extent): (IndexOf<'_>, _) = match (group_rows.cloned(), mode) {
                 (Some([start, end]), ROWS) => {
                     let from_start = move |value: &Expr| {
@@ -217,14 +218,7 @@ impl<'a> Printer<'a> {
             };
             let coordinate =
                 self.found_matrices.get(&(place.parameter, place.batch)).filter(|_| mode == BATCH).cloned();
-            modes.push(ModeTerms {
-                name,
-                index,
-                extent,
-                window,
-                leaves: self.leaf_terms(of),
-                coordinate,
-            });
+            modes.push(ModeTerms { name, index, extent, window, leaves: self.leaf_terms(of), coordinate });
         }
         Locator {
             form: self.context.form(place),
@@ -272,7 +266,8 @@ impl<'a> Printer<'a> {
         let is_chosen = |other: &Value| {
             matches!(self.program[*other].op, Op::HeldAs(..)) && self.plan.layouts.get(other) == Some(own)
         };
-        let may_exchange = (rows * columns) as i64 * definition.ty.bytes() <= MAX_EXCHANGE_BYTES && !self.plan.keeps_warps_apart();
+        let may_exchange =
+            (rows * columns) as i64 * definition.ty.bytes() <= MAX_EXCHANGE_BYTES && !self.plan.keeps_warps_apart();
         if is_scattered && may_exchange && !self.context.facts.defined.iter().any(is_chosen) {
             coalesced
         } else {

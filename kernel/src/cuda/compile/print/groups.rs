@@ -63,6 +63,12 @@ impl Search {
             w.run(first_tile.increase(tiles));
             w.run(start.assign(&end));
         });
-        Found { exists: group.less_than(&self.groups), group: group.clone(), rows: [start.clone(), end], tiles_down, in_group }
+        Found {
+            exists: group.less_than(&self.groups),
+            group: group.clone(),
+            rows: [start.clone(), end],
+            tiles_down,
+            in_group,
+        }
     }
 }

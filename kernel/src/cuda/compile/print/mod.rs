@@ -46,8 +46,8 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use layout_types::DynLayout;
 
-pub(super) use self::entry::print;
 use self::deferred::Deferred;
+pub(super) use self::entry::print;
 use self::order::Tile;
 use self::ping_pong::Team;
 use self::values::Storage;

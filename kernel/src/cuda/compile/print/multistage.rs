@@ -47,7 +47,8 @@ struct Multistage<'a, 's> {
 impl<'a> Printer<'a> {
     /// Whether the loop is one of this kind, and has several stages.
     pub(super) fn is_multistage(&self, looped: &Loop) -> bool {
-        let is_in_place = looped.carried.iter().all(|each| self.plan.layouts.get(&each.current) == self.plan.layouts.get(&each.next));
+        let is_in_place =
+            looped.carried.iter().all(|each| self.plan.layouts.get(&each.current) == self.plan.layouts.get(&each.next));
         self.plan.pipeline.multistage.contains(&looped.counter) && is_in_place && self.kernel.room.stages > 1
     }
 
@@ -79,14 +80,18 @@ impl<'a> Printer<'a> {
                 streams.iter().for_each(|stream: &Stream<'_>| stream.advance(w));
             });
         }
-        w.for_each(Counter::below("turn", &iterations).stepping(unmasked.cast(&Type::U32), 1.into()).unroll(1), |w, turn| {
-            let counter = w.constant("k", &Type::S32, (start.cast(&Type::U32) + turn).cast(&Type::S32));
-            multistage.iteration(w, &|w, share| {
-                let stage = prefetch.ring.previous_stage();
-                let ahead = Ahead { counter: &counter, distance: prefetch.distance.into(), runs: true.into(), stage };
-                self.start_loads(w, looped, prefetch, ahead, &|number, vector| share.has(number, vector));
-            });
-        });
+        w.for_each(
+            Counter::below("turn", &iterations).stepping(unmasked.cast(&Type::U32), 1.into()).unroll(1),
+            |w, turn| {
+                let counter = w.constant("k", &Type::S32, (start.cast(&Type::U32) + turn).cast(&Type::S32));
+                multistage.iteration(w, &|w, share| {
+                    let stage = prefetch.ring.previous_stage();
+                    let ahead =
+                        Ahead { counter: &counter, distance: prefetch.distance.into(), runs: true.into(), stage };
+                    self.start_loads(w, looped, prefetch, ahead, &|number, vector| share.has(number, vector));
+                });
+            },
+        );
     }
 }
 
@@ -113,7 +118,9 @@ impl<'a> Multistage<'a, '_> {
         let operands = MmaInput::BOTH.map(|input| {
             let factor = factors[input];
             let is_same = |known: &Fragments<'_>| {
-                (known.factor.source, known.input) == (factor.source, input) && known.factor.tile == factor.tile && known.cores.c == cores.c
+                (known.factor.source, known.input) == (factor.source, input)
+                    && known.factor.tile == factor.tile
+                    && known.cores.c == cores.c
             };
             self.fragments.iter().position(is_same).unwrap_or_else(|| {
                 printer.check_fragment_banks(printer.program[product].op.operands()[input as usize], factor);
@@ -134,7 +141,8 @@ impl<'a> Multistage<'a, '_> {
     fn load_fragments(&self, w: &mut Writer, step: &Expr) {
         let tiles = self.printer.tiles_of(self.prefetch.group, &self.prefetch.ring.stage());
         for Fragments { factor, cores, registers, .. } in &self.fragments {
-            let (_, start): &(_, Buffer) = tiles.iter().find(|(load, _)| Source::Staged(*load) == factor.source).expect("it is in the group");
+            let (_, start): &(_, Buffer) =
+                tiles.iter().find(|(load, _)| Source::Staged(*load) == factor.source).expect("it is in the group");
             self.printer.load_fragments(w, &registers.at(step % FRAGMENT_BUFFERS), start, factor, cores.threads, step);
         }
     }

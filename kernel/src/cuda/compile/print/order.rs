@@ -30,7 +30,12 @@ impl Tile {
 /// Prints `body` for the block's tile, or a loop over its tiles. With a `team`, it takes only every other one.
 ///
 /// Below, a tile is what a cluster takes at a time. Its first tile is found while earlier kernels end.
-pub(super) fn for_each_tile(w: &mut Writer, kernel: &Kernel<'_>, team: Option<&Expr>, body: impl FnOnce(&mut Writer, Tile)) {
+pub(super) fn for_each_tile(
+    w: &mut Writer,
+    kernel: &Kernel<'_>,
+    team: Option<&Expr>,
+    body: impl FnOnce(&mut Writer, Tile),
+) {
     let (threads, cluster) = (&kernel.plan.threads, kernel.plan.cluster);
     let grid = Grid::of(w, kernel);
     let own_cluster = block_index() / cluster.size();
@@ -48,7 +53,11 @@ pub(super) fn for_each_tile(w: &mut Writer, kernel: &Kernel<'_>, team: Option<&E
             let [i, j, _] = of_group.position(w, found.in_group, threads.order, cluster);
             body(w, Tile { position: [i, j, found.group.cast(&Type::S32)], group_rows: Some(found.rows) });
         };
-        return if threads.is_persistent { w.for_each(in_turn(Expr::word(u32::MAX)), one_tile) } else { one_tile(w, own_cluster) };
+        return if threads.is_persistent {
+            w.for_each(in_turn(Expr::word(u32::MAX)), one_tile)
+        } else {
+            one_tile(w, own_cluster)
+        };
     }
 
     let one_tile = |w: &mut Writer, index: Expr, is_first: Expr| {
@@ -83,8 +92,11 @@ impl Grid {
     fn of(w: &mut Writer, kernel: &Kernel<'_>) -> Self {
         let specialisation = kernel.plan.context.specialisation;
         let cluster = kernel.plan.cluster.0;
-        let tiles = |mode: usize, is_one: bool| if is_one { 1.into() } else { kernel.parameter(&Parameter::Tiles(mode)) };
-        let mut in_clusters = |name: &str, tiles: Expr, blocks: i64| if blocks == 1 { tiles } else { w.index(name, ceil_div(tiles, blocks)) };
+        let tiles =
+            |mode: usize, is_one: bool| if is_one { 1.into() } else { kernel.parameter(&Parameter::Tiles(mode)) };
+        let mut in_clusters = |name: &str, tiles: Expr, blocks: i64| {
+            if blocks == 1 { tiles } else { w.index(name, ceil_div(tiles, blocks)) }
+        };
         Self {
             down: in_clusters("clusters_down", tiles(ROWS, false), cluster.m),
             across: in_clusters("clusters_across", tiles(COLUMNS, specialisation.is_one_tile_wide), cluster.n),

@@ -39,7 +39,9 @@ impl Kernel<'_> {
     pub(super) fn initialise_turns(&self, w: &mut Writer) {
         let threads = &self.plan.threads;
         if threads.teams > 1 {
-            w.unrolled("team", threads.teams, |w, team| w.run(barrier_init(self.turn_barrier(&team), threads.consumers / WARP)));
+            w.unrolled("team", threads.teams, |w, team| {
+                w.run(barrier_init(self.turn_barrier(&team), threads.consumers / WARP))
+            });
             self.rings.keys().for_each(|&ring| w.run(self.handed_over(&0.into(), ring).assign(0)));
         }
     }

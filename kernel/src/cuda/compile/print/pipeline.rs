@@ -84,7 +84,15 @@ impl<'a> Printer<'a> {
         }
     }
 
-    fn start_copies(&self, w: &mut Writer, load: Value, to: &Buffer, held: &Held, width: i64, is_chosen: &dyn Fn(&Expr) -> Expr) {
+    fn start_copies(
+        &self,
+        w: &mut Writer,
+        load: Value,
+        to: &Buffer,
+        held: &Held,
+        width: i64,
+        is_chosen: &dyn Fn(&Expr) -> Expr,
+    ) {
         let Op::Load { place, .. } = &self.program[load].op else { unreachable!("it is a load") };
         let tile = &self.plan.staged[&load].tile;
         let element_bytes = tile.element.bytes();

@@ -133,7 +133,14 @@ impl<'a> Printer<'a> {
     }
 
     /// [`prefetch`](Self::prefetch) without the commit. `is_chosen` picks copies by the numbers of their load and vector.
-    pub(super) fn start_loads(&self, w: &mut Writer, looped: &Loop, prefetch: &Prefetch<'a>, ahead: Ahead<'_>, is_chosen: &dyn Fn(usize, &Expr) -> Expr) {
+    pub(super) fn start_loads(
+        &self,
+        w: &mut Writer,
+        looped: &Loop,
+        prefetch: &Prefetch<'a>,
+        ahead: Ahead<'_>,
+        is_chosen: &dyn Fn(usize, &Expr) -> Expr,
+    ) {
         let Ahead { counter, distance, runs, stage } = ahead;
         let iterations_left = self.scalar(w, looped.end).cast(&Type::U32) - counter.cast(&Type::U32);
         let has_iteration = runs.and(iterations_left.cast(&Type::U32).greater_than(&distance));

@@ -6,6 +6,7 @@ use std::rc::Rc;
 use super::factors::Ready;
 use super::values::{Reader, Storage};
 use super::{Printer, arithmetic};
+use crate::Major;
 use crate::cuda::compile::parameters::c_type;
 use crate::cuda::compile::plan::{Factor, Instruction, Plan, Reading, TensorCores};
 use crate::cuda::element::per_vector;
@@ -16,7 +17,6 @@ use crate::cuda::emit::mma::{define_mma_sync, define_outer_product, define_wgmma
 use crate::cuda::emit::{Counter, Expr, Function, Type, Writer};
 use crate::cuda::lower::{Held, MmaInput, WARPGROUP};
 use crate::tile::ir::{self, Axis, Product, Value};
-use crate::Major;
 
 /// The steps of K that scalar multiply-adds unroll, which lets a thread load a vector along K.
 const SCALAR_UNROLL: i64 = 4;
@@ -68,7 +68,8 @@ impl<'a> Printer<'a> {
             let addend = self.program[*product].op.operands().pop().expect("a summed product has an addend");
             !self.plan.products[product].is_promoted && self.plan.layouts.get(&addend) == self.plan.layouts.get(product)
         };
-        self.kernel.room.stages > 1 && self.plan.pipeline.summed.get(&value).is_some_and(|all| all.iter().all(adds_in_place))
+        self.kernel.room.stages > 1
+            && self.plan.pipeline.summed.get(&value).is_some_and(|all| all.iter().all(adds_in_place))
     }
 
     pub(super) fn note_product(&self, w: &mut Writer, value: Value) {
@@ -126,7 +127,13 @@ impl<'a> Printer<'a> {
 
     /// Issues one `wgmma`, for the repeats `down` and `across` and one step of K. Unless `accumulate` holds, it overwrites
     /// its accumulators.
-    fn issue_wgmma(&self, product: &Multiplication<'_>, [down, across, step]: [&Expr; 3], accumulators: Expr, accumulate: Expr) -> Expr {
+    fn issue_wgmma(
+        &self,
+        product: &Multiplication<'_>,
+        [down, across, step]: [&Expr; 3],
+        accumulators: Expr,
+        accumulate: Expr,
+    ) -> Expr {
         let cores = product.cores;
         let warpgroups = cores.threads / WARPGROUP;
         let warpgroup = if warpgroups == 1 { 0.into() } else { &self.warpgroup % warpgroups };

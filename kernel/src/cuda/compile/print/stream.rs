@@ -48,15 +48,20 @@ impl<'a> Printer<'a> {
         let definition = &self.program[load];
         let Op::Load { place, .. } = &definition.op else { unreachable!("only loads are staged") };
         let form = self.context.form(place);
-        let is_flat = form.modes[..BATCH].iter().all(|leaves| leaves.len() == 1) && form.guards.is_empty() && form.swizzle.is_none();
-        let is_invariant = |index: Value| self.program[index].shape == Shape::SCALAR && self.context.facts.indices.is_invariant(load, index);
+        let is_flat = form.modes[..BATCH].iter().all(|leaves| leaves.len() == 1)
+            && form.guards.is_empty()
+            && form.swizzle.is_none();
+        let is_invariant = |index: Value| {
+            self.program[index].shape == Shape::SCALAR && self.context.facts.indices.is_invariant(load, index)
+        };
         let first = |axis: Axis| match place.along(axis) {
             Indices::Range { first, window: None } => Some(first),
             _ => None,
         };
         let is_counted = |axis: Axis| match first(axis).map(|first| &self.program[first].op) {
             Some(&Op::Binary(Binary::Multiply, counter, extent)) => {
-                counter == looped.counter && self.program[extent].op == Op::Constant(definition.shape.along(axis) as u32)
+                counter == looped.counter
+                    && self.program[extent].op == Op::Constant(definition.shape.along(axis) as u32)
             }
             _ => false,
         };
@@ -67,7 +72,8 @@ impl<'a> Printer<'a> {
     /// This printer has the loop's first counter.
     fn stream(&self, w: &mut Writer, load: Value, axis: Axis, distance: i64) -> Stream<'a> {
         let definition = &self.program[load];
-        let (Op::Load { place, .. }, Fill::Async { held, width }) = (&definition.op, &self.plan.staged[&load].fill) else {
+        let (Op::Load { place, .. }, Fill::Async { held, width }) = (&definition.op, &self.plan.staged[&load].fill)
+        else {
             unreachable!("`cp.async` fills the stages")
         };
         let extent = |mode: usize| self.kernel.extent(ModeOf { parameter: place.parameter, mode });
@@ -89,15 +95,25 @@ impl<'a> Printer<'a> {
     }
 
     /// Starts those of the thread's copies of the stream's next tile that `is_chosen` picks by their numbers.
-    pub(super) fn copy_unmasked(&self, w: &mut Writer, stream: &Stream<'_>, to: &Buffer, is_chosen: &dyn Fn(&Expr) -> Expr) {
+    pub(super) fn copy_unmasked(
+        &self,
+        w: &mut Writer,
+        stream: &Stream<'_>,
+        to: &Buffer,
+        is_chosen: &dyn Fn(&Expr) -> Expr,
+    ) {
         let Stream { load, firsts, place, .. } = stream;
         let tile = &self.plan.staged[load].tile;
         let bytes = stream.width * tile.element.bytes();
         w.when(self.is_first_replica(firsts), |w| {
             w.unrolled("vector", firsts.values(), |w, vector| {
-                let [down, across] = Axis::BOTH.map(|axis| offset(firsts.position(axis), (0, &vector)).cast(&Type::U64) * self.stride(place, axis));
+                let [down, across] = Axis::BOTH.map(|axis| {
+                    offset(firsts.position(axis), (0, &vector)).cast(&Type::U64) * self.stride(place, axis)
+                });
                 let to = to.address(self.shared_offset(tile, firsts, &vector), tile.element);
-                w.when(is_chosen(&vector), |w| w.run(copy_async(bytes, to, &stream.from + (down + across).cast(&Type::S64), bytes)));
+                w.when(is_chosen(&vector), |w| {
+                    w.run(copy_async(bytes, to, &stream.from + (down + across).cast(&Type::S64), bytes))
+                });
             });
         });
     }

@@ -28,7 +28,10 @@ impl Corner {
     /// For one that `declare_corner` gave.
     pub(super) fn assign(&self, w: &mut Writer, other: &Self) {
         let coordinates = |corner: &Self| [&corner.in_matrix[..], &corner.batch].concat();
-        coordinates(self).into_iter().zip(coordinates(other)).for_each(|(variable, value)| w.run(variable.assign(value)));
+        coordinates(self)
+            .into_iter()
+            .zip(coordinates(other))
+            .for_each(|(variable, value)| w.run(variable.assign(value)));
     }
 
     /// The coordinates, in the map's order, of the element so many rows and columns on.
@@ -76,11 +79,20 @@ impl Printer<'_> {
     /// Issues the boxes of a tile. TMA fills what lies outside the operand with zeros, and counts those bytes too.
     ///
     /// With `sharers`, the blocks along that axis of the cluster each send their own lines of every box to all of them.
-    pub(super) fn load_by_tma(&self, w: &mut Writer, to: &Expr, barrier: &Expr, place: &Place, map: &Map, sharers: Option<Axis>) {
+    pub(super) fn load_by_tma(
+        &self,
+        w: &mut Writer,
+        to: &Expr,
+        barrier: &Expr,
+        place: &Place,
+        map: &Map,
+        sharers: Option<Axis>,
+    ) {
         let corner = self.corner(w, place);
         let tensor_map = self.kernel.parameter(&Parameter::Map(map.clone()));
         let cluster = self.plan.cluster;
-        let first_line = sharers.map_or(0.into(), |axis| w.index("first_line", cluster.own_place(axis) * map.boxes.lines));
+        let first_line =
+            sharers.map_or(0.into(), |axis| w.index("first_line", cluster.own_place(axis) * map.boxes.lines));
         let mask = sharers.map(|axis| w.constant("sharers", &Type::U16, cluster.mask_along(axis)));
         for start in &map.boxes.starts {
             let mut in_tile = start.coordinate.map(Expr::from);
@@ -89,8 +101,12 @@ impl Printer<'_> {
             let [inner, outer] = corner.moved(map, in_tile);
             let to = to + (&first_line * map.boxes.line_length + start.offset);
             w.run(match (&corner.batch[..], &mask) {
-                ([first, second, third], Some(mask)) => tma_multicast_nested(to, barrier, &tensor_map, inner, outer, first, second, third, mask),
-                ([first, second, third], None) => tma_load_nested(to, barrier, &tensor_map, inner, outer, first, second, third),
+                ([first, second, third], Some(mask)) => {
+                    tma_multicast_nested(to, barrier, &tensor_map, inner, outer, first, second, third, mask)
+                }
+                ([first, second, third], None) => {
+                    tma_load_nested(to, barrier, &tensor_map, inner, outer, first, second, third)
+                }
                 (batch, Some(mask)) => tma_multicast(to, barrier, &tensor_map, inner, outer, &batch[0], mask),
                 (batch, None) => tma_load(to, barrier, &tensor_map, inner, outer, &batch[0]),
             });

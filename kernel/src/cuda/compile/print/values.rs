@@ -90,7 +90,11 @@ impl<'a> Printer<'a> {
     pub(super) fn define(&self, w: &mut Writer, value: Value) {
         let definition = &self.program[value];
         let is_staged = self.plan.staged.contains_key(&untransposed(self.program, value).0);
-        if is_staged || !self.kernel.is_read[value.number()] || self.context.facts.is_inline(value) || self.is_moved(value) {
+        if is_staged
+            || !self.kernel.is_read[value.number()]
+            || self.context.facts.is_inline(value)
+            || self.is_moved(value)
+        {
             return;
         }
         match &definition.op {

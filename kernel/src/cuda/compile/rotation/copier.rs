@@ -23,7 +23,14 @@ pub(crate) fn rotated(program: &Program, facts: &Facts, rotations: &BTreeMap<Val
     };
     let body = copier.block(&program.body);
     let (name, parameters) = (program.name.clone(), program.parameters.clone());
-    let copy = Program { name, parameters, definitions: copier.definitions, body, requirements: Vec::new(), group_ends: program.group_ends };
+    let copy = Program {
+        name,
+        parameters,
+        definitions: copier.definitions,
+        body,
+        requirements: Vec::new(),
+        group_ends: program.group_ends,
+    };
     Verified::new(copy).expect("rotation keeps a program well formed")
 }
 

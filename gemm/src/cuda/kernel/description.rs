@@ -1,21 +1,25 @@
 //! The comment that opens a kernel: what it computes, and how to compile and launch it.
 
 use layout_kernel::cuda::emit::Writer;
-use layout_kernel::cuda::lower::{Boxes, MmaInput, Mnk};
+use layout_kernel::cuda::lower::{MmaInput, Mnk};
 use layout_kernel::cuda::runtime::Code;
 
+use super::source::{KernelSource, Map};
+use super::spec::{CLayout, Formula, LaunchSizes, Variant};
 use crate::Activation;
-use crate::cuda::kernel::spec::{CLayout, Formula, KnownSizes, LaunchSizes, Mainloop, Spec, Variant};
+use crate::cuda::select::role::Role;
 use crate::cuda::{Dtype, Major};
 
-pub(super) fn write(w: &mut Writer, spec: &Spec) {
-    let variant = &spec.variant;
+pub(super) fn of(variant: &Variant, kernel: &KernelSource) -> String {
+    let mut w = Writer::default();
+    let map_of = |role: Role| kernel.maps.iter().find(|map| map.role == role);
     let Variant { design, formula, .. } = variant;
     w.comment(format_args!("{}, from {} to {}.\n", in_words(formula), design.input, formula.output));
 
     let mut entry = |label: &str, text: &str| w.comment(format_args!("{label:9}{text}"));
     entry("Compile", &format!("for {} as C++17. No header is needed.", Code::Cubin(variant.capability)));
-    let resources = format!("{} threads and {} bytes of dynamic shared memory", design.threads(), spec.shared.bytes);
+    let resources =
+        format!("{} threads and {} bytes of dynamic shared memory", kernel.block.threads, kernel.block.shared_bytes);
     entry("Launch", &format!("`product` with {resources}, after raising the function's limit."));
     entry("Grid", &grid(variant));
     entry("Sizes", &sizes(variant));
@@ -24,8 +28,8 @@ pub(super) fn write(w: &mut Writer, spec: &Spec) {
         let rows = ["M", "N"][input];
         let inner = if variant.majors[input] == Major::K { "K" } else { rows };
         entry(matrix, &format!("is consecutive along {inner}; its start and other strides are multiples of 16 bytes."));
-        if let Mainloop::Tma(operands) = &spec.mainloop {
-            entry("", &tensor_map(matrix, [rows, "K"], &operands[input].boxes, design.input));
+        if let Some(map) = map_of([Role::A, Role::B][input]) {
+            entry("", &tensor_map(matrix, [rows, "K"], map));
         }
     }
     let c_layout = match formula.c_layout {
@@ -37,11 +41,12 @@ pub(super) fn write(w: &mut Writer, spec: &Spec) {
         CLayout::Strided => "has any strides.",
     };
     entry("C", c_layout);
-    if let Some(boxes) = spec.boxes_of_c() {
-        entry("", &tensor_map("C", ["M", "N"], boxes, formula.output));
+    if let Some(map) = map_of(Role::C) {
+        entry("", &tensor_map("C", ["M", "N"], map));
     }
-    w.comment(format_args!("\n{}", spec.tiling().to_string().trim_end()));
+    w.comment(format_args!("\n{}", kernel.tiling.to_string().trim_end()));
     w.blank_line();
+    w.finish()
 }
 
 fn in_words(formula: &Formula) -> String {
@@ -70,21 +75,18 @@ fn grid(variant: &Variant) -> String {
 }
 
 fn sizes(variant: &Variant) -> String {
-    let tile = variant.output_tile();
     match variant.sizes {
-        KnownSizes::Any => "m, n, k, batches and splits are at least 1.".into(),
-        KnownSizes::WholeTiles => {
-            format!("m, n and k are multiples of {}, {} and {} * splits.", tile.m, tile.n, tile.k)
-        }
-        KnownSizes::Constant(LaunchSizes { m, n, k, batches, splits }) => {
+        None if variant.may_split => "m, n, k, batches and splits are at least 1.".into(),
+        None => "m, n, k and batches are at least 1, and splits is 1.".into(),
+        Some(LaunchSizes { m, n, k, batches, splits }) => {
             format!("are constants: m = {m}, n = {n}, k = {k}, batches = {batches}, splits = {splits}.")
         }
     }
 }
 
-fn tensor_map(matrix: &str, modes: [&str; 2], boxes: &Boxes, element: Dtype) -> String {
+fn tensor_map(matrix: &str, modes: [&str; 2], Map { boxes, element, .. }: &Map) -> String {
     let [inner, outer] = boxes.inner_first(modes);
-    let kind = if element == Dtype::Tf32 { "TFLOAT32".into() } else { format!("{}-byte", element.bytes()) };
+    let kind = if *element == Dtype::Tf32 { "TFLOAT32".into() } else { format!("{}-byte", element.bytes()) };
     format!(
         "map_{} is tiled over ({inner},{outer},batch), with {kind} elements, boxes of ({},{},1) and a {}-byte swizzle.",
         matrix.to_lowercase(),

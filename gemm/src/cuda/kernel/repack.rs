@@ -5,14 +5,15 @@ use layout_kernel::cuda::emit::headers::Header;
 use layout_kernel::cuda::emit::headers::builtin::{block_index, thread_index};
 use layout_kernel::cuda::emit::headers::functions::{await_earlier_kernels, vector_at};
 use layout_kernel::cuda::emit::headers::gather::{four_words, gather, load_unaligned};
-use layout_kernel::cuda::emit::indexing::{ceil_div, offset, split_index};
+use layout_kernel::cuda::emit::indexing::{ceil_div, dot, offset, split_index};
 use layout_kernel::cuda::emit::{Expr, Signature, Type, Writer};
-use layout_kernel::cuda::lower::{MmaInput, Mn, Positions, extent};
+use layout_kernel::cuda::lower::{Mn, Positions, extent};
 use layout_types::DynLayout;
 use layout_types::prelude::*;
 
-use super::argument::{Argument, Position, Structs};
-use crate::cuda::kernel::spec::Stride;
+use super::argument::Argument;
+use crate::cuda::select::batch::COLUMNS;
+use crate::cuda::select::role::Role;
 
 pub(crate) const REPACK_THREADS: i64 = 256;
 
@@ -22,6 +23,12 @@ pub(crate) struct Repack {
     pub(crate) element_bytes: i64,
     /// Whether the elements of A's rows are consecutive. If not, those of its columns are taken to be close.
     pub(crate) along_rows: bool,
+}
+
+/// A row and a column of a matrix.
+struct Position {
+    row: Expr,
+    column: Expr,
 }
 
 /// What one block copies.
@@ -67,7 +74,7 @@ impl Repack {
         w.include(Header::Functions);
         w.include(Header::Gather);
         let mut signature = Signature::new("repack", Type::Void);
-        let p = Structs::define_without_tiles(w).problem_parameter(&mut signature);
+        let p = Argument::declare(w, &mut signature, None);
         w.kernel(signature, None, |w| self.copy_tile(w, &p));
         source.finish()
     }
@@ -93,7 +100,10 @@ impl Repack {
             w.unrolled("turn", turns, |w, turn| {
                 let row = &top + offset(&positions.row, (thread_index(), &turn));
                 let column = &left + offset(&positions.column, (thread_index(), &turn));
-                let position = Position { row, column }.declare(w, "");
+                let position = Position {
+                    row: w.constant("row", &Type::S32, row),
+                    column: w.constant("column", &Type::S32, column),
+                };
                 let is_below = |index: &Expr, end: &Expr| index.cast(&Type::U32).less_than(end);
                 let is_inside = is_below(&position.row, &p.sizes.m).and(is_below(&position.column, &p.sizes.n));
                 w.when(is_inside, |w| body(w, &position, held.at(turn)));
@@ -105,20 +115,26 @@ impl Repack {
             w.run(vector.assign(loaded));
         });
         for_each_vector(w, &|w, position, vector| {
-            let to = p.c.address(&self.element(), [Stride::Any, Stride::One], position, &batch);
+            let to = self.address(p, Role::C, position, &batch);
             w.run(vector_at(4, to.cast(&Type::U32.pointer())).assign(vector));
         });
     }
 
+    fn address(self, p: &Argument, role: Role, position: &Position, batch: &Expr) -> Expr {
+        let mut strides = p.strides(role);
+        if role == Role::C || self.along_rows {
+            strides[COLUMNS] = 1.into();
+        }
+        p.start(role).cast(&self.element().pointer())
+            + dot([&position.row, &position.column, batch].map(Expr::clone), strides)
+    }
+
     /// The vector of A that starts at `position`, with zeros past the end of its row.
     fn load_vector(self, w: &mut Writer, p: &Argument, position: &Position, batch: &Expr) -> Expr {
-        let a = &p.inputs[MmaInput::A];
-        let strides = [Stride::Any, if self.along_rows { Stride::One } else { Stride::Any }];
-        let from =
-            w.variable("from", &self.element().const_pointer(), a.address(&self.element(), strides, position, batch));
+        let from = w.variable("from", &self.element().const_pointer(), self.address(p, Role::A, position, batch));
         let present = &p.sizes.n - &position.column;
         if !self.along_rows {
-            return gather(from, &a.column_stride, present);
+            return gather(from, &p.strides(Role::A)[COLUMNS], present);
         }
         w.comment("Away from the ends of a row, the bytes on either side are the row's own.");
         let is_followed = (&position.column + 2 * self.per_vector()).cast(&Type::U32).at_most(&p.sizes.n);

@@ -1,0 +1,232 @@
+//! The parameters of a program, and where its kernel finds each in the `Problem`.
+
+use std::cell::RefCell;
+
+use layout_kernel::cuda::element::per_vector;
+use layout_kernel::cuda::emit::headers::hopper::tensor_map_type;
+use layout_kernel::cuda::emit::indexing::ceil_div;
+use layout_kernel::cuda::emit::{Expr, Signature, Type, Writer};
+use layout_kernel::cuda::library::{Assumptions, EntryPoint, Input, Need, Output, Tile};
+use layout_kernel::cuda::lower::Mn;
+
+use super::argument::Argument;
+use super::spec::{CLayout, LaunchSizes, MatrixForm, Stride};
+use crate::cuda::Dtype;
+use crate::cuda::select::batch::{BATCH, COLUMNS, ROWS};
+use crate::cuda::select::role::Role;
+
+/// An extent that follows from the problem's sizes.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Size {
+    One,
+    M,
+    N,
+    /// The columns of a gated B.
+    TwiceN,
+    K,
+    Batches,
+    Splits,
+    /// One matrix for each part of K of each product.
+    AllParts,
+}
+
+/// A scalar parameter.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Number {
+    Alpha,
+    Beta,
+    Size(Size),
+    /// The last matrix in the tensor map of A or B. The map of an operand that the whole batch shares has only one.
+    LastMatrix(Role),
+}
+
+/// What is known of a matrix's layout.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Order {
+    /// It is consecutive along this mode, in lines that start at multiples of 16 bytes and under 2^32 elements apart.
+    InVectors(usize),
+    OfC(CLayout),
+    /// It may have any alignment.
+    Strides([Stride; 2]),
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Parameter {
+    Number(Number),
+    Matrix { role: Role, element: Dtype, extents: [Size; 3], order: Order },
+    GroupEnds,
+}
+
+/// A kernel's entry point. A program declares its parameters here while it is recorded.
+pub(super) struct Entry {
+    name: &'static str,
+    known: Option<LaunchSizes>,
+    /// The rows and columns of C that one run computes.
+    pub(super) tile: Mn,
+    parameters: RefCell<Vec<Parameter>>,
+}
+
+impl Size {
+    /// N, or twice that.
+    pub(super) fn columns_of_b(is_gated: bool) -> Self {
+        if is_gated { Self::TwiceN } else { Self::N }
+    }
+
+    fn of<T: Clone + From<i64> + std::ops::Mul<Output = T>>(self, sizes: &LaunchSizes<T>) -> T {
+        let LaunchSizes { m, n, k, batches, splits } = sizes.clone();
+        match self {
+            Self::One => 1.into(),
+            Self::M => m,
+            Self::N => n,
+            Self::TwiceN => n * 2.into(),
+            Self::K => k,
+            Self::Batches => batches,
+            Self::Splits => splits,
+            Self::AllParts => batches * splits,
+        }
+    }
+}
+
+impl From<MatrixForm> for Order {
+    fn from(form: MatrixForm) -> Self {
+        Self::Strides([form.row_stride, form.column_stride])
+    }
+}
+
+impl Order {
+    fn assumptions(self, element: Dtype, extents: [Option<i64>; 3]) -> Assumptions {
+        let (inner_mode, alignment, vector) = match self {
+            Self::InVectors(mode) => (mode, per_vector(element), 1),
+            Self::OfC(CLayout::RowVectors) => (COLUMNS, per_vector(element), per_vector(element)),
+            Self::OfC(CLayout::ColumnVectors) => (ROWS, per_vector(element), per_vector(element)),
+            Self::OfC(CLayout::Rows | CLayout::Strided) | Self::Strides(_) => (COLUMNS, 1, 1),
+        };
+        let mut strides = [None; 3];
+        match self {
+            Self::OfC(CLayout::Strided) => {}
+            Self::InVectors(_) | Self::OfC(_) => strides[inner_mode] = Some(1),
+            Self::Strides(known) => strides[..BATCH].copy_from_slice(&known.map(Stride::known)),
+        }
+        Assumptions { extents, strides, inner_mode, alignment, vector, suits_tma: alignment > 1 }
+    }
+}
+
+impl Entry {
+    pub(super) fn new(name: &'static str, known: Option<LaunchSizes>, tile: Mn) -> Self {
+        Self { name, known, tile, parameters: RefCell::default() }
+    }
+
+    fn add(&self, parameter: Parameter) {
+        self.parameters.borrow_mut().push(parameter);
+    }
+
+    pub(super) fn number(&self, number: Number, element: Dtype) -> Tile {
+        self.add(Parameter::Number(number));
+        Tile::declare(element)
+    }
+
+    pub(super) fn size(&self, size: Size) -> Tile {
+        self.known(size).map_or_else(|| self.number(Number::Size(size), Dtype::I32), Tile::index)
+    }
+
+    pub(super) fn input(&self, role: Role, element: Dtype, extents: [Size; 3], order: Order) -> Input {
+        self.add(Parameter::Matrix { role, element, extents, order });
+        Input::declare(element)
+    }
+
+    /// C, which must be the first parameter.
+    pub(super) fn output(&self, element: Dtype, matrices: Size, layout: CLayout) -> Output {
+        let extents = [Size::M, Size::N, matrices];
+        self.add(Parameter::Matrix { role: Role::C, element, extents, order: Order::OfC(layout) });
+        Output::declare(element, [self.tile.m, self.tile.n])
+    }
+
+    /// Divides the rows of C into the problem's groups, and gives the first row of the run's own.
+    pub(super) fn group_start(&self) -> Tile {
+        self.add(Parameter::GroupEnds);
+        Input::declare(Dtype::I32).ends_groups()
+    }
+
+    fn known(&self, size: Size) -> Option<i64> {
+        if size == Size::One { Some(1) } else { self.known.map(|sizes| size.of(&sizes)) }
+    }
+
+    /// The role and the element type of a parameter that is a matrix.
+    pub(super) fn matrix(&self, parameter: usize) -> (Role, Dtype) {
+        let Parameter::Matrix { role, element, .. } = self.parameters.borrow()[parameter] else {
+            unreachable!("the parameter is a matrix")
+        };
+        (role, element)
+    }
+
+    /// For each parameter, what the source may assume if it is not a scalar.
+    pub(super) fn assumptions(&self) -> Vec<Option<Assumptions>> {
+        let of = |parameter: Parameter| {
+            let (element, extents, order) = parameter.operand()?;
+            Some(order.assumptions(element, extents.map(|size| self.known(size))))
+        };
+        self.parameters.borrow().iter().copied().map(of).collect()
+    }
+
+    /// The value of any need but a tensor map.
+    fn value(&self, p: &Argument, need: Need) -> Expr {
+        let parameters = self.parameters.borrow();
+        let extent = |parameter: usize, mode: usize| {
+            let (_, extents, _) = parameters[parameter].operand().expect("it is an operand");
+            extents[mode].of(&p.sizes)
+        };
+        match need {
+            Need::Tiles(mode) => ceil_div(extent(0, mode), [self.tile.m, self.tile.n, 1][mode]),
+            Need::Extent { parameter, mode } => extent(parameter, mode),
+            Need::Scalar(parameter) | Need::Address(parameter) => match parameters[parameter] {
+                Parameter::Number(Number::Alpha) => p.alpha(),
+                Parameter::Number(Number::Beta) => p.beta(),
+                Parameter::Number(Number::Size(size)) => size.of(&p.sizes),
+                Parameter::Number(Number::LastMatrix(role)) => {
+                    p.strides(role)[BATCH].differs_from(0).select(&p.sizes.batches - 1, 0)
+                }
+                Parameter::Matrix { role, .. } => p.start(role),
+                Parameter::GroupEnds => p.group_ends(),
+            },
+            Need::Stride { parameter, mode } => match parameters[parameter] {
+                // Saying that it fits in 32 bits saves instructions.
+                Parameter::Matrix { role, order: Order::InVectors(_), .. } if mode != BATCH => {
+                    p.strides(role)[mode].cast(&Type::U32)
+                }
+                Parameter::Matrix { role, .. } => p.strides(role)[mode].clone(),
+                Parameter::Number(_) | Parameter::GroupEnds => 0.into(),
+            },
+            Need::Map(_) => unreachable!("a map is a parameter of its own"),
+        }
+    }
+}
+
+impl Parameter {
+    /// The element type, the extents and the order, unless it is a scalar.
+    fn operand(self) -> Option<(Dtype, [Size; 3], Order)> {
+        match self {
+            Self::Number(_) => None,
+            Self::Matrix { element, extents, order, .. } => Some((element, extents, order)),
+            Self::GroupEnds => {
+                Some((Dtype::I32, [Size::One, Size::Batches, Size::One], Order::Strides([Stride::Zero, Stride::One])))
+            }
+        }
+    }
+}
+
+/// The kernel takes a `Problem`, and then a tensor map for each of A, B and C that TMA moves.
+impl EntryPoint for Entry {
+    fn declare(&self, w: &mut Writer, needs: &[Need]) -> (Signature, Vec<Expr>) {
+        let mut signature = Signature::new(self.name, Type::Void);
+        let p = Argument::declare(w, &mut signature, self.known);
+        let mut values: Vec<_> = needs.iter().map(|_| None).collect();
+        for (role, name) in [(Role::A, "map_a"), (Role::B, "map_b"), (Role::C, "map_c")] {
+            let is_its_map = |need: &Need| matches!(*need, Need::Map(parameter) if self.matrix(parameter).0 == role);
+            if let Some(place) = needs.iter().position(is_its_map) {
+                values[place] = Some(signature.reference(name, &tensor_map_type()));
+            }
+        }
+        let values = values.into_iter().zip(needs).map(|(map, &need)| map.unwrap_or_else(|| self.value(&p, need)));
+        (signature, values.collect())
+    }
+}

@@ -1,0 +1,141 @@
+//! The CUDA source of `product` and of `finish`: each program with the layouts and the schedule that its plan gives.
+
+use std::sync::Arc;
+
+use layout_kernel::cuda::library::{self, Recording, Target};
+use layout_kernel::cuda::lower::{Boxes, MmaInput, Mn, WARP, swizzled_stages};
+use layout_kernel::cuda::runtime::Block;
+use layout_kernel::{Schedule, TileOrder};
+use layout_types::DynLayout;
+
+use super::entry::Entry;
+use super::plan::{BackEnd, Design, MAX_SHARED_BYTES, SIMT_VECTOR};
+use super::spec::{Formula, Variant};
+use super::{description, program};
+use crate::cuda::select::role::Role;
+use crate::cuda::select::settings::AMPERE;
+use crate::cuda::{Arch, Dtype, Major};
+use crate::{Activation, Error, Tiling};
+
+/// Tiles are taken column by column within bands of this many rows of C, so that a wave's operands share the L2 cache.
+const BAND_ROWS: i64 = 2048;
+/// A block of `finish` has one thread for each element of this tile.
+pub(crate) const FINISH_TILE: Mn = Mn::new(4, 32);
+
+/// A kernel's text, and what a launch must know of it.
+#[derive(Debug)]
+pub(crate) struct KernelSource {
+    pub(crate) text: String,
+    pub(crate) block: Block,
+    /// One for each of A, B and C that TMA moves, in the order of the kernel's parameters.
+    pub(crate) maps: Vec<Map>,
+    pub(crate) tiling: Tiling,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Map {
+    pub(crate) role: Role,
+    pub(crate) element: Dtype,
+    pub(crate) boxes: Arc<Boxes>,
+}
+
+impl KernelSource {
+    pub(crate) fn of_product(variant: &Variant) -> Result<Self, Error> {
+        let design = &variant.design;
+        let refusal =
+            |reason: &dyn std::fmt::Display| Error::Unsupported(format!("the plan {design} cannot be used: {reason}"));
+        let stages = [stage_of(variant, MmaInput::A)?, stage_of(variant, MmaInput::B)?];
+        let is_wgmma = design.back_end == BackEnd::Wgmma;
+        let warps = DynLayout::make_layout((variant.warps().m, variant.warps().n))?;
+
+        let entry = Entry::new("product", variant.sizes, variant.block_tile());
+        let recording = Recording::new("product", &|| program::product(&entry, variant, &stages, &warps))?;
+        let arch = if is_wgmma { Arch::Sm90a } else { Arch::Sm80 };
+        let target = Target { arch, capability: variant.capability, shared_bytes: MAX_SHARED_BYTES };
+        let source = recording
+            .compile(&entry.assumptions(), &schedule(variant), target, &entry)
+            .map_err(|error| refusal(&error))?;
+        if !source.bank_conflicts.is_empty() {
+            return Err(refusal(&"its loads of fragments have bank conflicts"));
+        }
+
+        let [of_a, of_b] = stages.map(|stage| stage.to_string());
+        let mut lines = vec![("plan", design.to_string()), ("shared A (BM,BK)", of_a), ("shared B (BN,BK)", of_b)];
+        for (subject, name) in [("the product", "accumulators (thread,value)"), ("each warp's part", "shared C (M,N)")]
+        {
+            let found = source.layouts.iter().find(|(own, _)| own.starts_with(subject));
+            lines.extend(found.map(|(_, layout)| (name, layout.to_string())));
+        }
+        let kernel = Self::new(source, &entry, Tiling(lines));
+        Ok(Self { text: description::of(variant, &kernel) + &kernel.text, ..kernel })
+    }
+
+    /// For a product of the type `input`. Any grid will do.
+    pub(crate) fn of_finish(input: Dtype, formula: &Formula) -> Result<Self, Error> {
+        let entry = Entry::new("finish", None, FINISH_TILE);
+        let recording = Recording::new("finish", &|| program::finish(&entry, input.accumulator(), formula))?;
+        let warps = (FINISH_TILE.m * FINISH_TILE.n / WARP) as usize;
+        let schedule = Schedule::new().warps(warps).persistent(true).order(TileOrder::Rows);
+        let target = Target { arch: Arch::Sm80, capability: AMPERE, shared_bytes: MAX_SHARED_BYTES };
+        Ok(Self::new(recording.compile(&entry.assumptions(), &schedule, target, &entry)?, &entry, Tiling(Vec::new())))
+    }
+
+    fn new(source: library::Source, entry: &Entry, tiling: Tiling) -> Self {
+        let map = |(parameter, boxes): (usize, Arc<Boxes>)| {
+            let (role, element) = entry.matrix(parameter);
+            Map { role, element, boxes }
+        };
+        let mut maps: Vec<_> = source.maps.into_iter().map(map).collect();
+        maps.sort_by_key(|map| map.role as usize);
+        Self { text: source.text, block: source.block, maps, tiling }
+    }
+}
+
+fn schedule(variant: &Variant) -> Schedule {
+    let Design { tile, stages, cluster, .. } = variant.design;
+    let band = TileOrder::Bands((BAND_ROWS / tile.m).max(1) as usize);
+    let schedule = Schedule::new().stages(stages as usize).order(band).fast_fp8_sums(!variant.promoted);
+    let schedule = schedule.persistent(variant.design.is_persistent());
+    match variant.design.back_end {
+        BackEnd::Wgmma => schedule
+            .producer(true)
+            .cluster(cluster.m as usize, cluster.n as usize)
+            .split_k(cluster.k as usize)
+            .ping_pong(variant.design.is_ping_pong()),
+        BackEnd::Mma | BackEnd::Simt => schedule.blocks_per_multiprocessor(resident_blocks(variant) as usize),
+    }
+}
+
+/// The blocks without a producer that must fit on a multiprocessor. Promoted accumulation, or an epilogue that does more than
+/// scale, needs more registers, so such a kernel asks for half as many.
+fn resident_blocks(variant: &Variant) -> i64 {
+    let Variant { design, formula, .. } = variant;
+    let needs_more = variant.promoted || formula.has_loads() || formula.activation != Activation::Identity;
+    let by_registers = design.blocks_by_registers() / if needs_more { 2 } else { 1 };
+    by_registers.max(1)
+}
+
+/// (rows, BK) -> offset in shared memory, for one stage of A or B. A gated B has two such tiles.
+fn stage_of(variant: &Variant, input: MmaInput) -> Result<DynLayout, Error> {
+    let design = &variant.design;
+    let major = variant.majors[input];
+    let rows = variant.block_tile().rows_of(input);
+    // The lines of an MN-major tile run along its rows, so their length must divide some number of rows.
+    let bits_dividing = |rows: i64| i64::from(rows.trailing_zeros()) - design.swizzle.base;
+    let swizzle_bits = match (design.back_end, major) {
+        // A SIMT lane loads several rows at once, so its stages are always MN-major, and copies from a K-major matrix
+        // transpose. The padding then spreads the elements of one sector over the banks.
+        (BackEnd::Simt, _) => {
+            let pitch = if major == Major::K { rows + SIMT_VECTOR } else { rows };
+            return Ok(DynLayout::with_stride((rows, design.tile.k), (1, pitch))?);
+        }
+        (_, Major::K) => design.swizzle.bits,
+        (BackEnd::Wgmma, Major::Mn) => {
+            design.swizzle.bits.min(bits_dividing(design.consecutive_rows(input, variant.formula.gated)))
+        }
+        // To be free of conflicts, `cp.async` needs lines as long as the banks are wide, whatever BK allows. A swizzle
+        // with such lines has as many bits as its shift.
+        (BackEnd::Mma, Major::Mn) => design.swizzle.shift.min(bits_dividing(rows)),
+    };
+    Ok(swizzled_stages(design.input, major, swizzle_bits, [rows, design.tile.k, 1])?.take(0..2)?)
+}
