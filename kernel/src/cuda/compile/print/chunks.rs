@@ -116,13 +116,14 @@ impl<'a> Printer<'a> {
                     let words = staging.packed(w, results);
                     staging.fill(w, &self.lane(), &buffer, &words);
                     w.run(sync_warp());
+                    let locator = locator.moved(w, chunked.chunks.corner(chunk));
                     w.unrolled("call", calls, |w, call| {
                         let from = vector_at(
                             width,
                             &buffer + swizzled_offset(&staging.buffer.layout, reads, (self.lane(), 0, &call)),
                         );
                         let vector = w.constant("vector", from.ty(), &from);
-                        let Location { is_inside, address, .. } = locator.at(w, &(chunk * calls + call));
+                        let Location { is_inside, address, .. } = locator.at(w, &call);
                         w.when(is_inside, |w| w.run(vector_at(width, address).assign(vector)));
                     });
                     w.run(sync_warp());
@@ -146,10 +147,11 @@ impl<'a> Printer<'a> {
         let width = if is_along_rows { self.access_width(&store.place, held) } else { 1 };
         let locator = self.locator(w, &store.place, &held.firsts(width));
         Box::new(move |w, chunk, results| {
+            let locator = locator.moved(w, chunked.chunks.corner(chunk));
             w.unrolled("vector", chunked.chunks.values() / width, |w, vector| {
                 let first = &vector * width;
                 let Location { is_inside, address, .. } =
-                    locator.at(w, &(offset(&chunked.chunks.registers, (&first, chunk)) / width));
+                    locator.at(w, &(offset(&chunked.chunks.registers, (&first, 0)) / width));
                 w.when(is_inside, |w| w.run(store_elements(width, address, results + first)));
             });
         })

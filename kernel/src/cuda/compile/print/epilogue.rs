@@ -21,6 +21,13 @@ use crate::tile::ir::{Op, Shape, Value};
 /// Prints a value's part of the chunk with this number.
 type ChunkStep<'a> = Box<dyn Fn(&mut Writer, &Expr) + 'a>;
 
+impl AccumulatorChunks {
+    /// The rows and columns from a warp's first chunk to this one.
+    pub(super) fn corner(&self, chunk: &Expr) -> [Expr; 2] {
+        [&self.positions.row, &self.positions.column].map(|position| offset(position, (0, 0, chunk, 0)))
+    }
+}
+
 impl<'a> Printer<'a> {
     fn chunks_of(&self, epilogue: &Epilogue) -> &'a AccumulatorChunks {
         &self.kernel.room.stores[&epilogue.store.place.parameter].chunks
@@ -110,10 +117,11 @@ impl<'a> Printer<'a> {
                 let width = self.access_width(place, &own);
                 let locator = self.locator(w, place, &own.firsts(width));
                 return Box::new(move |w, chunk| {
+                    let locator = locator.moved(w, chunks.corner(chunk));
                     w.unrolled("vector", chunks.values() / width, |w, vector| {
-                        let first = w.index("first", own_number(&(vector * width), chunk));
-                        let Location { is_inside, address, .. } = locator.at(w, &(&first / width));
-                        w.run(load_elements(width, &array + first, address, is_inside, padding));
+                        let first = vector * width;
+                        let Location { is_inside, address, .. } = locator.at(w, &(own_number(&first, &0.into()) / width));
+                        w.run(load_elements(width, &array + own_number(&first, chunk), address, is_inside, padding));
                     });
                 });
             }

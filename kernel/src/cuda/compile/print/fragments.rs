@@ -1,15 +1,15 @@
 //! The fragments that a warp loads from shared memory for one step of K, and the instructions that multiply them.
 
 use super::Printer;
-use super::shared::split_offset;
+use super::shared::swizzles_in_parts;
 use super::values::Buffer;
 use crate::Dtype;
 use crate::cuda::compile::plan::{Factor, Reading, TensorCores};
 use crate::cuda::emit::headers::warps::{ldmatrix, ldmatrix_transposed, load_vector, round_to_tf32};
-use crate::cuda::emit::indexing::offset;
+use crate::cuda::emit::indexing::{SwizzledOffset, offset, swizzled_offset};
 use crate::cuda::emit::mma::{fragment_register, fragment_registers};
 use crate::cuda::emit::{Expr, Function, Type, Writer};
-use crate::cuda::lower::{FragmentLoads, MmaInput, WARP, WarpCopy};
+use crate::cuda::lower::{FragmentLoads, MmaInput, SharedTile, WARP, WarpCopy};
 
 impl Factor {
     fn loads(&self) -> &FragmentLoads {
@@ -73,11 +73,19 @@ impl Printer<'_> {
     ) {
         let (tile, loads) = (&factor.tile, factor.loads());
         let (lane, warp, zero) = (&self.lane(), &(self.warp() % (threads / WARP)), &Expr::from(0));
+        let bytes = tile.element.bytes();
+        // If the tile starts at a multiple of its swizzle's period, a thread needs only the address of its first load.
+        let period_bits = tile.layout.swizzle().map_or(0, |(swizzle, _)| swizzle.bits() + swizzle.base() + swizzle.shift().unsigned_abs());
+        let is_in_parts = swizzles_in_parts(&tile.layout, &loads.offsets) && bytes << period_bits.min(i32::BITS) <= SharedTile::ALIGNMENT;
+        let address_of = |call: &Expr, step: &Expr| start.address(swizzled_offset(&tile.layout, &loads.offsets, (lane, zero, call, warp, step)), tile.element);
         w.unrolled("call", loads.calls(), |w, call| {
-            let of_thread = (lane, zero, zero, warp, zero);
-            let constant = (zero, zero, &call, zero, step);
-            let row = split_offset(&tile.layout, &loads.offsets, of_thread, constant, (lane, zero, &call, warp, step));
-            let (to, from) = (registers + &call * factor.registers_per_call(), start.address(row, tile.element));
+            let from = if is_in_parts {
+                let distance = SwizzledOffset::new(&tile.layout, &loads.offsets, (zero, zero, &call, zero, step));
+                (address_of(zero, zero) ^ (distance.within_period * bytes)) + distance.whole_periods * bytes
+            } else {
+                address_of(&call, step)
+            };
+            let to = registers + &call * factor.registers_per_call();
             w.run(match loads.instruction {
                 WarpCopy::Matrices { transposed: false } => ldmatrix(to, from),
                 WarpCopy::Matrices { transposed: true } => ldmatrix_transposed(to, from),

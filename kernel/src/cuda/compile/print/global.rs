@@ -11,7 +11,7 @@ use super::values::Reader;
 use crate::call::MAX_GUARDS;
 use crate::cuda::compile::parameters::{Parameter, c_type};
 use crate::cuda::compile::specialisation::Form;
-use crate::cuda::emit::headers::tiles::{load_elements, store_elements, swizzle_wide};
+use crate::cuda::emit::headers::tiles::{kept, load_elements, store_elements, swizzle_wide};
 use crate::cuda::emit::indexing::offset;
 use crate::cuda::emit::{Expr, Type, Writer};
 use crate::cuda::lower::{Held, gcd};
@@ -23,6 +23,7 @@ const MIN_RUN_BYTES: i64 = 16;
 const MAX_EXCHANGE_BYTES: i64 = 64 << 10;
 
 /// One leaf of an operand's mode, in the kernel's terms.
+#[derive(Clone)]
 struct LeafTerms {
     /// `None` for the last leaf, which takes all that is left of an index.
     extent: Option<Expr>,
@@ -34,6 +35,7 @@ struct LeafTerms {
 type IndexOf<'a> = Rc<dyn Fn(&Expr) -> (Expr, Expr) + 'a>;
 
 /// One mode of a place, for one thread.
+#[derive(Clone)]
 struct ModeTerms<'a> {
     name: &'static str,
     index: IndexOf<'a>,
@@ -45,6 +47,7 @@ struct ModeTerms<'a> {
 }
 
 /// Finds each of a thread's values in an operand.
+#[derive(Clone)]
 pub(super) struct Locator<'a> {
     form: &'a Form,
     base: Expr,
@@ -126,6 +129,30 @@ impl Locator<'_> {
     /// The location of the value with this number, with a variable for each of its indices.
     pub(super) fn at(&self, w: &mut Writer, value: &Expr) -> Location {
         self.locate(value, &mut |name, index| w.index(name, index))
+    }
+
+    /// The address of the value with this number, even if it is outside.
+    pub(super) fn address(&self, value: &Expr) -> Expr {
+        self.locate(value, &mut |_, index| index).address
+    }
+
+    /// For the place so many rows and columns on, which must be given by ranges.
+    ///
+    /// The CUDA compiler must compute its masks and addresses from here on. Otherwise it would keep a register for each that
+    /// another such place shares.
+    pub(super) fn moved(&self, w: &mut Writer, by: [Expr; 2]) -> Self {
+        let mut moved = self.clone();
+        for (mode, by) in moved.modes.iter_mut().zip(by) {
+            let index = mode.index.clone();
+            let first = w.constant(&format!("first_{}", mode.name), &Type::U32, kept((index(&0.into()).0 + by).cast(&Type::U32)));
+            mode.index = Rc::new(move |value| (first.clone(), index(value).1));
+            if let [LeafTerms { stride, .. }] = &mut mode.leaves[..]
+                && stride.as_integer().is_none()
+            {
+                *stride = w.constant("stride", &Type::U64, kept(stride.cast(&Type::U64)));
+            }
+        }
+        moved
     }
 }
 

@@ -113,6 +113,8 @@ struct Printer<'a> {
     tile: Tile,
     /// Whether it prints loads that run ahead of the program. It then computes each value where that is needed.
     is_ahead: bool,
+    /// Whether the copies of flat operands compute their addresses each time, in place of keeping them.
+    is_short_of_registers: bool,
     /// For a parameter and the number of a matrix, that matrix's coordinate in each leaf, if a loop has found it beforehand.
     found_matrices: HashMap<(usize, Value), Vec<Expr>>,
     /// The rows that have been loaded for an epilogue, and dealt out to the lanes.
@@ -158,6 +160,7 @@ impl<'a> Printer<'a> {
             deferred: None,
             tile,
             is_ahead,
+            is_short_of_registers: false,
             found_matrices: HashMap::new(),
             rows_in_lanes,
             has_sum,

@@ -67,7 +67,9 @@ impl<'a> Printer<'a> {
         multistage.load_fragments(w, &0.into());
 
         let mut unmasked = Expr::from(0);
-        if let Some(streams) = self.streams(w, looped, prefetch) {
+        let streams = self.streams(w, looped, prefetch);
+        let masked = Printer { is_short_of_registers: streams.is_some(), ..self.clone() };
+        if let Some(streams) = streams {
             let whole = streams.iter().fold(iterations.clone(), |least, stream| least.min(&stream.whole_tiles));
             unmasked = w.constant("unmasked", &Type::U32, whole.max(prefetch.distance) - prefetch.distance);
             w.for_each(Counter::below("turn", &unmasked).unroll(1), |w, _| {
@@ -88,7 +90,7 @@ impl<'a> Printer<'a> {
                     let stage = prefetch.ring.previous_stage();
                     let ahead =
                         Ahead { counter: &counter, distance: prefetch.distance.into(), runs: true.into(), stage };
-                    self.start_loads(w, looped, prefetch, ahead, &|number, vector| share.has(number, vector));
+                    masked.start_loads(w, looped, prefetch, ahead, &|number, vector| share.has(number, vector));
                 });
             },
         );

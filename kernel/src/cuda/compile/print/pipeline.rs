@@ -98,7 +98,10 @@ impl<'a> Printer<'a> {
         let element_bytes = tile.element.bytes();
         self.at_line(w, self.program[load].line);
         let firsts = held.firsts(width);
-        let locator = self.locator(w, place, &firsts);
+        let mut locator = self.locator(w, place, &firsts);
+        if self.is_short_of_registers {
+            locator = locator.moved(w, [0.into(), 0.into()]);
+        }
         w.when(self.is_first_replica(held), |w| {
             w.unrolled("vector", firsts.values(), |w, vector| {
                 let Location { is_inside, address, remaining } = locator.at(w, &vector);

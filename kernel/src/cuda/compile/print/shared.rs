@@ -15,11 +15,24 @@ use crate::cuda::emit::{Expr, Writer};
 use crate::cuda::lower::{Held, SharedTile};
 use crate::tile::ir::{self, Axis, Line, Value};
 
+/// Whether the offsets of `layout`'s coordinates can be swizzled in parts. A swizzle is linear in the bits of an offset, so
+/// they can if no leaf carries into another.
+pub(super) fn swizzles_in_parts(tile: &DynLayout, layout: &DynLayout) -> bool {
+    let Some((swizzle, _)) = tile.swizzle() else { return true };
+    let period = 1 << (swizzle.bits() + swizzle.base() + swizzle.shift().unsigned_abs());
+    let is_power_of_two = |number: i64| number.count_ones() == 1;
+    layout.leaves().unwrap_or_default().iter().all(|leaf| {
+        leaf.extent == 1
+            || leaf.stride % period == 0
+            || (is_power_of_two(leaf.stride)
+                && (is_power_of_two(leaf.extent) || leaf.stride * leaf.extent % period == 0))
+    })
+}
+
 /// The offset in `tile` of `layout`'s coordinate `whole`, which is the sum of a part that depends on the thread and one
 /// that unrolling makes constant.
 ///
-/// A swizzle is linear in the bits of an offset. So if no leaf carries into another, the parts can be swizzled apart, and a
-/// thread keeps one address where it would keep one for each constant.
+/// If the parts can be swizzled apart, a thread keeps one address where it would keep one for each constant.
 pub(super) fn split_offset<C: Coordinate>(
     tile: &DynLayout,
     layout: &DynLayout,
@@ -27,16 +40,10 @@ pub(super) fn split_offset<C: Coordinate>(
     constant: C,
     whole: C,
 ) -> Expr {
-    let Some((swizzle, _)) = tile.swizzle() else { return offset(layout, of_thread) + offset(layout, constant) };
-    let period = 1 << (swizzle.bits() + swizzle.base() + swizzle.shift().unsigned_abs());
-    let is_power_of_two = |number: i64| number.count_ones() == 1;
-    let has_own_bits = layout.leaves().unwrap_or_default().iter().all(|leaf| {
-        leaf.extent == 1
-            || leaf.stride % period == 0
-            || (is_power_of_two(leaf.stride)
-                && (is_power_of_two(leaf.extent) || leaf.stride * leaf.extent % period == 0))
-    });
-    if !has_own_bits {
+    if tile.swizzle().is_none() {
+        return offset(layout, of_thread) + offset(layout, constant);
+    }
+    if !swizzles_in_parts(tile, layout) {
         return swizzled_offset(tile, layout, whole);
     }
     let [first, second] = [of_thread, constant].map(|part| SwizzledOffset::new(tile, layout, part));

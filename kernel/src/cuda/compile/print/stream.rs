@@ -89,7 +89,7 @@ impl<'a> Printer<'a> {
 
         let firsts = held.firsts(*width);
         let step = self.stride(place, axis) * definition.shape.along(axis) as i64;
-        let address = self.locator(w, place, &firsts).at(w, &0.into()).address;
+        let address = self.locator(w, place, &firsts).address(&0.into());
         let from = w.variable("from", &address.ty().clone(), address + (&step * distance).cast(&Type::S64));
         Stream { load, firsts, width: *width, place, from, step, whole_tiles }
     }

@@ -117,6 +117,10 @@ template <class T> DEVICE T kept(T word) {
   asm volatile("" : "+r"(word));
   return word;
 }
+DEVICE u64 kept(u64 number) {
+  asm volatile("" : "+l"(number));
+  return number;
+}
 
 // A 0 that the compiler cannot foresee. All lanes must call it.
 DEVICE u32 unforeseen_zero() { return shuffle_across(threadIdx.x, 1) ^ threadIdx.x ^ 1; }

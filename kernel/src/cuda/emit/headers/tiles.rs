@@ -28,7 +28,7 @@ declare_overloaded! {
     fn remainder_of(a, b) if is_integer;
     fn quotient_by_variable(a, b) if is_word;
     fn remainder_by_variable(a, b) if is_integer;
-    fn kept(word) if is_word;
+    fn kept(word) if |ty| is_word(ty) || *ty == Type::U64;
     fn shifted_left(a, count) if is_integer;
     fn shifted_right(a, count) if is_integer;
     fn complement(a) if is_integer;
