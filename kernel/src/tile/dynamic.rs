@@ -227,6 +227,12 @@ impl Tile {
         Self(self.0.compare(Comparison::Less, other.0))
     }
 
+    #[track_caller]
+    #[must_use]
+    pub fn row_sum(self) -> Self {
+        Self(self.0.reduce(Binary::Add, &[Axis::Columns]))
+    }
+
     /// `self` is the mask.
     #[track_caller]
     #[must_use]

@@ -293,7 +293,7 @@ impl Verifier<'_> {
             }
             Op::Transpose(operand) => self.is(operand, ty, shape.transposed()),
             Op::Reduce { operator, axis, operand } => {
-                matches!((operator, ty), (Binary::Add | Binary::Min | Binary::Max, F32 | I32))
+                matches!((operator, ty), (Binary::Add | Binary::Min | Binary::Max, F32 | I32) | (Binary::Add, F64))
                     && self.program[operand].ty == ty
                     && self.program[operand].shape.reduced(axis) == shape
             }

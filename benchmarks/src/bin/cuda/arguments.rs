@@ -22,6 +22,7 @@ usage: cuda PLOT.svg         prints the table, and draws it
 PRODUCTS are any of:
   bf16,16,4096,4096,NT       the order is NN, NT or TN; the first two may end in 80, +gelu or +swiglu
   TEXT                       those of the table whose labels have this text, or with `table` all of them
+  special[ TEXT]             tiny batches, single rows and exact f32, or those whose labels have this text
   --seed S [--count 100]     realistic ones; with --aligned, only those whose rows are multiples of 16 bytes
 
 race and plans:  --seconds 600   no product starts after this time
@@ -96,6 +97,9 @@ impl Arguments {
 }
 
 fn products(text: &str) -> Result<Vec<Work>> {
+    if let Some(part) = text.strip_prefix("special") {
+        return Ok(work::special().into_iter().filter(|work| work.label().contains(part.trim())).collect());
+    }
     let [input, m, n, k, form] = text.split(',').collect::<Vec<_>>()[..] else {
         let works: Vec<_> =
             work::all().into_iter().filter(|work| text == "table" || work.label().contains(text)).collect();

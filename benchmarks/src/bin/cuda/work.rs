@@ -133,6 +133,42 @@ impl Work {
     }
 }
 
+/// Tiny batches, single rows and exact f32.
+pub fn special() -> Vec<Work> {
+    use Order::{Nn, Nt, Tn};
+    let mut all = Vec::new();
+    for input in [Dtype::Bf16, Dtype::F32] {
+        let batch = |side: usize| (1 << 23) / (side * side).max(256);
+        all.extend([4, 5, 8, 16, 24, 32].map(|side| Work::plain(input, [side; 3], Nn, batch(side), 1.0)));
+    }
+    let rows = [
+        (Dtype::Bf16, [1, 50257, 768], Nn),
+        (Dtype::Bf16, [1, 50257, 768], Nt),
+        (Dtype::Bf16, [1, 4096, 4097], Nt),
+        (Dtype::Bf16, [1, 4097, 4096], Nn),
+        (Dtype::Bf16, [1, 4096, 4096], Nn),
+        (Dtype::Bf16, [1, 1001, 30001], Nn),
+        (Dtype::F16, [30522, 1, 1023], Nn),
+        (Dtype::Bf16, [11008, 1, 4096], Tn),
+        (Dtype::F32, [1, 4096, 4096], Nt),
+        (Dtype::F32, [1, 50257, 768], Nn),
+        (Dtype::F64, [1, 4096, 4096], Nt),
+    ];
+    all.extend(rows.map(|(input, shape, order)| Work::plain(input, shape, order, 1, 0.95)));
+    let exact = [
+        ([1024; 3], Nn),
+        ([2048; 3], Nt),
+        ([3072; 3], Tn),
+        ([4096; 3], Nt),
+        ([512, 3072, 768], Nt),
+        ([3000, 5000, 1000], Nn),
+        ([768, 3072, 8192], Tn),
+        ([64, 4096, 4096], Nt),
+    ];
+    all.extend(exact.map(|(shape, order)| Work::plain(Dtype::F32, shape, order, 1, 0.97)));
+    all
+}
+
 pub fn all() -> Vec<Work> {
     let work = |input, shape, weights, kind, target| Work { input, shape, weights, kind, target };
     let half = |input, shape, weights| work(input, shape, weights, Kind::Plain, LEAST);

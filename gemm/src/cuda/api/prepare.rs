@@ -13,7 +13,7 @@ use super::options::GateIf;
 use crate::cuda::run::kernels::Kernels;
 use crate::cuda::run::schedule::Schedule;
 use crate::cuda::select::problem::Problem;
-use crate::cuda::select::{choice, tuned};
+use crate::cuda::select::{special, tuned};
 use crate::cuda::{DeviceAddend, DeviceOptions, DeviceView, DeviceViewMut, Element, Gpu, Multiply};
 use crate::{Error, Gemm, Tiling, With};
 
@@ -114,7 +114,7 @@ impl Gpu {
         }
         let checked = problem.check()?;
         let schedule = if checked.reads_inputs() {
-            let choices = choice::ranked(&checked, &self.settings)?;
+            let choices = special::choices(&checked, &self.settings)?;
             let tuned = tuned::find(&self.kernels.device, problem, &self.settings, &choices);
             Schedule::new(tuned.unwrap_or(&choices[0]), &self.kernels)?
         } else {

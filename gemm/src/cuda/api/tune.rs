@@ -14,10 +14,10 @@ use layout_types::Layout;
 use super::call::{Call, Output, check_buffer};
 use crate::cuda::run::launch::Bindings;
 use crate::cuda::run::schedule::Schedule;
-use crate::cuda::select::choice::{self, Choice};
+use crate::cuda::select::choice::Choice;
 use crate::cuda::select::problem::{Operand, Problem};
 use crate::cuda::select::role::Role;
-use crate::cuda::select::{cost, tuned};
+use crate::cuda::select::{cost, special, tuned};
 use crate::cuda::{DeviceAddend, DeviceOptions, DeviceView, DeviceViewMut, Element, Gpu, Multiply};
 use crate::{Error, Gemm};
 
@@ -114,7 +114,7 @@ impl Gpu {
         if !checked.reads_inputs() {
             return Ok(());
         }
-        let mut choices = choice::ranked(&checked, &self.settings)?;
+        let mut choices = special::choices(&checked, &self.settings)?;
         choices.truncate(CANDIDATES);
         let mut schedules = self.compile_all(&choices)?;
 

@@ -8,12 +8,13 @@ use layout_kernel::cuda::emit::indexing::ceil_div;
 use layout_kernel::cuda::emit::{Expr, Signature, Type, Writer};
 use layout_kernel::cuda::library::{Assumptions, EntryPoint, Input, Need, Output, Tile};
 use layout_kernel::cuda::lower::Mn;
+use layout_kernel::cuda::major::consecutive_mode;
 
 use super::argument::Argument;
-use super::spec::{CLayout, LaunchSizes, MatrixForm, Stride};
-use crate::cuda::Dtype;
+use super::spec::{Access, CLayout, LaunchSizes, MatrixForm, Stride};
 use crate::cuda::select::batch::{BATCH, COLUMNS, ROWS};
 use crate::cuda::select::role::Role;
+use crate::cuda::{Dtype, Major};
 
 /// An extent that follows from the problem's sizes.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -44,8 +45,11 @@ pub(super) enum Number {
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Order {
     /// It is consecutive along this mode, in lines that start at multiples of 16 bytes and under 2^32 elements apart.
-    InVectors(usize),
-    OfC(CLayout),
+    Lines(usize),
+    /// It is consecutive along this mode, in whole, aligned vectors of so many elements.
+    Vectors { mode: usize, elements: i64 },
+    /// It has any strides, of which that of this mode is the smaller.
+    Elements { mode: usize },
     /// It may have any alignment.
     Strides([Stride; 2]),
 }
@@ -94,20 +98,43 @@ impl From<MatrixForm> for Order {
 }
 
 impl Order {
+    pub(super) fn of_input(access: Access, major: Major) -> Self {
+        match access {
+            Access::Lines => Self::Lines(consecutive_mode(major)),
+            Access::Vectors { mode, elements } => Self::Vectors { mode, elements },
+            Access::Elements { mode } => Self::Elements { mode },
+        }
+    }
+
+    fn of_c(layout: CLayout, element: Dtype) -> Self {
+        match layout {
+            CLayout::RowVectors => Self::Vectors { mode: COLUMNS, elements: per_vector(element) },
+            CLayout::ColumnVectors => Self::Vectors { mode: ROWS, elements: per_vector(element) },
+            CLayout::Rows => Self::Vectors { mode: COLUMNS, elements: 1 },
+            CLayout::Strided => Self::Elements { mode: COLUMNS },
+        }
+    }
+
+    /// The elements that a vector along the rows has, if the matrix is read that way, and otherwise 1.
+    pub(super) fn rows_in_a_vector(self, element: Dtype) -> i64 {
+        let Assumptions { inner_mode, alignment, .. } = self.assumptions(element, [None; 3]);
+        if inner_mode == ROWS { alignment } else { 1 }
+    }
+
     fn assumptions(self, element: Dtype, extents: [Option<i64>; 3]) -> Assumptions {
         let (inner_mode, alignment, vector) = match self {
-            Self::InVectors(mode) => (mode, per_vector(element), 1),
-            Self::OfC(CLayout::RowVectors) => (COLUMNS, per_vector(element), per_vector(element)),
-            Self::OfC(CLayout::ColumnVectors) => (ROWS, per_vector(element), per_vector(element)),
-            Self::OfC(CLayout::Rows | CLayout::Strided) | Self::Strides(_) => (COLUMNS, 1, 1),
+            Self::Lines(mode) => (mode, per_vector(element), 1),
+            Self::Vectors { mode, elements } => (mode, elements, elements),
+            Self::Elements { mode } => (mode, 1, 1),
+            Self::Strides(_) => (COLUMNS, 1, 1),
         };
         let mut strides = [None; 3];
         match self {
-            Self::OfC(CLayout::Strided) => {}
-            Self::InVectors(_) | Self::OfC(_) => strides[inner_mode] = Some(1),
+            Self::Lines(_) | Self::Vectors { .. } => strides[inner_mode] = Some(1),
+            Self::Elements { .. } => {}
             Self::Strides(known) => strides[..BATCH].copy_from_slice(&known.map(Stride::known)),
         }
-        Assumptions { extents, strides, inner_mode, alignment, vector, suits_tma: alignment > 1 }
+        Assumptions { extents, strides, inner_mode, alignment, vector, suits_tma: alignment == per_vector(element) }
     }
 }
 
@@ -137,7 +164,7 @@ impl Entry {
     /// C, which must be the first parameter.
     pub(super) fn output(&self, element: Dtype, matrices: Size, layout: CLayout) -> Output {
         let extents = [Size::M, Size::N, matrices];
-        self.add(Parameter::Matrix { role: Role::C, element, extents, order: Order::OfC(layout) });
+        self.add(Parameter::Matrix { role: Role::C, element, extents, order: Order::of_c(layout, element) });
         Output::declare(element, [self.tile.m, self.tile.n])
     }
 
@@ -190,7 +217,7 @@ impl Entry {
             },
             Need::Stride { parameter, mode } => match parameters[parameter] {
                 // Saying that it fits in 32 bits saves instructions.
-                Parameter::Matrix { role, order: Order::InVectors(_), .. } if mode != BATCH => {
+                Parameter::Matrix { role, order: Order::Lines(_), .. } if mode != BATCH => {
                     p.strides(role)[mode].cast(&Type::U32)
                 }
                 Parameter::Matrix { role, .. } => p.strides(role)[mode].clone(),

@@ -44,12 +44,19 @@ impl KernelSource {
         let design = &variant.design;
         let refusal =
             |reason: &dyn std::fmt::Display| Error::Unsupported(format!("the plan {design} cannot be used: {reason}"));
-        let stages = [stage_of(variant, MmaInput::A)?, stage_of(variant, MmaInput::B)?];
         let is_wgmma = design.back_end == BackEnd::Wgmma;
-        let warps = DynLayout::make_layout((variant.warps().m, variant.warps().n))?;
-
         let entry = Entry::new("product", variant.sizes, variant.block_tile());
-        let recording = Recording::new("product", &|| program::product(&entry, variant, &stages, &warps))?;
+        let mut lines = vec![("plan", design.to_string())];
+        let recording = if design.back_end == BackEnd::Row {
+            Recording::new("product", &|| program::single_row(&entry, variant))?
+        } else {
+            let stages = [stage_of(variant, MmaInput::A)?, stage_of(variant, MmaInput::B)?];
+            let warps = DynLayout::make_layout((variant.warps().m, variant.warps().n))?;
+            lines.extend(
+                ["shared A (BM,BK)", "shared B (BN,BK)"].into_iter().zip(stages.iter().map(DynLayout::to_string)),
+            );
+            Recording::new("product", &|| program::product(&entry, variant, &stages, &warps))?
+        };
         let arch = if is_wgmma { Arch::Sm90a } else { Arch::Sm80 };
         let target = Target { arch, capability: variant.capability, shared_bytes: MAX_SHARED_BYTES };
         let source = recording
@@ -59,8 +66,6 @@ impl KernelSource {
             return Err(refusal(&"its loads of fragments have bank conflicts"));
         }
 
-        let [of_a, of_b] = stages.map(|stage| stage.to_string());
-        let mut lines = vec![("plan", design.to_string()), ("shared A (BM,BK)", of_a), ("shared B (BN,BK)", of_b)];
         for (subject, name) in [("the product", "accumulators (thread,value)"), ("each warp's part", "shared C (M,N)")]
         {
             let found = source.layouts.iter().find(|(own, _)| own.starts_with(subject));
@@ -103,6 +108,7 @@ fn schedule(variant: &Variant) -> Schedule {
             .split_k(cluster.k as usize)
             .ping_pong(variant.design.is_ping_pong()),
         BackEnd::Mma | BackEnd::Simt => schedule.blocks_per_multiprocessor(resident_blocks(variant) as usize),
+        BackEnd::Row => schedule.warps(variant.design.mma_warps() as usize),
     }
 }
 
@@ -135,7 +141,7 @@ fn stage_of(variant: &Variant, input: MmaInput) -> Result<DynLayout, Error> {
         }
         // To be free of conflicts, `cp.async` needs lines as long as the banks are wide, whatever BK allows. A swizzle
         // with such lines has as many bits as its shift.
-        (BackEnd::Mma, Major::Mn) => design.swizzle.shift.min(bits_dividing(rows)),
+        (BackEnd::Mma | BackEnd::Row, Major::Mn) => design.swizzle.shift.min(bits_dividing(rows)),
     };
     Ok(swizzled_stages(design.input, major, swizzle_bits, [rows, design.tile.k, 1])?.take(0..2)?)
 }

@@ -11,7 +11,7 @@ use super::kernels::{Kernel, KernelKey, Kernels};
 use crate::cuda::Dtype;
 use crate::cuda::kernel::repack::Repack;
 use crate::cuda::kernel::source::{FINISH_TILE, Map};
-use crate::cuda::kernel::spec::{CLayout, Formula};
+use crate::cuda::kernel::spec::{Access, CLayout, Formula};
 use crate::cuda::select::alignment::{CACHE_LINE, Padded, ceil_div, in_vectors, padded, round_up};
 use crate::cuda::select::batch::{Batch, COLUMNS, batch_of, extents, strides, transposed};
 use crate::cuda::select::checked::CheckedProblem;
@@ -182,6 +182,9 @@ impl Schedule {
     fn readable_input(&mut self, choice: &Choice, input: MmaInput, kernels: &Kernels) -> Result<MatrixArgument, Error> {
         let operand = choice.checked.inputs()[input];
         let inner = consecutive_mode(choice.variant.majors[input]);
+        if choice.variant.accesses[input] != Access::Lines {
+            return Ok(operand.into());
+        }
         if !choice.repacked[input] {
             let layout = operand.in_vectors(inner).expect("the choice found it readable");
             return Ok(MatrixArgument { layout, ..operand.into() });

@@ -5,13 +5,14 @@ use layout_kernel::cuda::lower::MmaInput;
 use layout_kernel::cuda::major::consecutive_mode;
 
 use super::alignment::{ceil_div, inner_mode};
-use super::batch::{BATCH, COLUMNS, extents, strides};
+use super::batch::{BATCH, COLUMNS, ROWS, extents, other_mode, strides};
 use super::checked::CheckedProblem;
 use super::cost;
+use super::problem::Operand;
 use super::settings::{ADA, AMPERE, HOPPER, Settings};
 use crate::Error;
 use crate::cuda::kernel::plan::{BackEnd, Design, built_in};
-use crate::cuda::kernel::spec::{CLayout, Formula, LaunchSizes, Variant};
+use crate::cuda::kernel::spec::{Access, CLayout, Formula, LaunchSizes, Variant};
 use crate::cuda::{Arch, Dtype, Major};
 use crate::problem::Sizes;
 
@@ -39,6 +40,7 @@ struct Reading {
     major: Major,
     /// Whether the matrix must be copied to have that order.
     is_repacked: bool,
+    access: Access,
 }
 
 impl Reading {
@@ -52,22 +54,45 @@ impl Reading {
             MmaInput::B => !is_gated || checked.sizes.n % per_vector(operand.element) == 0,
         };
         let reads_mn_major = design.reads_mn_major(input, is_gated) && tiles_are_aligned;
+        if design.reads_in_place {
+            let is_mn_major =
+                design.reads_mn_major(input, is_gated) && inner_mode(operand.layout) == consecutive_mode(Major::Mn);
+            let major = if is_mn_major { Major::Mn } else { Major::K };
+            // The values of a gated B start halfway through its rows.
+            let halves = if input == MmaInput::B && is_gated { 2 } else { 1 };
+            return Self { major, is_repacked: false, access: access_in_place(&operand, halves) };
+        }
         let is_readable = |major: Major| {
             // `cp.async` may touch all 16 bytes of a vector that it takes only a part of.
             let needs_padding =
                 design.back_end == BackEnd::Mma || design.back_end == BackEnd::Simt && major == Major::Mn;
             operand.in_vectors(consecutive_mode(major)).is_some() && (operand.is_padded || !needs_padding)
         };
-        if is_readable(Major::K) {
-            Self { major: Major::K, is_repacked: false }
+        let (major, is_repacked) = if is_readable(Major::K) {
+            (Major::K, false)
         } else if reads_mn_major && is_readable(Major::Mn) {
-            Self { major: Major::Mn, is_repacked: false }
+            (Major::Mn, false)
         } else if reads_mn_major && inner_mode(operand.layout) == consecutive_mode(Major::Mn) {
-            Self { major: Major::Mn, is_repacked: true }
+            (Major::Mn, true)
         } else {
-            Self { major: Major::K, is_repacked: true }
-        }
+            (Major::K, true)
+        };
+        Self { major, is_repacked, access: Access::Lines }
     }
+}
+
+/// The widest access to A or B, whose rows are read in so many `halves`.
+fn access_in_place(operand: &Operand, halves: i64) -> Access {
+    let mode = inner_mode(operand.layout);
+    let (mut extents, strides) = (extents(operand.layout), strides(operand.layout));
+    if strides[mode] != 1 {
+        return Access::Elements { mode };
+    }
+    let others = [other_mode(mode), BATCH].into_iter().filter(|&other| extents[other] > 1).map(|other| strides[other]);
+    let widest = if operand.is_aligned { per_vector(operand.element) } else { 1 };
+    let twos = others.chain([widest]).fold(0, |bits, number| bits | number);
+    extents[ROWS] /= halves;
+    Access::Vectors { mode, elements: 1 << (twos | extents[mode]).trailing_zeros() }
 }
 
 /// Why this GPU cannot run the design at all, if it cannot.
@@ -107,7 +132,7 @@ impl Choice {
         if formula.c_layout == CLayout::ColumnVectors && !design.stores_columns(&formula) {
             formula.c_layout = CLayout::Strided;
         }
-        let promoted = design.input == Dtype::E4m3 && !settings.fast_fp8_sums;
+        let promoted = design.input == Dtype::E4m3 && design.back_end != BackEnd::Row && !settings.fast_fp8_sums;
         if let Some(obstacle) = missing_hardware(&design, settings).or_else(|| design.obstacle(formula.gated, promoted))
         {
             return Err(Error::Unsupported(format!("the plan {design} cannot be used: {obstacle}")));
@@ -118,6 +143,7 @@ impl Choice {
             design,
             capability: capability(&design, settings),
             majors: readings.map(|reading| reading.major),
+            accesses: readings.map(|reading| reading.access),
             formula,
             promoted,
             may_split: splits > 1,

@@ -212,7 +212,7 @@ impl Estimate {
             (BackEnd::Mma, _) => {
                 work / peak::TENSOR_CORES * (1.65 + (38.0 * reads).powi(2).min(40.0 * reads)) * latency
             }
-            (BackEnd::Simt, _) => work / peak::FMA * (1.0 + 7.0 * reads) * latency,
+            (BackEnd::Simt | BackEnd::Row, _) => work / peak::FMA * (1.0 + 7.0 * reads) * latency,
         }
     }
 

@@ -13,4 +13,5 @@ mod fitted;
 pub(super) mod problem;
 pub(super) mod role;
 pub(super) mod settings;
+pub(super) mod special;
 pub(super) mod tuned;

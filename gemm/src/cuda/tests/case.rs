@@ -44,6 +44,7 @@ impl Case {
         let (design, halves) = (&options.design, 1 + i64::from(options.gated));
         let [rows, columns, depth] = design.cluster_tile().into();
         let mut size = |tile: i64, most: i64, unit: i64| match options.sizing {
+            _ if tile == 1 => 1,
             Sizing::Whole => tile * rng.random_range(1..=most),
             _ if small => round_up(*[1, 2, tile - 1, tile, tile + 1].choose(rng).unwrap(), unit),
             _ => round_up(tile * (most - 1) + rng.random_range(2..tile), unit),

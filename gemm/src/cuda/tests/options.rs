@@ -85,7 +85,7 @@ const ACTIVATIONS: [Activation; 5] =
 /// The options that vary, each of which is a dimension of the space of kernels.
 const DIMENSIONS: usize = 17;
 /// No dimension has this many values.
-const MAX_VALUES: usize = 16;
+const MAX_VALUES: usize = 20;
 /// The first dimension is the kind of plan, and the last is whether K is split.
 const KIND: usize = 0;
 const SPLITS: usize = DIMENSIONS - 1;
@@ -114,7 +114,11 @@ static KINDS: LazyLock<Vec<Vec<(Arch, Design)>>> = LazyLock::new(|| {
             kinds.entry((family, kind)).or_default().push((arch, design));
         }
     }
-    kinds.into_values().collect()
+    let special = |designs: &[Design]| designs.iter().map(|&design| (Arch::Sm80, design)).collect();
+    let tiny = [Dtype::Bf16, Dtype::F32, Dtype::F64]
+        .map(|input| special(&[(9, 9), (30, 30), (30, 9)].map(|(m, n)| Design::tiny(input, m, n))));
+    let single_rows = special(&[true, false].map(|has_long_columns| Design::single_row(Dtype::Bf16, has_long_columns)));
+    kinds.into_values().chain(tiny).chain([single_rows]).collect()
 });
 
 /// For each dimension, the number of one of its values. `Options::from_picks` names the dimensions.
@@ -172,7 +176,12 @@ impl Options {
         let (arch, written) = KINDS[kind][plan % KINDS[kind].len()];
         let input = INPUTS[input];
         let recasts = written.input == Dtype::Bf16 && !matches!(input, Dtype::F32 | Dtype::F64);
-        let design = if recasts { written.recast(input) } else { written };
+        let design = match written.back_end {
+            BackEnd::Row if input != Dtype::Tf32 => Design { input, ..written },
+            BackEnd::Row => written,
+            _ if recasts => written.recast(input),
+            _ => written,
+        };
         let options = Self {
             arch,
             design,
@@ -208,10 +217,11 @@ impl Options {
     pub(super) fn is_possible(&self) -> bool {
         let design = &self.design;
         let grouped = self.many == Many::Groups;
-        let promoted = design.input == Dtype::E4m3 && !self.fast_fp8_sums;
+        let promoted = design.input == Dtype::E4m3 && design.back_end != BackEnd::Row && !self.fast_fp8_sums;
         let whole_numbers = self.scales.is_none() && matches!(self.activation, Activation::Identity | Activation::Relu);
         outputs(design.input).contains(&self.output)
-            && design.broken_limit().is_none()
+            && (design.back_end == BackEnd::Row || design.broken_limit().is_none())
+            && !(design.reads_in_place && grouped)
             && design.obstacle(self.gated, promoted).is_none()
             && (!promoted || design.has_room_to_promote())
             && (design.has_spare_registers() || self.is_simple())
@@ -340,6 +350,7 @@ pub(super) fn unfamiliar(count: usize) -> Vec<Options> {
     };
     PAIRWISE
         .iter()
+        .filter(|options| !options.design.reads_in_place)
         .cycle()
         .filter_map(|options| (0..1000).find_map(|_| with_random_plan(options)))
         .take(count)

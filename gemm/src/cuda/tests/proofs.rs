@@ -23,15 +23,18 @@ fn follows_its_plan(options: &Options) -> Result<(), String> {
     let expected = [
         ("the product by wgmma", is_wgmma),
         ("the product by mma.sync", design.back_end == BackEnd::Mma),
-        ("the load by cp.async", !is_wgmma),
-        ("the load through registers", false),
-        ("the exchange", false),
-        ("turn < unmasked", !is_wgmma),
         ("wgmma_wait<1>", is_wgmma && !variant.promoted),
         ("tma_multicast(", design.cluster.m * design.cluster.n > 1),
         ("store_in(", design.cluster_splits_k()),
         ("turn_phase", design.is_ping_pong()),
     ];
+    let of_aligned_operands = [
+        ("the load by cp.async", !is_wgmma),
+        ("the load through registers", false),
+        ("the exchange", false),
+        ("turn < unmasked", !is_wgmma),
+    ];
+    let expected = expected.into_iter().chain(of_aligned_operands.into_iter().filter(|_| !design.reads_in_place));
     if let Some((text, is_expected)) =
         expected.into_iter().find(|(text, is_expected)| body.contains(text) != *is_expected)
     {

@@ -30,6 +30,8 @@ pub(crate) enum BackEnd {
     Mma,
     /// `cp.async` and fused multiply-adds.
     Simt,
+    /// Loads into registers, and multiply-adds, for a C of one row. No [`Plan`](super::Plan) has it.
+    Row,
 }
 
 /// `Sw<bits, base, shift>`, before the plan's limits have checked it.
@@ -38,6 +40,10 @@ pub(crate) struct PlanSwizzle {
     pub(crate) bits: i64,
     pub(crate) base: i64,
     pub(crate) shift: i64,
+}
+
+impl PlanSwizzle {
+    pub(crate) const NONE: Self = Self { bits: 0, base: 0, shift: 0 };
 }
 
 /// A [`Plan`](super::Plan) with its element type and its integers as values.
@@ -58,6 +64,8 @@ pub(crate) struct Design {
     /// The blocks of a cluster along each dimension.
     pub(crate) cluster: Mnk,
     pub(crate) swizzle: PlanSwizzle,
+    /// Whether it reads A and B with any strides and alignment, so that they are never copied first.
+    pub(crate) reads_in_place: bool,
 }
 
 impl Design {
@@ -154,7 +162,12 @@ impl Design {
 
     /// Whether a cluster stays on its multiprocessors and takes one tile after another.
     pub(crate) const fn is_persistent(&self) -> bool {
-        matches!(self.back_end, BackEnd::Wgmma) && !self.cluster_splits_k()
+        match self.back_end {
+            BackEnd::Wgmma => !self.cluster_splits_k(),
+            // A tiny matrix takes less time than starting a block does.
+            BackEnd::Mma | BackEnd::Simt => self.reads_in_place,
+            BackEnd::Row => false,
+        }
     }
 
     /// The rows of A, the columns of B and the depth that a cluster takes at a time.
@@ -175,7 +188,7 @@ impl Design {
 
     /// The shared memory for all the stages.
     pub(crate) const fn pipeline_bytes(&self) -> i64 {
-        self.stages * self.stage_bytes()
+        if let BackEnd::Row = self.back_end { 0 } else { self.stages * self.stage_bytes() }
     }
 
     /// The shared memory for barriers: two for each stage, and one for each side of a ping-pong.
@@ -201,6 +214,7 @@ impl fmt::Display for Design {
             }
             BackEnd::Mma => write!(f, "mma ({tile}) warps ({grid}) Sw<{swizzle}>"),
             BackEnd::Simt => write!(f, "simt ({tile}) warps ({grid})"),
+            BackEnd::Row => write!(f, "single row ({})", list(&[self.tile.n, self.tile.k])),
         }
     }
 }

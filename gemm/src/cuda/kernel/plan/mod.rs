@@ -3,6 +3,7 @@
 mod built_in;
 mod design;
 mod limits;
+mod special;
 
 use std::fmt;
 use std::marker::PhantomData;
@@ -14,6 +15,7 @@ use layout_kernel::cuda::lower::{Mn, Mnk};
 use layout_types::{Int, Swizzle, Tuple};
 pub(crate) use limits::{LEAST_MMA_WARP_TILE, MAX_SHARED_BYTES};
 use limits::{accepted, at_build};
+pub(crate) use special::{ROW_LOADS, TINY_SIDE};
 
 use crate::cuda::{Arch, Dtype, Element};
 
@@ -101,7 +103,8 @@ const fn plain(back_end: BackEnd, input: Dtype, [m, n, k, stages]: [i64; 4], [do
         atom_grid: Mn::new(down, across),
         ping_pong_sides: 1,
         cluster: Mnk::new(1, 1, 1),
-        swizzle: PlanSwizzle { bits: 0, base: 0, shift: 0 },
+        swizzle: PlanSwizzle::NONE,
+        reads_in_place: false,
     }
 }
 

@@ -16,16 +16,24 @@ const GELU_CUBIC: f64 = 0.044715;
 /// The tile of C that a run computes.
 pub(super) struct Site<'a> {
     pub(super) entry: &'a Entry,
-    pub(super) formula: &'a Formula,
-    pub(super) c: Output,
+    formula: &'a Formula,
+    c: Output,
     /// Its first row and column.
     pub(super) row: Tile,
     pub(super) column: Tile,
-    /// The matrix of the scales and the addends.
+    /// The matrix of A, of B, of the scales and of the addends.
     pub(super) batch: Tile,
 }
 
-impl Site<'_> {
+impl<'a> Site<'a> {
+    /// Declares C, which has so many `matrices` unless it is in groups.
+    pub(super) fn new(entry: &'a Entry, formula: &'a Formula, matrices: Size) -> Self {
+        let c = entry.output(formula.output, if formula.grouped { Size::One } else { matrices }, formula.c_layout);
+        let [i, j, batch] = c.position();
+        let row = if formula.grouped { entry.group_start() + i * entry.tile.m } else { i * entry.tile.m };
+        Self { entry, formula, c, row, column: j * entry.tile.n, batch }
+    }
+
     /// `sums` are the accumulators. A gated product has two tiles of them: the gates, and then the values.
     pub(super) fn store(&self, sums: &[Tile]) {
         let Formula { gated, a_scale, b_scale, bias, residual, .. } = *self.formula;

@@ -15,10 +15,8 @@ const PARTS_IN_FLIGHT: i64 = 8;
 /// The problem's A is the parts: row-major matrices of accumulators, `splits` for each matrix of C.
 pub(in super::super) fn finish(entry: &Entry, accumulator: Dtype, formula: &Formula) {
     let shape = [entry.tile.m, entry.tile.n];
-    let c = entry.output(formula.output, if formula.grouped { Size::One } else { Size::Batches }, formula.c_layout);
-    let [i, j, batch] = c.position();
-    let row = if formula.grouped { entry.group_start() + i * entry.tile.m } else { i * entry.tile.m };
-    let column = j * entry.tile.n;
+    let site = Site::new(entry, formula, Size::Batches);
+    let Site { row, column, batch, .. } = site;
 
     let extents = [Size::M, Size::columns_of_b(formula.gated), Size::AllParts];
     let parts = entry.input(Role::A, accumulator, extents, Order::Strides([Stride::Any, Stride::One]));
@@ -39,5 +37,5 @@ pub(in super::super) fn finish(entry: &Entry, accumulator: Dtype, formula: &Form
         };
         sums.iter().zip(&starts).map(add_parts).collect()
     });
-    Site { entry, formula, c, row, column, batch }.store(&sums);
+    site.store(&sums);
 }

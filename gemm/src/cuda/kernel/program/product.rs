@@ -1,69 +1,102 @@
 //! The kernel `product`: one tile of C, or of one part of a split K.
 
-use layout_kernel::cuda::element::per_vector;
 use layout_kernel::cuda::library::{Tile, fold};
 use layout_kernel::cuda::lower::MmaInput;
-use layout_kernel::cuda::major::consecutive_mode;
 use layout_types::DynLayout;
 
 use super::epilogue::Site;
 use crate::cuda::Dtype;
-use crate::cuda::Major;
 use crate::cuda::kernel::entry::{Entry, Number, Order, Size};
-use crate::cuda::kernel::plan::BackEnd;
+use crate::cuda::kernel::plan::{BackEnd, ROW_LOADS};
 use crate::cuda::kernel::spec::Variant;
 use crate::cuda::select::role::Role;
 
+/// What one run multiplies.
+struct Run<'a> {
+    variant: &'a Variant,
+    site: Site<'a>,
+    /// The first of its steps of K, each as deep as the design's tile, and the one after the last.
+    steps: [Tile; 2],
+    /// The row at which its tile of B starts. A gated B has a tile of gates, and then one of values.
+    starts_in_b: Vec<Tile>,
+}
+
 /// `stages` are the layouts of the tiles of A and B in shared memory, and `warps` arranges the warps over the tile.
 pub(in super::super) fn product(entry: &Entry, variant: &Variant, stages: &[DynLayout; 2], warps: &DynLayout) {
-    let Variant { design, formula, .. } = variant;
-    let (tile, depth) = (entry.tile, design.tile.k);
-    let matrices = match (formula.grouped, variant.may_split) {
-        (true, _) => Size::One,
-        (false, true) => Size::AllParts,
-        (false, false) => Size::Batches,
-    };
-    let c = entry.output(formula.output, matrices, formula.c_layout);
-    let [i, j, c_matrix] = c.position();
-    let row = if formula.grouped { entry.group_start() + i * tile.m } else { i * tile.m };
-    let column = j * tile.n;
+    let run = Run::new(entry, variant);
+    let depth = variant.design.tile.k;
+    let [a, b] = MmaInput::BOTH.map(|input| run.operand(input, depth));
+    let zeros = Tile::zeros(variant.design.input.accumulator(), [entry.tile.m, entry.tile.n]);
+    let sums = fold(run.steps, &vec![zeros; run.starts_in_b.len()], &|sums, step| {
+        let a = a(run.site.row, step).shared_as(&stages[MmaInput::A]);
+        let add = |(&sums, &start): (&Tile, &Tile)| {
+            a.mma_by(warps, b(start, step).shared_as(&stages[MmaInput::B]).t(), Some(sums))
+        };
+        sums.iter().zip(&run.starts_in_b).map(add).collect()
+    });
+    run.site.store(&sums);
+}
 
-    let all_steps = (entry.size(Size::K) - 1) / depth + 1;
-    let (batch, steps) = if variant.may_split {
-        let splits = entry.size(Size::Splits);
-        let share = (all_steps - 1) / splits + 1;
-        let start = c_matrix % splits * share;
-        (c_matrix / splits, [start, (start + share).min(all_steps)])
-    } else {
-        (c_matrix, [Tile::index(0), all_steps])
-    };
+/// For a C of one row. Each thread sums the products of its own elements of B, and those sums meet only at the end.
+pub(in super::super) fn single_row(entry: &Entry, variant: &Variant) {
+    let run = Run::new(entry, variant);
+    let (depth, ty) = (variant.design.tile.k / ROW_LOADS, variant.design.input.accumulator());
+    let [a, b] = MmaInput::BOTH.map(|input| run.operand(input, depth));
+    let zeros = Tile::zeros(ty, [entry.tile.n, depth]);
+    let sums = fold(run.steps, &vec![zeros; run.starts_in_b.len()], &|sums, step| {
+        let parts: Vec<_> = (0..ROW_LOADS).map(|part| step * ROW_LOADS + part).collect();
+        let rows: Vec<_> = parts.iter().map(|&part| a(run.site.row, part)).collect();
+        let add = |(&sums, &start): (&Tile, &Tile)| {
+            let loaded: Vec<_> = parts.iter().map(|&part| b(start, part)).collect();
+            rows.iter().zip(loaded).fold(sums, |sums, (a, b)| sums + a.cast(ty) * b.cast(ty))
+        };
+        sums.iter().zip(&run.starts_in_b).map(add).collect()
+    });
+    run.site.store(&sums.iter().map(|sums| sums.row_sum().t()).collect::<Vec<_>>());
+}
 
-    // Gives the function that loads an operand's tile from a row, for a step of K.
-    let operand = |input: MmaInput, role: Role, rows: Size| {
-        let order = Order::InVectors(consecutive_mode(variant.majors[input]));
-        let matrices = entry.input(role, design.input, [rows, Size::K, Size::Batches], order);
+impl<'a> Run<'a> {
+    fn new(entry: &'a Entry, variant: &'a Variant) -> Self {
+        let Variant { design, formula, .. } = variant;
+        let matrices = if variant.may_split { Size::AllParts } else { Size::Batches };
+        let mut site = Site::new(entry, formula, matrices);
+
+        let all_steps = (entry.size(Size::K) - 1) / design.tile.k + 1;
+        let mut steps = [Tile::index(0), all_steps];
+        if variant.may_split {
+            let splits = entry.size(Size::Splits);
+            let share = (all_steps - 1) / splits + 1;
+            let start = site.batch % splits * share;
+            steps = [start, (start + share).min(all_steps)];
+            site.batch = site.batch / splits;
+        }
+
+        let mut starts_in_b = vec![site.column];
+        if formula.gated {
+            // A B that is read along N has whole vectors of gates, and this tells the compiler so.
+            let vector = order(variant, MmaInput::B).rows_in_a_vector(design.input);
+            starts_in_b.push(site.column + entry.size(Size::N) / vector * vector);
+        }
+        Self { variant, site, steps, starts_in_b }
+    }
+
+    /// Declares A or B, and gives the function that loads its tile from a row. The tiles along K have this `depth`, and the
+    /// function takes the number of one.
+    fn operand(&self, input: MmaInput, depth: i64) -> impl Fn(Tile, Tile) -> Tile + use<> {
+        let Variant { design, formula, .. } = self.variant;
+        let Site { entry, batch, .. } = self.site;
+        let (role, rows) = [(Role::A, Size::M), (Role::B, Size::columns_of_b(formula.gated))][input];
+        let matrices = entry.input(role, design.input, [rows, Size::K, Size::Batches], order(self.variant, input));
         let matrix = match design.back_end {
             _ if formula.grouped && input == MmaInput::A => Tile::index(0),
             BackEnd::Wgmma => batch.min(entry.number(Number::LastMatrix(role), Dtype::I32)),
-            BackEnd::Mma | BackEnd::Simt => batch,
+            BackEnd::Mma | BackEnd::Simt | BackEnd::Row => batch,
         };
-        move |first: Tile, step: Tile| {
-            matrices.load([tile.rows_of(input), depth], [first, step * depth, matrix]).shared_as(&stages[input])
-        }
-    };
-    let a = operand(MmaInput::A, Role::A, Size::M);
-    let b = operand(MmaInput::B, Role::B, Size::columns_of_b(formula.gated));
-
-    // A gated B has its gates, and then its values. Read along N, it has whole vectors of each, and this says so.
-    let mut starts_in_b = vec![column];
-    if formula.gated {
-        let vector = if variant.majors[MmaInput::B] == Major::Mn { per_vector(design.input) } else { 1 };
-        starts_in_b.push(column + entry.size(Size::N) / vector * vector);
+        let shape = [entry.tile.rows_of(input), depth];
+        move |first: Tile, number: Tile| matrices.load(shape, [first, number * depth, matrix])
     }
-    let zeros = vec![Tile::zeros(design.input.accumulator(), [tile.m, tile.n]); starts_in_b.len()];
-    let sums = fold(steps, &zeros, &|sums, step| {
-        let a = a(row, step);
-        sums.iter().zip(&starts_in_b).map(|(&sums, &start)| a.mma_by(warps, b(start, step).t(), Some(sums))).collect()
-    });
-    Site { entry, formula, c, row, column, batch }.store(&sums);
+}
+
+fn order(variant: &Variant, input: MmaInput) -> Order {
+    Order::of_input(variant.accesses[input], variant.majors[input])
 }

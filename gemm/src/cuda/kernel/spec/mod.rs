@@ -5,4 +5,4 @@ mod support;
 mod variant;
 
 pub(crate) use formula::{CLayout, Formula, MatrixForm, Stride};
-pub(crate) use variant::{LaunchSizes, Variant};
+pub(crate) use variant::{Access, LaunchSizes, Variant};

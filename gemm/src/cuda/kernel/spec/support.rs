@@ -28,7 +28,7 @@ impl Design {
     /// Whether the kernel can read an operand that is consecutive along M or N. It can always read one that is K-major.
     pub(crate) fn reads_mn_major(&self, input: MmaInput, gated: bool) -> bool {
         match (self.back_end, self.input) {
-            (BackEnd::Simt, _) | (BackEnd::Mma, Dtype::Bf16 | Dtype::F16 | Dtype::F64) => true,
+            (BackEnd::Simt | BackEnd::Row, _) | (BackEnd::Mma, Dtype::Bf16 | Dtype::F16 | Dtype::F64) => true,
             // The lines of its boxes then run along the rows, and follow one another along K.
             (BackEnd::Wgmma, Dtype::Bf16 | Dtype::F16) => {
                 self.consecutive_rows(input, gated) % NARROWEST_LINE == 0
@@ -77,6 +77,7 @@ impl Design {
             BackEnd::Wgmma => 2 * PATTERN_LINES * self.sharers(MmaInput::B),
             BackEnd::Mma => 2 * MMA_COLUMNS,
             BackEnd::Simt => 2 * SIMT_LANES.n * SIMT_VECTOR,
+            BackEnd::Row => 2,
         };
         // Promotion needs a second set of accumulators for one `wgmma`, of which a thread has one for every two columns.
         let accumulators = self.accumulators_per_thread() + width / 2;

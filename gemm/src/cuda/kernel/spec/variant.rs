@@ -19,14 +19,27 @@ pub(crate) struct LaunchSizes<T = i64> {
     pub(crate) splits: T,
 }
 
+/// How a kernel reads A or B from global memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Access {
+    /// Its major is consecutive, in lines that start at multiples of 16 bytes and under 2^32 elements apart. A line may end
+    /// inside a vector.
+    Lines,
+    /// It is consecutive along this mode, in whole, aligned vectors of so many elements.
+    Vectors { mode: usize, elements: i64 },
+    /// It has any strides, of which that of this mode is the smaller.
+    Elements { mode: usize },
+}
+
 /// A design, with everything else that changes the source of its kernel.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Variant {
     pub(crate) design: Design,
     /// The compute capability that the source needs, times ten.
     pub(crate) capability: u32,
-    /// Of A and of B.
+    /// Of A and of B, as the instructions take them.
     pub(crate) majors: [Major; 2],
+    pub(crate) accesses: [Access; 2],
     pub(crate) formula: Formula,
     /// Whether accumulation is promoted: the tensor cores add up only one stage (`wgmma`) or one instruction (`mma.sync`)
     /// at a time, and ordinary f32 additions accumulate those. Tensor cores keep too few bits of a long sum of FP8 products.
@@ -52,7 +65,7 @@ impl Variant {
         match self.design.back_end {
             BackEnd::Wgmma => Mn::new(grid.m * WARPGROUP / WARP, grid.n),
             BackEnd::Mma => Mn::new(grid.m, grid.n.min(self.block_tile().n / LEAST_MMA_WARP_TILE.n)),
-            BackEnd::Simt => grid,
+            BackEnd::Simt | BackEnd::Row => grid,
         }
     }
 

@@ -147,6 +147,12 @@ fn simt() {
 
 #[test]
 #[ignore = "needs a GPU"]
+fn single_rows() {
+    all_pass(|options| options.design.back_end == BackEnd::Row, true);
+}
+
+#[test]
+#[ignore = "needs a GPU"]
 fn with_alpha_zero_the_operands_and_their_scales_are_not_read() {
     all_pass(|options| options.design.tile.m == 64 && options.design.tile.n == 64, false);
 }

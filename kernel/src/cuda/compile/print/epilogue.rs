@@ -120,7 +120,8 @@ impl<'a> Printer<'a> {
                     let locator = locator.moved(w, chunks.corner(chunk));
                     w.unrolled("vector", chunks.values() / width, |w, vector| {
                         let first = vector * width;
-                        let Location { is_inside, address, .. } = locator.at(w, &(own_number(&first, &0.into()) / width));
+                        let Location { is_inside, address, .. } =
+                            locator.at(w, &(own_number(&first, &0.into()) / width));
                         w.run(load_elements(width, &array + own_number(&first, chunk), address, is_inside, padding));
                     });
                 });

@@ -75,9 +75,15 @@ impl Printer<'_> {
         let (lane, warp, zero) = (&self.lane(), &(self.warp() % (threads / WARP)), &Expr::from(0));
         let bytes = tile.element.bytes();
         // If the tile starts at a multiple of its swizzle's period, a thread needs only the address of its first load.
-        let period_bits = tile.layout.swizzle().map_or(0, |(swizzle, _)| swizzle.bits() + swizzle.base() + swizzle.shift().unsigned_abs());
-        let is_in_parts = swizzles_in_parts(&tile.layout, &loads.offsets) && bytes << period_bits.min(i32::BITS) <= SharedTile::ALIGNMENT;
-        let address_of = |call: &Expr, step: &Expr| start.address(swizzled_offset(&tile.layout, &loads.offsets, (lane, zero, call, warp, step)), tile.element);
+        let period_bits = tile
+            .layout
+            .swizzle()
+            .map_or(0, |(swizzle, _)| swizzle.bits() + swizzle.base() + swizzle.shift().unsigned_abs());
+        let is_in_parts = swizzles_in_parts(&tile.layout, &loads.offsets)
+            && bytes << period_bits.min(i32::BITS) <= SharedTile::ALIGNMENT;
+        let address_of = |call: &Expr, step: &Expr| {
+            start.address(swizzled_offset(&tile.layout, &loads.offsets, (lane, zero, call, warp, step)), tile.element)
+        };
         w.unrolled("call", loads.calls(), |w, call| {
             let from = if is_in_parts {
                 let distance = SwizzledOffset::new(&tile.layout, &loads.offsets, (zero, zero, &call, zero, step));

@@ -144,7 +144,11 @@ impl Locator<'_> {
         let mut moved = self.clone();
         for (mode, by) in moved.modes.iter_mut().zip(by) {
             let index = mode.index.clone();
-            let first = w.constant(&format!("first_{}", mode.name), &Type::U32, kept((index(&0.into()).0 + by).cast(&Type::U32)));
+            let first = w.constant(
+                &format!("first_{}", mode.name),
+                &Type::U32,
+                kept((index(&0.into()).0 + by).cast(&Type::U32)),
+            );
             mode.index = Rc::new(move |value| (first.clone(), index(value).1));
             if let [LeafTerms { stride, .. }] = &mut mode.leaves[..]
                 && stride.as_integer().is_none()

@@ -66,7 +66,7 @@ declare! {
 #[track_caller]
 pub fn shuffle_across(value: Expr, bits: i64) -> Expr {
     let ty = value.ty().clone();
-    assert!(is_number(&ty), "`shuffle_across` cannot take `{value}`, which is {ty}");
+    assert!(ty.is_number(), "`shuffle_across` cannot take `{value}`, which is {ty}");
     Expr::call(Name::new("shuffle_across"), vec![value, argument(bits, &Type::U32)], ty)
 }
 
