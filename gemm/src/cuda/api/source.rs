@@ -123,6 +123,7 @@ impl Source {
                 self.input
             )));
         };
+        variant.has_edge_maps = false;
         if self.shape.is_none() {
             variant.may_split = true;
         }

@@ -12,7 +12,7 @@ use crate::cuda::{Dtype, Major};
 
 pub(super) fn of(variant: &Variant, kernel: &KernelSource) -> String {
     let mut w = Writer::default();
-    let map_of = |role: Role| kernel.maps.iter().find(|map| map.role == role);
+    let map_of = |role: Role| kernel.maps.iter().find(|map| map.purpose.role == role);
     let Variant { design, formula, .. } = variant;
     w.comment(format_args!("{}, from {} to {}.\n", in_words(formula), design.input, formula.output));
 
@@ -84,9 +84,10 @@ fn sizes(variant: &Variant) -> String {
     }
 }
 
-fn tensor_map(matrix: &str, modes: [&str; 2], Map { boxes, element, .. }: &Map) -> String {
+fn tensor_map(matrix: &str, modes: [&str; 2], Map { boxes, purpose }: &Map) -> String {
+    let element = purpose.element;
     let [inner, outer] = boxes.inner_first(modes);
-    let kind = if *element == Dtype::Tf32 { "TFLOAT32".into() } else { format!("{}-byte", element.bytes()) };
+    let kind = if element == Dtype::Tf32 { "TFLOAT32".into() } else { format!("{}-byte", element.bytes()) };
     format!(
         "map_{} is tiled over ({inner},{outer},batch), with {kind} elements, boxes of ({},{},1) and a {}-byte swizzle.",
         matrix.to_lowercase(),

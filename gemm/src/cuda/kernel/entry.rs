@@ -46,6 +46,8 @@ pub(super) enum Number {
 pub(super) enum Order {
     /// It is consecutive along this mode, in lines that start at multiples of 16 bytes and under 2^32 elements apart.
     Lines(usize),
+    /// The same, for an operand whose tiles start at multiples of their height and need no padding rows.
+    UnpaddedLines(usize),
     /// It is consecutive along this mode, in whole, aligned vectors of so many elements.
     Vectors { mode: usize, elements: i64 },
     /// It has any strides, of which that of this mode is the smaller.
@@ -59,6 +61,22 @@ enum Parameter {
     Number(Number),
     Matrix { role: Role, element: Dtype, extents: [Size; 3], order: Order },
     GroupEnds,
+}
+
+/// What a tensor map is for.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct MapUse {
+    pub(crate) role: Role,
+    pub(crate) element: Dtype,
+    /// Whether it is for the matrix's last box, which may have fewer lines.
+    pub(crate) is_edge: bool,
+}
+
+impl MapUse {
+    /// A kernel's maps are sorted by this.
+    pub(super) fn order(self) -> (bool, usize) {
+        (self.is_edge, self.role as usize)
+    }
 }
 
 /// A kernel's entry point. A program declares its parameters here while it is recorded.
@@ -123,18 +141,18 @@ impl Order {
 
     fn assumptions(self, element: Dtype, extents: [Option<i64>; 3]) -> Assumptions {
         let (inner_mode, alignment, vector) = match self {
-            Self::Lines(mode) => (mode, per_vector(element), 1),
+            Self::Lines(mode) | Self::UnpaddedLines(mode) => (mode, per_vector(element), 1),
             Self::Vectors { mode, elements } => (mode, elements, elements),
             Self::Elements { mode } => (mode, 1, 1),
             Self::Strides(_) => (COLUMNS, 1, 1),
         };
         let mut strides = [None; 3];
         match self {
-            Self::Lines(_) | Self::Vectors { .. } => strides[inner_mode] = Some(1),
+            Self::Lines(_) | Self::UnpaddedLines(_) | Self::Vectors { .. } => strides[inner_mode] = Some(1),
             Self::Elements { .. } => {}
             Self::Strides(known) => strides[..BATCH].copy_from_slice(&known.map(Stride::known)),
         }
-        Assumptions { extents, strides, inner_mode, alignment, vector, suits_tma: alignment == per_vector(element) }
+        Assumptions { extents, strides, inner_mode, alignment, vector, suits_tma: alignment == per_vector(element), needs_no_padding_rows: matches!(self, Self::UnpaddedLines(_)) }
     }
 }
 
@@ -178,12 +196,11 @@ impl Entry {
         if size == Size::One { Some(1) } else { self.known.map(|sizes| size.of(&sizes)) }
     }
 
-    /// The role and the element type of a parameter that is a matrix.
-    pub(super) fn matrix(&self, parameter: usize) -> (Role, Dtype) {
-        let Parameter::Matrix { role, element, .. } = self.parameters.borrow()[parameter] else {
-            unreachable!("the parameter is a matrix")
-        };
-        (role, element)
+    /// `None` unless a tensor map is needed.
+    pub(super) fn map(&self, need: Need) -> Option<MapUse> {
+        let (Need::Map(parameter) | Need::EdgeMap(parameter)) = need else { return None };
+        let Parameter::Matrix { role, element, .. } = self.parameters.borrow()[parameter] else { return None };
+        Some(MapUse { role, element, is_edge: matches!(need, Need::EdgeMap(_)) })
     }
 
     /// For each parameter, what the source may assume if it is not a scalar.
@@ -217,13 +234,13 @@ impl Entry {
             },
             Need::Stride { parameter, mode } => match parameters[parameter] {
                 // Saying that it fits in 32 bits saves instructions.
-                Parameter::Matrix { role, order: Order::Lines(_), .. } if mode != BATCH => {
+                Parameter::Matrix { role, order: Order::Lines(_) | Order::UnpaddedLines(_), .. } if mode != BATCH => {
                     p.strides(role)[mode].cast(&Type::U32)
                 }
                 Parameter::Matrix { role, .. } => p.strides(role)[mode].clone(),
                 Parameter::Number(_) | Parameter::GroupEnds => 0.into(),
             },
-            Need::Map(_) => unreachable!("a map is a parameter of its own"),
+            Need::Map(_) | Need::EdgeMap(_) => unreachable!("a map is a parameter of its own"),
         }
     }
 }
@@ -241,17 +258,17 @@ impl Parameter {
     }
 }
 
-/// The kernel takes a `Problem`, and then a tensor map for each of A, B and C that TMA moves.
+/// The kernel takes a `Problem`, and then a tensor map for each of A, B and C that TMA moves, and then any edge maps.
 impl EntryPoint for Entry {
     fn declare(&self, w: &mut Writer, needs: &[Need]) -> (Signature, Vec<Expr>) {
         let mut signature = Signature::new(self.name, Type::Void);
         let p = Argument::declare(w, &mut signature, self.known);
         let mut values: Vec<_> = needs.iter().map(|_| None).collect();
-        for (role, name) in [(Role::A, "map_a"), (Role::B, "map_b"), (Role::C, "map_c")] {
-            let is_its_map = |need: &Need| matches!(*need, Need::Map(parameter) if self.matrix(parameter).0 == role);
-            if let Some(place) = needs.iter().position(is_its_map) {
-                values[place] = Some(signature.reference(name, &tensor_map_type()));
-            }
+        let mut maps: Vec<_> = needs.iter().enumerate().filter_map(|(place, &need)| Some((self.map(need)?, place))).collect();
+        maps.sort_by_key(|(map, _)| map.order());
+        for (MapUse { role, is_edge, .. }, place) in maps {
+            let name = format!("{}map_{}", if is_edge { "edge_" } else { "" }, role.to_string().to_lowercase());
+            values[place] = Some(signature.reference(&name, &tensor_map_type()));
         }
         let values = values.into_iter().zip(needs).map(|(map, &need)| map.unwrap_or_else(|| self.value(&p, need)));
         (signature, values.collect())

@@ -8,11 +8,10 @@ use layout_kernel::cuda::runtime::Block;
 use layout_kernel::{Schedule, TileOrder};
 use layout_types::DynLayout;
 
-use super::entry::Entry;
+use super::entry::{Entry, MapUse};
 use super::plan::{BackEnd, Design, MAX_SHARED_BYTES, SIMT_VECTOR};
 use super::spec::{Formula, Variant};
 use super::{description, program};
-use crate::cuda::select::role::Role;
 use crate::cuda::select::settings::AMPERE;
 use crate::cuda::{Arch, Dtype, Major};
 use crate::{Activation, Error, Tiling};
@@ -27,15 +26,14 @@ pub(crate) const FINISH_TILE: Mn = Mn::new(4, 32);
 pub(crate) struct KernelSource {
     pub(crate) text: String,
     pub(crate) block: Block,
-    /// One for each of A, B and C that TMA moves, in the order of the kernel's parameters.
+    /// In the order of the kernel's parameters.
     pub(crate) maps: Vec<Map>,
     pub(crate) tiling: Tiling,
 }
 
 #[derive(Clone, Debug)]
 pub(crate) struct Map {
-    pub(crate) role: Role,
-    pub(crate) element: Dtype,
+    pub(crate) purpose: MapUse,
     pub(crate) boxes: Arc<Boxes>,
 }
 
@@ -86,12 +84,9 @@ impl KernelSource {
     }
 
     fn new(source: library::Source, entry: &Entry, tiling: Tiling) -> Self {
-        let map = |(parameter, boxes): (usize, Arc<Boxes>)| {
-            let (role, element) = entry.matrix(parameter);
-            Map { role, element, boxes }
-        };
+        let map = |(need, boxes)| Map { purpose: entry.map(need).expect("it is the need for a map"), boxes };
         let mut maps: Vec<_> = source.maps.into_iter().map(map).collect();
-        maps.sort_by_key(|map| map.role as usize);
+        maps.sort_by_key(|map| map.purpose.order());
         Self { text: source.text, block: source.block, maps, tiling }
     }
 }

@@ -15,6 +15,9 @@ use crate::cuda::select::alignment::CACHE_LINE;
 use crate::cuda::select::batch::strides;
 use crate::cuda::select::role::ByRole;
 
+/// The most tensor maps of a kernel: two each for A and B, and one for C.
+const MAX_MAPS: usize = 5;
+
 /// What differs between two launches of one schedule.
 #[derive(Clone, Copy)]
 pub(crate) struct Bindings {
@@ -89,7 +92,7 @@ impl Launch {
             RawMatrix { start, strides: strides(layout) }
         };
         let matrices = ByRole::from_fn(|role| self.matrices[role].map_or_else(RawMatrix::default, resolve));
-        let mut maps = [TensorMap::default(); 3];
+        let mut maps = [TensorMap::default(); MAX_MAPS];
         for (MapArgument { role, shape }, map) in self.maps.iter().zip(&mut maps) {
             kernels.device.encode_tensor_map(shape, matrices[*role].start, map)?;
         }
@@ -106,8 +109,8 @@ impl Launch {
             splits: self.splits as u32,
         };
         // The driver reads only as many of these as the kernel has parameters.
-        let [first_map, second_map, third_map] = maps.each_mut().map(|map| ptr::from_mut(map).cast::<c_void>());
-        let mut arguments = [(&raw mut argument).cast(), first_map, second_map, third_map];
+        let mut arguments = [(&raw mut argument).cast::<c_void>(); 1 + MAX_MAPS];
+        arguments[1..].copy_from_slice(&maps.each_mut().map(|map| ptr::from_mut(map).cast()));
         // SAFETY: every kernel takes a `Problem`, and then as many maps as the launch has. TMA clips to the maps, other
         // accesses are masked by coordinate, and the caller promised that every coordinate lies in its buffer.
         // Each kernel waits for the one before it.

@@ -58,7 +58,7 @@ pub(crate) struct Launch {
     pub(crate) blocks: i64,
     /// By the role that each has for this kernel.
     pub(crate) matrices: ByRole<Option<MatrixArgument>>,
-    /// One for each of A, B and C that the kernel moves by TMA, in the order of its parameters.
+    /// In the order of the kernel's parameters.
     pub(crate) maps: Vec<MapArgument>,
     pub(crate) sizes: Sizes<i64>,
     /// The number of parts of K. It is 0 for an epilogue that has no product to read.
@@ -95,9 +95,10 @@ fn epilogue_matrices(problem: &Problem) -> ByRole<Option<MatrixArgument>> {
 }
 
 /// The tensor map of a matrix with this layout.
-fn tensor_map(Map { role, element, boxes }: &Map, layout: Batch) -> MapArgument {
-    let layout = in_vectors(layout, boxes.inner_mode, *element).expect("TMA moves only matrices that are in vectors");
-    MapArgument { role: *role, shape: MapShape::new(extents(layout), strides(layout), boxes, *element) }
+fn tensor_map(Map { purpose, boxes }: &Map, layout: Batch) -> MapArgument {
+    let layout = in_vectors(layout, boxes.inner_mode, purpose.element).expect("TMA moves only matrices that are in vectors");
+    let shape = MapShape::new(extents(layout), strides(layout), boxes, purpose.element);
+    MapArgument { role: purpose.role, shape: if purpose.is_edge { shape.for_last_box() } else { shape } }
 }
 
 impl Schedule {
@@ -134,7 +135,7 @@ impl Schedule {
             maps: kernel
                 .maps
                 .iter()
-                .map(|map| tensor_map(map, matrices[map.role].expect("it is A, B or C").layout))
+                .map(|map| tensor_map(map, matrices[map.purpose.role].expect("it is A, B or C").layout))
                 .collect(),
             kernel,
             matrices,

@@ -146,6 +146,7 @@ impl Choice {
             accesses: readings.map(|reading| reading.access),
             formula,
             promoted,
+            has_edge_maps: design.back_end == BackEnd::Wgmma,
             may_split: splits > 1,
             sizes: None,
         };

@@ -28,9 +28,8 @@ constants! {
     l2_rate,
     /// One multiprocessor's loads.
     load_rate,
-    /// The zeros with which TMA fills the rows past the edge of a K-major input, and of an M- or N-major one.
+    /// The zeros with which TMA fills the last line of an M- or N-major input.
     zero_rate,
-    mn_major_zero_rate,
     /// The first reading of A and B, if they are likely to be in the L2 cache, and if they are not.
     warm_read_rate,
     cold_read_rate,
@@ -81,6 +80,16 @@ constants! {
     narrow_fp8_loss,
     /// Promoting the FP8 accumulators of more than one instruction's rows.
     tall_promotion_loss,
+
+    // The same for a main loop of multiply-adds.
+
+    /// For each element that is read from global memory in one multiply-add, and from shared memory.
+    simt_read_loss,
+    simt_shared_read_loss,
+    /// For each element of a K-major input, which is copied by itself, and for each 8 of a stage's depth.
+    simt_transposing_loss,
+    /// For each tile of K, in cycles.
+    simt_stage_delay,
 
     // How many times as long something takes.
 

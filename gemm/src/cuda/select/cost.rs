@@ -15,7 +15,7 @@ use super::fitted::FITTED;
 use super::settings::{H100_MULTIPROCESSORS, Settings};
 use crate::Activation;
 use crate::cuda::kernel::plan::{BackEnd, Design};
-use crate::cuda::kernel::spec::CLayout;
+use crate::cuda::kernel::spec::{CLayout, Variant};
 use crate::cuda::{Dtype, Major};
 use crate::problem::Sizes;
 
@@ -80,8 +80,10 @@ impl Load {
         let bytes =
             product(&[design.tile.rows_of(input), design.tile.k, design.input.bytes()]) / design.sharers(input) as f64;
         let covered = round_up(rows, step);
-        // The share of its tile that is zeros, for the last block of a cluster.
-        let overhang = (((covered - rows) * design.cluster.rows_of(input)) as f64 / step as f64).min(1.0);
+        // The share of its tile that is zeros. TMA writes them only to complete a line that runs along the rows.
+        let line = design.swizzle_line();
+        let is_mn_major = choice.variant.majors[input] == Major::Mn;
+        let overhang = only_if(is_mn_major, (round_up(rows, line) - rows) as f64 / design.tile.rows_of(input) as f64);
         let waiting = (step as f64 / covered as f64).max(1.0 / waves);
         Self {
             inside: bytes * rows as f64 / covered as f64,
@@ -189,11 +191,7 @@ impl Estimate {
         let Load { inside, zeros } = self.loads[input];
         let is_larger = self.input_bytes[input] > self.input_bytes[input.other()];
         let of_byte = overlapped(self.active / constants.l2_rate, 1.0 / constants.load_rate);
-        let zero_rate = match self.choice.variant.majors[input] {
-            Major::K => constants.zero_rate,
-            _ => constants.mn_major_zero_rate,
-        };
-        inside * of_byte * factor_if(is_larger, constants.larger_input_factor) + zeros / zero_rate
+        inside * of_byte * factor_if(is_larger, constants.larger_input_factor) + zeros / constants.zero_rate
     }
 
     /// One block's arithmetic for one tile of K.
@@ -212,7 +210,7 @@ impl Estimate {
             (BackEnd::Mma, _) => {
                 work / peak::TENSOR_CORES * (1.65 + (38.0 * reads).powi(2).min(40.0 * reads)) * latency
             }
-            (BackEnd::Simt | BackEnd::Row, _) => work / peak::FMA * (1.0 + 7.0 * reads) * latency,
+            (BackEnd::Simt | BackEnd::Row, _) => self.simt_arithmetic(work / peak::FMA, reads, constants) * latency,
         }
     }
 
@@ -247,6 +245,17 @@ impl Estimate {
             * factor_if(design.consumers() == 3, constants.three_consumers_factor);
         let waiting = only_if(design.consumers() == 1, constants.lone_warpgroup_delay / self.resident);
         at_peak * (1.0 + losses) * factors + waiting
+    }
+
+    /// The same with multiply-adds.
+    fn simt_arithmetic(&self, at_peak: f64, reads: f64, constants: &Constants) -> f64 {
+        let Variant { design, majors, .. } = &self.choice.variant;
+        let warp = design.warp_tile();
+        let transposed = |input: MmaInput| only_if(majors[input] == Major::K, 1.0 / design.tile.rows_of(input.other()) as f64);
+        let losses = constants.simt_read_loss * reads
+            + constants.simt_shared_read_loss * (1.0 / warp.m as f64 + 1.0 / warp.n as f64)
+            + constants.simt_transposing_loss * (transposed(MmaInput::A) + transposed(MmaInput::B)) * (design.tile.k / 8) as f64;
+        at_peak * (1.0 + losses) + constants.simt_stage_delay
     }
 
     /// One block's epilogue for one tile of C.

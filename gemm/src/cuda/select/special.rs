@@ -4,7 +4,7 @@ use layout_kernel::cuda::element::on_tensor_cores;
 use layout_kernel::cuda::lower::MmaInput;
 use layout_kernel::cuda::major::consecutive_mode;
 
-use super::alignment::inner_mode;
+use super::alignment::{in_vectors, inner_mode};
 use super::checked::CheckedProblem;
 use super::choice::{Choice, ranked};
 use super::settings::Settings;
@@ -17,7 +17,7 @@ use crate::problem::Sizes;
 const TINY_DEPTH: i64 = 128;
 /// A shorter column of B would leave most lanes of its warp idle.
 const LONG_COLUMN: i64 = 256;
-/// A single row's K is split until each multiprocessor has about this many blocks.
+/// A single row's K is split until each multiprocessor has about this many blocks, or twice as many with shallow steps.
 const ROW_BLOCKS: i64 = 4;
 
 /// Every way to compute a problem that reads its inputs, the likeliest first. There is at least one.
@@ -35,7 +35,6 @@ pub(crate) fn choices(checked: &CheckedProblem, settings: &Settings) -> Result<V
         let is_transposed = |choice: &Choice| choice.checked.problem.is_transposed;
         let matrix = if is_transposed(best) == is_transposed(&choice) { MmaInput::B } else { MmaInput::A };
         let is_better = best.repacked[matrix] || matches!(best.variant.design.input, Dtype::F32 | Dtype::F64);
-        let is_better = is_better || std::env::var_os("ROW").is_some(); //SCRATCH
         choices.insert(usize::from(!is_better), choice);
     }
     Ok(choices)
@@ -53,10 +52,13 @@ fn tiny(checked: &CheckedProblem, settings: &Settings) -> Option<Choice> {
 fn single_row(checked: &CheckedProblem, settings: &Settings) -> Option<Choice> {
     let oriented = [Some(*checked), checked.transposed()].into_iter().flatten().find(|each| each.sizes.m == 1)?;
     let b = oriented.inputs()[MmaInput::B];
-    let has_long_columns = inner_mode(b.layout) == consecutive_mode(Major::K) && oriented.sizes.k >= LONG_COLUMN;
-    let design = Design::single_row(b.element, has_long_columns);
+    let inner = inner_mode(b.layout);
+    let is_in_vectors = in_vectors(b.layout, inner, b.element).is_some();
+    let has_long_columns = inner == consecutive_mode(Major::K) && oriented.sizes.k >= LONG_COLUMN;
+    let design = Design::single_row(b.element, has_long_columns, is_in_vectors);
     let unsplit = Choice::new(oriented, design, 1, settings).ok()?;
     // The second kernel is worth its time only if most of the GPU would be idle.
-    let splits = (ROW_BLOCKS * settings.multiprocessors / unsplit.tiles()).min(unsplit.k_tiles() / 2);
+    let blocks = if is_in_vectors || has_long_columns { ROW_BLOCKS } else { 2 * ROW_BLOCKS };
+    let splits = (blocks * settings.multiprocessors / unsplit.tiles()).min(unsplit.k_tiles() / 2);
     if splits > 2 { Choice::new(oriented, design, splits, settings).ok() } else { Some(unsplit) }
 }

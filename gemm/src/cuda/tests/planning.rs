@@ -98,11 +98,11 @@ fn every_type_has_a_kernel_on_a_gpu_with_little_shared_memory() {
 }
 
 #[test]
-fn mma_sums_fp8_one_instruction_at_a_time_unless_speed_is_asked_for() {
+fn mma_sums_fp8_one_stage_at_a_time_unless_speed_is_asked_for() {
     let ada = Settings { capability: 89, ..Settings::typical(Arch::Sm80) };
     let is_promoted = |input, settings: &Settings| {
         let source = KernelSource::of_product(&best(&layer(input, [4096; 3]), settings).variant).unwrap().text;
-        source.contains(r#""+f"(partial[0])"#) && source.contains("accumulators[i] += partial[i];")
+        source.contains("multiply(partial") && source.contains("[value] += partial[value];")
     };
     assert!(is_promoted(Dtype::E4m3, &ada));
     assert!(!is_promoted(Dtype::E4m3, &Settings { fast_fp8_sums: true, ..ada }));

@@ -31,11 +31,6 @@ fn compiles_cleanly(source: &str, capability: u32) -> Result<(), String> {
         frames.iter().any(|line| !line.ends_with(" 0 bytes stack frame, 0 bytes spill stores, 0 bytes spill loads"));
     // The C75xx notes say that `wgmma` was serialised or `setmaxnreg` ignored.
     let notes = compiled.log.lines().filter(|line| line.contains("C75") || line.contains("warning"));
-    if spills {
-        let n: usize = source.bytes().map(usize::from).sum();
-        std::fs::write(format!("/tmp/spill/{n}.cu"), source).unwrap();
-        return Err(format!("{n} {}", frames[0]));
-    } //SCRATCH
     match frames.iter().copied().filter(|_| spills).chain(notes).collect::<Vec<_>>().join("\n") {
         _ if compiled.image.is_empty() => Err(format!("there is no code: {}", compiled.log)),
         _ if frames.is_empty() => Err(format!("the log says nothing of spills: {}", compiled.log)),

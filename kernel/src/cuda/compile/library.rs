@@ -32,6 +32,9 @@ pub struct Assumptions {
     pub vector: i64,
     /// Whether the entry point can supply a tensor map.
     pub suits_tma: bool,
+    /// Whether a tile's rows past the end may hold anything, in place of zeros. Tiles must then start at multiples of their
+    /// height.
+    pub needs_no_padding_rows: bool,
 }
 
 /// A value that the kernel needs. Parameters of the program are given by their numbers.
@@ -49,6 +52,8 @@ pub enum Need {
     },
     /// A tensor map with the boxes in [`Source::maps`].
     Map(usize),
+    /// The same, with boxes of only the lines that are left after the operand's last whole box, if any are.
+    EdgeMap(usize),
     /// The tiles of the outputs along a mode.
     Tiles(usize),
 }
@@ -62,8 +67,8 @@ pub trait EntryPoint {
 pub struct Source {
     pub text: String,
     pub block: Block,
-    /// The parameters that TMA moves, with their boxes.
-    pub maps: Vec<(usize, Arc<Boxes>)>,
+    /// Each need for a tensor map, with the boxes that TMA moves.
+    pub maps: Vec<(Need, Arc<Boxes>)>,
     /// What has each layout, and the layout.
     pub layouts: Vec<(String, DynLayout)>,
     /// A message for each of the library's layouts that has bank conflicts.
@@ -93,6 +98,7 @@ impl Assumptions {
             vector: self.vector,
             suits_tma: self.suits_tma,
             has_small_offsets: true,
+            needs_no_padding_rows: self.needs_no_padding_rows,
         }
     }
 }
@@ -106,6 +112,7 @@ impl Parameter {
             Self::Stride(of, _) => Need::Stride { parameter: of.parameter, mode: of.mode },
             Self::Tiles(mode) => Need::Tiles(mode),
             Self::Map(ref map) => Need::Map(map.parameter),
+            Self::EdgeMap(ref map) => Need::EdgeMap(map.parameter),
             Self::LeafExtent(..) => unreachable!("a library's modes are flat"),
         }
     }
@@ -126,8 +133,8 @@ impl Recording {
         let shared_bytes = (shared_bytes + RESERVED_BYTES) * blocks - RESERVED_BYTES;
         let hardware = Hardware { arch, capability, shared_bytes };
         let compiled = compile_with(&self.0, &specialisation, schedule, hardware, Some(entry_point))?;
-        let maps = compiled.parameters.into_iter().filter_map(|parameter| match parameter {
-            Parameter::Map(map) => Some((map.parameter, map.boxes)),
+        let maps = compiled.parameters.iter().filter_map(|parameter| match parameter {
+            Parameter::Map(map) | Parameter::EdgeMap(map) => Some((parameter.as_need(), map.boxes.clone())),
             _ => None,
         });
         Ok(Source {

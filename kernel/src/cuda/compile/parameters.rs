@@ -24,6 +24,8 @@ pub(crate) enum Parameter {
     /// The tiles of the grid along a mode.
     Tiles(usize),
     Map(Map),
+    /// For the last box of an operand that needs no padding rows, which may have fewer lines.
+    EdgeMap(Map),
 }
 
 /// The tensor map by which TMA moves boxes of an operand.
@@ -87,7 +89,9 @@ impl Parameter {
         list.push(Self::Tiles(ROWS));
         list.extend((!specialisation.is_one_tile_wide).then_some(Self::Tiles(COLUMNS)));
         list.extend((!specialisation.is_one_matrix).then_some(Self::Tiles(BATCH)));
-        for map in maps.iter().cloned().map(Self::Map) {
+        let has_edge = |map: &&Map| specialisation.form(map.parameter).needs_no_padding_rows && map.boxes.inner_mode == COLUMNS;
+        let edges = maps.iter().filter(has_edge).cloned().map(Self::EdgeMap);
+        for map in maps.iter().cloned().map(Self::Map).chain(edges) {
             if !list.contains(&map) {
                 list.push(map);
             }
@@ -106,6 +110,7 @@ impl Parameter {
             Self::Map(Map { parameter, boxes }) => {
                 format!("{}_map_{}x{}", name_of(program, *parameter), boxes.lines, boxes.line_length)
             }
+            Self::EdgeMap(map) => Self::Map(map.clone()).name(program) + "_edge",
         }
     }
 
@@ -119,13 +124,17 @@ impl Parameter {
             },
             Self::Extent(_) | Self::LeafExtent(..) | Self::Tiles(_) => Type::U32,
             Self::Stride(..) => Type::U64,
-            Self::Map(_) => tensor_map_type(),
+            Self::Map(_) | Self::EdgeMap(_) => tensor_map_type(),
         }
+    }
+
+    pub(crate) fn is_map(&self) -> bool {
+        matches!(self, Self::Map(_) | Self::EdgeMap(_))
     }
 
     /// The most that it takes of a launch's room for parameters, with its alignment.
     pub(crate) fn bytes(&self) -> usize {
-        if let Self::Map(_) = self { 128 + 64 } else { 8 }
+        if self.is_map() { 128 + 64 } else { 8 }
     }
 
     pub(crate) fn argument(&self, call: &Call<'_>) -> LaunchArgument {
@@ -139,6 +148,7 @@ impl Parameter {
             Self::LeafExtent(of, leaf) => mode(of).leaves()[leaf].extent.value as u64,
             Self::Stride(of, leaf) => mode(of).leaves()[leaf].stride.value as u64,
             Self::Tiles(mode) => call.grid()[mode] as u64,
+            Self::EdgeMap(_) => unreachable!("a call's operands are padded"),
             Self::Map(Map { parameter, ref boxes }) => {
                 let plain = |leaf: &call::Leaf| Leaf { extent: leaf.extent.value, stride: leaf.stride.value };
                 let modes = &call.operand(parameter).modes;

@@ -41,6 +41,9 @@ pub(crate) struct Form {
     pub(crate) suits_tma: bool,
     /// Whether the offsets within each nested mode fit in an `i32`.
     pub(crate) has_small_offsets: bool,
+    /// Whether TMA may leave out the rows of a tile that lie past the end, where it would be slow to write zeros. Only a
+    /// library says so, of an operand whose tiles start at multiples of their height.
+    pub(crate) needs_no_padding_rows: bool,
 }
 
 /// A leaf, with `None` for an integer that is a parameter of the kernel.
@@ -115,6 +118,7 @@ impl Form {
             suits_tma: alignment == per_vector(element) && suits_tma(operand, element, fastest),
             has_small_offsets: nested_modes
                 .all(|mode| mode.leaves().iter().map(reach).sum::<i128>() <= i32::MAX.into()),
+            needs_no_padding_rows: false,
         }
     }
 }

@@ -97,6 +97,14 @@ impl MapShape {
         }
     }
 
+    /// The same, with boxes of only the lines that are left after the last whole box, if any are.
+    #[must_use]
+    pub fn for_last_box(mut self) -> Self {
+        let lines = &mut self.box_extents[1];
+        *lines = ((self.sizes[1] - 1) % u64::from(*lines) + 1) as u32;
+        self
+    }
+
     /// The bytes of an element, and those of a line of the swizzle.
     #[cfg(test)]
     pub(crate) fn element_and_line_bytes(&self) -> [u32; 2] {

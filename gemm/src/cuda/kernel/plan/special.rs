@@ -58,9 +58,11 @@ impl Design {
     }
 
     /// Eight warps multiply one row by some columns of B, with no tensor cores. If B `has_long_columns`, which are
-    /// consecutive, each warp reads its own. Otherwise the warps share 64 columns.
-    pub(crate) fn single_row(input: Dtype, has_long_columns: bool) -> Self {
+    /// consecutive, each warp reads its own. Otherwise the warps share 64 columns. Unless B `is_in_vectors`, each
+    /// element takes a load and a register of its own, so a step is half as deep.
+    pub(crate) fn single_row(input: Dtype, has_long_columns: bool, is_in_vectors: bool) -> Self {
         let (columns, depth) = if has_long_columns { (8, 256) } else { (64, 32) };
+        let depth = if is_in_vectors { depth } else { depth / 2 };
         Self::in_place(
             BackEnd::Row,
             input,

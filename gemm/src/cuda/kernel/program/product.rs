@@ -98,5 +98,10 @@ impl<'a> Run<'a> {
 }
 
 fn order(variant: &Variant, input: MmaInput) -> Order {
-    Order::of_input(variant.accesses[input], variant.majors[input])
+    // The tiles of groups, and those of a gated B's values, start on any row.
+    let starts_anywhere = [variant.formula.grouped, variant.formula.gated][input];
+    match Order::of_input(variant.accesses[input], variant.majors[input]) {
+        Order::Lines(mode) if variant.has_edge_maps && !starts_anywhere => Order::UnpaddedLines(mode),
+        order => order,
+    }
 }

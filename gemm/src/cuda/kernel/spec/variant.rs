@@ -41,9 +41,12 @@ pub(crate) struct Variant {
     pub(crate) majors: [Major; 2],
     pub(crate) accesses: [Access; 2],
     pub(crate) formula: Formula,
-    /// Whether accumulation is promoted: the tensor cores add up only one stage (`wgmma`) or one instruction (`mma.sync`)
-    /// at a time, and ordinary f32 additions accumulate those. Tensor cores keep too few bits of a long sum of FP8 products.
+    /// Whether accumulation is promoted: the tensor cores add up at most one stage at a time, and ordinary f32 additions
+    /// accumulate those. Tensor cores keep too few bits of a long sum of FP8 products.
     pub(crate) promoted: bool,
+    /// Whether it takes a second tensor map for the last rows of A and of B, so that TMA writes no rows of zeros, which is
+    /// slow.
+    pub(crate) has_edge_maps: bool,
     /// Whether the problem's `splits` may be other than 1.
     pub(crate) may_split: bool,
     /// The sizes, if the source has them as constants.

@@ -110,9 +110,10 @@ impl<'a> Plan<'a> {
         let staged = staging::choose_fills(&context, tiles, consumers, wants_producer, cluster)?;
         let products = products::plan(&context, cores, &staged)?;
         let threads = Threads::new(&context, consumers, cluster, &products, &staged)?;
-        let pipeline = Pipeline::new(&context, &products, &staged);
+        let mut pipeline = Pipeline::new(&context, &products, &staged);
         let split = SplitLoop::find(&context, cluster, consumers, &products, &pipeline)?;
         let layouts = inference::infer(&context, consumers, &products, &staged)?;
+        pipeline.keep_multistage_in_place(program, &layouts);
         let epilogues = epilogue::find_all(&context, &products, &layouts);
         Ok(Self { context, threads, cluster, split, products, staged, pipeline, layouts, epilogues })
     }

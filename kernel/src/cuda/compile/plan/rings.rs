@@ -6,8 +6,8 @@ use std::ops::RangeInclusive;
 use super::Context;
 use super::products::{ProductPlan, Source, TensorCores};
 use super::staging::{Fill, StagedLoad};
-use crate::cuda::lower::{SharedTile, WARPGROUP};
-use crate::tile::ir::{Block, Carried, Loop, Op, Statement, Value, walk};
+use crate::cuda::lower::{Held, SharedTile, WARPGROUP};
+use crate::tile::ir::{Block, Carried, Loop, Op, Program, Statement, Value, walk};
 
 /// When a staged load runs.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -63,7 +63,7 @@ pub(crate) struct Pipeline {
     pub(crate) groups: BTreeMap<Value, Group>,
     /// For each product of a loop that only adds up `wgmma`s from the producer's buffers, all that loop's products, in their order.
     pub(crate) summed: HashMap<Value, Vec<Value>>,
-    /// The counters of the loops that only add up products of fragments, from tiles that `cp.async` brings ahead of time.
+    /// The products of the loops that only add up products of fragments, from tiles that `cp.async` brings ahead of time.
     pub(crate) multistage: HashSet<Value>,
 }
 
@@ -95,6 +95,17 @@ struct Planner<'a> {
 impl Pipeline {
     pub(crate) fn stage_of(&self, group: &Group) -> &Stage {
         &self.rings[group.ring].stage
+    }
+
+    /// Forgets the multistage loops whose state has another layout than its product.
+    pub(super) fn keep_multistage_in_place(&mut self, program: &Program, layouts: &HashMap<Value, Held>) {
+        walk(&program.body, &mut |statement| {
+            if let Statement::Loop(Loop { carried, .. }) = statement
+                && carried.iter().any(|each| layouts.get(&each.current) != layouts.get(&each.next))
+            {
+                self.multistage.retain(|product| carried.iter().all(|each| each.next != *product));
+            }
+        });
     }
 
     pub(super) fn new(
@@ -266,7 +277,7 @@ impl Planner<'_> {
         if is_summed {
             self.pipeline.summed.extend(products.iter().map(|&product| (product, products.clone())));
         } else if is_multistage {
-            self.pipeline.multistage.insert(looped.counter);
+            self.pipeline.multistage.extend(products);
         }
     }
 }

@@ -50,7 +50,7 @@ pub(crate) fn print(
             let needs: Vec<_> = parameters.iter().map(Parameter::as_need).collect();
             let (signature, values) = entry_point.declare(&mut w, &needs);
             let typed = |(parameter, value): (&Parameter, Expr)| match parameter {
-                Parameter::Map(_) => value,
+                _ if parameter.is_map() => value,
                 _ => value.cast(&parameter.ty(program)),
             };
             (signature, parameters.iter().zip(values).map(typed).collect())
@@ -67,7 +67,7 @@ pub(crate) fn print(
         room,
         parameters: parameters.iter().cloned().zip(values).collect(),
         shows_lines: entry_point.is_none(),
-        multiplies: product::define_instructions(&mut w, plan),
+        multiplies: product::define_instructions(&mut w, plan, room),
         rings: BTreeMap::new(),
         store_ring: None,
         is_read: control::values_read(plan),
@@ -218,7 +218,7 @@ fn initialise_barriers(w: &mut Writer, kernel: &Kernel<'_>) {
     // Another warp than the first does this, if there is a producer.
     w.when(thread_index().equals(plan.threads.producer.map_or(0, |_| plan.threads.all_consumers())), |w| {
         for (parameter, map) in &kernel.parameters {
-            if let Parameter::Map(_) = parameter {
+            if parameter.is_map() {
                 w.run(tma_prepare(map));
             }
         }

@@ -9,16 +9,31 @@ use super::prefetch::{Ahead, Prefetch};
 use super::stream::Stream;
 use super::values::Buffer;
 use super::variable::Variable;
-use crate::cuda::compile::plan::{Factor, Source, TensorCores};
+use crate::cuda::compile::plan::{Factor, Plan, Room, Source, TensorCores};
 use crate::cuda::emit::headers::warps::{copy_commit, copy_wait};
 use crate::cuda::emit::{Counter, Expr, Type, Writer};
 use crate::cuda::lower::MmaInput;
-use crate::tile::ir::{Loop, Value};
+use crate::tile::ir::{Carried, Loop, Value};
 
 /// One step's fragments load while those of the step before it are multiplied.
 const FRAGMENT_BUFFERS: i64 = 2;
 /// A stage's copies are spread over this many steps of K, so that they do not hold up the loads of fragments.
 const COPYING_STEPS: i64 = 3;
+
+/// With more accumulators than this, a thread has no room for a second set.
+const MAX_PROMOTED_BY_STAGE: i64 = 64;
+
+/// Whether a product is in a loop of this kind.
+fn is_multistage(plan: &Plan<'_>, room: &Room, product: Value) -> bool {
+    plan.pipeline.multistage.contains(&product) && room.stages > 1
+}
+
+/// Whether the tensor cores add up a whole stage of a promoted product, and not only one instruction.
+pub(super) fn is_promoted_by_stage(plan: &Plan<'_>, room: &Room, product: Value) -> bool {
+    let own = &plan.products[&product];
+    let has_room = own.cores.as_ref().is_some_and(|cores| cores.c.values() <= MAX_PROMOTED_BY_STAGE);
+    own.is_promoted && has_room && is_multistage(plan, room, product)
+}
 
 /// One operand of some of the loop's products.
 struct Fragments<'a> {
@@ -47,9 +62,8 @@ struct Multistage<'a, 's> {
 impl<'a> Printer<'a> {
     /// Whether the loop is one of this kind, and has several stages.
     pub(super) fn is_multistage(&self, looped: &Loop) -> bool {
-        let is_in_place =
-            looped.carried.iter().all(|each| self.plan.layouts.get(&each.current) == self.plan.layouts.get(&each.next));
-        self.plan.pipeline.multistage.contains(&looped.counter) && is_in_place && self.kernel.room.stages > 1
+        let is_pipelined = |carried: &Carried| is_multistage(self.plan, self.kernel.room, carried.next);
+        !looped.carried.is_empty() && looped.carried.iter().all(is_pipelined)
     }
 
     /// Prints the whole loop, whose first copies have started.
@@ -152,6 +166,11 @@ impl<'a> Multistage<'a, '_> {
     fn iteration(&self, w: &mut Writer, start_copies: &dyn Fn(&mut Writer, Share<'_>)) {
         let steps = self.summands[0].cores.steps();
         let count = COPYING_STEPS.min(steps - 1);
+        let mut partial_sums = |summand: &Summand<'_>| {
+            let is_promoted = is_promoted_by_stage(self.printer.plan, self.printer.kernel.room, summand.product);
+            is_promoted.then(|| w.zeroed("partial", &Type::F32.array(summand.cores.c.values())))
+        };
+        let partials: Vec<_> = self.summands.iter().map(&mut partial_sums).collect();
         w.unrolled("step", steps, |w, step| {
             // The last step loads the fragments of the next stage's first.
             w.when(step.equals(steps - 1), |w| {
@@ -164,10 +183,16 @@ impl<'a> Multistage<'a, '_> {
             w.when(step.less_than(count), |w| start_copies(w, Share { number: &step, count }));
             let of_step = |fragments: &Fragments<'_>| fragments.registers.at(&step % FRAGMENT_BUFFERS);
             self.fragments.iter().for_each(|fragments| fragments.factor.round_fragments(w, &of_step(fragments)));
-            for Summand { product, cores, accumulators, operands } in &self.summands {
+            for (Summand { product, cores, accumulators, operands }, partial) in self.summands.iter().zip(&partials) {
+let accumulators = partial.as_ref().unwrap_or(accumulators);
                 let [a, b] = operands.map(|place| of_step(&self.fragments[place]));
                 cores.multiply_fragments(w, &self.printer.kernel.multiplies[product], accumulators, [&a, &b]);
             }
         });
+        for (Summand { cores, accumulators, .. }, partial) in self.summands.iter().zip(partials) {
+            if let Some(partial) = partial {
+                w.unrolled("value", cores.c.values(), |w, value| w.run(accumulators.at(&value).increase(partial.at(&value))));
+            }
+        }
     }
 }

@@ -152,7 +152,7 @@ impl<'a> Printer<'a> {
             if prefetch.stage.tma_bytes > 0 {
                 let full = self.kernel.full_barrier(prefetch.group.ring, &stage);
                 w.when(self.thread.equals(0), |w| {
-                    printer.scoped(|| printer.issue_boxes(w, &tiles, &full, prefetch.stage.tma_bytes));
+                    printer.scoped(|| printer.issue_boxes(w, &tiles, &full));
                 });
             }
             for (number, (load, to)) in tiles.iter().enumerate() {

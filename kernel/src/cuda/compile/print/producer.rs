@@ -5,12 +5,12 @@ use std::cmp::Reverse;
 use super::Printer;
 use super::values::{Buffer, Storage};
 use crate::cuda::compile::parameters::c_type;
-use crate::cuda::compile::plan::{Fill, Group, Plan, Timing};
+use crate::cuda::compile::plan::{Fill, Group, Plan, StagedLoad, Timing};
 use crate::cuda::emit::headers::hopper::{
     barrier_arrive, barrier_arrive_after_copies, barrier_expect, barrier_wait, fence_async_proxy,
 };
 use crate::cuda::emit::{Counter, Expr, Writer};
-use crate::tile::ir::{Block, Loop, Op, Statement, Value, walk};
+use crate::tile::ir::{Block, Definition, Loop, Op, Statement, Value, walk};
 
 /// Which values the producer needs: the places of its loads, and all that those and the control around them depend on.
 pub(super) fn values_needed(plan: &Plan<'_>) -> Vec<bool> {
@@ -106,7 +106,7 @@ impl<'a> Printer<'a> {
         let fill = |w: &mut Writer| {
             w.run(barrier_wait(self.kernel.empty_barrier(group.ring, &ring.stage()), ring.previous_phase()));
             if plan.tma_bytes > 0 {
-                w.when(is_first_thread, |w| self.scoped(|| self.issue_boxes(w, &tiles, &full, plan.tma_bytes)));
+                w.when(is_first_thread, |w| self.scoped(|| self.issue_boxes(w, &tiles, &full)));
             }
             tiles.iter().for_each(|(load, to)| self.fill_by_threads(w, *load, to));
             if plan.has_async_copies {
@@ -121,13 +121,16 @@ impl<'a> Printer<'a> {
         w.run(ring.advance());
     }
 
-    pub(super) fn issue_boxes(&self, w: &mut Writer, tiles: &[(Value, Buffer)], full: &Expr, bytes: i64) {
+    pub(super) fn issue_boxes(&self, w: &mut Writer, tiles: &[(Value, Buffer)], full: &Expr) {
+        let by_tma = tiles.iter().filter_map(|(load, to)| match (&self.plan.staged[load], &self.program[*load]) {
+            (staged @ StagedLoad { fill: Fill::Tma(map), .. }, Definition { op: Op::Load { place, .. }, line, .. }) => Some((staged, map, place, *line, to)),
+            _ => None,
+        });
+        let bytes = by_tma.clone().fold(Expr::from(0), |sum, (staged, map, place, ..)| sum + self.bytes_by_tma(w, place, &staged.tile, map));
         w.run(barrier_expect(full, bytes));
-        for (load, to) in tiles {
-            if let (Fill::Tma(map), Op::Load { place, .. }) = (&self.plan.staged[load].fill, &self.program[*load].op) {
-                self.at_line(w, self.program[*load].line);
-                self.load_by_tma(w, &to.pointer(), full, place, map, self.plan.staged[load].sharers);
-            }
+        for (staged, map, place, line, to) in by_tma {
+            self.at_line(w, line);
+            self.load_by_tma(w, &to.pointer(), full, place, map, staged.sharers);
         }
     }
 }

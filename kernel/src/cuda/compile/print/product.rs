@@ -4,11 +4,12 @@ use std::collections::HashMap;
 use std::rc::Rc;
 
 use super::factors::Ready;
+use super::multistage::is_promoted_by_stage;
 use super::values::{Reader, Storage};
 use super::{Printer, arithmetic};
 use crate::Major;
 use crate::cuda::compile::parameters::c_type;
-use crate::cuda::compile::plan::{Factor, Instruction, Plan, Reading, TensorCores};
+use crate::cuda::compile::plan::{Factor, Instruction, Plan, Reading, Room, TensorCores};
 use crate::cuda::element::per_vector;
 use crate::cuda::emit::headers::functions::multiply_add;
 use crate::cuda::emit::headers::hopper::{descriptor, fence_accumulator, wgmma_commit, wgmma_fence, wgmma_wait};
@@ -22,16 +23,17 @@ use crate::tile::ir::{self, Axis, Product, Value};
 const SCALAR_UNROLL: i64 = 4;
 
 /// Defines the function that issues each product's instruction. Products with the same one share it.
-pub(super) fn define_instructions(w: &mut Writer, plan: &Plan<'_>) -> HashMap<Value, Function> {
+pub(super) fn define_instructions(w: &mut Writer, plan: &Plan<'_>, room: &Room) -> HashMap<Value, Function> {
     let major = |factor: &Factor| if let Reading::Descriptors(_, major) = factor.reading { major } else { Major::K };
     let mut known = HashMap::new();
     let mut functions = HashMap::new();
     for (&value, product) in &plan.products {
         let Some(cores @ TensorCores { instruction, mma, .. }) = &product.cores else { continue };
         let (of_a, of_b) = (product.a.as_ref().map(major).filter(|_| cores.is_wgmma()), major(&product.b));
-        let key = (*instruction, mma.input, mma.shape(), of_a, of_b);
+        let is_promoted = product.is_promoted && !is_promoted_by_stage(plan, room, value);
+        let key = (*instruction, is_promoted, mma.input, mma.shape(), of_a, of_b);
         let function = known.entry(key).or_insert_with(|| match (instruction, of_a) {
-            (Instruction::MmaSync, _) => define_mma_sync(w, mma, product.is_promoted),
+            (Instruction::MmaSync, _) => define_mma_sync(w, mma, is_promoted),
             (Instruction::OuterProduct, _) => define_outer_product(w, mma),
             (Instruction::Wgmma, Some(of_a)) => define_wgmma(w, mma, [of_a, of_b]),
             (Instruction::Wgmma, None) => define_wgmma_on_fragment(w, mma, of_b),

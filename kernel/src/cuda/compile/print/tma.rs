@@ -7,10 +7,13 @@ use crate::cuda::emit::headers::functions::plus;
 use crate::cuda::emit::headers::hopper::{
     tma_load, tma_load_nested, tma_multicast, tma_multicast_nested, tma_store, tma_store_nested, tma_store_nothing,
 };
+use crate::cuda::emit::headers::tiles::minus;
+use crate::cuda::emit::indexing::ceil_div;
+use crate::cuda::lower::SharedTile;
 use crate::cuda::emit::{Expr, Type, Writer};
 use crate::cuda::runtime::MAX_BATCH_LEAVES;
 use crate::tile::MAX_TILE_SIZE;
-use crate::tile::ir::{Axis, BATCH, Indices, ModeOf, Place};
+use crate::tile::ir::{Axis, BATCH, Indices, ModeOf, Place, ROWS};
 
 /// A tile that starts here lies wholly outside every operand. It is a multiple of any alignment.
 const BEFORE_START: i64 = -(MAX_TILE_SIZE as i64);
@@ -94,23 +97,53 @@ impl Printer<'_> {
         let first_line =
             sharers.map_or(0.into(), |axis| w.index("first_line", cluster.own_place(axis) * map.boxes.lines));
         let mask = sharers.map(|axis| w.constant("sharers", &Type::U16, cluster.mask_along(axis)));
+        let rows_left = self.rows_left(w, place);
         for start in &map.boxes.starts {
             let mut in_tile = start.coordinate.map(Expr::from);
             let across_lines = &mut in_tile[1 - map.boxes.inner_mode];
             *across_lines = &*across_lines + &first_line;
+            let first_row = in_tile[ROWS].cast(&Type::S32);
             let [inner, outer] = corner.moved(map, in_tile);
             let to = to + (&first_line * map.boxes.line_length + start.offset);
-            w.run(match (&corner.batch[..], &mask) {
-                ([first, second, third], Some(mask)) => {
-                    tma_multicast_nested(to, barrier, &tensor_map, inner, outer, first, second, third, mask)
+            let load = |w: &mut Writer, tensor_map: &Expr| {
+                let (to, inner, outer) = (&to, &inner, &outer);
+                w.run(match (&corner.batch[..], &mask) {
+                    ([first, second, third], Some(mask)) => tma_multicast_nested(to, barrier, tensor_map, inner, outer, first, second, third, mask),
+                    ([first, second, third], None) => tma_load_nested(to, barrier, tensor_map, inner, outer, first, second, third),
+                    (batch, Some(mask)) => tma_multicast(to, barrier, tensor_map, inner, outer, &batch[0], mask),
+                    (batch, None) => tma_load(to, barrier, tensor_map, inner, outer, &batch[0]),
+                });
+            };
+            let Some(rows_left) = &rows_left else {
+                load(w, &tensor_map);
+                continue;
+            };
+            w.when(rows_left.greater_than(&first_row), |w| match map.boxes.inner_mode {
+                ROWS => load(w, &tensor_map),
+                _ => {
+                    let edge_map = self.kernel.parameter(&Parameter::EdgeMap(map.clone()));
+                    let is_whole = rows_left.at_least(&first_row + map.boxes.lines);
+                    w.either(is_whole, |w| load(w, &tensor_map), |w| load(w, &edge_map));
                 }
-                ([first, second, third], None) => {
-                    tma_load_nested(to, barrier, &tensor_map, inner, outer, first, second, third)
-                }
-                (batch, Some(mask)) => tma_multicast(to, barrier, &tensor_map, inner, outer, &batch[0], mask),
-                (batch, None) => tma_load(to, barrier, &tensor_map, inner, outer, &batch[0]),
             });
         }
+    }
+
+    /// The operand's rows from the first of a place on, if those past its end are not loaded. It may be negative.
+    fn rows_left(&self, w: &mut Writer, place: &Place) -> Option<Expr> {
+        let Indices::Range { first, .. } = place.rows else { unreachable!("TMA cannot gather") };
+        let rows = self.kernel.extent(ModeOf { parameter: place.parameter, mode: ROWS });
+        self.context.form(place).needs_no_padding_rows.then(|| minus(rows.cast(&Type::S32), self.scalar(w, first)))
+    }
+
+    /// The bytes that TMA brings for a staged load, from all the blocks that share it.
+    pub(super) fn bytes_by_tma(&self, w: &mut Writer, place: &Place, tile: &SharedTile, map: &Map) -> Expr {
+        let (rows, row_bytes) = (tile.shape.rows as i64, tile.shape.columns as i64 * tile.element.bytes());
+        let Some(rows_left) = self.rows_left(w, place) else { return (rows * row_bytes).into() };
+        let present = Expr::from(0).max(rows_left.min(rows)).cast(&Type::U32);
+        // Lines that run along the rows are loaded whole.
+        let unit = if map.boxes.inner_mode == ROWS { map.boxes.line_length } else { 1 };
+        ceil_div(present, unit) * (unit * row_bytes)
     }
 
     /// Stores the box in `buffer` so many rows and columns from `corner`. One thread runs this.
