@@ -152,7 +152,15 @@ impl Order {
             Self::Elements { .. } => {}
             Self::Strides(known) => strides[..BATCH].copy_from_slice(&known.map(Stride::known)),
         }
-        Assumptions { extents, strides, inner_mode, alignment, vector, suits_tma: alignment == per_vector(element), needs_no_padding_rows: matches!(self, Self::UnpaddedLines(_)) }
+        Assumptions {
+            extents,
+            strides,
+            inner_mode,
+            alignment,
+            vector,
+            suits_tma: alignment == per_vector(element),
+            needs_no_padding_rows: matches!(self, Self::UnpaddedLines(_)),
+        }
     }
 }
 
@@ -264,7 +272,8 @@ impl EntryPoint for Entry {
         let mut signature = Signature::new(self.name, Type::Void);
         let p = Argument::declare(w, &mut signature, self.known);
         let mut values: Vec<_> = needs.iter().map(|_| None).collect();
-        let mut maps: Vec<_> = needs.iter().enumerate().filter_map(|(place, &need)| Some((self.map(need)?, place))).collect();
+        let mut maps: Vec<_> =
+            needs.iter().enumerate().filter_map(|(place, &need)| Some((self.map(need)?, place))).collect();
         maps.sort_by_key(|(map, _)| map.order());
         for (MapUse { role, is_edge, .. }, place) in maps {
             let name = format!("{}map_{}", if is_edge { "edge_" } else { "" }, role.to_string().to_lowercase());

@@ -96,7 +96,8 @@ fn epilogue_matrices(problem: &Problem) -> ByRole<Option<MatrixArgument>> {
 
 /// The tensor map of a matrix with this layout.
 fn tensor_map(Map { purpose, boxes }: &Map, layout: Batch) -> MapArgument {
-    let layout = in_vectors(layout, boxes.inner_mode, purpose.element).expect("TMA moves only matrices that are in vectors");
+    let layout =
+        in_vectors(layout, boxes.inner_mode, purpose.element).expect("TMA moves only matrices that are in vectors");
     let shape = MapShape::new(extents(layout), strides(layout), boxes, purpose.element);
     MapArgument { role: purpose.role, shape: if purpose.is_edge { shape.for_last_box() } else { shape } }
 }

@@ -251,10 +251,13 @@ impl Estimate {
     fn simt_arithmetic(&self, at_peak: f64, reads: f64, constants: &Constants) -> f64 {
         let Variant { design, majors, .. } = &self.choice.variant;
         let warp = design.warp_tile();
-        let transposed = |input: MmaInput| only_if(majors[input] == Major::K, 1.0 / design.tile.rows_of(input.other()) as f64);
+        let transposed =
+            |input: MmaInput| only_if(majors[input] == Major::K, 1.0 / design.tile.rows_of(input.other()) as f64);
         let losses = constants.simt_read_loss * reads
             + constants.simt_shared_read_loss * (1.0 / warp.m as f64 + 1.0 / warp.n as f64)
-            + constants.simt_transposing_loss * (transposed(MmaInput::A) + transposed(MmaInput::B)) * (design.tile.k / 8) as f64;
+            + constants.simt_transposing_loss
+                * (transposed(MmaInput::A) + transposed(MmaInput::B))
+                * (design.tile.k / 8) as f64;
         at_peak * (1.0 + losses) + constants.simt_stage_delay
     }
 

@@ -117,7 +117,10 @@ static KINDS: LazyLock<Vec<Vec<(Arch, Design)>>> = LazyLock::new(|| {
     let special = |designs: &[Design]| designs.iter().map(|&design| (Arch::Sm80, design)).collect();
     let tiny = [Dtype::Bf16, Dtype::F32, Dtype::F64]
         .map(|input| special(&[(9, 9), (30, 30), (30, 9)].map(|(m, n)| Design::tiny(input, m, n))));
-    let single_rows = special(&[(true, true), (true, false), (false, true), (false, false)].map(|(has_long_columns, is_in_vectors)| Design::single_row(Dtype::Bf16, has_long_columns, is_in_vectors)));
+    let single_rows = special(
+        &[(true, true), (true, false), (false, true), (false, false)]
+            .map(|(has_long_columns, is_in_vectors)| Design::single_row(Dtype::Bf16, has_long_columns, is_in_vectors)),
+    );
     kinds.into_values().chain(tiny).chain([single_rows]).collect()
 });
 

@@ -89,7 +89,8 @@ impl Parameter {
         list.push(Self::Tiles(ROWS));
         list.extend((!specialisation.is_one_tile_wide).then_some(Self::Tiles(COLUMNS)));
         list.extend((!specialisation.is_one_matrix).then_some(Self::Tiles(BATCH)));
-        let has_edge = |map: &&Map| specialisation.form(map.parameter).needs_no_padding_rows && map.boxes.inner_mode == COLUMNS;
+        let has_edge =
+            |map: &&Map| specialisation.form(map.parameter).needs_no_padding_rows && map.boxes.inner_mode == COLUMNS;
         let edges = maps.iter().filter(has_edge).cloned().map(Self::EdgeMap);
         for map in maps.iter().cloned().map(Self::Map).chain(edges) {
             if !list.contains(&map) {

@@ -8,8 +8,6 @@ enum Passing {
     Value,
     /// `const T&`.
     Reference,
-    /// `T&`.
-    MutableReference,
 }
 
 #[derive(Clone, Debug)]
@@ -25,7 +23,6 @@ impl Parameter {
         match passing {
             Passing::Value => ty.declaration(name, false),
             Passing::Reference => ty.declaration(format_args!("& {name}"), true),
-            Passing::MutableReference => ty.declaration(format_args!("& {name}"), false),
         }
     }
 }
@@ -55,16 +52,11 @@ impl Signature {
     }
 
     #[track_caller]
-    pub fn mutable_reference(&mut self, name: &str, ty: &Type) -> Expr {
-        self.add(name, ty, Passing::MutableReference)
-    }
-
-    #[track_caller]
     fn add(&mut self, name: &str, ty: &Type, passing: Passing) -> Expr {
         let name = Identifier::new(name);
         assert!(self.parameters.iter().all(|other| other.name != name), "`{}` has `{name}` twice", self.name);
         self.parameters.push(Parameter { name: name.clone(), ty: ty.clone(), passing });
-        Expr::variable(name, ty.clone()).assignable_if(passing == Passing::MutableReference)
+        Expr::variable(name, ty.clone())
     }
 }
 
@@ -80,10 +72,7 @@ impl Function {
         let (taken, given) = (parameters.len(), arguments.len());
         assert!(taken == given, "`{name}` takes {taken} arguments, not {given}");
         for (argument, parameter) in arguments.iter().zip(parameters) {
-            match parameter.passing {
-                Passing::Value | Passing::Reference => argument.check_converts_to(&parameter.ty),
-                Passing::MutableReference => argument.check_binds_to(&parameter.ty),
-            }
+            argument.check_converts_to(&parameter.ty);
         }
         Expr::call(Name::new(name.as_str()), arguments, returns.clone())
     }

@@ -23,8 +23,6 @@ pub struct Accumulators {
     places: DynLayout,
     /// (row, column) of a thread's grid -> register.
     registers: DynLayout,
-    /// The columns of a thread's grid that become results.
-    result_columns: i64,
 }
 
 /// Sorts the leaves of `layout` into two modes: those at which `places` steps down, and those at which it steps across.
@@ -55,24 +53,12 @@ impl Accumulators {
         let held = from_modes([&values, &repeats_down, &repeats_across])?;
         let places = down_and_across(&held, &held)?;
         let registers = down_and_across(&DynLayout::make_layout(held.shape())?, &held)?;
-        Ok(Self { lanes, warps, result_columns: extent(&places, 1), places, registers })
+        Ok(Self { lanes, warps, places, registers })
     }
 
-    /// For a kernel that makes each result from two accumulators. Each warp's block of the tile must have the first of
-    /// every pair in its left half, and the second at the same place in its right half. `result_column` maps a column of
-    /// the tile to a column of the results.
-    ///
-    /// Only the left halves are then cut into chunks. Returns the distance between a pair's two registers.
-    pub fn pair_halves(&mut self, result_column: &DynLayout) -> Result<i64, Error> {
-        let columns_as_places = DynLayout::with_stride(SIDE, SIDE)?.composition(result_column)?;
-        self.warps = from_modes([&DynLayout::make_layout(SIDE)?, &columns_as_places])?.composition(&self.warps)?;
-        self.result_columns /= 2;
-        Ok(self.registers.at((0, self.result_columns))?)
-    }
-
-    /// The rows and columns of a thread's grid that become results.
+    /// The rows and columns of a thread's grid.
     pub fn per_thread(&self) -> Mn {
-        Mn::new(extent(&self.places, 0), self.result_columns)
+        Mn::new(extent(&self.places, 0), extent(&self.places, 1))
     }
 
     /// The lanes of a warp, down and across.
@@ -104,7 +90,6 @@ impl Accumulators {
             positions: Positions::in_tile([SIDE; 2], &places)?,
             registers: self.registers.composition(&order)?,
             value_of_column: column_of_value.right_inverse()?,
-            column_of_value,
             places,
         })
     }
@@ -119,9 +104,7 @@ pub struct AccumulatorChunks {
     pub positions: Positions,
     /// (value, chunk) -> register.
     pub registers: DynLayout,
-    /// Value -> the number of its column, among those that a lane has in a chunk.
-    pub column_of_value: DynLayout,
-    /// That number -> the first value in the column.
+    /// The number of a column, among those that a lane has in a chunk -> the first value in that column.
     pub value_of_column: DynLayout,
 }
 
@@ -133,11 +116,6 @@ impl AccumulatorChunks {
 
     pub fn count(&self) -> i64 {
         extent(&self.registers, 1)
-    }
-
-    /// The rows of the tile from one row of lanes to the next. It is over 1 where each lane has neighbouring rows.
-    pub fn lane_row_step(&self) -> Result<i64, Error> {
-        Ok(self.positions.row.get(&[0])?.filter()?.leaves()?[0].stride)
     }
 
     /// (lane, value, chunk, warp) -> column-major index of a tile with so many rows.

@@ -3,7 +3,7 @@
 use layout_types::access::{Access, Pattern};
 use layout_types::{CopySide, DynCopyAtom, DynLayout, DynTiledCopy, DynTiledMma};
 
-use super::{CopyPartition, MmaInput, Positions, WARP, banks, bits, extent, from_modes, modes};
+use super::{CopyPartition, MmaInput, WARP, banks, bits, extent, from_modes, modes};
 use crate::{Dtype, Error};
 
 /// The 8x8 matrices that one `ldmatrix` or `stmatrix` moves.
@@ -148,41 +148,4 @@ pub(crate) fn by_rows(rows: i64, columns: i64, width: i64) -> Result<DynLayout, 
     let calls = rows * columns / WARP / width;
     let row_major = DynLayout::with_stride((WARP, width, calls), (width, 1, WARP * width))?;
     Ok(DynLayout::with_stride((columns, rows), (rows, 1))?.composition(row_major)?)
-}
-
-/// The loads with which a warp reads a buffer row after row, so that its stores to global memory coalesce.
-#[derive(Debug)]
-pub struct RowReads {
-    element: Dtype,
-    /// (lane, element, call) -> offset in the buffer, before its swizzle.
-    pub offsets: DynLayout,
-    /// (lane, element, call) -> row and column in the matrix, counted from those of the buffer's first element.
-    pub positions: Positions,
-}
-
-impl RowReads {
-    /// `buffer` is (rows, columns), and its rows lie `row_step` apart in the matrix. A lane reads `width` elements at once.
-    pub fn new(buffer: &DynLayout, element: Dtype, width: i64, row_step: i64) -> Result<Self, Error> {
-        let rows = extent(buffer, 0);
-        let columns = extent(buffer, 1);
-        let indices = by_rows(rows, columns, width)?;
-        Ok(Self {
-            element,
-            offsets: buffer.unswizzled().composition(&indices)?,
-            positions: Positions::scaled([rows, columns], [row_step, 1], &indices)?,
-        })
-    }
-
-    pub fn elements_per_call(&self) -> i64 {
-        extent(&self.offsets, 1)
-    }
-
-    pub fn calls(&self) -> i64 {
-        extent(&self.offsets, 2)
-    }
-
-    /// The accesses to `buffer`, for counting bank conflicts.
-    pub fn pattern(&self, buffer: &DynLayout) -> Result<Pattern, Error> {
-        banks::pattern(banks::vector_access(Access::load, self.element, &self.offsets), buffer, &self.offsets)
-    }
 }

@@ -6,7 +6,7 @@
 //! | `held.rs` | Which thread holds each element of a tile, and in which register |
 //! | `shared.rs`, `shared_tile.rs` | Swizzled and padded tiles in shared memory |
 //! | `boxes.rs`, `descriptor.rs` | How TMA fills such a tile, and how `wgmma` is told to read it |
-//! | `async_copies.rs`, `fragments.rs` | How `cp.async` fills it, and how warps move fragments between it and registers |
+//! | `fragments.rs` | How warps move fragments between it and registers |
 //! | `accumulators.rs` | Which element of C each accumulator holds |
 //! | `positions.rs`, `dimensions.rs` | Layouts that give a row and a column, and the names M, N, K, A and B |
 //! | `banks.rs` | The accesses to shared memory, in the form that bank conflicts are counted in |
@@ -15,7 +15,6 @@
 //! its modes, and after an arrow what its offsets mean.
 
 mod accumulators;
-mod async_copies;
 mod banks;
 mod boxes;
 mod descriptor;
@@ -28,12 +27,11 @@ mod shared;
 mod shared_tile;
 
 pub use accumulators::{AccumulatorChunks, Accumulators};
-pub use async_copies::AsyncCopies;
 pub use boxes::{BoxStart, Boxes, MAX_BOX_EXTENT, PATTERN_LINES};
 pub use descriptor::Descriptors;
 pub use dimensions::{MmaInput, Mn, Mnk};
 pub(crate) use fragments::by_rows;
-pub use fragments::{Crossing, FragmentLoads, FragmentStores, RowReads, WarpCopy};
+pub use fragments::{Crossing, FragmentLoads, FragmentStores, WarpCopy};
 pub(crate) use held::{Held, gcd};
 use layout_types::{CopySide, DynLayout, DynTiledCopy, Value};
 pub use mma::{MMA_COLUMNS, Mma, WARP, WARPGROUP, WGMMA_ROWS};

@@ -137,6 +137,14 @@ impl<'a> Tuner<'a> {
                 |rotated, lazy_scaling| Schedule { rotated, lazy_scaling, ..best },
             );
             best = self.fastest(&loops)?.schedule;
+
+            let teams = pairs(
+                &choices(own.cluster, &[[2, 1], [1, 2]]),
+                &choices(own.ping_pong, &[true]),
+                |cluster, ping_pong| Schedule { cluster, ping_pong, ..best },
+            );
+            let splits = choices(own.split_k, &[2, 4]).into_iter().map(|split_k| Schedule { split_k, ..best });
+            best = self.fastest(&teams.into_iter().chain(splits).collect::<Vec<_>>())?.schedule;
         }
 
         let orders =

@@ -184,14 +184,16 @@ impl<'a> Multistage<'a, '_> {
             let of_step = |fragments: &Fragments<'_>| fragments.registers.at(&step % FRAGMENT_BUFFERS);
             self.fragments.iter().for_each(|fragments| fragments.factor.round_fragments(w, &of_step(fragments)));
             for (Summand { product, cores, accumulators, operands }, partial) in self.summands.iter().zip(&partials) {
-let accumulators = partial.as_ref().unwrap_or(accumulators);
+                let accumulators = partial.as_ref().unwrap_or(accumulators);
                 let [a, b] = operands.map(|place| of_step(&self.fragments[place]));
                 cores.multiply_fragments(w, &self.printer.kernel.multiplies[product], accumulators, [&a, &b]);
             }
         });
         for (Summand { cores, accumulators, .. }, partial) in self.summands.iter().zip(partials) {
             if let Some(partial) = partial {
-                w.unrolled("value", cores.c.values(), |w, value| w.run(accumulators.at(&value).increase(partial.at(&value))));
+                w.unrolled("value", cores.c.values(), |w, value| {
+                    w.run(accumulators.at(&value).increase(partial.at(&value)))
+                });
             }
         }
     }

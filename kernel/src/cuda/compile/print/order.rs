@@ -99,7 +99,11 @@ impl Grid {
         };
         Self {
             // Each group has its own.
-            down: if kernel.plan.context.program.group_ends.is_some() { 0.into() } else { in_clusters("clusters_down", tiles(ROWS, false), cluster.m) },
+            down: if kernel.plan.context.program.group_ends.is_some() {
+                0.into()
+            } else {
+                in_clusters("clusters_down", tiles(ROWS, false), cluster.m)
+            },
             across: in_clusters("clusters_across", tiles(COLUMNS, specialisation.is_one_tile_wide), cluster.n),
             matrices: tiles(BATCH, specialisation.is_one_matrix),
         }

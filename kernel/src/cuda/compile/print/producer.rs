@@ -123,10 +123,14 @@ impl<'a> Printer<'a> {
 
     pub(super) fn issue_boxes(&self, w: &mut Writer, tiles: &[(Value, Buffer)], full: &Expr) {
         let by_tma = tiles.iter().filter_map(|(load, to)| match (&self.plan.staged[load], &self.program[*load]) {
-            (staged @ StagedLoad { fill: Fill::Tma(map), .. }, Definition { op: Op::Load { place, .. }, line, .. }) => Some((staged, map, place, *line, to)),
+            (staged @ StagedLoad { fill: Fill::Tma(map), .. }, Definition { op: Op::Load { place, .. }, line, .. }) => {
+                Some((staged, map, place, *line, to))
+            }
             _ => None,
         });
-        let bytes = by_tma.clone().fold(Expr::from(0), |sum, (staged, map, place, ..)| sum + self.bytes_by_tma(w, place, &staged.tile, map));
+        let bytes = by_tma
+            .clone()
+            .fold(Expr::from(0), |sum, (staged, map, place, ..)| sum + self.bytes_by_tma(w, place, &staged.tile, map));
         w.run(barrier_expect(full, bytes));
         for (staged, map, place, line, to) in by_tma {
             self.at_line(w, line);

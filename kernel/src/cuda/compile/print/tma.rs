@@ -9,8 +9,8 @@ use crate::cuda::emit::headers::hopper::{
 };
 use crate::cuda::emit::headers::tiles::minus;
 use crate::cuda::emit::indexing::ceil_div;
-use crate::cuda::lower::SharedTile;
 use crate::cuda::emit::{Expr, Type, Writer};
+use crate::cuda::lower::SharedTile;
 use crate::cuda::runtime::MAX_BATCH_LEAVES;
 use crate::tile::MAX_TILE_SIZE;
 use crate::tile::ir::{Axis, BATCH, Indices, ModeOf, Place, ROWS};
@@ -108,8 +108,12 @@ impl Printer<'_> {
             let load = |w: &mut Writer, tensor_map: &Expr| {
                 let (to, inner, outer) = (&to, &inner, &outer);
                 w.run(match (&corner.batch[..], &mask) {
-                    ([first, second, third], Some(mask)) => tma_multicast_nested(to, barrier, tensor_map, inner, outer, first, second, third, mask),
-                    ([first, second, third], None) => tma_load_nested(to, barrier, tensor_map, inner, outer, first, second, third),
+                    ([first, second, third], Some(mask)) => {
+                        tma_multicast_nested(to, barrier, tensor_map, inner, outer, first, second, third, mask)
+                    }
+                    ([first, second, third], None) => {
+                        tma_load_nested(to, barrier, tensor_map, inner, outer, first, second, third)
+                    }
                     (batch, Some(mask)) => tma_multicast(to, barrier, tensor_map, inner, outer, &batch[0], mask),
                     (batch, None) => tma_load(to, barrier, tensor_map, inner, outer, &batch[0]),
                 });

@@ -42,15 +42,6 @@ DEVICE f32 quick_tanh(f32 x) {
   return x;
 }
 
-// 1 / (1 + 2^x), to a few units in the last place. Full division would be a call, which stalls the tensor cores.
-DEVICE f32 reciprocal_of_one_plus_exp2(f32 x) {
-  asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x));
-  x += 1;
-  asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(x));
-  return x;
-}
-DEVICE f64 reciprocal_of_one_plus_exp2(f64 x) { return 1 / (1 + exp2(x)); }
-
 // Indices and shared memory.
 
 template <u32 BITS, u32 BASE, u32 SHIFT> DEVICE u32 swizzle(u32 offset) {
@@ -99,11 +90,6 @@ template <u32 STAGES> DEVICE void advance(Ring<STAGES>& ring) {
     ring.stage = 0;
     ring.phase ^= 1;
   }
-}
-
-template <u32 STAGES> DEVICE void skip(Ring<STAGES>& ring, u32 stages) {
-  ring.phase ^= (ring.stage + stages) / STAGES % 2;
-  ring.stage = (ring.stage + stages) % STAGES;
 }
 
 // From sm_90 on, a kernel may start before the one ahead of it in the stream has ended. It must call this before it

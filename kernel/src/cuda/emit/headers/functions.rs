@@ -28,15 +28,6 @@ pub fn narrow(element: &Type, value: impl Into<Expr>) -> Expr {
     Expr::call(Name::new("narrow").with_type(element), vec![argument(value, &Type::F32)], element.clone())
 }
 
-/// The 32-bit word number `word` of the array that `values` would be after [`narrow`] to `element`.
-#[track_caller]
-pub fn word_of(element: &Type, values: impl Into<Expr>, word: impl Into<Expr>) -> Expr {
-    let wide = if is_converted(element) { &Type::F32 } else { element };
-    assert!(matches!(*wide, Type::F32 | Type::Integer { bits: 32, .. }), "`word_of` cannot take {element}");
-    let arguments = vec![argument(values, &wide.const_pointer()), argument(word, &Type::U32)];
-    Expr::call(Name::new("word_of").with_type(element), arguments, Type::U32)
-}
-
 /// The types that accumulators have.
 fn is_accumulator(ty: &Type) -> bool {
     ty.is_float() || *ty == Type::S32
@@ -49,8 +40,6 @@ declare_overloaded! {
     fn times(a, b) if is_accumulator;
     /// `a * b + c`, rounded once. Integers wrap.
     fn multiply_add(a, b, c) if is_accumulator;
-    fn bounded_below(x) if Type::is_float;
-    fn reciprocal_of_one_plus_exp2(x) if Type::is_float;
 }
 
 declare! {
@@ -60,14 +49,6 @@ declare! {
     fn address_of(shared: Type::Void.const_pointer()) -> Type::U32;
     fn store_words<count>(to: Type::Void.pointer(), words: Type::U32.const_pointer());
     fn await_earlier_kernels();
-}
-
-/// The `value` that another lane of the warp has. All lanes must call it.
-#[track_caller]
-pub fn shuffle(value: Expr, lane: impl Into<Expr>) -> Expr {
-    let ty = value.ty().clone();
-    assert!(ty.is_number(), "`shuffle` cannot take `{value}`, which is {ty}");
-    Expr::call(Name::new("shuffle"), vec![value, argument(lane, &Type::U32)], ty)
 }
 
 /// The start of the block's dynamic shared memory.
@@ -119,11 +100,5 @@ impl Ring {
     /// Moves on by one stage.
     pub fn advance(&self) -> Expr {
         Expr::call(Name::new("advance"), vec![self.0.clone()], Type::Void)
-    }
-
-    /// Moves on by any number of stages.
-    #[track_caller]
-    pub fn skip(&self, stages: impl Into<Expr>) -> Expr {
-        Expr::call(Name::new("skip"), vec![self.0.clone(), argument(stages, &Type::U32)], Type::Void)
     }
 }
