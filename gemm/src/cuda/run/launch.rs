@@ -29,7 +29,7 @@ pub(crate) struct Bindings {
     pub(crate) beta: f64,
 }
 
-/// `Matrix` as `kernel/emit/argument.rs` defines it.
+/// `Matrix` as `kernel/argument.rs` defines it.
 #[repr(C)]
 #[derive(Default)]
 struct RawMatrix {
@@ -37,7 +37,7 @@ struct RawMatrix {
     strides: [i64; 3],
 }
 
-/// `Problem` as `kernel/emit/argument.rs` defines it.
+/// `Problem` as `kernel/argument.rs` defines it.
 #[repr(C)]
 struct RawProblem {
     matrices: ByRole<RawMatrix>,

@@ -23,7 +23,7 @@ fn row_major(rows: i64, columns: i64, count: i64) -> Batch {
 }
 
 /// A layer: A and B are both consecutive along K.
-fn layer(input: Dtype, [m, n, k]: [i64; 3]) -> Problem {
+pub(super) fn layer(input: Dtype, [m, n, k]: [i64; 3]) -> Problem {
     Problem::plain(input, outputs(input)[0], [row_major(m, k, 1), transposed(row_major(n, k, 1)), row_major(m, n, 1)])
 }
 
@@ -52,7 +52,8 @@ fn tiles_suit_the_shape_and_k_is_split_when_they_are_few() {
 
 #[test]
 fn persistent_blocks_share_the_tiles_evenly() {
-    let settings = Settings { fast_fp8_sums: true, ..Settings::typical(Arch::Sm90a) };
+    let plan = Some(built_in(Arch::Sm90a, Dtype::E4m3)[0]);
+    let settings = Settings { fast_fp8_sums: true, plan, ..Settings::typical(Arch::Sm90a) };
     let choice = best(&layer(Dtype::E4m3, [8192; 3]), &settings);
     assert_eq!((choice.variant.output_tile(), choice.tiles()), (Mnk::new(256, 256, 128), 1024));
     assert_eq!([2, 126, 132, 4096].map(|resident| choice.blocks(resident)), [2, 122, 128, 2048]);

@@ -10,11 +10,14 @@ use rand::rngs::SmallRng;
 use super::case::Case;
 use super::check_all;
 use super::options::{Options, PAIRWISE, exhaustive, promoted_mma};
+use super::planning::layer;
 use crate::cuda::kernel::repack::Repack;
 use crate::cuda::kernel::source::KernelSource;
 use crate::cuda::kernel::spec::{CLayout, Formula};
 use crate::cuda::select::choice::Choice;
-use crate::cuda::{Arch, Dtype, Source};
+use crate::cuda::select::settings::{ADA, Settings};
+use crate::cuda::select::special::choices;
+use crate::cuda::{Arch, Dtype};
 
 static NVRTC: LazyLock<Nvrtc> = LazyLock::new(|| {
     let files = ["libnvrtc.so.13", "libnvrtc.so.12", "nvrtc64_130_0.dll", "nvrtc64_120_0.dll"];
@@ -92,21 +95,32 @@ fn a_second_compile_gives_the_same_code_and_a_log() {
     assert!(first.image == second.image && second.log.contains("registers"), "{}", second.log);
 }
 
+/// Each type's first choice for a large, a skinny, a tiny and an unaligned single-row product. The GPUs take turns with them.
 #[test]
 #[ignore = "needs NVRTC"]
-fn the_sm_80_source_compiles_for_later_gpus() {
-    let targets = [
-        (Dtype::Bf16, 86),
-        (Dtype::F32, 89),
-        (Dtype::Tf32, 90),
-        (Dtype::I8, 100),
-        (Dtype::E4m3, 120),
-        (Dtype::F64, 120),
-    ];
-    let known: Vec<_> = targets.into_iter().filter(|(_, capability)| NVRTC.capabilities.contains(capability)).collect();
-    check_all(&known, |&(input, capability)| {
-        compiles_cleanly(&Source::new(Arch::Sm80, input).emit().unwrap(), capability)
-            .map_err(|error| format!("{input:?} on sm_{capability}: {error}"))
+fn other_gpus_get_kernels_that_fit_their_shared_memory() {
+    let gpus = [(86, 99), (89, 99), (100, 227), (120, 99)].map(|(capability, shared_kib)| Settings {
+        capability,
+        shared_bytes: shared_kib * 1024,
+        ..Settings::typical(Arch::Sm80)
+    });
+    let shapes = [[4096; 3], [16, 4096, 4096], [8; 3], [1, 4096, 4097]];
+    let inputs = [Dtype::Bf16, Dtype::F16, Dtype::Tf32, Dtype::F32, Dtype::F64, Dtype::E4m3, Dtype::I8];
+    let mut cover = Vec::new();
+    for (first, input) in inputs.into_iter().enumerate() {
+        let has_type = |gpu: &&Settings| input != Dtype::E4m3 || gpu.capability >= ADA;
+        let able = gpus.iter().filter(has_type).filter(|gpu| NVRTC.capabilities.contains(&gpu.capability));
+        let stored = if input == Dtype::Tf32 { Dtype::F32 } else { input };
+        for (shape, gpu) in shapes.into_iter().zip(able.cycle().skip(first)) {
+            cover.push((layer(stored, shape), Settings { tf32: input == Dtype::Tf32, ..*gpu }));
+        }
+    }
+    check_all(&cover, |(problem, settings)| {
+        let choice = choices(&problem.check().unwrap(), settings).unwrap()[0];
+        let source = KernelSource::of_product(&choice.variant).unwrap();
+        assert!(i64::from(source.block.shared_bytes) <= settings.shared_bytes, "{choice:?}");
+        compiles_cleanly(&source.text, settings.capability)
+            .map_err(|error| format!("{} on sm_{}: {error}", choice.variant.design, settings.capability))
     });
 }
 

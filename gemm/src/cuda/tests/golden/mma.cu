@@ -75,24 +75,24 @@ extern "C" __global__ void __launch_bounds__(128, 2) product(
   const s32 matrix = quotient_by_variable(blockIdx.x, (p.m + 127) / 128 * ((p.n + 127) / 128));
   await_earlier_kernels();
   const s32 sum_14 = plus(quotient(minus(s32(p.k), 1), 64), 1);
-  const s32 sum_20 = plus(quotient_by_variable(minus(sum_14, 1), s32(p.splits)), 1);
-  const s32 multiplied_22 = times(remainder_by_variable(matrix, s32(p.splits)), sum_20);
-  const s32 least_25 = lesser(plus(multiplied_22, sum_20), sum_14);
+  const s32 sum_21 = plus(quotient_by_variable(minus(sum_14, 1), s32(p.splits)), 1);
+  const s32 multiplied_23 = times(remainder_by_variable(matrix, s32(p.splits)), sum_21);
+  const s32 least_25 = lesser(plus(multiplied_23, sum_21), sum_14);
   Ring<3> ring = {};
-  const s32 divided_23 = quotient_by_variable(matrix, s32(p.splits));
-  const s32 matrix_2 = kept(divided_23);
+  const s32 divided_26 = quotient_by_variable(matrix, s32(p.splits));
+  const s32 matrix_2 = kept(divided_26);
   const u32 part = kept(u32(matrix_2));
   const s32 matrix_3 = kept(matrix_2);
   const u32 part_2 = kept(u32(matrix_3));
   __syncthreads();
   #pragma unroll
   for (u32 distance = 0; distance < 2; ++distance) {
-    if (multiplied_22 < least_25 && u32(least_25) - u32(multiplied_22) > distance) {
-      const s32 ahead = u32(multiplied_22) + distance;
+    if (multiplied_23 < least_25 && u32(least_25) - u32(multiplied_23) > distance) {
+      const s32 ahead = u32(multiplied_23) + distance;
       const s32 multiplied_5 = times(i, 128);
       const u32 first_row = u32(multiplied_5) + threadIdx.x / 8;
-      const s32 multiplied_31 = times(ahead, 64);
-      const u32 first_column = u32(multiplied_31) + threadIdx.x % 8 * 8;
+      const s32 multiplied_32 = times(ahead, 64);
+      const u32 first_column = u32(multiplied_32) + threadIdx.x % 8 * 8;
       #pragma unroll
       for (u32 vector = 0; vector < 8; ++vector) {
         const u32 row = first_row + vector * 16;
@@ -101,8 +101,8 @@ extern "C" __global__ void __launch_bounds__(128, 2) product(
       }
       const s32 multiplied_7 = times(j, 128);
       const u32 first_row_2 = u32(multiplied_7) + threadIdx.x % 16 * 8;
-      const s32 multiplied_34 = times(ahead, 64);
-      const u32 first_column_2 = u32(multiplied_34) + threadIdx.x / 16;
+      const s32 multiplied_35 = times(ahead, 64);
+      const u32 first_column_2 = u32(multiplied_35) + threadIdx.x / 16;
       #pragma unroll
       for (u32 vector = 0; vector < 8; ++vector) {
         const u32 column = first_column_2 + vector * 8;
@@ -112,40 +112,38 @@ extern "C" __global__ void __launch_bounds__(128, 2) product(
     }
     copy_commit();
   }
-  f32 state_29[128];
+  f32 state_30[128];
   #pragma unroll
   for (u32 value = 0; value < 128; ++value) {
-    state_29[value] = 0.0f;
+    state_30[value] = 0.0f;
   }
   // the product by mma.sync of 128 x 128, (thread, value) -> column-major index: ((4,8,2,2),(2,8,8)):((256,1,64,8192),(128,8,1024))
   u32 a[2][16];
   u32 b[2][16];
   // the load by cp.async of 128 x 64 in shared memory, (row, column) -> offset: Sw<3,3,3> o 0 o ((8,16),(64,1)):((64,512),(1,0))
   // the load by cp.async of 128 x 64 in shared memory, (row, column) -> offset: Sw<3,3,3> o 0 o ((64,2),(8,8)):((1,4096),(64,512))
-  const u32 iterations = multiplied_22 < least_25 ? u32(least_25) - u32(multiplied_22) : 0;
+  const u32 iterations = multiplied_23 < least_25 ? u32(least_25) - u32(multiplied_23) : 0;
   copy_wait<1>();
   __syncthreads();
   #pragma unroll
   for (u32 call = 0; call < 4; ++call) {
-    ldmatrix(a[0] + call * 4, address_of(shared_at<bf16>(0)) + (ring.stage * 8192 + swizzle<3, 3, 3>(threadIdx.x % 32 % 8 * 64 + threadIdx.x % 32 / 16 * 8) + threadIdx.x % 32 / 8 % 2 * 512 + threadIdx.x / 32 % 4 % 2 * 4096 + call * 1024) * 2);
+    ldmatrix(a[0] + call * 4, address_of(shared_at<bf16>(0)) + (ring.stage * 8192 + swizzle<3, 3, 3>(threadIdx.x % 32 % 8 * 64 + threadIdx.x % 32 / 16 * 8) + threadIdx.x % 32 / 8 % 2 * 512 + threadIdx.x / 32 % 4 % 2 * 4096) * 2 + call * 2048);
   }
   #pragma unroll
   for (u32 call = 0; call < 4; ++call) {
-    ldmatrix_transposed(b[0] + call * 4, address_of(shared_at<bf16>(49152)) + (ring.stage * 8192 + (swizzle<3, 3, 3>(threadIdx.x % 32 % 8 * 64 + threadIdx.x % 32 / 16 * 8) ^ swizzle<3, 3, 3>(call * 16)) + threadIdx.x % 32 / 8 % 2 * 512 + threadIdx.x / 32 % 4 / 2 * 4096) * 2);
+    ldmatrix_transposed(b[0] + call * 4, (address_of(shared_at<bf16>(49152)) + (ring.stage * 8192 + swizzle<3, 3, 3>(threadIdx.x % 32 % 8 * 64 + threadIdx.x % 32 / 16 * 8) + threadIdx.x % 32 / 8 % 2 * 512 + threadIdx.x / 32 % 4 / 2 * 4096) * 2) ^ (swizzle<3, 3, 3>(call * 16) * 2));
   }
-  const s32 multiplied_31 = times(multiplied_22, 64);
+  const s32 multiplied_32 = times(multiplied_23, 64);
   const s32 multiplied_5 = times(i, 128);
-  const u32 whole_tiles = (u32(multiplied_5) < p.m ? (p.m - u32(multiplied_5)) / 128 : 0) > 0 && u32(matrix_3) < p.batches ? (u32(multiplied_31) < p.k ? (p.k - u32(multiplied_31)) / 64 : 0) : 0;
+  const u32 whole_tiles = (u32(multiplied_5) < p.m ? (p.m - u32(multiplied_5)) / 128 : 0) > 0 && u32(matrix_3) < p.batches ? (u32(multiplied_32) < p.k ? (p.k - u32(multiplied_32)) / 64 : 0) : 0;
   const u32 first_row = u32(multiplied_5) + threadIdx.x / 8;
-  const u32 first_column = u32(multiplied_31) + threadIdx.x % 8 * 8;
-  const u32 batch = u32(matrix_3);
+  const u32 first_column = u32(multiplied_32) + threadIdx.x % 8 * 8;
   const bf16* from = (const bf16*)p.a.start + s64(u64(s32(first_row)) * u64(u32(p.a.row_stride)) + u64(s32(first_column)) + u64(s32(u32(matrix_3))) * u64(p.a.batch_stride)) + s64(u64(1) * 128);
-  const s32 multiplied_34 = times(multiplied_22, 64);
+  const s32 multiplied_35 = times(multiplied_23, 64);
   const s32 multiplied_7 = times(j, 128);
-  const u32 whole_tiles_2 = (u32(multiplied_7) < p.n ? (p.n - u32(multiplied_7)) / 128 : 0) > 0 && u32(matrix_3) < p.batches ? (u32(multiplied_34) < p.k ? (p.k - u32(multiplied_34)) / 64 : 0) : 0;
+  const u32 whole_tiles_2 = (u32(multiplied_7) < p.n ? (p.n - u32(multiplied_7)) / 128 : 0) > 0 && u32(matrix_3) < p.batches ? (u32(multiplied_35) < p.k ? (p.k - u32(multiplied_35)) / 64 : 0) : 0;
   const u32 first_row_2 = u32(multiplied_7) + threadIdx.x % 16 * 8;
-  const u32 first_column_2 = u32(multiplied_34) + threadIdx.x / 16;
-  const u32 batch_2 = u32(matrix_3);
+  const u32 first_column_2 = u32(multiplied_35) + threadIdx.x / 16;
   const bf16* from_2 = (const bf16*)p.b.start + s64(u64(s32(first_row_2)) + u64(s32(first_column_2)) * u64(u32(p.b.column_stride)) + u64(s32(u32(matrix_3))) * u64(p.b.batch_stride)) + s64(u64(u32(p.b.column_stride)) * 128);
   const u32 unmasked = max(min(min(iterations, whole_tiles), whole_tiles_2), u32(2)) - 2;
   #pragma unroll 1
@@ -161,11 +159,11 @@ extern "C" __global__ void __launch_bounds__(128, 2) product(
       const u32 next_step = (step + 1) % 4;
       #pragma unroll
       for (u32 call = 0; call < 4; ++call) {
-        ldmatrix(a[next_step % 2] + call * 4, address_of(shared_at<bf16>(0)) + (ring.stage * 8192 + (swizzle<3, 3, 3>(threadIdx.x % 32 % 8 * 64 + threadIdx.x % 32 / 16 * 8) ^ swizzle<3, 3, 3>(next_step * 16)) + threadIdx.x % 32 / 8 % 2 * 512 + threadIdx.x / 32 % 4 % 2 * 4096 + call * 1024) * 2);
+        ldmatrix(a[next_step % 2] + call * 4, ((address_of(shared_at<bf16>(0)) + (ring.stage * 8192 + swizzle<3, 3, 3>(threadIdx.x % 32 % 8 * 64 + threadIdx.x % 32 / 16 * 8) + threadIdx.x % 32 / 8 % 2 * 512 + threadIdx.x / 32 % 4 % 2 * 4096) * 2) ^ (swizzle<3, 3, 3>(next_step * 16) * 2)) + call * 2048);
       }
       #pragma unroll
       for (u32 call = 0; call < 4; ++call) {
-        ldmatrix_transposed(b[next_step % 2] + call * 4, address_of(shared_at<bf16>(49152)) + (ring.stage * 8192 + (swizzle<3, 3, 3>(threadIdx.x % 32 % 8 * 64 + threadIdx.x % 32 / 16 * 8) ^ swizzle<3, 3, 3>(call * 16)) + threadIdx.x % 32 / 8 % 2 * 512 + threadIdx.x / 32 % 4 / 2 * 4096 + next_step * 1024) * 2);
+        ldmatrix_transposed(b[next_step % 2] + call * 4, ((address_of(shared_at<bf16>(49152)) + (ring.stage * 8192 + swizzle<3, 3, 3>(threadIdx.x % 32 % 8 * 64 + threadIdx.x % 32 / 16 * 8) + threadIdx.x % 32 / 8 % 2 * 512 + threadIdx.x / 32 % 4 / 2 * 4096) * 2) ^ (swizzle<3, 3, 3>(call * 16) * 2)) + next_step * 2048);
       }
       if (step < 3) {
         #pragma unroll
@@ -186,7 +184,7 @@ extern "C" __global__ void __launch_bounds__(128, 2) product(
         #pragma unroll
         for (u32 turn_2 = 0; turn_2 < 4; ++turn_2) {
           const u32 down = across % 2 != 0 ? 3 - turn_2 : turn_2;
-          multiply(state_29 + down * 4 + across * 16, a[step % 2] + down * 4, b[step % 2] + across * 2);
+          multiply(state_30 + down * 4 + across * 16, a[step % 2] + down * 4, b[step % 2] + across * 2);
         }
       }
     }
@@ -195,7 +193,7 @@ extern "C" __global__ void __launch_bounds__(128, 2) product(
   }
   #pragma unroll 1
   for (u32 turn = unmasked; turn < iterations; ++turn) {
-    const s32 k = s32(u32(multiplied_22) + turn);
+    const s32 k = s32(u32(multiplied_23) + turn);
     #pragma unroll
     for (u32 step = 0; step < 4; ++step) {
       if (step == 3) {
@@ -207,37 +205,43 @@ extern "C" __global__ void __launch_bounds__(128, 2) product(
       const u32 next_step = (step + 1) % 4;
       #pragma unroll
       for (u32 call = 0; call < 4; ++call) {
-        ldmatrix(a[next_step % 2] + call * 4, address_of(shared_at<bf16>(0)) + (ring.stage * 8192 + (swizzle<3, 3, 3>(threadIdx.x % 32 % 8 * 64 + threadIdx.x % 32 / 16 * 8) ^ swizzle<3, 3, 3>(next_step * 16)) + threadIdx.x % 32 / 8 % 2 * 512 + threadIdx.x / 32 % 4 % 2 * 4096 + call * 1024) * 2);
+        ldmatrix(a[next_step % 2] + call * 4, ((address_of(shared_at<bf16>(0)) + (ring.stage * 8192 + swizzle<3, 3, 3>(threadIdx.x % 32 % 8 * 64 + threadIdx.x % 32 / 16 * 8) + threadIdx.x % 32 / 8 % 2 * 512 + threadIdx.x / 32 % 4 % 2 * 4096) * 2) ^ (swizzle<3, 3, 3>(next_step * 16) * 2)) + call * 2048);
       }
       #pragma unroll
       for (u32 call = 0; call < 4; ++call) {
-        ldmatrix_transposed(b[next_step % 2] + call * 4, address_of(shared_at<bf16>(49152)) + (ring.stage * 8192 + (swizzle<3, 3, 3>(threadIdx.x % 32 % 8 * 64 + threadIdx.x % 32 / 16 * 8) ^ swizzle<3, 3, 3>(call * 16)) + threadIdx.x % 32 / 8 % 2 * 512 + threadIdx.x / 32 % 4 / 2 * 4096 + next_step * 1024) * 2);
+        ldmatrix_transposed(b[next_step % 2] + call * 4, ((address_of(shared_at<bf16>(49152)) + (ring.stage * 8192 + swizzle<3, 3, 3>(threadIdx.x % 32 % 8 * 64 + threadIdx.x % 32 / 16 * 8) + threadIdx.x % 32 / 8 % 2 * 512 + threadIdx.x / 32 % 4 / 2 * 4096) * 2) ^ (swizzle<3, 3, 3>(call * 16) * 2)) + next_step * 2048);
       }
       if (step < 3) {
         if (u32(least_25) - u32(k) > 2) {
           const s32 ahead = u32(k) + 2;
           const s32 multiplied_5_2 = times(i, 128);
           const u32 first_row_3 = u32(multiplied_5_2) + threadIdx.x / 8;
-          const s32 multiplied_31_2 = times(ahead, 64);
-          const u32 first_column_3 = u32(multiplied_31_2) + threadIdx.x % 8 * 8;
+          const s32 multiplied_32_2 = times(ahead, 64);
+          const u32 first_column_3 = u32(multiplied_32_2) + threadIdx.x % 8 * 8;
+          const u32 first_row_4 = kept(first_row_3);
+          const u64 stride = kept(u64(u32(p.a.row_stride)));
+          const u32 first_column_4 = kept(first_column_3);
           #pragma unroll
           for (u32 vector = 0; vector < 8; ++vector) {
-            const u32 row = first_row_3 + vector * 16;
-            const u32 batch_3 = u32(matrix_3);
+            const u32 row = first_row_4 + vector * 16;
+            const u32 batch = u32(matrix_3);
             if (vector % 3 == step) {
-              copy_async<16>(address_of(shared_at<bf16>(0)) + (previous_stage(ring) * 8192 + swizzle<3, 3, 3>(threadIdx.x % 64 * 8) + threadIdx.x / 64 * 512 + vector * 1024) * 2, (const bf16*)p.a.start + s64(u64(s32(first_row_3)) * u64(u32(p.a.row_stride)) + u64(vector * 16) * u64(u32(p.a.row_stride)) + u64(s32(first_column_3)) + u64(s32(u32(matrix_3))) * u64(p.a.batch_stride)), row < p.m && first_column_3 < p.k && batch_3 < p.batches ? min(p.k - first_column_3, u32(8)) * 2 : 0);
+              copy_async<16>(address_of(shared_at<bf16>(0)) + (previous_stage(ring) * 8192 + swizzle<3, 3, 3>(threadIdx.x % 64 * 8) + threadIdx.x / 64 * 512 + vector * 1024) * 2, (const bf16*)p.a.start + s64(u64(s32(first_row_4)) * stride + u64(vector * 16) * stride + u64(s32(first_column_4)) + u64(s32(u32(matrix_3))) * u64(p.a.batch_stride)), row < p.m && first_column_4 < p.k && batch < p.batches ? min(p.k - first_column_4, u32(8)) * 2 : 0);
             }
           }
           const s32 multiplied_7_2 = times(j, 128);
-          const u32 first_row_4 = u32(multiplied_7_2) + threadIdx.x % 16 * 8;
-          const s32 multiplied_34_2 = times(ahead, 64);
-          const u32 first_column_4 = u32(multiplied_34_2) + threadIdx.x / 16;
+          const u32 first_row_5 = u32(multiplied_7_2) + threadIdx.x % 16 * 8;
+          const s32 multiplied_35_2 = times(ahead, 64);
+          const u32 first_column_5 = u32(multiplied_35_2) + threadIdx.x / 16;
+          const u32 first_row_6 = kept(first_row_5);
+          const u32 first_column_6 = kept(first_column_5);
+          const u64 stride_2 = kept(u64(u32(p.b.column_stride)));
           #pragma unroll
           for (u32 vector = 0; vector < 8; ++vector) {
-            const u32 column = first_column_4 + vector * 8;
-            const u32 batch_3 = u32(matrix_3);
+            const u32 column = first_column_6 + vector * 8;
+            const u32 batch = u32(matrix_3);
             if ((vector + 1) % 3 == step) {
-              copy_async<16>(address_of(shared_at<bf16>(49152)) + (previous_stage(ring) * 8192 + swizzle<3, 3, 3>(threadIdx.x % 8 * 8 + threadIdx.x / 16 * 64) + threadIdx.x / 8 % 2 * 4096 + vector * 512) * 2, (const bf16*)p.b.start + s64(u64(s32(first_row_4)) + u64(s32(first_column_4)) * u64(u32(p.b.column_stride)) + u64(vector * 8) * u64(u32(p.b.column_stride)) + u64(s32(u32(matrix_3))) * u64(p.b.batch_stride)), first_row_4 < p.n && column < p.k && batch_3 < p.batches ? min(p.n - first_row_4, u32(8)) * 2 : 0);
+              copy_async<16>(address_of(shared_at<bf16>(49152)) + (previous_stage(ring) * 8192 + swizzle<3, 3, 3>(threadIdx.x % 8 * 8 + threadIdx.x / 16 * 64) + threadIdx.x / 8 % 2 * 4096 + vector * 512) * 2, (const bf16*)p.b.start + s64(u64(s32(first_row_6)) + u64(s32(first_column_6)) * stride_2 + u64(vector * 8) * stride_2 + u64(s32(u32(matrix_3))) * u64(p.b.batch_stride)), first_row_6 < p.n && column < p.k && batch < p.batches ? min(p.n - first_row_6, u32(8)) * 2 : 0);
             }
           }
         }
@@ -247,27 +251,27 @@ extern "C" __global__ void __launch_bounds__(128, 2) product(
         #pragma unroll
         for (u32 turn_2 = 0; turn_2 < 4; ++turn_2) {
           const u32 down = across % 2 != 0 ? 3 - turn_2 : turn_2;
-          multiply(state_29 + down * 4 + across * 16, a[step % 2] + down * 4, b[step % 2] + across * 2);
+          multiply(state_30 + down * 4 + across * 16, a[step % 2] + down * 4, b[step % 2] + across * 2);
         }
       }
     }
   }
-  const s32 multiplied_46 = times(i, 128);
-  const s32 multiplied_48 = times(j, 128);
+  const s32 multiplied_47 = times(i, 128);
+  const s32 multiplied_49 = times(j, 128);
   // each warp's part of the store of 16 x 64 in shared memory, (row, column) -> offset: Sw<3,3,3> o 0 o ((8,2),(64,1)):((64,512),(1,0))
   // The warps' buffers lie where the stages were.
   copy_wait<0>();
   __syncthreads();
   // the store of 128 x 128, (thread, value) -> column-major index: ((8,4,2,2),(8,16)):((1024,1,64,8192),(128,4))
-  const u32 first_row_3 = u32(multiplied_46) + threadIdx.x / 8 % 4 + threadIdx.x / 32 % 2 * 64;
-  const u32 first_column_3 = u32(multiplied_48) + threadIdx.x % 8 * 8 + threadIdx.x / 64 * 64;
+  const u32 first_row_3 = u32(multiplied_47) + threadIdx.x / 8 % 4 + threadIdx.x / 32 % 2 * 64;
+  const u32 first_column_3 = u32(multiplied_49) + threadIdx.x % 8 * 8 + threadIdx.x / 64 * 64;
   bf16* const buffer = shared_at<bf16>(0) + warp * 1024;
   #pragma unroll
   for (u32 chunk = 0; chunk < 4; ++chunk) {
     f32 results[32];
     #pragma unroll
     for (u32 value = 0; value < 32; ++value) {
-      results[value] = f32(p.alpha) * state_29[value % 4 + value / 4 * 16 + chunk * 4];
+      results[value] = f32(p.alpha) * state_30[value % 4 + value / 4 * 16 + chunk * 4];
     }
     u32 words[16];
     #pragma unroll
@@ -279,13 +283,16 @@ extern "C" __global__ void __launch_bounds__(128, 2) product(
       store_words<1>(buffer + (swizzle<3, 3, 3>(threadIdx.x % 32 % 4 * 2 + threadIdx.x % 32 / 4 * 64) ^ swizzle<3, 3, 3>(call / 2 * 8)) + call % 2 * 512, words + call);
     }
     __syncwarp();
+    const u32 first_row_4 = kept(first_row_3 + chunk * 16);
+    const u64 stride = kept(u64(p.c.row_stride));
+    const u32 first_column_4 = kept(first_column_3);
     #pragma unroll
     for (u32 call = 0; call < 4; ++call) {
       const Vector<bf16, 8> vector = vector_at<8>(buffer + swizzle<3, 3, 3>(threadIdx.x % 32 * 8 + call % 2 * 256) + call / 2 * 512);
-      const u32 row = first_row_3 + (chunk * 4 + call) * 4;
-      const u32 batch_3 = u32(matrix);
-      if (row < p.m && first_column_3 < p.n && batch_3 < p.batches * p.splits) {
-        vector_at<8>((bf16*)p.c.start + s64(u64(s32(first_row_3)) * u64(p.c.row_stride) + u64((chunk * 4 + call) * 4) * u64(p.c.row_stride) + u64(s32(first_column_3)) + u64(s32(u32(matrix))) * u64(p.c.batch_stride))) = vector;
+      const u32 row = first_row_4 + call * 4;
+      const u32 batch = u32(matrix);
+      if (row < p.m && first_column_4 < p.n && batch < p.batches * p.splits) {
+        vector_at<8>((bf16*)p.c.start + s64(u64(s32(first_row_4)) * stride + u64(call * 4) * stride + u64(s32(first_column_4)) + u64(s32(u32(matrix))) * u64(p.c.batch_stride))) = vector;
       }
     }
     __syncwarp();

@@ -119,23 +119,21 @@ extern "C" __global__ void __launch_bounds__(256, 2) product(
   __syncthreads();
   #pragma unroll
   for (u32 call = 0; call < 2; ++call) {
-    load_vector(a[0] + call * 4, address_of(shared_at<f32>(0)) + (ring.stage * 2304 + threadIdx.x % 32 / 8 * 4 + threadIdx.x / 32 % 8 % 4 * 32 + call * 16) * 4);
+    load_vector(a[0] + call * 4, address_of(shared_at<f32>(0)) + (ring.stage * 2304 + threadIdx.x % 32 / 8 * 4 + threadIdx.x / 32 % 8 % 4 * 32) * 4 + call * 64);
   }
   #pragma unroll
   for (u32 call = 0; call < 2; ++call) {
-    load_vector(b[0] + call * 4, address_of(shared_at<f32>(27648)) + (ring.stage * 2304 + threadIdx.x % 32 % 8 * 4 + threadIdx.x / 32 % 8 / 4 * 64 + call * 32) * 4);
+    load_vector(b[0] + call * 4, address_of(shared_at<f32>(27648)) + (ring.stage * 2304 + threadIdx.x % 32 % 8 * 4 + threadIdx.x / 32 % 8 / 4 * 64) * 4 + call * 128);
   }
   const s32 multiplied_5 = times(i, 128);
   const u32 whole_tiles = (u32(multiplied_5) < 1024 ? (1024 - u32(multiplied_5)) / 128 : 0) > 0 && u32(matrix_3) < 1 ? 64 : 0;
   const u32 first_row = u32(multiplied_5) + threadIdx.x / 8;
   const u32 first_column = threadIdx.x % 8;
-  const u32 batch = u32(matrix_3);
   const f32* from = (const f32*)p.a.start + s64(u64(s32(first_row)) * u64(u32(p.a.row_stride)) + u64(s32(first_column)) + u64(s32(u32(matrix_3))) * u64(p.a.batch_stride)) + s64(u64(1) * 32);
   const s32 multiplied_7 = times(j, 128);
   const u32 whole_tiles_2 = (u32(multiplied_7) < 1024 ? (1024 - u32(multiplied_7)) / 128 : 0) > 0 && u32(matrix_3) < 1 ? 64 : 0;
   const u32 first_row_2 = u32(multiplied_7) + threadIdx.x / 8;
   const u32 first_column_2 = threadIdx.x % 8;
-  const u32 batch_2 = u32(matrix_3);
   const f32* from_2 = (const f32*)p.b.start + s64(u64(s32(first_row_2)) * u64(u32(p.b.row_stride)) + u64(s32(first_column_2)) + u64(s32(u32(matrix_3))) * u64(p.b.batch_stride)) + s64(u64(1) * 32);
   const u32 unmasked = max(min(min(iterations, whole_tiles), whole_tiles_2), u32(2)) - 2;
   #pragma unroll 1
@@ -151,11 +149,11 @@ extern "C" __global__ void __launch_bounds__(256, 2) product(
       const u32 next_step = (step + 1) % 16;
       #pragma unroll
       for (u32 call = 0; call < 2; ++call) {
-        load_vector(a[next_step % 2] + call * 4, address_of(shared_at<f32>(0)) + (ring.stage * 2304 + threadIdx.x % 32 / 8 * 4 + threadIdx.x / 32 % 8 % 4 * 32 + call * 16 + next_step * 132) * 4);
+        load_vector(a[next_step % 2] + call * 4, address_of(shared_at<f32>(0)) + (ring.stage * 2304 + threadIdx.x % 32 / 8 * 4 + threadIdx.x / 32 % 8 % 4 * 32) * 4 + (call * 16 + next_step * 132) * 4);
       }
       #pragma unroll
       for (u32 call = 0; call < 2; ++call) {
-        load_vector(b[next_step % 2] + call * 4, address_of(shared_at<f32>(27648)) + (ring.stage * 2304 + threadIdx.x % 32 % 8 * 4 + threadIdx.x / 32 % 8 / 4 * 64 + call * 32 + next_step * 132) * 4);
+        load_vector(b[next_step % 2] + call * 4, address_of(shared_at<f32>(27648)) + (ring.stage * 2304 + threadIdx.x % 32 % 8 * 4 + threadIdx.x / 32 % 8 / 4 * 64) * 4 + (call * 32 + next_step * 132) * 4);
       }
       if (step < 3) {
         #pragma unroll
@@ -197,11 +195,11 @@ extern "C" __global__ void __launch_bounds__(256, 2) product(
       const u32 next_step = (step + 1) % 16;
       #pragma unroll
       for (u32 call = 0; call < 2; ++call) {
-        load_vector(a[next_step % 2] + call * 4, address_of(shared_at<f32>(0)) + (ring.stage * 2304 + threadIdx.x % 32 / 8 * 4 + threadIdx.x / 32 % 8 % 4 * 32 + call * 16 + next_step * 132) * 4);
+        load_vector(a[next_step % 2] + call * 4, address_of(shared_at<f32>(0)) + (ring.stage * 2304 + threadIdx.x % 32 / 8 * 4 + threadIdx.x / 32 % 8 % 4 * 32) * 4 + (call * 16 + next_step * 132) * 4);
       }
       #pragma unroll
       for (u32 call = 0; call < 2; ++call) {
-        load_vector(b[next_step % 2] + call * 4, address_of(shared_at<f32>(27648)) + (ring.stage * 2304 + threadIdx.x % 32 % 8 * 4 + threadIdx.x / 32 % 8 / 4 * 64 + call * 32 + next_step * 132) * 4);
+        load_vector(b[next_step % 2] + call * 4, address_of(shared_at<f32>(27648)) + (ring.stage * 2304 + threadIdx.x % 32 % 8 * 4 + threadIdx.x / 32 % 8 / 4 * 64) * 4 + (call * 32 + next_step * 132) * 4);
       }
       if (step < 3) {
         if (u32(64) - u32(k) > 2) {
@@ -210,26 +208,32 @@ extern "C" __global__ void __launch_bounds__(256, 2) product(
           const u32 first_row_3 = u32(multiplied_5_2) + threadIdx.x / 8;
           const s32 multiplied_21 = times(ahead, 16);
           const u32 first_column_3 = u32(multiplied_21) + threadIdx.x % 8;
-          #pragma unroll
-          for (u32 vector = 0; vector < 8; ++vector) {
-            const u32 row = first_row_3 + vector / 2 * 32;
-            const u32 column = first_column_3 + vector % 2 * 8;
-            const u32 batch_3 = u32(matrix_3);
-            if (vector % 3 == step) {
-              copy_async<4>(address_of(shared_at<f32>(0)) + (previous_stage(ring) * 2304 + threadIdx.x % 8 * 132 + threadIdx.x / 8 + vector % 2 * 1056 + vector / 2 * 32) * 4, (const f32*)p.a.start + s64(u64(s32(first_row_3)) * u64(u32(p.a.row_stride)) + u64(vector / 2 * 32) * u64(u32(p.a.row_stride)) + u64(s32(first_column_3)) + u64(vector % 2 * 8) + u64(s32(u32(matrix_3))) * u64(p.a.batch_stride)), row < 1024 && column < 1024 && batch_3 < 1 ? 4 : 0);
-            }
-          }
-          const s32 multiplied_7_2 = times(j, 128);
-          const u32 first_row_4 = u32(multiplied_7_2) + threadIdx.x / 8;
-          const s32 multiplied_24 = times(ahead, 16);
-          const u32 first_column_4 = u32(multiplied_24) + threadIdx.x % 8;
+          const u32 first_row_4 = kept(first_row_3);
+          const u64 stride = kept(u64(u32(p.a.row_stride)));
+          const u32 first_column_4 = kept(first_column_3);
           #pragma unroll
           for (u32 vector = 0; vector < 8; ++vector) {
             const u32 row = first_row_4 + vector / 2 * 32;
             const u32 column = first_column_4 + vector % 2 * 8;
-            const u32 batch_3 = u32(matrix_3);
+            const u32 batch = u32(matrix_3);
+            if (vector % 3 == step) {
+              copy_async<4>(address_of(shared_at<f32>(0)) + (previous_stage(ring) * 2304 + threadIdx.x % 8 * 132 + threadIdx.x / 8 + vector % 2 * 1056 + vector / 2 * 32) * 4, (const f32*)p.a.start + s64(u64(s32(first_row_4)) * stride + u64(vector / 2 * 32) * stride + u64(s32(first_column_4)) + u64(vector % 2 * 8) + u64(s32(u32(matrix_3))) * u64(p.a.batch_stride)), row < 1024 && column < 1024 && batch < 1 ? 4 : 0);
+            }
+          }
+          const s32 multiplied_7_2 = times(j, 128);
+          const u32 first_row_5 = u32(multiplied_7_2) + threadIdx.x / 8;
+          const s32 multiplied_24 = times(ahead, 16);
+          const u32 first_column_5 = u32(multiplied_24) + threadIdx.x % 8;
+          const u32 first_row_6 = kept(first_row_5);
+          const u64 stride_2 = kept(u64(u32(p.b.row_stride)));
+          const u32 first_column_6 = kept(first_column_5);
+          #pragma unroll
+          for (u32 vector = 0; vector < 8; ++vector) {
+            const u32 row = first_row_6 + vector / 2 * 32;
+            const u32 column = first_column_6 + vector % 2 * 8;
+            const u32 batch = u32(matrix_3);
             if ((vector + 1) % 3 == step) {
-              copy_async<4>(address_of(shared_at<f32>(27648)) + (previous_stage(ring) * 2304 + threadIdx.x % 8 * 132 + threadIdx.x / 8 + vector % 2 * 1056 + vector / 2 * 32) * 4, (const f32*)p.b.start + s64(u64(s32(first_row_4)) * u64(u32(p.b.row_stride)) + u64(vector / 2 * 32) * u64(u32(p.b.row_stride)) + u64(s32(first_column_4)) + u64(vector % 2 * 8) + u64(s32(u32(matrix_3))) * u64(p.b.batch_stride)), row < 1024 && column < 1024 && batch_3 < 1 ? 4 : 0);
+              copy_async<4>(address_of(shared_at<f32>(27648)) + (previous_stage(ring) * 2304 + threadIdx.x % 8 * 132 + threadIdx.x / 8 + vector % 2 * 1056 + vector / 2 * 32) * 4, (const f32*)p.b.start + s64(u64(s32(first_row_6)) * stride_2 + u64(vector / 2 * 32) * stride_2 + u64(s32(first_column_6)) + u64(vector % 2 * 8) + u64(s32(u32(matrix_3))) * u64(p.b.batch_stride)), row < 1024 && column < 1024 && batch < 1 ? 4 : 0);
             }
           }
         }
@@ -256,13 +260,16 @@ extern "C" __global__ void __launch_bounds__(256, 2) product(
     for (u32 value = 0; value < 16; ++value) {
       results[value] = f32(p.alpha) * state_19[value % 4 * 4 + value / 4 % 2 + value / 8 * 32 + chunk % 2 * 2 + chunk / 2 * 16];
     }
+    const u32 first_row_4 = kept(first_row_3 + chunk % 2 * 2 + chunk / 2 * 16);
+    const u64 stride = kept(u64(p.c.row_stride));
+    const u32 first_column_4 = kept(first_column_3);
     #pragma unroll
     for (u32 vector = 0; vector < 16; ++vector) {
-      const u32 row = first_row_3 + (vector % 4 * 4 + vector / 4 % 2 + vector / 8 * 32 + chunk % 2 * 2 + chunk / 2 * 16) % 4 + (vector % 4 * 4 + vector / 4 % 2 + vector / 8 * 32 + chunk % 2 * 2 + chunk / 2 * 16) / 16 % 2 * 16;
-      const u32 column = first_column_3 + (vector % 4 * 4 + vector / 4 % 2 + vector / 8 * 32 + chunk % 2 * 2 + chunk / 2 * 16) / 4 % 4 + (vector % 4 * 4 + vector / 4 % 2 + vector / 8 * 32 + chunk % 2 * 2 + chunk / 2 * 16) / 32 * 32;
-      const u32 batch_3 = u32(matrix);
-      if (row < 1024 && column < 1024 && batch_3 < 1) {
-        store_elements<1>((f32*)p.c.start + s64(u64(s32(first_row_3)) * u64(p.c.row_stride) + u64((vector % 4 * 4 + vector / 4 % 2 + vector / 8 * 32 + chunk % 2 * 2 + chunk / 2 * 16) % 4 + (vector % 4 * 4 + vector / 4 % 2 + vector / 8 * 32 + chunk % 2 * 2 + chunk / 2 * 16) / 16 % 2 * 16) * u64(p.c.row_stride) + u64(s32(first_column_3)) + u64((vector % 4 * 4 + vector / 4 % 2 + vector / 8 * 32 + chunk % 2 * 2 + chunk / 2 * 16) / 4 % 4 + (vector % 4 * 4 + vector / 4 % 2 + vector / 8 * 32 + chunk % 2 * 2 + chunk / 2 * 16) / 32 * 32) + u64(s32(u32(matrix))) * u64(p.c.batch_stride)), results + vector);
+      const u32 row = first_row_4 + (vector % 4 * 4 + vector / 4 % 2 + vector / 8 * 32) % 4 + (vector % 4 * 4 + vector / 4 % 2 + vector / 8 * 32) / 16 % 2 * 16;
+      const u32 column = first_column_4 + (vector % 4 * 4 + vector / 4 % 2 + vector / 8 * 32) / 4 % 4 + (vector % 4 * 4 + vector / 4 % 2 + vector / 8 * 32) / 32 * 32;
+      const u32 batch = u32(matrix);
+      if (row < 1024 && column < 1024 && batch < 1) {
+        store_elements<1>((f32*)p.c.start + s64(u64(s32(first_row_4)) * stride + u64((vector % 4 * 4 + vector / 4 % 2 + vector / 8 * 32) % 4 + (vector % 4 * 4 + vector / 4 % 2 + vector / 8 * 32) / 16 % 2 * 16) * stride + u64(s32(first_column_4)) + u64((vector % 4 * 4 + vector / 4 % 2 + vector / 8 * 32) / 4 % 4 + (vector % 4 * 4 + vector / 4 % 2 + vector / 8 * 32) / 32 * 32) + u64(s32(u32(matrix))) * u64(p.c.batch_stride)), results + vector);
       }
     }
   }

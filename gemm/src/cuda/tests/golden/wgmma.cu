@@ -126,24 +126,24 @@ extern "C" __global__ void __launch_bounds__(384, 1) __cluster_dims__(2, 1, 1) p
         await_earlier_kernels();
       }
       const s32 sum_14 = plus(quotient(minus(s32(p.k), 1), 64), 1);
-      const s32 sum_20 = plus(quotient_by_variable(minus(sum_14, 1), s32(p.splits)), 1);
-      const s32 multiplied_22 = times(remainder_by_variable(matrix, s32(p.splits)), sum_20);
-      const s32 least_25 = lesser(plus(multiplied_22, sum_20), sum_14);
+      const s32 sum_21 = plus(quotient_by_variable(minus(sum_14, 1), s32(p.splits)), 1);
+      const s32 multiplied_23 = times(remainder_by_variable(matrix, s32(p.splits)), sum_21);
+      const s32 least_25 = lesser(plus(multiplied_23, sum_21), sum_14);
       #pragma unroll 1
-      for (s32 k = multiplied_22; k < least_25; ++k) {
+      for (s32 k = multiplied_23; k < least_25; ++k) {
         barrier_wait(shared_at<u64>(131072) + 4 + ring.stage, u32(ring.phase == 0));
         barrier_expect(shared_at<u64>(131072) + ring.stage, 24576);
         const s32 multiplied_5 = times(i, 128);
-        const s32 multiplied_35 = times(k, 64);
-        const s32 divided_23 = quotient_by_variable(matrix, s32(p.splits));
-        const s32 least_27 = lesser(divided_23, s32(p.a.batch_stride != 0 ? p.batches - 1 : 0));
-        tma_load(shared_at<bf16>(0) + ring.stage * 8192, shared_at<u64>(131072) + ring.stage, map_a, multiplied_35, u32(least_27) < p.batches ? multiplied_5 : -1048576, s32(u32(least_27)));
+        const s32 multiplied_36 = times(k, 64);
+        const s32 divided_26 = quotient_by_variable(matrix, s32(p.splits));
+        const s32 least_28 = lesser(divided_26, s32(p.a.batch_stride != 0 ? p.batches - 1 : 0));
+        tma_load(shared_at<bf16>(0) + ring.stage * 8192, shared_at<u64>(131072) + ring.stage, map_a, multiplied_36, u32(least_28) < p.batches ? multiplied_5 : -1048576, s32(u32(least_28)));
         const s32 multiplied_7 = times(j, 64);
-        const s32 multiplied_38 = times(k, 64);
-        const s32 least_29 = lesser(divided_23, s32(p.b.batch_stride != 0 ? p.batches - 1 : 0));
+        const s32 multiplied_39 = times(k, 64);
+        const s32 least_30 = lesser(divided_26, s32(p.b.batch_stride != 0 ? p.batches - 1 : 0));
         const u32 first_line = blockIdx.x % 2 * 32;
         const u16 sharers = u16(3);
-        tma_multicast(shared_at<bf16>(65536) + ring.stage * 4096 + first_line * 64, shared_at<u64>(131072) + ring.stage, map_b, multiplied_38, plus(u32(least_29) < p.batches ? multiplied_7 : -1048576, s32(first_line)), s32(u32(least_29)), sharers);
+        tma_multicast(shared_at<bf16>(65536) + ring.stage * 4096 + first_line * 64, shared_at<u64>(131072) + ring.stage, map_b, multiplied_39, plus(u32(least_30) < p.batches ? multiplied_7 : -1048576, s32(first_line)), s32(u32(least_30)), sharers);
         advance(ring);
       }
     }
@@ -180,31 +180,31 @@ extern "C" __global__ void __launch_bounds__(384, 1) __cluster_dims__(2, 1, 1) p
       }
       const s32 multiplied_7 = times(j, 64);
       const u32 first_column = u32(multiplied_7) + thread % 32;
-      const s32 divided_23 = quotient_by_variable(matrix, s32(p.splits));
-      bf16 loaded_46[2];
+      const s32 divided_26 = quotient_by_variable(matrix, s32(p.splits));
+      bf16 loaded_47[2];
       #pragma unroll
       for (u32 vector = 0; vector < 2; ++vector) {
         const u32 column = first_column + vector * 32;
-        const u32 batch = u32(divided_23);
-        load_elements<1>(loaded_46 + vector, (const bf16*)p.bias.start + s64(u64(s32(first_column)) + u64(vector * 32) + u64(s32(u32(divided_23))) * u64(p.bias.batch_stride)), column < p.n && batch < p.batches, 0);
+        const u32 batch = u32(divided_26);
+        load_elements<1>(loaded_47 + vector, (const bf16*)p.bias.start + s64(u64(s32(first_column)) + u64(vector * 32) + u64(s32(u32(divided_26))) * u64(p.bias.batch_stride)), column < p.n && batch < p.batches, 0);
       }
       const s32 sum_14 = plus(quotient(minus(s32(p.k), 1), 64), 1);
-      const s32 sum_20 = plus(quotient_by_variable(minus(sum_14, 1), s32(p.splits)), 1);
-      const s32 multiplied_22 = times(remainder_by_variable(matrix, s32(p.splits)), sum_20);
-      const s32 least_25 = lesser(plus(multiplied_22, sum_20), sum_14);
+      const s32 sum_21 = plus(quotient_by_variable(minus(sum_14, 1), s32(p.splits)), 1);
+      const s32 multiplied_23 = times(remainder_by_variable(matrix, s32(p.splits)), sum_21);
+      const s32 least_25 = lesser(plus(multiplied_23, sum_21), sum_14);
       barrier_wait(shared_at<u64>(131136) + team, turn_phase);
       turn_phase ^= 1;
       const u32 handed_over = uniform(shared_at<u32>(131152)[team]);
       ring.stage = handed_over / 2;
       ring.phase = handed_over % 2;
-      f32 state_33[64];
+      f32 state_34[64];
       #pragma unroll 1
-      for (s32 k = multiplied_22; k < least_25; ++k) {
+      for (s32 k = multiplied_23; k < least_25; ++k) {
         // the load by TMA of 128 x 64 in shared memory, (row, column) -> offset: Sw<3,3,3> o 0 o ((8,16),(64,1)):((64,512),(1,0))
-        bf16* const loaded_36 = shared_at<bf16>(0);
+        bf16* const loaded_37 = shared_at<bf16>(0);
         const u32 stage = ring.stage * 8192;
         // the load by TMA of 64 x 64 in shared memory, (row, column) -> offset: Sw<3,3,3> o 0 o ((8,8),(64,1)):((64,512),(1,0))
-        bf16* const loaded_39 = shared_at<bf16>(65536);
+        bf16* const loaded_40 = shared_at<bf16>(65536);
         const u32 stage_2 = ring.stage * 4096;
         barrier_wait(shared_at<u64>(131072) + ring.stage, ring.phase);
         // the product by wgmma of 128 x 64, (thread, value) -> column-major index: ((4,8,4),(2,2,8,2)):((256,1,16),(128,8,1024,64))
@@ -213,13 +213,13 @@ extern "C" __global__ void __launch_bounds__(384, 1) __cluster_dims__(2, 1, 1) p
         for (u32 step = 0; step < 4; ++step) {
           #pragma unroll
           for (u32 down = 0; down < 2; ++down) {
-            multiply(state_33 + down * 32, descriptor(0x4000004000010000ull, loaded_36, stage / 8 + down * 512 + step * 2), descriptor(0x4000004000010000ull, loaded_39, stage_2 / 8 + step * 2), k > multiplied_22 || step > 0);
+            multiply(state_34 + down * 32, descriptor(0x4000004000010000ull, loaded_37, stage / 8 + down * 512 + step * 2), descriptor(0x4000004000010000ull, loaded_40, stage_2 / 8 + step * 2), k > multiplied_23 || step > 0);
           }
         }
         wgmma_commit();
         // With only these instructions left in flight, the stage before has been read.
         wgmma_wait<1>();
-        if (k > multiplied_22 && thread % 32 < 2) {
+        if (k > multiplied_23 && thread % 32 < 2) {
           barrier_arrive_in(thread % 32, shared_at<u64>(131072) + 4 + previous_stage(ring));
         }
         advance(ring);
@@ -232,50 +232,50 @@ extern "C" __global__ void __launch_bounds__(384, 1) __cluster_dims__(2, 1, 1) p
         barrier_arrive(shared_at<u64>(131136) + u32(team == 0));
       }
       wgmma_wait<0>();
-      if (multiplied_22 < least_25 && thread % 32 < 2) {
+      if (multiplied_23 < least_25 && thread % 32 < 2) {
         barrier_arrive_in(thread % 32, shared_at<u64>(131072) + 4 + previous_stage(ring));
       }
       #pragma unroll
       for (u32 value = 0; value < 64; ++value) {
-        fence_accumulator(state_33[value]);
+        fence_accumulator(state_34[value]);
       }
-      if (multiplied_22 >= least_25) {
+      if (multiplied_23 >= least_25) {
         #pragma unroll
         for (u32 value = 0; value < 64; ++value) {
-          state_33[value] = 0.0f;
+          state_34[value] = 0.0f;
         }
       }
-      const s32 multiplied_67 = times(i, 128);
-      const s32 multiplied_69 = times(j, 64);
-      bf16 loaded_46_2[16];
-      f32 converted_47[16];
-      f32 sum_48[64];
-      f32 greatest_52[64];
+      const s32 multiplied_68 = times(i, 128);
+      const s32 multiplied_70 = times(j, 64);
+      bf16 loaded_47_2[16];
+      f32 converted_48[16];
+      f32 sum_49[64];
+      f32 greatest_53[64];
       // each warp's part of the store of 16 x 64 in shared memory, (row, column) -> offset: Sw<3,3,3> o 0 o ((8,2),(64,1)):((64,512),(1,0))
       #pragma unroll
       for (u32 chunk = 0; chunk < 2; ++chunk) {
         #pragma unroll
         for (u32 element = 0; element < 16; ++element) {
           const u32 value = element % 2 + element / 2 * 4;
-          loaded_46_2[(value + chunk * 32) % 2 + (value + chunk * 32) / 4 % 8 * 2] = element_of_lane(loaded_46[(value % 2 + value / 4 * 8) / 32], (value % 2 + value / 4 * 8) % 32 + thread % 32 % 4 * 2);
+          loaded_47_2[(value + chunk * 32) % 2 + (value + chunk * 32) / 4 % 8 * 2] = element_of_lane(loaded_47[(value % 2 + value / 4 * 8) / 32], (value % 2 + value / 4 * 8) % 32 + thread % 32 % 4 * 2);
         }
         #pragma unroll
         for (u32 element = 0; element < 16; ++element) {
           const u32 value = element % 2 + element / 2 * 4;
-          converted_47[(value + chunk * 32) % 2 + (value + chunk * 32) / 4 % 8 * 2] = widen(loaded_46_2[(value + chunk * 32) % 2 + (value + chunk * 32) / 4 % 8 * 2]);
+          converted_48[(value + chunk * 32) % 2 + (value + chunk * 32) / 4 % 8 * 2] = widen(loaded_47_2[(value + chunk * 32) % 2 + (value + chunk * 32) / 4 % 8 * 2]);
         }
         #pragma unroll
         for (u32 element = 0; element < 32; ++element) {
-          sum_48[element + chunk * 32] = f32(p.alpha) * state_33[element + chunk * 32] + converted_47[(element + chunk * 32) % 2 + (element + chunk * 32) / 4 % 8 * 2];
+          sum_49[element + chunk * 32] = f32(p.alpha) * state_34[element + chunk * 32] + converted_48[(element + chunk * 32) % 2 + (element + chunk * 32) / 4 % 8 * 2];
         }
         #pragma unroll
         for (u32 element = 0; element < 32; ++element) {
-          greatest_52[element + chunk * 32] = greater(0.5f * sum_48[element + chunk * 32], -3.4028235e38f);
+          greatest_53[element + chunk * 32] = greater(0.5f * sum_49[element + chunk * 32], -3.4028235e38f);
         }
         f32 results[32];
         #pragma unroll
         for (u32 value = 0; value < 32; ++value) {
-          results[value] = greatest_52[value + chunk * 32] * quick_tanh(sum_48[value + chunk * 32] * (0.7978846f + 0.035677407f * (sum_48[value + chunk * 32] * sum_48[value + chunk * 32]))) + greatest_52[value + chunk * 32];
+          results[value] = greatest_53[value + chunk * 32] * quick_tanh(sum_49[value + chunk * 32] * (0.7978846f + 0.035677407f * (sum_49[value + chunk * 32] * sum_49[value + chunk * 32]))) + greatest_53[value + chunk * 32];
         }
         u32 words[16];
         #pragma unroll
@@ -294,8 +294,8 @@ extern "C" __global__ void __launch_bounds__(384, 1) __cluster_dims__(2, 1, 1) p
         fence_async_proxy();
         __syncwarp();
         if (thread % 32 == 0) {
-          if (multiplied_69 >= 0 && plus(u32(matrix) < p.batches * p.splits ? multiplied_67 : -1048576, s32(chunk * 64 + warp % 4 * 16)) >= 0) {
-            tma_store(buffer, map_c, multiplied_69, plus(u32(matrix) < p.batches * p.splits ? multiplied_67 : -1048576, s32(chunk * 64 + warp % 4 * 16)), s32(u32(matrix)));
+          if (multiplied_70 >= 0 && plus(u32(matrix) < p.batches * p.splits ? multiplied_68 : -1048576, s32(chunk * 64 + warp % 4 * 16)) >= 0) {
+            tma_store(buffer, map_c, multiplied_70, plus(u32(matrix) < p.batches * p.splits ? multiplied_68 : -1048576, s32(chunk * 64 + warp % 4 * 16)), s32(u32(matrix)));
           } else {
             tma_store_nothing();
           }
