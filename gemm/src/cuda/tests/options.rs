@@ -228,7 +228,6 @@ impl Options {
             && design.obstacle(self.gated, promoted).is_none()
             && (!promoted || design.has_room_to_promote())
             && (design.has_spare_registers() || self.is_simple())
-            && !(design.has_large_teams() && self.residual.is_some() && !self.activation.is_short())
             && (self.output != Dtype::I32 || whole_numbers)
             && !(self.gated && (self.reads_c || self.transposed))
             && !(grouped && (self.transposed || self.splits > 1))

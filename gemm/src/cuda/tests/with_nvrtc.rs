@@ -1,4 +1,4 @@
-//! Kernels compile, and keep everything in registers.
+//! Kernels compile, and keep their values in registers.
 
 use std::collections::HashSet;
 use std::sync::LazyLock;
@@ -9,15 +9,17 @@ use rand::rngs::SmallRng;
 
 use super::case::Case;
 use super::check_all;
-use super::options::{Options, PAIRWISE, exhaustive, promoted_mma};
+use super::options::{Options, PAIRWISE, Storage, exhaustive, promoted_mma};
 use super::planning::layer;
+use crate::cuda::kernel::plan::built_in;
 use crate::cuda::kernel::repack::Repack;
 use crate::cuda::kernel::source::KernelSource;
 use crate::cuda::kernel::spec::{CLayout, Formula};
+use crate::cuda::select::batch::COLUMNS;
 use crate::cuda::select::choice::Choice;
 use crate::cuda::select::settings::{ADA, Settings};
 use crate::cuda::select::special::choices;
-use crate::cuda::{Arch, Dtype};
+use crate::cuda::{Arch, Dtype, Major};
 
 static NVRTC: LazyLock<Nvrtc> = LazyLock::new(|| {
     let files = ["libnvrtc.so.13", "libnvrtc.so.12", "nvrtc64_130_0.dll", "nvrtc64_120_0.dll"];
@@ -27,11 +29,18 @@ static NVRTC: LazyLock<Nvrtc> = LazyLock::new(|| {
     files.into_iter().find_map(open).expect("NVRTC is on the library path")
 });
 
+/// The bytes that a thread may spill where a large tile has a long epilogue. Plain products spill none.
+const CROWDED_FRAME: u32 = 64;
+
 fn compiles_cleanly(source: &str, capability: u32) -> Result<(), String> {
+    compiles_within(0, source, capability)
+}
+
+fn compiles_within(frame_bytes: u32, source: &str, capability: u32) -> Result<(), String> {
     let compiled = NVRTC.compile(source, Code::Cubin(capability))?;
     let frames: Vec<_> = compiled.log.lines().filter(|line| line.contains("stack frame")).collect();
-    let spills =
-        frames.iter().any(|line| !line.ends_with(" 0 bytes stack frame, 0 bytes spill stores, 0 bytes spill loads"));
+    let bytes_in = |line: &str| line.split_whitespace().find_map(|word| word.parse::<u32>().ok()).unwrap();
+    let spills = frames.iter().any(|line| bytes_in(line) > frame_bytes);
     // The C75xx notes say that `wgmma` was serialised or `setmaxnreg` ignored.
     let notes = compiled.log.lines().filter(|line| line.contains("C75") || line.contains("warning"));
     match frames.iter().copied().filter(|_| spills).chain(notes).collect::<Vec<_>>().join("\n") {
@@ -42,7 +51,7 @@ fn compiles_cleanly(source: &str, capability: u32) -> Result<(), String> {
     }
 }
 
-fn all_compile(all: &[Options]) {
+fn all_compile(frame_bytes: u32, all: &[Options]) {
     let choose = |options| (options, Case::new(options, &mut SmallRng::seed_from_u64(0), false).choice);
     // Many options lead to the same kernel.
     let mut seen = HashSet::new();
@@ -52,7 +61,7 @@ fn all_compile(all: &[Options]) {
             let text = |source: Result<KernelSource, crate::Error>| {
                 source.map(|source| source.text).map_err(|error| error.to_string())
             };
-            compiles_cleanly(&text(KernelSource::of_product(&choice.variant))?, choice.variant.capability)?;
+            compiles_within(frame_bytes, &text(KernelSource::of_product(&choice.variant))?, choice.variant.capability)?;
             let formula = Formula { c_layout: CLayout::Strided, ..choice.checked.formula() };
             if choice.splits > 1 {
                 compiles_cleanly(&text(KernelSource::of_finish(options.design.input, &formula))?, 80)
@@ -66,14 +75,25 @@ fn all_compile(all: &[Options]) {
 
 #[test]
 #[ignore = "needs NVRTC"]
-fn kernels_that_cover_every_pair_of_options_compile_without_spills() {
-    all_compile(&PAIRWISE);
+fn kernels_that_cover_every_pair_of_options_spill_little() {
+    all_compile(CROWDED_FRAME, &PAIRWISE);
+}
+
+#[test]
+#[ignore = "needs NVRTC"]
+fn every_plan_of_a_plain_product_compiles_without_spills() {
+    let kinds = [(Arch::Sm90a, Dtype::Bf16), (Arch::Sm80, Dtype::Bf16), (Arch::Sm80, Dtype::F32)];
+    let all = kinds.into_iter().flat_map(|(arch, input)| {
+        let plain = move |design| Options::plain(arch, design, input, [Major::K; 2], Storage::Aligned(COLUMNS));
+        built_in(arch, input).into_iter().map(plain)
+    });
+    all_compile(0, &all.collect::<Vec<_>>());
 }
 
 #[test]
 #[ignore = "needs NVRTC"]
 fn partial_sums_of_fp8_fit_in_the_registers() {
-    all_compile(&promoted_mma());
+    all_compile(0, &promoted_mma());
 }
 
 #[test]
@@ -127,5 +147,5 @@ fn other_gpus_get_kernels_that_fit_their_shared_memory() {
 #[test]
 #[ignore = "needs NVRTC, and takes minutes"]
 fn exhaustively_every_plan_compiles_without_spills() {
-    all_compile(&exhaustive());
+    all_compile(0, &exhaustive());
 }

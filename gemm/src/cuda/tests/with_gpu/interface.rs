@@ -428,12 +428,18 @@ fn a_launch_that_does_not_match_is_refused_and_writes_nothing() -> Result<(), Er
         (&a, &padded, "prepared with A f16 in the layout (8,8,1):(8,1,0), not f16 in the layout (8,8,1):(9,1,0)"),
         (&a, &shifted, "with A starting at a multiple of 16 bytes"),
         (&a, &gated, "A cannot be gated"),
-        (&padded, &padded, "the workspace has 1 bytes"),
     ] {
         let error =
             GPU.prepare(&Gemm::new(), prepared_for, &a, &c)?.launch(&stream, given, &a, &mut c, workspace).unwrap_err();
         assert!(error.to_string().contains(message), "{error}");
     }
+    // A K this deep is past the kernels that read any operand in place.
+    let many_ones = upload(&[f16::ONE; 2048]);
+    let wide = DeviceView::new(many_ones.as_view(), layout!((8, 200):(201, 1)))?;
+    let tall = DeviceView::new(many_ones.as_view(), layout!((200, 8):(9, 1)))?;
+    let error =
+        GPU.prepare(&Gemm::new(), &wide, &tall, &c)?.launch(&stream, &wide, &tall, &mut c, workspace).unwrap_err();
+    assert!(error.to_string().contains("the workspace has 1 bytes"), "{error}");
     let with_bias = GPU.prepare(&Gemm::new().bias(&a), &a, &a, &c)?;
     let error = with_bias.launch(&stream, &a, &a, &mut c, workspace).unwrap_err();
     assert!(error.to_string().contains("with the bias f16 in the layout (8,8,1):(8,1,0), not absent"), "{error}");
