@@ -18,6 +18,7 @@
 // - Buffered: accumulated in scratch memory and not in C, because C has another type or rows that are not consecutive.
 
 mod amx;
+mod chosen;
 mod complex;
 mod contract;
 mod driver;
