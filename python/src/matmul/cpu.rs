@@ -1,0 +1,135 @@
+//! A product on the CPU, from types that are values to the typed call.
+
+use layout_gemm::cpu::{Addend, MultiplyInto, Options, Weights};
+use layout_gemm::{Error, Gated, Gemm, With, bf16, f16};
+use layout_types::prelude::*;
+
+use super::product::{Batch, Factor, Matrices, Product};
+use super::weights::WeightElement;
+use crate::array::Dtype;
+
+/// Computes a product. See [`Product`] for what makes that safe.
+pub(super) type Multiply = unsafe fn(&Product<'_>) -> Result<(), Error>;
+
+/// The table in [`kernel`], in words.
+pub(super) const TYPES: &str = "float64 throughout, float32 mixed with float16 or with bfloat16, or int8 and uint8 into int32 or a narrower float than float64";
+
+/// The function for these types of A, B and the result, if there is one.
+pub(super) fn kernel(a: Dtype, b: Dtype, out: Dtype, is_scaled: bool) -> Option<Multiply> {
+    type F64 = f64;
+    type F32 = f32;
+    type F16 = f16;
+    type Bf16 = bf16;
+    type I8 = i8;
+    type U8 = u8;
+    // Each row has A and B, the types of float that they give, and after `|` whether they also give `i32`.
+    macro_rules! table {
+        ($($a:ident $b:ident => $($out:ident)* $(| $integer:ident)?;)*) => {
+            match (a, b, out) {
+                $(
+                    $((Dtype::$a, Dtype::$b, Dtype::$out) if is_scaled => Some(scaled::<$a, $b, $out>),)*
+                    $((Dtype::$a, Dtype::$b, Dtype::$out) => Some(unscaled::<$a, $b, $out>),)*
+                    $((Dtype::$a, Dtype::$b, Dtype::$integer) if !is_scaled => Some(unscaled::<$a, $b, i32>),)?
+                )*
+                _ => None,
+            }
+        };
+    }
+    table! {
+        F64 F64 => F64;
+        F32 F32 => F32 F16 Bf16;
+        F16 F16 => F32 F16;
+        F32 F16 => F32 F16;
+        F16 F32 => F32 F16;
+        Bf16 Bf16 => F32 Bf16;
+        F32 Bf16 => F32 Bf16;
+        Bf16 F32 => F32 Bf16;
+        I8 I8 => F32 F16 Bf16 | I32;
+        I8 U8 => F32 F16 Bf16 | I32;
+        U8 I8 => F32 F16 Bf16 | I32;
+        U8 U8 => F32 F16 Bf16 | I32;
+    }
+}
+
+/// A type that an epilogue is computed in.
+trait Epilogue {
+    /// # Safety
+    ///
+    /// The matrices must be in host memory that outlives the result, and of a type that is summed in this one.
+    unsafe fn addend(matrices: Matrices) -> Box<dyn Addend<Self>>;
+}
+
+impl Epilogue for f64 {
+    unsafe fn addend(matrices: Matrices) -> Box<dyn Addend<Self>> {
+        // SAFETY: the caller's promise.
+        Box::new(unsafe { matrices.view::<Self>() })
+    }
+}
+
+impl Epilogue for i32 {
+    unsafe fn addend(matrices: Matrices) -> Box<dyn Addend<Self>> {
+        // SAFETY: the caller's promise. `types::kernel` allows no addend of bytes.
+        Box::new(unsafe { matrices.view::<Self>() })
+    }
+}
+
+impl Epilogue for f32 {
+    unsafe fn addend(matrices: Matrices) -> Box<dyn Addend<Self>> {
+        // SAFETY: the caller's promise.
+        unsafe {
+            match matrices.dtype {
+                Dtype::F16 => Box::new(matrices.view::<f16>()),
+                Dtype::Bf16 => Box::new(matrices.view::<bf16>()),
+                _ => Box::new(matrices.view::<Self>()),
+            }
+        }
+    }
+}
+
+type Scales = View<'static, f32, Batch>;
+
+unsafe fn scaled<A: MultiplyInto<B, C, Epilogue: Epilogue>, B: WeightElement, C>(
+    product: &Product<'_>,
+) -> Result<(), Error>
+where
+    With<Scales, Scales>: Options<C>,
+    With<Scales, Scales, Gated>: Options<C>,
+{
+    let one = View::new(&[1.0], layout!((1, 1, 1):(0, 0, 0)).cast())?;
+    // SAFETY: the promise of a `Product`. The views do not leave this function.
+    let scales = |scales: Option<Matrices>| scales.map_or(one, |scales| unsafe { scales.view() });
+    let gemm = product.settings.gemm.clone();
+    let gemm = gemm.a_scales(scales(product.inputs.a_scale)).b_scales(scales(product.inputs.b_scale));
+    // SAFETY: the promise of a `Product`.
+    unsafe {
+        if product.settings.is_gated { run::<A, B, C>(product, gemm.gated()) } else { run::<A, B, C>(product, gemm) }
+    }
+}
+
+unsafe fn unscaled<A: MultiplyInto<B, C, Epilogue: Epilogue>, B: WeightElement, C>(
+    product: &Product<'_>,
+) -> Result<(), Error> {
+    let gemm = product.settings.gemm.clone();
+    // SAFETY: the promise of a `Product`.
+    unsafe {
+        if product.settings.is_gated { run::<A, B, C>(product, gemm.gated()) } else { run::<A, B, C>(product, gemm) }
+    }
+}
+
+unsafe fn run<A: MultiplyInto<B, C, Epilogue: Epilogue>, B: WeightElement, C>(
+    Product { inputs, out, .. }: &Product<'_>,
+    gemm: Gemm<(), (), (), impl Options<C>>,
+) -> Result<(), Error> {
+    // SAFETY: the promise of a `Product`. No view leaves this function.
+    unsafe {
+        let [bias, residual] = [inputs.bias, inputs.residual].map(|addend| match addend {
+            Some(addend) => A::Epilogue::addend(addend),
+            None => Box::new(()),
+        });
+        let b: Box<dyn Weights<B>> = match inputs.b {
+            Factor::Array(b) => Box::new(b.view::<B>()),
+            Factor::Prepared(weights) => B::weights(weights),
+        };
+        gemm.bias(&*bias).residual(&*residual).run(inputs.a.view::<A>(), &*b, out.view_mut::<C>())
+    }
+}

@@ -1,0 +1,27 @@
+"""The Python in the README, the manual and the docstrings."""
+
+import doctest
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import cute_layouts as cute
+
+CHECKOUT = Path(__file__).parents[2]
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
+def test_a_pages_examples_run(page):
+    examples = re.findall(r"^```python\n(.*?)^```", (CHECKOUT / page).read_text("utf-8"), re.DOTALL | re.MULTILINE)
+    assert examples
+    for example in examples:
+        exec(example, {})  # noqa: S102
+
+
+@pytest.mark.parametrize("name", ["matmul", "attention", "Packed", "Quantised"])
+def test_a_docstrings_example_prints_what_it_says(name):
+    example = doctest.DocTestParser().get_doctest(getattr(cute, name).__doc__, {"np": np, **vars(cute)}, name, None, 0)
+    outcome = doctest.DocTestRunner().run(example)
+    assert outcome.attempted > 0 and outcome.failed == 0
