@@ -90,6 +90,8 @@ class PyTorch(Framework):
     def export(self, array: Any) -> object:
         if array.requires_grad and self.torch.is_grad_enabled():
             raise BufferError("it requires a gradient, and none is computed\nhelp: use `torch.no_grad()` or `detach()`")
+        if array.is_conj():
+            raise BufferError("its memory holds the conjugates of its elements\nhelp: give its `resolve_conj()`")
         if array.is_neg():
             raise BufferError("its memory holds the negatives of its elements\nhelp: give its `resolve_neg()`")
         return self.to_dlpack(array)

@@ -62,6 +62,31 @@ def test_scales_and_gates_broadcast(is_contiguous):
         assert_array_equal(result, np.maximum(gate, 0) * value)
 
 
+@pytest.mark.parametrize("dtype", [np.complex64, np.complex128])
+def test_complex_numbers(dtype):
+    rng = np.random.default_rng(2)
+
+    def array(shape):
+        values = scrambled(rng, shape, dtype)
+        values.imag = scrambled(rng, shape)
+        return values
+
+    for _ in range(60):
+        a, b = map(array, random_shapes(rng))
+        bias = array(broadcastable(rng, (a @ b).shape))
+        assert_array_equal(cute.matmul(a, b, alpha=2, bias=bias), 2 * (a @ b) + bias, strict=True)
+    # These are aligned only as their parts are.
+    x = np.arange(9, dtype=np.finfo(dtype).dtype)[1:].view(dtype).reshape(2, 2)
+    assert_array_equal(cute.matmul(x, cute.Packed(x)), x @ x)
+    for options in [{"gated": True}, {"b_scale": ONES[0]}]:
+        with pytest.raises(TypeError, match="no scales and no gate"):
+            cute.matmul(x, x, **options)
+    with pytest.raises(ValueError, match="complex"):
+        cute.matmul(x, x, activation="relu")
+    with pytest.raises(TypeError, match="cannot multiply"):
+        cute.matmul(x, x.real)
+
+
 def test_two_vectors_give_a_scalar():
     result = cute.matmul(np.arange(3.0), np.arange(3.0))
     assert (type(result), result) == (np.float64, 5)

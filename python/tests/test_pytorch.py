@@ -155,6 +155,8 @@ def test_autograd_learns_that_out_was_written():
 
 def test_tensors_whose_memory_is_not_their_values_are_refused():
     ones = torch.ones(2, 2)
+    with pytest.raises(BufferError, match="resolve_conj"):
+        cute.matmul(torch.complex(ones, ones), torch.complex(ones, ones).mH)
     with pytest.raises(BufferError, match="resolve_neg"):
         cute.matmul(torch.complex(ones, ones).conj().imag, ones)
     for odd in [ones.to_sparse(), ones.to("meta")]:

@@ -52,6 +52,8 @@ dtypes! {
     F16 "float16" FLOAT 16;
     Bf16 "bfloat16" BFLOAT 16;
     E4m3 "float8_e4m3fn" FLOAT8_E4M3FN 8;
+    Complex64 "complex64" COMPLEX 64;
+    Complex128 "complex128" COMPLEX 128;
     I32 "int32" INT 32;
     I8 "int8" INT 8;
     U8 "uint8" UINT 8;
@@ -61,6 +63,15 @@ dtypes! {
 impl Dtype {
     pub(crate) fn bytes(self) -> usize {
         usize::from(self.data_type().bits / 8)
+    }
+
+    /// What an element's address must be a multiple of. A complex number is aligned as its parts are.
+    pub(super) fn alignment(self) -> usize {
+        if self.is_complex() { self.bytes() / 2 } else { self.bytes() }
+    }
+
+    pub(crate) fn is_complex(self) -> bool {
+        matches!(self, Self::Complex64 | Self::Complex128)
     }
 
     /// Whether this is one of the three types of float that kernels widen to `f32`.

@@ -132,7 +132,7 @@ impl Strided {
         if address == 0 {
             return refuse("has elements, but no memory");
         }
-        if !address.is_multiple_of(dtype.bytes()) {
+        if !address.is_multiple_of(dtype.alignment()) {
             return refuse(&format!("is not aligned for {dtype}, at the address {address:#x}\nhelp: copy it"));
         }
         if flat(&array.modes).size().and(array.checked_bytes()).is_none() {

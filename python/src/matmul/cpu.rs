@@ -1,7 +1,7 @@
 //! A product on the CPU, from types that are values to the typed call.
 
 use layout_gemm::cpu::{Addend, MultiplyInto, Options, Weights};
-use layout_gemm::{Error, Gated, Gemm, With, bf16, f16};
+use layout_gemm::{Complex, Error, Gated, Gemm, With, bf16, f16};
 use layout_types::prelude::*;
 
 use super::product::{Batch, Factor, Matrices, Product};
@@ -12,7 +12,8 @@ use crate::array::Dtype;
 pub(super) type Multiply = unsafe fn(&Product<'_>) -> Result<(), Error>;
 
 /// The table in [`kernel`], in words.
-pub(super) const TYPES: &str = "float64 throughout, float32 mixed with float16 or with bfloat16, or int8 and uint8 into int32 or a narrower float than float64";
+pub(super) const TYPES: &str = "float64 or one complex type throughout, float32 mixed with float16 or with bfloat16, or int8 \
+     and uint8 into int32, float32, float16 or bfloat16";
 
 /// The function for these types of A, B and the result, if there is one.
 pub(super) fn kernel(a: Dtype, b: Dtype, out: Dtype, is_scaled: bool) -> Option<Multiply> {
@@ -31,6 +32,8 @@ pub(super) fn kernel(a: Dtype, b: Dtype, out: Dtype, is_scaled: bool) -> Option<
                     $((Dtype::$a, Dtype::$b, Dtype::$out) => Some(unscaled::<$a, $b, $out>),)*
                     $((Dtype::$a, Dtype::$b, Dtype::$integer) if !is_scaled => Some(unscaled::<$a, $b, i32>),)?
                 )*
+                (Dtype::Complex64, Dtype::Complex64, Dtype::Complex64) => Some(without_options::<Complex<f32>>),
+                (Dtype::Complex128, Dtype::Complex128, Dtype::Complex128) => Some(without_options::<Complex<f64>>),
                 _ => None,
             }
         };
@@ -55,23 +58,22 @@ pub(super) fn kernel(a: Dtype, b: Dtype, out: Dtype, is_scaled: bool) -> Option<
 trait Epilogue {
     /// # Safety
     ///
-    /// The matrices must be in host memory that outlives the result, and of a type that is summed in this one.
+    /// The matrices must be in host memory that outlives the result, and of a type that `types::kernel` allows.
     unsafe fn addend(matrices: Matrices) -> Box<dyn Addend<Self>>;
 }
 
-impl Epilogue for f64 {
-    unsafe fn addend(matrices: Matrices) -> Box<dyn Addend<Self>> {
-        // SAFETY: the caller's promise.
-        Box::new(unsafe { matrices.view::<Self>() })
-    }
+macro_rules! epilogues_with_addends_of_their_own_type {
+    ($($type:ty),*) => {$(
+        impl Epilogue for $type {
+            unsafe fn addend(matrices: Matrices) -> Box<dyn Addend<Self>> {
+                // SAFETY: the caller's promise.
+                Box::new(unsafe { matrices.view::<Self>() })
+            }
+        }
+    )*};
 }
 
-impl Epilogue for i32 {
-    unsafe fn addend(matrices: Matrices) -> Box<dyn Addend<Self>> {
-        // SAFETY: the caller's promise. `types::kernel` allows no addend of bytes.
-        Box::new(unsafe { matrices.view::<Self>() })
-    }
-}
+epilogues_with_addends_of_their_own_type!(f64, i32, Complex<f32>, Complex<f64>);
 
 impl Epilogue for f32 {
     unsafe fn addend(matrices: Matrices) -> Box<dyn Addend<Self>> {
@@ -114,6 +116,14 @@ unsafe fn unscaled<A: MultiplyInto<B, C, Epilogue: Epilogue>, B: WeightElement, 
     unsafe {
         if product.settings.is_gated { run::<A, B, C>(product, gemm.gated()) } else { run::<A, B, C>(product, gemm) }
     }
+}
+
+/// A product that has neither scales nor a gate.
+unsafe fn without_options<T: MultiplyInto<T, T, Epilogue: Epilogue> + WeightElement>(
+    product: &Product<'_>,
+) -> Result<(), Error> {
+    // SAFETY: the promise of a `Product`.
+    unsafe { run::<T, T, T>(product, product.settings.gemm.clone()) }
 }
 
 unsafe fn run<A: MultiplyInto<B, C, Epilogue: Epilogue>, B: WeightElement, C>(

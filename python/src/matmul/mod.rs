@@ -90,7 +90,7 @@ pub(crate) fn matmul<'py>(
         (None, Some(given)) => given.strided().dtype,
         (None, None) => types::usual_result(&inputs),
     };
-    let kernel = types::kernel(&inputs, dtype)?;
+    let kernel = types::kernel(&inputs, dtype, gated)?;
     let result = shapes::broadcast(&mut inputs, gated)?;
     let output = call.output(given, &result.shape, dtype)?;
     if output.strided().is_empty() {
@@ -102,8 +102,8 @@ pub(crate) fn matmul<'py>(
 
     let mut products = inputs.products(&out, &settings);
     match kernel {
-        // SAFETY: the kernel is for the products' types. `call` and `output` hold their memory, which is on the CPU.
         Kernel::Cpu(multiply) => {
+            // SAFETY: the kernel is for the products' types. `call` and `output` hold their memory, which is on the CPU.
             py.detach(|| products.try_for_each(|each| unsafe { multiply(&each?) })).map_err(exception)?
         }
         Kernel::Gpu(multiply) => {

@@ -18,13 +18,13 @@ pub(super) fn usual_result(inputs: &Inputs<'_>) -> Dtype {
         Dtype::I8 | Dtype::U8 if inputs.is_scaled() => Dtype::F32,
         Dtype::I8 | Dtype::U8 => Dtype::I32,
         Dtype::E4m3 => Dtype::Bf16,
-        same if same == inputs.b.dtype() || inputs.b.is_quantised() => same,
+        same if same == inputs.b.dtype() || inputs.b.is_quantised() || !same.widens_to_f32() => same,
         _ => Dtype::F32,
     }
 }
 
 /// The kernel that multiplies these inputs into `out`, if there is one.
-pub(super) fn kernel(inputs: &Inputs<'_>, out: Dtype) -> PyResult<Kernel> {
+pub(super) fn kernel(inputs: &Inputs<'_>, out: Dtype, is_gated: bool) -> PyResult<Kernel> {
     let (a, b) = (inputs.a.dtype, inputs.b.dtype());
     let device = inputs.a.device;
     if device != Device::Cpu && matches!(inputs.b, Factor::Prepared(_)) {
@@ -34,6 +34,9 @@ pub(super) fn kernel(inputs: &Inputs<'_>, out: Dtype) -> PyResult<Kernel> {
     }
     if inputs.is_scaled() && out == Dtype::I32 {
         return Err(PyTypeError::new_err("a result of int32 cannot have scales\nhelp: ask for one of floats"));
+    }
+    if out.is_complex() && (inputs.is_scaled() || is_gated) {
+        return Err(PyTypeError::new_err("a complex product has no scales and no gate"));
     }
     let [bias, residual] = [&inputs.bias, &inputs.residual].map(|addend| addend.as_ref().map_or(out, |own| own.dtype));
     let (kernel, help) = match device {

@@ -4,7 +4,7 @@ use std::any::Any;
 use std::{ptr, slice};
 
 use layout_gemm::cpu::{self, Cpu, Element, Quantisation, RoundingOfA, Weights};
-use layout_gemm::{Error, bf16, f16};
+use layout_gemm::{Complex, Error, bf16, f16};
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 
@@ -48,6 +48,8 @@ impl WeightElement for f16 {}
 impl WeightElement for bf16 {}
 impl WeightElement for i8 {}
 impl WeightElement for u8 {}
+impl WeightElement for Complex<f32> {}
+impl WeightElement for Complex<f64> {}
 
 impl WeightElement for f32 {
     fn weights(prepared: &Prepared) -> Box<dyn Weights<Self> + '_> {
@@ -128,9 +130,16 @@ impl Packed {
             Dtype::F32 => pack::<f32>,
             Dtype::F16 => pack::<f16>,
             Dtype::Bf16 => pack::<bf16>,
+            Dtype::Complex64 => pack::<Complex<f32>>,
+            Dtype::Complex128 => pack::<Complex<f64>>,
             Dtype::I8 => pack::<i8>,
             Dtype::U8 => pack::<u8>,
-            _ => return Err(wrong_type(&b, "float64, float32, float16, bfloat16, int8 or uint8")),
+            _ => {
+                return Err(wrong_type(
+                    &b,
+                    "float64, float32, float16, bfloat16, complex64, complex128, int8 or uint8",
+                ));
+            }
         };
         // SAFETY: the function is for the matrix's type, and the call holds its memory.
         py.detach(|| unsafe { pack(matrix) }).map(Self).map_err(exception)
@@ -210,8 +219,8 @@ impl Quantised {
         let (quantisation, rounding) = (quantisation(scheme, group_size)?, rounding_of_a(a_bits)?);
         let (_call, b) = Call::new("b", b)?;
         let matrix = host_matrix(&b)?;
-        // SAFETY: the view has the matrix's type, and the call holds its memory.
         let weights =
+            // SAFETY: the view has the matrix's type, and the call holds its memory.
             with_float_of!(b, T => py.detach(|| cpu::Quantised::new(unsafe { matrix.view::<T>() }, quantisation)));
         Ok(Self::of(weights?, rounding))
     }
