@@ -1,6 +1,6 @@
 """Reproduces the headline ratios on a GPU with PyTorch alone: products against cuBLASLt, and attention against cuDNN.
 
-It needs only `torch` and `cute_layouts`. docs/performance.md has the method.
+It needs only `torch` and `cute_layouts`. docs/python.md has the method.
 """
 
 import argparse
