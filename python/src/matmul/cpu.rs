@@ -1,6 +1,6 @@
 //! A product on the CPU, from types that are values to the typed call.
 
-use layout_gemm::cpu::{Addend, MultiplyInto, Options, Weights};
+use layout_gemm::cpu::{Addend, MultiplyInto, Options, Permits, Weights};
 use layout_gemm::{Complex, Error, Gated, Gemm, With, bf16, f16};
 use layout_types::prelude::*;
 
@@ -23,14 +23,18 @@ pub(super) fn kernel(a: Dtype, b: Dtype, out: Dtype, is_scaled: bool) -> Option<
     type Bf16 = bf16;
     type I8 = i8;
     type U8 = u8;
-    // Each row has A and B, the types of float that they give, and after `|` whether they also give `i32`.
+    // Each row has A and B, and the types of float that they give. Bytes also give `i32`.
     macro_rules! table {
-        ($($a:ident $b:ident => $($out:ident)* $(| $integer:ident)?;)*) => {
+        (floats { $($a:ident $b:ident => $($out:ident)*;)* } bytes { $($byte_a:ident $byte_b:ident => $($float:ident)*;)* }) => {
             match (a, b, out) {
+                $($(
+                    (Dtype::$a, Dtype::$b, Dtype::$out) if is_scaled => Some(scaled::<$a, $b, $out>),
+                    (Dtype::$a, Dtype::$b, Dtype::$out) => Some(unscaled::<$a, $b, $out>),
+                )*)*
                 $(
-                    $((Dtype::$a, Dtype::$b, Dtype::$out) if is_scaled => Some(scaled::<$a, $b, $out>),)*
-                    $((Dtype::$a, Dtype::$b, Dtype::$out) => Some(unscaled::<$a, $b, $out>),)*
-                    $((Dtype::$a, Dtype::$b, Dtype::$integer) if !is_scaled => Some(unscaled::<$a, $b, i32>),)?
+                    // Bytes go into floats only with scales, and `scaled` takes a missing one for 1.
+                    $((Dtype::$byte_a, Dtype::$byte_b, Dtype::$float) => Some(scaled::<$byte_a, $byte_b, $float>),)*
+                    (Dtype::$byte_a, Dtype::$byte_b, Dtype::I32) if !is_scaled => Some(unscaled::<$byte_a, $byte_b, i32>),
                 )*
                 (Dtype::Complex64, Dtype::Complex64, Dtype::Complex64) => Some(without_options::<Complex<f32>>),
                 (Dtype::Complex128, Dtype::Complex128, Dtype::Complex128) => Some(without_options::<Complex<f64>>),
@@ -39,18 +43,22 @@ pub(super) fn kernel(a: Dtype, b: Dtype, out: Dtype, is_scaled: bool) -> Option<
         };
     }
     table! {
-        F64 F64 => F64;
-        F32 F32 => F32 F16 Bf16;
-        F16 F16 => F32 F16;
-        F32 F16 => F32 F16;
-        F16 F32 => F32 F16;
-        Bf16 Bf16 => F32 Bf16;
-        F32 Bf16 => F32 Bf16;
-        Bf16 F32 => F32 Bf16;
-        I8 I8 => F32 F16 Bf16 | I32;
-        I8 U8 => F32 F16 Bf16 | I32;
-        U8 I8 => F32 F16 Bf16 | I32;
-        U8 U8 => F32 F16 Bf16 | I32;
+        floats {
+            F64 F64 => F64;
+            F32 F32 => F32 F16 Bf16;
+            F16 F16 => F32 F16;
+            F32 F16 => F32 F16;
+            F16 F32 => F32 F16;
+            Bf16 Bf16 => F32 Bf16;
+            F32 Bf16 => F32 Bf16;
+            Bf16 F32 => F32 Bf16;
+        }
+        bytes {
+            I8 I8 => F32 F16 Bf16;
+            I8 U8 => F32 F16 Bf16;
+            U8 I8 => F32 F16 Bf16;
+            U8 U8 => F32 F16 Bf16;
+        }
     }
 }
 
@@ -94,8 +102,8 @@ unsafe fn scaled<A: MultiplyInto<B, C, Epilogue: Epilogue>, B: WeightElement, C>
     product: &Product<'_>,
 ) -> Result<(), Error>
 where
-    With<Scales, Scales>: Options<C>,
-    With<Scales, Scales, Gated>: Options<C>,
+    With<Scales, Scales>: Options<C> + Permits<A, C>,
+    With<Scales, Scales, Gated>: Options<C> + Permits<A, C>,
 {
     let one = View::new(&[1.0], layout!((1, 1, 1):(0, 0, 0)).cast())?;
     // SAFETY: the promise of a `Product`. The views do not leave this function.
@@ -110,7 +118,11 @@ where
 
 unsafe fn unscaled<A: MultiplyInto<B, C, Epilogue: Epilogue>, B: WeightElement, C>(
     product: &Product<'_>,
-) -> Result<(), Error> {
+) -> Result<(), Error>
+where
+    With: Permits<A, C>,
+    With<(), (), Gated>: Options<C> + Permits<A, C>,
+{
     let gemm = product.settings.gemm.clone();
     // SAFETY: the promise of a `Product`.
     unsafe {
@@ -121,14 +133,17 @@ unsafe fn unscaled<A: MultiplyInto<B, C, Epilogue: Epilogue>, B: WeightElement, 
 /// A product that has neither scales nor a gate.
 unsafe fn without_options<T: MultiplyInto<T, T, Epilogue: Epilogue> + WeightElement>(
     product: &Product<'_>,
-) -> Result<(), Error> {
+) -> Result<(), Error>
+where
+    With: Permits<T, T>,
+{
     // SAFETY: the promise of a `Product`.
     unsafe { run::<T, T, T>(product, product.settings.gemm.clone()) }
 }
 
 unsafe fn run<A: MultiplyInto<B, C, Epilogue: Epilogue>, B: WeightElement, C>(
     Product { inputs, out, .. }: &Product<'_>,
-    gemm: Gemm<(), (), (), impl Options<C>>,
+    gemm: Gemm<(), (), (), impl Options<C> + Permits<A, C>>,
 ) -> Result<(), Error> {
     // SAFETY: the promise of a `Product`. No view leaves this function.
     unsafe {
