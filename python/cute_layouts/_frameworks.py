@@ -86,14 +86,22 @@ class PyTorch(Framework):
         self.torch = torch
         # Unlike `Tensor.__dlpack__`, this leaves streams alone, takes a parameter, and needs no current device.
         self.to_dlpack = torch.utils.dlpack.to_dlpack
+        self.forward_ad = torch.autograd.forward_ad
 
     def export(self, array: Any) -> object:
         if array.requires_grad and self.torch.is_grad_enabled():
             raise BufferError("it requires a gradient, and none is computed\nhelp: use `torch.no_grad()` or `detach()`")
+        # Only within a `dual_level` can a tensor have a tangent, and asking for the level is quicker.
+        if self.forward_ad._current_level >= 0 and self.forward_ad.unpack_dual(array).tangent is not None:
+            raise BufferError("it has a tangent, and none is computed\nhelp: give its `detach()`")
         if array.is_conj():
             raise BufferError("its memory holds the conjugates of its elements\nhelp: give its `resolve_conj()`")
         if array.is_neg():
             raise BufferError("its memory holds the negatives of its elements\nhelp: give its `resolve_neg()`")
+        # PyTorch adds a view's offset even to a null pointer, and the capsule then seems to have memory.
+        offset = array.storage_offset()
+        if offset and array.data_ptr() == offset * array.element_size():
+            raise BufferError("it has no memory: its storage was freed, or it is being traced")
         return self.to_dlpack(array)
 
     def empty(self, like: Any, shape: tuple[int, ...], dtype: str) -> object:

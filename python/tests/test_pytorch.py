@@ -145,6 +145,15 @@ def test_a_gradient_is_never_dropped_in_silence(device):
         assert_same(cute.matmul(a, weights, out=a.new_empty(70, 40)), a.double() @ weights.double())
 
 
+def test_a_tangent_is_never_dropped_in_silence():
+    ones = torch.ones(2, 2)
+    with torch.autograd.forward_ad.dual_level():
+        dual = torch.autograd.forward_ad.make_dual(ones.clone(), ones)
+        with pytest.raises(BufferError, match="`a` cannot be shared: it has a tangent"):
+            cute.matmul(dual, ones)
+        assert_same(cute.matmul(dual.detach(), ones), 2 * ones)
+
+
 def test_autograd_learns_that_out_was_written():
     x, saved = torch.ones(2, 2, requires_grad=True), torch.ones(2, 2)
     loss = (x * saved).sum()
@@ -162,6 +171,31 @@ def test_tensors_whose_memory_is_not_their_values_are_refused():
     for odd in [ones.to_sparse(), ones.to("meta")]:
         with pytest.raises(BufferError, match="`b`"):
             cute.matmul(ones, odd)
+
+
+def test_a_view_without_memory_is_refused():
+    ones, freed = torch.ones(2, 2), torch.ones(400, 2)
+    view = freed[100:102]
+    freed.untyped_storage().resize_(0)
+    for call in [
+        lambda: cute.matmul(view, ones),
+        lambda: cute.matmul(ones, ones, out=view),
+        lambda: torch.func.functionalize(lambda x: cute.matmul(ones, x[2:]))(torch.ones(4, 2)),
+    ]:
+        with pytest.raises(BufferError, match="it has no memory"):
+            call()
+    assert cute.matmul(torch.ones(4, 2)[4:], ones).shape == (0, 2)
+
+
+def test_a_new_result_may_not_be_an_input():
+    class Reused(torch.Tensor):
+        def new_empty(self, shape, dtype):
+            return self
+
+    a = torch.eye(2).as_subclass(Reused)
+    with pytest.raises(ValueError, match="`out` overlaps `a`"):
+        cute.matmul(a, torch.ones(2, 2))
+    assert a.tolist() == [[1, 0], [0, 1]]
 
 
 def test_the_first_array_decides_the_kind_of_the_result():

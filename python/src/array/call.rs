@@ -66,12 +66,9 @@ impl<'py> Call<'py> {
         )))
     }
 
-    /// The caller's `out`. The call must have all of its inputs by now.
-    pub(crate) fn given_output(&self, object: &Bound<'py, PyAny>) -> PyResult<Output<'py>> {
-        let output = Output::given(object)?;
-        self.check_device(output.strided())?;
+    fn check_disjoint(&self, out: &Strided) -> PyResult<()> {
         for Borrowed { strided: input, .. } in self.inputs() {
-            let verb = match overlap(output.strided(), input) {
+            let verb = match overlap(out, input) {
                 Overlap::Disjoint => continue,
                 Overlap::Shared => "overlaps",
                 Overlap::Undecided => "may overlap",
@@ -80,6 +77,14 @@ impl<'py> Call<'py> {
                 if input.name == "residual" { "to add the old `out`, give `beta=1`" } else { "copy one of them" };
             return Err(PyValueError::new_err(format!("`out` {verb} `{}` in memory\nhelp: {help}", input.name)));
         }
+        Ok(())
+    }
+
+    /// The caller's `out`. The call must have all of its inputs by now.
+    pub(crate) fn given_output(&self, object: &Bound<'py, PyAny>) -> PyResult<Output<'py>> {
+        let output = Output::given(object)?;
+        self.check_device(output.strided())?;
+        self.check_disjoint(output.strided())?;
         Ok(output)
     }
 
@@ -88,6 +93,8 @@ impl<'py> Call<'py> {
         let Some(given) = given else {
             let array = Borrowed::empty(&self.first.framework, &self.first.object, shape, dtype)?;
             self.check_device(&array.strided)?;
+            // A subclass of the framework's array can return any array as a new one.
+            self.check_disjoint(&array.strided)?;
             return Ok(Output { array, is_new: true });
         };
         let out = given.strided();
@@ -136,7 +143,7 @@ impl<'py> Output<'py> {
             Access::ReadOnly => "is read-only",
             Access::Copied => "was exported as a copy, so the result would not reach it",
             Access::Unstated if !array.has_only_writable_legacy_capsules()? => {
-                "may be read-only: its library exports a DLPack older than 1.0, which does not say\nhelp: leave `out` out"
+                "may be read-only: its library exports a DLPack older than 1.0, which does not say\nhelp: omit `out`"
             }
             _ if !array.strided.is_provably_injective() => "has strides that overlap or interleave its elements",
             _ => return Ok(Self { array, is_new: false }),
