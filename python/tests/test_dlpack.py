@@ -153,3 +153,10 @@ def test_blocks_of_a_large_matrix_are_told_apart():
     matrix[:, :2] = 1
     cute.matmul(matrix[:, :2], IDENTITY, matrix[:, 2:])
     assert matrix.all()
+
+
+def test_an_overlap_that_takes_too_long_to_rule_out_is_refused():
+    column = np.full((2_000_000, 1), 7, np.float32)
+    with pytest.raises(ValueError, match="`out` may overlap `a`"):
+        cute.matmul(column[:1_000_000:2], 2 * IDENTITY[:1, :1], column[1::4])
+    assert_array_equal(column, 7)

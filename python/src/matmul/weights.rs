@@ -166,7 +166,13 @@ impl Packed {
 #[pyclass(frozen, module = "cute_layouts")]
 pub(crate) struct Quantised(Prepared);
 
-fn quantisation(scheme: &str, group_size: Option<usize>) -> PyResult<Quantisation> {
+/// A number of elements, which the argument `name` gives.
+fn count(name: &str, value: i64) -> PyResult<usize> {
+    usize::try_from(value).map_err(|_| PyValueError::new_err(format!("`{name}` gives {value}, but cannot be negative")))
+}
+
+fn quantisation(scheme: &str, group_size: Option<i64>) -> PyResult<Quantisation> {
+    let group_size = group_size.map(|size| count("group_size", size)).transpose()?;
     match (scheme.to_ascii_lowercase().as_str(), group_size) {
         ("int8", None) => Ok(Quantisation::INT8),
         ("int4", None) => Ok(Quantisation::INT4),
@@ -209,13 +215,7 @@ impl Quantised {
 impl Quantised {
     #[new]
     #[pyo3(signature = (b, scheme = "int8", *, group_size = None, a_bits = 8))]
-    fn new(
-        py: Python<'_>,
-        b: &Bound<'_, PyAny>,
-        scheme: &str,
-        group_size: Option<usize>,
-        a_bits: i64,
-    ) -> PyResult<Self> {
+    fn new(py: Python<'_>, b: &Bound<'_, PyAny>, scheme: &str, group_size: Option<i64>, a_bits: i64) -> PyResult<Self> {
         let (quantisation, rounding) = (quantisation(scheme, group_size)?, rounding_of_a(a_bits)?);
         let (_call, b) = Call::new("b", b)?;
         let matrix = host_matrix(&b)?;
@@ -232,7 +232,7 @@ impl Quantised {
         integers: &Bound<'py, PyAny>,
         scales: &Bound<'py, PyAny>,
         scheme: &str,
-        group_size: Option<usize>,
+        group_size: Option<i64>,
         a_bits: i64,
     ) -> PyResult<Self> {
         let py = integers.py();
@@ -261,11 +261,12 @@ impl Quantised {
     fn from_gguf(
         py: Python<'_>,
         data: &Bound<'_, PyAny>,
-        shape: [usize; 2],
+        shape: [i64; 2],
         scheme: &str,
         a_bits: i64,
     ) -> PyResult<Self> {
         let (quantisation, rounding) = (quantisation(scheme, None)?, rounding_of_a(a_bits)?);
+        let shape = [count("shape", shape[0])?, count("shape", shape[1])?];
         let (_call, data) = Call::new("data", data)?;
         check_on_cpu(&data)?;
         if data.dtype != Dtype::U8 {
