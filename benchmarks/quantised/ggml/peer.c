@@ -78,6 +78,8 @@ struct product *peer_new(const struct job *job, size_t variant) {
     for (size_t copy = 0; copy < job->copies; copy++) {
         struct ggml_tensor *weights = ggml_graph_node(product->graph, copy)->src[0];
         ggml_backend_tensor_set(weights, job->weights, 0, ggml_nbytes(weights));
+        // Every copy writes the same C, as ours do.
+        ggml_graph_node(product->graph, copy)->data = product->c->data;
     }
     ggml_backend_tensor_set(a, job->a, 0, ggml_nbytes(a));
     return product;
