@@ -74,7 +74,7 @@ fn fastest(times: &[f32]) -> usize {
 
 impl Gpu {
     /// Times the most promising kernels for this product. From then on, this `Gpu` uses the fastest for matrices with these
-    /// layouts. It takes seconds, waits for the stream, and writes to a buffer of its own, not to C. A product
+    /// layouts. It takes seconds, waits for the stream, and writes to a buffer of its own, not to C. A single product
     /// with up to 128 rows or columns is timed with its larger input out of the L2 cache, as a model's weights would be.
     ///
     /// The choice is kept on disk with the compiled kernels, where later processes find it if they have the same model of

@@ -56,6 +56,35 @@ pub fn plain_product<E: Float, const M: usize, const N: usize, const K: usize>(c
     c.store(steps.fold(Mat::zeros(), |sums, k| a.load(i, k).mma(b.load(j, k).t(), sums)).cast());
 }
 
+/// The product of the first 64 columns of A and B, for the tile of an output at this position.
+fn shallow_product<E: Float>(a: In<E>, b: In<E>, [i, j, _]: [Index; 3]) -> Mat<f32, 64, 64> {
+    let (a, b) = (a.tiles::<64, 16>(0), b.tiles::<64, 16>(0));
+    range(0, 4).fold(Mat::zeros(), |sums, k| a.load(i, k).mma(b.load(j, k).t(), sums))
+}
+
+pub fn accumulating_product<E: Float>(y: Out<f32, 64, 64>, a: In<E>, b: In<E>) {
+    y.store(shallow_product(a, b, y.position()) + y.load());
+}
+
+/// `z` is read before it is overwritten, and that value is used afterwards.
+pub fn product_with_history(y: Out<f32, 64, 64>, a: In<bf16>, b: In<bf16>, z: Out<f32, 64, 64>) {
+    let (sums, old) = (shallow_product(a, b, y.position()), z.load());
+    z.store(sums * 2.0);
+    y.store(sums + old);
+}
+
+/// The epilogue reads a column that the kernel has just stored.
+pub fn product_with_stored_scales(y: Out<f32, 64, 64>, a: In<bf16>, b: In<bf16>, scales: Out<f32, 64, 1>) {
+    scales.store(scales.load() + 3.0);
+    y.store(shallow_product(a, b, y.position()) * scales.load().into_col());
+}
+
+/// The epilogue reads a tile that the kernel then overwrites.
+pub fn product_that_overwrites(y: Out<f32, 64, 64>, a: In<bf16>, b: In<bf16>, z: Out<f32, 64, 64>) {
+    y.store(shallow_product(a, b, y.position()) + z.load());
+    z.store(a.tiles::<64, 64>(0).load(0, 0).cast::<f32>());
+}
+
 /// Two products of one A, whose epilogue reads a column, a row and the output.
 pub fn gated_layer<E: Float, const M: usize, const N: usize, const K: usize>(
     c: Out<E, M, N>,

@@ -14,8 +14,9 @@ use self::attention::{
     windowed_attention,
 };
 use self::kernels::{
-    counted_products, gated_layer, interleaved_products, linear, long_softmax, plain_product, rms_norm,
-    scattered_product, softmax, transpose,
+    accumulating_product, counted_products, gated_layer, interleaved_products, linear, long_softmax, plain_product,
+    product_that_overwrites, product_with_history, product_with_stored_scales, rms_norm, scattered_product, softmax,
+    transpose,
 };
 use super::case::{Case, Given};
 use super::random::operands::Contents::{self, Small, Varied};
@@ -103,6 +104,11 @@ fn layer([m, n, k]: [i64; 3], c: Order) -> Vec<Plan> {
 /// `linear`, less the bias.
 fn plain(sizes: [i64; 3], orders: [Order; 3]) -> Vec<Plan> {
     product(sizes, orders).into_iter().take(3).collect()
+}
+
+/// A product of one tile across, and a second output with these columns.
+fn with_second_output(columns: i64) -> Vec<Plan> {
+    plain([100, 64, 64], [Rows; 3]).into_iter().chain([tensor([100, columns, 1], Rows, Small)]).collect()
 }
 
 /// A tile of 64 rows for each entry of the table. The output has 64 columns, and the products a depth of 32.
@@ -218,5 +224,10 @@ cases! {
     ping_pong_attention: causal_attention::<f16, 64, 64, 32>, attention([300, 32, 1]), Schedule::new().ping_pong(true);
     deferred_stores: plain_product::<bf16, 128, 256, 64>, plain([260, 264, 136], [Rows; 3]);
     store_by_columns: plain_product::<f16, 64, 128, 32>, plain([72, 136, 40], [Columns, Rows, Rows]);
+    epilogue_adds_f32_by_rows: accumulating_product::<f32>, plain([72, 68, 64], [Rows; 3]);
+    epilogue_adds_f32_by_columns: accumulating_product::<f32>, plain([72, 68, 64], [Columns, Rows, Rows]);
+    epilogue_reads_history: product_with_history, with_second_output(64);
+    epilogue_reads_stored_scales: product_with_stored_scales, with_second_output(1);
+    epilogue_reads_what_is_overwritten: product_that_overwrites, with_second_output(64);
     gated_layer_packed: gated_layer::<f16, 64, 48, 32>, layer([70, 53, 72], Packed);
 }

@@ -13,7 +13,7 @@ const MAX_WGMMA_COLUMNS: i64 = 256;
 const MAX_CLUSTER: i64 = 8;
 /// Without `wgmma`, more warps would leave each thread under 128 registers.
 const MAX_WARPS: i64 = 16;
-/// The widest warp that `SimtChunk` has a layout for.
+/// The most columns that a warp of multiply-adds may have.
 const MAX_WARP_COLUMNS: i64 = 256;
 /// A tile may hang this far over the edge of a matrix before its coordinates overflow.
 const MAX_CLUSTER_TILE: i64 = 1024;

@@ -77,7 +77,7 @@ impl Design {
             BackEnd::Wgmma => 2 * PATTERN_LINES * self.sharers(MmaInput::B),
             BackEnd::Mma => 2 * MMA_COLUMNS,
             BackEnd::Simt => 2 * SIMT_LANES.n * SIMT_VECTOR,
-            BackEnd::Row => 2,
+            BackEnd::Row => 1,
         };
         // Promotion needs a second set of accumulators for one `wgmma`, of which a thread has one for every two columns.
         let accumulators = self.accumulators_per_thread() + width / 2;

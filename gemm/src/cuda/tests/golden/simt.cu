@@ -264,12 +264,12 @@ extern "C" __global__ void __launch_bounds__(256, 2) product(
     const u64 stride = kept(u64(p.c.row_stride));
     const u32 first_column_4 = kept(first_column_3);
     #pragma unroll
-    for (u32 vector = 0; vector < 16; ++vector) {
-      const u32 row = first_row_4 + (vector % 4 * 4 + vector / 4 % 2 + vector / 8 * 32) % 4 + (vector % 4 * 4 + vector / 4 % 2 + vector / 8 * 32) / 16 % 2 * 16;
-      const u32 column = first_column_4 + (vector % 4 * 4 + vector / 4 % 2 + vector / 8 * 32) / 4 % 4 + (vector % 4 * 4 + vector / 4 % 2 + vector / 8 * 32) / 32 * 32;
+    for (u32 vector = 0; vector < 4; ++vector) {
+      const u32 row = first_row_4 + (vector * 4 % 4 * 4 + vector * 4 / 4 % 2 + vector * 4 / 8 * 32) % 4 + (vector * 4 % 4 * 4 + vector * 4 / 4 % 2 + vector * 4 / 8 * 32) / 16 % 2 * 16;
+      const u32 column = first_column_4 + (vector * 4 % 4 * 4 + vector * 4 / 4 % 2 + vector * 4 / 8 * 32) / 4 % 4 + (vector * 4 % 4 * 4 + vector * 4 / 4 % 2 + vector * 4 / 8 * 32) / 32 * 32;
       const u32 batch = u32(matrix);
       if (row < 1024 && column < 1024 && batch < 1) {
-        store_elements<1>((f32*)p.c.start + s64(u64(s32(first_row_4)) * stride + u64((vector % 4 * 4 + vector / 4 % 2 + vector / 8 * 32) % 4 + (vector % 4 * 4 + vector / 4 % 2 + vector / 8 * 32) / 16 % 2 * 16) * stride + u64(s32(first_column_4)) + u64((vector % 4 * 4 + vector / 4 % 2 + vector / 8 * 32) / 4 % 4 + (vector % 4 * 4 + vector / 4 % 2 + vector / 8 * 32) / 32 * 32) + u64(s32(u32(matrix))) * u64(p.c.batch_stride)), results + vector);
+        store_elements<4>((f32*)p.c.start + s64(u64(s32(first_row_4)) * stride + u64((vector * 4 % 4 * 4 + vector * 4 / 4 % 2 + vector * 4 / 8 * 32) % 4 + (vector * 4 % 4 * 4 + vector * 4 / 4 % 2 + vector * 4 / 8 * 32) / 16 % 2 * 16) * stride + u64(s32(first_column_4)) + u64((vector * 4 % 4 * 4 + vector * 4 / 4 % 2 + vector * 4 / 8 * 32) / 4 % 4 + (vector * 4 % 4 * 4 + vector * 4 / 4 % 2 + vector * 4 / 8 * 32) / 32 * 32) + u64(s32(u32(matrix))) * u64(p.c.batch_stride)), results + vector * 4);
       }
     }
   }

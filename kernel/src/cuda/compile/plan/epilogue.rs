@@ -98,7 +98,9 @@ fn own_values(context: &Context<'_>, store: &Store, held: &Held, layouts: &HashM
         let is_local = match &definition.op {
             Op::Load { place, .. } => {
                 let is_range = |axis: Axis| matches!(place.along(axis), Indices::Range { .. });
-                Axis::BOTH.into_iter().all(is_range) && program[place.batch].shape == Shape::SCALAR
+                // A load that moves to the store must not pass another access to its own output.
+                let may_move = place.parameter == store.place.parameter || !facts.is_revisited(place.parameter);
+                may_move && Axis::BOTH.into_iter().all(is_range) && program[place.batch].shape == Shape::SCALAR
             }
             op => op.is_elementwise(),
         };

@@ -50,7 +50,7 @@ pub(crate) enum Exit {
         /// (lane, element, call) -> offset in the buffer, before its swizzle.
         reads: DynLayout,
         /// The tile as they then have it. A thread's values have the shape (element, call, chunk).
-        held: Held,
+        held: Box<Held>,
     },
 }
 
@@ -156,6 +156,9 @@ impl Exit {
         let [lanes, elements, calls] = modes(&in_tile);
         let [_, _, of_chunks, of_warps] = modes(&chunks.indices(tile.rows as i64)?);
         let layout = from_modes([&from_modes([&lanes, &of_warps])?, &from_modes([&elements, &calls, &of_chunks])?])?;
-        Ok(Self::Lanes { reads: buffer.layout.unswizzled().composition(&in_buffer)?, held: Held::new(tile, &layout)? })
+        Ok(Self::Lanes {
+            reads: buffer.layout.unswizzled().composition(&in_buffer)?,
+            held: Box::new(Held::new(tile, &layout)?),
+        })
     }
 }

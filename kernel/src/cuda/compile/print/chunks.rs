@@ -13,7 +13,7 @@ use crate::cuda::emit::headers::tiles::{packed, store_elements};
 use crate::cuda::emit::headers::warps::copy_wait;
 use crate::cuda::emit::indexing::{offset, swizzled_offset};
 use crate::cuda::emit::{Expr, Type, Writer};
-use crate::cuda::lower::{Crossing, Held, WarpCopy, extent};
+use crate::cuda::lower::{Crossing, Held, WarpCopy, extent, gcd};
 use crate::tile::ir::Axis;
 
 /// Prints the store of the chunk with this number, from an array of the lane's results.
@@ -144,14 +144,15 @@ impl<'a> Printer<'a> {
         self.note(w, store.line, subject, held.layout());
         // A chunk's values go along its rows first.
         let is_along_rows = self.context.form(&store.place).fastest == Axis::Columns;
-        let width = if is_along_rows { self.access_width(&store.place, held) } else { 1 };
-        let locator = self.locator(w, &store.place, &held.firsts(width));
+        let neighbours = epilogue.accumulators.vector_length().expect("the chunks were cut by it");
+        let width = if is_along_rows { gcd(self.context.vector(&store.place), neighbours) } else { 1 };
+        let locator = self.locator(w, &store.place, held);
         Box::new(move |w, chunk, results| {
             let locator = locator.moved(w, chunked.chunks.corner(chunk));
             w.unrolled("vector", chunked.chunks.values() / width, |w, vector| {
                 let first = &vector * width;
                 let Location { is_inside, address, .. } =
-                    locator.at(w, &(offset(&chunked.chunks.registers, (&first, 0)) / width));
+                    locator.at(w, &offset(&chunked.chunks.registers, (&first, 0)));
                 w.when(is_inside, |w| w.run(store_elements(width, address, results + first)));
             });
         })

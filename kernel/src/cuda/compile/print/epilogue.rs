@@ -16,10 +16,12 @@ use crate::cuda::emit::headers::tiles::{element_of_lane, load_elements};
 use crate::cuda::emit::indexing::offset;
 use crate::cuda::emit::{Expr, Writer};
 use crate::cuda::lower::{AccumulatorChunks, Held, WARP, from_modes, modes};
-use crate::tile::ir::{Op, Shape, Value};
+use crate::tile::ir::{Axis, Op, Shape, Value};
 
 /// Prints a value's part of the chunk with this number.
 type ChunkStep<'a> = Box<dyn Fn(&mut Writer, &Expr) + 'a>;
+/// Gives a value's element from its number in a chunk, and the chunk's number.
+type ChunkElement<'a> = Box<dyn Fn(&Expr, &Expr) -> Expr + 'a>;
 
 impl AccumulatorChunks {
     /// The rows and columns from a warp's first chunk to this one.
@@ -102,7 +104,7 @@ impl<'a> Printer<'a> {
         let own_number =
             move |of_chunk: &Expr, chunk: &Expr| offset(&own_registers, offset(&chunks.registers, (of_chunk, chunk)));
 
-        let element: Box<dyn Fn(&Expr, &Expr) -> Expr> = match &definition.op {
+        let element: ChunkElement<'a> = match &definition.op {
             Op::Load { .. } if is_row => {
                 let early = self.rows_in_lanes.borrow().get(&value).cloned();
                 let lanes = early.unwrap_or_else(|| self.load_row_into_lanes(w, epilogue, value));
@@ -114,7 +116,9 @@ impl<'a> Printer<'a> {
                 })
             }
             &Op::Load { ref place, padding } => {
-                let width = self.access_width(place, &own);
+                // A chunk's values go along its rows first.
+                let is_along_rows = self.context.form(place).fastest == Axis::Columns;
+                let width = if is_along_rows { self.access_width(place, &own) } else { 1 };
                 let locator = self.locator(w, place, &own.firsts(width));
                 return Box::new(move |w, chunk| {
                     let locator = locator.moved(w, chunks.corner(chunk));

@@ -112,7 +112,7 @@ impl Grid {
     /// The number along each mode of this block's own tile.
     fn position(&self, w: &mut Writer, index: Expr, order: TileOrder, cluster: Cluster) -> [Expr; 3] {
         let (in_matrix, matrix) = match order {
-            _ if self.matrices.as_integer().is_some() => (index, 0.into()),
+            _ if self.matrices.as_integer() == Some(1) => (index, 0.into()),
             TileOrder::Upwards(together) => self.in_groups(w, &index, together as i64),
             _ => split(&index, &(&self.down * &self.across)),
         };
@@ -124,13 +124,13 @@ impl Grid {
             }
             TileOrder::Folded => {
                 let (turn, across) = match self.across.as_integer() {
-                    Some(_) => (in_matrix, 0.into()),
-                    None => split(&in_matrix, &self.down),
+                    Some(1) => (in_matrix, 0.into()),
+                    _ => split(&in_matrix, &self.down),
                 };
                 let (end, from_end) = split_index(&turn, 2);
                 (end.equals(0).select(&self.down - 1 - &from_end, &from_end), across)
             }
-            _ if self.across.as_integer().is_some() => (in_matrix, 0.into()),
+            _ if self.across.as_integer() == Some(1) => (in_matrix, 0.into()),
             TileOrder::Rows => {
                 let (across, down) = split(&in_matrix, &self.across);
                 (down, across)
