@@ -105,11 +105,17 @@ fn launch_kernels_that_were_chosen_for_something_else() -> Result<(), Failure> {
     for (prepared_for, given, phrase) in [
         (&square, &shorter, "not bf16 in the layout (7,8,1)"),
         (&square, &unaligned, "starting at a multiple of 16 bytes"),
-        (&unaligned, &unaligned, "the workspace has 1 bytes"),
     ] {
         let product = gpu.prepare(&Gemm::new(), prepared_for, &square, &c)?;
         assert_refused(product.launch(&stream, given, &square, &mut c, workspace), phrase);
     }
+
+    // A K this deep is past the kernels that read any operand in place.
+    let many_zeros = stream.alloc_zeros::<bf16>(2048)?;
+    let wide = DeviceView::with_origin(many_zeros.as_view(), 1, layout!((8, 200):(200, 1)))?;
+    let tall = DeviceView::new(many_zeros.as_view(), layout!((200, 8):(8, 1)))?;
+    let product = gpu.prepare(&Gemm::new(), &wide, &tall, &c)?;
+    assert_refused(product.launch(&stream, &wide, &tall, &mut c, workspace), "the workspace has 1 bytes");
 
     // The type of a bias is no part of the type of a `Prepared`.
     let wide_bias = Gemm::new().bias(DeviceView::new(singles.as_view(), layout!(8:1))?);
