@@ -55,7 +55,7 @@ impl<T: Real> ComplexWord<T> {
     fn times_plus_in_all_lanes(self, factor: Self, addend: Self) -> Self {
         let simd = Interleaved(T::PORTABLE);
         let (factor, addend) = (simd.splat(factor), simd.splat(addend));
-        simd.lanes(simd.scale_and_add(self, factor, addend))[0]
+        simd.lanes(T::PORTABLE.all_lanes(simd.scale_and_add(self, factor, addend)))[0]
     }
 }
 
