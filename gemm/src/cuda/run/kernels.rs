@@ -14,6 +14,7 @@ use crate::{Error, Tiling};
 
 /// All that a kernel's source follows from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[expect(clippy::large_enum_variant, reason = "most keys are products, and a key is copied")]
 pub(crate) enum KernelKey {
     Product(Variant),
     /// Adds the parts of a split K, for a product of the type `input`, and runs the epilogue.
