@@ -317,7 +317,7 @@ fn what_a_gpu_cannot_do_is_refused_with_a_remedy() -> Result<(), Error> {
     let kernel = Kernel::new(gram::<128, 256>)?;
     for (schedule, reason) in [
         (Schedule::new().stages(5), "bytes of shared memory"),
-        (Schedule::new().stages(17), "1 to 16 stages"),
+        (Schedule::new().stages(129), "1 to 128 stages"),
         (Schedule::new().blocks_per_multiprocessor(2), "registers in each thread"),
         (Schedule::new().warps(1), "each thread would hold 1024"),
         (Schedule::new().warps(32).producer(true), "no room for a producer"),
