@@ -217,6 +217,11 @@ impl Options {
         self.splits > 1 || !loads_much && stores_vectors && self.activation.is_short()
     }
 
+    fn is_long(&self) -> bool {
+        let loads = self.reads_c || self.scales.is_some() || self.bias.is_some() || self.residual.is_some();
+        loads || !self.activation.is_short()
+    }
+
     pub(super) fn is_possible(&self) -> bool {
         let design = &self.design;
         let grouped = self.many == Many::Groups;
@@ -228,6 +233,7 @@ impl Options {
             && design.obstacle(self.gated, promoted).is_none()
             && (!promoted || design.has_room_to_promote())
             && (design.has_spare_registers() || self.is_simple())
+            && !(design.has_large_teams() && self.is_long() && self.storage[2] != Storage::Aligned(COLUMNS))
             && (self.output != Dtype::I32 || whole_numbers)
             && !(self.gated && (self.reads_c || self.transposed))
             && !(grouped && (self.transposed || self.splits > 1))

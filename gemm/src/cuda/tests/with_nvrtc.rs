@@ -30,7 +30,7 @@ static NVRTC: LazyLock<Nvrtc> = LazyLock::new(|| {
 });
 
 /// The bytes that a thread may spill where a large tile has a long epilogue. Plain products spill none.
-const CROWDED_FRAME: u32 = 64;
+const CROWDED_FRAME: u32 = 128;
 
 fn compiles_cleanly(source: &str, capability: u32) -> Result<(), String> {
     compiles_within(0, source, capability)

@@ -56,11 +56,18 @@ impl Design {
         self.accumulators_per_thread() <= few
     }
 
+    /// Whether it is a ping-pong whose teams have room for a long epilogue only if C is stored in vectors.
+    pub(crate) fn has_large_teams(&self) -> bool {
+        self.is_ping_pong() && self.accumulators_per_thread() >= FEW_ACCUMULATORS
+    }
+
     /// Whether the epilogue fits in the registers. The largest tiles have room only for a short one, and a bias at most.
     pub(crate) fn has_room_for(&self, formula: &Formula) -> bool {
         let bias_fits = self.input != Dtype::I8 && formula.c_layout != CLayout::ColumnVectors;
         let loads_fit = !formula.has_scales() && formula.residual.is_none() && (formula.bias.is_none() || bias_fits);
-        self.has_spare_registers() || formula.is_short() && loads_fit
+        let is_long = formula.has_loads() || !formula.activation.is_short();
+        let is_crowded = self.has_large_teams() && is_long && !formula.c_layout.is_in_vectors();
+        self.has_spare_registers() && !is_crowded || formula.is_short() && loads_fit
     }
 
     /// Whether `mma.sync` has the registers for promoted accumulation. For `wgmma`, a lack of them is an
