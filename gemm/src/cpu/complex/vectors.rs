@@ -41,10 +41,11 @@ impl<S> Interleaved<S> {
         S: Vectors<T>,
     {
         let lanes = self.0.lanes(vector);
-        self.0.gather(
+        // A compiler that saw a negated part would both add and subtract in every lane, which can raise a flag.
+        self.0.all_lanes(self.0.gather(
             #[inline(always)]
             |lane| parts(lanes[lane & !1], lanes[lane | 1])[lane & 1],
-        )
+        ))
     }
 
     /// Exchanges the two parts of each number.
@@ -108,10 +109,11 @@ unsafe impl<T: Real, S: Vectors<T>> Vectors<ComplexWord<T>> for Interleaved<S> {
 
     #[inline(always)]
     fn splat(self, value: ComplexWord<T>) -> S::Vector {
-        self.0.gather(
+        // A compiler that saw equal or constant lanes would compute only the others, in a vector padded with zeros.
+        self.0.all_lanes(self.0.gather(
             #[inline(always)]
             |lane| if lane & 1 == 0 { value.re } else { value.im },
-        )
+        ))
     }
 
     #[inline(always)]

@@ -54,10 +54,8 @@ impl<T: Real> ComplexWord<T> {
     #[inline(always)]
     fn times_plus_in_all_lanes(self, factor: Self, addend: Self) -> Self {
         let simd = Interleaved(T::PORTABLE);
-        // If the compiler knew that the copies are equal, it would compute one of them and copy the result.
-        let factor = T::PORTABLE.all_lanes(simd.splat(factor));
-        let addend = T::PORTABLE.all_lanes(simd.splat(addend));
-        simd.lanes(T::PORTABLE.all_lanes(simd.scale_and_add(self, factor, addend)))[0]
+        let (factor, addend) = (simd.splat(factor), simd.splat(addend));
+        simd.lanes(simd.scale_and_add(self, factor, addend))[0]
     }
 }
 
