@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use layout_kernel::cuda::library::{self, Recording, Target};
+use layout_kernel::cuda::library::{self, BAND_ROWS, Recording, Target};
 use layout_kernel::cuda::lower::{Boxes, MmaInput, Mn, WARP, swizzled_stages};
 use layout_kernel::cuda::runtime::Block;
 use layout_kernel::{Schedule, TileOrder};
@@ -16,8 +16,6 @@ use crate::cuda::select::settings::AMPERE;
 use crate::cuda::{Arch, Dtype, Major};
 use crate::{Activation, Error, Tiling};
 
-/// Tiles are taken column by column within bands of this many rows of C, so that a wave's operands share the L2 cache.
-const BAND_ROWS: i64 = 2048;
 /// A block of `finish` has one thread for each element of this tile.
 pub(crate) const FINISH_TILE: Mn = Mn::new(4, 32);
 
@@ -93,7 +91,7 @@ impl KernelSource {
 
 fn schedule(variant: &Variant) -> Schedule {
     let Design { tile, stages, cluster, .. } = variant.design;
-    let band = TileOrder::Bands((BAND_ROWS / tile.m).max(1) as usize);
+    let band = TileOrder::Bands((BAND_ROWS / tile.m as usize).max(1));
     let schedule = Schedule::new().stages(stages as usize).order(band).fast_fp8_sums(!variant.promoted);
     let schedule = schedule.persistent(variant.design.is_persistent());
     match variant.design.back_end {

@@ -141,7 +141,7 @@ impl Estimate {
                 .map(|input| product(&choice.stored_extents(input)) * design.input.bytes() as f64),
             loads: MmaInput::BOTH.map(|input| Load::new(choice, input, waves)),
             is_large_cluster,
-            defers_stores: choice.variant.registers_for_deferring() > 0,
+            defers_stores: choice.variant.is_likely_to_defer(),
             is_c_transposed: sizes.n > 1 && strides(choice.checked.problem.c.layout)[COLUMNS] != 1,
         }
     }

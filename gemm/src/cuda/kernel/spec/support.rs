@@ -1,5 +1,6 @@
 //! Which products a design can serve. `select/` asks these questions before it makes a [`Variant`](super::Variant).
 
+use layout_kernel::cuda::library::TOO_NARROW_TO_TRANSPOSE;
 use layout_kernel::cuda::lower::{MMA_COLUMNS, MmaInput, PATTERN_LINES};
 
 use super::{CLayout, Formula};
@@ -8,8 +9,6 @@ use crate::cuda::kernel::plan::{BackEnd, Design, SIMT_LANES, SIMT_VECTOR};
 
 /// The 16-bit elements in a line of the narrowest swizzle, which has 32 bytes.
 const NARROWEST_LINE: i64 = 16;
-/// A warpgroup that has no more columns than this gains nothing by transposing its results.
-const TOO_NARROW_TO_TRANSPOSE: i64 = 64;
 /// With up to this many accumulators, a thread has registers left for any epilogue.
 const FEW_ACCUMULATORS: i64 = 128;
 /// The same in a block of three consumer warpgroups, whose threads have fewer registers.

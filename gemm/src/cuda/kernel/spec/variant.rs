@@ -82,13 +82,13 @@ impl Variant {
         self.design.back_end == BackEnd::Wgmma && self.formula.c_layout.is_in_vectors() && !self.formula.grouped
     }
 
-    /// The registers in which a thread can keep results, to store them while it multiplies the next tile. Without
+    /// Whether a thread probably keeps some results, to store them while it multiplies the next tile. Without
     /// ping-pong, the tensor cores would otherwise stand still while the warps wait for their staging buffers to empty.
-    pub(crate) fn registers_for_deferring(&self) -> i64 {
+    pub(crate) fn is_likely_to_defer(&self) -> bool {
         let Self { design, formula, .. } = self;
         let would_wait =
             self.stores_by_tma() && design.is_persistent() && !design.is_ping_pong() && design.consumers() == 2;
         let has_room = formula.is_short() && !formula.has_loads() && !self.promoted;
-        if would_wait && has_room { design.max_accumulators() - design.accumulators_per_thread() } else { 0 }
+        would_wait && has_room && design.accumulators_per_thread() < design.max_accumulators()
     }
 }

@@ -37,7 +37,9 @@ pub(crate) use self::products::{Factor, Instruction, ProductPlan, Reading, Sourc
 pub(crate) use self::rings::{Group, Pipeline, Stage, Timing};
 pub(crate) use self::room::{Budget, Room, StoreRoom};
 pub(crate) use self::staging::{Fill, StagedLoad};
+pub use self::stores::TOO_NARROW_TO_TRANSPOSE;
 pub(crate) use self::stores::{ChunkedStore, Exit, Staging};
+pub use self::threads::BAND_ROWS;
 pub(crate) use self::threads::{Producer, Threads};
 use super::Hardware;
 use super::specialisation::{Form, Specialisation};

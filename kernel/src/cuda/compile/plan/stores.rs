@@ -23,7 +23,7 @@ const PAIR: i64 = 2;
 const MIN_LINE_BYTES: i64 = 32;
 pub(super) const MAX_LINE_BYTES: i64 = 128;
 /// A warp that has no more columns than this gains nothing by transposing its results.
-const TOO_NARROW_TO_TRANSPOSE: i64 = 64;
+pub const TOO_NARROW_TO_TRANSPOSE: i64 = 64;
 /// Without a buffer, a thread's chunk has up to this many rows, and this many vectors in each. A small chunk keeps few
 /// addresses in registers.
 const UNSTAGED_CHUNK_SIDE: i64 = 2;

@@ -22,7 +22,7 @@ const ACCUMULATORS_PER_WARP: usize = 64 * 64;
 /// registers for many warps.
 const ELEMENTS_PER_THREAD: usize = 32;
 /// A band of a product's tiles has about this many rows, whose part of A stays in L2.
-const BAND_ROWS: usize = 2048;
+pub const BAND_ROWS: usize = 2048;
 /// The operands of this many matrices mostly stay in L2.
 const MATRICES_TOGETHER: usize = 8;
 
