@@ -83,7 +83,7 @@ def workspace() -> Iterator[Entry]:
         for target in package["targets"]:
             name = target["name"]
             match target["kind"]:
-                case ["lib"]:
+                case ["lib"] if target["doc"]:
                     yield from rustdoc.module(name, built / "doc")
                 case ["cdylib"]:
                     yield from symbols(built / "debug" / f"lib{name}.so")
