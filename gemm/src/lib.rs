@@ -33,6 +33,8 @@ mod contraction;
 pub mod cpu;
 #[cfg(feature = "cuda")]
 pub mod cuda;
+#[cfg(feature = "std")]
+mod custom;
 mod description;
 mod factors;
 mod family;
@@ -47,10 +49,14 @@ mod triangle;
 pub use activation::Activation;
 #[cfg(feature = "std")]
 pub use contraction::contracted_extents;
+#[cfg(feature = "std")]
+pub use custom::{Applied, CustomEpilogue, Place};
 pub use description::Gemm;
 pub use half::{bf16, f16};
 #[cfg(feature = "std")]
 pub use layout_kernel::Error;
+#[cfg(feature = "std")]
+pub use layout_kernel::tile::{Index, Scalar};
 pub use layout_types;
 #[cfg(feature = "std")]
 #[doc(no_inline)]

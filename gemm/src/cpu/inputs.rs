@@ -8,14 +8,15 @@ use layout_kernel::Dtype;
 use layout_types::prelude::*;
 
 use super::element::{Element, dtype_of};
+use super::operands::custom::Custom;
 use super::operands::matrix::Position;
 use super::operands::number::Number;
 use super::operands::operand::Operand;
 use super::operands::problem::Direction;
 use super::shortcut::FlatView;
 use super::{Cpu, Packed, Quantised};
-use crate::problem::{Epilogue, Erase, Memory};
-use crate::{Error, Gemm};
+use crate::problem::{Epilogue, Erase, EraseOperands, Memory};
+use crate::{Applied, Error, Gemm};
 
 /// The operand B: a [`View`] of `T`, or a reference to [`Packed`] or [`Quantised`] weights. A reference to a slice,
 /// an array or a `Vec` of such weights is a batch. This trait is sealed. See [`Packed`] for an example.
@@ -170,11 +171,12 @@ impl<Bias, Residual, F, Options> Gemm<Bias, Residual, F, Options> {
     }
 }
 
-/// The closure of a product whose epilogue is in `T`, or `()` for none. This trait is sealed. See
-/// [`Gemm::map`](crate::Gemm::map) for an example.
+/// What is applied last in a product whose epilogue is in `T`: a closure, for `f32` also an [`Applied`] epilogue, or `()`
+/// for none. This trait is sealed. See [`Gemm::map`](crate::Gemm::map) for an example.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be applied to sums of `{T}`",
-    note = "the closure is a `Fn({T}, [usize; 3]) -> {T} + Sync`"
+    note = "the closure is a `Fn({T}, [usize; 3]) -> {T} + Sync`",
+    note = "a `CustomEpilogue` needs a C of `f32`, `f16` or `bf16`, and operands that are `View`s of those types"
 )]
 pub trait Map<T>: SealedMap<T> {}
 
@@ -182,15 +184,30 @@ pub(crate) trait SealedMap<T>: Sync {
     const IS_SOME: bool;
 
     /// Applies the closure to elements of C that follow one another in `direction`, from `first` on.
-    fn apply(&self, values: &mut [T], first: Position, direction: Direction);
+    fn apply(&self, _values: &mut [T], _first: Position, _direction: Direction) {}
+
+    /// The epilogue that stands in the closure's place, if any. Only `f32` has one.
+    #[inline(always)]
+    fn custom(&self, _: &Cpu) -> Result<Option<Custom<'_>>, Error> {
+        Ok(None)
+    }
 }
 
 impl<T> Map<T> for () {}
 
 impl<T> SealedMap<T> for () {
     const IS_SOME: bool = false;
+}
 
-    fn apply(&self, _: &mut [T], _: Position, _: Direction) {}
+#[diagnostic::do_not_recommend]
+impl<Operands: EraseOperands<HostMemory<f32>> + Sync> Map<f32> for Applied<Operands> {}
+
+impl<Operands: EraseOperands<HostMemory<f32>> + Sync> SealedMap<f32> for Applied<Operands> {
+    const IS_SOME: bool = true;
+
+    fn custom(&self, cpu: &Cpu) -> Result<Option<Custom<'_>>, Error> {
+        Ok(Some(Custom::new(&self.function, &self.erase::<HostMemory<f32>>()?, cpu.isa)))
+    }
 }
 
 impl<T: Copy, F: Fn(T, [usize; 3]) -> T + Sync> Map<T> for F {}

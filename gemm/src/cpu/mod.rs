@@ -54,6 +54,7 @@ pub use packed::Packed;
 pub use quantised::{Quantisation, Quantised, RoundingOfA};
 
 use crate::factors::Factors;
+use crate::problem::ErasedMatrix;
 use crate::{Activation, Error, Gemm, Tiling};
 use element::{WordOf, dtype_of};
 use entry_points::Solve;
@@ -202,6 +203,7 @@ impl Cpu {
                 return unsafe { Solve::solve_with_options(self, problem, &options) };
             }
             problem.check_shapes()?;
+            problem.check_custom(problem.c.shape())?;
             // SAFETY: the promise of `with_problem`. The shapes are checked, and A and B are summed in the epilogue's type.
             Ok(unsafe { Solve::solve(self, problem) }?)
         })
@@ -250,12 +252,18 @@ impl Cpu {
     ) -> Result<(), Error> {
         let closure = &gemm.map;
         let apply: MapSlice<'_, _> = &|values, first, direction| closure.apply(regroup(values), first, direction);
+        let custom = closure.custom(self)?;
         let mut problem = Problem {
             a: Operand::new("A", a.as_ptr(), A::DTYPES.inputs.a, a.layout())?,
             b: b.operand(self, A::DTYPES.inputs.b)?,
             c: Operand::new("C", c.as_mut_ptr(), A::DTYPES.c, c.layout())?,
             epilogue: gemm.epilogue_in::<HostMemory<A::Epilogue>, _>()?,
-            extras: Extras { map: M::IS_SOME.then_some(apply), conjugates: gemm.family.conjugates, ..Extras::NONE },
+            extras: Extras {
+                map: (M::IS_SOME && custom.is_none()).then_some(apply),
+                custom: custom.as_ref(),
+                conjugates: gemm.family.conjugates,
+                has_sink: false,
+            },
             is_transposed: false,
         };
         problem.c.triangle = gemm.family.triangle;

@@ -27,7 +27,7 @@ impl<Bias, Residual, Map, Options> Gemm<Bias, Residual, Map, Options> {
     /// `convert` turns alpha and beta into the form in which the target keeps them.
     #[cfg(feature = "cuda")]
     #[inline(always)]
-    pub(crate) fn epilogue<M: Memory, Factor>(
+    pub(crate) fn erased_epilogue<M: Memory, Factor>(
         &self,
         accumulator: Dtype,
         convert: impl Fn(f64) -> Factor,
@@ -157,7 +157,8 @@ mod tests {
 
     #[test]
     fn the_gpu_refuses_a_triangle_and_a_complex_factor() {
-        let refusal = |gemm: Gemm| gemm.epilogue::<NoMemory, f64>(Dtype::F32, f64::from).unwrap_err().to_string();
+        let refusal =
+            |gemm: Gemm| gemm.erased_epilogue::<NoMemory, f64>(Dtype::F32, f64::from).unwrap_err().to_string();
         assert!(refusal(Gemm::new().triangle(Triangle::Upper)).contains("the GPU computes all of C"));
         assert!(refusal(Gemm::new().complex_alpha(Complex::new(1, -2))).contains("alpha is 1-2i"));
     }

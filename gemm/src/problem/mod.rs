@@ -1,11 +1,13 @@
 //! A product with its types erased, and its checks. Both targets use these, each with its own kind of matrix.
 
 mod addend;
+mod custom;
 mod epilogue;
 mod options;
 mod shape;
 
 pub(crate) use addend::{Erase, Memory};
+pub(crate) use custom::{EraseOperands, Operands};
 #[cfg(feature = "cuda")]
 pub(crate) use epilogue::check_activation;
 pub(crate) use epilogue::{BIAS, Epilogue, RESIDUAL};

@@ -5,6 +5,7 @@
 
 mod amx;
 mod cases;
+mod custom;
 mod family;
 mod floats;
 mod memory;

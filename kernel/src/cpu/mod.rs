@@ -12,7 +12,9 @@ mod share;
 
 pub use caches::Caches;
 pub(crate) use plan::Plan;
+pub use plan::{Elementwise, RowForm};
 pub use pool::Pool;
+pub use run::Rows;
 pub(crate) use run::{AmxRoutines, run};
 pub use scratch::{Buffers, CacheLine, OutOfMemory, ThreadScratch, elements, make_room};
 pub use share::share;

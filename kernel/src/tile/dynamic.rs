@@ -23,7 +23,7 @@ pub struct Recording(pub(crate) Verified);
 
 /// An array of any type and shape, which may be a scalar.
 #[derive(Clone, Copy)]
-pub struct Tile(Untyped);
+pub struct Tile(pub(super) Untyped);
 
 /// An operand that the kernel reads.
 #[derive(Clone, Copy)]

@@ -20,6 +20,9 @@ mod overrides;
 mod place;
 mod product;
 mod prune;
+#[cfg(feature = "cuda")]
+mod replay;
+pub(crate) mod scalar_function;
 pub mod shape;
 mod trace;
 mod untyped;
@@ -32,6 +35,8 @@ pub use function::{Function, Parameter};
 pub(crate) use function::{declare, trace, trace_declaring};
 pub use input::{In, Tiles};
 pub use output::{Out, OutRows};
+#[doc(hidden)]
+pub use scalar_function::ScalarFunction;
 pub use shape::Shape;
 #[cfg(feature = "cuda")]
 pub(crate) use verify::MAX_TILE_SIZE;

@@ -16,7 +16,7 @@ pub(super) struct Untyped {
 }
 
 /// The shape to which two others broadcast.
-fn common_shape(a: Shape, b: Shape) -> Shape {
+pub(super) fn common_shape(a: Shape, b: Shape) -> Shape {
     Shape { rows: a.rows.max(b.rows), columns: a.columns.max(b.columns) }
 }
 

@@ -79,6 +79,9 @@ pub(crate) unsafe fn finish<S: Simd, T: Convert>(problem: &Problem<'_, T>, all: 
                 if let Some(map) = problem.extras.map {
                     apply_closure(&group, map, problem.is_transposed);
                 }
+                if let Some(custom) = problem.extras.custom {
+                    custom.apply(&group.cast::<f32>(), problem.is_transposed);
+                }
                 if are_buffered {
                     T::store(&group, &problem.c);
                 }

@@ -44,6 +44,13 @@ impl<T> Accumulators<T> {
         }
     }
 
+    /// The same memory, as elements of another type of the same size.
+    #[inline(always)]
+    pub(crate) fn cast<U>(&self) -> Accumulators<U> {
+        let Self { origin, layout, rows, columns, corner } = *self;
+        Accumulators { origin: origin.cast(), layout, rows, columns, corner }
+    }
+
     #[inline(always)]
     pub(crate) fn row(&self, row: usize) -> *mut [T] {
         std::ptr::slice_from_raw_parts_mut(self.origin.wrapping_offset(self.layout.at((row, 0)) as isize), self.columns)

@@ -3,6 +3,7 @@
 pub(super) mod accumulators;
 pub(super) mod axis;
 pub(super) mod blocks;
+pub(super) mod custom;
 pub(super) mod matrix;
 pub(super) mod number;
 pub(super) mod operand;

@@ -3,9 +3,12 @@
 use layout_kernel::Dtype;
 
 use super::axis::Axis;
+use super::custom::Custom;
 use super::matrix::Position;
 use super::operand::Operand;
+use crate::Error;
 use crate::family::Conjugates;
+use crate::problem::Shape;
 
 /// Operands whose shapes make a product, and its epilogue. `T` is the type of the accumulators.
 ///
@@ -18,6 +21,8 @@ pub(crate) type Problem<'a, T> = crate::problem::Problem<Operand, T, Extras<'a, 
 #[derive(Clone)]
 pub(crate) struct Extras<'a, T> {
     pub(crate) map: Option<MapSlice<'a, T>>,
+    /// Only if `T` is `f32`.
+    pub(crate) custom: Option<&'a Custom<'a>>,
     /// Whether the accumulators go to a [`Sink`](crate::cpu::driver::route::Sink). C may then have any type, and is
     /// neither read nor written. Only a route takes such a problem.
     pub(crate) has_sink: bool,
@@ -26,7 +31,7 @@ pub(crate) struct Extras<'a, T> {
 }
 
 impl<T> Extras<'_, T> {
-    pub(crate) const NONE: Self = Self { map: None, has_sink: false, conjugates: Conjugates::NEITHER };
+    pub(crate) const NONE: Self = Self { map: None, custom: None, has_sink: false, conjugates: Conjugates::NEITHER };
 }
 
 /// Applies the user's closure to a slice of results. It gets the position in the user's C of the first, and the
@@ -74,8 +79,15 @@ impl<T> Problem<'_, T> {
         self.a.element_bytes() == 1 && is_thin && !self.b.is_prepacked_bytes()
     }
 
+    /// Checks the operands of a custom epilogue against `c`, which is the shape of C with any groups as its batch.
+    #[inline]
+    pub(crate) fn check_custom(&self, c: Shape) -> Result<(), Error> {
+        self.extras.custom.map_or(Ok(()), |custom| custom.check_shapes(c))
+    }
+
     /// Whether more than alpha and beta is applied to the accumulators.
     pub(crate) fn has_epilogue(&self) -> bool {
-        !self.epilogue.is_linear() || self.extras.map.is_some() || self.extras.has_sink
+        let Extras { map, custom, has_sink, .. } = &self.extras;
+        !self.epilogue.is_linear() || map.is_some() || custom.is_some() || *has_sink
     }
 }

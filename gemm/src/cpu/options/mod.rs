@@ -57,6 +57,7 @@ impl ErasedOptions<'_> {
         let product = Shape { columns: b.columns, batch, ..c };
         check_scales(self.a_scale.as_ref().map(Operand::shape), self.b_scale.as_ref().map(Operand::shape), product)?;
         problem.epilogue.check_shapes(product, Shape { batch, ..c })?;
+        problem.check_custom(Shape { batch, ..c })?;
         Ok(product)
     }
 }

@@ -71,7 +71,7 @@ pub(crate) fn epilogue_for<M: Memory, Map, Options>(
     gemm: &Gemm<impl Erase<M>, impl Erase<M>, Map, Options>,
     output: Dtype,
 ) -> Result<Epilogue<M::Matrix<'_>, Factor>, Error> {
-    gemm.epilogue::<M, _>(output.accumulator(), |factor| {
+    gemm.erased_epilogue::<M, _>(output.accumulator(), |factor| {
         // A kernel rounds the factor to the type of its arithmetic.
         let is_zero = if output.accumulator() == Dtype::F32 { factor as f32 == 0.0 } else { factor == 0.0 };
         if is_zero { Factor::Zero } else { Factor::NonZero }

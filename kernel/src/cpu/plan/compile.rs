@@ -9,16 +9,22 @@ pub(super) fn chains(steps: &mut [Step], slots: &mut Slots) {
     let mut is_read_later = vec![false; slots.all().len()];
     steps.iter().flat_map(Step::reads).for_each(|value| is_read_later[value.number()] = true);
     for step in steps {
-        let Step::Chain(chain) = step else { continue };
-        let tasks = tasks(chain, slots, &is_read_later);
-        let mut uses = HashMap::new();
-        tasks.iter().flat_map(|(_, task)| task.operands()).for_each(|operand| *uses.entry(operand).or_default() += 1);
-        let mut compiler = Compiler { chain, slots, uses, held: None, spilled: HashMap::new(), spare: Vec::new() };
-        for (result, task) in &tasks {
-            compiler.compute(*result, task, is_read_later[result.number()]);
+        if let Step::Chain(each) = step {
+            chain(each, slots, &is_read_later);
         }
-        chain.pipeline = Pipeline::of(&chain.code);
     }
+}
+
+/// The members that `is_read_later` marks are saved.
+pub(super) fn chain(chain: &mut Chain, slots: &mut Slots, is_read_later: &[bool]) {
+    let tasks = tasks(chain, slots, is_read_later);
+    let mut uses = HashMap::new();
+    tasks.iter().flat_map(|(_, task)| task.operands()).for_each(|operand| *uses.entry(operand).or_default() += 1);
+    let mut compiler = Compiler { chain, slots, uses, held: None, spilled: HashMap::new(), spare: Vec::new() };
+    for (result, task) in &tasks {
+        compiler.compute(*result, task, is_read_later[result.number()]);
+    }
+    chain.pipeline = Pipeline::of(&chain.code);
 }
 
 /// A member of a chain, or two that are fused.

@@ -11,6 +11,7 @@
 mod chain;
 mod compile;
 mod demand;
+mod elementwise;
 mod facts;
 mod forecasts;
 mod homes;
@@ -23,6 +24,7 @@ use std::ops::{Index, IndexMut};
 
 pub(super) use chain::{Chain, Code, Function, Instruction, MAX_CHUNK, Prefetch, Reduction, Source};
 pub(super) use demand::{Demand, Need};
+pub use elementwise::{Elementwise, RowForm};
 pub(super) use pipeline::{Form, Pipeline};
 pub(super) use step::{Access, Factor, Forecast, Load, Move, Product, Step};
 
