@@ -6,7 +6,8 @@ use std::sync::Mutex;
 use std::{env, thread};
 
 use super::case::Case;
-use super::{random, written};
+use super::random;
+use super::written::{self, Written};
 
 /// Chooses other cases: a seed such as `17`, seeds such as `0..5000`, either after `chain` or `web`, or a part
 /// of the names of written kernels. The program of a lone case is printed.
@@ -33,8 +34,8 @@ struct Entry {
     make: Box<dyn Fn() -> Case + Send>,
 }
 
-fn written_cases(part_of_name: &str) -> Vec<Entry> {
-    let chosen = written::CASES.iter().zip(0..).filter(|((name, _), _)| name.contains(part_of_name));
+fn written_cases(more: &[Written], part_of_name: &str) -> Vec<Entry> {
+    let chosen = written::CASES.iter().chain(more).zip(0..).filter(|((name, _), _)| name.contains(part_of_name));
     chosen.map(|(&(name, make), seed)| Entry { name: name.into(), seed, make: Box::new(make) }).collect()
 }
 
@@ -42,25 +43,30 @@ fn random_cases(Family { prefix, case }: Family, seeds: Range<u64>) -> Vec<Entry
     seeds.map(|seed| Entry { name: format!("{prefix}{seed}"), seed, make: Box::new(move || case(seed)) }).collect()
 }
 
-fn chosen_cases(seeds: Range<u64>) -> Vec<Entry> {
+fn chosen_cases(more: &[Written], seeds: Range<u64>) -> Vec<Entry> {
     let Ok(choice) = env::var(VARIABLE) else {
         let few_seeds = 0..MOST_CHAINS.min(seeds.end / SEEDS_PER_CHAIN);
         let of_products = [CHAINS, WEBS].into_iter().flat_map(|family| random_cases(family, few_seeds.clone()));
-        return written_cases("").into_iter().chain(of_products).chain(random_cases(PROGRAMS, seeds)).collect();
+        return written_cases(more, "").into_iter().chain(of_products).chain(random_cases(PROGRAMS, seeds)).collect();
     };
     let family = [CHAINS, WEBS].into_iter().find(|family| choice.starts_with(family.prefix)).unwrap_or(PROGRAMS);
     let numbers = &choice[family.prefix.len()..];
     match (numbers.parse(), numbers.split_once("..")) {
         (Ok(seed), _) => random_cases(family, seed..seed + 1),
         (_, Some((start, end))) => random_cases(family, start.parse().expect("a seed")..end.parse().expect("a seed")),
-        _ => written_cases(&choice),
+        _ => written_cases(more, &choice),
     }
 }
 
 /// Checks the written cases, some chains and webs, and the random cases of `seeds`, on all cores. `check` also gets a seed for
 /// choices of its own.
 pub fn run(seeds: Range<u64>, check: impl Fn(&Case, u64) -> Result<(), String> + Sync) {
-    let entries = chosen_cases(seeds);
+    run_with(&[], seeds, check);
+}
+
+/// [`run`], with `more` written cases.
+pub fn run_with(more: &[Written], seeds: Range<u64>, check: impl Fn(&Case, u64) -> Result<(), String> + Sync) {
+    let entries = chosen_cases(more, seeds);
     let count = entries.len();
     assert!(count > 0, "{VARIABLE} chooses no case");
     let entries = Mutex::new(entries.into_iter());

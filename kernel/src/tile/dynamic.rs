@@ -1,7 +1,7 @@
 //! The language for a library whose element types and tile sizes are values, such as the plans of `layout-gemm`.
 //!
 //! It records the same program as the typed handles, and the verifier checks what their types would have. Such a program is
-//! only for a GPU, and may also have `f64`, tf32 and groups of rows.
+//! only for a GPU, and may also have `f64`, tf32, 4-bit weights and groups of rows.
 
 #![expect(missing_docs, reason = "each method is that of the typed handles")]
 
@@ -10,10 +10,10 @@ use std::ops::{Add, Div, Mul, Rem, Sub};
 use layout_types::DynLayout;
 
 use super::control::range;
-use super::ir::{self, Axis, Binary, Comparison, GROUP_START, Op, Shape, Type, Unary};
+use super::ir::{self, Axis, Binary, Comparison, GROUP_START, NIBBLES_PER_WORD, Op, Shape, Type, Unary};
 use super::place::{Along, Selection};
 use super::product::multiply;
-use super::trace::{Handle, TensorHandle, with_recorder};
+use super::trace::{Handle, TensorHandle, define, with_recorder};
 use super::untyped::Untyped;
 use super::{Index, Verified, trace_declaring};
 use crate::{Dtype, Error};
@@ -249,6 +249,15 @@ impl Tile {
             recorder.definition(value).shared_as = Some(layout.clone());
         });
         self
+    }
+
+    /// The weights in these words, in the type of their `scales`, as [`Op::Dequantise`] says.
+    #[track_caller]
+    #[must_use]
+    pub fn dequantised(self, scales: Self) -> Self {
+        let (ty, shape) = (scales.0.ty, Shape { columns: self.0.shape.columns * NIBBLES_PER_WORD, ..self.0.shape });
+        let dequantise = |[words, scales]: [_; 2]| Op::Dequantise { words, scales };
+        Self(Untyped { handle: define(ty, shape, [self.0.handle, scales.0.handle], dequantise), ty, shape })
     }
 
     /// As [`Mat::mma_by`](super::Mat::mma_by). Without `accumulators`, it is the product alone.

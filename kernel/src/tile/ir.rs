@@ -148,7 +148,21 @@ pub(crate) enum Op {
     },
     /// The operand, unchanged. A GPU holds the result in this layout: (thread, value) -> column-major index.
     HeldAs(Value, DynLayout),
+    /// 4-bit weights as `F16` or `Bf16`: each nibble less 8, times its scale, rounded once.
+    ///
+    /// `words` is `I32`, with eight weights of a row in each, in the order of `cuda/lower/nibbles.rs`. `scales` has the
+    /// result's type, and each of its columns serves an equal run of the result's. Only a GPU runs it, for a product's A.
+    #[cfg_attr(not(feature = "cuda"), expect(dead_code))]
+    Dequantise {
+        words: Value,
+        scales: Value,
+    },
 }
+
+/// The weights in a word of [`Op::Dequantise`].
+pub(crate) const NIBBLES_PER_WORD: usize = 8;
+/// The order of a row's nibbles repeats after so many columns.
+pub(crate) const NIBBLE_RUN: usize = 128;
 
 /// The functions of floats are accurate to a few units in the last place, or near a zero of `Log2`, `Tanh` or `Gelu`,
 /// to that much of 1. Each may take a subnormal operand or result for 0.
@@ -215,6 +229,9 @@ pub(crate) struct Product {
     pub(crate) a: Value,
     pub(crate) b: Value,
     pub(crate) addend: Option<Value>,
+    /// An `F32` that broadcasts, and multiplies `a * b` before the addend is added. No kernel records one: a GPU's compiler
+    /// finds it in a loop's arithmetic.
+    pub(crate) scale: Option<Value>,
     /// (down, across) -> number: how the user wants a GPU's warps arranged over the result.
     pub(crate) warps: Option<DynLayout>,
 }
@@ -507,7 +524,10 @@ impl Op {
             Self::Transpose(operand) | Self::Reduce { operand, .. } | Self::HeldAs(operand, _) => vec![operand],
             Self::Binary(_, a, b) | Self::Compare(_, a, b) => vec![a, b],
             Self::Select { condition, if_true, if_false } => vec![condition, if_true, if_false],
-            Self::Product(Product { a, b, addend, .. }) => [a, b].into_iter().chain(addend).collect(),
+            Self::Product(Product { a, b, scale, addend, .. }) => {
+                [a, b].into_iter().chain(scale).chain(addend).collect()
+            }
+            Self::Dequantise { words, scales } => vec![words, scales],
             Self::Load { ref place, .. } => place.operands(),
         }
     }
@@ -537,6 +557,21 @@ impl Place {
             }
         }
         operands
+    }
+}
+
+#[cfg(feature = "cuda")]
+impl Loop {
+    /// Whether it has no loop or branch inside.
+    pub(crate) fn is_flat(&self) -> bool {
+        self.body.iter().all(|statement| statement.blocks().is_empty())
+    }
+
+    /// The values that the statements of its own body define.
+    pub(crate) fn defined(&self) -> impl Iterator<Item = Value> {
+        self.body
+            .iter()
+            .filter_map(|statement| if let Statement::Define(value) = statement { Some(*value) } else { None })
     }
 }
 

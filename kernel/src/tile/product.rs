@@ -20,7 +20,7 @@ pub(super) fn multiply(
     with_recorder(|recorder| {
         let [a, b] = factors.map(|factor| recorder.value(factor));
         let addend = addend.map(|addend| recorder.value(addend));
-        let product = recorder.define(Op::Product(Product { a, b, addend, warps }), ty, shape);
+        let product = recorder.define(Op::Product(Product { a, b, addend, scale: None, warps }), ty, shape);
         recorder.handle(product)
     })
 }
@@ -130,6 +130,8 @@ impl<E: Item, const M: usize, const N: usize> Mat<E, M, N> {
     /// The same tile. Whenever a GPU keeps it in shared memory, for a product or to pass it between threads, it does so in
     /// `layout`: (row, column) -> offset, which may have a swizzle. The CPU ignores it. See
     /// [`held_as`](Self::held_as) for an example.
+    ///
+    /// In a loop of products, a load with such a layout runs ahead with the products' operands, whatever reads it.
     #[track_caller]
     pub fn shared_as<L: Layout>(self, layout: L) -> Self {
         check_at_build!(Override::Shared.check_type::<L>(shape::Mat::<M, N>::SHAPE));

@@ -6,8 +6,8 @@ use std::ops::Deref;
 use layout_types::DynLayout;
 
 use super::ir::{
-    Axis, BATCH, Binary, Branch, COLUMNS, Condition, Definition, GROUP_START, Indices, Line, Loop, Op, Parameter,
-    Place, Product, Program, ROWS, Shape, Statement, Type, Unary, Value,
+    Axis, BATCH, Binary, Branch, COLUMNS, Condition, Definition, GROUP_START, Indices, Line, Loop, NIBBLE_RUN,
+    NIBBLES_PER_WORD, Op, Parameter, Place, Product, Program, ROWS, Shape, Statement, Type, Unary, Value,
 };
 use super::trace::refusal;
 use super::{agreement, overrides, prune};
@@ -297,7 +297,7 @@ impl Verifier<'_> {
                     && self.program[operand].ty == ty
                     && self.program[operand].shape.reduced(axis) == shape
             }
-            Op::Product(Product { a, b, addend, .. }) => {
+            Op::Product(Product { a, b, addend, scale, .. }) => {
                 let factor = self.program[a].ty;
                 let depth = self.program[a].shape.columns;
                 !matches!(factor, Bool | I32)
@@ -305,6 +305,15 @@ impl Verifier<'_> {
                     && self.is(a, factor, Shape { columns: depth, ..shape })
                     && self.is(b, factor, Shape { rows: depth, ..shape })
                     && addend.is_none_or(|addend| self.is(addend, ty, shape))
+                    && scale.is_none()
+            }
+            Op::Dequantise { words, scales } => {
+                let groups = self.program[scales].shape.columns;
+                matches!(ty, Type::F16 | Type::Bf16)
+                    && shape.columns % NIBBLE_RUN == 0
+                    && (shape.columns / NIBBLES_PER_WORD).is_multiple_of(groups)
+                    && self.is(words, I32, Shape { columns: shape.columns / NIBBLES_PER_WORD, ..shape })
+                    && self.is(scales, ty, Shape { columns: groups, ..shape })
             }
             Op::Load { ref place, padding } => fits_type(padding) && self.is_place(place, ty, shape),
             Op::HeldAs(operand, _) => self.is(operand, ty, shape),

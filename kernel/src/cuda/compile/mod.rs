@@ -3,10 +3,11 @@
 //! | Step | Where | Decides |
 //! |---|---|---|
 //! | 1 | `specialisation.rs` | What the source may assume of the arguments |
-//! | 2 | `plan/` | The threads, each product's instruction, every layout, and how operands reach shared memory |
-//! | 3 | `rotation/` | Which loops leave their last product to the next iteration. Step 2 then runs again |
-//! | 4 | `print/` | The statements. Where two layouts differ, it passes the tile through shared memory |
-//! | 5 | `parameters.rs` | The entry point's parameters, and their values for one launch |
+//! | 2 | `scaled_sums.rs` | Which products are scaled as they are added up |
+//! | 3 | `plan/` | The threads, each product's instruction, every layout, and how operands reach shared memory |
+//! | 4 | `rotation/` | Which loops leave their last product to the next iteration. Step 3 then runs again |
+//! | 5 | `print/` | The statements. Where two layouts differ, it passes the tile through shared memory |
+//! | 6 | `parameters.rs` | The entry point's parameters, and their values for one launch |
 //!
 //! `library.rs` is the way in for `layout-gemm`, whose kernels have entry points of their own.
 
@@ -15,6 +16,7 @@ mod parameters;
 mod plan;
 mod print;
 mod rotation;
+mod scaled_sums;
 mod specialisation;
 #[cfg(test)]
 mod tests;
@@ -125,6 +127,8 @@ fn compile_with(
     hardware: Hardware,
     entry_point: Option<&dyn EntryPoint>,
 ) -> Result<Compiled, Error> {
+    let fused = scaled_sums::fused(program);
+    let program = fused.as_ref().unwrap_or(program);
     let plan = Plan::new(program, specialisation, schedule, hardware)?;
     let rotations = choose_rotations(&plan);
     let is_rotated = !rotations.is_empty();

@@ -6,6 +6,7 @@ use layout_types::Leaf;
 
 use super::specialisation::{Specialisation, base_address, moves};
 use crate::call::{self, Call};
+use crate::cuda::element::VECTOR_BYTES;
 use crate::cuda::emit::Type;
 use crate::cuda::emit::headers::hopper::tensor_map_type;
 use crate::cuda::lower::Boxes;
@@ -37,7 +38,8 @@ pub(crate) struct Map {
 
 impl PartialEq for Map {
     fn eq(&self, other: &Self) -> bool {
-        let one_box = |map: &Self| (map.boxes.inner_mode, map.boxes.line_length, map.boxes.lines);
+        let one_box =
+            |map: &Self| (map.boxes.inner_mode, map.boxes.line_length, map.boxes.lines, map.boxes.swizzle_bytes);
         self.parameter == other.parameter && one_box(self) == one_box(other)
     }
 }
@@ -109,7 +111,8 @@ impl Parameter {
             Self::Stride(of, leaf) => format!("{}_stride{leaf}", of_mode(of)),
             Self::Tiles(mode) => ["tiles_down", "tiles_across", "tiled_matrices"][*mode].into(),
             Self::Map(Map { parameter, boxes }) => {
-                format!("{}_map_{}x{}", name_of(program, *parameter), boxes.lines, boxes.line_length)
+                let kind = if boxes.swizzle_bytes == VECTOR_BYTES { "unswizzled_map" } else { "map" };
+                format!("{}_{kind}_{}x{}", name_of(program, *parameter), boxes.lines, boxes.line_length)
             }
             Self::EdgeMap(map) => Self::Map(map.clone()).name(program) + "_edge",
         }

@@ -152,6 +152,24 @@ impl Held {
         self.mapped(shape, [stride(shape.rows, 1), stride(shape.columns, shape.rows)])
     }
 
+    /// For a tile of `shape` with the same rows, the element that each of these values needs. `columns` gives that tile's
+    /// column for each of this one's.
+    pub(crate) fn in_columns(&self, shape: Shape, columns: &DynLayout) -> Self {
+        let map = || {
+            let [rows, own_columns] = modes(&DynLayout::make_layout(extents(shape))?);
+            Self::new(shape, &from_modes([&rows, &own_columns.composition(columns)?])?.composition(&self.layout)?)
+        };
+        map().expect(IS_SEPARABLE)
+    }
+
+    /// The same elements, numbered so that neighbours along `axis` follow one another.
+    pub(crate) fn sorted_along(&self, axis: Axis) -> Self {
+        let [threads, values] = modes(&self.layout);
+        let mut sorted = leaves(&values).to_vec();
+        sorted.sort_by_key(|leaf| (axis == Axis::Columns && leaf.stride < self.shape.rows as i64, leaf.stride));
+        from_modes([&threads, &mode_of(&sorted)]).and_then(|layout| Self::new(self.shape, &layout)).expect(IS_SEPARABLE)
+    }
+
     /// The same, without the values that repeat.
     pub(crate) fn distinct(&self) -> Self {
         let [threads, values] = modes(&self.layout);

@@ -8,6 +8,7 @@
 //! | `boxes.rs`, `descriptor.rs` | How TMA fills such a tile, and how `wgmma` is told to read it |
 //! | `fragments.rs` | How warps move fragments between it and registers |
 //! | `accumulators.rs` | Which element of C each accumulator holds |
+//! | `nibbles.rs` | The order of 4-bit weights that suits a fragment of A |
 //! | `positions.rs`, `dimensions.rs` | Layouts that give a row and a column, and the names M, N, K, A and B |
 //! | `banks.rs` | The accesses to shared memory, in the form that bank conflicts are counted in |
 //!
@@ -22,6 +23,7 @@ mod dimensions;
 mod fragments;
 mod held;
 mod mma;
+mod nibbles;
 mod positions;
 mod shared;
 mod shared_tile;
@@ -35,6 +37,7 @@ pub use fragments::{Crossing, FragmentLoads, FragmentStores, WarpCopy};
 pub(crate) use held::{Held, gcd};
 use layout_types::{CopySide, DynLayout, DynTiledCopy, Value};
 pub use mma::{MMA_COLUMNS, Mma, WARP, WARPGROUP, WGMMA_ROWS};
+pub use nibbles::{NIBBLE_COLUMNS, NibbleOrder, WORD_NIBBLES};
 pub use positions::Positions;
 pub use shared::{swizzled_atom, swizzled_stages};
 pub(crate) use shared_tile::{Lines, SharedTile};

@@ -24,6 +24,7 @@ enum DataType {
 /// The values of `CUtensorMapSwizzle` that are used.
 #[derive(Clone, Copy, Debug)]
 enum SwizzleWidth {
+    None = 0,
     Bytes32 = 1,
     Bytes64 = 2,
     Bytes128 = 3,
@@ -90,6 +91,7 @@ impl MapShape {
             pitches: std::array::from_fn(|mode| (leaves[mode + 1].stride * element.bytes()) as u64),
             box_extents: [boxes.line_length as u32, boxes.lines as u32, 1, 1, 1],
             swizzle: match boxes.swizzle_bytes {
+                16 => SwizzleWidth::None,
                 32 => SwizzleWidth::Bytes32,
                 64 => SwizzleWidth::Bytes64,
                 _ => SwizzleWidth::Bytes128,
@@ -108,8 +110,13 @@ impl MapShape {
     /// The bytes of an element, and those of a line of the swizzle.
     #[cfg(test)]
     pub(crate) fn element_and_line_bytes(&self) -> [u32; 2] {
-        let line_bytes = 16 << self.swizzle as u32;
-        [line_bytes / self.box_extents[0], line_bytes]
+        let element_bytes = match self.element {
+            DataType::Uint8 => 1,
+            DataType::Uint16 => 2,
+            DataType::Uint32 | DataType::Tfloat32 => 4,
+            DataType::Uint64 => 8,
+        };
+        [element_bytes, 16 << self.swizzle as u32]
     }
 
     /// Fills in `map`, for the matrices that start at `address`.
@@ -157,6 +164,7 @@ mod tests {
             assert_eq!(own as c_uint, header as c_uint, "{own:?}");
         }
         for (own, header) in [
+            (SwizzleWidth::None, CUtensorMapSwizzle::CU_TENSOR_MAP_SWIZZLE_NONE),
             (SwizzleWidth::Bytes32, CUtensorMapSwizzle::CU_TENSOR_MAP_SWIZZLE_32B),
             (SwizzleWidth::Bytes64, CUtensorMapSwizzle::CU_TENSOR_MAP_SWIZZLE_64B),
             (SwizzleWidth::Bytes128, CUtensorMapSwizzle::CU_TENSOR_MAP_SWIZZLE_128B),

@@ -17,6 +17,7 @@ use rand::{Rng, SeedableRng};
 use super::case::Case;
 use super::random::{self, Pick};
 use super::suite;
+use super::written::GPU_CASES;
 use crate::call::Call;
 use crate::cuda::compile::{self, Compiled, Hardware, Specialisation};
 use crate::{Arch, Error, Schedule, TileOrder};
@@ -61,7 +62,7 @@ fn may_refuse(case: &Case, schedule: Schedule, refusal: &Error) -> bool {
 /// which it can vary what it does. A case's two turns are consecutive.
 fn run_suite(seeds: u64, check: impl Fn(&Case, Schedule, u64) -> Result<(), Failure> + Sync) {
     let [tried, refused] = [(); 2].map(|()| AtomicUsize::new(0));
-    suite::run(0..seeds, |case, seed| {
+    suite::run_with(GPU_CASES, 0..seeds, |case, seed| {
         for (schedule, turn) in [case.kernel.schedule, random_schedule(seed)].into_iter().zip(seed..) {
             tried.fetch_add(1, Ordering::Relaxed);
             match check(case, schedule, turn) {

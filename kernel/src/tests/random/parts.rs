@@ -68,6 +68,6 @@ impl Generator<'_> {
     #[track_caller]
     pub(super) fn multiply(&mut self, a: Value, b: Value, addend: Option<Value>) -> Value {
         let shape = Shape { rows: self.program[a].shape.rows, columns: self.program[b].shape.columns };
-        self.define(Op::Product(Product { a, b, addend, warps: None }), Type::F32, shape)
+        self.define(Op::Product(Product { a, b, addend, scale: None, warps: None }), Type::F32, shape)
     }
 }

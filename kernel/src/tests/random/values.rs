@@ -195,7 +195,7 @@ impl Generator<'_> {
         let arranges = self.has_overrides && suits_four_warps && self.rng.one_in(2);
         let warps = arranges
             .then(|| layout(self.rng.pick(&["(4,1):(1,0)", "(2,2):(1,2)", "(2,2):(2,1)", "(1,4):(0,1)"]).into()));
-        self.define(Op::Product(Product { a, b, addend, warps }), ty, shape)
+        self.define(Op::Product(Product { a, b, addend, scale: None, warps }), ty, shape)
     }
 
     /// The value, with a layout in a GPU's registers or in its shared memory.

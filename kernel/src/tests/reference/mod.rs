@@ -197,6 +197,18 @@ impl Interpreter<'_> {
                 self.at(condition, at).select(self.at(if_true, at), self.at(if_false, at))
             }
             Op::Transpose(operand) => self.at(operand, [at[1], at[0]]),
+            Op::Dequantise { words, scales } => {
+                // The word and the nibble by arithmetic, as a check of the layouts.
+                let [row, column] = at;
+                let word = column / 128 * 16 + column / 2 % 4 * 4 + column / 32 % 4;
+                let nibble = column % 2 * 4 + column / 8 % 4;
+                let [of_words, of_scales] = [words, scales].map(|operand| self.case.program[operand].shape.columns);
+                let Some(word) = self.integer(words, [row, word]) else { return Bounds::anything(ty) };
+                let scale = self.at(scales, [row, column * of_scales / (8 * of_words)]);
+                Bounds::exactly(((word >> (4 * nibble) & 15) - 8) as f64)
+                    .binary(Binary::Multiply, scale, Type::F32)
+                    .cast(ty)
+            }
             Op::Load { ref place, padding } => match self.element(place, at) {
                 Element::At(index) => self.memory[place.parameter][index],
                 Element::Outside => of_bits(padding),

@@ -2,6 +2,7 @@
 
 mod attention;
 mod kernels;
+mod scaled;
 
 use half::{bf16, f16};
 use layout_types::{DynSwizzle, View, layout};
@@ -18,12 +19,16 @@ use self::kernels::{
     product_that_overwrites, product_with_history, product_with_stored_scales, rms_norm, scattered_product, softmax,
     transpose,
 };
+use self::scaled::{block_scaled, scaled_by_tiles};
 use super::case::{Case, Given};
 use super::random::operands::Contents::{self, Small, Varied};
 use super::tensor::{Tensor, leaf, operand};
 use crate::call::{Argument, Mode, Operand};
 use crate::tile::{self, Verified};
 use crate::{Masked, Schedule};
+
+/// A case's name, and the function that makes it.
+pub type Written = (&'static str, fn() -> Case);
 
 #[derive(Clone, Copy)]
 enum Order {
@@ -41,6 +46,9 @@ enum Plan {
     /// One row, or several of this length.
     Table(&'static [i32], i64),
     Scalar(f32),
+    /// Any bits.
+    #[cfg(feature = "cuda")]
+    Words(Operand),
 }
 
 fn strided(extents @ [rows, columns, _]: [i64; 3], order: Order) -> Operand {
@@ -67,6 +75,8 @@ fn case(program: Verified, plans: Vec<Plan>) -> Case {
                 let operand = strided([entries.len() as i64 / length, length, 1], Packed);
                 Tensor::new(ty, operand, 0, |[row, column, _]| entries[(row * length + column) as usize].into())
             }
+            #[cfg(feature = "cuda")]
+            Plan::Words(operand) => Tensor::new(ty, operand, 0, |_| rand::Rng::random::<i32>(&mut rng).into()),
             Plan::Scalar(value) => return Given::Scalar(value.to_bits()),
         })
     });
@@ -109,6 +119,27 @@ fn plain(sizes: [i64; 3], orders: [Order; 3]) -> Vec<Plan> {
 /// A product of one tile across, and a second output with these columns.
 fn with_second_output(columns: i64) -> Vec<Plan> {
     plain([100, 64, 64], [Rows; 3]).into_iter().chain([tensor([100, columns, 1], Rows, Small)]).collect()
+}
+
+/// For `block_scaled`, with `steps` of K and tiles of B that have `width` rows.
+fn with_block_scales(sizes @ [m, n, _]: [i64; 3], steps: i64, width: i64, order: Order) -> Vec<Plan> {
+    let scales = [tensor([m, steps, 1], order, Small), tensor([(n + width - 1) / width, steps, 1], Packed, Small)];
+    plain(sizes, [Rows; 3]).into_iter().chain(scales).collect()
+}
+
+/// Cases that only a GPU runs.
+#[cfg(feature = "cuda")]
+pub const GPU_CASES: &[Written] = &[
+    ("nibbles_bf16", || nibbles(crate::Dtype::Bf16, 1)),
+    ("nibbles_f16_in_groups_of_32", || nibbles(crate::Dtype::F16, 4)),
+    ("nibbles_with_split_k", || nibbles(crate::Dtype::Bf16, 2).with_schedule(Schedule::new().split_k(2))),
+];
+
+#[cfg(feature = "cuda")]
+fn nibbles(element: crate::Dtype, groups: i64) -> Case {
+    let words = Plan::Words(strided([100, 48, 1], Rows));
+    let [c, x] = [[100, 20, 1], [20, 380, 1]].map(|extents| tensor(extents, Rows, Small));
+    case(scaled::with_nibbles(element, groups), vec![c, words, tensor([100, 3 * groups, 1], Columns, Small), x])
 }
 
 /// A tile of 64 rows for each entry of the table. The output has 64 columns, and the products a depth of 32.
@@ -158,7 +189,7 @@ fn paged(queries: i64, page: i64, depth: i64, lengths: &'static [i32]) -> Vec<Pl
 
 macro_rules! cases {
     ($($(#[$condition:meta])? $name:ident: $kernel:expr, $plans:expr $(, $schedule:expr)?;)*) => {
-        pub const CASES: &[(&str, fn() -> Case)] =
+        pub const CASES: &[Written] =
             &[$($(#[$condition])? (stringify!($name), || case(tile::trace($kernel).unwrap(), $plans)$(.with_schedule($schedule))?)),*];
     };
 }
@@ -229,5 +260,13 @@ cases! {
     epilogue_reads_history: product_with_history, with_second_output(64);
     epilogue_reads_stored_scales: product_with_stored_scales, with_second_output(1);
     epilogue_reads_what_is_overwritten: product_that_overwrites, with_second_output(64);
+    #[cfg(feature = "cuda")]
+    block_scaled_e4m3: block_scaled::<float8::F8E4M3, 128, 32, 128>, with_block_scales([140, 40, 1000], 8, 32, Columns);
+    block_scaled_bf16_packed: block_scaled::<bf16, 64, 32, 32>, with_block_scales(SIZES, 6, 32, Packed);
+    block_scaled_f32: block_scaled::<f32, 32, 32, 16>, with_block_scales(SIZES, 11, 32, Rows);
+    block_scaled_in_a_cluster: block_scaled::<f16, 64, 32, 32>, with_block_scales(SIZES, 6, 32, Columns),
+        Schedule::new().cluster(2, 1).split_k(2);
+    block_scaled_ping_pong: block_scaled::<f16, 64, 32, 32>, with_block_scales(SIZES, 6, 32, Packed), Schedule::new().ping_pong(true);
+    products_scaled_by_tiles: scaled_by_tiles, plain([72, 56, 160], [Rows; 3]).into_iter().chain([tensor([72, 160, 1], Rows, Small)]).collect();
     gated_layer_packed: gated_layer::<f16, 64, 48, 32>, layer([70, 53, 72], Packed);
 }

@@ -2,13 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use super::products::ProductPlan;
-use super::rings::Pipeline;
+use super::products::{ProductPlan, Source};
+use super::rings::Timing;
+use super::staging::StagedLoad;
 use super::threads::setting;
 use super::{Context, is_product_in};
 use crate::Error;
 use crate::cuda::lower::{Mnk, WARP};
-use crate::tile::ir::{Axis, Loop, Op, Parameter, Statement, Value, walk};
+use crate::tile::ir::{Axis, Carried, Loop, Op, Parameter, Statement, Value, walk};
 
 /// The largest cluster that every Hopper GPU can launch.
 const MAX_BLOCKS: usize = 8;
@@ -87,7 +88,7 @@ impl SplitLoop {
         cluster: Cluster,
         consumers: i64,
         products: &BTreeMap<Value, ProductPlan>,
-        pipeline: &Pipeline,
+        staged: &BTreeMap<Value, StagedLoad>,
     ) -> Result<Option<Self>, Error> {
         let parts = cluster.0.k;
         if parts == 1 {
@@ -100,14 +101,14 @@ impl SplitLoop {
         let Some((before, [Statement::Loop(looped), ..])) = first.map(|first| program.body.split_at(first)) else {
             return refuse("its first product is not in a loop, or that loop is in a branch");
         };
-        if !only_adds_products(context, looped, pipeline) || looped.carried.len() != products.len() {
+        if !only_adds_products(context, looped, products, staged) || looped.carried.len() != products.len() {
             return refuse("one loop must have all the products, and only add them to zeros, by `wgmma` from inputs");
         }
         let mut touches_output = false;
         for statements in [before, &looped.body] {
             walk(statements, &mut |statement| touches_output |= matches!(statement, Statement::Store(_)));
         }
-        if touches_output || reads_output(context, looped.start) || reads_output(context, looped.end) {
+        if touches_output {
             return refuse("it uses an output before its loop has ended");
         }
         let cores = products.values().filter_map(|product| product.cores.as_ref());
@@ -119,14 +120,23 @@ impl SplitLoop {
     }
 }
 
-fn only_adds_products(context: &Context<'_>, looped: &Loop, pipeline: &Pipeline) -> bool {
-    looped.carried.iter().all(|each| pipeline.summed.contains_key(&each.next) && context.is_zero(each.initial))
-}
-
-fn reads_output(context: &Context<'_>, value: Value) -> bool {
-    let program = context.program;
-    let mut needed = program.definitions.iter().zip(context.facts.dependence.needed_by(&[value]));
-    needed.any(|(definition, is_needed)| {
-        is_needed && matches!(&definition.op, Op::Load { place, .. } if program.parameters[place.parameter].is_output())
-    })
+fn only_adds_products(
+    context: &Context<'_>,
+    looped: &Loop,
+    products: &BTreeMap<Value, ProductPlan>,
+    staged: &BTreeMap<Value, StagedLoad>,
+) -> bool {
+    let Context { program, facts, .. } = context;
+    let is_produced =
+        |load: Value| staged[&load].timing == Timing::Produced && looped.body.contains(&Statement::Define(load));
+    let is_sum = |each: &Carried| {
+        matches!(&program[each.next].op, Op::Product(product) if product.addend == Some(each.current))
+            && products[&each.next].is_wgmma()
+            && products[&each.next].staged_loads().all(is_produced)
+            && products[&each.next].b.source != Source::FromRegisters
+            && facts.is_consumed(each.current)
+            && facts.is_consumed(each.next)
+            && context.is_zero(each.initial)
+    };
+    looped.is_flat() && looped.carried.iter().all(is_sum)
 }

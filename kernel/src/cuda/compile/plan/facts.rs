@@ -76,7 +76,7 @@ pub(crate) fn is_product_in(program: &Program, statement: &Statement) -> bool {
 }
 
 impl Facts {
-    pub(super) fn of(program: &Program) -> Self {
+    pub(crate) fn of(program: &Program) -> Self {
         let mut facts = Self {
             of_value: vec![Fact::default(); program.definitions.len()],
             of_output: vec![Accesses::default(); program.parameters.len()],
@@ -225,7 +225,8 @@ impl Facts {
         let renews = |&operand: &Value| {
             self.is_renewed(operand)
                 && self.fact(operand).block == at.block
-                && program[operand].shape.size() == program[value].shape.size()
+                && (program[operand].shape.size() == program[value].shape.size()
+                    || matches!(*op, Op::Dequantise { words, .. } if words == operand))
         };
         let is_renewed = matches!(op, Op::Load { .. } | Op::Product(_)) || op.operands().iter().any(renews);
         self.of_value[value.number()].is_renewed = is_renewed;
@@ -252,7 +253,8 @@ impl Facts {
             let definition = &program[value];
             let cost = 1 + definition.op.operands().iter().map(|operand| costs[operand.number()]).sum::<usize>();
             let takes_each_once = |user: Value| match &program[user].op {
-                Op::Reduce { .. } | Op::Product(_) | Op::HeldAs(..) => true,
+                Op::Reduce { .. } | Op::HeldAs(..) => true,
+                Op::Product(product) => product.scale != Some(value) || program[user].shape == definition.shape,
                 op => op.is_elementwise() && program[user].shape == definition.shape,
             };
             let is_passed_on = definition.op.is_elementwise()

@@ -213,7 +213,7 @@ impl Analysis<'_> {
     fn early_cost(&self, value: Value) -> Option<usize> {
         let op = &self.program[value].op;
         match op {
-            Op::Reduce { .. } | Op::Product(_) | Op::HeldAs(..) | Op::Bound => return None,
+            Op::Reduce { .. } | Op::Product(_) | Op::HeldAs(..) | Op::Dequantise { .. } | Op::Bound => return None,
             Op::Load { place, .. } if self.program.parameters[place.parameter].is_output() => return None,
             _ => {}
         }

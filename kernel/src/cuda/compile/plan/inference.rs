@@ -6,13 +6,15 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap};
 
+use layout_types::DynLayout;
+
 use super::facts::untransposed;
 use super::products::ProductPlan;
 use super::staging::StagedLoad;
 use super::{Context, check_values, unsupported};
 use crate::Error;
 use crate::cuda::element::per_vector;
-use crate::cuda::lower::Held;
+use crate::cuda::lower::{Held, NibbleOrder};
 use crate::tile::ir::{Axis, Op, Place, Shape, Statement, Value, walk};
 
 /// Why a tile should have a layout, the strongest reason first.
@@ -36,11 +38,20 @@ enum Reason {
 }
 
 /// How one tile's layout gives another's.
-#[derive(Clone, Copy)]
 struct Link {
     to: Value,
     reason: Reason,
-    is_transposed: bool,
+    relation: Relation,
+}
+
+/// Which element of one tile goes with each element of another.
+#[derive(Clone)]
+enum Relation {
+    /// The same one, after broadcasting.
+    Same,
+    Transposed,
+    /// The one in the same row, and in the column that this layout gives.
+    Columns(DynLayout),
 }
 
 /// Offers are taken in this order. For one reason, larger tiles and longer vectors go first.
@@ -101,7 +112,7 @@ impl Inference<'_> {
         program[value].shape != Shape::SCALAR
             && !facts.is_free(value)
             && !self.layouts.contains_key(&value)
-            && !self.staged.contains_key(&untransposed(program, value).0)
+            && self.staged.get(&untransposed(program, value).0).is_none_or(|load| load.is_companion)
     }
 
     fn offer(&mut self, value: Value, reason: Reason, held: Held) {
@@ -132,10 +143,11 @@ impl Inference<'_> {
             for link in self.links.remove(&value).unwrap_or_default() {
                 let shape = self.context.program[link.to].shape;
                 if self.needs_layout(link.to) {
-                    let derived = match link.is_transposed {
-                        true => held.transposed(),
-                        false if shape == held.shape() => held.clone(),
-                        false => held.projected(shape).distinct(),
+                    let derived = match &link.relation {
+                        Relation::Same if shape == held.shape() => held.clone(),
+                        Relation::Same => held.projected(shape).distinct(),
+                        Relation::Transposed => held.transposed(),
+                        Relation::Columns(columns) => held.in_columns(shape, columns).distinct(),
                     };
                     self.offer(link.to, link.reason, derived);
                 }
@@ -145,12 +157,12 @@ impl Inference<'_> {
     }
 
     fn link(&mut self, from: Value, to: Value, reason: Reason) {
-        self.links.entry(from).or_default().push(Link { to, reason, is_transposed: false });
+        self.links.entry(from).or_default().push(Link { to, reason, relation: Relation::Same });
     }
 
-    fn tie(&mut self, first: Value, second: Value, is_transposed: bool) {
+    fn tie(&mut self, first: Value, second: Value, relation: &Relation) {
         for (from, to) in [(first, second), (second, first)] {
-            self.links.entry(from).or_default().push(Link { to, reason: Reason::Tied, is_transposed });
+            self.links.entry(from).or_default().push(Link { to, reason: Reason::Tied, relation: relation.clone() });
         }
     }
 
@@ -158,7 +170,7 @@ impl Inference<'_> {
     fn link_operands(&mut self, result: Value, operands: &[Value]) {
         for &operand in operands {
             if self.context.program[operand].shape == self.context.program[result].shape {
-                self.tie(result, operand, false);
+                self.tie(result, operand, &Relation::Same);
             } else {
                 self.link(result, operand, Reason::Broadcast);
             }
@@ -183,7 +195,15 @@ impl Inference<'_> {
     fn add_definition(&mut self, value: Value, plan: Option<&ProductPlan>) -> Result<(), Error> {
         let definition = &self.context.program[value];
         match (&definition.op, plan) {
-            (&Op::Transpose(operand), _) => self.tie(value, operand, true),
+            (&Op::Transpose(operand), _) => self.tie(value, operand, &Relation::Transposed),
+            (&Op::Dequantise { words, scales }, _) => {
+                let order = NibbleOrder::new(definition.shape.columns as i64);
+                let groups = order.groups(self.context.program[scales].shape.columns as i64);
+                for (to, columns) in [(words, order.words), (scales, groups)] {
+                    let link = Link { to, reason: Reason::Fragment, relation: Relation::Columns(columns) };
+                    self.links.entry(value).or_default().push(link);
+                }
+            }
             (&Op::Reduce { operand, .. }, _) => self.link(operand, value, Reason::Reduced),
             (Op::HeldAs(operand, layout), _) => {
                 let held = Held::new(definition.shape, layout).map_err(|_| {
@@ -200,6 +220,7 @@ impl Inference<'_> {
             }
             (Op::Product(product), Some(plan)) => {
                 self.link_operands(value, product.addend.as_slice());
+                self.link_operands(value, product.scale.as_slice());
                 match &plan.cores {
                     Some(cores) => self.offer(value, Reason::Fixed, cores.c.clone()),
                     None => {

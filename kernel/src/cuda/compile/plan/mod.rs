@@ -113,7 +113,7 @@ impl<'a> Plan<'a> {
         let products = products::plan(&context, cores, &staged)?;
         let threads = Threads::new(&context, consumers, cluster, &products, &staged)?;
         let mut pipeline = Pipeline::new(&context, &products, &staged);
-        let split = SplitLoop::find(&context, cluster, consumers, &products, &pipeline)?;
+        let split = SplitLoop::find(&context, cluster, consumers, &products, &staged)?;
         let layouts = inference::infer(&context, consumers, &products, &staged)?;
         pipeline.keep_multistage_in_place(program, &layouts);
         let epilogues = epilogue::find_all(&context, &products, &layouts);

@@ -40,7 +40,7 @@ pub(crate) struct ProductPlan {
     pub(crate) a: Option<Factor>,
     pub(crate) b: Factor,
     /// Whether the tensor cores start each sum from 0, and ordinary additions do the rest. They keep too few bits of a long
-    /// sum of FP8 products.
+    /// sum of FP8 products, and cannot apply a scale.
     pub(crate) is_promoted: bool,
 }
 
@@ -124,6 +124,14 @@ impl Role {
 impl ProductPlan {
     pub(crate) fn is_wgmma(&self) -> bool {
         self.cores.as_ref().is_some_and(TensorCores::is_wgmma)
+    }
+
+    /// The staged loads that it reads.
+    pub(super) fn staged_loads(&self) -> impl Iterator<Item = Value> {
+        self.a.iter().chain([&self.b]).filter_map(|factor| match factor.source {
+            Source::Staged(load) => Some(load),
+            Source::FromRegisters => None,
+        })
     }
 }
 
@@ -345,7 +353,8 @@ pub(super) fn plan(
         let stays_in_registers = takes_words && !staged.contains_key(&a.root);
         let (a, b) = (if stays_in_registers { None } else { Some(factor(a)?) }, factor(b)?);
         let is_fp8 = context.program[product.a].ty == Type::E4m3;
-        let is_promoted = cores.is_some() && is_fp8 && context.schedule.fast_fp8_sums != Some(true);
+        let loses_bits = cores.is_some() && is_fp8 && context.schedule.fast_fp8_sums != Some(true);
+        let is_promoted = loses_bits || product.scale.is_some() && cores.as_ref().is_some_and(TensorCores::is_wgmma);
         Ok((value, ProductPlan { cores, a, b, is_promoted }))
     };
     products(context).map(plan_one).collect()

@@ -4,10 +4,10 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::ops::RangeInclusive;
 
 use super::Context;
-use super::products::{ProductPlan, Source, TensorCores};
+use super::products::{ProductPlan, TensorCores};
 use super::staging::{Fill, StagedLoad};
 use crate::cuda::lower::{Held, SharedTile, WARPGROUP};
-use crate::tile::ir::{Block, Carried, Loop, Op, Program, Statement, Value, walk};
+use crate::tile::ir::{Block, Carried, Loop, Op, Product, Program, Statement, Value, walk};
 
 /// When a staged load runs.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -130,15 +130,6 @@ impl Planner<'_> {
         found
     }
 
-    /// The staged loads that a product reads.
-    fn loads_of(&self, product: Value) -> impl Iterator<Item = Value> {
-        let plan = &self.products[&product];
-        plan.a.iter().chain([&plan.b]).filter_map(|factor| match factor.source {
-            Source::Staged(load) => Some(load),
-            Source::FromRegisters => None,
-        })
-    }
-
     /// The block's own staged loads. Prefetched ones all go together, as do those of a loop that only adds up products.
     /// Others do if the same statements read them first and last.
     fn groups(&self, block: &Block) -> Vec<Group> {
@@ -148,7 +139,7 @@ impl Planner<'_> {
             let from_here =
                 |load: Value| Group { loads: vec![load], ring: 0, loaded_at: 0, first_use: number, last_use: number };
             for product in self.products_in(std::slice::from_ref(statement)) {
-                for load in self.loads_of(product) {
+                for load in self.products[&product].staged_loads() {
                     spans.entry(load).or_insert_with(|| from_here(load)).last_use = number;
                 }
             }
@@ -181,7 +172,28 @@ impl Planner<'_> {
                 None => groups.push(Group { loaded_at, ..own }),
             }
         }
+        self.add_companions(block, &mut groups);
         groups
+    }
+
+    /// Each companion joins the group with its timing that is next to be read, or else the last.
+    fn add_companions(&self, block: &Block, groups: &mut [Group]) {
+        for (number, statement) in block.iter().enumerate() {
+            let Statement::Define(load) = statement else { continue };
+            let Some(timing) = self.staged.get(load).filter(|own| own.is_companion).map(|own| own.timing) else {
+                continue;
+            };
+            let alike = groups.iter_mut().filter(|group| self.staged[&group.loads[0]].timing == timing);
+            let nearest = alike.min_by_key(|group| (group.last_use < number, group.last_use.abs_diff(number)));
+            let group = nearest.expect("a companion's loop has a factor with its timing");
+            group.loads.push(*load);
+            group.loads.sort_unstable();
+            if timing != Timing::Prefetched {
+                group.loaded_at = group.loaded_at.max(number);
+                group.first_use = group.first_use.min(number);
+                group.last_use = group.last_use.max(number);
+            }
+        }
     }
 
     fn stage_of(&self, group: &Group) -> Stage {
@@ -250,29 +262,34 @@ impl Planner<'_> {
             let adds_to = |carried: &Carried| {
                 carried.next == value && Some(carried.current) == product.addend && facts.is_consumed(carried.current)
             };
-            self.loads_of(value).filter(|&load| facts.are_in_one_block(load, value)).count() == 2
+            self.products[&value].staged_loads().filter(|&load| facts.are_in_one_block(load, value)).count() == 2
                 && looped.carried.iter().any(adds_to)
                 && facts.is_consumed(value)
         };
         let products = self.products_in(&looped.body);
-        let is_flat = looped.body.iter().all(|statement| statement.blocks().is_empty());
-        (is_flat && !products.is_empty() && products.iter().all(is_summed)).then_some(products)
+        (looped.is_flat() && !products.is_empty() && products.iter().all(is_summed)).then_some(products)
     }
 
     /// Notes a loop that only adds up products, if it has a pipeline of its own.
     fn classify(&mut self, looped: &Loop) {
         let Some(products) = self.summed_products(looped) else { return };
         let plans = || products.iter().map(|product| &self.products[product]);
-        let loads = || products.iter().flat_map(|&product| self.loads_of(product)).map(|load| &self.staged[&load]);
+        let loads = || {
+            products.iter().flat_map(|&product| self.products[&product].staged_loads()).map(|load| &self.staged[&load])
+        };
         let is_summed = plans().all(ProductPlan::is_wgmma) && loads().all(|load| load.timing == Timing::Produced);
 
         // Each step's fragments have one of two buffers, which must be the same in every stage.
         let steps = |plan: &ProductPlan| plan.cores.as_ref().filter(|cores| !cores.is_wgmma()).map(TensorCores::steps);
         let first_steps = plans().next().and_then(steps).filter(|steps| steps % 2 == 0);
+        let is_unscaled =
+            |&value: &Value| matches!(self.context.program[value].op, Op::Product(Product { scale: None, .. }));
         let is_multistage = first_steps.is_some()
             && plans().all(|plan| steps(plan) == first_steps)
             && loads().all(|load| load.timing == Timing::Prefetched && matches!(load.fill, Fill::Async { .. }))
             && looped.carried.len() == products.len()
+            && products.iter().all(is_unscaled)
+            && !looped.defined().any(|load| self.staged.get(&load).is_some_and(|load| load.is_companion))
             && !looped.body.iter().any(|statement| matches!(statement, Statement::Store(_)));
         if is_summed {
             self.pipeline.summed.extend(products.iter().map(|&product| (product, products.clone())));

@@ -1,4 +1,7 @@
-//! The loads that go straight to shared memory, because only products read them.
+//! The loads that go straight to shared memory: those that only products read, and their *companions*.
+//!
+//! A companion is a load in the same loop, such as of a block's scales, that the user has given a layout in shared memory. It
+//! runs ahead in the same stages, and the threads read it from there into their registers.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -9,10 +12,10 @@ use super::products::{Instruction, Role, TensorCores};
 use super::rings::Timing;
 use super::{Context, check_values};
 use crate::cuda::compile::parameters::Map;
-use crate::cuda::element::per_vector;
-use crate::cuda::lower::{Boxes, Held, Lines, SharedTile, WARP, WARPGROUP, gcd};
-use crate::tile::ir::{Axis, Indices, Op, Place, Shape, Statement, Value, walk};
-use crate::{Arch, Error};
+use crate::cuda::element::{VECTOR_BYTES, per_vector};
+use crate::cuda::lower::{BoxStart, Boxes, Held, Lines, MAX_BOX_EXTENT, SharedTile, WARP, WARPGROUP, gcd};
+use crate::tile::ir::{Axis, Definition, Indices, Op, Place, Shape, Statement, Value, walk};
+use crate::{Arch, Dtype, Error};
 
 /// The fewest bytes that `cp.async` copies.
 const MIN_COPY_BYTES: i64 = 4;
@@ -25,6 +28,7 @@ pub(crate) struct StagedLoad {
     pub(crate) fill: Fill,
     /// The axis of the cluster along which blocks each load a part of the tile, and multicast it to the others.
     pub(crate) sharers: Option<Axis>,
+    pub(crate) is_companion: bool,
 }
 
 /// How a tile gets from global to shared memory.
@@ -94,7 +98,7 @@ pub(super) fn choose_tiles(
     }
     for &value in &facts.defined {
         let is_a_factor = |user: Value| match &program[user].op {
-            Op::Product(product) => product.addend != Some(value),
+            Op::Product(product) => product.addend != Some(value) && product.scale != Some(value),
             op => matches!(op, Op::Transpose(_)),
         };
         if !facts.uses(value).iter().all(|each| each.user.is_some_and(is_a_factor)) {
@@ -121,25 +125,69 @@ pub(super) fn choose_fills(
     has_producer: bool,
     cluster: Cluster,
 ) -> Result<BTreeMap<Value, StagedLoad>, Error> {
-    let mut directly_in_loops = Vec::new();
+    let mut loops = Vec::new();
     walk(&context.program.body, &mut |statement| {
         if let Statement::Loop(looped) = statement {
-            directly_in_loops.extend(looped.body.iter().filter_map(|statement| match statement {
-                Statement::Define(value) if tiles.contains_key(value) => Some(*value),
-                _ => None,
-            }));
+            loops.push(looped);
         }
     });
-    let stage = |(value, tile): (Value, SharedTile)| {
-        let Op::Load { place, padding } = &context.program[value].op else { unreachable!("only loads are staged") };
-        let (facts, indices) = (&context.facts.indices, place.operands());
-        let timing = if has_producer && facts.can_be_produced(value, &indices) {
+    let timing_of = |load: Value| {
+        let (facts, indices) = (&context.facts.indices, context.program[load].op.operands());
+        let is_directly_in_loop = loops.iter().any(|looped| looped.body.contains(&Statement::Define(load)));
+        if has_producer && facts.can_be_produced(load, &indices) {
             Timing::Produced
-        } else if directly_in_loops.contains(&value) && facts.can_be_prefetched(value, &indices) {
+        } else if is_directly_in_loop && facts.can_be_prefetched(load, &indices) {
             Timing::Prefetched
         } else {
             Timing::InTurn
-        };
+        }
+    };
+    let stager = Stager { context, consumers, cluster };
+    let mut staged = BTreeMap::new();
+    for (load, tile) in tiles {
+        staged.insert(load, stager.stage(load, tile, timing_of(load), false)?);
+    }
+    for looped in loops.iter().filter(|looped| looped.is_flat()) {
+        let of_factors: Vec<_> = looped.defined().filter_map(|load| Some(staged.get(&load)?.timing)).collect();
+        for (load, tile) in looped.defined().filter_map(|load| Some((load, companion_tile(context, load)?))) {
+            let timing = timing_of(load);
+            if timing != Timing::InTurn && of_factors.contains(&timing) {
+                staged.insert(load, stager.stage(load, tile, timing, true)?);
+            }
+        }
+    }
+    Ok(staged)
+}
+
+/// The user's layout for a load of an input that no product multiplies, and that decides no other load's place.
+fn companion_tile(context: &Context<'_>, load: Value) -> Option<SharedTile> {
+    let Context { program, facts, .. } = context;
+    let Definition { op: Op::Load { place, .. }, shape, ty, .. } = &program[load] else { return None };
+    let layout = facts.shared_as(load)?.clone();
+    let mut other_loads = Vec::new();
+    for &value in &facts.defined {
+        match &program[value].op {
+            Op::Product(product) if Role::both(context, product).iter().any(|role| role.root == load) => return None,
+            Op::Load { .. } if value != load => other_loads.push(value),
+            _ => {}
+        }
+    }
+    let suits = !program.parameters[place.parameter].is_output()
+        && *shape != Shape::SCALAR
+        && !facts.dependence.needed_by(&other_loads)[load.number()];
+    suits.then(|| SharedTile { layout, shape: *shape, element: ty.dtype() })
+}
+
+struct Stager<'a> {
+    context: &'a Context<'a>,
+    consumers: i64,
+    cluster: Cluster,
+}
+
+impl Stager<'_> {
+    fn stage(&self, load: Value, tile: SharedTile, timing: Timing, is_companion: bool) -> Result<StagedLoad, Error> {
+        let Self { context, consumers, cluster } = *self;
+        let Op::Load { place, padding } = &context.program[load].op else { unreachable!("only loads are staged") };
         // Both TMA and `cp.async` pad with zeros.
         let suits_tma = timing != Timing::InTurn && *padding == 0;
         let mut map = if suits_tma { tensor_map(context, place, &tile, 1)? } else { None };
@@ -149,21 +197,48 @@ pub(super) fn choose_fills(
         if map.is_some()
             && timing == Timing::Produced
             && has_window == [false; 2]
-            && let Some(axis) = cluster.axis_of_sharers(context, value)
+            && let Some(axis) = cluster.axis_of_sharers(context, load)
             && let Ok(parts) = tensor_map(context, place, &tile, cluster.along(axis))
         {
             (map, sharers) = (parts, Some(axis));
+        }
+        if is_companion && suits_tma {
+            map = map.or_else(|| unswizzled_map(context, place, &tile));
         }
         let threads = if timing == Timing::Produced { WARPGROUP } else { consumers };
         let fill = map.map_or_else(|| fill_by_threads(context, place, *padding, &tile, threads), Fill::Tma);
         match &fill {
             Fill::Tma(_) => {}
-            Fill::Async { held, width } => check_values(&held.firsts(*width), context.program[value].line)?,
-            Fill::ThroughRegisters(held) => check_values(held, context.program[value].line)?,
+            Fill::Async { held, width } => check_values(&held.firsts(*width), context.program[load].line)?,
+            Fill::ThroughRegisters(held) => check_values(held, context.program[load].line)?,
         }
-        Ok((value, StagedLoad { tile, timing, fill, sharers }))
-    };
-    tiles.into_iter().map(stage).collect()
+        Ok(StagedLoad { tile, timing, fill, sharers, is_companion })
+    }
+}
+
+/// Whether TMA can start a box at this place.
+fn suits_boxes(context: &Context<'_>, place: &Place, element: Dtype) -> bool {
+    let form = context.form(place);
+    context.hardware.arch == Arch::Sm90a
+        && form.suits_tma
+        && context.width(place, form.alignment) == per_vector(element)
+        && matches!(place.along(form.fastest.other()), Indices::Range { .. })
+        && context.program[place.batch].shape == Shape::SCALAR
+}
+
+/// The map of a compact tile with no swizzle, which TMA moves as one box.
+fn unswizzled_map(context: &Context<'_>, place: &Place, tile: &SharedTile) -> Option<Map> {
+    let axis = context.form(place).fastest;
+    let [line_length, lines] = [axis, axis.other()].map(|axis| tile.shape.along(axis) as i64);
+    let compact = SharedTile::padded(tile.shape, tile.element, axis, 0);
+    let suits = suits_boxes(context, place, tile.element)
+        && tile.layout.swizzle().is_none()
+        && tile.layout.coalesce_by((1, 1)).ok() == compact.layout.coalesce_by((1, 1)).ok()
+        && line_length % per_vector(tile.element) == 0
+        && line_length.max(lines) <= MAX_BOX_EXTENT;
+    let starts = vec![BoxStart { offset: 0, coordinate: [0; 2] }];
+    let boxes = Boxes { inner_mode: axis as usize, line_length, lines, swizzle_bytes: VECTOR_BYTES, starts };
+    suits.then(|| Map { parameter: place.parameter, boxes: Arc::new(boxes) })
 }
 
 /// The map by which TMA moves `tile` from or to this place, if it can. Each of `sharers` blocks moves a part
@@ -175,13 +250,7 @@ pub(super) fn tensor_map(
     sharers: i64,
 ) -> Result<Option<Map>, Error> {
     let form = context.form(place);
-    let suits = context.hardware.arch == Arch::Sm90a
-        && form.suits_tma
-        && tile.lines().is_some_and(|lines| lines.axis == form.fastest)
-        && context.width(place, form.alignment) == per_vector(tile.element)
-        && matches!(place.along(form.fastest.other()), Indices::Range { .. })
-        && context.program[place.batch].shape == Shape::SCALAR;
-    if !suits {
+    if !suits_boxes(context, place, tile.element) || tile.lines().is_none_or(|lines| lines.axis != form.fastest) {
         return Ok(None);
     }
     let boxes = Boxes::new(&tile.layout, tile.element, tile.shape.along(form.fastest.other()) as i64, sharers)?;

@@ -165,6 +165,7 @@ pub(super) fn noun(op: &Op) -> &'static str {
         Op::Load { .. } => "loaded",
         Op::Extent { .. } => "extent",
         Op::HeldAs(..) => "held",
+        Op::Dequantise { .. } => "weights",
         Op::Bound => "state",
         _ => "value",
     }

@@ -20,7 +20,7 @@ use crate::cuda::emit::headers::warps::{copy_commit, copy_wait};
 use crate::cuda::emit::{Counter, Expr, LaunchBounds, Signature, Type, Writer};
 use crate::cuda::lower::{Mnk, WARP, WARPGROUP};
 use crate::cuda::runtime::Block;
-use crate::tile::ir;
+use crate::tile::ir::{self, Op};
 use crate::{Arch, Error, Schedule, TileOrder};
 
 /// The room that every driver has for a kernel's parameters.
@@ -184,6 +184,9 @@ fn include_headers(w: &mut Writer, plan: &Plan<'_>) {
         if plan.context.hardware.arch == Arch::Sm90a {
             w.include(Header::Hopper);
         }
+    }
+    if plan.context.facts.defined.iter().any(|&value| matches!(plan.context.program[value].op, Op::Dequantise { .. })) {
+        w.include(Header::Nibbles);
     }
 }
 

@@ -10,6 +10,7 @@
 //! | `epilogue.rs`, `chunks.rs`, `deferred.rs` | The store of a product's result, with the work that leads up to it |
 //! | `shared.rs`, `reduce.rs` | What passes between threads |
 //! | `factors.rs`, `fragments.rs`, `product.rs`, `in_flight.rs` | Products: their operands, their instructions, and the waits for them |
+//! | `dequantise.rs` | 4-bit weights, on their way to a product |
 //! | `pipeline.rs`, `prefetch.rs`, `producer.rs` | The filling of rings, and the waits for them |
 //! | `multistage.rs`, `stream.rs` | A loop of products by `cp.async` and fragments, as one software pipeline |
 
@@ -18,6 +19,7 @@ mod chunks;
 mod cluster;
 mod control;
 mod deferred;
+mod dequantise;
 mod entry;
 mod epilogue;
 mod factors;

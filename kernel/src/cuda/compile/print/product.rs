@@ -97,19 +97,32 @@ impl<'a> Printer<'a> {
             }
             None => w.zeroed(&self.name(value), &c_type(self.program[value].ty).array(held.values())),
         };
+        // Reading the scale may take an exchange, so that must come before the operands claim the scratch memory.
+        let scale = product.scale.map(|scale| self.reader(w, scale, &held.projected(self.program[scale].shape)));
         let operands = self.ready_operands(w, value, product, plan);
         match &plan.cores {
-            Some(cores) => {
+            Some(cores) if is_wgmma => {
                 let multiplication = Multiplication { cores, multiply: &self.kernel.multiplies[&value], operands };
-                if is_wgmma && plan.is_promoted && addend.is_some() {
-                    self.promoted_wgmma(w, &multiplication, &accumulators);
-                } else if is_wgmma {
-                    self.wgmma(w, value, &multiplication, &accumulators, addend.is_some());
+                if plan.is_promoted && addend.is_some() {
+                    self.promoted_wgmma(w, &multiplication, &accumulators, scale.as_ref());
                 } else {
-                    self.multiply_in_warps(w, &multiplication, &accumulators);
+                    self.wgmma(w, value, &multiplication, &accumulators, addend.is_some());
                 }
             }
-            None => self.multiply_adds(w, &operands, &accumulators, &held, self.program[value].ty),
+            cores => {
+                let partial = scale.as_ref().map(|_| w.zeroed("partial", &Type::F32.array(held.values())));
+                let sums = partial.as_ref().unwrap_or(&accumulators);
+                match cores {
+                    Some(cores) => {
+                        let multiply = &self.kernel.multiplies[&value];
+                        self.multiply_in_warps(w, &Multiplication { cores, multiply, operands }, sums);
+                    }
+                    None => self.multiply_adds(w, &operands, sums, &held, self.program[value].ty),
+                }
+                if let Some(partial) = &partial {
+                    add_partial(w, &accumulators, &0.into(), partial, held.values(), scale.as_ref());
+                }
+            }
         }
         self.bind_array(value, accumulators, held);
     }
@@ -187,7 +200,13 @@ impl<'a> Printer<'a> {
     }
 
     /// The tensor cores add up one instruction's steps in `partial`, and ordinary additions accumulate that.
-    fn promoted_wgmma(&self, w: &mut Writer, product: &Multiplication<'_>, accumulators: &Expr) {
+    fn promoted_wgmma(
+        &self,
+        w: &mut Writer,
+        product: &Multiplication<'_>,
+        accumulators: &Expr,
+        scale: Option<&Reader<'_>>,
+    ) {
         let cores = product.cores;
         let count = cores.mma.accumulators();
         let partial = w.uninitialised("partial", &Type::F32.array(count));
@@ -199,8 +218,7 @@ impl<'a> Printer<'a> {
                 });
                 w.run(wgmma_commit());
                 await_wgmma(w, &partial, count);
-                let own = product.accumulators_at(accumulators, &down, &across);
-                w.unrolled("value", count, |w, value| w.run(own.at(&value).increase(partial.at(&value))));
+                add_partial(w, accumulators, &offset(&cores.accumulators, (0, &down, &across)), &partial, count, scale);
             });
         });
     }
@@ -245,6 +263,25 @@ impl<'a> Printer<'a> {
             });
         });
     }
+}
+
+/// Adds `count` partial sums, each times its scale if there is one, to the accumulators from `first` on.
+fn add_partial(
+    w: &mut Writer,
+    accumulators: &Expr,
+    first: &Expr,
+    partial: &Expr,
+    count: i64,
+    scale: Option<&Reader<'_>>,
+) {
+    w.unrolled("value", count, |w, value| {
+        let number = first + &value;
+        let sum = accumulators.at(&number);
+        w.run(match scale {
+            Some(scale) => sum.assign(multiply_add(partial.at(&value), scale(&number), &sum)),
+            None => sum.increase(partial.at(&value)),
+        });
+    });
 }
 
 pub(super) fn fence_accumulators(w: &mut Writer, accumulators: &Expr, count: i64) {

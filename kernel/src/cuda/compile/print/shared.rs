@@ -4,14 +4,15 @@ use layout_types::DynLayout;
 use layout_types::access::Pattern;
 
 use super::Printer;
-use super::values::Reader;
+use super::values::{Reader, Storage};
 use crate::Error;
 use crate::cuda::compile::parameters::c_type;
 use crate::cuda::compile::plan::untransposed;
+use crate::cuda::emit::headers::builtin::sync_warp;
 use crate::cuda::emit::headers::functions::shared_at;
 use crate::cuda::emit::headers::tiles::{load_elements, store_elements};
 use crate::cuda::emit::indexing::{Coordinate, SwizzledOffset, offset, swizzled_offset};
-use crate::cuda::emit::{Expr, Writer};
+use crate::cuda::emit::{Expr, Type, Writer};
 use crate::cuda::lower::{Held, SharedTile};
 use crate::tile::ir::{self, Axis, Line, Value};
 
@@ -117,19 +118,33 @@ impl Printer<'_> {
         let buffer = w.constant("buffer", &element.pointer(), shared_at(&element, start));
         self.write_shared(w, &buffer, &tile, from, elements, definition.ty);
         self.sync(w);
-        let width = tile.width(to);
-        let firsts = to.firsts(width);
-        let array = w.uninitialised("exchanged", &element.array(to.values()));
+        self.read_shared(w, "exchanged", &buffer, &tile, to)
+    }
+
+    /// Declares an array, and reads the thread's values into it.
+    fn read_shared(&self, w: &mut Writer, name: &str, from: &Expr, tile: &SharedTile, held: &Held) -> Expr {
+        let width = tile.width(held);
+        let firsts = held.firsts(width);
+        let array = w.uninitialised(name, &Type::from(tile.element).array(held.values()));
         w.unrolled("vector", firsts.values(), |w, vector| {
-            w.run(load_elements(
-                width,
-                &array + &vector * width,
-                &buffer + self.shared_offset(&tile, &firsts, &vector),
-                true,
-                0,
-            ));
+            let first = from + self.shared_offset(tile, &firsts, &vector);
+            w.run(load_elements(width, &array + &vector * width, first, true, 0));
         });
         array
+    }
+
+    /// Brings a companion from its stage into registers.
+    pub(super) fn read_companion(&self, w: &mut Writer, load: Value) {
+        let Some(Storage::Shared(stage)) = self.stored(load) else { unreachable!("its stage has been awaited") };
+        let tile = &self.plan.staged[&load].tile;
+        let inner = if tile.vector(Axis::Columns) > 1 { Axis::Columns } else { Axis::Rows };
+        let held = self.layout_of(load).sorted_along(inner);
+        self.at_line(w, self.program[load].line);
+        self.note_registers(w, load, "the load", &held);
+        let array = self.read_shared(w, &self.name(load), &stage.pointer(), tile, &held);
+        self.bind_array(load, array, held);
+        w.comment("One lane hands the stage back for all.");
+        w.run(sync_warp());
     }
 
     /// The user's layout for `value` in shared memory.

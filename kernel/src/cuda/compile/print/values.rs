@@ -89,8 +89,8 @@ impl<'a> Printer<'a> {
     /// Prints the statements of a value's definition, if it has any.
     pub(super) fn define(&self, w: &mut Writer, value: Value) {
         let definition = &self.program[value];
-        let is_staged = self.plan.staged.contains_key(&untransposed(self.program, value).0);
-        if is_staged
+        let staged = self.plan.staged.get(&untransposed(self.program, value).0);
+        if staged.is_some_and(|load| !load.is_companion)
             || !self.kernel.is_read[value.number()]
             || self.context.facts.is_inline(value)
             || self.is_moved(value)
@@ -98,7 +98,9 @@ impl<'a> Printer<'a> {
             return;
         }
         match &definition.op {
+            Op::Load { .. } if staged.is_some() => self.read_companion(w, value),
             Op::Load { place, .. } => self.define_load(w, value, place),
+            &Op::Dequantise { words, scales } => self.dequantise(w, value, words, scales),
             Op::Product(product) => self.define_product(w, value, product),
             &Op::Reduce { operator, axis, operand } => self.define_reduction(w, value, operator, axis, operand),
             _ if definition.shape == Shape::SCALAR => drop(self.scalar(w, value)),

@@ -184,7 +184,8 @@ fn with_operands(op: &Op, replace: &dyn Fn(Value) -> Value) -> Op {
         Op::Transpose(operand) | Op::Reduce { operand, .. } | Op::HeldAs(operand, _) => vec![operand],
         Op::Binary(_, a, b) | Op::Compare(_, a, b) => vec![a, b],
         Op::Select { condition, if_true, if_false } => vec![condition, if_true, if_false],
-        Op::Product(Product { a, b, addend, .. }) => [a, b].into_iter().chain(addend).collect(),
+        Op::Product(Product { a, b, scale, addend, .. }) => [a, b].into_iter().chain(scale).chain(addend).collect(),
+        Op::Dequantise { words, scales } => vec![words, scales],
         Op::Load { place, .. } => {
             *place = with_indices(place, &mut |index| replace(index));
             Vec::new()

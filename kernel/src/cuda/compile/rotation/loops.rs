@@ -126,7 +126,7 @@ impl<'a> Copier<'a> {
         if product.b != rotation.load {
             b = self.define(block, product.b, Op::Transpose(b));
         }
-        let product = Product { a: pending.a, b, addend: Some(pending.addend), warps: product.warps.clone() };
+        let product = Product { a: pending.a, b, addend: Some(pending.addend), ..product.clone() };
         self.define(block, rotation.product(), Op::Product(product))
     }
 

@@ -75,7 +75,9 @@ impl Rotation {
 
     /// The rotation that delays the product which gives the next `sums`, if that product can wait.
     fn new(program: &Program, facts: &Facts, looped: &Loop, sums: Carried) -> Option<Self> {
-        let Op::Product(Product { a, b, addend: Some(_), .. }) = program[sums.next].op else { return None };
+        let Op::Product(Product { a, b, addend: Some(_), scale: None, .. }) = program[sums.next].op else {
+            return None;
+        };
         let (load, _) = untransposed(program, b);
         let Op::Load { place, padding: 0 } = &program[load].op else { return None };
         let is_product = |statement: &Statement| statement.blocks().is_empty() && is_product_in(program, statement);

@@ -38,6 +38,7 @@ pub mod builtin;
 pub mod functions;
 pub mod gather;
 pub mod hopper;
+pub mod nibbles;
 pub mod tiles;
 pub mod warps;
 
@@ -55,6 +56,8 @@ pub enum Header {
     Gather,
     /// The arithmetic of the kernel language, and loads and stores of its vectors.
     Tiles,
+    /// The conversion of 4-bit weights.
+    Nibbles,
 }
 
 impl Header {
@@ -66,6 +69,7 @@ impl Header {
             Self::Warps => include_str!("warps.cuh"),
             Self::Gather => include_str!("gather.cuh"),
             Self::Tiles => include_str!("tiles.cuh"),
+            Self::Nibbles => include_str!("nibbles.cuh"),
         }
     }
 }

@@ -135,6 +135,28 @@ inline Semantics decode_arithmetic(Qualifiers& qualifiers) {
       call.set(0, 0, call.get(1));
     };
   }
+  if (qualifiers.take_first("lop3.b32")) {
+    return [](Call& call) {
+      u32 result = 0;
+      for (u32 bit = 0; bit < 32; ++bit) {
+        const u32 row = (call.word(1) >> bit & 1) * 4 + (call.word(2) >> bit & 1) * 2 + (call.word(3) >> bit & 1);
+        result |= (call.word(4) >> row & 1) << bit;
+      }
+      call.set(0, 0, result);
+    };
+  }
+  if (qualifiers.take_first("fma.rn")) {
+    u32 count;
+    const Format* format = take_format(qualifiers, &count);
+    return [=](Call& call) {
+      u32 result = 0;
+      for (u32 shift = 0; shift < count * format->bits; shift += format->bits) {
+        const auto operand = [&](u32 number) { return format->decode(call.word(number) >> shift); };
+        result |= format->encode(std::fma(operand(1), operand(2), operand(3)), false) << shift;
+      }
+      call.set(0, 0, result);
+    };
+  }
   for (const bool equal : {false, true}) {
     if (!qualifiers.take_first(equal ? "setp.eq" : "setp.ne")) continue;
     qualifiers.ignore({"b32", "u32", "s32"});
