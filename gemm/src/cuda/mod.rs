@@ -19,6 +19,7 @@ pub use api::gpu::Gpu;
 pub use api::host::HostAddend;
 pub use api::options::{DeviceOptions, HostOptions};
 pub use api::prepare::Prepared;
+pub use api::quantised::{DeviceQuantised, HalfFloat};
 pub use api::source::Source;
 pub use cudarc;
 pub use element::{Element, Multiply};

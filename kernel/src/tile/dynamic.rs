@@ -260,6 +260,13 @@ impl Tile {
         Self(Untyped { handle: define(ty, shape, [self.0.handle, scales.0.handle], dequantise), ty, shape })
     }
 
+    /// These sums of products with [`dequantised`](Self::dequantised) weights of the type `weights`, at their true size.
+    #[track_caller]
+    #[must_use]
+    pub fn rescaled_for(self, weights: Dtype) -> Self {
+        self * self.constant(type_of(weights).dequantised_divisor())
+    }
+
     /// As [`Mat::mma_by`](super::Mat::mma_by). Without `accumulators`, it is the product alone.
     #[track_caller]
     #[must_use]

@@ -148,7 +148,8 @@ pub(crate) enum Op {
     },
     /// The operand, unchanged. A GPU holds the result in this layout: (thread, value) -> column-major index.
     HeldAs(Value, DynLayout),
-    /// 4-bit weights as `F16` or `Bf16`: each nibble less 8, times its scale, rounded once.
+    /// 4-bit weights as `F16` or `Bf16`: each nibble less 8, times its scale, over [`Type::dequantised_divisor`], and
+    /// rounded once. A scale of `Bf16` must be under 256, and one under 2^-113 loses bits.
     ///
     /// `words` is `I32`, with eight weights of a row in each, in the order of `cuda/lower/nibbles.rs`. `scales` has the
     /// result's type, and each of its columns serves an equal run of the result's. Only a GPU runs it, for a product's A.
@@ -418,6 +419,12 @@ impl Type {
             Self::I8 => Dtype::I8,
             Self::U8 | Self::Bool => Dtype::U8,
         }
+    }
+
+    /// How many times too small the weights of [`Op::Dequantise`] are. For `Bf16`, that saves 4 instructions in 13.
+    #[cfg(any(test, feature = "cuda"))]
+    pub(crate) const fn dequantised_divisor(self) -> f64 {
+        if matches!(self, Self::Bf16) { 8192.0 } else { 1.0 }
     }
 
     pub(crate) const fn bytes(self) -> i64 {

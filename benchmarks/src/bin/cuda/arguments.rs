@@ -20,9 +20,11 @@ usage: cuda PLOT.svg         prints the table, and draws it
        cuda plans PRODUCTS   times the promising choices for each, as the CSV that the cost model is fitted to
 
 PRODUCTS are any of:
-  bf16,16,4096,4096,NT       the order is NN, NT or TN; the first two may end in 80, +gelu or +swiglu
+  bf16,16,4096,4096,NT       the order is NN, NT or TN; the first two may end in 80, +gelu or +swiglu,
+                             and NT in +blocks (of scales, for e4m3) or +4bit (for bf16)
   TEXT                       those of the table whose labels have this text, or with `table` all of them
   special[ TEXT]             tiny batches, single rows and exact f32, or those whose labels have this text
+  quantised[ TEXT]           the same for block-scaled FP8 and 4-bit weights
   --seed S [--count 100]     realistic ones; with --aligned, only those whose rows are multiples of 16 bytes
 
 race and plans:  --seconds 600   no product starts after this time
@@ -87,7 +89,8 @@ impl Arguments {
         }
         all.works.extend(seed.into_iter().flat_map(|seed| realistic::products(seed, only_aligned).take(count.into())));
         if matches!(all.command, Command::Race | Command::Plans) {
-            for work in all.works.extract_if(.., |work| !work.is_plain()) {
+            let suits = if matches!(all.command, Command::Race) { Work::is_plain } else { Work::needs_no_description };
+            for work in all.works.extract_if(.., |work| !suits(work)) {
                 eprintln!("{} is left out, because it is not a plain product", work.label());
             }
         }
@@ -97,8 +100,10 @@ impl Arguments {
 }
 
 fn products(text: &str) -> Result<Vec<Work>> {
-    if let Some(part) = text.strip_prefix("special") {
-        return Ok(work::special().into_iter().filter(|work| work.label().contains(part.trim())).collect());
+    for (name, works) in [("special", work::special()), ("quantised", work::quantised())] {
+        if let Some(part) = text.strip_prefix(name) {
+            return Ok(works.into_iter().filter(|work| work.label().contains(part.trim())).collect());
+        }
     }
     let [input, m, n, k, form] = text.split(',').collect::<Vec<_>>()[..] else {
         let works: Vec<_> =
@@ -111,9 +116,18 @@ fn products(text: &str) -> Result<Vec<Work>> {
     else {
         bail!("the order `{form}` is not NN, NT or TN");
     };
-    let kinds = [("80", Kind::Sm80), ("+gelu", Kind::BiasGelu), ("+swiglu", Kind::SwiGlu)];
+    let kinds = [
+        ("80", Kind::Sm80),
+        ("+gelu", Kind::BiasGelu),
+        ("+swiglu", Kind::SwiGlu),
+        ("+blocks", Kind::BlockScaled),
+        ("+4bit", Kind::Nibbles),
+    ];
     let kind = kinds.into_iter().find(|(suffix, _)| form.ends_with(suffix)).map_or(Kind::Plain, |(_, kind)| kind);
     ensure!(kind != Kind::SwiGlu || like.input == Dtype::Bf16, "the peer's SwiGLU takes only bf16");
+    for (own, input) in [(Kind::BlockScaled, Dtype::E4m3), (Kind::Nibbles, Dtype::Bf16)] {
+        ensure!(kind != own || (like.input, order) == (input, Order::Nt), "`{form}` is only for {input} and NT");
+    }
     ensure!(kind == Kind::Plain || order != Order::Tn, "TN is only for plain products");
     let plain = Work::plain(like.input, [m.parse()?, n.parse()?, k.parse()?], order, 1, like.target);
     Ok(vec![if kind == Kind::Plain { plain } else { Work { kind, ..plain } }])

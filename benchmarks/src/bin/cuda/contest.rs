@@ -4,20 +4,21 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use cudarc::driver::{CudaSlice, CudaStream, DevicePtr};
-use layout_benchmarks::Timing;
-use layout_gemm::cuda::{DeviceView, DeviceViewMut, Dtype, Element, F8E4M3, Gpu, Multiply, Prepared};
+use layout_benchmarks::{Timing, normal};
+use layout_gemm::cuda::{DeviceQuantised, DeviceView, DeviceViewMut, Dtype, Element, F8E4M3, Gpu, Multiply, Prepared};
 use layout_gemm::{Activation, Gemm, bf16, f16, layout};
 
 use crate::Bench;
 use crate::method::{self, GRAPH_SECONDS, Replay};
+use crate::nibbles::Weights;
 use crate::peer::{Launcher, Peer};
-use crate::work::{Kind, Order, Work};
+use crate::work::{Kind, Order, SCALE_BLOCK, Work};
 
 /// Products with at most this many rows take turns over this many bytes of inputs, which keeps those out of the L2 cache.
 const SKINNY_ROWS: usize = 128;
-const ROTATED_BYTES: usize = 300 << 20;
+pub const ROTATED_BYTES: usize = 300 << 20;
 /// The elements from each end of C that are checked when there are many products.
 const SAMPLE: usize = 1 << 15;
 /// On some of those products cuBLASLt splits K many ways, and may round each partial sum to C's type.
@@ -26,6 +27,11 @@ const SAMPLE_SLACK: f64 = 4.0;
 pub trait Number: Element + Send + Sync + 'static {
     fn from_normal(value: f32) -> Self;
     fn widen(self) -> f64;
+
+    /// The weights as a B of this type, if they can be one.
+    fn view_of(_: &DeviceQuantised<bf16>) -> Option<DeviceView<'_, Self>> {
+        None
+    }
 }
 
 macro_rules! numbers {
@@ -42,8 +48,21 @@ macro_rules! numbers {
     )*};
 }
 
+impl Number for bf16 {
+    fn from_normal(value: f32) -> Self {
+        Self::from_f32(value)
+    }
+
+    fn widen(self) -> f64 {
+        self.into()
+    }
+
+    fn view_of(weights: &DeviceQuantised<bf16>) -> Option<DeviceView<'_, Self>> {
+        Some(weights.view())
+    }
+}
+
 numbers! {
-    bf16: bf16::from_f32, f64::from;
     f16: f16::from_f32, f64::from;
     f32: f32::from, f64::from;
     f64: f64::from, f64::from;
@@ -64,6 +83,10 @@ pub struct Contest<T, C> {
     /// The elements from one set to the next.
     set: usize,
     group_ends: CudaSlice<u32>,
+    /// Block scales: A's, which are column-major, and then B's.
+    scales: CudaSlice<f32>,
+    /// Copies of the 4-bit weights that each set's B has as floats.
+    weights: Option<Rc<Weights>>,
     launches: usize,
     output: std::marker::PhantomData<C>,
 }
@@ -72,14 +95,31 @@ impl<T: Number + Multiply<T, C>, C: Number> Contest<T, C> {
     pub fn new(bench: &Bench, work: Work) -> Result<Self> {
         let stream = &bench.stream;
         let set = work.lengths()[..2].iter().map(|len| len.next_multiple_of(256)).sum::<usize>();
-        let skinny = work.shape[0] <= SKINNY_ROWS && matches!(work.kind, Kind::Plain | Kind::Gradients(1));
+        let skinny = work.shape[0] <= SKINNY_ROWS
+            && matches!(work.kind, Kind::Plain | Kind::Gradients(1) | Kind::BlockScaled | Kind::Nibbles);
         let sets = if skinny { ROTATED_BYTES.div_ceil(set * size_of::<T>()) } else { 1 };
         let rows = if let Kind::Groups(rows) = work.kind { rows } else { &[0] };
         let ends: Vec<_> = (1..=rows.len()).map(|count| rows[..count].iter().sum::<usize>() as u32).collect();
+        let [_, n, k] = work.shape;
+        let weights = (work.kind == Kind::Nibbles).then(|| bench.inputs.weights(&bench.gpu, [k, n])).transpose()?;
+        let inputs = match &weights {
+            Some(weights) => {
+                let mut one_set: Vec<_> =
+                    normal(work.lengths()[0].next_multiple_of(256), 1).map(T::from_normal).collect();
+                one_set.extend(weights.floats.iter().map(|weight| T::from_normal(weight.to_f32())));
+                one_set.resize(set, T::default());
+                Rc::new(method::repeated(stream, &one_set, sets * set)?)
+            }
+            None => bench.inputs.get(stream, sets * set)?,
+        };
+        let [a_scales, b_pitch] = work.scale_lengths();
+        let scales = if work.kind == Kind::BlockScaled { a_scales + b_pitch * n.div_ceil(SCALE_BLOCK) } else { 1 };
         let contest = Self {
             work,
             stream: stream.clone(),
-            inputs: bench.inputs.get(stream, sets * set)?,
+            inputs,
+            scales: stream.clone_htod(&Vec::from_iter(normal(scales, 4).map(|number| 1.0 + 0.1 * number)))?,
+            weights,
             sets,
             set,
             group_ends: stream.clone_htod(&ends)?,
@@ -90,7 +130,8 @@ impl<T: Number + Multiply<T, C>, C: Number> Contest<T, C> {
     }
 
     pub fn with_graphs_of(self, seconds: f64) -> Self {
-        Self { launches: ((seconds / self.work.rough_seconds()).ceil() as usize).next_multiple_of(self.sets), ..self }
+        let turns = self.sets * self.weights.as_ref().map_or(1, |weights| weights.copies.len());
+        Self { launches: ((seconds / self.work.rough_seconds()).ceil() as usize).next_multiple_of(turns), ..self }
     }
 
     pub fn rough_graph_seconds(&self) -> f64 {
@@ -111,6 +152,14 @@ impl<T: Number + Multiply<T, C>, C: Number> Contest<T, C> {
         let [a, b] =
             self.starts(launch).map(|start| self.inputs.device_ptr(&self.stream).0 + (start * size_of::<T>()) as u64);
         [a, b, c.device_ptr(&self.stream).0]
+    }
+
+    /// The address of the scales, or else of the bias.
+    fn extra(&self) -> u64 {
+        match self.work.kind {
+            Kind::BlockScaled => self.scales.device_ptr(&self.stream).0,
+            _ => self.inputs.device_ptr(&self.stream).0,
+        }
     }
 
     /// The bias is the first of the inputs.
@@ -136,6 +185,21 @@ impl<T: Number + Multiply<T, C>, C: Number> Contest<T, C> {
                 (plain.bias(Some(bias)).activation(Activation::GeluTanh), [a, b])
             }
             Kind::SwiGlu => (plain.activation(Activation::Silu), [a, b.gated()]),
+            Kind::BlockScaled => {
+                let ([depth, width], [a_scales, b_pitch]) =
+                    ([k, n].map(|size| size.div_ceil(SCALE_BLOCK)), work.scale_lengths());
+                let of_a = DeviceView::new(self.scales.as_view(), layout!(({m}, {depth}):(1, {m})))?;
+                let of_b = DeviceView::with_origin(
+                    self.scales.as_view(),
+                    a_scales,
+                    layout!(({depth}, {width}):(1, {b_pitch})),
+                )?;
+                (plain, [a.scaled(of_a), b.scaled(of_b)])
+            }
+            Kind::Nibbles => {
+                let copies = &self.weights.as_ref().expect("it has weights").copies;
+                (plain, [a, T::view_of(&copies[launch % copies.len()]).context("4-bit weights need bf16")?])
+            }
             Kind::Groups(_) => (plain, [a.grouped(self.group_ends.as_view()), b]),
             _ => (plain, [a, b]),
         })
@@ -179,12 +243,12 @@ impl<T: Number + Multiply<T, C>, C: Number> Contest<T, C> {
             }
             self.graph_of_peer(launcher, c)
         };
-        peer.launchers(self.work, self.addresses(0, c)[0])?.into_iter().enumerate().map(replay).collect()
+        peer.launchers(self.work, self.extra())?.into_iter().enumerate().map(replay).collect()
     }
 
     /// Up to `count` of the kernels that cuBLASLt's heuristic offers, its favourite first. The graphs must not outlive `c`.
     pub fn heuristic_choices<'a>(&self, peer: &'a Peer, c: &CudaSlice<C>, count: usize) -> Result<Vec<Replay<'a>>> {
-        let launchers = peer.heuristic_choices(self.work, self.addresses(0, c)[0])?;
+        let launchers = peer.heuristic_choices(self.work, self.extra())?;
         launchers.into_iter().take(count).map(|launcher| self.graph_of_peer(launcher, c)).collect()
     }
 

@@ -25,6 +25,7 @@ mod compile;
 mod contest;
 mod inputs;
 mod method;
+mod nibbles;
 mod peer;
 mod plans;
 mod race;

@@ -81,19 +81,19 @@ impl Peer {
         unsafe { sys::cublasLtGetVersion() }
     }
 
-    /// The peer's usual way to do the work, and then its other ways.
-    pub fn launchers(&self, work: Work, bias: u64) -> Result<Vec<Launcher<'_>>> {
+    /// The peer's usual way to do the work, and then its other ways. `extra` is the address of its bias or its scales.
+    pub fn launchers(&self, work: Work, extra: u64) -> Result<Vec<Launcher<'_>>> {
         if let Kind::Groups(rows) = work.kind {
             return Ok(vec![self.grouped(work, rows)?, self.group_by_group(work, rows)?]);
         }
         let is_row_major_bf16 = work.input == Dtype::Bf16 && work.order() == Order::Nn;
         let batched = (matches!(work.kind, Kind::Batched(_)) && is_row_major_bf16).then(|| self.batched(work));
-        Ok(batched.into_iter().chain(self.heuristic_choices(work, bias)?).collect())
+        Ok(batched.into_iter().chain(self.heuristic_choices(work, extra)?).collect())
     }
 
     /// The kernels that cuBLASLt's heuristic offers, its favourite first.
-    pub fn heuristic_choices(&self, work: Work, bias: u64) -> Result<Vec<Launcher<'_>>> {
-        let described = self.describe(work, bias)?;
+    pub fn heuristic_choices(&self, work: Work, extra: u64) -> Result<Vec<Launcher<'_>>> {
+        let described = self.describe(work, extra)?;
         let both_halves = Arc::new(self.stream.alloc_zeros::<u16>(if work.kind == Kind::SwiGlu {
             2 * work.lengths()[2]
         } else {
@@ -113,7 +113,7 @@ impl Peer {
         Ok(choices.collect())
     }
 
-    fn describe(&self, work: Work, bias: u64) -> Result<Described> {
+    fn describe(&self, work: Work, extra: u64) -> Result<Described> {
         use {cublasComputeType_t::*, cublasLtMatmulDescAttributes_t::*, cudaDataType::*};
         let float = (CUDA_R_32F, u64::from(1.0_f32.to_bits()));
         let (input, output, compute, (scale, one)) = match work.input {
@@ -137,7 +137,15 @@ impl Peer {
         }
         if work.kind == Kind::BiasGelu {
             set(CUBLASLT_MATMUL_DESC_EPILOGUE, sys::cublasLtEpilogue_t::CUBLASLT_EPILOGUE_GELU_BIAS as u64, 4)?;
-            set(CUBLASLT_MATMUL_DESC_BIAS_POINTER, bias, 8)?;
+            set(CUBLASLT_MATMUL_DESC_BIAS_POINTER, extra, 8)?;
+        }
+        if work.kind == Kind::BlockScaled {
+            use sys::cublasLtMatmulMatrixScale_t::*;
+            let of_b = extra + (work.scale_lengths()[0] * size_of::<f32>()) as u64;
+            set(CUBLASLT_MATMUL_DESC_A_SCALE_MODE, CUBLASLT_MATMUL_MATRIX_SCALE_BLK128x128_32F as u64, 4)?;
+            set(CUBLASLT_MATMUL_DESC_A_SCALE_POINTER, of_b, 8)?;
+            set(CUBLASLT_MATMUL_DESC_B_SCALE_MODE, CUBLASLT_MATMUL_MATRIX_SCALE_VEC128_32F as u64, 4)?;
+            set(CUBLASLT_MATMUL_DESC_B_SCALE_POINTER, extra, 8)?;
         }
         let layout = |element, rows: usize, columns: usize| {
             use cublasLtMatrixLayoutAttribute_t::*;

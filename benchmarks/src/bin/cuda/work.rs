@@ -34,6 +34,10 @@ pub enum Kind {
     BiasGelu,
     /// B has 2N columns.
     SwiGlu,
+    /// FP8, with a scale for each 1 x 128 of A and each 128 x 128 of B.
+    BlockScaled,
+    /// B has 4 bits, and a scale for each 128 of a column. The peer multiplies the same weights as bf16.
+    Nibbles,
     Batched(usize),
     /// The gradients of this many matrices of weights. A is consecutive along M, and in all other kinds along K.
     Gradients(usize),
@@ -57,6 +61,9 @@ pub struct Work {
 pub const LEAST: f64 = 0.92;
 pub const MEAN: f64 = 1.02;
 
+/// The weights or activations that share a scale, along K.
+pub const SCALE_BLOCK: usize = 128;
+
 const GROUPS: [usize; 8] = [1531, 212, 2764, 890, 37, 1180, 453, 1125];
 
 impl Work {
@@ -75,6 +82,18 @@ impl Work {
         matches!(self.kind, Kind::Plain | Kind::Batched(_) | Kind::Gradients(_))
     }
 
+    /// Whether its views say all that there is to say of it, so that its choices can be listed.
+    pub fn needs_no_description(&self) -> bool {
+        self.is_plain() || matches!(self.kind, Kind::BlockScaled | Kind::Nibbles)
+    }
+
+    /// The scales of a block-scaled A, and the room that each column of B's takes.
+    pub fn scale_lengths(&self) -> [usize; 2] {
+        let [m, _, k] = self.shape;
+        // cuBLASLt wants B's in columns of whole vectors.
+        [m * k.div_ceil(SCALE_BLOCK), k.div_ceil(SCALE_BLOCK).next_multiple_of(4)]
+    }
+
     pub fn order(&self) -> Order {
         match self.kind {
             Kind::Gradients(_) => Order::Tn,
@@ -91,6 +110,8 @@ impl Work {
             Kind::FastSums => " fast sums".into(),
             Kind::BiasGelu => " bias + GELU".into(),
             Kind::SwiGlu => " SwiGLU".into(),
+            Kind::BlockScaled => " block scales".into(),
+            Kind::Nibbles => " 4-bit weights".into(),
             Kind::Batched(count) | Kind::Gradients(count) => format!(" batch of {count}"),
             Kind::Groups(rows) => format!(" {} groups", rows.len()),
         };
@@ -167,6 +188,16 @@ pub fn special() -> Vec<Work> {
     ];
     all.extend(exact.map(|(shape, order)| Work::plain(Dtype::F32, shape, order, 1, 0.97)));
     all
+}
+
+/// Block-scaled FP8, and 4-bit weights.
+pub fn quantised() -> Vec<Work> {
+    let work = |input, shape, kind, target| Work { input, shape, weights: true, kind, target };
+    let large = [[4096; 3], [4096, 7168, 2048], [4096, 4096, 7168], [4096, 24576, 1536], [8192; 3]];
+    let rows = [(1, 3.2), (16, 3.0), (64, 2.4)];
+    let of_blocks = large.map(|shape| work(Dtype::E4m3, shape, Kind::BlockScaled, 1.05));
+    let of_nibbles = rows.map(|(m, target)| work(Dtype::Bf16, [m, 14336, 4096], Kind::Nibbles, target));
+    of_blocks.into_iter().chain(of_nibbles).collect()
 }
 
 pub fn all() -> Vec<Work> {

@@ -166,6 +166,35 @@ impl Quantised {
         self.storage.size_in_bytes()
     }
 
+    /// Whether the integers have 4 bits.
+    #[cfg(feature = "cuda")]
+    pub(crate) fn has_nibbles(&self) -> bool {
+        self.quantisation().bits == super::scheme::Bits::Four
+    }
+
+    /// The weights of a column that share a scale.
+    #[cfg(feature = "cuda")]
+    pub(crate) fn group_len(&self) -> usize {
+        self.quantisation().group_len(self.storage.k).min(self.storage.k.max(1))
+    }
+
+    /// Calls `visit` with the index, the integers and the scales of each column that has any.
+    #[cfg(feature = "cuda")]
+    pub(crate) fn for_each_column(
+        &self,
+        visit: &mut impl FnMut(usize, &[i32], &[f32]) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        let [k, n] = self.shape();
+        if k == 0 || n == 0 {
+            return Ok(());
+        }
+        let mut column = Column::new(k, self.quantisation())?;
+        (0..n).try_for_each(|index| {
+            self.storage.get(index, &mut column);
+            visit(index, &column.integers, &column.scales)
+        })
+    }
+
     /// An operand with the weights' shape, whose origin is `self` and not an element.
     pub(in crate::cpu) fn operand(&self) -> Operand {
         let [rows, columns] = self.shape().map(|size| {

@@ -6,9 +6,11 @@ use cudarc::driver::{CudaContext, CudaStream, CudaView, DevicePtr, DeviceSlice};
 use layout_kernel::cuda::element::VECTOR_BYTES;
 use layout_kernel::cuda::runtime::ReadGuard;
 
-use super::device_view::{DeviceMatrix, DeviceMemory, Placement, Scales};
+use super::device_view::{DeviceMatrix, DeviceMemory, Placement, Scales, WeightScales};
 use super::options::{EndsOnDevice, OptionsOnDevice};
+use crate::cuda::kernel::spec::Nibbles;
 use crate::cuda::run::launch::Bindings;
+use crate::cuda::select::batch::{COLUMNS, ROWS, extents};
 use crate::cuda::select::problem::{Extras, Factor, Operand, Problem, epilogue_for};
 use crate::cuda::select::role::{ByRole, Role};
 use crate::cuda::{DeviceAddend, DeviceOptions, DeviceView, Dtype, Element};
@@ -128,6 +130,8 @@ impl<'a> Binder<'a, '_> {
             extras: Extras {
                 a_scale: self.scale(Role::AScale, a, options.a_scale)?,
                 b_scale: self.scale(Role::BScale, b, options.b_scale)?,
+                block_scales: None,
+                nibbles: self.weight_scales(b)?,
                 is_gated: options.is_gated || b.view.is_gated,
                 groups: self.groups(options.group_ends.or(a.view.group_ends.as_ref().map(EndsOnDevice::View)))?,
                 is_static: a.view.placement.is_static && b.view.placement.is_static && c.placement.is_static,
@@ -149,6 +153,7 @@ impl<'a> Binder<'a, '_> {
             (view.scales.is_some() && role != Role::A && role != Role::B, "scaled"),
             (view.group_ends.is_some() && role != Role::A, "grouped"),
             (view.is_gated && role != Role::B, "gated"),
+            (view.weight_scales.is_some() && role != Role::B, "4-bit weights"),
         ];
         if let Some((_, option)) = misuses.into_iter().find(|(is_misused, _)| *is_misused) {
             return Err(Error::Unsupported(format!("{role} cannot be {option}")));
@@ -170,7 +175,17 @@ impl<'a> Binder<'a, '_> {
             (None, None) => return Ok(None),
         };
         let layout = if role == Role::AScale { placement.with_vector_as_column() } else { placement.layout };
-        Ok(Some(Operand::new(role, Dtype::F32, layout)))
+        // Only scales that vary along K are loaded in vectors.
+        let depth = if role == Role::AScale { COLUMNS } else { ROWS };
+        let is_aligned = extents(layout)[depth] > 1 && self.is_aligned(role);
+        Ok(Some(Operand { is_aligned, ..Operand::new(role, Dtype::F32, layout) }))
+    }
+
+    /// Binds the scales of a B of 4-bit weights.
+    fn weight_scales(&mut self, b: DeviceMatrix<'a>) -> Result<Option<Nibbles>, Error> {
+        let Some(WeightScales { bytes, nibbles }) = &b.view.weight_scales else { return Ok(None) };
+        self.hold(Role::WeightScales, bytes, &b.view.placement)?;
+        Ok(Some(*nibbles))
     }
 
     /// Binds the ends of the groups, if there are any, and counts them.

@@ -10,6 +10,7 @@ use layout_kernel::cuda::runtime::require_driver;
 use layout_types::prelude::*;
 
 use crate::Error;
+use crate::cuda::kernel::spec::Nibbles;
 use crate::cuda::select::batch::{Batch, ROWS, extents, row_or_batch, transposed};
 use crate::cuda::{Dtype, Element};
 use crate::problem::{Erase, Memory, check_ends};
@@ -47,6 +48,14 @@ pub(crate) struct UntypedView<'a> {
     pub(crate) scales: Option<Scales<'a>>,
     pub(crate) group_ends: Option<CudaView<'a, u32>>,
     pub(crate) is_gated: bool,
+    /// Set for 4-bit weights. `bytes` are then their words, and the layout gives only their shape.
+    pub(crate) weight_scales: Option<WeightScales<'a>>,
+}
+
+#[derive(Debug)]
+pub(crate) struct WeightScales<'a> {
+    pub(crate) bytes: CudaView<'a, u8>,
+    pub(crate) nibbles: Nibbles,
 }
 
 /// The `f32` scales of A or B.
@@ -96,6 +105,12 @@ impl Placement {
     }
 }
 
+pub(super) fn bytes_of<'a, T>(buffer: &CudaView<'a, T>) -> CudaView<'a, u8> {
+    #[expect(unsafe_code)]
+    // SAFETY: the bytes are only ever given to kernels, which read them as `T`.
+    unsafe { buffer.transmute(buffer.len() * size_of::<T>()) }.expect("the size is the same")
+}
+
 impl<'a, T> DeviceView<'a, T> {
     /// The matrix that starts at the buffer's first element. It is refused where [`View::new`] would be.
     pub fn new(buffer: CudaView<'a, T>, layout: impl Layout) -> Result<Self, Error> {
@@ -107,11 +122,16 @@ impl<'a, T> DeviceView<'a, T> {
         let placement = Placement::new::<T, _>(buffer.len(), origin, layout)?;
         // `View` checks the bounds, here over a slice of `()` that has the buffer's length and takes no memory.
         View::with_origin(&vec![(); buffer.len()], origin, placement.layout)?;
-        #[expect(unsafe_code)]
-        // SAFETY: the bytes are only ever given to kernels, which read them as `T`.
-        let bytes = unsafe { buffer.transmute(buffer.len() * size_of::<T>()) }.expect("the size is the same");
+        let bytes = bytes_of(&buffer);
         Ok(Self {
-            untyped: UntypedView { bytes, placement, scales: None, group_ends: None, is_gated: false },
+            untyped: UntypedView {
+                bytes,
+                placement,
+                scales: None,
+                group_ends: None,
+                is_gated: false,
+                weight_scales: None,
+            },
             element: PhantomData,
         })
     }

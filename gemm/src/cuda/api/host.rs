@@ -56,7 +56,7 @@ impl<T: Element> Uploaded<T> {
 }
 
 /// Zeros in host memory, or an error if there is no room for them.
-fn host_buffer<T: Element>(len: usize) -> Result<Vec<T>, Error> {
+pub(super) fn host_buffer<T: Element>(len: usize) -> Result<Vec<T>, Error> {
     let mut data = Vec::new();
     data.try_reserve_exact(len)
         .map_err(|_| Error::Unsupported(format!("there is no memory to copy {len} elements")))?;
@@ -178,7 +178,7 @@ impl Gpu {
             b_scale: options.b_scale.as_ref().map(|scale| scale.operand(Role::BScale)),
             is_gated: options.is_gated,
             groups: options.group_ends.map(<[u32]>::len),
-            is_static: false,
+            ..Extras::default()
         };
         problem.check()?;
         let rows = problem.c.shape().rows;

@@ -6,6 +6,7 @@ pub(super) mod gpu;
 pub(super) mod host;
 pub(super) mod options;
 pub(super) mod prepare;
+pub(super) mod quantised;
 pub(super) mod source;
 pub(super) mod tune;
 

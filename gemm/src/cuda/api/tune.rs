@@ -12,13 +12,15 @@ use layout_kernel::cuda::runtime::ReadGuard;
 use layout_types::Layout;
 
 use super::call::{Call, Output, check_buffer};
+use crate::cuda::kernel::spec::Nibbles;
 use crate::cuda::run::launch::Bindings;
 use crate::cuda::run::schedule::Schedule;
+use crate::cuda::select::batch::extents;
 use crate::cuda::select::choice::Choice;
 use crate::cuda::select::problem::{Operand, Problem};
 use crate::cuda::select::role::Role;
 use crate::cuda::select::{cost, special, tuned};
-use crate::cuda::{DeviceAddend, DeviceOptions, DeviceView, DeviceViewMut, Element, Gpu, Multiply};
+use crate::cuda::{DeviceAddend, DeviceOptions, DeviceView, DeviceViewMut, Dtype, Element, Gpu, Multiply};
 use crate::{Error, Gemm};
 
 /// The number of choices that are timed: those that the cost model ranks best.
@@ -72,6 +74,20 @@ fn fastest(times: &[f32]) -> usize {
     times.iter().position(|&time| time <= least + TIE_MILLISECONDS).unwrap_or(0)
 }
 
+/// The choices that have schedules, and those schedules. It is an error only if none has.
+fn those_that_compiled<C, S>(all: impl Iterator<Item = (C, Result<S, Error>)>) -> Result<(Vec<C>, Vec<S>), Error> {
+    let mut first_refusal = None;
+    let keep = |(choice, compiled): (C, Result<S, Error>)| match compiled {
+        Ok(schedule) => Some((choice, schedule)),
+        Err(refusal) => {
+            first_refusal.get_or_insert(refusal);
+            None
+        }
+    };
+    let (choices, schedules): (Vec<C>, Vec<S>) = all.filter_map(keep).unzip();
+    first_refusal.filter(|_| choices.is_empty()).map_or(Ok((choices, schedules)), Err)
+}
+
 impl Gpu {
     /// Times the most promising kernels for this product. From then on, this `Gpu` uses the fastest for matrices with these
     /// layouts. It takes seconds, waits for the stream, and writes to a buffer of its own, not to C. A single product
@@ -116,13 +132,16 @@ impl Gpu {
         }
         let mut choices = special::choices(&checked, &self.settings)?;
         choices.truncate(CANDIDATES);
-        let mut schedules = self.compile_all(&choices)?;
+        let (choices, mut schedules) = those_that_compiled(choices.iter().zip(self.compile_all(&choices)))?;
 
-        let Problem { a, b, c, .. } = call.problem;
+        let Problem { a, b, c, extras, .. } = call.problem;
         let mut bindings = call.bindings;
         let mut output = StandIns::new(stream, c, &bindings, 0)?;
         bindings.matrices[Role::C] = output.addresses(stream).next().expect("there is a stand-in");
-        let weights = if checked.sizes.m > checked.sizes.n { a } else { b };
+        // The words of 4-bit weights are most of their bytes.
+        let words =
+            |nibbles: Nibbles| Operand { element: Dtype::I32, layout: nibbles.words_layout(extents(b.layout)), ..b };
+        let weights = if checked.sizes.m > checked.sizes.n { a } else { extras.nibbles.map_or(b, words) };
         let span = weights.layout.span();
         let could_stay_cached = span.end.abs_diff(span.start) * (weights.element.bytes() as u64) < ROTATED_BYTES;
         let rotates = cost::is_decoding(checked.sizes) && could_stay_cached;
@@ -139,7 +158,7 @@ impl Gpu {
         };
 
         let fastest = fastest(&self.median_times(stream, &turns, &schedules)?);
-        tuned::keep(&self.kernels.device, &call.problem, &self.settings, &choices[fastest]);
+        tuned::keep(&self.kernels.device, &call.problem, &self.settings, choices[fastest]);
         let mut schedule = schedules.swap_remove(fastest);
         schedule.is_tuned = true;
         self.schedules.write().unwrap_or_else(PoisonError::into_inner).insert(call.problem, Arc::new(schedule));
@@ -147,7 +166,7 @@ impl Gpu {
     }
 
     /// Compiles each choice on a thread of its own.
-    fn compile_all(&self, choices: &[Choice]) -> Result<Vec<Schedule>, Error> {
+    fn compile_all(&self, choices: &[Choice]) -> Vec<Result<Schedule, Error>> {
         thread::scope(|scope| {
             let compile = |choice| Schedule::new(choice, &self.kernels);
             let start = |choice| (choice, thread::Builder::new().spawn_scoped(scope, move || compile(choice)));
@@ -204,6 +223,14 @@ impl Gpu {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_choice_that_does_not_compile_is_left_out() {
+        let refused = |name: &str| (0, Err::<u8, _>(Error::Unsupported(name.into())));
+        assert_eq!(those_that_compiled([refused("first"), (1, Ok(7))].into_iter()).unwrap(), (vec![1], vec![7]));
+        let refusal = those_that_compiled([refused("first"), refused("second")].into_iter()).unwrap_err();
+        assert_eq!(refusal.to_string(), "first");
+    }
 
     #[test]
     fn a_tie_goes_to_the_choice_that_the_model_prefers() {

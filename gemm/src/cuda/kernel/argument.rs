@@ -8,7 +8,7 @@ use super::spec::LaunchSizes;
 use crate::cuda::select::role::Role;
 
 /// In the order of [`Role::ALL`].
-const MATRICES: [&str; 7] = ["a", "b", "c", "a_scale", "b_scale", "bias", "residual"];
+const MATRICES: [&str; Role::ALL.len()] = ["a", "b", "c", "a_scale", "b_scale", "bias", "residual", "weight_scales"];
 const STRIDES: [&str; 3] = ["row_stride", "column_stride", "batch_stride"];
 
 /// The parameter `p` of a kernel.
@@ -19,8 +19,13 @@ pub(super) struct Argument {
 }
 
 impl Argument {
-    /// Defines the struct, and adds the parameter.
-    pub(super) fn declare(w: &mut Writer, signature: &mut Signature, known: Option<LaunchSizes>) -> Self {
+    /// Defines the struct, and adds the parameter. Unless it `is_long`, the struct ends with the sizes.
+    pub(super) fn declare(
+        w: &mut Writer,
+        signature: &mut Signature,
+        known: Option<LaunchSizes>,
+        is_long: bool,
+    ) -> Self {
         w.comment("Strides count elements.");
         let strides = STRIDES.map(|name| Field::new(name, Type::S64));
         let matrix = w.structure("Matrix", [Field::new("start", Type::Void.pointer())].into_iter().chain(strides));
@@ -28,7 +33,8 @@ impl Argument {
         w.comment(
             "A is (M,K), B is (N,K), and the others are (M,N). A kernel ignores the fields that it has no use for.",
         );
-        let matrices = MATRICES.map(|name| Field::new(name, matrix.clone()));
+        let (usual, rare) = MATRICES.split_at(Role::USUAL);
+        let [usual, rare] = [usual, rare].map(|names| names.iter().map(|name| Field::new(name, matrix.clone())));
         let others = [
             Field::new("group_ends", Type::U32.const_pointer()).comment("For each group, the row after its last."),
             Field::new("alpha", Type::F64),
@@ -39,7 +45,8 @@ impl Argument {
             Field::new("batches", Type::U32).comment("The products in the batch, or the groups."),
             Field::new("splits", Type::U32).comment("The parts of K. Part s goes to matrix `batch * splits + s` of C."),
         ];
-        let whole = signature.reference("p", &w.structure("Problem", matrices.into_iter().chain(others)));
+        let whole =
+            signature.reference("p", &w.structure("Problem", usual.chain(others).chain(rare.filter(|_| is_long))));
         let size = |name: &str, constant: fn(LaunchSizes) -> i64| match known {
             Some(sizes) => constant(sizes).into(),
             None => whole.field(name),
@@ -52,6 +59,11 @@ impl Argument {
             splits: size("splits", |sizes| sizes.splits),
         };
         Self { whole, sizes }
+    }
+
+    /// What the source calls the matrix with this role.
+    pub(super) fn name(role: Role) -> &'static str {
+        MATRICES[role as usize]
     }
 
     /// A `void*`.

@@ -1,6 +1,7 @@
 //! The parameters of a program, and where its kernel finds each in the `Problem`.
 
 use std::cell::RefCell;
+use std::ops::{Add, Div, Mul};
 
 use layout_kernel::cuda::element::per_vector;
 use layout_kernel::cuda::emit::headers::hopper::tensor_map_type;
@@ -11,7 +12,7 @@ use layout_kernel::cuda::lower::Mn;
 use layout_kernel::cuda::major::consecutive_mode;
 
 use super::argument::Argument;
-use super::spec::{Access, CLayout, LaunchSizes, MatrixForm, Stride};
+use super::spec::{Access, CLayout, LaunchSizes, MatrixForm, SCALE_BLOCK, STEP_DEPTH, Stride};
 use crate::cuda::select::batch::{BATCH, COLUMNS, ROWS};
 use crate::cuda::select::role::Role;
 use crate::cuda::{Dtype, Major};
@@ -29,6 +30,15 @@ pub(super) enum Size {
     Splits,
     /// One matrix for each part of K of each product.
     AllParts,
+    Fixed(i64),
+    /// The blocks of scales that cover M, N, a gated B's columns, and K.
+    BlocksOfM,
+    BlocksOfN,
+    BlocksOfTwiceN,
+    BlocksOfK,
+    /// The steps of K in one matrix of 4-bit weights, and in one for each product.
+    Steps,
+    AllSteps,
 }
 
 /// A scalar parameter.
@@ -37,7 +47,7 @@ pub(super) enum Number {
     Alpha,
     Beta,
     Size(Size),
-    /// The last matrix in the tensor map of A or B. The map of an operand that the whole batch shares has only one.
+    /// The last matrix in a tensor map. The map of an operand that the whole batch shares has only one.
     LastMatrix(Role),
 }
 
@@ -94,7 +104,21 @@ impl Size {
         if is_gated { Self::TwiceN } else { Self::N }
     }
 
-    fn of<T: Clone + From<i64> + std::ops::Mul<Output = T>>(self, sizes: &LaunchSizes<T>) -> T {
+    /// The blocks of scales that cover M, N or twice N.
+    pub(super) fn in_blocks(self) -> Self {
+        match self {
+            Self::M => Self::BlocksOfM,
+            Self::N => Self::BlocksOfN,
+            Self::TwiceN => Self::BlocksOfTwiceN,
+            _ => unreachable!("only rows and columns have blocks"),
+        }
+    }
+
+    fn of<T: Clone + From<i64> + Add<Output = T> + Mul<Output = T> + Div<Output = T>>(
+        self,
+        sizes: &LaunchSizes<T>,
+    ) -> T {
+        let covering = |size: Self, unit: i64| (size.of(sizes) + (unit - 1).into()) / unit.into();
         let LaunchSizes { m, n, k, batches, splits } = sizes.clone();
         match self {
             Self::One => 1.into(),
@@ -105,6 +129,13 @@ impl Size {
             Self::Batches => batches,
             Self::Splits => splits,
             Self::AllParts => batches * splits,
+            Self::Fixed(size) => size.into(),
+            Self::BlocksOfM => covering(Self::M, SCALE_BLOCK),
+            Self::BlocksOfN => covering(Self::N, SCALE_BLOCK),
+            Self::BlocksOfTwiceN => covering(Self::TwiceN, SCALE_BLOCK),
+            Self::BlocksOfK => covering(Self::K, SCALE_BLOCK),
+            Self::Steps => covering(Self::K, STEP_DEPTH),
+            Self::AllSteps => covering(Self::K, STEP_DEPTH) * batches,
         }
     }
 }
@@ -201,7 +232,11 @@ impl Entry {
     }
 
     fn known(&self, size: Size) -> Option<i64> {
-        if size == Size::One { Some(1) } else { self.known.map(|sizes| size.of(&sizes)) }
+        match size {
+            Size::One => Some(1),
+            Size::Fixed(size) => Some(size),
+            _ => self.known.map(|sizes| size.of(&sizes)),
+        }
     }
 
     /// `None` unless a tensor map is needed.
@@ -266,17 +301,18 @@ impl Parameter {
     }
 }
 
-/// The kernel takes a `Problem`, and then a tensor map for each of A, B and C that TMA moves, and then any edge maps.
+/// The kernel takes a `Problem`, and then a tensor map for each matrix that TMA moves, and then any edge maps.
 impl EntryPoint for Entry {
     fn declare(&self, w: &mut Writer, needs: &[Need]) -> (Signature, Vec<Expr>) {
         let mut signature = Signature::new(self.name, Type::Void);
-        let p = Argument::declare(w, &mut signature, self.known);
+        let is_rare = |parameter: &Parameter| matches!(*parameter, Parameter::Matrix { role, .. } if role as usize >= Role::USUAL);
+        let p = Argument::declare(w, &mut signature, self.known, self.parameters.borrow().iter().any(is_rare));
         let mut values: Vec<_> = needs.iter().map(|_| None).collect();
         let mut maps: Vec<_> =
             needs.iter().enumerate().filter_map(|(place, &need)| Some((self.map(need)?, place))).collect();
         maps.sort_by_key(|(map, _)| map.order());
         for (MapUse { role, is_edge, .. }, place) in maps {
-            let name = format!("{}map_{}", if is_edge { "edge_" } else { "" }, role.to_string().to_lowercase());
+            let name = format!("{}map_{}", if is_edge { "edge_" } else { "" }, Argument::name(role));
             values[place] = Some(signature.reference(&name, &tensor_map_type()));
         }
         let values = values.into_iter().zip(needs).map(|(map, &need)| map.unwrap_or_else(|| self.value(&p, need)));

@@ -74,7 +74,7 @@ impl Repack {
         w.include(Header::Functions);
         w.include(Header::Gather);
         let mut signature = Signature::new("repack", Type::Void);
-        let p = Argument::declare(w, &mut signature, None);
+        let p = Argument::declare(w, &mut signature, None, false);
         w.kernel(signature, None, |w| self.copy_tile(w, &p));
         source.finish()
     }

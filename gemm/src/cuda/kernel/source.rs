@@ -10,7 +10,7 @@ use layout_types::DynLayout;
 
 use super::entry::{Entry, MapUse};
 use super::plan::{BackEnd, Design, MAX_SHARED_BYTES, SIMT_VECTOR};
-use super::spec::{Formula, Variant};
+use super::spec::{Formula, STEP_WORDS, Variant};
 use super::{description, program};
 use crate::cuda::select::settings::AMPERE;
 use crate::cuda::{Arch, Dtype, Major};
@@ -18,6 +18,9 @@ use crate::{Activation, Error, Tiling};
 
 /// A block of `finish` has one thread for each element of this tile.
 pub(crate) const FINISH_TILE: Mn = Mn::new(4, 32);
+
+/// The swizzle of 4-bit weights has lines of one column's words for a step, which are 64 bytes.
+const WORDS_SWIZZLE_BITS: i64 = 2;
 
 /// A kernel's text, and what a launch must know of it.
 #[derive(Debug)]
@@ -51,7 +54,8 @@ impl KernelSource {
             lines.extend(
                 ["shared A (BM,BK)", "shared B (BN,BK)"].into_iter().zip(stages.iter().map(DynLayout::to_string)),
             );
-            Recording::new("product", &|| program::product(&entry, variant, &stages, &warps))?
+            let program = if design.dequantises { program::dequantising } else { program::product };
+            Recording::new("product", &|| program(&entry, variant, &stages, &warps))?
         };
         let arch = if is_wgmma { Arch::Sm90a } else { Arch::Sm80 };
         let target = Target { arch, capability: variant.capability, shared_bytes: MAX_SHARED_BYTES };
@@ -92,7 +96,11 @@ impl KernelSource {
 fn schedule(variant: &Variant) -> Schedule {
     let Design { tile, stages, cluster, .. } = variant.design;
     let band = TileOrder::Bands((BAND_ROWS / tile.m as usize).max(1));
-    let schedule = Schedule::new().stages(stages as usize).order(band).fast_fp8_sums(!variant.promoted);
+    // With block scales, each stage's sums are promoted as they are scaled.
+    let schedule = Schedule::new()
+        .stages(stages as usize)
+        .order(band)
+        .fast_fp8_sums(!variant.promoted || variant.has_block_scales());
     let schedule = schedule.persistent(variant.design.is_persistent());
     match variant.design.back_end {
         BackEnd::Wgmma => schedule
@@ -110,6 +118,7 @@ fn schedule(variant: &Variant) -> Schedule {
 fn resident_blocks(variant: &Variant) -> i64 {
     let Variant { design, formula, .. } = variant;
     let needs_more = variant.promoted || formula.has_loads() || formula.activation != Activation::Identity;
+    let needs_more = needs_more || design.dequantises;
     let by_registers = design.blocks_by_registers() / if needs_more { 2 } else { 1 };
     by_registers.max(1)
 }
@@ -119,6 +128,10 @@ fn stage_of(variant: &Variant, input: MmaInput) -> Result<DynLayout, Error> {
     let design = &variant.design;
     let major = variant.majors[input];
     let rows = variant.block_tile().rows_of(input);
+    if design.dequantises && input == MmaInput::B {
+        // Lanes read their 16 bytes of two neighbouring columns at once, which are in different banks.
+        return Ok(swizzled_stages(Dtype::I32, Major::K, WORDS_SWIZZLE_BITS, [rows, STEP_WORDS, 1])?.take(0..2)?);
+    }
     // The lines of an MN-major tile run along its rows, so their length must divide some number of rows.
     let bits_dividing = |rows: i64| i64::from(rows.trailing_zeros()) - design.swizzle.base;
     let swizzle_bits = match (design.back_end, major) {

@@ -13,10 +13,10 @@ use super::schedule::{Address, Launch, MapArgument, MatrixArgument, Schedule};
 use crate::Error;
 use crate::cuda::select::alignment::CACHE_LINE;
 use crate::cuda::select::batch::strides;
-use crate::cuda::select::role::ByRole;
+use crate::cuda::select::role::{ByRole, Role};
 
-/// The most tensor maps of a kernel: two each for A and B, and one for C.
-const MAX_MAPS: usize = 5;
+/// The most tensor maps of a kernel: two each for A and B, and one each for C and for two matrices of scales.
+const MAX_MAPS: usize = 7;
 
 /// What differs between two launches of one schedule.
 #[derive(Clone, Copy)]
@@ -31,7 +31,7 @@ pub(crate) struct Bindings {
 
 /// `Matrix` as `kernel/argument.rs` defines it.
 #[repr(C)]
-#[derive(Default)]
+#[derive(Clone, Copy, Default)]
 struct RawMatrix {
     start: u64,
     strides: [i64; 3],
@@ -40,7 +40,7 @@ struct RawMatrix {
 /// `Problem` as `kernel/argument.rs` defines it.
 #[repr(C)]
 struct RawProblem {
-    matrices: ByRole<RawMatrix>,
+    matrices: [RawMatrix; Role::USUAL],
     group_ends: u64,
     alpha: f64,
     beta: f64,
@@ -49,6 +49,8 @@ struct RawProblem {
     k: u32,
     batches: u32,
     splits: u32,
+    /// The driver reads these only for a kernel whose struct has them.
+    rare_matrices: [RawMatrix; Role::ALL.len() - Role::USUAL],
 }
 
 impl Schedule {
@@ -98,7 +100,7 @@ impl Launch {
         }
         // The checks of the problem keep its sizes within 32 bits.
         let mut argument = RawProblem {
-            matrices,
+            matrices: std::array::from_fn(|number| matrices[Role::ALL[number]]),
             group_ends: bindings.group_ends,
             alpha: self.alpha.unwrap_or(bindings.alpha),
             beta: bindings.beta,
@@ -107,6 +109,7 @@ impl Launch {
             k: self.sizes.k as u32,
             batches: self.sizes.batch as u32,
             splits: self.splits as u32,
+            rare_matrices: std::array::from_fn(|number| matrices[Role::ALL[Role::USUAL + number]]),
         };
         // The driver reads only as many of these as the kernel has parameters.
         let mut arguments = [(&raw mut argument).cast::<c_void>(); 1 + MAX_MAPS];
@@ -123,7 +126,6 @@ mod tests {
     use std::mem::offset_of;
 
     use super::*;
-    use crate::cuda::select::role::Role;
     use crate::cuda::{Arch, Dtype, Source};
 
     /// Checks the names and offsets of the fields of an emitted struct, and its size, by the rules of C.
@@ -178,8 +180,8 @@ mod tests {
             ("batches", offset_of!(RawProblem, batches)),
             ("splits", offset_of!(RawProblem, splits)),
         ];
-        assert_struct(&source, "Problem", &fields, size_of::<RawProblem>());
+        assert_struct(&source, "Problem", &fields, offset_of!(RawProblem, rare_matrices));
         // `ByRole` is filled in the order of `ALL`, and indexed by the discriminant.
-        assert_eq!(Role::ALL.map(|role| role as usize), [0, 1, 2, 3, 4, 5, 6]);
+        assert!(Role::ALL.iter().enumerate().all(|(number, &role)| role as usize == number));
     }
 }

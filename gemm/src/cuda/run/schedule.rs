@@ -11,9 +11,9 @@ use super::kernels::{Kernel, KernelKey, Kernels};
 use crate::cuda::Dtype;
 use crate::cuda::kernel::repack::Repack;
 use crate::cuda::kernel::source::{FINISH_TILE, Map};
-use crate::cuda::kernel::spec::{Access, CLayout, Formula};
+use crate::cuda::kernel::spec::{Access, BlockScale, CLayout, Formula};
 use crate::cuda::select::alignment::{CACHE_LINE, Padded, ceil_div, in_vectors, padded, round_up};
-use crate::cuda::select::batch::{Batch, COLUMNS, batch_of, extents, strides, transposed};
+use crate::cuda::select::batch::{Batch, COLUMNS, ROWS, batch_of, extents, strides, transposed};
 use crate::cuda::select::checked::CheckedProblem;
 use crate::cuda::select::choice::{Choice, MAX_BLOCKS};
 use crate::cuda::select::problem::{Operand, Problem};
@@ -130,13 +130,21 @@ impl Schedule {
         matrices[Role::A] = Some(a);
         matrices[Role::B] = Some(b);
         matrices[Role::C] = Some(c);
+        matrices[Role::WeightScales] = problem.matrix(Role::WeightScales).map(MatrixArgument::from);
+        for (input, role) in [(MmaInput::A, Role::AScale), (MmaInput::B, Role::BScale)] {
+            if let Some(scale) = choice.checked.block_scale(input) {
+                let is_in_lines = choice.variant.block_scales[input] == Some(BlockScale::OfRows(Access::Lines));
+                let layout = scale.in_vectors(ROWS).filter(|_| is_in_lines).unwrap_or(scale.layout);
+                matrices[role] = Some(MatrixArgument { layout, ..scale.into() });
+            }
+        }
         let kernel = kernels.get(KernelKey::Product(choice.variant))?;
         schedule.launches.push(Launch {
             blocks: choice.blocks(kernel.loaded.resident_blocks()),
             maps: kernel
                 .maps
                 .iter()
-                .map(|map| tensor_map(map, matrices[map.purpose.role].expect("it is A, B or C").layout))
+                .map(|map| tensor_map(map, matrices[map.purpose.role].expect("the kernel has it").layout))
                 .collect(),
             kernel,
             matrices,
@@ -184,6 +192,10 @@ impl Schedule {
     fn readable_input(&mut self, choice: &Choice, input: MmaInput, kernels: &Kernels) -> Result<MatrixArgument, Error> {
         let operand = choice.checked.inputs()[input];
         let inner = consecutive_mode(choice.variant.majors[input]);
+        if let (MmaInput::B, Some(nibbles)) = (input, choice.variant.nibbles) {
+            let layout = nibbles.words_layout(extents(choice.checked.problem.b.layout));
+            return Ok(MatrixArgument { layout, ..operand.into() });
+        }
         if choice.variant.accesses[input] != Access::Lines {
             return Ok(operand.into());
         }

@@ -40,19 +40,21 @@ impl Problem {
         for matrix in [extras.a_scale, extras.b_scale, epilogue.bias, epilogue.residual].iter().flatten() {
             check_epilogue_element(matrix, output)?;
         }
-        let a_scale_extents = [m, 1, batch];
-        let b_scale_extents = [1, b_columns, batch];
         let bias_extents = [m, b_columns, batch];
         let residual_extents = [m, n, batch];
-        let [a_scale, b_scale] = [extras.a_scale, extras.b_scale].map(|scale| scale.map(|scale| scale.shape()));
-        check_scales(a_scale, b_scale, shape_of(bias_extents))?;
+        let mut problem = *self;
+        if self.has_block_scales() {
+            problem.broadcast_block_scales(Sizes { m, n: b_columns, k, batch })?;
+        } else {
+            let [a_scale, b_scale] = [extras.a_scale, extras.b_scale].map(|scale| scale.map(|scale| scale.shape()));
+            check_scales(a_scale, b_scale, shape_of(bias_extents))?;
+            broadcast_for_epilogue(&mut problem.extras.a_scale, [m, 1, batch])?;
+            broadcast_for_epilogue(&mut problem.extras.b_scale, [1, b_columns, batch])?;
+        }
         epilogue.check_shapes(shape_of(bias_extents), shape_of(residual_extents))?;
 
-        let mut problem = *self;
         problem.a.layout = broadcast(self.a.layout, [m, k, c_batch])?;
         problem.b.layout = broadcast(self.b.layout, [k, b_columns, batch])?;
-        broadcast_for_epilogue(&mut problem.extras.a_scale, a_scale_extents)?;
-        broadcast_for_epilogue(&mut problem.extras.b_scale, b_scale_extents)?;
         broadcast_for_epilogue(&mut problem.epilogue.bias, bias_extents)?;
         broadcast_for_epilogue(&mut problem.epilogue.residual, residual_extents)?;
         Ok(CheckedProblem { problem, sizes: Sizes { m, n, k, batch } })
@@ -113,28 +115,31 @@ impl CheckedProblem {
         m == 0 || n == 0 || batch == 0
     }
 
-    /// The problem that gives the transpose of C. There is none with gating or groups: kernels gate only B, and group only A.
+    /// The problem that gives the transpose of C. Kernels gate and dequantise only B, and group only A, so such
+    /// problems have none.
     pub(crate) fn transposed(&self) -> Option<Self> {
         let mut problem = self.problem;
-        if problem.extras.is_gated || problem.extras.groups.is_some() {
+        if problem.extras.is_gated || problem.extras.groups.is_some() || problem.extras.nibbles.is_some() {
             return None;
         }
         problem.transpose();
         let extras = &mut problem.extras;
         std::mem::swap(&mut extras.a_scale, &mut extras.b_scale);
         extras.a_scale.iter_mut().chain(&mut extras.b_scale).for_each(Operand::transpose);
+        extras.block_scales.iter_mut().for_each(|serve_blocks| serve_blocks.reverse());
         Some(Self { problem, sizes: Sizes { m: self.sizes.n, n: self.sizes.m, ..self.sizes } })
     }
 
     /// The epilogue, as far as it changes a kernel's source.
     pub(crate) fn formula(&self) -> Formula {
         let Problem { c, epilogue, extras, .. } = &self.problem;
+        let in_epilogue = |scale: Option<Operand>| scale.filter(|_| extras.block_scales.is_none()).map(form);
         Formula {
             output: c.element,
             c_layout: c_layout(c),
             reads_c: epilogue.beta != Factor::Zero,
-            a_scale: extras.a_scale.map(form),
-            b_scale: extras.b_scale.map(form),
+            a_scale: in_epilogue(extras.a_scale),
+            b_scale: in_epilogue(extras.b_scale),
             bias: epilogue.bias.map(form),
             activation: epilogue.activation,
             gated: extras.is_gated,
@@ -205,9 +210,9 @@ mod tests {
         let CheckedProblem { problem, sizes } = problem.check()?.transposed().unwrap();
         assert_eq!(sizes, Sizes { m: 4, n: 2, k: 3, batch: 1 });
         assert!(problem.is_transposed && problem.a.is_padded && !problem.b.is_padded);
-        let matrices = Role::ALL.map(|role| problem.matrix(role).unwrap());
+        let matrices = Role::ALL.into_iter().filter_map(|role| problem.matrix(role));
         assert_eq!(
-            matrices.map(|matrix| format!("{} {}", matrix.role, matrix.layout)),
+            matrices.map(|matrix| format!("{} {}", matrix.role, matrix.layout)).collect::<Vec<_>>(),
             [
                 "B (4,3,1):(1,4,0)",
                 "A (3,2,1):(1,3,0)",

@@ -7,9 +7,9 @@ use layout_kernel::cuda::major::consecutive_mode;
 use super::alignment::{ceil_div, inner_mode};
 use super::batch::{BATCH, COLUMNS, ROWS, extents, other_mode, strides};
 use super::checked::CheckedProblem;
-use super::cost;
 use super::problem::Operand;
 use super::settings::{ADA, AMPERE, HOPPER, Settings};
+use super::{cost, nibbles};
 use crate::Error;
 use crate::cuda::kernel::plan::{BackEnd, Design, built_in};
 use crate::cuda::kernel::spec::{Access, CLayout, Formula, LaunchSizes, Variant};
@@ -53,6 +53,10 @@ impl Reading {
             MmaInput::A => checked.problem.extras.groups.is_none(),
             MmaInput::B => !is_gated || checked.sizes.n % per_vector(operand.element) == 0,
         };
+        if design.dequantises && input == MmaInput::B {
+            let access = if tiles_are_aligned { Access::Lines } else { Access::Elements { mode: ROWS } };
+            return Self { major: Major::K, is_repacked: false, access };
+        }
         let reads_mn_major = design.reads_mn_major(input, is_gated) && tiles_are_aligned;
         if design.reads_in_place {
             let is_mn_major =
@@ -132,12 +136,10 @@ impl Choice {
         if formula.c_layout == CLayout::ColumnVectors && !design.stores_columns(&formula) {
             formula.c_layout = CLayout::Strided;
         }
-        let promoted = design.input == Dtype::E4m3 && design.back_end != BackEnd::Row && !settings.fast_fp8_sums;
-        if let Some(obstacle) = missing_hardware(&design, settings).or_else(|| design.obstacle(formula.gated, promoted))
-        {
-            return Err(Error::Unsupported(format!("the plan {design} cannot be used: {obstacle}")));
-        }
-
+        let extras = &checked.problem.extras;
+        assert_eq!(design.dequantises, extras.nibbles.is_some(), "only such a design can read 4-bit weights");
+        let loses_bits = design.input == Dtype::E4m3 && design.back_end != BackEnd::Row && !settings.fast_fp8_sums;
+        let promoted = loses_bits || extras.block_scales.is_some();
         let readings = MmaInput::BOTH.map(|input| Reading::new(&checked, &design, input, formula.gated));
         let variant = Variant {
             design,
@@ -146,10 +148,20 @@ impl Choice {
             accesses: readings.map(|reading| reading.access),
             formula,
             promoted,
+            block_scales: MmaInput::BOTH.map(|input| checked.block_scale_form(&design, input)),
+            nibbles: extras.nibbles,
             has_edge_maps: design.back_end == BackEnd::Wgmma,
             may_split: splits > 1,
             sizes: None,
         };
+        let values_start = if formula.gated { checked.sizes.n } else { 0 };
+        let obstacle = missing_hardware(&design, settings)
+            .or_else(|| design.obstacle(formula.gated, promoted))
+            .or_else(|| design.obstacle_to_scales(variant.block_scales, variant.block_tile(), values_start));
+        if let Some(obstacle) = obstacle {
+            return Err(Error::Unsupported(format!("the plan {design} cannot be used: {obstacle}")));
+        }
+
         let mut choice = Self { checked, variant, repacked: readings.map(|reading| reading.is_repacked), splits };
         choice.variant.sizes = choice.sizes_in_source();
         choice.check_indices_fit()?;
@@ -220,7 +232,7 @@ impl Choice {
 }
 
 /// The numbers of parts to try for K: those that give each multiprocessor half a block, or one, two or four.
-fn splits_to_try(unsplit: &Choice, settings: &Settings) -> Vec<i64> {
+pub(super) fn splits_to_try(unsplit: &Choice, settings: &Settings) -> Vec<i64> {
     if unsplit.variant.formula.grouped {
         return Vec::new();
     }
@@ -239,8 +251,14 @@ pub(crate) fn ranked(checked: &CheckedProblem, settings: &Settings) -> Result<Ve
         let message = format!("FP8 needs sm_{ADA} or later, and this GPU is sm_{}", settings.capability);
         return Err(Error::Unsupported(message));
     }
+    if checked.problem.extras.nibbles.is_some() {
+        return nibbles::ranked(checked, settings);
+    }
     let designs = match settings.plan {
         Some(plan) if on_tensor_cores(plan.input) == on_tensor_cores(input) => vec![plan],
+        _ if checked.problem.extras.block_scales.is_some() => {
+            built_in(settings.arch, input).into_iter().map(Design::for_block_scales).collect()
+        }
         _ => built_in(settings.arch, if settings.tf32 { on_tensor_cores(input) } else { input }),
     };
     let mut choices = Vec::new();
@@ -259,8 +277,9 @@ pub(crate) fn ranked(checked: &CheckedProblem, settings: &Settings) -> Result<Ve
     }
     // A kernel that would spill registers is dropped, unless its plan is the caller's own.
     choices.retain(|choice| {
-        let Variant { design, formula, promoted, .. } = &choice.variant;
-        Some(*design) == settings.plan || design.has_room_for(formula) && (!promoted || design.has_room_to_promote())
+        let Variant { design, formula, promoted, block_scales, .. } = &choice.variant;
+        let has_room = design.has_room_for(formula) && design.has_room_for_scales(*block_scales);
+        Some(*design) == settings.plan || has_room && (!promoted || design.has_room_to_promote())
     });
     choices.sort_by_cached_key(|choice| cost::cycles(choice, settings) as u64);
     match last_refusal {

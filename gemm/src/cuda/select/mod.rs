@@ -2,6 +2,7 @@
 
 pub(super) mod alignment;
 pub(super) mod batch;
+mod block_scales;
 mod candidate;
 pub(super) mod checked;
 pub(super) mod choice;
@@ -10,6 +11,7 @@ pub(super) mod cost;
 #[cfg(test)]
 mod fit;
 mod fitted;
+mod nibbles;
 pub(super) mod problem;
 pub(super) mod role;
 pub(super) mod settings;

@@ -6,6 +6,7 @@ use super::alignment::in_vectors;
 use super::batch::{Batch, extents, shape_of, transposed};
 use super::role::Role;
 use crate::cuda::Dtype;
+use crate::cuda::kernel::spec::Nibbles;
 use crate::problem::{Epilogue, Erase, ErasedMatrix, Memory, Shape};
 use crate::{Activation, Error, Gemm};
 
@@ -36,6 +37,11 @@ pub(crate) enum Factor {
 pub(crate) struct Extras {
     pub(crate) a_scale: Option<Operand>,
     pub(crate) b_scale: Option<Operand>,
+    /// Set by the checks, if the scales vary along K or serve blocks of B's columns. For A and for B, whether a scale serves a
+    /// block of rows of the kernel's operand, and not one.
+    pub(crate) block_scales: Option<[bool; 2]>,
+    /// Set if B is 4-bit weights. B's layout then gives only their shape.
+    pub(crate) nibbles: Option<Nibbles>,
     /// Whether B has twice C's columns: the gates, and then the values that they multiply.
     pub(crate) is_gated: bool,
     /// The number of groups that the rows of A and C fall into. Each group has its own matrix of B.
@@ -124,6 +130,11 @@ impl Problem {
             Role::BScale => self.extras.b_scale,
             Role::Bias => self.epilogue.bias,
             Role::Residual => self.epilogue.residual,
+            Role::WeightScales => self.extras.nibbles.map(|nibbles| Operand {
+                role,
+                layout: nibbles.scales_layout(extents(self.b.layout)),
+                ..self.b
+            }),
         }
     }
 
@@ -147,7 +158,8 @@ impl Problem {
         let options = |problem: &Self| {
             let Epilogue { alpha, beta, activation, bias: _, residual: _ } = problem.epilogue;
             // Equal layouts have equal sizes, whether they are static or not.
-            let Extras { is_gated, groups, is_static: _, a_scale: _, b_scale: _ } = problem.extras;
+            let Extras { is_gated, groups, is_static: _, a_scale: _, b_scale: _, block_scales: _, nibbles: _ } =
+                problem.extras;
             (alpha, beta, activation, is_gated, groups)
         };
         if options(self) != options(given) {

@@ -15,11 +15,15 @@ pub(crate) enum Role {
     BScale,
     Bias,
     Residual,
+    /// Those of a B of 4-bit weights.
+    WeightScales,
 }
 
 impl Role {
-    pub(crate) const ALL: [Self; 7] =
-        [Self::A, Self::B, Self::C, Self::AScale, Self::BScale, Self::Bias, Self::Residual];
+    pub(crate) const ALL: [Self; 8] =
+        [Self::A, Self::B, Self::C, Self::AScale, Self::BScale, Self::Bias, Self::Residual, Self::WeightScales];
+    /// Every kernel's argument has the first so many. The others follow its sizes, in the kernels that read any of them.
+    pub(crate) const USUAL: usize = 7;
 }
 
 impl fmt::Display for Role {
@@ -32,13 +36,13 @@ impl fmt::Display for Role {
             Self::BScale => B_SCALE,
             Self::Bias => BIAS,
             Self::Residual => RESIDUAL,
+            Self::WeightScales => "the weights' scales",
         })
     }
 }
 
-/// One value for each [`Role`]. It lies in memory as an array in their order.
+/// One value for each [`Role`].
 #[derive(Clone, Copy, Debug, Default)]
-#[repr(transparent)]
 pub(crate) struct ByRole<T>([T; Role::ALL.len()]);
 
 impl<T> ByRole<T> {

@@ -7,6 +7,7 @@ use layout_kernel::cuda::major::consecutive_mode;
 use super::alignment::{in_vectors, inner_mode};
 use super::checked::CheckedProblem;
 use super::choice::{Choice, ranked};
+use super::problem::Extras;
 use super::settings::Settings;
 use crate::Error;
 use crate::cuda::kernel::plan::{Design, TINY_SIDE};
@@ -24,7 +25,8 @@ const ROW_BLOCKS: i64 = 4;
 pub(crate) fn choices(checked: &CheckedProblem, settings: &Settings) -> Result<Vec<Choice>, Error> {
     let mut choices = ranked(checked, settings)?;
     let has_own_plan = settings.plan == Some(choices[0].variant.design);
-    if has_own_plan || checked.problem.extras.groups.is_some() {
+    let Extras { groups, block_scales, nibbles, .. } = checked.problem.extras;
+    if has_own_plan || groups.is_some() || block_scales.is_some() || nibbles.is_some() {
         return Ok(choices);
     }
     if let Some(choice) = tiny(checked, settings) {

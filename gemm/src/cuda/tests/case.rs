@@ -85,6 +85,7 @@ impl Case {
                     in_epilogue((element, shaped(varies, wide)))
                 }),
                 Role::Residual => options.residual.map(|varies| in_epilogue((options.output, shaped(varies, n)))),
+                Role::WeightScales => None,
             }
         });
         let of_caller = ByRole::from_fn(|role| {
@@ -123,6 +124,7 @@ impl Case {
                 is_gated: options.gated,
                 groups: (options.many == Many::Groups).then_some(group_ends.len()),
                 is_static: options.sizing == Sizing::Constant,
+                ..Extras::default()
             },
             is_transposed: false,
         };

@@ -4,6 +4,7 @@ mod case;
 mod options;
 mod planning;
 mod proofs;
+mod quantised;
 mod reference;
 mod with_gpu;
 #[cfg(target_os = "linux")]

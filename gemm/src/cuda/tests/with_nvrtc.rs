@@ -11,12 +11,14 @@ use super::case::Case;
 use super::check_all;
 use super::options::{Options, PAIRWISE, Storage, exhaustive, promoted_mma};
 use super::planning::layer;
+use super::quantised::{with_nibbles, with_scales};
 use crate::cuda::kernel::plan::built_in;
 use crate::cuda::kernel::repack::Repack;
 use crate::cuda::kernel::source::KernelSource;
 use crate::cuda::kernel::spec::{CLayout, Formula};
 use crate::cuda::select::batch::COLUMNS;
 use crate::cuda::select::choice::Choice;
+use crate::cuda::select::problem::Problem;
 use crate::cuda::select::settings::{ADA, Settings};
 use crate::cuda::select::special::choices;
 use crate::cuda::{Arch, Dtype, Major};
@@ -135,13 +137,34 @@ fn other_gpus_get_kernels_that_fit_their_shared_memory() {
             cover.push((layer(stored, shape), Settings { tf32: input == Dtype::Tf32, ..*gpu }));
         }
     }
-    check_all(&cover, |(problem, settings)| {
-        let choice = choices(&problem.check().unwrap(), settings).unwrap()[0];
-        let source = KernelSource::of_product(&choice.variant).unwrap();
-        assert!(i64::from(source.block.shared_bytes) <= settings.shared_bytes, "{choice:?}");
-        compiles_cleanly(&source.text, settings.capability)
-            .map_err(|error| format!("{} on sm_{}: {error}", choice.variant.design, settings.capability))
-    });
+    check_all(&cover, |(problem, settings)| first_choice_compiles(problem, settings));
+}
+
+fn first_choice_compiles(problem: &Problem, settings: &Settings) -> Result<(), String> {
+    let choice = choices(&problem.check().unwrap(), settings).unwrap()[0];
+    let source = KernelSource::of_product(&choice.variant).unwrap();
+    assert!(i64::from(source.block.shared_bytes) <= settings.shared_bytes, "{choice:?}");
+    compiles_cleanly(&source.text, settings.capability)
+        .map_err(|error| format!("{} on sm_{}: {error}", choice.variant.design, settings.capability))
+}
+
+/// The first choice for large, for skinny and for narrow products, on Hopper and on Ada.
+#[test]
+#[ignore = "needs NVRTC"]
+fn products_with_block_scales_or_4_bit_weights_compile_without_spills() {
+    let mut unaligned = with_scales([4096; 3], [4096, 32], [32, 32]);
+    unaligned.extras.a_scale.as_mut().unwrap().is_aligned = false;
+    let problems = [
+        with_scales([4096; 3], [4096, 32], [32, 32]),
+        with_scales([16, 4096, 4096], [16, 32], [32, 32]),
+        unaligned,
+        with_nibbles(Dtype::Bf16, [1, 14336, 4096], 1),
+        with_nibbles(Dtype::F16, [64, 4096, 4096], 4),
+        with_nibbles(Dtype::Bf16, [4096; 3], 2),
+    ];
+    let ada = Settings { capability: ADA, shared_bytes: 99 * 1024, ..Settings::typical(Arch::Sm80) };
+    let cover = problems.map(|problem| [Settings::typical(Arch::Sm90a), ada].map(|settings| (problem, settings)));
+    check_all(cover.as_flattened(), |(problem, settings)| first_choice_compiles(problem, settings));
 }
 
 #[test]

@@ -205,7 +205,7 @@ impl Interpreter<'_> {
                 let [of_words, of_scales] = [words, scales].map(|operand| self.case.program[operand].shape.columns);
                 let Some(word) = self.integer(words, [row, word]) else { return Bounds::anything(ty) };
                 let scale = self.at(scales, [row, column * of_scales / (8 * of_words)]);
-                Bounds::exactly(((word >> (4 * nibble) & 15) - 8) as f64)
+                Bounds::exactly(((word >> (4 * nibble) & 15) - 8) as f64 / ty.dequantised_divisor())
                     .binary(Binary::Multiply, scale, Type::F32)
                     .cast(ty)
             }

@@ -53,7 +53,7 @@ pub fn with_nibbles(element: crate::Dtype, groups: i64) -> crate::tile::Verified
             let x = x.load([16, 128], [j * 16, k * 128, matrix]);
             vec![weights.mma_by(&layout("(4,1):(1,4)".into()), x.t(), Some(sums[0]))]
         });
-        c.store(sums[0]);
+        c.store(sums[0].rescaled_for(element));
     };
     Recording::new("with_nibbles", &function).unwrap().0
 }

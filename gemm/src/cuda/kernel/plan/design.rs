@@ -3,7 +3,7 @@
 use std::fmt;
 
 use layout_kernel::cuda::element::per_vector;
-use layout_kernel::cuda::lower::{MmaInput, Mn, Mnk, WARP, WARPGROUP};
+use layout_kernel::cuda::lower::{MmaInput, Mn, Mnk, WARP, WARPGROUP, WGMMA_ROWS};
 
 use crate::cuda::Dtype;
 
@@ -11,6 +11,9 @@ use crate::cuda::Dtype;
 pub(crate) const SIMT_LANES: Mn = Mn::new(4, 8);
 /// Each lane of a SIMT warp computes squares with this side, so that it loads A and B in vectors of 16 bytes.
 pub(crate) const SIMT_VECTOR: i64 = 4;
+
+/// The room that a tile of scales takes in a stage.
+pub(super) const SCALES_BYTES: i64 = 1024;
 
 const BARRIER_BYTES: i64 = 8;
 const REGISTER_BYTES: i64 = 4;
@@ -66,6 +69,8 @@ pub(crate) struct Design {
     pub(crate) swizzle: PlanSwizzle,
     /// Whether it reads A and B with any strides and alignment, so that they are never copied first.
     pub(crate) reads_in_place: bool,
+    /// Whether B is 4-bit weights. Threads convert them in registers, so the instructions take them as their A.
+    pub(crate) dequantises: bool,
 }
 
 impl Design {
@@ -182,6 +187,11 @@ impl Design {
 
     /// The shared memory for one stage of A and B, counting the padding that a SIMT plan may need.
     pub(crate) const fn stage_bytes(&self) -> i64 {
+        if self.dequantises {
+            // A gated B has two tiles of scales.
+            let scales = self.tile.n / (self.mma_threads() / WARPGROUP * WGMMA_ROWS) * SCALES_BYTES;
+            return (self.tile.m * self.input.bytes() + self.tile.n / 2) * self.tile.k + scales;
+        }
         let padding = if let BackEnd::Simt = self.back_end { 2 * SIMT_VECTOR } else { 0 };
         (self.tile.m + self.tile.n + padding) * self.tile.k * self.input.bytes()
     }
@@ -203,6 +213,7 @@ impl fmt::Display for Design {
         let tile = list(&[self.tile.m, self.tile.n, self.tile.k, self.stages]);
         let grid = list(&[self.atom_grid.m, self.atom_grid.n]);
         let swizzle = list(&[self.swizzle.bits, self.swizzle.base, self.swizzle.shift]);
+        f.write_str(if self.dequantises { "4-bit " } else { "" })?;
         match self.back_end {
             BackEnd::Wgmma => {
                 let cluster = list(&[self.cluster.m, self.cluster.n, self.cluster.k]);

@@ -3,6 +3,7 @@
 mod built_in;
 mod design;
 mod limits;
+mod quantised;
 mod special;
 
 use std::fmt;
@@ -105,6 +106,7 @@ const fn plain(back_end: BackEnd, input: Dtype, [m, n, k, stages]: [i64; 4], [do
         cluster: Mnk::new(1, 1, 1),
         swizzle: PlanSwizzle::NONE,
         reads_in_place: false,
+        dequantises: false,
     }
 }
 

@@ -32,6 +32,7 @@ impl Design {
             cluster,
             swizzle,
             reads_in_place: true,
+            dequantises: false,
         }
     }
 

@@ -5,4 +5,4 @@ mod finish;
 mod product;
 
 pub(super) use finish::finish;
-pub(super) use product::{product, single_row};
+pub(super) use product::{dequantising, product, single_row};

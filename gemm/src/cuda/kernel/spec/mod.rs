@@ -1,8 +1,10 @@
 //! What tells one kernel from another, and which products a design can serve.
 
 mod formula;
+mod nibbles;
 mod support;
 mod variant;
 
 pub(crate) use formula::{CLayout, Formula, MatrixForm, Stride};
-pub(crate) use variant::{Access, LaunchSizes, Variant};
+pub(crate) use nibbles::{Nibbles, STEP_DEPTH, STEP_WORDS};
+pub(crate) use variant::{Access, BlockScale, LaunchSizes, SCALE_BLOCK, Variant};

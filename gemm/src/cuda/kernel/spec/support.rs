@@ -1,9 +1,9 @@
 //! Which products a design can serve. `select/` asks these questions before it makes a [`Variant`](super::Variant).
 
 use layout_kernel::cuda::library::TOO_NARROW_TO_TRANSPOSE;
-use layout_kernel::cuda::lower::{MMA_COLUMNS, MmaInput, PATTERN_LINES};
+use layout_kernel::cuda::lower::{MMA_COLUMNS, MmaInput, Mn, PATTERN_LINES};
 
-use super::{CLayout, Formula};
+use super::{BlockScale, CLayout, Formula, SCALE_BLOCK};
 use crate::cuda::Dtype;
 use crate::cuda::kernel::plan::{BackEnd, Design, SIMT_LANES, SIMT_VECTOR};
 
@@ -27,6 +27,7 @@ impl Design {
     /// Whether the kernel can read an operand that is consecutive along M or N. It can always read one that is K-major.
     pub(crate) fn reads_mn_major(&self, input: MmaInput, gated: bool) -> bool {
         match (self.back_end, self.input) {
+            _ if self.dequantises => false,
             (BackEnd::Simt | BackEnd::Row, _) | (BackEnd::Mma, Dtype::Bf16 | Dtype::F16 | Dtype::F64) => true,
             // The lines of its boxes then run along the rows, and follow one another along K.
             (BackEnd::Wgmma, Dtype::Bf16 | Dtype::F16) => {
@@ -42,6 +43,7 @@ impl Design {
     pub(crate) fn stores_columns(&self, formula: &Formula) -> bool {
         let columns = self.warp_tile().n / formula.halves();
         self.back_end == BackEnd::Wgmma
+            && !self.dequantises
             && formula.output.bytes() == 2
             && !formula.grouped
             && columns > TOO_NARROW_TO_TRANSPOSE
@@ -73,6 +75,32 @@ impl Design {
     /// [`obstacle`](Self::obstacle).
     pub(crate) fn has_room_to_promote(&self) -> bool {
         self.back_end != BackEnd::Mma || 2 * self.accumulators_per_thread() <= self.max_accumulators()
+    }
+
+    /// Why the design cannot apply these scales of A and B, if it cannot. A gated B's values start at `values_start`.
+    pub(crate) fn obstacle_to_scales(
+        &self,
+        scales: [Option<BlockScale>; 2],
+        tile: Mn,
+        values_start: i64,
+    ) -> Option<String> {
+        let straddles = |input: MmaInput| {
+            let start = if input == MmaInput::B { values_start } else { 0 };
+            let divides = |number: i64| number % tile.rows_of(input) == 0;
+            scales[input] == Some(BlockScale::OfTile) && !(divides(SCALE_BLOCK) && divides(start))
+        };
+        let is_across = SCALE_BLOCK % self.tile.k != 0 || MmaInput::BOTH.into_iter().any(straddles);
+        (scales != [None; 2] && is_across)
+            .then(|| format!("a tile would lie across two of the scales' blocks of {SCALE_BLOCK}"))
+    }
+
+    /// Whether a thread has registers for these scales beside its accumulators and their partial sums.
+    pub(crate) fn has_room_for_scales(&self, scales: [Option<BlockScale>; 2]) -> bool {
+        let has_scales_of_columns = matches!(scales[MmaInput::B], Some(BlockScale::OfRows(_)));
+        let has_three_consumers = self.back_end == BackEnd::Wgmma && self.consumers() == 3;
+        scales == [None; 2]
+            || !has_three_consumers
+                && (!has_scales_of_columns || self.accumulators_per_thread() <= FEW_ACCUMULATORS / 2)
     }
 
     /// Why the design cannot serve a product that is gated, or whose accumulation is promoted, if it cannot.

@@ -2,7 +2,7 @@
 
 use layout_kernel::cuda::lower::{Mn, Mnk, WARP, WARPGROUP};
 
-use super::Formula;
+use super::{Formula, Nibbles};
 use crate::cuda::Major;
 use crate::cuda::kernel::plan::{BackEnd, Design, LEAST_MMA_WARP_TILE};
 
@@ -31,6 +31,18 @@ pub(crate) enum Access {
     Elements { mode: usize },
 }
 
+/// The depth of K that a block's scale serves, and also B's columns if it serves more than one.
+pub(crate) const SCALE_BLOCK: i64 = 128;
+
+/// The scales of A or B that the main loop applies, with the modes (row, block of K).
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum BlockScale {
+    /// One serves a block of rows, in which each tile lies.
+    OfTile,
+    /// Each row has its own.
+    OfRows(Access),
+}
+
 /// A design, with everything else that changes the source of its kernel.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Variant {
@@ -44,6 +56,10 @@ pub(crate) struct Variant {
     /// Whether accumulation is promoted: the tensor cores add up at most one stage at a time, and ordinary f32 additions
     /// accumulate those. Tensor cores keep too few bits of a long sum of FP8 products.
     pub(crate) promoted: bool,
+    /// Of A and of B.
+    pub(crate) block_scales: [Option<BlockScale>; 2],
+    /// Set if B is 4-bit weights. The access to B is then that to their scales.
+    pub(crate) nibbles: Option<Nibbles>,
     /// Whether it takes a second tensor map for the last rows of A and of B, so that TMA writes no rows of zeros, which is
     /// slow.
     pub(crate) has_edge_maps: bool,
@@ -66,6 +82,8 @@ impl Variant {
     pub(crate) fn warps(&self) -> Mn {
         let grid = self.design.atom_grid;
         match self.design.back_end {
+            // The weights are the instructions' A, and each warp has 16 of their columns.
+            _ if self.design.dequantises => Mn::new(self.design.mma_warps(), 1),
             BackEnd::Wgmma => Mn::new(grid.m * WARPGROUP / WARP, grid.n),
             BackEnd::Mma => Mn::new(grid.m, grid.n.min(self.block_tile().n / LEAST_MMA_WARP_TILE.n)),
             BackEnd::Simt | BackEnd::Row => grid,
@@ -75,6 +93,10 @@ impl Variant {
     /// The rows and columns of C that a cluster computes, and the depth that it takes at a time.
     pub(crate) fn output_tile(&self) -> Mnk {
         Mnk { n: self.block_tile().n * self.design.cluster.n, ..self.design.cluster_tile() }
+    }
+
+    pub(crate) fn has_block_scales(&self) -> bool {
+        self.block_scales != [None; 2]
     }
 
     /// TMA clips a store at the matrix's edge, to 16 bytes, but knows nothing of where a group ends.

@@ -7,6 +7,7 @@ mod description;
 mod host;
 mod interface;
 mod kernels;
+mod quantised;
 
 use std::sync::LazyLock;
 

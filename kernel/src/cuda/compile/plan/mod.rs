@@ -10,6 +10,7 @@
 //! | `products.rs` | Each product's instruction and tiling, and how it reads its operands |
 //! | `staging.rs` | Which loads go straight to shared memory, in which layout, and by which instruction |
 //! | `rings.rs` | Which staged loads run ahead, and in which buffers |
+//! | `scales_ahead.rs` | Which loads of scalars start an iteration early |
 //! | `inference.rs` | The thread-value layout of every other tile |
 //! | `epilogue.rs`, `stores.rs` | What is computed a chunk at a time on its way to a store, and how the chunks reach memory |
 //! | `room.rs` | Where all that lies in shared memory |
@@ -24,6 +25,7 @@ mod products;
 mod registers;
 mod rings;
 mod room;
+mod scales_ahead;
 mod staging;
 mod stores;
 mod threads;
@@ -70,6 +72,8 @@ pub(crate) struct Plan<'a> {
     pub(super) products: BTreeMap<Value, ProductPlan>,
     pub(super) staged: BTreeMap<Value, StagedLoad>,
     pub(super) pipeline: Pipeline,
+    /// The loads that start an iteration early, each with the product during which it starts.
+    pub(super) scales_ahead: BTreeMap<Value, Value>,
     /// The layout of each tile that has one. Scalars, staged loads and tiles that are computed anywhere have none.
     pub(super) layouts: HashMap<Value, Held>,
     /// By the number of the output.
@@ -117,7 +121,8 @@ impl<'a> Plan<'a> {
         let layouts = inference::infer(&context, consumers, &products, &staged)?;
         pipeline.keep_multistage_in_place(program, &layouts);
         let epilogues = epilogue::find_all(&context, &products, &layouts);
-        Ok(Self { context, threads, cluster, split, products, staged, pipeline, layouts, epilogues })
+        let scales_ahead = scales_ahead::find(&context, &products);
+        Ok(Self { context, threads, cluster, split, products, staged, pipeline, scales_ahead, layouts, epilogues })
     }
 
     pub(super) fn has_wgmma(&self) -> bool {

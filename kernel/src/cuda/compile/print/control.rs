@@ -20,7 +20,9 @@ pub(super) fn values_read(plan: &Plan<'_>) -> Vec<bool> {
         for statement in block.iter().rev() {
             let is_printed = match statement {
                 Statement::Define(value) => {
-                    is_read[value.number()] && plan.staged.get(value).is_none_or(|load| load.timing == Timing::InTurn)
+                    is_read[value.number()]
+                        && plan.staged.get(value).is_none_or(|load| load.timing == Timing::InTurn)
+                        && !plan.scales_ahead.contains_key(value)
                 }
                 _ => true,
             };
@@ -135,12 +137,14 @@ impl<'a> Printer<'a> {
             return bind_results();
         }
 
+        let scales = self.begin_scales(w, looped, &start);
         // Unrolling a loop of products takes registers, and gains nothing.
         let has_products = looped.body.iter().any(|statement| is_product_in(self.program, statement));
         let counter = Counter::below("k", &end).stepping(start.clone(), 1.into());
         self.loop_depth.update(|depth| depth + 1);
         w.for_each(if has_products { counter.unroll(1) } else { counter }, |w, counter| {
             self.scoped(|| {
+                self.continue_scales(w, looped, &scales, &counter);
                 prefetch.iter().for_each(|prefetch| self.continue_prefetch(w, looped, prefetch, &counter));
                 state.iter().for_each(|variable| self.bind(variable.value, variable.storage()));
                 self.bind(looped.counter, Storage::Scalar(counter.clone()));

@@ -10,7 +10,7 @@
 //! | `epilogue.rs`, `chunks.rs`, `deferred.rs` | The store of a product's result, with the work that leads up to it |
 //! | `shared.rs`, `reduce.rs` | What passes between threads |
 //! | `factors.rs`, `fragments.rs`, `product.rs`, `in_flight.rs` | Products: their operands, their instructions, and the waits for them |
-//! | `dequantise.rs` | 4-bit weights, on their way to a product |
+//! | `dequantise.rs`, `scales_ahead.rs` | 4-bit weights and scales, on their way to a product |
 //! | `pipeline.rs`, `prefetch.rs`, `producer.rs` | The filling of rings, and the waits for them |
 //! | `multistage.rs`, `stream.rs` | A loop of products by `cp.async` and fragments, as one software pipeline |
 
@@ -35,6 +35,7 @@ mod prefetch;
 mod producer;
 mod product;
 mod reduce;
+mod scales_ahead;
 mod scaling;
 mod shared;
 mod stream;
@@ -52,6 +53,7 @@ use self::deferred::Deferred;
 pub(super) use self::entry::print;
 use self::order::Tile;
 use self::ping_pong::Team;
+use self::scales_ahead::NextScales;
 use self::values::Storage;
 use super::Note;
 use super::parameters::Parameter;
@@ -123,6 +125,8 @@ struct Printer<'a> {
     rows_in_lanes: RefCell<HashMap<Value, Expr>>,
     /// For a product whose accumulators start as zeros that are never written: whether they hold a sum yet.
     has_sum: RefCell<HashMap<Value, Expr>>,
+    /// For a product, the loads that start once its first instructions are issued.
+    next_scales: RefCell<HashMap<Value, NextScales<'a>>>,
     /// The values that have a variable in scope.
     storage: RefCell<HashMap<Value, Storage>>,
     /// Each change to `storage` in the open scopes, with the entry that it replaced.
@@ -147,7 +151,7 @@ impl Kernel<'_> {
 
 impl<'a> Printer<'a> {
     fn new(kernel: &'a Kernel<'a>, thread: Expr, tile: Tile, is_ahead: bool) -> Self {
-        let (rows_in_lanes, has_sum, storage, bindings, loop_depth, last_line) = Default::default();
+        let (rows_in_lanes, has_sum, next_scales, storage, bindings, loop_depth, last_line) = Default::default();
         let plan = kernel.plan;
         let context = &plan.context;
         Self {
@@ -166,6 +170,7 @@ impl<'a> Printer<'a> {
             found_matrices: HashMap::new(),
             rows_in_lanes,
             has_sum,
+            next_scales,
             storage,
             bindings,
             loop_depth,

@@ -6,7 +6,7 @@ use super::global::Location;
 use super::values::{Buffer, Reader, Storage};
 use super::{Kernel, Printer};
 use crate::cuda::compile::parameters::c_type;
-use crate::cuda::compile::plan::{Fill, Group, Timing};
+use crate::cuda::compile::plan::{Fill, Group, StagedLoad, Timing};
 use crate::cuda::emit::headers::functions::shared_at;
 use crate::cuda::emit::headers::hopper::{barrier_arrive, barrier_arrive_in, barrier_wait, fence_async_proxy};
 use crate::cuda::emit::headers::warps::{copy_async, copy_commit, copy_wait};
@@ -150,7 +150,8 @@ impl<'a> Printer<'a> {
         let ring = &self.kernel.rings[&group.ring];
         self.bind_stage(w, group, &ring.stage());
         w.run(barrier_wait(self.kernel.full_barrier(group.ring, &ring.stage()), ring.phase()));
-        if self.plan.pipeline.stage_of(group).has_async_copies && self.plan.has_wgmma() {
+        let is_copied_factor = |load: &StagedLoad| matches!(load.fill, Fill::Async { .. }) && !load.is_companion;
+        if self.plan.has_wgmma() && group.loads.iter().any(|load| is_copied_factor(&self.plan.staged[load])) {
             w.run(fence_async_proxy());
         }
     }

@@ -104,7 +104,7 @@ impl<'a> Printer<'a> {
             Some(cores) if is_wgmma => {
                 let multiplication = Multiplication { cores, multiply: &self.kernel.multiplies[&value], operands };
                 if plan.is_promoted && addend.is_some() {
-                    self.promoted_wgmma(w, &multiplication, &accumulators, scale.as_ref());
+                    self.promoted_wgmma(w, value, &multiplication, &accumulators, scale.as_ref());
                 } else {
                     self.wgmma(w, value, &multiplication, &accumulators, addend.is_some());
                 }
@@ -203,6 +203,7 @@ impl<'a> Printer<'a> {
     fn promoted_wgmma(
         &self,
         w: &mut Writer,
+        value: Value,
         product: &Multiplication<'_>,
         accumulators: &Expr,
         scale: Option<&Reader<'_>>,
@@ -217,6 +218,9 @@ impl<'a> Printer<'a> {
                     w.run(self.issue_wgmma(product, [&down, &across, &step], partial.clone(), step.greater_than(0)));
                 });
                 w.run(wgmma_commit());
+                if let Some(next_scales) = self.next_scales.borrow().get(&value) {
+                    w.when(down.equals(0).and(across.equals(0)), |w| next_scales.start(w));
+                }
                 await_wgmma(w, &partial, count);
                 add_partial(w, accumulators, &offset(&cores.accumulators, (0, &down, &across)), &partial, count, scale);
             });

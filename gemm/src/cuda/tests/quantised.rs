@@ -1,0 +1,82 @@
+//! Products with block scales or 4-bit weights, as far as they need no GPU.
+
+use super::planning::layer;
+use crate::cuda::kernel::spec::Nibbles;
+use crate::cuda::select::batch::batch_of;
+use crate::cuda::select::problem::{Operand, Problem};
+use crate::cuda::select::role::Role;
+use crate::cuda::select::settings::Settings;
+use crate::cuda::select::special::choices;
+use crate::cuda::{Arch, Dtype};
+
+/// A layer of FP8, whose scales have these extents and are column-major.
+pub(super) fn with_scales(shape: [i64; 3], of_a: [i64; 2], of_b: [i64; 2]) -> Problem {
+    let scale = |role, [rows, columns]: [i64; 2]| {
+        let layout = batch_of([rows, columns, 1], [1, rows, 0]).unwrap();
+        Some(Operand { is_aligned: true, ..Operand::new(role, Dtype::F32, layout) })
+    };
+    let mut problem = layer(Dtype::E4m3, shape);
+    problem.extras.a_scale = scale(Role::AScale, of_a);
+    problem.extras.b_scale = scale(Role::BScale, of_b);
+    problem
+}
+
+pub(super) fn with_nibbles(input: Dtype, shape: [i64; 3], step_scales: i64) -> Problem {
+    let mut problem = layer(input, shape);
+    problem.extras.nibbles = Some(Nibbles { step_scales, is_batch: false });
+    problem
+}
+
+#[test]
+fn the_shapes_of_scales_say_which_serve_blocks() {
+    let blocks = |of_a, of_b| with_scales([300, 200, 1000], of_a, of_b).check().unwrap().problem.extras.block_scales;
+    assert_eq!(blocks([300, 1], [1, 200]), None);
+    assert_eq!(blocks([300, 8], [8, 2]), Some([false, true]));
+    assert_eq!(blocks([300, 8], [8, 200]), Some([false, false]));
+    assert_eq!(blocks([1, 1], [1, 2]), Some([true, true]));
+}
+
+#[test]
+fn scales_that_do_not_fit_are_refused_by_name() {
+    let refusal = |of_a, of_b| with_scales([300, 200, 1000], of_a, of_b).check().unwrap_err().to_string();
+    assert_eq!(
+        refusal([300, 7], [8, 2]),
+        "A's scale is 300x7x1, but in blocks of 128 an A of 300x1000 needs 300x8x1, where any size may be 1"
+    );
+    assert_eq!(
+        refusal([300, 8], [2, 8]),
+        "B's scale is 2x8x1, but in blocks of 128 a B of 1000x200 needs 8x2x1 or 8x200x1, where any size may be 1"
+    );
+    assert!(refusal([3, 8], [8, 2]).starts_with("A's scale is 3x8x1"));
+    let mut of_bytes = with_scales([300, 200, 1000], [300, 8], [8, 2]);
+    of_bytes.a.element = Dtype::I8;
+    assert!(of_bytes.check().unwrap_err().to_string().starts_with("A's scale is 300x8x1"));
+}
+
+#[test]
+fn a_gate_that_would_cut_a_block_of_scales_is_refused() {
+    let refusal = |n: i64| {
+        let mut problem = with_scales([64, 2 * n, 256], [64, 2], [2, (2 * n + 127) / 128]);
+        problem.c.layout = batch_of([64, n, 1], [n, 1, 0]).unwrap();
+        problem.extras.is_gated = true;
+        problem
+            .check()
+            .and_then(|checked| choices(&checked, &Settings::typical(Arch::Sm90a)))
+            .err()
+            .map(|error| error.to_string())
+    };
+    assert_eq!(refusal(192), None);
+    assert!(
+        refusal(100).unwrap().contains("a gated B with a scale for each block needs N to be a multiple of 32, not 100")
+    );
+}
+
+#[test]
+fn few_columns_of_weights_split_k_and_many_do_not() {
+    let parts = |shape| {
+        let checked = with_nibbles(Dtype::Bf16, shape, 1).check().unwrap();
+        let best = choices(&checked, &Settings::typical(Arch::Sm90a)).unwrap()[0];
+        best.splits * best.variant.design.cluster.k
+    };
+    assert_eq!([[1, 14336, 4096], [1, 4096, 14336], [4096, 4096, 4096]].map(parts), [1, 4, 1]);
+}
