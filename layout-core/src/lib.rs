@@ -17,6 +17,7 @@
 //! - [`Value`] holds any of these, or a shape, a coordinate or a tiler. [`eval`] reads one from text, and [`trace`]
 //!   keeps each step on the way.
 //! - [`access`] counts a GPU's bank conflicts and sectors.
+//! - [`hopper`] has TMA's atom, and what TMA and `wgmma` need of shared memory.
 //!
 //! The `layout-types` crate offers the same operations on types, resolved at compile time.
 //!
@@ -38,10 +39,13 @@ mod term;
 
 pub mod access;
 #[cfg(feature = "dynamic")]
+#[macro_use]
 mod dynamic;
 mod error;
 mod evaluation;
 mod flat;
+#[cfg(feature = "dynamic")]
+pub mod hopper;
 mod loops;
 #[cfg(feature = "dynamic")]
 mod notation;

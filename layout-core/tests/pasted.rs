@@ -184,7 +184,7 @@ fn what_cannot_be_known_is_named_and_placed() {
         ("local_tile(gA, (4,4), (0,0))", "gA", "name it first"),
         ("M:1", "M", "unknown name `M`"),
         ("SM100_MMA_MXF4_SS<A, B, C, 128, 8, UMMA::Major::K>{}", "SM100_MMA_MXF4_SS", "unknown atom"),
-        ("Copy_Atom<SM90_TMA_LOAD, half_t>", "SM90_TMA_LOAD", "paste what CuTe's `print` gives"),
+        ("Copy_Atom<SM90_TMA_LOAD, half_t>", "SM90_TMA_LOAD", "write make_tma_atom"),
         ("cute.nvgpu.tcgen05.Ld32x32bOp(3)", "Ld32x32bOp", "unknown atom"),
         ("SM100_MMA_S8_SS<int8_t, int8_t, int, 96, 8>", "SM100_MMA_S8_SS<int8_t, int8_t, int, 96, 8>", "no tcgen05"),
         ("cute.make_layout(4, strides=1)", "strides", "the nearest is `stride`"),
@@ -240,7 +240,11 @@ fn programs_that_grow_are_refused_by_a_limit() {
 /// Splices pieces of the forms into each other. Whatever results is a value, or an error with a place in the text.
 #[test]
 fn mangled_text_never_panics() {
-    let programs = [include_str!("data/cpp_programs.txt"), include_str!("data/python_programs.txt")];
+    let programs = [
+        include_str!("data/cpp_programs.txt"),
+        include_str!("data/python_programs.txt"),
+        include_str!("data/tma_programs.txt"),
+    ];
     let programs = programs.iter().flat_map(|file| file.split("=>")).filter_map(|case| Some(case.split_once('\n')?.1));
     let others = programs.filter(|program| !program.is_empty()).chain([CPP, PYTHON, TILED_MMA, LDMATRIX_COPY]);
     let texts: Vec<_> = FORMS.iter().map(|(pasted, _)| *pasted).chain(others).collect();

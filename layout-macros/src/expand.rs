@@ -95,6 +95,12 @@ impl Expander<'_> {
         }
         let invocation = Invocation::of(expr).map_err(|located| self.diagnose(located))?;
         match invocation {
+            // An atom of TMA is a literal, whatever run-time integers its tensor has.
+            Some(Invocation { op: Op::Check, operands })
+                if matches!(operands[..], [Some(Expr { form: Form::Value(_), .. })]) =>
+            {
+                self.evaluated(expr)
+            }
             Some(invocation) if !matches!(invocation.op, Op::WithStride | Op::MakeSwizzle | Op::Swizzled) => {
                 self.invoke(expr, &invocation, outermost)
             }

@@ -56,7 +56,7 @@ mod view;
 #[cfg(feature = "alloc")]
 pub use layout_core::{
     CopySide, DynCopyAtom, DynLayout, DynMmaAtom, DynTensor, DynThrCopy, DynThrMma, DynTiledCopy, DynTiledMma,
-    MmaOperand, Value, ValueKind, element_bits, eval, trace,
+    MmaOperand, Value, ValueKind, element_bits, eval, hopper, trace,
 };
 pub use layout_core::{DynSwizzle, Error, ErrorKind, Leaf, MAX_DEPTH, MAX_LEAVES};
 pub use typenum;
@@ -113,6 +113,7 @@ pub mod prelude {
     pub use crate::atoms::{
         CopyAtom, MmaAtom, TiledCopy, TiledMma, make_copy_atom, make_mma_atom, make_tiled_copy, make_tiled_copy_A,
         make_tiled_copy_B, make_tiled_copy_C, make_tiled_copy_impl, make_tiled_mma, make_tiled_mma_by, register_tile,
+        tma_partition,
     };
     pub use crate::functions::*;
     pub use crate::{

@@ -13,6 +13,7 @@ use counted::{Counted, Wishes};
 use instruction::{Atom, Instruction, atom_of};
 use layout_core::MmaOperand;
 use layout_core::trace::Memory;
+pub(crate) use source::in_each_language;
 
 use crate::input;
 use crate::partition::{Partition, Target};
@@ -55,7 +56,7 @@ pub(crate) struct Arguments {
     json: bool,
 }
 
-fn element_bits(text: &str) -> Result<u32, &'static str> {
+pub(crate) fn element_bits(text: &str) -> Result<u32, &'static str> {
     let name = text.rsplit([':', '.']).next().unwrap_or(text);
     // NumPy and PyTorch put the bits in the name, as in `bfloat16` and `float8_e4m3fn`.
     let spelt = ["bfloat", "float", "uint", "int"].iter().find_map(|kind| name.strip_prefix(kind)?.split('_').next());

@@ -6,7 +6,7 @@ use layout_core::{DynLayout, Value};
 use crate::words::joined;
 
 /// The name of each language, and the expression in it.
-pub(super) fn in_each_language(layout: &DynLayout) -> Result<[(&'static str, String); 3]> {
+pub(crate) fn in_each_language(layout: &DynLayout) -> Result<[(&'static str, String); 3]> {
     let plain = layout.unswizzled();
     let (shape, stride) = (plain.shape(), plain.stride()?);
     let rust = format!("{}:{}", spaced(&shape), spaced(&stride));

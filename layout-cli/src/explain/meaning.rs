@@ -90,6 +90,7 @@ pub(super) fn of_operation(function: Function) -> Option<&'static str> {
         MakeLayoutTv => {
             "The tile in which each thread gets a block of neighbouring values, and where each value lies in it."
         }
+        TmaPart => "A tile's elements in the order of shared memory, split into the boxes that TMA moves.",
         Retile => "The same registers, grouped as the copy takes them.",
         _ => return None,
     })
@@ -174,6 +175,10 @@ pub(super) fn of_modes(step: &Trace, rank: usize) -> Vec<String> {
         (Some(CopyPartition(_)), _) => {
             let first = "CPY: (the thread's values for one instruction, its instructions in one tile)";
             [fixed(&[first]), along(outer, rank.saturating_sub(1))].concat()
+        }
+        (Some(TmaPart), _) => {
+            let rest = (1..rank).map(|mode| format!("the tensor's mode {mode}, unchanged"));
+            [fixed(&["TMA: (an element of a box, which box)"]), rest.collect()].concat()
         }
         (Some(MmaLayoutTv(_) | CopyLayoutTv(_) | MmaAtomLayout(_) | CopyAtomLayout(_) | RefLayout), _) => {
             fixed(&["which thread", "which of its values"])

@@ -2,6 +2,7 @@
 
 mod algebra;
 mod meaning;
+mod shared;
 mod threads;
 mod values;
 
@@ -12,7 +13,9 @@ use std::io::Write;
 use anyhow::Result;
 use layout_core::trace::{Counterexample, Function, Trace};
 use layout_core::{DynLayout, Value, ValueKind};
+use shared::Verdicts;
 
+use crate::banks::element_bits;
 use crate::input;
 use crate::screen::BOLD;
 use crate::tensor::{Tensor, modes};
@@ -22,7 +25,8 @@ use crate::words::{joined, shortened};
 const EXAMPLES: &str = "Examples:
   layout explain 'zipped_divide((8,24):(1,8), <4,8>)'
   layout explain 'local_partition((128,8):(1,128), (16,16):(1,16), 37, Step<X,_1>{})'
-  layout explain 'composition((4,6):(6,1), 4:3)'";
+  layout explain 'composition((4,6):(6,1), 4:3)'
+  layout explain 'Sw<3,3,3> o (128,64):(64,1)' --element f16";
 
 /// The width that prose is wrapped to.
 const PROSE_WIDTH: usize = 110;
@@ -33,6 +37,17 @@ const PROSE_WIDTH: usize = 110;
 pub(crate) struct Arguments {
     /// The expression, or C++ or Python as it was written or printed. Without it, standard input is read.
     expression: Option<String>,
+    /// Say whether TMA and wgmma can use the result in shared memory, with elements of this type or these bits.
+    ///
+    /// A tile whose pointer or atom shows both its memory and its type needs no option.
+    #[arg(long, alias = "dtype", value_name = "TYPE", value_parser = element_bits)]
+    element: Option<u32>,
+    /// The same, where this many blocks each load a part of every box.
+    #[arg(long, value_name = "BLOCKS", value_parser = clap::value_parser!(u8).range(1..=16))]
+    multicast: Option<u8>,
+    /// Say only whether TMA and wgmma can use the result, in JSON.
+    #[arg(long)]
+    json: bool,
 }
 
 /// The lines that explain one operation.
@@ -93,10 +108,17 @@ pub(crate) fn run(arguments: &Arguments, out: &mut impl Write) -> Result<()> {
         Ok(step) => (step, None),
         Err(refused) => {
             let error = input::pointed(&text, refused.error());
-            let Some(step) = refused.step().cloned() else { return Err(error) };
+            let Some(step) = refused.step().filter(|_| !arguments.json).cloned() else { return Err(error) };
             (step, Some(error))
         }
     };
+    let is_asked = arguments.element.is_some() || arguments.multicast.is_some() || arguments.json;
+    let verdicts = (refusal.is_none() && (is_asked || Verdicts::are_implied(&root)))
+        .then(|| Verdicts::of(&root, arguments.element, arguments.multicast.unwrap_or(1).into()))
+        .transpose()?;
+    if let Some(verdicts) = verdicts.as_ref().filter(|_| arguments.json) {
+        return Ok(writeln!(out, "{}", verdicts.json())?);
+    }
     let mut steps = Vec::new();
     root.operands.iter().for_each(|operand| gather(operand, &mut steps));
     let mut seen = BTreeSet::new();
@@ -117,6 +139,12 @@ pub(crate) fn run(arguments: &Arguments, out: &mut impl Write) -> Result<()> {
         }
         let label = if steps.is_empty() { String::new() } else { format!("{}. ", number + 1) };
         writeln!(out, "{}{BOLD}{label}{}{BOLD:#}", if number > 0 { "\n" } else { "" }, heading(step))?;
+        working.lines.iter().try_for_each(|line| writeln!(out, "{line}"))?;
+    }
+    if let Some(verdicts) = verdicts {
+        let mut working = Working { indent: 2, ..Working::default() };
+        verdicts.describe(&mut working)?;
+        writeln!(out, "\n{BOLD}{}{BOLD:#}", verdicts.heading())?;
         working.lines.iter().try_for_each(|line| writeln!(out, "{line}"))?;
     }
     refusal.map_or(Ok(()), Err)

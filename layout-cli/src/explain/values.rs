@@ -13,7 +13,9 @@ use crate::words::{count, first_few, joined};
 pub(super) fn describe(working: &mut Working, step: &Trace) -> Result<()> {
     let value = &step.value;
     if is_atom_or_tiling(value) {
-        return describe_tiling(working, &TiledOperand::all_of(value)?);
+        describe_tiling(working, &TiledOperand::all_of(value)?)?;
+        step.tensor_map.iter().for_each(|map| super::shared::describe_map(working, map));
+        return Ok(());
     }
     if let Some(swizzle) = value.as_swizzle() {
         describe_swizzle(working, (swizzle, 0));

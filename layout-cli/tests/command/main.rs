@@ -3,6 +3,7 @@
 mod banks;
 mod eval;
 mod owner;
+mod shared;
 mod show;
 
 use std::io::Write;
@@ -62,7 +63,12 @@ fn tensors_and_atoms() -> impl Iterator<Item = (&'static str, &'static str)> {
 #[test]
 fn the_manual_shows_what_the_command_prints() {
     let cases = trycmd::TestCases::new();
-    cases.env("NO_COLOR", "1").case("../docs/command.md").case("../docs/questions.md").case("../docs/pasted.md");
+    cases
+        .env("NO_COLOR", "1")
+        .case("../docs/command.md")
+        .case("../docs/questions.md")
+        .case("../docs/pasted.md")
+        .case("../docs/tma.md");
 }
 
 #[test]

@@ -175,6 +175,11 @@ impl Datum {
         }
     }
 
+    /// Whether every integer is a static one.
+    pub(crate) fn is_static(&self) -> bool {
+        !self.has_unknown() && !self.clone().make_static()
+    }
+
     /// Makes each [`RunTime`](Self::RunTime) integer a static one. Returns whether there was any.
     pub(crate) fn make_static(&mut self) -> bool {
         let each = |parts: &mut [Self]| parts.iter_mut().fold(false, |any, part| part.make_static() | any);

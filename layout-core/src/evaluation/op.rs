@@ -182,6 +182,7 @@ operations! {
     CopyLayoutTv = copy_layout_tv(a: TiledCopy, b: Constant), "lay out the threads and values of a copy";
     CopyPartition = copy_partition(a: Tensor, b: TiledCopy, c: Coordinate), "partition {0} among the threads of a copy";
     Retile = retile(a: Layout, b: TiledCopy), "retile {0} for a copy";
+    TmaPart = tma_part(a: Tensor, b: Tensor, c: Any), "split {0} into the boxes of TMA";
 }
 
 impl Op {

@@ -5,7 +5,7 @@ use alloc::vec::Vec;
 use core::ops::Range;
 
 use super::names::near;
-use super::{LocatedError, atoms};
+use super::{LocatedError, atoms, tma};
 use crate::dynamic::copy::REFERENCE_PART;
 use crate::dynamic::mma::SHAPE_PART;
 use crate::evaluation::op::Op;
@@ -114,7 +114,7 @@ pub(super) fn known_names() -> impl Iterator<Item = &'static str> {
         "Copy_Atom",
         "get_slice",
     ];
-    all().map(|function| function.name).chain(others).chain(atoms::EXAMPLES)
+    all().map(|function| function.name).chain(others).chain(tma::FUNCTIONS).chain(atoms::EXAMPLES)
 }
 
 impl FunctionName {

@@ -5,7 +5,7 @@ use core::ops::Range;
 
 use super::atoms::{self, NamedAtom, is_atom};
 use super::functions::FunctionName;
-use super::{ANY_THREAD, Expr, Form, LocatedError, element_bits};
+use super::{ANY_THREAD, Expr, Form, LocatedError, element_bits, tma};
 use crate::evaluation::op::Op;
 use crate::rules::validate::Param;
 use crate::{DynLayout, DynMmaAtom, Value};
@@ -22,12 +22,15 @@ pub struct Invocation<'a> {
 }
 
 impl<'a> Invocation<'a> {
-    fn new(op: Op, operands: impl IntoIterator<Item = Expr<'a>>) -> Self {
+    pub(super) fn new(op: Op, operands: impl IntoIterator<Item = Expr<'a>>) -> Self {
         Self { op, operands: operands.into_iter().map(Some).collect() }
     }
 
     /// What `expr` calls. That is `None` for an integer, a tuple, an order and `values`, which no rule makes.
     pub fn of(expr: &Expr<'a>) -> Result<Option<Self>, LocatedError> {
+        if let Some(invocation) = tma::invocation(expr)? {
+            return Ok(Some(invocation));
+        }
         match &expr.form {
             Form::Layout(halves) => Ok(Some(Self::new(Op::WithStride, (**halves).clone()))),
             Form::Chain(links) => Ok(Some(Self::of_chain(links, &expr.position))),

@@ -5,7 +5,7 @@
 //! | Text to tokens. A macro makes its own | `lex.rs` |
 //! | Tokens to an `Expr` | `parse.rs` |
 //! | In place of those two, text that may be C++ or Python to an `Expr` | `pasted/` |
-//! | An `Expr` to an operation and its operands | `invocation.rs`, with the names in `functions.rs`, `atoms/` and `names.rs` |
+//! | An `Expr` to an operation and its operands | `invocation.rs`, with the names in `functions.rs`, `atoms/` and `names.rs`, and TMA in `tma.rs` |
 //! | The operation to its value | `evaluate.rs`, or `trace/` to keep the value of every part |
 
 mod atoms;
@@ -20,6 +20,7 @@ mod parse;
 mod pasted;
 mod storage;
 mod strings;
+mod tma;
 #[cfg(feature = "pasted")]
 pub mod trace;
 

@@ -1,6 +1,6 @@
 //! The names of element types, and the nearest of any names to a misspelt one.
 
-use super::is_atom;
+use super::{is_atom, tma};
 
 /// The element types, by their names in C++, Python and Rust, with their widths in bits.
 pub(super) const ELEMENT_TYPES: [(u32, &str); 7] = [
@@ -35,7 +35,10 @@ pub fn element_bits(name: &str) -> Option<u32> {
 
 /// Whether `name` means something in the notation when it stands alone.
 pub fn is_keyword(name: &str) -> bool {
-    matches!(name, "o" | "X" | "LayoutLeft" | "LayoutRight") || element_bits(name).is_some() || is_atom(name)
+    matches!(name, "o" | "X" | "LayoutLeft" | "LayoutRight")
+        || element_bits(name).is_some()
+        || is_atom(name)
+        || is_among(name, tma::INSTRUCTIONS)
 }
 
 /// The known name that is most like `name`, and how many letters they differ in.

@@ -128,6 +128,14 @@ faults! {
     TOO_FEW_THREADS: Operand, Call, "{0} threads are not a multiple of the atom's {1}", "use a multiple of {1}";
     TOO_FEW_VALUES: Operand, Call, "{0} values for each thread are not a multiple of the atom's {1}",
         "give each thread a multiple of {1} values, or use a narrower atom";
+    BAD_SHARING: Operand, Call, "it needs an atom of one thread, a block and the layout of the blocks",
+        "make the atom with make_tma_atom";
+    TILES_DIFFER: Operand, Call, "its first mode has {0} elements, and that of shared memory has {1}",
+        "group the modes of the tile in both tensors, as group<0,2> does";
+    BOX_HAS_GAPS: Operand, Call, "boxes of {0} elements do not fill the {1} that are consecutive in shared memory",
+        "group the modes of the tile, and use the layout that the atom was made for";
+    UNEVEN_MULTICAST: Operand, Call, "a box of {0} elements cannot be shared by the blocks {1}",
+        "number the blocks from 0, as many as the atom was made for";
 
     UNEVEN_STRIDE: Law, ArgumentStride, "steps of {0} cross the extent {1} unevenly",
         "use a stride that divides {1} or is a multiple of it";

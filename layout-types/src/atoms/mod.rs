@@ -119,6 +119,7 @@ mod copy;
 mod execute;
 mod mma;
 mod simt;
+mod tma;
 
 use layout_core::Error;
 use typenum::{U0, U1, U2, U3, U4};
@@ -126,6 +127,7 @@ use typenum::{U0, U1, U2, U3, U4};
 pub use copy::*;
 pub use mma::*;
 pub use simt::{SimtEpilogue, SimtTileIterator};
+pub use tma::tma_partition;
 
 use crate::tensor::{Part, Parting, part, try_part};
 use crate::type_level::call::Call;

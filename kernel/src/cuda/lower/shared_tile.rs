@@ -2,6 +2,7 @@
 
 use layout_types::DynLayout;
 use layout_types::access::{Access, Pattern};
+use layout_types::hopper::SharedLayout;
 
 use super::{Held, PATTERN_LINES, bits, gcd, modes, swizzled_stages};
 use crate::cuda::element::{VECTOR_BYTES, per_vector};
@@ -72,6 +73,8 @@ impl SharedTile {
 
     /// Its lines, if it is a layout that TMA and `wgmma` know.
     pub(crate) fn lines(&self) -> Option<Lines> {
+        // The atom of f64 has a swizzle of its own.
+        SharedLayout::new(&self.layout, bits(self.element)).ok()?;
         let normal_form = |tile: &Self| (tile.layout.swizzle(), tile.layout.unswizzled().coalesce_by((1, 1)).ok());
         Lines::of(self.shape, self.element).find(|&lines| {
             Self::swizzled(self.shape, self.element, lines).is_ok_and(|known| normal_form(&known) == normal_form(self))

@@ -22,8 +22,8 @@ const OF_FIRST: &str = "apply composition with_shape logical_divide zipped_divid
     coalesce filter filter_zeros local_tile inner_partition outer_partition local_partition window get select take replace \
     append prepend tile_to_shape logical_product zipped_product tiled_product flat_product blocked_product raked_product \
     make_tensor upcast downcast recast";
-const OF_LAST: &str =
-    "slice dice domain_offset retile retile_S retile_D partition_A partition_B partition_C partition_S partition_D";
+const OF_LAST: &str = "slice dice domain_offset retile retile_S retile_D partition_A partition_B partition_C partition_S partition_D \
+    tma_part";
 /// A byte has 2^3 bits.
 const BYTE_LOG: i64 = 3;
 

@@ -7,7 +7,7 @@ use core::ops::Range;
 use super::calls::{self, Argument};
 use super::definitions::Definition;
 use super::item::{Item, Operand, Read, Refusal, refusal, refuse};
-use super::language::{Dialect, Language};
+use super::language::{BEYOND_PYTHON, Dialect, Language};
 use super::pointer::Pointer;
 use super::scopes::Scopes;
 use super::syntax::{Brackets, Node, Syntax};
@@ -92,6 +92,11 @@ impl<'a> Reader<'_, 'a> {
 
     pub(super) fn is_cutes_name(&self, name: &str) -> bool {
         calls::is_function(name)
+    }
+
+    /// The refusal of Python that lies beyond the subset.
+    pub(super) fn beyond_python(&self, construct: &str, position: &Range<usize>) -> Refusal {
+        refusal!(position, "{construct} is not followed\nhelp: {BEYOND_PYTHON}")
     }
 
     /// Counts `steps` towards the limit. Once that is passed, every call refuses.

@@ -201,6 +201,8 @@ functions! {
     CopyPartition(CopySide) = CopyPartition, copy_partition(tensor, copy, thread);
     /// Written `retile(copy, fragment)`, `retile_S` or `retile_D`.
     Retile = Retile, retile(fragment, copy);
+    /// Written `tma_part(atom, block, blocks, shared, tensor)`. The last operand is (the atom's `SrcLayout`, block, blocks).
+    TmaPart = TmaPart, tma_part(tensor, shared, sharing);
 }
 
 /// A rule takes three operands at most. If there would be four, those from this index on are given to it as one pair.

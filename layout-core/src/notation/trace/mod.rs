@@ -21,9 +21,10 @@ pub use function::Function;
 
 use super::evaluate::check_item;
 pub use super::storage::{Memory, Storage};
-use super::{ANY_THREAD, Expr, Form, Invocation, LocatedError, evaluate, is_atom, pasted};
+use super::{ANY_THREAD, Expr, Form, Invocation, LocatedError, evaluate, is_atom, pasted, tma};
 pub use crate::dynamic::datum::Counterexample;
 use crate::dynamic::datum::Datum;
+use crate::hopper::TensorMap;
 use crate::{Error, Value};
 
 /// One step of an evaluation, with the steps that gave its operands. See [the module](self) for an example.
@@ -44,6 +45,8 @@ pub struct Trace {
     pub storage: Storage,
     /// Whether this stands for any thread, as `threadIdx.x` does. Its value is then 0.
     pub any_thread: bool,
+    /// For `make_tma_atom` and `make_tma_copy`, the tensor map.
+    pub tensor_map: Option<TensorMap>,
 }
 
 /// Why an expression has no value, and the step that was refused.
@@ -116,12 +119,14 @@ impl Trace {
             value: Value(Datum::ABSENT),
             storage: Storage::default(),
             any_thread: false,
+            tensor_map: None,
         }
     }
 
     fn of_expr(expr: &Expr) -> Result<Self, TraceError> {
         let name = if let Form::Named { name, .. } = expr.form { name } else { "" };
-        let step = Self { name: name.into(), text: expr.to_string(), ..Self::absent() };
+        let step =
+            Self { name: name.into(), text: expr.to_string(), tensor_map: tma::tensor_map(expr), ..Self::absent() };
         match &expr.form {
             Form::Stored(inner, storage) => {
                 Self::of_expr(inner).map(|inner| Self { storage: merged(*storage, inner.storage), ..inner })

@@ -17,7 +17,15 @@ fn every_name_of_the_notation_is_traced_as_it_is_evaluated() {
     let mut traced = Vec::new();
     for name in known_names() {
         for constants in ["", "<1>", "<0,1>", "<1,1,1>", "<UniversalCopy<f32>,f32>"] {
-            for arguments in ["", "(4:1)", "(4:1, 2:1)", "(4, LayoutLeft)", "(Sw<1,0,1>, 0, 4:1)", "(4:1, 2:1, 1, 1)"] {
+            for arguments in [
+                "",
+                "(4:1)",
+                "(4:1, 2:1)",
+                "(4, LayoutLeft)",
+                "(Sw<1,0,1>, 0, 4:1)",
+                "(4:1, 2:1, 1, 1)",
+                "(UniversalCopy<2>, 0, 1:0, 4:1, 4:1)",
+            ] {
                 let text = format!("{name}{constants}{arguments}");
                 let trace = Trace::of(&text);
                 traced.extend(trace.as_ref().map_or_else(|refused| refused.step()?.function, |step| step.function));

@@ -2,9 +2,10 @@
 
 mod mma;
 mod partitions;
+mod tma;
 mod transfer;
 mod views;
 
 use super::*;
 
-rule_files!(mma, partitions, transfer, views);
+rule_files!(mma, partitions, tma, transfer, views);

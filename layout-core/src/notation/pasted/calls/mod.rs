@@ -10,6 +10,7 @@
 //! | `operations.rs` | Python's instructions, and what makes atoms of them |
 //! | `tuples.rs` | The functions of integers and of tuples |
 //! | `threads.rs` | The functions of tilings, and fragments |
+//! | `tma.rs` | The functions of TMA |
 //! | `algebra.rs` | The overloads of the algebra |
 
 mod algebra;
@@ -18,6 +19,7 @@ mod members;
 mod operations;
 mod pointers;
 mod threads;
+mod tma;
 mod tuples;
 mod types;
 mod unknown;
@@ -125,6 +127,7 @@ fn functions() -> impl Iterator<Item = &'static str> {
         operations::NAMES,
         tuples::NAMES,
         threads::NAMES,
+        tma::NAMES,
         algebra::NAMES,
         STORES,
         EFFECTS,
@@ -351,7 +354,7 @@ impl<'a> Reader<'_, 'a> {
     fn plain_call(&mut self, mut call: Call<'a, Expr<'a>>) -> Read<Expr<'a>> {
         algebra::respell(&mut call, self.dialect);
         self.modes_as_constants(&mut call)?;
-        for stage in [Self::tuple_function, Self::thread_function, Self::overload] {
+        for stage in [Self::tuple_function, Self::thread_function, Self::tma_function, Self::overload] {
             if let Some(expr) = stage(self, &call)? {
                 return Ok(expr);
             }

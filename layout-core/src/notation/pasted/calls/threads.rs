@@ -43,6 +43,7 @@ pub(super) fn in_notation<'a>(call: Call<'a, Operand<'a>>) -> Read<Call<'a, Expr
     let thread = match name {
         "get_slice" | "get_thread_slice" => Some(1),
         "local_partition" => Some(2),
+        "tma_partition" if count > 3 => Some(1),
         _ => (name.starts_with("partition_") && count == 3).then_some(1),
     };
     let or_keep = |operand: &Operand<'a>| operand.expr().unwrap_or_else(|_| located(Form::Keep, &operand.position));

@@ -7,7 +7,7 @@ use crate::notation::pasted::language::Language;
 use crate::notation::pasted::pointer::{Pointer, storage_of};
 use crate::notation::pasted::reader::Reader;
 use crate::notation::pasted::{Holder, Memory, Storage, integer, located, stored, template};
-use crate::notation::{Form, atoms};
+use crate::notation::{Form, atoms, tma};
 
 pub(super) const NAMES: &str = "Int C constant integral_constant bool_constant conditional conditional_t conditional_return \
     is_same is_same_v sizeof sizeof_bits sizeof_bits_v sizeof_bytes sizeof_bytes_v uint_bit_t uint_byte_t static_cast \
@@ -52,6 +52,7 @@ impl<'a> Reader<'_, 'a> {
             ("true" | "True" | "true_type", [], []) => number(1),
             ("false" | "False" | "false_type", [], []) => number(0),
             ("None" | "Underscore" | "X", [], []) => Item::Value(located(Form::Keep, position)),
+            (name, [], []) if is_among(name, tma::INSTRUCTIONS) => Item::Value(template(name, [], position)),
             ("Int" | "C" | "bool_constant", [value], []) | ("constant" | "integral_constant", [_, value], []) => {
                 number(self.number(value)?)
             }
