@@ -2,11 +2,13 @@
 //!
 //! `array/` borrows the caller's arrays through DLPack, and `gpu.rs` their CUDA stream. `matmul/` and `attention/` each
 //! check a call's types and shapes, cut it into calls of `layout-gemm` or `layout-nn`, and run those without the GIL.
+//! `layouts/` gives the package's layout API the rules of `layout-core`, and the `layout` command.
 
 mod array;
 mod attention;
 mod error;
 mod gpu;
+mod layouts;
 mod matmul;
 
 use pyo3::prelude::*;
@@ -14,9 +16,11 @@ use pyo3::prelude::*;
 #[pymodule]
 mod _native {
     #[pymodule_export]
-    use crate::array::Buffer;
+    use crate::array::{Buffer, Outline};
     #[pymodule_export]
     use crate::attention::attention;
+    #[pymodule_export]
+    use crate::layouts::{Value, apply, check_parts, command, copy_atom, mma_atom, parse, shared_atom};
     #[pymodule_export]
     use crate::matmul::{Packed, Quantised, matmul};
 

@@ -118,12 +118,59 @@ impl DeviceCode {
 
 /// The tensor in the capsule of the array `name`. Its memory lasts as long as the capsule.
 pub(super) fn read(name: &'static str, capsule: &Bound<'_, PyAny>) -> PyResult<(Strided, Access)> {
+    let (tensor, modes, access) = open(name, capsule)?;
+    let device = tensor.device.device(name)?;
+    let dtype = Dtype::of_data_type(name, tensor.data_type)?;
+    Ok((Strided::new(name, device, dtype, tensor.address(), modes)?, access))
+}
+
+impl Tensor {
+    /// That of its first element, or 0 if it has no memory.
+    fn address(&self) -> usize {
+        match self.data.expose_provenance() {
+            0 => 0,
+            data => data.wrapping_add(self.byte_offset as usize),
+        }
+    }
+}
+
+/// What a DLPack capsule says of its tensor's layout and type. It may be of a type that no kernel takes.
+#[pyclass(frozen, get_all, module = "cute_layouts._native")]
+pub(crate) struct Outline {
+    address: usize,
+    shape: Vec<i64>,
+    strides: Vec<i64>,
+    /// A `DLDataTypeCode`.
+    type_code: u8,
+    element_bits: u32,
+    is_on_gpu: bool,
+}
+
+#[pymethods]
+impl Outline {
+    #[new]
+    fn new(capsule: &Bound<'_, PyAny>) -> PyResult<Self> {
+        let (tensor, modes, _) = open("tensor", capsule)?;
+        Ok(Self {
+            address: tensor.address(),
+            shape: modes.iter().map(|mode| mode.extent).collect(),
+            strides: modes.iter().map(|mode| mode.stride).collect(),
+            type_code: tensor.data_type.code,
+            element_bits: u32::from(tensor.data_type.bits) * u32::from(tensor.data_type.lanes),
+            is_on_gpu: tensor.device.device("tensor")? != Device::Cpu,
+        })
+    }
+}
+
+fn open<'a>(name: &str, capsule: &'a Bound<'_, PyAny>) -> PyResult<(&'a Tensor, Modes, Access)> {
     let not_a_capsule = || PyBufferError::new_err(format!("`{name}.__dlpack__` did not return a DLPack capsule"));
     let capsule = capsule.cast::<PyCapsule>().map_err(|_| not_a_capsule())?;
     if !capsule.is_valid_checked(Some(VERSIONED_NAME)) {
         let legacy = capsule.pointer_checked(Some(LEGACY_NAME)).map_err(|_| not_a_capsule())?;
         // SAFETY: DLPack gives this name only to a capsule of this structure.
-        return Ok((unsafe { strided(name, &legacy.cast::<Legacy>().as_ref().tensor) }?, Access::Unstated));
+        let Legacy { tensor, .. } = unsafe { legacy.cast().as_ref() };
+        // SAFETY: the tensor comes from a capsule.
+        return Ok((tensor, unsafe { modes(name, tensor) }?, Access::Unstated));
     }
     let versioned = capsule.pointer_checked(Some(VERSIONED_NAME))?;
     // SAFETY: every version of the structure starts with its version.
@@ -142,27 +189,20 @@ pub(super) fn read(name: &'static str, capsule: &Bound<'_, PyAny>) -> PyResult<(
         _ => Access::Writable,
     };
     // SAFETY: the tensor comes from a capsule.
-    Ok((unsafe { strided(name, tensor) }?, access))
+    Ok((tensor, unsafe { modes(name, tensor) }?, access))
 }
 
 /// # Safety
 ///
 /// The tensor's shape and strides must each be null, or have as many integers as its rank says.
-unsafe fn strided(name: &'static str, tensor: &Tensor) -> PyResult<Strided> {
-    let device = tensor.device.device(name)?;
-    let dtype = Dtype::of_data_type(name, tensor.data_type)?;
+unsafe fn modes(name: &str, tensor: &Tensor) -> PyResult<Modes> {
     let rank = usize::try_from(tensor.rank).ok().filter(|&rank| rank == 0 || !tensor.shape.is_null());
     let rank = rank.ok_or_else(|| PyValueError::new_err(format!("the DLPack tensor of `{name}` has no shape")))?;
     // SAFETY: the caller's promise.
     let integers = |start: *const i64| (!start.is_null()).then(|| unsafe { slice::from_raw_parts(start, rank) });
     let extents = integers(tensor.shape).unwrap_or_default();
-    let modes: Modes = match integers(tensor.strides) {
+    Ok(match integers(tensor.strides) {
         Some(strides) => extents.iter().zip(strides).map(|(&extent, &stride)| Leaf { extent, stride }).collect(),
         None => row_major(extents),
-    };
-    let address = match tensor.data.expose_provenance() {
-        0 => 0,
-        data => data.wrapping_add(tensor.byte_offset as usize),
-    };
-    Strided::new(name, device, dtype, address, modes)
+    })
 }

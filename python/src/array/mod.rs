@@ -12,5 +12,6 @@ mod strided;
 pub(crate) use batches::{arrange_batches, coalesce_batches, try_merge};
 pub(crate) use buffer::Buffer;
 pub(crate) use call::{Call, Output, Workspace};
+pub(crate) use dlpack::Outline;
 pub(crate) use dtype::Dtype;
 pub(crate) use strided::{Device, Shape, Strided, UNIT};

@@ -59,7 +59,9 @@ macro_rules! functions {
                 }
             }
 
-            pub(super) fn all() -> Vec<Self> {
+            /// For the Python package, which calls the functions by name. Not part of the API.
+            #[doc(hidden)]
+            pub fn all() -> Vec<Self> {
                 [$(&functions!(@forms $variant $($Selector)?)[..]),*].concat()
             }
         }

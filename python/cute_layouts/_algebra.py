@@ -1,0 +1,250 @@
+"""Making layouts, and the algebra. `docs/algebra.md` gives each operation's law."""
+
+from collections.abc import Callable
+
+from cute_layouts._errors import LayoutError
+from cute_layouts._layout import (
+    NO_SWIZZLE,
+    AnyLayout,
+    ComposedLayout,
+    Coord,
+    IntTuple,
+    Layout,
+    Shape,
+    Stride,
+    Swizzle,
+    Tiler,
+    Tree,
+    run,
+    run_to_integer,
+    run_to_layout,
+)
+from cute_layouts._modes import layout_of, plain_layout_of, rank, select, shape, size, slice_
+from cute_layouts._operation import Mapping, Same, changed, derived
+from cute_layouts._slices import slice_and_offset
+from cute_layouts._tensor import Tensor
+from cute_layouts._tuples import flatten_to_tuple, transform_leaf, unwrap, wrap
+
+
+def make_layout(shape: Shape | tuple[Layout, ...], *, stride: Stride | None = None) -> Layout:
+    """The layout `shape:stride`. Without `stride` it is compact and column-major. Layouts become the modes of one.
+
+    >>> make_layout((4, (2, 3)))
+    (4,(2,3)):(1,(4,8))
+    """
+    return run_to_layout("MakeLayout", shape) if stride is None else run_to_layout("WithStride", shape, stride)
+
+
+def make_ordered_layout(shape: Shape, order: IntTuple) -> Layout:
+    """The compact layout in which a mode that is lower in `order` has the smaller stride.
+
+    >>> make_ordered_layout((4, 6), order=(1, 0))
+    (4,6):(6,1)
+    """
+    return run_to_layout("MakeOrderedLayout", shape, order)
+
+
+def make_identity_layout(shape: Shape) -> Layout:
+    """The layout that gives each coordinate itself."""
+    return run_to_layout("MakeIdentityLayout", shape)
+
+
+def make_layout_like(input: Mapping) -> Layout:
+    """The compact layout with the same shape, and the same order of strides."""
+    return run_to_layout("MakeLayoutLike", plain_layout_of(input))
+
+
+def fragment_layout(model: Layout) -> Layout:
+    """The compact layout whose first mode is the fastest, and whose others keep their order."""
+    layout = run_to_layout("MakeFragmentLike", model)
+    # C++ wraps a lone second mode in a tuple, and the DSL does not.
+    return slice_(layout, (None, (None,))) if rank(model) == 2 else layout
+
+
+def make_swizzle(b: int, m: int, s: int) -> Swizzle:
+    """The swizzle of `b` bits, with the base `m` and the shift `s`."""
+    return Swizzle(b, m, s)
+
+
+def make_composed_layout(inner: Callable[[Tree], Tree], offset: IntTuple, outer: Layout) -> ComposedLayout:
+    """The map `inner(offset + outer(coord))`."""
+    return ComposedLayout(inner, offset, outer)
+
+
+def get_swizzle_portion(layout: AnyLayout) -> Swizzle:
+    """The swizzle. For a plain layout it is `S<0,4,3>`, which changes nothing."""
+    if isinstance(layout, Layout):
+        return NO_SWIZZLE
+    if not isinstance(layout.inner, Swizzle):
+        raise LayoutError(f"{layout} has no swizzle\nhelp: take its `inner`")
+    return layout.inner
+
+
+def get_nonswizzle_portion(layout: AnyLayout) -> Layout:
+    """The layout without its swizzle."""
+    return run_to_layout("GetNonswizzlePortion", layout)
+
+
+def make_layout_tv(thr_layout: Layout, val_layout: Layout) -> tuple[Tree, Layout]:
+    """A tile's shape, and the layout from (thread, value) to its indices, in which each thread holds one block.
+
+    >>> make_layout_tv(make_layout((4, 32), stride=(32, 1)), make_layout((4, 8), stride=(8, 1)))
+    ((16, 256), ((32,4),(8,4)):((128,4),(16,1)))
+    """
+    tile, layout_tv = run("MakeLayoutTv", thr_layout, val_layout)
+    return wrap(tile), layout_tv
+
+
+def make_layout_image_mask(lay: Layout, coord: Coord, mode: int) -> int:
+    """A bit for each offset that is reached from `coord` along one mode."""
+    line, first = slice_and_offset(tuple(None if index == mode else at for index, at in enumerate(wrap(coord))), lay)
+    mask_bits = 16
+    if size(line) > mask_bits or not all(0 <= first + line(index) < mask_bits for index in range(size(line))):
+        raise LayoutError(f"the offsets of {lay} do not fit a mask\nhelp: use a cluster of up to {mask_bits} blocks")
+    return sum({1 << first + line(index) for index in range(size(line))})
+
+
+def coalesce(input: Same, *, target_profile: Coord = None) -> Same:
+    """The same map with as few modes as possible. With `target_profile`, each of its leaves is coalesced alone.
+
+    >>> coalesce(make_layout((2, (1, 6)), stride=(1, (6, 2))))
+    12:1
+    """
+    return derived("Coalesce", input, *([] if target_profile is None else [target_profile]))
+
+
+def filter(input: Same) -> Same:
+    """Coalesces, without the modes whose stride is 0."""
+    return derived("Filter", input)
+
+
+def filter_zeros(input: Same) -> Same:
+    """Gives the extent 1 to each leaf whose stride is 0."""
+    return derived("FilterZeros", input)
+
+
+def nullspace(layout: Layout) -> Layout:
+    """The indices that the layout maps to 0."""
+    strides = flatten_to_tuple(layout.stride)
+    repeated = [leaf for leaf, stride in enumerate(strides) if stride == 0]
+    extents = flatten_to_tuple(layout.shape)
+    weights = tuple(size(extents[:leaf]) for leaf in range(len(extents)))
+    if not repeated:
+        return make_layout(1)
+    return make_layout(unwrap(select(extents, repeated)), stride=unwrap(select(weights, repeated)))
+
+
+def composition(lhs: Same, rhs: Tiler) -> Same:
+    """Views `lhs` through `rhs`, which picks positions that `lhs` turns into offsets. A tuple acts by mode.
+
+    >>> composition(make_layout((4, 6), stride=(6, 1)), make_layout((2, 3), stride=(2, 4)))
+    (2,3):(12,1)
+    """
+    # The DSL reads the tile 1 as 1:0, where C++ reads 1:1.
+    return derived("Composition", lhs, transform_leaf(lambda tile: make_layout(1) if tile == 1 else tile, rhs))
+
+
+def complement(input: Layout, cotarget: Shape | Layout) -> Layout:
+    """The layout that repeats `input` to fill the size of `cotarget`."""
+    return derived("Complement", input, shape(cotarget))
+
+
+def right_inverse(input: Layout) -> Layout:
+    """The longest layout `R` with `input(R(i)) == i`."""
+    return derived("RightInverse", input)
+
+
+def left_inverse(input: Layout) -> Layout:
+    """A layout `L` with `L(input(i)) == i`."""
+    return derived("LeftInverse", input)
+
+
+def max_common_layout(a: Mapping, b: Mapping) -> Layout:
+    """The indices of the longest run of consecutive offsets that both have."""
+    return run_to_layout("MaxCommonLayout", layout_of(a), layout_of(b))
+
+
+def max_common_vector(a: Mapping, b: Mapping) -> int:
+    """How many consecutive offsets both have at the same indices."""
+    return run_to_integer("MaxCommonVector", layout_of(a), layout_of(b))
+
+
+def unpacked(form: str, operation: str, subject: Same, tiler: Tiler) -> Same:
+    """The tiled or flat form of a divide or a product. Unlike C++, the DSL also unpacks a tuple of one mode."""
+    expression = derived(form + operation, subject, tiler)._expression
+    zipped = changed(f"Zipped{operation}", subject, tiler)
+    first, second = ((None,) * len(mode) if isinstance(mode, tuple) else None for mode in zipped.shape)
+    result = slice_(zipped, (first if form == "Flat" else None, second))
+    result._expression = expression
+    return result
+
+
+def logical_divide(target: Same, tiler: Tiler) -> Same:
+    """Splits each mode into (in a tile, which tile)."""
+    return derived("LogicalDivide", target, tiler)
+
+
+def zipped_divide(target: Same, tiler: Tiler) -> Same:
+    """Two modes: all that is in a tile, and which tile.
+
+    >>> zipped_divide(make_layout((8, 24)), (4, 8))
+    ((4,8),(2,3)):((1,8),(4,64))
+    """
+    return derived("ZippedDivide", target, tiler)
+
+
+def tiled_divide(target: Same, tiler: Tiler) -> Same:
+    """`zipped_divide`, with the second mode unpacked."""
+    return unpacked("Tiled", "Divide", target, tiler)
+
+
+def flat_divide(target: Same, tiler: Tiler) -> Same:
+    """`zipped_divide`, with both modes unpacked."""
+    return unpacked("Flat", "Divide", target, tiler)
+
+
+def logical_product(block: Same, tiler: Tiler) -> Same:
+    """Repeats `block` as `tiler` says: (in a copy, which copy)."""
+    return derived("LogicalProduct", block, tiler)
+
+
+def zipped_product(block: Same, tiler: Tiler) -> Same:
+    """Two modes: all that is in a copy, and which copy."""
+    return derived("ZippedProduct", block, tiler)
+
+
+def tiled_product(block: Same, tiler: Tiler) -> Same:
+    """`zipped_product`, with the second mode unpacked."""
+    return unpacked("Tiled", "Product", block, tiler)
+
+
+def flat_product(block: Same, tiler: Tiler) -> Same:
+    """`zipped_product`, with both modes unpacked."""
+    return unpacked("Flat", "Product", block, tiler)
+
+
+def blocked_product(block: Same, tiler: Layout) -> Same:
+    """Copies of `block` side by side."""
+    return derived("BlockedProduct", block, tiler)
+
+
+def raked_product(block: Same, tiler: Layout) -> Same:
+    """Copies of `block` with their elements interleaved. Unlike C++, the DSL coalesces each mode."""
+    raked = derived("RakedProduct", block, tiler)
+    result = changed("Coalesce", raked, (1,) * rank(raked))
+    result._expression = raked._expression
+    return result
+
+
+def tile_to_shape(atom: Same, trg_shape: Shape, order: IntTuple) -> Same:
+    """Repeats `atom` to fill a shape, first along the mode that is lowest in `order`."""
+    return derived("TileToShape", atom, shape(trg_shape), order)
+
+
+def recast_layout(new_type_bits: int, old_type_bits: int, src_layout: Same) -> Same:
+    """The layout of the same memory, for elements of another width."""
+    if isinstance(src_layout, Tensor):
+        raise TypeError("a tensor's pointer must change with its layout\nhelp: use recast_tensor")
+    # Only a swizzle is restated with the offsets that it is given.
+    get_swizzle_portion(src_layout)
+    return changed("Recast", src_layout, old_type_bits, new_type_bits)

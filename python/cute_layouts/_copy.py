@@ -1,0 +1,184 @@
+"""Copy atoms, their tilings, and a thread's part of the source and of the destination."""
+
+from __future__ import annotations
+
+from cute_layouts import _native
+from cute_layouts._algebra import composition, filter, left_inverse, make_layout, make_layout_tv
+from cute_layouts._atom import Atom, Tiling, as_tiles, described
+from cute_layouts._elements import Numeric, width_of
+from cute_layouts._layout import Layout, Tiler, Tree, pretty_str, run, run_to_layout
+from cute_layouts._mma import TiledMma
+from cute_layouts._modes import product_each, rank, size
+from cute_layouts._operation import changed
+from cute_layouts._partitions import part_of, require_tensor
+from cute_layouts._tensor import Tensor
+from cute_layouts._tuples import wrap
+
+
+class CopyOp:
+    """A copy instruction. `nvgpu` has them."""
+
+    def _atom(self, element_bits: int, bits_per_copy: int | None) -> _native.Value:
+        """The atom, for elements of this width."""
+        raise NotImplementedError
+
+
+class CopyAtom(Atom):
+    """One copy instruction, for one type of elements. `make_copy_atom` makes one.
+
+    >>> make_copy_atom(nvgpu.CopyUniversalOp(), Float16, num_bits_per_copy=128).layout_src_tv
+    (1,8):(0,1)
+    """
+
+    def __init__(self, op: CopyOp, value: _native.Value, value_type: type[Numeric]) -> None:
+        self.op: Tree = op
+        self.value_type = value_type
+        self._value = value
+        # A tiling's `_value` is the tiling, and this stays its atom.
+        self._instruction = value
+
+    @property
+    def layout_src_tv(self) -> Layout:
+        """From (thread, value) of the source to the index of an element that the instruction moves."""
+        return run_to_layout("CopyAtomLayout(Source)", self)
+
+    @property
+    def layout_dst_tv(self) -> Layout:
+        """The same for the destination."""
+        return run_to_layout("CopyAtomLayout(Destination)", self)
+
+    def _sections(self) -> dict[str, dict[str, object]]:
+        layouts = {"TV Layout Src": self.layout_src_tv, "TV Layout Dst": self.layout_dst_tv}
+        return {"Copy Atom": {"ThrID": self.thr_id, **layouts, "Value type": self.value_type._short_name}}
+
+    def __str__(self) -> str:
+        return described(self._sections())
+
+
+class TiledCopy(CopyAtom, Tiling):
+    """A copy atom, repeated over threads and values. `make_tiled_copy_tv` and its kin make one."""
+
+    def __init__(self, atom: CopyAtom, layout_tv: Layout, tiler_mn: Tiler) -> None:
+        if not isinstance(atom, CopyAtom):
+            raise TypeError(f"{atom!r} is not a copy atom\nhelp: make one with make_copy_atom")
+        super().__init__(atom.op, atom._instruction, atom.value_type)
+        self._value = _native.apply("MakeTiledCopyImpl", atom._instruction, layout_tv, tiler_mn)
+        self.layout_tv_tiled = layout_tv
+        self.tiler_mn: Tree = wrap(as_tiles(tiler_mn))
+
+    @property
+    def _threads(self) -> Layout:
+        return make_layout(size(self.layout_tv_tiled, 0))
+
+    @property
+    def layout_src_tv_tiled(self) -> Layout:
+        """From (thread, value) of the source to a column-major index of the tile."""
+        return run_to_layout("CopyLayoutTv(Source)", self)
+
+    @property
+    def layout_dst_tv_tiled(self) -> Layout:
+        return run_to_layout("CopyLayoutTv(Destination)", self)
+
+    def get_slice(self, thr_idx: int) -> ThrCopy:
+        """One thread's view."""
+        return ThrCopy(self, thr_idx)
+
+    def retile(self, src: Tensor) -> Tensor:
+        """An MMA's fragment, with its registers grouped as this copy moves them."""
+        return changed("Retile", require_tensor(src), self)
+
+    def _sections(self) -> dict[str, dict[str, object]]:
+        own = {"Tiler MN": pretty_str(self.tiler_mn), "TV Layout tiled": self.layout_tv_tiled}
+        return {"Tiled Copy": own, **super()._sections()}
+
+
+class ThrCopy(TiledCopy):
+    """One thread's view of a tiled copy.
+
+    >>> atom = make_copy_atom(nvgpu.CopyUniversalOp(), Float16, num_bits_per_copy=128)
+    >>> tiled = make_tiled_copy_tv(atom, make_layout((16, 4), stride=(4, 1)), make_layout((1, 8)))
+    >>> tiled.get_slice(5).partition_S(make_identity_tensor((64, 32)))
+    tensor<(1,8) o ((8,1),4,1):((1@1,0),16@0,0)>
+    """
+
+    def __init__(self, tiling: TiledCopy, thr_idx: int) -> None:
+        super().__init__(tiling, tiling.layout_tv_tiled, tiling.tiler_mn)
+        self.thr_idx = thr_idx
+
+    def partition_S(self, src: Tensor) -> Tensor:
+        """The thread's part of the source: (values of one tile, repeats along each mode, ..)."""
+        operands = (self, self.thr_idx)
+        return part_of(src, "CopyPartition(Source)", operands, "partition_S", (*operands, src))
+
+    def partition_D(self, dst: Tensor) -> Tensor:
+        """The thread's part of the destination."""
+        operands = (self, self.thr_idx)
+        return part_of(dst, "CopyPartition(Destination)", operands, "partition_D", (*operands, dst))
+
+
+def make_copy_atom(
+    op: CopyOp, copy_internal_type: type[Numeric], *, num_bits_per_copy: int | None = None, **hints: object
+) -> CopyAtom:
+    """The atom of an instruction, for one type. `hints` are for caches and memory orders, and change no layout."""
+    if not isinstance(op, CopyOp):
+        raise TypeError(f"{op!r} is not a copy instruction\nhelp: give one such as nvgpu.CopyUniversalOp()")
+    return CopyAtom(op, op._atom(width_of(copy_internal_type), num_bits_per_copy or None), copy_internal_type)
+
+
+def make_tiled_copy(atom: CopyAtom, layout_tv: Layout, tiler_mn: Tiler) -> TiledCopy:
+    """The tiling with this layout from (thread, value) to a column-major index of the tile `tiler_mn`."""
+    return TiledCopy(atom, layout_tv, tiler_mn)
+
+
+def make_tiled_copy_tv(atom: CopyAtom, thr_layout: Layout, val_layout: Layout) -> TiledCopy:
+    """The tiling of `make_layout_tv`, in which each thread copies one block."""
+    tile, layout_tv = make_layout_tv(thr_layout, val_layout)
+    return TiledCopy(atom, layout_tv, tile)
+
+
+def make_tiled_copy_A(atom: CopyAtom, tiled_mma: TiledMma) -> TiledCopy:
+    """The tiling that gives each thread the elements of A that it multiplies."""
+    return TiledCopy(atom, tiled_mma.tv_layout_A_tiled, (tiled_mma.get_tile_size(0), tiled_mma.get_tile_size(2)))
+
+
+def make_tiled_copy_B(atom: CopyAtom, tiled_mma: TiledMma) -> TiledCopy:
+    """The same for B."""
+    return TiledCopy(atom, tiled_mma.tv_layout_B_tiled, (tiled_mma.get_tile_size(1), tiled_mma.get_tile_size(2)))
+
+
+def make_tiled_copy_C(atom: CopyAtom, tiled_mma: TiledMma) -> TiledCopy:
+    """The same for C."""
+    return TiledCopy(atom, tiled_mma.tv_layout_C_tiled, (tiled_mma.get_tile_size(0), tiled_mma.get_tile_size(1)))
+
+
+def make_tiled_copy_S(atom: CopyAtom, tiled_copy: TiledCopy) -> TiledCopy:
+    """The tiling that gives each thread the elements of another copy's source."""
+    return TiledCopy(atom, tiled_copy.layout_src_tv_tiled, tiled_copy.tiler_mn)
+
+
+def make_tiled_copy_D(atom: CopyAtom, tiled_copy: TiledCopy) -> TiledCopy:
+    """The same for its destination."""
+    return TiledCopy(atom, tiled_copy.layout_dst_tv_tiled, tiled_copy.tiler_mn)
+
+
+def make_tiled_copy_C_atom(atom: CopyAtom, mma: TiledMma) -> TiledCopy:
+    """The smallest tiling of C in which each thread copies its first accumulators with one instruction."""
+    first_values = make_layout((mma.size, size(atom.layout_src_tv, 1)))
+    held = composition(mma.tv_layout_C_tiled, first_values)
+    return covering(atom, held, (mma.get_tile_size(0), mma.get_tile_size(1)))
+
+
+def make_cotiled_copy(atom: CopyAtom, atom_layout_tv: Layout, data_layout: Layout) -> TiledCopy:
+    """The tiling in which `atom_layout_tv` maps (thread, value) to an offset of `data_layout`."""
+    indices = run_to_layout("MakeLayout", (left_inverse(data_layout), make_layout(1)))
+    return covering(atom, composition(indices, atom_layout_tv), wrap(product_each(data_layout.shape)))
+
+
+def covering(atom: CopyAtom, held: Layout, extents: tuple[int, ...]) -> TiledCopy:
+    """The tiling of just those elements of the shape `extents` whose indices `held` gives."""
+    modes = range(rank(extents))
+    # Each of these gives an index's coordinate along one mode.
+    axes = [make_layout(extents, stride=tuple(int(other == mode) for other in modes)) for mode in modes]
+    tiler = tuple(filter(composition(axis, held)) for axis in axes)
+    tile = run("Composition", make_layout(extents), tiler)
+    return TiledCopy(atom, composition(left_inverse(tile), held), tiler)

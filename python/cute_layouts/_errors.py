@@ -1,0 +1,28 @@
+"""The exception of the layout API."""
+
+from cute_layouts import _native
+
+
+class LayoutError(ValueError):
+    """A refusal. Its message names the operation and the numbers at fault, and a line `help: ...` gives a fix.
+
+    `explain(error)` works a refused operation out as far as the step that fails.
+    """
+
+    __module__ = "cute_layouts"
+    # The refused call, in the notation.
+    _expression: str | None = None
+
+
+def no_kernels(what: str) -> LayoutError:
+    """The refusal of something that moves or computes a tensor's data."""
+    return LayoutError(
+        f"{what} is not run, since this package computes layouts and not a tensor's data\n"
+        "help: keep the lines that make layouts and partitions, and run the rest in CuTe's DSL"
+    )
+
+
+def check_parts(tree: object) -> None:
+    """Refuses tuples that nest deeper, or have more parts, than an operand may."""
+    if isinstance(tree, tuple | list):
+        _native.check_parts(tree)

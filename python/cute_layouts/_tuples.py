@@ -1,0 +1,165 @@
+"""The functions that only rearrange or search nested tuples."""
+
+import numbers
+from collections.abc import Callable, Iterator, Sequence
+
+from cute_layouts._errors import LayoutError, check_parts
+from cute_layouts._layout import Coord, IntTuple, ScaledBasis, Shape, Stride, Tree, leaves_of, pretty_str
+
+FAR_TOO_MANY = 1 << 16
+
+
+def wrap(x: object) -> tuple[Tree, ...]:
+    """A tuple as it is, and anything else as a tuple of one item."""
+    return x if isinstance(x, tuple) else (x,)
+
+
+def unwrap(x: object) -> Tree:
+    """Takes away every tuple of one item round `x`."""
+    return unwrap(x[0]) if isinstance(x, tuple) and len(x) == 1 else x
+
+
+def flatten_to_tuple(a: object) -> tuple[Tree, ...]:
+    """The leaves, in order."""
+    return leaves_of(a)
+
+
+def paired(first: Tree, second: Tree) -> Iterator[tuple[Tree, Tree]]:
+    """The items of two tuples of one rank."""
+    if not isinstance(first, tuple) or not isinstance(second, tuple) or len(first) != len(second):
+        raise LayoutError(
+            f"{pretty_str(first)} and {pretty_str(second)} do not nest alike\nhelp: give each mode an item"
+        )
+    check_parts(first)
+    return zip(first, second, strict=True)
+
+
+def transform_leaf(f: Callable[..., object], *args: object) -> Tree:
+    """Applies `f` to each leaf, or to the matching leaves of several tuples.
+
+    >>> transform_leaf(lambda extent: 2 * extent, (1, (2, 3)))
+    (2, (4, 6))
+    """
+    if not any(isinstance(arg, tuple) for arg in args):
+        return f(*args)
+    check_parts(args[0])
+    for arg in args[1:]:
+        paired(args[0], arg)
+    return tuple(transform_leaf(f, *items) for items in zip(*map(wrap, args), strict=True))
+
+
+def unflatten(sequence: Sequence[object], profile: object) -> Tree:
+    """The items of `sequence`, nested as `profile` is."""
+    if len(sequence) != len(flatten_to_tuple(profile)):
+        raise LayoutError(f"{len(sequence)} items do not fill {pretty_str(profile)}\nhelp: give one for each leaf")
+    items = iter(sequence)
+    return transform_leaf(lambda _: next(items), profile)
+
+
+def repeat_as_tuple(x: object, n: int) -> tuple[Tree, ...]:
+    """A tuple of `n` times `x`."""
+    if n < 1:
+        raise LayoutError(f"cannot repeat an item {n} times\nhelp: give at least 1")
+    # A tuple that is too long is refused before it is made.
+    check_parts((x,) * min(n, FAR_TOO_MANY))
+    return (x,) * n
+
+
+def repeat(x: object, n: int) -> Tree:
+    """A tuple of `n` times `x`, or `x` itself if `n` is 1."""
+    return x if n == 1 else repeat_as_tuple(x, n)
+
+
+def repeat_like(x: object, target: object) -> Tree:
+    """`target` with `x` for each leaf."""
+    return transform_leaf(lambda _: x, target)
+
+
+def tuple_cat(*tuples: object) -> tuple[Tree, ...]:
+    """The items of all the tuples. Anything else counts as one item."""
+    return tuple(item for each in tuples for item in wrap(each))
+
+
+def has_underscore(a: object) -> bool:
+    """Whether a coordinate has a `None`."""
+    return any(leaf is None for leaf in flatten_to_tuple(a))
+
+
+def is_integer(a: object) -> bool:
+    return isinstance(a, numbers.Integral)
+
+
+def is_int_tuple(a: object) -> bool:
+    return all(map(is_integer, flatten_to_tuple(a)))
+
+
+def picked(tree: Tree, coord: Coord, wants_none: bool) -> Tree:
+    """The items of `tree` at which `coord` has a `None`, or those at which it has an integer."""
+    if not isinstance(coord, tuple):
+        return tree if (coord is None) == wants_none else ()
+    items: list[Tree] = []
+    for item, part in paired(tree, coord):
+        if isinstance(part, tuple):
+            items += picked(item, part, wants_none)
+        elif (part is None) == wants_none:
+            items.append(item)
+    return tuple(items)
+
+
+def find_if(t: object, pred_fn: Callable[[Tree, Tree], object], hierarchical: bool = True) -> Tree:
+    """The position of the first leaf for which `pred_fn(leaf, position)` holds, or `None`.
+
+    A position is an index, or a tuple of indices for a nested leaf. Unless `hierarchical`, only the first is returned.
+    """
+
+    def leaves(tree: object, path: tuple[int, ...]) -> Iterator[tuple[object, tuple[int, ...]]]:
+        if isinstance(tree, tuple):
+            for index, item in enumerate(tree):
+                yield from leaves(item, (*path, index))
+        else:
+            yield tree, path
+
+    check_parts(t)
+    path = next((path for leaf, path in leaves(wrap(t), ()) if pred_fn(leaf, unwrap(path))), None)
+    return path and (unwrap(path) if hierarchical else path[0])
+
+
+def find(t: object, x: object, hierarchical: bool = True) -> Tree:
+    """The position of the first leaf that equals `x`, as in `find_if`."""
+    return find_if(t, lambda leaf, _: leaf == x, hierarchical)
+
+
+def leading_dim(shape: Shape, stride: Stride) -> Tree:
+    """The position of the first leaf whose stride is 1 and whose extent is not, or `None`."""
+    return find(transform_leaf(lambda extent, step: extent != 1 and step == 1, shape, stride), True)
+
+
+def is_major(mode: int, stride: Stride) -> bool:
+    """Whether the first stride of a mode is 1."""
+    return bool(flatten_to_tuple(wrap(stride)[mode])[0] == 1)
+
+
+def elem_less(lhs: IntTuple, rhs: IntTuple) -> bool:
+    """Whether each leaf of `lhs` is below that of `rhs`, as a coordinate within a shape is."""
+    return all(flatten_to_tuple(transform_leaf(lambda left, right: left < right, lhs, rhs)))
+
+
+def E(mode: int | Sequence[int]) -> Tree:
+    """The stride that adds 1 to one part of a coordinate.
+
+    >>> make_layout((4, 6), stride=(E(1), 2 * E(0)))
+    (4,6):(1@1,2@0)
+    """
+    return ScaledBasis(1, mode) if isinstance(mode, int) or mode else 1
+
+
+def basis_value(e: int | ScaledBasis) -> int:
+    """The step of a stride, without its mode."""
+    return e.value if isinstance(e, ScaledBasis) else e
+
+
+def basis_get(basis: int | ScaledBasis, t: Tree) -> Tree:
+    """The part of `t` that a stride adds to."""
+    for index in basis.mode if isinstance(basis, ScaledBasis) else []:
+        t = t[index]
+    return t

@@ -1,0 +1,192 @@
+"""Tensor memory: the layout of accumulators in it, and the copies to and from it."""
+
+import dataclasses
+import enum
+from typing import ClassVar
+
+from cute_layouts import _native
+from cute_layouts._algebra import coalesce, composition, make_layout, recast_layout, tiled_product
+from cute_layouts._copy import CopyAtom, CopyOp, TiledCopy, make_cotiled_copy
+from cute_layouts._elements import Numeric, width_of
+from cute_layouts._errors import LayoutError
+from cute_layouts._layout import Layout, Tree
+from cute_layouts._modes import cosize
+from cute_layouts._pointer import BYTE, AddressSpace, Pointer
+from cute_layouts._tensor import Tensor
+from cute_layouts.arch import WARP_SIZE
+from cute_layouts.nvgpu._common import summary
+
+# Tensor memory has lanes of 32-bit columns. An address has the lane in its upper 16 bits.
+LANES = 128
+COLUMN_BITS = 32
+LANE_STRIDE = 1 << 16
+LANE_BITS = LANE_STRIDE * COLUMN_BITS
+WARPS = LANES // WARP_SIZE
+
+Pack = enum.Enum("Pack", "NONE PACK_16b_IN_32b")
+Unpack = enum.Enum("Unpack", "NONE UNPACK_32b_IN_16b")
+Repetition = enum.Enum("Repetition", {"x1": 1, "x2": 2, "x4": 4, "x8": 8, "x16": 16, "x32": 32, "x64": 64, "x128": 128})
+
+
+def accumulators(blocks: int, dtype: type[Numeric], shape: Tree) -> Tensor:
+    """The accumulators of the shape ((rows, columns), repeats, ..) in one block of `blocks`."""
+    (rows, columns), *repeats = shape
+    # These give an index of (lane, column).
+    if rows == LANES:
+        one = make_layout((rows, columns))
+    elif blocks == 1:
+        one = make_layout(((rows // WARPS, WARPS), columns), stride=((1, WARP_SIZE), LANES))
+    else:
+        one = make_layout((rows, (columns // 2, 2)), stride=(1, (LANES, rows)))
+    # An accumulator takes a whole column, however narrow it is.
+    step = COLUMN_BITS // width_of(dtype)
+    addresses = make_layout((LANES, LANE_STRIDE), stride=(LANE_STRIDE * step, step))
+    layout = composition(addresses, tiled_product(one, make_layout(tuple(repeats))))
+    return Tensor(Pointer(dtype, AddressSpace.tmem, BYTE), layout)
+
+
+def find_tmem_tensor_col_offset(tmem_tensor: Tensor) -> int:
+    """How many columns a tensor spans."""
+    in_columns = recast_layout(COLUMN_BITS, width_of(tmem_tensor.element_type), tmem_tensor.layout)
+    return cosize(in_columns) % LANE_STRIDE
+
+
+@dataclasses.dataclass(frozen=True)
+class TensorMemoryOp(CopyOp):
+    """A warp's copy between its registers and some bits of each of 16 or 32 lanes."""
+
+    repeat: Repetition = Repetition.x1
+
+    _is_load: ClassVar[bool]
+
+    @property
+    def _packing(self) -> str | None:
+        """How it treats 16-bit elements that have a column each, if it does."""
+        raise NotImplementedError
+
+    @property
+    def _name(self) -> str:
+        return type(self).__name__.removesuffix("Op")
+
+    @property
+    def _lanes_and_bits(self) -> tuple[int, int]:
+        """The lanes, and the bits of each."""
+        lanes, bits = {"32x32b": (32, 32), "16x64b": (16, 64), "16x32bx2": (16, 64), "16x128b": (16, 128)}.get(
+            self._name[2:], (16, 256)
+        )
+        return lanes, bits * self.repeat.value
+
+    def _registers(self) -> Layout:
+        """From (thread, bit of its registers) to an index of (bit, lane). The PTX manual draws these."""
+        count, (_, line) = self.repeat.value, self._lanes_and_bits
+
+        def repeated(shape: tuple[int, ...], stride: tuple[int, ...]) -> Layout:
+            values = make_layout((*shape, count), stride=(*stride, line // count))
+            return values if count > 1 else make_layout(shape, stride=stride) if shape[1:] else values[0]
+
+        match self._name[2:]:
+            case "32x32b":
+                threads, values = make_layout(32, stride=line), make_layout(line)
+            case "16x32bx2":
+                threads, values = make_layout((16, 2), stride=(line, line // 2)), make_layout(line // 2)
+            case "16x64b":
+                threads, values = make_layout((2, 2, 8), stride=(8 * line, 32, line)), repeated((32,), (1,))
+            case _:
+                bits = line // count // 4
+                threads, values = make_layout((4, 8), stride=(bits, line)), repeated((bits, 2), (1, 8 * line))
+        return make_layout((threads, values))
+
+    def _addresses(self) -> Layout:
+        """From an index of (bit, lane) to the address of that bit."""
+        lanes, line = self._lanes_and_bits
+        half = COLUMN_BITS // 2
+        bits = make_layout((half, line // half), stride=(1, COLUMN_BITS)) if self._packing else make_layout(line)
+        return make_layout((bits, make_layout(lanes, stride=LANE_BITS)))
+
+    def _atom(self, element_bits: int, bits_per_copy: int | None) -> _native.Value:
+        lanes, line = self._lanes_and_bits
+        # Every thread names the whole block of tensor memory.
+        memory = make_layout((WARP_SIZE, lanes * line), stride=(0, 1))
+        sides = (memory, self._registers()) if self._is_load else (self._registers(), memory)
+        in_bits = _native.apply("MakeCopyAtom", (make_layout(WARP_SIZE), *sides, memory))
+        atom: _native.Value = _native.apply("RecastAtom", in_bits, element_bits)
+        return atom
+
+    def __str__(self) -> str:
+        text = summary(f"tcgen05 {self._name} Copy Operation", {"number of repetitions": self.repeat.value})
+        return f"{text}\n  with {self._packing}" if self._packing else text
+
+
+@dataclasses.dataclass(frozen=True)
+class LoadOp(TensorMemoryOp):
+    pack: Pack = Pack.NONE
+
+    _is_load = True
+
+    @property
+    def _packing(self) -> str | None:
+        return None if self.pack is Pack.NONE else "2x 16-bit to 32b packing"
+
+
+@dataclasses.dataclass(frozen=True)
+class StoreOp(TensorMemoryOp):
+    unpack: Unpack = Unpack.NONE
+
+    _is_load = False
+
+    @property
+    def _packing(self) -> str | None:
+        return None if self.unpack is Unpack.NONE else "32-bit to 2x 16b unpacking"
+
+
+class Ld32x32bOp(LoadOp):
+    """`tcgen05.ld.32x32b`."""
+
+
+class Ld16x32bx2Op(LoadOp):
+    """`tcgen05.ld.16x32bx2`."""
+
+
+class Ld16x64bOp(LoadOp):
+    """`tcgen05.ld.16x64b`."""
+
+
+class Ld16x128bOp(LoadOp):
+    """`tcgen05.ld.16x128b`."""
+
+
+class Ld16x256bOp(LoadOp):
+    """`tcgen05.ld.16x256b`."""
+
+
+class St32x32bOp(StoreOp):
+    """`tcgen05.st.32x32b`."""
+
+
+class St16x32bx2Op(StoreOp):
+    """`tcgen05.st.16x32bx2`."""
+
+
+class St16x64bOp(StoreOp):
+    """`tcgen05.st.16x64b`."""
+
+
+class St16x128bOp(StoreOp):
+    """`tcgen05.st.16x128b`."""
+
+
+class St16x256bOp(StoreOp):
+    """`tcgen05.st.16x256b`."""
+
+
+def make_tmem_copy(atom: CopyAtom, tmem_tensor: Tensor) -> TiledCopy:
+    """The tiling in which each of four warps copies its own quarter of the lanes of a tensor."""
+    bits = width_of(tmem_tensor.element_type)
+    if not isinstance(atom.op, TensorMemoryOp) or width_of(atom.value_type) != bits:
+        raise LayoutError(
+            f"this atom does not copy the elements of {tmem_tensor}\n"
+            f"help: make it of an instruction such as Ld32x32bOp, and {tmem_tensor.element_type}"
+        )
+    threads = make_layout((WARP_SIZE, WARPS), stride=(0, WARP_SIZE * LANE_BITS // bits))
+    values = coalesce(recast_layout(bits, 1, atom.op._addresses()))
+    return make_cotiled_copy(atom, make_layout((threads, values)), tmem_tensor.layout)

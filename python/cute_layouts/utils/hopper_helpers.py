@@ -1,0 +1,76 @@
+"""The usual MMAs and layouts of shared memory for Hopper."""
+
+from cute_layouts._algebra import tile_to_shape
+from cute_layouts._elements import Integer, Numeric, width_of
+from cute_layouts._layout import ComposedLayout, Shape, Tiler
+from cute_layouts._mma import TiledMma, make_tiled_mma
+from cute_layouts._modes import product_each, select, shape, size
+from cute_layouts.nvgpu import OperandMajorMode, warpgroup
+from cute_layouts.utils._shared import LayoutEnum, order_of, widest_kind
+
+__all__ = [
+    "get_smem_layout_atom",
+    "make_smem_layout_a",
+    "make_smem_layout_b",
+    "make_smem_layout_epi",
+    "make_trivial_tiled_mma",
+]
+
+
+def get_smem_layout_atom(
+    layout: LayoutEnum, element_type: type[Numeric], major_mode_size: int
+) -> warpgroup.SmemLayoutAtomKind:
+    """The kind of atom with the widest swizzle that divides the contiguous mode."""
+    return warpgroup.SmemLayoutAtomKind[widest_kind(layout.mma_major_mode(), element_type, major_mode_size)]
+
+
+def staged(layout: LayoutEnum, tile: Shape, dtype: type[Numeric], stages: int) -> ComposedLayout:
+    kind = get_smem_layout_atom(layout, dtype, size(tile, 1 if layout is LayoutEnum.ROW_MAJOR else 0))
+    atom = warpgroup.make_smem_layout_atom(kind, dtype)
+    return tile_to_shape(atom, (*product_each(tile), stages), order_of(layout.mma_major_mode()))
+
+
+def make_smem_layout_a(
+    a_layout: LayoutEnum, mma_tiler_mnk: Shape, a_dtype: type[Numeric], num_stages: int
+) -> ComposedLayout:
+    """The layout (M, K, stages) of A in shared memory.
+
+    >>> utils.hopper_helpers.make_smem_layout_a(utils.LayoutEnum.ROW_MAJOR, (128, 128, 64), Float16, 3)
+    S<3,4,3> o 0 o ((8,16),(64,1),(1,3)):((64,512),(1,0),(0,8192))
+    """
+    return staged(a_layout, select(mma_tiler_mnk, [0, 2]), a_dtype, num_stages)
+
+
+def make_smem_layout_b(
+    b_layout: LayoutEnum, mma_tiler_mnk: Shape, b_dtype: type[Numeric], num_stages: int
+) -> ComposedLayout:
+    """The layout (N, K, stages) of B in shared memory."""
+    return staged(b_layout, select(mma_tiler_mnk, [1, 2]), b_dtype, num_stages)
+
+
+def make_smem_layout_epi(
+    epi_dtype: type[Numeric], epi_layout: LayoutEnum, epi_tile: Tiler, epi_stage: int
+) -> ComposedLayout:
+    """The layout (M, N, stages) of the epilogue's tile in shared memory."""
+    return staged(epi_layout, shape(epi_tile), epi_dtype, epi_stage)
+
+
+def make_trivial_tiled_mma(
+    a_dtype: type[Numeric],
+    b_dtype: type[Numeric],
+    a_leading_mode: OperandMajorMode,
+    b_leading_mode: OperandMajorMode,
+    acc_dtype: type[Numeric],
+    atom_layout_mnk: Shape,
+    tiler_mn: tuple[int, int],
+    a_source: warpgroup.OperandSource = warpgroup.OperandSource.SMEM,
+) -> TiledMma:
+    """The `wgmma` for these types and this shape, repeated over warpgroups."""
+    sources = (a_source, a_leading_mode, b_leading_mode)
+    op: warpgroup.WarpgroupMmaOp
+    if width_of(a_dtype) == width_of(b_dtype) == 16:
+        op = warpgroup.MmaF16BF16Op(a_dtype, acc_dtype, (*tiler_mn, 16), *sources)
+    else:
+        of_bytes = warpgroup.MmaI8Op if issubclass(a_dtype, Integer) else warpgroup.MmaF8Op
+        op = of_bytes(a_dtype, b_dtype, acc_dtype, (*tiler_mn, 32), *sources)
+    return make_tiled_mma(op, atom_layout_mnk)
