@@ -6,7 +6,7 @@ use crate::notation::names::is_among;
 
 /// The help for all Python that lies beyond the subset.
 pub(super) const BEYOND_PYTHON: &str =
-    "of Python, only plain assignments and printed output are read; run the rest, and paste what it prints";
+    "of Python, only plain assignments and printed output are read; run the rest with the package cute_layouts";
 
 /// Words that only Python has, if a line starts with one.
 const PYTHON_STATEMENTS: &str = "import from def elif";
