@@ -95,6 +95,30 @@ fn what_stands_round_the_code_is_passed_over() {
     }
 }
 
+#[test]
+fn each_language_keeps_its_own_rules() {
+    for (program, wanted) in [
+        ("m = 16\nassert m == 16\nn = m // 2", "8"),
+        ("s = (4, 6)\nt = s[::-1]\nn = 16 // 2", "8"),
+        ("m = (16\n    // 2)\ncute.make_layout(m)", "8:1"),
+        ("idx2crd(7, (4,6)) // (3,1)", "(3,1)"),
+        ("size((4,6)) // elements", "24"),
+        ("m = 4\ndef f(k=m):\n    return cute.make_layout(k)\nm = 8\nf()", "4:1"),
+        ("a.k = 4\ndef f():\n    a.k = 8\nf()\ncute.make_layout(a.k)", "8:1"),
+        ("def f(): ...\nk = 4\nif x > k: m = 8\ncute.make_layout(k)", "4:1"),
+        ("In [1]: m = 4\n\nIn [2]: if m:\n   ...:     m = 8\n   ...:\n\nIn [3]: cute.make_layout(m)", "8:1"),
+        ("```Python\ncute.make_layout(4)\n```", "4:1"),
+        ("#undef A\n#define B\n#ifdef A\nint n = 2;\n#elifdef B\nint n = 4;\n#else\nint n = 8;\n#endif\nn;", "4"),
+        ("int n = 4\nassert(n > 0)\nn = 8\nmake_layout(n)", "8:1"),
+        ("int n = 4; auto const& r = n; make_layout(std::max<int>(r, 2));", "4:1"),
+        ("make_layout(2, 65536ll * 65536);", "2:4294967296"),
+        ("float* q = p + 4; cudaMalloc((void**)&q, 16); make_tensor(q, _4{});", "0 o 4:1"),
+        ("float rows[2][64]; make_tensor(&rows[0][8], _4{});", "8 o 4:1"),
+    ] {
+        assert_gives(program, wanted);
+    }
+}
+
 /// Each refusal of a name says to give it a value first.
 #[test]
 fn the_way_round_an_unknown_name_works() {
@@ -129,7 +153,7 @@ fn what_could_change_the_answer_is_refused() {
         ("int* r = &n; *r = 8;", "may be changed"),
         ("std::cin >> n;", "may be changed"),
         ("int& r = n; r = 8;", "a reference"),
-        ("auto f = [&] { n = 8; }; f();", "expected"),
+        ("auto f = [&] { n = 8; }; f();", "a lambda"),
         ("int k = n++;", "expected"),
         ("int k = (n = 8);", "expected"),
         ("int m; std::tie(m, n) = make_shape(3, 8);", "a part of a value"),
@@ -153,6 +177,36 @@ fn what_could_change_the_answer_is_refused() {
         ("auto q = advanced(p); n = make_tensor(q, _8{})(0);", "unknown name `advanced`"),
         ("\n#define JOIN(a, b) a##b\nn = JOIN(1, 2);", "'#'"),
         ("goto end; n = 8; end:", "`goto`"),
+        ("for (;;) { again: n = 8; }", "`for` is not followed"),
+        ("for (;;) ++(n);", "`for` is not followed"),
+        ("if (grow(n)) print(n);", "may be changed"),
+        ("bool g(int& x) { x = 8; return true; } if (g(n)) {}", "may be changed"),
+        ("grow((void*)&n);", "may be changed"),
+        ("int* r = &n; n = 2; *r = 8;", "may be changed"),
+        ("auto f = [&] { n *= 2; }; n = 3; f();", "a lambda"),
+        ("void f(int) { n = 8; } void f(float) { n = 9; } n = 2; f(1);", "overloads"),
+        ("int m = 4; const int& r = m; m = 8; n = r;", "a reference"),
+        ("int& r = n; int& s = r; n = 2; s = 8;", "a reference"),
+        ("float* q = p; auto& r = q; r += 8; n = make_tensor(q, _8{})(0);", "a reference"),
+        ("float* q = p; float** r = &q; *r += 8; n = make_tensor(q, _8{})(0);", "may be changed"),
+        (
+            "void g(float const*& x) { x += 8; } float const* q = p; g(q); n = make_tensor(q, _8{})(0);",
+            "may be changed",
+        ),
+        ("auto t = make_tensor(p, _8{}); auto& u = t; u.data() = u.data() + 8; n = t(0);", "a reference"),
+        (
+            "template <class T> void g(T& x) { x.data() = x.data() + 8; } auto t = make_tensor(p, _8{}); g(t); n = t(0);",
+            "may be changed",
+        ),
+        ("int next() { static int k = 0; k += 1; return k; } next(); n = next();", "what the last left"),
+        ("int g() { if (wide) return 3; n = 8; return 2; } g();", "condition is not known"),
+        ("template <int N = 4> int g(Int<N>) { return N; } n = g(_8{});", "unknown name `N`"),
+        ("int k = 2; { int k = 8; n = ::k; }", "hides"),
+        ("float rows[2][64]; n = make_tensor(&rows[1][0], _8{})(0);", "array of arrays"),
+        ("constexpr int kM = 64; n = Block::kM / Warp::kM;", "unknown name `Warp`"),
+        ("\n#define FOUR 4u\nn = (FOUR - 5) / 2;", "would wrap"),
+        ("uint32_t k = 3000000000; n = k * 2 / 4;", "32 bits"),
+        ("\n#error too wide\n", "#error"),
     ];
     let in_python = [
         ("for n in range(3):\n    pass", "`for` is not followed"),
@@ -172,6 +226,22 @@ fn what_could_change_the_answer_is_refused() {
         ("n = 1 < 2 < 2", "a chain of comparisons"),
         ("n = 010", "octal"),
         ("n = cute.ceil_div((10, 7), 4)", "differently"),
+        ("for i in range(3): n *= 2", "`for` is not followed"),
+        ("if f(x): n = 8", "condition is not known"),
+        ("if x == 1: k = n = 8", "condition is not known"),
+        ("if x: n: int = 8", "condition is not known"),
+        ("try: n = 8\nexcept: pass", "`try` is not followed"),
+        ("for i in r:\n    a[i], n = 1, 8", "`for` is not followed"),
+        ("if (n := 8): print(n)", "expected"),
+        ("k, *n = 2, 3", "a part of a value"),
+        ("if False:\nn = 8", "nothing is indented"),
+        ("def f(n):\nreturn 2 * n\nn = f(8)", "nothing is indented"),
+        ("@twice\ndef f(k):\n    return k\nn = f(4)", "decorator"),
+        ("class A:\n    @classmethod\n    def f(cls, k=2):\n        return k\nn = A.f(4)", "decorator"),
+        ("a.k = 4\ndef f(b):\n    b.k = 8\nf(a)\nn = a.k", "a member of `b`"),
+        ("a.k = 4\ndef f(a):\n    return a.k\nn = f(b)", "unknown name"),
+        ("a.k = 4\ndef f():\n    a.k = 8\nwhile x:\n    f()\nn = a.k", "`while` is not followed"),
+        ("n = [2, 3]\ndef f(s):\n    s.append(4)\nwhile x:\n    f(n)", "`while` is not followed"),
     ];
     let cpp = in_cpp.map(|(middle, message)| (format!("int n = 4; {middle} make_layout(n);"), message));
     let python = in_python.map(|(middle, message)| (format!("n = 4\n{middle}\ncute.make_layout(n)"), message));
@@ -179,6 +249,12 @@ fn what_could_change_the_answer_is_refused() {
         "auto s = make_tensor((half_t*)p, composition(Swizzle<3,3,3>{}, Layout<Shape<_8,_64>, Stride<_64,_1>>{}));";
     let others = [
         ("16 // 2".into(), "divides in Python"),
+        ("size((8,4)) // (2 * 2)".into(), "divides in Python"),
+        ("size((8,4)) // size((2,2))".into(), "divides in Python"),
+        ("a = 16;\nb = 2;\na // b".into(), "divides in Python"),
+        ("n = 16 // 2\nmake_layout(make_shape(n, 2))".into(), "divides in Python"),
+        ("m = 4; n = 6; swap(m, n); m;".into(), "may be changed"),
+        ("int n = 4\nif (false) n = 6\nn = 8\nmake_layout(n)".into(), "where this branch ends"),
         (format!("{swizzled} make_tensor(s(1,_).data(), _8{{}})"), "a slice of a swizzled layout"),
         (format!("{swizzled} make_fragment_like(s(1,_))"), "order the registers"),
     ];

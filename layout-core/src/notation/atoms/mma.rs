@@ -34,7 +34,7 @@ pub(in crate::notation) fn part_named(name: &str) -> Option<DynLayout> {
 }
 
 /// The threads of a warpgroup, and the M of every `wgmma`.
-const WARPGROUP: i64 = 128;
+pub(in crate::notation) const WARPGROUP: i64 = 128;
 const WGMMA_ROWS: i64 = 64;
 /// One `wgmma` or `tcgen05.mma` takes this many bits of K, whatever the type.
 const DEPTH_BITS: usize = 256;
@@ -67,7 +67,8 @@ impl MmaInstruction {
         }
         let mut words = name.splitn(4, '_');
         let (architecture, shape, types, form) = (words.next()?, words.next()?, words.next()?, words.next()?);
-        let mut extents = shape.splitn(3, 'x').map(|extent| extent.parse().ok());
+        let mut extents =
+            shape.splitn(3, 'x').map(|extent| extent.parse().ok().filter(|_| !extent.starts_with(['0', '+'])));
         let shape = [extents.next()??, extents.next()??, extents.next()??];
         // Saturation changes no layout, and neither does the operation that takes the place of a product of bits.
         let form = match types {

@@ -9,9 +9,9 @@ mod shared;
 use core::ops::Range;
 
 use copy::FixedCopy;
-#[cfg(feature = "pasted")]
-pub(super) use mma::part_named;
 use mma::{MmaInstruction, Tcgen05};
+#[cfg(feature = "pasted")]
+pub(super) use mma::{WARPGROUP, part_named};
 use shared::SharedAtom;
 
 use super::LocatedError;

@@ -92,12 +92,10 @@ impl<'t, 'a> Cursor<'t, 'a> {
             Some(Kind::Name(name)) => format!("expected {wanted}, found `{name:.40}`"),
             Some(Kind::Symbol(symbol)) => format!("expected {wanted}, found `{symbol}`"),
             Some(Kind::Stray(stray)) => format!("{stray:?} (U+{:04X}) is not part of the notation", stray as u32),
-            Some(Kind::Ambiguous(message)) => {
-                // An unclosed comment runs to the end of the text.
-                if message.contains("`/*`") {
-                    position.end = position.end.min(position.start + "/*".len());
-                }
-                message.into()
+            Some(Kind::Ambiguous(message)) => message.into(),
+            Some(Kind::OpenComment) => {
+                position.end = position.end.min(position.start + "/*".len());
+                "this `/*` is never closed\nhelp: add `*/`".into()
             }
         };
         LocatedError::syntax(&position, format_args!("{message}"))

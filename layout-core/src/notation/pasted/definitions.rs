@@ -7,6 +7,7 @@ use alloc::vec::Vec;
 use core::mem::replace;
 use core::ops::Range;
 
+use super::aliases::Reach;
 use super::calls::Argument;
 use super::item::{Item, Operand, Read, Refusal, Usage, refusal, refuse};
 use super::reader::{Reader, STEPS_OF_A_NAME};
@@ -20,6 +21,10 @@ pub(super) struct Parameter<'t, 'a> {
     /// In C++, its type.
     pub(super) declared: &'t [Token<'a>],
     pub(super) default: &'t [Token<'a>],
+    /// Python evaluates the default where the function is defined.
+    pub(super) default_value: Option<Operand<'a>>,
+    /// Whether a call of the template gives it a value through its arguments' types, and not its default.
+    pub(super) is_deduced: bool,
 }
 
 #[derive(Clone)]
@@ -35,14 +40,32 @@ pub(super) struct Definition<'t, 'a> {
     /// In C++, the type of what it returns.
     pub(super) returns: &'t [Token<'a>],
     pub(super) body: &'t [Token<'a>],
+    /// `define` works this out.
+    pub(super) reach: Reach,
 }
 
 impl Definition<'_, '_> {
-    /// Whether it could change a variable that it is given.
-    pub(super) fn takes_references(&self) -> bool {
-        self.parameters.iter().flatten().any(|Parameter { declared, .. }| {
-            declared.iter().any(|token| token.is('&')) && !declared.iter().any(|token| token.is_among("const"))
-        })
+    /// What it could change of the variables that it is given.
+    fn find_reach(&self) -> Reach {
+        // In `float const*& p`, the `const` is that of the elements.
+        let is_reference = |Parameter { declared, .. }: &Parameter| {
+            let marks = || declared.iter().rev().take_while(|token| !token.is('*'));
+            marks().any(|token| token.is('&')) && !marks().any(|token| token.is_among("const"))
+        };
+        match self.parameters.iter().flatten().any(is_reference) {
+            false => Reach::Nothing,
+            true if self.body.iter().any(|token| token.is_among("data swap")) => Reach::Tensors,
+            true => Reach::Pointers,
+        }
+    }
+
+    /// Whether the types of a call's arguments could give the template's parameter `name` its value.
+    fn deduces(&self, name: &str) -> bool {
+        self.parameters
+            .iter()
+            .flatten()
+            .flat_map(|parameter| parameter.declared)
+            .any(|token| token.name() == Some(name))
     }
 }
 
@@ -53,21 +76,31 @@ pub(super) struct Given<'a> {
 }
 
 impl<'t, 'a> Reader<'t, 'a> {
-    pub(super) fn define(&mut self, definition: Definition<'t, 'a>) {
+    pub(super) fn define(&mut self, mut definition: Definition<'t, 'a>) -> Read<()> {
         let (name, position) = (definition.name, definition.position.clone());
-        let earlier = self.scopes.member(self.scopes.current, name).map(|binding| &binding.item);
-        let is_overload = !self.dialect.is_python()
-            && self.definitions.iter().any(|other| other.name == name && other.scope == definition.scope);
-        let item = match earlier {
-            Some(_) if is_overload => Item::Refused(refusal!(
+        definition.reach = definition.find_reach();
+        for index in 0..definition.constants.len() {
+            self.spend(definition.parameters.iter().flatten().map(|it| it.declared.len()).sum(), &position)?;
+            definition.constants[index].is_deduced =
+                definition.constants[index].name.is_some_and(|name| definition.deduces(name));
+        }
+        let is_namesake = |other: &&Definition| other.name == name && other.scope == definition.scope;
+        let earlier =
+            self.definitions.iter().rfind(is_namesake).filter(|_| !self.dialect.is_python()).map(|other| other.body);
+        let item = if let Some(earlier) = earlier {
+            let refusal = refusal!(
                 &position,
                 "overloads and specialisations of `{name:.40}` are not followed\nhelp: paste only the one that applies"
-            )),
-            _ => Item::Definition(self.definitions.len()),
+            );
+            [earlier, definition.body].into_iter().try_for_each(|body| self.doubt_later(body, &refusal))?;
+            Item::Refused(refusal)
+        } else {
+            self.decorator.take().map_or(Item::Definition(self.definitions.len()), Item::Refused)
         };
         self.scopes.declare(name, item);
         self.uncalled = Some(self.definitions.len());
         self.definitions.push(definition);
+        Ok(())
     }
 
     /// The result of the statements that have been read.
@@ -166,13 +199,18 @@ impl<'t, 'a> Reader<'t, 'a> {
             };
             let earlier = self.scopes.get(name).filter(|_| arguments.is_none()).map(|binding| binding.item.clone());
             let position = parameter.position.clone();
+            let unknown = || Operand {
+                item: Item::Unknown(Refusal::unknown(name, &position, Usage::Variable)),
+                position: position.clone(),
+            };
             let value = match (operand, earlier) {
                 (Some(operand), _) => operand,
-                (None, Some(item)) => Operand { item, position },
-                (None, None) if !parameter.default.is_empty() => self.whole(parameter.default, &position),
-                (None, None) => {
-                    Operand { item: Item::Unknown(Refusal::unknown(name, &position, Usage::Variable)), position }
+                (None, Some(item)) => Operand { item, position: position.clone() },
+                (None, None) if parameter.is_deduced && arguments.is_some() => unknown(),
+                (None, None) if !parameter.default.is_empty() => {
+                    parameter.default_value.clone().unwrap_or_else(|| self.whole(parameter.default, &position))
                 }
+                (None, None) => unknown(),
             };
             self.declare_variable(name, parameter.declared, &value);
         }

@@ -63,13 +63,17 @@ pub(super) fn preprocess<'a>(tokens: &[Token<'a>], text: &'a str, dialect: Diale
                 let holds = is_active && state.holds(directive, line, cursor)?;
                 conditionals.push(Conditional { is_active: holds, is_decided: holds || !is_active });
             }
-            ("elif" | "else", Some(innermost)) => {
+            ("elif" | "elifdef" | "elifndef" | "else", Some(innermost)) => {
+                let test = directive.trim_start_matches("el");
                 innermost.is_active =
-                    !innermost.is_decided && (directive == "else" || state.holds("if", line, cursor)?);
+                    !innermost.is_decided && (directive == "else" || state.holds(test, line, cursor)?);
                 innermost.is_decided |= innermost.is_active;
             }
-            ("elif" | "else", None) => {
+            ("elif" | "elifdef" | "elifndef" | "else", None) => {
                 return refuse!(&position, "this `#{directive}` has no `#if`\nhelp: paste only the lines that apply");
+            }
+            ("error", _) if is_active => {
+                return refuse!(&position, "the text reaches this `#error`\nhelp: define the macros that it asks for");
             }
             ("endif", _) => drop(conditionals.pop()),
             ("define" | "undef", _) if is_active => state.define(line, directive == "define"),

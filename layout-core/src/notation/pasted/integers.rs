@@ -2,7 +2,7 @@
 
 use core::ops::Range;
 
-use super::item::{Element, Item, Operand, Read, refuse};
+use super::item::{Element, Item, Operand, Read, Refusal, refuse};
 use super::language::Language;
 use super::reader::Reader;
 use super::run_time::run_time;
@@ -35,12 +35,16 @@ fn wrong_operand(position: &Range<usize>, message: core::fmt::Arguments) -> Loca
     LocatedError::new(ErrorKind::Operand, position, message)
 }
 
+fn not_an_integer(value: &Datum, position: &Range<usize>) -> Refusal {
+    wrong_operand(position, format_args!("{value} is not an integer")).into()
+}
+
 impl<'a> Reader<'_, 'a> {
     pub(super) fn integer(&mut self, expr: &Expr) -> Read<Integer> {
         match self.value(expr)? {
             Datum::Integer(value) => Ok(Integer { value, is_static: true }),
             Datum::RunTime(value) => Ok(Integer { value, is_static: false }),
-            other => Err(wrong_operand(&expr.position, format_args!("{other} is not an integer")).into()),
+            other => Err(not_an_integer(&other, &expr.position)),
         }
     }
 
@@ -74,6 +78,7 @@ impl<'a> Reader<'_, 'a> {
         let name = to.name.unwrap_or("this type");
         let value = self.number(operand)?;
         self.has_unsigned |= name.starts_with('u');
+        self.has_long |= to.bits >= i64::BITS;
         match to.range() {
             _ if name == "bool" => Ok(Item::Value(self.run_time_integer((value != 0).into(), &operand.position))),
             // Python's own integers are static, and those of such types as `cutlass.Int32` are not.
@@ -103,16 +108,24 @@ impl<'a> Reader<'_, 'a> {
             "!" => (operand.value == 0).into(),
             _ => operand.value,
         };
-        self.check_unwrapped(&[value], position)?;
+        self.check_unwrapped(&[], value, position)?;
         Ok(Item::Value(self.computed(value, &[operand], position)))
     }
 
-    /// Refuses arithmetic on a negative number, if it might be unsigned.
-    fn check_unwrapped(&self, numbers: &[i64], position: &Range<usize>) -> Read<()> {
-        match numbers.iter().find(|number| **number < 0).filter(|_| self.has_unsigned) {
-            Some(negative) => refuse!(position, "an unsigned type would wrap {negative} round\nhelp: write the result"),
-            None => Ok(()),
+    /// Refuses arithmetic that C++ might wrap round: on a negative number if it might be unsigned, and past 32 bits.
+    fn check_unwrapped(&self, operands: &[i64], result: i64, position: &Range<usize>) -> Read<()> {
+        if let Some(negative) =
+            operands.iter().chain([&result]).find(|number| **number < 0).filter(|_| self.has_unsigned)
+        {
+            return refuse!(position, "an unsigned type would wrap {negative} round\nhelp: write the result");
         }
+        let fits = |number: &i64| i32::try_from(*number).is_ok() || self.has_unsigned && u32::try_from(*number).is_ok();
+        let is_narrow =
+            self.dialect.is_pure_cpp() && !self.has_long && !operands.is_empty() && operands.iter().all(fits);
+        if is_narrow && !fits(&result) {
+            return refuse!(position, "{result} does not fit in C++'s 32 bits\nhelp: make an operand an int64_t");
+        }
+        Ok(())
     }
 
     pub(super) fn binary(
@@ -172,7 +185,7 @@ impl<'a> Reader<'_, 'a> {
             (_, Datum::Integer(_), Datum::Integer(_)) => {
                 let operands = [self.integer(&left)?, self.integer(&right)?];
                 let value = self.compute(operator, operands[0].value, operands[1].value, position)?;
-                self.check_unwrapped(&[operands[0].value, operands[1].value, value], position)?;
+                self.check_unwrapped(&operands.map(|operand| operand.value), value, position)?;
                 self.computed(value, &operands, position)
             }
             // Python's lists never equal its tuples.
@@ -197,8 +210,8 @@ impl<'a> Reader<'_, 'a> {
             | ("*", basis @ Datum::Basis(..), Datum::Integer(factor)) => {
                 located(Form::Value(scaled(basis, factor).ok_or_else(|| overflow(position))?), position)
             }
-            (_, Datum::Integer(_), _) => return self.integer(&right).map(|_| Item::Nothing),
-            _ => return self.integer(&left).map(|_| Item::Nothing),
+            (_, Datum::Integer(_), other) => return Err(not_an_integer(&other, &right.position)),
+            (_, other, _) => return Err(not_an_integer(&other, &left.position)),
         }))
     }
 

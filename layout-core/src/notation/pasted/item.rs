@@ -38,6 +38,11 @@ impl Refusal {
     pub(super) fn unknown(path: impl Into<String>, position: &Range<usize>, usage: Usage) -> Self {
         Self(Rc::new(Reason::UnknownName { path: path.into(), position: position.clone(), usage }))
     }
+
+    /// The name, if this refuses one that nothing defines.
+    pub(super) fn unknown_name(&self) -> Option<&str> {
+        if let Reason::UnknownName { path, .. } = &*self.0 { Some(path) } else { None }
+    }
 }
 
 impl From<LocatedError> for Refusal {
@@ -91,6 +96,13 @@ pub(super) enum Item<'a> {
     /// A variable that the text does not define. It can serve as some pointer, or as any thread.
     Unknown(Refusal),
     Refused(Refusal),
+}
+
+impl Item<'_> {
+    /// The name of the variable that this is, if the text does not define it.
+    pub(super) fn unknown_name(&self) -> Option<&str> {
+        if let Item::Unknown(refusal) = self { refusal.unknown_name() } else { None }
+    }
 }
 
 impl<'a> From<Read<Item<'a>>> for Item<'a> {

@@ -1,12 +1,21 @@
 //! Which language a text is in. That decides what `//`, `#`, `010` and `(a, b)` mean.
 
+use core::ops::Range;
+
+use super::cursor::Cursor;
 use super::tokens::{Kind, Token, is_directive, lex};
+use crate::notation::LocatedError;
 use crate::notation::lex::{is_blank, is_line_end};
 use crate::notation::names::is_among;
 
 /// The help for all Python that lies beyond the subset.
 pub(super) const BEYOND_PYTHON: &str =
     "of Python, only plain assignments and printed output are read; run the rest with the package cute_layouts";
+
+/// The refusal of such Python.
+pub(super) fn beyond_python(construct: &str, position: &Range<usize>) -> LocatedError {
+    LocatedError::syntax(position, format_args!("{construct} is not followed\nhelp: {BEYOND_PYTHON}"))
+}
 
 /// Words that only Python has, if a line starts with one.
 const PYTHON_STATEMENTS: &str = "import from def elif";
@@ -16,6 +25,8 @@ const PYTHON_MODULES: &str = "cute cutlass pycute";
 const CPP_WORDS: &str = "auto using constexpr typedef template typename decltype sizeof nullptr static_cast reinterpret_cast void extern __shared__ \
     make_smem_ptr make_gmem_ptr \
     make_shape make_stride make_coord make_tile make_step make_tuple";
+/// The words that may stand before a name, and yet start no declaration.
+const NO_TYPES: &str = "o if not in is and or else return assert while lambda del global raise yield";
 const CPP_TEMPLATES: &str = "Int Shape Stride Step Coord Tile Layout";
 
 #[derive(Clone, Copy, PartialEq)]
@@ -31,13 +42,15 @@ pub(super) struct Dialect {
     pub(super) language: Language,
     /// Whether the text has something that only the notation has, such as `4:1`. No compiler then reads it.
     pub(super) has_notation: bool,
+    pub(super) has_semicolon: bool,
 }
 
 impl Dialect {
     /// The dialect that the code shows. Comments and strings do not count.
     pub(super) fn of(text: &str) -> Self {
         // Read this way, whatever follows `#` or `//` is a comment.
-        let tokens = lex(text, 0..text.len(), Self { language: Language::Plain, has_notation: true });
+        let tokens =
+            lex(text, 0..text.len(), Self { language: Language::Plain, has_notation: true, has_semicolon: true });
         let anywhere = |test: fn(&[Token]) -> bool| (0..tokens.len()).any(|at| test(&tokens[at..]));
         let has_directive = text.split(is_line_end).any(|line| {
             let after_hash = line.trim_start_matches(is_blank).strip_prefix('#');
@@ -52,7 +65,7 @@ impl Dialect {
         } else {
             Language::Plain
         };
-        Self { language, has_notation: has_notation(&tokens) }
+        Self { language, has_notation: has_notation(&tokens), has_semicolon: anywhere(|rest| rest[0].is(';')) }
     }
 
     pub(super) fn is_cpp(self) -> bool {
@@ -77,11 +90,16 @@ fn is_python(tokens: &[Token]) -> bool {
 
 fn is_cpp(tokens: &[Token]) -> bool {
     let [first, second, rest @ ..] = tokens else { return false };
-    let is_declared = rest.first().is_some_and(|third| third.is('=') || third.is(';')) && !second.starts_line();
-    let is_word = |token: &Token| token.name().is_some_and(|name| !is_among(name, "o if not in is and or else return"));
+    let after = Cursor::new(rest);
+    let is_declared = (after.assignment() == Some("=") || after.at(";")) && !second.starts_line();
+    // Python has `::` too, as in `shape[::-1]`.
+    let is_qualifier = !first.is('[')
+        && Cursor::new(&tokens[1..]).at("::")
+        && rest.get(1).is_some_and(|next| next.name().is_some() || next.is('_'));
+    let is_word = |token: &Token| token.name().is_some_and(|name| !is_among(name, NO_TYPES));
     first.is_among(CPP_WORDS) && !second.is('=')
         || first.is_among(CPP_TEMPLATES) && second.is('<')
-        || first.is(':') && second.is(':') && second.is_joined
+        || is_qualifier
         || second.is('{')
             && (matches!(first.kind, Kind::Number(_))
                 || is_word(first)

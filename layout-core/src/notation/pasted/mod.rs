@@ -8,12 +8,13 @@
 //! | Step | Files |
 //! |---|---|
 //! | Text to tokens | `language.rs`, `tokens.rs`, `directives.rs`, `cursor.rs` |
-//! | Statements, one at a time | `statements.rs`, with `cpp/`, `python.rs` and `definitions.rs`; `skipped.rs` for the rest |
+//! | Statements, one at a time | `statements.rs`, with `cpp/`, `python.rs` and `definitions.rs`; `skipped.rs` and `aliases.rs` for the rest |
 //! | An expression's tokens to a `Syntax` | `parser.rs`, with `printed.rs` and `dumps.rs` |
 //! | A `Syntax` to an `Item` | `reader.rs`, with the text's own names in `scopes.rs` and operators in `integers.rs` |
 //! | A call of one of CuTe's names to its plain form | `calls/` |
 //! | The last item to the result | `run_time.rs` |
 
+mod aliases;
 mod calls;
 mod cpp;
 mod cursor;

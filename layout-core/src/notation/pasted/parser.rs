@@ -14,9 +14,10 @@ use alloc::format;
 use alloc::vec::Vec;
 use core::mem::replace;
 
+use super::calls::is_function;
 use super::cpp::take_integer_type;
 use super::cursor::Cursor;
-use super::language::BEYOND_PYTHON;
+use super::language::beyond_python;
 use super::reader::Reader;
 use super::syntax::{Brackets, Node, Syntax};
 use super::tokens::Kind;
@@ -203,7 +204,7 @@ impl<'r, 't, 'a> Parser<'r, 't, 'a> {
         let is_python = self.reader.dialect.is_python();
         let start = self.cursor.position().start;
         let is_literal = matches!(self.cursor.rest, [minus, number, rest @ ..]
-            if minus.is('-') && matches!(number.kind, Kind::Number(_)) && !Cursor::new(rest).at("**"));
+            if minus.is('-') && matches!(number.kind, Kind::Number(_)) && number.suffix_type.is_none() && !Cursor::new(rest).at("**"));
         let steps = self.cursor.at("++") || self.cursor.at("--");
         let symbol = ["-", "+", "!", "~", "*", "&"].into_iter().find(|symbol| self.cursor.at(symbol));
         let (operator, loosest) = match symbol.filter(|_| !is_literal && !steps) {
@@ -229,9 +230,9 @@ impl<'r, 't, 'a> Parser<'r, 't, 'a> {
             let is_bracketed =
                 matches!(subject.node, Node::List(Brackets::Grouping | Brackets::Round | Brackets::Square, _));
             // Without a `;`, brackets on a new line start a statement, unless they follow a function's name.
-            let is_function = subject.name().is_some_and(|name| self.reader.is_cutes_name(name));
+            let is_callee = subject.name().is_some_and(|name| is_function(name));
             let continues = !self.cursor.at_line_start()
-                || !self.at_statement_end() && (is_function || self.reader.dialect.is_pure_cpp());
+                || !self.at_statement_end() && (is_callee || self.reader.dialect.is_pure_cpp());
             let node = if self.at_statement_end() {
                 return Ok(subject);
             } else if (is_named || is_bracketed || matches!(subject.node, Node::Static(_) | Node::Text(_)))
@@ -292,7 +293,7 @@ impl<'r, 't, 'a> Parser<'r, 't, 'a> {
 
     /// Whether a `<` after `subject` opens a template's arguments, and does not compare.
     fn is_template(&self, subject: &Syntax) -> bool {
-        subject.name().is_some_and(|name| !self.reader.is_variable(name) || self.reader.is_cutes_name(name))
+        subject.name().is_some_and(|name| !self.reader.is_variable(name) || is_function(name))
     }
 
     /// Whether `subject` is the `(type)` of a cast, with its operand next.
@@ -328,14 +329,25 @@ impl<'r, 't, 'a> Parser<'r, 't, 'a> {
     }
 
     fn primary(&mut self) -> Parsed<Syntax<'a>> {
-        while self.cursor.eat_word(QUALIFIERS) || self.cursor.eat("::") {}
+        while self.cursor.eat_word(QUALIFIERS) {}
+        let is_global = self.cursor.eat("::");
         let position = self.cursor.position();
+        if let Some(Kind::Name(name)) = self.cursor.peek()
+            && is_global
+            && self.reader.scopes.is_local(name)
+        {
+            let message = format_args!("an inner `{name:.40}` hides the one that `::` names\nhelp: rename one of them");
+            return Err(LocatedError::syntax(&position, message));
+        }
         // Before a number, `_` is CuTe's mark of a static integer.
         let is_marked = self.cursor.eat("_");
         let integer = if is_marked { Node::Static } else { Node::Integer };
         let node = match self.cursor.peek() {
             _ if is_marked && self.cursor.at_line_start() => Node::Keep,
-            Some(Kind::Number(_)) => integer(self.number(1)?),
+            Some(Kind::Number(_)) => match self.cursor.rest[0].suffix_type.filter(|_| !is_marked) {
+                Some(name) => Node::Suffixed(self.number(1)?, name),
+                None => integer(self.number(1)?),
+            },
             Some(Kind::Symbol('-')) if !self.cursor.at("--") => {
                 self.cursor.take(1);
                 integer(self.number(-1)?)
@@ -345,12 +357,18 @@ impl<'r, 't, 'a> Parser<'r, 't, 'a> {
                 self.cursor.take(1);
                 Node::Unknown
             }
+            Some(Kind::Symbol('[')) if self.reader.dialect.is_pure_cpp() => {
+                let message = format_args!("a lambda is not followed\nhelp: write its body where it is called");
+                return Err(LocatedError::syntax(&position, message));
+            }
             Some(Kind::Symbol(open @ ('(' | '[' | '<' | '{'))) => {
                 let (brackets, items) = self.list(Brackets::opened_by(open))?;
                 Node::List(brackets, items)
             }
             Some(Kind::Text(_)) => self.text()?,
-            Some(Kind::Name("lambda")) if self.reader.dialect.is_python() => return Err(self.beyond_python("`lambda`")),
+            Some(Kind::Name("lambda")) if self.reader.dialect.is_python() => {
+                return Err(beyond_python("`lambda`", &position));
+            }
             Some(Kind::Name("unsigned" | "signed" | "long" | "short" | "char")) if self.reader.dialect.is_cpp() => {
                 Node::Name(take_integer_type(&mut self.cursor).unwrap_or_default())
             }
@@ -361,13 +379,6 @@ impl<'r, 't, 'a> Parser<'r, 't, 'a> {
             _ => return Err(self.cursor.expected("a number, a tuple or a function")),
         };
         self.since(position.start, node)
-    }
-
-    fn beyond_python(&self, construct: &str) -> LocatedError {
-        LocatedError::syntax(
-            &self.cursor.position(),
-            format_args!("{construct} is not followed\nhelp: {BEYOND_PYTHON}"),
-        )
     }
 
     /// The items between the bracket that is next and its partner. A trailing comma is allowed.
@@ -388,7 +399,7 @@ impl<'r, 't, 'a> Parser<'r, 't, 'a> {
                 if parser.cursor.eat(",") {
                     has_comma = true;
                 } else if parser.cursor.at_word("for") {
-                    return Err(parser.beyond_python("a comprehension"));
+                    return Err(beyond_python("a comprehension", &parser.cursor.position()));
                 } else if !parser.cursor.at(close) && !parser.cursor.rest.is_empty() {
                     return Err(parser.cursor.expected(&format!("`,` or `{close}`")));
                 }

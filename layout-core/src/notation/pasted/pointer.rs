@@ -38,6 +38,8 @@ pub(super) struct Pointer {
     pub(super) coordinate: Option<Datum>,
     /// Whether it gives its own offset or coordinate, and points to no memory.
     pub(super) counts: bool,
+    /// Whether it is an array of arrays, so that a step is a whole row.
+    pub(super) has_rows: bool,
     /// For the data of a slice of a swizzled layout, the offset that the notation keeps inside that swizzle.
     pub(super) inside_swizzle: i64,
     /// The refusal of the variable that was taken for a pointer, should it be used as a number.
@@ -85,7 +87,7 @@ impl Pointer {
             }
             self.offset = in_bits / i64::from(new);
         }
-        self.storage.bits = bits;
+        (self.storage.bits, self.has_rows) = (bits, false);
         Ok(self)
     }
 
@@ -207,6 +209,12 @@ impl<'a> Reader<'_, 'a> {
             return Err(subject.is_not("a pointer"));
         } else {
             let steps = self.number(step)?;
+            if pointer.has_rows && steps != 0 {
+                return refuse!(
+                    &step.position,
+                    "a row of an array of arrays is not followed\nhelp: declare one flat array, and add the row's offset"
+                );
+            }
             let offset = if backwards { pointer.offset.checked_sub(steps) } else { pointer.offset.checked_add(steps) };
             pointer.offset = offset.ok_or_else(|| overflow(&step.position))?;
         }

@@ -3,14 +3,18 @@
 use alloc::vec::Vec;
 use core::mem::replace;
 
-use super::calls::is_module;
+use super::aliases::Reach;
+use super::calls::{is_function, is_module};
 use super::cursor::{Cursor, split_at_commas};
 use super::definitions::{Definition, Parameter};
-use super::item::{Item, Read, refusal};
-use super::language::BEYOND_PYTHON;
+use super::item::{Item, Read, Refusal, refusal, refuse};
+use super::language::beyond_python;
 use super::reader::Reader;
 use super::statements::Flow;
 use super::tokens::Token;
+
+/// The decorators that change no value.
+const HARMLESS_DECORATORS: &str = "jit kernel struct dsl_user_op staticmethod dataclass cache lru_cache";
 
 /// One clause of a compound statement: `keyword header:` and the statements under it.
 struct Clause<'t, 'a> {
@@ -19,8 +23,8 @@ struct Clause<'t, 'a> {
     body: &'t [Token<'a>],
 }
 
-/// Takes the clause that is next.
-fn clause<'t, 'a>(cursor: &mut Cursor<'t, 'a>) -> Clause<'t, 'a> {
+/// Takes the clause of `text` that is next.
+fn clause<'t, 'a>(cursor: &mut Cursor<'t, 'a>, text: &str) -> Read<Clause<'t, 'a>> {
     let keyword = &cursor.take(1)[0];
     let header = cursor.until(|next| next.at(":") || next.at_line_start());
     cursor.eat(":");
@@ -31,7 +35,15 @@ fn clause<'t, 'a>(cursor: &mut Cursor<'t, 'a>) -> Clause<'t, 'a> {
         }
         _ => cursor.until(Cursor::at_line_start),
     };
-    Clause { keyword, header, body }
+    // A body of `...` leaves no tokens.
+    let is_left_out = || text.get(cursor.taken_to..cursor.position().start).is_some_and(|gap| gap.contains("..."));
+    if body.is_empty() && !cursor.rest.is_empty() && !is_left_out() {
+        return refuse!(
+            &keyword.position,
+            "nothing is indented under this line\nhelp: paste the code with its indentation"
+        );
+    }
+    Ok(Clause { keyword, header, body })
 }
 
 /// `name: type = default`. What starts with `*` has no name here.
@@ -41,7 +53,14 @@ fn parameter<'t, 'a>(tokens: &'t [Token<'a>]) -> Parameter<'t, 'a> {
     let name = cursor.name();
     let declared = cursor.until(|next| next.at("="));
     cursor.take(1);
-    Parameter { name, position, declared: if name.is_some() { &[] } else { declared }, default: cursor.rest }
+    Parameter {
+        name,
+        position,
+        declared: if name.is_some() { &[] } else { declared },
+        default: cursor.rest,
+        default_value: None,
+        is_deduced: false,
+    }
 }
 
 impl<'t, 'a> Reader<'t, 'a> {
@@ -50,10 +69,14 @@ impl<'t, 'a> Reader<'t, 'a> {
         let start = *cursor;
         let position = cursor.position();
         let keyword = cursor.rest.first().and_then(Token::name).unwrap_or_default();
-        let not_followed = || refusal!(&position, "`{keyword}` is not followed\nhelp: {BEYOND_PYTHON}");
+        let not_followed = || Refusal::from(beyond_python(&alloc::format!("`{keyword}`"), &position));
         match keyword {
-            // A decorator.
-            _ if cursor.at("@") => drop(cursor.rest_of_statement(true)),
+            _ if cursor.at("@") => {
+                let name = Cursor::new(cursor.rest_of_statement(true)).until(|next| next.at("(")).last();
+                if !name.is_some_and(|name| name.is_among(HARMLESS_DECORATORS)) {
+                    self.decorator = Some(beyond_python("this decorator", &position).into());
+                }
+            }
             "pass" | "raise" => drop(cursor.rest_of_statement(true)),
             "import" | "from" => self.import(cursor.rest_of_statement(true))?,
             "global" | "nonlocal" | "del" => {
@@ -62,16 +85,16 @@ impl<'t, 'a> Reader<'t, 'a> {
                 }
             }
             "exec" | "setattr" | "globals" => return Err(not_followed()),
-            "def" => self.python_function(&clause(cursor)),
-            "class" => self.class(&clause(cursor))?,
+            "def" => self.python_function(&clause(cursor, self.text)?)?,
+            "class" => self.class(&clause(cursor, self.text)?)?,
             "if" => return self.branches(cursor).map(Some),
             "for" | "while" | "with" | "try" | "elif" | "else" | "except" | "finally" => {
-                clause(cursor);
+                clause(cursor, self.text)?;
                 return self.skip(cursor.since(start), not_followed(), position.clone()).map(Some);
             }
             // These two are keywords only at the head of a block.
             "match" | "async" if { start }.rest_of_statement(true).last().is_some_and(|last| last.is(':')) => {
-                clause(cursor);
+                clause(cursor, self.text)?;
                 return self.skip(cursor.since(start), not_followed(), position.clone()).map(Some);
             }
             _ => return Ok(self.annotated(cursor).then_some(Flow::Next)),
@@ -116,8 +139,7 @@ impl<'t, 'a> Reader<'t, 'a> {
                     self.scopes.declare(name, Item::Refused(refusal));
                 }
                 [.., name]
-                    if !is_cutes
-                        && (self.scopes.get(name).is_some() || self.is_cutes_name(name) && !from.is_empty()) =>
+                    if !is_cutes && (self.scopes.get(name).is_some() || is_function(name) && !from.is_empty()) =>
                 {
                     let refusal = refusal!(&position, "`{name:.40}` comes from another module\nhelp: write its value");
                     self.scopes.declare(name, Item::Refused(refusal));
@@ -128,7 +150,7 @@ impl<'t, 'a> Reader<'t, 'a> {
         Ok(())
     }
 
-    fn python_function(&mut self, Clause { header, body, .. }: &Clause<'t, 'a>) {
+    fn python_function(&mut self, Clause { header, body, .. }: &Clause<'t, 'a>) -> Read<()> {
         let mut header = Cursor::new(header);
         let position = header.position();
         let name = header.name().unwrap_or_default();
@@ -138,28 +160,43 @@ impl<'t, 'a> Reader<'t, 'a> {
             list.into_iter().filter(|tokens| tokens.len() > 1 || tokens[0].name().is_some()).map(parameter);
         // A method does not see the names of its class.
         let scope = self.scopes.outer(self.scopes.current).filter(|_| self.in_class).unwrap_or(self.scopes.current);
-        let parameters = Some(parameters.collect());
-        self.define(Definition { name, position, scope, constants: Vec::new(), parameters, returns: &[], body });
+        let evaluated = |parameter: Parameter<'t, 'a>| {
+            let default_value =
+                (!parameter.default.is_empty()).then(|| self.whole(parameter.default, &parameter.position));
+            Parameter { default_value, ..parameter }
+        };
+        let parameters = Some(parameters.map(evaluated).collect());
+        self.define(Definition {
+            name,
+            position,
+            scope,
+            constants: Vec::new(),
+            parameters,
+            returns: &[],
+            body,
+            reach: Reach::Nothing,
+        })
     }
 
     fn class(&mut self, Clause { keyword, header, body }: &Clause<'t, 'a>) -> Read<()> {
         let members = self.scopes.open(self.scopes.current);
+        let item = self.decorator.take().map_or(Item::Scope(members), Item::Refused);
         let scope = replace(&mut self.scopes.current, members);
         let in_class = replace(&mut self.in_class, true);
         let read = self.deeper(&keyword.position, |reader| reader.block(body));
         self.in_class = in_class;
         self.scopes.current = scope;
-        self.scopes.declare(header.first().and_then(Token::name).unwrap_or_default(), Item::Scope(members));
+        self.scopes.declare(header.first().and_then(Token::name).unwrap_or_default(), item);
         read.map(drop)
     }
 
     /// `if`, with its `elif` and `else`.
     fn branches(&mut self, cursor: &mut Cursor<'t, 'a>) -> Read<Flow> {
         let start = *cursor;
-        let mut clauses = Vec::from([clause(cursor)]);
+        let mut clauses = Vec::from([clause(cursor, self.text)?]);
         // An `else` further out belongs to another `if`, and is not among these tokens.
         while cursor.at_word("elif else") {
-            clauses.push(clause(cursor));
+            clauses.push(clause(cursor, self.text)?);
         }
         for Clause { keyword, header, body } in &clauses {
             let is_main =
@@ -168,11 +205,7 @@ impl<'t, 'a> Reader<'t, 'a> {
             match holds {
                 Ok(false) => {}
                 Err(_) if clauses.len() > 1 || !self.only_prints(body) => {
-                    let refusal = refusal!(
-                        &keyword.position,
-                        "this condition is not known, so its branches are not followed\nhelp: paste only the lines that apply"
-                    );
-                    return self.skip(cursor.since(start), refusal, keyword.position.clone());
+                    return self.skip_branches(cursor.since(start), keyword.position.clone());
                 }
                 _ => return self.deeper(&keyword.position, |reader| reader.block(body)),
             }

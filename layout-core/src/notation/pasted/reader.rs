@@ -1,19 +1,21 @@
 //! The state of the reading of one text, and what each form of expression stands for.
 
 use alloc::boxed::Box;
+use alloc::collections::BTreeMap;
+use alloc::string::String;
 use alloc::vec::Vec;
 use core::ops::Range;
 
-use super::calls::{self, Argument};
+use super::calls::Argument;
 use super::definitions::Definition;
-use super::item::{Item, Operand, Read, Refusal, refusal, refuse};
-use super::language::{BEYOND_PYTHON, Dialect, Language};
+use super::item::{Element, Item, Operand, Read, Refusal, refusal, refuse};
+use super::language::{Dialect, Language};
 use super::pointer::Pointer;
 use super::scopes::Scopes;
 use super::syntax::{Brackets, Node, Syntax};
 use super::{MAX_LEVELS, dumps, integer, located, too_deep, tuple};
 use crate::ErrorKind;
-use crate::notation::{Expr, Form, LocatedError};
+use crate::notation::{Expr, Form, LocatedError, element_bits};
 
 /// The most parts that a value may have after its names are replaced.
 const MAX_PARTS: usize = 1 << 16;
@@ -39,6 +41,12 @@ pub(super) struct Reader<'t, 'a> {
     pub(super) first_store: Option<Range<usize>>,
     /// Whether the text computes with an unsigned type, in which C++ wraps a negative number round.
     pub(super) has_unsigned: bool,
+    /// Whether it computes with a type of 64 bits. If not, C++ computes in 32.
+    pub(super) has_long: bool,
+    /// The refusal of the decorator before the next definition, if that could change what the definition does.
+    pub(super) decorator: Option<Refusal>,
+    /// For each of the text's names that has stood for a member of an unknown struct, that struct.
+    pub(super) borrowers: BTreeMap<&'a str, String>,
     /// Whether the present statement has used a Python list.
     pub(super) has_list: bool,
     /// Whether the expression is a part of `shape:stride`, of a chain or of a dump, where `(4)` is a tuple.
@@ -77,6 +85,9 @@ impl<'a> Reader<'_, 'a> {
             in_class: false,
             first_store: None,
             has_unsigned: false,
+            has_long: false,
+            decorator: None,
+            borrowers: BTreeMap::new(),
             has_list: false,
             in_notation: false,
             levels: 0,
@@ -90,18 +101,10 @@ impl<'a> Reader<'_, 'a> {
         self.scopes.is_variable(name) || matches!(name, "x" | "y" | "z")
     }
 
-    pub(super) fn is_cutes_name(&self, name: &str) -> bool {
-        calls::is_function(name)
-    }
-
-    /// The refusal of Python that lies beyond the subset.
-    pub(super) fn beyond_python(&self, construct: &str, position: &Range<usize>) -> Refusal {
-        refusal!(position, "{construct} is not followed\nhelp: {BEYOND_PYTHON}")
-    }
-
     /// Counts `steps` towards the limit. Once that is passed, every call refuses.
     pub(super) fn spend(&mut self, steps: usize, position: &Range<usize>) -> Read<()> {
-        self.steps = self.steps.saturating_add(steps);
+        self.steps =
+            self.steps.saturating_add(steps).saturating_add(STEPS_OF_A_NAME * core::mem::take(&mut self.scopes.steps));
         if self.steps > MAX_STEPS {
             let message = format_args!("reading this text takes more than {MAX_STEPS} steps\nhelp: paste fewer lines");
             return Err(LocatedError::new(ErrorKind::Limit, position, message).into());
@@ -151,10 +154,10 @@ impl<'a> Reader<'_, 'a> {
     fn item(&mut self, syntax: &Syntax<'a>) -> Read<Item<'a>> {
         let position = &syntax.position;
         match &syntax.node {
-            Node::Integer(value) => {
-                let suffix = self.text.get(position.clone()).unwrap_or_default().trim_end_matches(['l', 'L']);
-                self.has_unsigned |= suffix.ends_with(['u', 'U']);
-                Ok(Item::Value(self.run_time_integer(*value, position)))
+            Node::Integer(value) => Ok(Item::Value(self.run_time_integer(*value, position))),
+            Node::Suffixed(value, name) => {
+                let element = Element { name: Some(name), bits: element_bits(name).unwrap_or(i64::BITS) };
+                self.cast(element, &Operand::of(integer(*value, position)))
             }
             Node::Static(value) => Ok(Item::Value(integer(*value, position))),
             Node::Unknown => Ok(Item::Value(located(Form::Unknown, position))),

@@ -1,12 +1,13 @@
 //! The names that the text defines, each in its block, function, struct or namespace.
 
 use alloc::collections::{BTreeMap, BTreeSet};
+use alloc::rc::Rc;
 use alloc::string::String;
 use alloc::vec::Vec;
 
 use super::item::{Element, Item, Refusal};
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct ScopeId(usize);
 
 #[derive(Clone)]
@@ -15,13 +16,15 @@ pub(super) struct Binding<'a> {
     /// Whether code that is given the name could change the value: a C++ variable with run-time integers, or a
     /// Python list.
     pub(super) is_mutable: bool,
+    /// Whether code that is not followed could change it at any later time, so that no assignment gives it a value.
+    pub(super) is_exposed: bool,
     /// The type that C++ converts an assigned integer to.
     pub(super) declared: Option<Element<'a>>,
 }
 
 impl<'a> From<Item<'a>> for Binding<'a> {
     fn from(item: Item<'a>) -> Self {
-        Self { item, is_mutable: false, declared: None }
+        Self { item, is_mutable: false, is_exposed: false, declared: None }
     }
 }
 
@@ -34,16 +37,33 @@ struct Scope<'a> {
 pub(super) struct Scopes<'a> {
     all: Vec<Scope<'a>>,
     pub(super) current: ScopeId,
+    /// The aliases that have been visited. They count towards the limit on the work for one text.
+    pub(super) steps: usize,
     /// The names, in any scope, that are not those of templates. A `<` after one compares.
     variables: BTreeSet<String>,
     /// The names that have held a mutable value, which in Python is a list.
-    lists: Vec<(ScopeId, String)>,
+    lists: Vec<Variable>,
+    /// For each variable, those that a change to it changes too, and what that refuses them with.
+    aliases: BTreeMap<Variable, Vec<(Variable, Refusal)>>,
+    /// The paths of the members that have been given values, by their last names.
+    members: BTreeMap<String, BTreeSet<Variable>>,
 }
+
+/// A name, with the scope that has it.
+type Variable = (ScopeId, String);
 
 impl<'a> Scopes<'a> {
     pub(super) fn new() -> Self {
         let outermost = Scope { outer: None, bindings: BTreeMap::new() };
-        Self { all: [outermost].into(), current: ScopeId(0), variables: BTreeSet::new(), lists: Vec::new() }
+        Self {
+            all: [outermost].into(),
+            current: ScopeId(0),
+            steps: 0,
+            variables: BTreeSet::new(),
+            lists: Vec::new(),
+            aliases: BTreeMap::new(),
+            members: BTreeMap::new(),
+        }
     }
 
     /// A new scope within `outer`.
@@ -71,7 +91,18 @@ impl<'a> Scopes<'a> {
     /// The innermost scope that has `name`.
     fn holder(&self, name: &str) -> Option<ScopeId> {
         let mut outwards = core::iter::successors(Some(self.current), |scope| self.outer(*scope));
-        outwards.find(|scope| self.member(*scope, name).is_some())
+        // A new value of its owner hides a member. A parameter that stands for the same unknown object does not.
+        let hides = |scope: ScopeId| {
+            let Some((owner, _)) = name.split_once('.') else { return false };
+            self.member(scope, owner).is_some_and(|binding| binding.item.unknown_name() != Some(owner))
+        };
+        let nearest = outwards.find(|scope| self.member(*scope, name).is_some() || hides(*scope))?;
+        self.member(nearest, name).map(|_| nearest)
+    }
+
+    /// Whether a scope other than the outermost has `name`.
+    pub(super) fn is_local(&self, name: &str) -> bool {
+        self.holder(name).is_some_and(|scope| self.outer(scope).is_some())
     }
 
     pub(super) fn get(&self, name: &str) -> Option<&Binding<'a>> {
@@ -93,7 +124,62 @@ impl<'a> Scopes<'a> {
 
     /// Changes the value of `name` in the scope that has it, or else declares it.
     pub(super) fn assign(&mut self, name: &str, binding: impl Into<Binding<'a>>) {
-        self.insert(self.holder(name).unwrap_or(self.current), name, binding.into());
+        let scope = self.holder(name).unwrap_or(self.current);
+        let binding = binding.into();
+        let is_exposed = binding.is_exposed;
+        self.change(scope, name, binding);
+        let mut changed = Vec::from([(scope, String::from(name))]);
+        let mut seen = BTreeSet::from_iter(changed.clone());
+        while let Some(variable) = changed.pop() {
+            for (alias, refusal) in self.aliases.get(&variable).cloned().unwrap_or_default() {
+                self.steps += 1;
+                if seen.insert(alias.clone()) {
+                    self.change(alias.0, &alias.1, Binding { is_exposed, ..Item::Refused(refusal).into() });
+                    changed.push(alias);
+                }
+            }
+        }
+    }
+
+    /// Takes away the value of `name` for good.
+    pub(super) fn expose(&mut self, name: &str, refusal: Refusal) {
+        self.assign(name, Binding { is_exposed: true, ..Item::Refused(refusal).into() });
+    }
+
+    /// From now on, an assignment to either name gives `refusal` to the other.
+    pub(super) fn join(&mut self, names: [&str; 2], refusal: &Refusal) {
+        let [Some(first), Some(second)] = names.map(|name| Some((self.holder(name)?, String::from(name)))) else {
+            return;
+        };
+        self.aliases.entry(first.clone()).or_default().push((second.clone(), refusal.clone()));
+        self.aliases.entry(second).or_default().push((first, refusal.clone()));
+    }
+
+    /// After an assignment to the member `path`, gives `refusal` to that member under each other name of its owner.
+    pub(super) fn doubt_same_members(&mut self, path: &str, refusal: &Refusal) {
+        let Some(((owner, _), (_, last))) = path.split_once('.').zip(path.rsplit_once('.')) else { return };
+        let Some(Item::Unknown(object) | Item::Refused(object)) = self.get(owner).map(|binding| binding.item.clone())
+        else {
+            return;
+        };
+        let own = self.holder(path).map(|scope| (scope, String::from(path)));
+        for variable @ (scope, other) in &self.members.get(last).cloned().unwrap_or_default() {
+            self.steps += 1;
+            let other_owner = other.split('.').next().unwrap_or_default();
+            let is_same = match self.member(*scope, other_owner).map(|binding| &binding.item) {
+                Some(Item::Unknown(other) | Item::Refused(other)) => Rc::ptr_eq(&other.0, &object.0),
+                _ => object.unknown_name() == Some(other_owner),
+            };
+            if is_same && Some(variable) != own.as_ref() {
+                self.change(*scope, other, Item::Refused(refusal.clone()).into());
+            }
+        }
+    }
+
+    fn change(&mut self, scope: ScopeId, name: &str, binding: Binding<'a>) {
+        if !self.member(scope, name).is_some_and(|old| old.is_exposed) {
+            self.insert(scope, name, binding);
+        }
     }
 
     fn insert(&mut self, scope: ScopeId, name: &str, binding: Binding<'a>) {
@@ -103,6 +189,9 @@ impl<'a> Scopes<'a> {
         }
         if binding.is_mutable {
             self.lists.push((scope, name.into()));
+        }
+        if let Some((_, last)) = name.rsplit_once('.') {
+            self.members.entry(last.into()).or_default().insert((scope, name.into()));
         }
         // What was said of the members of the old value no longer holds.
         let bindings = &mut self.all[scope.0].bindings;

@@ -9,7 +9,7 @@ use super::Holder;
 use super::calls;
 use super::cursor::Cursor;
 use super::item::{Item, Read, Refusal, refusal};
-use super::language::{BEYOND_PYTHON, Dialect};
+use super::language::{Dialect, beyond_python};
 use super::pointer::storage_of;
 use super::reader::Reader;
 use super::syntax::{Node, Syntax};
@@ -17,8 +17,9 @@ use super::tokens::Token;
 use crate::dynamic::datum::Datum;
 use crate::notation::names::is_among;
 
-/// The words after which brackets are no call.
-const KEYWORDS: &str = "if for while switch return constexpr in and or not range";
+/// The words of Python that start a line whose statement may follow a `:`, and those that give the next name a value.
+const PYTHON_HEADERS: &str = "if elif else for while with try except finally case def class async";
+const PYTHON_BINDERS: &str = "for as del def class import global nonlocal";
 /// The methods that change a Python list.
 pub(super) const LIST_CHANGES: &str = "append extend insert pop remove reverse sort clear";
 
@@ -53,15 +54,27 @@ pub(super) fn has_assignment(tokens: &[Token], dialect: Dialect) -> bool {
     !assignments(tokens, dialect).is_empty() || steps(tokens).next().is_some()
 }
 
-/// The target that `before` ends with, as far back as its statement, its brackets or another assignment.
-fn target<'t, 'a>(before: &'t [Token<'a>], dialect: Dialect) -> &'t [Token<'a>] {
-    let mut depth = 0;
-    let mut start = before.len();
-    while let Some(token) = start.checked_sub(1).map(|index| &before[index]) {
-        let separates = token.is(';') || token.is('=') || token.is('}') || token.is(',') && !dialect.is_python();
+/// The target of the assignment or the step at `at`.
+fn target<'t, 'a>(tokens: &'t [Token<'a>], at: usize, dialect: Dialect) -> &'t [Token<'a>] {
+    let before = &tokens[..at];
+    match dialect.is_python() {
+        true if tokens[at].is(':') => &before[at.saturating_sub(1)..],
+        true => python_target(last_part(before, |token, _| token.is(';'))),
         // In `if (wide) n = 8`, the brackets are no part of the target.
-        let ends_header = token.is(')') && before.get(start).is_some_and(|next| next.name().is_some());
-        if depth == 0 && (separates || ends_header || token.depth_change() > 0) || token.is('=') {
+        false => last_part(before, |token, next| {
+            ";=},".chars().any(|symbol| token.is(symbol))
+                || token.is(')') && next.is_some_and(|next| next.name().is_some())
+        }),
+    }
+}
+
+/// The end of `tokens`, back to the start of its line or its brackets, or to a token outside brackets that `separates`.
+/// That is given the next token too.
+fn last_part<'t, 'a>(tokens: &'t [Token<'a>], separates: impl Fn(&Token, Option<&Token>) -> bool) -> &'t [Token<'a>] {
+    let mut depth = 0;
+    let mut start = tokens.len();
+    while let Some(token) = tokens[..start].last() {
+        if depth == 0 && (separates(token, tokens.get(start)) || token.depth_change() > 0) {
             break;
         }
         depth -= token.depth_change();
@@ -70,7 +83,38 @@ fn target<'t, 'a>(before: &'t [Token<'a>], dialect: Dialect) -> &'t [Token<'a>] 
             break;
         }
     }
-    &before[start..]
+    &tokens[start..]
+}
+
+/// The last target of a line that is cut off at an assignment, without any `if wide:` before it or annotation after it.
+fn python_target<'t, 'a>(line: &'t [Token<'a>]) -> &'t [Token<'a>] {
+    let mut cursor = Cursor::new(line);
+    let mut ahead = cursor;
+    ahead.until(|next| next.at(":"));
+    if cursor.at_word(PYTHON_HEADERS) && ahead.eat(":") {
+        cursor = ahead;
+    }
+    Cursor::new(last_part(cursor.rest, |token, _| token.is('='))).until(|next| next.at(":"))
+}
+
+/// Whether `tokens` have a lambda of C++, which starts with a `[` that follows no operand.
+fn has_lambda(tokens: &[Token]) -> bool {
+    (0..tokens.len()).any(|at| tokens[at].is('[') && tokens[..at].last().is_none_or(|before| !before.ends_operand()))
+}
+
+/// When the code that is not followed runs.
+#[derive(Clone, Copy, PartialEq)]
+enum Timing {
+    Now,
+    /// At any later time, as a lambda does.
+    Later,
+}
+
+/// The reason why some code is not followed, and when that code runs.
+#[derive(Clone, Copy)]
+struct Doubt<'r> {
+    refusal: &'r Refusal,
+    timing: Timing,
 }
 
 /// Takes a name with its members, such as `self.tile`. Returns them joined by dots.
@@ -90,40 +134,76 @@ fn path(cursor: &mut Cursor) -> Option<String> {
 impl<'t, 'a> Reader<'t, 'a> {
     /// Gives `refusal` to every name that `tokens` could change, or that the text's functions among them could.
     pub(super) fn doubt(&mut self, tokens: &'t [Token<'a>], refusal: &Refusal) -> Read<()> {
-        let mut bodies = Vec::from([tokens]);
+        if !self.dialect.is_python() && has_lambda(tokens) {
+            self.doubt_later(tokens, refusal)?;
+        }
+        self.doubt_with_callees(tokens, Doubt { refusal, timing: Timing::Now })
+    }
+
+    /// The same for C++ that may run at any later time. The variables that it could change lose their values for good.
+    pub(super) fn doubt_later(&mut self, tokens: &'t [Token<'a>], refusal: &Refusal) -> Read<()> {
+        self.doubt_with_callees(tokens, Doubt { refusal, timing: Timing::Later })
+    }
+
+    fn doubt_with_callees(&mut self, tokens: &'t [Token<'a>], doubt: Doubt) -> Read<()> {
+        let mut callees = self.doubt_directly(tokens, doubt)?;
         let mut seen = BTreeSet::new();
-        while let Some(body) = bodies.pop() {
-            for index in self.doubt_directly(body, refusal)?.into_iter().filter(|index| seen.insert(*index)) {
-                let body = self.definitions[index].body;
-                self.spend(body.len(), &Cursor::new(body).position())?;
-                if !self.dialect.is_python() || body.iter().any(|token| token.is_among("global nonlocal")) {
-                    bodies.push(body);
-                }
+        while let Some(index) = callees.pop() {
+            if !seen.insert(index) {
+                continue;
             }
+            let (body, outer) = (self.definitions[index].body, self.scopes.current);
+            // What a function of Python assigns is its own, unless it says otherwise.
+            if self.dialect.is_python() && !body.iter().any(|token| token.is_among("global nonlocal")) {
+                self.scopes.current = self.scopes.open(outer);
+            }
+            // Its parameters may be any lists.
+            let changes_list = |at: usize| {
+                body[at].is_among(LIST_CHANGES) || ["+=", "*="].iter().any(|step| Cursor::new(&body[at..]).at(step))
+            };
+            if self.dialect.is_python() && (0..body.len()).any(changes_list) {
+                self.scopes.doubt_lists(doubt.refusal);
+            }
+            let further = self.doubt_directly(body, doubt);
+            self.scopes.current = outer;
+            callees.extend(further?);
         }
         Ok(())
     }
 
     /// `doubt` for `tokens` alone. Returns the indices of the definitions that they name.
-    fn doubt_directly(&mut self, tokens: &[Token<'a>], refusal: &Refusal) -> Read<Vec<usize>> {
+    fn doubt_directly(&mut self, tokens: &[Token<'a>], doubt: Doubt) -> Read<Vec<usize>> {
         let position = Cursor::new(tokens).position();
         self.spend(tokens.len(), &position)?;
-        for at in assignments(tokens, self.dialect).into_iter().chain(steps(tokens)) {
-            let target = target(&tokens[..at], self.dialect);
+        let is_python = self.dialect.is_python();
+        let steps: Vec<_> = steps(tokens).filter(|_| !is_python).collect();
+        for &at in assignments(tokens, self.dialect).iter().chain(&steps) {
+            // Finding the target may take all the line before it.
+            self.spend(
+                tokens[..at].iter().rev().take_while(|token| is_python && !token.starts_line()).count(),
+                &position,
+            )?;
+            let target = target(tokens, at, self.dialect);
             self.spend(target.len(), &position)?;
-            self.doubt_target(target, refusal);
+            self.doubt_target(target, doubt);
         }
-        for at in steps(tokens) {
-            self.doubt_target(&tokens[at + 2..tokens.len().min(at + 3)], refusal);
+        for at in steps {
+            let operand = tokens[at + 2..]
+                .iter()
+                .position(|token| !token.is('('))
+                .map_or(0..0, |skip| at + 2 + skip..at + 3 + skip);
+            self.doubt_target(&tokens[operand], doubt);
         }
         let mut called = Vec::new();
         for (at, token) in tokens.iter().enumerate() {
             let mut after = Cursor::new(&tokens[at + 1..]);
-            if self.dialect.is_python() && token.is_among("for as del def class import global nonlocal") {
+            if is_python && token.is_among(PYTHON_BINDERS) {
                 let is_end = |next: &Cursor| {
                     next.at_word("in for as") || next.at(":") || next.at("(") && token.is_among("def class")
                 };
-                self.doubt_target(after.until(|next| next.at_line_start() || is_end(next)), refusal);
+                let target = after.until(|next| next.at_line_start() || is_end(next));
+                self.spend(target.len(), &position)?;
+                self.doubt_target(target, doubt);
             } else if let Some(Item::Definition(index)) =
                 token.name().and_then(|name| self.scopes.get(name)).map(|it| &it.item)
             {
@@ -134,46 +214,47 @@ impl<'t, 'a> Reader<'t, 'a> {
         Ok(called)
     }
 
-    /// Gives `refusal` to the names that an assignment to `target` changes.
-    fn doubt_target(&mut self, target: &[Token<'a>], refusal: &Refusal) {
+    /// Takes away the values of the names that an assignment to `target` changes.
+    fn doubt_target(&mut self, target: &[Token<'a>], doubt: Doubt) {
         let mut cursor = Cursor::new(target);
-        // A declaration, such as `const int n`, has its name last.
-        let mut last_plain = None;
+        // A declaration, such as `const int n`, has its name last. So has `get<0>(shape)`.
+        let mut last_name = None;
         while !cursor.rest.is_empty() {
             let position = cursor.position();
             let Some(path) = path(&mut cursor) else {
-                // What follows is a Python annotation, or was a template's arguments.
-                if cursor.at(":") && !target[0].is_among("if elif else for while with case default") {
-                    break;
-                }
                 if cursor.group('<').is_none() && cursor.take(1)[0].is(',') {
-                    self.doubt_name(last_plain.take(), refusal, &position);
+                    self.doubt_name(last_name.take(), doubt, &position);
                 }
                 continue;
             };
             let is_indexed = cursor.at("(") || cursor.at("[");
             if is_indexed && self.holds_elements(&path) {
                 self.first_store.get_or_insert(position);
-                return;
+                cursor.group('(').or_else(|| cursor.group('['));
+                last_name = None;
+                continue;
             }
             if is_indexed && self.dialect.is_python() {
-                self.scopes.doubt_lists(refusal);
+                self.scopes.doubt_lists(doubt.refusal);
                 cursor.group('[');
             }
-            last_plain = Some(path);
+            last_name = Some(path);
         }
-        self.doubt_name(last_plain, refusal, &Cursor::new(target).position());
+        self.doubt_name(last_name, doubt, &Cursor::new(target).position());
     }
 
-    fn doubt_name(&mut self, path: Option<String>, refusal: &Refusal, position: &Range<usize>) {
+    fn doubt_name(&mut self, path: Option<String>, Doubt { refusal, timing }: Doubt, position: &Range<usize>) {
         let Some(path) = path else { return };
-        match self.dialect.is_python()
-            && !self.scopes.get(&path).is_some_and(|binding| matches!(binding.item, Item::Refused(_)))
-        {
-            true => self.scopes.declare(&path, Item::Refused(refusal.clone())),
-            false => self.scopes.assign(&path, Item::Refused(refusal.clone())),
+        if timing == Timing::Later {
+            let owner = path.split('.').next().unwrap_or_default();
+            for name in [&path, owner] {
+                if self.can_change(name) {
+                    self.scopes.expose(name, refusal.clone());
+                }
+            }
+            return;
         }
-        self.doubt_owner(&path, position);
+        self.set(&path, Item::Refused(refusal.clone()).into(), position);
     }
 
     /// Whether `path` names a tensor or a pointer, or nothing that the text defines.
@@ -197,21 +278,8 @@ impl<'t, 'a> Reader<'t, 'a> {
         }
     }
 
-    /// After an assignment to `path`, takes away the value of the struct or class that it is a member of.
-    pub(super) fn doubt_owner(&mut self, path: &str, position: &Range<usize>) {
-        if let Some((owner, _)) = path.split_once('.')
-            && let Some(Item::Scope(_) | Item::Value(_)) = self.scopes.get(owner).map(|binding| &binding.item)
-        {
-            let refusal = refusal!(
-                position,
-                "a change to a member of `{owner:.40}` is not followed\nhelp: give the value a name of its own"
-            );
-            self.scopes.assign(owner, Item::Refused(refusal));
-        }
-    }
-
     pub(super) fn doubt_list(&mut self, position: &Range<usize>) -> Refusal {
-        let refusal = refusal!(position, "a change to a list is not followed\nhelp: {BEYOND_PYTHON}");
+        let refusal = beyond_python("a change to a list", position).into();
         self.scopes.doubt_lists(&refusal);
         refusal
     }
@@ -220,7 +288,13 @@ impl<'t, 'a> Reader<'t, 'a> {
     pub(super) fn store(&mut self, target: &Syntax<'a>) -> Item<'a> {
         let position = &target.position;
         let refusal = refusal!(position, "a change to a part of a value is not followed\nhelp: assign the whole value");
+        let doubt = Doubt { refusal: &refusal, timing: Timing::Now };
         let (subject, parts) = match &target.node {
+            // As in `first, *rest = shape`.
+            Node::Unary("*", rest) if self.dialect.is_python() => {
+                self.doubt_name(rest.path(), doubt, position);
+                return Item::Refused(refusal);
+            }
             Node::Applied(subject, _, parts) => (&**subject, &parts[..]),
             Node::List(_, parts) => (target, &parts[..]),
             Node::Unary(_, subject) | Node::Member { owner: subject, .. } => (&**subject, &[][..]),
@@ -236,7 +310,7 @@ impl<'t, 'a> Reader<'t, 'a> {
             }
             (path, _) => self.doubt_name(
                 path.filter(|path| path.contains('.') || self.scopes.get(path).is_some()),
-                &refusal,
+                doubt,
                 position,
             ),
         }
@@ -245,7 +319,7 @@ impl<'t, 'a> Reader<'t, 'a> {
         }
         for part in parts {
             match part.path() {
-                Some(path) => self.doubt_name(Some(path), &refusal, position),
+                Some(path) => self.doubt_name(Some(path), doubt, position),
                 None if matches!(part.node, Node::Applied(..) | Node::Unary(..) | Node::List(..)) => {
                     drop(self.store(part))
                 }
@@ -253,73 +327,5 @@ impl<'t, 'a> Reader<'t, 'a> {
             }
         }
         Item::Refused(refusal)
-    }
-
-    /// Takes away the value of each mutable variable that `tokens` hand to code that could change it: to a function that
-    /// is not followed, or by its address.
-    pub(super) fn doubt_arguments(&mut self, tokens: &[Token<'a>]) {
-        let reads_input = tokens.iter().any(|token| token.is_among("cin"));
-        // For each open bracket, the function that it calls, if that may change its arguments.
-        let mut callees = Vec::new();
-        // The name before each open `<`, and before the last that was closed.
-        let mut templates = Vec::new();
-        let mut last_template = None;
-        for (at, token) in tokens.iter().enumerate() {
-            let before = at.checked_sub(1).map(|index| &tokens[index]);
-            let is_before =
-                |symbols: &str| before.is_some_and(|before| symbols.chars().any(|symbol| before.is(symbol)));
-            if token.is('<') {
-                templates.push(before.and_then(Token::name));
-            } else if token.is('>') {
-                last_template = templates.pop().flatten();
-            } else if token.depth_change() > 0 {
-                let callee = if is_before(">") { last_template } else { before.and_then(Token::name) };
-                callees.push(callee.filter(|callee| token.is('(') && self.may_change_arguments(callee)));
-            } else if token.depth_change() < 0 {
-                callees.pop();
-            }
-            // These also move pointers and tensors.
-            let moves = matches!(callees.last(), Some(Some("swap" | "advance")));
-            let may_change = |name: &&str| self.scopes.get(name).is_some_and(|binding| binding.is_mutable || moves);
-            let Some(name) = token.name().filter(|name| !is_before(".:") && may_change(name)) else {
-                continue;
-            };
-            let mut after = Cursor::new(&tokens[at + 1..]);
-            let is_argument = is_before("(,=") && (after.at(",") || after.at(")"));
-            let callee = callees.last().copied().flatten().filter(|_| is_argument);
-            let two_before = at.checked_sub(2).map(|index| &tokens[index]);
-            let is_address = is_before("&") && two_before.is_none_or(|token| !token.ends_operand() && !token.is('&'));
-            let is_read_into = is_before(">") && reads_input;
-            if self.dialect.is_python() {
-                if callee.is_some() || after.eat(".") && after.at_word(LIST_CHANGES) {
-                    self.doubt_list(&token.position);
-                }
-            } else if (callee.is_some() || is_address || is_read_into) && (moves || !self.holds_tensor(name)) {
-                let refusal = refusal!(
-                    &token.position,
-                    "`{name:.40}` may be changed by code that is not followed\nhelp: declare it `const`, or leave out this line"
-                );
-                self.scopes.assign(name, Item::Refused(refusal));
-            }
-        }
-    }
-
-    /// Whether the variable `name` is a tensor. What is given one changes its elements, and not the tensor.
-    fn holds_tensor(&mut self, name: &str) -> bool {
-        let Some(Item::Value(expr)) = self.scopes.get(name).map(|binding| binding.item.clone()) else { return false };
-        storage_of(&expr).holder == Holder::Registers || matches!(self.sample(&expr), Some(Datum::Tensor(_)))
-    }
-
-    fn may_change_arguments(&self, callee: &str) -> bool {
-        match self.scopes.get(callee).map(|binding| &binding.item) {
-            Some(Item::Definition(index)) => self.definitions[*index].takes_references(),
-            Some(item) => matches!(item, Item::Unknown(_) | Item::Refused(_)),
-            None => {
-                !(calls::is_function(callee)
-                    || calls::is_member(callee)
-                    || is_print(callee)
-                    || is_among(callee, KEYWORDS))
-            }
-        }
     }
 }

@@ -52,20 +52,29 @@ impl<'t, 'a> Reader<'t, 'a> {
         let mut cursor = Cursor::new(tokens);
         while !cursor.rest.is_empty() {
             if let Flow::Returned = self.statement(&mut cursor)? {
+                // If code that is not followed may have returned, it is not known whether the rest runs.
+                if let Some(Operand { item: Item::Refused(refusal), .. }) = self.result.clone() {
+                    self.doubt(cursor.rest, &refusal)?;
+                }
                 return Ok(Flow::Returned);
             }
         }
         Ok(Flow::Next)
     }
 
-    pub(super) fn statement(&mut self, cursor: &mut Cursor<'t, 'a>) -> Read<Flow> {
+    fn statement(&mut self, cursor: &mut Cursor<'t, 'a>) -> Read<Flow> {
         self.spend(STEPS_OF_A_NAME, &cursor.position())?;
         self.has_list = false;
         if cursor.eat(";") {
             return Ok(Flow::Next);
         }
         if cursor.at_word(ASSERTIONS) {
-            cursor.rest_of_statement(!self.dialect.is_cpp());
+            if self.dialect.is_cpp() && Cursor::new(&cursor.rest[1..]).at("(") {
+                cursor.take(1);
+                cursor.group('(');
+            } else {
+                cursor.rest_of_statement(true);
+            }
             return Ok(Flow::Next);
         }
         if cursor.eat_word("return") {
@@ -122,8 +131,13 @@ impl<'t, 'a> Reader<'t, 'a> {
     /// Whether the condition that `tokens` spell holds.
     pub(super) fn condition(&mut self, tokens: &'t [Token<'a>]) -> Read<bool> {
         let mut cursor = Cursor::new(tokens);
-        let condition = self.parse(&mut cursor, |parser| parser.within(parser.cursor).whole())?;
-        self.holds(&condition)
+        let condition = self.parse(&mut cursor, |parser| parser.within(parser.cursor).whole());
+        let holds = condition.map_err(Refusal::from).and_then(|condition| self.holds(&condition));
+        match &holds {
+            Ok(_) => self.doubt_arguments(tokens),
+            Err(refusal) => self.doubt(tokens, refusal)?,
+        }
+        holds
     }
 
     /// What follows `return`.
@@ -133,13 +147,16 @@ impl<'t, 'a> Reader<'t, 'a> {
         let tokens = if has_value { cursor.rest_of_statement(self.dialect.is_python()) } else { &[] };
         if !self.is_status(tokens) {
             let value = self.whole(tokens, &position);
+            self.doubt_arguments(tokens);
+            // A call gives what is returned, even if that is no value.
+            self.result = self.result.take().filter(|_| self.returns_status).or(Some(value.clone()));
             self.conclude(value);
         }
         Ok(())
     }
 
     /// Whether `tokens`, which follow `return`, give no result: there are none, or they are the exit status of a program.
-    pub(super) fn is_status(&self, tokens: &[Token]) -> bool {
+    fn is_status(&self, tokens: &[Token]) -> bool {
         let is_code = |token: &Token| {
             matches!(token.kind, Kind::Number(0 | 1) | Kind::Symbol('-')) || token.is_among("EXIT_SUCCESS EXIT_FAILURE")
         };
@@ -177,7 +194,7 @@ impl<'t, 'a> Reader<'t, 'a> {
 
     /// Passes over the statement at `cursor`, which has the mistake `located`. That becomes its value, and the value of
     /// all that it could change. Only an assignment or a call can be passed over.
-    pub(super) fn unreadable(
+    fn unreadable(
         &mut self,
         cursor: &mut Cursor<'t, 'a>,
         located: LocatedError,
@@ -210,7 +227,7 @@ impl<'t, 'a> Reader<'t, 'a> {
             Item::Value(expr) => has_run_time(expr),
             _ => false,
         };
-        Binding { item, is_mutable, declared }
+        Binding { item, is_mutable, is_exposed: false, declared }
     }
 
     /// Gives `value` to `target`. Returns the value of the assignment.
@@ -223,11 +240,7 @@ impl<'t, 'a> Reader<'t, 'a> {
                 let declared = self.scopes.get(&path).and_then(|old| old.declared);
                 let binding = self.binding(&value, declared);
                 let item = binding.item.clone();
-                match self.dialect.is_python() {
-                    true => self.scopes.declare(&path, binding),
-                    false => self.scopes.assign(&path, binding),
-                }
-                self.doubt_owner(&path, position);
+                self.set(&path, binding, position);
                 item
             }
             (Node::List(Brackets::Round | Brackets::Square, targets), _) if self.dialect.is_python() => {
@@ -266,6 +279,15 @@ impl<'t, 'a> Reader<'t, 'a> {
         });
         self.conclude(Operand { item: Item::Refused(refusal), position });
         Ok(if returns_value { Flow::Returned } else { Flow::Next })
+    }
+
+    /// Passes over the branches `tokens`, whose condition at `position` is not known.
+    pub(super) fn skip_branches(&mut self, tokens: &'t [Token<'a>], position: Range<usize>) -> Read<Flow> {
+        let refusal = refusal!(
+            &position,
+            "this condition is not known, so its branches are not followed\nhelp: paste only the lines that apply"
+        );
+        self.skip(tokens, refusal, position)
     }
 
     /// Whether a branch that has no alternative does nothing but print, as `if (thread0()) print(tile);` does.

@@ -26,6 +26,8 @@ pub(super) enum Brackets {
 
 pub(super) enum Node<'a> {
     Integer(i64),
+    /// A number whose suffix gives it this type, as in `4u`.
+    Suffixed(i64, &'static str),
     /// `_4`.
     Static(i64),
     /// `?`.
@@ -72,7 +74,7 @@ impl<'a> Syntax<'a> {
         let tallest = |parts: &[Self]| parts.iter().map(|part| part.height).max().unwrap_or(0);
         let height_of = |part: &Option<Box<Self>>| part.as_ref().map_or(0, |part| part.height);
         let below = match &node {
-            Node::Integer(_) | Node::Static(_) | Node::Unknown | Node::Keep | Node::Name(_) => 0,
+            Node::Integer(_) | Node::Suffixed(..) | Node::Static(_) | Node::Unknown | Node::Keep | Node::Name(_) => 0,
             Node::Member { owner: part, .. } | Node::Keyword(_, part) | Node::Basis(part, _) => part.height,
             Node::Unary(_, part) | Node::PointerTo(part) => part.height,
             Node::Text(part) | Node::Pointer(_, part) => height_of(part),

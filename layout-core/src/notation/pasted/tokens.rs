@@ -1,5 +1,6 @@
 //! Pasted text to tokens. Comments, prompts, and the fences and invisible characters of copied text are dropped here.
 
+use alloc::collections::BTreeSet;
 use alloc::vec::Vec;
 use core::ops::Range;
 
@@ -7,10 +8,12 @@ use super::language::{Dialect, Language};
 use crate::notation::lex::{as_ascii, is_blank, is_line_end, is_quote, prefix_len, word};
 use crate::notation::names::is_among;
 
-const DIRECTIVES: &str = "define undef if ifdef ifndef elif else endif include pragma error";
+const DIRECTIVES: &str = "define undef if ifdef ifndef elif elifdef elifndef else endif include pragma error";
 const SYMBOLS: &str = "()<>[]{},:;@_?=.+-*/%&|^~!";
-/// What Python's console and CuTe's notebooks put before a line, and the dots that stand for lines left out.
-const PROMPTS: [&str; 3] = [">>>", ">??", "..."];
+/// What Python's consoles and CuTe's notebooks put before a line, and the dots that stand for lines left out.
+const PROMPTS: [&str; 4] = [">>>", ">??", "...", "...:"];
+/// The languages after a code fence that are dropped even if code follows on the same line.
+const FENCE_TAGS: &str = "cpp c++ cuda python py text console rust";
 const TAB_WIDTH: usize = 8;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -24,6 +27,8 @@ pub(super) enum Kind<'a> {
     Text(&'a str),
     /// A character that no language has.
     Stray(char),
+    /// A `/*` that is never closed, with all that follows it.
+    OpenComment,
     /// What the languages read differently, with the message that refuses it.
     Ambiguous(&'static str),
 }
@@ -36,6 +41,8 @@ pub(super) struct Token<'a> {
     pub(super) indent: Option<usize>,
     /// Whether it touches the token before it.
     pub(super) is_joined: bool,
+    /// The type that a number's suffix, such as `u`, gives it.
+    pub(super) suffix_type: Option<&'static str>,
 }
 
 impl<'a> Token<'a> {
@@ -88,20 +95,70 @@ fn unquoted(text: &str, Range { start, end }: Range<usize>) -> Range<usize> {
     }
 }
 
+/// What the tokens so far show, as far as it decides whether a `//` divides.
+#[derive(Default)]
+struct Preceding<'a> {
+    /// The brackets that are open.
+    depth: i32,
+    ends_operand: bool,
+    /// Whether the present line has a `=`.
+    has_assignment: bool,
+    /// The names that have stood before one.
+    assigned: BTreeSet<&'a str>,
+}
+
+impl<'a> Preceding<'a> {
+    fn add(&mut self, token: &Token<'a>, before: Option<&Token<'a>>) {
+        self.depth += token.depth_change();
+        self.ends_operand = token.ends_operand();
+        self.has_assignment = self.has_assignment && !token.starts_line() || token.is('=');
+        self.assigned.extend(before.filter(|_| token.is('=')).and_then(Token::name));
+    }
+
+    /// Whether a `//`, which `line` follows, could be Python's division.
+    fn may_divide(&self, line: &str, starts_line: bool, dialect: Dialect) -> bool {
+        self.ends_operand
+            && match dialect.language {
+                // Within brackets, an expression goes on over the end of its line.
+                Language::Python => !starts_line || self.depth > 0,
+                _ if starts_line => false,
+                // Without any `;`, the assignment may be Python's though the text has some of C++'s names.
+                Language::Cpp => !dialect.has_semicolon && self.has_assignment && self.is_divisor(line),
+                Language::Plain => !dialect.has_notation && self.is_divisor(line),
+            }
+    }
+
+    /// Whether the rest of a line starts as arithmetic does, and not as prose or a printed result does.
+    fn is_divisor(&self, line: &str) -> bool {
+        let line = line.trim_start().trim_start_matches('-');
+        let first = word(line);
+        let after = &line[first.len()..];
+        let is_number = first.starts_with(|c: char| c.is_ascii_digit());
+        let is_grouped = after.starts_with('(') && (!first.is_empty() || !after.contains([',', ':']));
+        let is_alone = word(after.trim_start()).is_empty();
+        after.trim_start().starts_with([')', ';', ']'])
+            || is_grouped
+            || is_alone && (is_number || self.assigned.contains(first))
+    }
+}
+
 /// The tokens of a part of `text`. What cannot be read becomes a token too, since its statement may not matter.
 pub(super) fn lex(text: &str, part: Range<usize>, dialect: Dialect) -> Vec<Token<'_>> {
     let Range { mut start, end } = unquoted(text, part);
     let mut tokens = Vec::<Token>::new();
+    let mut preceding = Preceding::default();
     let mut indent = Some(0);
     let mut in_directive = false;
     while let Some(first) = text[start..end].chars().next() {
         let rest = &text[start..end];
-        let follows_operand = indent.is_none() && tokens.last().is_some_and(Token::ends_operand);
+        if let Some(len) = prompt_len(rest, dialect).filter(|_| indent.is_some()) {
+            (start, indent) = (start + len, Some(0));
+            continue;
+        }
         in_directive &= indent.is_none();
         // Within a directive, `#` makes a string or joins two tokens.
-        if let Some(len) =
-            ignored(rest, indent.is_some(), follows_operand, dialect).filter(|_| !(in_directive && first == '#'))
-        {
+        let is_macro_operator = in_directive && first == '#';
+        if let Some(len) = ignored(rest, indent.is_some(), &preceding, dialect).filter(|_| !is_macro_operator) {
             indent = match first {
                 _ if is_line_end(first) => Some(0),
                 '\t' => indent.map(|columns| (columns / TAB_WIDTH + 1) * TAB_WIDTH),
@@ -110,11 +167,12 @@ pub(super) fn lex(text: &str, part: Range<usize>, dialect: Dialect) -> Vec<Token
             start += len;
             continue;
         }
-        let (kind, len) =
-            if in_directive && first == '#' { (Kind::Stray('#'), 1) } else { token(rest, first, dialect) };
+        let (kind, len) = if is_macro_operator { (Kind::Stray('#'), 1) } else { token(rest, first, dialect) };
         in_directive |= first == '#';
         let is_joined = tokens.last().is_some_and(|last| last.position.end == start);
-        let token = Token { kind, position: start..start + len, indent: indent.take(), is_joined };
+        let suffix_type = if let Kind::Number(value) = kind { suffix_type(&rest[..len], value) } else { None };
+        let token = Token { kind, position: start..start + len, indent: indent.take(), is_joined, suffix_type };
+        preceding.add(&token, tokens.last());
         // C++'s `4_c` is `_4`.
         if matches!(kind, Kind::Number(_)) && rest[..len].ends_with("_c") {
             tokens.push(Token { kind: Kind::Symbol('_'), ..token.clone() });
@@ -136,28 +194,37 @@ fn break_len(text: &str) -> Option<usize> {
     ["\r\n", "\n", "\r"].into_iter().find(|end| text.starts_with(end)).map(str::len)
 }
 
-/// The length of the blank, comment, prompt or code fence that `rest` starts with.
-fn ignored(rest: &str, starts_line: bool, follows_operand: bool, dialect: Dialect) -> Option<usize> {
-    let is_prompt = |prompt: &&str| {
-        let is_alone = rest.strip_prefix(prompt).is_some_and(|after| after.chars().next().is_none_or(is_blank));
-        // In C++, `>>>` closes templates.
-        starts_line && is_alone && !(dialect.is_cpp() && prompt.starts_with('>'))
-    };
-    if let Some(fence) = ["```cpp", "```c++", "```cuda", "```python", "```py", "```text", "```console", "```rust"]
-        .iter()
-        .find(|fence| rest.starts_with(**fence))
-    {
-        Some(fence.len())
-    } else if let Some(prompt) = PROMPTS.into_iter().find(is_prompt) {
-        Some(prompt.len())
+/// The length of the prompt that `line` starts with.
+fn prompt_len(line: &str, dialect: Dialect) -> Option<usize> {
+    // IPython numbers its prompts, as in `In [3]:`.
+    let numbered = line
+        .strip_prefix("In [")
+        .or(line.strip_prefix("Out["))
+        .and_then(|number| number.trim_start_matches(|c: char| c.is_ascii_digit() || c == ' ').strip_prefix("]:"));
+    // In C++, `>>>` closes templates.
+    let plain = PROMPTS.into_iter().filter(|prompt| !(dialect.is_cpp() && prompt.starts_with('>')));
+    let mut afters = plain.filter_map(|prompt| line.strip_prefix(prompt)).chain(numbered);
+    afters.find(|after| after.chars().next().is_none_or(is_blank)).map(|after| line.len() - after.len())
+}
+
+/// The length of the code fence, with the name of a language, that `rest` starts with.
+fn fence_len(rest: &str) -> Option<usize> {
+    let after = rest.strip_prefix("```").filter(|tag| tag.starts_with(|c: char| c.is_ascii_alphabetic()))?;
+    let (tag, code) = after.split_at(prefix_len(after, |c| c.is_ascii_alphanumeric() || "+-".contains(c)));
+    (is_among(tag, FENCE_TAGS) || code.trim_start_matches(' ').starts_with(is_line_end))
+        .then_some(rest.len() - code.len())
+}
+
+/// The length of the blank, comment or code fence that `rest` starts with.
+fn ignored(rest: &str, starts_line: bool, preceding: &Preceding, dialect: Dialect) -> Option<usize> {
+    if let Some(fence) = fence_len(rest) {
+        Some(fence)
     } else if let Some(after) = rest.strip_prefix('#') {
         (!(dialect.is_cpp() && starts_line && is_directive(after))).then(|| line_len(rest))
     } else if let Some(comment) = rest.strip_prefix("//") {
-        let may_divide = match dialect.language {
-            Language::Cpp => false,
-            Language::Python => true,
-            Language::Plain => !dialect.has_notation && is_divisor(&comment[..line_len(comment)]),
-        };
+        if preceding.may_divide(&comment[..line_len(comment)], starts_line, dialect) {
+            return None;
+        }
         let mut len = line_len(rest);
         while dialect.is_cpp()
             && rest[..len].ends_with('\\')
@@ -165,7 +232,7 @@ fn ignored(rest: &str, starts_line: bool, follows_operand: bool, dialect: Dialec
         {
             len += line_break + line_len(&rest[len + line_break..]);
         }
-        (!(follows_operand && may_divide)).then_some(len)
+        Some(len)
     } else if let Some(comment) = rest.strip_prefix("/*") {
         comment.find("*/").map(|end| end + "/**/".len())
     } else if let Some(line_break) = rest.strip_prefix('\\').and_then(break_len) {
@@ -173,14 +240,6 @@ fn ignored(rest: &str, starts_line: bool, follows_operand: bool, dialect: Dialec
     } else {
         rest.chars().next().filter(|c| is_blank(*c)).map(char::len_utf8)
     }
-}
-
-/// Whether the rest of a line after `//` could be Python: a number or a name, and then no other word.
-fn is_divisor(comment: &str) -> bool {
-    let comment = comment.trim_start();
-    let divisor = word(comment);
-    let after = comment[divisor.len()..].trim_start();
-    after.starts_with([')', ';', ']']) || divisor.starts_with(|c: char| c.is_ascii_digit()) && word(after).is_empty()
 }
 
 /// The token that `rest` starts with, and its length.
@@ -199,7 +258,7 @@ fn token(rest: &str, first: char, dialect: Dialect) -> (Kind<'_>, usize) {
         '_' if name[1..].starts_with(|c: char| !c.is_ascii_digit()) => (Kind::Name(name), name.len()),
         // The ring that typeset documents write for composition.
         '\u{2218}' | '\u{25e6}' => (Kind::Name("o"), first.len_utf8()),
-        '/' if rest.starts_with("/*") => (Kind::Ambiguous("this `/*` is never closed\nhelp: add `*/`"), rest.len()),
+        '/' if rest.starts_with("/*") => (Kind::OpenComment, rest.len()),
         '/' if rest.starts_with("//") && !dialect.is_python() => (Kind::Ambiguous(SLASHES), 2),
         '#' => (Kind::Symbol('#'), 1),
         _ => match as_ascii(first).filter(|ascii| SYMBOLS.contains(*ascii)) {
@@ -250,4 +309,14 @@ fn number(text: &str, dialect: Dialect) -> (Kind<'_>, usize) {
         Kind::Ambiguous(ZERO)
     };
     (kind, len + suffix.map_or(0, str::len))
+}
+
+/// The type of the number that is `written`, if it has a suffix.
+fn suffix_type(written: &str, value: u64) -> Option<&'static str> {
+    let is_long = written.contains(['l', 'L']);
+    match written.contains(['u', 'U']) {
+        true if is_long || value > u32::MAX.into() => Some("uint64_t"),
+        true => Some("uint32_t"),
+        false => is_long.then_some("int64_t"),
+    }
 }

@@ -125,6 +125,8 @@ fn functions() -> impl Iterator<Item = &'static str> {
         types::NAMES,
         pointers::NAMES,
         operations::NAMES,
+        tuples::TYPES,
+        tuples::MAKERS,
         tuples::NAMES,
         threads::NAMES,
         tma::NAMES,
@@ -237,10 +239,19 @@ impl<'a> Reader<'_, 'a> {
                 ))),
             },
             // The members of a struct are often pasted without it.
-            Item::Unknown(_) if is_static_member && self.scopes.get(name).is_some() => {
-                Target::Item(self.scopes.get(name).map_or(Item::Nothing, |binding| binding.item.clone()))
+            Item::Unknown(ref unknown) if is_static_member && self.scopes.get(name).is_some() => {
+                Target::Item(self.borrowed(name, unknown))
             }
             _ => Target::MemberOf(owner),
+        }
+    }
+
+    /// The text's own `name`, for the member of the `unknown` struct. It can stand for that of only one struct.
+    fn borrowed(&mut self, name: &'a str, unknown: &Refusal) -> Item<'a> {
+        let owner = unknown.unknown_name().unwrap_or_default();
+        match self.scopes.get(name) {
+            Some(own) if self.borrowers.entry(name).or_insert_with(|| owner.into()) == owner => own.item.clone(),
+            _ => Item::Refused(unknown.clone()),
         }
     }
 

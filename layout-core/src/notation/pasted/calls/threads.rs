@@ -5,7 +5,7 @@ use core::ops::Range;
 
 use super::Call;
 use crate::dynamic::datum::Datum;
-use crate::notation::atoms;
+use crate::notation::atoms::{self, WARPGROUP};
 use crate::notation::names::is_among;
 use crate::notation::pasted::item::{Item, Operand, Read, refuse};
 use crate::notation::pasted::language::Language;
@@ -30,8 +30,7 @@ const OF_ANY_TYPE: &str = "make_fragment make_rmem_tensor make_fragment_like mak
 /// The functions that fix a coordinate of a tensor.
 const SLICES: &str = "apply slice local_tile inner_partition outer_partition local_partition partition_A partition_B partition_C \
     partition_S partition_D";
-/// The threads of a warpgroup. A descriptor counts in units of as many bits.
-const WARPGROUP: i64 = 128;
+/// A descriptor counts in units of this many bits.
 const DESCRIPTOR_UNIT_BITS: i64 = 128;
 /// The fewest rows that `tcgen05.mma` has.
 const TCGEN05_ROWS: i64 = 64;
@@ -93,15 +92,25 @@ fn operand_of(name: &str) -> MmaOperand {
     }
 }
 
+/// What a fragment takes from the tensor that it is made like.
+#[derive(Clone, Copy, PartialEq)]
+enum Needs {
+    Shape,
+    /// Also the order of the strides, apart from those of the first mode.
+    OrderOfModes,
+    EveryStride,
+}
+
 /// For a thread's part of an MMA's operand, or a slice of that, the same of its fragment.
-fn as_fragment<'a>(part: &Expr<'a>, keeps_strides: bool) -> Option<Expr<'a>> {
+fn as_fragment<'a>(part: &Expr<'a>, needs: Needs) -> Option<Expr<'a>> {
     let mut fragment = part.clone();
     let Form::Named { name, arguments: Some(arguments), .. } = &mut fragment.form else { return None };
     match *name {
-        "apply" => arguments[0] = as_fragment(arguments.first()?, keeps_strides)?,
+        _ if needs == Needs::EveryStride => return None,
+        "apply" => arguments[0] = as_fragment(arguments.first()?, needs)?,
         "partition_A" => *name = "partition_fragment_A",
         "partition_B" => *name = "partition_fragment_B",
-        "partition_C" if !keeps_strides => *name = "partition_fragment_C",
+        "partition_C" if needs == Needs::Shape => *name = "partition_fragment_C",
         _ => return None,
     }
     Some(fragment)
@@ -186,11 +195,11 @@ impl<'a> Reader<'_, 'a> {
                 } else if operand == MmaOperand::C {
                     plain_call(
                         "make_layout",
-                        [plain_call("shape", [self.model(&part, Some(false))?], position)],
+                        [plain_call("shape", [self.model(&part, Needs::Shape)?], position)],
                         position,
                     )
                 } else {
-                    plain_call("make_fragment_like", [self.model(&part, Some(true))?], position)
+                    plain_call("make_fragment_like", [self.model(&part, Needs::OrderOfModes)?], position)
                 };
                 self.registers(layout, None, position)?
             }
@@ -244,8 +253,8 @@ impl<'a> Reader<'_, 'a> {
             () if !is_tensor && element.is_none() && is_fragment => {
                 return Ok(call.renamed("make_fragment_like", &[], &[model]));
             }
-            () if is_fragment => plain_call("make_fragment_like", [self.model(&model, Some(true))?], position),
-            () => plain_call("make_layout_like", [self.model(&model, None)?], position),
+            () if is_fragment => plain_call("make_fragment_like", [self.model(&model, Needs::OrderOfModes)?], position),
+            () => plain_call("make_layout_like", [self.model(&model, Needs::EveryStride)?], position),
         };
         if !is_tensor && element.is_none() && is_fragment {
             return Ok(layout);
@@ -253,16 +262,15 @@ impl<'a> Reader<'_, 'a> {
         self.registers(layout, element.map_or(storage.bits, width_in), position)
     }
 
-    /// A layout with the shape and the order of strides that the tensor `part` has in CuTe. With `Some(true)` the order
-    /// within its first mode does not matter, and with `Some(false)` none does.
-    fn model(&mut self, part: &Expr<'a>, needs_order: Option<bool>) -> Read<Expr<'a>> {
+    /// A layout with the shape and the order of strides that the tensor `part` has in CuTe, as far as the caller `needs`.
+    fn model(&mut self, part: &Expr<'a>, needs: Needs) -> Read<Expr<'a>> {
         let layout = self.layout_of(part)?;
         let is_sliced =
             part.find(&|step| matches!(step.form, Form::Named { name, .. } if is_among(name, SLICES))).is_some();
         if !(is_sliced && Value(self.static_value(&layout)?).as_layout().is_some_and(|layout| decays(&layout))) {
             return Ok(layout);
         }
-        match needs_order.and_then(|needs_order| as_fragment(part, needs_order)) {
+        match as_fragment(part, needs) {
             Some(fragment) => Ok(fragment),
             None => refuse!(
                 &part.position,
@@ -284,7 +292,8 @@ impl<'a> Reader<'_, 'a> {
                 return Ok(stored(descriptors, Storage { holder: Holder::Registers, ..Storage::default() }));
             }
             if self.sample(&tensor).is_some() {
-                self.model(&tensor, None)?;
+                // Only its refusal matters here.
+                self.model(&tensor, Needs::EveryStride)?;
             }
         }
         if storage_of(&tensor).holder == Holder::SwizzledPointer {

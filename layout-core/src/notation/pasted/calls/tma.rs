@@ -6,6 +6,7 @@ use super::Call;
 use crate::dynamic::datum::Datum;
 use crate::hopper::create_tma_multicast_mask;
 use crate::notation::pasted::item::{Read, refuse};
+use crate::notation::pasted::language::beyond_python;
 use crate::notation::pasted::pointer::{storage_of, width_in};
 use crate::notation::pasted::reader::Reader;
 use crate::notation::pasted::{Storage, integer, located, stored, tuple};
@@ -55,7 +56,7 @@ impl<'a> Reader<'_, 'a> {
             }
             // Python's gives its two results the other way round.
             ("tma_partition", ..) if self.dialect.is_python() && !self.dialect.has_notation => {
-                return Err(self.beyond_python("`tma_partition`", position));
+                return Err(beyond_python("`tma_partition`", position).into());
             }
             ("tma_partition", [], [atom, shared, global]) => {
                 let alone = located(Form::Layout([number(1), number(0)].into()), position);

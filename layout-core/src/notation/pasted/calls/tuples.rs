@@ -15,9 +15,10 @@ use crate::notation::{Expr, Form, element_bits};
 pub(super) const TYPES: &str = "Shape Stride Step Coord Tile tuple ArithmeticTuple";
 pub(super) const MAKERS: &str =
     "make_shape make_stride make_step make_coord make_tile make_tuple make_arithmetic_tuple";
-pub(super) const NAMES: &str = "Shape Stride Step Coord Tile tuple ArithmeticTuple make_shape make_stride make_step make_coord \
-    make_tile make_tuple make_arithmetic_tuple list len min max gcd lcm abs round_up safe_div sum inner_product front back \
+pub(super) const NAMES: &str = "list len min max gcd lcm abs round_up safe_div sum inner_product front back \
     wrap unwrap reverse repeat tuple_repeat repeat_like product_like tuple_cat insert remove flatten_to_tuple elem_less";
+/// The notation's functions of a layout's modes, which CuTe also has for the items of a tuple.
+const OF_MODES: &str = "get size rank depth shape product_each flatten select take group replace append prepend";
 
 fn greatest_common_divisor(a: i64, b: i64) -> Option<i64> {
     if b == 0 { a.checked_abs() } else { greatest_common_divisor(b, a.checked_rem(b)?) }
@@ -151,6 +152,7 @@ impl<'a> Reader<'_, 'a> {
             ("tuple_cat", [], tuples) => {
                 tuple(tuples.iter().map(|part| self.items(part)).collect::<Read<Vec<_>>>()?.concat(), position)
             }
+            (name @ ("min" | "max"), [_type], operands @ [_, _]) => self.arithmetic(name, operands, call)?,
             (name, [], operands @ [_, ..])
                 if is_among(name, "min max gcd lcm abs round_up safe_div sum inner_product elem_less") =>
             {
@@ -294,6 +296,3 @@ impl<'a> Reader<'_, 'a> {
         Ok(Some(tuple(items, position)))
     }
 }
-
-/// The notation's functions of a layout's modes, which CuTe also has for the items of a tuple.
-const OF_MODES: &str = "get size rank depth shape product_each flatten select take group replace append prepend";

@@ -67,7 +67,9 @@ impl<'a> Reader<'_, 'a> {
             }
             ("is_same" | "is_same_v", [first, second], []) => number(self.is_same_type(first, second)?.into()),
             ("sizeof", [], [element]) | ("sizeof_bytes" | "sizeof_bytes_v", [element], []) => {
+                // `sizeof` gives a `size_t`.
                 self.has_unsigned |= call.name == "sizeof";
+                self.has_long |= call.name == "sizeof";
                 Item::Value(self.run_time_integer(element.element()?.bits.div_ceil(u8::BITS).into(), position))
             }
             ("sizeof_bits" | "sizeof_bits_v", [element], []) => number(element.element()?.bits.into()),

@@ -18,7 +18,7 @@ const SPECIFIERS: &str = "const constexpr consteval static inline extern volatil
     CUTE_HOST_DEVICE CUTE_DEVICE CUTE_HOST CUTE_HOST_RTC CUTE_INLINE_CONSTANT CUTE_UNROLL CUTE_NO_UNROLL CUTLASS_DEVICE \
     CUTLASS_HOST_DEVICE CUTLASS_GLOBAL CUTLASS_GRID_CONSTANT CUTLASS_PRAGMA_UNROLL CUTLASS_PRAGMA_NO_UNROLL";
 /// Those that have an operand.
-const ATTRIBUTES: &str = "alignas __align__ __launch_bounds__ __attribute__ __cluster_dims__";
+pub(super) const ATTRIBUTES: &str = "alignas __align__ __launch_bounds__ __attribute__ __cluster_dims__";
 /// The words of which C++ puts several together for one integer type.
 const INTEGER_WORDS: &str = "unsigned signed long short int char";
 /// The most tokens that the arguments of a declared type may have.
@@ -87,7 +87,14 @@ pub(super) fn parameter<'t, 'a>(tokens: &'t [Token<'a>]) -> Parameter<'t, 'a> {
     let name = cursor.name();
     cursor.until(|next| next.at("="));
     cursor.take(1);
-    Parameter { name, position, declared: if name.is_some() { declared } else { tokens }, default: cursor.rest }
+    Parameter {
+        name,
+        position,
+        declared: if name.is_some() { declared } else { tokens },
+        default: cursor.rest,
+        default_value: None,
+        is_deduced: false,
+    }
 }
 
 /// The one name of the integer type that `words` spell together.
@@ -222,7 +229,8 @@ impl<'t, 'a> Reader<'t, 'a> {
         let is_constant = has("const constexpr");
         let names = cursor.group('[').map(|names| split_at_commas(names, false));
         let name = if names.is_some() { "" } else { cursor.name().ok_or_else(|| cursor.expected("a name"))? };
-        let is_array = core::iter::from_fn(|| cursor.group('[')).count() > 0;
+        let dimensions = core::iter::from_fn(|| cursor.group('[')).count();
+        let is_array = dimensions > 0;
         let is_pointer = is_array || marks.iter().any(|mark| mark.is('*'));
         let element = self.declared_element(of_type);
 
@@ -230,22 +238,26 @@ impl<'t, 'a> Reader<'t, 'a> {
         let has_equals = cursor.eat("=");
         let mut value = if is_pointer && (is_array || !has_equals || cursor.at("...") || cursor.at_word("new")) {
             cursor.until(|next| next.at(",") || next.at(";") || next.at_line_start() && !has_equals);
-            Operand { item: Pointer::default().into(), position: position.clone() }
+            Operand {
+                item: Pointer { has_rows: dimensions > 1, ..Pointer::default() }.into(),
+                position: position.clone(),
+            }
         } else if has_equals && !cursor.at("{") {
             self.initialiser(cursor, true)
         } else {
             self.constructed(cursor, of_type, name, element.is_some())
         };
-        if marks.iter().any(|mark| mark.is('&')) && !is_constant {
-            self.doubt_referred(cursor.since(start), &mut value);
+        let is_in_call = !self.in_class && !self.returns_status;
+        let other_value = match () {
+            () if self.in_class && !has("static") => Some("each object has its own"),
+            () if is_in_call && has("static") && !is_constant => Some("each call sees what the last left in"),
+            () => None,
+        };
+        if let Some(problem) = other_value.filter(|_| self.binding(&value, element).is_mutable) {
+            value.item =
+                Item::Refused(refusal!(&position, "{problem} `{name:.40}`\nhelp: declare it `static constexpr`"));
         }
-        if self.in_class && !has("static") && self.binding(&value, element).is_mutable {
-            value.item = Item::Refused(refusal!(
-                &position,
-                "each object has its own `{name:.40}`\nhelp: declare it `static constexpr`"
-            ));
-        }
-        match names {
+        match &names {
             Some(names) => {
                 for (name, part) in names.iter().zip(self.unpacked(&value, names.len())) {
                     self.declare_as(name[0].name().unwrap_or_default(), None, false, is_constant, &part);
@@ -253,23 +265,14 @@ impl<'t, 'a> Reader<'t, 'a> {
             }
             None => value.item = self.declare_as(name, element, is_pointer, is_constant, &value),
         }
-        self.conclude(value);
-        Ok(())
-    }
-
-    /// After `auto& other = variable`, either name could change the other's value, so both lose it.
-    fn doubt_referred(&mut self, initialiser: &[Token<'a>], value: &mut Operand<'a>) {
-        for token in initialiser {
-            if let Some(name) =
-                token.name().filter(|name| self.scopes.get(name).is_some_and(|binding| binding.is_mutable))
-            {
-                value.item = Item::Refused(refusal!(
-                    &token.position,
-                    "a reference to `{name:.40}` is not followed\nhelp: leave out the `&`"
-                ));
-                self.scopes.assign(name, value.item.clone());
+        if marks.iter().any(|mark| mark.is('&')) {
+            for reference in names.iter().flatten().filter_map(|name| name[0].name()).chain([name]) {
+                self.spend(cursor.since(start).len(), &position)?;
+                self.refer(reference, cursor.since(start));
             }
         }
+        self.conclude(value);
+        Ok(())
     }
 
     /// The value of `Type name`, `Type name(arguments)` or `Type name{arguments}`. The cursor is after the name.

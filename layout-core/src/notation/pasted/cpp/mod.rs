@@ -6,8 +6,9 @@ use alloc::vec::Vec;
 use core::mem::replace;
 
 pub(super) use declarations::take_integer_type;
-use declarations::{parameter, skip_specifiers};
+use declarations::{ATTRIBUTES, parameter, skip_specifiers};
 
+use super::aliases::Reach;
 use super::calls::is_module;
 use super::cursor::{Cursor, split_at_commas};
 use super::definitions::{Definition, Parameter};
@@ -20,9 +21,8 @@ use crate::notation::parse::MAX_NESTING;
 
 /// A function's name and parameters lie within this many tokens of its start.
 const MAX_HEADER: usize = 1024;
-/// The words before round brackets that are no function's name.
-const ATTRIBUTES: &str =
-    "decltype alignas __align__ __launch_bounds__ __attribute__ __cluster_dims__ noexcept requires";
+/// Besides the attributes, the words before round brackets that are no function's name.
+const OPERATORS: &str = "decltype noexcept requires";
 
 /// Takes one statement without reading it.
 fn skip_statement<'t, 'a>(cursor: &mut Cursor<'t, 'a>) -> &'t [Token<'a>] {
@@ -90,7 +90,7 @@ impl<'t, 'a> Reader<'t, 'a> {
             "using" | "typedef" => self.alias(&mut ahead)?,
             "enum" => self.enumeration(&mut ahead),
             "struct" | "class" | "union" if self.structure(&mut ahead)? => {}
-            _ if self.function_definition(&mut ahead, Vec::new()) => {}
+            _ if self.function_definition(&mut ahead, Vec::new())? => {}
             _ => {
                 // A declaration needs its specifiers.
                 ahead = *cursor;
@@ -126,15 +126,17 @@ impl<'t, 'a> Reader<'t, 'a> {
             rest.eat_word("constexpr");
             let condition = rest.group('(').unwrap_or_default();
             let body = skip_statement(&mut rest);
+            // Without its `;`, the branch would take all the lines after it.
+            if body.iter().skip(1).any(Token::starts_line)
+                && !body.last().is_some_and(|last| last.is(';') || last.is('}'))
+            {
+                return refuse!(&position, "it is not clear where this branch ends\nhelp: end it with `;`");
+            }
             let has_else = rest.eat_word("else");
             match self.condition(condition) {
                 Ok(false) => is_first = false,
                 Err(_) if has_else || !is_first || !self.only_prints(undecided) => {
-                    let refusal = refusal!(
-                        &position,
-                        "this condition is not known, so its branches are not followed\nhelp: paste only the lines that apply"
-                    );
-                    return self.skip(undecided, refusal, position);
+                    return self.skip_branches(undecided, position);
                 }
                 _ => break body,
             }
@@ -292,7 +294,7 @@ impl<'t, 'a> Reader<'t, 'a> {
         let mut ahead = *cursor;
         skip_specifiers(&mut ahead);
         let is_type = ahead.at_word("struct class union using");
-        if !is_type && self.function_definition(&mut ahead, Vec::clone(&constants)) {
+        if !is_type && self.function_definition(&mut ahead, Vec::clone(&constants))? {
             *cursor = ahead;
             return Ok(());
         }
@@ -310,13 +312,22 @@ impl<'t, 'a> Reader<'t, 'a> {
         };
         if let Some(Token { kind: Kind::Name(name), position, .. }) = name.filter(|_| defines) {
             let (position, scope) = (position.clone(), self.scopes.current);
-            self.define(Definition { name, position, scope, constants, parameters: None, returns: &[], body });
+            self.define(Definition {
+                name,
+                position,
+                scope,
+                constants,
+                parameters: None,
+                returns: &[],
+                body,
+                reach: Reach::Nothing,
+            })?;
         }
         Ok(())
     }
 
     /// Records the function whose definition is next, and says whether one is.
-    fn function_definition(&mut self, cursor: &mut Cursor<'t, 'a>, constants: Vec<Parameter<'t, 'a>>) -> bool {
+    fn function_definition(&mut self, cursor: &mut Cursor<'t, 'a>, constants: Vec<Parameter<'t, 'a>>) -> Read<bool> {
         let mut header = Cursor::new(&cursor.rest[..cursor.rest.len().min(MAX_HEADER)]);
         let start = header;
         let ends = |next: &Cursor| next.at("{") || next.at(";") || next.at("=");
@@ -333,7 +344,7 @@ impl<'t, 'a> Reader<'t, 'a> {
                 }
                 Some(name) if name.name().is_some() && header.rest.get(1).is_some_and(|next| next.is('(')) => {
                     header.take(1);
-                    if !name.is_among(ATTRIBUTES) {
+                    if !name.is_among(ATTRIBUTES) && !name.is_among(OPERATORS) {
                         break (name, before);
                     }
                     header.group('(');
@@ -341,7 +352,7 @@ impl<'t, 'a> Reader<'t, 'a> {
                 Some(token) if self.dialect.is_cpp() && !ends(&header) && token.depth_change() == 0 => {
                     header.take(1);
                 }
-                _ => return false,
+                _ => return Ok(false),
             }
         };
         let list = header.group('(').unwrap_or_default();
@@ -350,9 +361,8 @@ impl<'t, 'a> Reader<'t, 'a> {
         if header.at("->") || header.at(":") && self.in_class {
             header.until(ends);
         }
-
         if !(header.at("{") && self.dialect.is_cpp()) {
-            return false;
+            return Ok(false);
         }
         cursor.take(header.since(start).len());
         let parameters =
@@ -365,8 +375,9 @@ impl<'t, 'a> Reader<'t, 'a> {
             parameters: Some(parameters.map(parameter).collect()),
             returns,
             body: cursor.group('{').unwrap_or_default(),
+            reach: Reach::Nothing,
         };
-        self.define(definition);
-        true
+        self.define(definition)?;
+        Ok(true)
     }
 }
