@@ -232,6 +232,7 @@ fn programs_that_grow_are_refused_by_a_limit() {
             text + &format!("int f{n}() {{ return f{0}() + f{0}(); }}", n - 1)
         }),
         "cute.make_layout((1,) * 1000000000)".into(),
+        (0..2000).fold("int n = 1;".to_string(), |text, n| text + &format!("int& r{n} = n;")) + &"n = 2;".repeat(5000),
     ] {
         assert_eq!(eval(&text).unwrap_err().kind(), ErrorKind::Limit, "{text:.40}");
     }

@@ -230,7 +230,7 @@ impl<'r, 't, 'a> Parser<'r, 't, 'a> {
             let is_bracketed =
                 matches!(subject.node, Node::List(Brackets::Grouping | Brackets::Round | Brackets::Square, _));
             // Without a `;`, brackets on a new line start a statement, unless they follow a function's name.
-            let is_callee = subject.name().is_some_and(|name| is_function(name));
+            let is_callee = subject.name().is_some_and(is_function);
             let continues = !self.cursor.at_line_start()
                 || !self.at_statement_end() && (is_callee || self.reader.dialect.is_pure_cpp());
             let node = if self.at_statement_end() {

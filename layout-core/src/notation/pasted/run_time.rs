@@ -15,6 +15,8 @@ use crate::notation::{ANY_THREAD, Expr, Form};
 
 /// What running one rule counts as, in the reader's steps.
 const STEPS_OF_A_RULE: usize = 64;
+/// About as many rules run to derive one.
+const RULES_OF_A_TMA_ATOM: usize = 64;
 
 pub(super) fn run_time<'a>(value: i64, position: &Range<usize>) -> Expr<'a> {
     located(Form::Value(Datum::RunTime(value)), position)
@@ -82,8 +84,12 @@ fn agree(first: &Datum, second: &Datum) -> bool {
 }
 
 fn rules_in(expr: &Expr) -> usize {
-    let is_rule = matches!(expr.form, Form::Named { .. } | Form::Layout(_) | Form::Chain(_));
-    expr.parts().map(rules_in).sum::<usize>() + usize::from(is_rule)
+    let own = match expr.form {
+        Form::Named { name: "make_tma_atom" | "make_tma_copy", .. } => RULES_OF_A_TMA_ATOM,
+        Form::Named { .. } | Form::Layout(_) | Form::Chain(_) => 1,
+        _ => 0,
+    };
+    expr.parts().map(rules_in).sum::<usize>() + own
 }
 
 impl<'a> Reader<'_, 'a> {

@@ -245,13 +245,14 @@ impl<'a> Reader<'_, 'a> {
         let holds_coordinates = matches!(&value, Some(Datum::Tensor(parts)) if matches!(parts[0], Datum::Tuple(_)));
         // Given a tensor, Python's `make_fragment_like` does not put the first mode first.
         let is_fragment = call.name == "make_fragment_like" && !(is_tensor && self.dialect.is_python());
+        let shape = plain_call("shape", [model.clone()], position);
         let layout = match () {
             () if self.is_tree(&model) => plain_call("make_layout", [model], position),
-            () if holds_coordinates && self.dialect.is_python() => {
-                plain_call("make_layout", [plain_call("shape", [model], position)], position)
-            }
+            () if holds_coordinates && self.dialect.is_python() => plain_call("make_layout", [shape], position),
             () if !is_tensor && element.is_none() && is_fragment => {
-                return Ok(call.renamed("make_fragment_like", &[], &[model]));
+                let fragment = call.renamed("make_fragment_like", &[], &[model]);
+                // Of two modes, C++ puts the second in a tuple of its own, and Python does not.
+                if self.dialect.is_python() { plain_call("with_shape", [fragment, shape], position) } else { fragment }
             }
             () if is_fragment => plain_call("make_fragment_like", [self.model(&model, Needs::OrderOfModes)?], position),
             () => plain_call("make_layout_like", [self.model(&model, Needs::EveryStride)?], position),
