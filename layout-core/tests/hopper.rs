@@ -39,6 +39,13 @@ fn descriptors_are_cutes() {
     }
 }
 
+#[test]
+fn a_tile_of_eight_rows_has_the_stride_of_a_taller_one() {
+    let bits = |tile| SharedLayout::new(&layout(tile), 16).unwrap().wgmma_descriptor(8).unwrap().bits();
+    assert_eq!(bits("Sw<2,3,3> o (8,32):(32,1)"), 0x8000_0020_0001_0000);
+    assert_eq!(bits("Sw<2,3,3> o (64,32):(32,1)"), 0x8000_0020_0001_0000);
+}
+
 /// What the hardware does to an address in shared memory.
 fn swizzled(address: i64, line_bytes: Option<i64>) -> i64 {
     address ^ (address >> 7 & (line_bytes.unwrap_or(16) / 16 - 1)) << 4

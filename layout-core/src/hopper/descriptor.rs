@@ -157,16 +157,17 @@ impl SharedLayout {
         self.swizzle_bytes().unwrap_or(VECTOR_BYTES) / self.element_bytes
     }
 
-    /// The offset of a row's first element, or 0 if the tile ends before it.
-    fn offset_of_row(&self, row: i64) -> Result<i64, Error> {
-        if row < self.extents[0] { self.offset([row, 0]) } else { Ok(0) }
+    /// The offset of a row's first element, unless the tile ends before it.
+    fn offset_of_row(&self, row: i64) -> Result<Option<i64>, Error> {
+        (row < self.extents[0]).then(|| self.offset([row, 0])).transpose()
     }
 
     /// Each row is a line, or two without a swizzle. The stride offset leads to the next eight rows.
     fn k_major(&self, rows: i64) -> Result<Canonical, Error> {
         let (vector, line) = (self.vector(), self.line());
         let leading = if self.swizzle_bytes().is_some() { vector } else { self.offset([0, vector])? };
-        let stride = self.offset_of_row(PATTERN_LINES)?;
+        // A tile of eight rows has no next eight, and any stride will do.
+        let stride = self.offset_of_row(PATTERN_LINES)?.unwrap_or(PATTERN_LINES * line);
         let shape = ((PATTERN_LINES, rows / PATTERN_LINES), (vector, DEPTH_BYTES / VECTOR_BYTES));
         let layout = DynLayout::with_stride(shape, ((line, stride), (1, leading)))?;
         Ok(Canonical { layout, width: line.min(DEPTH_BYTES / self.element_bytes), leading, stride })
@@ -178,7 +179,8 @@ impl SharedLayout {
         if rows % width != 0 {
             return Err(unfit!("{rows} rows end inside a line of {width}\nhelp: read a multiple of {width} rows"));
         }
-        let (along_rows, along_k) = (self.offset_of_row(self.line())?, self.offset([0, PATTERN_LINES])?);
+        let along_rows = self.offset_of_row(self.line())?.unwrap_or(0);
+        let along_k = self.offset([0, PATTERN_LINES])?;
         let shape = ((width, rows / width), (PATTERN_LINES, depth / PATTERN_LINES));
         let layout = DynLayout::with_stride(shape, ((1, along_rows), (self.line(), along_k)))?;
         let (leading, stride) =
