@@ -1,6 +1,6 @@
 """CuTe's layouts under the names of its Python DSL, and matrix products and attention for any DLPack array."""
 
-from cute_layouts import arch, nvgpu, runtime, utils
+from cute_layouts import arch, nvgpu, pipeline, runtime, utils
 from cute_layouts._algebra import (
     blocked_product,
     coalesce,
@@ -35,6 +35,7 @@ from cute_layouts._algebra import (
     zipped_divide,
     zipped_product,
 )
+from cute_layouts._answers import BankReport, ElementOwners, Explanation, Picture, ThreadValues
 from cute_layouts._atom import Atom
 from cute_layouts._copy import (
     CopyAtom,
@@ -141,17 +142,7 @@ from cute_layouts._partitions import (
 )
 from cute_layouts._pointer import AddressSpace, Pointer, make_ptr, recast_ptr
 from cute_layouts._printing import print_tensor, printf
-from cute_layouts._questions import (
-    BankReport,
-    ElementOwners,
-    Explanation,
-    Picture,
-    ThreadValues,
-    banks,
-    explain,
-    owner,
-    show,
-)
+from cute_layouts._questions import banks, explain, owner, show
 from cute_layouts._slices import slice_and_offset
 from cute_layouts._struct import struct
 from cute_layouts._tensor import Tensor
@@ -342,6 +333,7 @@ __all__ = [
     "nullspace",
     "nvgpu",
     "owner",
+    "pipeline",
     "prepend",
     "prepend_ones",
     "pretty_str",

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from cute_layouts import _native
 from cute_layouts._errors import LayoutError
 from cute_layouts._layout import (
     NO_SWIZZLE,
@@ -21,7 +22,6 @@ from cute_layouts._layout import (
 )
 from cute_layouts._modes import layout_of, plain_layout_of, rank, select, shape, size, slice_
 from cute_layouts._operation import Mapping, Same, changed, derived
-from cute_layouts._slices import slice_and_offset
 from cute_layouts._tensor import Tensor
 from cute_layouts._tuples import flatten_to_tuple, transform_leaf, unwrap, wrap
 
@@ -97,11 +97,9 @@ def make_layout_tv(thr_layout: Layout, val_layout: Layout) -> tuple[Tree, Layout
 
 def make_layout_image_mask(lay: Layout, coord: Coord, mode: int) -> int:
     """A bit for each offset that is reached from `coord` along one mode."""
-    line, first = slice_and_offset(tuple(None if index == mode else at for index, at in enumerate(wrap(coord))), lay)
-    mask_bits = 16
-    if size(line) > mask_bits or not all(0 <= first + line(index) < mask_bits for index in range(size(line))):
-        raise LayoutError(f"the offsets of {lay} do not fit a mask\nhelp: use a cluster of up to {mask_bits} blocks")
-    return sum({1 << first + line(index) for index in range(size(line))})
+    if not 0 <= mode < rank(coord):
+        raise LayoutError(f"{lay} has no mode {mode}\nhelp: modes count from 0")
+    return _native.multicast_mask(lay, tuple(None if index == mode else at for index, at in enumerate(wrap(coord))))
 
 
 def coalesce(input: Same, *, target_profile: Coord = None) -> Same:
@@ -156,7 +154,9 @@ def right_inverse(input: Layout) -> Layout:
 
 def left_inverse(input: Layout) -> Layout:
     """A layout `L` with `L(input(i)) == i`."""
-    return derived("LeftInverse", input)
+    inverse = derived("LeftInverse", input)
+    # If every stride is 0, C++ keeps the size and the DSL does not.
+    return make_layout(1) if inverse.stride == 0 else inverse
 
 
 def max_common_layout(a: Mapping, b: Mapping) -> Layout:

@@ -3,12 +3,21 @@
 from __future__ import annotations
 
 from cute_layouts import _native
-from cute_layouts._algebra import composition, filter, left_inverse, make_layout, make_layout_tv
+from cute_layouts._algebra import (
+    coalesce,
+    composition,
+    filter,
+    left_inverse,
+    make_layout,
+    make_layout_tv,
+    zipped_divide,
+)
 from cute_layouts._atom import Atom, Tiling, as_tiles, described
 from cute_layouts._elements import Numeric, width_of
+from cute_layouts._errors import LayoutError
 from cute_layouts._layout import Layout, Tiler, Tree, pretty_str, run, run_to_layout
 from cute_layouts._mma import TiledMma
-from cute_layouts._modes import product_each, rank, size
+from cute_layouts._modes import product_each, rank, size, slice_
 from cute_layouts._operation import changed
 from cute_layouts._partitions import part_of, require_tensor
 from cute_layouts._tensor import Tensor
@@ -21,6 +30,13 @@ class CopyOp:
     def _atom(self, element_bits: int, bits_per_copy: int | None) -> _native.Value:
         """The atom, for elements of this width."""
         raise NotImplementedError
+
+    def _repeating_source(self, element_bits: int) -> Layout | None:
+        """The source's TV layout, if the instruction writes each element several times.
+
+        `layout-core` has no such atoms, so `_atom` then has the destination's layout on both sides.
+        """
+        return None
 
 
 class CopyAtom(Atom):
@@ -40,7 +56,17 @@ class CopyAtom(Atom):
     @property
     def layout_src_tv(self) -> Layout:
         """From (thread, value) of the source to the index of an element that the instruction moves."""
-        return run_to_layout("CopyAtomLayout(Source)", self)
+        return self._repeating_source or run_to_layout("CopyAtomLayout(Source)", self)
+
+    @property
+    def _repeating_source(self) -> Layout | None:
+        source: Layout | None = self.op._repeating_source(self.value_type.width)
+        return source
+
+    def _notation(self) -> str:
+        if self._repeating_source:
+            raise LayoutError("the notation has no atom that repeats its source\nhelp: ask about one of its layouts")
+        return super()._notation()
 
     @property
     def layout_dst_tv(self) -> Layout:
@@ -73,7 +99,11 @@ class TiledCopy(CopyAtom, Tiling):
     @property
     def layout_src_tv_tiled(self) -> Layout:
         """From (thread, value) of the source to a column-major index of the tile."""
-        return run_to_layout("CopyLayoutTv(Source)", self)
+        layout = run_to_layout("CopyLayoutTv(Source)", self)
+        if not self._repeating_source:
+            return layout
+        repeating = composition(layout, (None, (self._repeating_source[1], None)))
+        return coalesce(repeating, target_profile=(1, (1, 1)))
 
     @property
     def layout_dst_tv_tiled(self) -> Layout:
@@ -108,7 +138,10 @@ class ThrCopy(TiledCopy):
     def partition_S(self, src: Tensor) -> Tensor:
         """The thread's part of the source: (values of one tile, repeats along each mode, ..)."""
         operands = (self, self.thr_idx)
-        return part_of(src, "CopyPartition(Source)", operands, "partition_S", (*operands, src))
+        if not self._repeating_source:
+            return part_of(src, "CopyPartition(Source)", operands, "partition_S", (*operands, src))
+        by_thread = composition(zipped_divide(src, self.tiler_mn), (self.layout_src_tv_tiled, None))
+        return slice_(by_thread, ((self.thr_idx, None), (None,) * rank(src)))
 
     def partition_D(self, dst: Tensor) -> Tensor:
         """The thread's part of the destination."""

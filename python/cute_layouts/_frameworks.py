@@ -7,7 +7,7 @@ import functools
 import sys
 from typing import Any
 
-from cute_layouts._native import Buffer
+from cute_layouts._native import Buffer, know_numpy
 
 DLPACK_VERSION = (1, 1)
 DLPACK_CUDA = 2
@@ -32,6 +32,10 @@ class Framework:
     def empty(self, like: Any, shape: tuple[int, ...], dtype: str) -> object:
         """A writable row-major array on the device of `like`, which `export` takes."""
         return Buffer(shape, dtype, like.__dlpack_device__())
+
+    def export_new(self, result: Any) -> object:
+        """`export`, for what `empty` made."""
+        return self.export(result)
 
     def adopt(self, like: Any, result: Any) -> object:
         """What the caller gets for a result that `empty` made."""
@@ -59,6 +63,8 @@ class NumPy(Framework):
 
     def __init__(self, numpy: Any) -> None:
         self.numpy = numpy
+        # For a plain `ndarray` the native module then calls NumPy itself, which saves a third of a tiny call.
+        know_numpy(self, numpy)
 
     def export(self, array: Any) -> object:
         try:
@@ -87,6 +93,7 @@ class PyTorch(Framework):
         # Unlike `Tensor.__dlpack__`, this leaves streams alone, takes a parameter, and needs no current device.
         self.to_dlpack = torch.utils.dlpack.to_dlpack
         self.forward_ad = torch.autograd.forward_ad
+        self.dtype_named = functools.cache(lambda name: getattr(torch, name))
 
     def export(self, array: Any) -> object:
         if array.requires_grad and self.torch.is_grad_enabled():
@@ -105,7 +112,13 @@ class PyTorch(Framework):
         return self.to_dlpack(array)
 
     def empty(self, like: Any, shape: tuple[int, ...], dtype: str) -> object:
-        return like.new_empty(shape, dtype=getattr(self.torch, dtype))
+        wanted = self.dtype_named(dtype)
+        # PyTorch parses a tuple and a keyword slowly.
+        return like.new_empty(*shape) if shape and like.dtype is wanted else like.new_empty(shape, dtype=wanted)
+
+    def export_new(self, result: Any) -> object:
+        # Only a subclass makes a new tensor that `export` would refuse.
+        return self.to_dlpack(result) if type(result) is self.torch.Tensor else self.export(result)
 
     def adopt(self, like: Any, result: Any) -> object:
         return result

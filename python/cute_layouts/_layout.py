@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
@@ -133,6 +134,13 @@ class Layout(Drawn):
     def stride(self) -> Tree:
         return run("Stride", self)
 
+    @property
+    def max_alignment(self) -> int:
+        """The most elements that a vector may have, so that vectors are whole and aligned."""
+        moving = run("Filter", self)
+        by_run = run("LogicalDivide", moving, run("RightInverse", moving))
+        return math.gcd(run("Size", by_run[0]), *leaves_of(by_run[1].stride))
+
     def __call__(self, coord: Coord) -> Tree:
         """The offset at a coordinate, or a slice if the coordinate has a `None`."""
         value = self if coord is None else run("Apply", self, coord)
@@ -203,6 +211,12 @@ class ComposedLayout(Drawn):
     @property
     def shape(self) -> Tree:
         return self.outer.shape
+
+    @property
+    def max_alignment(self) -> int:
+        """That of `outer`, within the runs that the swizzle leaves whole."""
+        swizzle, offset, outer = wrapped(self._value.parts())
+        return math.gcd(1 << swizzle.num_base, offset, outer.max_alignment)
 
     @property
     def is_normal(self) -> bool:

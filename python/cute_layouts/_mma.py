@@ -7,7 +7,7 @@ import dataclasses
 from cute_layouts import _native, arch
 from cute_layouts._algebra import fragment_layout, make_layout, recast_layout
 from cute_layouts._atom import Atom, Tiling, as_tiles, described
-from cute_layouts._elements import Int32, Numeric, TFloat32, stored_width
+from cute_layouts._elements import Int32, Integer, Numeric, TFloat32, stored_width
 from cute_layouts._errors import LayoutError
 from cute_layouts._layout import ComposedLayout, Layout, Shape, Tiler, Tree, pretty_str, run, run_to_layout
 from cute_layouts._modes import plain_layout_of, rank, size
@@ -208,7 +208,8 @@ class ThrMma(TiledMma):
     def _partition(self, letter: str, tensor: Tensor) -> Tensor:
         operands = (self, self.thr_idx)
         part = part_of(tensor, f"MmaPartition({letter})", operands, f"partition_{letter}", (*operands, tensor))
-        if arch.is_in_kernel() and isinstance(tensor.layout, ComposedLayout) and tensor.layout._is_swizzled:
+        is_any_thread = arch.is_in_kernel() or isinstance(self.thr_idx, Integer)
+        if is_any_thread and isinstance(tensor.layout, ComposedLayout) and tensor.layout._is_swizzled:
             # A kernel's registers cannot depend on its thread, though the strides of this part do.
             part._fragment = run_to_layout(f"MmaFragment({letter})", tensor.layout, *operands)
         return part

@@ -8,7 +8,9 @@ from cute_layouts import _native
 from cute_layouts._errors import LayoutError, check_parts
 
 # The command names its options in its messages. In Python they are keywords.
-OPTION = re.compile(r"--(tensor|operand|thread|element|offset|block|bytes|instruction|memory|rows|columns|tile)\b")
+OPTION = re.compile(
+    r"--(tensor|operand|thread|element|offset|block|bytes|instruction|memory|rows|columns|tile|multicast)\b"
+)
 
 
 class Drawn:
@@ -73,11 +75,16 @@ def try_command(subcommand: str, expressions: list[str], **options: object) -> t
     given = {name: value for name, value in options.items() if value is not None}
     flags = [f"--{name}" if value is True else f"--{name}={value}" for name, value in given.items()]
     output, refusal = _native.command([subcommand, *flags, "--", *expressions])
+
+    def with_keywords(text: str) -> str:
+        # Only for `owner` is an element a place, and not a type.
+        return OPTION.sub(r"\1=", text if subcommand == "owner" else text.replace("--element", "dtype="))
+
     if refusal is not None:
         # A mistake in the arguments ends with the command's usage.
-        refusal = OPTION.sub(r"\1=", refusal.removeprefix("error: ").partition("\n\n")[0].strip())
+        refusal = with_keywords(refusal.removeprefix("error: ").partition("\n\n")[0].strip())
         refusal = re.sub(r"= (?=['\d<])", "=", refusal)
-    return OPTION.sub(r"\1=", output), refusal
+    return with_keywords(output), refusal
 
 
 def command(subcommand: str, expressions: list[str], **options: object) -> str:

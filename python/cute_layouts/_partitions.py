@@ -2,7 +2,14 @@
 
 from typing import overload
 
-from cute_layouts._algebra import fragment_layout, make_identity_layout, make_layout, make_layout_like, recast_layout
+from cute_layouts._algebra import (
+    fragment_layout,
+    make_identity_layout,
+    make_layout,
+    make_layout_like,
+    recast_layout,
+    zipped_divide,
+)
 from cute_layouts._elements import Numeric, stored_width
 from cute_layouts._layout import (
     AnyLayout,
@@ -21,7 +28,7 @@ from cute_layouts._notation import call_text, noting_refusal
 from cute_layouts._operation import Mapping
 from cute_layouts._pointer import BYTE, AddressSpace, Pointer, recast_ptr
 from cute_layouts._tensor import Descriptor, Tensor, advanced, without_idle_swizzle
-from cute_layouts._tuples import is_int_tuple, repeat_like
+from cute_layouts._tuples import flatten_to_tuple, is_int_tuple, repeat_like
 
 # What the DSL aligns a new tensor of registers to, in bytes.
 REGISTER_ALIGNMENT = 32
@@ -133,7 +140,13 @@ def local_tile(input: Tensor, tiler: Tiler, coord: Coord, proj: Coord = None) ->
     """
     function, operands = ("LocalTile", (tiler, coord)) if proj is None else ("LocalTileBy", (tiler, coord, proj))
     tile = part_of(input, function, operands, "local_tile", (input, *operands))
-    kept = tiler if proj is None else dice(tiler, proj)
+    kept, place = (tiler, coord) if proj is None else (dice(tiler, proj), dice(coord, proj))
+    if isinstance(input.layout, ComposedLayout) and all(part is None for part in flatten_to_tuple(place)):
+        # Where every tile is kept, CuTe leaves a swizzle as it is.
+        tiles = zipped_divide(input, kept)
+        whole = tiles[tuple((None,) * len(mode) if isinstance(mode, tuple) else None for mode in tiles.shape)]
+        whole._expression = tile._expression
+        return require_tensor(whole)
     return with_first_mode_unpacked(tile) if isinstance(kept, tuple) and len(kept) == 1 else tile
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import enum
+import functools
 import math
 import operator
 from collections.abc import Callable
@@ -11,7 +12,7 @@ from typing import Any
 
 from cute_layouts._elements import Boolean, Int8, Numeric, stored_width
 from cute_layouts._errors import LayoutError
-from cute_layouts._layout import NO_SWIZZLE, ComposedLayout, Swizzle, run, run_to_layout
+from cute_layouts._layout import NO_SWIZZLE, ComposedLayout, Swizzle, as_composed, run, run_to_layout
 
 BYTE = 8
 
@@ -106,13 +107,18 @@ class Pointer:
 
     @property
     def _element_swizzle(self) -> Swizzle:
-        """The swizzle of bytes, restated for element offsets."""
-        if self._swizzle == NO_SWIZZLE:
-            return NO_SWIZZLE
-        # Only its swizzle matters, and any element divides this many bytes.
-        in_bytes = ComposedLayout(self._swizzle, 0, run_to_layout("MakeLayout", 1 << 16))
-        swizzle: Swizzle = run("Recast", in_bytes, BYTE, stored_width(self.dtype)).inner
-        return swizzle
+        return swizzle_in_elements(self._swizzle, self.dtype)
+
+
+@functools.lru_cache
+def swizzle_in_elements(swizzle: Swizzle, dtype: type[Numeric]) -> Swizzle:
+    """A swizzle of bytes, restated for element offsets."""
+    if swizzle_or_none(swizzle) == NO_SWIZZLE:
+        return NO_SWIZZLE
+    # Only its swizzle matters, and any element divides this many bytes.
+    in_bytes = ComposedLayout(swizzle, 0, run_to_layout("MakeLayout", 1 << 16))
+    in_elements: Swizzle = as_composed(run("Recast", in_bytes, BYTE, stored_width(dtype))).inner
+    return in_elements
 
 
 def check_alignment(alignment: int) -> None:

@@ -19,7 +19,7 @@ RUN_TIME_OUTPUT: contextvars.ContextVar[Callable[[str], object] | None] = contex
 FIELD = re.compile(r"\{(?::(?P<python>[^{}]*))?\}|%(?P<flags>[-+ #0-9.]*)[hlz]*(?P<conversion>[diuxXofFeEgGcs%])")
 # How many elements `printf` shows of a tensor, and the most that `print_tensor` shows.
 FEW_ELEMENTS = 31
-MAX_ELEMENTS = 1 << 20
+MAX_ELEMENTS = 1 << 16
 INDENT = " " * len("tensor(")
 
 

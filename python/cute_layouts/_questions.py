@@ -1,18 +1,32 @@
 """`show`, `explain`, `owner` and `banks`: the answers of the `layout` command, as objects."""
 
-import dataclasses
 import json
 import re
 from collections.abc import Sequence
-from typing import Any, Literal, NamedTuple, TypeAlias, overload
+from typing import Any, Literal, TypeAlias, overload
 
 from cute_layouts import _native
+from cute_layouts._answers import (
+    Access,
+    BankReport,
+    ElementOwners,
+    Explanation,
+    GlobalCounts,
+    Holder,
+    Picture,
+    SharedCounts,
+    Step,
+    ThreadValues,
+    TmaVerdict,
+    WgmmaVerdict,
+)
 from cute_layouts._atom import Atom
 from cute_layouts._copy import CopyAtom, ThrCopy
 from cute_layouts._elements import Numeric, stored_width
 from cute_layouts._errors import LayoutError
 from cute_layouts._layout import AnyLayout, Shape, Swizzle, Tree, wrapped
 from cute_layouts._mma import MmaAtom, ThrMma
+from cute_layouts._modes import rank
 from cute_layouts._notation import command, expression, notation, try_command
 from cute_layouts._pointer import AddressSpace, Pointer
 from cute_layouts._tensor import Tensor
@@ -22,113 +36,6 @@ Subject: TypeAlias = AnyLayout | Swizzle | Tensor | Atom | str
 Tile: TypeAlias = AnyLayout | Tensor | Shape | str
 OperandName: TypeAlias = Literal["A", "B", "C", "S", "D"]
 MEMORIES = {AddressSpace.smem: "shared", AddressSpace.gmem: "global"}
-
-
-@dataclasses.dataclass(frozen=True, repr=False)
-class Answer:
-    """An answer, which prints as the command prints it."""
-
-    text: str
-
-    def __repr__(self) -> str:
-        return self.text
-
-
-@dataclasses.dataclass(frozen=True, repr=False)
-class Picture(Answer):
-    """What `show` gives. It prints as text, and a notebook draws its `svg`."""
-
-    svg: str
-
-    def _repr_svg_(self) -> str:
-        return self.svg
-
-
-class Step(NamedTuple):
-    """One operation, and the lines that work it out."""
-
-    call: str
-    working: tuple[str, ...]
-
-
-@dataclasses.dataclass(frozen=True, repr=False)
-class Explanation(Answer):
-    """What `explain` gives: the steps from the innermost on, and the message if the last is refused."""
-
-    steps: tuple[Step, ...]
-    refusal: str | None
-
-
-class Holder(NamedTuple):
-    """A thread, and an index into its part."""
-
-    thread: int
-    value: int
-
-
-@dataclasses.dataclass(frozen=True, repr=False)
-class ElementOwners(Answer):
-    """Who holds one element. `element` is its offset, or the coordinate that an identity tensor has there."""
-
-    coordinate: tuple[int, ...]
-    element: Tree
-    holders: tuple[Holder, ...]
-
-
-@dataclasses.dataclass(frozen=True, repr=False)
-class ThreadValues(Answer):
-    """What one thread holds, value by value. A value that lies outside the tensor has `None` in both tuples."""
-
-    thread: int
-    shared_with: tuple[int, ...]
-    coordinates: tuple[tuple[int, ...] | None, ...]
-    elements: tuple[Tree, ...]
-
-
-class SharedCounts(NamedTuple):
-    """An access's cost in shared memory. `ways` is the most wavefronts that one phase takes."""
-
-    requests: int
-    wavefronts: int
-    conflicts: int
-    ways: int
-
-
-class GlobalCounts(NamedTuple):
-    """An access's cost in global memory. `ideal` is the fewest sectors that could hold its `bytes`."""
-
-    requests: int
-    sectors: int
-    ideal: int
-    bytes: int
-
-
-class Access(NamedTuple):
-    """One access as it was counted. Counts are `None` for a memory that it is not in."""
-
-    instruction: str
-    element_bits: int
-    bytes: int
-    threads: int
-    values: int
-    assumptions: tuple[str, ...]
-    in_shared: SharedCounts | None
-    in_global: GlobalCounts | None
-
-
-@dataclasses.dataclass(frozen=True, repr=False)
-class BankReport(Answer):
-    """What `banks` gives. `swizzled` and `padded` are the tile without conflicts, if it has some and one is found."""
-
-    tile: AnyLayout
-    accesses: tuple[Access, ...]
-    swizzled: AnyLayout | None
-    padded: AnyLayout | None
-
-    @property
-    def conflicts(self) -> int:
-        """The conflicts of all the accesses."""
-        return sum(access.in_shared.conflicts for access in self.accesses if access.in_shared)
 
 
 def as_tuples(data: Any) -> Tree:
@@ -177,21 +84,56 @@ def show(
     return Picture(text.rstrip(), svg)
 
 
-def explain(subject: Subject | LayoutError) -> Explanation:
+def is_shared_matrix(subject: object) -> bool:
+    """Whether this is a matrix in shared memory, whose elements have a width that the command takes."""
+    if not isinstance(subject, Tensor) or not isinstance(subject.iterator, Pointer):
+        return False
+    is_whole = stored_width(subject.element_type).bit_count() == 1
+    return is_whole and subject.memspace == AddressSpace.smem and rank(subject) == 2
+
+
+def explain(
+    subject: Subject | LayoutError, *, dtype: type[Numeric] | None = None, multicast: int | None = None
+) -> Explanation:
     """Works out the operation that gave a value or a refusal, or every operation in a text.
+
+    With `dtype` or `multicast`, or for a matrix in shared memory, it also says whether TMA and `wgmma` can use that.
 
     >>> explain(zipped_divide(make_layout((8, 24)), (4, 8))).steps[0].call
     'zipped_divide((8,24):(1,8), (4,8))'
     """
     if isinstance(subject, LayoutError) and subject._expression is None:
         return Explanation(f"error: {subject}", (), str(subject))
-    output, refusal = try_command("explain", [expression(subject)])
+    if multicast is not None or is_shared_matrix(subject):
+        dtype = dtype or dtype_of(subject, None)
+    options = {"element": dtype and stored_width(dtype), "multicast": multicast}
+    output, refusal = try_command("explain", [expression(subject)], **options)
     if refusal is not None and not output:
         raise LayoutError(refusal)
     # A step starts with the only line of it that is not indented.
     parts = [part.rstrip().splitlines() for part in re.split(r"^(?=\S)", output, flags=re.MULTILINE) if part]
     steps = tuple(Step(re.sub(r"^\d+\. ", "", call), tuple(working)) for call, *working in parts)
-    return Explanation(f"{output}error: {refusal}" if refusal else output.rstrip(), steps, refusal)
+    if refusal is not None:
+        return Explanation(f"{output}error: {refusal}", steps, refusal)
+    if dtype is None and multicast is None:
+        return Explanation(output.rstrip(), steps, None)
+    data = json.loads(command("explain", [expression(subject)], json=True, **options))
+    remedy = data["remedy"] and wrapped(_native.parse(data["remedy"]))
+    # The verdicts come after the last step.
+    return Explanation(
+        output.rstrip(), steps[:-1], None, tma_verdict(data["tma"]), wgmma_verdict(data["wgmma"]), remedy
+    )
+
+
+def tma_verdict(data: dict[str, Any]) -> TmaVerdict:
+    return TmaVerdict(None, data["inner_mode"], as_tuples(data["box"])) if data["legal"] else TmaVerdict(data["reason"])
+
+
+def wgmma_verdict(data: dict[str, Any]) -> WgmmaVerdict:
+    if not data["legal"]:
+        return WgmmaVerdict(data["reason"])
+    offsets = data["leading_byte_offset"], data["stride_byte_offset"]
+    return WgmmaVerdict(None, data["major"], int(data["descriptor"], 16), *offsets)
 
 
 @overload
@@ -292,7 +234,7 @@ def banks(
     expressions = list(map(expression, accesses))
     data = json.loads(command("banks", expressions, json=True, **options))
     swizzled, padded = (it and wrapped(_native.parse(it["layout"])) for it in [data["swizzle"], data["padding"]])
-    text = command("banks", expressions, **options).replace("element=", "dtype=").rstrip()
+    text = command("banks", expressions, **options).rstrip()
     tile = wrapped(_native.parse(data["tile"]))
     return BankReport(text, tile, tuple(map(access_of, data["accesses"])), swizzled, padded)
 
@@ -305,7 +247,7 @@ def access_of(data: dict[str, Any]) -> Access:
         bytes=data["bytes"],
         threads=data["threads"],
         values=data["values"],
-        assumptions=tuple(note.replace("element=", "dtype=") for note in data["assumptions"]),
+        assumptions=tuple(note for note in data["assumptions"]),
         in_shared=shared and SharedCounts(**shared),
         in_global=in_global and GlobalCounts(**in_global),
     )

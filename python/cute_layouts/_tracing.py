@@ -125,10 +125,12 @@ class KernelCall(Generic[Result]):
         *,
         grid: int | Sequence[int],
         block: int | Sequence[int],
+        cluster: int | Sequence[int] | None = None,
         **configuration: object,
     ) -> Result:
         """Runs the body for one thread of one block, and returns its result. The keywords are those of a launch."""
-        place = arch.Place(triple(thread_idx, 0), triple(block_idx, 0), triple(block, 1), triple(grid, 1))
+        dimensions = (triple(extents, 1) for extents in [block, grid, cluster or 1])
+        place = arch.Place(triple(thread_idx, 0), triple(block_idx, 0), *dimensions)
         for index, extents in [(place.thread, place.block_dim), (place.block, place.grid_dim)]:
             if not all(0 <= at < extent for at, extent in zip(index, extents, strict=True)):
                 raise LayoutError(f"{index} is outside {extents}\nhelp: threads and blocks count from 0")

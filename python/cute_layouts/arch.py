@@ -1,15 +1,18 @@
 """The thread that a kernel's body is run for. See `kernel`."""
 
 import contextvars
+import operator
 from typing import NamedTuple, TypeAlias
 
 from cute_layouts._errors import LayoutError
+from cute_layouts._layout import run_to_integer
 
 __all__ = [
     "WARP_SIZE",
     "barrier",
     "block_dim",
     "block_idx",
+    "block_idx_in_cluster",
     "grid_dim",
     "lane_idx",
     "make_warp_uniform",
@@ -27,6 +30,7 @@ class Place(NamedTuple):
     block: Triple
     block_dim: Triple
     grid_dim: Triple
+    cluster_dim: Triple
 
 
 PLACE: contextvars.ContextVar[Place | None] = contextvars.ContextVar("place", default=None)
@@ -61,9 +65,13 @@ def grid_dim() -> Triple:
     return place().grid_dim
 
 
+def block_idx_in_cluster() -> int:
+    cluster = place().cluster_dim
+    return run_to_integer("Crd2idx", tuple(map(operator.mod, block_idx(), cluster)), cluster)
+
+
 def thread_number() -> int:
-    (x, y, z), (width, height, _) = thread_idx(), block_dim()
-    return x + width * (y + height * z)
+    return run_to_integer("Crd2idx", thread_idx(), block_dim())
 
 
 def warp_idx() -> int:

@@ -16,11 +16,13 @@ use pyo3::prelude::*;
 #[pymodule]
 mod _native {
     #[pymodule_export]
-    use crate::array::{Buffer, Outline};
+    use crate::array::{Buffer, Outline, know_numpy};
     #[pymodule_export]
     use crate::attention::attention;
     #[pymodule_export]
-    use crate::layouts::{Value, apply, check_parts, command, copy_atom, mma_atom, parse, shared_atom};
+    use crate::layouts::{
+        Value, apply, check_parts, command, copy_atom, mma_atom, multicast_mask, parse, shared_atom, tma_atom,
+    };
     #[pymodule_export]
     use crate::matmul::{Packed, Quantised, matmul};
 

@@ -145,6 +145,7 @@ class Programs(random.Random):
             "make_layout_like(a)",
             "make_fragment_like(a)",
             "nullspace(a)",
+            "a.max_alignment",
             f"a.get_hier_coord(a({self.randrange(size(shape))})), a.get_flat_coord(a({self.randrange(size(shape))}))",
         )
 
@@ -171,7 +172,9 @@ class Programs(random.Random):
         shape = (self.pick(8, 16, 32), self.pick(16, 32, 64, 128))
         return f"w={self.swizzled(*shape)}; " + self.pick(
             f"w, w.inner, w.offset, w.outer, w.shape, w[1], size(w), cosize(w), w({self.coordinate(shape)})",
-            f"slice_and_offset({self.coordinate(shape, 0.5)},w), slice_(w,{self.coordinate(shape, 0.5)})",
+            # If the swizzle stays, the DSL's offset repeats the part that is inside it.
+            f"slice_and_offset({self.coordinate(shape, 0.5)},w)[0], slice_(w,{self.coordinate(shape, 0.5)})",
+            "w.max_alignment",
             f"{self.pick('logical', 'zipped', 'tiled', 'flat')}_divide(w,{self.tiler(shape)})",
             f"composition(w,{self.tiler(shape)})",
             f"recast_layout({self.pick(8, 16, 32)},16,w)",
@@ -339,6 +342,7 @@ class Programs(random.Random):
         epilogue = f"e=u.compute_epilogue_tile_shape(({rows},{n},64),{blocks == 2},{order},{dtype})"
         return "u=utils.blackwell_helpers; " + self.pick(
             f"{mma}; m, m.op, u.make_smem_layout_{self.choice('ab')}(m,{tile},{dtype},{stages})",
+            f"u.make_smem_layout({majors.partition(',')[0]},{tile[1:]},{dtype},{stages})",
             f"{epilogue}; e, u.make_smem_layout_epi({dtype},{order},e,{stages})",
         )
 
@@ -353,11 +357,52 @@ class Programs(random.Random):
         tile = f"m,({128 * blocks},{n},{depth * self.pick(1, 2)}),{vector}"
         shared = f"s=u.make_smem_layout_sf{operand}({tile},{self.randint(1, 4)})"
         tensor = f"t=u.make_tmem_layout_sf{operand}({tile},slice_(s,(None,None,None,0)))"
+        atom = "make_copy_atom(tcgen05.Cp4x32x128bOp(m.op.cta_group),Float8E4M3FN)"
+        copy = f"d=filter_zeros(make_tensor(P(Float8E4M3FN,'tmem'),t)); c=tcgen05.make_s2t_copy({atom},d)"
+        copy += "; h=c.get_slice(0); p=h.partition_S(filter_zeros(make_tensor(P(Float8E4M3FN),s)))"
         return f"u=utils.blockscaled_layout; m=make_tiled_mma(tcgen05.{op}); {shared}; {tensor}; " + self.pick(
             "m, m.op, s",
+            f"{copy}; c, c.op, h.partition_D(d), p, tcgen05.get_s2t_smem_desc_tensor(c,p).layout",
             "t, tcgen05.find_tmem_tensor_col_offset(make_tensor(P(Float8E4M3FN,'tmem'),t))",
             f"u.tile_atom_to_shape_SF(({self.pick(128, 384)},{depth * 2},{self.pick(1, 3)}),{vector})",
         )
+
+    def matrix(self, dtype, is_k_major):
+        """A batch of matrices in global memory, or one."""
+        shape = (self.pick(1008, 1024), self.pick(256, 528), 3)[: self.pick(2, 3)]
+        order = ((1, 0, 2) if is_k_major else (0, 1, 2))[: len(shape)]
+        return f"g=make_tensor(P({dtype},'gmem',16),make_ordered_layout({shape},{order}))", len(shape)
+
+    def of_tma(self):
+        dtype, is_k_major, blocks = self.choice(TYPES[:4]), self.pick(True, False), self.pick(1, 1, 2)
+        tile, order = (self.pick(32, 64, 128), self.pick(32, 64, 128)), "ROW" if is_k_major else "COL"
+        matrix, rank = self.matrix(dtype, is_k_major)
+        swizzled = f"w=utils.hopper_helpers.make_smem_layout_epi({dtype},utils.LayoutEnum.{order}_MAJOR,{tile},2)"
+        plain = f"w=W(0,4,3,make_ordered_layout({(*tile, 2)},{(1, 0, 2) if is_k_major else (0, 1, 2)}))"
+        op = "G2SMulticast" if blocks > 1 else self.pick("G2S", "S2G")
+        stage = self.pick("w", "slice_(w,(None,None,0))")
+        atom = f"a,t=cpasync.make_tiled_tma_atom(cpasync.CopyBulkTensorTile{op}Op(),g,{stage},{tile},{blocks})"
+        shared = f"group_modes(make_tensor(recast_ptr(P({dtype}),w.inner),w.outer),0,2)"
+        tiles = f"group_modes(local_tile(t,{tile},{(1, None, 2)[:rank]}),0,2)"
+        parts = f"cpasync.tma_partition(a,{self.randrange(blocks)},L({blocks}),{shared},{tiles})"
+        return f"{matrix}; {self.pick(swizzled, swizzled, plain)}; {atom}; a, a.op, t, {parts}"
+
+    def of_tcgen05_tma(self):
+        dtype, major, operand = self.choice(TYPES[:2] + TYPES[5:]), self.pick("K", "MN"), self.choice("AB")
+        pair, sharing, n = self.pick(1, 2), self.pick(1, 2), self.pick(64, 128, 256)
+        group = f"tcgen05.CtaGroup.{['ONE', 'TWO'][pair - 1]}"
+        mma = f"m=u.make_trivial_tiled_mma({dtype},{dtype},{major},{major},Float32,{group},({128 * pair},{n}))"
+        tile = (128 * pair * self.pick(1, 1, 2), n, self.pick(64, 128))
+        matrix, rank = self.matrix(dtype, major == "K")
+        layout = f"w=u.make_smem_layout_{operand.lower()}(m,{tile},{dtype},3)"
+        op = f"u.cluster_shape_to_tma_atom_{operand}(({pair * sharing},{sharing}),m.thr_id)"
+        stage = self.pick("w", "slice_(w,(None,None,None,0))")
+        atom = f"a,t=nvgpu.make_tiled_tma_atom_{operand}({op},g,{stage},{tile},m,(({pair},),{sharing},{sharing},1))"
+        shared = f"group_modes(make_tensor(recast_ptr(P({dtype}),w.inner),w.outer),0,3)"
+        tiles = f"local_tile(t,{tile[operand == 'B'], tile[2]},{(1, None, 2)[:rank]})"
+        part = f"group_modes(m.get_slice({self.randrange(pair)}).partition_{operand}({tiles}),0,3)"
+        parts = f"cpasync.tma_partition(a,{self.randrange(sharing)},L({sharing}),{shared},{part})"
+        return f"u=utils.blackwell_helpers; {mma}; {matrix}; {layout}; {atom}; a, a.op, t, {parts}"
 
     def of_helpers(self):
         dtype, order = self.choice(TYPES[:4]), f"utils.LayoutEnum.{self.pick('ROW', 'COL')}_MAJOR"
@@ -371,6 +416,7 @@ class Programs(random.Random):
         storage = f"S=struct(type('S',(),dict(__annotations__={fields}))); s=utils.SmemAllocator()"
         return "u=utils.hopper_helpers; " + self.pick(
             f"u.make_smem_layout_{self.choice('ab')}({order},{tile},{dtype},{self.randint(1, 5)})",
+            f"u.get_smem_store_op({order},{dtype},Float32)",
             f"u.make_smem_layout_epi({dtype},{order},{tile[:2]},{self.randint(1, 5)})",
             f"m=u.make_trivial_tiled_mma({dtype},{dtype},K,K,{'Int32' if dtype == 'Int8' else 'Float32'},(2,1,1),(64,{tile[1]})); m, m.op",
             f"{storage}; S.size_in_bytes(), s.allocate(S).c.get_tensor(L(64),make_swizzle(1,4,3))",

@@ -1,4 +1,4 @@
-"""Programs with the answers of CuTe's Python DSL 4.9, which `against_dsl.py --count 12 --seed 0 --save` wrote."""
+"""Programs with the answers of CuTe's Python DSL 4.9, which `against_dsl.py --count 10 --seed 0 --save` wrote."""
 
 import json
 from pathlib import Path

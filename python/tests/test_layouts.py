@@ -227,3 +227,25 @@ def test_a_kernels_registers_do_not_depend_on_its_thread():
     for thread in random.Random(0).sample(range(128), 8):
         layouts = fragment().run_thread(thread, grid=1, block=128)
         assert layouts == ("((2,2,2),2,(2,2)):((1,2,4),8,(16,32))", "((2,2,2),(2,2)):((1,2,4),(8,16))")
+
+
+def test_a_slice_and_its_offset_give_the_layouts_elements():
+    layout = cute.tile_to_shape(
+        cute.make_composed_layout(cute.make_swizzle(3, 2, 3), 0, row_major(8, 16)), (16, 32), (0, 1)
+    )
+    for column in range(32):
+        part, offset = cute.slice_and_offset((None, column), layout)
+        assert [offset + part(row) for row in range(16)] == [layout((row, column)) for row in range(16)]
+
+
+def test_a_multicast_mask_has_the_blocks_along_a_mode():
+    cluster = cute.make_layout((2, 4))
+    assert cute.nvgpu.cpasync.create_tma_multicast_mask(cluster, (1, 2), 1) == 0b10101010
+    assert cute.make_layout_image_mask(cluster, (1, 2), 0) == 0b110000
+
+
+def test_tma_refuses_what_the_driver_would():
+    matrix = cute.runtime.make_fake_tensor(cute.Float16, (64, 64), (65, 1))
+    load = cute.nvgpu.cpasync.CopyBulkTensorTileG2SOp()
+    with pytest.raises(cute.LayoutError, match="16"):
+        cute.nvgpu.cpasync.make_tiled_tma_atom(load, matrix, row_major(8, 8), (8, 8))

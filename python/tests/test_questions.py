@@ -117,3 +117,17 @@ def test_banks_takes_several_accesses_to_one_tile():
 def test_a_question_without_an_answer_is_refused(call, message):
     with pytest.raises(cute.LayoutError, match=message):
         call()
+
+
+def test_explain_says_whether_tma_and_wgmma_can_use_a_tile():
+    tile = cute.make_tensor(
+        cute.recast_ptr(SHARED, cute.make_swizzle(3, 4, 3)), cute.make_layout((128, 64), stride=(64, 1))
+    )
+    legal = cute.explain(tile)
+    assert legal.tma == (None, 1, (64, 128)) and legal.wgmma.descriptor == 0x4000_0040_0001_0000
+    assert len(legal.steps) == 1 and legal.remedy is None
+
+    padded = cute.explain(cute.make_layout((128, 64), stride=(72, 1)), dtype=cute.Float16)
+    assert padded.tma.refusal and padded.wgmma.refusal and padded.tma.box is None
+    assert cute.explain(padded.remedy, dtype=cute.Float16).tma == legal.tma
+    assert cute.explain(TILE).tma is None

@@ -11,6 +11,7 @@ from cute_layouts.nvgpu._common import (
     MmaUniversalOp,
     OperandMajorMode,
 )
+from cute_layouts.nvgpu._tma import make_tiled_tma_atom_A, make_tiled_tma_atom_B
 
 __all__ = [
     "CopyG2ROp",
@@ -22,6 +23,8 @@ __all__ = [
     "MmaUniversalOp",
     "OperandMajorMode",
     "cpasync",
+    "make_tiled_tma_atom_A",
+    "make_tiled_tma_atom_B",
     "tcgen05",
     "warp",
     "warpgroup",

@@ -5,13 +5,17 @@ from cute_layouts._elements import Integer, Numeric, width_of
 from cute_layouts._layout import ComposedLayout, Layout, Shape, Tiler
 from cute_layouts._mma import TiledMma, make_tiled_mma
 from cute_layouts._modes import front, product_each, select, shape, size
-from cute_layouts.nvgpu import OperandMajorMode, tcgen05
+from cute_layouts.nvgpu import OperandMajorMode, cpasync, tcgen05
 from cute_layouts.nvgpu.tcgen05._memory import LANES
 from cute_layouts.utils._shared import LayoutEnum, order_of, widest_kind
 
 __all__ = [
+    "cluster_shape_to_tma_atom_A",
+    "cluster_shape_to_tma_atom_B",
+    "cluster_shape_to_tma_atom_SFB",
     "compute_epilogue_tile_shape",
     "get_smem_layout_atom_ab",
+    "make_smem_layout",
     "make_smem_layout_a",
     "make_smem_layout_b",
     "make_smem_layout_epi",
@@ -30,6 +34,15 @@ def get_smem_layout_atom_ab(
     kind = widest_kind(major_mode, element_type, size(smem_shape_mn_k, 1 if major_mode is OperandMajorMode.K else 0))
     is_transposed_tf32 = kind == "MN_SW128" and width_of(element_type) == 32
     return tcgen05.SmemLayoutAtomKind["MN_SW128_32B" if is_transposed_tf32 else kind]
+
+
+def make_smem_layout(
+    leading_mode: OperandMajorMode, smem_tile_shape: Shape, a_dtype: type[Numeric], num_stages: int
+) -> ComposedLayout:
+    """The layout (rows, columns, stages) of a tile in shared memory, with the widest swizzle that suits it."""
+    atom = tcgen05.make_smem_layout_atom(get_smem_layout_atom_ab(leading_mode, a_dtype, smem_tile_shape), a_dtype)
+    whole = tile_to_shape(atom, (*product_each(smem_tile_shape), num_stages), order_of(leading_mode))
+    return coalesce(whole, target_profile=(1, 1, 1))
 
 
 def staged_operand(major: OperandMajorMode, part: Shape, dtype: type[Numeric], stages: int) -> ComposedLayout:
@@ -106,3 +119,23 @@ def make_trivial_tiled_mma(
         case 8, 8 if issubclass(a_dtype, Integer):
             return make_tiled_mma(tcgen05.MmaI8Op(a_dtype, (*mma_tiler_mn, 32), *sources))
     return make_tiled_mma(tcgen05.MmaF8F6F4Op(a_dtype, b_dtype, acc_dtype, (*mma_tiler_mn, 32), *sources))
+
+
+def load_for(sharing_blocks: int, atom_thr_id: Layout) -> cpasync.TmaCopyOp:
+    load = cpasync.CopyBulkTensorTileG2SMulticastOp if sharing_blocks > 1 else cpasync.CopyBulkTensorTileG2SOp
+    return load(tcgen05.CtaGroup(size(atom_thr_id)))
+
+
+def cluster_shape_to_tma_atom_A(cluster_shape_mnk: Shape, atom_thr_id: Layout) -> cpasync.TmaCopyOp:
+    """The instruction that loads A: a multicast if several blocks of the cluster share its tiles."""
+    return load_for(size(cluster_shape_mnk, 1), atom_thr_id)
+
+
+def cluster_shape_to_tma_atom_B(cluster_shape_mnk: Shape, atom_thr_id: Layout) -> cpasync.TmaCopyOp:
+    """The same for B, of which each block of a pair has its own half."""
+    return load_for(size(cluster_shape_mnk, 0) // size(atom_thr_id), atom_thr_id)
+
+
+def cluster_shape_to_tma_atom_SFB(cluster_shape_mnk: Shape, atom_thr_id: Layout) -> cpasync.TmaCopyOp:
+    """The same for B's scale factors, which both blocks of a pair need."""
+    return load_for(size(cluster_shape_mnk, 0), atom_thr_id)

@@ -1,19 +1,22 @@
 """The usual MMAs and layouts of shared memory for Hopper."""
 
 from cute_layouts._algebra import tile_to_shape
+from cute_layouts._copy import CopyAtom, make_copy_atom
 from cute_layouts._elements import Integer, Numeric, width_of
 from cute_layouts._layout import ComposedLayout, Shape, Tiler
 from cute_layouts._mma import TiledMma, make_tiled_mma
 from cute_layouts._modes import product_each, select, shape, size
-from cute_layouts.nvgpu import OperandMajorMode, warpgroup
+from cute_layouts.nvgpu import CopyUniversalOp, OperandMajorMode, warp, warpgroup
 from cute_layouts.utils._shared import LayoutEnum, order_of, widest_kind
 
 __all__ = [
     "get_smem_layout_atom",
+    "get_smem_store_op",
     "make_smem_layout_a",
     "make_smem_layout_b",
     "make_smem_layout_epi",
     "make_trivial_tiled_mma",
+    "sm90_get_smem_store_op",
 ]
 
 
@@ -74,3 +77,13 @@ def make_trivial_tiled_mma(
         of_bytes = warpgroup.MmaI8Op if issubclass(a_dtype, Integer) else warpgroup.MmaF8Op
         op = of_bytes(a_dtype, b_dtype, acc_dtype, (*tiler_mn, 32), *sources)
     return make_tiled_mma(op, atom_layout_mnk)
+
+
+def get_smem_store_op(layout_d: LayoutEnum, elem_ty_d: type[Numeric], elem_ty_acc: type[Numeric]) -> CopyAtom:
+    """The atom that stores accumulators to shared memory: `stmatrix` for 16-bit results, and otherwise one element."""
+    if width_of(elem_ty_d) == 16:
+        return make_copy_atom(warp.StMatrix8x8x16bOp(layout_d.is_m_major_c(), 4), elem_ty_d)
+    return make_copy_atom(CopyUniversalOp(), elem_ty_d)
+
+
+sm90_get_smem_store_op = get_smem_store_op

@@ -2,6 +2,7 @@
 
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
+use smallvec::SmallVec;
 
 use super::dlpack::Access;
 use super::framework::Borrowed;
@@ -12,7 +13,7 @@ use crate::gpu::Stream;
 /// Holds the memory of a call's inputs, which are all on one device. The first input decides the kind of the result.
 pub(crate) struct Call<'py> {
     first: Borrowed<'py>,
-    others: Vec<Borrowed<'py>>,
+    others: SmallVec<[Borrowed<'py>; 2]>,
 }
 
 /// Holds the memory of a call's output. It is writable, and no element of it lies on another or on an input.
@@ -32,7 +33,7 @@ impl<'py> Call<'py> {
     pub(crate) fn new(name: &'static str, first: &Bound<'py, PyAny>) -> PyResult<(Self, Strided)> {
         let first = Borrowed::new(name, first)?;
         let strided = first.strided.clone();
-        Ok((Self { first, others: Vec::new() }, strided))
+        Ok((Self { first, others: SmallVec::new() }, strided))
     }
 
     pub(crate) fn input(&mut self, name: &'static str, object: &Bound<'py, PyAny>) -> PyResult<Strided> {
@@ -131,7 +132,7 @@ impl<'py> Call<'py> {
 
     /// What the caller gets, once the output is written or its kernels are on the stream.
     pub(crate) fn finish(self, output: Output<'py>) -> PyResult<Bound<'py, PyAny>> {
-        if output.is_new { self.first.adopt(&output.array.object) } else { output.finish() }
+        if output.is_new { self.first.adopt(output.array) } else { output.finish() }
     }
 }
 

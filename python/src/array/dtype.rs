@@ -29,7 +29,7 @@ macro_rules! dtypes {
         }
 
         impl Dtype {
-            const ALL: &[Self] = &[$(Self::$dtype,)*];
+            pub(super) const ALL: &[Self] = &[$(Self::$dtype,)*];
 
             pub(crate) fn name(self) -> &'static str {
                 match self {

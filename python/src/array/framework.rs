@@ -4,9 +4,10 @@ use pyo3::exceptions::{PyBufferError, PyRuntimeError, PyTypeError};
 use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
-use pyo3::types::PyTuple;
+use pyo3::types::{PyString, PyTuple};
 
 use super::dlpack::{self, Access};
+use super::numpy::NumPy;
 use super::{Dtype, Strided};
 
 /// An array of the caller's, or a new result, whose memory stays valid until this is dropped.
@@ -22,6 +23,9 @@ impl<'py> Borrowed<'py> {
     pub(super) fn new(name: &'static str, object: &Bound<'py, PyAny>) -> PyResult<Self> {
         static FRAMEWORK_OF: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
         let py = object.py();
+        if let Some(numpy) = NumPy::of(object) {
+            return Self::of_framework(name, object.clone(), numpy.framework.bind(py).clone(), intern!(py, "export"));
+        }
         let framework = FRAMEWORK_OF.import(py, "cute_layouts._frameworks", "framework_of")?;
         let framework = framework.call1((object.get_type(),))?;
         if framework.is_none() {
@@ -30,12 +34,22 @@ impl<'py> Borrowed<'py> {
                 object.get_type().fully_qualified_name()?
             )));
         }
-        Self::of_framework(name, object.clone(), framework)
+        Self::of_framework(name, object.clone(), framework, intern!(py, "export"))
     }
 
-    fn of_framework(name: &'static str, object: Bound<'py, PyAny>, framework: Bound<'py, PyAny>) -> PyResult<Self> {
+    /// `export` names the framework's method that gives the capsule.
+    fn of_framework(
+        name: &'static str,
+        object: Bound<'py, PyAny>,
+        framework: Bound<'py, PyAny>,
+        export: &Bound<'py, PyString>,
+    ) -> PyResult<Self> {
         let py = object.py();
-        let capsule = framework.call_method1(intern!(py, "export"), (&object,)).map_err(|cause| {
+        if let Some(capsule) = NumPy::of(&object).and_then(|numpy| numpy.export(&object)) {
+            let (strided, _) = dlpack::read(name, &capsule)?;
+            return Ok(Self { object, framework, capsule, strided, access: Access::Writable });
+        }
+        let capsule = framework.call_method1(export, (&object,)).map_err(|cause| {
             if !cause.is_instance_of::<PyBufferError>(py) && !cause.is_instance_of::<PyRuntimeError>(py) {
                 return cause;
             }
@@ -53,8 +67,12 @@ impl<'py> Borrowed<'py> {
         dtype: Dtype,
     ) -> PyResult<Self> {
         let py = like.py();
-        let object = framework.call_method1(intern!(py, "empty"), (like, PyTuple::new(py, shape)?, dtype.name()))?;
-        let array = Self::of_framework("out", object, framework.clone())?;
+        let extents = PyTuple::new(py, shape)?;
+        let object = match NumPy::of(like).and_then(|numpy| numpy.empty(&extents, dtype)) {
+            Some(object) => object?,
+            None => framework.call_method1(intern!(py, "empty"), (like, extents, dtype.name()))?,
+        };
+        let array = Self::of_framework("out", object, framework.clone(), intern!(py, "export_new"))?;
         // A subclass may have its own idea of an empty array.
         if array.strided.dtype != dtype || *array.strided.shape() != *shape || !array.strided.is_row_major() {
             return Err(PyRuntimeError::new_err("the framework did not allocate the array that it was asked for"));
@@ -63,11 +81,17 @@ impl<'py> Borrowed<'py> {
     }
 
     /// What the caller gets for a `result` that was made [like](Self::empty) this array.
-    pub(super) fn adopt(&self, result: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
-        self.framework.call_method1(intern!(result.py(), "adopt"), (&self.object, result))
+    pub(super) fn adopt(&self, result: Self) -> PyResult<Bound<'py, PyAny>> {
+        if NumPy::of(&self.object).is_some() && result.strided.rank() > 0 {
+            return Ok(result.object);
+        }
+        self.framework.call_method1(intern!(self.object.py(), "adopt"), (&self.object, &result.object))
     }
 
     pub(super) fn note_write(&self) -> PyResult<()> {
+        if NumPy::of(&self.object).is_some() {
+            return Ok(());
+        }
         self.framework.call_method1(intern!(self.object.py(), "note_write"), (&self.object,)).map(drop)
     }
 

@@ -6,6 +6,7 @@ mod call;
 mod dlpack;
 mod dtype;
 mod framework;
+mod numpy;
 mod overlap;
 mod strided;
 
@@ -14,4 +15,5 @@ pub(crate) use buffer::Buffer;
 pub(crate) use call::{Call, Output, Workspace};
 pub(crate) use dlpack::Outline;
 pub(crate) use dtype::Dtype;
+pub(crate) use numpy::know_numpy;
 pub(crate) use strided::{Device, Shape, Strided, UNIT};

@@ -6,6 +6,7 @@ mod value;
 use std::collections::HashMap;
 use std::sync::LazyLock;
 
+use layout_core::hopper::{DynTmaAtom, create_tma_multicast_mask};
 use layout_core::trace::Function;
 use layout_core::{DynCopyAtom, DynLayout, DynMmaAtom, Error};
 use pyo3::exceptions::PyKeyError;
@@ -17,6 +18,10 @@ pyo3::import_exception!(cute_layouts._errors, LayoutError);
 
 fn refusal(error: Error) -> PyErr {
     LayoutError::new_err(error.to_string())
+}
+
+fn layout_from_python(object: &Bound<'_, PyAny>) -> PyResult<DynLayout> {
+    from_python(object)?.try_into().map_err(refusal)
 }
 
 /// Applies a function of the notation. Its name is that of its variant in Rust, such as `MmaPartition(A)`.
@@ -67,6 +72,28 @@ pub(crate) fn copy_atom(bits: usize) -> PyResult<Value> {
 pub(crate) fn shared_atom(is_k_major: bool, line_bytes: usize, element_bits: usize) -> PyResult<Value> {
     let atom = if is_k_major { DynLayout::k_major_atom } else { DynLayout::mn_major_atom };
     Ok(Value(atom(line_bytes, element_bits).map_err(refusal)?.into()))
+}
+
+/// TMA's atom for the tiles of `whole`, and the tensor of its coordinates. The swizzle of `shared` acts on element offsets.
+#[pyfunction]
+pub(crate) fn tma_atom(
+    element_bits: usize,
+    whole: &Bound<'_, PyAny>,
+    shared: &Bound<'_, PyAny>,
+    tiler: &Bound<'_, PyAny>,
+    multicast: usize,
+) -> PyResult<(Value, Value)> {
+    let whole = layout_from_python(whole)?;
+    let tma =
+        DynTmaAtom::make_tma_atom(element_bits, &whole, &layout_from_python(shared)?, from_python(tiler)?, multicast)
+            .map_err(refusal)?;
+    Ok((Value(tma.atom().into()), Value(tma.get_tma_tensor(whole.shape()).map_err(refusal)?.into())))
+}
+
+/// A bit for each block that a slice of the cluster has.
+#[pyfunction]
+pub(crate) fn multicast_mask(cluster: &Bound<'_, PyAny>, coordinate: &Bound<'_, PyAny>) -> PyResult<u16> {
+    create_tma_multicast_mask(&layout_from_python(cluster)?, from_python(coordinate)?).map_err(refusal)
 }
 
 /// Runs the `layout` command. Returns what it printed, and the message if it refused.

@@ -1,6 +1,8 @@
 """Blackwell's `tcgen05`: its MMAs, whose threads are one or two blocks, and its tensor memory."""
 
 from cute_layouts.nvgpu._common import OperandMajorMode
+from cute_layouts.nvgpu.tcgen05 import _memory as copy
+from cute_layouts.nvgpu.tcgen05 import _mma as mma
 from cute_layouts.nvgpu.tcgen05._memory import (
     Ld16x32bx2Op,
     Ld16x64bOp,
@@ -33,8 +35,10 @@ from cute_layouts.nvgpu.tcgen05._mma import (
     make_smem_layout_atom,
     tile_to_mma_shape,
 )
+from cute_layouts.nvgpu.tcgen05._scales import Cp4x32x128bOp, get_s2t_smem_desc_tensor, make_s2t_copy
 
 __all__ = [
+    "Cp4x32x128bOp",
     "CtaGroup",
     "Field",
     "Ld16x32bx2Op",
@@ -60,8 +64,12 @@ __all__ = [
     "St16x256bOp",
     "St32x32bOp",
     "Unpack",
+    "copy",
     "find_tmem_tensor_col_offset",
+    "get_s2t_smem_desc_tensor",
+    "make_s2t_copy",
     "make_smem_layout_atom",
     "make_tmem_copy",
+    "mma",
     "tile_to_mma_shape",
 ]
