@@ -156,7 +156,7 @@ def left_inverse(input: Layout) -> Layout:
     """A layout `L` with `L(input(i)) == i`."""
     inverse = derived("LeftInverse", input)
     # If every stride is 0, C++ keeps the size and the DSL does not.
-    return make_layout(1) if inverse.stride == 0 else inverse
+    return make_layout(1) if isinstance(inverse, Layout) and inverse.stride == 0 else inverse
 
 
 def max_common_layout(a: Mapping, b: Mapping) -> Layout:

@@ -9,6 +9,7 @@ from cute_layouts._atom import as_tiles
 from cute_layouts._errors import LayoutError
 from cute_layouts._layout import Layout, Tree, pretty_str
 from cute_layouts._modes import idx2crd, product_each, size
+from cute_layouts._partitions import require_tensor
 from cute_layouts._pointer import Pointer
 from cute_layouts._tensor import Tensor
 from cute_layouts._tuples import flatten_to_tuple, wrap
@@ -81,7 +82,7 @@ def print_tensor(tensor: Tensor, *, verbose: bool = False) -> None:
            [[ 3,  5, ],
             [ 4,  6, ]])
     """
-    count = size(tensor)
+    count = size(require_tensor(tensor))
     if not 0 < count <= MAX_ELEMENTS:
         raise LayoutError(f"cannot print {count} elements\nhelp: print a slice of 1 to {MAX_ELEMENTS}")
     texts = [text_of(tensor[index]) for index in range(count)]

@@ -143,6 +143,7 @@ def test_a_refusal_names_its_cause(call, message):
         lambda: cute.local_tile(row_major(4, 4), (2, 2), (0, 0)),
         lambda: cute.make_rmem_tensor(4, np.float32),
         lambda: cute.recast_ptr(SHARED, cute.Float32),
+        lambda: cute.print_tensor((2, 2)),
         lambda: list(TENSOR),
         lambda: list(row_major(2, 2)),
     ],
@@ -249,3 +250,9 @@ def test_tma_refuses_what_the_driver_would():
     load = cute.nvgpu.cpasync.CopyBulkTensorTileG2SOp()
     with pytest.raises(cute.LayoutError, match="16"):
         cute.nvgpu.cpasync.make_tiled_tma_atom(load, matrix, row_major(8, 8), (8, 8))
+
+
+def test_a_swizzled_layout_has_a_left_inverse():
+    layout = swizzled(3, 8, 64)
+    inverse = cute.left_inverse(layout)
+    assert [inverse(layout(index)) for index in range(512)] == list(range(512))
