@@ -4,7 +4,7 @@
 use layout_types::hopper::SharedLayout;
 use layout_types::{DynLayout, DynTiledMma};
 
-use super::{Boxes, MmaInput, WARPGROUP, bits, from_modes, modes};
+use super::{MmaInput, WARPGROUP, bits, from_modes, modes};
 use crate::cuda::element::per_vector;
 use crate::{Dtype, Error};
 
@@ -18,14 +18,8 @@ pub struct Descriptors {
 }
 
 impl Descriptors {
-    /// For `stages`, (rows, K, stage). The boxes show that TMA can fill them.
-    pub fn new(
-        stages: &DynLayout,
-        _: &Boxes,
-        element: Dtype,
-        mma: &DynTiledMma,
-        input: MmaInput,
-    ) -> Result<Self, Error> {
+    /// For `stages`, (rows, K, stage).
+    pub fn new(stages: &DynLayout, element: Dtype, mma: &DynTiledMma, input: MmaInput) -> Result<Self, Error> {
         let [m, n, _] = mma.atom().shape_mnk();
         let rows = if input == MmaInput::A { m } else { n };
         let descriptor = SharedLayout::new(stages, bits(element))

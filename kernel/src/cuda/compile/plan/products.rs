@@ -378,9 +378,10 @@ fn reading(tile: &SharedTile, input: MmaInput, cores: Option<&TensorCores>) -> R
     }
     if cores.is_wgmma() {
         let lines = tile.shape.along(if is_k_major { Axis::Rows } else { Axis::Columns });
-        let boxes = Boxes::new(&tile.layout, element, lines as i64, 1)?;
+        // Kernels give `wgmma` only swizzled tiles that TMA could fill.
+        Boxes::new(&tile.layout, element, lines as i64, 1)?;
         let one_stage = tile.layout.append(&DynLayout::with_stride(1, 0)?)?;
-        let descriptors = Descriptors::new(&one_stage, &boxes, element, &cores.tiling, input)?;
+        let descriptors = Descriptors::new(&one_stage, element, &cores.tiling, input)?;
         return Ok(Reading::Descriptors(descriptors, if is_k_major { Major::K } else { Major::Mn }));
     }
     let instruction = WarpCopy::Matrices { transposed: !is_k_major };
