@@ -151,8 +151,12 @@ impl CustomEpilogue {
 }
 
 #[cfg(feature = "cuda")]
-#[expect(dead_code, reason = "the GPU's products do not take a custom epilogue")]
 impl CustomEpilogue {
+    /// Whether the result depends on the element that the function is given.
+    pub(crate) fn reads_element(&self) -> bool {
+        self.0.function.reads(0)
+    }
+
     /// Records the function of each element of `x`. `place` has the rows, the columns and the matrix in the user's C, and
     /// there is a tile of any float type for each operand. They all broadcast to `x`.
     #[track_caller]
@@ -207,7 +211,7 @@ impl<Bias, Residual, Map, Options> Gemm<Bias, Residual, Map, Options> {
         self.change_map(|_| Applied { function: function.clone(), operands: () })
     }
 
-    fn change_map<New>(self, change: impl FnOnce(Map) -> New) -> Gemm<Bias, Residual, New, Options> {
+    pub(crate) fn change_map<New>(self, change: impl FnOnce(Map) -> New) -> Gemm<Bias, Residual, New, Options> {
         let Self { alpha, beta, bias, activation, residual, map, options, family } = self;
         Gemm { alpha, beta, bias, activation, residual, map: change(map), options, family }
     }

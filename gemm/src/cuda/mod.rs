@@ -14,6 +14,8 @@ mod select;
 #[cfg(test)]
 mod tests;
 
+pub use api::contract::{DeviceContractionAddend, DynDeviceView, DynDeviceViewMut};
+pub use api::custom::{DeviceMap, HostMap};
 pub use api::device_view::{DeviceAddend, DeviceView, DeviceViewMut};
 pub use api::gpu::Gpu;
 pub use api::host::HostAddend;

@@ -7,6 +7,8 @@ mod options;
 mod shape;
 
 pub(crate) use addend::{Erase, Memory};
+#[cfg(feature = "cuda")]
+pub(crate) use custom::OPERANDS;
 pub(crate) use custom::{EraseOperands, Operands};
 #[cfg(feature = "cuda")]
 pub(crate) use epilogue::check_activation;

@@ -34,7 +34,7 @@ impl Shape {
     }
 
     /// Checks that the bias or residual `name`, which has this shape, can be added to the matrix `to`.
-    pub(super) fn check_addend(self, name: &str, to: &str, full: Self) -> Result<(), Error> {
+    pub(crate) fn check_addend(self, name: &str, to: &str, full: Self) -> Result<(), Error> {
         if self.broadcasts_to(full) {
             return Ok(());
         }

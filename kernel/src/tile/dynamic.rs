@@ -172,6 +172,13 @@ impl Tile {
         Self(Untyped::constant(Type::I32, i32::try_from(value).expect("an index is an i32").cast_unsigned()))
     }
 
+    /// A column that counts from this scalar `i32`.
+    #[track_caller]
+    #[must_use]
+    pub fn counted_down(self, rows: i64) -> Self {
+        Self(Untyped::source(Op::Iota(Axis::Rows), Type::I32, shape_of([rows, 1]))) + self
+    }
+
     /// A scalar of this tile's type.
     #[track_caller]
     #[must_use]

@@ -326,7 +326,8 @@ impl<E: Item, S: Shape> Array<E, S> {
         E: Float,
     {
         let x = self.cast::<f32>();
-        weighted(x, gelu_cubic(x, 1.0).tanh_approx() * 0.5_f32 + 0.5_f32).cast()
+        let half_x = (x * 0.5_f32).max(f32::MIN);
+        (half_x * gelu_cubic(x, 1.0).tanh_approx() + half_x).cast()
     }
 }
 

@@ -14,6 +14,7 @@ use crate::work::{self, Kind, Order, Work};
 
 pub const USAGE: &str = "\
 usage: cuda PLOT.svg         prints the table, and draws it
+       cuda own              races custom epilogues against built-in ones, and nested operands against flat ones
        cuda list PRODUCTS    names the products, and needs no GPU
        cuda rows PRODUCTS    prints the table's row for each
        cuda race PRODUCTS    races them untuned against cuBLASLt's first choice, and tuned against its best of eight
@@ -36,6 +37,7 @@ plans:           --choices 25    for each product
 pub enum Command {
     Help,
     Table(PathBuf),
+    Own,
     List,
     Rows,
     Race,
@@ -60,6 +62,7 @@ impl Arguments {
     pub fn parse(mut words: impl Iterator<Item = String>) -> Result<Self> {
         let command = match words.next().context(USAGE)?.as_str() {
             "--help" => Command::Help,
+            "own" => Command::Own,
             "list" => Command::List,
             "rows" => Command::Rows,
             "race" => Command::Race,
@@ -94,7 +97,7 @@ impl Arguments {
                 eprintln!("{} is left out, because it is not a plain product", work.label());
             }
         }
-        ensure!(all.works.is_empty() == matches!(all.command, Command::Help | Command::Table(_)), USAGE);
+        ensure!(all.works.is_empty() == matches!(all.command, Command::Help | Command::Table(_) | Command::Own), USAGE);
         Ok(all)
     }
 }

@@ -26,6 +26,7 @@ mod contest;
 mod inputs;
 mod method;
 mod nibbles;
+mod own;
 mod peer;
 mod plans;
 mod race;
@@ -154,6 +155,7 @@ fn main() -> Result<()> {
     match command {
         Command::Help => println!("{USAGE}"),
         Command::Table(plot) => Bench::new()?.table(&plot)?,
+        Command::Own => Bench::new()?.own()?,
         Command::List => works.iter().for_each(|work| println!("{}", work.label())),
         Command::Rows => {
             let bench = Bench::new()?;

@@ -6,16 +6,17 @@ use cudarc::driver::{CudaContext, CudaStream, CudaView, DevicePtr, DeviceSlice};
 use layout_kernel::cuda::element::VECTOR_BYTES;
 use layout_kernel::cuda::runtime::ReadGuard;
 
+use super::custom::ErasedCustom;
 use super::device_view::{DeviceMatrix, DeviceMemory, Placement, Scales, WeightScales};
 use super::options::{EndsOnDevice, OptionsOnDevice};
-use crate::cuda::kernel::spec::Nibbles;
+use crate::cuda::kernel::spec::{CustomId, Nibbles};
 use crate::cuda::run::launch::Bindings;
 use crate::cuda::select::batch::{COLUMNS, ROWS, extents};
 use crate::cuda::select::problem::{Extras, Factor, Operand, Problem, epilogue_for};
 use crate::cuda::select::role::{ByRole, Role};
-use crate::cuda::{DeviceAddend, DeviceOptions, DeviceView, Dtype, Element};
+use crate::cuda::{DeviceAddend, DeviceMap, DeviceOptions, DeviceView, Dtype, Element};
 use crate::problem::Epilogue;
-use crate::{Error, Gemm};
+use crate::{CustomEpilogue, Error, Gemm};
 
 /// A call whose buffers are ready for kernels on a stream.
 ///
@@ -24,6 +25,7 @@ use crate::{Error, Gemm};
 pub(crate) struct Call<'a> {
     pub(crate) problem: Problem,
     pub(crate) bindings: Bindings,
+    pub(crate) custom: Option<&'a CustomEpilogue>,
     _guards: Guards<'a>,
 }
 
@@ -69,7 +71,7 @@ impl<'a> Call<'a> {
     pub(crate) fn new<A: Element, B: Element, C>(
         context: &CudaContext,
         stream: Option<&'a CudaStream>,
-        gemm: &'a Gemm<impl DeviceAddend, impl DeviceAddend, (), impl DeviceOptions<C>>,
+        gemm: &'a Gemm<impl DeviceAddend, impl DeviceAddend, impl DeviceMap<C>, impl DeviceOptions<C>>,
         a: &'a DeviceView<'_, A>,
         b: &'a DeviceView<'_, B>,
         c: Output,
@@ -84,6 +86,7 @@ impl<'a> Call<'a> {
             c,
             &epilogue,
             &options,
+            gemm.map.erase()?,
         )
     }
 }
@@ -120,16 +123,24 @@ impl<'a> Binder<'a, '_> {
         c: Output,
         epilogue: &Epilogue<DeviceMatrix<'a>, Factor>,
         options: &OptionsOnDevice<'a>,
+        custom: Option<ErasedCustom<'a, DeviceMatrix<'a>>>,
     ) -> Result<Call<'a>, Error> {
         self.bindings.matrices[Role::C] = c.buffer_address.wrapping_add(c.placement.origin_bytes);
+        let mut operands = [None; 2];
+        for (number, operand) in custom.iter().flat_map(|custom| custom.operands).flatten().enumerate() {
+            operands[number] = Some(self.matrix(Role::OPERANDS[number], operand)?);
+        }
+        let custom = custom.map(|custom| custom.function);
         let problem = Problem {
             a: self.input(Role::A, a)?,
             b: self.input(Role::B, b)?,
-            c: Operand { is_aligned: self.is_aligned(Role::C), ..Operand::new(Role::C, c.element, c.placement.layout) },
+            c: Operand { is_aligned: self.is_aligned(Role::C), ..c.placement.operand(Role::C, c.element) },
             epilogue: epilogue.with_operands(|role, addend| self.matrix(role, *addend))?,
             extras: Extras {
                 a_scale: self.scale(Role::AScale, a, options.a_scale)?,
                 b_scale: self.scale(Role::BScale, b, options.b_scale)?,
+                custom: custom.map(CustomId::of),
+                operands,
                 block_scales: None,
                 nibbles: self.weight_scales(b)?,
                 is_gated: options.is_gated || b.view.is_gated,
@@ -138,7 +149,7 @@ impl<'a> Binder<'a, '_> {
             },
             is_transposed: false,
         };
-        Ok(Call { problem, bindings: self.bindings, _guards: self.guards })
+        Ok(Call { problem, bindings: self.bindings, custom, _guards: self.guards })
     }
 
     /// Binds A or B, whose alignment decides how kernels can read it.
@@ -159,7 +170,7 @@ impl<'a> Binder<'a, '_> {
             return Err(Error::Unsupported(format!("{role} cannot be {option}")));
         }
         self.hold(role, &view.bytes, &view.placement)?;
-        Ok(Operand::new(role, element, view.placement.layout))
+        Ok(view.placement.operand(role, element))
     }
 
     /// Binds the scales of `scaled`, if its view or the description has any.
@@ -178,7 +189,7 @@ impl<'a> Binder<'a, '_> {
         // Only scales that vary along K are loaded in vectors.
         let depth = if role == Role::AScale { COLUMNS } else { ROWS };
         let is_aligned = extents(layout)[depth] > 1 && self.is_aligned(role);
-        Ok(Some(Operand { is_aligned, ..Operand::new(role, Dtype::F32, layout) }))
+        Ok(Some(Operand { is_aligned, layout, ..placement.operand(role, Dtype::F32) }))
     }
 
     /// Binds the scales of a B of 4-bit weights.

@@ -12,11 +12,17 @@ use layout_types::prelude::*;
 use crate::Error;
 use crate::cuda::kernel::spec::Nibbles;
 use crate::cuda::select::batch::{Batch, ROWS, extents, row_or_batch, transposed};
+use crate::cuda::select::nest::Nest;
+use crate::cuda::select::problem::Operand;
+use crate::cuda::select::role::Role;
 use crate::cuda::{Dtype, Element};
 use crate::problem::{Erase, Memory, check_ends};
 
 /// A matrix in a device buffer: (rows, columns), or a batch of them, (rows, columns, batch), with any strides. One mode
 /// makes a row vector, for a bias or for scales.
+///
+/// The modes may be nested, with up to 10 leaves in all once each mode is coalesced. A product reads and writes such a matrix
+/// where it lies.
 ///
 /// If A, B and C all have static layouts, their kernel has its sizes as constants and no needless masks.
 ///
@@ -70,7 +76,9 @@ pub(crate) struct Scales<'a> {
 pub(crate) struct Placement {
     /// The distance from the start of the buffer to the element (0, 0, 0).
     pub(crate) origin_bytes: u64,
+    /// With a nest, its strides are 0 and mean nothing.
     pub(crate) layout: Batch,
+    pub(crate) nest: Option<Nest>,
     /// Whether the caller's layout had one mode.
     is_vector: bool,
     /// Whether the caller's layout had no run-time integers.
@@ -79,24 +87,42 @@ pub(crate) struct Placement {
     pub(crate) is_padded: bool,
 }
 
+/// Refuses a buffer whose size in bytes has wrapped round. cudarc counts them with wrapping arithmetic, and then records the
+/// length that was asked for.
+pub(super) fn check_len<T>(len: usize) -> Result<(), Error> {
+    match len.checked_mul(size_of::<T>()) {
+        Some(_) => Ok(()),
+        None => Err(Error::Shape(format!("the buffer claims {len} elements, which is more than memory holds"))),
+    }
+}
+
 impl Placement {
     fn new<T, L: Layout>(len: usize, origin: usize, layout: L) -> Result<Self, Error> {
-        // cudarc counts the bytes of an allocation with wrapping arithmetic, and then records the length that was asked for.
-        if len.checked_mul(size_of::<T>()).is_none() {
-            return Err(Error::Shape(format!("the buffer claims {len} elements, which is more than memory holds")));
-        }
-        let batch = row_or_batch("the device view", layout)?;
-        let origin_bytes = origin.wrapping_mul(size_of::<T>()) as u64;
+        const NAME: &str = "the device view";
+        check_len::<T>(len)?;
+        let parts =
+            row_or_batch(NAME, layout).map(|flat| (flat, None)).or_else(|_| Nest::of_layout(NAME, &layout.to_dyn()))?;
+        Ok(Self { is_vector: L::RANK == 1, is_static: size_of::<L>() == 0, ..Self::of_parts::<T>(len, origin, parts) })
+    }
+
+    /// For a buffer of `len` elements of `T`.
+    pub(super) fn of_parts<T>(len: usize, origin: usize, (layout, nest): (Batch, Option<Nest>)) -> Self {
         let bytes = |elements: usize| elements.saturating_mul(size_of::<T>());
-        let vectors_touched = bytes(batch.span().end as usize).div_ceil(VECTOR_BYTES as usize);
+        let vectors_touched = bytes(layout.span().end as usize).div_ceil(VECTOR_BYTES as usize);
         let vectors_in_buffer = bytes(len.saturating_sub(origin)) / VECTOR_BYTES as usize;
-        Ok(Self {
-            origin_bytes,
-            layout: batch,
-            is_vector: L::RANK == 1,
-            is_static: size_of::<L>() == 0,
-            is_padded: vectors_touched <= vectors_in_buffer,
-        })
+        Self {
+            origin_bytes: origin.wrapping_mul(size_of::<T>()) as u64,
+            layout,
+            nest,
+            is_vector: false,
+            is_static: false,
+            is_padded: nest.is_none() && vectors_touched <= vectors_in_buffer,
+        }
+    }
+
+    /// The matrix, of whose alignment nothing is known.
+    pub(super) fn operand(&self, role: Role, element: Dtype) -> Operand {
+        Operand { nest: self.nest, ..Operand::new(role, element, self.layout) }
     }
 
     /// The layout, in which a view with one mode is a column and not a row.
@@ -121,19 +147,16 @@ impl<'a, T> DeviceView<'a, T> {
     pub fn with_origin(buffer: CudaView<'a, T>, origin: usize, layout: impl Layout) -> Result<Self, Error> {
         let placement = Placement::new::<T, _>(buffer.len(), origin, layout)?;
         // `View` checks the bounds, here over a slice of `()` that has the buffer's length and takes no memory.
-        View::with_origin(&vec![(); buffer.len()], origin, placement.layout)?;
-        let bytes = bytes_of(&buffer);
-        Ok(Self {
-            untyped: UntypedView {
-                bytes,
-                placement,
-                scales: None,
-                group_ends: None,
-                is_gated: false,
-                weight_scales: None,
-            },
-            element: PhantomData,
-        })
+        View::with_origin(&vec![(); buffer.len()], origin, layout)?;
+        Ok(Self::placed(&buffer, placement))
+    }
+
+    /// The placement must lie within the buffer.
+    pub(super) fn placed(buffer: &CudaView<'a, T>, placement: Placement) -> Self {
+        let bytes = bytes_of(buffer);
+        let untyped =
+            UntypedView { bytes, placement, scales: None, group_ends: None, is_gated: false, weight_scales: None };
+        Self { untyped, element: PhantomData }
     }
 
     /// For A or B: what [`Gemm::a_scales`](crate::Gemm::a_scales) or [`b_scales`](crate::Gemm::b_scales) does, set on the
@@ -240,7 +263,7 @@ impl<'a, T> DeviceViewMut<'a, T> {
     pub fn with_origin(buffer: CudaViewMut<'a, T>, origin: usize, layout: impl Layout) -> Result<Self, Error> {
         let placement = Placement::new::<T, _>(buffer.len(), origin, layout)?;
         // As for a `DeviceView`. `ViewMut` also checks that no two elements overlap.
-        ViewMut::with_origin(&mut vec![(); buffer.len()], origin, placement.layout)?;
+        ViewMut::with_origin(&mut vec![(); buffer.len()], origin, layout)?;
         Ok(Self { buffer, placement })
     }
 }
@@ -262,6 +285,24 @@ pub(crate) struct DeviceMatrix<'a> {
 impl<T: Element> DeviceView<'_, T> {
     pub(crate) fn erased(&self) -> DeviceMatrix<'_> {
         DeviceMatrix { element: T::DTYPE, view: &self.untyped }
+    }
+}
+
+/// A [`DeviceView`] of any element type.
+pub(super) struct UntypedMatrices<'a> {
+    pub(super) element: Dtype,
+    pub(super) view: UntypedView<'a>,
+}
+
+impl UntypedMatrices<'_> {
+    pub(super) fn matrix(&self) -> DeviceMatrix<'_> {
+        DeviceMatrix { element: self.element, view: &self.view }
+    }
+}
+
+impl Erase<DeviceMemory> for Option<UntypedMatrices<'_>> {
+    fn erase(&self, _: &str) -> Result<Option<DeviceMatrix<'_>>, Error> {
+        Ok(self.as_ref().map(UntypedMatrices::matrix))
     }
 }
 

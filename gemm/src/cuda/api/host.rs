@@ -5,17 +5,20 @@
 use std::sync::Arc;
 
 use cudarc::driver::{CudaSlice, CudaStream};
+use layout_core::__private::leaves_by_mode;
+use layout_types::Leaf;
 use layout_types::prelude::*;
 
-use super::device_view::{DeviceMatrix, DeviceMemory, UntypedView};
+use super::custom::{EraseMap, ErasedCustom};
+use super::device_view::{DeviceMatrix, DeviceMemory, UntypedMatrices};
 use super::options::{EndsOnDevice, ErasedOptions};
 use crate::cuda::select::alignment::{Padded, inner_mode, padded};
-use crate::cuda::select::batch::{Batch, as_batch, extents, row_or_batch};
+use crate::cuda::select::batch::{Batch, as_batch, batch_of, extents, row_or_batch};
 use crate::cuda::select::problem::{Extras, Factor, Operand, Problem, epilogue_for};
 use crate::cuda::select::role::Role;
-use crate::cuda::{DeviceView, DeviceViewMut, Dtype, Element, Gpu, HostOptions, Multiply};
-use crate::problem::{Erase, ErasedMatrix, Memory, check_ends};
-use crate::{Error, Gemm};
+use crate::cuda::{DeviceView, DeviceViewMut, Dtype, Element, Gpu, HostMap, HostOptions, Multiply};
+use crate::problem::{Erase, ErasedMatrix, Memory, Operands, check_ends};
+use crate::{CustomEpilogue, Error, Gemm};
 
 /// The copy of a host matrix on the device, in a layout that kernels can read without repacking it.
 struct Uploaded<T> {
@@ -55,6 +58,24 @@ impl<T: Element> Uploaded<T> {
     }
 }
 
+/// The layout of a host matrix as `flat` casts it. One that is nested or swizzled becomes flat as it is uploaded, so it gets
+/// any layout with its extents and its inner mode.
+fn on_host<L: Layout>(name: &str, layout: L, flat: fn(&str, L) -> Result<Batch, Error>) -> Result<Batch, Error> {
+    flat(name, layout).or_else(|refusal| {
+        let layout = layout.to_dyn().unswizzled();
+        let size = |leaves: &[Leaf]| leaves.iter().map(|leaf| leaf.extent).product();
+        let distance =
+            |leaves: &[Leaf]| leaves.iter().find(|leaf| leaf.extent > 1).map(|leaf| leaf.stride.unsigned_abs());
+        let (rows, columns, batch) = match Vec::from_iter(leaves_by_mode(&layout)?)[..] {
+            [rows, columns] => (rows, columns, &[][..]),
+            [rows, columns, batch] => (rows, columns, batch),
+            _ => return Err(refusal),
+        };
+        let strides = if distance(rows) < distance(columns) { [0, 1, 0] } else { [1, 0, 0] };
+        batch_of([rows, columns, batch].map(size), strides)
+    })
+}
+
 /// Zeros in host memory, or an error if there is no room for them.
 pub(super) fn host_buffer<T: Element>(len: usize) -> Result<Vec<T>, Error> {
     let mut data = Vec::new();
@@ -81,7 +102,7 @@ pub(crate) struct HostMatrix<'a> {
 impl<'a> HostMatrix<'a> {
     /// A layout with one mode makes a row. `name` is for the message of a refusal.
     pub(super) fn new<T: Element>(name: &str, view: &'a View<'_, T, impl Layout>) -> Result<Self, Error> {
-        Ok(Self { element: T::DTYPE, layout: row_or_batch(name, view.layout())?, view })
+        Ok(Self { element: T::DTYPE, layout: on_host(name, view.layout(), row_or_batch)?, view })
     }
 
     fn operand(&self, role: Role) -> Operand {
@@ -102,30 +123,25 @@ impl<T: Element, L: Layout> Upload for View<'_, T, L> {
 
 /// An [`Uploaded`] matrix of any element type.
 trait OnDevice {
-    fn erased(&self) -> Result<UploadedView<'_>, Error>;
+    fn erased(&self) -> Result<UntypedMatrices<'_>, Error>;
 }
 
 impl<T: Element> OnDevice for Uploaded<T> {
-    fn erased(&self) -> Result<UploadedView<'_>, Error> {
-        Ok(UploadedView { element: T::DTYPE, view: self.view()?.untyped })
+    fn erased(&self) -> Result<UntypedMatrices<'_>, Error> {
+        Ok(UntypedMatrices { element: T::DTYPE, view: self.view()?.untyped })
     }
 }
 
-/// A [`DeviceView`] of any element type.
-struct UploadedView<'a> {
-    element: Dtype,
-    view: UntypedView<'a>,
+/// A custom epilogue, if there is one, with its operands on the device.
+struct UploadedCustom<'a> {
+    function: Option<&'a CustomEpilogue>,
+    operands: Operands<UntypedMatrices<'a>>,
 }
 
-impl UploadedView<'_> {
-    fn matrix(&self) -> DeviceMatrix<'_> {
-        DeviceMatrix { element: self.element, view: &self.view }
-    }
-}
-
-impl Erase<DeviceMemory> for Option<UploadedView<'_>> {
-    fn erase(&self, _: &str) -> Result<Option<DeviceMatrix<'_>>, Error> {
-        Ok(self.as_ref().map(UploadedView::matrix))
+impl<C> EraseMap<DeviceMemory, C> for UploadedCustom<'_> {
+    fn erase(&self) -> Result<Option<ErasedCustom<'_, DeviceMatrix<'_>>>, Error> {
+        let operands = self.operands.each_ref().map(|operand| operand.as_ref().map(UntypedMatrices::matrix));
+        Ok(self.function.map(|function| ErasedCustom { function, operands }))
     }
 }
 
@@ -160,16 +176,19 @@ impl Gpu {
     /// Copies the matrices to the GPU, multiplies them and waits for C. See [`Gpu`] for an example.
     pub fn run<A: Multiply<B, C>, B: Element, C: Element>(
         &self,
-        gemm: &Gemm<impl HostAddend, impl HostAddend, (), impl HostOptions<C>>,
+        gemm: &Gemm<impl HostAddend, impl HostAddend, impl HostMap<C>, impl HostOptions<C>>,
         a: View<'_, A, impl Layout>,
         b: View<'_, B, impl Layout>,
         c: ViewMut<'_, C, impl Layout>,
     ) -> Result<(), Error> {
-        let a_layout = as_batch("A", a.layout())?;
-        let b_layout = as_batch("B", b.layout())?;
-        let c_layout = as_batch("C", c.layout())?;
+        let a_layout = on_host("A", a.layout(), as_batch)?;
+        let b_layout = on_host("B", b.layout(), as_batch)?;
+        let c_layout = on_host("C", c.layout(), as_batch)?;
         let epilogue = epilogue_for::<UploadSource, _, _>(gemm, C::DTYPE)?;
         let options = gemm.options.erase()?;
+        let custom = gemm.map.erase()?;
+        let (function, operands) =
+            custom.map_or((None, [None, None]), |custom| (Some(custom.function), custom.operands));
         // Shapes are refused before any memory is spent on them.
         let mut problem = Problem::plain(A::DTYPE, C::DTYPE, [a_layout, b_layout, c_layout]);
         problem.epilogue = epilogue.with_operands(|role, addend| Ok(addend.operand(role)))?;
@@ -178,6 +197,7 @@ impl Gpu {
             b_scale: options.b_scale.as_ref().map(|scale| scale.operand(Role::BScale)),
             is_gated: options.is_gated,
             groups: options.group_ends.map(<[u32]>::len),
+            operands: std::array::from_fn(|number| Some(operands[number].as_ref()?.operand(Role::OPERANDS[number]))),
             ..Extras::default()
         };
         problem.check()?;
@@ -208,12 +228,17 @@ impl Gpu {
             .activation(gemm.activation)
             .residual(residual.as_deref().map(OnDevice::erased).transpose()?)
             .map_options(|_| ErasedOptions {
-                a_scale: a_scale.as_ref().map(UploadedView::matrix),
-                b_scale: b_scale.as_ref().map(UploadedView::matrix),
+                a_scale: a_scale.as_ref().map(UntypedMatrices::matrix),
+                b_scale: b_scale.as_ref().map(UntypedMatrices::matrix),
                 is_gated: options.is_gated,
                 group_ends: group_ends.as_ref().map(EndsOnDevice::Slice),
             });
         let mut result_view = DeviceViewMut::new(result.buffer.as_view_mut(), result.layout)?;
+        let [first, second] = operands.map(|operand| operand.map(upload).transpose());
+        let operands = [first?, second?];
+        let [first, second] = operands.each_ref().map(|operand| operand.as_deref().map(OnDevice::erased).transpose());
+        let custom = UploadedCustom { function, operands: [first?, second?] };
+        let on_device = on_device.change_map(|()| custom);
         self.run_on(stream, &on_device, &a.view()?, &b.view()?, &mut result_view)?;
         result.download(stream, c)
     }

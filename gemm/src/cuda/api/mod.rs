@@ -1,6 +1,8 @@
 //! The public types, and the checks of each call.
 
 pub(super) mod call;
+pub(super) mod contract;
+pub(super) mod custom;
 pub(super) mod device_view;
 pub(super) mod gpu;
 pub(super) mod host;

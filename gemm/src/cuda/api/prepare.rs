@@ -14,7 +14,7 @@ use crate::cuda::run::kernels::Kernels;
 use crate::cuda::run::schedule::Schedule;
 use crate::cuda::select::problem::Problem;
 use crate::cuda::select::{special, tuned};
-use crate::cuda::{DeviceAddend, DeviceOptions, DeviceView, DeviceViewMut, Element, Gpu, Multiply};
+use crate::cuda::{DeviceAddend, DeviceMap, DeviceOptions, DeviceView, DeviceViewMut, Element, Gpu, Multiply};
 use crate::{Error, Gemm, Tiling, With};
 
 /// When a `Gpu` has this many schedules, it forgets those that were not tuned. Their kernels stay compiled.
@@ -60,7 +60,7 @@ impl Gpu {
     /// An operand that the kernel cannot read where it lies is first copied into the workspace.
     pub fn prepare<A: Multiply<B, C>, B: Element, C: Element>(
         &self,
-        gemm: &Gemm<impl DeviceAddend, impl DeviceAddend, (), impl DeviceOptions<C>>,
+        gemm: &Gemm<impl DeviceAddend, impl DeviceAddend, impl DeviceMap<C>, impl DeviceOptions<C>>,
         a: &DeviceView<'_, A>,
         b: &DeviceView<'_, B>,
         c: &DeviceViewMut<'_, C>,
@@ -68,15 +68,15 @@ impl Gpu {
         check_buffer(self.context(), c.buffer.stream(), &c.buffer)?;
         let (buffer_address, _guard) = ReadGuard::begin(&c.buffer, c.buffer.stream());
         let output = Output { element: C::DTYPE, placement: c.placement, buffer_address };
-        let problem = Call::new(self.context(), None, gemm, a, b, output)?.problem;
+        let call = Call::new(self.context(), None, gemm, a, b, output)?;
         let gate = GateIf(gemm.options.erase().is_gated);
         let plain = Gemm::new().alpha(gemm.alpha).beta(gemm.beta).activation(gemm.activation);
         let plain = plain.map_options(|_| With { a_scales: (), b_scales: (), gate, groups: () });
         Ok(Prepared {
             kernels: self.kernels.clone(),
-            problem,
+            problem: call.problem,
             plain,
-            schedule: self.schedule(&problem)?,
+            schedule: self.schedule(&call)?,
             elements: PhantomData,
         })
     }
@@ -87,7 +87,7 @@ impl Gpu {
     pub fn run_on<A: Multiply<B, C>, B: Element, C: Element>(
         &self,
         stream: &Arc<CudaStream>,
-        gemm: &Gemm<impl DeviceAddend, impl DeviceAddend, (), impl DeviceOptions<C>>,
+        gemm: &Gemm<impl DeviceAddend, impl DeviceAddend, impl DeviceMap<C>, impl DeviceOptions<C>>,
         a: &DeviceView<'_, A>,
         b: &DeviceView<'_, B>,
         c: &mut DeviceViewMut<'_, C>,
@@ -96,7 +96,7 @@ impl Gpu {
         let (buffer_address, _c_guard) = c.buffer.device_ptr_mut(stream);
         let output = Output { element: C::DTYPE, placement: c.placement, buffer_address };
         let call = Call::new(self.context(), Some(stream), gemm, a, b, output)?;
-        let schedule = self.schedule(&call.problem)?;
+        let schedule = self.schedule(&call)?;
         let bytes = schedule.workspace_bytes();
         // SAFETY: the kernels read only those bytes of the workspace that they have written.
         let mut workspace = (bytes > 0).then(|| unsafe { stream.alloc::<u8>(bytes) }).transpose()?;
@@ -108,11 +108,13 @@ impl Gpu {
     }
 
     /// The schedule that is kept for this problem, which is made on first use.
-    fn schedule(&self, problem: &Problem) -> Result<Arc<Schedule>, Error> {
+    fn schedule(&self, call: &Call<'_>) -> Result<Arc<Schedule>, Error> {
+        let problem = &call.problem;
         if let Some(known) = self.schedules.read().unwrap_or_else(PoisonError::into_inner).get(problem) {
             return Ok(known.clone());
         }
         let checked = problem.check()?;
+        call.custom.into_iter().for_each(|function| self.kernels.add_epilogue(function));
         let schedule = if checked.reads_inputs() {
             let choices = special::choices(&checked, &self.settings)?;
             let tuned = tuned::find(&self.kernels.device, problem, &self.settings, &choices);
@@ -141,7 +143,8 @@ impl<A: Element, B: Element, C: Element> Prepared<A, B, C> {
 
     /// Puts the product on `stream`. It neither allocates on the device, compiles nor waits. The workspace may hold anything.
     ///
-    /// A description with a bias, a residual, scales or groups needs [`launch_with`](Self::launch_with).
+    /// A description with a bias, a residual, scales, groups or a custom epilogue needs
+    /// [`launch_with`](Self::launch_with).
     pub fn launch(
         &self,
         stream: &CudaStream,
@@ -154,12 +157,12 @@ impl<A: Element, B: Element, C: Element> Prepared<A, B, C> {
     }
 
     /// [`launch`](Self::launch), taking alpha, beta and the description's buffers from `gemm`. Alpha and beta may change
-    /// from what the product was prepared with, but not to 0 or from 0. The activation, the gate and the number of groups
-    /// must stay the same.
+    /// from what the product was prepared with, but not to 0 or from 0. The activation, the custom epilogue, the gate and the
+    /// number of groups must stay the same.
     pub fn launch_with(
         &self,
         stream: &CudaStream,
-        gemm: &Gemm<impl DeviceAddend, impl DeviceAddend, (), impl DeviceOptions<C>>,
+        gemm: &Gemm<impl DeviceAddend, impl DeviceAddend, impl DeviceMap<C>, impl DeviceOptions<C>>,
         a: &DeviceView<'_, A>,
         b: &DeviceView<'_, B>,
         c: &mut DeviceViewMut<'_, C>,

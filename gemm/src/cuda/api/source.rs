@@ -127,7 +127,7 @@ impl Source {
         if self.shape.is_none() {
             variant.may_split = true;
         }
-        Ok(KernelSource::of_product(&variant)?.text)
+        Ok(KernelSource::of_product(&variant, None)?.text)
     }
 
     /// The request as a product of aligned and padded matrices.

@@ -9,7 +9,6 @@ use cudarc::driver::sys::CUevent_flags;
 use cudarc::driver::{CudaSlice, CudaStream, DevicePtrMut};
 use layout_kernel::cuda::element::VECTOR_BYTES;
 use layout_kernel::cuda::runtime::ReadGuard;
-use layout_types::Layout;
 
 use super::call::{Call, Output, check_buffer};
 use crate::cuda::kernel::spec::Nibbles;
@@ -20,7 +19,7 @@ use crate::cuda::select::choice::Choice;
 use crate::cuda::select::problem::{Operand, Problem};
 use crate::cuda::select::role::Role;
 use crate::cuda::select::{cost, special, tuned};
-use crate::cuda::{DeviceAddend, DeviceOptions, DeviceView, DeviceViewMut, Dtype, Element, Gpu, Multiply};
+use crate::cuda::{DeviceAddend, DeviceMap, DeviceOptions, DeviceView, DeviceViewMut, Dtype, Element, Gpu, Multiply};
 use crate::{Error, Gemm};
 
 /// The number of choices that are timed: those that the cost model ranks best.
@@ -51,7 +50,7 @@ struct StandIns {
 impl StandIns {
     /// As many as fill `bytes`, and at least one.
     fn new(stream: &Arc<CudaStream>, operand: Operand, bindings: &Bindings, bytes: u64) -> Result<Self, Error> {
-        let span = operand.layout.span();
+        let span = operand.span();
         let [before, after] = [span.start, span.end].map(|end| end.unsigned_abs() * operand.element.bytes() as u64);
         let misalignment = bindings.matrices[operand.role] % ALLOCATION_ALIGNMENT;
         let origin = before.next_multiple_of(ALLOCATION_ALIGNMENT) + misalignment;
@@ -113,7 +112,7 @@ impl Gpu {
     pub fn tune<A: Multiply<B, C>, B: Element, C: Element>(
         &self,
         stream: &Arc<CudaStream>,
-        gemm: &Gemm<impl DeviceAddend, impl DeviceAddend, (), impl DeviceOptions<C>>,
+        gemm: &Gemm<impl DeviceAddend, impl DeviceAddend, impl DeviceMap<C>, impl DeviceOptions<C>>,
         a: &DeviceView<'_, A>,
         b: &DeviceView<'_, B>,
         c: &DeviceViewMut<'_, C>,
@@ -130,6 +129,7 @@ impl Gpu {
         if !checked.reads_inputs() {
             return Ok(());
         }
+        call.custom.into_iter().for_each(|function| self.kernels.add_epilogue(function));
         let mut choices = special::choices(&checked, &self.settings)?;
         choices.truncate(CANDIDATES);
         let (choices, mut schedules) = those_that_compiled(choices.iter().zip(self.compile_all(&choices)))?;
@@ -142,7 +142,7 @@ impl Gpu {
         let words =
             |nibbles: Nibbles| Operand { element: Dtype::I32, layout: nibbles.words_layout(extents(b.layout)), ..b };
         let weights = if checked.sizes.m > checked.sizes.n { a } else { extras.nibbles.map_or(b, words) };
-        let span = weights.layout.span();
+        let span = weights.span();
         let could_stay_cached = span.end.abs_diff(span.start) * (weights.element.bytes() as u64) < ROTATED_BYTES;
         let rotates = cost::is_decoding(checked.sizes) && could_stay_cached;
         // Without the memory for them, the caller's weights serve.

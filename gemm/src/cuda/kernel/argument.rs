@@ -8,7 +8,8 @@ use super::spec::LaunchSizes;
 use crate::cuda::select::role::Role;
 
 /// In the order of [`Role::ALL`].
-const MATRICES: [&str; Role::ALL.len()] = ["a", "b", "c", "a_scale", "b_scale", "bias", "residual", "weight_scales"];
+const MATRICES: [&str; Role::ALL.len()] =
+    ["a", "b", "c", "a_scale", "b_scale", "bias", "residual", "weight_scales", "operand0", "operand1"];
 const STRIDES: [&str; 3] = ["row_stride", "column_stride", "batch_stride"];
 
 /// The parameter `p` of a kernel.

@@ -39,6 +39,7 @@ pub(super) fn of(variant: &Variant, kernel: &KernelSource) -> String {
             "is consecutive along M; its start, columns and other strides are multiples of 16 bytes."
         }
         CLayout::Strided => "has any strides.",
+        CLayout::Nested(_) => "has nested modes.",
     };
     entry("C", c_layout);
     if let Some(map) = map_of(Role::C) {

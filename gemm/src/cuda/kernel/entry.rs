@@ -6,13 +6,14 @@ use std::ops::{Add, Div, Mul};
 use layout_kernel::cuda::element::per_vector;
 use layout_kernel::cuda::emit::headers::hopper::tensor_map_type;
 use layout_kernel::cuda::emit::indexing::ceil_div;
-use layout_kernel::cuda::emit::{Expr, Signature, Type, Writer};
+use layout_kernel::cuda::emit::{Expr, Field, Signature, Type, Writer};
 use layout_kernel::cuda::library::{Assumptions, EntryPoint, Input, Need, Output, Tile};
 use layout_kernel::cuda::lower::Mn;
 use layout_kernel::cuda::major::consecutive_mode;
 
 use super::argument::Argument;
-use super::spec::{Access, CLayout, LaunchSizes, MatrixForm, SCALE_BLOCK, STEP_DEPTH, Stride};
+use super::spec::{Access, CLayout, LaunchSizes, MatrixForm, NestForm, SCALE_BLOCK, STEP_DEPTH, Stride};
+use crate::CustomEpilogue;
 use crate::cuda::select::batch::{BATCH, COLUMNS, ROWS};
 use crate::cuda::select::role::Role;
 use crate::cuda::{Dtype, Major};
@@ -59,11 +60,17 @@ pub(super) enum Order {
     /// The same, for an operand whose tiles start at multiples of their height and need no padding rows.
     UnpaddedLines(usize),
     /// It is consecutive along this mode, in whole, aligned vectors of so many elements.
-    Vectors { mode: usize, elements: i64 },
+    Vectors {
+        mode: usize,
+        elements: i64,
+    },
     /// It has any strides, of which that of this mode is the smaller.
-    Elements { mode: usize },
+    Elements {
+        mode: usize,
+    },
     /// It may have any alignment.
     Strides([Stride; 2]),
+    Nested(NestForm),
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -89,13 +96,27 @@ impl MapUse {
     }
 }
 
+/// An integer of a nested operand, which a kernel finds in its last parameter.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct LeafUse {
+    pub(crate) role: Role,
+    pub(crate) mode: usize,
+    pub(crate) leaf: usize,
+    /// Whether it is the leaf's extent, and not its stride.
+    pub(crate) is_extent: bool,
+}
+
 /// A kernel's entry point. A program declares its parameters here while it is recorded.
 pub(super) struct Entry {
     name: &'static str,
     known: Option<LaunchSizes>,
     /// The rows and columns of C that one run computes.
     pub(super) tile: Mn,
+    /// The function of the formula's custom epilogue.
+    pub(super) custom: Option<CustomEpilogue>,
     parameters: RefCell<Vec<Parameter>>,
+    /// Those of the source that was last printed.
+    pub(super) leaves: RefCell<Vec<LeafUse>>,
 }
 
 impl Size {
@@ -142,7 +163,7 @@ impl Size {
 
 impl From<MatrixForm> for Order {
     fn from(form: MatrixForm) -> Self {
-        Self::Strides([form.row_stride, form.column_stride])
+        form.nest.map_or(Self::Strides([form.row_stride, form.column_stride]), Self::Nested)
     }
 }
 
@@ -152,6 +173,7 @@ impl Order {
             Access::Lines => Self::Lines(consecutive_mode(major)),
             Access::Vectors { mode, elements } => Self::Vectors { mode, elements },
             Access::Elements { mode } => Self::Elements { mode },
+            Access::Nested(form) => Self::Nested(form),
         }
     }
 
@@ -161,6 +183,7 @@ impl Order {
             CLayout::ColumnVectors => Self::Vectors { mode: ROWS, elements: per_vector(element) },
             CLayout::Rows => Self::Vectors { mode: COLUMNS, elements: 1 },
             CLayout::Strided => Self::Elements { mode: COLUMNS },
+            CLayout::Nested(form) => Self::Nested(form),
         }
     }
 
@@ -176,28 +199,38 @@ impl Order {
             Self::Vectors { mode, elements } => (mode, elements, elements),
             Self::Elements { mode } => (mode, 1, 1),
             Self::Strides(_) => (COLUMNS, 1, 1),
+            Self::Nested(form) => (form.inner_mode, form.vector, form.vector),
         };
         let mut strides = [None; 3];
         match self {
             Self::Lines(_) | Self::UnpaddedLines(_) | Self::Vectors { .. } => strides[inner_mode] = Some(1),
-            Self::Elements { .. } => {}
+            Self::Nested(NestForm { vector: 2.., .. }) => strides[inner_mode] = Some(1),
+            Self::Elements { .. } | Self::Nested(_) => {}
             Self::Strides(known) => strides[..BATCH].copy_from_slice(&known.map(Stride::known)),
         }
+        let nest = if let Self::Nested(form) = self { Some(form) } else { None };
         Assumptions {
+            leaves: nest.map_or([1; 3], |form| form.leaves.map(usize::from)),
+            has_small_offsets: nest.is_none_or(|form| form.has_small_offsets),
             extents,
             strides,
             inner_mode,
             alignment,
             vector,
-            suits_tma: alignment == per_vector(element),
+            suits_tma: alignment == per_vector(element) && nest.is_none(),
             needs_no_padding_rows: matches!(self, Self::UnpaddedLines(_)),
         }
     }
 }
 
 impl Entry {
-    pub(super) fn new(name: &'static str, known: Option<LaunchSizes>, tile: Mn) -> Self {
-        Self { name, known, tile, parameters: RefCell::default() }
+    pub(super) fn new(
+        name: &'static str,
+        known: Option<LaunchSizes>,
+        tile: Mn,
+        custom: Option<&CustomEpilogue>,
+    ) -> Self {
+        Self { name, known, tile, custom: custom.cloned(), parameters: RefCell::default(), leaves: RefCell::default() }
     }
 
     fn add(&self, parameter: Parameter) {
@@ -246,6 +279,17 @@ impl Entry {
         Some(MapUse { role, element, is_edge: matches!(need, Need::EdgeMap(_)) })
     }
 
+    /// `None` unless an integer of a nested operand is needed.
+    fn leaf(&self, need: Need) -> Option<LeafUse> {
+        let (Need::LeafExtent { parameter, mode, leaf } | Need::Stride { parameter, mode, leaf }) = need else {
+            return None;
+        };
+        let Parameter::Matrix { role, order: Order::Nested(_), .. } = self.parameters.borrow()[parameter] else {
+            return None;
+        };
+        Some(LeafUse { role, mode, leaf, is_extent: matches!(need, Need::LeafExtent { .. }) })
+    }
+
     /// For each parameter, what the source may assume if it is not a scalar.
     pub(super) fn assumptions(&self) -> Vec<Option<Assumptions>> {
         let of = |parameter: Parameter| {
@@ -255,7 +299,7 @@ impl Entry {
         self.parameters.borrow().iter().copied().map(of).collect()
     }
 
-    /// The value of any need but a tensor map.
+    /// The value of any need but a tensor map or an integer of a nested operand.
     fn value(&self, p: &Argument, need: Need) -> Expr {
         let parameters = self.parameters.borrow();
         let extent = |parameter: usize, mode: usize| {
@@ -275,7 +319,7 @@ impl Entry {
                 Parameter::Matrix { role, .. } => p.start(role),
                 Parameter::GroupEnds => p.group_ends(),
             },
-            Need::Stride { parameter, mode } => match parameters[parameter] {
+            Need::Stride { parameter, mode, .. } => match parameters[parameter] {
                 // Saying that it fits in 32 bits saves instructions.
                 Parameter::Matrix { role, order: Order::Lines(_) | Order::UnpaddedLines(_), .. } if mode != BATCH => {
                     p.strides(role)[mode].cast(&Type::U32)
@@ -283,7 +327,7 @@ impl Entry {
                 Parameter::Matrix { role, .. } => p.strides(role)[mode].clone(),
                 Parameter::Number(_) | Parameter::GroupEnds => 0.into(),
             },
-            Need::Map(_) | Need::EdgeMap(_) => unreachable!("a map is a parameter of its own"),
+            Need::Map(_) | Need::EdgeMap(_) | Need::LeafExtent { .. } => unreachable!("it is in another parameter"),
         }
     }
 }
@@ -301,7 +345,8 @@ impl Parameter {
     }
 }
 
-/// The kernel takes a `Problem`, and then a tensor map for each matrix that TMA moves, and then any edge maps.
+/// The kernel takes a `Problem`, and then a tensor map for each matrix that TMA moves, then any edge maps, and last
+/// the integers of any nested operands.
 impl EntryPoint for Entry {
     fn declare(&self, w: &mut Writer, needs: &[Need]) -> (Signature, Vec<Expr>) {
         let mut signature = Signature::new(self.name, Type::Void);
@@ -315,6 +360,14 @@ impl EntryPoint for Entry {
             let name = format!("{}map_{}", if is_edge { "edge_" } else { "" }, Argument::name(role));
             values[place] = Some(signature.reference(&name, &tensor_map_type()));
         }
+        let (places, leaves): (Vec<_>, Vec<_>) =
+            needs.iter().enumerate().filter_map(|(place, &need)| Some((place, self.leaf(need)?))).unzip();
+        if !leaves.is_empty() {
+            let ty = w.structure("Leaves", [Field::new("at", Type::S64.array(leaves.len() as i64))]);
+            let integers = signature.reference("leaves", &ty).field("at");
+            (0..).zip(places).for_each(|(number, place): (i64, _)| values[place] = Some(integers.at(number)));
+        }
+        self.leaves.replace(leaves);
         let values = values.into_iter().zip(needs).map(|(map, &need)| map.unwrap_or_else(|| self.value(&p, need)));
         (signature, values.collect())
     }

@@ -10,7 +10,7 @@
 
 mod argument;
 mod description;
-mod entry;
+pub(super) mod entry;
 pub(super) mod plan;
 mod program;
 pub(super) mod repack;

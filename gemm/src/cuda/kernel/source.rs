@@ -8,13 +8,13 @@ use layout_kernel::cuda::runtime::Block;
 use layout_kernel::{Schedule, TileOrder};
 use layout_types::DynLayout;
 
-use super::entry::{Entry, MapUse};
+use super::entry::{Entry, LeafUse, MapUse};
 use super::plan::{BackEnd, Design, MAX_SHARED_BYTES, SIMT_VECTOR};
 use super::spec::{Formula, STEP_WORDS, Variant};
 use super::{description, program};
 use crate::cuda::select::settings::AMPERE;
 use crate::cuda::{Arch, Dtype, Major};
-use crate::{Activation, Error, Tiling};
+use crate::{CustomEpilogue, Error, Tiling};
 
 /// A block of `finish` has one thread for each element of this tile.
 pub(crate) const FINISH_TILE: Mn = Mn::new(4, 32);
@@ -29,6 +29,8 @@ pub(crate) struct KernelSource {
     pub(crate) block: Block,
     /// In the order of the kernel's parameters.
     pub(crate) maps: Vec<Map>,
+    /// In the order of the last parameter's integers.
+    pub(crate) leaves: Vec<LeafUse>,
     pub(crate) tiling: Tiling,
 }
 
@@ -39,12 +41,13 @@ pub(crate) struct Map {
 }
 
 impl KernelSource {
-    pub(crate) fn of_product(variant: &Variant) -> Result<Self, Error> {
+    /// `custom` is the function of the formula's custom epilogue, if it has one.
+    pub(crate) fn of_product(variant: &Variant, custom: Option<&CustomEpilogue>) -> Result<Self, Error> {
         let design = &variant.design;
         let refusal =
             |reason: &dyn std::fmt::Display| Error::Unsupported(format!("the plan {design} cannot be used: {reason}"));
         let is_wgmma = design.back_end == BackEnd::Wgmma;
-        let entry = Entry::new("product", variant.sizes, variant.block_tile());
+        let entry = Entry::new("product", variant.sizes, variant.block_tile(), custom);
         let mut lines = vec![("plan", design.to_string())];
         let recording = if design.back_end == BackEnd::Row {
             Recording::new("product", &|| program::single_row(&entry, variant))?
@@ -76,8 +79,8 @@ impl KernelSource {
     }
 
     /// For a product of the type `input`. Any grid will do.
-    pub(crate) fn of_finish(input: Dtype, formula: &Formula) -> Result<Self, Error> {
-        let entry = Entry::new("finish", None, FINISH_TILE);
+    pub(crate) fn of_finish(input: Dtype, formula: &Formula, custom: Option<&CustomEpilogue>) -> Result<Self, Error> {
+        let entry = Entry::new("finish", None, FINISH_TILE, custom);
         let recording = Recording::new("finish", &|| program::finish(&entry, input.accumulator(), formula))?;
         let warps = (FINISH_TILE.m * FINISH_TILE.n / WARP) as usize;
         let schedule = Schedule::new().warps(warps).persistent(true).order(TileOrder::Rows);
@@ -89,7 +92,7 @@ impl KernelSource {
         let map = |(need, boxes)| Map { purpose: entry.map(need).expect("it is the need for a map"), boxes };
         let mut maps: Vec<_> = source.maps.into_iter().map(map).collect();
         maps.sort_by_key(|map| map.purpose.order());
-        Self { text: source.text, block: source.block, maps, tiling }
+        Self { text: source.text, block: source.block, maps, leaves: entry.leaves.take(), tiling }
     }
 }
 
@@ -117,7 +120,7 @@ fn schedule(variant: &Variant) -> Schedule {
 /// scale, needs more registers, so such a kernel asks for half as many.
 fn resident_blocks(variant: &Variant) -> i64 {
     let Variant { design, formula, .. } = variant;
-    let needs_more = variant.promoted || formula.has_loads() || formula.activation != Activation::Identity;
+    let needs_more = variant.promoted || formula.has_loads() || formula.has_function();
     let needs_more = needs_more || design.dequantises;
     let by_registers = design.blocks_by_registers() / if needs_more { 2 } else { 1 };
     by_registers.max(1)

@@ -6,11 +6,12 @@ use std::sync::{Arc, Mutex, PoisonError};
 use layout_kernel::cuda::runtime::{Block, Device, LoadedKernel};
 
 use crate::cuda::Dtype;
+use crate::cuda::kernel::entry::LeafUse;
 use crate::cuda::kernel::plan::BackEnd;
 use crate::cuda::kernel::repack::{REPACK_THREADS, Repack};
 use crate::cuda::kernel::source::{KernelSource, Map};
 use crate::cuda::kernel::spec::{Formula, Variant};
-use crate::{Error, Tiling};
+use crate::{CustomEpilogue, Error, Tiling};
 
 /// All that a kernel's source follows from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -31,6 +32,8 @@ pub(crate) struct Kernel {
     pub(crate) loaded: LoadedKernel,
     /// The tensor maps that it takes.
     pub(crate) maps: Vec<Map>,
+    /// The integers of nested operands that it takes.
+    pub(crate) leaves: Vec<LeafUse>,
     /// Its plan and its layouts, if it is the main kernel of a product.
     pub(crate) tiling: Option<Tiling>,
 }
@@ -43,11 +46,27 @@ type Slot = Arc<Mutex<Option<Arc<Kernel>>>>;
 pub(crate) struct Kernels {
     pub(crate) device: Device,
     slots: Mutex<HashMap<KernelKey, Slot>>,
+    /// The custom epilogues that keys may name, by their digests.
+    epilogues: Mutex<HashMap<u128, CustomEpilogue>>,
 }
 
 impl Kernels {
     pub(crate) fn new(device: Device) -> Self {
-        Self { device, slots: Mutex::default() }
+        Self { device, slots: Mutex::default(), epilogues: Mutex::default() }
+    }
+
+    /// This must come before [`get`](Self::get) of a kernel with that epilogue.
+    pub(crate) fn add_epilogue(&self, function: &CustomEpilogue) {
+        self.epilogues
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .entry(function.digest())
+            .or_insert_with(|| function.clone());
+    }
+
+    fn epilogue_of(&self, formula: &Formula) -> Option<CustomEpilogue> {
+        let digest = formula.custom?.function.digest;
+        self.epilogues.lock().unwrap_or_else(PoisonError::into_inner).get(&digest).cloned()
     }
 
     /// The kernel, which is emitted, compiled and loaded on first use.
@@ -66,19 +85,27 @@ impl Kernels {
                 if variant.design.back_end == BackEnd::Mma && variant.design.input == Dtype::E4m3 {
                     self.device.check_fp8_mma()?;
                 }
-                ("product", KernelSource::of_product(&variant)?)
+                ("product", KernelSource::of_product(&variant, self.epilogue_of(&variant.formula).as_ref())?)
             }
-            KernelKey::Finish { input, formula } => ("finish", KernelSource::of_finish(input, &formula)?),
+            KernelKey::Finish { input, formula } => {
+                ("finish", KernelSource::of_finish(input, &formula, self.epilogue_of(&formula).as_ref())?)
+            }
             KernelKey::Repack(repack) => {
                 let block = Block { threads: REPACK_THREADS as u32, shared_bytes: 0, cluster_size: 1 };
                 return Ok(Kernel {
                     loaded: self.device.load("repack", &repack.source(), block)?,
                     maps: Vec::new(),
+                    leaves: Vec::new(),
                     tiling: None,
                 });
             }
         };
         let tiling = matches!(key, KernelKey::Product(_)).then_some(source.tiling);
-        Ok(Kernel { loaded: self.device.load(name, &source.text, source.block)?, maps: source.maps, tiling })
+        Ok(Kernel {
+            loaded: self.device.load(name, &source.text, source.block)?,
+            maps: source.maps,
+            leaves: source.leaves,
+            tiling,
+        })
     }
 }

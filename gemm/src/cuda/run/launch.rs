@@ -86,7 +86,7 @@ impl Launch {
         bindings: &Bindings,
         workspace: u64,
     ) -> Result<(), Error> {
-        let resolve = |MatrixArgument { address, layout }| {
+        let resolve = |MatrixArgument { address, layout, .. }| {
             let start = match address {
                 Address::Caller(role) => bindings.matrices[role],
                 Address::Workspace(offset) => workspace + offset as u64,
@@ -112,10 +112,11 @@ impl Launch {
             rare_matrices: std::array::from_fn(|number| matrices[Role::ALL[Role::USUAL + number]]),
         };
         // The driver reads only as many of these as the kernel has parameters.
-        let mut arguments = [(&raw mut argument).cast::<c_void>(); 1 + MAX_MAPS];
-        arguments[1..].copy_from_slice(&maps.each_mut().map(|map| ptr::from_mut(map).cast()));
-        // SAFETY: every kernel takes a `Problem`, and then as many maps as the launch has. TMA clips to the maps, other
-        // accesses are masked by coordinate, and the caller promised that every coordinate lies in its buffer.
+        let mut arguments = [(&raw mut argument).cast::<c_void>(); MAX_MAPS + 2];
+        arguments[1..=MAX_MAPS].copy_from_slice(&maps.each_mut().map(|map| ptr::from_mut(map).cast()));
+        arguments[1 + self.maps.len()] = self.leaves.as_ptr().cast_mut().cast();
+        // SAFETY: every kernel takes a `Problem`, as many maps as the launch has, and its leaves if it has any. TMA
+        // clips to the maps, other accesses are masked by coordinate, and the caller promised that every coordinate lies in its buffer.
         // Each kernel waits for the one before it.
         unsafe { kernels.device.launch(&self.kernel.loaded, self.blocks as u32, stream, &mut arguments) }
     }

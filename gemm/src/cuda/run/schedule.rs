@@ -9,13 +9,15 @@ use layout_kernel::cuda::runtime::MapShape;
 
 use super::kernels::{Kernel, KernelKey, Kernels};
 use crate::cuda::Dtype;
+use crate::cuda::kernel::entry::LeafUse;
 use crate::cuda::kernel::repack::Repack;
 use crate::cuda::kernel::source::{FINISH_TILE, Map};
-use crate::cuda::kernel::spec::{Access, BlockScale, CLayout, Formula};
+use crate::cuda::kernel::spec::{Access, BlockScale};
 use crate::cuda::select::alignment::{CACHE_LINE, Padded, ceil_div, in_vectors, padded, round_up};
 use crate::cuda::select::batch::{Batch, COLUMNS, ROWS, batch_of, extents, strides, transposed};
 use crate::cuda::select::checked::CheckedProblem;
 use crate::cuda::select::choice::{Choice, MAX_BLOCKS};
+use crate::cuda::select::nest::Nest;
 use crate::cuda::select::problem::{Operand, Problem};
 use crate::cuda::select::role::{ByRole, Role};
 use crate::problem::Sizes;
@@ -35,11 +37,12 @@ pub(crate) enum Address {
 pub(crate) struct MatrixArgument {
     pub(crate) address: Address,
     pub(crate) layout: Batch,
+    pub(crate) nest: Option<Nest>,
 }
 
 impl From<Operand> for MatrixArgument {
     fn from(operand: Operand) -> Self {
-        Self { address: Address::Caller(operand.role), layout: operand.layout }
+        Self { address: Address::Caller(operand.role), layout: operand.layout, nest: operand.nest }
     }
 }
 
@@ -60,6 +63,8 @@ pub(crate) struct Launch {
     pub(crate) matrices: ByRole<Option<MatrixArgument>>,
     /// In the order of the kernel's parameters.
     pub(crate) maps: Vec<MapArgument>,
+    /// The integers of its nested operands.
+    pub(crate) leaves: Vec<i64>,
     pub(crate) sizes: Sizes<i64>,
     /// The number of parts of K. It is 0 for an epilogue that has no product to read.
     pub(crate) splits: i64,
@@ -100,6 +105,14 @@ fn tensor_map(Map { purpose, boxes }: &Map, layout: Batch) -> MapArgument {
         in_vectors(layout, boxes.inner_mode, purpose.element).expect("TMA moves only matrices that are in vectors");
     let shape = MapShape::new(extents(layout), strides(layout), boxes, purpose.element);
     MapArgument { role: purpose.role, shape: if purpose.is_edge { shape.for_last_box() } else { shape } }
+}
+
+fn leaves(kernel: &Kernel, matrices: &ByRole<Option<MatrixArgument>>) -> Vec<i64> {
+    let integer = |&LeafUse { role, mode, leaf, is_extent }: &LeafUse| {
+        let leaf = matrices[role].and_then(|matrix| matrix.nest).expect("the operand is nested").mode(mode)[leaf];
+        if is_extent { leaf.extent } else { leaf.stride }
+    };
+    kernel.leaves.iter().map(integer).collect()
 }
 
 impl Schedule {
@@ -146,6 +159,7 @@ impl Schedule {
                 .iter()
                 .map(|map| tensor_map(map, matrices[map.purpose.role].expect("the kernel has it").layout))
                 .collect(),
+            leaves: leaves(&kernel, &matrices),
             kernel,
             matrices,
             sizes: choice.sizes(),
@@ -176,7 +190,7 @@ impl Schedule {
     fn reserve(&mut self, Padded { layout, bytes }: Padded) -> MatrixArgument {
         let address = Address::Workspace(self.reserved_bytes);
         self.reserved_bytes += round_up(bytes, CACHE_LINE);
-        MatrixArgument { address, layout }
+        MatrixArgument { address, layout, nest: None }
     }
 
     /// Takes room for one matrix of accumulators for each part of K and each product of the batch.
@@ -235,6 +249,7 @@ impl Schedule {
             blocks: ceil_div(m, tile.m) * ceil_div(n, tile.n) * batch,
             matrices,
             maps: Vec::new(),
+            leaves: Vec::new(),
             sizes: Sizes { m, n, k: 0, batch },
             splits: 1,
             alpha: None,
@@ -250,7 +265,7 @@ impl Schedule {
         kernels: &Kernels,
     ) -> Result<(), Error> {
         let problem = &checked.problem;
-        let formula = Formula { c_layout: CLayout::Strided, ..checked.formula() };
+        let formula = checked.formula().for_finish();
         let kernel = kernels.get(KernelKey::Finish { input: problem.a.element, formula })?;
         let [m, n, batch] = extents(problem.c.layout);
         let tiles = (ceil_div(m, FINISH_TILE.m) * ceil_div(n, FINISH_TILE.n)).saturating_mul(batch);
@@ -261,6 +276,7 @@ impl Schedule {
         matrices[Role::A] = partial.map(|partial| partial.matrices);
         self.launches.push(Launch {
             blocks: tiles.min(kernel.loaded.resident_blocks()),
+            leaves: leaves(&kernel, &matrices),
             kernel,
             matrices,
             maps: Vec::new(),

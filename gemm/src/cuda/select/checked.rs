@@ -2,11 +2,11 @@
 
 use layout_kernel::cuda::element::per_vector;
 
-use super::batch::{BATCH, COLUMNS, ROWS, batch_of, broadcast, extents, shape_of, strides, transposed};
+use super::batch::{BATCH, COLUMNS, ROWS, batch_of, broadcast, extents, shape_of, strides};
 use super::problem::{Factor, Operand, Problem};
 use crate::Error;
 use crate::cuda::Dtype;
-use crate::cuda::kernel::spec::{CLayout, Formula, MatrixForm, Stride};
+use crate::cuda::kernel::spec::{CLayout, CustomForm, Formula, MatrixForm, Stride};
 use crate::problem::{ErasedMatrix, Shape, Sizes, check_gate, check_groups, check_scales};
 
 /// The largest M, N, K or batch. Coordinates are signed 32-bit integers, and a tile may hang over the edge by up to
@@ -37,7 +37,15 @@ impl Problem {
 
         let output = self.c.element;
         let Self { epilogue, extras, .. } = self;
-        for matrix in [extras.a_scale, extras.b_scale, epilogue.bias, epilogue.residual].iter().flatten() {
+        if let Some(scale) = [extras.a_scale, extras.b_scale].iter().flatten().find(|scale| scale.nest.is_some()) {
+            return Err(Error::Unsupported(format!(
+                "{} has nested modes, which scales cannot have on the GPU",
+                scale.role
+            )));
+        }
+        for matrix in
+            [extras.a_scale, extras.b_scale, epilogue.bias, epilogue.residual].iter().chain(&extras.operands).flatten()
+        {
             check_epilogue_element(matrix, output)?;
         }
         let bias_extents = [m, b_columns, batch];
@@ -57,6 +65,12 @@ impl Problem {
         problem.b.layout = broadcast(self.b.layout, [k, b_columns, batch])?;
         broadcast_for_epilogue(&mut problem.epilogue.bias, bias_extents)?;
         broadcast_for_epilogue(&mut problem.epilogue.residual, residual_extents)?;
+        for operand in &mut problem.extras.operands {
+            if let Some(given) = operand {
+                given.shape().check_addend(&given.role.to_string(), "C", shape_of(residual_extents))?;
+            }
+            broadcast_for_epilogue(operand, residual_extents)?;
+        }
         Ok(CheckedProblem { problem, sizes: Sizes { m, n, k, batch } })
     }
 
@@ -100,13 +114,15 @@ fn broadcast_for_epilogue(matrix: &mut Option<Operand>, full: [i64; 3]) -> Resul
 impl CheckedProblem {
     /// A as (M,K) and B as (N,K), which is how kernels take them.
     pub(crate) fn inputs(&self) -> [Operand; 2] {
-        let Problem { a, b, .. } = self.problem;
-        [a, Operand { layout: transposed(b.layout), ..b }]
+        let Problem { a, mut b, .. } = self.problem;
+        b.transpose();
+        [a, b]
     }
 
     /// Whether there is anything to multiply, so that A and B are read.
     pub(crate) fn reads_inputs(&self) -> bool {
-        self.problem.epilogue.alpha != Factor::Zero && self.sizes.k > 0 && !self.is_empty()
+        let is_used = self.problem.extras.custom.is_none_or(|custom| custom.reads_element);
+        is_used && self.problem.epilogue.alpha != Factor::Zero && self.sizes.k > 0 && !self.is_empty()
     }
 
     /// Whether C has no elements.
@@ -126,13 +142,14 @@ impl CheckedProblem {
         let extras = &mut problem.extras;
         std::mem::swap(&mut extras.a_scale, &mut extras.b_scale);
         extras.a_scale.iter_mut().chain(&mut extras.b_scale).for_each(Operand::transpose);
+        extras.operands.iter_mut().flatten().for_each(Operand::transpose);
         extras.block_scales.iter_mut().for_each(|serve_blocks| serve_blocks.reverse());
         Some(Self { problem, sizes: Sizes { m: self.sizes.n, n: self.sizes.m, ..self.sizes } })
     }
 
     /// The epilogue, as far as it changes a kernel's source.
     pub(crate) fn formula(&self) -> Formula {
-        let Problem { c, epilogue, extras, .. } = &self.problem;
+        let Problem { c, epilogue, extras, is_transposed, .. } = &self.problem;
         let in_epilogue = |scale: Option<Operand>| scale.filter(|_| extras.block_scales.is_none()).map(form);
         Formula {
             output: c.element,
@@ -144,6 +161,11 @@ impl CheckedProblem {
             activation: epilogue.activation,
             gated: extras.is_gated,
             residual: epilogue.residual.map(form),
+            custom: extras.custom.map(|function| CustomForm {
+                function,
+                operands: extras.operands.map(|operand| operand.map(form)),
+                swaps_place: function.reads_place && *is_transposed,
+            }),
             grouped: extras.groups.is_some(),
         }
     }
@@ -151,12 +173,22 @@ impl CheckedProblem {
 
 /// What a kernel can assume of the strides of a scale or an addend.
 fn form(matrix: Operand) -> MatrixForm {
-    let known = |mode: usize| match strides(matrix.layout)[mode] {
-        0 => Stride::Zero,
-        1 => Stride::One,
+    let stride = |mode: usize| match matrix.nest.as_ref().map(|nest| nest.mode(mode)) {
+        None => Some(strides(matrix.layout)[mode]),
+        Some([leaf]) => Some(leaf.stride),
+        Some(_) => None,
+    };
+    let known = |mode: usize| match stride(mode) {
+        Some(0) => Stride::Zero,
+        Some(1) => Stride::One,
         _ => Stride::Any,
     };
-    MatrixForm { element: matrix.element, row_stride: known(ROWS), column_stride: known(COLUMNS) }
+    MatrixForm {
+        element: matrix.element,
+        row_stride: known(ROWS),
+        column_stride: known(COLUMNS),
+        nest: matrix.nest_form(),
+    }
 }
 
 /// What a kernel can assume of the layout of C.
@@ -164,7 +196,9 @@ fn c_layout(c: &Operand) -> CLayout {
     let [rows, columns, _] = extents(c.layout);
     // TMA clips its stores in whole vectors, so it would write past the end of a line that ends inside a vector.
     let vector = per_vector(c.element);
-    if c.in_vectors(COLUMNS).is_some() && columns % vector == 0 {
+    if let Some(form) = c.nest_form() {
+        CLayout::Nested(form)
+    } else if c.in_vectors(COLUMNS).is_some() && columns % vector == 0 {
         CLayout::RowVectors
     } else if strides(c.layout)[COLUMNS] == 1 && columns > 1 {
         CLayout::Rows

@@ -1,7 +1,7 @@
 //! The ways to compute a problem, in the order of their estimated times.
 
 use layout_kernel::cuda::element::{on_tensor_cores, per_vector};
-use layout_kernel::cuda::lower::MmaInput;
+use layout_kernel::cuda::lower::{MmaInput, gcd};
 use layout_kernel::cuda::major::consecutive_mode;
 
 use super::alignment::{ceil_div, inner_mode};
@@ -12,7 +12,7 @@ use super::settings::{ADA, AMPERE, HOPPER, Settings};
 use super::{cost, nibbles};
 use crate::Error;
 use crate::cuda::kernel::plan::{BackEnd, Design, built_in};
-use crate::cuda::kernel::spec::{Access, CLayout, Formula, LaunchSizes, Variant};
+use crate::cuda::kernel::spec::{Access, CLayout, Formula, LaunchSizes, NestForm, Variant};
 use crate::cuda::{Arch, Dtype, Major};
 use crate::problem::Sizes;
 
@@ -58,9 +58,9 @@ impl Reading {
             return Self { major: Major::K, is_repacked: false, access };
         }
         let reads_mn_major = design.reads_mn_major(input, is_gated) && tiles_are_aligned;
-        if design.reads_in_place {
+        if design.reads_in_place || operand.nest.is_some() {
             let is_mn_major =
-                design.reads_mn_major(input, is_gated) && inner_mode(operand.layout) == consecutive_mode(Major::Mn);
+                design.reads_mn_major(input, is_gated) && operand.inner_mode() == consecutive_mode(Major::Mn);
             let major = if is_mn_major { Major::Mn } else { Major::K };
             // The values of a gated B start halfway through its rows.
             let halves = if input == MmaInput::B && is_gated { 2 } else { 1 };
@@ -87,6 +87,13 @@ impl Reading {
 
 /// The widest access to A or B, whose rows are read in so many `halves`.
 fn access_in_place(operand: &Operand, halves: i64) -> Access {
+    if let Some(form) = operand.nest_form() {
+        let half = extents(operand.layout)[ROWS] / halves;
+        return Access::Nested(NestForm {
+            vector: if form.inner_mode == ROWS { gcd(form.vector, half) } else { form.vector },
+            ..form
+        });
+    }
     let mode = inner_mode(operand.layout);
     let (mut extents, strides) = (extents(operand.layout), strides(operand.layout));
     if strides[mode] != 1 {
@@ -254,13 +261,15 @@ pub(crate) fn ranked(checked: &CheckedProblem, settings: &Settings) -> Result<Ve
     if checked.problem.extras.nibbles.is_some() {
         return nibbles::ranked(checked, settings);
     }
-    let designs = match settings.plan {
+    let mut designs = match settings.plan {
         Some(plan) if on_tensor_cores(plan.input) == on_tensor_cores(input) => vec![plan],
         _ if checked.problem.extras.block_scales.is_some() => {
             built_in(settings.arch, input).into_iter().map(Design::for_block_scales).collect()
         }
         _ => built_in(settings.arch, if settings.tf32 { on_tensor_cores(input) } else { input }),
     };
+    let is_nested = checked.inputs().iter().any(|operand| operand.nest.is_some());
+    designs.retain(|design| !is_nested || design.suits_nested_inputs() || Some(*design) == settings.plan);
     let mut choices = Vec::new();
     let mut last_refusal = None;
     for design in designs {

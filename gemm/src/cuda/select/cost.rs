@@ -13,9 +13,8 @@ use super::choice::Choice;
 use super::constants::Constants;
 use super::fitted::FITTED;
 use super::settings::{H100_MULTIPROCESSORS, Settings};
-use crate::Activation;
 use crate::cuda::kernel::plan::{BackEnd, Design};
-use crate::cuda::kernel::spec::{CLayout, Variant};
+use crate::cuda::kernel::spec::{Access, CLayout, NestForm, Variant};
 use crate::cuda::{Dtype, Major};
 use crate::problem::Sizes;
 
@@ -32,6 +31,8 @@ const PERCENT_FOR_STAGES: i64 = 95;
 const LARGE_CLUSTER: i64 = 4;
 const H100_MULTIPROCESSORS_IN_LARGE_CLUSTERS: i64 = 120;
 const H100_L2_BYTES: f64 = 50e6;
+/// The cycles that a block takes for each vector of a nested operand, since its threads find each one's address.
+const NESTED_COPY_DELAY: f64 = 0.6;
 /// The most rows, or columns, that a step of decoding has.
 const DECODING_ROWS: i64 = 128;
 
@@ -128,6 +129,7 @@ impl Estimate {
         let has_shared_memory = 2 * design.pipeline_bytes() <= settings.shared_bytes * PERCENT_FOR_STAGES / 100;
         let fits_twice = has_shared_memory && (design.back_end == BackEnd::Wgmma || design.blocks_by_registers() > 1);
         let sizes = choice.sizes();
+        let c = &choice.checked.problem.c;
         Self {
             choice: *choice,
             sizes,
@@ -142,7 +144,8 @@ impl Estimate {
             loads: MmaInput::BOTH.map(|input| Load::new(choice, input, waves)),
             is_large_cluster,
             defers_stores: choice.variant.is_likely_to_defer(),
-            is_c_transposed: sizes.n > 1 && strides(choice.checked.problem.c.layout)[COLUMNS] != 1,
+            is_c_transposed: sizes.n > 1
+                && c.nest.map_or(strides(c.layout)[COLUMNS], |nest| nest.mode(COLUMNS)[0].stride) != 1,
         }
     }
 
@@ -191,6 +194,12 @@ impl Estimate {
         let Load { inside, zeros } = self.loads[input];
         let is_larger = self.input_bytes[input] > self.input_bytes[input.other()];
         let of_byte = overlapped(self.active / constants.l2_rate, 1.0 / constants.load_rate);
+        let of_byte = match self.choice.variant.accesses[input] {
+            Access::Nested(form) => {
+                of_byte.max(NESTED_COPY_DELAY / (form.vector * self.choice.variant.design.input.bytes()) as f64)
+            }
+            _ => of_byte,
+        };
         inside * of_byte * factor_if(is_larger, constants.larger_input_factor) + zeros / constants.zero_rate
     }
 
@@ -271,11 +280,12 @@ impl Estimate {
             CLayout::RowVectors => 1.0,
             CLayout::ColumnVectors => constants.column_vectors_factor,
             CLayout::Rows => constants.rows_factor,
-            CLayout::Strided => constants.strided_factor,
+            CLayout::Nested(NestForm { inner_mode: COLUMNS, vector: 2.., .. }) => constants.rows_factor,
+            CLayout::Strided | CLayout::Nested(_) => constants.strided_factor,
         };
         let accesses = if formula.reads_c { 2 } else { 1 };
         let bytes_each = (formula.output.bytes() * accesses) as f64 / formula.halves() as f64;
-        let activation = only_if(formula.activation != Activation::Identity, constants.activation_delay);
+        let activation = only_if(formula.has_function(), constants.activation_delay);
         let reduction =
             constants.cluster_reduction_delay + constants.cluster_reduction_element_delay * (tile.m * tile.n) as f64;
         constants.epilogue_delay

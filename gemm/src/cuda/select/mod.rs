@@ -11,6 +11,7 @@ pub(super) mod cost;
 #[cfg(test)]
 mod fit;
 mod fitted;
+pub(super) mod nest;
 mod nibbles;
 pub(super) mod problem;
 pub(super) mod role;

@@ -2,11 +2,16 @@
 //!
 //! It holds all that the choice of kernels depends on, and no address, so it is the key under which that choice is kept.
 
-use super::alignment::in_vectors;
+use std::ops::Range;
+
+use layout_types::Layout;
+
+use super::alignment::{in_vectors, inner_mode};
 use super::batch::{Batch, extents, shape_of, transposed};
+use super::nest::Nest;
 use super::role::Role;
 use crate::cuda::Dtype;
-use crate::cuda::kernel::spec::Nibbles;
+use crate::cuda::kernel::spec::{CustomId, NestForm, Nibbles};
 use crate::problem::{Epilogue, Erase, ErasedMatrix, Memory, Shape};
 use crate::{Activation, Error, Gemm};
 
@@ -18,7 +23,9 @@ pub(crate) struct Operand {
     /// Its role in the caller's product, by which a launch finds its address. Transposing the problem keeps it.
     pub(crate) role: Role,
     pub(crate) element: Dtype,
+    /// With a nest, its strides are 0 and mean nothing.
     pub(crate) layout: Batch,
+    pub(crate) nest: Option<Nest>,
     /// Whether kernels may rely on its first element being at a multiple of 16 bytes.
     pub(crate) is_aligned: bool,
     /// Whether kernels may read all of the 16-byte vector in which it ends.
@@ -42,6 +49,9 @@ pub(crate) struct Extras {
     pub(crate) block_scales: Option<[bool; 2]>,
     /// Set if B is 4-bit weights. B's layout then gives only their shape.
     pub(crate) nibbles: Option<Nibbles>,
+    pub(crate) custom: Option<CustomId>,
+    /// Those of the custom epilogue.
+    pub(crate) operands: [Option<Operand>; 2],
     /// Whether B has twice C's columns: the gates, and then the values that they multiply.
     pub(crate) is_gated: bool,
     /// The number of groups that the rows of A and C fall into. Each group has its own matrix of B.
@@ -53,12 +63,26 @@ pub(crate) struct Extras {
 impl Operand {
     /// A matrix of whose alignment nothing is known.
     pub(crate) fn new(role: Role, element: Dtype, layout: Batch) -> Self {
-        Self { role, element, layout, is_aligned: false, is_padded: false }
+        Self { role, element, layout, nest: None, is_aligned: false, is_padded: false }
     }
 
     /// The layout, if the matrix can be copied in vectors of 16 bytes along the mode `inner`.
     pub(crate) fn in_vectors(&self, inner: usize) -> Option<Batch> {
-        in_vectors(self.layout, inner, self.element).filter(|_| self.is_aligned)
+        in_vectors(self.layout, inner, self.element).filter(|_| self.is_aligned && self.nest.is_none())
+    }
+
+    /// The mode, `ROWS` or `COLUMNS`, along which its elements lie closest.
+    pub(crate) fn inner_mode(&self) -> usize {
+        self.nest.as_ref().map_or_else(|| inner_mode(self.layout), Nest::inner_mode)
+    }
+
+    pub(crate) fn nest_form(&self) -> Option<NestForm> {
+        self.nest.map(|nest| nest.form(self.element, self.is_aligned))
+    }
+
+    /// From its least offset to just past its greatest.
+    pub(crate) fn span(&self) -> Range<i64> {
+        self.nest.as_ref().map_or_else(|| self.layout.span(), Nest::span)
     }
 }
 
@@ -69,6 +93,7 @@ impl ErasedMatrix for Operand {
 
     fn transpose(&mut self) {
         self.layout = transposed(self.layout);
+        self.nest.iter_mut().for_each(Nest::transpose);
     }
 }
 
@@ -103,7 +128,11 @@ impl<Matrix> Epilogue<Matrix, Factor> {
 impl Problem {
     /// `C = alpha * A * B`, for matrices that are aligned and padded.
     pub(crate) fn plain(input: Dtype, output: Dtype, [a, b, c]: [Batch; 3]) -> Self {
-        let operand = |role, element, layout| Operand { role, element, layout, is_aligned: true, is_padded: true };
+        let operand = |role, element, layout| Operand {
+            is_aligned: true,
+            is_padded: true,
+            ..Operand::new(role, element, layout)
+        };
         Self {
             a: operand(Role::A, input, a),
             b: operand(Role::B, input, b),
@@ -130,6 +159,8 @@ impl Problem {
             Role::BScale => self.extras.b_scale,
             Role::Bias => self.epilogue.bias,
             Role::Residual => self.epilogue.residual,
+            Role::FirstOperand => self.extras.operands[0],
+            Role::SecondOperand => self.extras.operands[1],
             Role::WeightScales => self.extras.nibbles.map(|nibbles| Operand {
                 role,
                 layout: nibbles.scales_layout(extents(self.b.layout)),
@@ -143,7 +174,7 @@ impl Problem {
         let refuse = |difference: String| Err(Error::Shape(format!("the product was prepared {difference}")));
         for role in Role::ALL {
             let [prepared, given] = [self, given].map(|problem| problem.matrix(role));
-            let contents = |matrix: Option<Operand>| matrix.map(|matrix| (matrix.element, matrix.layout));
+            let contents = |matrix: Option<Operand>| matrix.map(|matrix| (matrix.element, matrix.layout, matrix.nest));
             if contents(prepared) != contents(given) {
                 return refuse(format!("with {role} {}, not {}", describe(prepared), describe(given)));
             }
@@ -158,14 +189,23 @@ impl Problem {
         let options = |problem: &Self| {
             let Epilogue { alpha, beta, activation, bias: _, residual: _ } = problem.epilogue;
             // Equal layouts have equal sizes, whether they are static or not.
-            let Extras { is_gated, groups, is_static: _, a_scale: _, b_scale: _, block_scales: _, nibbles: _ } =
-                problem.extras;
-            (alpha, beta, activation, is_gated, groups)
+            let Extras {
+                is_gated,
+                groups,
+                custom,
+                is_static: _,
+                a_scale: _,
+                b_scale: _,
+                block_scales: _,
+                nibbles: _,
+                operands: _,
+            } = problem.extras;
+            (alpha, beta, activation, is_gated, groups, custom)
         };
         if options(self) != options(given) {
             return refuse(
-                "with another activation, gating or number of groups, or with alpha or beta 0 where it now is not, or \
-                 the reverse"
+                "with another activation, custom epilogue, gating or number of groups, or with alpha or beta 0 where \
+                 it now is not, or the reverse"
                     .into(),
             );
         }
@@ -174,7 +214,11 @@ impl Problem {
 }
 
 fn describe(matrix: Option<Operand>) -> String {
-    matrix.map_or("absent".into(), |matrix| format!("{} in the layout {}", matrix.element, matrix.layout))
+    match matrix {
+        None => "absent".into(),
+        Some(Operand { element, nest: Some(nest), .. }) => format!("{element} in the layout {nest}"),
+        Some(Operand { element, layout, .. }) => format!("{element} in the layout {layout}"),
+    }
 }
 
 #[cfg(test)]

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::ops::{Index, IndexMut};
 
-use crate::problem::{A_SCALE, B_SCALE, BIAS, RESIDUAL};
+use crate::problem::{A_SCALE, B_SCALE, BIAS, OPERANDS, RESIDUAL};
 
 /// What a matrix is to a product. The order is that of the matrices in a kernel's argument, which `run/launch.rs` fills in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -17,11 +17,25 @@ pub(crate) enum Role {
     Residual,
     /// Those of a B of 4-bit weights.
     WeightScales,
+    /// The operands of a custom epilogue.
+    FirstOperand,
+    SecondOperand,
 }
 
 impl Role {
-    pub(crate) const ALL: [Self; 8] =
-        [Self::A, Self::B, Self::C, Self::AScale, Self::BScale, Self::Bias, Self::Residual, Self::WeightScales];
+    pub(crate) const ALL: [Self; 10] = [
+        Self::A,
+        Self::B,
+        Self::C,
+        Self::AScale,
+        Self::BScale,
+        Self::Bias,
+        Self::Residual,
+        Self::WeightScales,
+        Self::FirstOperand,
+        Self::SecondOperand,
+    ];
+    pub(crate) const OPERANDS: [Self; 2] = [Self::FirstOperand, Self::SecondOperand];
     /// Every kernel's argument has the first so many. The others follow its sizes, in the kernels that read any of them.
     pub(crate) const USUAL: usize = 7;
 }
@@ -37,6 +51,8 @@ impl fmt::Display for Role {
             Self::Bias => BIAS,
             Self::Residual => RESIDUAL,
             Self::WeightScales => "the weights' scales",
+            Self::FirstOperand => OPERANDS[0],
+            Self::SecondOperand => OPERANDS[1],
         })
     }
 }

@@ -4,7 +4,7 @@ use layout_kernel::cuda::element::on_tensor_cores;
 use layout_kernel::cuda::lower::MmaInput;
 use layout_kernel::cuda::major::consecutive_mode;
 
-use super::alignment::{in_vectors, inner_mode};
+use super::alignment::in_vectors;
 use super::checked::CheckedProblem;
 use super::choice::{Choice, ranked};
 use super::problem::Extras;
@@ -54,8 +54,8 @@ fn tiny(checked: &CheckedProblem, settings: &Settings) -> Option<Choice> {
 fn single_row(checked: &CheckedProblem, settings: &Settings) -> Option<Choice> {
     let oriented = [Some(*checked), checked.transposed()].into_iter().flatten().find(|each| each.sizes.m == 1)?;
     let b = oriented.inputs()[MmaInput::B];
-    let inner = inner_mode(b.layout);
-    let is_in_vectors = in_vectors(b.layout, inner, b.element).is_some();
+    let inner = b.inner_mode();
+    let is_in_vectors = b.nest.is_none() && in_vectors(b.layout, inner, b.element).is_some();
     let has_long_columns = inner == consecutive_mode(Major::K) && oriented.sizes.k >= LONG_COLUMN;
     let design = Design::single_row(b.element, has_long_columns, is_in_vectors);
     let unsplit = Choice::new(oriented, design, 1, settings).ok()?;

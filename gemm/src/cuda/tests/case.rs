@@ -85,7 +85,7 @@ impl Case {
                     in_epilogue((element, shaped(varies, wide)))
                 }),
                 Role::Residual => options.residual.map(|varies| in_epilogue((options.output, shaped(varies, n)))),
-                Role::WeightScales => None,
+                Role::WeightScales | Role::FirstOperand | Role::SecondOperand => None,
             }
         });
         let of_caller = ByRole::from_fn(|role| {
@@ -100,7 +100,7 @@ impl Case {
             let is_turned = role == Role::B || role != Role::A && options.transposed;
             let layout = if is_turned { transposed(layout) } else { layout };
             let is_aligned = origin % per_vector(element) == 0;
-            Some((Operand { role, element, layout, is_aligned, is_padded: true }, origin))
+            Some((Operand { role, element, layout, nest: None, is_aligned, is_padded: true }, origin))
         });
         let operand = |role: Role| of_caller[role].map(|(operand, _)| operand);
         let origins = ByRole::from_fn(|role| of_caller[role].map_or(0, |(_, origin)| origin));

@@ -329,7 +329,8 @@ pub(super) fn promoted_mma() -> Vec<Options> {
 fn has_bank_conflicts(options: &Options) -> bool {
     let variant = || Case::new(options, &mut SmallRng::seed_from_u64(0), false).choice.variant;
     options.design.back_end == BackEnd::Mma
-        && KernelSource::of_product(&variant()).is_err_and(|refusal| refusal.to_string().contains("bank conflicts"))
+        && KernelSource::of_product(&variant(), None)
+            .is_err_and(|refusal| refusal.to_string().contains("bank conflicts"))
 }
 
 /// Random plans that the limits accept, as a user might write them, each with options from [`PAIRWISE`].

@@ -88,7 +88,7 @@ fn every_type_has_a_kernel_on_a_gpu_with_little_shared_memory() {
     for input in [Dtype::Bf16, Dtype::F32, Dtype::F64, Dtype::E4m3, Dtype::I8] {
         for choice in ranked(&layer(input, [4096; 3]).check().unwrap(), &settings).unwrap() {
             assert!(
-                i64::from(KernelSource::of_product(&choice.variant).unwrap().block.shared_bytes)
+                i64::from(KernelSource::of_product(&choice.variant, None).unwrap().block.shared_bytes)
                     <= settings.shared_bytes,
                 "{choice:?}"
             );
@@ -102,7 +102,7 @@ fn every_type_has_a_kernel_on_a_gpu_with_little_shared_memory() {
 fn mma_sums_fp8_one_stage_at_a_time_unless_speed_is_asked_for() {
     let ada = Settings { capability: 89, ..Settings::typical(Arch::Sm80) };
     let is_promoted = |input, settings: &Settings| {
-        let source = KernelSource::of_product(&best(&layer(input, [4096; 3]), settings).variant).unwrap().text;
+        let source = KernelSource::of_product(&best(&layer(input, [4096; 3]), settings).variant, None).unwrap().text;
         source.contains("multiply(partial") && source.contains("[value] += partial[value];")
     };
     assert!(is_promoted(Dtype::E4m3, &ada));

@@ -17,7 +17,7 @@ fn follows_its_plan(options: &Options) -> Result<(), String> {
     let variant = Case::new(options, &mut SmallRng::seed_from_u64(0), false).choice.variant;
     let design = variant.design;
     let failure = |problem: &dyn std::fmt::Display| format!("{design}: {problem}: {variant:?}");
-    let source = KernelSource::of_product(&variant).map_err(|error| failure(&error))?;
+    let source = KernelSource::of_product(&variant, None).map_err(|error| failure(&error))?;
     let (_, body) = source.text.split_once(" product(").ok_or_else(|| failure(&"there is no kernel"))?;
     let is_wgmma = design.back_end == BackEnd::Wgmma;
     let expected = [

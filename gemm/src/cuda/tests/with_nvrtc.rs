@@ -12,13 +12,16 @@ use super::check_all;
 use super::options::{Options, PAIRWISE, Storage, exhaustive, promoted_mma};
 use super::planning::layer;
 use super::quantised::{with_nibbles, with_scales};
+use crate::CustomEpilogue;
 use crate::cuda::kernel::plan::built_in;
 use crate::cuda::kernel::repack::Repack;
 use crate::cuda::kernel::source::KernelSource;
-use crate::cuda::kernel::spec::{CLayout, Formula};
+use crate::cuda::kernel::spec::CustomId;
 use crate::cuda::select::batch::COLUMNS;
 use crate::cuda::select::choice::Choice;
-use crate::cuda::select::problem::Problem;
+use crate::cuda::select::nest::Nest;
+use crate::cuda::select::problem::{Operand, Problem};
+use crate::cuda::select::role::Role;
 use crate::cuda::select::settings::{ADA, Settings};
 use crate::cuda::select::special::choices;
 use crate::cuda::{Arch, Dtype, Major};
@@ -63,10 +66,14 @@ fn all_compile(frame_bytes: u32, all: &[Options]) {
             let text = |source: Result<KernelSource, crate::Error>| {
                 source.map(|source| source.text).map_err(|error| error.to_string())
             };
-            compiles_within(frame_bytes, &text(KernelSource::of_product(&choice.variant))?, choice.variant.capability)?;
-            let formula = Formula { c_layout: CLayout::Strided, ..choice.checked.formula() };
+            compiles_within(
+                frame_bytes,
+                &text(KernelSource::of_product(&choice.variant, None))?,
+                choice.variant.capability,
+            )?;
+            let formula = choice.checked.formula().for_finish();
             if choice.splits > 1 {
-                compiles_cleanly(&text(KernelSource::of_finish(options.design.input, &formula))?, 80)
+                compiles_cleanly(&text(KernelSource::of_finish(options.design.input, &formula, None))?, 80)
             } else {
                 Ok(())
             }
@@ -141,8 +148,16 @@ fn other_gpus_get_kernels_that_fit_their_shared_memory() {
 }
 
 fn first_choice_compiles(problem: &Problem, settings: &Settings) -> Result<(), String> {
+    first_choice_compiles_with(problem, settings, None)
+}
+
+fn first_choice_compiles_with(
+    problem: &Problem,
+    settings: &Settings,
+    custom: Option<&CustomEpilogue>,
+) -> Result<(), String> {
     let choice = choices(&problem.check().unwrap(), settings).unwrap()[0];
-    let source = KernelSource::of_product(&choice.variant).unwrap();
+    let source = KernelSource::of_product(&choice.variant, custom).unwrap();
     assert!(i64::from(source.block.shared_bytes) <= settings.shared_bytes, "{choice:?}");
     compiles_cleanly(&source.text, settings.capability)
         .map_err(|error| format!("{} on sm_{}: {error}", choice.variant.design, settings.capability))
@@ -165,6 +180,20 @@ fn products_with_block_scales_or_4_bit_weights_compile_without_spills() {
     let ada = Settings { capability: ADA, shared_bytes: 99 * 1024, ..Settings::typical(Arch::Sm80) };
     let cover = problems.map(|problem| [Settings::typical(Arch::Sm90a), ada].map(|settings| (problem, settings)));
     check_all(cover.as_flattened(), |(problem, settings)| first_choice_compiles(problem, settings));
+}
+
+#[test]
+#[ignore = "needs NVRTC"]
+fn a_convolution_with_a_custom_epilogue_compiles_without_spills() {
+    let function =
+        CustomEpilogue::new(|x, at| (x * at.operand(0).sigmoid()).keep(at.column().le(at.row()), 0.0)).unwrap();
+    let mut problem = layer(Dtype::Bf16, [28 * 28 * 64, 128, 9 * 128]);
+    let patches = "((28,28,64),(384,3)):((128,3840,115200),(1,3840))".parse().unwrap();
+    (problem.a.layout, problem.a.nest) = Nest::of_layout("A", &patches).unwrap();
+    problem.extras.custom = Some(CustomId::of(&function));
+    problem.extras.operands[0] = Some(Operand { role: Role::FirstOperand, ..problem.c });
+    let gpus = [Arch::Sm90a, Arch::Sm80].map(Settings::typical);
+    check_all(&gpus, |settings| first_choice_compiles_with(&problem, settings, Some(&function)));
 }
 
 #[test]

@@ -19,12 +19,17 @@ pub use crate::tile::dynamic::{Input, Output, Recording, Tile, fold};
 use crate::tile::ir::Axis;
 use crate::{Arch, Error, Schedule};
 
-/// What the source may assume of an operand with the flat modes (row, column, matrix).
+/// What the source may assume of an operand with the modes (row, column, matrix).
 #[derive(Clone, Copy, Debug)]
 pub struct Assumptions {
+    /// The leaves of each mode. The entry point supplies the extents of a mode that has several.
+    pub leaves: [usize; 3],
     /// `None` is an integer that the entry point supplies.
     pub extents: [Option<i64>; 3],
+    /// Those of each mode's first leaf.
     pub strides: [Option<i64>; 3],
+    /// Whether the offsets within each nested mode fit in an `i32`.
+    pub has_small_offsets: bool,
     /// The mode along which elements lie closest: 0 or 1.
     pub inner_mode: usize,
     /// From each index along it that is a multiple of this, so many elements are consecutive and aligned as one.
@@ -47,9 +52,16 @@ pub enum Need {
         parameter: usize,
         mode: usize,
     },
+    /// That of a leaf other than a mode's last.
+    LeafExtent {
+        parameter: usize,
+        mode: usize,
+        leaf: usize,
+    },
     Stride {
         parameter: usize,
         mode: usize,
+        leaf: usize,
     },
     /// A tensor map with the boxes in [`Source::maps`].
     Map(usize),
@@ -88,17 +100,20 @@ pub struct Target {
 
 impl Assumptions {
     fn form(&self) -> Form {
-        let leaf =
-            |mode: usize| LeafForm { extent: self.extents[mode], stride: self.strides[mode], guard_steps: [0; _] };
+        let leaf = |mode: usize, number: usize| LeafForm {
+            extent: self.extents[mode].filter(|_| self.leaves[mode] == 1),
+            stride: self.strides[mode].filter(|_| number == 0),
+            guard_steps: [0; _],
+        };
         Form {
-            modes: [0, 1, 2].map(|mode| vec![leaf(mode)]),
+            modes: [0, 1, 2].map(|mode| (0..self.leaves[mode]).map(|number| leaf(mode, number)).collect()),
             guards: Vec::new(),
             swizzle: None,
             fastest: Axis::BOTH[self.inner_mode],
             alignment: self.alignment,
             vector: self.vector,
             suits_tma: self.suits_tma,
-            has_small_offsets: true,
+            has_small_offsets: self.has_small_offsets,
             needs_no_padding_rows: self.needs_no_padding_rows,
         }
     }
@@ -110,11 +125,11 @@ impl Parameter {
             Self::Scalar(parameter) => Need::Scalar(parameter),
             Self::Address(parameter) => Need::Address(parameter),
             Self::Extent(of) => Need::Extent { parameter: of.parameter, mode: of.mode },
-            Self::Stride(of, _) => Need::Stride { parameter: of.parameter, mode: of.mode },
+            Self::Stride(of, leaf) => Need::Stride { parameter: of.parameter, mode: of.mode, leaf },
             Self::Tiles(mode) => Need::Tiles(mode),
             Self::Map(ref map) => Need::Map(map.parameter),
             Self::EdgeMap(ref map) => Need::EdgeMap(map.parameter),
-            Self::LeafExtent(..) => unreachable!("a library's modes are flat"),
+            Self::LeafExtent(of, leaf) => Need::LeafExtent { parameter: of.parameter, mode: of.mode, leaf },
         }
     }
 }

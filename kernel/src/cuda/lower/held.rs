@@ -26,7 +26,8 @@ impl PartialEq for Held {
     }
 }
 
-pub(crate) fn gcd(a: i64, b: i64) -> i64 {
+/// The greatest common divisor, which is not negative.
+pub fn gcd(a: i64, b: i64) -> i64 {
     if b == 0 { a.abs() } else { gcd(b, a % b) }
 }
 

@@ -161,6 +161,16 @@ fn convolution() -> Vec<Plan> {
     plans
 }
 
+/// The same without the padding, through nested modes whose extents are known only at run time.
+fn unpadded_convolution() -> Vec<Plan> {
+    let mode =
+        |leaves: &[(i64, i64)]| Mode::new(&Vec::from_iter(leaves.iter().map(|&(extent, stride)| leaf(extent, stride))));
+    let modes = [mode(&[(7, 32), (5, -288), (3, 2016)]), mode(&[(96, 1), (3, 288)]), mode(&[])];
+    let mut plans = product([105, 40, 288], [Rows; 3]);
+    plans[1] = Plan::Tensor(operand(modes, DynSwizzle::NONE, 0, Vec::new()), Small);
+    plans
+}
+
 fn attention(extents: [i64; 3]) -> Vec<Plan> {
     let mut plans = Vec::from([Small, Small, Small, Varied].map(|contents| tensor(extents, Rows, contents)));
     plans.push(Plan::Scalar(0.03));
@@ -226,6 +236,7 @@ cases! {
     #[cfg(feature = "cuda")]
     linear_e4m3_a_by_columns: linear::<float8::F8E4M3, f32, 64, 32, 32>, product(SIZES, [Rows, Columns, Rows]);
     convolution_f16: linear::<f16, f16, 64, 64, 32>, convolution();
+    convolution_without_padding: linear::<bf16, bf16, 64, 64, 64>, unpadded_convolution();
     convolution_f32: linear::<f32, f32, 32, 32, 16>, convolution();
     causal_attention_f16: causal_attention::<f16, 128, 64, 64>, attention([200, 64, 1]);
     causal_attention_bf16: causal_attention::<bf16, 64, 32, 128>, attention([90, 128, 1]);

@@ -14,11 +14,11 @@ const BESIDE_NIBBLES: i64 = 2 << 10;
 const PREFETCHED_STAGES: i64 = 4;
 
 impl Design {
-    /// The nearest design whose stages lie within one block of K, and have room for that block's scales.
+    /// The nearest design whose stages lie within one block of K, and have room for that block's scales of A and B.
     pub(crate) fn for_block_scales(self) -> Self {
         let tile = Mnk { k: self.tile.k.min(SCALE_BLOCK), ..self.tile };
         let shallow = Self { tile, ..self };
-        let most = (MAX_SHARED_BYTES - BESIDE_STAGES) / (shallow.stage_bytes() + SCALES_BYTES);
+        let most = (MAX_SHARED_BYTES - BESIDE_STAGES) / (shallow.stage_bytes() + 2 * SCALES_BYTES);
         Self { stages: (self.stages * self.tile.k / tile.k).min(most), ..shallow }
     }
 

@@ -1,4 +1,4 @@
-//! From a tile's accumulators to C: `activation(alpha * scales * accumulators + beta * C + bias) + residual`.
+//! From a tile's accumulators to C: `custom(activation(alpha * scales * accumulators + beta * C + bias) + residual)`.
 
 use std::f64::consts::{FRAC_2_PI, LOG2_E};
 
@@ -7,7 +7,7 @@ use layout_kernel::cuda::library::{Output, Tile};
 use crate::Activation;
 use crate::cuda::Dtype;
 use crate::cuda::kernel::entry::{Entry, Number, Size};
-use crate::cuda::kernel::spec::{Formula, MatrixForm, Stride};
+use crate::cuda::kernel::spec::{CustomForm, Formula, MatrixForm, Stride};
 use crate::cuda::select::role::Role;
 
 /// The coefficient of `x^3` in [`Activation::GeluTanh`].
@@ -61,7 +61,21 @@ impl<'a> Site<'a> {
         if let Some(residual) = self.matrix(Role::Residual, residual, Size::N) {
             result = result + residual(self.column);
         }
+        if let Some(custom) = self.formula.custom {
+            result = self.apply(custom, result);
+        }
         self.c.store(result);
+    }
+
+    /// The user's own epilogue.
+    fn apply(&self, CustomForm { operands, swaps_place, .. }: CustomForm, x: Tile) -> Tile {
+        let function = self.entry.custom.as_ref().expect("the entry has the formula's function");
+        let load = |(role, form)| self.matrix(role, form, Size::N).map(|operand| operand(self.column));
+        let operands: Vec<_> = Role::OPERANDS.into_iter().zip(operands).filter_map(load).collect();
+        let rows = self.row.counted_down(self.entry.tile.m);
+        let columns = self.column.counted_down(self.entry.tile.n).t();
+        let place = if swaps_place { [columns, rows, self.batch] } else { [rows, columns, self.batch] };
+        function.apply_to_tiles(x, place, &operands)
     }
 
     /// Declares a scale or an addend, if there is one, and gives the function that loads its tile from a column. What

@@ -130,10 +130,10 @@ impl<'a> Run<'a> {
         let Site { entry, batch, .. } = self.site;
         let (role, rows) = [(Role::A, Size::M), (Role::B, Size::columns_of_b(formula.gated))][input];
         let matrices = entry.input(role, design.input, [rows, Size::K, Size::Batches], order(self.variant, input));
-        let matrix = match design.back_end {
+        let matrix = match (design.back_end, self.variant.accesses[input]) {
             _ if formula.grouped && input == MmaInput::A => Tile::index(0),
-            BackEnd::Wgmma => batch.min(entry.number(Number::LastMatrix(role), Dtype::I32)),
-            BackEnd::Mma | BackEnd::Simt | BackEnd::Row => batch,
+            (BackEnd::Wgmma, Access::Lines) => batch.min(entry.number(Number::LastMatrix(role), Dtype::I32)),
+            _ => batch,
         };
         let shape = [entry.tile.rows_of(input), depth];
         move |first: Tile, number: Tile| matrices.load(shape, [first, number * depth, matrix])

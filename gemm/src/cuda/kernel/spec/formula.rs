@@ -1,7 +1,10 @@
 //! The epilogue, as far as it changes a kernel's source.
 
-use crate::Activation;
 use crate::cuda::Dtype;
+use crate::{Activation, CustomEpilogue};
+
+/// A custom epilogue of up to this cost is no longer than the short activations.
+const SHORT_COST: usize = 10;
 
 /// What a kernel's source knows of a stride.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -22,12 +25,56 @@ impl Stride {
     }
 }
 
+/// What a kernel's source knows of an operand with nested modes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct NestForm {
+    /// Those of each mode.
+    pub(crate) leaves: [u8; 3],
+    /// The mode along which elements lie closest.
+    pub(crate) inner_mode: usize,
+    /// Along it, the operand is whole, aligned vectors of so many elements.
+    pub(crate) vector: i64,
+    /// Whether the offsets within each nested mode fit in an `i32`.
+    pub(crate) has_small_offsets: bool,
+}
+
+/// What a kernel's source knows of a user's own epilogue.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct CustomForm {
+    pub(crate) function: CustomId,
+    pub(crate) operands: [Option<MatrixForm>; 2],
+    /// Whether it reads its place, and the kernel's rows are the caller's columns.
+    pub(crate) swaps_place: bool,
+}
+
+/// A [`CustomEpilogue`], as a part of a key.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct CustomId {
+    pub(crate) digest: u128,
+    /// Roughly, its instructions for one element.
+    pub(crate) cost: usize,
+    pub(crate) reads_place: bool,
+    pub(crate) reads_element: bool,
+}
+
+impl CustomId {
+    pub(crate) fn of(function: &CustomEpilogue) -> Self {
+        Self {
+            digest: function.digest(),
+            cost: function.cost(),
+            reads_place: function.reads_place(),
+            reads_element: function.reads_element(),
+        }
+    }
+}
+
 /// What a kernel's source knows of a matrix: its element type, and its strides between rows and between columns.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct MatrixForm {
     pub(crate) element: Dtype,
     pub(crate) row_stride: Stride,
     pub(crate) column_stride: Stride,
+    pub(crate) nest: Option<NestForm>,
 }
 
 impl MatrixForm {
@@ -47,6 +94,7 @@ pub(crate) enum CLayout {
     /// Each column is made of whole, aligned vectors of 16 bytes.
     ColumnVectors,
     Strided,
+    Nested(NestForm),
 }
 
 impl CLayout {
@@ -56,7 +104,7 @@ impl CLayout {
 }
 
 /// How an accumulator becomes an element of C:
-/// `activation(alpha * a_scale * b_scale * accumulator + beta * C + bias) + residual`.
+/// `custom(activation(alpha * a_scale * b_scale * accumulator + beta * C + bias) + residual)`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Formula {
     /// The type of C.
@@ -72,6 +120,7 @@ pub(crate) struct Formula {
     /// the gates, which go through the activation, and the second the values that those multiply.
     pub(crate) gated: bool,
     pub(crate) residual: Option<MatrixForm>,
+    pub(crate) custom: Option<CustomForm>,
     /// Whether C's rows fall into groups, each with its own B.
     pub(crate) grouped: bool,
 }
@@ -89,8 +138,14 @@ impl Formula {
             activation: Activation::Identity,
             gated: false,
             residual: None,
+            custom: None,
             grouped: false,
         }
+    }
+
+    /// The same, for the kernel that adds the parts of K. One such kernel serves every flat C.
+    pub(crate) fn for_finish(self) -> Self {
+        if let CLayout::Nested(_) = self.c_layout { self } else { Self { c_layout: CLayout::Strided, ..self } }
     }
 
     pub(super) fn has_scales(&self) -> bool {
@@ -99,13 +154,37 @@ impl Formula {
 
     /// Whether the epilogue loads anything from global memory.
     pub(crate) fn has_loads(&self) -> bool {
-        self.reads_c || self.has_scales() || self.bias.is_some() || self.residual.is_some()
+        self.reads_c
+            || self.has_scales()
+            || self.bias.is_some()
+            || self.residual.is_some()
+            || self.operands().next().is_some()
+    }
+
+    /// Those of the custom epilogue.
+    pub(super) fn operands(&self) -> impl Iterator<Item = MatrixForm> {
+        self.custom.into_iter().flat_map(|custom| custom.operands).flatten()
+    }
+
+    /// Whether it does more to an element than to scale it and add to it.
+    pub(crate) fn has_function(&self) -> bool {
+        self.activation != Activation::Identity || self.custom.is_some()
+    }
+
+    /// Whether its functions take so few instructions that the largest tiles have the registers for them.
+    pub(super) fn has_short_functions(&self) -> bool {
+        let is_short = |CustomId { cost, reads_place, .. }: CustomId| {
+            let most = if matches!(self.activation, Activation::Identity | Activation::Relu) { SHORT_COST } else { 0 };
+            cost <= most && !reads_place
+        };
+        self.activation.is_short() && self.custom.is_none_or(|custom| is_short(custom.function))
     }
 
     /// Whether each result takes only a few instructions, and needs no address of its own for a load or a store.
     pub(crate) fn is_short(&self) -> bool {
-        let adds_a_whole_matrix = [self.bias, self.residual].iter().flatten().any(|addend| !addend.is_broadcast());
-        self.c_layout.is_in_vectors() && !self.reads_c && !adds_a_whole_matrix && self.activation.is_short()
+        let mut matrices = [self.bias, self.residual].into_iter().flatten().chain(self.operands());
+        let adds_a_whole_matrix = matrices.any(|matrix| !matrix.is_broadcast() || matrix.nest.is_some());
+        self.c_layout.is_in_vectors() && !self.reads_c && !adds_a_whole_matrix && self.has_short_functions()
     }
 
     /// The columns of B for each column of C: 2 in a gated product, and otherwise 1.

@@ -5,6 +5,6 @@ mod nibbles;
 mod support;
 mod variant;
 
-pub(crate) use formula::{CLayout, Formula, MatrixForm, Stride};
+pub(crate) use formula::{CLayout, CustomForm, CustomId, Formula, MatrixForm, NestForm, Stride};
 pub(crate) use nibbles::{Nibbles, STEP_DEPTH, STEP_WORDS};
 pub(crate) use variant::{Access, BlockScale, LaunchSizes, SCALE_BLOCK, Variant};

@@ -65,10 +65,17 @@ impl Design {
     /// Whether the epilogue fits in the registers. The largest tiles have room only for a short one, and a bias at most.
     pub(crate) fn has_room_for(&self, formula: &Formula) -> bool {
         let bias_fits = self.input != Dtype::I8 && formula.c_layout != CLayout::ColumnVectors;
-        let loads_fit = !formula.has_scales() && formula.residual.is_none() && (formula.bias.is_none() || bias_fits);
-        let is_long = formula.has_loads() || !formula.activation.is_short();
+        let rows = formula.bias.into_iter().chain(formula.operands()).count();
+        let loads_fit = !formula.has_scales() && formula.residual.is_none() && rows <= usize::from(bias_fits);
+        let is_long = formula.has_loads() || !formula.has_short_functions();
         let is_crowded = self.has_large_teams() && is_long && !formula.c_layout.is_in_vectors();
         self.has_spare_registers() && !is_crowded || formula.is_short() && loads_fit
+    }
+
+    /// Whether it suits inputs that threads copy. Their producer needs registers, and cannot multicast.
+    pub(crate) fn suits_nested_inputs(&self) -> bool {
+        let is_plain = self.consumers() <= 2 && self.cluster.m * self.cluster.n == 1 && self.has_spare_registers();
+        self.back_end != BackEnd::Wgmma || is_plain && !self.has_large_teams()
     }
 
     /// Whether `mma.sync` has the registers for promoted accumulation. For `wgmma`, a lack of them is an

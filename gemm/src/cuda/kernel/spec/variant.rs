@@ -2,7 +2,7 @@
 
 use layout_kernel::cuda::lower::{Mn, Mnk, WARP, WARPGROUP};
 
-use super::{Formula, Nibbles};
+use super::{Formula, NestForm, Nibbles};
 use crate::cuda::Major;
 use crate::cuda::kernel::plan::{BackEnd, Design, LEAST_MMA_WARP_TILE};
 
@@ -26,9 +26,15 @@ pub(crate) enum Access {
     /// inside a vector.
     Lines,
     /// It is consecutive along this mode, in whole, aligned vectors of so many elements.
-    Vectors { mode: usize, elements: i64 },
+    Vectors {
+        mode: usize,
+        elements: i64,
+    },
     /// It has any strides, of which that of this mode is the smaller.
-    Elements { mode: usize },
+    Elements {
+        mode: usize,
+    },
+    Nested(NestForm),
 }
 
 /// The depth of K that a block's scale serves, and also B's columns if it serves more than one.

@@ -10,7 +10,7 @@ use rand::seq::IndexedRandom;
 
 use super::GPU;
 use crate::cuda::{DeviceView, DeviceViewMut};
-use crate::{Activation, Error, Gemm};
+use crate::{Activation, CustomEpilogue, Error, Gemm};
 
 const M: usize = 150;
 const N: usize = 72;
@@ -18,12 +18,12 @@ const K: usize = 96;
 /// One group is empty, and the last rows are in none.
 const ENDS: [u32; 4] = [1, 70, 70, 141];
 
-type Batch = Layout!((?, ?, ?):(?, ?, ?));
+pub(super) type Batch = Layout!((?, ?, ?):(?, ?, ?));
 
 /// Row-major matrices.
-struct Stored<T> {
-    data: Vec<T>,
-    layout: Batch,
+pub(super) struct Stored<T> {
+    pub(super) data: Vec<T>,
+    pub(super) layout: Batch,
 }
 
 impl<T: Copy> Stored<T> {
@@ -33,12 +33,12 @@ impl<T: Copy> Stored<T> {
         Self { data: (0..layout.size()).map(|_| *choices.choose(rng).unwrap()).collect(), layout }
     }
 
-    fn view(&self) -> View<'_, T, Batch> {
+    pub(super) fn view(&self) -> View<'_, T, Batch> {
         View::new(&self.data, self.layout).unwrap()
     }
 }
 
-fn integers<T: Copy>(seed: u64, extents: [usize; 3], from: fn(f32) -> T) -> Stored<T> {
+pub(super) fn integers<T: Copy>(seed: u64, extents: [usize; 3], from: fn(f32) -> T) -> Stored<T> {
     Stored::new(seed, extents, &[-2.0, -1.0, 0.0, 1.0, 2.0].map(from))
 }
 
@@ -168,5 +168,33 @@ fn a_prepared_product_keeps_its_gate() -> Result<(), Error> {
     let mut workspace = stream.alloc_zeros(product.workspace_bytes() + 1)?;
     product.launch(&stream, &a, &b, &mut c, &mut workspace.as_view_mut())?;
     assert_close(&stream.clone_dtoh(&result)?, &wanted, 0.0, "launch");
+    Ok(())
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn a_custom_epilogue_means_the_same_on_both_targets() -> Result<(), Error> {
+    let (a, b) = (integers(1, [M, K, 2], bf16::from_f32), integers(2, [K, N, 1], bf16::from_f32));
+    let (c, of_rows) = (integers(3, [M, N, 2], f32::from), integers(4, [M, 1, 2], bf16::from_f32));
+    let place = CustomEpilogue::new(|x, at| x + (at.row() * 1000 + at.column() - at.matrix() * 7).cast::<f32>())?;
+    let mixed = CustomEpilogue::new(|x, at| x.max(at.operand(1)) * at.operand(0))?;
+    let smooth = CustomEpilogue::new(|x, _| (x / 32.0).gelu() + (x / 8.0).tanh() + (x.abs() + 1.0).ln())?;
+    let ignoring = CustomEpilogue::new(|_, at| at.operand(0) + 1.0)?;
+    compare!(Gemm::new().beta(2).epilogue(&place), a, b, c);
+    compare!(Gemm::new().alpha(0).epilogue(&place), a, b, c);
+    compare!(
+        Gemm::new().activation(Activation::Relu).epilogue(&mixed).operand(c.view()).operand(of_rows.view()),
+        a,
+        b,
+        c
+    );
+    compare!(Gemm::new().epilogue(&smooth), a, b, c, 1e-5);
+    compare!(Gemm::new().epilogue(&ignoring).operand(of_rows.view()), a, b, c);
+
+    let (a, b) = (integers(1, [M, K, 1], |x| x as i8), integers(2, [K, 2 * N, 4], |x| x as i8));
+    let (c, of_groups) = (integers(3, [M, N, 1], f32::from), scales(5, [1, N, 4]));
+    let experts = Gemm::new().a_scales(View::new(&[0.5_f32], layout!(1:0))?).gated().grouped(ENDS);
+    compare!(experts.clone().epilogue(&place), a, b, c);
+    compare!(experts.epilogue(&mixed).operand(of_groups.view()).operand(c.view()), a, b, c);
     Ok(())
 }

@@ -3,10 +3,13 @@
 //! They must run one at a time, because waiting for the whole context would break the capture of a graph.
 
 mod activations;
+mod custom;
 mod description;
+mod every_choice;
 mod host;
 mod interface;
 mod kernels;
+mod nested;
 mod quantised;
 
 use std::sync::LazyLock;

@@ -8,8 +8,8 @@ use rand::seq::IndexedRandom;
 use rand::{Rng, SeedableRng};
 
 use super::GPU;
+use super::every_choice::{Expected, check_choices};
 use crate::cpu::{Quantisation, Quantised};
-use crate::cuda::tests::check_all;
 use crate::cuda::{Arch, DeviceView, DeviceViewMut, Element, F8E4M3, Gpu, HalfFloat, Multiply};
 use crate::{Error, Gemm, bf16, f16};
 
@@ -77,25 +77,8 @@ impl Case {
         let a = if kind == Kind::Grouped { a.grouped(ends.as_view()) } else { a };
         let b = if kind == Kind::Gated { b.gated() } else { b };
         let layout = layout!(({m}, {n}, {self.counts()[0]}):({n}, 1, {m * n}));
-        let new_c = || stream.clone_htod(&vec![UNTOUCHED; wanted.len()]);
-        let candidates = gpu.candidates(&a, &b, &DeviceViewMut::new(new_c().unwrap().as_view_mut(), layout).unwrap());
-        let candidates: Vec<_> = candidates.unwrap().into_iter().step_by(stride).collect();
-        check_all(&candidates, |candidate| {
-            let run = || -> Result<Vec<f32>, Error> {
-                let mut c = new_c()?;
-                let mut view = DeviceViewMut::new(c.as_view_mut(), layout)?;
-                gpu.with_candidate(candidate)?.run_on(&stream, &Gemm::new(), &a, &b, &mut view)?;
-                Ok(stream.clone_dtoh(&c)?)
-            };
-            let fault = match run()
-                .map(|found| (0..found.len()).find(|&at| found[at] != wanted[at]).map(|at| (at, found[at])))
-            {
-                Ok(None) => return Ok(()),
-                Ok(Some((at, found))) => format!("element {at} is {found}, not {}", wanted[at]),
-                Err(error) => error.to_string(),
-            };
-            Err(format!("{self:?} by {}: {fault}", candidate.columns))
-        });
+        let expected = Expected { layout, before: &vec![UNTOUCHED; wanted.len()], after: wanted };
+        check_choices(gpu, stride, &Gemm::new(), [&a, &b], expected).unwrap();
     }
 }
 

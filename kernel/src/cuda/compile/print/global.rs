@@ -44,6 +44,8 @@ struct ModeTerms<'a> {
     leaves: Vec<LeafTerms>,
     /// The coordinate in each leaf, if it is the same for all values and already known.
     coordinate: Option<Vec<Expr>>,
+    /// An array with the offset in this mode of each value, if a loop has found them beforehand.
+    offsets: Option<Expr>,
 }
 
 /// Finds each of a thread's values in an operand.
@@ -91,6 +93,10 @@ impl Locator<'_> {
                 remaining = &mode.extent - &index;
             }
 
+            if let Some(offsets) = &mode.offsets {
+                total = total + sign_extended(offsets.at(value));
+                continue;
+            }
             let extents = mode.leaves.iter().filter_map(|leaf| leaf.extent.clone());
             let coordinate = mode.coordinate.clone().unwrap_or_else(|| coordinate(index, extents));
             let mut small_offset = Expr::from(0);
@@ -134,6 +140,11 @@ impl Locator<'_> {
     /// The address of the value with this number, even if it is outside.
     pub(super) fn address(&self, value: &Expr) -> Expr {
         self.locate(value, &mut |_, index| index).address
+    }
+
+    /// Takes each value's [`small_offset`](Printer::small_offset) along an axis from an array. The operand must have no guards.
+    pub(super) fn use_offsets(&mut self, axis: Axis, offsets: Expr) {
+        self.modes[axis as usize].offsets = Some(offsets);
     }
 
     /// For the place so many rows and columns on, which must be given by ranges.
@@ -204,6 +215,14 @@ impl<'a> Printer<'a> {
         self.leaf_terms(ModeOf { parameter: place.parameter, mode: axis as usize })[0].stride.cast(&Type::U64)
     }
 
+    /// The offset of an index along an axis whose offsets are small, as a `u32` that holds an `i32`.
+    pub(super) fn small_offset(&self, place: &Place, axis: Axis, index: Expr) -> Expr {
+        let leaves = self.leaf_terms(ModeOf { parameter: place.parameter, mode: axis as usize });
+        let parts = coordinate(index, leaves.iter().filter_map(|leaf| leaf.extent.clone()));
+        let terms = leaves.iter().zip(parts).map(|(leaf, part)| part.cast(&Type::U32) * as_word(&leaf.stride));
+        terms.fold(Expr::from(0), |sum, term| sum + term).cast(&Type::U32)
+    }
+
     /// The coordinate of a place's one matrix in each leaf of its mode.
     pub(super) fn matrix_coordinate(&self, w: &mut Writer, place: &Place) -> Vec<Expr> {
         if let Some(found) = self.found_matrices.get(&(place.parameter, place.batch)) {
@@ -249,7 +268,15 @@ impl<'a> Printer<'a> {
             };
             let coordinate =
                 self.found_matrices.get(&(place.parameter, place.batch)).filter(|_| mode == BATCH).cloned();
-            modes.push(ModeTerms { name, index, extent, window, leaves: self.leaf_terms(of), coordinate });
+            modes.push(ModeTerms {
+                name,
+                index,
+                extent,
+                window,
+                leaves: self.leaf_terms(of),
+                coordinate,
+                offsets: None,
+            });
         }
         Locator {
             form: self.context.form(place),

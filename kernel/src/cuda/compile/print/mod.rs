@@ -63,7 +63,7 @@ use crate::cuda::emit::headers::functions::Ring;
 use crate::cuda::emit::headers::tiles::sync_first;
 use crate::cuda::emit::{Expr, Function, Writer};
 use crate::cuda::lower::{WARP, WARPGROUP};
-use crate::tile::ir::{Line, ModeOf, Program, Value};
+use crate::tile::ir::{Axis, Line, ModeOf, Program, Value};
 
 /// What all parts of one kernel's text share.
 struct Kernel<'a> {
@@ -121,6 +121,8 @@ struct Printer<'a> {
     is_short_of_registers: bool,
     /// For a parameter and the number of a matrix, that matrix's coordinate in each leaf, if a loop has found it beforehand.
     found_matrices: HashMap<(usize, Value), Vec<Expr>>,
+    /// For a load of the producer's, the offsets of its copies along a nested mode, if its loop has found them beforehand.
+    nested_offsets: RefCell<HashMap<Value, (Axis, Expr)>>,
     /// The rows that have been loaded for an epilogue, and dealt out to the lanes.
     rows_in_lanes: RefCell<HashMap<Value, Expr>>,
     /// For a product whose accumulators start as zeros that are never written: whether they hold a sum yet.
@@ -151,7 +153,8 @@ impl Kernel<'_> {
 
 impl<'a> Printer<'a> {
     fn new(kernel: &'a Kernel<'a>, thread: Expr, tile: Tile, is_ahead: bool) -> Self {
-        let (rows_in_lanes, has_sum, next_scales, storage, bindings, loop_depth, last_line) = Default::default();
+        let (nested_offsets, rows_in_lanes, has_sum, next_scales, storage, bindings, loop_depth, last_line) =
+            Default::default();
         let plan = kernel.plan;
         let context = &plan.context;
         Self {
@@ -168,6 +171,7 @@ impl<'a> Printer<'a> {
             is_ahead,
             is_short_of_registers: false,
             found_matrices: HashMap::new(),
+            nested_offsets,
             rows_in_lanes,
             has_sum,
             next_scales,

@@ -102,6 +102,9 @@ impl<'a> Printer<'a> {
         if self.is_short_of_registers {
             locator = locator.moved(w, [0.into(), 0.into()]);
         }
+        if let Some((axis, offsets)) = self.nested_offsets.borrow().get(&load) {
+            locator.use_offsets(*axis, offsets.clone());
+        }
         w.when(self.is_first_replica(held), |w| {
             w.unrolled("vector", firsts.values(), |w, vector| {
                 let Location { is_inside, address, remaining } = locator.at(w, &vector);

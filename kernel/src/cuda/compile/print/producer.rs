@@ -3,14 +3,20 @@
 use std::cmp::Reverse;
 
 use super::Printer;
+use super::global::as_index;
 use super::values::{Buffer, Storage};
 use crate::cuda::compile::parameters::c_type;
 use crate::cuda::compile::plan::{Fill, Group, Plan, StagedLoad, Timing};
 use crate::cuda::emit::headers::hopper::{
     barrier_arrive, barrier_arrive_after_copies, barrier_expect, barrier_wait, fence_async_proxy,
 };
-use crate::cuda::emit::{Counter, Expr, Writer};
-use crate::tile::ir::{Block, Definition, Loop, Op, Statement, Value, walk};
+use crate::cuda::emit::headers::tiles::kept;
+use crate::cuda::emit::indexing::offset;
+use crate::cuda::emit::{Counter, Expr, Type, Writer};
+use crate::tile::ir::{Axis, Block, Definition, Indices, Loop, Op, Statement, Value, walk};
+
+/// The most offsets of one load for which a thread of the producer has registers.
+const MAX_KEPT_OFFSETS: i64 = 16;
 
 /// Which values the producer needs: the places of its loads, and all that those and the control around them depend on.
 pub(super) fn values_needed(plan: &Plan<'_>) -> Vec<bool> {
@@ -76,6 +82,7 @@ impl<'a> Printer<'a> {
             self.bind(carried.result, Storage::Scalar(variable.clone()));
             state.push((carried.next, variable));
         }
+        looped.defined().for_each(|load| self.find_nested_offsets(w, load));
         self.at_line(w, looped.line);
         w.for_each(Counter::below("k", end).stepping(start, 1.into()).unroll(1), |w, counter| {
             self.scoped(|| {
@@ -90,6 +97,33 @@ impl<'a> Printer<'a> {
                 updates.into_iter().for_each(|update| w.run(update));
             });
         });
+    }
+
+    /// If a load's copies have the same place along a nested mode in every iteration of its loop, finds their offsets there.
+    /// That takes divisions, which the CUDA compiler would leave in the loop unless the mode's extents are constants.
+    fn find_nested_offsets(&self, w: &mut Writer, load: Value) {
+        let Some(StagedLoad { timing: Timing::Produced, fill: Fill::Async { held, width }, .. }) =
+            self.plan.staged.get(&load)
+        else {
+            return;
+        };
+        let Op::Load { place, .. } = &self.program[load].op else { unreachable!("only loads are staged") };
+        let (form, firsts) = (self.context.form(place), held.firsts(*width));
+        let stays = |&axis: &Axis| {
+            let has_divisions = form.modes[axis as usize].iter().rev().skip(1).any(|leaf| leaf.extent.is_none());
+            let Indices::Range { first, .. } = place.along(axis) else { return false };
+            has_divisions && self.context.facts.indices.is_invariant(load, first)
+        };
+        let suits = form.guards.is_empty() && form.has_small_offsets && firsts.values() <= MAX_KEPT_OFFSETS;
+        let Some(axis) = Axis::BOTH.into_iter().find(stays).filter(|_| suits) else { return };
+        let Indices::Range { first, .. } = place.along(axis) else { unreachable!("it is a range") };
+        let first = as_index(self.scalar(w, first));
+        let offsets = w.uninitialised("offsets", &Type::U32.array(firsts.values()));
+        w.unrolled("vector", firsts.values(), |w, vector| {
+            let index = w.index("index", first + offset(firsts.position(axis), (&self.thread, &vector)));
+            w.run(offsets.at(&vector).assign(kept(self.small_offset(place, axis, index))));
+        });
+        self.nested_offsets.borrow_mut().insert(load, (axis, offsets));
     }
 
     /// Fills the next stage of a group's ring, once the consumers have handed it back.

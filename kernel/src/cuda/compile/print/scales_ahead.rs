@@ -3,14 +3,11 @@
 use std::rc::Rc;
 
 use super::Printer;
-use super::arithmetic::constant;
-use super::global::Location;
 use super::values::Storage;
 use crate::cuda::compile::parameters::c_type;
 use crate::cuda::emit::headers::functions::plus;
-use crate::cuda::emit::headers::tiles::kept_address;
 use crate::cuda::emit::{Expr, Type, Writer};
-use crate::tile::ir::{Loop, Op, Value};
+use crate::tile::ir::{Loop, Value};
 
 /// A load, and the variable that has its value for the coming iteration.
 #[derive(Clone)]
@@ -63,10 +60,7 @@ impl<'a> Printer<'a> {
     }
 
     fn load_scale(&self, w: &mut Writer, &ScaleAhead { load, ref variable }: &ScaleAhead) {
-        let Op::Load { place, padding } = &self.program[load].op else { unreachable!("it is a load") };
-        let Location { is_inside, address, .. } = self.locator(w, place, &self.layout_of(load)).at(w, &0.into());
-        // Under the mask, the CUDA compiler would leave all the address's arithmetic in the loop.
-        let address = w.constant("address", address.ty(), kept_address(address.clone()));
-        w.run(variable.assign(is_inside.select(address.dereference(), constant(self.program[load].ty, *padding))));
+        let value = self.scalar(w, load);
+        w.run(variable.assign(value));
     }
 }

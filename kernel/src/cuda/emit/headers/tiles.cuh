@@ -121,7 +121,6 @@ DEVICE u64 kept(u64 number) {
   asm volatile("" : "+l"(number));
   return number;
 }
-template <class T> DEVICE const T* kept_address(const T* address) { return reinterpret_cast<const T*>(kept(u64(address))); }
 
 // A 0 that the compiler cannot foresee. All lanes must call it.
 DEVICE u32 unforeseen_zero() { return shuffle_across(threadIdx.x, 1) ^ threadIdx.x ^ 1; }

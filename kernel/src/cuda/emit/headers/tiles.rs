@@ -71,12 +71,6 @@ pub fn shuffle_across(value: Expr, bits: i64) -> Expr {
 }
 
 #[track_caller]
-pub fn kept_address(address: Expr) -> Expr {
-    let ty = address.target().0.const_pointer();
-    Expr::call(Name::new("kept_address"), vec![address], ty)
-}
-
-#[track_caller]
 pub fn element_of_lane(element: Expr, lane: Expr) -> Expr {
     let ty = element.ty().clone();
     Expr::call(Name::new("element_of_lane"), vec![element, argument(lane, &Type::U32)], ty)

@@ -38,9 +38,12 @@ fn view_more_than_a_buffer_holds() -> Result<(), Failure> {
         assert!(DeviceView::new(buffer.as_view(), overlapping).is_ok());
         assert!(DeviceViewMut::new(buffer.as_view_mut(), overlapping).is_err(), "{overlapping}");
     }
-    // A kernel would pass over the swizzle or the inner modes.
-    assert_refused(DeviceView::new(buffer.as_view(), layout!(Sw<1, 0, 3> o (8, 8):(8, 1))), "must be (rows,columns)");
-    assert_refused(DeviceView::new(buffer.as_view(), layout!(((2, 4), 8):((32, 8), 1))), "must be (rows,columns)");
+    // A kernel would pass over the swizzle or the last mode.
+    assert_refused(DeviceView::new(buffer.as_view(), layout!(Sw<1, 0, 3> o (8, 8):(8, 1))), "take no swizzle");
+    assert_refused(DeviceView::new(buffer.as_view(), layout!((2, 2, 2, 8):(32, 8, 16, 1))), "must be (rows,columns)");
+    assert!(DeviceView::new(buffer.as_view(), layout!(((2, 4), 8):((32, 8), 1))).is_ok());
+    assert!(DeviceView::new(buffer.as_view(), layout!(((2, 4), 8):((33, 8), 1))).is_err());
+    assert!(DeviceViewMut::new(buffer.as_view_mut(), layout!(((2, 4), 8):((16, 8), 1))).is_err());
     Ok(())
 }
 
