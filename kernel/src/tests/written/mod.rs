@@ -19,7 +19,7 @@ use self::kernels::{
     product_that_overwrites, product_with_history, product_with_stored_scales, rms_norm, scattered_product, softmax,
     transpose,
 };
-use self::scaled::{block_scaled, scaled_by_tiles};
+use self::scaled::{block_scaled, scaled_by_tiles, scaled_pages};
 use super::case::{Case, Given};
 use super::random::operands::Contents::{self, Small, Varied};
 use super::tensor::{Tensor, leaf, operand};
@@ -125,6 +125,11 @@ fn with_second_output(columns: i64) -> Vec<Plan> {
 fn with_block_scales(sizes @ [m, n, _]: [i64; 3], steps: i64, width: i64, order: Order) -> Vec<Plan> {
     let scales = [tensor([m, steps, 1], order, Small), tensor([(n + width - 1) / width, steps, 1], Packed, Small)];
     plain(sizes, [Rows; 3]).into_iter().chain(scales).collect()
+}
+
+fn with_scaled_pages() -> Vec<Plan> {
+    let tables = [tensor([1, 5, 1], Packed, Small), Plan::Table(&[3, 0, 4, 1, 2], 5)];
+    plain([72, 56, 160], [Rows; 3]).into_iter().chain(tables).collect()
 }
 
 /// Cases that only a GPU runs.
@@ -279,5 +284,6 @@ cases! {
         Schedule::new().cluster(2, 1).split_k(2);
     block_scaled_ping_pong: block_scaled::<f16, 64, 32, 32>, with_block_scales(SIZES, 6, 32, Packed), Schedule::new().ping_pong(true);
     products_scaled_by_tiles: scaled_by_tiles, plain([72, 56, 160], [Rows; 3]).into_iter().chain([tensor([72, 160, 1], Rows, Small)]).collect();
+    scaled_pages_without_a_producer: scaled_pages, with_scaled_pages(), Schedule::new().producer(false);
     gated_layer_packed: gated_layer::<f16, 64, 48, 32>, layer([70, 53, 72], Packed);
 }

@@ -57,3 +57,13 @@ pub fn with_nibbles(element: crate::Dtype, groups: i64) -> crate::tile::Verified
     };
     Recording::new("with_nibbles", &function).unwrap().0
 }
+
+/// One entry of a table says both where a step's A is and which scale it has.
+pub fn scaled_pages(c: Out<f32, 64, 32>, a: In<bf16>, b: In<bf16>, scales: In<f32>, pages: In<i32>) {
+    let [i, j, _] = c.position();
+    let (a, b) = (a.tiles::<64, 32>(0), b.tiles::<32, 32>(0));
+    c.store(range(0, pages.columns()).fold(Mat::zeros(), |sums, k| {
+        let page = pages.get(0, k, 0);
+        sums + a.load(i, page).dot(b.load(j, k).t()) * scales.get(0, page, 0)
+    }));
+}

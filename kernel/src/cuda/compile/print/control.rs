@@ -144,8 +144,9 @@ impl<'a> Printer<'a> {
         self.loop_depth.update(|depth| depth + 1);
         w.for_each(if has_products { counter.unroll(1) } else { counter }, |w, counter| {
             self.scoped(|| {
-                self.continue_scales(w, looped, &scales, &counter);
+                // These two print loads of later iterations, so no value of this iteration may be bound before them.
                 prefetch.iter().for_each(|prefetch| self.continue_prefetch(w, looped, prefetch, &counter));
+                self.continue_scales(w, looped, &scales, &counter);
                 state.iter().for_each(|variable| self.bind(variable.value, variable.storage()));
                 self.bind(looped.counter, Storage::Scalar(counter.clone()));
                 let has_earlier = counter.greater_than(&start);
