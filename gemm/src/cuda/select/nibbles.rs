@@ -43,7 +43,10 @@ fn designs(checked: &CheckedProblem, settings: &Settings) -> Vec<Design> {
         Arch::Sm90a => (BackEnd::Wgmma, MMA_COLUMNS),
         _ => (BackEnd::Mma, LEAST_MMA_WARP_TILE.n),
     };
-    let halves = checked.formula().halves();
+    let formula = checked.formula();
+    let halves = formula.halves();
+    // Warps wait for each other between loading C and storing it, which those of a cluster that splits K cannot do.
+    let may_split_in_cluster = !formula.reads_c;
     let mut designs = Vec::new();
     for (warpgroups, most_rows) in (1..).zip(MOST_ROWS) {
         // Without `wgmma`, fragments of A take registers too.
@@ -56,7 +59,7 @@ fn designs(checked: &CheckedProblem, settings: &Settings) -> Vec<Design> {
             // Neighbours share the loads of a tall A.
             designs.extend(in_cluster(Mnk::new(1, 2, 1)).filter(|_| rows == MOST_ROWS[1]));
             designs.push(plain);
-            designs.extend(in_cluster(Mnk::new(1, 1, 2)).filter(|_| warpgroups == 1));
+            designs.extend(in_cluster(Mnk::new(1, 1, 2)).filter(|_| warpgroups == 1 && may_split_in_cluster));
         }
     }
     designs

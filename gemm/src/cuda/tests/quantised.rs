@@ -1,9 +1,11 @@
 //! Products with block scales or 4-bit weights, as far as they need no GPU.
 
 use super::planning::layer;
+use crate::cuda::kernel::source::KernelSource;
 use crate::cuda::kernel::spec::Nibbles;
 use crate::cuda::select::batch::batch_of;
-use crate::cuda::select::problem::{Operand, Problem};
+use crate::cuda::select::nest::Nest;
+use crate::cuda::select::problem::{Factor, Operand, Problem};
 use crate::cuda::select::role::Role;
 use crate::cuda::select::settings::Settings;
 use crate::cuda::select::special::choices;
@@ -79,4 +81,27 @@ fn few_columns_of_weights_split_k_and_many_do_not() {
         best.splits * best.variant.design.cluster.k
     };
     assert_eq!([[1, 14336, 4096], [1, 4096, 14336], [4096, 4096, 4096]].map(parts), [1, 4, 1]);
+}
+
+#[test]
+fn every_choice_for_4_bit_weights_can_add_to_c() {
+    let mut problem = with_nibbles(Dtype::Bf16, [1, 4096, 4096], 1);
+    problem.epilogue.beta = Factor::NonZero;
+    let all = choices(&problem.check().unwrap(), &Settings::typical(Arch::Sm90a)).unwrap();
+    for choice in all.iter().filter(|choice| choice.splits == 1) {
+        KernelSource::of_product(&choice.variant, None).unwrap();
+    }
+}
+
+/// The accumulators of 4-bit weights are in pairs down a column, but a group may start or end within a pair.
+#[test]
+fn a_nested_c_in_groups_is_not_stored_in_vectors_down_its_columns() {
+    let stores_pairs = |groups: Option<usize>| {
+        let mut problem = with_nibbles(Dtype::Bf16, [16, 16, 128], 1);
+        (problem.c.layout, problem.c.nest) = Nest::of_layout("C", &"(16,(8,2)):(1,(32,16))".parse().unwrap()).unwrap();
+        problem.extras.groups = groups;
+        let choice = choices(&problem.check().unwrap(), &Settings::typical(Arch::Sm90a)).unwrap()[0];
+        KernelSource::of_product(&choice.variant, None).unwrap().text.contains("store_elements<2>")
+    };
+    assert_eq!([None, Some(1)].map(stores_pairs), [true, false]);
 }

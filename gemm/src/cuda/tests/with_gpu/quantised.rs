@@ -204,3 +204,23 @@ fn weights_of_4_bits_take_an_epilogue_and_tuning_and_no_other_role() -> Result<(
     assert!(stream.clone_dtoh(&result)?.iter().all(|found| (found - wanted).abs() <= wanted.abs() / 128.0));
     Ok(())
 }
+
+#[test]
+#[ignore = "needs a Hopper GPU"]
+fn weights_of_4_bits_add_to_a_nested_c_whose_groups_end_on_odd_rows() -> Result<(), Error> {
+    let (ends, depth) = ([3_u32, 13], 1024);
+    let filled_with = |integer: i8| {
+        let (integers, scales) = ([integer], [1.0_f32]);
+        let integers = View::new(&integers, layout!(({depth}, 16):(0, 0)))?;
+        Quantised::from_integers(integers, View::new(&scales, layout!((1, 16):(0, 0)))?, Quantisation::INT4)
+    };
+    let weights = GPU.upload_quantised::<bf16>(&[filled_with(1)?, filled_with(2)?])?;
+    let stream = GPU.context().default_stream();
+    let (ones, on_device) = (stream.clone_htod(&vec![bf16::ONE; 16 * depth])?, stream.clone_htod(&ends)?);
+    let a = DeviceView::new(ones.as_view(), layout!((16, {depth}):({depth}, 1)))?.grouped(on_device.as_view());
+
+    let weight_of = |row: u32| ends.iter().position(|&end| row < end).map_or(0, |group| group + 1);
+    let after: Vec<_> = (0..256).map(|offset| UNTOUCHED + (weight_of(offset % 16) * depth) as f32).collect();
+    let expected = Expected { layout: layout!((16, (8, 2)):(1, (32, 16))), before: &[UNTOUCHED; 256], after: &after };
+    check_choices(&GPU, 1, &Gemm::new().beta(1), [&a, &weights.view()], expected)
+}

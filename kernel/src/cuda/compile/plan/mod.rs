@@ -46,7 +46,7 @@ pub(crate) use self::threads::{Producer, Threads};
 use super::Hardware;
 use super::specialisation::{Form, Specialisation};
 use crate::cuda::lower::{Held, WARPGROUP, gcd};
-use crate::tile::ir::{Indices, Line, Op, Place, Program, Shape, Value};
+use crate::tile::ir::{Axis, Indices, Line, Op, Place, Program, Shape, Value};
 use crate::{Error, Schedule};
 
 /// The most elements of one tile that a thread may hold. It has 255 registers, so many of these would be spilled.
@@ -181,7 +181,10 @@ impl Context<'_> {
         let axis = self.form(place).fastest;
         let Indices::Range { first, window: None } = place.along(axis) else { return 1 };
         let gathers_along_axis = place.operands().iter().any(|&index| self.program[index].shape.along(axis) > 1);
-        if gathers_along_axis { 1 } else { gcd(vector, self.facts.indices.multiple(first)) }
+        // The rows of an output count from the start of their group, and a group may start and end on any row.
+        let is_in_group = self.program.group_ends.is_some() && self.program.parameters[place.parameter].is_output();
+        let has_no_vectors = gathers_along_axis || is_in_group && axis == Axis::Rows;
+        if has_no_vectors { 1 } else { gcd(vector, self.facts.indices.multiple(first)) }
     }
 
     /// The most elements along the operand's fastest axis that one load or store at this place can move.
