@@ -13,7 +13,7 @@ use super::custom::{EraseMap, ErasedCustom};
 use super::device_view::{DeviceMatrix, DeviceMemory, UntypedMatrices};
 use super::options::{EndsOnDevice, ErasedOptions};
 use crate::cuda::select::alignment::{Padded, inner_mode, padded};
-use crate::cuda::select::batch::{Batch, as_batch, batch_of, extents, row_or_batch};
+use crate::cuda::select::batch::{Batch, as_batch, batch_of, extents};
 use crate::cuda::select::problem::{Extras, Factor, Operand, Problem, epilogue_for};
 use crate::cuda::select::role::Role;
 use crate::cuda::{DeviceView, DeviceViewMut, Dtype, Element, Gpu, HostMap, HostOptions, Multiply};
@@ -58,10 +58,10 @@ impl<T: Element> Uploaded<T> {
     }
 }
 
-/// The layout of a host matrix as `flat` casts it. One that is nested or swizzled becomes flat as it is uploaded, so it gets
+/// The layout of a host matrix as a batch. A matrix that is nested or swizzled becomes flat as it is uploaded, so it gets
 /// any layout with its extents and its inner mode.
-fn on_host<L: Layout>(name: &str, layout: L, flat: fn(&str, L) -> Result<Batch, Error>) -> Result<Batch, Error> {
-    flat(name, layout).or_else(|refusal| {
+fn on_host(name: &str, layout: impl Layout) -> Result<Batch, Error> {
+    as_batch(name, layout).or_else(|refusal| {
         let layout = layout.to_dyn().unswizzled();
         let size = |leaves: &[Leaf]| leaves.iter().map(|leaf| leaf.extent).product();
         let distance =
@@ -101,8 +101,12 @@ pub(crate) struct HostMatrix<'a> {
 
 impl<'a> HostMatrix<'a> {
     /// A layout with one mode makes a row. `name` is for the message of a refusal.
-    pub(super) fn new<T: Element>(name: &str, view: &'a View<'_, T, impl Layout>) -> Result<Self, Error> {
-        Ok(Self { element: T::DTYPE, layout: on_host(name, view.layout(), row_or_batch)?, view })
+    pub(super) fn new<T: Element, L: Layout>(name: &str, view: &'a View<'_, T, L>) -> Result<Self, Error> {
+        let layout = match L::RANK {
+            1 => batch_of([1, view.layout().to_dyn().size(), 1], [0, 1, 0])?,
+            _ => on_host(name, view.layout())?,
+        };
+        Ok(Self { element: T::DTYPE, layout, view })
     }
 
     fn operand(&self, role: Role) -> Operand {
@@ -181,9 +185,9 @@ impl Gpu {
         b: View<'_, B, impl Layout>,
         c: ViewMut<'_, C, impl Layout>,
     ) -> Result<(), Error> {
-        let a_layout = on_host("A", a.layout(), as_batch)?;
-        let b_layout = on_host("B", b.layout(), as_batch)?;
-        let c_layout = on_host("C", c.layout(), as_batch)?;
+        let a_layout = on_host("A", a.layout())?;
+        let b_layout = on_host("B", b.layout())?;
+        let c_layout = on_host("C", c.layout())?;
         let epilogue = epilogue_for::<UploadSource, _, _>(gemm, C::DTYPE)?;
         let options = gemm.options.erase()?;
         let custom = gemm.map.erase()?;
@@ -241,5 +245,17 @@ impl Gpu {
         let on_device = on_device.change_map(|()| custom);
         self.run_on(stream, &on_device, &a.view()?, &b.view()?, &mut result_view)?;
         result.download(stream, c)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn one_nested_mode_makes_a_row_as_it_does_on_the_device() -> Result<(), Error> {
+        let bias = View::new(&[0.0_f32; 40], layout!(((5, 8)):((8, 1))))?;
+        assert_eq!(extents(HostMatrix::new("the bias", &bias)?.layout), [1, 40, 1]);
+        Ok(())
     }
 }
