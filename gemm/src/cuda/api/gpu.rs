@@ -95,6 +95,8 @@ impl Gpu {
 
     /// The same GPU, rounding f32 operands to tf32 for the tensor cores. That keeps 10 bits of their mantissas.
     ///
+    /// They are rounded to nearest, except that Hopper rounds an operand with nested modes towards zero.
+    ///
     /// ```no_run
     /// let quick = layout_gemm::cuda::Gpu::new(0)?.with_tf32().with_fast_fp8_sums();
     /// # Ok::<(), layout_gemm::Error>(())
@@ -115,6 +117,7 @@ impl Gpu {
     }
 
     /// The same GPU, using this plan for every product whose A has type `T`. It replaces any plan that was set before.
+    /// A product with 4-bit weights ignores it.
     ///
     /// ```no_run
     /// use layout_gemm::cuda::{Gpu, Plan};
