@@ -26,12 +26,14 @@ from cute_layouts._tensor import Tensor
 from cute_layouts._tuples import flatten_to_tuple, transform_leaf, unwrap, wrap
 
 
-def make_layout(shape: Shape | tuple[Layout, ...], *, stride: Stride | None = None) -> Layout:
+def make_layout(shape: Shape | tuple[Layout, ...] | list[Layout], *, stride: Stride | None = None) -> Layout:
     """The layout `shape:stride`. Without `stride` it is compact and column-major. Layouts become the modes of one.
 
     >>> make_layout((4, (2, 3)))
     (4,(2,3)):(1,(4,8))
     """
+    if isinstance(shape, list) and all(isinstance(mode, Layout) for mode in shape):
+        shape = tuple(shape)
     return run_to_layout("MakeLayout", shape) if stride is None else run_to_layout("WithStride", shape, stride)
 
 

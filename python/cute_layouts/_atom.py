@@ -46,7 +46,7 @@ class Tiling(Atom):
 
 def as_tiles(tiler: Tree) -> Tree:
     """A tiler with each integer as a layout, as the DSL gives it back."""
-    if isinstance(tiler, tuple | list):
+    if isinstance(tiler, tuple):
         return tuple(map(as_tiles, tiler))
     return run_to_layout("MakeLayout", tiler) if is_integer(tiler) else tiler
 

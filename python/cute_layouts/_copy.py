@@ -14,7 +14,7 @@ from cute_layouts._algebra import (
 )
 from cute_layouts._atom import Atom, Tiling, as_tiles, described
 from cute_layouts._elements import Numeric, width_of
-from cute_layouts._errors import LayoutError
+from cute_layouts._errors import LayoutError, check_keywords
 from cute_layouts._layout import Layout, Tiler, Tree, pretty_str, run, run_to_layout
 from cute_layouts._mma import TiledMma
 from cute_layouts._modes import product_each, rank, size, slice_
@@ -22,6 +22,10 @@ from cute_layouts._operation import changed
 from cute_layouts._partitions import part_of, require_tensor
 from cute_layouts._tensor import Tensor
 from cute_layouts._tuples import wrap
+
+# The DSL's keywords for a copy's caches and memory order.
+HINTS = """invariant l1c_evict_priority l2_prefetch_size load_cache_mode memory_order memory_scope shared_space
+    store_cache_mode"""
 
 
 class CopyOp:
@@ -153,6 +157,7 @@ def make_copy_atom(
     op: CopyOp, copy_internal_type: type[Numeric], *, num_bits_per_copy: int | None = None, **hints: object
 ) -> CopyAtom:
     """The atom of an instruction, for one type. `hints` are for caches and memory orders, and change no layout."""
+    check_keywords(hints, HINTS)
     if not isinstance(op, CopyOp):
         raise TypeError(f"{op!r} is not a copy instruction\nhelp: give one such as nvgpu.CopyUniversalOp()")
     return CopyAtom(op, op._atom(width_of(copy_internal_type), num_bits_per_copy or None), copy_internal_type)
@@ -196,15 +201,27 @@ def make_tiled_copy_D(atom: CopyAtom, tiled_copy: TiledCopy) -> TiledCopy:
 
 def make_tiled_copy_C_atom(atom: CopyAtom, mma: TiledMma) -> TiledCopy:
     """The smallest tiling of C in which each thread copies its first accumulators with one instruction."""
-    first_values = make_layout((mma.size, size(atom.layout_src_tv, 1)))
-    held = composition(mma.tv_layout_C_tiled, first_values)
+    moved, owned = size(atom.layout_src_tv, 1), size(mma.tv_layout_C_tiled, 1)
+    if moved > owned:
+        raise LayoutError(
+            f"this atom copies {moved} values of a thread, which holds {owned} of the tile of C\n"
+            "help: use a narrower atom, or a larger `permutation_mnk`"
+        )
+    held = composition(mma.tv_layout_C_tiled, make_layout((mma.size, moved)))
     return covering(atom, held, (mma.get_tile_size(0), mma.get_tile_size(1)))
 
 
 def make_cotiled_copy(atom: CopyAtom, atom_layout_tv: Layout, data_layout: Layout) -> TiledCopy:
     """The tiling in which `atom_layout_tv` maps (thread, value) to an offset of `data_layout`."""
     indices = run_to_layout("MakeLayout", (left_inverse(data_layout), make_layout(1)))
-    return covering(atom, composition(indices, atom_layout_tv), wrap(product_each(data_layout.shape)))
+    held = composition(indices, atom_layout_tv)
+    # An inverse gives an index even for an offset that the layout lacks.
+    if coalesce(composition(data_layout, held[1])) != coalesce(atom_layout_tv[1]):
+        raise LayoutError(
+            f"the atom's values are at the offsets {atom_layout_tv[1]}, which {data_layout} does not all have\n"
+            "help: use an atom that moves fewer elements, or that has the same gaps"
+        )
+    return covering(atom, held, wrap(product_each(data_layout.shape)))
 
 
 def covering(atom: CopyAtom, held: Layout, extents: tuple[int, ...]) -> TiledCopy:

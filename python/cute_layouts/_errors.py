@@ -1,5 +1,7 @@
 """The exception of the layout API."""
 
+from collections.abc import Iterable
+
 from cute_layouts import _native
 
 
@@ -24,5 +26,12 @@ def no_kernels(what: str) -> LayoutError:
 
 def check_parts(tree: object) -> None:
     """Refuses tuples that nest deeper, or have more parts, than an operand may."""
-    if isinstance(tree, tuple | list):
+    if isinstance(tree, tuple):
         _native.check_parts(tree)
+
+
+def check_keywords(given: Iterable[str], known: str) -> None:
+    """Refuses a keyword that is not among the words of `known`. Ignoring a misspelt one would change the answer."""
+    for keyword in given:
+        if keyword not in known.split():
+            raise TypeError(f"unexpected keyword argument {keyword!r}")

@@ -113,6 +113,11 @@ class PyTorch(Framework):
 
     def empty(self, like: Any, shape: tuple[int, ...], dtype: str) -> object:
         wanted = self.dtype_named(dtype)
+        if type(like) is not self.torch.Tensor:
+            # A subclass can return any plain tensor as a new one, and `export_new` would not check that.
+            result = like.new_empty(shape, dtype=wanted)
+            self.export(result)
+            return result
         # PyTorch parses a tuple and a keyword slowly.
         return like.new_empty(*shape) if shape and like.dtype is wanted else like.new_empty(shape, dtype=wanted)
 

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import functools
 import math
+import numbers
+import operator
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
@@ -59,15 +61,17 @@ class ScaledBasis:
     """
 
     def __init__(self, value: int, mode: int | Sequence[int]) -> None:
-        self.value = value
-        self.mode = [mode] if isinstance(mode, int) else list(mode)
+        self.value = operator.index(value)
+        self.mode = list(map(operator.index, mode if isinstance(mode, Sequence) else [mode]))
 
     @property
     def _value(self) -> _native.Value:
         return _native.Value.basis(self.value, self.mode[::-1])
 
     def __mul__(self, scale: int) -> ScaledBasis:
-        return ScaledBasis(self.value * scale, self.mode) if isinstance(scale, int) else NotImplemented
+        if not isinstance(scale, int | numbers.Integral):
+            return NotImplemented
+        return ScaledBasis(self.value * int(scale), self.mode)
 
     __rmul__ = __mul__
 
@@ -89,9 +93,10 @@ class Swizzle(Drawn):
     """
 
     def __init__(self, num_bits: int, num_base: int, num_shift: int) -> None:
-        _native.apply("MakeSwizzle", num_bits, num_base, num_shift)
+        given = (num_bits, num_base, num_shift)
+        _native.apply("MakeSwizzle", *given)
         # The DSL has one form for every swizzle that changes nothing.
-        self.num_bits, self.num_base, self.num_shift = (num_bits, num_base, num_shift) if num_bits else (0, 4, 3)
+        self.num_bits, self.num_base, self.num_shift = map(int, given if num_bits else (0, 4, 3))
         self._value: _native.Value = _native.apply("MakeSwizzle", self.num_bits, self.num_base, self.num_shift)
 
     def __call__(self, offset: int) -> int:
@@ -298,7 +303,8 @@ def shifted(origin: Tree, step: Tree) -> Tree:
         raise LayoutError(
             f"cannot add {pretty_str(step)} to {pretty_str(origin)}\nhelp: give a coordinate to a layout of coordinates"
         )
-    return origin + step
+    # NumPy's integers would wrap round.
+    return operator.index(origin) + operator.index(step)
 
 
 def pretty_str(arg: object) -> str:

@@ -215,8 +215,8 @@ class ThrMma(TiledMma):
         return part
 
 
-def make_mma_atom(op: MmaOp, **fields: object) -> MmaAtom:
-    """The atom of an instruction. `fields` are for running it, and change no layout."""
+def make_mma_atom(op: MmaOp) -> MmaAtom:
+    """The atom of an instruction."""
     if not isinstance(op, MmaOp):
         raise TypeError(f"{op!r} is not an MMA instruction\nhelp: give one such as nvgpu.warp.MmaF16BF16Op(..)")
     return MmaAtom(op, op._atom())
@@ -226,10 +226,9 @@ def make_tiled_mma(
     op_or_atom: MmaOp | MmaAtom,
     atom_layout_mnk: Shape | Layout = (1, 1, 1),
     permutation_mnk: Tiler = None,
-    **fields: object,
 ) -> TiledMma:
     """Repeats an atom over threads as `atom_layout_mnk` says, and over values to fill the tile `permutation_mnk`."""
-    atom = op_or_atom if isinstance(op_or_atom, MmaAtom) else make_mma_atom(op_or_atom, **fields)
+    atom = op_or_atom if isinstance(op_or_atom, MmaAtom) else make_mma_atom(op_or_atom)
     tiles = (None, None, None) if permutation_mnk is None else permutation_mnk
     value = _native.apply("MakeTiledMma", atom, atom_layout_mnk, tiles)
     return TiledMma(atom.op, value, (*as_tiles(tiles), *[None] * (3 - rank(tiles))))

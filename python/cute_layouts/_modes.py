@@ -133,8 +133,9 @@ def round_up(a: IntTuple, b: IntTuple) -> Tree:
     """Each integer of `a`, rounded up to a multiple of that of `b`."""
     if not isinstance(a, tuple) and not isinstance(b, tuple):
         return ceil_div(a, b) * size(b)
-    modes, steps = wrap(a), wrap(b)
-    return (*(round_up(*pair) for pair in paired(modes[: len(steps)], b)), *modes[len(steps) :])
+    count = rank(b)
+    leading = a[:count] if isinstance(a, tuple) else a
+    return (*(round_up(*pair) for pair in paired(leading, b)), *wrap(a)[count:])
 
 
 def shape_div(lhs: Shape, rhs: Shape) -> Tree:
@@ -154,7 +155,7 @@ def is_weakly_congruent(a: Shaped, b: Shaped) -> bool:
 
 def crd2idx(coord: Coord, layout: Shape | AnyLayout) -> Tree:
     """The offset of a coordinate in a layout, or its index in a shape. A `None` counts as 0."""
-    first = transform_leaf(lambda part: part or 0, coord)
+    first = transform_leaf(lambda part: 0 if part is None else part, coord)
     return layout(first) if isinstance(layout, Layout | ComposedLayout) else run("Crd2idx", first, layout)
 
 

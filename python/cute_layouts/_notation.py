@@ -37,7 +37,7 @@ def notation(value: object) -> str:
     """The value in the notation. A string is taken to be in it already."""
     if isinstance(value, Drawn):
         return value._notation()
-    if isinstance(value, tuple | list):
+    if isinstance(value, tuple):
         check_parts(value)
         return f"({','.join(map(notation, value))})"
     return "_" if value is None else str(int(value) if isinstance(value, int) else value)

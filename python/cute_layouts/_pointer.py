@@ -71,7 +71,7 @@ class Pointer:
     __radd__ = __add__
 
     def __sub__(self, offset: int) -> Pointer:
-        return self + -offset
+        return self + -operator.index(offset)
 
     def toint(self) -> int:
         """The address in bytes."""
@@ -79,7 +79,7 @@ class Pointer:
 
     def align(self, min_align: int) -> Pointer:
         """The next pointer that is aligned to `min_align` bytes."""
-        check_alignment(min_align)
+        min_align = checked_alignment(min_align)
         if min_align <= self.alignment:
             return self
         skipped = -(self._address * BYTE + self._offset_bits) % (min_align * BYTE)
@@ -121,9 +121,11 @@ def swizzle_in_elements(swizzle: Swizzle, dtype: type[Numeric]) -> Swizzle:
     return in_elements
 
 
-def check_alignment(alignment: int) -> None:
+def checked_alignment(given: int) -> int:
+    alignment = operator.index(given)
     if alignment < 1 or alignment.bit_count() != 1:
         raise LayoutError(f"{alignment} is not an alignment\nhelp: give a power of two, in bytes")
+    return alignment
 
 
 def swizzle_or_none(swizzle: Swizzle | None) -> Swizzle:
@@ -142,8 +144,7 @@ def make_ptr(
 ) -> Pointer:
     """The pointer to the address `value`. A tensor that is made of it has offsets for its elements."""
     memspace = AddressSpace(mem_space or AddressSpace.generic)
-    alignment = max(stored_width(dtype) // BYTE, 1) if assumed_align is None else assumed_align
-    check_alignment(alignment)
+    alignment = max(stored_width(dtype) // BYTE, 1) if assumed_align is None else checked_alignment(assumed_align)
     pointer = Pointer(dtype, memspace, alignment * BYTE, swizzle_or_none(swizzle_))
     address = operator.index(value)
     # Banks and swizzles depend on the address, so offsets count from the start of shared memory.

@@ -165,7 +165,7 @@ def owner(
     """
     if element is None and offset is None:
         thread = own_thread(subject, thread)
-    options = {"element": optional(element), "offset": offset, "thread": thread}
+    options = {"element": optional(as_tuples(element)), "offset": offset, "thread": thread}
     options |= {"tensor": optional(tensor), "operand": operand, "all": True}
     answers = json.loads(command("owner", [expression(subject)], json=True, **options))
     if not isinstance(answers, list):
@@ -247,7 +247,7 @@ def access_of(data: dict[str, Any]) -> Access:
         bytes=data["bytes"],
         threads=data["threads"],
         values=data["values"],
-        assumptions=tuple(note for note in data["assumptions"]),
+        assumptions=tuple(data["assumptions"]),
         in_shared=shared and SharedCounts(**shared),
         in_global=in_global and GlobalCounts(**in_global),
     )

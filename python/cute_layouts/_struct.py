@@ -12,7 +12,7 @@ from cute_layouts._errors import LayoutError
 from cute_layouts._layout import AnyLayout, Swizzle
 from cute_layouts._modes import round_up, size_in_bytes
 from cute_layouts._partitions import as_layout, make_tensor
-from cute_layouts._pointer import BYTE, Pointer, check_alignment, recast_ptr
+from cute_layouts._pointer import BYTE, Pointer, checked_alignment, recast_ptr
 from cute_layouts._tensor import Tensor
 
 
@@ -35,8 +35,8 @@ class Align:
     alignment: int
 
     def __class_getitem__(cls, parameters: tuple[FieldType, int]) -> Align:
-        check_alignment(parameters[1])
-        return cls(*parameters)
+        kind, alignment = parameters
+        return cls(kind, checked_alignment(alignment))
 
 
 @dataclasses.dataclass(frozen=True)

@@ -7,18 +7,24 @@ import contextlib
 import functools
 import inspect
 import io
+import operator
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Annotated, Any, Generic, NoReturn, ParamSpec, TypeAlias, TypeVar, overload
 
 from cute_layouts import arch
-from cute_layouts._errors import LayoutError, no_kernels
+from cute_layouts._errors import LayoutError, check_keywords, no_kernels
 from cute_layouts._printing import RUN_TIME_OUTPUT
 from cute_layouts._tensor import Tensor
 from cute_layouts.runtime import HostTensor, from_dlpack
 
 Parameters = ParamSpec("Parameters")
 Result = TypeVar("Result")
+
+# The DSL's keywords for a launch and for a loop that change no layout.
+LAUNCH_OPTIONS = """async_deps cooperative fallback_cluster max_number_threads min_blocks_per_mp preferred_smem_carveout smem
+    smem_merge_branch_allocs stream use_pdl"""
+LOOP_OPTIONS = "at_least_once pipelining prefetch_stages unroll unroll_full vectorize"
 
 if TYPE_CHECKING:
     Constexpr: TypeAlias = Annotated[Result, "Constexpr"]
@@ -101,7 +107,11 @@ def compile(function: Callable[..., Result], /, *args: object, **kwargs: object)
 
 
 def triple(given: int | Sequence[int], missing: int) -> arch.Triple:
-    x, y, z = (*([given] if isinstance(given, int) else given), missing, missing)[:3]
+    """The numbers along x, y and z, of which the last may be left out."""
+    numbers = list(map(operator.index, given if isinstance(given, Sequence) else [given]))
+    if not 1 <= len(numbers) <= 3:
+        raise LayoutError(f"{given} has {len(numbers)} numbers\nhelp: give those along x, y and z")
+    x, y, z, *_ = (*numbers, missing, missing)
     return x, y, z
 
 
@@ -129,6 +139,7 @@ class KernelCall(Generic[Result]):
         **configuration: object,
     ) -> Result:
         """Runs the body for one thread of one block, and returns its result. The keywords are those of a launch."""
+        check_keywords(configuration, LAUNCH_OPTIONS)
         dimensions = (triple(extents, 1) for extents in [block, grid, cluster or 1])
         place = arch.Place(triple(thread_idx, 0), triple(block_idx, 0), *dimensions)
         for index, extents in [(place.thread, place.block_dim), (place.block, place.grid_dim)]:
@@ -177,6 +188,7 @@ def is_static(x: object) -> bool:
 
 def range(*bounds: int, **unrolling: object) -> builtins.range:
     """Python's `range`. The keywords tell the DSL how to unroll."""
+    check_keywords(unrolling, LOOP_OPTIONS)
     return builtins.range(*bounds)
 
 

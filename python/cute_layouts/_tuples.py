@@ -1,11 +1,13 @@
 """The functions that only rearrange or search nested tuples."""
 
 import numbers
+import operator
 from collections.abc import Callable, Iterator, Sequence
 
 from cute_layouts._errors import LayoutError, check_parts
 from cute_layouts._layout import Coord, IntTuple, ScaledBasis, Shape, Stride, Tree, leaves_of, pretty_str
 
+# More items than any operand may have, and yet few enough to make.
 FAR_TOO_MANY = 1 << 16
 
 
@@ -86,10 +88,12 @@ def has_underscore(a: object) -> bool:
 
 
 def is_integer(a: object) -> bool:
+    """Whether this is an integer of Python, of NumPy or of the DSL."""
     return isinstance(a, numbers.Integral)
 
 
 def is_int_tuple(a: object) -> bool:
+    """Whether every leaf is an integer."""
     return all(map(is_integer, flatten_to_tuple(a)))
 
 
@@ -141,7 +145,9 @@ def is_major(mode: int, stride: Stride) -> bool:
 
 def elem_less(lhs: IntTuple, rhs: IntTuple) -> bool:
     """Whether each leaf of `lhs` is below that of `rhs`, as a coordinate within a shape is."""
-    return all(flatten_to_tuple(transform_leaf(lambda left, right: left < right, lhs, rhs)))
+    return all(
+        flatten_to_tuple(transform_leaf(lambda left, right: operator.index(left) < operator.index(right), lhs, rhs))
+    )
 
 
 def E(mode: int | Sequence[int]) -> Tree:
@@ -150,7 +156,8 @@ def E(mode: int | Sequence[int]) -> Tree:
     >>> make_layout((4, 6), stride=(E(1), 2 * E(0)))
     (4,6):(1@1,2@0)
     """
-    return ScaledBasis(1, mode) if isinstance(mode, int) or mode else 1
+    basis = ScaledBasis(1, mode)
+    return basis if basis.mode else 1
 
 
 def basis_value(e: int | ScaledBasis) -> int:

@@ -4,8 +4,10 @@ import contextvars
 import operator
 from typing import NamedTuple, TypeAlias
 
+from cute_layouts._elements import Numeric
 from cute_layouts._errors import LayoutError
 from cute_layouts._layout import run_to_integer
+from cute_layouts._pointer import AddressSpace, Pointer, make_ptr
 
 __all__ = [
     "WARP_SIZE",
@@ -16,6 +18,7 @@ __all__ = [
     "grid_dim",
     "lane_idx",
     "make_warp_uniform",
+    "retrieve_tmem_ptr",
     "sync_threads",
     "thread_idx",
     "warp_idx",
@@ -50,22 +53,27 @@ def place() -> Place:
 
 
 def thread_idx() -> Triple:
+    """The thread's place in its block."""
     return place().thread
 
 
 def block_idx() -> Triple:
+    """The block's place in the grid."""
     return place().block
 
 
 def block_dim() -> Triple:
+    """The extents of a block, in threads."""
     return place().block_dim
 
 
 def grid_dim() -> Triple:
+    """The extents of the grid, in blocks."""
     return place().grid_dim
 
 
 def block_idx_in_cluster() -> int:
+    """The block's number in its cluster, with x fastest."""
     cluster = place().cluster_dim
     return run_to_integer("Crd2idx", tuple(map(operator.mod, block_idx(), cluster)), cluster)
 
@@ -75,14 +83,17 @@ def thread_number() -> int:
 
 
 def warp_idx() -> int:
+    """The number of the thread's warp in its block."""
     return thread_number() // WARP_SIZE
 
 
 def lane_idx() -> int:
+    """The thread's number in its warp."""
     return thread_number() % WARP_SIZE
 
 
 def make_warp_uniform(value: int) -> int:
+    """The value itself, since one thread runs."""
     return value
 
 
@@ -92,3 +103,8 @@ def sync_threads() -> None:
 
 def barrier(*, barrier_id: int | None = None, number_of_threads: int | None = None) -> None:
     """Does nothing, since one thread runs."""
+
+
+def retrieve_tmem_ptr(element_type: type[Numeric], alignment: int, ptr_to_buffer_holding_addr: Pointer) -> Pointer:
+    """The pointer to the first column of tensor memory."""
+    return make_ptr(element_type, 0, AddressSpace.tmem, assumed_align=alignment)

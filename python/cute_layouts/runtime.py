@@ -35,8 +35,32 @@ class HostTensor(Tensor):
         return f"Tensor<0x{self.iterator.toint():016x}@{self.memspace} o {self.layout}>"
 
 
-def from_dlpack(tensor_dlpack: Any, assumed_align: int | None = None, **options: object) -> Tensor:
-    """The tensor with an array's layout and type. Reading an element reads the array. `options` are for compiling.
+def coordinate_at(offset: int, shape: list[int], strides: list[int]) -> tuple[int, ...] | None:
+    """The coordinate of an array's element at an offset. Unlike `idx2crd`, it takes negative strides and any gaps."""
+    if 0 in shape:
+        return None
+    # Counted from the lowest element, every mode goes upwards.
+    rest = offset - sum(min(stride, 0) * (extent - 1) for extent, stride in zip(shape, strides, strict=True))
+    coord = [0] * len(shape)
+    for mode in sorted(range(len(shape)), key=lambda mode: abs(strides[mode]), reverse=True):
+        stride, last = strides[mode], shape[mode] - 1
+        steps = min(max(rest, 0) // abs(stride), last) if stride else 0
+        rest -= steps * abs(stride)
+        coord[mode] = last - steps if stride < 0 else steps
+    return None if rest else tuple(coord)
+
+
+def from_dlpack(
+    tensor_dlpack: Any,
+    assumed_align: int | None = None,
+    use_32bit_stride: bool = False,
+    *,
+    enable_tvm_ffi: bool = False,
+    force_tf32: bool = False,
+) -> Tensor:
+    """The tensor with an array's layout and type. Reading an element reads the array.
+
+    `force_tf32` gives `Float32` the type `TFloat32`. The other two flags are for compiling, and change nothing.
 
     >>> matrix = runtime.from_dlpack(np.arange(12, dtype=np.float32).reshape(3, 4).T)
     >>> matrix.layout, matrix[1, 2]
@@ -52,15 +76,17 @@ def from_dlpack(tensor_dlpack: Any, assumed_align: int | None = None, **options:
     )
     if dtype is None:
         raise TypeError(f"the DSL has no type for the elements of this array, {tensor_dlpack.dtype}")
+    if force_tf32 and dtype is _elements.Float32:
+        dtype = _elements.TFloat32
     layout = make_layout(tuple(outline.shape), stride=tuple(outline.strides))
 
     def read(offset: int) -> Any:
-        try:
-            coord = layout.get_hier_coord(offset)
-        except LayoutError:
-            coord = None
-        if coord is None or not all(0 <= at < extent for at, extent in zip(coord, outline.shape, strict=True)):
-            raise LayoutError(f"no element of the array {layout} is found at the offset {offset}\nhelp: stay inside it")
+        coord = coordinate_at(offset, outline.shape, outline.strides)
+        if coord is None:
+            raise LayoutError(
+                f"no element of the array {layout} is found at the offset {offset}\n"
+                "help: stay inside the array, and copy it first if its modes interleave"
+            )
         return tensor_dlpack[coord].item()
 
     memspace = AddressSpace.gmem if outline.is_on_gpu else AddressSpace.generic

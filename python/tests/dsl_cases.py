@@ -7,6 +7,7 @@ import math
 import random
 
 TYPES = ["Float16", "BFloat16", "Float32", "Int8", "Float64", "Float8E4M3FN"]
+OTHER_TYPES = ["Int32", "Int64", "Float8E8M0FNU", "Float6E3M2FN", "Float4E2M1FN"]
 WIDTHS = dict(zip(TYPES, [16, 16, 32, 8, 64, 8], strict=True))
 
 
@@ -14,7 +15,7 @@ def names(cute, cutlass):
     """What a program can name: all of `cute`, the instructions' modules, the types, and three abbreviations."""
     scope = {name: getattr(cute, name) for name in dir(cute) if name != "range" and name in vars(cute)}
     scope |= {name: getattr(cute.nvgpu, name) for name in ["warp", "warpgroup", "tcgen05", "cpasync"]}
-    scope |= {name: getattr(cutlass, name) for name in [*TYPES, "Int32", "Int64", "Float8E8M0FNU", "utils"]}
+    scope |= {name: getattr(cutlass, name) for name in [*TYPES, *OTHER_TYPES, "utils"]}
     scope |= {mode.name: mode for mode in cute.nvgpu.OperandMajorMode}
     scope["L"] = lambda shape, stride=None: cute.make_layout(shape, stride=stride)
     scope["W"] = lambda bits, base, shift, outer: cute.make_composed_layout(
@@ -299,7 +300,8 @@ class Programs(random.Random):
     def of_tcgen05(self):
         blocks, rows, n = self.pick(1, 2), self.pick(64, 128, 128), self.pick(128, 256)
         major, operand = self.pick("K", "MN"), self.choice("AB")
-        group = f"tcgen05.CtaGroup.{['ONE', 'TWO'][blocks - 1]},tcgen05.OperandSource.SMEM,{major},{major}"
+        source = self.pick("SMEM", "TMEM") if (operand, major) == ("B", "K") else "SMEM"
+        group = f"tcgen05.CtaGroup.{['ONE', 'TWO'][blocks - 1]},tcgen05.OperandSource.{source},{major},{major}"
         accumulator = self.pick("Float16", "Float32")
         op = f"tcgen05.MmaF16BF16Op(Float16,{accumulator},({rows * blocks},{n},16),{group})"
         shape = (rows * blocks if operand == "A" else n, self.pick(64, 128))
@@ -310,7 +312,7 @@ class Programs(random.Random):
             f"m, m.op, m.tv_layout_{operand}_tiled",
             f"{tile}; w, m.make_fragment_{operand}(make_tensor(recast_ptr(P(Float16),w.inner),w.outer)).layout",
             f"m.get_slice({self.randrange(blocks)}).partition_{operand}({self.tensor(shape)})",
-            f"m.make_fragment_C(append(m.partition_shape_C(({rows * blocks},{n})),{self.pick(1, 2)}))",
+            f"m.make_fragment_C(append(m.partition_shape_C(({rows * blocks * self.pick(1, 2)},{n})),{self.pick(1, 2)}))",
         )
 
     def of_tcgen05_memory(self):
@@ -346,6 +348,28 @@ class Programs(random.Random):
             f"{epilogue}; e, u.make_smem_layout_epi({dtype},{order},e,{stages})",
         )
 
+    def of_tcgen05_epilogues(self):
+        blocks, rows, n = self.pick(1, 2), self.pick(64, 128), self.pick(16, 32, 48, 64, 96, 128, 192, 256)
+        order, accumulator = (
+            f"utils.LayoutEnum.{self.pick('ROW', 'COL')}_MAJOR",
+            self.pick("Float32", "Float32", "Float16"),
+        )
+        dtype = self.pick("Float32", "Float16", "Int8", "Float6E3M2FN", "Float4E2M1FN")
+        group = f"tcgen05.CtaGroup.{['ONE', 'TWO'][blocks - 1]}"
+        tile = f"e=u.compute_epilogue_tile_shape(({rows},{n},64),{blocks == 2},{order},{dtype})"
+        load = f"a=u.get_tmem_load_op(({rows},{n},64),{order},{dtype},{accumulator},e,{blocks == 2})"
+        mma = f"m=u.make_trivial_tiled_mma(Float16,Float16,K,K,{accumulator},{group},({rows * blocks},{n}))"
+        tensor = f"t=m.make_fragment_C(m.partition_shape_C(({rows * blocks},{n})))"
+        tiling = "c=tcgen05.make_tmem_copy(a,flat_divide(t[(None,None),0,0],e)[None,None,0,0])"
+        store = f"u.get_smem_store_op({order},{dtype},{accumulator},c)"
+        scaled, vector = self.pick(("Float4E2M1FN", 16), ("Float4E2M1FN", 32), ("Float8E4M3FN", 32))
+        return "u=utils.blackwell_helpers; " + self.pick(
+            f"{tile}; e",
+            f"{tile}; {load}; a, a.op",
+            *[f"{tile}; {load}; {mma}; {tensor}; {tiling}; c, {store}, utils.get_num_tmem_alloc_cols(t)"] * 2,
+            f"u.make_blockscaled_trivial_tiled_mma({scaled},{scaled},K,K,Float8E8M0FNU,{vector},{group},({128 * blocks},{n})).op",
+        )
+
     def of_tcgen05_scales(self):
         blocks, n, operand = self.pick(1, 2), self.pick(64, 128, 192, 256), self.choice("ab")
         group = f"tcgen05.CtaGroup.{['ONE', 'TWO'][blocks - 1]},tcgen05.OperandSource.SMEM"
@@ -354,7 +378,9 @@ class Programs(random.Random):
             (f"MmaMXF4Op(({128 * blocks},{n},64),{group})", 32, 256),
             (f"MmaMXF8F6F4Op(Float8E4M3FN,Float8E4M3FN,({128 * blocks},{n},32),{group},K,K)", 32, 128),
         )
-        tile = f"m,({128 * blocks},{n},{depth * self.pick(1, 2)}),{vector}"
+        # The DSL cuts the factors of several narrower instructions within a chunk.
+        repeats = (self.pick(1, 1, 2), self.pick(1, 1, 2) if n % 128 == 0 else 1)
+        tile = f"m,({128 * blocks * repeats[0]},{n * repeats[1]},{depth * self.pick(1, 2)}),{vector}"
         shared = f"s=u.make_smem_layout_sf{operand}({tile},{self.randint(1, 4)})"
         tensor = f"t=u.make_tmem_layout_sf{operand}({tile},slice_(s,(None,None,None,0)))"
         atom = "make_copy_atom(tcgen05.Cp4x32x128bOp(m.op.cta_group),Float8E4M3FN)"

@@ -82,6 +82,24 @@ def test_an_arrays_tensor_reads_the_array(view):
         tensor[99, 0]
 
 
+def test_the_tensor_of_any_slice_reads_the_array():
+    draw = random.Random(0)
+    for _ in range(60):
+        shape = [draw.randint(2, 5) for _ in range(3)]
+        view = tuple(slice(draw.choice([None, 1]), None, draw.choice([1, 2, 3, -1, -2])) for _ in shape)
+        array = np.arange(np.prod(shape)).reshape(shape)[view].transpose(draw.sample(range(3), 3))
+        assert elements(cute.runtime.from_dlpack(array)) == list(array.T.flat)
+
+
+def test_the_tensor_of_sliding_windows_reads_the_array():
+    windows = np.lib.stride_tricks.sliding_window_view(np.arange(6), 3)
+    assert elements(cute.runtime.from_dlpack(windows)) == list(windows.T.flat)
+
+
+def test_a_list_of_layouts_makes_one():
+    assert cute.make_layout([cute.make_layout(4, stride=6), cute.make_layout(6)]) == row_major(4, 6)
+
+
 def test_a_broadcast_arrays_tensor_reads_the_array():
     array = np.broadcast_to(np.arange(3.0), (2, 3))
     assert elements(cute.runtime.from_dlpack(array)) == [0, 0, 1, 1, 2, 2]
@@ -126,6 +144,15 @@ TENSOR = cute.make_tensor(SHARED, row_major(16, 16))
         (lambda: cute.assume(12, divby=8), "12 is not divisible by 8"),
         (lambda: cute.Int8(200), "200 does not fit in Int8"),
         (lambda: cute.printf("{} {}", 1), "2 fields for 1 values"),
+        (lambda: cute.round_up(5, (4,)), "do not nest alike"),
+        (lambda: cute.kernel(print)().run_thread(grid=(1, 1, 1, 2), block=1), "has 4 numbers"),
+        (lambda: warp.MmaF16BF16Op(cute.Float16, cute.Float64, (16, 8, 16)), "does not accumulate in Float64"),
+        (
+            lambda: cute.make_tiled_copy_C_atom(
+                cute.make_copy_atom(warp.StMatrix8x8x16bOp(False, 4), cute.Float16), cute.make_tiled_mma(MMA)
+            ),
+            "copies 8 values of a thread, which holds 4",
+        ),
     ],
 )
 def test_a_refusal_names_its_cause(call, message):
@@ -144,6 +171,12 @@ def test_a_refusal_names_its_cause(call, message):
         lambda: cute.make_rmem_tensor(4, np.float32),
         lambda: cute.recast_ptr(SHARED, cute.Float32),
         lambda: cute.print_tensor((2, 2)),
+        lambda: cute.ceil_div([10, 7], [4, 2]),
+        lambda: cute.product_each([2, 3]),
+        lambda: cute.elem_less([1, 5], [2, 3]),
+        lambda: cute.make_identity_tensor([4, 6]),
+        lambda: cute.make_tensor(0, row_major(4, 6))[[None, 1]],
+        lambda: cute.E(0.0),
         lambda: list(TENSOR),
         lambda: list(row_major(2, 2)),
     ],
@@ -159,6 +192,33 @@ def test_numpys_integers_are_integers():
     assert cute.size(layout, mode=np.int64(1)) == 6 and cute.round_up(np.int64(5), two) == 6
     assert cute.make_tensor(two, layout)[two, None][0] == 14
     assert str(cute.make_tiled_mma(MMA, (1, 1, 1), (np.int64(32), 8, 16)).permutation_mnk) == "(32:1, 8:1, 16:1)"
+    assert cute.E(np.int64(0)) == cute.E(0) and cute.E(1) * two == 2 * cute.E(1)
+    assert cute.make_tensor(np.int8(100), 200)[100] == 200
+    assert (SHARED + 8 - np.uint8(1)).toint() == 14
+    assert cute.make_tensor(100, cute.make_composed_layout(np.int8([100]).take, 0, cute.make_layout(1)))[0] == 200
+    assert cute.kernel(cute.arch.lane_idx)().run_thread(np.int64(37), grid=1, block=np.int32(64)) == 5
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda: cute.kernel(print)().run_thread(thread=5, grid=1, block=32),
+        lambda: cute.make_tiled_mma(MMA, atom_layout=(2, 2, 1)),
+        lambda: cute.make_copy_atom(cute.nvgpu.CopyUniversalOp(), cute.Float16, num_bits=128),
+        lambda: cute.runtime.from_dlpack(np.zeros(4), assume_align=16),
+        lambda: cute.range(8, step=2),
+    ],
+)
+def test_a_misspelt_keyword_is_not_ignored(call):
+    with pytest.raises(TypeError, match="unexpected keyword"):
+        call()
+
+
+def test_the_dsls_keywords_for_running_are_taken():
+    assert cute.kernel(cute.arch.warp_idx)().run_thread(37, grid=1, block=64, smem=0, stream=None) == 1
+    assert cute.range(2, 8, 2, unroll_full=True) == range(2, 8, 2)
+    assert cute.make_copy_atom(cute.nvgpu.CopyG2ROp(), cute.Float16, invariant=True).value_type is cute.Float16
+    assert cute.runtime.from_dlpack(np.ones(2, np.float32), force_tf32=True).element_type is cute.TFloat32
 
 
 def test_layouts_are_values():

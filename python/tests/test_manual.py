@@ -2,6 +2,7 @@
 
 import doctest
 import importlib
+import inspect
 import pkgutil
 import re
 from pathlib import Path
@@ -38,3 +39,10 @@ def test_the_layout_apis_docstrings_print_what_they_say():
                 runner.run(example)
     outcome = runner.summarize()
     assert outcome.attempted > 50 and outcome.failed == 0
+
+
+def test_every_public_function_has_a_docstring():
+    names = [each.name for each in pkgutil.walk_packages(cute.__path__, "cute_layouts.") if "._" not in each.name]
+    modules = [cute, *map(importlib.import_module, names)]
+    functions = [it for module in modules for name in module.__all__ if inspect.isfunction(it := getattr(module, name))]
+    assert len(functions) > 100 and [function for function in functions if not function.__doc__] == []

@@ -198,6 +198,15 @@ def test_a_new_result_may_not_be_an_input():
     assert a.tolist() == [[1, 0], [0, 1]]
 
 
+def test_a_subclass_cannot_pass_off_a_negated_view_as_a_new_result():
+    class Negating(torch.Tensor):
+        def new_empty(self, *shape, **options):
+            return torch.empty(2, 2)._neg_view()
+
+    with pytest.raises(BufferError, match="negatives"):
+        cute.matmul(torch.eye(2).as_subclass(Negating), torch.ones(2, 2))
+
+
 def test_the_first_array_decides_the_kind_of_the_result():
     assert type(cute.matmul(torch.ones(2, 2), np.ones((2, 2), np.float32))) is torch.Tensor
     assert type(cute.matmul(np.ones((2, 2), np.float32), torch.ones(2, 2))) is np.ndarray

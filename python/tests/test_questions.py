@@ -131,3 +131,9 @@ def test_explain_says_whether_tma_and_wgmma_can_use_a_tile():
     assert padded.tma.refusal and padded.wgmma.refusal and padded.tma.box is None
     assert cute.explain(padded.remedy, dtype=cute.Float16).tma == legal.tma
     assert cute.explain(TILE).tma is None
+
+
+def test_the_callers_text_stays_text_in_a_picture():
+    picture = cute.show("coalesce(/* </text><script>&\x01 */ (2,3):(1,2))")
+    assert not any(node.tag.endswith("script") for node in ElementTree.fromstring(picture.svg).iter())
+    assert "5" in labels(picture.svg)

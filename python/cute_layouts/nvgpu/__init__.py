@@ -1,5 +1,6 @@
 """The instructions of NVIDIA's GPUs, under the DSL's names."""
 
+from cute_layouts.nvgpu import _common as common
 from cute_layouts.nvgpu import cpasync, tcgen05, warp, warpgroup
 from cute_layouts.nvgpu._common import (
     CopyG2ROp,
@@ -22,6 +23,7 @@ __all__ = [
     "LoadCacheMode",
     "MmaUniversalOp",
     "OperandMajorMode",
+    "common",
     "cpasync",
     "make_tiled_tma_atom_A",
     "make_tiled_tma_atom_B",

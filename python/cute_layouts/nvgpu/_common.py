@@ -12,6 +12,17 @@ from cute_layouts._layout import ComposedLayout, Swizzle, outer_of, pretty_str, 
 from cute_layouts._mma import MmaOp, Operand
 from cute_layouts._pointer import BYTE
 
+__all__ = [
+    "CopyG2ROp",
+    "CopyR2GOp",
+    "CopyR2SOp",
+    "CopyS2ROp",
+    "CopyUniversalOp",
+    "LoadCacheMode",
+    "MmaUniversalOp",
+    "OperandMajorMode",
+]
+
 
 class OperandMajorMode(enum.Enum):
     """Which mode of A or B is contiguous in shared memory. It changes no layout of the atom."""
@@ -41,7 +52,8 @@ def checked_atom(
 ) -> _native.Value:
     """The atom of an instruction whose inputs have one of these widths, of which the last is what they take."""
     name, operands = type(op).__name__, op._operands()
-    width_of(operands["C"].dtype)
+    if width_of(operands["C"].dtype) not in (16, 32) and instruction != "fma":
+        raise LayoutError(f"{name} does not accumulate in {operands['C'].dtype}\nhelp: give a type of 16 or 32 bits")
     for dtype in [operands["A"].dtype, operands["B"].dtype]:
         if width_of(dtype) not in input_widths:
             raise LayoutError(f"{name} does not multiply {dtype}\nhelp: give a type of {input_widths[-1]} bits")

@@ -1,7 +1,12 @@
 """What the DSL's `cutlass.utils` has for layouts."""
 
 from cute_layouts.utils import blackwell_helpers, blockscaled_layout, hopper_helpers
-from cute_layouts.utils._allocators import SmemAllocator, TmemAllocator
+from cute_layouts.utils._allocators import (
+    SmemAllocator,
+    TmemAllocator,
+    get_num_tmem_alloc_cols,
+    get_smem_capacity_in_bytes,
+)
 from cute_layouts.utils._shared import LayoutEnum
 from cute_layouts.utils.blackwell_helpers import compute_epilogue_tile_shape
 
@@ -15,6 +20,8 @@ __all__ = [
     "blackwell_helpers",
     "blockscaled_layout",
     "compute_epilogue_tile_shape",
+    "get_num_tmem_alloc_cols",
+    "get_smem_capacity_in_bytes",
     "hopper_helpers",
     "sm90",
     "sm100",

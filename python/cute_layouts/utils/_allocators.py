@@ -1,5 +1,6 @@
 """The places of a kernel's tensors in shared memory and in tensor memory."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from cute_layouts._elements import Float32, Int8, Numeric
@@ -7,9 +8,47 @@ from cute_layouts._errors import LayoutError
 from cute_layouts._layout import AnyLayout, Shape, Swizzle
 from cute_layouts._modes import cosize, round_up
 from cute_layouts._partitions import as_layout, make_tensor
-from cute_layouts._pointer import AddressSpace, Pointer, check_alignment, make_ptr, recast_ptr
+from cute_layouts._pointer import AddressSpace, Pointer, checked_alignment, make_ptr, recast_ptr
 from cute_layouts._struct import MemRange, alignment_of, size_of, struct
 from cute_layouts._tensor import Tensor
+from cute_layouts.nvgpu.tcgen05 import find_tmem_tensor_col_offset
+
+# The most shared memory that one block can have, in KiB.
+SHARED_KIB = {
+    "sm_80": 163,
+    "sm_86": 99,
+    "sm_87": 163,
+    "sm_89": 99,
+    "sm_90": 227,
+    "sm_100": 227,
+    "sm_103": 227,
+    "sm_120": 99,
+    "sm_121": 99,
+}
+# The bounds of an allocation of tensor memory.
+FEWEST_COLUMNS = 32
+MOST_COLUMNS = 512
+
+
+def get_smem_capacity_in_bytes(compute_capability: str) -> int:
+    """The most shared memory that one block can have.
+
+    >>> utils.get_smem_capacity_in_bytes("sm_90")
+    232448
+    """
+    if compute_capability not in SHARED_KIB:
+        raise LayoutError(f"{compute_capability!r} is not known\nhelp: give one of {', '.join(SHARED_KIB)}")
+    return SHARED_KIB[compute_capability] * 1024
+
+
+def get_num_tmem_alloc_cols(tmem_tensors: Tensor | Sequence[Tensor], rounding: bool = True) -> int:
+    """The columns of tensor memory that these tensors take together. `rounding` gives a number that can be allocated."""
+    columns = sum(
+        map(find_tmem_tensor_col_offset, [tmem_tensors] if isinstance(tmem_tensors, Tensor) else tmem_tensors)
+    )
+    if columns > MOST_COLUMNS:
+        raise LayoutError(f"tensor memory has {MOST_COLUMNS} columns, and not {columns}\nhelp: use fewer stages")
+    return 1 << (max(columns, FEWEST_COLUMNS) - 1).bit_length() if rounding else columns
 
 
 class SmemAllocator:
@@ -25,10 +64,9 @@ class SmemAllocator:
         self._end = 0
 
     def _take(self, size: int, alignment: int) -> Pointer:
-        check_alignment(alignment)
         if size < 0:
             raise LayoutError(f"cannot allocate {size} bytes\nhelp: give 0 or more")
-        start = round_up(self._end, alignment)
+        start = round_up(self._end, checked_alignment(alignment))
         self._end = start + size
         return make_ptr(Int8, start, AddressSpace.smem, assumed_align=alignment)
 

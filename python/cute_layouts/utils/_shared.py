@@ -1,4 +1,4 @@
-"""A matrix's order, and the widest swizzle that suits a tile of it."""
+"""What the helpers of Hopper and of Blackwell share."""
 
 import enum
 
@@ -46,3 +46,10 @@ def widest_kind(major: OperandMajorMode, dtype: type[Numeric], extent: int) -> s
 def order_of(major: OperandMajorMode) -> tuple[int, int, int]:
     """The order in which atoms fill (rows, columns, stages): across the contiguous mode first."""
     return (0, 1, 2) if major is OperandMajorMode.K else (1, 0, 2)
+
+
+def common_type(a_dtype: type[Numeric], b_dtype: type[Numeric]) -> type[Numeric]:
+    """The type of both inputs, for an instruction that has only one."""
+    if a_dtype is not b_dtype:
+        raise LayoutError(f"no instruction multiplies {a_dtype} by {b_dtype}\nhelp: give A and B one type")
+    return a_dtype

@@ -1,13 +1,16 @@
 """The usual MMAs, tiles and layouts of shared memory for Blackwell."""
 
-from cute_layouts._algebra import coalesce, make_layout, tile_to_shape
+from cute_layouts._algebra import coalesce, right_inverse, tile_to_shape
 from cute_layouts._elements import Integer, Numeric, width_of
-from cute_layouts._layout import ComposedLayout, Layout, Shape, Tiler
+from cute_layouts._errors import LayoutError
+from cute_layouts._layout import ComposedLayout, Layout, Shape, Tiler, outer_of
 from cute_layouts._mma import TiledMma, make_tiled_mma
-from cute_layouts._modes import front, product_each, select, shape, size
+from cute_layouts._modes import product_each, select, shape, size
+from cute_layouts._partitions import as_layout
+from cute_layouts._tuples import wrap
 from cute_layouts.nvgpu import OperandMajorMode, cpasync, tcgen05
-from cute_layouts.nvgpu.tcgen05._memory import LANES
-from cute_layouts.utils._shared import LayoutEnum, order_of, widest_kind
+from cute_layouts.utils._epilogue import compute_epilogue_tile_shape, get_smem_store_op, get_tmem_load_op
+from cute_layouts.utils._shared import LayoutEnum, common_type, order_of, widest_kind
 
 __all__ = [
     "cluster_shape_to_tma_atom_A",
@@ -15,16 +18,15 @@ __all__ = [
     "cluster_shape_to_tma_atom_SFB",
     "compute_epilogue_tile_shape",
     "get_smem_layout_atom_ab",
+    "get_smem_store_op",
+    "get_tmem_load_op",
+    "make_blockscaled_trivial_tiled_mma",
     "make_smem_layout",
     "make_smem_layout_a",
     "make_smem_layout_b",
     "make_smem_layout_epi",
     "make_trivial_tiled_mma",
 ]
-
-# What a vector store moves, and how many elements an epilogue's tile should have.
-VECTOR_BITS = 128
-EPILOGUE_ELEMENTS = 4096
 
 
 def get_smem_layout_atom_ab(
@@ -75,28 +77,9 @@ def make_smem_layout_epi(
     """The layout (M, N, stages) of the epilogue's tile in shared memory."""
     tile, major = product_each(shape(epi_tile)), epi_layout.mma_major_mode()
     # A swizzle's line must lie within one run of the tile.
-    runs = tuple(map(front, shape(epi_tile)))
+    runs = tuple(size(right_inverse(outer_of(as_layout(mode)))) for mode in wrap(epi_tile))
     atom = tcgen05.make_smem_layout_atom(get_smem_layout_atom_ab(major, epi_dtype, runs), epi_dtype)
     return tile_to_shape(atom, (*tile, epi_stage), order_of(major))
-
-
-def compute_epilogue_tile_shape(
-    cta_tile_shape: Shape, use_2cta_instrs: bool, layout_d: LayoutEnum, elem_ty_d: type[Numeric]
-) -> tuple[Layout, Layout]:
-    """The tile that an epilogue's four warps store at a time, if it reads no C."""
-    block_rows, block_columns = size(cta_tile_shape, 0), size(cta_tile_shape, 1)
-    # A pair of blocks keeps 64 rows as two halves of the columns, one above the other.
-    halves = 2 if use_2cta_instrs and block_rows == LANES // 2 else 1
-    rows = min(block_rows, LANES // halves)
-    columns = EPILOGUE_ELEMENTS * (2 if width_of(elem_ty_d) == 4 else 1) // rows
-    while block_columns % columns:
-        columns //= 2
-    fewest = max(VECTOR_BITS // width_of(elem_ty_d), 8) if layout_d is LayoutEnum.ROW_MAJOR else 8
-    columns = max(columns, fewest * halves)
-    if block_columns % columns:
-        columns = block_columns
-    across = make_layout((columns // halves, halves), stride=(1, block_columns // halves))
-    return make_layout(rows), coalesce(across)
 
 
 def make_trivial_tiled_mma(
@@ -115,27 +98,58 @@ def make_trivial_tiled_mma(
         case 32, 32:
             return make_tiled_mma(tcgen05.MmaTF32Op((*mma_tiler_mn, 8), *sources))
         case 16, 16:
-            return make_tiled_mma(tcgen05.MmaF16BF16Op(a_dtype, acc_dtype, (*mma_tiler_mn, 16), *sources))
+            return make_tiled_mma(
+                tcgen05.MmaF16BF16Op(common_type(a_dtype, b_dtype), acc_dtype, (*mma_tiler_mn, 16), *sources)
+            )
         case 8, 8 if issubclass(a_dtype, Integer):
-            return make_tiled_mma(tcgen05.MmaI8Op(a_dtype, (*mma_tiler_mn, 32), *sources))
+            return make_tiled_mma(tcgen05.MmaI8Op(common_type(a_dtype, b_dtype), (*mma_tiler_mn, 32), *sources))
     return make_tiled_mma(tcgen05.MmaF8F6F4Op(a_dtype, b_dtype, acc_dtype, (*mma_tiler_mn, 32), *sources))
 
 
-def load_for(sharing_blocks: int, atom_thr_id: Layout) -> cpasync.TmaCopyOp:
+def make_blockscaled_trivial_tiled_mma(
+    a_dtype: type[Numeric],
+    b_dtype: type[Numeric],
+    a_leading_mode: OperandMajorMode,
+    b_leading_mode: OperandMajorMode,
+    sf_dtype: type[Numeric],
+    sf_vec_size: int,
+    cta_group: tcgen05.CtaGroup,
+    mma_tiler_mn: tuple[int, int],
+    a_source: tcgen05.OperandSource = tcgen05.OperandSource.SMEM,
+) -> TiledMma:
+    """The block-scaled `tcgen05.mma` for these types, with a scale factor for each `sf_vec_size` elements along K."""
+    match width_of(a_dtype), width_of(b_dtype), sf_vec_size:
+        case 4, 4, 16:
+            return make_tiled_mma(tcgen05.MmaMXF4NVF4Op(sf_dtype, (*mma_tiler_mn, 64), cta_group, a_source))
+        case 4, 4, 32:
+            return make_tiled_mma(tcgen05.MmaMXF4Op((*mma_tiler_mn, 64), cta_group, a_source))
+        case _, _, 32:
+            sources = (cta_group, a_source, a_leading_mode, b_leading_mode)
+            return make_tiled_mma(tcgen05.MmaMXF8F6F4Op(a_dtype, b_dtype, (*mma_tiler_mn, 32), *sources))
+    raise LayoutError(
+        f"no instruction scales each {sf_vec_size} of {a_dtype} and {b_dtype}\nhelp: give 32, or 16 for 4-bit types"
+    )
+
+
+def load_for(sharing_blocks: int, cluster_shape_mnk: Shape, atom_thr_id: Layout) -> cpasync.TmaCopyOp:
+    if size(cluster_shape_mnk, 0) % size(atom_thr_id):
+        raise LayoutError(
+            f"the cluster {cluster_shape_mnk} splits a pair of blocks\nhelp: give it an even extent along M"
+        )
     load = cpasync.CopyBulkTensorTileG2SMulticastOp if sharing_blocks > 1 else cpasync.CopyBulkTensorTileG2SOp
     return load(tcgen05.CtaGroup(size(atom_thr_id)))
 
 
 def cluster_shape_to_tma_atom_A(cluster_shape_mnk: Shape, atom_thr_id: Layout) -> cpasync.TmaCopyOp:
     """The instruction that loads A: a multicast if several blocks of the cluster share its tiles."""
-    return load_for(size(cluster_shape_mnk, 1), atom_thr_id)
+    return load_for(size(cluster_shape_mnk, 1), cluster_shape_mnk, atom_thr_id)
 
 
 def cluster_shape_to_tma_atom_B(cluster_shape_mnk: Shape, atom_thr_id: Layout) -> cpasync.TmaCopyOp:
     """The same for B, of which each block of a pair has its own half."""
-    return load_for(size(cluster_shape_mnk, 0) // size(atom_thr_id), atom_thr_id)
+    return load_for(size(cluster_shape_mnk, 0) // size(atom_thr_id), cluster_shape_mnk, atom_thr_id)
 
 
 def cluster_shape_to_tma_atom_SFB(cluster_shape_mnk: Shape, atom_thr_id: Layout) -> cpasync.TmaCopyOp:
     """The same for B's scale factors, which both blocks of a pair need."""
-    return load_for(size(cluster_shape_mnk, 0), atom_thr_id)
+    return load_for(size(cluster_shape_mnk, 0), cluster_shape_mnk, atom_thr_id)

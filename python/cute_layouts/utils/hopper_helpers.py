@@ -7,7 +7,7 @@ from cute_layouts._layout import ComposedLayout, Shape, Tiler
 from cute_layouts._mma import TiledMma, make_tiled_mma
 from cute_layouts._modes import product_each, select, shape, size
 from cute_layouts.nvgpu import CopyUniversalOp, OperandMajorMode, warp, warpgroup
-from cute_layouts.utils._shared import LayoutEnum, order_of, widest_kind
+from cute_layouts.utils._shared import LayoutEnum, common_type, order_of, widest_kind
 
 __all__ = [
     "get_smem_layout_atom",
@@ -72,7 +72,7 @@ def make_trivial_tiled_mma(
     sources = (a_source, a_leading_mode, b_leading_mode)
     op: warpgroup.WarpgroupMmaOp
     if width_of(a_dtype) == width_of(b_dtype) == 16:
-        op = warpgroup.MmaF16BF16Op(a_dtype, acc_dtype, (*tiler_mn, 16), *sources)
+        op = warpgroup.MmaF16BF16Op(common_type(a_dtype, b_dtype), acc_dtype, (*tiler_mn, 16), *sources)
     else:
         of_bytes = warpgroup.MmaI8Op if issubclass(a_dtype, Integer) else warpgroup.MmaF8Op
         op = of_bytes(a_dtype, b_dtype, acc_dtype, (*tiler_mn, 32), *sources)

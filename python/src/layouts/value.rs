@@ -3,7 +3,7 @@
 use layout_core::{DynSwizzle, MAX_DEPTH, ValueKind};
 use pyo3::exceptions::{PyOverflowError, PyTypeError};
 use pyo3::prelude::*;
-use pyo3::types::{PyList, PyTuple};
+use pyo3::types::PyTuple;
 use pyo3::{IntoPyObjectExt, intern};
 
 use super::LayoutError;
@@ -57,7 +57,8 @@ impl Value {
     }
 }
 
-/// The value of an integer, of `None`, of a tuple or a list, or of an object whose `_value` is a [`Value`].
+/// The value of an integer, of `None`, of a tuple, or of an object whose `_value` is a [`Value`]. As in the DSL, a list is
+/// no tuple.
 pub(super) fn from_python(object: &Bound<'_, PyAny>) -> PyResult<layout_core::Value> {
     convert(object, &leaf, 0, &mut 0)
 }
@@ -81,10 +82,10 @@ fn convert(
             "an operand nests more than {MAX_DEPTH} deep, or has more than {MAX_PARTS} parts\nhelp: use fewer modes"
         )));
     }
-    if object.is_instance_of::<PyTuple>() || object.is_instance_of::<PyList>() {
-        return object.try_iter()?.map(|item| convert(&item?, leaf, depth + 1, parts)).collect();
+    match object.cast::<PyTuple>() {
+        Ok(items) => items.iter().map(|item| convert(&item, leaf, depth + 1, parts)).collect(),
+        Err(_) => leaf(object),
     }
-    leaf(object)
 }
 
 fn leaf(object: &Bound<'_, PyAny>) -> PyResult<layout_core::Value> {

@@ -10,11 +10,27 @@ from cute_layouts._copy import CopyAtom, CopyOp, TiledCopy, make_cotiled_copy
 from cute_layouts._elements import Numeric, width_of
 from cute_layouts._errors import LayoutError
 from cute_layouts._layout import Layout, Tree
-from cute_layouts._modes import cosize
+from cute_layouts._modes import cosize, size
 from cute_layouts._pointer import BYTE, AddressSpace, Pointer
 from cute_layouts._tensor import Tensor
 from cute_layouts.arch import WARP_SIZE
 from cute_layouts.nvgpu._common import summary
+
+__all__ = [
+    "Ld16x32bx2Op",
+    "Ld16x64bOp",
+    "Ld16x128bOp",
+    "Ld16x256bOp",
+    "Ld32x32bOp",
+    "Pack",
+    "Repetition",
+    "St16x32bx2Op",
+    "St16x64bOp",
+    "St16x128bOp",
+    "St16x256bOp",
+    "St32x32bOp",
+    "Unpack",
+]
 
 # Tensor memory has lanes of 32-bit columns. An address has the lane in its upper 16 bits.
 LANES = 128
@@ -22,26 +38,34 @@ COLUMN_BITS = 32
 LANE_STRIDE = 1 << 16
 LANE_BITS = LANE_STRIDE * COLUMN_BITS
 WARPS = LANES // WARP_SIZE
+# The lanes that one repetition of each pattern of copy has, and the bits of each lane.
+PATTERNS = {"32x32b": (32, 32), "16x32bx2": (16, 64), "16x64b": (16, 64), "16x128b": (16, 128), "16x256b": (16, 256)}
 
 Pack = enum.Enum("Pack", "NONE PACK_16b_IN_32b")
 Unpack = enum.Enum("Unpack", "NONE UNPACK_32b_IN_16b")
 Repetition = enum.Enum("Repetition", {"x1": 1, "x2": 2, "x4": 4, "x8": 8, "x16": 16, "x32": 32, "x64": 64, "x128": 128})
 
 
-def accumulators(blocks: int, dtype: type[Numeric], shape: Tree) -> Tensor:
-    """The accumulators of the shape ((rows, columns), repeats, ..) in one block of `blocks`."""
+def accumulators(blocks: int, dtype: type[Numeric], shape: Tree, may_interleave: bool) -> Tensor:
+    """The accumulators of the shape ((rows, columns), repeats, ..) in one block of `blocks`.
+
+    One block's 64 rows fill half of each warp's lanes. If it `may_interleave`, the next repeat takes the other half.
+    """
     (rows, columns), *repeats = shape
+    spacing = 1
     # These give an index of (lane, column).
     if rows == LANES:
         one = make_layout((rows, columns))
     elif blocks == 1:
         one = make_layout(((rows // WARPS, WARPS), columns), stride=((1, WARP_SIZE), LANES))
+        spacing = 1 if may_interleave else LANES // rows
     else:
         one = make_layout((rows, (columns // 2, 2)), stride=(1, (LANES, rows)))
     # An accumulator takes a whole column, however narrow it is.
     step = COLUMN_BITS // width_of(dtype)
     addresses = make_layout((LANES, LANE_STRIDE), stride=(LANE_STRIDE * step, step))
-    layout = composition(addresses, tiled_product(one, make_layout(tuple(repeats))))
+    places = composition(make_layout(size(tuple(repeats)), stride=spacing), make_layout(tuple(repeats)))
+    layout = composition(addresses, tiled_product(one, places))
     return Tensor(Pointer(dtype, AddressSpace.tmem, BYTE), layout)
 
 
@@ -71,9 +95,7 @@ class TensorMemoryOp(CopyOp):
     @property
     def _lanes_and_bits(self) -> tuple[int, int]:
         """The lanes, and the bits of each."""
-        lanes, bits = {"32x32b": (32, 32), "16x64b": (16, 64), "16x32bx2": (16, 64), "16x128b": (16, 128)}.get(
-            self._name[2:], (16, 256)
-        )
+        lanes, bits = PATTERNS[self._name[2:]]
         return lanes, bits * self.repeat.value
 
     def _registers(self) -> Layout:

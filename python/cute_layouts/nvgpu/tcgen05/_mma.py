@@ -18,6 +18,21 @@ from cute_layouts._tuples import wrap
 from cute_layouts.nvgpu._common import OperandMajorMode, checked_atom, shared_atom, summary
 from cute_layouts.nvgpu.tcgen05._memory import accumulators
 
+__all__ = [
+    "CtaGroup",
+    "Field",
+    "MmaF8F6F4Op",
+    "MmaF16BF16Op",
+    "MmaI8Op",
+    "MmaMXF4NVF4Op",
+    "MmaMXF4Op",
+    "MmaMXF8F6F4Op",
+    "MmaTF32Op",
+    "OperandMajorMode",
+    "OperandSource",
+    "SmemLayoutAtomKind",
+]
+
 # Each one's value is its number of blocks.
 CtaGroup = enum.Enum("CtaGroup", "ONE TWO")
 Field = enum.Enum("Field", "NEGATE_A NEGATE_B ACCUMULATE SFA SFB")
@@ -89,7 +104,9 @@ class Tcgen05MmaOp(MmaOp):
     def _tensor_memory(self, letter: str, shape: Tree) -> Tensor:
         if letter != "C":
             raise LayoutError("an A in tensor memory is not laid out\nhelp: use partition_shape_A for its shape")
-        return accumulators(self.cta_group.value, self.acc_dtype, shape)
+        return accumulators(
+            self.cta_group.value, self.acc_dtype, shape, may_interleave=self.a_src is OperandSource.SMEM
+        )
 
     @property
     def _scale_rows(self) -> dict[str, object]:
