@@ -7,7 +7,7 @@ use std::sync::Arc;
 use cudarc::driver::{CudaStream, CudaView, CudaViewMut};
 use layout_types::{DynLayout, DynView, DynViewMut, Leaf};
 
-use super::device_view::{Placement, UntypedMatrices, check_len};
+use super::device_view::{Placement, UntypedMatrices, stand_ins};
 use crate::contraction::{self, Groups, Layouts, Loop, Role};
 use crate::cuda::select::nest::{Nest, refuse_swizzle};
 use crate::cuda::{DeviceView, DeviceViewMut, Element, Gpu, Multiply};
@@ -35,11 +35,6 @@ struct Tensor {
     layout: DynLayout,
 }
 
-/// Elements that take no memory, over which a host view checks a layout for a buffer of this length.
-fn stand_ins<T>(len: usize) -> Result<Vec<()>, Error> {
-    check_len::<T>(len).map(|()| vec![(); len])
-}
-
 impl Tensor {
     /// The layout must have been checked against the buffer.
     fn new(origin: usize, layout: &DynLayout) -> Result<Self, Error> {
@@ -48,7 +43,7 @@ impl Tensor {
     }
 
     /// The matrices whose modes step through these loops of a contraction, in a buffer of `len` elements of `T`.
-    fn grouped<T>(&self, len: usize, (name, role): (&str, Role), modes: [&[Loop]; 3]) -> Result<Placement, Error> {
+    fn placement<T>(&self, len: usize, (name, role): (&str, Role), modes: [&[Loop]; 3]) -> Result<Placement, Error> {
         let modes = modes.map(|loops| loops.iter().map(|each| each.leaf(role)).collect::<Vec<Leaf>>());
         Ok(Placement::of_parts::<T>(len, self.origin, Nest::split(name, modes.each_ref().map(Vec::as_slice))?))
     }
@@ -74,8 +69,8 @@ impl<'a, T> DynDeviceView<'a, T> {
         Ok(Self { buffer, tensor })
     }
 
-    fn grouped(&self, role: (&str, Role), modes: [&[Loop]; 3]) -> Result<DeviceView<'a, T>, Error> {
-        Ok(DeviceView::placed(&self.buffer, self.tensor.grouped::<T>(self.buffer.len(), role, modes)?))
+    fn matrices(&self, role: (&str, Role), modes: [&[Loop]; 3]) -> Result<DeviceView<'a, T>, Error> {
+        Ok(DeviceView::placed(&self.buffer, self.tensor.placement::<T>(self.buffer.len(), role, modes)?))
     }
 }
 
@@ -133,7 +128,7 @@ impl<T: Element> Addend for DynDeviceView<'_, T> {
     }
 
     fn as_matrices(&self, role: (&str, Role), modes: [&[Loop]; 3]) -> Result<Option<UntypedMatrices<'_>>, Error> {
-        Ok(Some(UntypedMatrices { element: T::DTYPE, view: self.grouped(role, modes)?.untyped }))
+        Ok(Some(UntypedMatrices { element: T::DTYPE, view: self.matrices(role, modes)?.untyped }))
     }
 }
 
@@ -199,9 +194,9 @@ impl Gpu {
             family: gemm.family,
         };
         // As `Loop` says, each of these reaches only its tensor's elements, and C's reaches none twice.
-        let a = a.grouped(("A", Role::A), [m, k, batch])?;
-        let b = b.grouped(("B", Role::B), [k, n, batch])?;
-        let placement = c.tensor.grouped::<C>(c.buffer.len(), ("C", Role::C), of_c)?;
+        let a = a.matrices(("A", Role::A), [m, k, batch])?;
+        let b = b.matrices(("B", Role::B), [k, n, batch])?;
+        let placement = c.tensor.placement::<C>(c.buffer.len(), ("C", Role::C), of_c)?;
         self.run_on(stream, &product, &a, &b, &mut DeviceViewMut { buffer: c.buffer.slice_mut(..), placement })
     }
 }

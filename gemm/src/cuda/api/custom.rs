@@ -7,7 +7,7 @@ use super::host::UploadSource;
 use crate::problem::{EraseOperands, Memory, Operands};
 use crate::{Applied, CustomEpilogue, Error, bf16, f16};
 
-/// A custom epilogue with its operands, of which the first so many are given.
+/// A custom epilogue with its operands. Those that it does not read are `None`, and come last.
 pub(crate) struct ErasedCustom<'a, Matrix> {
     pub(crate) function: &'a CustomEpilogue,
     pub(crate) operands: Operands<Matrix>,

@@ -87,11 +87,13 @@ pub(crate) struct Placement {
     pub(crate) is_padded: bool,
 }
 
-/// Refuses a buffer whose size in bytes has wrapped round. cudarc counts them with wrapping arithmetic, and then records the
-/// length that was asked for.
-pub(super) fn check_len<T>(len: usize) -> Result<(), Error> {
+/// Elements that take no memory, over which a host view checks a layout for a buffer of this length.
+///
+/// It refuses a buffer whose size in bytes has wrapped round. cudarc counts them with wrapping arithmetic, and then records
+/// the length that was asked for.
+pub(super) fn stand_ins<T>(len: usize) -> Result<Vec<()>, Error> {
     match len.checked_mul(size_of::<T>()) {
-        Some(_) => Ok(()),
+        Some(_) => Ok(vec![(); len]),
         None => Err(Error::Shape(format!("the buffer claims {len} elements, which is more than memory holds"))),
     }
 }
@@ -99,7 +101,6 @@ pub(super) fn check_len<T>(len: usize) -> Result<(), Error> {
 impl Placement {
     fn new<T, L: Layout>(len: usize, origin: usize, layout: L) -> Result<Self, Error> {
         const NAME: &str = "the device view";
-        check_len::<T>(len)?;
         let parts =
             row_or_batch(NAME, layout).map(|flat| (flat, None)).or_else(|_| Nest::of_layout(NAME, &layout.to_dyn()))?;
         Ok(Self { is_vector: L::RANK == 1, is_static: size_of::<L>() == 0, ..Self::of_parts::<T>(len, origin, parts) })
@@ -146,8 +147,8 @@ impl<'a, T> DeviceView<'a, T> {
     /// The matrix that starts at element `origin`, as negative strides need.
     pub fn with_origin(buffer: CudaView<'a, T>, origin: usize, layout: impl Layout) -> Result<Self, Error> {
         let placement = Placement::new::<T, _>(buffer.len(), origin, layout)?;
-        // `View` checks the bounds, here over a slice of `()` that has the buffer's length and takes no memory.
-        View::with_origin(&vec![(); buffer.len()], origin, layout)?;
+        // `View` checks the bounds.
+        View::with_origin(&stand_ins::<T>(buffer.len())?, origin, layout)?;
         Ok(Self::placed(&buffer, placement))
     }
 
@@ -263,7 +264,7 @@ impl<'a, T> DeviceViewMut<'a, T> {
     pub fn with_origin(buffer: CudaViewMut<'a, T>, origin: usize, layout: impl Layout) -> Result<Self, Error> {
         let placement = Placement::new::<T, _>(buffer.len(), origin, layout)?;
         // As for a `DeviceView`. `ViewMut` also checks that no two elements overlap.
-        ViewMut::with_origin(&mut vec![(); buffer.len()], origin, layout)?;
+        ViewMut::with_origin(&mut stand_ins::<T>(buffer.len())?, origin, layout)?;
         Ok(Self { buffer, placement })
     }
 }

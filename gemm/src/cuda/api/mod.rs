@@ -7,6 +7,7 @@ pub(super) mod device_view;
 pub(super) mod gpu;
 pub(super) mod host;
 pub(super) mod options;
+mod packed_weights;
 pub(super) mod prepare;
 pub(super) mod quantised;
 pub(super) mod source;

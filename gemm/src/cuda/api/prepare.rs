@@ -53,9 +53,9 @@ pub struct Prepared<A, B, C> {
 impl Gpu {
     /// Chooses and compiles the kernels for a product of these matrices. See [`Prepared`] for an example.
     ///
-    /// A launch may take other matrices with the same layouts, if they are aligned as well as these are. If A, B or C here
-    /// starts at a multiple of 16 bytes, so must its replacement. If the buffer of A or B here has room for the matrix
-    /// rounded up to a multiple of 16 bytes, so must the buffer of its replacement.
+    /// A launch may take other matrices with the same layouts, if they are aligned as well as these are. If A, B, C or a
+    /// matrix of block scales here starts at a multiple of 16 bytes, so must its replacement. If the buffer of A or B here
+    /// has room for the matrix rounded up to a multiple of 16 bytes, so must the buffer of its replacement.
     ///
     /// An operand that the kernel cannot read where it lies is first copied into the workspace.
     pub fn prepare<A: Multiply<B, C>, B: Element, C: Element>(

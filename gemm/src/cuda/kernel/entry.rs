@@ -1,46 +1,21 @@
 //! The parameters of a program, and where its kernel finds each in the `Problem`.
 
 use std::cell::RefCell;
-use std::ops::{Add, Div, Mul};
 
-use layout_kernel::cuda::element::per_vector;
 use layout_kernel::cuda::emit::headers::hopper::tensor_map_type;
 use layout_kernel::cuda::emit::indexing::ceil_div;
 use layout_kernel::cuda::emit::{Expr, Field, Signature, Type, Writer};
 use layout_kernel::cuda::library::{Assumptions, EntryPoint, Input, Need, Output, Tile};
 use layout_kernel::cuda::lower::Mn;
-use layout_kernel::cuda::major::consecutive_mode;
 
 use super::argument::Argument;
-use super::spec::{Access, CLayout, LaunchSizes, MatrixForm, NestForm, SCALE_BLOCK, STEP_DEPTH, Stride};
+use super::order::Order;
+use super::size::Size;
+use super::spec::{CLayout, LaunchSizes, Stride};
 use crate::CustomEpilogue;
-use crate::cuda::select::batch::{BATCH, COLUMNS, ROWS};
+use crate::cuda::Dtype;
+use crate::cuda::select::batch::BATCH;
 use crate::cuda::select::role::Role;
-use crate::cuda::{Dtype, Major};
-
-/// An extent that follows from the problem's sizes.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Size {
-    One,
-    M,
-    N,
-    /// The columns of a gated B.
-    TwiceN,
-    K,
-    Batches,
-    Splits,
-    /// One matrix for each part of K of each product.
-    AllParts,
-    Fixed(i64),
-    /// The blocks of scales that cover M, N, a gated B's columns, and K.
-    BlocksOfM,
-    BlocksOfN,
-    BlocksOfTwiceN,
-    BlocksOfK,
-    /// The steps of K in one matrix of 4-bit weights, and in one for each product.
-    Steps,
-    AllSteps,
-}
 
 /// A scalar parameter.
 #[derive(Clone, Copy, Debug)]
@@ -50,27 +25,6 @@ pub(super) enum Number {
     Size(Size),
     /// The last matrix in a tensor map. The map of an operand that the whole batch shares has only one.
     LastMatrix(Role),
-}
-
-/// What is known of a matrix's layout.
-#[derive(Clone, Copy, Debug)]
-pub(super) enum Order {
-    /// It is consecutive along this mode, in lines that start at multiples of 16 bytes and under 2^32 elements apart.
-    Lines(usize),
-    /// The same, for an operand whose tiles start at multiples of their height and need no padding rows.
-    UnpaddedLines(usize),
-    /// It is consecutive along this mode, in whole, aligned vectors of so many elements.
-    Vectors {
-        mode: usize,
-        elements: i64,
-    },
-    /// It has any strides, of which that of this mode is the smaller.
-    Elements {
-        mode: usize,
-    },
-    /// It may have any alignment.
-    Strides([Stride; 2]),
-    Nested(NestForm),
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -117,110 +71,6 @@ pub(super) struct Entry {
     parameters: RefCell<Vec<Parameter>>,
     /// Those of the source that was last printed.
     pub(super) leaves: RefCell<Vec<LeafUse>>,
-}
-
-impl Size {
-    /// N, or twice that.
-    pub(super) fn columns_of_b(is_gated: bool) -> Self {
-        if is_gated { Self::TwiceN } else { Self::N }
-    }
-
-    /// The blocks of scales that cover M, N or twice N.
-    pub(super) fn in_blocks(self) -> Self {
-        match self {
-            Self::M => Self::BlocksOfM,
-            Self::N => Self::BlocksOfN,
-            Self::TwiceN => Self::BlocksOfTwiceN,
-            _ => unreachable!("only rows and columns have blocks"),
-        }
-    }
-
-    fn of<T: Clone + From<i64> + Add<Output = T> + Mul<Output = T> + Div<Output = T>>(
-        self,
-        sizes: &LaunchSizes<T>,
-    ) -> T {
-        let covering = |size: Self, unit: i64| (size.of(sizes) + (unit - 1).into()) / unit.into();
-        let LaunchSizes { m, n, k, batches, splits } = sizes.clone();
-        match self {
-            Self::One => 1.into(),
-            Self::M => m,
-            Self::N => n,
-            Self::TwiceN => n * 2.into(),
-            Self::K => k,
-            Self::Batches => batches,
-            Self::Splits => splits,
-            Self::AllParts => batches * splits,
-            Self::Fixed(size) => size.into(),
-            Self::BlocksOfM => covering(Self::M, SCALE_BLOCK),
-            Self::BlocksOfN => covering(Self::N, SCALE_BLOCK),
-            Self::BlocksOfTwiceN => covering(Self::TwiceN, SCALE_BLOCK),
-            Self::BlocksOfK => covering(Self::K, SCALE_BLOCK),
-            Self::Steps => covering(Self::K, STEP_DEPTH),
-            Self::AllSteps => covering(Self::K, STEP_DEPTH) * batches,
-        }
-    }
-}
-
-impl From<MatrixForm> for Order {
-    fn from(form: MatrixForm) -> Self {
-        form.nest.map_or(Self::Strides([form.row_stride, form.column_stride]), Self::Nested)
-    }
-}
-
-impl Order {
-    pub(super) fn of_input(access: Access, major: Major) -> Self {
-        match access {
-            Access::Lines => Self::Lines(consecutive_mode(major)),
-            Access::Vectors { mode, elements } => Self::Vectors { mode, elements },
-            Access::Elements { mode } => Self::Elements { mode },
-            Access::Nested(form) => Self::Nested(form),
-        }
-    }
-
-    fn of_c(layout: CLayout, element: Dtype) -> Self {
-        match layout {
-            CLayout::RowVectors => Self::Vectors { mode: COLUMNS, elements: per_vector(element) },
-            CLayout::ColumnVectors => Self::Vectors { mode: ROWS, elements: per_vector(element) },
-            CLayout::Rows => Self::Vectors { mode: COLUMNS, elements: 1 },
-            CLayout::Strided => Self::Elements { mode: COLUMNS },
-            CLayout::Nested(form) => Self::Nested(form),
-        }
-    }
-
-    /// The elements that a vector along the rows has, if the matrix is read that way, and otherwise 1.
-    pub(super) fn rows_in_a_vector(self, element: Dtype) -> i64 {
-        let Assumptions { inner_mode, alignment, .. } = self.assumptions(element, [None; 3]);
-        if inner_mode == ROWS { alignment } else { 1 }
-    }
-
-    fn assumptions(self, element: Dtype, extents: [Option<i64>; 3]) -> Assumptions {
-        let (inner_mode, alignment, vector) = match self {
-            Self::Lines(mode) | Self::UnpaddedLines(mode) => (mode, per_vector(element), 1),
-            Self::Vectors { mode, elements } => (mode, elements, elements),
-            Self::Elements { mode } => (mode, 1, 1),
-            Self::Strides(_) => (COLUMNS, 1, 1),
-            Self::Nested(form) => (form.inner_mode, form.vector, form.vector),
-        };
-        let mut strides = [None; 3];
-        match self {
-            Self::Lines(_) | Self::UnpaddedLines(_) | Self::Vectors { .. } => strides[inner_mode] = Some(1),
-            Self::Nested(NestForm { vector: 2.., .. }) => strides[inner_mode] = Some(1),
-            Self::Elements { .. } | Self::Nested(_) => {}
-            Self::Strides(known) => strides[..BATCH].copy_from_slice(&known.map(Stride::known)),
-        }
-        let nest = if let Self::Nested(form) = self { Some(form) } else { None };
-        Assumptions {
-            leaves: nest.map_or([1; 3], |form| form.leaves.map(usize::from)),
-            has_small_offsets: nest.is_none_or(|form| form.has_small_offsets),
-            extents,
-            strides,
-            inner_mode,
-            alignment,
-            vector,
-            suits_tma: alignment == per_vector(element) && nest.is_none(),
-            needs_no_padding_rows: matches!(self, Self::UnpaddedLines(_)),
-        }
-    }
 }
 
 impl Entry {

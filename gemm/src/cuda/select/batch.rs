@@ -67,3 +67,9 @@ pub(crate) fn broadcast(batch: Batch, full: [i64; 3]) -> Result<Batch, Error> {
     let stride = |mode: usize| if extents(batch)[mode] == full[mode] { strides(batch)[mode] } else { 0 };
     batch_of(full, std::array::from_fn(stride))
 }
+
+/// [`broadcast`], except that every mode of one element gets a stride of 0, even if its extent stays 1.
+pub(crate) fn repeated(batch: Batch, full: [i64; 3]) -> Result<Batch, Error> {
+    let stride = |mode: usize| if extents(batch)[mode] == 1 { 0 } else { strides(batch)[mode] };
+    batch_of(full, std::array::from_fn(stride))
+}

@@ -3,7 +3,7 @@
 use layout_kernel::cuda::lower::MmaInput;
 
 use super::alignment::ceil_div;
-use super::batch::{BATCH, COLUMNS, ROWS, batch_of, extents, strides, transposed};
+use super::batch::{COLUMNS, ROWS, extents, repeated, transposed};
 use super::checked::CheckedProblem;
 use super::problem::{Operand, Problem};
 use crate::Error;
@@ -58,10 +58,8 @@ impl Problem {
 
 /// Repeats each mode of one element to its `full` extent, and says whether the other modes had theirs.
 fn broadcast(scale: &mut Operand, full: [i64; 3]) -> bool {
-    let own = extents(scale.layout);
-    let stride = |mode: usize| if own[mode] == 1 { 0 } else { strides(scale.layout)[mode] };
-    let fits = own.into_iter().zip(full).all(|(own, full)| own == 1 || own == full);
-    match batch_of(full, [ROWS, COLUMNS, BATCH].map(stride)) {
+    let fits = extents(scale.layout).into_iter().zip(full).all(|(own, full)| own == 1 || own == full);
+    match repeated(scale.layout, full) {
         Ok(layout) if fits => scale.layout = layout,
         _ => return false,
     }

@@ -2,7 +2,7 @@
 
 use layout_kernel::cuda::element::per_vector;
 
-use super::batch::{BATCH, COLUMNS, ROWS, batch_of, broadcast, extents, shape_of, strides};
+use super::batch::{COLUMNS, ROWS, broadcast, extents, repeated, shape_of, strides};
 use super::problem::{Factor, Operand, Problem};
 use crate::Error;
 use crate::cuda::Dtype;
@@ -12,6 +12,12 @@ use crate::problem::{ErasedMatrix, Shape, Sizes, check_gate, check_groups, check
 /// The largest M, N, K or batch. Coordinates are signed 32-bit integers, and a tile may hang over the edge by up to
 /// 1024 elements, which is the limit on a plan's tile.
 pub(crate) const MAX_EXTENT: i64 = (1 << 31) - 1024;
+
+/// Refuses a size past [`MAX_EXTENT`].
+pub(crate) fn check_extents(sizes: impl IntoIterator<Item = u64>) -> Result<(), Error> {
+    let Some(size) = sizes.into_iter().find(|&size| size > MAX_EXTENT as u64) else { return Ok(()) };
+    Err(Error::Unsupported(format!("a dimension of {size} is past the GPU kernels' limit of {MAX_EXTENT}")))
+}
 
 /// A problem that kernels can compute.
 #[derive(Clone, Copy, Debug)]
@@ -29,11 +35,7 @@ impl Problem {
         let [m, n, c_batch] = extents(self.c.layout);
         let [k, b_columns, _] = extents(self.b.layout);
         let batch = self.extras.groups.map_or(c_batch, |groups| groups as i64);
-        if let Some(size) = [m, n, k, batch, b_columns].into_iter().find(|&size| size > MAX_EXTENT) {
-            return Err(Error::Unsupported(format!(
-                "a dimension of {size} is past the GPU kernels' limit of {MAX_EXTENT}"
-            )));
-        }
+        check_extents([m, n, k, batch, b_columns].map(i64::unsigned_abs))?;
 
         let output = self.c.element;
         let Self { epilogue, extras, .. } = self;
@@ -105,8 +107,7 @@ fn check_epilogue_element(matrix: &Operand, output: Dtype) -> Result<(), Error> 
 /// The stride is 0 even where the full extent is 1. A's scale has one column, but a kernel indexes it by each column of C.
 fn broadcast_for_epilogue(matrix: &mut Option<Operand>, full: [i64; 3]) -> Result<(), Error> {
     if let Some(Operand { layout, .. }) = matrix {
-        let stride = |mode: usize| if extents(*layout)[mode] == 1 { 0 } else { strides(*layout)[mode] };
-        *layout = batch_of(full, [ROWS, COLUMNS, BATCH].map(stride))?;
+        *layout = repeated(*layout, full)?;
     }
     Ok(())
 }
@@ -214,7 +215,7 @@ mod tests {
     use layout_types::layout;
 
     use super::*;
-    use crate::cuda::select::batch::{as_batch, row_or_batch};
+    use crate::cuda::select::batch::{as_batch, batch_of, row_or_batch};
     use crate::cuda::select::role::Role;
 
     #[test]

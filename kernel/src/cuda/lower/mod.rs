@@ -38,7 +38,7 @@ pub(crate) use held::Held;
 pub use held::gcd;
 use layout_types::{CopySide, DynLayout, DynTiledCopy, Value};
 pub use mma::{MMA_COLUMNS, Mma, WARP, WARPGROUP, WGMMA_ROWS};
-pub use nibbles::{NIBBLE_COLUMNS, NibbleOrder, WORD_NIBBLES};
+pub use nibbles::{NIBBLE_BITS, NIBBLE_COLUMNS, NibbleOrder, WORD_NIBBLES};
 pub use positions::Positions;
 pub use shared::{swizzled_atom, swizzled_stages};
 pub(crate) use shared_tile::{Lines, SharedTile};

@@ -9,6 +9,8 @@ use crate::tile::ir::{NIBBLE_RUN, NIBBLES_PER_WORD};
 
 /// The columns after which the order repeats. A row has a multiple of them.
 pub const NIBBLE_COLUMNS: i64 = NIBBLE_RUN as i64;
+/// The bits of a weight.
+pub const NIBBLE_BITS: i64 = 4;
 /// The weights in a word.
 pub const WORD_NIBBLES: i64 = NIBBLES_PER_WORD as i64;
 

@@ -6,7 +6,8 @@ use layout_kernel::cuda::library::{Output, Tile};
 
 use crate::Activation;
 use crate::cuda::Dtype;
-use crate::cuda::kernel::entry::{Entry, Number, Size};
+use crate::cuda::kernel::entry::{Entry, Number};
+use crate::cuda::kernel::size::Size;
 use crate::cuda::kernel::spec::{CustomForm, Formula, MatrixForm, Stride};
 use crate::cuda::select::role::Role;
 

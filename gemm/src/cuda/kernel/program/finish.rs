@@ -5,7 +5,9 @@ use layout_kernel::cuda::library::{Tile, fold};
 
 use super::epilogue::Site;
 use crate::cuda::Dtype;
-use crate::cuda::kernel::entry::{Entry, Order, Size};
+use crate::cuda::kernel::entry::Entry;
+use crate::cuda::kernel::order::Order;
+use crate::cuda::kernel::size::Size;
 use crate::cuda::kernel::spec::{Formula, Stride};
 use crate::cuda::select::role::Role;
 

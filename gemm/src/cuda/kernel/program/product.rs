@@ -5,8 +5,10 @@ use layout_kernel::cuda::lower::MmaInput;
 use layout_types::DynLayout;
 
 use super::epilogue::Site;
-use crate::cuda::kernel::entry::{Entry, Number, Order, Size};
+use crate::cuda::kernel::entry::{Entry, Number};
+use crate::cuda::kernel::order::Order;
 use crate::cuda::kernel::plan::{BackEnd, ROW_LOADS};
+use crate::cuda::kernel::size::Size;
 use crate::cuda::kernel::spec::{Access, BlockScale, Nibbles, SCALE_BLOCK, STEP_DEPTH, STEP_WORDS, Variant};
 use crate::cuda::select::batch::{COLUMNS, ROWS};
 use crate::cuda::select::role::Role;

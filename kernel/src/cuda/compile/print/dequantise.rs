@@ -5,10 +5,8 @@ use super::values::Storage;
 use crate::cuda::emit::headers::nibbles::dequantised;
 use crate::cuda::emit::indexing::offset;
 use crate::cuda::emit::{Type, Writer};
-use crate::cuda::lower::NibbleOrder;
+use crate::cuda::lower::{NIBBLE_BITS, NibbleOrder};
 use crate::tile::ir::{Axis, Value};
-
-const NIBBLE_BITS: i64 = 4;
 
 impl Printer<'_> {
     pub(super) fn dequantise(&self, w: &mut Writer, value: Value, words: Value, scales: Value) {
