@@ -195,6 +195,15 @@ def listed(values: int | str | Sequence[int | str] | None) -> str | None:
     return None if values is None else ",".join(map(str, [values] if isinstance(values, int | str) else values))
 
 
+def check_access(access: Subject) -> None:
+    """Refuses a tensor that is not a whole partition. The command would take its first mode for threads."""
+    if isinstance(access, Tensor) and not expression(access).startswith(("partition_", "local_partition(")):
+        raise LayoutError(
+            f"{access} does not say which thread has each element\n"
+            "help: slice the tensor before you partition it, or give a layout from (thread, value) and tensor="
+        )
+
+
 def banks(
     access: Subject,
     /,
@@ -216,6 +225,8 @@ def banks(
     (32, (32,32):(33,1))
     """
     accesses = [access, *others]
+    for each in accesses:
+        check_access(each)
     dtypes = {dtype} if dtype else {dtype_of(tensor, operand)} - {None} or {dtype_of(it, operand) for it in accesses}
     widths = {stored_width(it) for it in dtypes if it}
     if len(widths) > 1:

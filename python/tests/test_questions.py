@@ -107,6 +107,10 @@ def test_banks_takes_several_accesses_to_one_tile():
         (lambda: cute.owner(MMA, operand="C", thread=1, element=(0, 0)), "'element=.*' cannot be used with 'thread="),
         (lambda: cute.owner(TILE, thread=0), "has no threads"),
         (lambda: cute.banks(LDMATRIX), r"give its layout with tensor=, as in tensor='\(128"),
+        (
+            lambda: cute.banks(LDMATRIX.get_slice(0).partition_S(cute.make_tensor(SHARED, TILE))[None, None, 0]),
+            "slice the tensor before you partition it",
+        ),
         (lambda: cute.banks(TILE, bytes=3), "write 1, 2, 4, 8 or 16"),
         (lambda: cute.explain("coalese(4:1)"), "the nearest is `coalesce`"),
         (lambda: cute.explain("-"), "not an expression"),
