@@ -1,7 +1,8 @@
 //! Tiny and thin products on one thread. Each row compares two ways to the same numbers, which are small integers.
 //!
-//! With the argument `options`, it measures scales, gates and groups instead.
+//! With the argument `options`, it measures scales, gates and groups instead, and with `epilogues` a user's own epilogues.
 
+mod epilogues;
 mod options;
 
 use std::hint::black_box;
@@ -130,7 +131,8 @@ fn main() -> Result<()> {
     println!("{}, {}\n", layout_benchmarks::cpu_name()?, cpu.isa());
     match std::env::args().nth(1).as_deref() {
         Some("options") => return options::measure(),
-        Some(other) => bail!("{other:?} is no table: give `options`, or nothing"),
+        Some("epilogues") => return epilogues::measure(&cpu),
+        Some(other) => bail!("{other:?} is no table: give `options`, `epilogues`, or nothing"),
         None => {}
     }
     println!("| Work | Time | Baseline | Time | Speed over the baseline's |\n|---|---|---|---|---|");

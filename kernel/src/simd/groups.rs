@@ -50,14 +50,20 @@ pub(crate) fn exp<S: Simd, const W: usize>(x: [Vector<f32, S>; W]) -> [Vector<f3
     scaled_polynomial(each!(x, |i| whole[i].mul_add(-LN_2_LOW, rest[i])), terms, whole)
 }
 
-/// [`Vector::gelu`] of each.
-#[cfg(feature = "std")]
-#[inline(always)]
-#[track_caller]
-pub(crate) fn gelu<S: Simd, const W: usize>(x: [Vector<f32, S>; W]) -> [Vector<f32, S>; W] {
-    let results = maths::gelu(x[0].simd.raw(), each!([x[0].raw; W], |i| x[i].raw));
-    each!(x, |i| Vector::new(x[0].simd, results[i]))
+macro_rules! activations {
+    ($($name:ident),*) => {$(
+        /// The method of [`Vector`] with this name, of each.
+        #[cfg(feature = "std")]
+        #[inline(always)]
+        #[track_caller]
+        pub(crate) fn $name<S: Simd, const W: usize>(x: [Vector<f32, S>; W]) -> [Vector<f32, S>; W] {
+            let results = maths::$name(x[0].simd.raw(), each!([x[0].raw; W], |i| x[i].raw));
+            each!(x, |i| Vector::new(x[0].simd, results[i]))
+        }
+    )*};
 }
+
+activations!(gelu, gelu_tanh, silu);
 
 /// A vector whose first four lanes are the sums of the lanes of these four. It takes half the work of summing each alone.
 #[cfg(feature = "std")]

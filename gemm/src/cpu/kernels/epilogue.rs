@@ -49,7 +49,8 @@ pub(crate) unsafe fn finish<S: Simd, T: Convert>(problem: &Problem<'_, T>, all: 
             let triangle = problem.c.triangle.filter(|_| are_buffered);
             let group_rows = match triangle {
                 Some(triangle) if triangle.cuts(&all.rows_of_c(), &all.columns_of_c()) => 1,
-                _ if are_buffered => all.rows,
+                // A custom epilogue takes long to start, and a strip still fits in L1.
+                _ if are_buffered || problem.extras.custom.is_some() => all.rows,
                 _ => (ELEMENTS_AT_ONCE >> all.columns.ilog2()).max(1),
             };
             let mut done = 0;

@@ -78,6 +78,9 @@ pub(in crate::cpu) enum Code {
     AddProduct,
     Exp,
     Exp2,
+    /// These two stand for several operations, as `activations.rs` says.
+    GeluTanh,
+    Silu,
     /// `a` where `x` is not 0, and elsewhere `b`.
     Select,
     /// Adds the vectors of `x` to the one in `a`, and leaves `x` as it is.

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use super::activations::Activation;
 use super::{Chain, Code, Function, Instruction, MAX_CHUNK, Need, Pipeline, Reduction, Slot, Slots, Source, Step};
 use crate::tile::ir::{Axis, Binary, Op, Shape, Type, Unary, Value};
 
@@ -10,14 +11,14 @@ pub(super) fn chains(steps: &mut [Step], slots: &mut Slots) {
     steps.iter().flat_map(Step::reads).for_each(|value| is_read_later[value.number()] = true);
     for step in steps {
         if let Step::Chain(each) = step {
-            chain(each, slots, &is_read_later);
+            chain(each, slots, &is_read_later, &[]);
         }
     }
 }
 
 /// The members that `is_read_later` marks are saved.
-pub(super) fn chain(chain: &mut Chain, slots: &mut Slots, is_read_later: &[bool]) {
-    let tasks = tasks(chain, slots, is_read_later);
+pub(super) fn chain(chain: &mut Chain, slots: &mut Slots, is_read_later: &[bool], activations: &[Activation]) {
+    let tasks = tasks(chain, slots, is_read_later, activations);
     let mut uses = HashMap::new();
     tasks.iter().flat_map(|(_, task)| task.operands()).for_each(|operand| *uses.entry(operand).or_default() += 1);
     let mut compiler = Compiler { chain, slots, uses, held: None, spilled: HashMap::new(), spare: Vec::new() };
@@ -27,7 +28,7 @@ pub(super) fn chain(chain: &mut Chain, slots: &mut Slots, is_read_later: &[bool]
     chain.pipeline = Pipeline::of(&chain.code);
 }
 
-/// A member of a chain, or two that are fused.
+/// A member of a chain, or several that are fused.
 enum Task {
     Plain(Op),
     /// `a * b + c` or `a * b - c`.
@@ -37,6 +38,7 @@ enum Task {
         c: Value,
         operator: Binary,
     },
+    Activate(Activation),
 }
 
 impl Task {
@@ -44,14 +46,18 @@ impl Task {
         match *self {
             Self::Plain(ref op) => op.operands(),
             Self::Fused { a, b, c, .. } => vec![a, b, c],
+            Self::Activate(Activation { operand, .. }) => vec![operand],
         }
     }
 }
 
 /// The members that are needed, with each multiplication fused into the addition that is its only use.
-fn tasks(chain: &Chain, slots: &Slots, is_read_later: &[bool]) -> Vec<(Value, Task)> {
+fn tasks(chain: &Chain, slots: &Slots, is_read_later: &[bool], activations: &[Activation]) -> Vec<(Value, Task)> {
     let operands: Vec<_> = chain.members.iter().flat_map(|(_, op)| op.operands()).collect();
     let factors = |value: Value| {
+        if activations.iter().any(|each| each.result == value) {
+            return None;
+        }
         let is_private = !is_read_later[value.number()] && operands.iter().filter(|&&each| each == value).count() == 1;
         match chain.members.iter().find(|&&(member, _)| member == value)? {
             &(_, Op::Binary(Binary::Multiply, a, b)) if is_private && slots[value].ty == Type::F32 => Some((a, b)),
@@ -67,7 +73,7 @@ fn tasks(chain: &Chain, slots: &Slots, is_read_later: &[bool]) -> Vec<(Value, Ta
             let fused = match *op {
                 Op::Binary(Binary::Add, a, b) => fuse(a, Binary::Add, b).or_else(|| fuse(b, Binary::Add, a)),
                 Op::Binary(Binary::Subtract, a, b) => fuse(a, Binary::Subtract, b),
-                _ => None,
+                _ => activations.iter().find(|each| each.result == *result).copied().map(Task::Activate),
             };
             let task = fused.unwrap_or_else(|| Task::Plain(op.clone()));
             needed.extend(task.operands());
@@ -213,6 +219,10 @@ impl Compiler<'_> {
         let ty = self.slots[result].ty;
         match *task {
             Task::Fused { a, b, c, operator } => self.fused(a, b, c, operator),
+            Task::Activate(Activation { code, operand, .. }) => {
+                self.prepare(operand, []);
+                self.emit(code, Source::NONE);
+            }
             Task::Plain(Op::Reduce { operator, axis, operand }) => return self.reduce(result, operator, axis, operand),
             Task::Plain(Op::Cast(operand)) => {
                 let from = self.slots[operand].ty;

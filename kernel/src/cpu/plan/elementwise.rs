@@ -1,5 +1,6 @@
 //! Compiles a function of scalars to one chain, for a caller that has its own loops and memory.
 
+use super::activations::{self, Activation};
 use super::{Chain, Need, Pipeline, Slot, Slots, Source, compile};
 use crate::Dtype;
 use crate::tile::ir::{Op, Shape, Type, Value};
@@ -34,10 +35,10 @@ impl Elementwise {
     pub fn new(function: &ScalarFunction, forms: &[RowForm]) -> Self {
         assert!(forms.len() == function.arguments && forms[0] == RowForm::Consecutive(Dtype::F32));
         let mut slots = Slots(function.nodes.iter().map(|node| slot_of(node, forms)).collect());
-        let (mut chain, saved) = members(function, &mut slots);
+        let Members { mut chain, saved, activations } = members(function, &mut slots);
         let first_temporary = slots.all().len();
         let is_read_later: Vec<_> = (0..first_temporary).map(|number| number == saved.number()).collect();
-        compile::chain(&mut chain, &mut slots, &is_read_later);
+        compile::chain(&mut chain, &mut slots, &is_read_later, &activations);
 
         let constant = |(number, node): (usize, &Node)| match node.op {
             Op::Constant(bits) => Some((number, (bits, node.ty))),
@@ -78,8 +79,16 @@ fn slot_of(node: &Node, forms: &[RowForm]) -> Slot {
     Slot::new(ty, shape, [Need::All; 2])
 }
 
-/// The chain without its code, and the member that saves the result. A narrow argument is widened just before its first use.
-fn members(function: &ScalarFunction, slots: &mut Slots) -> (Chain, Value) {
+struct Members {
+    /// It has no code yet.
+    chain: Chain,
+    /// The member that saves the result.
+    saved: Value,
+    activations: Vec<Activation>,
+}
+
+/// A narrow argument is widened just before its first use.
+fn members(function: &ScalarFunction, slots: &mut Slots) -> Members {
     let mut chain = Chain::new(ROW, [Need::All; 2]);
     let new_float = |slots: &mut Slots| slots.add(Slot::new(Type::F32, ROW, [Need::All; 2]));
     let saved = new_float(slots);
@@ -95,5 +104,7 @@ fn members(function: &ScalarFunction, slots: &mut Slots) -> (Chain, Value) {
         }
         chain.members.push((result, renamed(&op, |value| names[value.number()])));
     }
-    (chain, saved)
+    let mut activations = activations::find(function);
+    activations.iter_mut().for_each(|each| each.operand = names[each.operand.number()]);
+    Members { chain, saved, activations }
 }

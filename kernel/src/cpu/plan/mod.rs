@@ -8,6 +8,7 @@
 //! | 4 | `lifetimes.rs`, `homes.rs` | Where in scratch memory each value lies, and which are updated in place |
 //! | 5 | `forecasts.rs` | Which chains prefetch each load and store |
 
+mod activations;
 mod chain;
 mod compile;
 mod demand;
