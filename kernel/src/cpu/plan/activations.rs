@@ -1,35 +1,46 @@
-//! Finds the activations that the language writes with other operations, but for which the vectors have a routine.
+//! Finds the activations for which the vectors have a routine. The language writes most of them with several operations.
 //!
 //! The patterns are recorded from the language's own methods, so they follow any change to those.
 
 use std::sync::LazyLock;
 
-use super::Code;
 use crate::tile::ir::{Op, Value};
 use crate::tile::scalar_function::renamed;
 use crate::tile::{Scalar, ScalarFunction};
 
-/// A member of a chain that is one instruction on `operand`.
+/// The methods of those names, in the language and on vectors.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(in crate::cpu) enum Curve {
+    Gelu,
+    GeluTanh,
+    Silu,
+}
+
+/// A value that is a curve of `operand`.
 #[derive(Clone, Copy)]
 pub(super) struct Activation {
     pub(super) result: Value,
-    pub(super) code: Code,
+    pub(super) curve: Curve,
     pub(super) operand: Value,
 }
 
-static PATTERNS: LazyLock<[(Code, ScalarFunction); 2]> = LazyLock::new(|| {
+static PATTERNS: LazyLock<[(Curve, ScalarFunction); 3]> = LazyLock::new(|| {
     let record = |method: fn(Scalar<f32>) -> Scalar<f32>| {
         ScalarFunction::new("an activation", || method(ScalarFunction::float())).expect("it is arithmetic on scalars")
     };
-    [(Code::GeluTanh, record(Scalar::gelu_tanh)), (Code::Silu, record(Scalar::silu))]
+    [
+        (Curve::Gelu, record(Scalar::gelu)),
+        (Curve::GeluTanh, record(Scalar::gelu_tanh)),
+        (Curve::Silu, record(Scalar::silu)),
+    ]
 });
 
 pub(super) fn find(function: &ScalarFunction) -> Vec<Activation> {
     let at = |result: Value| {
-        PATTERNS.iter().find_map(|&(code, ref pattern)| {
+        PATTERNS.iter().find_map(|&(curve, ref pattern)| {
             let mut operand = None;
             let is_found = matches(function, result, pattern, pattern.result, &mut operand);
-            Some(Activation { result, code, operand: operand.filter(|_| is_found)? })
+            Some(Activation { result, curve, operand: operand.filter(|_| is_found)? })
         })
     };
     (0..function.nodes.len() as u32).map(Value).filter_map(at).collect()

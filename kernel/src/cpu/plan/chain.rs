@@ -6,7 +6,7 @@
 use std::collections::HashSet;
 use std::ops::Range;
 
-use super::{Demand, Pipeline};
+use super::{Curve, Demand, Pipeline};
 use crate::simd::raw::MAX_LANES;
 use crate::tile::ir::{Binary, Comparison, Op, Shape, Type, Unary, Value};
 
@@ -78,9 +78,6 @@ pub(in crate::cpu) enum Code {
     AddProduct,
     Exp,
     Exp2,
-    /// These two stand for several operations, as `activations.rs` says.
-    GeluTanh,
-    Silu,
     /// `a` where `x` is not 0, and elsewhere `b`.
     Select,
     /// Adds the vectors of `x` to the one in `a`, and leaves `x` as it is.
@@ -104,6 +101,7 @@ pub(in crate::cpu) enum Function {
     /// From `I32` to `F32`, or the other way.
     ConvertTo(Type),
     Unary(Unary, Type),
+    Activate(Curve),
     /// Of `x` and `a`, or if it is reversed, of `a` and `x`.
     Binary {
         operator: Binary,

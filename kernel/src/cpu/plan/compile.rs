@@ -219,9 +219,9 @@ impl Compiler<'_> {
         let ty = self.slots[result].ty;
         match *task {
             Task::Fused { a, b, c, operator } => self.fused(a, b, c, operator),
-            Task::Activate(Activation { code, operand, .. }) => {
+            Task::Activate(Activation { curve, operand, .. }) => {
                 self.prepare(operand, []);
-                self.emit(code, Source::NONE);
+                self.call(Function::Activate(curve), Source::NONE);
             }
             Task::Plain(Op::Reduce { operator, axis, operand }) => return self.reduce(result, operator, axis, operand),
             Task::Plain(Op::Cast(operand)) => {

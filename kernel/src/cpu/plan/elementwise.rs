@@ -1,7 +1,7 @@
-//! Compiles a function of scalars to one chain, for a caller that has its own loops and memory.
+//! Compiles a function of scalars to one chain or to a layer, for a caller that has its own loops and memory.
 
 use super::activations::{self, Activation};
-use super::{Chain, Need, Pipeline, Slot, Slots, Source, compile};
+use super::{Chain, Layer, Need, Pipeline, Slot, Slots, Source, compile};
 use crate::Dtype;
 use crate::tile::ir::{Op, Shape, Type, Value};
 use crate::tile::scalar_function::{Node, ScalarFunction, renamed};
@@ -19,10 +19,18 @@ pub enum RowForm {
 }
 
 /// A [`ScalarFunction`] as the CPU applies it to matrices, whose results replace the first argument.
-///
-/// Its chain's values are the arguments, then the constants, and then the temporaries.
 #[derive(Debug)]
-pub struct Elementwise {
+pub struct Elementwise(pub(in crate::cpu) Way);
+
+#[derive(Debug)]
+pub(in crate::cpu) enum Way {
+    Layer(Layer),
+    Interpreted(Box<Interpreted>),
+}
+
+/// A chain whose values are the arguments, then the constants, and then the temporaries.
+#[derive(Debug)]
+pub(in crate::cpu) struct Interpreted {
     pub(in crate::cpu) chain: Chain,
     /// For each argument, the bytes from one column to the next.
     pub(in crate::cpu) column_strides: Vec<isize>,
@@ -34,8 +42,19 @@ impl Elementwise {
     /// `forms` has an entry for each argument. The first argument is an `f32`, and is consecutive.
     pub fn new(function: &ScalarFunction, forms: &[RowForm]) -> Self {
         assert!(forms.len() == function.arguments && forms[0] == RowForm::Consecutive(Dtype::F32));
+        let activations = activations::find(function);
+        Self(match Layer::of(function, forms, &activations) {
+            Some(layer) => Way::Layer(layer),
+            None => Way::Interpreted(Box::new(Interpreted::new(function, forms, activations))),
+        })
+    }
+}
+
+impl Interpreted {
+    fn new(function: &ScalarFunction, forms: &[RowForm], mut activations: Vec<Activation>) -> Self {
         let mut slots = Slots(function.nodes.iter().map(|node| slot_of(node, forms)).collect());
-        let Members { mut chain, saved, activations } = members(function, &mut slots);
+        let Members { mut chain, saved, names } = members(function, &mut slots);
+        activations.iter_mut().for_each(|each| each.operand = names[each.operand.number()]);
         let first_temporary = slots.all().len();
         let is_read_later: Vec<_> = (0..first_temporary).map(|number| number == saved.number()).collect();
         compile::chain(&mut chain, &mut slots, &is_read_later, &activations);
@@ -84,7 +103,8 @@ struct Members {
     chain: Chain,
     /// The member that saves the result.
     saved: Value,
-    activations: Vec<Activation>,
+    /// For each of the function's values, the one that stands for it: itself, or an argument's widened copy.
+    names: Vec<Value>,
 }
 
 /// A narrow argument is widened just before its first use.
@@ -104,7 +124,5 @@ fn members(function: &ScalarFunction, slots: &mut Slots) -> Members {
         }
         chain.members.push((result, renamed(&op, |value| names[value.number()])));
     }
-    let mut activations = activations::find(function);
-    activations.iter_mut().for_each(|each| each.operand = names[each.operand.number()]);
-    Members { chain, saved, activations }
+    Members { chain, saved, names }
 }

@@ -16,6 +16,7 @@ mod elementwise;
 mod facts;
 mod forecasts;
 mod homes;
+mod layer;
 mod lifetimes;
 mod pipeline;
 mod schedule;
@@ -23,9 +24,12 @@ mod step;
 
 use std::ops::{Index, IndexMut};
 
+pub(super) use activations::Curve;
 pub(super) use chain::{Chain, Code, Function, Instruction, MAX_CHUNK, Prefetch, Reduction, Source};
 pub(super) use demand::{Demand, Need};
 pub use elementwise::{Elementwise, RowForm};
+pub(super) use elementwise::{Interpreted, Way};
+pub(super) use layer::{Addend, Layer, Middle};
 pub(super) use pipeline::{Form, Pipeline};
 pub(super) use step::{Access, Factor, Forecast, Load, Move, Product, Step};
 

@@ -292,8 +292,6 @@ impl<S: Simd, const VECTORS: usize> Chunk<'_, S, VECTORS> {
                 Code::AddProduct => update!(|x, a, b| a.mul_add(b, x)),
                 Code::Exp => side_by_side!(exp),
                 Code::Exp2 => side_by_side!(exp2),
-                Code::GeluTanh => side_by_side!(gelu_tanh),
-                Code::Silu => side_by_side!(silu),
                 Code::Select => update!(|x, a, b| x.to_bits().eq(0).select(b, a)),
                 Code::SumInto => reduce!(Binary::Add, |a, b| a + b),
                 Code::MaxInto => reduce!(Binary::Max, |a, b| a.max(b)),

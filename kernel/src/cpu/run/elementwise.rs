@@ -4,9 +4,10 @@ use std::mem::MaybeUninit;
 
 use super::chain::Job;
 use super::frame::word;
+use super::layer;
 use super::tile::Tile;
 use crate::cpu::CacheLine;
-use crate::cpu::plan::{Elementwise, MAX_CHUNK};
+use crate::cpu::plan::{Elementwise, Interpreted, MAX_CHUNK, Way};
 use crate::simd::Present;
 use crate::tile::ScalarFunction;
 
@@ -26,6 +27,13 @@ pub struct Rows {
     pub pitch: isize,
 }
 
+impl Rows {
+    #[inline(always)]
+    pub(super) fn skip_row(&mut self) {
+        self.first = self.first.wrapping_offset(self.pitch);
+    }
+}
+
 impl Elementwise {
     /// Replaces each element of the first argument, which has these rows and columns, by the function's result.
     ///
@@ -37,20 +45,32 @@ impl Elementwise {
     pub unsafe fn apply(&self, isa: Present, extents: [usize; 2], arguments: &[Rows]) {
         // SAFETY: the caller's promise.
         unsafe {
-            if arguments.len() + self.constants.len() + self.temporaries <= FEW_VALUES {
-                self.apply_within::<FEW_VALUES>(isa, extents, arguments);
-            } else {
-                self.apply_within::<MOST_VALUES>(isa, extents, arguments);
+            match &self.0 {
+                Way::Layer(each) => layer::run(isa, each, extents, arguments),
+                Way::Interpreted(code) if code.values() <= FEW_VALUES => {
+                    code.run::<FEW_VALUES>(isa, extents, arguments)
+                }
+                Way::Interpreted(code) => code.run::<MOST_VALUES>(isa, extents, arguments),
             }
         }
     }
+}
 
+impl Interpreted {
+    #[inline]
+    fn values(&self) -> usize {
+        self.column_strides.len() + self.constants.len() + self.temporaries
+    }
+
+    /// # Safety
+    ///
+    /// As for [`Elementwise::apply`].
     #[inline(never)]
-    unsafe fn apply_within<const VALUES: usize>(&self, isa: Present, extents: [usize; 2], arguments: &[Rows]) {
+    unsafe fn run<const VALUES: usize>(&self, isa: Present, extents: [usize; 2], arguments: &[Rows]) {
         let mut memory = [const { MaybeUninit::<Chunk>::uninit() }; VALUES];
         let mut tiles = [const { MaybeUninit::<Tile>::uninit() }; VALUES];
-        let count = arguments.len() + self.constants.len() + self.temporaries;
-        let (given, own) = tiles[..count].split_at_mut(arguments.len());
+        let count = self.values();
+        let (given, own) = tiles[..count].split_at_mut(self.column_strides.len());
         for ((tile, rows), &stride) in given.iter_mut().zip(arguments).zip(&self.column_strides) {
             tile.write(Tile { start: rows.first, strides: [rows.pitch, stride] });
         }

@@ -23,6 +23,7 @@ mod frame;
 mod functions;
 mod jobs;
 mod kept;
+mod layer;
 mod microkernel;
 mod narrow;
 mod pack;

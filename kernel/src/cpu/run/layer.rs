@@ -1,0 +1,153 @@
+//! The loops of the functions that are [`Layer`]s.
+
+#![expect(clippy::needless_range_loop, reason = "the indices name registers")]
+
+use half::{bf16, f16};
+
+use super::elementwise::Rows;
+use super::functions::activate;
+use super::tile::{Extents, elements, elements_mut};
+use crate::Dtype;
+use crate::cpu::plan::{Addend, Curve, Layer, Middle, RowForm};
+use crate::simd::{Load, Present, Simd, Vector, dispatch};
+
+/// The vectors that go through the stages together, as in a pipeline.
+const VECTORS: usize = 4;
+
+/// # Safety
+///
+/// As for [`Elementwise::apply`](crate::cpu::Elementwise::apply), whose layer this is.
+#[inline(never)]
+pub(super) unsafe fn run(isa: Present, layer: &Layer, extents: Extents, arguments: &[Rows]) {
+    // SAFETY: the caller's promise.
+    dispatch!(isa, |simd| unsafe {
+        // Each call has its kind of middle as a constant, and is inlined.
+        macro_rules! rows_with {
+            ($middle:expr) => {
+                rows(simd, Layer { middle: $middle, ..*layer }, extents, arguments)
+            };
+        }
+        match layer.middle {
+            Middle::Identity => rows_with!(Middle::Identity),
+            Middle::AtLeast(least) => rows_with!(Middle::AtLeast(least)),
+            Middle::Curve(Curve::Gelu) => rows_with!(Middle::Curve(Curve::Gelu)),
+            Middle::Curve(Curve::GeluTanh) => rows_with!(Middle::Curve(Curve::GeluTanh)),
+            Middle::Curve(Curve::Silu) => rows_with!(Middle::Curve(Curve::Silu)),
+        }
+    });
+}
+
+/// An addend, from the present row on.
+#[derive(Clone, Copy)]
+struct Source {
+    /// `None` if there is nothing to add.
+    form: Option<RowForm>,
+    rows: Rows,
+}
+
+impl Source {
+    #[inline(always)]
+    fn new(addend: Option<Addend>, arguments: &[Rows]) -> Self {
+        Self { form: addend.map(|addend| addend.form), rows: arguments[addend.map_or(0, |addend| addend.number)] }
+    }
+
+    #[inline(always)]
+    unsafe fn add_to<S: Simd, const COUNT: usize>(self, x: &mut [Vector<f32, S>; COUNT], chunk: Chunk) {
+        let simd = x[0].simd();
+        // SAFETY: the caller's promise.
+        let addends = unsafe {
+            match self.form {
+                None => return,
+                Some(RowForm::Splat) => [simd.splat(self.rows.first.cast::<f32>().read()); COUNT],
+                Some(RowForm::Consecutive(Dtype::F32)) => chunk.load::<f32, S, COUNT>(simd, self.rows),
+                Some(RowForm::Consecutive(Dtype::F16)) => chunk.load::<f16, S, COUNT>(simd, self.rows),
+                Some(RowForm::Consecutive(_)) => chunk.load::<bf16, S, COUNT>(simd, self.rows),
+            }
+        };
+        for vector in 0..COUNT {
+            x[vector] += addends[vector];
+        }
+    }
+}
+
+/// Some vectors of a row, from `column` on, with `lanes` elements in each. Only a lone vector may be short.
+#[derive(Clone, Copy)]
+struct Chunk {
+    column: usize,
+    lanes: usize,
+}
+
+impl Chunk {
+    #[inline(always)]
+    fn address<E, S: Simd>(self, rows: Rows, vector: usize) -> *mut u8 {
+        rows.first.wrapping_add((self.column + vector * S::LANES) * size_of::<E>())
+    }
+
+    #[inline(always)]
+    unsafe fn load<E: Load<Lane = f32>, S: Simd, const COUNT: usize>(
+        self,
+        simd: S,
+        rows: Rows,
+    ) -> [Vector<f32, S>; COUNT] {
+        let mut vectors = [simd.splat(0.0); COUNT];
+        for vector in 0..COUNT {
+            // SAFETY: the caller's promise.
+            vectors[vector] =
+                simd.load_partial(unsafe { elements::<E>(self.address::<E, S>(rows, vector), self.lanes) });
+        }
+        vectors
+    }
+
+    #[inline(always)]
+    unsafe fn compute<S: Simd, const COUNT: usize>(
+        self,
+        simd: S,
+        middle: Middle,
+        values: Rows,
+        [bias, residual]: [Source; 2],
+    ) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            let mut x = self.load::<f32, S, COUNT>(simd, values);
+            bias.add_to(&mut x, self);
+            match middle {
+                Middle::Identity => {}
+                Middle::AtLeast(least) => {
+                    for vector in 0..COUNT {
+                        x[vector] = x[vector].max(least);
+                    }
+                }
+                Middle::Curve(curve) => x = activate(curve, x),
+            }
+            residual.add_to(&mut x, self);
+            for vector in 0..COUNT {
+                x[vector].store_partial(elements_mut::<f32>(self.address::<f32, S>(values, vector), self.lanes));
+            }
+        }
+    }
+}
+
+#[inline(always)]
+unsafe fn rows<S: Simd>(simd: S, layer: Layer, [rows, columns]: Extents, arguments: &[Rows]) {
+    let mut values = arguments[0];
+    let mut bias = Source::new(layer.bias, arguments);
+    let mut residual = Source::new(layer.residual, arguments);
+    for _ in 0..rows {
+        let mut column = 0;
+        // SAFETY: the caller's promise. Each chunk lies within the columns.
+        unsafe {
+            while column + VECTORS * S::LANES <= columns {
+                Chunk { column, lanes: S::LANES }.compute::<S, VECTORS>(simd, layer.middle, values, [bias, residual]);
+                column += VECTORS * S::LANES;
+            }
+            while column < columns {
+                let lanes = S::LANES.min(columns - column);
+                Chunk { column, lanes }.compute::<S, 1>(simd, layer.middle, values, [bias, residual]);
+                column += S::LANES;
+            }
+        }
+        values.skip_row();
+        bias.rows.skip_row();
+        residual.rows.skip_row();
+    }
+}
