@@ -16,8 +16,16 @@ const ROUNDS: usize = 41;
 const ROUND: Duration = Duration::from_millis(2);
 
 /// M, N and K.
-const TUNED_ON: [[usize; 3]; 5] =
-    [[512, 3072, 768], [1024, 1024, 128], [512, 512, 64], [16, 4096, 1024], [1, 4096, 1024]];
+const TUNED_ON: [[usize; 3]; 8] = [
+    [512, 3072, 768],
+    [1024, 1024, 128],
+    [512, 512, 64],
+    [16, 4096, 1024],
+    [1, 4096, 1024],
+    [1, 256, 256],
+    [64, 100, 64],
+    [2000, 40, 128],
+];
 
 /// Computes a product into a row-major C.
 type Contestant<'a, T> = Box<dyn Fn(&mut [T]) -> Result<()> + 'a>;
