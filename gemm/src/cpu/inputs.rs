@@ -8,15 +8,14 @@ use layout_kernel::Dtype;
 use layout_types::prelude::*;
 
 use super::element::{Element, dtype_of};
-use super::operands::custom::Custom;
 use super::operands::matrix::Position;
 use super::operands::number::Number;
 use super::operands::operand::Operand;
 use super::operands::problem::Direction;
 use super::shortcut::FlatView;
 use super::{Cpu, Packed, Quantised};
-use crate::problem::{Epilogue, Erase, EraseOperands, Memory};
-use crate::{Applied, Error, Gemm};
+use crate::problem::{Epilogue, Erase, EraseOperands, Memory, Operands};
+use crate::{Applied, CustomEpilogue, Error, Gemm};
 
 /// The operand B: a [`View`] of `T`, or a reference to [`Packed`] or [`Quantised`] weights. A reference to a slice,
 /// an array or a `Vec` of such weights is a batch. This trait is sealed. See [`Packed`] for an example.
@@ -188,8 +187,14 @@ pub(crate) trait SealedMap<T>: Sync {
 
     /// The epilogue that stands in the closure's place, if any. Only `f32` has one.
     #[inline(always)]
-    fn custom(&self, _: &Cpu) -> Result<Option<Custom<'_>>, Error> {
-        Ok(None)
+    fn custom(&self) -> Option<&CustomEpilogue> {
+        None
+    }
+
+    /// Those of the [`custom`](Self::custom) epilogue.
+    #[inline(always)]
+    fn operands(&self) -> Result<Operands<Operand>, Error> {
+        Ok(Operands::default())
     }
 }
 
@@ -200,13 +205,19 @@ impl<T> SealedMap<T> for () {
 }
 
 #[diagnostic::do_not_recommend]
-impl<Operands: EraseOperands<HostMemory<f32>> + Sync> Map<f32> for Applied<Operands> {}
+impl<Tuple: EraseOperands<HostMemory<f32>> + Sync> Map<f32> for Applied<Tuple> {}
 
-impl<Operands: EraseOperands<HostMemory<f32>> + Sync> SealedMap<f32> for Applied<Operands> {
+impl<Tuple: EraseOperands<HostMemory<f32>> + Sync> SealedMap<f32> for Applied<Tuple> {
     const IS_SOME: bool = true;
 
-    fn custom(&self, cpu: &Cpu) -> Result<Option<Custom<'_>>, Error> {
-        Ok(Some(Custom::new(&self.function, &self.erase::<HostMemory<f32>>()?, cpu.isa)))
+    #[inline(always)]
+    fn custom(&self) -> Option<&CustomEpilogue> {
+        Some(&self.function)
+    }
+
+    #[inline(always)]
+    fn operands(&self) -> Result<Operands<Operand>, Error> {
+        self.erase::<HostMemory<f32>>()
     }
 }
 

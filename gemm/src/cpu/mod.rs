@@ -59,6 +59,7 @@ use crate::{Activation, Error, Gemm, Tiling};
 use element::{WordOf, dtype_of};
 use entry_points::Solve;
 use inputs::HostMemory;
+use operands::custom::Custom;
 use operands::number::{Number, regroup};
 use operands::operand::Operand;
 use operands::problem::{Extras, InputTypes, MapSlice, Problem};
@@ -252,7 +253,8 @@ impl Cpu {
     ) -> Result<(), Error> {
         let closure = &gemm.map;
         let apply: MapSlice<'_, _> = &|values, first, direction| closure.apply(regroup(values), first, direction);
-        let custom = closure.custom(self)?;
+        let operands = &closure.operands()?;
+        let custom = closure.custom().map(|function| Custom::new(function, operands, self.isa));
         let mut problem = Problem {
             a: Operand::new("A", a.as_ptr(), A::DTYPES.inputs.a, a.layout())?,
             b: b.operand(self, A::DTYPES.inputs.b)?,

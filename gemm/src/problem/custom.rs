@@ -16,18 +16,21 @@ pub(crate) trait EraseOperands<M: Memory> {
 }
 
 impl<M: Memory> EraseOperands<M> for () {
+    #[inline(always)]
     fn erase_each(&self) -> Result<Operands<M::Matrix<'_>>, Error> {
         Ok([None, None])
     }
 }
 
 impl<M: Memory, First: Erase<M>> EraseOperands<M> for (First,) {
+    #[inline(always)]
     fn erase_each(&self) -> Result<Operands<M::Matrix<'_>>, Error> {
         Ok([self.0.erase(OPERANDS[0])?, None])
     }
 }
 
 impl<M: Memory, First: Erase<M>, Second: Erase<M>> EraseOperands<M> for (First, Second) {
+    #[inline(always)]
     fn erase_each(&self) -> Result<Operands<M::Matrix<'_>>, Error> {
         Ok([self.0.erase(OPERANDS[0])?, self.1.erase(OPERANDS[1])?])
     }
@@ -35,6 +38,7 @@ impl<M: Memory, First: Erase<M>, Second: Erase<M>> EraseOperands<M> for (First, 
 
 impl<Tuple> Applied<Tuple> {
     /// The operands, if they are just those that the function reads. Shapes are not checked yet.
+    #[inline(always)]
     pub(crate) fn erase<M: Memory>(&self) -> Result<Operands<M::Matrix<'_>>, Error>
     where
         Tuple: EraseOperands<M>,

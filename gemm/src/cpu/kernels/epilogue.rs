@@ -6,7 +6,7 @@ use layout_kernel::simd::raw::{CACHE_LINE, Scalar, Simd, Vectors, prefetch};
 
 use crate::Activation;
 use crate::cpu::operands::accumulators::{Accumulators, Convert};
-use crate::cpu::operands::matrix::{Position, Strides, matrix};
+use crate::cpu::operands::matrix::{Strides, matrix};
 use crate::cpu::operands::problem::{Direction, MapSlice, Problem};
 use crate::factors::Factors;
 
@@ -183,7 +183,7 @@ unsafe fn apply_closure<T>(group: &Accumulators<T>, map: MapSlice<'_, T>, is_tra
         let values = unsafe { &mut *group.row(row) };
         let start = group.start_of_row(row);
         if is_transposed {
-            map(values, Position { row: start.column, column: start.row, ..start }, Direction::DownColumn);
+            map(values, start.transposed(), Direction::DownColumn);
         } else {
             map(values, start, Direction::AlongRow);
         }

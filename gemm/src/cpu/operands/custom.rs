@@ -11,7 +11,7 @@ use layout_types::prelude::*;
 
 use super::accumulators::Accumulators;
 use super::blocks::Blocks;
-use super::matrix::{Strides, matrix};
+use super::matrix::{Position, Strides, matrix, transposed};
 use super::operand::Operand;
 use super::widen::Widen;
 use crate::custom::{MAX_OPERANDS, argument};
@@ -30,6 +30,8 @@ type Buffer<T> = MaybeUninit<[T; BUFFER_LEN]>;
 /// The epilogue of one product.
 pub(crate) struct Custom<'a> {
     function: &'a CustomEpilogue,
+    /// As the caller gave them, even if the problem is transposed.
+    operands: &'a Operands<Operand>,
     isa: Present,
     /// For the caller's problem, and for its transpose.
     orientations: [Oriented<'a>; 2],
@@ -37,103 +39,77 @@ pub(crate) struct Custom<'a> {
 
 struct Oriented<'a> {
     code: &'a Elementwise,
-    operands: Operands<Source>,
+    readings: [Reading; MAX_OPERANDS],
     needs_buffers: bool,
 }
 
-/// An operand, and how the function reads it.
-struct Source {
-    operand: Operand,
+/// How the function reads an operand.
+#[derive(Clone, Copy)]
+struct Reading {
     form: RowForm,
-    /// Otherwise it is copied to a buffer of `f32`.
-    is_in_place: bool,
+    /// The bytes from one of the problem's rows to the next, if it is read in place. Otherwise it is copied to a buffer of
+    /// `f32`.
+    pitch: Option<isize>,
 }
 
-impl Source {
+impl Reading {
+    const OF_NOTHING: Self = Self { form: RowForm::Splat, pitch: Some(0) };
+
+    #[inline(always)]
     fn new(operand: &Operand, is_transposed: bool) -> Self {
-        let mut operand = operand.clone();
-        if is_transposed {
-            operand.transpose();
-        }
-        let is_splat = operand.columns.size == 1 || operand.columns.stride() == Some(0);
-        let (form, is_in_place) = match operand.strides() {
-            strides if is_splat => (RowForm::Splat, strides.is_some() && operand.dtype == Dtype::F32),
-            Some(Strides { column: 1, .. }) => (RowForm::Consecutive(operand.dtype), true),
+        let Operand { rows, columns, dtype, .. } = operand;
+        let (down, across) = if is_transposed { (columns, rows) } else { (rows, columns) };
+        let is_flat = operand.strides().is_some();
+        let (form, is_in_place) = match across.stride() {
+            stride if across.size == 1 || stride == Some(0) => (RowForm::Splat, is_flat && *dtype == Dtype::F32),
+            Some(1) if is_flat => (RowForm::Consecutive(*dtype), true),
             _ => (FLOATS, false),
         };
-        Self { operand, form, is_in_place }
+        Self { form, pitch: is_in_place.then(|| (down.first.stride as isize).wrapping_mul(dtype.bytes() as isize)) }
     }
 
-    /// Its elements under the accumulators.
-    ///
-    /// # Safety
-    ///
-    /// See [`Custom::apply`]. Unless the operand is read in place, the accumulators fit in the buffer.
+    /// Whether rows of this length follow one another, as if they were one row.
     #[inline(always)]
-    unsafe fn under(&self, piece: &Accumulators<f32>, buffer: &mut Buffer<f32>) -> Rows {
-        let operand = &self.operand;
-        if self.is_in_place {
-            let pitch = operand.rows.first.stride as isize * operand.element_bytes() as isize;
-            return Rows { first: operand.element(piece.corner), pitch };
-        }
-        // SAFETY: the caller's promise.
-        unsafe { self.copy(piece, buffer) }
-    }
-
-    #[inline(never)]
-    unsafe fn copy(&self, piece: &Accumulators<f32>, buffer: &mut Buffer<f32>) -> Rows {
-        let columns = if self.form == RowForm::Splat { 1 } else { piece.columns };
-        let layout = matrix(piece.rows, columns, Strides::row_major(columns as i64));
-        let copy = Accumulators::<MaybeUninit<f32>> {
-            origin: buffer.as_mut_ptr().cast(),
-            layout,
-            rows: piece.rows,
-            columns,
-            corner: piece.corner,
-        };
-        // SAFETY: the caller's promise.
-        unsafe {
-            match self.operand.dtype {
-                Dtype::F16 => copy.merge(&self.operand, |_, element: f16| MaybeUninit::new(element.widen())),
-                Dtype::Bf16 => copy.merge(&self.operand, |_, element: bf16| MaybeUninit::new(element.widen())),
-                _ => copy.merge(&self.operand, |_, element: f32| MaybeUninit::new(element)),
-            }
-        }
-        rows_of(copy.origin, layout.at((1, 0)))
+    fn is_seamless(self, columns: usize) -> bool {
+        let element_bytes = if let RowForm::Consecutive(dtype) = self.form { dtype.bytes() as isize } else { 0 };
+        self.pitch == Some(columns as isize * element_bytes)
     }
 }
 
 impl<'a> Oriented<'a> {
+    #[inline(always)]
     fn new(function: &'a CustomEpilogue, operands: &Operands<Operand>, is_transposed: bool) -> Self {
-        let operands = operands.each_ref().map(|operand| operand.as_ref().map(|each| Source::new(each, is_transposed)));
-        let mut forms = [RowForm::Splat; argument::COUNT];
-        forms[0] = FLOATS;
-        forms[if is_transposed { argument::ROW } else { argument::COLUMN }] = RowForm::Consecutive(Dtype::I32);
+        let mut readings = [Reading::OF_NOTHING; MAX_OPERANDS];
         let mut variant = usize::from(is_transposed);
-        for (form, source) in forms[argument::FIRST_OPERAND..].iter_mut().zip(&operands) {
-            *form = source.as_ref().map_or(RowForm::Splat, |source| source.form);
-            let number = FORMS_OF_OPERANDS.iter().position(|each| each == form).expect("an operand holds floats");
-            variant = variant * FORMS_OF_OPERANDS.len() + number;
+        for (reading, operand) in readings.iter_mut().zip(operands) {
+            if let Some(operand) = operand {
+                *reading = Reading::new(operand, is_transposed);
+            }
+            let form = FORMS_OF_OPERANDS.iter().position(|&form| form == reading.form);
+            variant = variant * FORMS_OF_OPERANDS.len() + form.expect("an operand holds floats");
         }
-        Self {
-            code: function.on_cpu(variant, |function| Elementwise::new(function, &forms)),
-            needs_buffers: function.reads_place() || operands.iter().flatten().any(|source| !source.is_in_place),
-            operands,
-        }
+        let code = function.on_cpu(variant, |function| {
+            let mut forms = [RowForm::Splat; argument::COUNT];
+            forms[0] = FLOATS;
+            forms[if is_transposed { argument::ROW } else { argument::COLUMN }] = RowForm::Consecutive(Dtype::I32);
+            forms[argument::FIRST_OPERAND..].copy_from_slice(&readings.map(|reading| reading.form));
+            Elementwise::new(function, &forms)
+        });
+        let needs_buffers = function.reads_place() || readings.iter().any(|reading| reading.pitch.is_none());
+        Self { code, readings, needs_buffers }
     }
 }
 
 impl<'a> Custom<'a> {
     /// `operands` are those that the function reads, and hold `f32`, `f16` or `bf16`.
-    pub(crate) fn new(function: &'a CustomEpilogue, operands: &Operands<Operand>, isa: Present) -> Self {
-        let orientations = [false, true].map(|is_transposed| Oriented::new(function, operands, is_transposed));
-        Self { function, isa, orientations }
+    pub(crate) fn new(function: &'a CustomEpilogue, operands: &'a Operands<Operand>, isa: Present) -> Self {
+        let orientations = [Oriented::new(function, operands, false), Oriented::new(function, operands, true)];
+        Self { function, operands, isa, orientations }
     }
 
     /// `c` is the shape of the caller's C, with any groups as its batch.
     pub(crate) fn check_shapes(&self, c: Shape) -> Result<(), Error> {
-        let shape = |source: &Option<Source>| source.as_ref().map(|source| source.operand.shape());
-        self.function.check_shapes(self.orientations[0].operands.each_ref().map(shape), c)
+        self.function.check_shapes(self.operands.each_ref().map(|operand| operand.as_ref().map(Operand::shape)), c)
     }
 
     /// Replaces each accumulator by the function's result.
@@ -141,48 +117,127 @@ impl<'a> Custom<'a> {
     /// # Safety
     ///
     /// See [`Accumulators`]. The operands' views are still borrowed, and their shapes are checked.
-    #[inline(never)]
+    #[inline]
     pub(crate) unsafe fn apply(&self, all: &Accumulators<f32>, is_transposed: bool) {
-        if !self.orientations[usize::from(is_transposed)].needs_buffers {
-            // SAFETY: the caller's promise.
-            return unsafe { self.apply_to_piece(all, is_transposed) };
-        }
-        for columns in Blocks::new(&all.columns_of_c(), BUFFER_LEN).iter() {
-            for rows in Blocks::new(&(0..all.rows), BUFFER_LEN / columns.len()).iter() {
-                // SAFETY: the caller's promise, and the piece fits in a buffer.
-                unsafe { self.apply_to_piece(&all.only_rows(rows).only_columns_of_c(columns.clone()), is_transposed) };
+        // SAFETY: the caller's promise.
+        unsafe {
+            if self.orientations[usize::from(is_transposed)].needs_buffers {
+                self.apply_with_buffers(all, is_transposed);
+            } else {
+                self.apply_in_place(all, is_transposed);
             }
         }
     }
 
     /// # Safety
     ///
-    /// See [`apply`](Self::apply). If any argument needs a buffer, the accumulators fit in one.
-    #[inline(always)]
-    unsafe fn apply_to_piece(&self, piece: &Accumulators<f32>, is_transposed: bool) {
-        let Oriented { code, operands, .. } = &self.orientations[usize::from(is_transposed)];
-        let mut arguments = [rows_of(piece.origin, piece.layout.at((1, 0))); argument::COUNT];
-        let [down, across] = &mut [const { Buffer::<i32>::uninit() }; 2];
-        let mut matrix = piece.corner.batch as i32;
-        if self.function.reads_place() {
-            let down = rows_of(count_into(down, piece.rows_of_c()), 1);
-            let across = rows_of(count_into(across, piece.columns_of_c()), 0);
-            // A row of a transposed problem is a column of the user's C.
-            [arguments[argument::ROW], arguments[argument::COLUMN]] =
-                if is_transposed { [across, down] } else { [down, across] };
-            arguments[argument::MATRIX] = rows_of(&raw mut matrix, 0);
-        }
-        let mut buffers = [const { Buffer::<f32>::uninit() }; MAX_OPERANDS];
+    /// See [`apply`](Self::apply). The function does not read its place, and reads each operand in place.
+    #[inline(never)]
+    unsafe fn apply_in_place(&self, all: &Accumulators<f32>, is_transposed: bool) {
+        let Oriented { code, readings, .. } = &self.orientations[usize::from(is_transposed)];
+        let is_one_row = all.layout.at((1, 0)) == all.columns as i64
+            && readings.iter().all(|reading| reading.is_seamless(all.columns));
+        let extents = if is_one_row { [1, all.rows * all.columns] } else { [all.rows, all.columns] };
         // SAFETY: the caller's promise. Each argument that the function reads has the form that its code was compiled for.
-        unsafe {
-            for (number, (source, buffer)) in operands.iter().zip(&mut buffers).enumerate() {
-                if let Some(source) = source {
-                    arguments[argument::FIRST_OPERAND + number] = source.under(piece, buffer);
+        unsafe { code.apply(self.isa, extents, &self.arguments_in_place(all, is_transposed)) }
+    }
+
+    /// The accumulators, and the operands that are read in place. The other entries are not to be read.
+    #[inline(always)]
+    fn arguments_in_place(&self, piece: &Accumulators<f32>, is_transposed: bool) -> [Rows; argument::COUNT] {
+        let mut arguments = [rows_of(piece.origin, piece.layout.at((1, 0))); argument::COUNT];
+        let corner = if is_transposed { piece.corner.transposed() } else { piece.corner };
+        let readings = &self.orientations[usize::from(is_transposed)].readings;
+        for (number, (operand, reading)) in self.operands.iter().zip(readings).enumerate() {
+            if let (Some(operand), Some(pitch)) = (operand, reading.pitch) {
+                arguments[argument::FIRST_OPERAND + number] = Rows { first: operand.element(corner), pitch };
+            }
+        }
+        arguments
+    }
+
+    /// # Safety
+    ///
+    /// See [`apply`](Self::apply).
+    #[inline(never)]
+    unsafe fn apply_with_buffers(&self, all: &Accumulators<f32>, is_transposed: bool) {
+        let Oriented { code, readings, .. } = &self.orientations[usize::from(is_transposed)];
+        let has_copies = readings.iter().any(|reading| reading.pitch.is_none());
+        let [down, across] = &mut [const { Buffer::<i32>::uninit() }; 2];
+        let mut copies = [const { Buffer::<f32>::uninit() }; MAX_OPERANDS];
+        let mut matrix = all.corner.batch as i32;
+        for columns in Blocks::new(&all.columns_of_c(), BUFFER_LEN).iter() {
+            let most_rows = if has_copies { BUFFER_LEN / columns.len() } else { BUFFER_LEN };
+            for rows in Blocks::new(&(0..all.rows), most_rows).iter() {
+                let piece = &all.only_rows(rows).only_columns_of_c(columns.clone());
+                let mut arguments = self.arguments_in_place(piece, is_transposed);
+                if self.function.reads_place() {
+                    let down = rows_of(count_into(down, piece.rows_of_c()), 1);
+                    let across = rows_of(count_into(across, piece.columns_of_c()), 0);
+                    // A row of a transposed problem is a column of the user's C.
+                    [arguments[argument::ROW], arguments[argument::COLUMN]] =
+                        if is_transposed { [across, down] } else { [down, across] };
+                    arguments[argument::MATRIX] = rows_of(&raw mut matrix, 0);
+                }
+                // SAFETY: the caller's promise, and a piece with copies fits in a buffer. Each argument that the function
+                // reads has the form that its code was compiled for.
+                unsafe {
+                    for (number, buffer) in copies.iter_mut().enumerate() {
+                        if let (Some(operand), Reading { form, pitch: None }) =
+                            (&self.operands[number], readings[number])
+                        {
+                            let extents = [piece.rows, if form == RowForm::Splat { 1 } else { piece.columns }];
+                            let copy = if is_transposed { copy_transposed } else { copy };
+                            arguments[argument::FIRST_OPERAND + number] = copy(operand, piece.corner, extents, buffer);
+                        }
+                    }
+                    code.apply(self.isa, [piece.rows, piece.columns], &arguments);
                 }
             }
-            code.apply(self.isa, [piece.rows, piece.columns], &arguments);
         }
     }
+}
+
+/// Widens a rectangle of the operand into the buffer, row after row.
+///
+/// # Safety
+///
+/// The operand is readable and holds floats. The rectangle lies within C's shape, and fits in the buffer.
+unsafe fn copy(operand: &Operand, corner: Position, [rows, columns]: [usize; 2], buffer: &mut Buffer<f32>) -> Rows {
+    let layout = matrix(rows, columns, Strides::row_major(columns as i64));
+    let copy = Accumulators::<MaybeUninit<f32>> { origin: buffer.as_mut_ptr().cast(), layout, rows, columns, corner };
+    // SAFETY: the caller's promise.
+    unsafe {
+        match operand.dtype {
+            Dtype::F16 => copy.merge(operand, |_, element: f16| MaybeUninit::new(element.widen())),
+            Dtype::Bf16 => copy.merge(operand, |_, element: bf16| MaybeUninit::new(element.widen())),
+            _ => copy.merge(operand, |_, element: f32| MaybeUninit::new(element)),
+        }
+    }
+    rows_of(copy.origin, layout.at((1, 0)))
+}
+
+/// [`copy`] of the operand's transpose.
+unsafe fn copy_transposed(
+    operand: &Operand,
+    corner: Position,
+    [rows, columns]: [usize; 2],
+    buffer: &mut Buffer<f32>,
+) -> Rows {
+    let mut upright = Buffer::<f32>::uninit();
+    let from = transposed(matrix(columns, rows, Strides::row_major(rows as i64)));
+    let to = matrix(rows, columns, Strides::row_major(columns as i64));
+    let origin = buffer.as_mut_ptr().cast::<f32>();
+    // SAFETY: the caller's promise. Both layouts lie within the elements that `copy` writes.
+    unsafe {
+        let source = copy(operand, corner.transposed(), [columns, rows], &mut upright).first.cast::<f32>();
+        for row in 0..rows {
+            for column in 0..columns {
+                *origin.offset(to.at((row, column)) as isize) = *source.offset(from.at((row, column)) as isize);
+            }
+        }
+    }
+    rows_of(origin, to.at((1, 0)))
 }
 
 /// `pitch` is in elements.

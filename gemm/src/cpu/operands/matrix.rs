@@ -44,3 +44,10 @@ pub(crate) struct Position {
     /// Which matrix of the batch.
     pub(crate) batch: usize,
 }
+
+impl Position {
+    #[inline(always)]
+    pub(crate) fn transposed(self) -> Self {
+        Self { row: self.column, column: self.row, ..self }
+    }
+}

@@ -99,18 +99,30 @@ impl Chunk {
     }
 
     #[inline(always)]
-    unsafe fn compute<S: Simd, const COUNT: usize>(
-        self,
-        simd: S,
-        middle: Middle,
-        values: Rows,
-        [bias, residual]: [Source; 2],
-    ) {
+    unsafe fn store<S: Simd, const COUNT: usize>(self, rows: Rows, x: [Vector<f32, S>; COUNT]) {
+        for vector in 0..COUNT {
+            // SAFETY: the caller's promise.
+            x[vector].store_partial(unsafe { elements_mut::<f32>(self.address::<f32, S>(rows, vector), self.lanes) });
+        }
+    }
+}
+
+/// The stages, from the present row on.
+struct Stages {
+    values: Rows,
+    bias: Source,
+    middle: Middle,
+    residual: Source,
+}
+
+impl Stages {
+    #[inline(always)]
+    unsafe fn compute<S: Simd, const COUNT: usize>(&self, simd: S, chunk: Chunk) -> [Vector<f32, S>; COUNT] {
         // SAFETY: the caller's promise.
         unsafe {
-            let mut x = self.load::<f32, S, COUNT>(simd, values);
-            bias.add_to(&mut x, self);
-            match middle {
+            let mut x = chunk.load::<f32, S, COUNT>(simd, self.values);
+            self.bias.add_to(&mut x, chunk);
+            match self.middle {
                 Middle::Identity => {}
                 Middle::AtLeast(least) => {
                     for vector in 0..COUNT {
@@ -119,35 +131,44 @@ impl Chunk {
                 }
                 Middle::Curve(curve) => x = activate(curve, x),
             }
-            residual.add_to(&mut x, self);
-            for vector in 0..COUNT {
-                x[vector].store_partial(elements_mut::<f32>(self.address::<f32, S>(values, vector), self.lanes));
-            }
+            self.residual.add_to(&mut x, chunk);
+            x
         }
     }
 }
 
 #[inline(always)]
 unsafe fn rows<S: Simd>(simd: S, layer: Layer, [rows, columns]: Extents, arguments: &[Rows]) {
-    let mut values = arguments[0];
-    let mut bias = Source::new(layer.bias, arguments);
-    let mut residual = Source::new(layer.residual, arguments);
+    let mut stages = Stages {
+        values: arguments[0],
+        bias: Source::new(layer.bias, arguments),
+        middle: layer.middle,
+        residual: Source::new(layer.residual, arguments),
+    };
+    let whole = |column: usize| Chunk { column, lanes: S::LANES };
+    // A short vector is slow to load. So a ragged row ends with a whole one, which overlaps the one before it.
+    let last = Chunk { column: columns.saturating_sub(S::LANES), lanes: columns.min(S::LANES) };
+    let is_ragged = !columns.is_multiple_of(S::LANES);
     for _ in 0..rows {
-        let mut column = 0;
         // SAFETY: the caller's promise. Each chunk lies within the columns.
         unsafe {
+            // It is computed first, while the elements that it shares are still the inputs.
+            let end = if is_ragged { stages.compute::<S, 1>(simd, last) } else { [simd.splat(0.0)] };
+            let mut column = 0;
             while column + VECTORS * S::LANES <= columns {
-                Chunk { column, lanes: S::LANES }.compute::<S, VECTORS>(simd, layer.middle, values, [bias, residual]);
+                whole(column).store(stages.values, stages.compute::<S, VECTORS>(simd, whole(column)));
                 column += VECTORS * S::LANES;
             }
-            while column < columns {
-                let lanes = S::LANES.min(columns - column);
-                Chunk { column, lanes }.compute::<S, 1>(simd, layer.middle, values, [bias, residual]);
+            while column + S::LANES <= columns {
+                whole(column).store(stages.values, stages.compute::<S, 1>(simd, whole(column)));
                 column += S::LANES;
             }
+            if is_ragged {
+                last.store(stages.values, end);
+            }
         }
-        values.skip_row();
-        bias.rows.skip_row();
-        residual.rows.skip_row();
+        stages.values.skip_row();
+        stages.bias.rows.skip_row();
+        stages.residual.rows.skip_row();
     }
 }
