@@ -1,4 +1,4 @@
-//! A user's own epilogues, against the built-in ones that do the same.
+//! A user's own epilogues, against the built-in ones that do the same. Two that are not built in race against `map`.
 
 use std::time::{Duration, Instant};
 
@@ -25,6 +25,17 @@ const TUNED_ON: [[usize; 3]; 8] = [
     [1, 256, 256],
     [64, 100, 64],
     [2000, 40, 128],
+];
+/// Layers of other models, which the tuning never saw. The last are the scores and the values of one head of attention.
+const UNSEEN: [[usize; 3]; 8] = [
+    [197, 1536, 384],
+    [300, 896, 4864],
+    [77, 2048, 512],
+    [3136, 384, 96],
+    [4, 1536, 576],
+    [1, 2304, 768],
+    [729, 729, 72],
+    [729, 72, 729],
 ];
 
 /// Computes a product into a row-major C.
@@ -123,13 +134,16 @@ fn print_row<T: Number>(cpu: &Cpu, [m, n, k]: [usize; 3]) -> Result<()> {
 }
 
 pub fn measure(cpu: &Cpu) -> Result<()> {
-    println!(
-        "| Layer | Bias, ReLU | Bias, GELU | Residual | Bias, SiLU, residual | Leaky ReLU, over `map` | Causal, over `map` |"
-    );
-    println!("|---|---|---|---|---|---|---|");
-    for sizes in TUNED_ON {
-        print_row::<f32>(cpu, sizes)?;
-        print_row::<bf16>(cpu, sizes)?;
+    for (title, layers) in [("Tuned on", TUNED_ON), ("Unseen", UNSEEN)] {
+        println!(
+            "| {title} | Bias, ReLU | Bias, GELU | Residual | Bias, SiLU, residual | Leaky, over `map` | Causal, over `map` |"
+        );
+        println!("|---|---|---|---|---|---|---|");
+        for sizes in layers {
+            print_row::<f32>(cpu, sizes)?;
+            print_row::<bf16>(cpu, sizes)?;
+        }
+        println!();
     }
     Ok(())
 }

@@ -44,7 +44,7 @@ impl<Tuple> Applied<Tuple> {
         Tuple: EraseOperands<M>,
     {
         let operands = self.operands.erase_each()?;
-        self.function.check_given(operands.each_ref().map(Option::is_some))?;
+        self.function.check_given([operands[0].is_some(), operands[1].is_some()])?;
         Ok(operands)
     }
 }
@@ -63,6 +63,7 @@ impl CustomEpilogue {
 
     /// Checks that the operands broadcast to C, whose batch in a grouped product is the groups, and that its positions
     /// are indices of the language.
+    #[inline]
     pub(crate) fn check_shapes(&self, operands: Operands<Shape>, c: Shape) -> Result<(), Error> {
         for (name, shape) in OPERANDS.into_iter().zip(operands) {
             shape.map_or(Ok(()), |shape| shape.check_addend(name, "C", c))?;

@@ -25,7 +25,7 @@ fn batch([rows, columns, count]: [usize; 3], is_row_major: bool) -> Layout!((?, 
 }
 
 /// The function of each of `x`, with `y` as operand 0.
-fn evaluate(cpu: &Cpu, function: Function, x: &[f32], y: &[f32]) -> Vec<f32> {
+fn evaluate(cpu: &Cpu, function: Function, x: &[f32], y: &[impl Element<Sum = f32>]) -> Vec<f32> {
     let function = CustomEpilogue::new(|x, at| {
         let _ = at.operand(0);
         function(x, at)
@@ -91,6 +91,9 @@ fn every_operation_gives_what_rust_does() {
         1e-6: x.gelu() => x * 0.5 * (1.0 + libm::erff(x * std::f32::consts::FRAC_1_SQRT_2));
         1e-6: (x + y).gelu_tanh() => gelu_tanh(x + y);
         1e-6: x.gelu_tanh() + x * x => gelu_tanh(x) + x * x;
+        1e-6: (y + x).silu() + y => (x + y) * sigmoid(x + y) + y;
+        0.0: (x + y).max(1.0) + y => (x + y).max(1.0) + y;
+        1e-6: y.gelu_tanh() - x.gelu_tanh() * y => gelu_tanh(y) - gelu_tanh(x) * y;
         1e-3: x.gelu_approx() => gelu_tanh(x);
         0.0: x.lt(y).select(x, y * 2.0) => if x < y { x } else { y * 2.0 };
         0.0: x.keep(x.ge(1.0) & !y.gt(2.0) | x.eq(-1.0), 9.0) => if x >= 1.0 && y <= 2.0 || x == -1.0 { x } else { 9.0 };
@@ -110,9 +113,11 @@ fn every_operation_gives_what_rust_does() {
     // The length takes every size of chunk, and a part of a vector.
     let x = Vec::from_iter((0..229).map(|index| (index % 97 - 48) as f32 / 8.0));
     let y = Vec::from_iter((0..229).map(|index| (index * 7 % 23) as f32 / 2.0 - 5.25));
+    let narrow_y = Vec::from_iter(y.iter().copied().map(bf16::from_f32));
     for cpu in cpus() {
         for (text, tolerance, ours, rust) in cases {
-            for ((found, &x), &y) in evaluate(&cpu, ours, &x, &y).into_iter().zip(&x).zip(&y) {
+            let results = [evaluate(&cpu, ours, &x, &y), evaluate(&cpu, ours, &x, &narrow_y)];
+            for ((found, &x), &y) in results.into_iter().flat_map(|found| found.into_iter().zip(&x).zip(&y)) {
                 let wanted = rust(x, y);
                 let is_near = (found - wanted).abs() <= tolerance * wanted.abs().max(1.0);
                 assert!(is_near, "{}: {text} at {x} and {y} is {found}, not {wanted}", cpu.isa());
@@ -128,6 +133,32 @@ fn activations_keep_their_limits_and_nan() {
     for (cpu, function) in cpus().iter().flat_map(|cpu| functions.map(|function| (cpu, function))) {
         let found = evaluate(cpu, function, &x, &x);
         assert!(found[0].is_nan() && found[1..] == x.map(|x| x.max(0.0))[1..], "{}: {found:?}", cpu.isa());
+    }
+}
+
+#[test]
+fn a_layer_has_the_bits_of_the_built_in_one_at_every_width() {
+    let functions: [(Activation, Function); 4] = [
+        (Activation::Relu, |x, at| (x + at.operand(0)).max(0.0) + at.operand(1)),
+        (Activation::Gelu, |x, at| (x + at.operand(0)).gelu() + at.operand(1)),
+        (Activation::GeluTanh, |x, at| (x + at.operand(0)).gelu_tanh() + at.operand(1)),
+        (Activation::Silu, |x, at| (x + at.operand(0)).silu() + at.operand(1)),
+    ];
+    let functions = functions.map(|(activation, function)| (activation, CustomEpilogue::new(function).unwrap()));
+    let (floats, halves) = (integers::<f32>(999, 1), integers::<f16>(999, 2));
+    for (cpu, n) in cpus().iter().flat_map(|cpu| (1..=83).map(move |n| (cpu, n))) {
+        let [a, b] = [matrix(7, 3, true), matrix(3, n, true)].map(|layout| View::new(&floats, layout).unwrap());
+        let (bias, residual) =
+            (View::new(&floats, layout!({n}:1)).unwrap(), View::new(&halves, matrix(7, n, true)).unwrap());
+        for (activation, function) in &functions {
+            // The gap after each row must stay as it is.
+            let [mut found, mut wanted] = [(); 2].map(|()| vec![0.5_f32; 7 * (n + 1)]);
+            let c = |c| ViewMut::new(c, layout!((7, {n}):({n + 1}, 1))).unwrap();
+            let plain = || Gemm::new().alpha(0.3);
+            cpu.run(&plain().epilogue(function).operand(bias).operand(residual), a, b, c(&mut found)).unwrap();
+            cpu.run(&plain().bias(bias).activation(*activation).residual(residual), a, b, c(&mut wanted)).unwrap();
+            assert_eq!(found, wanted, "{}: {activation:?}", cpu.isa());
+        }
     }
 }
 

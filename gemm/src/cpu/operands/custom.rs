@@ -102,6 +102,7 @@ impl<'a> Oriented<'a> {
 
 impl<'a> Custom<'a> {
     /// `operands` are those that the function reads, and hold `f32`, `f16` or `bf16`.
+    #[inline]
     pub(crate) fn new(function: &'a CustomEpilogue, operands: &'a Operands<Operand>, isa: Present) -> Self {
         let orientations = [Oriented::new(function, operands, false), Oriented::new(function, operands, true)];
         Self { function, operands, isa, orientations }
@@ -109,7 +110,8 @@ impl<'a> Custom<'a> {
 
     /// `c` is the shape of the caller's C, with any groups as its batch.
     pub(crate) fn check_shapes(&self, c: Shape) -> Result<(), Error> {
-        self.function.check_shapes(self.operands.each_ref().map(|operand| operand.as_ref().map(Operand::shape)), c)
+        let [first, second] = self.operands;
+        self.function.check_shapes([first.as_ref().map(Operand::shape), second.as_ref().map(Operand::shape)], c)
     }
 
     /// Replaces each accumulator by the function's result.
