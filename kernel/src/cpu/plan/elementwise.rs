@@ -1,7 +1,7 @@
 //! Compiles a function of scalars to one chain or to a layer, for a caller that has its own loops and memory.
 
 use super::activations::{self, Activation};
-use super::{Chain, Layer, Need, Pipeline, Slot, Slots, Source, compile};
+use super::{Chain, Layer, Need, Pipeline, Slot, Slots, Source, compile, word};
 use crate::Dtype;
 use crate::tile::ir::{Op, Shape, Type, Value};
 use crate::tile::scalar_function::{Node, ScalarFunction, renamed};
@@ -34,7 +34,8 @@ pub(in crate::cpu) struct Interpreted {
     pub(in crate::cpu) chain: Chain,
     /// For each argument, the bytes from one column to the next.
     pub(in crate::cpu) column_strides: Vec<isize>,
-    pub(in crate::cpu) constants: Vec<(u32, Type)>,
+    /// Each has its element in its first bytes.
+    pub(in crate::cpu) constants: Vec<u32>,
     pub(in crate::cpu) temporaries: usize,
 }
 
@@ -60,7 +61,7 @@ impl Interpreted {
         compile::chain(&mut chain, &mut slots, &is_read_later, &activations);
 
         let constant = |(number, node): (usize, &Node)| match node.op {
-            Op::Constant(bits) => Some((number, (bits, node.ty))),
+            Op::Constant(bits) => Some((number, word(bits, node.ty))),
             _ => None,
         };
         let (numbers, constants): (Vec<_>, Vec<_>) = function.nodes.iter().enumerate().filter_map(constant).unzip();

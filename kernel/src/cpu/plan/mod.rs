@@ -89,6 +89,11 @@ pub(super) const fn element_bytes(ty: Type) -> usize {
     if matches!(ty, Type::Bool) { size_of::<i32>() } else { ty.bytes() as usize }
 }
 
+/// The word whose first bytes in memory are the element with these bits.
+pub(super) fn word(bits: u32, ty: Type) -> u32 {
+    if cfg!(target_endian = "big") { bits << (8 * (size_of::<u32>() - element_bytes(ty))) } else { bits }
+}
+
 impl Slot {
     /// For a tile that is never read or written.
     const HOMELESS: Self = Self {

@@ -4,9 +4,9 @@ use std::ops::Range;
 
 use super::blocks::{Flat, Tensor};
 use super::copy::copy;
-use super::frame::{Frame, extents_of, word};
+use super::frame::{Frame, extents_of};
 use super::tile::{Extents, Tile};
-use crate::cpu::plan::{Access, Forecast, Load, element_bytes};
+use crate::cpu::plan::{Access, Forecast, Load, element_bytes, word};
 use crate::tile::ir::{Axis, BATCH, COLUMNS, Indices, Place, ROWS, Value};
 
 /// Where a rectangle starts in an operand, and which of its rows and columns are within the extents and the windows.

@@ -3,7 +3,6 @@
 use std::mem::MaybeUninit;
 
 use super::chain::Job;
-use super::frame::word;
 use super::layer;
 use super::tile::Tile;
 use crate::cpu::CacheLine;
@@ -11,12 +10,17 @@ use crate::cpu::plan::{Elementwise, Interpreted, MAX_CHUNK, Way};
 use crate::simd::Present;
 use crate::tile::ScalarFunction;
 
-/// Most functions have no more arguments, constants and temporaries than this.
-const FEW_VALUES: usize = 32;
-/// An operation or an argument needs at most one temporary, and a function has few arguments.
-const MOST_VALUES: usize = ScalarFunction::MAX_OPERATIONS + FEW_VALUES;
+/// Most functions need no more than these, which suit a small stack.
+const FEW_TEMPORARIES: usize = 16;
+const FEW_TILES: usize = 96;
+/// A function with more may panic.
+const MOST_ARGUMENTS: usize = 8;
+/// One for each value of the function.
+const MOST_TEMPORARIES: usize = ScalarFunction::MAX_OPERATIONS + MOST_ARGUMENTS;
+/// An argument or a constant has a tile of its own, besides any temporary.
+const MOST_TILES: usize = 2 * MOST_TEMPORARIES;
 
-/// The memory of one temporary, or in its first word of one constant.
+/// The memory of one temporary.
 type Chunk = [CacheLine; MAX_CHUNK * size_of::<f32>() / size_of::<CacheLine>()];
 
 /// The rows of one argument.
@@ -47,10 +51,10 @@ impl Elementwise {
         unsafe {
             match &self.0 {
                 Way::Layer(each) => layer::run(isa, each, extents, arguments),
-                Way::Interpreted(code) if code.values() <= FEW_VALUES => {
-                    code.run::<FEW_VALUES>(isa, extents, arguments)
+                Way::Interpreted(code) if code.is_small() => {
+                    code.run::<FEW_TILES, FEW_TEMPORARIES>(isa, extents, arguments)
                 }
-                Way::Interpreted(code) => code.run::<MOST_VALUES>(isa, extents, arguments),
+                Way::Interpreted(code) => code.run::<MOST_TILES, MOST_TEMPORARIES>(isa, extents, arguments),
             }
         }
     }
@@ -58,31 +62,36 @@ impl Elementwise {
 
 impl Interpreted {
     #[inline]
-    fn values(&self) -> usize {
-        self.column_strides.len() + self.constants.len() + self.temporaries
+    fn is_small(&self) -> bool {
+        self.temporaries <= FEW_TEMPORARIES
+            && self.column_strides.len() + self.constants.len() + self.temporaries <= FEW_TILES
     }
 
     /// # Safety
     ///
     /// As for [`Elementwise::apply`].
     #[inline(never)]
-    unsafe fn run<const VALUES: usize>(&self, isa: Present, extents: [usize; 2], arguments: &[Rows]) {
-        let mut memory = [const { MaybeUninit::<Chunk>::uninit() }; VALUES];
-        let mut tiles = [const { MaybeUninit::<Tile>::uninit() }; VALUES];
-        let count = self.values();
-        let (given, own) = tiles[..count].split_at_mut(self.column_strides.len());
-        for ((tile, rows), &stride) in given.iter_mut().zip(arguments).zip(&self.column_strides) {
-            tile.write(Tile { start: rows.first, strides: [rows.pitch, stride] });
+    unsafe fn run<const TILES: usize, const TEMPORARIES: usize>(
+        &self,
+        isa: Present,
+        extents: [usize; 2],
+        arguments: &[Rows],
+    ) {
+        let mut memory = [const { MaybeUninit::<Chunk>::uninit() }; TEMPORARIES];
+        let mut tiles = [const { MaybeUninit::<Tile>::uninit() }; TILES];
+        let mut count = 0;
+        let mut push = |tile: Tile| {
+            tiles[count].write(tile);
+            count += 1;
+        };
+        for (rows, &stride) in arguments.iter().zip(&self.column_strides) {
+            push(Tile { start: rows.first, strides: [rows.pitch, stride] });
         }
-        for (number, (tile, chunk)) in own.iter_mut().zip(&mut memory).enumerate() {
-            let start = chunk.as_mut_ptr().cast::<u32>();
-            if let Some(&(bits, ty)) = self.constants.get(number) {
-                // SAFETY: a chunk has room for a word.
-                unsafe { start.write(word(bits, ty)) };
-            }
-            tile.write(Tile { start: start.cast(), strides: [0; 2] });
+        self.constants.iter().for_each(|constant| push(Tile::repeating(constant)));
+        for chunk in &mut memory[..self.temporaries] {
+            push(Tile { start: chunk.as_mut_ptr().cast(), strides: [0; 2] });
         }
-        // SAFETY: the caller's promise. All those tiles are written, and a chain saves a temporary before it loads it.
+        // SAFETY: the caller's promise. So many tiles are written, and a chain saves a temporary before it loads it.
         unsafe {
             let tiles = std::slice::from_raw_parts(tiles.as_ptr().cast::<Tile>(), count);
             Job::new(&self.chain, tiles, extents, false).run(isa);

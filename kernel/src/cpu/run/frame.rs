@@ -7,7 +7,7 @@ use super::jobs::demanded;
 use super::scratch::{Scratch, home};
 use super::tile::{Extents, Tile};
 use super::{Launch, copy};
-use crate::cpu::plan::{Move, Slot, Step, element_bytes};
+use crate::cpu::plan::{Move, Slot, Step, element_bytes, word};
 use crate::tile::ir::{Op, Shape, Type, Unary, Value};
 
 /// Its `unsafe` methods rely on the invariant in `mod.rs`, and must be called for the plan's steps in order.
@@ -179,9 +179,4 @@ impl<'a> Frame<'a> {
             }
         }
     }
-}
-
-/// The word whose first bytes in memory are the element with these bits.
-pub(super) fn word(bits: u32, ty: Type) -> u32 {
-    if cfg!(target_endian = "big") { bits << (8 * (size_of::<u32>() - element_bytes(ty))) } else { bits }
 }
