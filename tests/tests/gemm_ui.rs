@@ -1,6 +1,6 @@
 //! Uses of the CUDA interface that must not compile: plans in `ui/plans`, and in `ui/cuda` the other mistakes and the
-//! attempts to get round its checks. `ui/options` has misused scales, gates and groups, on both targets. `fixed/twins.rs` in
-//! each folder corrects the mistakes.
+//! attempts to get round its checks. `ui/options` has misused scales, gates, groups and custom epilogues, on both targets.
+//! `fixed/twins.rs` in each folder corrects the mistakes.
 //!
 //! The CPU's attempts at undefined behaviour, in `ui/products`, run here too, so that they share this build of `layout-gemm`.
 

@@ -204,10 +204,15 @@ impl<T> SealedMap<T> for () {
     const IS_SOME: bool = false;
 }
 
-#[diagnostic::do_not_recommend]
-impl<Tuple: EraseOperands<HostMemory<f32>> + Sync> Map<f32> for Applied<Tuple> {}
+/// Only `f32`. An impl of `Map<f32>` would make the compiler infer that type, and then report a mismatch without the advice.
+trait IsF32 {}
 
-impl<Tuple: EraseOperands<HostMemory<f32>> + Sync> SealedMap<f32> for Applied<Tuple> {
+impl IsF32 for f32 {}
+
+#[diagnostic::do_not_recommend]
+impl<T: IsF32, Tuple: EraseOperands<HostMemory<f32>> + Sync> Map<T> for Applied<Tuple> {}
+
+impl<T: IsF32, Tuple: EraseOperands<HostMemory<f32>> + Sync> SealedMap<T> for Applied<Tuple> {
     const IS_SOME: bool = true;
 
     #[inline(always)]

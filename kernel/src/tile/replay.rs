@@ -34,3 +34,46 @@ impl ScalarFunction {
         Tile(result.broadcast(super::untyped::common_shape(result.shape, arguments[0].0.shape)))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::super::array::Recorded;
+    use super::*;
+    use crate::prelude::*;
+
+    fn record(function: fn(Scalar<f32>, Index, Scalar<f32>) -> Scalar<f32>) -> ScalarFunction {
+        let body = || function(ScalarFunction::float(), ScalarFunction::index(), ScalarFunction::float());
+        ScalarFunction::new("it", body).unwrap()
+    }
+
+    /// The function of a 2 x 3 tile, the numbers of its rows, and its first row as `bf16`.
+    fn replayed(function: &ScalarFunction) -> [f32; 6] {
+        let kernel = Kernel::new(|y: Out<f32, 2, 3>, x: In<f32>| {
+            let (rows, first_row) = (Col::<i32, 2>::iota(0), x.tiles::<1, 3>(0).load(0, 0).into_row().cast::<bf16>());
+            let arguments = [x.tile_under(y).untyped(), rows.untyped(), first_row.untyped()].map(Tile);
+            y.store(Mat::<f32, 2, 3>::typed(function.apply_to_tiles(&arguments).0));
+        });
+        let (x, mut y) = (View::new(&[1.0, 2.0, 3.0], layout!((2, 3):(0, 1))).unwrap(), [0.0; 6]);
+        kernel.unwrap().run(&Cpu::new(), (ViewMut::new(&mut y, layout!((2, 3):(3, 1))).unwrap(), x)).unwrap();
+        y
+    }
+
+    #[test]
+    fn arguments_and_the_result_broadcast() {
+        let function = record(|x, row, y| row.gt(0).select(-x * y, (x * 100.0).cast::<i8>().cast::<f32>()));
+        assert_eq!(replayed(&function), [100.0, 127.0, 127.0, -1.0, -4.0, -9.0]);
+        assert_eq!(replayed(&record(|_, row, _| row.cast())), [0.0, 0.0, 0.0, 1.0, 1.0, 1.0]);
+    }
+
+    #[test]
+    fn the_digest_follows_only_what_is_computed() {
+        let digest = record(|x, _, y| (x + 1.0) * (x + 1.0) - y).digest();
+        let with_dead_code = record(|x, _, y| {
+            let (_, sum) = (y.exp(), x + 1.0);
+            sum * sum - y
+        });
+        assert_eq!(with_dead_code.digest(), digest);
+        assert_ne!(record(|x, _, y| (x + 2.0) * (x + 2.0) - y).digest(), digest);
+        assert_ne!(record(|x, _, y| y - (x + 1.0) * (x + 1.0)).digest(), digest);
+    }
+}

@@ -3,7 +3,7 @@
 use layout_gemm::cuda::cudarc::driver::CudaSlice;
 use layout_gemm::cuda::{DeviceView, DeviceViewMut, Gpu};
 use layout_gemm::layout_types::Layout;
-use layout_gemm::{Gemm, Matrix, View, ViewMut};
+use layout_gemm::{CustomEpilogue, Gemm, Matrix, View, ViewMut};
 
 pub fn gated_with_beta(a: View<'_, f32, Matrix>, c: ViewMut<'_, f32, Matrix>) {
     let _ = Gemm::new().gated().residual(a).run(a, a, c);
@@ -31,6 +31,10 @@ pub fn ends_of_another_type(a: View<'_, f32, Matrix>, c: ViewMut<'_, f32, Matrix
 
 pub fn gated_static_product(a: View<'_, f32, Layout!((2, 2):(2, 1))>, c: ViewMut<'_, f32, Layout!((2, 1):(1, 1))>) {
     let _ = Gemm::new().gated().run(a, a, c);
+}
+
+pub fn custom_epilogue_in_f64(function: &CustomEpilogue, a: View<'_, f32, Matrix>, c: ViewMut<'_, f32, Matrix>) {
+    let _ = Gemm::new().epilogue(function).run(a, a, c);
 }
 
 pub fn scaled_contraction(a: View<'_, f32, Matrix>, c: ViewMut<'_, f32, Matrix>) {
