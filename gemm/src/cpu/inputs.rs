@@ -198,6 +198,7 @@ pub(crate) trait SealedMap<T>: Sync {
     }
 }
 
+#[diagnostic::do_not_recommend]
 impl<T> Map<T> for () {}
 
 impl<T> SealedMap<T> for () {
