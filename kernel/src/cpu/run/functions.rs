@@ -2,9 +2,10 @@
 
 use half::{bf16, f16};
 
+use super::curves::activate_all;
 use super::narrow::{decode_e4m3, encode_e4m3};
 use super::tile::{elements, elements_mut};
-use crate::cpu::plan::{Curve, Function};
+use crate::cpu::plan::Function;
 use crate::simd::raw::MAX_LANES;
 use crate::simd::{Load, Mask, Simd, Store, Vector, groups};
 use crate::tile::ir::{Binary, Comparison, Type, Unary};
@@ -90,7 +91,7 @@ pub(super) unsafe fn call<S: Simd>(simd: S, function: Function, x: &mut [Floats<
                 Function::ConvertTo(Type::F32) => map!(x, |x| x.to_bits().to_f32()),
                 Function::ConvertTo(_) => map!(x, |x| Vector::from_bits(x.to_i32())),
                 Function::Unary(operator, ty) => unary(operator, ty, x),
-                Function::Activate(curve) => activate_all(curve, x),
+                Function::Activate(curve) => activate_all(simd, curve, x),
                 Function::Binary { operator, ty, is_reversed } => binary(simd, operator, ty, x, a, is_reversed),
                 Function::Compare { comparison, ty, is_reversed } => compare(simd, comparison, ty, x, a, is_reversed),
                 Function::ReduceInto(operator, ty) => {
@@ -169,27 +170,15 @@ fn unary<S: Simd>(operator: Unary, ty: Type, x: &mut [Floats<S>]) {
         Unary::Rsqrt => map!(x, |x| x.rsqrt()),
         Unary::Recip => map!(x, |x| x.recip()),
         Unary::Tanh | Unary::RoughTanh => map!(x, |x| x.tanh()),
-        Unary::Gelu => activate_all(Curve::Gelu, x),
+        Unary::Gelu => {
+            let (fours, rest) = x.as_chunks_mut::<4>();
+            map!(fours, |four| groups::gelu(four));
+            map!(rest, |x| x.gelu());
+        }
         Unary::Floor => map!(x, |x| x.floor()),
         Unary::Round => map!(x, |x| x.round_ties_even()),
         Unary::Exp | Unary::Exp2 => unreachable!("it has a code of its own"),
     }
-}
-
-#[inline(always)]
-pub(super) fn activate<S: Simd, const COUNT: usize>(curve: Curve, x: [Floats<S>; COUNT]) -> [Floats<S>; COUNT] {
-    match curve {
-        Curve::Gelu => groups::gelu(x),
-        Curve::GeluTanh => groups::gelu_tanh(x),
-        Curve::Silu => groups::silu(x),
-    }
-}
-
-#[inline(always)]
-fn activate_all<S: Simd>(curve: Curve, x: &mut [Floats<S>]) {
-    let (fours, rest) = x.as_chunks_mut::<4>();
-    map!(fours, |four| activate(curve, four));
-    map!(rest, |x| activate(curve, [x])[0]);
 }
 
 /// An operator of reductions.

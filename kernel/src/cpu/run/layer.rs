@@ -4,8 +4,8 @@
 
 use half::{bf16, f16};
 
+use super::curves::{Activate, AtLeast, Gelu, GeluTanh, Identity, Silu};
 use super::elementwise::Rows;
-use super::functions::activate;
 use super::tile::{Extents, elements, elements_mut};
 use crate::Dtype;
 use crate::cpu::plan::{Addend, Curve, Layer, Middle, RowForm};
@@ -17,24 +17,24 @@ const VECTORS: usize = 4;
 /// # Safety
 ///
 /// As for [`Elementwise::apply`](crate::cpu::Elementwise::apply), whose layer this is.
-#[inline(never)]
+#[inline]
 pub(super) unsafe fn run(isa: Present, layer: &Layer, extents: Extents, arguments: &[Rows]) {
     // SAFETY: the caller's promise.
-    dispatch!(isa, |simd| unsafe {
-        // Each call has its kind of middle as a constant, and is inlined.
-        macro_rules! rows_with {
-            ($middle:expr) => {
-                rows(simd, Layer { middle: $middle, ..*layer }, extents, arguments)
-            };
-        }
+    unsafe {
         match layer.middle {
-            Middle::Identity => rows_with!(Middle::Identity),
-            Middle::AtLeast(least) => rows_with!(Middle::AtLeast(least)),
-            Middle::Curve(Curve::Gelu) => rows_with!(Middle::Curve(Curve::Gelu)),
-            Middle::Curve(Curve::GeluTanh) => rows_with!(Middle::Curve(Curve::GeluTanh)),
-            Middle::Curve(Curve::Silu) => rows_with!(Middle::Curve(Curve::Silu)),
+            Middle::Identity => run_with(Identity, isa, layer, extents, arguments),
+            Middle::AtLeast(least) => run_with(AtLeast(least), isa, layer, extents, arguments),
+            Middle::Curve(Curve::Gelu) => run_with(Gelu, isa, layer, extents, arguments),
+            Middle::Curve(Curve::GeluTanh) => run_with(GeluTanh, isa, layer, extents, arguments),
+            Middle::Curve(Curve::Silu) => run_with(Silu, isa, layer, extents, arguments),
         }
-    });
+    }
+}
+
+#[inline(never)]
+unsafe fn run_with(middle: impl Activate, isa: Present, layer: &Layer, extents: Extents, arguments: &[Rows]) {
+    // SAFETY: the caller's promise.
+    dispatch!(isa, |simd| unsafe { rows(simd, middle, layer, extents, arguments) });
 }
 
 /// An addend, from the present row on.
@@ -108,29 +108,21 @@ impl Chunk {
 }
 
 /// The stages, from the present row on.
-struct Stages {
+struct Stages<M> {
     values: Rows,
     bias: Source,
-    middle: Middle,
+    middle: M,
     residual: Source,
 }
 
-impl Stages {
+impl<M: Activate> Stages<M> {
     #[inline(always)]
     unsafe fn compute<S: Simd, const COUNT: usize>(&self, simd: S, chunk: Chunk) -> [Vector<f32, S>; COUNT] {
         // SAFETY: the caller's promise.
         unsafe {
             let mut x = chunk.load::<f32, S, COUNT>(simd, self.values);
             self.bias.add_to(&mut x, chunk);
-            match self.middle {
-                Middle::Identity => {}
-                Middle::AtLeast(least) => {
-                    for vector in 0..COUNT {
-                        x[vector] = x[vector].max(least);
-                    }
-                }
-                Middle::Curve(curve) => x = activate(curve, x),
-            }
+            x = self.middle.activate(x);
             self.residual.add_to(&mut x, chunk);
             x
         }
@@ -138,11 +130,11 @@ impl Stages {
 }
 
 #[inline(always)]
-unsafe fn rows<S: Simd>(simd: S, layer: Layer, [rows, columns]: Extents, arguments: &[Rows]) {
+unsafe fn rows<S: Simd>(simd: S, middle: impl Activate, layer: &Layer, [rows, columns]: Extents, arguments: &[Rows]) {
     let mut stages = Stages {
         values: arguments[0],
         bias: Source::new(layer.bias, arguments),
-        middle: layer.middle,
+        middle,
         residual: Source::new(layer.residual, arguments),
     };
     let whole = |column: usize| Chunk { column, lanes: S::LANES };

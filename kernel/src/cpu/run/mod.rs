@@ -17,6 +17,7 @@ mod amx;
 mod blocks;
 mod chain;
 mod copy;
+mod curves;
 mod dots;
 mod elementwise;
 mod frame;
