@@ -1,7 +1,8 @@
-//! A recipe: a product and a kernel of your own as custom operations on candle's tensors, on the CPU.
+//! A recipe: a product and a kernel of your own as custom operations on candle's tensors.
 //!
 //! candle hands an operation each tensor's storage and strides, which [`view`] turns into a `View` with no copy and no
-//! `unsafe`. So transposed, narrowed and broadcast tensors need no `contiguous()`. Run `cargo test` in this folder.
+//! `unsafe`. So transposed, narrowed and broadcast tensors need no `contiguous()`. With the feature `cuda`, `cuda.rs` does
+//! the same on a GPU. The operations have no gradients. Run `cargo test` in this folder.
 //!
 //! ```
 //! use candle_core::{DType, Device, Tensor};
@@ -17,6 +18,11 @@
 
 #![forbid(unsafe_code)]
 
+#[cfg(feature = "cuda")]
+mod cuda;
+
+#[cfg(feature = "cuda")]
+use candle_core::CudaStorage;
 use candle_core::{CpuStorage, CustomOp1, CustomOp3, DType, Error, Result, Shape, WithDType, bail};
 use layout_gemm::cpu::Multiply;
 use layout_gemm::{Activation, Gemm};
@@ -34,6 +40,14 @@ fn matrices(layout: &candle_core::Layout) -> Result<Matrices> {
     let [(columns, column_stride), (rows, row_stride), (batch, batch_stride)] =
         std::array::from_fn(|_| last_first.next().unwrap_or((1, 0)));
     try_layout!(({rows}, {columns}, {batch}):({row_stride}, {column_stride}, {batch_stride})).map_err(Error::wrap)
+}
+
+/// The shape of `x @ weights`, which has the batch of `x`.
+fn product_shape(x: &candle_core::Layout, weights: &candle_core::Layout) -> Result<Shape> {
+    let ([leading @ .., _], [.., _, columns]) = (x.dims(), weights.dims()) else {
+        bail!("a linear layer needs a vector or matrices, and a matrix of weights");
+    };
+    Ok([leading, &[*columns]].concat().into())
 }
 
 /// A tensor's elements where they lie. It is refused unless the storage holds `T`. See [the crate](crate) for an example.
@@ -60,20 +74,20 @@ type Operand<'a> = (&'a CpuStorage, &'a candle_core::Layout);
 pub struct Linear(pub Activation);
 
 impl Linear {
+    const NAME: &str = "linear";
+
     fn run<T: WithDType + Multiply>(self, operands: [Operand<'_>; 3]) -> Result<(CpuStorage, Shape)> {
         let [(_, x_layout), (_, weights_layout), _] = operands;
-        let ([leading @ .., _], [.., _, columns]) = (x_layout.dims(), weights_layout.dims()) else {
-            bail!("a linear layer needs a vector or matrices, and a matrix of weights");
-        };
+        let shape = product_shape(x_layout, weights_layout)?;
         let [x, weights, bias] = operands.map(|(storage, layout)| view::<T>(storage, layout));
         let layer = Gemm::new().bias(bias?).activation(self.0);
-        output::<T>([leading, &[*columns]].concat().into(), |y| layer.run(x?, weights?, y).map_err(Error::wrap))
+        output::<T>(shape, |y| layer.run(x?, weights?, y).map_err(Error::wrap))
     }
 }
 
 impl CustomOp3 for Linear {
     fn name(&self) -> &'static str {
-        "linear"
+        Self::NAME
     }
 
     fn cpu_fwd(
@@ -90,8 +104,21 @@ impl CustomOp3 for Linear {
             DType::F32 => self.run::<f32>(operands),
             DType::F16 => self.run::<f16>(operands),
             DType::BF16 => self.run::<bf16>(operands),
-            other => Err(Error::UnsupportedDTypeForOp(other, self.name())),
+            other => Err(Error::UnsupportedDTypeForOp(other, Self::NAME)),
         }
+    }
+
+    #[cfg(feature = "cuda")]
+    fn cuda_fwd(
+        &self,
+        x: &CudaStorage,
+        x_layout: &candle_core::Layout,
+        weights: &CudaStorage,
+        weights_layout: &candle_core::Layout,
+        bias: &CudaStorage,
+        bias_layout: &candle_core::Layout,
+    ) -> Result<(CudaStorage, Shape)> {
+        self.on_gpu([(x, x_layout), (weights, weights_layout), (bias, bias_layout)])
     }
 }
 
@@ -119,5 +146,10 @@ impl CustomOp1 for SquaredRelu {
     fn cpu_fwd(&self, x: &CpuStorage, layout: &candle_core::Layout) -> Result<(CpuStorage, Shape)> {
         let x = view::<f32>(x, layout)?;
         output(layout.shape().clone(), |y| self.0.run(&Cpu::new(), (y, x)).map_err(Error::wrap))
+    }
+
+    #[cfg(feature = "cuda")]
+    fn cuda_fwd(&self, x: &CudaStorage, layout: &candle_core::Layout) -> Result<(CudaStorage, Shape)> {
+        self.on_gpu((x, layout))
     }
 }
