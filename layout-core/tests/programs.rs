@@ -114,9 +114,38 @@ fn each_language_keeps_its_own_rules() {
         ("make_layout(2, 65536ll * 65536);", "2:4294967296"),
         ("float* q = p + 4; cudaMalloc((void**)&q, 16); make_tensor(q, _4{});", "0 o 4:1"),
         ("float rows[2][64]; make_tensor(&rows[0][8], _4{});", "8 o 4:1"),
+        ("n = 4\nfrom pycute import *\nfrom typing import *\nLayout(n)", "4:1"),
+        ("from other import *\nn = 4\nprint(cute.make_layout(n))", "4:1"),
+        ("def f(k):\n    if x:\n        return\n    print(cute.make_layout(k))\nf(4)", "4:1"),
+        ("int n = 4; void f(int k) { if (wide) return; k = 8; } f(2); make_layout(n);", "4:1"),
+        ("int f(int k) { return 2 * k; } if (thread0()) { print(f(2)); }", "4"),
+        ("struct D : Base { static constexpr int k = 2, n = 2 * k; }; D::n;", "4"),
+        ("constexpr int k = 2; template <int M> struct D : Base<M> { static constexpr int n = k * M; }; D<3>::n;", "6"),
+        ("constexpr int k = 2; struct B { static constexpr int k = 4; }; struct D : B { enum { n = k }; }; D::n;", "4"),
     ] {
         assert_gives(program, wanted);
     }
+}
+
+#[test]
+fn an_assignment_converts_to_the_variables_type() {
+    for declaration in [
+        "auto w = true;",
+        "auto w{2 < 3};",
+        "auto w = !0;",
+        "auto w = (bool)7;",
+        "auto w = static_cast<bool>(7);",
+        "bool v = false; auto w = v;",
+        "bool v = false; decltype(v) w = v;",
+        "bool f() { return 1; } auto w = f();",
+        "struct A { static constexpr bool v = true; }; auto w = A::v;",
+        "auto w = 1 ? true : false;",
+        "bool w = false; while (wide) w = true;",
+    ] {
+        assert_gives(&format!("{declaration} w = 5; make_layout(w);"), "1:0");
+    }
+    assert_gives("decltype(f()) f() { return 1; } auto w = f(); w = 5; make_layout(w);", "5:1");
+    assert_gives("auto w = true + true; w = 5; make_layout(w);", "5:1");
 }
 
 /// Each refusal of a name says to give it a value first.
@@ -207,6 +236,18 @@ fn what_could_change_the_answer_is_refused() {
         ("\n#define FOUR 4u\nn = (FOUR - 5) / 2;", "would wrap"),
         ("uint32_t k = 3000000000; n = k * 2 / 4;", "32 bits"),
         ("\n#error too wide\n", "#error"),
+        ("auto k = uint8_t(200); k += 100; n = k;", "300 does not fit in uint8_t"),
+        ("constexpr int k = 2; struct D : Base { static constexpr int m = k; }; n = D::m;", "this base class"),
+        ("enum { k }; struct B : Base {}; struct D : public B { enum { m = k }; }; n = D::m;", "this base class"),
+        ("struct D : Base { static void f() { n = 8; } }; D::f();", "this base class"),
+        ("void f() { if (wide) return; n = 8; } f();", "condition is not known"),
+        ("void f() { for (;;) { return; } n = 8; } void g() { f(); } g();", "`for` is not followed"),
+        ("int f() { n = 8; return 1; } if (wide) print(f());", "condition is not known"),
+        ("auto f = [&] { grow(n); }; n = 3; f();", "may be changed"),
+        ("int& f() { return n; } n = 2; f() = 8;", "may be changed"),
+        ("int f() { n = 8; return 0; } t(f()) = 1;", "a call before `=`"),
+        ("int* f() { return &n; } *f() = 8;", "may be changed"),
+        ("struct A { static inline int k = 2; }; grow(A::k); n = A::k;", "may be changed"),
     ];
     let in_python = [
         ("for n in range(3):\n    pass", "`for` is not followed"),
@@ -241,6 +282,16 @@ fn what_could_change_the_answer_is_refused() {
         ("a.k = 4\ndef f(b):\n    b.k = 8\nf(a)\nn = a.k", "a member of `b`"),
         ("a.k = 4\ndef f(a):\n    return a.k\nn = f(b)", "unknown name"),
         ("a.k = 4\ndef f():\n    a.k = 8\nwhile x:\n    f()\nn = a.k", "`while` is not followed"),
+        ("from other import *", "`import *`"),
+        ("try:\n    from other import *\nexcept: pass", "`import *`"),
+        ("from numpy import *\nn = size((2, 3))", "`import *`"),
+        ("def size(s):\n    return 1\nfrom pycute import *\nn = size((2, 3))", "`import *`"),
+        ("def size(s):\n    return 1\nfrom pycute import size\nn = size((2, 3))", "another module"),
+        ("vars()['n'] = 8", "`vars` is not followed"),
+        ("def f():\n    k = 8\nn = f()", "`f` returns no value"),
+        ("def f():\n    print(8)\n    return\ndef g():\n    return f()\nn = g()", "`f` returns no value"),
+        ("def f():\n    if x:\n        return\n    return 8\nn = f()", "condition is not known"),
+        ("a.k = 4\ndef f():\n    if x: return\n    a.k = 8\nf()\nn = a.k", "condition is not known"),
         ("n = [2, 3]\ndef f(s):\n    s.append(4)\nwhile x:\n    f(n)", "`while` is not followed"),
     ];
     let cpp = in_cpp.map(|(middle, message)| (format!("int n = 4; {middle} make_layout(n);"), message));

@@ -11,7 +11,7 @@ use super::item::{Item, Refusal, refusal};
 use super::pointer::{Pointer, storage_of};
 use super::reader::Reader;
 use super::scopes::Binding;
-use super::skipped::{LIST_CHANGES, is_print};
+use super::skipped::{LIST_CHANGES, Timing, is_print};
 use super::tokens::Token;
 use crate::dynamic::datum::Datum;
 use crate::notation::names::is_among;
@@ -39,7 +39,7 @@ fn takes_address(before: &[Token]) -> bool {
     match before {
         // As in `(void**)&p`.
         [.., star, close, mark] if star.is('*') && close.is(')') => mark.is('&'),
-        [.., last, mark] => mark.is('&') && !last.ends_operand() && !last.is('&'),
+        [.., last, mark] => mark.is('&') && (!last.ends_operand() || last.is_among("return")) && !last.is('&'),
         [mark] => mark.is('&'),
         [] => false,
     }
@@ -79,6 +79,17 @@ impl<'a> Reader<'_, 'a> {
         }
     }
 
+    /// For the `body` of a function that returns a reference. A caller may change what that names at any later time.
+    pub(super) fn doubt_returned(&mut self, body: &[Token<'a>]) {
+        let mut is_returned = false;
+        for token in body {
+            is_returned = token.is_among("return") || is_returned && !token.is(';');
+            if let Some(name) = token.name().filter(|name| is_returned && self.can_change(name)) {
+                self.scopes.expose(name, may_be_changed(name, &token.position));
+            }
+        }
+    }
+
     /// Whether C++ could give the variable `name` another value of its type.
     pub(super) fn can_change(&mut self, name: &str) -> bool {
         self.reach_needed(name).is_some_and(|needed| needed < Reach::Everything)
@@ -89,6 +100,7 @@ impl<'a> Reader<'_, 'a> {
         let Binding { item, is_mutable, .. } = self.scopes.get(name)?.clone();
         match item {
             Item::Pointer(_) => Some(Reach::Pointers),
+            Item::Scope(scope) if self.scopes.has_mutable_member(scope) => Some(Reach::Integers),
             Item::Value(expr)
                 if storage_of(&expr).holder == Holder::Registers
                     || matches!(self.sample(&expr), Some(Datum::Tensor(_))) =>
@@ -114,6 +126,11 @@ impl<'a> Reader<'_, 'a> {
 
     /// Takes away the value of each variable that `tokens` hand to code that could change it.
     pub(super) fn doubt_arguments(&mut self, tokens: &[Token<'a>]) {
+        self.doubt_arguments_at(tokens, Timing::Now);
+    }
+
+    /// The same, for `tokens` that run at this time.
+    pub(super) fn doubt_arguments_at(&mut self, tokens: &[Token<'a>], timing: Timing) {
         let reads_input = tokens.iter().any(|token| token.is_among("cin"));
         // For each open bracket, the function that it calls, and that function's reach.
         let mut calls = Vec::new();
@@ -135,6 +152,8 @@ impl<'a> Reader<'_, 'a> {
             }
             let Some(name) = token.name().filter(|_| !follows(".:")) else { continue };
             let mut after = Cursor::new(&tokens[at + 1..]);
+            // A static member stands for its struct.
+            while after.eat("::") && after.name().is_some() {}
             let is_whole = after.at(",") || after.at(")") || after.at(";") || after.rest.is_empty();
             let (callee, reach) = calls.last().copied().flatten().unwrap_or_default();
             let reach = match () {
@@ -150,7 +169,11 @@ impl<'a> Reader<'_, 'a> {
             } else if takes_address(&tokens[..at]) {
                 self.doubt_addressed(name, callee, is_whole, &token.position);
             } else if reach > Reach::Nothing && self.reach_needed(name).is_some_and(|needed| needed <= reach) {
-                self.scopes.assign(name, Item::Refused(may_be_changed(name, &token.position)));
+                let refusal = may_be_changed(name, &token.position);
+                match timing {
+                    Timing::Now => self.scopes.assign(name, Item::Refused(refusal)),
+                    Timing::Later => self.scopes.expose(name, refusal),
+                }
             }
         }
     }

@@ -12,6 +12,7 @@ use super::calls::Argument;
 use super::item::{Item, Operand, Read, Refusal, Usage, refusal, refuse};
 use super::reader::{Reader, STEPS_OF_A_NAME};
 use super::scopes::ScopeId;
+use super::statements::Flow;
 use super::tokens::Token;
 
 #[derive(Clone)]
@@ -44,15 +45,17 @@ pub(super) struct Definition<'t, 'a> {
     pub(super) reach: Reach,
 }
 
+/// Whether the C++ type `declared` is a reference through which a value can be changed.
+fn is_mutable_reference(declared: &[Token]) -> bool {
+    // In `float const*& p`, the `const` is that of the elements.
+    let marks = || declared.iter().rev().take_while(|token| !token.is('*'));
+    marks().any(|token| token.is('&')) && !marks().any(|token| token.is_among("const"))
+}
+
 impl Definition<'_, '_> {
     /// What it could change of the variables that it is given.
     fn find_reach(&self) -> Reach {
-        // In `float const*& p`, the `const` is that of the elements.
-        let is_reference = |Parameter { declared, .. }: &Parameter| {
-            let marks = || declared.iter().rev().take_while(|token| !token.is('*'));
-            marks().any(|token| token.is('&')) && !marks().any(|token| token.is_among("const"))
-        };
-        match self.parameters.iter().flatten().any(is_reference) {
+        match self.parameters.iter().flatten().any(|parameter| is_mutable_reference(parameter.declared)) {
             false => Reach::Nothing,
             true if self.body.iter().any(|token| token.is_among("data swap")) => Reach::Tensors,
             true => Reach::Pointers,
@@ -83,6 +86,9 @@ impl<'t, 'a> Reader<'t, 'a> {
             self.spend(definition.parameters.iter().flatten().map(|it| it.declared.len()).sum(), &position)?;
             definition.constants[index].is_deduced =
                 definition.constants[index].name.is_some_and(|name| definition.deduces(name));
+        }
+        if is_mutable_reference(definition.returns) {
+            self.doubt_returned(definition.body);
         }
         let is_namesake = |other: &&Definition| other.name == name && other.scope == definition.scope;
         let earlier =
@@ -128,11 +134,15 @@ impl<'t, 'a> Reader<'t, 'a> {
         let uncalled = self.uncalled.take();
         let returns_status = replace(&mut self.returns_status, given.is_none() || definition.name == "main");
         let in_class = replace(&mut self.in_class, false);
+        let early_exit = self.early_exit.take();
+        let lone_expression = self.lone_expression.clone();
         let has_list = self.has_list;
 
         let item = self.deeper(position, |reader| reader.run_here(&definition, given, position));
 
         self.has_list |= has_list;
+        self.lone_expression = lone_expression;
+        self.early_exit = early_exit;
         self.in_class = in_class;
         self.returns_status = returns_status;
         self.uncalled = uncalled;
@@ -149,14 +159,29 @@ impl<'t, 'a> Reader<'t, 'a> {
         position: &Range<usize>,
     ) -> Read<Item<'a>> {
         let is_called = given.is_some();
+        // Where nothing uses the value of a call, it stands for what the function computed or printed last.
+        let needs_return = is_called && self.dialect.is_python() && self.lone_expression.as_ref() != Some(position);
+        if definition.parameters.is_none() {
+            self.scopes.mark_template();
+        }
         let (constants, arguments) = given.map(|given| (given.constants, given.arguments)).unzip();
         let read = self
             .bind(&definition.constants, constants, position)
             .and_then(|()| self.bind(definition.parameters.as_deref().unwrap_or_default(), arguments, position))
             .and_then(|()| self.block(definition.body));
-        if let Err(refusal) = read {
+        let flow = read.or_else(|refusal| self.doubt(definition.body, &refusal).and(Err(refusal)))?;
+        if let Some(refusal) = self.early_exit.take().filter(|_| is_called) {
             self.doubt(definition.body, &refusal)?;
-            return Err(refusal);
+            if needs_return {
+                return Err(refusal);
+            }
+        }
+        if needs_return && !matches!(flow, Flow::Returned { has_value: true }) {
+            return refuse!(
+                position,
+                "`{:.40}` returns no value\nhelp: end it with `return` and its result",
+                definition.name
+            );
         }
         if is_called && definition.parameters.is_none() {
             let declared = self.scopes.member(self.scopes.current, definition.name).map(|binding| binding.item.clone());

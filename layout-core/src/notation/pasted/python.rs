@@ -9,12 +9,14 @@ use super::cursor::{Cursor, split_at_commas};
 use super::definitions::{Definition, Parameter};
 use super::item::{Item, Read, Refusal, refusal, refuse};
 use super::language::beyond_python;
-use super::reader::Reader;
+use super::reader::{Reader, STEPS_OF_A_NAME};
 use super::statements::Flow;
 use super::tokens::Token;
 
 /// The decorators that change no value.
 const HARMLESS_DECORATORS: &str = "jit kernel struct dsl_user_op staticmethod dataclass cache lru_cache";
+/// The modules that have none of CuTe's functions, and no values.
+const HARMLESS_MODULES: &str = "typing dataclasses";
 
 /// One clause of a compound statement: `keyword header:` and the statements under it.
 struct Clause<'t, 'a> {
@@ -84,7 +86,9 @@ impl<'t, 'a> Reader<'t, 'a> {
                     self.scopes.assign(name, Item::Refused(not_followed()));
                 }
             }
-            "exec" | "setattr" | "globals" => return Err(not_followed()),
+            "exec" | "setattr" | "globals" | "locals" | "vars" if Cursor::new(&cursor.rest[1..]).at("(") => {
+                return Err(not_followed());
+            }
             "def" => self.python_function(&clause(cursor, self.text)?)?,
             "class" => self.class(&clause(cursor, self.text)?)?,
             "if" => return self.branches(cursor).map(Some),
@@ -122,6 +126,7 @@ impl<'t, 'a> Reader<'t, 'a> {
 
     /// CuTe's modules can be imported under any name. Any other import hides what the text gave that name.
     fn import(&mut self, line: &'t [Token<'a>]) -> Read<()> {
+        self.import_all(line)?;
         let mut cursor = Cursor::new(line);
         let from = cursor.until(|next| next.at_word("import"));
         cursor.take(1);
@@ -139,7 +144,8 @@ impl<'t, 'a> Reader<'t, 'a> {
                     self.scopes.declare(name, Item::Refused(refusal));
                 }
                 [.., name]
-                    if !is_cutes && (self.scopes.get(name).is_some() || is_function(name) && !from.is_empty()) =>
+                    if self.is_own(name)
+                        || !is_cutes && (self.scopes.get(name).is_some() || is_function(name) && !from.is_empty()) =>
                 {
                     let refusal = refusal!(&position, "`{name:.40}` comes from another module\nhelp: write its value");
                     self.scopes.declare(name, Item::Refused(refusal));
@@ -147,6 +153,33 @@ impl<'t, 'a> Reader<'t, 'a> {
                 _ => {}
             }
         }
+        Ok(())
+    }
+
+    /// Whether the text has given `name` anything but one of CuTe's modules.
+    fn is_own(&self, name: &str) -> bool {
+        self.scopes.get(name).is_some_and(|binding| !matches!(binding.item, Item::Module(_)))
+    }
+
+    /// If `line` is `from module import *`, takes away the value of each name that the module may have.
+    pub(super) fn import_all(&mut self, line: &[Token<'a>]) -> Read<()> {
+        let [_, module, .., import, star] = line else { return Ok(()) };
+        if !(import.is_among("import") && star.is('*')) || module.is_among(HARMLESS_MODULES) {
+            return Ok(());
+        }
+        let refusal = refusal!(
+            &star.position,
+            "`import *` may replace any name\nhelp: import the names that are needed one by one"
+        );
+        let is_cutes = module.name().is_some_and(is_module);
+        let names: Vec<_> = self.scopes.members(self.scopes.current).map(|(name, _)| name.clone()).collect();
+        self.spend(STEPS_OF_A_NAME * names.len(), &star.position)?;
+        for name in names {
+            if self.is_own(&name) && (!is_cutes || is_function(&name)) {
+                self.scopes.declare(&name, Item::Refused(refusal.clone()));
+            }
+        }
+        self.star_import = (!is_cutes).then_some(refusal);
         Ok(())
     }
 
@@ -207,7 +240,8 @@ impl<'t, 'a> Reader<'t, 'a> {
                 Err(_) if clauses.len() > 1 || !self.only_prints(body) => {
                     return self.skip_branches(cursor.since(start), keyword.position.clone());
                 }
-                _ => return self.deeper(&keyword.position, |reader| reader.block(body)),
+                Err(_) => return self.printing_branch(body, &keyword.position),
+                Ok(true) => return self.deeper(&keyword.position, |reader| reader.block(body)),
             }
         }
         Ok(Flow::Next)

@@ -35,6 +35,12 @@ pub(super) struct Reader<'t, 'a> {
     pub(super) uncalled: Option<usize>,
     /// Whether a returned number is an exit status, and no result.
     pub(super) returns_status: bool,
+    /// Where the present statement stands, if it is only an expression. No value of a call there is used.
+    pub(super) lone_expression: Option<Range<usize>>,
+    /// The refusal of code that is not followed, and that may have left the present function without a value.
+    pub(super) early_exit: Option<Refusal>,
+    /// After Python's `from other import *`, the refusal of CuTe's names that stand without their module.
+    pub(super) star_import: Option<Refusal>,
     /// Whether the statements are those of a struct or a class.
     pub(super) in_class: bool,
     /// Where the text first stores into a tensor. An element is then no longer its offset.
@@ -82,6 +88,9 @@ impl<'a> Reader<'_, 'a> {
             result: None,
             uncalled: None,
             returns_status: true,
+            lone_expression: None,
+            early_exit: None,
+            star_import: None,
             in_class: false,
             first_store: None,
             has_unsigned: false,

@@ -7,6 +7,9 @@ use alloc::vec::Vec;
 
 use super::item::{Element, Item, Refusal};
 
+/// Looking at this many members takes about as long as visiting one alias.
+const MEMBERS_IN_A_STEP: usize = 64;
+
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct ScopeId(usize);
 
@@ -28,8 +31,13 @@ impl<'a> From<Item<'a>> for Binding<'a> {
     }
 }
 
+#[derive(Default)]
 struct Scope<'a> {
     outer: Option<ScopeId>,
+    /// Whether its names are the parameters of a struct's template.
+    is_template: bool,
+    /// For a struct that has a base whose members are not known, the refusal of the names that those may hide.
+    unknown_base: Option<Refusal>,
     /// A member, such as `self.tile`, stands under its whole path.
     bindings: BTreeMap<String, Binding<'a>>,
 }
@@ -37,7 +45,7 @@ struct Scope<'a> {
 pub(super) struct Scopes<'a> {
     all: Vec<Scope<'a>>,
     pub(super) current: ScopeId,
-    /// The aliases that have been visited. They count towards the limit on the work for one text.
+    /// The aliases and members that have been visited. They count towards the limit on the work for one text.
     pub(super) steps: usize,
     /// The names, in any scope, that are not those of templates. A `<` after one compares.
     variables: BTreeSet<String>,
@@ -54,9 +62,8 @@ type Variable = (ScopeId, String);
 
 impl<'a> Scopes<'a> {
     pub(super) fn new() -> Self {
-        let outermost = Scope { outer: None, bindings: BTreeMap::new() };
         Self {
-            all: [outermost].into(),
+            all: [Scope::default()].into(),
             current: ScopeId(0),
             steps: 0,
             variables: BTreeSet::new(),
@@ -68,7 +75,7 @@ impl<'a> Scopes<'a> {
 
     /// A new scope within `outer`.
     pub(super) fn open(&mut self, outer: ScopeId) -> ScopeId {
-        self.all.push(Scope { outer: Some(outer), bindings: BTreeMap::new() });
+        self.all.push(Scope { outer: Some(outer), ..Scope::default() });
         ScopeId(self.all.len() - 1)
     }
 
@@ -88,21 +95,49 @@ impl<'a> Scopes<'a> {
         self.variables.iter().map(String::as_str)
     }
 
+    /// The current scope, and those round it.
+    fn outwards(&self) -> impl Iterator<Item = ScopeId> {
+        core::iter::successors(Some(self.current), |scope| self.outer(*scope))
+    }
+
     /// The innermost scope that has `name`.
     fn holder(&self, name: &str) -> Option<ScopeId> {
-        let mut outwards = core::iter::successors(Some(self.current), |scope| self.outer(*scope));
         // A new value of its owner hides a member. A parameter that stands for the same unknown object does not.
         let hides = |scope: ScopeId| {
             let Some((owner, _)) = name.split_once('.') else { return false };
             self.member(scope, owner).is_some_and(|binding| binding.item.unknown_name() != Some(owner))
         };
-        let nearest = outwards.find(|scope| self.member(*scope, name).is_some() || hides(*scope))?;
+        let nearest = self.outwards().find(|scope| self.member(*scope, name).is_some() || hides(*scope))?;
         self.member(nearest, name).map(|_| nearest)
     }
 
     /// Whether a scope other than the outermost has `name`.
     pub(super) fn is_local(&self, name: &str) -> bool {
         self.holder(name).is_some_and(|scope| self.outer(scope).is_some())
+    }
+
+    /// Marks the current scope as that of the parameters of a struct's template.
+    pub(super) fn mark_template(&mut self) {
+        self.all[self.current.0].is_template = true;
+    }
+
+    pub(super) fn is_template_parameter(&self, name: &str) -> bool {
+        self.holder(name).is_some_and(|scope| self.all[scope.0].is_template)
+    }
+
+    pub(super) fn unknown_base(&self, scope: ScopeId) -> Option<&Refusal> {
+        self.all[scope.0].unknown_base.as_ref()
+    }
+
+    /// For the struct whose scope is the current one.
+    pub(super) fn set_unknown_base(&mut self, refusal: Option<Refusal>) {
+        self.all[self.current.0].unknown_base = refusal;
+    }
+
+    /// The refusal of an unknown base class that C++ would search before it finds the text's `name`.
+    pub(super) fn unknown_base_before(&self, name: &str) -> Option<Refusal> {
+        let holder = self.holder(name).filter(|scope| !self.all[scope.0].is_template)?;
+        self.outwards().take_while(|scope| *scope != holder).find_map(|scope| self.unknown_base(scope)).cloned()
     }
 
     pub(super) fn get(&self, name: &str) -> Option<&Binding<'a>> {
@@ -117,15 +152,30 @@ impl<'a> Scopes<'a> {
         self.all[scope.0].bindings.iter()
     }
 
+    pub(super) fn has_mutable_member(&mut self, scope: ScopeId) -> bool {
+        self.steps += self.all[scope.0].bindings.len() / MEMBERS_IN_A_STEP;
+        self.members(scope).any(|(_, binding)| binding.is_mutable)
+    }
+
     /// Gives `name` a value in the current scope.
     pub(super) fn declare(&mut self, name: &str, binding: impl Into<Binding<'a>>) {
         self.insert(self.current, name, binding.into());
     }
 
+    /// Gives the type `declared` to `name`, which has just been declared without one.
+    pub(super) fn give_type(&mut self, name: &str, declared: Option<Element<'a>>) {
+        if let Some(binding) = self.all[self.current.0].bindings.get_mut(name) {
+            binding.declared = declared;
+        }
+    }
+
     /// Changes the value of `name` in the scope that has it, or else declares it.
     pub(super) fn assign(&mut self, name: &str, binding: impl Into<Binding<'a>>) {
         let scope = self.holder(name).unwrap_or(self.current);
-        let binding = binding.into();
+        let mut binding = binding.into();
+        if let Some(refusal) = self.unknown_base_before(name) {
+            binding.item = Item::Refused(refusal);
+        }
         let is_exposed = binding.is_exposed;
         self.change(scope, name, binding);
         let mut changed = Vec::from([(scope, String::from(name))]);
@@ -176,9 +226,11 @@ impl<'a> Scopes<'a> {
         }
     }
 
+    /// A variable keeps its type, even while it has no value.
     fn change(&mut self, scope: ScopeId, name: &str, binding: Binding<'a>) {
-        if !self.member(scope, name).is_some_and(|old| old.is_exposed) {
-            self.insert(scope, name, binding);
+        match self.member(scope, name) {
+            Some(old) if old.is_exposed => {}
+            old => self.insert(scope, name, Binding { declared: old.and_then(|old| old.declared), ..binding }),
         }
     }
 

@@ -104,7 +104,7 @@ fn has_lambda(tokens: &[Token]) -> bool {
 
 /// When the code that is not followed runs.
 #[derive(Clone, Copy, PartialEq)]
-enum Timing {
+pub(super) enum Timing {
     Now,
     /// At any later time, as a lambda does.
     Later,
@@ -143,6 +143,16 @@ impl<'t, 'a> Reader<'t, 'a> {
     /// The same for C++ that may run at any later time. The variables that it could change lose their values for good.
     pub(super) fn doubt_later(&mut self, tokens: &'t [Token<'a>], refusal: &Refusal) -> Read<()> {
         self.doubt_with_callees(tokens, Doubt { refusal, timing: Timing::Later })
+    }
+
+    /// The target of an assignment is not run, so neither are the text's functions in it, as in `t(next()) = 0`.
+    pub(super) fn doubt_calls_in_target(&mut self, target: &'t [Token<'a>]) -> Read<()> {
+        let is_function =
+            |name| self.scopes.get(name).is_some_and(|binding| matches!(binding.item, Item::Definition(_)));
+        let before_last = &target[..target.len().saturating_sub(1)];
+        let Some(call) = before_last.iter().find(|token| token.name().is_some_and(is_function)) else { return Ok(()) };
+        let refusal = refusal!(&call.position, "a call before `=` is not followed\nhelp: give its result a name first");
+        self.doubt(target, &refusal)
     }
 
     fn doubt_with_callees(&mut self, tokens: &'t [Token<'a>], doubt: Doubt) -> Read<()> {
@@ -197,7 +207,11 @@ impl<'t, 'a> Reader<'t, 'a> {
         let mut called = Vec::new();
         for (at, token) in tokens.iter().enumerate() {
             let mut after = Cursor::new(&tokens[at + 1..]);
-            if is_python && token.is_among(PYTHON_BINDERS) {
+            if is_python && token.is_among("from") {
+                let line = Cursor::new(&tokens[at..]).rest_of_statement(true);
+                self.spend(line.len(), &position)?;
+                self.import_all(line)?;
+            } else if is_python && token.is_among(PYTHON_BINDERS) {
                 let is_end = |next: &Cursor| {
                     next.at_word("in for as") || next.at(":") || next.at("(") && token.is_among("def class")
                 };
@@ -210,7 +224,7 @@ impl<'t, 'a> Reader<'t, 'a> {
                 called.push(*index);
             }
         }
-        self.doubt_arguments(tokens);
+        self.doubt_arguments_at(tokens, doubt.timing);
         Ok(called)
     }
 

@@ -24,13 +24,22 @@ const ASSERTIONS: &str = "assert static_assert CUTE_STATIC_ASSERT CUTE_STATIC_AS
 pub(super) enum Flow {
     Next,
     /// It has returned, and the reader has its result.
-    Returned,
+    Returned {
+        has_value: bool,
+    },
 }
 
 /// `target = target = value`, where there may be no target and each `=` may be such as `+=`.
 struct Assignment<'a> {
     targets: Vec<(Syntax<'a>, &'static str)>,
     value: Syntax<'a>,
+}
+
+fn unknown_condition(position: &Range<usize>) -> Refusal {
+    refusal!(
+        position,
+        "this condition is not known, so its branches are not followed\nhelp: paste only the lines that apply"
+    )
 }
 
 impl<'t, 'a> Reader<'t, 'a> {
@@ -51,12 +60,12 @@ impl<'t, 'a> Reader<'t, 'a> {
     pub(super) fn block(&mut self, tokens: &'t [Token<'a>]) -> Read<Flow> {
         let mut cursor = Cursor::new(tokens);
         while !cursor.rest.is_empty() {
-            if let Flow::Returned = self.statement(&mut cursor)? {
+            if let flow @ Flow::Returned { .. } = self.statement(&mut cursor)? {
                 // If code that is not followed may have returned, it is not known whether the rest runs.
                 if let Some(Operand { item: Item::Refused(refusal), .. }) = self.result.clone() {
                     self.doubt(cursor.rest, &refusal)?;
                 }
-                return Ok(Flow::Returned);
+                return Ok(flow);
             }
         }
         Ok(Flow::Next)
@@ -78,7 +87,7 @@ impl<'t, 'a> Reader<'t, 'a> {
             return Ok(Flow::Next);
         }
         if cursor.eat_word("return") {
-            return self.returned(cursor).map(|()| Flow::Returned);
+            return Ok(self.returned(cursor));
         }
         skip_tag(cursor);
         let printed = label(cursor, |name| self.is_shape(name));
@@ -141,18 +150,19 @@ impl<'t, 'a> Reader<'t, 'a> {
     }
 
     /// What follows `return`.
-    fn returned(&mut self, cursor: &mut Cursor<'t, 'a>) -> Read<()> {
+    fn returned(&mut self, cursor: &mut Cursor<'t, 'a>) -> Flow {
         let position = cursor.position();
-        let has_value = !(cursor.rest.is_empty() || self.dialect.is_python() && cursor.at_line_start());
-        let tokens = if has_value { cursor.rest_of_statement(self.dialect.is_python()) } else { &[] };
-        if !self.is_status(tokens) {
+        let is_bare = cursor.rest.is_empty() || self.dialect.is_python() && cursor.at_line_start();
+        let tokens = if is_bare { &[] } else { cursor.rest_of_statement(self.dialect.is_python()) };
+        let has_value = !self.is_status(tokens);
+        if has_value {
             let value = self.whole(tokens, &position);
             self.doubt_arguments(tokens);
             // A call gives what is returned, even if that is no value.
             self.result = self.result.take().filter(|_| self.returns_status).or(Some(value.clone()));
             self.conclude(value);
         }
-        Ok(())
+        Flow::Returned { has_value }
     }
 
     /// Whether `tokens`, which follow `return`, give no result: there are none, or they are the exit status of a program.
@@ -173,6 +183,10 @@ impl<'t, 'a> Reader<'t, 'a> {
             Ok(assignment) => assignment,
             Err(located) => return self.unreadable(cursor, located, printed),
         };
+        if !targets.is_empty() {
+            self.doubt_calls_in_target(Cursor::new(cursor.since(start)).until(|next| next.assignment().is_some()))?;
+        }
+        self.lone_expression = targets.is_empty().then(|| value.ungrouped().position.clone());
         let mut value = self.operand(&value);
         self.doubt_arguments(cursor.since(start));
         for (target, operator) in targets.iter().rev() {
@@ -277,17 +291,24 @@ impl<'t, 'a> Reader<'t, 'a> {
             after.rest = &after.rest[..after.rest.len().min(3)];
             !(by_lines && after.at_line_start() || self.is_status(after.rest_of_statement(by_lines)))
         });
+        if tokens.iter().any(|token| token.is_among("return")) {
+            self.early_exit.get_or_insert(refusal.clone());
+        }
         self.conclude(Operand { item: Item::Refused(refusal), position });
-        Ok(if returns_value { Flow::Returned } else { Flow::Next })
+        Ok(if returns_value { Flow::Returned { has_value: true } } else { Flow::Next })
     }
 
     /// Passes over the branches `tokens`, whose condition at `position` is not known.
     pub(super) fn skip_branches(&mut self, tokens: &'t [Token<'a>], position: Range<usize>) -> Read<Flow> {
-        let refusal = refusal!(
-            &position,
-            "this condition is not known, so its branches are not followed\nhelp: paste only the lines that apply"
-        );
-        self.skip(tokens, refusal, position)
+        self.skip(tokens, unknown_condition(&position), position)
+    }
+
+    /// Reads a branch that only prints, whose condition at `position` is not known. What it prints may call one of the
+    /// text's functions, and it is not known whether the changes of that happen.
+    pub(super) fn printing_branch(&mut self, body: &'t [Token<'a>], position: &Range<usize>) -> Read<Flow> {
+        self.spend(body.len(), position)?;
+        let flow = self.deeper(position, |reader| reader.block(body))?;
+        self.doubt(body, &unknown_condition(position)).map(|()| flow)
     }
 
     /// Whether a branch that has no alternative does nothing but print, as `if (thread0()) print(tile);` does.

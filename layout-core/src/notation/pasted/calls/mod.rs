@@ -28,6 +28,7 @@ use alloc::vec::Vec;
 use core::ops::Range;
 
 pub(super) use members::is_member;
+pub(super) use types::element as element_named;
 
 use super::definitions::Given;
 use super::item::{Item, Operand, Read, Refusal, Usage, refuse};
@@ -195,13 +196,19 @@ impl<'a> Reader<'_, 'a> {
                 if is_alone && !is_qualified && !types::is_constant(name) {
                     return Ok(Item::Unknown(Refusal::unknown(name, name_position, Usage::Variable)));
                 }
-                self.function(call)
+                match &self.star_import {
+                    Some(refusal) if !is_qualified && !is_alone && !is_print(name) => Err(refusal.clone()),
+                    _ => self.function(call),
+                }
             }
         }
     }
 
     fn target(&mut self, head: &Syntax<'a>, has_operands: bool) -> Target<'a> {
         let path = head.path();
+        if let Some(refusal) = path.as_deref().and_then(|path| self.scopes.unknown_base_before(path)) {
+            return Target::Item(Item::Refused(refusal));
+        }
         if let Some(binding) = path.as_deref().and_then(|path| self.scopes.get(path)) {
             self.has_list |= binding.is_mutable && self.dialect.is_python();
             return Target::Item(binding.item.clone());

@@ -34,7 +34,7 @@ const OTHER_TYPES: [(&str, Option<&str>, u32); 10] = [
     ("int4 uint4 double2", None, 128),
 ];
 
-pub(super) fn element(name: &str) -> Option<Element<'_>> {
+pub(in crate::notation::pasted) fn element(name: &str) -> Option<Element<'_>> {
     let other =
         OTHER_TYPES.iter().find(|(names, ..)| is_among(name, names)).map(|&(_, name, bits)| Element { name, bits });
     other.or_else(|| Some(Element { name: Some(name), bits: element_bits(name)? }))

@@ -120,8 +120,10 @@ impl<'t, 'a> Reader<'t, 'a> {
     pub(in crate::notation::pasted) fn declared_element(&mut self, declared: &'t [Token<'a>]) -> Option<Element<'a>> {
         let mut cursor = Cursor::new(declared);
         skip_specifiers(&mut cursor);
-        let name = take_type(&mut cursor)?;
-        self.whole(name, &cursor.position()).element().ok()
+        match take_type(&mut cursor)? {
+            [word, _, operand @ .., close] if word.is_among("decltype") && close.is(')') => self.deduced_type(operand),
+            name => self.whole(name, &cursor.position()).element().ok(),
+        }
     }
 
     /// Declares `name` with the type `declared`, which has its specifiers and marks.
@@ -264,6 +266,15 @@ impl<'t, 'a> Reader<'t, 'a> {
                 }
             }
             None => value.item = self.declare_as(name, element, is_pointer, is_constant, &value),
+        }
+        if of_type[0].is_among("auto") && names.is_none() && !is_pointer {
+            let initialiser = match cursor.since(start) {
+                [equals, value @ ..] if equals.is('=') => value,
+                [_, bracketed @ .., _] => bracketed,
+                _ => &[],
+            };
+            let deduced = self.deduced_type(initialiser);
+            self.scopes.give_type(name, deduced);
         }
         if marks.iter().any(|mark| mark.is('&')) {
             for reference in names.iter().flatten().filter_map(|name| name[0].name()).chain([name]) {

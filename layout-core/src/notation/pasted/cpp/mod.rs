@@ -1,9 +1,11 @@
 //! C++'s statements: blocks, branches, namespaces, structs, templates and functions.
 
 mod declarations;
+mod deduction;
 
 use alloc::vec::Vec;
 use core::mem::replace;
+use core::ops::Range;
 
 pub(super) use declarations::take_integer_type;
 use declarations::{ATTRIBUTES, parameter, skip_specifiers};
@@ -138,7 +140,8 @@ impl<'t, 'a> Reader<'t, 'a> {
                 Err(_) if has_else || !is_first || !self.only_prints(undecided) => {
                     return self.skip_branches(undecided, position);
                 }
-                _ => break body,
+                Err(_) => return self.printing_branch(body, &position),
+                Ok(true) => break body,
             }
         };
         let scope = self.scopes.open(self.scopes.current);
@@ -181,6 +184,31 @@ impl<'t, 'a> Reader<'t, 'a> {
                 self.scopes.declare(&name, binding);
             }
         }
+        Ok(())
+    }
+
+    /// Gives the current scope, which is a struct's, the members of the list of `bases`.
+    fn inherit(&mut self, bases: &'t [Token<'a>], position: &Range<usize>) -> Read<()> {
+        let mut unknown_base = None;
+        for written in split_at_commas(bases, true) {
+            let mut cursor = Cursor::new(written);
+            while cursor.eat_word("public private protected virtual") {}
+            let base = self.whole(cursor.rest, position);
+            self.import_members(&base)?;
+            // C++ looks for no plain name in a base that depends on a template's parameters.
+            let is_dependent =
+                written.iter().filter_map(Token::name).any(|name| self.scopes.is_template_parameter(name));
+            unknown_base = unknown_base.or(match base.item {
+                _ if is_dependent => None,
+                Item::Scope(known) => self.scopes.unknown_base(known).cloned(),
+                _ => Some(refusal!(
+                    &base.position,
+                    "a member of this base class may hide a name from outside the struct\n\
+                     help: paste the base class too, or leave it out"
+                )),
+            });
+        }
+        self.scopes.set_unknown_base(unknown_base);
         Ok(())
     }
 
@@ -265,10 +293,7 @@ impl<'t, 'a> Reader<'t, 'a> {
         let outer = replace(&mut self.scopes.current, members);
         bases.until(|next| next.at(":"));
         bases.take(1);
-        let inherited = split_at_commas(bases.rest, true).into_iter().try_for_each(|base| {
-            let base = self.whole(&base[usize::from(base[0].is_among("public private protected"))..], &position);
-            self.import_members(&base)
-        });
+        let inherited = self.inherit(bases.rest, &position);
         self.scopes.current = outer;
         inherited?;
         let in_class = replace(&mut self.in_class, true);
