@@ -171,6 +171,27 @@ fn an_atoms_partitions_fill_the_tile() {
     assert!(legal > 40, "{legal}");
 }
 
+/// Rows past the tensor's one must lie outside the tensor map, so that loads give zeros and stores are dropped.
+#[test]
+fn a_tile_may_reach_past_a_mode_of_one() {
+    let row = layout("(1,256):(256,1)");
+    for tile in ["(8,64):(64,1)", "(8,64):(128,1)"] {
+        let tma = DynTmaAtom::make_tma_atom(16, &row, &layout(tile), (8, 64), 1).unwrap();
+        assert_eq!(tma.tensor_map().extents, [256, 1]);
+        let first_tile = tma.get_tma_tensor((1, 256)).unwrap().local_tile((8, 64), (0, 0)).unwrap();
+        assert_eq!(first_tile.apply((4, 0)), Ok((0, 4).into()), "{tile}");
+    }
+    let halves = DynTmaAtom::make_tma_copy(16, &row, &layout("(8,64):(64,1)"), (8, 64), 2).unwrap();
+    let second = halves.get_slice(1).partition_S(halves.get_tma_tensor((1, 256)).unwrap()).unwrap();
+    assert_eq!(second.origin(), &Value::from((0, 4)));
+}
+
+#[test]
+fn an_address_replaces_the_one_before() {
+    let tile = SharedLayout::new(&layout("(8,64):(64,1)"), 16).unwrap();
+    assert_eq!(tile.clone().at_address(16).unwrap().at_address(0), Ok(tile));
+}
+
 #[test]
 fn any_layout_is_judged_without_a_panic() {
     let numbers = [0, 1, 2, 3, 8, 64, 1000, 1 << 22, 1 << 40, -1, -64, i64::MAX];
@@ -205,6 +226,7 @@ fn what_the_driver_would_refuse_is_named() {
         ("(512,256):(256,1), (8,64):(64,1), (8,64), 3", "into 3 equal boxes"),
         ("(512,256):(256,1), (8,64):(64,1), (8,64), 32", "shared by 32 blocks"),
         ("(512,256):(0,1), (8,64):(64,1)", "repeats an element"),
+        ("(512,256):(256,1), (8,64):(64,1), <(4,2):(1,1), 64:1>", "repeats an element"),
         ("(512,256):(-256,1), (8,64):(64,1)", "negative stride"),
     ] {
         let error = eval(&format!("make_tma_atom<f16>(SM90_TMA_LOAD, {operands})")).unwrap_err().to_string();
@@ -214,7 +236,7 @@ fn what_the_driver_would_refuse_is_named() {
     for (text, reason) in [
         (copy.into(), "it is no tiling"),
         (format!("partition_D({copy}, 2, (8,64):(64,1))"), "has no block 2"),
-        (format!("tma_part({copy}, 2, 2:1, 512:1, 512:1)"), "2"),
+        (format!("tma_part({copy}, 2, 2:1, 512:1, 512:1)"), "2 is not below 2"),
         (format!("tma_part({copy}, 0, 2:1, (8,64):(64,1), (8,64):(64,1))"), "group the modes"),
         (format!("tma_part({copy}, 0, 2:1, 512:1, 256:1)"), "has 256 elements"),
         (format!("tma_part({copy}, 0, 3:1, 512:1, 512:1)"), "cannot be shared"),

@@ -15,6 +15,9 @@ use crate::words::{count, first_few, joined, tuple};
 const BLOCK_BYTES: i64 = 227 * 1024;
 /// The rows that one instruction reads of A.
 const ROWS_OF_A: i64 = 64;
+/// For integers, `wgmma` has each multiple of 8 only up to the first N, and above it multiples of the second.
+const MAX_FINE_INTEGER_N: i64 = 32;
+const COARSE_INTEGER_N: i64 = 16;
 /// The text lists the starts of this many boxes, and the JSON of all.
 const SHOWN_BOXES: usize = 4;
 
@@ -120,7 +123,7 @@ impl Verdicts {
                     Err(error) => refusal(working, "TMA cannot move it", error),
                 }
                 match &self.wgmma {
-                    Ok(reading) => describe_reading(working, reading),
+                    Ok(reading) => describe_reading(working, reading, self.bits),
                     Err(error) => refusal(working, "wgmma cannot read it", error),
                 }
             }
@@ -226,13 +229,16 @@ fn refusal(working: &mut Working, verdict: &str, error: &Error) {
     working.indented(|working| help.into_iter().for_each(|help| working.say(help)));
 }
 
-fn describe_reading(working: &mut Working, Reading { rows, descriptor }: &Reading) {
+fn describe_reading(working: &mut Working, Reading { rows, descriptor }: &Reading, bits: u32) {
     let as_a = if rows.contains(&ROWS_OF_A) { "as A, or " } else { "" };
     working.say(format!(
         "wgmma can read it, {}-major, {as_a}as B with an N of {}.",
         major(descriptor),
         first_few(rows)
     ));
+    if bits == u8::BITS && rows.iter().any(|&n| n > MAX_FINE_INTEGER_N && n % COARSE_INTEGER_N != 0) {
+        working.say(format!("For integers, an N above {MAX_FINE_INTEGER_N} must be a multiple of {COARSE_INTEGER_N}."));
+    }
     let is_leading_ignored = descriptor.is_k_major && descriptor.swizzle_mode != 0;
     let ignored = if is_leading_ignored { ", which is ignored" } else { "" };
     let parts = format!("({} rows, step of K, stage)", rows[rows.len() - 1]);

@@ -84,3 +84,11 @@ fn the_verdicts_come_unasked_only_for_a_tile_in_shared_memory() {
     assert_refused(&["explain", "(8,64)", "--element", "f16"], "only a layout or a tensor");
     assert_refused(&["explain", "composition((4,6):(6,1), 4:3)", "--json"], "cannot compose");
 }
+
+#[test]
+fn the_narrower_choice_of_n_for_integers_is_stated() {
+    let has_note =
+        |tile, element| output(&["explain", tile, "--element", element]).contains("For integers, an N above 32");
+    assert!(has_note("Sw<3,4,3> o (40,128):(128,1)", "i8"));
+    assert!(!has_note("Sw<3,4,3> o (64,128):(128,1)", "i8") && !has_note("Sw<3,3,3> o (40,64):(64,1)", "f16"));
+}

@@ -55,6 +55,18 @@ fn nested_like(shape: &Datum, leaves: &mut dyn Iterator<Item = Datum>) -> Datum 
     }
 }
 
+/// A leaf of the static extent 1 adds nothing to TMA's coordinate. If the tile reaches past it, the boxes there would then
+/// move the tensor's elements again, so it counts as a leaf whose extent is 1 at run time.
+fn keep_tiled_leaves(leaves: &mut [GlobalLeaf], coordinates: &DynLayout) -> Result<(), Error> {
+    let last_coordinate = coordinates.apply(coordinates.size() - 1)?.items().unwrap_or_default();
+    for (leaf, last) in leaves.iter_mut().zip(last_coordinate) {
+        if leaf.extent == Datum::Integer(1) && last.as_integer() != Some(0) {
+            leaf.extent = Datum::RunTime(1);
+        }
+    }
+    Ok(())
+}
+
 impl TmaOperands<'_> {
     pub(crate) fn derive(&self) -> Result<(TmaLayouts, TensorMap), Error> {
         let shared = SharedLayout::new(self.shared, self.element_bits)?;
@@ -72,6 +84,7 @@ impl TmaOperands<'_> {
         if runs.is_empty() {
             return Err(no_consecutive_mode());
         }
+        keep_tiled_leaves(&mut leaves, &coordinates)?;
         let modes = MapModes::new(&leaves, &runs, &shared)?;
         let map = modes.tensor_map(&shared, blocks)?;
 

@@ -59,6 +59,11 @@ impl<'a> MapModes<'a> {
     pub(super) fn new(global: &'a [GlobalLeaf], runs: &[Run], shared: &SharedLayout) -> Result<Self, Error> {
         let mut modes = Vec::<MapMode>::new();
         for run in runs {
+            if modes.iter().any(|mode| mode.leaves.contains(&run.axis)) {
+                return Err(unfit!(
+                    "the tile repeats an element of the tensor\nhelp: use a tiler whose modes do not overlap"
+                ));
+            }
             // CuTe would join a further run to a swizzle's whole line, and the driver would refuse that box.
             let fills_line =
                 matches!(&modes[..], [line] if Some(line.box_extent * shared.element_bytes) == shared.swizzle_bytes());

@@ -77,12 +77,13 @@ impl SharedLayout {
     /// ```
     pub fn at_address(self, address: u64) -> Result<Self, Error> {
         let skew = (address % MAX_ALIGNMENT) as i64;
+        let offset = self.layout.swizzle().map_or(0, |(_, offset)| offset);
         match self.pattern_bytes() {
             Some(pattern) if skew % pattern != 0 => Err(unfit!(
                 "the tile starts {} bytes into the swizzle's pattern\nhelp: align it to {pattern} bytes",
                 skew % pattern
             )),
-            _ => Ok(Self { start: self.start + skew, ..self }),
+            _ => Ok(Self { start: offset * self.element_bytes + skew, ..self }),
         }
     }
 

@@ -40,8 +40,9 @@ impl<'e, 'a> Maker<'e, 'a> {
 
     fn misused(&self) -> LocatedError {
         let name = self.name;
+        let optional = if name == "make_tma_copy" { "[[, tiler], multicast]" } else { "[, tiler[, multicast]]" };
         let message = format_args!(
-            "wrong operands for `{name}`\nhelp: write {name}<half_t>(SM90_TMA_LOAD, global, shared[, tiler[, multicast]])"
+            "wrong operands for `{name}`\nhelp: write {name}<half_t>(SM90_TMA_LOAD, global, shared{optional})"
         );
         LocatedError::syntax(self.position, message)
     }
