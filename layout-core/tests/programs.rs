@@ -119,6 +119,8 @@ fn each_language_keeps_its_own_rules() {
         ("def f(k):\n    if x:\n        return\n    print(cute.make_layout(k))\nf(4)", "4:1"),
         ("int n = 4; void f(int k) { if (wide) return; k = 8; } f(2); make_layout(n);", "4:1"),
         ("int f(int k) { return 2 * k; } if (thread0()) { print(f(2)); }", "4"),
+        ("int f() { auto n = 4; return n; } int n = 8; if (thread0()) print(f()); make_layout(n);", "8:1"),
+        ("int f(const int& k) { return 2 * k; } int n = 2; n = f(n); n = f(n); make_layout(n);", "8:1"),
         ("struct D : Base { static constexpr int k = 2, n = 2 * k; }; D::n;", "4"),
         ("constexpr int k = 2; template <int M> struct D : Base<M> { static constexpr int n = k * M; }; D<3>::n;", "6"),
         ("constexpr int k = 2; struct B { static constexpr int k = 4; }; struct D : B { enum { n = k }; }; D::n;", "4"),
@@ -246,6 +248,9 @@ fn what_could_change_the_answer_is_refused() {
         ("auto f = [&] { grow(n); }; n = 3; f();", "may be changed"),
         ("int& f() { return n; } n = 2; f() = 8;", "may be changed"),
         ("int f() { n = 8; return 0; } t(f()) = 1;", "a call before `=`"),
+        ("int g(const int& x) { n = 8; return x; } n = g(n);", "a reference"),
+        ("for (;;) { int& r = n; r = 8; }", "`for` is not followed"),
+        ("void f() { auto& r = n; r = 8; } if (wide) f();", "condition is not known"),
         ("int* f() { return &n; } *f() = 8;", "may be changed"),
         ("struct A { static inline int k = 2; }; grow(A::k); n = A::k;", "may be changed"),
     ];

@@ -69,13 +69,20 @@ impl<'a> Reader<'_, 'a> {
     /// After `auto& reference = initialiser`, a change to the reference or to what it names takes away the other's value.
     pub(super) fn refer(&mut self, reference: &str, initialiser: &[Token<'a>]) {
         for token in initialiser {
-            if let Some(name) = token.name().filter(|name| self.can_change(name)) {
-                let refusal = refusal!(
-                    &token.position,
-                    "a change to `{name:.40}` or to a reference to it is not followed\nhelp: leave out the `&`"
-                );
-                self.scopes.join([reference, name], &refusal);
+            if let Some(name) = token.name() {
+                self.refer_to(reference, name, &token.position);
             }
+        }
+    }
+
+    /// The same for the one variable `name`, which stands at `position`.
+    pub(super) fn refer_to(&mut self, reference: &str, name: &str, position: &Range<usize>) {
+        if self.can_change(name) {
+            let refusal = refusal!(
+                position,
+                "a change to `{name:.40}` or to a reference to it is not followed\nhelp: leave out the `&`"
+            );
+            self.scopes.join([reference, name], &refusal);
         }
     }
 
@@ -96,7 +103,7 @@ impl<'a> Reader<'_, 'a> {
     }
 
     /// The least reach that changes the variable `name`. What is given a tensor usually changes only its elements.
-    fn reach_needed(&mut self, name: &str) -> Option<Reach> {
+    pub(super) fn reach_needed(&mut self, name: &str) -> Option<Reach> {
         let Binding { item, is_mutable, .. } = self.scopes.get(name)?.clone();
         match item {
             Item::Pointer(_) => Some(Reach::Pointers),

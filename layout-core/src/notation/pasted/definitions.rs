@@ -46,7 +46,7 @@ pub(super) struct Definition<'t, 'a> {
 }
 
 /// Whether the C++ type `declared` is a reference through which a value can be changed.
-fn is_mutable_reference(declared: &[Token]) -> bool {
+pub(super) fn is_mutable_reference(declared: &[Token]) -> bool {
     // In `float const*& p`, the `const` is that of the elements.
     let marks = || declared.iter().rev().take_while(|token| !token.is('*'));
     marks().any(|token| token.is('&')) && !marks().any(|token| token.is_among("const"))
@@ -238,6 +238,11 @@ impl<'t, 'a> Reader<'t, 'a> {
                 (None, None) => unknown(),
             };
             self.declare_variable(name, parameter.declared, &value);
+            // After the call, the caller doubts what it gave to a mutable reference.
+            if parameter.declared.iter().any(|token| token.is('&')) && !is_mutable_reference(parameter.declared) {
+                let written = self.text.get(value.position.clone()).unwrap_or_default();
+                self.refer_to(name, written, &value.position);
+            }
         }
         Ok(())
     }

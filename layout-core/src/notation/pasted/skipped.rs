@@ -6,8 +6,10 @@ use alloc::vec::Vec;
 use core::ops::Range;
 
 use super::Holder;
+use super::aliases::Reach;
 use super::calls;
 use super::cursor::Cursor;
+use super::definitions::is_mutable_reference;
 use super::item::{Item, Read, Refusal, refusal};
 use super::language::{Dialect, beyond_python};
 use super::pointer::storage_of;
@@ -20,6 +22,8 @@ use crate::notation::names::is_among;
 /// The words of Python that start a line whose statement may follow a `:`, and those that give the next name a value.
 const PYTHON_HEADERS: &str = "if elif else for while with try except finally case def class async";
 const PYTHON_BINDERS: &str = "for as del def class import global nonlocal";
+/// Words that start only declarations in C++.
+const DECLARERS: &str = "auto const constexpr using int Tensor";
 /// The methods that change a Python list.
 pub(super) const LIST_CHANGES: &str = "append extend insert pop remove reverse sort clear";
 
@@ -102,6 +106,12 @@ fn has_lambda(tokens: &[Token]) -> bool {
     (0..tokens.len()).any(|at| tokens[at].is('[') && tokens[..at].last().is_none_or(|before| !before.ends_operand()))
 }
 
+/// Whether `target` is such as `int& name` or `auto& [m, n]`.
+fn declares_mutable_reference(target: &[Token]) -> bool {
+    let name_start = target.iter().position(|token| token.is('[')).unwrap_or(target.len().saturating_sub(1));
+    is_mutable_reference(&target[..name_start])
+}
+
 /// When the code that is not followed runs.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Timing {
@@ -115,6 +125,8 @@ pub(super) enum Timing {
 struct Doubt<'r> {
     refusal: &'r Refusal,
     timing: Timing,
+    /// Whether the code is the body of a function that is called, so that what it declares is its own.
+    is_callee: bool,
 }
 
 /// Takes a name with its members, such as `self.tile`. Returns them joined by dots.
@@ -137,12 +149,12 @@ impl<'t, 'a> Reader<'t, 'a> {
         if !self.dialect.is_python() && has_lambda(tokens) {
             self.doubt_later(tokens, refusal)?;
         }
-        self.doubt_with_callees(tokens, Doubt { refusal, timing: Timing::Now })
+        self.doubt_with_callees(tokens, Doubt { refusal, timing: Timing::Now, is_callee: false })
     }
 
     /// The same for C++ that may run at any later time. The variables that it could change lose their values for good.
     pub(super) fn doubt_later(&mut self, tokens: &'t [Token<'a>], refusal: &Refusal) -> Read<()> {
-        self.doubt_with_callees(tokens, Doubt { refusal, timing: Timing::Later })
+        self.doubt_with_callees(tokens, Doubt { refusal, timing: Timing::Later, is_callee: false })
     }
 
     /// The target of an assignment is not run, so neither are the text's functions in it, as in `t(next()) = 0`.
@@ -174,7 +186,7 @@ impl<'t, 'a> Reader<'t, 'a> {
             if self.dialect.is_python() && (0..body.len()).any(changes_list) {
                 self.scopes.doubt_lists(doubt.refusal);
             }
-            let further = self.doubt_directly(body, doubt);
+            let further = self.doubt_directly(body, Doubt { is_callee: true, ..doubt });
             self.scopes.current = outer;
             callees.extend(further?);
         }
@@ -195,7 +207,15 @@ impl<'t, 'a> Reader<'t, 'a> {
             )?;
             let target = target(tokens, at, self.dialect);
             self.spend(target.len(), &position)?;
-            self.doubt_target(target, doubt);
+            if !is_python && declares_mutable_reference(target) {
+                let initialiser = Cursor::new(&tokens[at..]).rest_of_statement(false);
+                self.spend(initialiser.len(), &position)?;
+                self.doubt_referents(initialiser, doubt);
+            }
+            let is_declaration = !is_python && target.first().is_some_and(|first| first.is_among(DECLARERS));
+            if !(doubt.is_callee && is_declaration) {
+                self.doubt_target(target, doubt);
+            }
         }
         for at in steps {
             let operand = tokens[at + 2..]
@@ -228,6 +248,15 @@ impl<'t, 'a> Reader<'t, 'a> {
         Ok(called)
     }
 
+    /// Takes away the values of the integers and pointers that a reference with this `initialiser` could change.
+    fn doubt_referents(&mut self, initialiser: &[Token<'a>], doubt: Doubt) {
+        for token in initialiser {
+            let name =
+                token.name().filter(|name| self.reach_needed(name).is_some_and(|needed| needed <= Reach::Pointers));
+            self.doubt_name(name.map(String::from), doubt, &token.position);
+        }
+    }
+
     /// Takes away the values of the names that an assignment to `target` changes.
     fn doubt_target(&mut self, target: &[Token<'a>], doubt: Doubt) {
         let mut cursor = Cursor::new(target);
@@ -257,7 +286,7 @@ impl<'t, 'a> Reader<'t, 'a> {
         self.doubt_name(last_name, doubt, &Cursor::new(target).position());
     }
 
-    fn doubt_name(&mut self, path: Option<String>, Doubt { refusal, timing }: Doubt, position: &Range<usize>) {
+    fn doubt_name(&mut self, path: Option<String>, Doubt { refusal, timing, .. }: Doubt, position: &Range<usize>) {
         let Some(path) = path else { return };
         if timing == Timing::Later {
             let owner = path.split('.').next().unwrap_or_default();
@@ -302,7 +331,7 @@ impl<'t, 'a> Reader<'t, 'a> {
     pub(super) fn store(&mut self, target: &Syntax<'a>) -> Item<'a> {
         let position = &target.position;
         let refusal = refusal!(position, "a change to a part of a value is not followed\nhelp: assign the whole value");
-        let doubt = Doubt { refusal: &refusal, timing: Timing::Now };
+        let doubt = Doubt { refusal: &refusal, timing: Timing::Now, is_callee: false };
         let (subject, parts) = match &target.node {
             // As in `first, *rest = shape`.
             Node::Unary("*", rest) if self.dialect.is_python() => {
