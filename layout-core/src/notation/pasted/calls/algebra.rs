@@ -3,6 +3,7 @@
 use alloc::vec::Vec;
 
 use super::Call;
+use super::dsl::divides_a_tuple;
 use crate::dynamic::datum::Datum;
 use crate::notation::names::is_among;
 use crate::notation::pasted::integers::check_count;
@@ -165,10 +166,10 @@ impl<'a> Reader<'_, 'a> {
             }
             ("ceil_div", [], [shape, divisor]) if self.dialect.is_python() => {
                 match (self.sample(shape), self.sample(divisor)) {
-                    (Some(Datum::Tuple(_)), Some(Datum::Integer(_))) => {
+                    (Some(shape), Some(divisor)) if divides_a_tuple(&shape, &divisor) => {
                         return refuse!(
                             position,
-                            "Python and C++ divide a tuple by an integer differently\nhelp: divide by a tuple"
+                            "Python and C++ divide a tuple by an integer differently\nhelp: divide by a tuple that nests alike, or run this with the package cute_layouts"
                         );
                     }
                     _ => return Ok(None),

@@ -12,8 +12,11 @@
 //! | `threads.rs` | The functions of tilings, and fragments |
 //! | `tma.rs` | The functions of TMA |
 //! | `algebra.rs` | The overloads of the algebra |
+//!
+//! For Python, `dsl.rs` then restates the results that differ in CuTe's DSL.
 
 mod algebra;
+mod dsl;
 mod keywords;
 mod members;
 mod operations;
@@ -365,7 +368,12 @@ impl<'a> Reader<'_, 'a> {
             }
         }
         let call = threads::in_notation(call)?;
-        self.plain_call(call).map(Item::Value)
+        let may_differ = self.dialect.is_python() && !self.dialect.has_notation && is_among(call.name, dsl::NAMES);
+        if !may_differ {
+            return self.plain_call(call).map(Item::Value);
+        }
+        let result = self.plain_call(call.clone())?;
+        self.as_in_dsl(&call, result).map(Item::Value)
     }
 
     /// The same, for operands that the notation can write.
