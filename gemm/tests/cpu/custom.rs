@@ -137,6 +137,53 @@ fn activations_keep_their_limits_and_nan() {
 }
 
 #[test]
+fn a_layer_and_the_interpreter_agree_on_special_values() {
+    /// Each row is a layer. Two negations keep its bits, and leave it to the interpreter.
+    macro_rules! cases {
+        (|$x:ident, $y:ident| $($layer:expr;)*) => {[$((
+            stringify!($layer),
+            (|$x, at| { let $y = at.operand(0); $layer }) as Function,
+            (|$x, at| { let $y = at.operand(0); -(-$layer) }) as Function,
+        )),*]};
+    }
+    let cases = cases! { |x, y|
+        x + y;
+        y + (y + x);
+        (x + y).max(1.0) + y;
+        (x + y).max(f32::NAN);
+        (x + y).gelu() + y;
+        (x + y).gelu_tanh() + y;
+        (x + y).silu() + y;
+    };
+    let values = [f32::NAN, f32::INFINITY, f32::NEG_INFINITY, f32::MAX, f32::MIN, 0.0, -0.0, 1e-40, 0.1, -3.3, 1e8];
+    let (x, y): (Vec<_>, Vec<_>) = values.into_iter().flat_map(|x| values.map(|y| (x, y))).unzip();
+    let bits = |value: f32| (!value.is_nan()).then(|| value.to_bits());
+    for cpu in cpus() {
+        for (text, layer, interpreted) in cases {
+            let results = evaluate(&cpu, layer, &x, &y).into_iter().zip(evaluate(&cpu, interpreted, &x, &y));
+            for ((found, wanted), at) in results.zip(x.iter().zip(&y)) {
+                assert_eq!(bits(found), bits(wanted), "{}: {text} at {at:?} is {found}, not {wanted}", cpu.isa());
+            }
+        }
+    }
+}
+
+#[test]
+fn a_negative_zero_keeps_its_sign() {
+    // A copy, a pipeline, a subtraction and a fused multiply-add. The product's own zero is positive.
+    let functions: [Function; 4] = [
+        |_, at| at.operand(0),
+        |_, at| at.operand(0) * 2.0,
+        |x, at| at.operand(0) - x,
+        |x, at| x * at.operand(0) + at.operand(0),
+    ];
+    for (cpu, function) in cpus().iter().flat_map(|cpu| functions.map(|function| (cpu, function))) {
+        let found = evaluate(cpu, function, &[0.0; 150], &[-0.0_f32; 150]);
+        assert!(found.iter().all(|x| x.to_bits() == (-0.0_f32).to_bits()), "{}: {found:?}", cpu.isa());
+    }
+}
+
+#[test]
 fn a_layer_has_the_bits_of_the_built_in_one_at_every_width() {
     let functions: [(Activation, Function); 4] = [
         (Activation::Relu, |x, at| (x + at.operand(0)).max(0.0) + at.operand(1)),
@@ -157,7 +204,8 @@ fn a_layer_has_the_bits_of_the_built_in_one_at_every_width() {
             let plain = || Gemm::new().alpha(0.3);
             cpu.run(&plain().epilogue(function).operand(bias).operand(residual), a, b, c(&mut found)).unwrap();
             cpu.run(&plain().bias(bias).activation(*activation).residual(residual), a, b, c(&mut wanted)).unwrap();
-            assert_eq!(found, wanted, "{}: {activation:?}", cpu.isa());
+            let bits = |c: Vec<f32>| Vec::from_iter(c.into_iter().map(f32::to_bits));
+            assert_eq!(bits(found), bits(wanted), "{}: {activation:?}", cpu.isa());
         }
     }
 }
