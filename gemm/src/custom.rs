@@ -13,8 +13,9 @@ use crate::{Error, Gemm};
 
 pub(crate) const MAX_OPERANDS: usize = 2;
 
-/// The numbers of the recorded function's arguments. The element itself is the first.
+/// The numbers of the recorded function's arguments, in the order in which [`CustomEpilogue::new`] declares them.
 pub(crate) mod argument {
+    pub(crate) const ELEMENT: usize = 0;
     pub(crate) const ROW: usize = 1;
     pub(crate) const COLUMN: usize = 2;
     pub(crate) const MATRIX: usize = 3;
@@ -22,8 +23,10 @@ pub(crate) mod argument {
     pub(crate) const COUNT: usize = FIRST_OPERAND + super::MAX_OPERANDS;
 }
 
-/// The ways in which the CPU reads the arguments: two orientations of C, and four forms of each operand.
-pub(crate) const CPU_VARIANTS: usize = 2 * 4_usize.pow(MAX_OPERANDS as u32);
+/// The forms in which the CPU reads a row of an operand.
+pub(crate) const CPU_FORMS: usize = 4;
+/// The ways in which the CPU reads the arguments: two orientations of C, times the forms of each operand.
+const CPU_VARIANTS: usize = 2 * CPU_FORMS.pow(MAX_OPERANDS as u32);
 
 /// Your own function of each element of a product, which runs on the CPU's vectors and on a GPU.
 ///
@@ -93,6 +96,8 @@ impl Place {
     }
 
     /// The element of operand 0 or 1, as an `f32`. See [`Applied`] for an example.
+    ///
+    /// A product must give each operand up to the highest that is asked for. [`CustomEpilogue::new`] refuses other numbers.
     #[track_caller]
     pub fn operand(&self, number: usize) -> Scalar<f32> {
         let Some(&operand) = self.operands.get(number) else {
@@ -108,6 +113,9 @@ impl CustomEpilogue {
     /// Calls `function` once, to record what it does with an element and its [`Place`]. See [`CustomEpilogue`] for an example.
     ///
     /// It refuses the language's loops, branches and tiles, and more than 256 distinct operations and constants.
+    ///
+    /// A [`Scalar`] belongs to this call. Another recording refuses it, and arithmetic on it outside any recording panics,
+    /// as it does on another thread.
     #[track_caller]
     pub fn new(function: impl FnOnce(Scalar<f32>, &Place) -> Scalar<f32>) -> Result<Self, Error> {
         let mut operands = 0;
@@ -120,18 +128,14 @@ impl CustomEpilogue {
             operands = place.operands_asked.get();
             result
         })?;
-        Ok(Self::of(function, operands))
-    }
-
-    fn of(function: ScalarFunction, operands: usize) -> Self {
-        Self(Arc::new(Record {
+        Ok(Self(Arc::new(Record {
             operands,
             reads_place: [argument::ROW, argument::COLUMN, argument::MATRIX].iter().any(|&each| function.reads(each)),
             #[cfg(feature = "cuda")]
             digest: function.digest(),
             on_cpu: [const { OnceLock::new() }; CPU_VARIANTS],
             function,
-        }))
+        })))
     }
 
     /// How many operands a product must give it.
@@ -154,7 +158,7 @@ impl CustomEpilogue {
 impl CustomEpilogue {
     /// Whether the result depends on the element that the function is given.
     pub(crate) fn reads_element(&self) -> bool {
-        self.0.function.reads(0)
+        self.0.function.reads(argument::ELEMENT)
     }
 
     /// Records the function of each element of `x`. `place` has the rows, the columns and the matrix in the user's C, and
@@ -204,16 +208,11 @@ pub struct Applied<Operands = ()> {
 }
 
 impl<Bias, Residual, Map, Options> Gemm<Bias, Residual, Map, Options> {
-    /// Sets your own function that is applied last, in place of a [`map`](Self::map). The epilogue must be computed in
-    /// `f32`, as it is for a C of `f32`, `f16` or `bf16`. See [`CustomEpilogue`] for an example.
+    /// Sets your own function that is applied last. It replaces any [`map`](Self::map), and any earlier such function with
+    /// its operands. C must hold `f32`, `f16` or `bf16`. See [`CustomEpilogue`] for an example.
     #[must_use]
     pub fn epilogue(self, function: &CustomEpilogue) -> Gemm<Bias, Residual, Applied, Options> {
         self.change_map(|_| Applied { function: function.clone(), operands: () })
-    }
-
-    pub(crate) fn change_map<New>(self, change: impl FnOnce(Map) -> New) -> Gemm<Bias, Residual, New, Options> {
-        let Self { alpha, beta, bias, activation, residual, map, options, family } = self;
-        Gemm { alpha, beta, bias, activation, residual, map: change(map), options, family }
     }
 }
 

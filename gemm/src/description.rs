@@ -111,6 +111,8 @@ impl<Bias, Residual, Map, Options> Gemm<Bias, Residual, Map, Options> {
     /// Sets a closure that is applied last, on the CPU only. It gets each element, in the type of the epilogue, and its
     /// row, column and place in the batch. It is called once for each element, from any thread and in any order.
     ///
+    /// It replaces any [`epilogue`](Self::epilogue), which is the form of such a function that also runs on a GPU.
+    ///
     /// ```
     /// use layout_gemm::{Gemm, View, ViewMut, layout};
     ///
@@ -122,7 +124,12 @@ impl<Bias, Residual, Map, Options> Gemm<Bias, Residual, Map, Options> {
     /// ```
     #[must_use]
     pub fn map<T, F: Fn(T, [usize; 3]) -> T + Sync>(self, map: F) -> Gemm<Bias, Residual, F, Options> {
-        let Self { alpha, beta, bias, activation, residual, options, family, .. } = self;
-        Gemm { alpha, beta, bias, activation, residual, map, options, family }
+        self.change_map(|_| map)
+    }
+
+    #[inline]
+    pub(crate) fn change_map<New>(self, change: impl FnOnce(Map) -> New) -> Gemm<Bias, Residual, New, Options> {
+        let Self { alpha, beta, bias, activation, residual, map, options, family } = self;
+        Gemm { alpha, beta, bias, activation, residual, map: change(map), options, family }
     }
 }

@@ -45,7 +45,8 @@ impl<Bias, Residual, Map, AScales, BScales, Gate, Groups>
     /// Sets a view of `f32` that multiplies A, as a quantised A needs. C must hold floating-point numbers.
     ///
     /// With one mode it has a scale for each row of A, or one in all. With three it is (M, 1, batch), so that each
-    /// product of a batch, or each group, has its own. A mode of size 1 is repeated.
+    /// product of a batch, or each group, has its own. A mode of size 1 is repeated. On a GPU, FP8 may also have a scale
+    /// for each block of 128 along K.
     ///
     /// ```
     /// use layout_gemm::{Gemm, View, ViewMut, layout};

@@ -44,7 +44,7 @@ impl<T> Accumulators<T> {
         }
     }
 
-    /// The same memory, as elements of another type of the same size.
+    /// The same memory, as elements of another type. It may be followed only if that type has the same size.
     #[inline(always)]
     pub(crate) fn cast<U>(&self) -> Accumulators<U> {
         let Self { origin, layout, rows, columns, corner } = *self;

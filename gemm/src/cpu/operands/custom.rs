@@ -14,7 +14,7 @@ use super::blocks::Blocks;
 use super::matrix::{Position, Strides, matrix, transposed};
 use super::operand::Operand;
 use super::widen::Widen;
-use crate::custom::{MAX_OPERANDS, argument};
+use crate::custom::{CPU_FORMS, MAX_OPERANDS, argument};
 use crate::problem::{ErasedMatrix, Operands, Shape};
 use crate::{CustomEpilogue, Error, bf16, f16};
 
@@ -22,7 +22,7 @@ use crate::{CustomEpilogue, Error, bf16, f16};
 const BUFFER_LEN: usize = 1024;
 
 const FLOATS: RowForm = RowForm::Consecutive(Dtype::F32);
-const FORMS_OF_OPERANDS: [RowForm; 4] =
+const FORMS_OF_OPERANDS: [RowForm; CPU_FORMS] =
     [RowForm::Splat, FLOATS, RowForm::Consecutive(Dtype::F16), RowForm::Consecutive(Dtype::Bf16)];
 
 type Buffer<T> = MaybeUninit<[T; BUFFER_LEN]>;
@@ -37,9 +37,11 @@ pub(crate) struct Custom<'a> {
     orientations: [Oriented<'a>; 2],
 }
 
+/// The function's code for one orientation of the problem, whose rows it goes along.
 struct Oriented<'a> {
     code: &'a Elementwise,
     readings: [Reading; MAX_OPERANDS],
+    /// Whether the place or an operand must be written to a buffer first.
     needs_buffers: bool,
 }
 
@@ -86,11 +88,11 @@ impl<'a> Oriented<'a> {
                 *reading = Reading::new(operand, is_transposed);
             }
             let form = FORMS_OF_OPERANDS.iter().position(|&form| form == reading.form);
-            variant = variant * FORMS_OF_OPERANDS.len() + form.expect("an operand holds floats");
+            variant = variant * CPU_FORMS + form.expect("an operand holds floats");
         }
         let code = function.on_cpu(variant, |function| {
             let mut forms = [RowForm::Splat; argument::COUNT];
-            forms[0] = FLOATS;
+            forms[argument::ELEMENT] = FLOATS;
             forms[if is_transposed { argument::ROW } else { argument::COLUMN }] = RowForm::Consecutive(Dtype::I32);
             forms[argument::FIRST_OPERAND..].copy_from_slice(&readings.map(|reading| reading.form));
             Elementwise::new(function, &forms)
@@ -219,7 +221,11 @@ unsafe fn copy(operand: &Operand, corner: Position, [rows, columns]: [usize; 2],
     rows_of(copy.origin, layout.at((1, 0)))
 }
 
-/// [`copy`] of the operand's transpose.
+/// [`copy`] of the operand's transpose, in which `corner` and the extents are counted.
+///
+/// # Safety
+///
+/// As for [`copy`].
 unsafe fn copy_transposed(
     operand: &Operand,
     corner: Position,
@@ -248,7 +254,7 @@ fn rows_of<T>(first: *mut T, pitch: i64) -> Rows {
     Rows { first: first.cast(), pitch: pitch as isize * size_of::<T>() as isize }
 }
 
-/// Writes the indices to the start of the buffer, and returns that.
+/// Writes the indices to the start of the buffer, and returns its address.
 #[inline(always)]
 fn count_into(buffer: &mut Buffer<i32>, indices: std::ops::Range<usize>) -> *mut i32 {
     let start = buffer.as_mut_ptr().cast::<i32>();

@@ -35,6 +35,7 @@ static PATTERNS: LazyLock<[(Curve, ScalarFunction); 3]> = LazyLock::new(|| {
     ]
 });
 
+/// All the values of the function that are activations.
 pub(super) fn find(function: &ScalarFunction) -> Vec<Activation> {
     let at = |result: Value| {
         PATTERNS.iter().find_map(|&(curve, ref pattern)| {

@@ -65,6 +65,7 @@ impl Interpreted {
             _ => None,
         };
         let (numbers, constants): (Vec<_>, Vec<_>) = function.nodes.iter().enumerate().filter_map(constant).unzip();
+        // The tiles are numbered as `run` lists them, and the result is saved over the first argument.
         let renumber = |source: &mut Source| {
             source.value = Value(match source.value.number() {
                 number if number < forms.len() => number,

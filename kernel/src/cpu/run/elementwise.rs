@@ -13,7 +13,7 @@ use crate::tile::ScalarFunction;
 /// Most functions need no more than these, which suit a small stack.
 const FEW_TEMPORARIES: usize = 16;
 const FEW_TILES: usize = 96;
-/// A function with more may panic.
+/// The stack has room for a function of so many arguments. One with more may panic.
 const MOST_ARGUMENTS: usize = 8;
 /// One for each value of the function.
 const MOST_TEMPORARIES: usize = ScalarFunction::MAX_OPERATIONS + MOST_ARGUMENTS;
@@ -61,6 +61,7 @@ impl Elementwise {
 }
 
 impl Interpreted {
+    /// Whether it fits [`FEW_TILES`] and [`FEW_TEMPORARIES`].
     #[inline]
     fn is_small(&self) -> bool {
         self.temporaries <= FEW_TEMPORARIES

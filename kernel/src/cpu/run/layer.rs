@@ -1,4 +1,6 @@
 //! The loops of the functions that are [`Layer`]s.
+//!
+//! Each unsafe function relies on the promise of [`run`], and on a [`Chunk`] that lies within the columns.
 
 #![expect(clippy::needless_range_loop, reason = "the indices name registers")]
 
