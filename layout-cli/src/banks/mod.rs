@@ -16,7 +16,7 @@ use layout_core::trace::Memory;
 pub(crate) use source::in_each_language;
 
 use crate::input;
-use crate::partition::{Partition, Target};
+use crate::partition::{Partition, Target, is_of_one_thread};
 use crate::tiling::TiledOperand;
 
 /// No MMA instruction takes more of A or of B from one thread's registers.
@@ -80,6 +80,12 @@ fn accessed(text: Option<&str>, target: &Target) -> Result<Partition> {
     let mut partitions = target.partitions(&step)?;
     if partitions.is_empty() {
         ensure!(step.value.items().is_none(), "{} has no strides\nhelp: write a layout as shape:stride", step.value);
+        ensure!(
+            !is_of_one_thread(&step),
+            "{} is made from one thread's part, so it does not say what the other threads access\n\
+             help: slice the tensor before you partition it, or ask about the whole partition",
+            step.value
+        );
         return Partition::of_offsets(&step);
     }
     ensure!(

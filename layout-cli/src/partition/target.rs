@@ -27,10 +27,7 @@ impl Target {
     /// The partitions that `step` describes: one for each operand of a tiling, and none if it is not about threads.
     pub(crate) fn partitions(&self, step: &Trace) -> Result<Vec<Partition>> {
         let given = self.tensor.as_deref().map(|text| input::expression(Some(text))).transpose()?;
-        if matches!(
-            step.function,
-            Some(LocalPartition | LocalPartitionBy | MmaPartition(_) | MmaFragment(_) | CopyPartition(_))
-        ) {
+        if is_partition(step) {
             ensure!(
                 given.is_none() && self.operand.is_none(),
                 "`{}` has its tensor and operand already\nhelp: leave out --tensor and --operand",
@@ -66,6 +63,19 @@ impl Target {
         };
         tilings.into_iter().map(partition).collect()
     }
+}
+
+fn is_partition(step: &Trace) -> bool {
+    matches!(
+        step.function,
+        Some(LocalPartition | LocalPartitionBy | MmaPartition(_) | MmaFragment(_) | CopyPartition(_))
+    )
+}
+
+/// Whether `step` is one thread's part of a tensor, or a layout or tensor that is made from such a part.
+pub(crate) fn is_of_one_thread(step: &Trace) -> bool {
+    let has_offsets = matches!(step.value.kind(), ValueKind::Layout | ValueKind::Tensor);
+    has_offsets && (is_partition(step) || step.operands.iter().any(is_of_one_thread))
 }
 
 /// The operands that `step` is about: all those of an atom or a tiling, or the one whose layout it reads.

@@ -97,6 +97,10 @@ fn accesses_that_cannot_be_judged_are_refused() {
     );
     assert_refused(&["banks"], "standard input is empty");
     assert_refused(&["banks", "32:1", "32:2"], "different tiles");
+    let part = format!("partition_S({LDMATRIX_COPY}, 0, (32,64):(64,1))");
+    for of_one_thread in [format!("slice((_,_,0), {part})"), format!("group({part}, 1, 3)")] {
+        assert_refused(&["banks", &of_one_thread], "slice the tensor before you partition it");
+    }
     assert_refused(&["banks", "(32,4)"], "has no strides");
     assert_refused(&["banks", "make_identity_tensor((32,4))"], "holds coordinates");
 }
