@@ -1,9 +1,12 @@
 //! A user's own epilogue. Its operations are compared with Rust's, and its place and operands with those of a `map`.
 
+use std::cell::Cell;
+
 use layout_gemm::cpu::{Cpu, Element, Quantisation, Quantised, Weights};
 use layout_gemm::layout_types::prelude::*;
 use layout_gemm::{Activation, CustomEpilogue, Error, Gemm, Matrix, Place, Scalar, Triangle, bf16, f16};
-use layout_kernel::tile::{Col, Mat, Row, range, require};
+use layout_kernel::Kernel;
+use layout_kernel::tile::{Col, Mat, Out, Row, range, require};
 
 use crate::cpus;
 
@@ -429,4 +432,9 @@ fn what_is_not_arithmetic_on_scalars_is_refused_with_its_line() {
     CustomEpilogue::new(|x, _| *kept.insert(x)).unwrap();
     let refusal = CustomEpilogue::new(|_, _| kept.unwrap()).unwrap_err().to_string();
     assert!(refusal.contains("kept from another"), "{refusal}");
+
+    thread_local!(static OUTPUT: Cell<Option<Out<f32, 4, 4>>> = const { Cell::new(None) });
+    Kernel::new(|y: Out<f32, 4, 4>| OUTPUT.set(Some(y))).ok();
+    let refusal = CustomEpilogue::new(|_, _| OUTPUT.get().unwrap().position()[0].cast()).unwrap_err().to_string();
+    assert!(refusal.ends_with("an epilogue cannot read a kernel's position"), "{refusal}");
 }

@@ -97,6 +97,9 @@ impl ScalarFunction {
         let arguments = nodes.len();
         let mut names = vec![Value(0); program.definitions.len()];
         for (number, definition) in program.definitions.iter().enumerate().filter(|&(number, _)| is_needed[number]) {
+            if let Op::Position(_) = definition.op {
+                return Err(refusal(definition.line, format_args!("{} cannot read a kernel's position", program.name)));
+            }
             let node = Node { op: renamed(&definition.op, |value| names[value.number()]), ty: definition.ty };
             let name = nodes.iter().position(|known| *known == node).unwrap_or(nodes.len());
             if name == arguments + Self::MAX_OPERATIONS {

@@ -164,7 +164,7 @@ impl Recorder {
         if self.operations > MAX_OPERATIONS && self.fault.is_none() {
             self.refuse(format_args!(
                 "a kernel can have at most {MAX_OPERATIONS} operations\n\
-                 help: Rust's own loops are unrolled; use `range(start, end).fold(..)` for a long one"
+                 help: Rust's own loops are unrolled; in a kernel, use `range(start, end).fold(..)` for a long one"
             ));
         }
         self.fault.is_none()
