@@ -143,3 +143,9 @@ pub fn interleaved_products<E: Float, const M: usize, const N: usize, const K: u
     let second = early_a.dot(b.load_at(N, 0).t());
     y.store(first - second);
 }
+
+/// The mask passes through shared memory, from threads that hold rows to threads that hold columns.
+pub fn moved_mask(y: Out<f32, 32, 32>, x: In<f32>) {
+    let mask = x.tile_under(y).held_as(layout!((32, 32):(1, 32))).gt(0.0);
+    y.store(mask.held_as(layout!((32, 32):(32, 1))).select(1.0, -1.0));
+}

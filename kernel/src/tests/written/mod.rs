@@ -15,9 +15,9 @@ use self::attention::{
     windowed_attention,
 };
 use self::kernels::{
-    accumulating_product, counted_products, gated_layer, interleaved_products, linear, long_softmax, plain_product,
-    product_that_overwrites, product_with_history, product_with_stored_scales, rms_norm, scattered_product, softmax,
-    transpose,
+    accumulating_product, counted_products, gated_layer, interleaved_products, linear, long_softmax, moved_mask,
+    plain_product, product_that_overwrites, product_with_history, product_with_stored_scales, rms_norm,
+    scattered_product, softmax, transpose,
 };
 use self::scaled::{block_scaled, scaled_by_tiles, scaled_pages};
 use super::case::{Case, Given};
@@ -223,6 +223,7 @@ cases! {
     transpose_f32: transpose::<f32, 64, 64>, transposed([100, 68], Rows);
     transpose_f16: transpose::<f16, 64, 32>, transposed([72, 80], Rows);
     transpose_u8_packed: transpose::<u8, 32, 64>, transposed([45, 77], Packed);
+    exchange_of_a_mask: moved_mask, by_rows([40, 36, 1], Rows);
     linear_f32: linear::<f32, f32, 64, 32, 16>, product(SIZES, [Rows; 3]);
     linear_f32_by_columns: linear::<f32, f32, 32, 64, 8>, product(SIZES, [Columns; 3]);
     linear_bf16: linear::<bf16, bf16, 128, 128, 64>, product([136, 120, 328], [Rows; 3]);

@@ -118,14 +118,21 @@ impl Printer<'_> {
         let buffer = w.constant("buffer", &element.pointer(), shared_at(&element, start));
         self.write_shared(w, &buffer, &tile, from, elements, definition.ty);
         self.sync(w);
-        self.read_shared(w, "exchanged", &buffer, &tile, to)
+        self.read_shared(w, ("exchanged", &element), &buffer, &tile, to)
     }
 
-    /// Declares an array, and reads the thread's values into it.
-    fn read_shared(&self, w: &mut Writer, name: &str, from: &Expr, tile: &SharedTile, held: &Held) -> Expr {
+    /// Declares an array with this name and type of element, and reads the thread's values into it.
+    fn read_shared(
+        &self,
+        w: &mut Writer,
+        (name, element): (&str, &Type),
+        from: &Expr,
+        tile: &SharedTile,
+        held: &Held,
+    ) -> Expr {
         let width = tile.width(held);
         let firsts = held.firsts(width);
-        let array = w.uninitialised(name, &Type::from(tile.element).array(held.values()));
+        let array = w.uninitialised(name, &element.array(held.values()));
         w.unrolled("vector", firsts.values(), |w, vector| {
             let first = from + self.shared_offset(tile, &firsts, &vector);
             w.run(load_elements(width, &array + &vector * width, first, true, 0));
@@ -141,7 +148,8 @@ impl Printer<'_> {
         let held = self.layout_of(load).sorted_along(inner);
         self.at_line(w, self.program[load].line);
         self.note_registers(w, load, "the load", &held);
-        let array = self.read_shared(w, &self.name(load), &stage.pointer(), tile, &held);
+        let array =
+            self.read_shared(w, (&self.name(load), &c_type(self.program[load].ty)), &stage.pointer(), tile, &held);
         self.bind_array(load, array, held);
         w.comment("One lane hands the stage back for all.");
         w.run(sync_warp());
