@@ -9,6 +9,7 @@ use super::memory::Lease;
 use super::staging::{Arrangement, Staging};
 use crate::Error;
 use crate::call::{Argument, Call, Operand};
+use crate::cuda::element::VECTOR_BYTES;
 use crate::launch::arguments::{Bound, Memory};
 use crate::tile::Verified;
 
@@ -82,6 +83,11 @@ pub(super) fn planned_call<'a>(program: &'a Verified, arguments: Vec<Bound<'_>>)
     })
 }
 
+/// Zeros in whole vectors. compute-sanitizer counts all of a vector as read, even if `cp.async` copies only its first part.
+fn allocate(stream: &Arc<CudaStream>, staging: &Staging) -> Result<CudaSlice<u8>, Error> {
+    Ok(stream.alloc_zeros(staging.bytes.max(1).next_multiple_of(VECTOR_BYTES as usize))?)
+}
+
 impl<'a> Resident<'a> {
     /// Uploads the host tensors, and makes the GPU's stream wait for earlier uses of the device tensors.
     ///
@@ -105,7 +111,7 @@ impl<'a> Resident<'a> {
             let parameter = program.parameters[parameter];
             let element_bytes = parameter.ty().bytes();
             let upload = |staging: Staging| -> Result<Buffer, Error> {
-                let mut bytes = stream.alloc_zeros(staging.bytes.max(1))?;
+                let mut bytes = allocate(stream, &staging)?;
                 // SAFETY: the caller's promise. The driver has read pageable memory by the time that it returns.
                 stream.memcpy_htod(&unsafe { staging.gather() }?, &mut bytes)?;
                 Ok(Buffer { bytes, staging, is_host_output: parameter.is_output() })
@@ -116,7 +122,7 @@ impl<'a> Resident<'a> {
                 Memory::Device(memory) if outputs == Outputs::StandIns && parameter.is_output() => {
                     let operand = in_memory_at(memory.address(), operand);
                     let staging = Staging::new(&operand, element_bytes, Arrangement::Same);
-                    Buffer { bytes: stream.alloc_zeros(staging.bytes.max(1))?, staging, is_host_output: false }
+                    Buffer { bytes: allocate(stream, &staging)?, staging, is_host_output: false }
                 }
                 Memory::Device(memory) => {
                     let (address, lease) = memory.lease(stream)?;
