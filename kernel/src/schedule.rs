@@ -48,7 +48,7 @@ pub enum TileOrder {
     /// Down each column of tiles in turn.
     Columns,
     /// Down each column of a band with this many rows of tiles, and then the next band. The tiles of a product that run
-    /// together then share their operands in the cache.
+    /// together then share their operands in the cache. If all tiles run at once, it may take them by rows.
     Bands(usize),
     /// From the last row of tiles to the first, through this many matrices together. If lower tiles take longer, as under a
     /// causal mask, the short ones then fill the gaps at the end.

@@ -101,8 +101,10 @@ impl Kernels {
             }
         };
         let tiling = matches!(key, KernelKey::Product(_)).then_some(source.tiling);
+        let loaded = self.device.load(name, &source.text, source.block)?;
+        let starts_late = matches!(key, KernelKey::Product(variant) if variant.design.must_start_late());
         Ok(Kernel {
-            loaded: self.device.load(name, &source.text, source.block)?,
+            loaded: if starts_late { loaded.starting_late() } else { loaded },
             maps: source.maps,
             leaves: source.leaves,
             tiling,

@@ -9,10 +9,10 @@ use super::batch::{BATCH, COLUMNS, ROWS, extents, other_mode, strides};
 use super::checked::CheckedProblem;
 use super::problem::Operand;
 use super::settings::{ADA, AMPERE, HOPPER, Settings};
-use super::{cost, nibbles};
+use super::{cost, nibbles, tailored};
 use crate::Error;
-use crate::cuda::kernel::plan::{BackEnd, Design, built_in};
-use crate::cuda::kernel::spec::{Access, CLayout, Formula, LaunchSizes, NestForm, Variant};
+use crate::cuda::kernel::plan::{BackEnd, Design, SCALES_BYTES, built_in};
+use crate::cuda::kernel::spec::{Access, BlockScale, CLayout, Formula, LaunchSizes, NestForm, Variant};
 use crate::cuda::{Arch, Dtype, Major};
 use crate::problem::Sizes;
 
@@ -106,12 +106,15 @@ fn access_in_place(operand: &Operand, halves: i64) -> Access {
     Access::Vectors { mode, elements: 1 << (twos | extents[mode]).trailing_zeros() }
 }
 
-/// Why this GPU cannot run the design at all, if it cannot.
-fn missing_hardware(design: &Design, settings: &Settings) -> Option<String> {
+/// Why this GPU cannot run the variant at all, if it cannot.
+fn missing_hardware(variant: &Variant, settings: &Settings) -> Option<String> {
+    let design = &variant.design;
     if design.back_end == BackEnd::Wgmma && settings.arch != Arch::Sm90a {
         return Some("wgmma needs sm_90a".into());
     }
-    let needed = design.pipeline_bytes();
+    let tiles_of_scales =
+        variant.block_scales.iter().filter(|scale| matches!(scale, Some(BlockScale::OfRows(_)))).count();
+    let needed = design.pipeline_bytes() + design.stages * tiles_of_scales as i64 * SCALES_BYTES;
     let limit = settings.shared_bytes;
     (needed > limit).then(|| format!("{needed} bytes of shared memory are past this GPU's {limit}"))
 }
@@ -162,7 +165,7 @@ impl Choice {
             sizes: None,
         };
         let values_start = if formula.gated { checked.sizes.n } else { 0 };
-        let obstacle = missing_hardware(&design, settings)
+        let obstacle = missing_hardware(&variant, settings)
             .or_else(|| design.obstacle(formula.gated, promoted))
             .or_else(|| design.obstacle_to_scales(variant.block_scales, variant.block_tile(), values_start));
         if let Some(obstacle) = obstacle {
@@ -251,6 +254,26 @@ pub(super) fn splits_to_try(unsplit: &Choice, settings: &Settings) -> Vec<i64> {
     splits
 }
 
+/// The caller's own plan if it is for these inputs, and otherwise ours.
+fn designs(checked: &CheckedProblem, settings: &Settings) -> Vec<Design> {
+    let input = checked.problem.a.element;
+    if let Some(plan) = settings.plan.filter(|plan| on_tensor_cores(plan.input) == on_tensor_cores(input)) {
+        return vec![plan];
+    }
+    let mut designs = built_in(settings.arch, if settings.tf32 { on_tensor_cores(input) } else { input });
+    if checked.problem.extras.block_scales.is_some() {
+        designs = designs.into_iter().map(Design::for_block_scales).collect();
+    }
+    for design in tailored::designs(checked, settings) {
+        if !designs.contains(&design) {
+            designs.push(design);
+        }
+    }
+    let is_nested = checked.inputs().iter().any(|operand| operand.nest.is_some());
+    designs.retain(|design| !is_nested || design.suits_nested_inputs());
+    designs
+}
+
 /// Every way to compute a problem that reads its inputs, the quickest first. There is at least one.
 pub(crate) fn ranked(checked: &CheckedProblem, settings: &Settings) -> Result<Vec<Choice>, Error> {
     let input = checked.problem.a.element;
@@ -261,19 +284,10 @@ pub(crate) fn ranked(checked: &CheckedProblem, settings: &Settings) -> Result<Ve
     if checked.problem.extras.nibbles.is_some() {
         return nibbles::ranked(checked, settings);
     }
-    let mut designs = match settings.plan {
-        Some(plan) if on_tensor_cores(plan.input) == on_tensor_cores(input) => vec![plan],
-        _ if checked.problem.extras.block_scales.is_some() => {
-            built_in(settings.arch, input).into_iter().map(Design::for_block_scales).collect()
-        }
-        _ => built_in(settings.arch, if settings.tf32 { on_tensor_cores(input) } else { input }),
-    };
-    let is_nested = checked.inputs().iter().any(|operand| operand.nest.is_some());
-    designs.retain(|design| !is_nested || design.suits_nested_inputs() || Some(*design) == settings.plan);
     let mut choices = Vec::new();
     let mut last_refusal = None;
-    for design in designs {
-        for oriented in [Some(*checked), checked.transposed()].into_iter().flatten() {
+    for oriented in [Some(*checked), checked.transposed()].into_iter().flatten() {
+        for design in designs(&oriented, settings) {
             match Choice::new(oriented, design, 1, settings) {
                 Ok(unsplit) => {
                     let splits = splits_to_try(&unsplit, settings).into_iter();

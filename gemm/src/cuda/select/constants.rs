@@ -28,6 +28,8 @@ constants! {
     l2_rate,
     /// One multiprocessor's loads.
     load_rate,
+    /// All that reaches one multiprocessor, with what the other blocks of its cluster send.
+    arrival_rate,
     /// The zeros with which TMA fills the last line of an M- or N-major input.
     zero_rate,
     /// The first reading of A and B, if they are likely to be in the L2 cache, and if they are not.
@@ -44,10 +46,16 @@ constants! {
 
     /// Each tile's epilogue, whatever its size.
     epilogue_delay,
+    /// Each chunk that a warp of `wgmma` stores.
+    chunk_delay,
+    /// Each of a thread's stores, if C is not stored in vectors.
+    element_store_delay,
     /// An activation, for each element.
     activation_delay,
     /// A load from global memory.
     load_delay,
+    /// The least time for a tile of K.
+    stage_delay,
     /// One more kernel in the stream.
     kernel_delay,
     /// Starting a cluster, and what a cluster of four or more blocks adds to that.
@@ -67,6 +75,8 @@ constants! {
 
     /// For each element that is read from shared memory in one multiply-add.
     shared_read_loss,
+    /// For each element of A that the instructions read in one multiply-add.
+    narrow_instruction_loss,
     /// For each element that is loaded from global memory in one multiply-add.
     global_read_loss,
     /// An M- or N-major input whose extent allows only a swizzle of 64 bytes, or only one of 32.
@@ -88,7 +98,9 @@ constants! {
     simt_shared_read_loss,
     /// For each element of a K-major input, which is copied by itself, and for each 8 of a stage's depth.
     simt_transposing_loss,
-    /// For each tile of K, in cycles.
+    /// A scheduler with one warp. With more, the loss falls as their square.
+    simt_waiting_loss,
+    /// For each warp and tile of K, in cycles.
     simt_stage_delay,
 
     // How many times as long something takes.
@@ -100,11 +112,16 @@ constants! {
     three_consumers_factor,
     /// A main loop in a cluster of four or more blocks, each of which waits for the slowest.
     large_cluster_factor,
-    /// The loads of the larger input, which is the less likely to be in the L2 cache, and so the better one to share.
-    larger_input_factor,
-    /// Stores of vectors along columns, of elements along rows, and of scattered elements, against vectors along rows.
+    /// The arrival of an M- or N-major input whose extent allows no lines of 128 bytes.
+    short_lines_factor,
+    /// The loads that neighbouring clusters make together, which the L2 cache serves at once.
+    neighbours_factor,
+    /// A load's delay, if the inputs are not in that cache.
+    cold_load_factor,
+    /// The loads of an M- or N-major input.
+    mn_major_factor,
+    /// Stores of vectors along columns, and of scattered elements, against stores along rows.
     column_vectors_factor,
-    rows_factor,
     strided_factor,
     /// An epilogue whose last stores are deferred into the next tile's main loop.
     deferred_factor,

@@ -1,18 +1,19 @@
 //! How long a choice should take, in cycles.
 //!
 //! Multiprocessors take tiles in waves. A tile of C is a main loop over tiles of K, and then an epilogue. A tile of K takes as
-//! long as the slowest of three things: its arithmetic, the bandwidth of its loads, and their latency.
+//! long as the slowest of these: its arithmetic, its loads from the L2 cache, their latency, and their arrival in shared memory.
 //!
 //! `fit/` fits the [`Constants`] to what `benchmarks/run cuda plans` measures on Hopper.
 
-use layout_kernel::cuda::lower::{MmaInput, Mn, WARP};
+use layout_kernel::cuda::library::wave_goes_by_rows;
+use layout_kernel::cuda::lower::{MmaInput, Mn, WARP, WGMMA_ROWS, gcd};
 
 use super::alignment::{ceil_div, round_up};
 use super::batch::{COLUMNS, strides};
 use super::choice::Choice;
 use super::constants::Constants;
 use super::fitted::FITTED;
-use super::settings::{H100_MULTIPROCESSORS, Settings};
+use super::settings::{LARGE_CLUSTER, Settings};
 use crate::cuda::kernel::plan::{BackEnd, Design};
 use crate::cuda::kernel::spec::{Access, CLayout, NestForm, Variant};
 use crate::cuda::{Dtype, Major};
@@ -27,12 +28,13 @@ mod peak {
 
 /// The percentage of shared memory that stages can fill. The rest is left for what a block keeps beside them.
 const PERCENT_FOR_STAGES: i64 = 95;
-/// Clusters of this many blocks or more do not pack evenly: an H100 runs them on only 120 of its 132 multiprocessors.
-const LARGE_CLUSTER: i64 = 4;
-const H100_MULTIPROCESSORS_IN_LARGE_CLUSTERS: i64 = 120;
 const H100_L2_BYTES: f64 = 50e6;
 /// The cycles that a block takes for each vector of a nested operand, since its threads find each one's address.
 const NESTED_COPY_DELAY: f64 = 0.6;
+/// The most columns that a warp stores at a time.
+const WIDEST_CHUNK: i64 = 64;
+/// A multiprocessor's warp schedulers.
+const SCHEDULERS: f64 = 4.0;
 /// The most rows, or columns, that a step of decoding has.
 const DECODING_ROWS: i64 = 128;
 
@@ -70,6 +72,10 @@ struct Load {
     inside: f64,
     /// What TMA fills with zeros in a tile at the edge, times the share of the waves that wait for such a tile.
     zeros: f64,
+    /// The whole tile, with what other blocks send.
+    arriving: f64,
+    /// Whether its lines run along the rows, and are shorter than the swizzle allows.
+    has_short_lines: bool,
 }
 
 impl Load {
@@ -87,9 +93,16 @@ impl Load {
         let overhang = only_if(is_mn_major, (round_up(rows, line) - rows) as f64 / design.tile.rows_of(input) as f64);
         let waiting = (step as f64 / covered as f64).max(1.0 / waves);
         Self {
+            arriving: bytes * design.sharers(input) as f64,
+            has_short_lines: is_mn_major && design.tile.rows_of(input) % line != 0,
             inside: bytes * rows as f64 / covered as f64,
             zeros: only_if(design.back_end == BackEnd::Wgmma, bytes * overhang * waiting),
         }
+    }
+
+    /// The time that the whole tile takes to enter shared memory.
+    fn arrival(&self, constants: &Constants) -> f64 {
+        self.arriving * factor_if(self.has_short_lines, constants.short_lines_factor) / constants.arrival_rate
     }
 }
 
@@ -103,13 +116,15 @@ pub(super) struct Estimate {
     active: f64,
     /// The share of the multiprocessors' turns in which they have no block.
     idle: f64,
-    /// Whether a multiprocessor has the shared memory and the registers for two blocks.
-    fits_twice: bool,
+    /// Whether the GPU lacks room for a second such kernel while this one runs.
+    leaves_no_room: bool,
     /// The blocks that share a multiprocessor.
     resident: f64,
     /// Of A and of B.
     input_bytes: [f64; 2],
     loads: [Load; 2],
+    /// The input whose tiles neighbouring clusters load together.
+    of_neighbours: MmaInput,
     is_large_cluster: bool,
     defers_stores: bool,
     /// Whether the elements of a row of C are apart.
@@ -120,14 +135,17 @@ impl Estimate {
     pub(super) fn new(choice: &Choice, settings: &Settings) -> Self {
         let design = &choice.variant.design;
         let is_large_cluster = design.cluster_size() >= LARGE_CLUSTER;
-        let usable = match is_large_cluster {
-            true => settings.multiprocessors * H100_MULTIPROCESSORS_IN_LARGE_CLUSTERS / H100_MULTIPROCESSORS,
-            false => settings.multiprocessors,
-        };
+        let usable = settings.usable_multiprocessors(design.cluster_size());
         let blocks = choice.tiles() * design.cluster_size();
         let waves = ceil_div(blocks, usable.max(1)) as f64;
         let has_shared_memory = 2 * design.pipeline_bytes() <= settings.shared_bytes * PERCENT_FOR_STAGES / 100;
         let fits_twice = has_shared_memory && (design.back_end == BackEnd::Wgmma || design.blocks_by_registers() > 1);
+        let room = match design.back_end {
+            BackEnd::Simt if fits_twice => design.blocks_by_registers(),
+            _ => 1 + i64::from(fits_twice),
+        };
+        let is_one_wave = design.back_end == BackEnd::Wgmma && design.is_persistent() && blocks <= usable;
+        let goes_by_rows = is_one_wave && wave_goes_by_rows(choice.variant.block_tile(), design.cluster);
         let sizes = choice.sizes();
         let c = &choice.checked.problem.c;
         Self {
@@ -137,11 +155,12 @@ impl Estimate {
             waves,
             active: blocks.min(usable) as f64,
             idle: 1.0 - blocks as f64 / (waves * settings.multiprocessors as f64),
-            fits_twice,
-            resident: if fits_twice && waves > 1.0 { 2.0 } else { 1.0 },
+            leaves_no_room: !fits_twice && 2 * blocks > usable,
+            resident: waves.min(room as f64),
             input_bytes: MmaInput::BOTH
                 .map(|input| product(&choice.stored_extents(input)) * design.input.bytes() as f64),
             loads: MmaInput::BOTH.map(|input| Load::new(choice, input, waves)),
+            of_neighbours: if goes_by_rows { MmaInput::A } else { MmaInput::B },
             is_large_cluster,
             defers_stores: choice.variant.is_likely_to_defer(),
             is_c_transposed: sizes.n > 1
@@ -154,18 +173,22 @@ impl Estimate {
         let Choice { variant, repacked: [repacks_a, repacks_b], splits, .. } = &self.choice;
         let Sizes { m, n, batch, .. } = self.sizes;
         let [a_bytes, b_bytes] = self.input_bytes;
-        let is_cold = a_bytes + b_bytes > H100_L2_BYTES || is_decoding(self.sizes);
-        let read_rate = if is_cold { constants.cold_read_rate } else { constants.warm_read_rate };
+        let read_rate = if self.is_cold() { constants.cold_read_rate } else { constants.warm_read_rate };
         let repack = |bytes: f64| constants.kernel_delay + bytes / constants.repack_rate;
         let sum_of_element = (splits * variant.design.input.accumulator().bytes()) as f64 / constants.split_k_rate
             + only_if(self.is_c_transposed, constants.transposed_split_delay);
         overlapped(self.all_tiles(constants), (a_bytes + b_bytes) / read_rate)
             + only_if(variant.design.cluster_size() > 1, constants.cluster_delay)
             + only_if(self.is_large_cluster, constants.large_cluster_delay)
-            + only_if(!self.fits_twice, constants.late_start_delay)
+            + only_if(self.leaves_no_room, constants.late_start_delay)
             + only_if(*repacks_a, repack(a_bytes))
             + only_if(*repacks_b, repack(b_bytes))
             + only_if(*splits > 1, constants.kernel_delay + m as f64 * n as f64 * batch as f64 * sum_of_element)
+    }
+
+    /// Whether A and B are likely to come from memory, and not from the L2 cache.
+    fn is_cold(&self) -> bool {
+        self.input_bytes.iter().sum::<f64>() > H100_L2_BYTES || is_decoding(self.sizes)
     }
 
     /// The main loops and epilogues of all tiles.
@@ -184,15 +207,16 @@ impl Estimate {
     fn main_loop(&self, constants: &Constants) -> f64 {
         let arithmetic = self.arithmetic(constants) / (1.0 + constants.idle_gain * self.idle);
         let bandwidth = self.load(MmaInput::A, constants) + self.load(MmaInput::B, constants);
-        let latency = constants.load_delay / (self.choice.variant.design.stages - 1) as f64 / self.resident;
-        let k_tile = overlapped(arithmetic, overlapped(bandwidth, latency));
+        let delay = constants.load_delay * factor_if(self.is_cold(), constants.cold_load_factor);
+        let latency = delay / (self.choice.variant.design.stages - 1) as f64 / self.resident;
+        let arrival: f64 = self.loads.iter().map(|load| load.arrival(constants)).sum();
+        let k_tile = [arithmetic, bandwidth, latency, arrival, constants.stage_delay].into_iter().fold(0.0, overlapped);
         self.k_tiles * k_tile * factor_if(self.is_large_cluster, constants.large_cluster_factor)
     }
 
     /// One block's load of A or B for one tile of K.
     fn load(&self, input: MmaInput, constants: &Constants) -> f64 {
-        let Load { inside, zeros } = self.loads[input];
-        let is_larger = self.input_bytes[input] > self.input_bytes[input.other()];
+        let Load { inside, zeros, .. } = self.loads[input];
         let of_byte = overlapped(self.active / constants.l2_rate, 1.0 / constants.load_rate);
         let of_byte = match self.choice.variant.accesses[input] {
             Access::Nested(form) => {
@@ -200,7 +224,11 @@ impl Estimate {
             }
             _ => of_byte,
         };
-        inside * of_byte * factor_if(is_larger, constants.larger_input_factor) + zeros / constants.zero_rate
+        let is_mn_major = self.choice.variant.majors[input] == Major::Mn;
+        let is_shared = input == self.of_neighbours && !is_decoding(self.sizes);
+        let factors =
+            factor_if(is_mn_major, constants.mn_major_factor) * factor_if(is_shared, constants.neighbours_factor);
+        inside * of_byte * factors + zeros / constants.zero_rate
     }
 
     /// One block's arithmetic for one tile of K.
@@ -219,7 +247,7 @@ impl Estimate {
             (BackEnd::Mma, _) => {
                 work / peak::TENSOR_CORES * (1.65 + (38.0 * reads).powi(2).min(40.0 * reads)) * latency
             }
-            (BackEnd::Simt | BackEnd::Row, _) => self.simt_arithmetic(work / peak::FMA, reads, constants) * latency,
+            (BackEnd::Simt | BackEnd::Row, _) => self.simt_arithmetic(work / peak::FMA, reads, constants),
         }
     }
 
@@ -242,6 +270,7 @@ impl Estimate {
         };
         let is_narrow_fp8 = design.input == Dtype::E4m3 && !variant.promoted && warpgroup.n < 256;
         let losses = constants.shared_read_loss * reads
+            + constants.narrow_instruction_loss / warpgroup.n as f64
             + constants.global_read_loss * global_reads
             + narrow_swizzle(MmaInput::A)
             + narrow_swizzle(MmaInput::B)
@@ -267,7 +296,12 @@ impl Estimate {
             + constants.simt_transposing_loss
                 * (transposed(MmaInput::A) + transposed(MmaInput::B))
                 * (design.tile.k / 8) as f64;
-        at_peak * (1.0 + losses) + constants.simt_stage_delay
+        // A warp stays with one scheduler, which has nothing to issue while its only warp waits.
+        let warps = design.mma_warps() as f64;
+        let of_schedulers = self.waves * warps / SCHEDULERS;
+        let uneven = of_schedulers.ceil() / of_schedulers;
+        let waiting = constants.simt_waiting_loss / (self.resident * warps / SCHEDULERS).ceil().powi(2);
+        (at_peak * (1.0 + losses + waiting) + constants.simt_stage_delay * warps) * uneven
     }
 
     /// One block's epilogue for one tile of C.
@@ -277,10 +311,10 @@ impl Estimate {
         let tile = design.tile;
         let accumulators = (tile.m.min(self.sizes.m) * tile.n.min(self.sizes.n * formula.halves())) as f64;
         let scattering = match formula.c_layout {
-            CLayout::RowVectors => 1.0,
+            CLayout::RowVectors
+            | CLayout::Rows
+            | CLayout::Nested(NestForm { inner_mode: COLUMNS, vector: 2.., .. }) => 1.0,
             CLayout::ColumnVectors => constants.column_vectors_factor,
-            CLayout::Rows => constants.rows_factor,
-            CLayout::Nested(NestForm { inner_mode: COLUMNS, vector: 2.., .. }) => constants.rows_factor,
             CLayout::Strided | CLayout::Nested(_) => constants.strided_factor,
         };
         let accesses = if formula.reads_c { 2 } else { 1 };
@@ -288,7 +322,12 @@ impl Estimate {
         let activation = only_if(formula.has_function(), constants.activation_delay);
         let reduction =
             constants.cluster_reduction_delay + constants.cluster_reduction_element_delay * (tile.m * tile.n) as f64;
+        let width = design.warp_tile().n / formula.halves();
+        let chunks = design.warp_tile().m / WGMMA_ROWS * width / gcd(width, WIDEST_CHUNK);
+        let one_by_one = only_if(!formula.c_layout.is_in_vectors(), design.accumulators_per_thread() as f64);
         constants.epilogue_delay
+            + one_by_one * constants.element_store_delay
+            + only_if(design.back_end == BackEnd::Wgmma, chunks as f64 * constants.chunk_delay)
             + accumulators * (bytes_each / constants.store_rate * scattering + activation)
             + only_if(design.cluster_splits_k(), reduction)
     }

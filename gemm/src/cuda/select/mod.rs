@@ -17,4 +17,5 @@ pub(super) mod problem;
 pub(super) mod role;
 pub(super) mod settings;
 pub(super) mod special;
+mod tailored;
 pub(super) mod tuned;

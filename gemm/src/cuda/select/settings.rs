@@ -8,7 +8,10 @@ pub(crate) const AMPERE: u32 = 80;
 pub(crate) const ADA: u32 = 89;
 pub(crate) const HOPPER: u32 = 90;
 
-pub(crate) const H100_MULTIPROCESSORS: i64 = 132;
+const H100_MULTIPROCESSORS: i64 = 132;
+/// Clusters of this many blocks or more do not pack evenly: an H100 runs them on only 120 of its 132 multiprocessors.
+pub(super) const LARGE_CLUSTER: i64 = 4;
+const H100_MULTIPROCESSORS_IN_LARGE_CLUSTERS: i64 = 120;
 const A100_MULTIPROCESSORS: i64 = 108;
 const A100_SHARED_BYTES: i64 = 163 * 1024;
 
@@ -32,6 +35,14 @@ pub(crate) struct Settings {
 }
 
 impl Settings {
+    /// The multiprocessors that clusters of this many blocks can fill.
+    pub(super) fn usable_multiprocessors(&self, cluster_size: i64) -> i64 {
+        match cluster_size {
+            LARGE_CLUSTER.. => self.multiprocessors * H100_MULTIPROCESSORS_IN_LARGE_CLUSTERS / H100_MULTIPROCESSORS,
+            _ => self.multiprocessors,
+        }
+    }
+
     /// The defaults, on an A100 or an H100.
     pub(crate) fn typical(arch: Arch) -> Self {
         let (capability, multiprocessors, shared_bytes) = match arch {

@@ -12,7 +12,7 @@ use rand::{Rng, SeedableRng};
 use super::case::Case;
 use crate::Activation;
 use crate::cuda::element::outputs;
-use crate::cuda::kernel::plan::{BackEnd, Design, built_in};
+use crate::cuda::kernel::plan::{BackEnd, Design, Pattern, built_in};
 use crate::cuda::kernel::source::KernelSource;
 use crate::cuda::select::batch::{COLUMNS, ROWS};
 use crate::cuda::{Arch, Dtype, Major};
@@ -130,6 +130,16 @@ type Picks = [usize; DIMENSIONS];
 /// How many values each dimension has.
 fn counts() -> Picks {
     [KINDS.len(), INPUTS.len(), OUTPUTS.len(), 5, 5, 5, 2, 2, 3, ACTIVATIONS.len(), 2, 3, 3, 4, 3, 2, 2]
+}
+
+/// Plain products with every `step`-th tailored design. The orders of B and C take turns.
+pub(super) fn tailored(step: usize) -> Vec<Options> {
+    let designs = Pattern::all().flat_map(|pattern| pattern.designs(Dtype::Bf16)).step_by(step);
+    let plain = |(number, design)| {
+        let majors = [Major::K, if number % 3 == 0 { Major::Mn } else { Major::K }];
+        Options::plain(Arch::Sm90a, design, Dtype::Bf16, majors, Storage::Aligned(number % 2))
+    };
+    designs.enumerate().map(plain).collect()
 }
 
 impl Options {

@@ -32,7 +32,8 @@ fn follows_its_plan(options: &Options) -> Result<(), String> {
         ("the load by cp.async", !is_wgmma),
         ("the load through registers", false),
         ("the exchange", false),
-        ("turn < unmasked", !is_wgmma),
+        ("u32 unmasked =", !is_wgmma),
+        ("u32 streamed =", design.back_end == BackEnd::Simt),
     ];
     let expected = expected.into_iter().chain(of_aligned_operands.into_iter().filter(|_| !design.reads_in_place));
     if let Some((text, is_expected)) =

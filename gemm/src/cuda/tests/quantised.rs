@@ -1,6 +1,7 @@
 //! Products with block scales or 4-bit weights, as far as they need no GPU.
 
 use super::planning::layer;
+use crate::cuda::kernel::plan::{Design, built_in};
 use crate::cuda::kernel::source::KernelSource;
 use crate::cuda::kernel::spec::Nibbles;
 use crate::cuda::select::batch::batch_of;
@@ -104,4 +105,13 @@ fn a_nested_c_in_groups_is_not_stored_in_vectors_down_its_columns() {
         KernelSource::of_product(&choice.variant, None).unwrap().text.contains("store_elements<2>")
     };
     assert_eq!([None, Some(1)].map(stores_pairs), [true, false]);
+}
+
+#[test]
+fn the_stages_of_scales_count_against_a_small_shared_memory() {
+    let checked = with_scales([4096; 3], [4096, 32], [32, 4096]).check().unwrap();
+    let plan = Design { stages: 3, ..*built_in(Arch::Sm80, Dtype::E4m3).last().unwrap() };
+    let settings = Settings { shared_bytes: 101_376, plan: Some(plan), ..Settings::typical(Arch::Sm90a) };
+    let refusal = choices(&checked, &settings).unwrap_err().to_string();
+    assert!(refusal.ends_with("104448 bytes of shared memory are past this GPU's 101376"), "{refusal}");
 }

@@ -9,7 +9,7 @@ use rand::rngs::SmallRng;
 
 use super::case::Case;
 use super::check_all;
-use super::options::{Options, PAIRWISE, Storage, exhaustive, promoted_mma};
+use super::options::{Options, PAIRWISE, Storage, exhaustive, promoted_mma, tailored};
 use super::planning::layer;
 use super::quantised::{with_nibbles, with_scales};
 use crate::CustomEpilogue;
@@ -97,6 +97,18 @@ fn every_plan_of_a_plain_product_compiles_without_spills() {
         built_in(arch, input).into_iter().map(plain)
     });
     all_compile(0, &all.collect::<Vec<_>>());
+}
+
+#[test]
+#[ignore = "needs NVRTC"]
+fn some_tailored_plans_compile_without_spills() {
+    all_compile(0, &tailored(13));
+}
+
+#[test]
+#[ignore = "needs NVRTC, and takes long"]
+fn tailored_plans_compile_without_spills_exhaustively() {
+    all_compile(0, &tailored(1));
 }
 
 #[test]

@@ -9,7 +9,7 @@ use layout_types::DynLayout;
 
 use super::parameters::Parameter;
 use super::plan::RESERVED_BYTES;
-pub use super::plan::{BAND_ROWS, TOO_NARROW_TO_TRANSPOSE};
+pub use super::plan::{BAND_ROWS, TOO_NARROW_TO_TRANSPOSE, wave_goes_by_rows};
 use super::specialisation::{Form, LeafForm, Specialisation};
 use super::{Hardware, compile_with};
 use crate::cuda::emit::{Expr, Signature, Writer};

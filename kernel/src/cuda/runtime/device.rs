@@ -53,9 +53,16 @@ pub struct LoadedKernel {
     function: CudaFunction,
     block: Block,
     resident_blocks: u32,
+    may_start_early: bool,
 }
 
 impl LoadedKernel {
+    /// The same kernel, which starts only once the one before it in the stream has ended.
+    #[must_use]
+    pub fn starting_late(self) -> Self {
+        Self { may_start_early: false, ..self }
+    }
+
     /// The number of this kernel's blocks that the whole GPU holds at once.
     pub fn resident_blocks(&self) -> i64 {
         self.resident_blocks.into()
@@ -122,7 +129,8 @@ impl Device {
                 "this GPU has no room for a block or cluster of the kernel `{name}`"
             )));
         }
-        Ok(LoadedKernel { function, block, resident_blocks })
+        let may_start_early = self.compiler.code.capability() >= DEPENDENT_LAUNCH_CAPABILITY;
+        Ok(LoadedKernel { function, block, resident_blocks, may_start_early })
     }
 
     /// Fills in the tensor map of the matrices that start at `address`.
@@ -145,14 +153,13 @@ impl Device {
         stream: &CudaStream,
         arguments: &mut [*mut c_void],
     ) -> Result<(), Error> {
-        let may_start_early = self.compiler.code.capability() >= DEPENDENT_LAUNCH_CAPABILITY;
         let config = LaunchConfig {
             grid: [blocks, 1, 1],
             block: [kernel.block.threads, 1, 1],
             shared_bytes: kernel.block.shared_bytes,
             stream: stream.cu_stream(),
             attributes: &LaunchAttribute::DEPENDENT_LAUNCH,
-            attribute_count: may_start_early.into(),
+            attribute_count: kernel.may_start_early.into(),
         };
         let function = kernel.function.cu_function();
         // SAFETY: the caller's promise.

@@ -13,13 +13,14 @@ pub(crate) const SIMT_LANES: Mn = Mn::new(4, 8);
 pub(crate) const SIMT_VECTOR: i64 = 4;
 
 /// The room that a tile of scales takes in a stage.
-pub(super) const SCALES_BYTES: i64 = 1024;
+pub(crate) const SCALES_BYTES: i64 = 1024;
 
 const BARRIER_BYTES: i64 = 8;
 const REGISTER_BYTES: i64 = 4;
 const REGISTERS_PER_MULTIPROCESSOR: i64 = 65_536;
-/// Without `wgmma`, a thread has one of these two numbers of registers, and up to half of them hold accumulators.
+/// Without `wgmma`, a thread has one of these numbers of registers, and up to half of them hold accumulators.
 const MANY_REGISTERS: i64 = 256;
+const SOME_REGISTERS: i64 = 168;
 const FEW_REGISTERS: i64 = 128;
 /// The most blocks that a kernel asks to have on one multiprocessor. Asking for more only takes registers from each.
 const MAX_RESIDENT_BLOCKS: i64 = 4;
@@ -140,7 +141,15 @@ impl Design {
     /// The blocks of a plan without `wgmma` that a multiprocessor has registers for.
     pub(crate) const fn blocks_by_registers(&self) -> i64 {
         let needs_many = self.accumulators_per_thread() > self.accumulators_in(FEW_REGISTERS);
-        let registers = if needs_many { MANY_REGISTERS } else { FEW_REGISTERS };
+        // In a small block of multiply-adds, each thread also has the addresses of many copies.
+        let is_crowded = matches!(self.back_end, BackEnd::Simt)
+            && self.threads() <= WARPGROUP
+            && self.accumulators_per_thread() == self.accumulators_in(FEW_REGISTERS);
+        let registers = match (needs_many, is_crowded) {
+            (true, _) => MANY_REGISTERS,
+            (false, true) => SOME_REGISTERS,
+            (false, false) => FEW_REGISTERS,
+        };
         let blocks = REGISTERS_PER_MULTIPROCESSOR / registers / self.threads();
         if blocks > MAX_RESIDENT_BLOCKS { MAX_RESIDENT_BLOCKS } else { blocks }
     }
@@ -173,6 +182,12 @@ impl Design {
             BackEnd::Mma | BackEnd::Simt => self.reads_in_place,
             BackEnd::Row => false,
         }
+    }
+
+    /// Whether its kernel should wait for an empty GPU. Blocks that start early go wherever there is room, so small ones crowd
+    /// onto some multiprocessors, and then take up to twice as long.
+    pub(crate) const fn must_start_late(&self) -> bool {
+        matches!(self.back_end, BackEnd::Mma | BackEnd::Simt) && !self.is_persistent() && self.blocks_by_registers() > 2
     }
 
     /// The rows of A, the columns of B and the depth that a cluster takes at a time.

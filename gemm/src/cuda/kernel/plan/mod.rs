@@ -5,18 +5,20 @@ mod design;
 mod limits;
 mod quantised;
 mod special;
+mod tailored;
 
 use std::fmt;
 use std::marker::PhantomData;
 
 pub(crate) use built_in::built_in;
-pub(crate) use design::{BackEnd, Design, PlanSwizzle, SIMT_LANES, SIMT_VECTOR};
+pub(crate) use design::{BackEnd, Design, PlanSwizzle, SCALES_BYTES, SIMT_LANES, SIMT_VECTOR};
 use layout_kernel::cuda::element::on_tensor_cores;
 use layout_kernel::cuda::lower::{Mn, Mnk};
 use layout_types::{Int, Swizzle, Tuple};
 pub(crate) use limits::{LEAST_MMA_WARP_TILE, MAX_SHARED_BYTES};
 use limits::{accepted, at_build};
 pub(crate) use special::{ROW_LOADS, TINY_SIDE};
+pub(crate) use tailored::{Pattern, WIDTH_UNIT};
 
 use crate::cuda::{Arch, Dtype, Element};
 

@@ -98,7 +98,7 @@ pub(crate) enum CLayout {
 }
 
 impl CLayout {
-    pub(super) fn is_in_vectors(self) -> bool {
+    pub(crate) fn is_in_vectors(self) -> bool {
         matches!(self, Self::RowVectors | Self::ColumnVectors)
     }
 }

@@ -19,15 +19,17 @@ use self::timings::Product;
 use super::constants::Constants;
 use super::fitted::FITTED;
 
-/// What `benchmarks/run cuda plans` wrote. Several runs may follow one another.
-const TIMINGS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../benchmarks/timings/h100.csv");
+/// What `benchmarks/run cuda plans` wrote, in a file for each GPU. Several runs may follow one another, but a product's times
+/// must all be from one GPU.
+const TIMINGS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../benchmarks/timings");
+const GPUS: [&str; 2] = ["h100", "h200"];
 const FITTED_FILE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/src/cuda/select/fitted.rs");
 /// One product in this many is held out of the trial fit.
 const HOLD_OUT_EVERY: usize = 4;
 
 /// The text of `fitted.rs`.
 fn source(mut constants: Constants) -> String {
-    let mut text = "//! The cost model's constants for an H100. `fit/` writes this file.\n\n\
+    let mut text = "//! The cost model's constants for Hopper. `fit/` writes this file.\n\n\
                     use super::constants::Constants;\n\n\
                     pub(super) const FITTED: Constants = Constants {\n"
         .to_owned();
@@ -41,8 +43,12 @@ fn source(mut constants: Constants) -> String {
 #[test]
 #[ignore = "rewrites fitted.rs"]
 fn refit_the_cost_model() {
-    let csv = fs::read_to_string(TIMINGS).unwrap_or_else(|error| panic!("{TIMINGS}: {error}"));
-    let products = timings::read(&csv).unwrap_or_else(|error| panic!("{TIMINGS}: {error}"));
+    let read = |gpu: &str| {
+        let file = format!("{TIMINGS}/{gpu}.csv");
+        let csv = fs::read_to_string(&file).unwrap_or_else(|error| panic!("{file}: {error}"));
+        timings::read(&csv).unwrap_or_else(|error| panic!("{file}: {error}"))
+    };
+    let products: Vec<Product> = GPUS.into_iter().flat_map(read).collect();
     assert!(products.len() >= HOLD_OUT_EVERY, "{} products are too few", products.len());
     let all: Vec<&Product> = products.iter().collect();
     let part = |is_held_out: bool| -> Vec<&Product> {

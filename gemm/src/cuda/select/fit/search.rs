@@ -60,7 +60,7 @@ pub(super) fn fit(products: &[&Product], start: Constants) -> Constants {
     };
     let mean_loss = |changes: [f64; COUNT]| {
         let constants = changed(changes);
-        products.iter().map(|product| loss(product, &constants)).sum::<f64>() / products.len() as f64
+        products.iter().map(|product| product.weight * loss(product, &constants)).sum::<f64>() / products.len() as f64
     };
     let mut changes = [0.0; COUNT];
     let mut steps = [FIRST_STEP; COUNT];

@@ -17,6 +17,13 @@ const PRODUCT_COLUMNS: usize = 6;
 const PEER: &str = "cublaslt,0,1";
 const INPUTS: [Dtype; 7] = [Dtype::Bf16, Dtype::F16, Dtype::Tf32, Dtype::F32, Dtype::F64, Dtype::E4m3, Dtype::I8];
 
+/// Products whose sizes are all round are run far more often than others.
+const ROUND_WEIGHT: f64 = 4.0;
+
+fn is_round(size: i64) -> bool {
+    size % 512 == 0 || size.count_ones() == 1
+}
+
 /// One way to compute a product.
 pub(super) struct Way {
     /// Its `plan,transposed,parts`.
@@ -34,6 +41,8 @@ pub(super) struct Timed {
 pub(super) struct Product {
     /// Its `type,order,m,n,k,batch`.
     pub(super) columns: String,
+    /// How much it counts in the fit.
+    pub(super) weight: f64,
     /// The fastest comes first.
     pub(super) timed: Vec<Timed>,
     pub(super) untimed: Vec<Way>,
@@ -65,6 +74,7 @@ impl Product {
         });
         Ok(Self {
             columns: product_columns.into(),
+            weight: if [m, n, k].into_iter().all(is_round) { ROUND_WEIGHT } else { 1.0 },
             timed: Vec::new(),
             untimed: ways.collect(),
             peer_microseconds: None,

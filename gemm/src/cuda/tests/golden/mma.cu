@@ -69,7 +69,7 @@ extern "C" __global__ void __launch_bounds__(128, 2) product(
   const u32 top = band * full_height;
   const u32 height = min((p.m + 127) / 128 - top, u32(16));
   const u32 in_band = in_matrix % (full_height * ((p.n + 127) / 128));
-  // Every other band goes backwards, and so starts on operands that are in the cache.
+  // Every other band of several rows goes backwards, and so starts on operands that are in the cache.
   const s32 i = top + in_band % height;
   const s32 j = band % 2 == 0 ? in_band / height : (p.n + 127) / 128 - 1 - in_band / height;
   const s32 matrix = quotient_by_variable(blockIdx.x, (p.m + 127) / 128 * ((p.n + 127) / 128));
@@ -135,61 +135,113 @@ extern "C" __global__ void __launch_bounds__(128, 2) product(
   }
   const s32 multiplied_32 = times(multiplied_23, 64);
   const s32 multiplied_5 = times(i, 128);
-  const u32 whole_tiles = (u32(multiplied_5) < p.m ? (p.m - u32(multiplied_5)) / 128 : 0) > 0 && u32(matrix_3) < p.batches ? (u32(multiplied_32) < p.k ? (p.k - u32(multiplied_32)) / 64 : 0) : 0;
+  const u32 across = min(u32(multiplied_5) < p.m ? p.m - u32(multiplied_5) : 0, u32(128));
+  const u32 tiles = across > 0 && u32(matrix_3) < p.batches ? (u32(multiplied_32) < p.k ? p.k - u32(multiplied_32) : 0) / 64 : 0;
+  const u32 whole_tiles = across == 128 ? tiles : 0;
   const u32 first_row = u32(multiplied_5) + threadIdx.x / 8;
   const u32 first_column = u32(multiplied_32) + threadIdx.x % 8 * 8;
   const bf16* from = (const bf16*)p.a.start + s64(u64(s32(first_row)) * u64(u32(p.a.row_stride)) + u64(s32(first_column)) + u64(s32(u32(matrix_3))) * u64(p.a.batch_stride)) + s64(u64(1) * 128);
   const s32 multiplied_35 = times(multiplied_23, 64);
   const s32 multiplied_7 = times(j, 128);
-  const u32 whole_tiles_2 = (u32(multiplied_7) < p.n ? (p.n - u32(multiplied_7)) / 128 : 0) > 0 && u32(matrix_3) < p.batches ? (u32(multiplied_35) < p.k ? (p.k - u32(multiplied_35)) / 64 : 0) : 0;
+  const u32 across_2 = min(u32(multiplied_7) < p.n ? p.n - u32(multiplied_7) : 0, u32(128));
+  const u32 tiles_2 = across_2 > 0 && u32(matrix_3) < p.batches ? (u32(multiplied_35) < p.k ? p.k - u32(multiplied_35) : 0) / 64 : 0;
+  const u32 whole_tiles_2 = across_2 == 128 ? tiles_2 : 0;
   const u32 first_row_2 = u32(multiplied_7) + threadIdx.x % 16 * 8;
   const u32 first_column_2 = u32(multiplied_35) + threadIdx.x / 16;
   const bf16* from_2 = (const bf16*)p.b.start + s64(u64(s32(first_row_2)) + u64(s32(first_column_2)) * u64(u32(p.b.column_stride)) + u64(s32(u32(matrix_3))) * u64(p.b.batch_stride)) + s64(u64(u32(p.b.column_stride)) * 128);
   const u32 unmasked = max(min(min(iterations, whole_tiles), whole_tiles_2), u32(2)) - 2;
-  #pragma unroll 1
-  for (u32 turn = 0; turn < unmasked; ++turn) {
-    #pragma unroll
-    for (u32 step = 0; step < 4; ++step) {
-      if (step == 3) {
-        copy_commit();
-        copy_wait<1>();
-        __syncthreads();
-        advance(ring);
-      }
-      const u32 next_step = (step + 1) % 4;
+  if (true) {
+    #pragma unroll 1
+    for (u32 turn = 0; turn < unmasked; ++turn) {
       #pragma unroll
-      for (u32 call = 0; call < 4; ++call) {
-        ldmatrix(a[next_step % 2] + call * 4, ((address_of(shared_at<bf16>(0)) + (ring.stage * 8192 + swizzle<3, 3, 3>(threadIdx.x % 32 % 8 * 64 + threadIdx.x % 32 / 16 * 8) + threadIdx.x % 32 / 8 % 2 * 512 + threadIdx.x / 32 % 4 % 2 * 4096) * 2) ^ (swizzle<3, 3, 3>(next_step * 16) * 2)) + call * 2048);
-      }
-      #pragma unroll
-      for (u32 call = 0; call < 4; ++call) {
-        ldmatrix_transposed(b[next_step % 2] + call * 4, ((address_of(shared_at<bf16>(49152)) + (ring.stage * 8192 + swizzle<3, 3, 3>(threadIdx.x % 32 % 8 * 64 + threadIdx.x % 32 / 16 * 8) + threadIdx.x % 32 / 8 % 2 * 512 + threadIdx.x / 32 % 4 / 2 * 4096) * 2) ^ (swizzle<3, 3, 3>(call * 16) * 2)) + next_step * 2048);
-      }
-      if (step < 3) {
+      for (u32 step = 0; step < 4; ++step) {
+        if (step == 3) {
+          copy_commit();
+          copy_wait<1>();
+          __syncthreads();
+          advance(ring);
+        }
+        const u32 next_step = (step + 1) % 4;
         #pragma unroll
-        for (u32 vector = 0; vector < 8; ++vector) {
-          if (vector % 3 == step) {
-            copy_async<16>(address_of(shared_at<bf16>(0)) + (previous_stage(ring) * 8192 + swizzle<3, 3, 3>(threadIdx.x % 64 * 8) + threadIdx.x / 64 * 512 + vector * 1024) * 2, from + s64(u64(vector * 16) * u64(u32(p.a.row_stride))), 16);
+        for (u32 call = 0; call < 4; ++call) {
+          ldmatrix(a[next_step % 2] + call * 4, ((address_of(shared_at<bf16>(0)) + (ring.stage * 8192 + swizzle<3, 3, 3>(threadIdx.x % 32 % 8 * 64 + threadIdx.x % 32 / 16 * 8) + threadIdx.x % 32 / 8 % 2 * 512 + threadIdx.x / 32 % 4 % 2 * 4096) * 2) ^ (swizzle<3, 3, 3>(next_step * 16) * 2)) + call * 2048);
+        }
+        #pragma unroll
+        for (u32 call = 0; call < 4; ++call) {
+          ldmatrix_transposed(b[next_step % 2] + call * 4, ((address_of(shared_at<bf16>(49152)) + (ring.stage * 8192 + swizzle<3, 3, 3>(threadIdx.x % 32 % 8 * 64 + threadIdx.x % 32 / 16 * 8) + threadIdx.x % 32 / 8 % 2 * 512 + threadIdx.x / 32 % 4 / 2 * 4096) * 2) ^ (swizzle<3, 3, 3>(call * 16) * 2)) + next_step * 2048);
+        }
+        if (step < 3) {
+          #pragma unroll
+          for (u32 vector = 0; vector < 8; ++vector) {
+            if (vector % 3 == step) {
+              copy_async<16>(address_of(shared_at<bf16>(0)) + (previous_stage(ring) * 8192 + swizzle<3, 3, 3>(threadIdx.x % 64 * 8) + threadIdx.x / 64 * 512 + vector * 1024) * 2, from + s64(u64(vector * 16) * u64(u32(p.a.row_stride))), 16);
+            }
+          }
+          #pragma unroll
+          for (u32 vector = 0; vector < 8; ++vector) {
+            if ((vector + 1) % 3 == step) {
+              copy_async<16>(address_of(shared_at<bf16>(49152)) + (previous_stage(ring) * 8192 + swizzle<3, 3, 3>(threadIdx.x % 8 * 8 + threadIdx.x / 16 * 64) + threadIdx.x / 8 % 2 * 4096 + vector * 512) * 2, from_2 + s64(u64(vector * 8) * u64(u32(p.b.column_stride))), 16);
+            }
           }
         }
         #pragma unroll
-        for (u32 vector = 0; vector < 8; ++vector) {
-          if ((vector + 1) % 3 == step) {
-            copy_async<16>(address_of(shared_at<bf16>(49152)) + (previous_stage(ring) * 8192 + swizzle<3, 3, 3>(threadIdx.x % 8 * 8 + threadIdx.x / 16 * 64) + threadIdx.x / 8 % 2 * 4096 + vector * 512) * 2, from_2 + s64(u64(vector * 8) * u64(u32(p.b.column_stride))), 16);
+        for (u32 across_3 = 0; across_3 < 8; ++across_3) {
+          #pragma unroll
+          for (u32 turn_2 = 0; turn_2 < 4; ++turn_2) {
+            const u32 down = across_3 % 2 != 0 ? 3 - turn_2 : turn_2;
+            multiply(state_30 + down * 4 + across_3 * 16, a[step % 2] + down * 4, b[step % 2] + across_3 * 2);
           }
         }
       }
-      #pragma unroll
-      for (u32 across = 0; across < 8; ++across) {
-        #pragma unroll
-        for (u32 turn_2 = 0; turn_2 < 4; ++turn_2) {
-          const u32 down = across % 2 != 0 ? 3 - turn_2 : turn_2;
-          multiply(state_30 + down * 4 + across * 16, a[step % 2] + down * 4, b[step % 2] + across * 2);
-        }
-      }
+      from = from + s64(u64(1) * 64);
+      from_2 = from_2 + s64(u64(u32(p.b.column_stride)) * 64);
     }
-    from = from + s64(u64(1) * 64);
-    from_2 = from_2 + s64(u64(u32(p.b.column_stride)) * 64);
+  } else {
+    #pragma unroll 1
+    for (u32 turn = 0; turn < unmasked; ++turn) {
+      #pragma unroll
+      for (u32 step = 0; step < 4; ++step) {
+        if (step == 3) {
+          copy_commit();
+          copy_wait<1>();
+          __syncthreads();
+          advance(ring);
+        }
+        const u32 next_step = (step + 1) % 4;
+        #pragma unroll
+        for (u32 call = 0; call < 4; ++call) {
+          ldmatrix(a[next_step % 2] + call * 4, ((address_of(shared_at<bf16>(0)) + (ring.stage * 8192 + swizzle<3, 3, 3>(threadIdx.x % 32 % 8 * 64 + threadIdx.x % 32 / 16 * 8) + threadIdx.x % 32 / 8 % 2 * 512 + threadIdx.x / 32 % 4 % 2 * 4096) * 2) ^ (swizzle<3, 3, 3>(next_step * 16) * 2)) + call * 2048);
+        }
+        #pragma unroll
+        for (u32 call = 0; call < 4; ++call) {
+          ldmatrix_transposed(b[next_step % 2] + call * 4, ((address_of(shared_at<bf16>(49152)) + (ring.stage * 8192 + swizzle<3, 3, 3>(threadIdx.x % 32 % 8 * 64 + threadIdx.x % 32 / 16 * 8) + threadIdx.x % 32 / 8 % 2 * 512 + threadIdx.x / 32 % 4 / 2 * 4096) * 2) ^ (swizzle<3, 3, 3>(call * 16) * 2)) + next_step * 2048);
+        }
+        if (step < 3) {
+          #pragma unroll
+          for (u32 vector = 0; vector < 8; ++vector) {
+            if (vector % 3 == step) {
+              copy_async<16>(address_of(shared_at<bf16>(0)) + (previous_stage(ring) * 8192 + swizzle<3, 3, 3>(threadIdx.x % 64 * 8) + threadIdx.x / 64 * 512 + vector * 1024) * 2, from + s64(u64(vector * 16) * u64(u32(p.a.row_stride))), s32(across) - s32(threadIdx.x / 8) > s32(vector * 16) ? 16 : 0);
+            }
+          }
+          #pragma unroll
+          for (u32 vector = 0; vector < 8; ++vector) {
+            if ((vector + 1) % 3 == step) {
+              copy_async<16>(address_of(shared_at<bf16>(49152)) + (previous_stage(ring) * 8192 + swizzle<3, 3, 3>(threadIdx.x % 8 * 8 + threadIdx.x / 16 * 64) + threadIdx.x / 8 % 2 * 4096 + vector * 512) * 2, from_2 + s64(u64(vector * 8) * u64(u32(p.b.column_stride))), s32(across_2) - s32(threadIdx.x % 16 * 8) > 0 ? 16 : 0);
+            }
+          }
+        }
+        #pragma unroll
+        for (u32 across_3 = 0; across_3 < 8; ++across_3) {
+          #pragma unroll
+          for (u32 turn_2 = 0; turn_2 < 4; ++turn_2) {
+            const u32 down = across_3 % 2 != 0 ? 3 - turn_2 : turn_2;
+            multiply(state_30 + down * 4 + across_3 * 16, a[step % 2] + down * 4, b[step % 2] + across_3 * 2);
+          }
+        }
+      }
+      from = from + s64(u64(1) * 64);
+      from_2 = from_2 + s64(u64(u32(p.b.column_stride)) * 64);
+    }
   }
   #pragma unroll 1
   for (u32 turn = unmasked; turn < iterations; ++turn) {
@@ -247,11 +299,11 @@ extern "C" __global__ void __launch_bounds__(128, 2) product(
         }
       }
       #pragma unroll
-      for (u32 across = 0; across < 8; ++across) {
+      for (u32 across_3 = 0; across_3 < 8; ++across_3) {
         #pragma unroll
         for (u32 turn_2 = 0; turn_2 < 4; ++turn_2) {
-          const u32 down = across % 2 != 0 ? 3 - turn_2 : turn_2;
-          multiply(state_30 + down * 4 + across * 16, a[step % 2] + down * 4, b[step % 2] + across * 2);
+          const u32 down = across_3 % 2 != 0 ? 3 - turn_2 : turn_2;
+          multiply(state_30 + down * 4 + across_3 * 16, a[step % 2] + down * 4, b[step % 2] + across_3 * 2);
         }
       }
     }

@@ -64,7 +64,7 @@ extern "C" __global__ void __launch_bounds__(256, 2) product(
   const u32 top = band * full_height;
   const u32 height = min(u32(8) - top, u32(16));
   const u32 in_band = in_matrix % (full_height * u32(8));
-  // Every other band goes backwards, and so starts on operands that are in the cache.
+  // Every other band of several rows goes backwards, and so starts on operands that are in the cache.
   const s32 i = top + in_band % height;
   const s32 j = band % 2 == 0 ? in_band / height : u32(8) - 1 - in_band / height;
   const s32 matrix = quotient_by_variable(blockIdx.x, u32(8) * u32(8));
@@ -126,63 +126,116 @@ extern "C" __global__ void __launch_bounds__(256, 2) product(
     load_vector(b[0] + call * 4, address_of(shared_at<f32>(27648)) + (ring.stage * 2304 + threadIdx.x % 32 % 8 * 4 + threadIdx.x / 32 % 8 / 4 * 64) * 4 + call * 128);
   }
   const s32 multiplied_5 = times(i, 128);
-  const u32 whole_tiles = (u32(multiplied_5) < 1024 ? (1024 - u32(multiplied_5)) / 128 : 0) > 0 && u32(matrix_3) < 1 ? 64 : 0;
+  const u32 across = min(u32(multiplied_5) < 1024 ? 1024 - u32(multiplied_5) : 0, u32(128));
+  const u32 tiles = across > 0 && u32(matrix_3) < 1 ? 64 : 0;
+  const u32 whole_tiles = across == 128 ? tiles : 0;
   const u32 first_row = u32(multiplied_5) + threadIdx.x / 8;
   const u32 first_column = threadIdx.x % 8;
   const f32* from = (const f32*)p.a.start + s64(u64(s32(first_row)) * u64(u32(p.a.row_stride)) + u64(s32(first_column)) + u64(s32(u32(matrix_3))) * u64(p.a.batch_stride)) + s64(u64(1) * 32);
   const s32 multiplied_7 = times(j, 128);
-  const u32 whole_tiles_2 = (u32(multiplied_7) < 1024 ? (1024 - u32(multiplied_7)) / 128 : 0) > 0 && u32(matrix_3) < 1 ? 64 : 0;
+  const u32 across_2 = min(u32(multiplied_7) < 1024 ? 1024 - u32(multiplied_7) : 0, u32(128));
+  const u32 tiles_2 = across_2 > 0 && u32(matrix_3) < 1 ? 64 : 0;
+  const u32 whole_tiles_2 = across_2 == 128 ? tiles_2 : 0;
   const u32 first_row_2 = u32(multiplied_7) + threadIdx.x / 8;
   const u32 first_column_2 = threadIdx.x % 8;
   const f32* from_2 = (const f32*)p.b.start + s64(u64(s32(first_row_2)) * u64(u32(p.b.row_stride)) + u64(s32(first_column_2)) + u64(s32(u32(matrix_3))) * u64(p.b.batch_stride)) + s64(u64(1) * 32);
   const u32 unmasked = max(min(min(iterations, whole_tiles), whole_tiles_2), u32(2)) - 2;
-  #pragma unroll 1
-  for (u32 turn = 0; turn < unmasked; ++turn) {
-    #pragma unroll
-    for (u32 step = 0; step < 16; ++step) {
-      if (step == 15) {
-        copy_commit();
-        copy_wait<1>();
-        __syncthreads();
-        advance(ring);
-      }
-      const u32 next_step = (step + 1) % 16;
+  const u32 streamed = max(min(min(iterations, tiles), tiles_2), u32(2)) - 2;
+  if (unmasked == streamed) {
+    #pragma unroll 1
+    for (u32 turn = 0; turn < streamed; ++turn) {
       #pragma unroll
-      for (u32 call = 0; call < 2; ++call) {
-        load_vector(a[next_step % 2] + call * 4, address_of(shared_at<f32>(0)) + (ring.stage * 2304 + threadIdx.x % 32 / 8 * 4 + threadIdx.x / 32 % 8 % 4 * 32) * 4 + (call * 16 + next_step * 132) * 4);
-      }
-      #pragma unroll
-      for (u32 call = 0; call < 2; ++call) {
-        load_vector(b[next_step % 2] + call * 4, address_of(shared_at<f32>(27648)) + (ring.stage * 2304 + threadIdx.x % 32 % 8 * 4 + threadIdx.x / 32 % 8 / 4 * 64) * 4 + (call * 32 + next_step * 132) * 4);
-      }
-      if (step < 3) {
+      for (u32 step = 0; step < 16; ++step) {
+        if (step == 15) {
+          copy_commit();
+          copy_wait<1>();
+          __syncthreads();
+          advance(ring);
+        }
+        const u32 next_step = (step + 1) % 16;
         #pragma unroll
-        for (u32 vector = 0; vector < 8; ++vector) {
-          if (vector % 3 == step) {
-            copy_async<4>(address_of(shared_at<f32>(0)) + (previous_stage(ring) * 2304 + threadIdx.x % 8 * 132 + threadIdx.x / 8 + vector % 2 * 1056 + vector / 2 * 32) * 4, from + s64(u64(vector / 2 * 32) * u64(u32(p.a.row_stride)) + u64(vector % 2 * 8) * u64(1)), 4);
+        for (u32 call = 0; call < 2; ++call) {
+          load_vector(a[next_step % 2] + call * 4, address_of(shared_at<f32>(0)) + (ring.stage * 2304 + threadIdx.x % 32 / 8 * 4 + threadIdx.x / 32 % 8 % 4 * 32) * 4 + (call * 16 + next_step * 132) * 4);
+        }
+        #pragma unroll
+        for (u32 call = 0; call < 2; ++call) {
+          load_vector(b[next_step % 2] + call * 4, address_of(shared_at<f32>(27648)) + (ring.stage * 2304 + threadIdx.x % 32 % 8 * 4 + threadIdx.x / 32 % 8 / 4 * 64) * 4 + (call * 32 + next_step * 132) * 4);
+        }
+        if (step < 3) {
+          #pragma unroll
+          for (u32 vector = 0; vector < 8; ++vector) {
+            if (vector % 3 == step) {
+              copy_async<4>(address_of(shared_at<f32>(0)) + (previous_stage(ring) * 2304 + threadIdx.x % 8 * 132 + threadIdx.x / 8 + vector % 2 * 1056 + vector / 2 * 32) * 4, from + s64(u64(vector / 2 * 32) * u64(u32(p.a.row_stride)) + u64(vector % 2 * 8) * u64(1)), 4);
+            }
+          }
+          #pragma unroll
+          for (u32 vector = 0; vector < 8; ++vector) {
+            if ((vector + 1) % 3 == step) {
+              copy_async<4>(address_of(shared_at<f32>(27648)) + (previous_stage(ring) * 2304 + threadIdx.x % 8 * 132 + threadIdx.x / 8 + vector % 2 * 1056 + vector / 2 * 32) * 4, from_2 + s64(u64(vector / 2 * 32) * u64(u32(p.b.row_stride)) + u64(vector % 2 * 8) * u64(1)), 4);
+            }
           }
         }
         #pragma unroll
-        for (u32 vector = 0; vector < 8; ++vector) {
-          if ((vector + 1) % 3 == step) {
-            copy_async<4>(address_of(shared_at<f32>(27648)) + (previous_stage(ring) * 2304 + threadIdx.x % 8 * 132 + threadIdx.x / 8 + vector % 2 * 1056 + vector / 2 * 32) * 4, from_2 + s64(u64(vector / 2 * 32) * u64(u32(p.b.row_stride)) + u64(vector % 2 * 8) * u64(1)), 4);
+        for (u32 across_3 = 0; across_3 < 2; ++across_3) {
+          #pragma unroll
+          for (u32 turn_2 = 0; turn_2 < 2; ++turn_2) {
+            const u32 down = across_3 % 2 != 0 ? 1 - turn_2 : turn_2;
+            multiply(state_19 + down * 16 + across_3 * 32, a[step % 2] + down * 4, b[step % 2] + across_3 * 4);
           }
         }
       }
-      #pragma unroll
-      for (u32 across = 0; across < 2; ++across) {
-        #pragma unroll
-        for (u32 turn_2 = 0; turn_2 < 2; ++turn_2) {
-          const u32 down = across % 2 != 0 ? 1 - turn_2 : turn_2;
-          multiply(state_19 + down * 16 + across * 32, a[step % 2] + down * 4, b[step % 2] + across * 4);
-        }
-      }
+      from = from + s64(u64(1) * 16);
+      from_2 = from_2 + s64(u64(1) * 16);
     }
-    from = from + s64(u64(1) * 16);
-    from_2 = from_2 + s64(u64(1) * 16);
+  } else {
+    #pragma unroll 1
+    for (u32 turn = 0; turn < streamed; ++turn) {
+      #pragma unroll
+      for (u32 step = 0; step < 16; ++step) {
+        if (step == 15) {
+          copy_commit();
+          copy_wait<1>();
+          __syncthreads();
+          advance(ring);
+        }
+        const u32 next_step = (step + 1) % 16;
+        #pragma unroll
+        for (u32 call = 0; call < 2; ++call) {
+          load_vector(a[next_step % 2] + call * 4, address_of(shared_at<f32>(0)) + (ring.stage * 2304 + threadIdx.x % 32 / 8 * 4 + threadIdx.x / 32 % 8 % 4 * 32) * 4 + (call * 16 + next_step * 132) * 4);
+        }
+        #pragma unroll
+        for (u32 call = 0; call < 2; ++call) {
+          load_vector(b[next_step % 2] + call * 4, address_of(shared_at<f32>(27648)) + (ring.stage * 2304 + threadIdx.x % 32 % 8 * 4 + threadIdx.x / 32 % 8 / 4 * 64) * 4 + (call * 32 + next_step * 132) * 4);
+        }
+        if (step < 3) {
+          #pragma unroll
+          for (u32 vector = 0; vector < 8; ++vector) {
+            if (vector % 3 == step) {
+              copy_async<4>(address_of(shared_at<f32>(0)) + (previous_stage(ring) * 2304 + threadIdx.x % 8 * 132 + threadIdx.x / 8 + vector % 2 * 1056 + vector / 2 * 32) * 4, from + s64(u64(vector / 2 * 32) * u64(u32(p.a.row_stride)) + u64(vector % 2 * 8) * u64(1)), s32(across) - s32(threadIdx.x / 8) > s32(vector / 2 * 32) ? 4 : 0);
+            }
+          }
+          #pragma unroll
+          for (u32 vector = 0; vector < 8; ++vector) {
+            if ((vector + 1) % 3 == step) {
+              copy_async<4>(address_of(shared_at<f32>(27648)) + (previous_stage(ring) * 2304 + threadIdx.x % 8 * 132 + threadIdx.x / 8 + vector % 2 * 1056 + vector / 2 * 32) * 4, from_2 + s64(u64(vector / 2 * 32) * u64(u32(p.b.row_stride)) + u64(vector % 2 * 8) * u64(1)), s32(across_2) - s32(threadIdx.x / 8) > s32(vector / 2 * 32) ? 4 : 0);
+            }
+          }
+        }
+        #pragma unroll
+        for (u32 across_3 = 0; across_3 < 2; ++across_3) {
+          #pragma unroll
+          for (u32 turn_2 = 0; turn_2 < 2; ++turn_2) {
+            const u32 down = across_3 % 2 != 0 ? 1 - turn_2 : turn_2;
+            multiply(state_19 + down * 16 + across_3 * 32, a[step % 2] + down * 4, b[step % 2] + across_3 * 4);
+          }
+        }
+      }
+      from = from + s64(u64(1) * 16);
+      from_2 = from_2 + s64(u64(1) * 16);
+    }
   }
   #pragma unroll 1
-  for (u32 turn = unmasked; turn < iterations; ++turn) {
+  for (u32 turn = streamed; turn < iterations; ++turn) {
     const s32 k = s32(turn);
     #pragma unroll
     for (u32 step = 0; step < 16; ++step) {
@@ -239,11 +292,11 @@ extern "C" __global__ void __launch_bounds__(256, 2) product(
         }
       }
       #pragma unroll
-      for (u32 across = 0; across < 2; ++across) {
+      for (u32 across_3 = 0; across_3 < 2; ++across_3) {
         #pragma unroll
         for (u32 turn_2 = 0; turn_2 < 2; ++turn_2) {
-          const u32 down = across % 2 != 0 ? 1 - turn_2 : turn_2;
-          multiply(state_19 + down * 16 + across * 32, a[step % 2] + down * 4, b[step % 2] + across * 4);
+          const u32 down = across_3 % 2 != 0 ? 1 - turn_2 : turn_2;
+          multiply(state_19 + down * 16 + across_3 * 32, a[step % 2] + down * 4, b[step % 2] + across_3 * 4);
         }
       }
     }

@@ -104,23 +104,23 @@ extern "C" __global__ void __launch_bounds__(384, 1) __cluster_dims__(2, 1, 1) p
   cluster_wait();
   if (uniform(threadIdx.x / 32) >= 8) {
     release_registers<40>();
-    const u32 thread = threadIdx.x - 256;
-    if (thread != 0) {
+    if (uniform(threadIdx.x / 32) != 8 || !is_elected()) {
       return;
     }
     const u32 clusters_down = ((p.m + 127) / 128 + 1) / 2;
     #pragma unroll 1
     for (u32 tile = blockIdx.x / 2; tile < clusters_down * ((p.n + 63) / 64) * (p.batches * p.splits); tile += gridDim.x / 2) {
       const u32 in_matrix = tile - quotient_by_variable(tile, clusters_down * ((p.n + 63) / 64)) * (clusters_down * ((p.n + 63) / 64));
+      const u32 band_rows = gridDim.x / 2 >= clusters_down * ((p.n + 63) / 64) * (p.batches * p.splits) ? 1 : 8;
       // The tiles have the shape ((height, tiles_across), band). The last band may be lower than the others.
-      const u32 full_height = min(clusters_down, u32(8));
+      const u32 full_height = min(clusters_down, band_rows);
       const u32 band = in_matrix / (full_height * ((p.n + 63) / 64));
       const u32 top = band * full_height;
-      const u32 height = min(clusters_down - top, u32(8));
+      const u32 height = min(clusters_down - top, band_rows);
       const u32 in_band = in_matrix % (full_height * ((p.n + 63) / 64));
-      // Every other band goes backwards, and so starts on operands that are in the cache.
+      // Every other band of several rows goes backwards, and so starts on operands that are in the cache.
       const s32 i = (top + in_band % height) * 2 + blockIdx.x % 2;
-      const s32 j = band % 2 == 0 ? in_band / height : (p.n + 63) / 64 - 1 - in_band / height;
+      const s32 j = band % 2 == 0 || band_rows == 1 ? in_band / height : (p.n + 63) / 64 - 1 - in_band / height;
       const s32 matrix = quotient_by_variable(tile, clusters_down * ((p.n + 63) / 64));
       if (tile == blockIdx.x / 2) {
         await_earlier_kernels();
@@ -148,10 +148,8 @@ extern "C" __global__ void __launch_bounds__(384, 1) __cluster_dims__(2, 1, 1) p
       }
     }
     // A block must outlive the other blocks' arrivals on its barriers.
-    if (thread == 0) {
-      for (u32 lap = 0; lap < 4; ++lap, advance(ring)) {
-        barrier_wait(shared_at<u64>(131072) + 4 + ring.stage, u32(ring.phase == 0));
-      }
+    for (u32 lap = 0; lap < 4; ++lap, advance(ring)) {
+      barrier_wait(shared_at<u64>(131072) + 4 + ring.stage, u32(ring.phase == 0));
     }
   } else {
     claim_registers<232>();
@@ -165,15 +163,16 @@ extern "C" __global__ void __launch_bounds__(384, 1) __cluster_dims__(2, 1, 1) p
     #pragma unroll 1
     for (u32 tile = blockIdx.x / 2 + team * (gridDim.x / 2); tile < clusters_down * ((p.n + 63) / 64) * (p.batches * p.splits); tile += gridDim.x / 2 * 2) {
       const u32 in_matrix = tile - quotient_by_variable(tile, clusters_down * ((p.n + 63) / 64)) * (clusters_down * ((p.n + 63) / 64));
+      const u32 band_rows = gridDim.x / 2 >= clusters_down * ((p.n + 63) / 64) * (p.batches * p.splits) ? 1 : 8;
       // The tiles have the shape ((height, tiles_across), band). The last band may be lower than the others.
-      const u32 full_height = min(clusters_down, u32(8));
+      const u32 full_height = min(clusters_down, band_rows);
       const u32 band = in_matrix / (full_height * ((p.n + 63) / 64));
       const u32 top = band * full_height;
-      const u32 height = min(clusters_down - top, u32(8));
+      const u32 height = min(clusters_down - top, band_rows);
       const u32 in_band = in_matrix % (full_height * ((p.n + 63) / 64));
-      // Every other band goes backwards, and so starts on operands that are in the cache.
+      // Every other band of several rows goes backwards, and so starts on operands that are in the cache.
       const s32 i = (top + in_band % height) * 2 + blockIdx.x % 2;
-      const s32 j = band % 2 == 0 ? in_band / height : (p.n + 63) / 64 - 1 - in_band / height;
+      const s32 j = band % 2 == 0 || band_rows == 1 ? in_band / height : (p.n + 63) / 64 - 1 - in_band / height;
       const s32 matrix = quotient_by_variable(tile, clusters_down * ((p.n + 63) / 64));
       if (tile == blockIdx.x / 2 + team * (gridDim.x / 2)) {
         await_earlier_kernels();

@@ -17,7 +17,9 @@ use crate::cuda::select::problem::Factor;
 use crate::cuda::select::role::{ByRole, Role};
 use crate::cuda::tests::case::Case;
 use crate::cuda::tests::check_all;
-use crate::cuda::tests::options::{Many, Options, PAIRWISE, Sizing, Storage, Varies, promoted_mma, unfamiliar};
+use crate::cuda::tests::options::{
+    Many, Options, PAIRWISE, Sizing, Storage, Varies, promoted_mma, tailored, unfamiliar,
+};
 use crate::cuda::tests::reference::{Stored, compare};
 use crate::cuda::{Arch, Dtype, Major};
 
@@ -174,6 +176,12 @@ fn a_bias_is_not_read_past_its_end() {
         ..Options::plain(Arch::Sm90a, design, Dtype::Bf16, [Major::K; 2], Storage::Aligned(1))
     });
     each_passes(all, true);
+}
+
+#[test]
+#[ignore = "needs a Hopper GPU"]
+fn tailored_plans() {
+    each_passes(tailored(5).into_iter(), true);
 }
 
 /// The usual product takes paths of its own: unrolled epilogues, TMA stores, and chunks that wait for the next tile.

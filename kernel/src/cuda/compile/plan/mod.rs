@@ -41,7 +41,7 @@ pub(crate) use self::room::{Budget, Room, StoreRoom};
 pub(crate) use self::staging::{Fill, StagedLoad};
 pub use self::stores::TOO_NARROW_TO_TRANSPOSE;
 pub(crate) use self::stores::{ChunkedStore, Exit, Staging};
-pub use self::threads::BAND_ROWS;
+pub use self::threads::{BAND_ROWS, wave_goes_by_rows};
 pub(crate) use self::threads::{Producer, Threads};
 use super::Hardware;
 use super::specialisation::{Form, Specialisation};

@@ -11,7 +11,7 @@ use super::registers::{
 use super::rings::Timing;
 use super::staging::{Fill, StagedLoad};
 use super::{Context, unsupported};
-use crate::cuda::lower::{WARP, WARPGROUP, WGMMA_ROWS, extent};
+use crate::cuda::lower::{Mn, Mnk, WARP, WARPGROUP, WGMMA_ROWS, extent};
 use crate::tile::ir::{Axis, Op, Product, Shape, Statement, Type, Value, walk};
 use crate::{Arch, Error, TileOrder};
 
@@ -244,6 +244,14 @@ impl Threads {
     pub(crate) fn all(&self) -> i64 {
         self.all_consumers() + self.producer.map_or(0, |producer| producer.threads)
     }
+}
+
+/// Whether a producer's tiles go by rows, and not in bands, if they all run at once.
+///
+/// Small tiles wait for the L2 cache, which serves neighbouring clusters faster if they load the same operand. So those should
+/// share the operand that a cluster does not multicast, or else the one with the larger tile. That gains up to a fifth on an H100.
+pub fn wave_goes_by_rows(tile: Mn, cluster: Mnk) -> bool {
+    if cluster.m == cluster.n { tile.m > tile.n } else { cluster.m > cluster.n }
 }
 
 /// Tiles of unequal work are balanced, and other products go in bands. Other kernels follow the memory of their first output.

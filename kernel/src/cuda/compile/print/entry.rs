@@ -13,8 +13,8 @@ use crate::cuda::emit::headers::Header;
 use crate::cuda::emit::headers::builtin::{sync_threads, thread_index};
 use crate::cuda::emit::headers::functions::{Ring, uniform};
 use crate::cuda::emit::headers::hopper::{
-    barrier_init, barrier_wait, claim_registers, cluster_arrive, cluster_wait, fence_barrier_init, release_registers,
-    tma_prepare, tma_store_wait,
+    barrier_init, barrier_wait, claim_registers, cluster_arrive, cluster_wait, fence_barrier_init, is_elected,
+    release_registers, tma_prepare, tma_store_wait,
 };
 use crate::cuda::emit::headers::warps::{copy_commit, copy_wait};
 use crate::cuda::emit::{Counter, Expr, LaunchBounds, Signature, Type, Writer};
@@ -249,10 +249,13 @@ fn initialise_barriers(w: &mut Writer, kernel: &Kernel<'_>) {
 fn produce(w: &mut Writer, kernel: &Kernel<'_>, producer: Producer) {
     let plan = kernel.plan;
     producer.registers.into_iter().for_each(|registers| w.run(release_registers(registers.producer)));
-    let thread = w.constant("thread", &Type::U32, thread_index() - plan.threads.all_consumers());
-    if producer.is_one_thread {
-        w.when(thread.differs_from(0), Writer::return_nothing);
-    }
+    let thread = if producer.is_one_thread {
+        let is_later_warp = uniform(thread_index() / WARP).differs_from(plan.threads.all_consumers() / WARP);
+        w.when(is_later_warp.or(!is_elected()), Writer::return_nothing);
+        0.into()
+    } else {
+        w.constant("thread", &Type::U32, thread_index() - plan.threads.all_consumers())
+    };
     order::for_each_tile(w, kernel, None, |w, tile| {
         Printer::new(kernel, thread.clone(), tile, true).produce_block(w, &plan.context.program.body);
     });

@@ -2,14 +2,14 @@
 //!
 //! The copies of all stages but one are in flight, and the next step's fragments load while this step's are multiplied,
 //! also from one stage to the next. The first iterations, whose copies lie wholly inside their operands, have a loop of
-//! their own with no masks.
+//! their own with no masks. With multiply-adds, masks take a fifth of the time, so tiles at an edge have another loop.
 
 use super::Printer;
 use super::prefetch::{Ahead, Prefetch};
-use super::stream::Stream;
+use super::stream::{Masks, Stream};
 use super::values::Buffer;
 use super::variable::Variable;
-use crate::cuda::compile::plan::{Factor, Plan, Room, Source, TensorCores};
+use crate::cuda::compile::plan::{Factor, Instruction, Plan, Room, Source, TensorCores};
 use crate::cuda::emit::headers::warps::{copy_commit, copy_wait};
 use crate::cuda::emit::{Counter, Expr, Type, Writer};
 use crate::cuda::lower::MmaInput;
@@ -80,24 +80,26 @@ impl<'a> Printer<'a> {
         multistage.await_oldest_stage(w);
         multistage.load_fragments(w, &0.into());
 
-        let mut unmasked = Expr::from(0);
+        let mut done = Expr::from(0);
         let streams = self.streams(w, looped, prefetch);
         let masked = Printer { is_short_of_registers: streams.is_some(), ..self.clone() };
         if let Some(streams) = streams {
-            let whole = streams.iter().fold(iterations.clone(), |least, stream| least.min(&stream.whole_tiles));
-            unmasked = w.constant("unmasked", &Type::U32, whole.max(prefetch.distance) - prefetch.distance);
-            w.for_each(Counter::below("turn", &unmasked).unroll(1), |w, _| {
-                multistage.iteration(w, &|w, share| {
-                    let tiles = self.tiles_of(prefetch.group, &prefetch.ring.previous_stage());
-                    for (number, (stream, (_, to))) in streams.iter().zip(&tiles).enumerate() {
-                        self.copy_unmasked(w, stream, to, &|vector| share.has(number, vector));
-                    }
-                });
-                streams.iter().for_each(|stream: &Stream<'_>| stream.advance(w));
-            });
+            let mut turns = |name: &str, masks: Masks| {
+                let tiles = streams.iter().fold(iterations.clone(), |least, stream| least.min(stream.tiles(masks)));
+                w.constant(name, &Type::U32, tiles.max(prefetch.distance) - prefetch.distance)
+            };
+            let unmasked = turns("unmasked", Masks::None);
+            let has_edge_loop = multistage.summands[0].cores.instruction == Instruction::OuterProduct;
+            done = if has_edge_loop { turns("streamed", Masks::Edge) } else { unmasked.clone() };
+            // One loop after the other would keep the addresses of both in registers.
+            w.either(
+                Expr::from(!has_edge_loop).or(unmasked.equals(&done)),
+                |w| multistage.streamed_loop(w, &streams, Masks::None, &done),
+                |w| multistage.streamed_loop(w, &streams, Masks::Edge, &done),
+            );
         }
         w.for_each(
-            Counter::below("turn", &iterations).stepping(unmasked.cast(&Type::U32), 1.into()).unroll(1),
+            Counter::below("turn", &iterations).stepping(done.cast(&Type::U32), 1.into()).unroll(1),
             |w, turn| {
                 let counter = w.constant("k", &Type::S32, (start.cast(&Type::U32) + turn).cast(&Type::S32));
                 multistage.iteration(w, &|w, share| {
@@ -146,6 +148,20 @@ impl<'a> Multistage<'a, '_> {
             })
         });
         self.summands.push(Summand { product, cores, accumulators, operands });
+    }
+
+    /// Prints the first `turns` iterations, whose copies need no more than `masks`.
+    fn streamed_loop(&self, w: &mut Writer, streams: &[Stream<'_>], masks: Masks, turns: &Expr) {
+        let Self { printer, prefetch, .. } = *self;
+        w.for_each(Counter::below("turn", turns).unroll(1), |w, _| {
+            self.iteration(w, &|w, share| {
+                let tiles = printer.tiles_of(prefetch.group, &prefetch.ring.previous_stage());
+                for (number, (stream, (_, to))) in streams.iter().zip(&tiles).enumerate() {
+                    printer.copy_from_stream(w, stream, masks, to, &|vector| share.has(number, vector));
+                }
+            });
+            streams.iter().for_each(|stream| stream.advance(w));
+        });
     }
 
     fn await_oldest_stage(&self, w: &mut Writer) {

@@ -4,12 +4,13 @@ use super::arithmetic::split;
 use super::{Kernel, groups};
 use crate::TileOrder;
 use crate::cuda::compile::parameters::Parameter;
-use crate::cuda::compile::plan::Cluster;
+use crate::cuda::compile::plan::{Cluster, wave_goes_by_rows};
 use crate::cuda::emit::headers::builtin::{block_index, blocks_in_grid};
 use crate::cuda::emit::headers::functions::await_earlier_kernels;
 use crate::cuda::emit::indexing::{ceil_div, split_index};
 use crate::cuda::emit::{Counter, Expr, Type, Writer};
-use crate::tile::ir::{Axis, BATCH, COLUMNS, ROWS};
+use crate::cuda::lower::Mn;
+use crate::tile::ir::{self, Axis, BATCH, COLUMNS, ROWS};
 
 /// The tile that a run computes.
 #[derive(Clone)]
@@ -49,7 +50,12 @@ pub(super) fn for_each_tile(
         let one_tile = |w: &mut Writer, index: Expr| {
             let found = search.find(w, &index, &grid.across);
             w.when(!found.exists, if threads.is_persistent { Writer::break_loop } else { Writer::return_nothing });
-            let of_group = Grid { down: found.tiles_down, across: grid.across.clone(), matrices: 1.into() };
+            let of_group = Grid {
+                down: found.tiles_down,
+                across: grid.across.clone(),
+                matrices: 1.into(),
+                goes_by_rows: false.into(),
+            };
             let [i, j, _] = of_group.position(w, found.in_group, threads.order, cluster);
             body(w, Tile { position: [i, j, found.group.cast(&Type::S32)], group_rows: Some(found.rows) });
         };
@@ -86,27 +92,34 @@ struct Grid {
     down: Expr,
     across: Expr,
     matrices: Expr,
+    /// Whether bands are to be one row high.
+    goes_by_rows: Expr,
 }
 
 impl Grid {
     fn of(w: &mut Writer, kernel: &Kernel<'_>) -> Self {
         let specialisation = kernel.plan.context.specialisation;
-        let cluster = kernel.plan.cluster.0;
+        let (threads, cluster) = (&kernel.plan.threads, kernel.plan.cluster.0);
         let tiles =
             |mode: usize, is_one: bool| if is_one { 1.into() } else { kernel.parameter(&Parameter::Tiles(mode)) };
         let mut in_clusters = |name: &str, tiles: Expr, blocks: i64| {
             if blocks == 1 { tiles } else { w.index(name, ceil_div(tiles, blocks)) }
         };
-        Self {
-            // Each group has its own.
-            down: if kernel.plan.context.program.group_ends.is_some() {
-                0.into()
-            } else {
-                in_clusters("clusters_down", tiles(ROWS, false), cluster.m)
-            },
-            across: in_clusters("clusters_across", tiles(COLUMNS, specialisation.is_one_tile_wide), cluster.n),
-            matrices: tiles(BATCH, specialisation.is_one_matrix),
-        }
+        let program = kernel.plan.context.program;
+        // Each group has its own.
+        let down = if program.group_ends.is_some() {
+            0.into()
+        } else {
+            in_clusters("clusters_down", tiles(ROWS, false), cluster.m)
+        };
+        let across = in_clusters("clusters_across", tiles(COLUMNS, specialisation.is_one_tile_wide), cluster.n);
+        let matrices = tiles(BATCH, specialisation.is_one_matrix);
+        let (output, rows) = program.first_output();
+        let ir::Parameter::Output { columns, .. } = program.parameters[output] else { unreachable!("it is an output") };
+        let tile = Mn::new(rows as i64, columns.map_or(i64::MAX, |columns| columns as i64));
+        let prefers_rows = threads.producer.is_some() && threads.is_persistent && wave_goes_by_rows(tile, cluster);
+        let is_one_wave = (blocks_in_grid() / kernel.plan.cluster.size()).at_least(&down * &across * &matrices);
+        Self { down, across, matrices, goes_by_rows: Expr::from(prefers_rows).and(is_one_wave) }
     }
 
     /// The number along each mode of this block's own tile.
@@ -136,7 +149,11 @@ impl Grid {
                 (down, across)
             }
             TileOrder::Columns => split(&in_matrix, &self.down),
-            TileOrder::Bands(rows) => self.in_bands(w, &in_matrix, (rows as i64 / cluster.0.m).max(1)),
+            TileOrder::Bands(rows) => {
+                let rows = self.goes_by_rows.select(1, (rows as i64 / cluster.0.m).max(1));
+                let rows = w.index("band_rows", rows);
+                self.in_bands(w, &in_matrix, &rows)
+            }
         };
         let own = |of_cluster: Expr, axis: Axis| of_cluster * cluster.along(axis) + cluster.own_place(axis);
         let (down, across) = (own(down, Axis::Rows), own(across, Axis::Columns));
@@ -159,7 +176,7 @@ impl Grid {
         (in_matrix, first + matrix)
     }
 
-    fn in_bands(&self, w: &mut Writer, index: &Expr, rows: i64) -> (Expr, Expr) {
+    fn in_bands(&self, w: &mut Writer, index: &Expr, rows: &Expr) -> (Expr, Expr) {
         w.comment(
             "The tiles have the shape ((height, tiles_across), band). The last band may be lower than the others.",
         );
@@ -169,7 +186,8 @@ impl Grid {
         let top = w.index("top", &band * full_height);
         let height = w.index("height", (&self.down - &top).min(rows));
         let (row, column) = split_index(&w.index("in_band", in_band), height);
-        w.comment("Every other band goes backwards, and so starts on operands that are in the cache.");
-        (top + row, (band % 2).equals(0).select(&column, &self.across - 1 - &column))
+        w.comment("Every other band of several rows goes backwards, and so starts on operands that are in the cache.");
+        let goes_forwards = (band % 2).equals(0).or(rows.equals(1));
+        (top + row, goes_forwards.select(&column, &self.across - 1 - &column))
     }
 }

@@ -1,4 +1,4 @@
-//! The copies of a load that moves through a flat operand by one tile in each iteration, while it lies wholly inside.
+//! The copies of a load that moves through a flat operand by one tile in each iteration, until it nears the end.
 //!
 //! A thread keeps only the address of its first vector. Every other one lies at a distance that is the same for all threads.
 
@@ -23,11 +23,30 @@ pub(super) struct Stream<'a> {
     from: Expr,
     /// The elements from one tile to the next.
     step: Expr,
+    /// The axis along which it moves.
+    axis: Axis,
     /// The iterations, from the loop's first, whose tiles lie wholly inside.
-    pub(super) whole_tiles: Expr,
+    whole_tiles: Expr,
+    /// The same for tiles that lie inside along the axis, and whose vectors each lie wholly inside or wholly outside.
+    edge_tiles: Expr,
+    /// The elements across the axis, from the thread's first vector to the edge of the operand or of the tile.
+    room: Expr,
+}
+
+/// What a loop's copies check.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Masks {
+    None,
+    /// Only the edge of the operand that the stream moves along.
+    Edge,
 }
 
 impl Stream<'_> {
+    /// The iterations, from the loop's first, whose tiles need no more than these masks.
+    pub(super) fn tiles(&self, masks: Masks) -> &Expr {
+        if masks == Masks::None { &self.whole_tiles } else { &self.edge_tiles }
+    }
+
     pub(super) fn advance(&self, w: &mut Writer) {
         w.run(self.from.assign(&self.from + self.step.cast(&Type::S64)));
     }
@@ -77,28 +96,35 @@ impl<'a> Printer<'a> {
             unreachable!("`cp.async` fills the stages")
         };
         let extent = |mode: usize| self.kernel.extent(ModeOf { parameter: place.parameter, mode });
-        // The tiles that fit between the first one's start and the end of the operand.
-        let mut tiles_along = |axis: Axis| {
+        // The elements between the first tile's start and the end of the operand.
+        let mut left = |axis: Axis| {
             let Indices::Range { first, .. } = place.along(axis) else { unreachable!("a stream has ranges") };
             let (first, extent) = (as_index(self.scalar(w, first)), extent(axis as usize));
-            first.less_than(&extent).select((&extent - &first) / definition.shape.along(axis) as i64, 0)
+            first.less_than(&extent).select(&extent - &first, 0)
         };
-        let (along, across) = (tiles_along(axis), tiles_along(axis.other()));
+        let (along, across) = (left(axis), left(axis.other()));
+        let breadth = definition.shape.along(axis.other()) as i64;
+        let across = w.index("across", across.min(breadth));
         let is_inside = across.greater_than(0).and(as_index(self.scalar(w, place.batch)).less_than(extent(BATCH)));
-        let whole_tiles = w.constant("whole_tiles", &Type::U32, is_inside.select(along, 0));
+        let tiles = w.index("tiles", is_inside.select(along / definition.shape.along(axis) as i64, 0));
+        let whole_tiles = w.constant("whole_tiles", &Type::U32, across.equals(breadth).select(&tiles, 0));
+        let vector_breadth = if self.context.form(place).fastest == axis { 1 } else { *width };
+        let edge_tiles = (&across % vector_breadth).equals(0).select(&tiles, 0);
 
         let firsts = held.firsts(*width);
+        let room = across.cast(&Type::S32) - offset(firsts.position(axis.other()), (&self.thread, 0)).cast(&Type::S32);
         let step = self.stride(place, axis) * definition.shape.along(axis) as i64;
         let address = self.locator(w, place, &firsts).address(&0.into());
         let from = w.variable("from", &address.ty().clone(), address + (&step * distance).cast(&Type::S64));
-        Stream { load, firsts, width: *width, place, from, step, whole_tiles }
+        Stream { load, firsts, width: *width, place, from, step, axis, whole_tiles, edge_tiles, room }
     }
 
     /// Starts those of the thread's copies of the stream's next tile that `is_chosen` picks by their numbers.
-    pub(super) fn copy_unmasked(
+    pub(super) fn copy_from_stream(
         &self,
         w: &mut Writer,
         stream: &Stream<'_>,
+        masks: Masks,
         to: &Buffer,
         is_chosen: &dyn Fn(&Expr) -> Expr,
     ) {
@@ -111,8 +137,11 @@ impl<'a> Printer<'a> {
                     offset(firsts.position(axis), (0, &vector)).cast(&Type::U64) * self.stride(place, axis)
                 });
                 let to = to.address(self.shared_offset(tile, firsts, &vector), tile.element);
+                let from_first = offset(firsts.position(stream.axis.other()), (0, &vector)).cast(&Type::S32);
+                let present =
+                    Expr::from(masks == Masks::None).or(stream.room.greater_than(from_first)).select(bytes, 0);
                 w.when(is_chosen(&vector), |w| {
-                    w.run(copy_async(bytes, to, &stream.from + (down + across).cast(&Type::S64), bytes))
+                    w.run(copy_async(bytes, to, &stream.from + (down + across).cast(&Type::S64), present))
                 });
             });
         });

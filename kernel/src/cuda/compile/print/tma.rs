@@ -127,7 +127,7 @@ impl Printer<'_> {
                 _ => {
                     let edge_map = self.kernel.parameter(&Parameter::EdgeMap(map.clone()));
                     let is_whole = rows_left.at_least(&first_row + map.boxes.lines);
-                    w.either(is_whole, |w| load(w, &tensor_map), |w| load(w, &edge_map));
+                    load(w, &is_whole.select(&tensor_map, edge_map));
                 }
             });
         }

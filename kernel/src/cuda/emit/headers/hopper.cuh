@@ -1,5 +1,13 @@
 struct alignas(64) TensorMap { u64 opaque[16]; };
 
+// True in one lane. All lanes must call it. Only after this does ptxas know that one thread is left: otherwise it puts a loop
+// over the active lanes around each TMA instruction, and a producer cannot keep up with small tiles.
+DEVICE bool is_elected() {
+  u32 elected;
+  asm volatile("{ .reg .pred own; elect.sync _|own, 0xffffffff; selp.u32 %0, 1, 0, own; }" : "=r"(elected));
+  return elected != 0;
+}
+
 // Barriers.
 
 DEVICE void barrier_init(u64* barrier, u32 arrivals) {

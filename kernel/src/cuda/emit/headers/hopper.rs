@@ -12,6 +12,8 @@ pub fn barrier_type() -> Type {
 }
 
 declare! {
+    fn is_elected() -> Type::Bool;
+
     fn barrier_init(barrier: barrier_type(), arrivals: Type::U32);
     fn fence_barrier_init();
     fn barrier_arrive(barrier: barrier_type());
