@@ -164,6 +164,11 @@ impl<'a> Plan<'a> {
 }
 
 impl Context<'_> {
+    /// Whether the program has 4-bit weights.
+    pub(crate) fn dequantises(&self) -> bool {
+        self.facts.defined.iter().any(|&value| matches!(self.program[value].op, Op::Dequantise { .. }))
+    }
+
     /// Whether all of a value's bits are 0.
     pub(super) fn is_zero(&self, value: Value) -> bool {
         match self.program[value].op {

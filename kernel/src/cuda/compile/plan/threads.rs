@@ -46,6 +46,9 @@ pub(crate) struct Producer {
     pub(crate) threads: i64,
     /// Whether one thread does all the work, by TMA.
     pub(crate) is_one_thread: bool,
+    /// Whether that thread is elected, and chooses its tensor maps without a branch, so that it issues loads as fast as it can.
+    /// 4-bit weights, which stream from memory through many small stages, take a fifth longer that way.
+    pub(crate) is_quick: bool,
     /// Set if the producer hands registers to the consumers.
     pub(crate) registers: Option<Registers>,
 }
@@ -182,11 +185,12 @@ impl Threads {
             _ => None,
         };
         // `setmaxnreg` needs a whole warpgroup.
+        let is_quick = is_one_thread && !context.dequantises();
         let threads = if is_one_thread && registers.is_none() { WARP } else { WARPGROUP };
         let chosen = Self {
             consumers,
             teams,
-            producer: has_producer.then_some(Producer { threads, is_one_thread, registers }),
+            producer: has_producer.then_some(Producer { threads, is_one_thread, is_quick, registers }),
             resident_blocks,
             accumulators,
             is_persistent,

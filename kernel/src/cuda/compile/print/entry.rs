@@ -20,7 +20,7 @@ use crate::cuda::emit::headers::warps::{copy_commit, copy_wait};
 use crate::cuda::emit::{Counter, Expr, LaunchBounds, Signature, Type, Writer};
 use crate::cuda::lower::{Mnk, WARP, WARPGROUP};
 use crate::cuda::runtime::Block;
-use crate::tile::ir::{self, Op};
+use crate::tile::ir;
 use crate::{Arch, Error, Schedule, TileOrder};
 
 /// The room that every driver has for a kernel's parameters.
@@ -185,7 +185,7 @@ fn include_headers(w: &mut Writer, plan: &Plan<'_>) {
             w.include(Header::Hopper);
         }
     }
-    if plan.context.facts.defined.iter().any(|&value| matches!(plan.context.program[value].op, Op::Dequantise { .. })) {
+    if plan.context.dequantises() {
         w.include(Header::Nibbles);
     }
 }
@@ -249,13 +249,16 @@ fn initialise_barriers(w: &mut Writer, kernel: &Kernel<'_>) {
 fn produce(w: &mut Writer, kernel: &Kernel<'_>, producer: Producer) {
     let plan = kernel.plan;
     producer.registers.into_iter().for_each(|registers| w.run(release_registers(registers.producer)));
-    let thread = if producer.is_one_thread {
+    let thread = if producer.is_quick {
         let is_later_warp = uniform(thread_index() / WARP).differs_from(plan.threads.all_consumers() / WARP);
         w.when(is_later_warp.or(!is_elected()), Writer::return_nothing);
         0.into()
     } else {
         w.constant("thread", &Type::U32, thread_index() - plan.threads.all_consumers())
     };
+    if producer.is_one_thread {
+        w.when(thread.differs_from(0), Writer::return_nothing);
+    }
     order::for_each_tile(w, kernel, None, |w, tile| {
         Printer::new(kernel, thread.clone(), tile, true).produce_block(w, &plan.context.program.body);
     });

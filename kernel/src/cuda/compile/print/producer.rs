@@ -132,7 +132,8 @@ impl<'a> Printer<'a> {
         let ring = &self.kernel.rings[&group.ring];
         let full = self.kernel.full_barrier(group.ring, &ring.stage());
         let tiles = self.tiles_of(group, &ring.stage());
-        let is_first_thread = self.thread.equals(0);
+        let is_one_thread = self.plan.threads.producer.is_some_and(|producer| producer.is_one_thread);
+        let is_first_thread = Expr::from(is_one_thread).or(self.thread.equals(0));
         // A thread that the stage does not wait for could fall two phases behind, so it must not wait either.
         let takes_part = Expr::from(plan.is_filled_by_threads()).or(&is_first_thread);
 

@@ -127,7 +127,11 @@ impl Printer<'_> {
                 _ => {
                     let edge_map = self.kernel.parameter(&Parameter::EdgeMap(map.clone()));
                     let is_whole = rows_left.at_least(&first_row + map.boxes.lines);
-                    load(w, &is_whole.select(&tensor_map, edge_map));
+                    if self.plan.threads.producer.is_some_and(|producer| producer.is_quick) {
+                        load(w, &is_whole.select(&tensor_map, edge_map));
+                    } else {
+                        w.either(is_whole, |w| load(w, &tensor_map), |w| load(w, &edge_map));
+                    }
                 }
             });
         }
