@@ -75,7 +75,15 @@ fn is_partition(step: &Trace) -> bool {
 /// Whether `step` is one thread's part of a tensor, or a layout or tensor that is made from such a part.
 pub(crate) fn is_of_one_thread(step: &Trace) -> bool {
     let has_offsets = matches!(step.value.kind(), ValueKind::Layout | ValueKind::Tensor);
-    has_offsets && (is_partition(step) || step.operands.iter().any(is_of_one_thread))
+    has_offsets && !is_part_of_many_threads(step) && (is_partition(step) || step.operands.iter().any(is_of_one_thread))
+}
+
+/// Whether `step` composes a warp's or a block's part of a tensor with a layout from (thread, value).
+fn is_part_of_many_threads(step: &Trace) -> bool {
+    let (Some(Composition), [part, thread_values]) = (step.function, &step.operands[..]) else { return false };
+    matches!(part.function, Some(LocalPartition | LocalPartitionBy))
+        && !part.operands.iter().any(|operand| operand.any_thread)
+        && thread_values.value.kind() == ValueKind::Layout
 }
 
 /// The operands that `step` is about: all those of an atom or a tiling, or the one whose layout it reads.

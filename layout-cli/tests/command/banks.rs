@@ -106,6 +106,13 @@ fn accesses_that_cannot_be_judged_are_refused() {
 }
 
 #[test]
+fn the_part_of_a_warp_can_be_composed_with_its_threads_and_values() {
+    let access = |index| format!("composition(local_partition((32,64):(64,1), (1,2):(0,1), {index}), (32,32):(1,32))");
+    assert_eq!(banks(&[&access("1"), "--element", "f32", "--bytes", "4"])["accesses"][0]["shared"]["ways"], 32);
+    assert_refused(&["banks", &access("threadIdx.x")], "one thread's part");
+}
+
+#[test]
 fn a_swizzle_of_bytes_before_a_layout_gets_a_note() {
     let rows = |tile| {
         let report = banks(&["((16,2),(8,4)):((1,128),(16,256))", "--tensor", tile, "--instruction", "ldmatrix"]);
