@@ -142,6 +142,18 @@ pub(super) fn tailored(step: usize) -> Vec<Options> {
     designs.enumerate().map(plain).collect()
 }
 
+/// Every `step`-th tailored design, each with one of the combinations of [`PAIRWISE`] that it could be chosen for.
+pub(super) fn tailored_with_options(step: usize) -> Vec<Options> {
+    let rng = &mut SmallRng::seed_from_u64(seed());
+    let with_options = |design: Design| {
+        let adopt = |options: &Options| Options { arch: Arch::Sm90a, design, ..*options };
+        let suits = |options: &Options| options.is_possible() && !options.gated && options.many != Many::Groups;
+        let possible: Vec<_> = PAIRWISE.iter().map(adopt).filter(suits).collect();
+        *possible.choose(rng).expect("every plan has some use")
+    };
+    Pattern::all().flat_map(|pattern| pattern.designs(Dtype::Bf16)).step_by(step).map(with_options).collect()
+}
+
 impl Options {
     /// `C = A * B`, ragged.
     pub(super) fn plain(arch: Arch, design: Design, output: Dtype, majors: [Major; 2], c: Storage) -> Self {

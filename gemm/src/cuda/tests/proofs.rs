@@ -8,7 +8,7 @@ use rand::rngs::SmallRng;
 
 use super::case::Case;
 use super::check_all;
-use super::options::{Options, PAIRWISE, exhaustive, unfamiliar};
+use super::options::{Options, PAIRWISE, exhaustive, tailored_with_options, unfamiliar};
 use crate::cuda::kernel::plan::BackEnd;
 use crate::cuda::kernel::source::KernelSource;
 
@@ -67,4 +67,9 @@ fn every_built_in_plan_is_followed_and_has_no_bank_conflicts() {
 #[test]
 fn a_plan_that_the_limits_accept_is_followed() {
     check_all(&unfamiliar(100), follows_its_plan);
+}
+
+#[test]
+fn a_tailored_plan_is_followed_with_any_options() {
+    check_all(&tailored_with_options(3), follows_its_plan);
 }
