@@ -177,7 +177,8 @@ impl<T: Element> Plan<T> {
         Self::of(at_build!(const { accepted(mma::<T, Tile, Warps, Bits, Base, Shift>()) }))
     }
 
-    /// The plans that products on this architecture choose from.
+    /// The plans that products on this architecture choose from. On Hopper, a product of 16-bit types may also take a plan
+    /// whose width is cut to its sizes, which is not listed.
     ///
     /// ```
     /// use layout_gemm::cuda::{Arch, Plan};

@@ -252,6 +252,7 @@ fn produce(w: &mut Writer, kernel: &Kernel<'_>, producer: Producer) {
     let thread = if producer.is_quick {
         let is_later_warp = uniform(thread_index() / WARP).differs_from(plan.threads.all_consumers() / WARP);
         w.when(is_later_warp.or(!is_elected()), Writer::return_nothing);
+        // The elected thread counts as the first, whichever lane it is.
         0.into()
     } else {
         w.constant("thread", &Type::U32, thread_index() - plan.threads.all_consumers())

@@ -92,7 +92,7 @@ struct Grid {
     down: Expr,
     across: Expr,
     matrices: Expr,
-    /// Whether bands are to be one row high.
+    /// Whether bands are to be one row high, which [`wave_goes_by_rows`] says of tiles that all run at once.
     goes_by_rows: Expr,
 }
 

@@ -37,7 +37,7 @@ pub(super) struct Stream<'a> {
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Masks {
     None,
-    /// Only the edge of the operand that the stream moves along.
+    /// Only where the operand ends across the stream's axis. That is the same in every iteration.
     Edge,
 }
 
@@ -108,6 +108,7 @@ impl<'a> Printer<'a> {
         let is_inside = across.greater_than(0).and(as_index(self.scalar(w, place.batch)).less_than(extent(BATCH)));
         let tiles = w.index("tiles", is_inside.select(along / definition.shape.along(axis) as i64, 0));
         let whole_tiles = w.constant("whole_tiles", &Type::U32, across.equals(breadth).select(&tiles, 0));
+        // A vector that lies across the edge needs the general masks, which copy a part of it.
         let vector_breadth = if self.context.form(place).fastest == axis { 1 } else { *width };
         let edge_tiles = (&across % vector_breadth).equals(0).select(&tiles, 0);
 
