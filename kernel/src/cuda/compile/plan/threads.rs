@@ -184,8 +184,8 @@ impl Threads {
             (4, Some(1)) => Some(Registers { producer: 32, consumer: 112 }),
             _ => None,
         };
-        // `setmaxnreg` needs a whole warpgroup.
         let is_quick = is_one_thread && !context.dequantises();
+        // `setmaxnreg` needs a whole warpgroup.
         let threads = if is_one_thread && registers.is_none() { WARP } else { WARPGROUP };
         let chosen = Self {
             consumers,
