@@ -89,14 +89,18 @@ impl<'a> Printer<'a> {
                 w.constant(name, &Type::U32, tiles.max(prefetch.distance) - prefetch.distance)
             };
             let unmasked = turns("unmasked", Masks::None);
-            let has_edge_loop = multistage.summands[0].cores.instruction == Instruction::OuterProduct;
-            done = if has_edge_loop { turns("streamed", Masks::Edge) } else { unmasked.clone() };
-            // One loop after the other would keep the addresses of both in registers.
-            w.either(
-                Expr::from(!has_edge_loop).or(unmasked.equals(&done)),
-                |w| multistage.streamed_loop(w, &streams, Masks::None, &done),
-                |w| multistage.streamed_loop(w, &streams, Masks::Edge, &done),
-            );
+            if multistage.summands[0].cores.instruction == Instruction::OuterProduct {
+                done = turns("streamed", Masks::Edge);
+                // One loop after the other would keep the addresses of both in registers.
+                w.either(
+                    unmasked.equals(&done),
+                    |w| multistage.streamed_loop(w, &streams, Masks::None, &done),
+                    |w| multistage.streamed_loop(w, &streams, Masks::Edge, &done),
+                );
+            } else {
+                done = unmasked;
+                multistage.streamed_loop(w, &streams, Masks::None, &done);
+            }
         }
         w.for_each(
             Counter::below("turn", &iterations).stepping(done.cast(&Type::U32), 1.into()).unroll(1),

@@ -178,7 +178,8 @@ inline Semantics decode_barriers(Qualifiers& qualifiers) {
   if (qualifiers.take_first("elect.sync")) {
     return [](Call& call) {
       meet_all(own_warp(), WARP, "elect.sync", [] {});
-      call.set(1, 0, current->index % WARP == 0);
+      // The manual does not say which lane is elected.
+      call.set(1, 0, current->index % WARP == WARP - 1);
     };
   }
   if (qualifiers.take_first("setmaxnreg")) {
