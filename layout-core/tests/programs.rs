@@ -142,12 +142,34 @@ fn an_assignment_converts_to_the_variables_type() {
         "bool f() { return 1; } auto w = f();",
         "struct A { static constexpr bool v = true; }; auto w = A::v;",
         "auto w = 1 ? true : false;",
+        "auto w = elem_less(make_coord(1, 2), make_shape(3, 4));",
+        "auto w = is_same_v<int, float>;",
+        "auto w = std::max(true, false);",
         "bool w = false; while (wide) w = true;",
     ] {
         assert_gives(&format!("{declaration} w = 5; make_layout(w);"), "1:0");
     }
     assert_gives("decltype(f()) f() { return 1; } auto w = f(); w = 5; make_layout(w);", "5:1");
     assert_gives("auto w = true + true; w = 5; make_layout(w);", "5:1");
+}
+
+#[test]
+fn a_change_that_cannot_happen_costs_no_value() {
+    for program in [
+        "cfg.n = 4; print(cfg); grow(other); grow(cfg.m); cfg.inner.grow(); make_layout(cfg.n);",
+        "cfg.n = 2; grow(cfg); cfg.n = 4; make_layout(cfg.n);",
+        "cfg.n = 4; void f(Config const& cfg) { show(cfg); show(cfg.n); make_layout(cfg.n); }",
+        "threadIdx.x = 4; show(threadIdx.x); make_layout(threadIdx.x);",
+        "Traits::n = 4; show(Traits::n); Traits::show(); make_layout(Traits::n);",
+        "self.n = 4\nshow(self.n)\nself.mma.get_slice(0)\ncute.make_layout(self.n)",
+        "int f(int& a, int& b) { a = 8; return b; } int main() { int b = 2, a = 4; make_layout(f(b, a)); }",
+        "int f(int& a) { a *= 2; return a; } int n = 1; n = f(n); n = f(n); make_layout(n);",
+        "auto n = 2 * 1ll; n = 1ll << 40; make_layout(n >> 38);",
+        "auto n = size(make_shape(1, 1)); n = 4; make_layout(n);",
+        "auto q = p + 1; q = q + 3; make_layout(make_tensor(q, _8{})(0));",
+    ] {
+        assert_gives(program, "4:1");
+    }
 }
 
 /// Each refusal of a name says to give it a value first.
@@ -179,7 +201,7 @@ fn what_could_change_the_answer_is_refused() {
         ("if (wide) return make_layout(8);", "condition is not known"),
         ("void g() { n = 8; } for (;;) g();", "`for` is not followed"),
         ("grow(n);", "may be changed"),
-        ("void g(int& x) { x = 8; } g(n);", "may be changed"),
+        ("void g(int& x) { x = 8; } g(n);", "a reference"),
         ("int m = 6; std::swap(m, n);", "may be changed"),
         ("int* r = &n; *r = 8;", "may be changed"),
         ("std::cin >> n;", "may be changed"),
@@ -211,7 +233,7 @@ fn what_could_change_the_answer_is_refused() {
         ("for (;;) { again: n = 8; }", "`for` is not followed"),
         ("for (;;) ++(n);", "`for` is not followed"),
         ("if (grow(n)) print(n);", "may be changed"),
-        ("bool g(int& x) { x = 8; return true; } if (g(n)) {}", "may be changed"),
+        ("bool g(int& x) { x = 8; return true; } if (g(n)) {}", "a reference"),
         ("grow((void*)&n);", "may be changed"),
         ("int* r = &n; n = 2; *r = 8;", "may be changed"),
         ("auto f = [&] { n *= 2; }; n = 3; f();", "a lambda"),
@@ -220,14 +242,11 @@ fn what_could_change_the_answer_is_refused() {
         ("int& r = n; int& s = r; n = 2; s = 8;", "a reference"),
         ("float* q = p; auto& r = q; r += 8; n = make_tensor(q, _8{})(0);", "a reference"),
         ("float* q = p; float** r = &q; *r += 8; n = make_tensor(q, _8{})(0);", "may be changed"),
-        (
-            "void g(float const*& x) { x += 8; } float const* q = p; g(q); n = make_tensor(q, _8{})(0);",
-            "may be changed",
-        ),
+        ("void g(float const*& x) { x += 8; } float const* q = p; g(q); n = make_tensor(q, _8{})(0);", "a reference"),
         ("auto t = make_tensor(p, _8{}); auto& u = t; u.data() = u.data() + 8; n = t(0);", "a reference"),
         (
             "template <class T> void g(T& x) { x.data() = x.data() + 8; } auto t = make_tensor(p, _8{}); g(t); n = t(0);",
-            "may be changed",
+            "a reference",
         ),
         ("int next() { static int k = 0; k += 1; return k; } next(); n = next();", "what the last left"),
         ("int g() { if (wide) return 3; n = 8; return 2; } g();", "condition is not known"),
@@ -253,6 +272,30 @@ fn what_could_change_the_answer_is_refused() {
         ("void f() { auto& r = n; r = 8; } if (wide) f();", "condition is not known"),
         ("int* f() { return &n; } *f() = 8;", "may be changed"),
         ("struct A { static inline int k = 2; }; grow(A::k); n = A::k;", "may be changed"),
+        ("cfg.n = 4; grow(cfg); n = cfg.n;", "`cfg` may be changed"),
+        ("cfg.n = 4; grow(&cfg); n = cfg.n;", "`cfg` may be changed"),
+        ("cfg->n = 4; cfg->grow(); n = cfg->n;", "`cfg` may be changed"),
+        ("cfg.n = 4; grow(cfg.n); n = cfg.n;", "`cfg.n` may be changed"),
+        ("cfg.n = 4; int* r = &cfg.n; cfg.n = 2; *r = 8; n = cfg.n;", "`cfg.n` may be changed"),
+        ("cfg.tile.n = 4; grow(cfg.tile); n = cfg.tile.n;", "`cfg.tile` may be changed"),
+        ("cfg.n = 4; auto& r = cfg; grow(r); n = cfg.n;", "`r` may be changed"),
+        ("cfg.n = 4; int& r = cfg.n; r = 8; n = cfg.n;", "a reference"),
+        ("cfg.n = 4; for (;;) { int& r = cfg.n; r = 8; } n = cfg.n;", "`for` is not followed"),
+        ("cfg.n = 4; int& f() { return cfg.n; } f() = 8; n = cfg.n;", "`cfg.n` may be changed"),
+        ("int f(int& a, int& b) { a = 8; return b; } n = f(n, n);", "a reference"),
+        ("int f(int& m, const int& b) { m = 8; return b; } { int m = 2; n = f(m, (m)); }", "a reference"),
+        (
+            "auto s = make_shape(2); int f(int& a, int& b) { a = 8; return b; } n = f(get<0>(s), get<0>(s));",
+            "a reference",
+        ),
+        ("auto s = make_shape(2, 3); std::swap(get<0>(s), get<1>(s)); n = get<0>(s);", "`s` may be changed"),
+        ("int f(int& a) { a = 8; return n; } n = f(n);", "a reference"),
+        ("int f(int& a) { n = 8; return a; } n = f(n);", "a reference"),
+        ("int f(int& a, int& b) { a = 8; return b; } cfg.n = 2; n = f(cfg.n, cfg.n);", "a reference"),
+        ("auto k = n * 2; k = 1ll << 32; n = k >> 30;", "does not fit in int"),
+        ("auto k = size(make_shape(2, n)); k = 1ll << 32; n = k >> 30;", "does not fit in int"),
+        ("auto [j, k] = make_shape(2, n); k = 1ll << 32; n = k >> 30;", "does not fit in int"),
+        ("uint8_t j = 2; auto k = std::min(j, j); k = 300; n = k;", "does not fit in uint8_t"),
     ];
     let in_python = [
         ("for n in range(3):\n    pass", "`for` is not followed"),
@@ -295,6 +338,9 @@ fn what_could_change_the_answer_is_refused() {
         ("from numpy import *\nn = size((2, 3))", "`import *`"),
         ("def size(s):\n    return 1\nfrom pycute import *\nn = size((2, 3))", "`import *`"),
         ("def size(s):\n    return 1\nfrom pycute import size\nn = size((2, 3))", "another module"),
+        ("a.k = 4\ngrow(a)\nn = a.k", "`a` may be changed"),
+        ("a.k = 4\na.grow()\nn = a.k", "`a` may be changed"),
+        ("a.k = 4\ndef f(b):\n    grow(config=b)\nf(a)\nn = a.k", "`b` may be changed"),
         ("vars()['n'] = 8", "`vars` is not followed"),
         ("def f():\n    k = 8\nn = f()", "`f` returns no value"),
         ("def f():\n    print(8)\n    return\ndef g():\n    return f()\nn = g()", "`f` returns no value"),

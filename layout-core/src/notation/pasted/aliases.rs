@@ -1,6 +1,7 @@
 //! The ways in which a variable changes without an assignment to its own name: through a function that it is given to, its
 //! address, a reference, or another name of its owner.
 
+use alloc::string::String;
 use alloc::vec::Vec;
 use core::ops::Range;
 
@@ -10,14 +11,16 @@ use super::cursor::Cursor;
 use super::item::{Item, Refusal, refusal};
 use super::pointer::{Pointer, storage_of};
 use super::reader::Reader;
-use super::scopes::Binding;
-use super::skipped::{LIST_CHANGES, Timing, is_print};
+use super::scopes::{Binding, ScopeId};
+use super::skipped::{LIST_CHANGES, Timing, is_print, path};
 use super::tokens::Token;
 use crate::dynamic::datum::Datum;
 use crate::notation::names::is_among;
 
 /// The words after which brackets are no call.
 const KEYWORDS: &str = "if for while switch return constexpr in and or not range";
+/// CUDA's objects whose members no code can change.
+const BUILT_INS: &str = "threadIdx blockIdx blockDim gridDim";
 
 /// What a function could change of the variables that it is given. Each includes those before it.
 #[derive(Clone, Copy, Default, PartialEq, PartialOrd)]
@@ -68,31 +71,45 @@ impl<'a> Reader<'_, 'a> {
 
     /// After `auto& reference = initialiser`, a change to the reference or to what it names takes away the other's value.
     pub(super) fn refer(&mut self, reference: &str, initialiser: &[Token<'a>]) {
-        for token in initialiser {
-            if let Some(name) = token.name() {
-                self.refer_to(reference, name, &token.position);
-            }
+        for (name, position) in self.variables_in(initialiser) {
+            self.refer_to((self.scopes.current, reference), &name, &position);
         }
     }
 
-    /// The same for the one variable `name`, which stands at `position`.
-    pub(super) fn refer_to(&mut self, reference: &str, name: &str, position: &Range<usize>) {
+    /// The names in `tokens`, with their positions. A member that has no value of its own counts as its owner.
+    pub(super) fn variables_in(&self, tokens: &[Token]) -> Vec<(String, Range<usize>)> {
+        let mut found = Vec::new();
+        let mut cursor = Cursor::new(tokens);
+        while !cursor.rest.is_empty() {
+            let position = cursor.position();
+            match path(&mut cursor) {
+                Some(path) if self.scopes.get(&path).is_some() => found.push((path, position)),
+                Some(path) => found.push((path.split('.').next().unwrap_or_default().into(), position)),
+                None => drop(cursor.take(1)),
+            }
+        }
+        found
+    }
+
+    /// The same for the one variable or member `name`, which stands at `position`. The reference comes with its scope.
+    pub(super) fn refer_to(&mut self, reference: (ScopeId, &str), name: &str, position: &Range<usize>) {
         if self.can_change(name) {
             let refusal = refusal!(
                 position,
-                "a change to `{name:.40}` or to a reference to it is not followed\nhelp: leave out the `&`"
+                "a change to `{name:.40}` or to a reference to it is not followed\nhelp: use the variable itself in place of the reference"
             );
-            self.scopes.join([reference, name], &refusal);
+            self.scopes.join(reference, name, &refusal);
         }
     }
 
     /// For the `body` of a function that returns a reference. A caller may change what that names at any later time.
     pub(super) fn doubt_returned(&mut self, body: &[Token<'a>]) {
-        let mut is_returned = false;
-        for token in body {
-            is_returned = token.is_among("return") || is_returned && !token.is(';');
-            if let Some(name) = token.name().filter(|name| is_returned && self.can_change(name)) {
-                self.scopes.expose(name, may_be_changed(name, &token.position));
+        for statement in body.split(|token| token.is(';')) {
+            let start = statement.iter().position(|token| token.is_among("return")).unwrap_or(statement.len());
+            for (name, position) in self.variables_in(&statement[start..]) {
+                if self.can_change(&name) {
+                    self.scopes.expose(&name, may_be_changed(&name, &position));
+                }
             }
         }
     }
@@ -153,7 +170,12 @@ impl<'a> Reader<'_, 'a> {
                 last_template = templates.pop().flatten();
             } else if token.depth_change() > 0 {
                 let callee = if follows(">") { last_template } else { before.and_then(Token::name) };
-                calls.push(callee.filter(|_| token.is('(')).map(|callee| (callee, self.reach_of(callee))));
+                let call = callee.filter(|_| token.is('(')).map(|callee| (callee, self.reach_of(callee)));
+                // `get<0>(shape)` hands a part of `shape` on to a function that is known to take references.
+                calls.push(match (call, calls.last()) {
+                    (Some(("get", _)), Some(&Some((outer, reach)))) if reach > Reach::Integers => Some((outer, reach)),
+                    _ => call,
+                });
             } else if token.depth_change() < 0 {
                 calls.pop();
             }
@@ -163,11 +185,16 @@ impl<'a> Reader<'_, 'a> {
             while after.eat("::") && after.name().is_some() {}
             let is_whole = after.at(",") || after.at(")") || after.at(";") || after.rest.is_empty();
             let (callee, reach) = calls.last().copied().flatten().unwrap_or_default();
+            let is_member = matches!(&tokens[..at], [.., minus, arrow] if minus.is('-') && arrow.is('>'));
             let reach = match () {
-                () if follows("(,=") && is_whole => reach,
+                () if follows("(,=") => reach,
                 () if follows(">") && reads_input => Reach::Integers,
                 () => Reach::Nothing,
             };
+            if !is_member {
+                self.doubt_object(tokens, at, reach, timing);
+            }
+            let reach = if is_whole || follows(">") { reach } else { Reach::Nothing };
             if self.dialect.is_python() {
                 let is_list = self.scopes.get(name).is_some_and(|binding| binding.is_mutable);
                 if is_list && (reach > Reach::Nothing || after.eat(".") && after.at_word(LIST_CHANGES)) {
@@ -182,6 +209,47 @@ impl<'a> Reader<'_, 'a> {
                     Timing::Later => self.scopes.expose(name, refusal),
                 }
             }
+        }
+    }
+
+    /// Takes away the values of the members that are handed on by such as `grow(cfg)`, `grow(cfg.n)`, `&cfg` and
+    /// `cfg.grow()`. The object's name is at `at`, and `reach` is that of the function which has it in an argument.
+    fn doubt_object(&mut self, tokens: &[Token<'a>], at: usize, reach: Reach, timing: Timing) {
+        let mut after = Cursor::new(&tokens[at..]);
+        let is_static = Cursor::new(&tokens[at + 1..]).at("::");
+        let Some(mut object) = path(&mut after).filter(|_| !is_static && !tokens[at].is_among(BUILT_INS)) else {
+            return;
+        };
+        let owner = tokens[at].name().and_then(|owner| self.scopes.get(owner));
+        if owner.is_some_and(|owner| owner.is_constant || !matches!(owner.item, Item::Unknown(_) | Item::Refused(_))) {
+            return;
+        }
+        let is_python = self.dialect.is_python();
+        let is_addressed = !is_python && takes_address(&tokens[..at]);
+        let reach = match object.rsplit_once('.') {
+            Some((receiver, method)) if after.at("(") && self.scopes.get(&object).is_none() => {
+                let reach = self.reach_of(method);
+                object = String::from(receiver);
+                reach
+            }
+            _ if is_addressed => Reach::Integers,
+            _ if after.at(",") || after.at(")") || after.at(";") || after.rest.is_empty() => reach,
+            _ => Reach::Nothing,
+        };
+        if reach == Reach::Nothing {
+            return;
+        }
+        let position = &tokens[at].position;
+        let refusal = refusal!(
+            position,
+            "`{object:.40}` may be changed by code that is not followed\nhelp: leave out this line, or assign the member after it"
+        );
+        let doubted = Binding { is_exposed: is_addressed || timing == Timing::Later, ..Item::Refused(refusal).into() };
+        let is_at_risk = |member: &Binding| is_python || member.is_mutable || reach == Reach::Everything;
+        self.scopes.doubt_members(&object, is_at_risk, &doubted);
+        // Python hands on a member's value, and C++ may hand on the member itself.
+        if !is_python && object.contains('.') && self.scopes.get(&object).is_some_and(is_at_risk) {
+            self.scopes.assign(&object, doubted);
         }
     }
 

@@ -3,6 +3,7 @@
 //! A body is read when it is called. So that a pasted function gives a result, the last one is also read if no statement
 //! with a value follows it.
 
+use alloc::collections::BTreeMap;
 use alloc::vec::Vec;
 use core::mem::replace;
 use core::ops::Range;
@@ -74,6 +75,8 @@ impl Definition<'_, '_> {
 
 /// What a call gives a definition.
 pub(super) struct Given<'a> {
+    /// The scope that the call stands in.
+    pub(super) caller: ScopeId,
     pub(super) constants: Vec<Argument<'a>>,
     pub(super) arguments: Vec<Argument<'a>>,
 }
@@ -164,10 +167,11 @@ impl<'t, 'a> Reader<'t, 'a> {
         if definition.parameters.is_none() {
             self.scopes.mark_template();
         }
+        let caller = given.as_ref().map_or(definition.scope, |given| given.caller);
         let (constants, arguments) = given.map(|given| (given.constants, given.arguments)).unzip();
         let read = self
-            .bind(&definition.constants, constants, position)
-            .and_then(|()| self.bind(definition.parameters.as_deref().unwrap_or_default(), arguments, position))
+            .bind(&definition.constants, constants, caller, position)
+            .and_then(|()| self.bind(definition.parameters.as_deref().unwrap_or_default(), arguments, caller, position))
             .and_then(|()| self.block(definition.body));
         let flow = read.or_else(|refusal| self.doubt(definition.body, &refusal).and(Err(refusal)))?;
         if let Some(refusal) = self.early_exit.take().filter(|_| is_called) {
@@ -202,6 +206,7 @@ impl<'t, 'a> Reader<'t, 'a> {
         &mut self,
         parameters: &[Parameter<'t, 'a>],
         arguments: Option<Vec<Argument<'a>>>,
+        caller: ScopeId,
         position: &Range<usize>,
     ) -> Read<()> {
         let mut given = alloc::vec![None; parameters.len()];
@@ -213,6 +218,8 @@ impl<'t, 'a> Reader<'t, 'a> {
                 _ => return refuse!(&operand.position, "the function has no parameter for this argument"),
             }
         }
+        // For each argument as it is spelt, the last reference parameter that took it.
+        let mut references = BTreeMap::new();
         for (parameter, operand) in parameters.iter().zip(given) {
             let Some(name) = parameter.name else {
                 if arguments.is_some()
@@ -238,10 +245,17 @@ impl<'t, 'a> Reader<'t, 'a> {
                 (None, None) => unknown(),
             };
             self.declare_variable(name, parameter.declared, &value);
-            // After the call, the caller doubts what it gave to a mutable reference.
-            if parameter.declared.iter().any(|token| token.is('&')) && !is_mutable_reference(parameter.declared) {
+            if parameter.declared.iter().any(|token| token.is('&')) {
                 let written = self.text.get(value.position.clone()).unwrap_or_default();
-                self.refer_to(name, written, &value.position);
+                let path = written.trim_matches(['(', ')', ' ']).replace("->", ".");
+                let callee = replace(&mut self.scopes.current, caller);
+                self.refer_to((callee, name), &path, &value.position);
+                self.scopes.current = callee;
+                // Two references may also share what is no variable of the caller's, such as `get<0>(shape)`.
+                if let Some(earlier) = references.insert(path.replace(' ', ""), name) {
+                    self.refer_to((callee, name), earlier, &value.position);
+                    self.refer_to((callee, earlier), name, &value.position);
+                }
             }
         }
         Ok(())

@@ -20,7 +20,7 @@ pub(super) struct Integer {
 
 impl Element<'_> {
     /// The values that the type holds, if it is an integer type.
-    fn range(self) -> Option<core::ops::RangeInclusive<i128>> {
+    pub(super) fn range(self) -> Option<core::ops::RangeInclusive<i128>> {
         let name = self.name?;
         let values = 1i128 << self.bits.min(i64::BITS);
         if name.starts_with(['u', 'U']) {

@@ -5,7 +5,7 @@ use alloc::rc::Rc;
 use alloc::string::String;
 use alloc::vec::Vec;
 
-use super::item::{Element, Item, Refusal};
+use super::item::{Element, Item, Refusal, Usage};
 
 /// Looking at this many members takes about as long as visiting one alias.
 const MEMBERS_IN_A_STEP: usize = 64;
@@ -21,13 +21,15 @@ pub(super) struct Binding<'a> {
     pub(super) is_mutable: bool,
     /// Whether code that is not followed could change it at any later time, so that no assignment gives it a value.
     pub(super) is_exposed: bool,
+    /// Whether C++ has declared it `const`, which holds for its members too.
+    pub(super) is_constant: bool,
     /// The type that C++ converts an assigned integer to.
     pub(super) declared: Option<Element<'a>>,
 }
 
 impl<'a> From<Item<'a>> for Binding<'a> {
     fn from(item: Item<'a>) -> Self {
-        Self { item, is_mutable: false, is_exposed: false, declared: None }
+        Self { item, is_mutable: false, is_exposed: false, is_constant: false, declared: None }
     }
 }
 
@@ -196,11 +198,11 @@ impl<'a> Scopes<'a> {
         self.assign(name, Binding { is_exposed: true, ..Item::Refused(refusal).into() });
     }
 
-    /// From now on, an assignment to either name gives `refusal` to the other.
-    pub(super) fn join(&mut self, names: [&str; 2], refusal: &Refusal) {
-        let [Some(first), Some(second)] = names.map(|name| Some((self.holder(name)?, String::from(name)))) else {
-            return;
-        };
+    /// From now on, an assignment to `name` or to the `reference` in `scope` gives `refusal` to the other.
+    pub(super) fn join(&mut self, (scope, reference): (ScopeId, &str), name: &str, refusal: &Refusal) {
+        let Some(holder) = self.holder(name).filter(|_| self.member(scope, reference).is_some()) else { return };
+        let first = (scope, String::from(reference));
+        let second = (holder, String::from(name));
         self.aliases.entry(first.clone()).or_default().push((second.clone(), refusal.clone()));
         self.aliases.entry(second).or_default().push((first, refusal.clone()));
     }
@@ -216,13 +218,39 @@ impl<'a> Scopes<'a> {
         for variable @ (scope, other) in &self.members.get(last).cloned().unwrap_or_default() {
             self.steps += 1;
             let other_owner = other.split('.').next().unwrap_or_default();
-            let is_same = match self.member(*scope, other_owner).map(|binding| &binding.item) {
-                Some(Item::Unknown(other) | Item::Refused(other)) => Rc::ptr_eq(&other.0, &object.0),
-                _ => object.unknown_name() == Some(other_owner),
-            };
-            if is_same && Some(variable) != own.as_ref() {
+            if self.is_object(*scope, other_owner, &object) && Some(variable) != own.as_ref() {
                 self.change(*scope, other, Item::Refused(refusal.clone()).into());
             }
+        }
+    }
+
+    /// Whether `name` in `scope` stands for the unknown `object`.
+    fn is_object(&self, scope: ScopeId, name: &str, object: &Refusal) -> bool {
+        match self.member(scope, name).map(|binding| &binding.item) {
+            Some(Item::Unknown(other) | Item::Refused(other)) => Rc::ptr_eq(&other.0, &object.0),
+            _ => object.unknown_name() == Some(name),
+        }
+    }
+
+    /// Gives `doubted` to each member within the object `path` that `is_at_risk`, under any name of that object.
+    pub(super) fn doubt_members(&mut self, path: &str, is_at_risk: impl Fn(&Binding) -> bool, doubted: &Binding<'a>) {
+        let (owner, inner) = path.split_at(path.find('.').unwrap_or(path.len()));
+        let object = match self.get(owner).map(|binding| &binding.item) {
+            Some(Item::Unknown(object) | Item::Refused(object)) => object.clone(),
+            _ => Refusal::unknown(owner, &(0..0), Usage::Variable),
+        };
+        let is_changed = |(scope, member): &&Variable| {
+            let (other_owner, rest) = member.split_at(member.find('.').unwrap_or_default());
+            rest.strip_prefix(inner).is_some_and(|rest| rest.starts_with('.'))
+                && (self.is_object(*scope, other_owner, &object)
+                    || other_owner == owner && self.holder(member) == Some(*scope))
+                && self.member(*scope, member).is_some_and(&is_at_risk)
+        };
+        let members = self.members.values().flatten();
+        let changed: Vec<_> = members.clone().filter(is_changed).cloned().collect();
+        self.steps += members.count() / MEMBERS_IN_A_STEP + changed.len();
+        for (scope, member) in changed {
+            self.change(scope, &member, doubted.clone());
         }
     }
 

@@ -130,7 +130,7 @@ struct Doubt<'r> {
 }
 
 /// Takes a name with its members, such as `self.tile`. Returns them joined by dots.
-fn path(cursor: &mut Cursor) -> Option<String> {
+pub(super) fn path(cursor: &mut Cursor) -> Option<String> {
     let mut path = String::from(cursor.name()?);
     loop {
         let mut ahead = *cursor;
@@ -250,10 +250,10 @@ impl<'t, 'a> Reader<'t, 'a> {
 
     /// Takes away the values of the integers and pointers that a reference with this `initialiser` could change.
     fn doubt_referents(&mut self, initialiser: &[Token<'a>], doubt: Doubt) {
-        for token in initialiser {
-            let name =
-                token.name().filter(|name| self.reach_needed(name).is_some_and(|needed| needed <= Reach::Pointers));
-            self.doubt_name(name.map(String::from), doubt, &token.position);
+        for (name, position) in self.variables_in(initialiser) {
+            if self.reach_needed(&name).is_some_and(|needed| needed <= Reach::Pointers) {
+                self.doubt_name(Some(name), doubt, &position);
+            }
         }
     }
 

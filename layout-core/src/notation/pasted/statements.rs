@@ -241,7 +241,7 @@ impl<'t, 'a> Reader<'t, 'a> {
             Item::Value(expr) => has_run_time(expr),
             _ => false,
         };
-        Binding { item, is_mutable, is_exposed: false, declared }
+        Binding { item, is_mutable, is_exposed: false, is_constant: false, declared }
     }
 
     /// Gives `value` to `target`. Returns the value of the assignment.
@@ -251,7 +251,7 @@ impl<'t, 'a> Reader<'t, 'a> {
         let item = match (&target.node, target.path()) {
             (Node::Keep, _) => value.item,
             (_, Some(path)) => {
-                let declared = self.scopes.get(&path).and_then(|old| old.declared);
+                let declared = self.assigned_type(&path, &value);
                 let binding = self.binding(&value, declared);
                 let item = binding.item.clone();
                 self.set(&path, binding, position);

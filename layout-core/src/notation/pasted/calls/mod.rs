@@ -299,7 +299,8 @@ impl<'a> Reader<'_, 'a> {
             let (arguments, later) =
                 if is_function { (call.arguments, None) } else { (Some(Vec::new()), call.arguments) };
             let Some(arguments) = arguments else { return Err(subject.is_not("the function's arguments")) };
-            let item = self.run(index, Some(Given { constants: call.constants, arguments }), position)?;
+            let given = Given { caller: self.scopes.current, constants: call.constants, arguments };
+            let item = self.run(index, Some(given), position)?;
             return self.applied(
                 Operand { item, ..subject },
                 Call { constants: Vec::new(), arguments: later, ..call },

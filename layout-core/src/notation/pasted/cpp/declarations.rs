@@ -155,6 +155,7 @@ impl<'t, 'a> Reader<'t, 'a> {
             binding.item = Pointer { storage: Storage { bits, ..pointer.storage }, ..pointer }.into();
         }
         binding.is_mutable &= !is_constant;
+        binding.is_constant = is_constant && !is_pointer;
         let item = binding.item.clone();
         self.scopes.declare(name, binding);
         item

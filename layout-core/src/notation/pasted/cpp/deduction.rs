@@ -1,13 +1,45 @@
 //! The type that `auto` or `decltype` gives an integer variable. C++ converts whatever is assigned later to that type.
 
+use crate::notation::names::is_among;
 use crate::notation::pasted::calls::element_named;
 use crate::notation::pasted::cursor::Cursor;
-use crate::notation::pasted::item::{Element, Item};
+use crate::notation::pasted::item::{Element, Item, Operand};
 use crate::notation::pasted::reader::{Reader, STEPS_OF_A_NAME};
 use crate::notation::pasted::syntax::{Brackets, Node, Syntax};
 use crate::notation::pasted::tokens::Token;
 
+/// The functions and variable templates that give a `bool`.
+const PREDICATES: &str = "elem_less congruent weakly_congruent compatible is_same_v";
+
+/// The type of arithmetic on these two, by C++'s usual conversions.
+fn common_type<'a>(left: Element<'a>, right: Element<'a>) -> Option<Element<'a>> {
+    // A wider type wins, then an unsigned one. One that is no integer beats both.
+    let rank = |of: &Element| match of.range() {
+        _ if of.name == Some("bool") => 1,
+        Some(range) => *range.end(),
+        None => i128::MAX,
+    };
+    [left, right, element_named("int")?].into_iter().max_by_key(rank)
+}
+
 impl<'t, 'a> Reader<'t, 'a> {
+    /// The type that an assignment to `path` converts `value` to. An integer variable whose type is not known is taken for an
+    /// `int` if its value fits one, so that a number which C++ might cut short is refused.
+    pub(in crate::notation::pasted) fn assigned_type(
+        &mut self,
+        path: &str,
+        value: &Operand<'a>,
+    ) -> Option<Element<'a>> {
+        let old = self.scopes.get(path)?;
+        if old.declared.is_some() || !self.dialect.is_pure_cpp() {
+            return old.declared;
+        }
+        let (Item::Value(old), Item::Value(new)) = (old.item.clone(), &value.item) else { return None };
+        let old = self.integer(&old).ok()?;
+        let new = self.integer(new).ok()?;
+        self.type_of_node(&Node::Integer(old.value)).filter(|_| !(old.is_static && new.is_static))
+    }
+
     /// The type of the expression that `tokens` spell, if its outermost part shows that. Nothing in it is run.
     pub(super) fn deduced_type(&mut self, tokens: &'t [Token<'a>]) -> Option<Element<'a>> {
         let mut cursor = self.dialect.is_pure_cpp().then(|| Cursor::new(tokens))?;
@@ -31,6 +63,9 @@ impl<'t, 'a> Reader<'t, 'a> {
             | Node::Binary("==" | "!=" | "<" | "<=" | ">" | ">=" | "&&" | "||" | "and" | "or", _) => {
                 element_named("bool")
             }
+            Node::Unary("-" | "+" | "~", operand) => common_type(self.type_of(operand)?, element_named("int")?),
+            Node::Binary("<<" | ">>", operands) => common_type(self.type_of(&operands[0])?, element_named("int")?),
+            Node::Binary(_, operands) => common_type(self.type_of(&operands[0])?, self.type_of(&operands[1])?),
             Node::Name(name) => self.scopes.get(name)?.declared,
             Node::Member { owner, name, .. } => match self.scopes.get(&owner.path()?)?.item {
                 Item::Scope(scope) => self.scopes.member(scope, name)?.declared,
@@ -38,11 +73,29 @@ impl<'t, 'a> Reader<'t, 'a> {
             },
             Node::Conditional(parts) => {
                 let [_, chosen, otherwise] = &**parts;
-                self.type_of(chosen).filter(|chosen| Some(*chosen) == self.type_of(otherwise))
+                self.type_of_either(chosen, otherwise)
+            }
+            Node::Applied(callee, ..) if self.is_library(callee, PREDICATES) => element_named("bool"),
+            Node::Applied(callee, ..) if self.is_library(callee, "sizeof") => element_named("size_t"),
+            Node::Applied(callee, _, operands) if self.is_library(callee, "min max") => {
+                let [first, second] = &operands[..] else { return None };
+                self.type_of_either(first, second)
             }
             Node::Applied(callee, Brackets::Round | Brackets::Braces, _) => self.type_made_by(callee.ungrouped()),
             _ => None,
         }
+    }
+
+    /// The type of an expression that gives one of these two.
+    fn type_of_either(&mut self, first: &Syntax<'a>, second: &Syntax<'a>) -> Option<Element<'a>> {
+        let first = self.type_of(first)?;
+        let second = self.type_of(second)?;
+        if first == second { Some(first) } else { common_type(first, second) }
+    }
+
+    /// Whether `callee` is among `names`, and not one of the text's own.
+    fn is_library(&self, callee: &Syntax, names: &str) -> bool {
+        callee.name().is_some_and(|name| is_among(name, names) && self.scopes.get(name).is_none())
     }
 
     /// The type that a cast or one of the text's functions gives.
