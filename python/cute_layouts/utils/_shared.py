@@ -51,5 +51,5 @@ def order_of(major: OperandMajorMode) -> tuple[int, int, int]:
 def common_type(a_dtype: type[Numeric], b_dtype: type[Numeric]) -> type[Numeric]:
     """The type of both inputs, for an instruction that has only one."""
     if a_dtype is not b_dtype:
-        raise LayoutError(f"no instruction multiplies {a_dtype} by {b_dtype}\nhelp: give A and B one type")
+        raise LayoutError(f"this operation cannot multiply {a_dtype} by {b_dtype}\nhelp: give A and B one type")
     return a_dtype
