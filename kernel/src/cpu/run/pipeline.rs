@@ -30,22 +30,19 @@ struct Row<S: Simd> {
 /// As for [`Job::run`], and `pipeline` must be the chain's.
 #[inline(never)]
 pub(super) unsafe fn run<S: Simd>(simd: S, job: &Job<'_>, pipeline: &Pipeline) {
-    simd.enable(
-        #[inline(always)]
-        // SAFETY: the caller's promise.
-        || unsafe {
-            // Each call has its form as a constant, and is inlined.
+    // Each form is a constant in a function of its own. Unoptimised, one function for all has more locals than WebAssembly allows.
+    macro_rules! by_form {
+        ($($form:ident),*) => {
             match pipeline.form {
-                Form::Save => rows(simd, job, pipeline, Form::Save),
-                Form::Sum => rows(simd, job, pipeline, Form::Sum),
-                Form::Max => rows(simd, job, pipeline, Form::Max),
-                Form::WeightedSave => rows(simd, job, pipeline, Form::WeightedSave),
-                Form::WeightedSum => rows(simd, job, pipeline, Form::WeightedSum),
-                Form::Exp => rows(simd, job, pipeline, Form::Exp),
-                Form::Exp2 => rows(simd, job, pipeline, Form::Exp2),
+                $(Form::$form => simd.enable(
+                    #[inline(always)]
+                    // SAFETY: the caller's promise.
+                    || unsafe { rows(simd, job, pipeline, Form::$form) },
+                ),)*
             }
-        },
-    );
+        };
+    }
+    by_form!(Save, Sum, Max, WeightedSave, WeightedSum, Exp, Exp2);
 }
 
 /// What the form's reduction starts from.
