@@ -317,6 +317,7 @@ fn what_could_change_the_answer_is_refused() {
         ("n = cute.ceil_div((10, 7), 4)", "differently"),
         ("n = cute.ceil_div(((4, 4), 8), (3, 2))", "differently"),
         ("n = cute.local_partition(cute.make_tensor(p, 16), cute.make_layout(4), 1)", "the package cute_layouts"),
+        ("n = cute.make_rmem_tensor(4, cutlass.Boolean).element_type.width", "bytes or `Boolean`s"),
         ("n = cute.append((1, 2), None)", "the package cute_layouts"),
         ("for i in range(3): n *= 2", "`for` is not followed"),
         ("if f(x): n = 8", "condition is not known"),
@@ -346,7 +347,7 @@ fn what_could_change_the_answer_is_refused() {
         ("def f():\n    print(8)\n    return\ndef g():\n    return f()\nn = g()", "`f` returns no value"),
         ("def f():\n    if x:\n        return\n    return 8\nn = f()", "condition is not known"),
         ("a.k = 4\ndef f():\n    if x: return\n    a.k = 8\nf()\nn = a.k", "condition is not known"),
-        ("n = [2, 3]\ndef f(s):\n    s.append(4)\nwhile x:\n    f(n)", "`while` is not followed"),
+        ("n = [2, 3]\ndef f(s):\n    s.append(4)\nwhile x:\n    f(n)", "a change to a list"),
     ];
     let cpp = in_cpp.map(|(middle, message)| (format!("int n = 4; {middle} make_layout(n);"), message));
     let python = in_python.map(|(middle, message)| (format!("n = 4\n{middle}\ncute.make_layout(n)"), message));

@@ -93,6 +93,13 @@ impl<'t, 'a> Reader<'t, 'a> {
         if is_mutable_reference(definition.returns) {
             self.doubt_returned(definition.body);
         }
+        // A constructor, a destructor or an operator runs without a call that names it.
+        let has_no_type = definition.returns.iter().all(|token| token.is('~')) && definition.parameters.is_some();
+        if self.dialect.is_cpp() && (name == "operator" || self.in_class && has_no_type) {
+            let refusal =
+                refusal!(&position, "what `{name:.40}` changes is not followed\nhelp: leave out this function");
+            self.doubt_later(definition.body, &refusal)?;
+        }
         let is_namesake = |other: &&Definition| other.name == name && other.scope == definition.scope;
         let earlier =
             self.definitions.iter().rfind(is_namesake).filter(|_| !self.dialect.is_python()).map(|other| other.body);
@@ -250,6 +257,10 @@ impl<'t, 'a> Reader<'t, 'a> {
                 let path = written.trim_matches(['(', ')', ' ']).replace("->", ".");
                 let callee = replace(&mut self.scopes.current, caller);
                 self.refer_to((callee, name), &path, &value.position);
+                // The members of a whole object are followed under the parameter's name, but those of a part are not.
+                if path.contains('.') && is_mutable_reference(parameter.declared) {
+                    self.expose_referent(&path, &value.position);
+                }
                 self.scopes.current = callee;
                 // Two references may also share what is no variable of the caller's, such as `get<0>(shape)`.
                 if let Some(earlier) = references.insert(path.replace(' ', ""), name) {

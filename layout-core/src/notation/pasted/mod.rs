@@ -8,9 +8,10 @@
 //! | Step | Files |
 //! |---|---|
 //! | Text to tokens | `language.rs`, `tokens.rs`, `directives.rs`, `cursor.rs` |
-//! | Statements, one at a time | `statements.rs`, with `cpp/`, `python.rs` and `definitions.rs`; `skipped.rs` and `aliases.rs` for the rest |
+//! | Statements, one at a time | `statements.rs`, with `cpp/`, `python.rs` and `definitions.rs` |
+//! | What the rest could change | `skipped.rs` and `handed.rs`, with `aliases.rs` for variables, `objects.rs` for members, and `reflection.rs` |
 //! | An expression's tokens to a `Syntax` | `parser.rs`, with `printed.rs` and `dumps.rs` |
-//! | A `Syntax` to an `Item` | `reader.rs`, with the text's own names in `scopes.rs` and operators in `integers.rs` |
+//! | A `Syntax` to an `Item` | `reader.rs`, with the text's own names in `scopes/` and operators in `integers.rs` |
 //! | A call of one of CuTe's names to its plain form | `calls/` |
 //! | The last item to the result | `run_time.rs` |
 
@@ -21,14 +22,17 @@ mod cursor;
 mod definitions;
 mod directives;
 mod dumps;
+mod handed;
 mod integers;
 mod item;
 mod language;
+mod objects;
 mod parser;
 mod pointer;
 mod printed;
 mod python;
 mod reader;
+mod reflection;
 mod run_time;
 mod scopes;
 mod skipped;

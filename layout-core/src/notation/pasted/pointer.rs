@@ -44,6 +44,8 @@ pub(super) struct Pointer {
     pub(super) inside_swizzle: i64,
     /// The refusal of the variable that was taken for a pointer, should it be used as a number.
     pub(super) unknown: Option<Refusal>,
+    /// The refusal of the unknown variable that it is a copy of. That tells which object it points to.
+    pub(super) object: Option<Refusal>,
 }
 
 impl From<Pointer> for Item<'_> {

@@ -1,5 +1,7 @@
 //! The parsing of what programs print, and of the strings with which they print it.
 
+use alloc::vec::Vec;
+
 use super::cursor::Cursor;
 use super::parser::{Parsed, Parser, Stops};
 use super::syntax::{Node, Syntax};
@@ -89,9 +91,12 @@ pub(super) fn skip_table(cursor: &mut Cursor) {
     }
 }
 
-/// The part of an f-string that holds the expression of its last field.
-fn last_field(text: &str) -> Option<core::ops::Range<usize>> {
-    let mut field = None;
+/// The parts of the string `text` that hold the expressions of its fields. Only an f-string has any.
+pub(super) fn fields(text: &str) -> Vec<core::ops::Range<usize>> {
+    let mut fields = Vec::new();
+    if !word(text).contains(['f', 'F']) {
+        return fields;
+    }
     let mut depth = 0;
     let mut open = None;
     let mut characters = text.char_indices().peekable();
@@ -102,11 +107,14 @@ fn last_field(text: &str) -> Option<core::ops::Range<usize>> {
             (')' | ']', Some(_)) => depth -= 1,
             ('=' | '!' | '<' | '>', Some(_)) if characters.next_if(|(_, next)| *next == '=').is_some() => {}
             // What follows the expression only says how to format it.
-            ('}' | ':' | '!' | '=', Some(start)) if depth == 0 => (field, open) = (Some(start..at), None),
+            ('}' | ':' | '!' | '=', Some(start)) if depth == 0 => {
+                fields.push(start..at);
+                open = None;
+            }
             _ => {}
         }
     }
-    field
+    fields
 }
 
 impl<'a> Parser<'_, '_, 'a> {
@@ -167,7 +175,7 @@ impl<'a> Parser<'_, '_, 'a> {
         let mut is_first = true;
         while let Some(Kind::Text(text)) = self.cursor.peek().filter(|_| is_first || !self.at_statement_end()) {
             let start = self.cursor.position().start;
-            if let Some(part) = last_field(text).filter(|_| word(text).contains(['f', 'F'])) {
+            if let Some(part) = fields(text).pop() {
                 field = Some(start + part.start..start + part.end);
             }
             self.cursor.take(1);

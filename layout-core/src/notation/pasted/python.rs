@@ -15,6 +15,8 @@ use super::tokens::Token;
 
 /// The decorators that change no value.
 const HARMLESS_DECORATORS: &str = "jit kernel struct dsl_user_op staticmethod dataclass cache lru_cache";
+/// The packages whose functions are read. A `utils` or a `core` outside them is the user's own.
+const PACKAGES: &str = "cute cutlass pycute cute_layouts math";
 /// The modules that have none of CuTe's functions, and no values.
 const HARMLESS_MODULES: &str = "typing dataclasses";
 
@@ -86,9 +88,6 @@ impl<'t, 'a> Reader<'t, 'a> {
                     self.scopes.assign(name, Item::Refused(not_followed()));
                 }
             }
-            "exec" | "setattr" | "globals" | "locals" | "vars" if Cursor::new(&cursor.rest[1..]).at("(") => {
-                return Err(not_followed());
-            }
             "def" => self.python_function(&clause(cursor, self.text)?)?,
             "class" => self.class(&clause(cursor, self.text)?)?,
             "if" => return self.branches(cursor).map(Some),
@@ -132,7 +131,7 @@ impl<'t, 'a> Reader<'t, 'a> {
         cursor.take(1);
         for imported in split_at_commas(cursor.group('(').unwrap_or(cursor.rest), false) {
             let names: Vec<_> = imported.iter().filter_map(Token::name).collect();
-            let is_cutes = from.get(1).or(imported.first()).and_then(Token::name).is_some_and(is_module);
+            let is_cutes = from.get(1).or(imported.first()).is_some_and(|package| package.is_among(PACKAGES));
             let position = Cursor::new(imported).position();
             match names[..] {
                 [.., module, "as", name] if is_cutes && is_module(module) => {
@@ -145,7 +144,10 @@ impl<'t, 'a> Reader<'t, 'a> {
                 }
                 [.., name]
                     if self.is_own(name)
-                        || !is_cutes && (self.scopes.get(name).is_some() || is_function(name) && !from.is_empty()) =>
+                        || !is_cutes
+                            && (self.scopes.get(name).is_some()
+                                || is_module(name)
+                                || is_function(name) && !from.is_empty()) =>
                 {
                     let refusal = refusal!(&position, "`{name:.40}` comes from another module\nhelp: write its value");
                     self.scopes.declare(name, Item::Refused(refusal));
@@ -171,7 +173,7 @@ impl<'t, 'a> Reader<'t, 'a> {
             &star.position,
             "`import *` may replace any name\nhelp: import the names that are needed one by one"
         );
-        let is_cutes = module.name().is_some_and(is_module);
+        let is_cutes = module.is_among(PACKAGES);
         let names: Vec<_> = self.scopes.members(self.scopes.current).map(|(name, _)| name.clone()).collect();
         self.spend(STEPS_OF_A_NAME * names.len(), &star.position)?;
         for name in names {
@@ -179,7 +181,10 @@ impl<'t, 'a> Reader<'t, 'a> {
                 self.scopes.declare(&name, Item::Refused(refusal.clone()));
             }
         }
-        self.star_import = (!is_cutes).then_some(refusal);
+        // Which of the other module's names a later import of CuTe replaces is not known.
+        if !is_cutes {
+            self.star_import = Some(refusal);
+        }
         Ok(())
     }
 

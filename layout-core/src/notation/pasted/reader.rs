@@ -41,6 +41,8 @@ pub(super) struct Reader<'t, 'a> {
     pub(super) early_exit: Option<Refusal>,
     /// After Python's `from other import *`, the refusal of CuTe's names that stand without their module.
     pub(super) star_import: Option<Refusal>,
+    /// After Python's `exec` or one of its kin, the refusal of every name that the text has given a value.
+    pub(super) reflection: Option<Refusal>,
     /// Whether the statements are those of a struct or a class.
     pub(super) in_class: bool,
     /// Where the text first stores into a tensor. An element is then no longer its offset.
@@ -49,6 +51,8 @@ pub(super) struct Reader<'t, 'a> {
     pub(super) has_unsigned: bool,
     /// Whether it computes with a type of 64 bits. If not, C++ computes in 32.
     pub(super) has_long: bool,
+    /// Whether it names Python's `Boolean`, whose width is not the 8 bits that a tensor of it has for each element.
+    pub(super) has_boolean: bool,
     /// The refusal of the decorator before the next definition, if that could change what the definition does.
     pub(super) decorator: Option<Refusal>,
     /// For each of the text's names that has stood for a member of an unknown struct, that struct.
@@ -91,10 +95,12 @@ impl<'a> Reader<'_, 'a> {
             lone_expression: None,
             early_exit: None,
             star_import: None,
+            reflection: None,
             in_class: false,
             first_store: None,
             has_unsigned: false,
             has_long: false,
+            has_boolean: false,
             decorator: None,
             borrowers: BTreeMap::new(),
             has_list: false,

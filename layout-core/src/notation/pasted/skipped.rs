@@ -10,10 +10,12 @@ use super::aliases::Reach;
 use super::calls;
 use super::cursor::Cursor;
 use super::definitions::is_mutable_reference;
+use super::handed::{owner_of, selects_member};
 use super::item::{Item, Read, Refusal, refusal};
 use super::language::{Dialect, beyond_python};
 use super::pointer::storage_of;
-use super::reader::Reader;
+use super::reader::{Reader, STEPS_OF_A_NAME};
+use super::scopes::Binding;
 use super::syntax::{Node, Syntax};
 use super::tokens::Token;
 use crate::dynamic::datum::Datum;
@@ -112,9 +114,14 @@ fn declares_mutable_reference(target: &[Token]) -> bool {
     is_mutable_reference(&target[..name_start])
 }
 
-/// When the code that is not followed runs.
+/// When code runs, and whether it is followed.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Timing {
+    /// Now, and so are the text's functions that it calls.
+    Followed,
+    /// It is about to be followed, and the text's functions have not run yet.
+    Ahead,
+    /// Now, but it is not followed.
     Now,
     /// At any later time, as a lambda does.
     Later,
@@ -134,10 +141,9 @@ pub(super) fn path(cursor: &mut Cursor) -> Option<String> {
     let mut path = String::from(cursor.name()?);
     loop {
         let mut ahead = *cursor;
-        let Some(member) = (ahead.eat(".") || ahead.eat("::") || ahead.eat("->")).then(|| ahead.name()).flatten()
-        else {
-            return Some(path);
-        };
+        let is_selected = ahead.eat(".") || ahead.eat("::") || ahead.eat("->");
+        ahead.eat_word("template");
+        let Some(member) = ahead.name().filter(|_| is_selected) else { return Some(path) };
         path = path + "." + member;
         *cursor = ahead;
     }
@@ -157,18 +163,71 @@ impl<'t, 'a> Reader<'t, 'a> {
         self.doubt_with_callees(tokens, Doubt { refusal, timing: Timing::Later, is_callee: false })
     }
 
+    /// For `tokens` that have been followed. Takes away what could be changed by the unknown functions among them, and by
+    /// the text's own functions that those get.
+    pub(super) fn doubt_arguments(&mut self, tokens: &'t [Token<'a>]) {
+        self.doubt_handed(tokens, Timing::Followed);
+        for (at, token) in tokens.iter().enumerate().filter(|(_, token)| token.name().is_some()) {
+            for index in self.unfollowed_functions(tokens, at) {
+                let refusal = refusal!(
+                    &token.position,
+                    "`{:.40}` may be called by code that is not followed\nhelp: leave out this line, or call it as a plain function",
+                    self.definitions[index].name
+                );
+                // This fails only past the limit on steps, and so does every later step.
+                let _ = self
+                    .doubt_callees([index].into(), Doubt { refusal: &refusal, timing: Timing::Now, is_callee: true });
+            }
+        }
+    }
+
+    /// The text's functions that the name at `at` may lead to, though no call of them is followed: one that is handed on,
+    /// the methods of that name of an unknown object, and the constructors of a class of Python.
+    fn unfollowed_functions(&mut self, tokens: &[Token<'a>], at: usize) -> Vec<usize> {
+        // The owner of `method` has no name in `make().method()`.
+        let is_ownerless = selects_member(&tokens[..at]) && owner_of(tokens, at).is_none();
+        if self.definitions.is_empty() || selects_member(&tokens[..at]) && !is_ownerless {
+            return Vec::new();
+        }
+        let mut after = Cursor::new(&tokens[at..]);
+        let written = path(&mut after).unwrap_or_default();
+        let is_called = after.at("(") || after.at("<");
+        let last = written.rsplit('.').next().unwrap_or_default();
+        let is_static = Cursor::new(&tokens[at.saturating_sub(2)..]).at("::");
+        let is_of_module = calls::is_module(tokens[at].name().unwrap_or_default());
+        let method = match self.scopes.find(&written).map(|binding| &binding.item) {
+            _ if is_ownerless && is_called && !is_static => last,
+            Some(Item::Definition(index)) if !is_called && self.definitions[*index].parameters.is_some() => {
+                return [*index].into();
+            }
+            Some(Item::Scope(_)) if is_called => "__init__",
+            None if is_called && written.contains('.') && !is_of_module => last,
+            _ => return Vec::new(),
+        };
+        let namesakes: Vec<_> =
+            (0..self.definitions.len()).filter(|index| self.definitions[*index].name == method).collect();
+        self.scopes.steps += namesakes.len() + self.definitions.len() / STEPS_OF_A_NAME;
+        namesakes
+    }
+
     /// The target of an assignment is not run, so neither are the text's functions in it, as in `t(next()) = 0`.
     pub(super) fn doubt_calls_in_target(&mut self, target: &'t [Token<'a>]) -> Read<()> {
-        let is_function =
-            |name| self.scopes.get(name).is_some_and(|binding| matches!(binding.item, Item::Definition(_)));
         let before_last = &target[..target.len().saturating_sub(1)];
-        let Some(call) = before_last.iter().find(|token| token.name().is_some_and(is_function)) else { return Ok(()) };
+        let Some(call) = before_last.iter().find(|token| token.name().is_some_and(|name| self.is_own_function(name)))
+        else {
+            return Ok(());
+        };
         let refusal = refusal!(&call.position, "a call before `=` is not followed\nhelp: give its result a name first");
         self.doubt(target, &refusal)
     }
 
     fn doubt_with_callees(&mut self, tokens: &'t [Token<'a>], doubt: Doubt) -> Read<()> {
-        let mut callees = self.doubt_directly(tokens, doubt)?;
+        let callees = self.doubt_directly(tokens, doubt)?;
+        self.doubt_callees(callees, doubt)
+    }
+
+    /// `doubt` for the bodies of the definitions `callees`, and of those that they name.
+    fn doubt_callees(&mut self, mut callees: Vec<usize>, doubt: Doubt) -> Read<()> {
         let mut seen = BTreeSet::new();
         while let Some(index) = callees.pop() {
             if !seen.insert(index) {
@@ -242,9 +301,18 @@ impl<'t, 'a> Reader<'t, 'a> {
                 token.name().and_then(|name| self.scopes.get(name)).map(|it| &it.item)
             {
                 called.push(*index);
+            } else if token.name().is_some() {
+                called.extend(self.unfollowed_functions(tokens, at));
+                // As in `Traits::grow()`.
+                let written = if selects_member(&tokens[..at]) { None } else { path(&mut Cursor::new(&tokens[at..])) };
+                if let Some(Binding { item: Item::Definition(index), .. }) =
+                    written.and_then(|it| self.scopes.find(&it))
+                {
+                    called.push(*index);
+                }
             }
         }
-        self.doubt_arguments_at(tokens, doubt.timing);
+        self.doubt_handed(tokens, doubt.timing);
         Ok(called)
     }
 
@@ -255,6 +323,7 @@ impl<'t, 'a> Reader<'t, 'a> {
                 self.doubt_name(Some(name), doubt, &position);
             }
         }
+        self.expose_objects_in(initialiser);
     }
 
     /// Takes away the values of the names that an assignment to `target` changes.
@@ -264,14 +333,20 @@ impl<'t, 'a> Reader<'t, 'a> {
         let mut last_name = None;
         while !cursor.rest.is_empty() {
             let position = cursor.position();
+            let before = &target[..target.len() - cursor.rest.len()];
             let Some(path) = path(&mut cursor) else {
                 if cursor.group('<').is_none() && cursor.take(1)[0].is(',') {
                     self.doubt_name(last_name.take(), doubt, &position);
                 }
                 continue;
             };
+            // As in `configs[0].n = 8`.
+            if selects_member(before) {
+                self.scopes.doubt_members_named(path.rsplit('.').next().unwrap_or_default(), doubt.refusal);
+            }
             let is_indexed = cursor.at("(") || cursor.at("[");
             if is_indexed && self.holds_elements(&path) {
+                self.doubt_members(&path, true, doubt.refusal);
                 self.first_store.get_or_insert(position);
                 cursor.group('(').or_else(|| cursor.group('['));
                 last_name = None;
@@ -295,6 +370,7 @@ impl<'t, 'a> Reader<'t, 'a> {
                     self.scopes.expose(name, refusal.clone());
                 }
             }
+            self.scopes.expose_object(&path, true, refusal);
             return;
         }
         self.set(&path, Item::Refused(refusal.clone()).into(), position);
@@ -332,6 +408,10 @@ impl<'t, 'a> Reader<'t, 'a> {
         let position = &target.position;
         let refusal = refusal!(position, "a change to a part of a value is not followed\nhelp: assign the whole value");
         let doubt = Doubt { refusal: &refusal, timing: Timing::Now, is_callee: false };
+        // As in `(*cfg).n = 8`.
+        if let Node::Member { name, .. } = target.node {
+            self.scopes.doubt_members_named(name, &refusal);
+        }
         let (subject, parts) = match &target.node {
             // As in `first, *rest = shape`.
             Node::Unary("*", rest) if self.dialect.is_python() => {
@@ -345,6 +425,8 @@ impl<'t, 'a> Reader<'t, 'a> {
         };
         match (subject.path(), &subject.node) {
             (Some(path), _) if self.holds_elements(&path) => {
+                // As in `*cfg = other`.
+                self.doubt_members(&path, true, &refusal);
                 self.first_store.get_or_insert(position.clone());
                 return Item::Nothing;
             }

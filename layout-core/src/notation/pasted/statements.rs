@@ -11,7 +11,7 @@ use super::printed::{label, skip_table, skip_tag};
 use super::reader::{Reader, STEPS_OF_A_NAME};
 use super::run_time::has_run_time;
 use super::scopes::Binding;
-use super::skipped::{has_assignment, is_print};
+use super::skipped::{Timing, has_assignment, is_print};
 use super::syntax::{Brackets, Node, Syntax};
 use super::tokens::{Kind, Token};
 use crate::ErrorKind;
@@ -19,6 +19,8 @@ use crate::notation::{Expr, Form, LocatedError};
 
 /// The statements that only check something.
 const ASSERTIONS: &str = "assert static_assert CUTE_STATIC_ASSERT CUTE_STATIC_ASSERT_V CUTLASS_ASSERT";
+/// Those whose operands run, and so can change a variable.
+const RUN_TIME_ASSERTIONS: &str = "assert CUTLASS_ASSERT";
 
 /// Whether the function goes on after a statement.
 pub(super) enum Flow {
@@ -78,11 +80,16 @@ impl<'t, 'a> Reader<'t, 'a> {
             return Ok(Flow::Next);
         }
         if cursor.at_word(ASSERTIONS) {
+            let start = *cursor;
             if self.dialect.is_cpp() && Cursor::new(&cursor.rest[1..]).at("(") {
                 cursor.take(1);
                 cursor.group('(');
             } else {
                 cursor.rest_of_statement(true);
+            }
+            if start.at_word(RUN_TIME_ASSERTIONS) {
+                let refusal = refusal!(&start.position(), "an assertion is not followed\nhelp: leave out this line");
+                self.doubt(&cursor.since(start)[1..], &refusal)?;
             }
             return Ok(Flow::Next);
         }
@@ -187,8 +194,17 @@ impl<'t, 'a> Reader<'t, 'a> {
             self.doubt_calls_in_target(Cursor::new(cursor.since(start)).until(|next| next.assignment().is_some()))?;
         }
         self.lone_expression = targets.is_empty().then(|| value.ungrouped().position.clone());
+        let tokens = cursor.since(start);
+        // A print has a value even if it calls an unknown function, as in `print(grow(n), n)`.
+        if tokens.iter().filter_map(Token::name).any(is_print) {
+            self.doubt_handed(tokens, Timing::Ahead);
+        }
         let mut value = self.operand(&value);
-        self.doubt_arguments(cursor.since(start));
+        self.doubt_arguments(tokens);
+        // What is not known may hold any list that it was made of, as in `first if wide else second`.
+        if self.dialect.is_python() && !targets.is_empty() && matches!(value.item, Item::Refused(_)) {
+            self.doubt_handed(tokens, Timing::Now);
+        }
         for (target, operator) in targets.iter().rev() {
             if let Some(operator) = operator.strip_suffix('=').filter(|operator| !operator.is_empty()) {
                 let old = self.operand(target);

@@ -172,6 +172,12 @@ impl<'a> Reader<'_, 'a> {
                             "Python and C++ divide a tuple by an integer differently\nhelp: divide by a tuple that nests alike, or run this with the package cute_layouts"
                         );
                     }
+                    // The DSL takes a tiler, such as a copy's `tiler_mn`, for its extents.
+                    (_, Some(Datum::Tuple(tiles))) if tiles.iter().any(|tile| matches!(tile, Datum::Layout { .. })) => {
+                        let tiles = self.items(divisor)?.into_iter();
+                        let extents: Vec<_> = tiles.map(|tile| call.renamed("size", &[], &[tile])).collect();
+                        self.plain("ceil_div", &[], &[shape.clone(), tuple(extents, position)], position)?
+                    }
                     _ => return Ok(None),
                 }
             }

@@ -5,7 +5,7 @@ use core::ops::Range;
 
 use super::Call;
 use crate::dynamic::datum::Datum;
-use crate::notation::pasted::item::{Operand, Read};
+use crate::notation::pasted::item::{Element, Operand, Read};
 use crate::notation::pasted::language::beyond_python;
 use crate::notation::pasted::reader::Reader;
 use crate::notation::pasted::{call as plain_call, integer, literal, located, tuple};
@@ -13,6 +13,18 @@ use crate::notation::{Expr, Form};
 
 pub(super) const NAMES: &str = "raked_product tiled_divide flat_divide tiled_product flat_product local_tile \
     local_partition composition left_inverse append prepend partition_shape_A partition_shape_B partition_shape_C";
+/// The functions that take a type for its `width`. The others take it for the bits that an element has in memory.
+pub(super) const TAKERS_OF_WIDTHS: &str = "size_in_bytes make_copy_atom make_smem_layout_atom";
+
+/// `tiler` with each integer as a layout, as the DSL gives it back.
+pub(super) fn as_tiles(tiler: Expr<'_>) -> Expr<'_> {
+    let position = &tiler.position;
+    match tiler.form {
+        Form::Tuple(tiles) => tuple(tiles.into_iter().map(as_tiles).collect::<Vec<_>>(), position),
+        Form::Integer(extent) => plain_call("make_layout", [integer(extent, position)], position),
+        _ => tiler,
+    }
+}
 
 fn is_tuple_of_one(value: &Datum) -> bool {
     matches!(value, Datum::Tuple(items) if items.len() == 1)
@@ -41,6 +53,11 @@ pub(super) fn divides_a_tuple(shape: &Datum, divisor: &Datum) -> bool {
 }
 
 impl<'a> Reader<'_, 'a> {
+    /// The DSL's `element.width`. A `Boolean` has one bit, though it takes a byte in memory.
+    pub(super) fn width_of(&self, element: Element) -> u32 {
+        if self.dialect.is_python() && element.name == Some("bool") { 1 } else { element.bits }
+    }
+
     /// What the DSL gives for `call`, for which C++ gives `result`. That stays as it is wherever the two agree, so that it is
     /// still drawn and explained as this call.
     pub(super) fn as_in_dsl(&mut self, call: &Call<'a, Expr<'a>>, result: Expr<'a>) -> Read<Expr<'a>> {

@@ -4,7 +4,7 @@ use alloc::string::String;
 use alloc::vec::Vec;
 use core::ops::Range;
 
-use super::{Argument, Call, STORES, is_function, keywords};
+use super::{Argument, Call, STORES, dsl, is_function, keywords};
 use crate::dynamic::datum::Datum;
 use crate::notation::names::is_among;
 use crate::notation::pasted::item::{Item, Operand, Read, Refusal, Usage, refuse};
@@ -81,7 +81,9 @@ impl<'a> Reader<'_, 'a> {
             (Item::Refused(refusal), _) => Err(refusal.clone()),
             (Item::Nothing, ("format", [], [.., last])) => Ok(last.item.clone()),
             (Item::Value(_) | Item::Element(_) | Item::PointerType(_), ("value" | "type", [], [])) => Ok(owner.item),
-            (Item::Element(element), ("width", [], [])) => Ok(Item::Value(integer(element.bits.into(), position))),
+            (Item::Element(element), ("width", [], [])) => {
+                Ok(Item::Value(integer(self.width_of(*element).into(), position)))
+            }
             (Item::Value(_) | Item::Pointer(_), ("element_type" | "value_type" | "dtype", [], [])) => {
                 self.element_of(&owner)
             }
@@ -196,7 +198,11 @@ impl<'a> Reader<'_, 'a> {
             }
             (name @ ("tiler_mn" | "Tiler_MN" | "layout_tv_tiled" | "TiledLayout_TV"), [], []) => {
                 let [thread_values, tiler] = self.parts_of_copy(owner)?;
-                if name.eq_ignore_ascii_case("tiler_mn") { tiler } else { thread_values }
+                match name {
+                    "tiler_mn" if self.dialect.is_python() => dsl::as_tiles(tiler),
+                    "tiler_mn" | "Tiler_MN" => tiler,
+                    _ => thread_values,
+                }
             }
             (name, ..) => {
                 member.name =

@@ -36,6 +36,7 @@ pub(super) use types::element as element_named;
 use super::definitions::Given;
 use super::item::{Item, Operand, Read, Refusal, Usage, refuse};
 use super::reader::{Reader, STEPS_OF_A_NAME, comma_operator};
+use super::reflection::REFLECTION;
 use super::run_time::{has_run_time, make_static};
 use super::skipped::is_print;
 use super::syntax::{Brackets, Node, Syntax};
@@ -46,7 +47,7 @@ use crate::notation::names::{is_among, is_keyword};
 use crate::notation::{ANY_THREAD, Expr, Form, atoms};
 
 /// The namespaces and modules that CuTe's names come from.
-const MODULES: &str = "cute cutlass pycute std thrust platform detail layout_types layout_core GMMA UMMA SM90 SM100 SM120 \
+const MODULES: &str = "cute cutlass pycute cute_layouts std thrust platform detail layout_types layout_core GMMA UMMA SM90 SM100 SM120 \
     nvgpu warp warpgroup tcgen05 cpasync arch core utils math";
 /// The enumerations, whose members are kept as their names.
 const ENUMERATIONS: &str =
@@ -199,7 +200,7 @@ impl<'a> Reader<'_, 'a> {
                 if is_alone && !is_qualified && !types::is_constant(name) {
                     return Ok(Item::Unknown(Refusal::unknown(name, name_position, Usage::Variable)));
                 }
-                match &self.star_import {
+                match self.star_import.as_ref().or(self.reflection.as_ref()) {
                     Some(refusal) if !is_qualified && !is_alone && !is_print(name) => Err(refusal.clone()),
                     _ => self.function(call),
                 }
@@ -212,7 +213,15 @@ impl<'a> Reader<'_, 'a> {
         if let Some(refusal) = path.as_deref().and_then(|path| self.scopes.unknown_base_before(path)) {
             return Target::Item(Item::Refused(refusal));
         }
+        if let Node::Name(name) = head.node
+            && is_among(name, REFLECTION)
+        {
+            self.reflect(name, &head.position);
+        }
         if let Some(binding) = path.as_deref().and_then(|path| self.scopes.get(path)) {
+            if let Some(refusal) = self.reflection.as_ref().filter(|_| !matches!(binding.item, Item::Module(_))) {
+                return Target::Item(Item::Refused(refusal.clone()));
+            }
             self.has_list |= binding.is_mutable && self.dialect.is_python();
             return Target::Item(binding.item.clone());
         }
@@ -362,7 +371,14 @@ impl<'a> Reader<'_, 'a> {
     }
 
     /// A call of one of CuTe's names, with its operands in order.
-    fn call(&mut self, call: Call<'a, Operand<'a>>) -> Read<Item<'a>> {
+    fn call(&mut self, mut call: Call<'a, Operand<'a>>) -> Read<Item<'a>> {
+        if is_among(call.name, dsl::TAKERS_OF_WIDTHS) {
+            for operand in call.arguments.iter_mut().flatten() {
+                if let Item::Element(element) = &mut operand.item {
+                    element.bits = self.width_of(*element);
+                }
+            }
+        }
         for stage in [Self::type_function, Self::pointer_function, Self::operation] {
             if let Some(item) = stage(self, &call)? {
                 return Ok(item);

@@ -249,7 +249,7 @@ impl<'a> Reader<'_, 'a> {
         let layout = match () {
             () if self.is_tree(&model) => plain_call("make_layout", [model], position),
             () if holds_coordinates && self.dialect.is_python() => plain_call("make_layout", [shape], position),
-            () if !is_tensor && element.is_none() && is_fragment => {
+            () if !is_tensor && is_fragment && (element.is_none() || self.dialect.is_python()) => {
                 let fragment = call.renamed("make_fragment_like", &[], &[model]);
                 // Of two modes, C++ puts the second in a tuple of its own, and Python does not.
                 if self.dialect.is_python() { plain_call("with_shape", [fragment, shape], position) } else { fragment }

@@ -47,6 +47,7 @@ pub(super) fn is_constant(name: &str) -> bool {
 impl<'a> Reader<'_, 'a> {
     pub(super) fn type_function(&mut self, call: &Call<'a, Operand<'a>>) -> Read<Option<Item<'a>>> {
         let position = &call.position;
+        self.has_boolean |= call.name == "Boolean";
         let number = |value| Item::Value(integer(value, position));
         Ok(Some(match call.parts() {
             ("true" | "True" | "true_type", [], []) => number(1),
@@ -135,6 +136,9 @@ impl<'a> Reader<'_, 'a> {
     pub(super) fn element_of(&mut self, owner: &Operand<'a>) -> Read<Item<'a>> {
         let storage = if let Item::Value(tensor) = &owner.item { storage_of(tensor) } else { owner.pointer()?.storage };
         match storage.bits {
+            Some(u8::BITS) if self.has_boolean => {
+                refuse!(&owner.position, "these elements could be bytes or `Boolean`s\nhelp: write the type")
+            }
             Some(bits) => Ok(Item::Element(Element { name: None, bits })),
             None => refuse!(&owner.position, "the type of these elements is not known\nhelp: write the type"),
         }

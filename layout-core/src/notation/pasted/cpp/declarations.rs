@@ -9,6 +9,7 @@ use crate::notation::pasted::item::{Element, Item, Operand, Read, Reason, Refusa
 use crate::notation::pasted::pointer::Pointer;
 use crate::notation::pasted::printed::skip_pointer;
 use crate::notation::pasted::reader::Reader;
+use crate::notation::pasted::skipped::Timing;
 use crate::notation::pasted::syntax::{Brackets, Node, Syntax};
 use crate::notation::pasted::tokens::{Kind, Token};
 
@@ -97,6 +98,17 @@ pub(super) fn parameter<'t, 'a>(tokens: &'t [Token<'a>]) -> Parameter<'t, 'a> {
     }
 }
 
+/// Whether a variable with these specifiers and marks is itself constant. In `const float* p`, only the elements are.
+fn is_constant<'t, 'a: 't>(declared: impl IntoIterator<Item = &'t Token<'a>>) -> bool {
+    let mut is_constexpr = false;
+    let mut is_const = false;
+    for token in declared {
+        is_constexpr |= token.is_among("constexpr");
+        is_const = token.is_among("const") || is_const && !token.is('*');
+    }
+    is_constexpr || is_const
+}
+
 /// The one name of the integer type that `words` spell together.
 fn integer_type(words: &[Token]) -> &'static str {
     let has = |word| words.iter().any(|token| token.is_among(word));
@@ -137,8 +149,7 @@ impl<'t, 'a> Reader<'t, 'a> {
             declared.iter().rev().take_while(|token| token.is('*') || token.is('&') || token.is_among(SPECIFIERS));
         let is_pointer = marks.clone().any(|token| token.is('*'));
         let element = self.declared_element(declared);
-        let is_constant = declared.iter().any(|token| token.is_among("const constexpr"));
-        self.declare_as(name, element, is_pointer, is_constant, value);
+        self.declare_as(name, element, is_pointer, is_constant(declared), value);
     }
 
     fn declare_as(
@@ -152,10 +163,15 @@ impl<'t, 'a> Reader<'t, 'a> {
         let mut binding = self.binding(value, element.filter(|_| !is_pointer));
         if is_pointer && let Ok(pointer) = value.pointer() {
             let bits = element.map(|element| element.bits).or(pointer.storage.bits);
-            binding.item = Pointer { storage: Storage { bits, ..pointer.storage }, ..pointer }.into();
+            // It may point to an object whose members get values.
+            let object = match &value.item {
+                Item::Unknown(object) => Some(object.clone()),
+                _ => pointer.object,
+            };
+            binding.item = Pointer { storage: Storage { bits, ..pointer.storage }, object, ..pointer }.into();
         }
         binding.is_mutable &= !is_constant;
-        binding.is_constant = is_constant && !is_pointer;
+        binding.is_constant = is_constant;
         let item = binding.item.clone();
         self.scopes.declare(name, binding);
         item
@@ -229,12 +245,12 @@ impl<'t, 'a> Reader<'t, 'a> {
         let marks = take_marks(cursor);
         let position = cursor.position();
         let has = |words| specifiers.iter().chain(marks).any(|token| token.is_among(words));
-        let is_constant = has("const constexpr");
         let names = cursor.group('[').map(|names| split_at_commas(names, false));
         let name = if names.is_some() { "" } else { cursor.name().ok_or_else(|| cursor.expected("a name"))? };
         let dimensions = core::iter::from_fn(|| cursor.group('[')).count();
         let is_array = dimensions > 0;
         let is_pointer = is_array || marks.iter().any(|mark| mark.is('*'));
+        let is_constant = is_array || is_constant(specifiers.iter().chain(marks));
         let element = self.declared_element(of_type);
 
         let start = *cursor;
@@ -248,7 +264,9 @@ impl<'t, 'a> Reader<'t, 'a> {
         } else if has_equals && !cursor.at("{") {
             self.initialiser(cursor, true)
         } else {
-            self.constructed(cursor, of_type, name, element.is_some())
+            let value = self.constructed(cursor, of_type, name, element.is_some());
+            self.doubt_constructed(of_type, cursor.since(start), &value);
+            value
         };
         let is_in_call = !self.in_class && !self.returns_status;
         let other_value = match () {
@@ -283,8 +301,20 @@ impl<'t, 'a> Reader<'t, 'a> {
                 self.refer(reference, cursor.since(start));
             }
         }
+        // A pointer that a method returns, as in `int* n = cfg.find()`, may lead into the method's object.
+        let is_returned_pointer = is_pointer && cursor.since(start).iter().any(|token| token.is('('));
+        if marks.iter().any(|mark| mark.is('&')) && !is_constant || is_returned_pointer {
+            self.expose_objects_in(cursor.since(start));
+        }
         self.conclude(value);
         Ok(())
+    }
+
+    /// The `arguments` of `Type name(arguments)`, with their brackets, are handed on as those of `Type(arguments)` are.
+    fn doubt_constructed(&mut self, of_type: &[Token<'a>], arguments: &[Token<'a>], value: &Operand<'a>) {
+        let arguments = if arguments.first().is_some_and(|first| first.is('=')) { &arguments[1..] } else { arguments };
+        let callee = if matches!(value.item, Item::Value(_)) { &[] } else { of_type };
+        self.doubt_handed(&[callee, arguments].concat(), Timing::Followed);
     }
 
     /// The value of `Type name`, `Type name(arguments)` or `Type name{arguments}`. The cursor is after the name.

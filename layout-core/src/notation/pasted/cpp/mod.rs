@@ -16,7 +16,7 @@ use super::cursor::{Cursor, split_at_commas};
 use super::definitions::{Definition, Parameter};
 use super::item::{Item, Operand, Read, refusal, refuse};
 use super::reader::{Reader, measure};
-use super::scopes::ScopeId;
+use super::scopes::{Binding, ScopeId};
 use super::statements::Flow;
 use super::tokens::{Kind, Token};
 use crate::notation::parse::MAX_NESTING;
@@ -180,7 +180,17 @@ impl<'t, 'a> Reader<'t, 'a> {
             self.scopes.members(scope).map(|(name, binding)| (name.clone(), binding.clone())).collect();
         for (name, binding) in members {
             self.spend(if let Item::Value(expr) = &binding.item { measure(expr).0 } else { 1 }, &source.position)?;
-            if self.scopes.member(self.scopes.current, &name).is_none() {
+            if self.scopes.member(self.scopes.current, &name).is_some() {
+                continue;
+            }
+            if binding.is_variable() {
+                let refusal = refusal!(
+                    &source.position,
+                    "a second name for the variable `{name:.40}` is not followed\nhelp: declare it `constexpr`, or write its whole name"
+                );
+                self.scopes.declare(&name, Binding { is_exposed: true, ..Item::Refused(refusal.clone()).into() });
+                self.scopes.join((scope, &name), &name, &refusal);
+            } else {
                 self.scopes.declare(&name, binding);
             }
         }

@@ -1,11 +1,12 @@
 //! The names that the text defines, each in its block, function, struct or namespace.
 
+mod members;
+
 use alloc::collections::{BTreeMap, BTreeSet};
-use alloc::rc::Rc;
 use alloc::string::String;
 use alloc::vec::Vec;
 
-use super::item::{Element, Item, Refusal, Usage};
+use super::item::{Element, Item, Refusal};
 
 /// Looking at this many members takes about as long as visiting one alias.
 const MEMBERS_IN_A_STEP: usize = 64;
@@ -21,10 +22,17 @@ pub(super) struct Binding<'a> {
     pub(super) is_mutable: bool,
     /// Whether code that is not followed could change it at any later time, so that no assignment gives it a value.
     pub(super) is_exposed: bool,
-    /// Whether C++ has declared it `const`, which holds for its members too.
+    /// Whether C++ has declared the variable itself `const`, or as an array. That holds for its members too.
     pub(super) is_constant: bool,
     /// The type that C++ converts an assigned integer to.
     pub(super) declared: Option<Element<'a>>,
+}
+
+impl Binding<'_> {
+    /// Whether it is a variable of C++ with run-time integers, or a pointer that can be moved.
+    pub(super) fn is_variable(&self) -> bool {
+        self.is_mutable || matches!(self.item, Item::Pointer(_)) && !self.is_constant
+    }
 }
 
 impl<'a> From<Item<'a>> for Binding<'a> {
@@ -57,6 +65,8 @@ pub(super) struct Scopes<'a> {
     aliases: BTreeMap<Variable, Vec<(Variable, Refusal)>>,
     /// The paths of the members that have been given values, by their last names.
     members: BTreeMap<String, BTreeSet<Variable>>,
+    /// The paths that can be given no value, with the refusal of that. One that ends with a dot stands for all within it.
+    exposed: BTreeMap<String, Refusal>,
 }
 
 /// A name, with the scope that has it.
@@ -72,6 +82,7 @@ impl<'a> Scopes<'a> {
             lists: Vec::new(),
             aliases: BTreeMap::new(),
             members: BTreeMap::new(),
+            exposed: BTreeMap::new(),
         }
     }
 
@@ -146,6 +157,18 @@ impl<'a> Scopes<'a> {
         self.member(self.holder(name)?, name)
     }
 
+    /// `get`, which also finds the members of the text's namespaces, structs and classes.
+    pub(super) fn find(&self, path: &str) -> Option<&Binding<'a>> {
+        self.get(path).or_else(|| {
+            let mut names = path.split('.');
+            let outermost = self.get(names.next()?)?;
+            names.try_fold(outermost, |owner, name| match owner.item {
+                Item::Scope(scope) => self.member(scope, name),
+                _ => None,
+            })
+        })
+    }
+
     pub(super) fn member(&self, scope: ScopeId, name: &str) -> Option<&Binding<'a>> {
         self.all[scope.0].bindings.get(name)
     }
@@ -156,7 +179,7 @@ impl<'a> Scopes<'a> {
 
     pub(super) fn has_mutable_member(&mut self, scope: ScopeId) -> bool {
         self.steps += self.all[scope.0].bindings.len() / MEMBERS_IN_A_STEP;
-        self.members(scope).any(|(_, binding)| binding.is_mutable)
+        self.members(scope).any(|(_, binding)| binding.is_variable())
     }
 
     /// Gives `name` a value in the current scope.
@@ -205,53 +228,6 @@ impl<'a> Scopes<'a> {
         let second = (holder, String::from(name));
         self.aliases.entry(first.clone()).or_default().push((second.clone(), refusal.clone()));
         self.aliases.entry(second).or_default().push((first, refusal.clone()));
-    }
-
-    /// After an assignment to the member `path`, gives `refusal` to that member under each other name of its owner.
-    pub(super) fn doubt_same_members(&mut self, path: &str, refusal: &Refusal) {
-        let Some(((owner, _), (_, last))) = path.split_once('.').zip(path.rsplit_once('.')) else { return };
-        let Some(Item::Unknown(object) | Item::Refused(object)) = self.get(owner).map(|binding| binding.item.clone())
-        else {
-            return;
-        };
-        let own = self.holder(path).map(|scope| (scope, String::from(path)));
-        for variable @ (scope, other) in &self.members.get(last).cloned().unwrap_or_default() {
-            self.steps += 1;
-            let other_owner = other.split('.').next().unwrap_or_default();
-            if self.is_object(*scope, other_owner, &object) && Some(variable) != own.as_ref() {
-                self.change(*scope, other, Item::Refused(refusal.clone()).into());
-            }
-        }
-    }
-
-    /// Whether `name` in `scope` stands for the unknown `object`.
-    fn is_object(&self, scope: ScopeId, name: &str, object: &Refusal) -> bool {
-        match self.member(scope, name).map(|binding| &binding.item) {
-            Some(Item::Unknown(other) | Item::Refused(other)) => Rc::ptr_eq(&other.0, &object.0),
-            _ => object.unknown_name() == Some(name),
-        }
-    }
-
-    /// Gives `doubted` to each member within the object `path` that `is_at_risk`, under any name of that object.
-    pub(super) fn doubt_members(&mut self, path: &str, is_at_risk: impl Fn(&Binding) -> bool, doubted: &Binding<'a>) {
-        let (owner, inner) = path.split_at(path.find('.').unwrap_or(path.len()));
-        let object = match self.get(owner).map(|binding| &binding.item) {
-            Some(Item::Unknown(object) | Item::Refused(object)) => object.clone(),
-            _ => Refusal::unknown(owner, &(0..0), Usage::Variable),
-        };
-        let is_changed = |(scope, member): &&Variable| {
-            let (other_owner, rest) = member.split_at(member.find('.').unwrap_or_default());
-            rest.strip_prefix(inner).is_some_and(|rest| rest.starts_with('.'))
-                && (self.is_object(*scope, other_owner, &object)
-                    || other_owner == owner && self.holder(member) == Some(*scope))
-                && self.member(*scope, member).is_some_and(&is_at_risk)
-        };
-        let members = self.members.values().flatten();
-        let changed: Vec<_> = members.clone().filter(is_changed).cloned().collect();
-        self.steps += members.count() / MEMBERS_IN_A_STEP + changed.len();
-        for (scope, member) in changed {
-            self.change(scope, &member, doubted.clone());
-        }
     }
 
     /// A variable keeps its type, even while it has no value.
