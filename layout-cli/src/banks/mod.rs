@@ -16,7 +16,7 @@ use layout_core::trace::Memory;
 pub(crate) use source::in_each_language;
 
 use crate::input;
-use crate::partition::{Partition, Target, is_of_one_thread};
+use crate::partition::{Partition, Target, is_made_from_one_thread};
 use crate::tiling::TiledOperand;
 
 /// No MMA instruction takes more of A or of B from one thread's registers.
@@ -77,15 +77,15 @@ fn vector_bytes(text: &str) -> Result<u32, &'static str> {
 /// The one partition of `text` that is in memory.
 fn accessed(text: Option<&str>, target: &Target) -> Result<Partition> {
     let step = input::expression(text)?;
+    ensure!(
+        !is_made_from_one_thread(&step),
+        "{} is made from one thread's part, so it does not say what the other threads access\n\
+         help: slice the tensor before you partition it, or ask about the whole partition",
+        step.value
+    );
     let mut partitions = target.partitions(&step)?;
     if partitions.is_empty() {
         ensure!(step.value.items().is_none(), "{} has no strides\nhelp: write a layout as shape:stride", step.value);
-        ensure!(
-            !is_of_one_thread(&step),
-            "{} is made from one thread's part, so it does not say what the other threads access\n\
-             help: slice the tensor before you partition it, or ask about the whole partition",
-            step.value
-        );
         return Partition::of_offsets(&step);
     }
     ensure!(

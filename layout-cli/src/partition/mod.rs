@@ -5,7 +5,7 @@ mod target;
 use anyhow::{Context, Result, bail, ensure};
 use layout_core::trace::{Function, Storage, Trace};
 use layout_core::{DynLayout, DynTensor, Value};
-pub(crate) use target::{Target, is_of_one_thread};
+pub(crate) use target::{Target, is_made_from_one_thread};
 
 use crate::cover::Cover;
 use crate::tensor::{Tensor, modes};

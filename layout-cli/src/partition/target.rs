@@ -10,6 +10,8 @@ use crate::input;
 use crate::tiling::{Operand, TiledOperand, instruction_bits};
 use crate::words::joined;
 
+const WARP_THREADS: i64 = 32;
+
 /// The options that say what a tiling or a thread-value layout is applied to.
 #[derive(clap::Args)]
 pub(crate) struct Target {
@@ -72,18 +74,25 @@ fn is_partition(step: &Trace) -> bool {
     )
 }
 
-/// Whether `step` is one thread's part of a tensor, or a layout or tensor that is made from such a part.
-pub(crate) fn is_of_one_thread(step: &Trace) -> bool {
-    let has_offsets = matches!(step.value.kind(), ValueKind::Layout | ValueKind::Tensor);
-    has_offsets && !is_part_of_many_threads(step) && (is_partition(step) || step.operands.iter().any(is_of_one_thread))
+/// Whether `step` is no whole partition, but is made from one thread's part of a tensor, as a slice of that is.
+pub(crate) fn is_made_from_one_thread(step: &Trace) -> bool {
+    !is_partition(step) && is_of_one_thread(step)
 }
 
-/// Whether `step` composes a warp's or a block's part of a tensor with a layout from (thread, value).
+fn is_of_one_thread(step: &Trace) -> bool {
+    let has_offsets =
+        matches!(step.value.kind(), ValueKind::Layout | ValueKind::Tensor) || step.function == Some(Stride);
+    let is_part = is_partition(step) || step.function == Some(OuterPartition) || step.storage.is_of_one_thread;
+    has_offsets && !is_part_of_many_threads(step) && (is_part || step.operands.iter().any(is_of_one_thread))
+}
+
+/// Whether `step` composes a warp's or a block's part of a tensor with a layout from (thread, value) of whole warps.
 fn is_part_of_many_threads(step: &Trace) -> bool {
     let (Some(Composition), [part, thread_values]) = (step.function, &step.operands[..]) else { return false };
-    matches!(part.function, Some(LocalPartition | LocalPartitionBy))
+    let threads = thread_values.value.as_layout().and_then(|layout| layout.get(&[0]).ok());
+    matches!(part.function, Some(LocalPartition | LocalPartitionBy | OuterPartition))
         && !part.operands.iter().any(|operand| operand.any_thread)
-        && thread_values.value.kind() == ValueKind::Layout
+        && threads.is_some_and(|threads| threads.size() % WARP_THREADS == 0)
 }
 
 /// The operands that `step` is about: all those of an atom or a tiling, or the one whose layout it reads.

@@ -113,6 +113,35 @@ fn the_part_of_a_warp_can_be_composed_with_its_threads_and_values() {
 }
 
 #[test]
+fn what_is_made_from_one_threads_part_is_refused() {
+    let program = |last| {
+        format!(
+            "auto tile = make_tensor(make_smem_ptr((half_t*)p), Layout<Shape<_32,_64>, Stride<_64,_1>>{{}});
+            auto mma = make_tiled_mma(SM80_16x8x16_F32F16F16F32_TN{{}});
+            auto part = mma.get_slice(3).partition_A(tile);
+            {last};"
+        )
+    };
+    for last in [
+        "part(_,_,0)",
+        "part.layout()",
+        "layout<0>(part)",
+        "recast<uint32_t>(part)",
+        "make_layout(part.shape(), part.stride())",
+        "make_tensor(part.data(), Layout<Shape<_4,_2>>{})",
+        "make_fragment_like(part)",
+        "outer_partition(tile, Shape<_8,_4>{}, 3)",
+        "composition(local_partition(tile, Layout<Shape<_8,_4>>{}, 3), Layout<Shape<_4,_16>>{})",
+    ] {
+        assert_refused(&["banks", &program(last)], "one thread's part");
+    }
+    assert_refused(&["banks", &program("part.layout()"), "--tensor", "(32,64):(64,1)"], "one thread's part");
+    for last in ["part", "make_layout(make_shape(32, size(part)))", "tile.layout()"] {
+        assert_eq!(banks(&[&program(last)])["accesses"][0]["threads"], 32, "{last}");
+    }
+}
+
+#[test]
 fn a_swizzle_of_bytes_before_a_layout_gets_a_note() {
     let rows = |tile| {
         let report = banks(&["((16,2),(8,4)):((1,128),(16,256))", "--tensor", tile, "--instruction", "ldmatrix"]);

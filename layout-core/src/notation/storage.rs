@@ -28,6 +28,9 @@ pub struct Storage {
     pub memory: Option<Memory>,
     /// The address of offset 0 in bytes, or 0 if the text gives none.
     pub address: u64,
+    /// Whether the layout or the pointer was taken from one thread's part of a tensor, as in `part.layout()`. A trace has no
+    /// step for that partition, and says this only of the step that gives such a layout or a tensor of such a pointer.
+    pub is_of_one_thread: bool,
     pub(super) holder: Holder,
 }
 

@@ -24,6 +24,9 @@ const OF_FIRST: &str = "apply composition with_shape logical_divide zipped_divid
     make_tensor upcast downcast recast";
 const OF_LAST: &str = "slice dice domain_offset retile retile_S retile_D partition_A partition_B partition_C partition_S partition_D \
     tma_part";
+/// The functions that give one thread's part of a tensor.
+const PARTITIONS: &str = "local_partition outer_partition partition_A partition_B partition_C partition_S partition_D \
+    partition_fragment_A partition_fragment_B partition_fragment_C";
 /// A byte has 2^3 bits.
 const BYTE_LOG: i64 = 3;
 
@@ -144,7 +147,7 @@ pub(super) fn storage_of(expr: &Expr) -> Storage {
         "recast" => last,
         _ => storage.bits,
     };
-    Storage { bits, ..storage }
+    Storage { bits, is_of_one_thread: storage.is_of_one_thread || is_among(name, PARTITIONS), ..storage }
 }
 
 /// The width that a type or a number in angle brackets gives.

@@ -129,7 +129,9 @@ impl Trace {
             Self { name: name.into(), text: expr.to_string(), tensor_map: tma::tensor_map(expr), ..Self::absent() };
         match &expr.form {
             Form::Stored(inner, storage) => {
-                Self::of_expr(inner).map(|inner| Self { storage: merged(*storage, inner.storage), ..inner })
+                let inner = Self::of_expr(inner)?;
+                let is_of_one_thread = storage.is_of_one_thread || inner.storage.is_of_one_thread;
+                Ok(Self { storage: Storage { is_of_one_thread, ..merged(*storage, inner.storage) }, ..inner })
             }
             // One thread's slice of a tiling is traced as the tiling.
             Form::Named { name: "get_slice", constants, arguments: Some(arguments), .. }
