@@ -18,7 +18,12 @@ class Answer:
 
 @dataclasses.dataclass(frozen=True, repr=False)
 class Picture(Answer):
-    """What `show` gives. It prints as text, and a notebook draws its `svg`."""
+    """What `show` gives. It prints as text, and a notebook draws its `svg`.
+
+    >>> picture = show(make_layout((2, 3)))
+    >>> picture.text.splitlines()[0], "<svg" in picture.svg
+    ('(2,3):(1,2)', True)
+    """
 
     svg: str
 
@@ -56,6 +61,10 @@ class Explanation(Answer):
     """What `explain` gives: the steps from the innermost on, and the message if the last is refused.
 
     For a tile in shared memory it also has the two verdicts, and a layout that suits both if this one does not.
+
+    >>> explanation = explain(make_layout((64, 64), stride=(64, 1)), dtype=Float16)
+    >>> explanation.tma.box, explanation.remedy
+    ((64, 64), S<3,3,3> o 0 o (64,64):(64,1))
     """
 
     steps: tuple[Step, ...]
@@ -74,7 +83,12 @@ class Holder(NamedTuple):
 
 @dataclasses.dataclass(frozen=True, repr=False)
 class ElementOwners(Answer):
-    """Who holds one element. `element` is its offset, or the coordinate that an identity tensor has there."""
+    """Who holds one element. `element` is its offset, or the coordinate that an identity tensor has there.
+
+    >>> answer = owner(make_layout((4, 2), stride=(2, 1)), tensor=(8,), element=5)
+    >>> answer.coordinate, answer.holders
+    ((5,), (Holder(thread=2, value=1),))
+    """
 
     coordinate: tuple[int, ...]
     element: Tree
@@ -83,7 +97,12 @@ class ElementOwners(Answer):
 
 @dataclasses.dataclass(frozen=True, repr=False)
 class ThreadValues(Answer):
-    """What one thread holds, value by value. A value that lies outside the tensor has `None` in both tuples."""
+    """What one thread holds, value by value. A value that lies outside the tensor has `None` in both tuples.
+
+    >>> part = local_partition(make_tensor(0, make_layout((4, 4))), make_layout((2, 2)), 1)
+    >>> owner(part).coordinates
+    ((1, 0), (3, 0), (1, 2), (3, 2))
+    """
 
     thread: int
     shared_with: tuple[int, ...]
@@ -124,7 +143,12 @@ class Access(NamedTuple):
 
 @dataclasses.dataclass(frozen=True, repr=False)
 class BankReport(Answer):
-    """What `banks` gives. `swizzled` and `padded` are the tile without conflicts, if it has some and one is found."""
+    """What `banks` gives. `swizzled` and `padded` are the tile without conflicts, if it has some and one is found.
+
+    >>> report = banks(make_layout((32, 32), stride=(32, 1)), dtype=Float32, bytes=4)
+    >>> report.conflicts, report.swizzled
+    (992, S<5,0,5> o 0 o (32,32):(32,1))
+    """
 
     tile: AnyLayout
     accesses: tuple[Access, ...]

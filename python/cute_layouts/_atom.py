@@ -11,7 +11,12 @@ SameAtom = TypeVar("SameAtom", bound="Atom")
 
 
 class Atom(Drawn):
-    """One instruction, as layouts from (thread, value) to the elements that it reads and writes."""
+    """One instruction, as layouts from (thread, value) to the elements that it reads and writes.
+
+    >>> atom = make_mma_atom(nvgpu.warp.MmaF16BF16Op(Float16, Float32, (16, 8, 16)))
+    >>> isinstance(atom, Atom), atom.thr_id
+    (True, 32:1)
+    """
 
     _value: _native.Value
 

@@ -86,7 +86,13 @@ class CopyAtom(Atom):
 
 
 class TiledCopy(CopyAtom, Tiling):
-    """A copy atom, repeated over threads and values. `make_tiled_copy_tv` and its kin make one."""
+    """A copy atom, repeated over threads and values. `make_tiled_copy_tv` and its kin make one.
+
+    >>> atom = make_copy_atom(nvgpu.CopyUniversalOp(), Float16, num_bits_per_copy=128)
+    >>> tiled = make_tiled_copy_tv(atom, make_layout((16, 4), stride=(4, 1)), make_layout((1, 8)))
+    >>> tiled.size, tiled.tiler_mn
+    (64, (16:1, 32:1))
+    """
 
     def __init__(self, atom: CopyAtom, layout_tv: Layout, tiler_mn: Tiler) -> None:
         if not isinstance(atom, CopyAtom):
@@ -156,7 +162,11 @@ class ThrCopy(TiledCopy):
 def make_copy_atom(
     op: CopyOp, copy_internal_type: type[Numeric], *, num_bits_per_copy: int | None = None, **hints: object
 ) -> CopyAtom:
-    """The atom of an instruction, for one type. `hints` are for caches and memory orders, and change no layout."""
+    """The atom of an instruction, for one type. `hints` are for caches and memory orders, and change no layout.
+
+    >>> make_copy_atom(nvgpu.warp.LdMatrix8x8x16bOp(num_matrices=4), Float16).layout_dst_tv
+    (32,(2,4)):(2,(1,64))
+    """
     check_keywords(hints, HINTS)
     if not isinstance(op, CopyOp):
         raise TypeError(f"{op!r} is not a copy instruction\nhelp: give one such as nvgpu.CopyUniversalOp()")
@@ -164,43 +174,88 @@ def make_copy_atom(
 
 
 def make_tiled_copy(atom: CopyAtom, layout_tv: Layout, tiler_mn: Tiler) -> TiledCopy:
-    """The tiling with this layout from (thread, value) to a column-major index of the tile `tiler_mn`."""
+    """The tiling with this layout from (thread, value) to a column-major index of the tile `tiler_mn`.
+
+    >>> atom = make_copy_atom(nvgpu.CopyUniversalOp(), Float32)
+    >>> make_tiled_copy(atom, make_layout((32, 4), stride=(4, 1)), (16, 8)).tiler_mn
+    (16:1, 8:1)
+    """
     return TiledCopy(atom, layout_tv, tiler_mn)
 
 
 def make_tiled_copy_tv(atom: CopyAtom, thr_layout: Layout, val_layout: Layout) -> TiledCopy:
-    """The tiling of `make_layout_tv`, in which each thread copies one block."""
+    """The tiling of `make_layout_tv`, in which each thread copies one block.
+
+    >>> atom = make_copy_atom(nvgpu.CopyUniversalOp(), Float32)
+    >>> make_tiled_copy_tv(atom, make_layout((8, 4)), make_layout((2, 1))).layout_tv_tiled
+    (32,2):(2,1)
+    """
     tile, layout_tv = make_layout_tv(thr_layout, val_layout)
     return TiledCopy(atom, layout_tv, tile)
 
 
 def make_tiled_copy_A(atom: CopyAtom, tiled_mma: TiledMma) -> TiledCopy:
-    """The tiling that gives each thread the elements of A that it multiplies."""
+    """The tiling that gives each thread the elements of A that it multiplies.
+
+    >>> mma = make_tiled_mma(nvgpu.warp.MmaF16BF16Op(Float16, Float32, (16, 8, 16)))
+    >>> atom = make_copy_atom(nvgpu.warp.LdMatrix8x8x16bOp(num_matrices=4), Float16)
+    >>> make_tiled_copy_A(atom, mma).layout_src_tv_tiled
+    ((16,2),(8,1)):((1,128),(16,0))
+    """
     return TiledCopy(atom, tiled_mma.tv_layout_A_tiled, (tiled_mma.get_tile_size(0), tiled_mma.get_tile_size(2)))
 
 
 def make_tiled_copy_B(atom: CopyAtom, tiled_mma: TiledMma) -> TiledCopy:
-    """The same for B."""
+    """The same for B.
+
+    >>> mma = make_tiled_mma(nvgpu.warp.MmaF16BF16Op(Float16, Float32, (16, 8, 16)))
+    >>> atom = make_copy_atom(nvgpu.warp.LdMatrix8x8x16bOp(num_matrices=2), Float16)
+    >>> make_tiled_copy_B(atom, mma).tiler_mn
+    (8:1, 16:1)
+    """
     return TiledCopy(atom, tiled_mma.tv_layout_B_tiled, (tiled_mma.get_tile_size(1), tiled_mma.get_tile_size(2)))
 
 
 def make_tiled_copy_C(atom: CopyAtom, tiled_mma: TiledMma) -> TiledCopy:
-    """The same for C."""
+    """The same for C.
+
+    >>> mma = make_tiled_mma(nvgpu.warp.MmaF16BF16Op(Float16, Float32, (16, 8, 16)))
+    >>> make_tiled_copy_C(make_copy_atom(nvgpu.CopyUniversalOp(), Float32), mma).tiler_mn
+    (16:1, 8:1)
+    """
     return TiledCopy(atom, tiled_mma.tv_layout_C_tiled, (tiled_mma.get_tile_size(0), tiled_mma.get_tile_size(1)))
 
 
 def make_tiled_copy_S(atom: CopyAtom, tiled_copy: TiledCopy) -> TiledCopy:
-    """The tiling that gives each thread the elements of another copy's source."""
+    """The tiling that gives each thread the elements of another copy's source.
+
+    >>> mma = make_tiled_mma(nvgpu.warp.MmaF16BF16Op(Float16, Float32, (16, 8, 16)))
+    >>> load = make_tiled_copy_A(make_copy_atom(nvgpu.warp.LdMatrix8x8x16bOp(num_matrices=4), Float16), mma)
+    >>> make_tiled_copy_S(make_copy_atom(nvgpu.CopyUniversalOp(), Float16), load).layout_tv_tiled
+    ((16,2),(8,1)):((1,128),(16,0))
+    """
     return TiledCopy(atom, tiled_copy.layout_src_tv_tiled, tiled_copy.tiler_mn)
 
 
 def make_tiled_copy_D(atom: CopyAtom, tiled_copy: TiledCopy) -> TiledCopy:
-    """The same for its destination."""
+    """The same for its destination.
+
+    >>> mma = make_tiled_mma(nvgpu.warp.MmaF16BF16Op(Float16, Float32, (16, 8, 16)))
+    >>> load = make_tiled_copy_A(make_copy_atom(nvgpu.warp.LdMatrix8x8x16bOp(num_matrices=4), Float16), mma)
+    >>> make_tiled_copy_D(make_copy_atom(nvgpu.CopyUniversalOp(), Float16), load).layout_tv_tiled
+    ((4,8),((2,2,2),1)):((32,1),((16,8,128),0))
+    """
     return TiledCopy(atom, tiled_copy.layout_dst_tv_tiled, tiled_copy.tiler_mn)
 
 
 def make_tiled_copy_C_atom(atom: CopyAtom, mma: TiledMma) -> TiledCopy:
-    """The smallest tiling of C in which each thread copies its first accumulators with one instruction."""
+    """The smallest tiling of C in which each thread copies its first accumulators with one instruction.
+
+    >>> mma = make_tiled_mma(nvgpu.warp.MmaF16BF16Op(Float16, Float32, (16, 8, 16)))
+    >>> pairs = make_copy_atom(nvgpu.CopyUniversalOp(), Float32, num_bits_per_copy=64)
+    >>> make_tiled_copy_C_atom(pairs, mma).tiler_mn
+    (8:1, (4,2):(2,1))
+    """
     moved, owned = size(atom.layout_src_tv, 1), size(mma.tv_layout_C_tiled, 1)
     if moved > owned:
         raise LayoutError(
@@ -212,7 +267,13 @@ def make_tiled_copy_C_atom(atom: CopyAtom, mma: TiledMma) -> TiledCopy:
 
 
 def make_cotiled_copy(atom: CopyAtom, atom_layout_tv: Layout, data_layout: Layout) -> TiledCopy:
-    """The tiling in which `atom_layout_tv` maps (thread, value) to an offset of `data_layout`."""
+    """The tiling in which `atom_layout_tv` maps (thread, value) to an offset of `data_layout`.
+
+    >>> atom = make_copy_atom(nvgpu.CopyUniversalOp(), Float32)
+    >>> offsets = make_layout((32, 4), stride=(4, 1))
+    >>> make_cotiled_copy(atom, offsets, make_layout((16, 16), stride=(16, 1))).tiler_mn
+    (8:1, (4,4):(4,1))
+    """
     indices = run_to_layout("MakeLayout", (left_inverse(data_layout), make_layout(1)))
     held = composition(indices, atom_layout_tv)
     # An inverse gives an index even for an offset that the layout lacks.

@@ -9,6 +9,12 @@ class LayoutError(ValueError):
     """A refusal. Its message names the operation and the numbers at fault, and a line `help: ...` gives a fix.
 
     `explain(error)` works a refused operation out as far as the step that fails.
+
+    >>> try:
+    ...     composition(make_layout((4, 6), stride=(6, 1)), make_layout(4, stride=3))
+    ... except LayoutError as error:
+    ...     print(explain(error).steps[-1].call)
+    composition((4,6):(6,1), 4:3)
     """
 
     __module__ = "cute_layouts"

@@ -125,7 +125,12 @@ def descriptors(letter: str, part: Tensor | Shape) -> Tensor:
 
 
 class TiledMma(MmaAtom, Tiling):
-    """An MMA atom, repeated over threads and values. `make_tiled_mma` makes one."""
+    """An MMA atom, repeated over threads and values. `make_tiled_mma` makes one.
+
+    >>> mma = make_tiled_mma(nvgpu.warp.MmaF16BF16Op(Float16, Float32, (16, 8, 16)), (2, 2, 1))
+    >>> mma.size, mma.partition_shape_C((64, 64))
+    (128, ((2, 2), 2, 4))
+    """
 
     def __init__(self, op: MmaOp, value: _native.Value, permutation_mnk: Tree) -> None:
         super().__init__(op, value)
@@ -216,7 +221,11 @@ class ThrMma(TiledMma):
 
 
 def make_mma_atom(op: MmaOp) -> MmaAtom:
-    """The atom of an instruction."""
+    """The atom of an instruction.
+
+    >>> make_mma_atom(nvgpu.warp.MmaF16BF16Op(Float16, Float32, (16, 8, 8))).tv_layout_B
+    ((4,8),2):((16,1),8)
+    """
     if not isinstance(op, MmaOp):
         raise TypeError(f"{op!r} is not an MMA instruction\nhelp: give one such as nvgpu.warp.MmaF16BF16Op(..)")
     return MmaAtom(op, op._atom())
@@ -227,7 +236,12 @@ def make_tiled_mma(
     atom_layout_mnk: Shape | Layout = (1, 1, 1),
     permutation_mnk: Tiler = None,
 ) -> TiledMma:
-    """Repeats an atom over threads as `atom_layout_mnk` says, and over values to fill the tile `permutation_mnk`."""
+    """Repeats an atom over threads as `atom_layout_mnk` says, and over values to fill the tile `permutation_mnk`.
+
+    >>> mma = make_tiled_mma(nvgpu.warp.MmaF16BF16Op(Float16, Float32, (16, 8, 16)), (2, 2, 1), (32, 32, 16))
+    >>> mma.thr_layout_vmnk, mma.get_tile_size(1)
+    ((32,2,2,1):(1,32,64,0), 32)
+    """
     atom = op_or_atom if isinstance(op_or_atom, MmaAtom) else make_mma_atom(op_or_atom)
     tiles = (None, None, None) if permutation_mnk is None else permutation_mnk
     value = _native.apply("MakeTiledMma", atom, atom_layout_mnk, tiles)

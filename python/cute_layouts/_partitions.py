@@ -70,7 +70,11 @@ def registers(layout: AnyLayout, dtype: type[Numeric], alignment: int = REGISTER
 
 
 def make_rmem_tensor(layout_or_shape: AnyLayout | Shape, dtype: type[Numeric]) -> Tensor:
-    """A tensor of one thread's registers. Its elements are the registers' numbers."""
+    """A tensor of one thread's registers. Its elements are the registers' numbers.
+
+    >>> make_rmem_tensor((4, 2), Float32)
+    tensor<ptr<f32, rmem, align<32>> o (4,2):(1,4)>
+    """
     return registers(as_layout(layout_or_shape), dtype)
 
 
@@ -78,7 +82,11 @@ make_fragment = make_rmem_tensor
 
 
 def make_rmem_tensor_like(src: Mapping, dtype: type[Numeric] | None = None) -> Tensor:
-    """Compact registers with the shape of `src`, and its order of strides."""
+    """Compact registers with the shape of `src`, and its order of strides.
+
+    >>> make_rmem_tensor_like(make_layout((4, 2), stride=(64, 8)), Float32).layout
+    (4,2):(2,1)
+    """
     if isinstance(src, Tensor):
         layout = make_layout_like(src) if isinstance(src.iterator, Pointer) else make_layout(src.shape)
         return registers(layout, dtype or src.element_type)
@@ -94,7 +102,11 @@ def make_fragment_like(src: Tensor, dtype: type[Numeric] | None = None) -> Tenso
 @overload
 def make_fragment_like(src: AnyLayout, dtype: type[Numeric]) -> Tensor: ...
 def make_fragment_like(src: Mapping, dtype: type[Numeric] | None = None) -> Layout | Tensor:
-    """For a tensor, `make_rmem_tensor_like`. For a layout, the compact one whose first mode is the fastest."""
+    """For a tensor, `make_rmem_tensor_like`. For a layout, the compact one whose first mode is the fastest.
+
+    >>> make_fragment_like(make_layout((4, 2, 3), stride=(64, 8, 1)))
+    (4,2,3):(1,12,4)
+    """
     if isinstance(src, Tensor):
         return make_rmem_tensor_like(src, dtype)
     layout = fragment_layout(plain_layout_of(src))
@@ -102,14 +114,22 @@ def make_fragment_like(src: Mapping, dtype: type[Numeric] | None = None) -> Layo
 
 
 def recast_tensor(src: Tensor, dtype: type[Numeric]) -> Tensor:
-    """The same memory, as elements of another type. As in the DSL, a swizzle on the pointer is dropped."""
+    """The same memory, as elements of another type. As in the DSL, a swizzle on the pointer is dropped.
+
+    >>> recast_tensor(make_rmem_tensor((8, 2), Float16), Int32).layout
+    (4,2):(1,4)
+    """
     pointer = require_tensor(src)._pointer
     layout = recast_layout(stored_width(dtype), stored_width(pointer.dtype), src.layout)
     return Tensor(recast_ptr(pointer, dtype=dtype), layout)
 
 
 def domain_offset(coord: Coord, tensor: Tensor) -> Tensor:
-    """The same layout, from the element at `coord` on."""
+    """The same layout, from the element at `coord` on.
+
+    >>> domain_offset((1, 2), make_identity_tensor((4, 6)))[1, 1]
+    (2, 3)
+    """
     layout = require_tensor(tensor).layout
     step = crd2idx(coord, plain_layout_of(tensor))
     if isinstance(layout, ComposedLayout):

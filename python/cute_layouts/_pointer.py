@@ -18,7 +18,11 @@ BYTE = 8
 
 
 class AddressSpace(enum.IntEnum):
-    """The kinds of memory."""
+    """The kinds of memory.
+
+    >>> make_ptr(Float16, 0, AddressSpace.gmem)
+    ptr<f16, gmem>
+    """
 
     generic = 0
     gmem = 1
@@ -142,7 +146,11 @@ def make_ptr(
     assumed_align: int | None = None,
     swizzle_: Swizzle | None = None,
 ) -> Pointer:
-    """The pointer to the address `value`. A tensor that is made of it has offsets for its elements."""
+    """The pointer to the address `value`. A tensor that is made of it has offsets for its elements.
+
+    >>> make_ptr(Float32, 0, AddressSpace.gmem, assumed_align=16)
+    ptr<f32, gmem, align<16>>
+    """
     memspace = AddressSpace(mem_space or AddressSpace.generic)
     alignment = max(stored_width(dtype) // BYTE, 1) if assumed_align is None else checked_alignment(assumed_align)
     pointer = Pointer(dtype, memspace, alignment * BYTE, swizzle_or_none(swizzle_))
@@ -154,7 +162,11 @@ def make_ptr(
 
 
 def recast_ptr(ptr: Pointer, swizzle_: Swizzle | None = None, dtype: type[Numeric] | None = None) -> Pointer:
-    """The same place with another swizzle, which acts on bytes, or another type. An old swizzle is dropped."""
+    """The same place with another swizzle, which acts on bytes, or another type. An old swizzle is dropped.
+
+    >>> recast_ptr(make_ptr(Float16, 0, AddressSpace.smem, assumed_align=1024), make_swizzle(3, 4, 3))
+    ptr<f16, smem, align<1024>, S<3,4,3>>
+    """
     if not isinstance(ptr, Pointer):
         raise TypeError(f"{ptr} is not a pointer")
     dtype = dtype or ptr.dtype

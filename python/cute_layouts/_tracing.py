@@ -31,7 +31,14 @@ if TYPE_CHECKING:
 else:
 
     class Constexpr(Generic[Result]):
-        """Marks a parameter that a compiled function is not given again."""
+        """Marks a parameter that a compiled function is not given again.
+
+        >>> @jit
+        ... def column(rows: Constexpr[int]):
+        ...     return make_layout(rows)
+        >>> compile(column, 8)()
+        8:1
+        """
 
 
 @contextlib.contextmanager
@@ -87,7 +94,17 @@ def jit(function: Callable[..., object] | None = None, /, **options: object) -> 
 
 
 def compile(function: Callable[..., Result], /, *args: object, **kwargs: object) -> Callable[..., Result]:
-    """Runs a function for its `print`s. The result runs it for its `printf`s, and takes no `Constexpr` arguments."""
+    """Runs a function for its `print`s. The result runs it for its `printf`s, and takes no `Constexpr` arguments.
+
+    >>> @jit
+    ... def report(rows):
+    ...     print("traced")
+    ...     printf("{}", make_layout(rows))
+    >>> compiled = compile(report, 4)
+    traced
+    >>> compiled(8)
+    8:1
+    """
     kwargs.pop("options", None)
     signature = inspect.signature(function)
     given = signature.bind(*args, **kwargs).arguments
@@ -170,24 +187,40 @@ def kernel(function: Callable[Parameters, Result], /) -> Callable[Parameters, Ke
 
 
 def const_expr(value: Result) -> Result:
-    """The value itself, since every value is known here."""
+    """The value itself, since every value is known here.
+
+    >>> make_layout(8 if const_expr(Float16.width == 16) else 4)
+    8:1
+    """
     return value
 
 
 def assume(src: int, divby: int | None = None) -> int:
-    """The integer itself. It is refused unless `divby` divides it."""
+    """The integer itself. It is refused unless `divby` divides it.
+
+    >>> assume(128, divby=16)
+    128
+    """
     if divby and src % divby:
         raise LayoutError(f"{src} is not divisible by {divby}\nhelp: assume a divisor that it has")
     return src
 
 
 def is_static(x: object) -> bool:
-    """True, since every integer is known here."""
+    """True, since every integer is known here.
+
+    >>> is_static(make_layout(Int32(4)))
+    True
+    """
     return True
 
 
 def range(*bounds: int, **unrolling: object) -> builtins.range:
-    """Python's `range`. The keywords tell the DSL how to unroll."""
+    """Python's `range`. The keywords tell the DSL how to unroll.
+
+    >>> list(range(0, 8, 2, unroll=2))
+    [0, 2, 4, 6]
+    """
     check_keywords(unrolling, LOOP_OPTIONS)
     return builtins.range(*bounds)
 
@@ -197,9 +230,14 @@ range_constexpr = range
 
 def refusing(name: str) -> Callable[..., NoReturn]:
     def refuse(*args: Any, **kwargs: Any) -> NoReturn:
-        """Refused, since it moves or computes a tensor's data."""
         raise no_kernels(f"`{name}`")
 
+    refuse.__doc__ = f"""Refused, since it moves or computes a tensor's data.
+
+    >>> {name}(make_identity_tensor(4), make_rmem_tensor(4, Int32))  # doctest: +ELLIPSIS
+    Traceback (most recent call last):
+    cute_layouts.LayoutError: `{name}` is not run, since this package computes layouts and not a tensor's data...
+    """
     return refuse
 
 

@@ -102,7 +102,11 @@ def make_fake_tensor(
     memspace: AddressSpace = AddressSpace.gmem,
     assumed_align: int | None = None,
 ) -> Tensor:
-    """A tensor of offsets, for an array that does not exist."""
+    """A tensor of offsets, for an array that does not exist.
+
+    >>> runtime.make_fake_tensor(Float16, (4, 6), (8, 1))
+    tensor<ptr<f16, gmem> o (4,6):(8,1)>
+    """
     return make_tensor(make_ptr(dtype, 0, memspace, assumed_align=assumed_align), make_layout(shape, stride=stride))
 
 
@@ -114,6 +118,10 @@ def make_fake_compact_tensor(
     memspace: AddressSpace = AddressSpace.gmem,
     assumed_align: int | None = None,
 ) -> Tensor:
-    """`make_fake_tensor`, with compact strides in the order of `make_ordered_layout`."""
+    """`make_fake_tensor`, with compact strides in the order of `make_ordered_layout`.
+
+    >>> runtime.make_fake_compact_tensor(Float16, (4, 6), stride_order=(1, 0))
+    tensor<ptr<f16, gmem> o (4,6):(6,1)>
+    """
     layout = make_layout(shape) if stride_order is None else make_ordered_layout(shape, stride_order)
     return make_fake_tensor(dtype, shape, layout.stride, memspace=memspace, assumed_align=assumed_align)

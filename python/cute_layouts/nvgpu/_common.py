@@ -25,14 +25,23 @@ __all__ = [
 
 
 class OperandMajorMode(enum.Enum):
-    """Which mode of A or B is contiguous in shared memory. It changes no layout of the atom."""
+    """Which mode of A or B is contiguous in shared memory. It changes no layout of the atom.
+
+    >>> utils.sm100.make_smem_layout(nvgpu.OperandMajorMode.MN, (64, 8), Float16, 1)
+    S<3,4,3> o 0 o (64,8,1):(1,64,0)
+    """
 
     MN = enum.auto()
     K = enum.auto()
 
 
 class LoadCacheMode(enum.Enum):
-    """Which caches a load uses. It changes no layout."""
+    """Which caches a load uses. It changes no layout.
+
+    >>> bypass = nvgpu.cpasync.CopyG2SOp(cache_mode=nvgpu.LoadCacheMode.GLOBAL)
+    >>> make_copy_atom(bypass, Float16, num_bits_per_copy=128).layout_src_tv
+    (1,8):(0,1)
+    """
 
     ALWAYS = enum.auto()
     GLOBAL = enum.auto()
@@ -79,7 +88,11 @@ def shared_atom(kind: enum.Enum, element_type: type[Numeric]) -> ComposedLayout:
 
 @dataclasses.dataclass(frozen=True)
 class MmaUniversalOp(MmaOp):
-    """One thread's multiply-add."""
+    """One thread's multiply-add.
+
+    >>> make_tiled_mma(nvgpu.MmaUniversalOp(Float32), (16, 16, 1)).partition_shape_C((128, 64))
+    (1, 8, 4)
+    """
 
     abacc_dtype: type[Numeric]
 
@@ -95,7 +108,11 @@ class MmaUniversalOp(MmaOp):
 
 @dataclasses.dataclass(frozen=True)
 class CopyUniversalOp(CopyOp):
-    """One thread's load and store, of `num_bits_per_copy` or else of one element."""
+    """One thread's load and store, of `num_bits_per_copy` or else of one element.
+
+    >>> make_copy_atom(nvgpu.CopyUniversalOp(), Float32, num_bits_per_copy=128).layout_src_tv
+    (1,4):(0,1)
+    """
 
     def _atom(self, element_bits: int, bits_per_copy: int | None) -> _native.Value:
         if bits_per_copy is None:
@@ -120,16 +137,32 @@ class CopyBetweenOp(CopyUniversalOp):
 
 
 class CopyG2ROp(CopyBetweenOp):
-    """A load from global memory."""
+    """A load from global memory.
+
+    >>> make_copy_atom(nvgpu.CopyG2ROp(), Float16, num_bits_per_copy=128).layout_src_tv
+    (1,8):(0,1)
+    """
 
 
 class CopyR2GOp(CopyBetweenOp):
-    """A store to global memory."""
+    """A store to global memory.
+
+    >>> make_copy_atom(nvgpu.CopyR2GOp(), Float32, num_bits_per_copy=128).layout_dst_tv
+    (1,4):(0,1)
+    """
 
 
 class CopyS2ROp(CopyBetweenOp):
-    """A load from shared memory."""
+    """A load from shared memory.
+
+    >>> make_copy_atom(nvgpu.CopyS2ROp(), Float16, num_bits_per_copy=64).layout_src_tv
+    (1,4):(0,1)
+    """
 
 
 class CopyR2SOp(CopyBetweenOp):
-    """A store to shared memory."""
+    """A store to shared memory.
+
+    >>> make_copy_atom(nvgpu.CopyR2SOp(), Float32, num_bits_per_copy=64).layout_dst_tv
+    (1,2):(0,1)
+    """

@@ -20,7 +20,11 @@ from cute_layouts.nvgpu.tcgen05 import CtaGroup
 
 
 class TmaCopyOp(CopyOp):
-    """A copy of boxes between global and shared memory. All have the same layouts."""
+    """A copy of boxes between global and shared memory. All have the same layouts.
+
+    >>> isinstance(nvgpu.cpasync.CopyBulkTensorTileS2GOp(), nvgpu.cpasync.TmaCopyOp)
+    True
+    """
 
     @property
     def _blocks(self) -> int:
@@ -33,7 +37,14 @@ class TmaCopyOp(CopyOp):
 
 @dataclasses.dataclass(frozen=True)
 class CopyBulkTensorTileG2SOp(TmaCopyOp):
-    """A load by TMA."""
+    """A load by TMA.
+
+    >>> from cute_layouts.nvgpu import cpasync
+    >>> matrix = runtime.make_fake_tensor(Float16, (512, 256), (1, 512))
+    >>> load = cpasync.CopyBulkTensorTileG2SOp()
+    >>> cpasync.make_tiled_tma_atom(load, matrix, make_layout((64, 32)), (64, 32)).atom.layout_src_tv
+    (1,2048):(0,1)
+    """
 
     cta_group: CtaGroup = CtaGroup.ONE
 
@@ -48,14 +59,28 @@ class CopyBulkTensorTileG2SOp(TmaCopyOp):
 
 
 class CopyBulkTensorTileG2SMulticastOp(CopyBulkTensorTileG2SOp):
-    """A load by TMA into several blocks, each of which issues a part of it."""
+    """A load by TMA into several blocks, each of which issues a part of it.
+
+    >>> from cute_layouts.nvgpu import cpasync
+    >>> matrix = runtime.make_fake_tensor(Float16, (512, 256), (1, 512))
+    >>> load = cpasync.CopyBulkTensorTileG2SMulticastOp()
+    >>> cpasync.make_tiled_tma_atom(load, matrix, make_layout((64, 32)), (64, 32), num_multicast=2).atom.layout_src_tv
+    (1,2048):(0,1)
+    """
 
     _title = "cp.async GMEM -> SMEM bulk tensor multicast copy Operation"
 
 
 @dataclasses.dataclass(frozen=True)
 class CopyBulkTensorTileS2GOp(TmaCopyOp):
-    """A store by TMA."""
+    """A store by TMA.
+
+    >>> from cute_layouts.nvgpu import cpasync
+    >>> matrix = runtime.make_fake_tensor(Float16, (512, 256), (1, 512))
+    >>> store = cpasync.CopyBulkTensorTileS2GOp()
+    >>> cpasync.make_tiled_tma_atom(store, matrix, make_layout((64, 32)), (64, 32)).atom.layout_dst_tv
+    (1,2048):(0,1)
+    """
 
     def __str__(self) -> str:
         return "cp.async SMEM -> GMEM bulk tensor copy Operation"
@@ -63,7 +88,14 @@ class CopyBulkTensorTileS2GOp(TmaCopyOp):
 
 @dataclasses.dataclass(frozen=True)
 class CopyReduceBulkTensorTileS2GOp(TmaCopyOp):
-    """A store by TMA that adds to global memory."""
+    """A store by TMA that adds to global memory.
+
+    >>> from cute_layouts.nvgpu import cpasync
+    >>> matrix = runtime.make_fake_tensor(Float16, (512, 256), (1, 512))
+    >>> add = cpasync.CopyReduceBulkTensorTileS2GOp()
+    >>> cpasync.make_tiled_tma_atom(add, matrix, make_layout((64, 32)), (64, 32)).atom.layout_dst_tv
+    (1,2048):(0,1)
+    """
 
     def __str__(self) -> str:
         return "cp.async SMEM -> GMEM bulk tensor reduction Operation"
@@ -71,7 +103,15 @@ class CopyReduceBulkTensorTileS2GOp(TmaCopyOp):
 
 @dataclasses.dataclass(frozen=True)
 class TmaInfo:
-    """An atom, the tensor of TMA's coordinate of each element, and the tile's layout. It unpacks to the first two."""
+    """An atom, the tensor of TMA's coordinate of each element, and the tile's layout. It unpacks to the first two.
+
+    >>> from cute_layouts.nvgpu import cpasync
+    >>> matrix = runtime.make_fake_tensor(Float16, (512, 256), (1, 512))
+    >>> load = cpasync.CopyBulkTensorTileG2SOp()
+    >>> atom, coordinates = cpasync.make_tiled_tma_atom(load, matrix, make_layout((64, 32)), (64, 32))
+    >>> coordinates[64, 32]
+    (64, 32)
+    """
 
     atom: CopyAtom
     tma_tensor: Tensor
@@ -170,7 +210,17 @@ def make_tiled_tma_atom_A(
     *,
     internal_type: type[Numeric] | None = None,
 ) -> TmaInfo:
-    """`make_tiled_tma_atom` for a block's part of the A of a `tcgen05` MMA."""
+    """`make_tiled_tma_atom` for a block's part of the A of a `tcgen05` MMA.
+
+    >>> K = nvgpu.OperandMajorMode.K
+    >>> one_block = nvgpu.tcgen05.CtaGroup.ONE
+    >>> mma = utils.sm100.make_trivial_tiled_mma(Float16, Float16, K, K, Float32, one_block, (128, 64))
+    >>> a = runtime.make_fake_tensor(Float16, (512, 256), (256, 1))
+    >>> stage = slice_(utils.sm100.make_smem_layout_a(mma, (128, 64, 64), Float16, 1), (None, None, None, 0))
+    >>> load = nvgpu.cpasync.CopyBulkTensorTileG2SOp()
+    >>> nvgpu.make_tiled_tma_atom_A(load, a, stage, (128, 64, 64), mma).atom.layout_src_tv
+    (1,8192):(0,1)
+    """
     return for_operand("A", op, gmem_tensor, smem_layout, mma_tiler_mnk, tiled_mma, cluster_shape_vmnk, internal_type)
 
 
@@ -184,7 +234,17 @@ def make_tiled_tma_atom_B(
     *,
     internal_type: type[Numeric] | None = None,
 ) -> TmaInfo:
-    """The same for B."""
+    """The same for B.
+
+    >>> K = nvgpu.OperandMajorMode.K
+    >>> one_block = nvgpu.tcgen05.CtaGroup.ONE
+    >>> mma = utils.sm100.make_trivial_tiled_mma(Float16, Float16, K, K, Float32, one_block, (128, 64))
+    >>> b = runtime.make_fake_tensor(Float16, (512, 256), (256, 1))
+    >>> stage = slice_(utils.sm100.make_smem_layout_b(mma, (128, 64, 64), Float16, 1), (None, None, None, 0))
+    >>> load = nvgpu.cpasync.CopyBulkTensorTileG2SOp()
+    >>> nvgpu.make_tiled_tma_atom_B(load, b, stage, (128, 64, 64), mma).atom.layout_src_tv
+    (1,4096):(0,1)
+    """
     return for_operand("B", op, gmem_tensor, smem_layout, mma_tiler_mnk, tiled_mma, cluster_shape_vmnk, internal_type)
 
 
@@ -194,6 +254,15 @@ def tma_partition(
     """The shared and the global tensor, each with its first mode as (element of a box, box).
 
     `cta_layout` maps `cta_coord` to the block's place in a multicast, and both start at its share of the first box.
+
+    >>> from cute_layouts.nvgpu import cpasync
+    >>> matrix = runtime.make_fake_tensor(Float16, (512, 256), (1, 512))
+    >>> tile = make_layout((64, 32))
+    >>> atom, coordinates = cpasync.make_tiled_tma_atom(cpasync.CopyBulkTensorTileG2SOp(), matrix, tile, (64, 32))
+    >>> shared = group_modes(utils.SmemAllocator().allocate_tensor(Float16, tile), 0, 2)
+    >>> tiles = group_modes(local_tile(coordinates, (64, 32), (1, None)), 0, 2)
+    >>> cpasync.tma_partition(atom, 0, make_layout(1), shared, tiles)[1]
+    tensor<(64,0) o (((64,32),1),8):(((1@0,1@1),0),32@1)>
     """
     box = make_layout((1, size(atom.layout_src_tv, 1)))
     shared = outer_of(require_tensor(smem_tensor).layout)
@@ -205,5 +274,9 @@ def tma_partition(
 
 
 def create_tma_multicast_mask(cta_layout_vmnk: Layout, cta_coord_vmnk: Coord, mcast_mode: int) -> int:
-    """A bit for each block of the cluster that differs from this one only along a mode."""
+    """A bit for each block of the cluster that differs from this one only along a mode.
+
+    >>> bin(nvgpu.cpasync.create_tma_multicast_mask(make_layout((1, 2, 2, 1)), (0, 1, 0, 0), mcast_mode=2))
+    '0b1010'
+    """
     return make_layout_image_mask(cta_layout_vmnk, cta_coord_vmnk, mcast_mode)

@@ -34,7 +34,11 @@ __all__ = [
 
 @dataclasses.dataclass(frozen=True)
 class CopyG2SOp(CopyUniversalOp):
-    """`cp.async`, of `num_bits_per_copy`."""
+    """`cp.async`, of `num_bits_per_copy`.
+
+    >>> make_copy_atom(nvgpu.cpasync.CopyG2SOp(), Float16, num_bits_per_copy=128).layout_src_tv
+    (1,8):(0,1)
+    """
 
     cache_mode: LoadCacheMode = LoadCacheMode.ALWAYS
 

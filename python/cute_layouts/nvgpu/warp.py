@@ -34,21 +34,33 @@ class WarpMmaOp(MmaOp):
 
 
 class MmaF16BF16Op(WarpMmaOp):
-    """`mma.sync` of 16-bit floats, with the shape (16,8,8) or (16,8,16)."""
+    """`mma.sync` of 16-bit floats, with the shape (16,8,8) or (16,8,16).
+
+    >>> make_mma_atom(nvgpu.warp.MmaF16BF16Op(BFloat16, Float32, (16, 8, 16))).tv_layout_A
+    ((4,8),(2,2,2)):((32,1),(16,8,128))
+    """
 
     _title = "warp-level F16/BF16 MMA Operation"
     _input_bits = 16
 
 
 class MmaFP8Op(WarpMmaOp):
-    """`mma.sync` of 8-bit floats, with the shape (16,8,16) or (16,8,32)."""
+    """`mma.sync` of 8-bit floats, with the shape (16,8,16) or (16,8,32).
+
+    >>> make_mma_atom(nvgpu.warp.MmaFP8Op(Float8E4M3FN, Float32, (16, 8, 32))).tv_layout_A
+    ((4,8),(4,2,2)):((64,1),(16,8,256))
+    """
 
     _title = "warp-level FP8 MMA Operation (SM89)"
     _input_bits = 8
 
 
 class MmaTF32Op(WarpMmaOp):
-    """`mma.sync` of tf32, with the shape (16,8,4) or (16,8,8)."""
+    """`mma.sync` of tf32, with the shape (16,8,4) or (16,8,8).
+
+    >>> make_mma_atom(nvgpu.warp.MmaTF32Op((16, 8, 8))).tv_layout_A
+    ((4,8),(2,2)):((16,1),(8,64))
+    """
 
     _title = "warp-level TF32 MMA Operation"
     _input_bits = 32
@@ -84,7 +96,11 @@ class MatrixCopyOp(CopyOp):
 
 
 class LdMatrix8x8x16bOp(MatrixCopyOp):
-    """`ldmatrix` of 1, 2 or 4 matrices."""
+    """`ldmatrix` of 1, 2 or 4 matrices.
+
+    >>> make_copy_atom(nvgpu.warp.LdMatrix8x8x16bOp(transpose=True, num_matrices=1), Float16).layout_dst_tv
+    ((4,8),(1,2)):((16,1),(1,8))
+    """
 
     def _cpp_name(self) -> str:
         count = self.num_matrices
@@ -92,7 +108,11 @@ class LdMatrix8x8x16bOp(MatrixCopyOp):
 
 
 class StMatrix8x8x16bOp(MatrixCopyOp):
-    """`stmatrix` of 1, 2 or 4 matrices."""
+    """`stmatrix` of 1, 2 or 4 matrices.
+
+    >>> make_copy_atom(nvgpu.warp.StMatrix8x8x16bOp(num_matrices=4), Float16).layout_src_tv
+    (32,(2,4)):(2,(1,64))
+    """
 
     def _cpp_name(self) -> str:
         count = self.num_matrices
@@ -100,7 +120,11 @@ class StMatrix8x8x16bOp(MatrixCopyOp):
 
 
 class StMatrix16x8x8bOp(MatrixCopyOp):
-    """`stmatrix` of 1, 2 or 4 matrices of bytes, which always transposes."""
+    """`stmatrix` of 1, 2 or 4 matrices of bytes, which always transposes.
+
+    >>> make_copy_atom(nvgpu.warp.StMatrix16x8x8bOp(transpose=True), Int8).layout_src_tv
+    ((4,8),(1,2,2)):((32,1),(1,16,8))
+    """
 
     def _cpp_name(self) -> str:
         if not self.transpose:

@@ -22,9 +22,48 @@ __all__ = [
     "make_smem_layout_atom",
 ]
 
-Field = enum.Enum("Field", "ACCUMULATE")
-OperandSource = enum.Enum("OperandSource", "RMEM SMEM")
-SmemLayoutAtomKind = enum.Enum("SmemLayoutAtomKind", "MN_INTER MN_SW32 MN_SW64 MN_SW128 K_INTER K_SW32 K_SW64 K_SW128")
+
+class Field(enum.Enum):
+    """A run-time field of an instruction. Setting one changes no layout.
+
+    >>> from cute_layouts.nvgpu import warpgroup
+    >>> K = nvgpu.OperandMajorMode.K
+    >>> op = warpgroup.MmaF16BF16Op(Float16, Float32, (64, 8, 16), warpgroup.OperandSource.SMEM, K, K)
+    >>> make_tiled_mma(op).set(warpgroup.Field.ACCUMULATE, True)
+    """
+
+    ACCUMULATE = enum.auto()
+
+
+class OperandSource(enum.Enum):
+    """Where the instruction reads A from: registers or shared memory.
+
+    >>> from cute_layouts.nvgpu import warpgroup
+    >>> K = nvgpu.OperandMajorMode.K
+    >>> op = warpgroup.MmaF16BF16Op(Float16, Float32, (64, 8, 16), warpgroup.OperandSource.RMEM, K, K)
+    >>> make_mma_atom(op).tv_layout_A
+    ((4,8,4),(2,2,2)):((128,1,16),(64,8,512))
+    """
+
+    RMEM = enum.auto()
+    SMEM = enum.auto()
+
+
+class SmemLayoutAtomKind(enum.Enum):
+    """A layout of shared memory: its contiguous mode, and the bytes of a swizzled line. `INTER` has no swizzle.
+
+    >>> nvgpu.warpgroup.make_smem_layout_atom(nvgpu.warpgroup.SmemLayoutAtomKind.MN_SW64, Float16)
+    S<2,4,3> o 0 o (32,8):(1,32)
+    """
+
+    MN_INTER = enum.auto()
+    MN_SW32 = enum.auto()
+    MN_SW64 = enum.auto()
+    MN_SW128 = enum.auto()
+    K_INTER = enum.auto()
+    K_SW32 = enum.auto()
+    K_SW64 = enum.auto()
+    K_SW128 = enum.auto()
 
 
 def make_smem_layout_atom(kind: SmemLayoutAtomKind, element_type: type[Numeric]) -> ComposedLayout:
@@ -75,7 +114,14 @@ class WarpgroupMmaOp(MmaOp):
 
 
 class MmaF16BF16Op(WarpgroupMmaOp):
-    """`wgmma` of 16-bit floats, with a shape (64,N,16)."""
+    """`wgmma` of 16-bit floats, with a shape (64,N,16).
+
+    >>> from cute_layouts.nvgpu import warpgroup
+    >>> K = nvgpu.OperandMajorMode.K
+    >>> op = warpgroup.MmaF16BF16Op(Float16, Float32, (64, 128, 16), warpgroup.OperandSource.SMEM, K, K)
+    >>> make_mma_atom(op).tv_layout_C
+    ((4,8,4),(2,2,16)):((128,1,16),(64,8,512))
+    """
 
     _kind = "F16/BF16"
     _input_bits = 16
@@ -93,14 +139,28 @@ class MmaF16BF16Op(WarpgroupMmaOp):
 
 
 class MmaF8Op(WarpgroupMmaOp):
-    """`wgmma` of 8-bit floats, with a shape (64,N,32)."""
+    """`wgmma` of 8-bit floats, with a shape (64,N,32).
+
+    >>> from cute_layouts.nvgpu import warpgroup
+    >>> K = nvgpu.OperandMajorMode.K
+    >>> op = warpgroup.MmaF8Op(Float8E4M3FN, Float8E5M2, Float32, (64, 128, 32), warpgroup.OperandSource.SMEM, K, K)
+    >>> make_mma_atom(op).tv_layout_B
+    (128,(128,32)):(0,(1,128))
+    """
 
     _kind = "F8"
     _input_bits = 8
 
 
 class MmaI8Op(WarpgroupMmaOp):
-    """`wgmma` of bytes, with a shape (64,N,32)."""
+    """`wgmma` of bytes, with a shape (64,N,32).
+
+    >>> from cute_layouts.nvgpu import warpgroup
+    >>> K = nvgpu.OperandMajorMode.K
+    >>> op = warpgroup.MmaI8Op(Int8, Int8, Int32, (64, 64, 32), warpgroup.OperandSource.RMEM, K, K)
+    >>> make_mma_atom(op).tv_layout_A
+    ((4,8,4),(4,2,2)):((256,1,16),(64,8,1024))
+    """
 
     _kind = "I8"
     _input_bits = 8

@@ -42,7 +42,15 @@ def get_smem_capacity_in_bytes(compute_capability: str) -> int:
 
 
 def get_num_tmem_alloc_cols(tmem_tensors: Tensor | Sequence[Tensor], rounding: bool = True) -> int:
-    """The columns of tensor memory that these tensors take together. `rounding` gives a number that can be allocated."""
+    """The columns of tensor memory that these tensors take together. `rounding` gives a number that can be allocated.
+
+    >>> K = nvgpu.OperandMajorMode.K
+    >>> one_block = nvgpu.tcgen05.CtaGroup.ONE
+    >>> mma = utils.sm100.make_trivial_tiled_mma(Float16, Float16, K, K, Float32, one_block, (128, 64))
+    >>> accumulators = mma.make_fragment_C(mma.partition_shape_C((128, 192)))
+    >>> utils.get_num_tmem_alloc_cols(accumulators), utils.get_num_tmem_alloc_cols(accumulators, rounding=False)
+    (256, 192)
+    """
     columns = sum(
         map(find_tmem_tensor_col_offset, [tmem_tensors] if isinstance(tmem_tensors, Tensor) else tmem_tensors)
     )
@@ -96,7 +104,11 @@ class SmemAllocator:
 
 
 class TmemAllocator:
-    """Gives the start of tensor memory. Its arguments and its other methods are for running a kernel, and do nothing."""
+    """Gives the start of tensor memory. Its arguments and its other methods are for running a kernel, and do nothing.
+
+    >>> utils.TmemAllocator().retrieve_ptr(Float32)
+    ptr<f32, tmem, align<16>>
+    """
 
     def __init__(self, *storage: object, **options: object) -> None: ...
 

@@ -65,7 +65,13 @@ def get_tmem_load_op(
     epi_tile: Tiler,
     use_2cta_instrs: bool,
 ) -> CopyAtom:
-    """The atom that loads a warp's part of the epilogue's tile from tensor memory, with as few instructions as it can."""
+    """The atom that loads a warp's part of the epilogue's tile from tensor memory, with as few instructions as it can.
+
+    >>> row_major = utils.LayoutEnum.ROW_MAJOR
+    >>> atom = utils.sm100.get_tmem_load_op((128, 64, 64), row_major, Float16, Float32, (128, 32), False)
+    >>> type(atom.op).__name__, atom.op.repeat.name
+    ('Ld32x32bOp', 'x32')
+    """
     lanes, columns = shape_div(product_each(shape(epi_tile)), warps_of(cta_tile_shape, use_2cta_instrs))
     widths = accumulator_bits, result_bits = width_of(elem_ty_acc), width_of(elem_ty_d)
     loads = ROW_MAJOR_LOADS if layout_d.is_n_major_c() else COLUMN_MAJOR_LOADS
@@ -92,7 +98,16 @@ def get_tmem_load_op(
 def get_smem_store_op(
     layout_d: LayoutEnum, elem_ty_d: type[Numeric], elem_ty_acc: type[Numeric], tiled_tmem_load: TiledCopy
 ) -> CopyAtom:
-    """The atom that stores the results: `stmatrix` if the load left them in its order, and otherwise one element."""
+    """The atom that stores the results: `stmatrix` if the load left them in its order, and otherwise one element.
+
+    >>> K = nvgpu.OperandMajorMode.K
+    >>> one_block = nvgpu.tcgen05.CtaGroup.ONE
+    >>> mma = utils.sm100.make_trivial_tiled_mma(Float16, Float16, K, K, Float32, one_block, (128, 64))
+    >>> accumulators = mma.make_fragment_C(mma.partition_shape_C((128, 64)))
+    >>> load = nvgpu.tcgen05.make_tmem_copy(make_copy_atom(nvgpu.tcgen05.Ld16x256bOp(), Float32), accumulators)
+    >>> utils.sm100.get_smem_store_op(utils.LayoutEnum.ROW_MAJOR, Float16, Float32, load).op
+    StMatrix8x8x16bOp(transpose=False, num_matrices=2)
+    """
     load, transposes = tiled_tmem_load.op, layout_d.is_m_major_c()
     is_packed = isinstance(load, LoadOp) and load.pack is not tcgen05.Pack.NONE
     match width_of(elem_ty_acc), width_of(elem_ty_d), load, is_packed, transposes:

@@ -11,7 +11,12 @@ from cute_layouts.nvgpu import OperandMajorMode
 
 
 class LayoutEnum(enum.Enum):
-    """Which of a matrix's two modes is contiguous. A is (M,K), B is (N,K) and C is (M,N)."""
+    """Which of a matrix's two modes is contiguous. A is (M,K), B is (N,K) and C is (M,N).
+
+    >>> order = utils.LayoutEnum.from_tensor(runtime.make_fake_tensor(Float16, (128, 64), (64, 1)))
+    >>> order.name, order.mma_major_mode().name
+    ('ROW_MAJOR', 'K')
+    """
 
     ROW_MAJOR = "row_major"
     COL_MAJOR = "col_major"

@@ -32,7 +32,11 @@ __all__ = [
 def get_smem_layout_atom_ab(
     major_mode: OperandMajorMode, element_type: type[Numeric], smem_shape_mn_k: Shape
 ) -> tcgen05.SmemLayoutAtomKind:
-    """The kind of atom with the widest swizzle that divides the contiguous mode."""
+    """The kind of atom with the widest swizzle that divides the contiguous mode.
+
+    >>> utils.sm100.get_smem_layout_atom_ab(nvgpu.OperandMajorMode.K, Float16, (128, 32)).name
+    'K_SW64'
+    """
     kind = widest_kind(major_mode, element_type, size(smem_shape_mn_k, 1 if major_mode is OperandMajorMode.K else 0))
     is_transposed_tf32 = kind == "MN_SW128" and width_of(element_type) == 32
     return tcgen05.SmemLayoutAtomKind["MN_SW128_32B" if is_transposed_tf32 else kind]
@@ -41,7 +45,11 @@ def get_smem_layout_atom_ab(
 def make_smem_layout(
     leading_mode: OperandMajorMode, smem_tile_shape: Shape, a_dtype: type[Numeric], num_stages: int
 ) -> ComposedLayout:
-    """The layout (rows, columns, stages) of a tile in shared memory, with the widest swizzle that suits it."""
+    """The layout (rows, columns, stages) of a tile in shared memory, with the widest swizzle that suits it.
+
+    >>> utils.sm100.make_smem_layout(nvgpu.OperandMajorMode.K, (128, 64), Float16, 3)
+    S<3,4,3> o 0 o (128,64,3):(64,1,8192)
+    """
     atom = tcgen05.make_smem_layout_atom(get_smem_layout_atom_ab(leading_mode, a_dtype, smem_tile_shape), a_dtype)
     whole = tile_to_shape(atom, (*product_each(smem_tile_shape), num_stages), order_of(leading_mode))
     return coalesce(whole, target_profile=(1, 1, 1))
@@ -58,7 +66,14 @@ def staged_operand(major: OperandMajorMode, part: Shape, dtype: type[Numeric], s
 def make_smem_layout_a(
     tiled_mma: TiledMma, mma_tiler_mnk: Shape, a_dtype: type[Numeric], num_stages: int
 ) -> ComposedLayout:
-    """The layout (one instruction's tile, repeats along M, repeats along K, stages) of a block's A in shared memory."""
+    """The layout (one instruction's tile, repeats along M, repeats along K, stages) of a block's A in shared memory.
+
+    >>> K = nvgpu.OperandMajorMode.K
+    >>> one_block = nvgpu.tcgen05.CtaGroup.ONE
+    >>> mma = utils.sm100.make_trivial_tiled_mma(Float16, Float16, K, K, Float32, one_block, (128, 64))
+    >>> utils.sm100.make_smem_layout_a(mma, (128, 64, 64), Float16, 3)
+    S<3,4,3> o 0 o ((128,16),1,4,3):((64,1),0,16,8192)
+    """
     part = tiled_mma.partition_shape_A(select(mma_tiler_mnk, [0, 2]))
     return staged_operand(tiled_mma.op.a_major_mode, part, a_dtype, num_stages)
 
@@ -66,7 +81,14 @@ def make_smem_layout_a(
 def make_smem_layout_b(
     tiled_mma: TiledMma, mma_tiler_mnk: Shape, b_dtype: type[Numeric], num_stages: int
 ) -> ComposedLayout:
-    """The same for B."""
+    """The same for B.
+
+    >>> K = nvgpu.OperandMajorMode.K
+    >>> one_block = nvgpu.tcgen05.CtaGroup.ONE
+    >>> mma = utils.sm100.make_trivial_tiled_mma(Float16, Float16, K, K, Float32, one_block, (128, 64))
+    >>> utils.sm100.make_smem_layout_b(mma, (128, 64, 64), Float16, 3)
+    S<3,4,3> o 0 o ((64,16),1,4,3):((64,1),0,16,4096)
+    """
     part = tiled_mma.partition_shape_B(select(mma_tiler_mnk, [1, 2]))
     return staged_operand(tiled_mma.op.b_major_mode, part, b_dtype, num_stages)
 
@@ -74,7 +96,11 @@ def make_smem_layout_b(
 def make_smem_layout_epi(
     epi_dtype: type[Numeric], epi_layout: LayoutEnum, epi_tile: Tiler, epi_stage: int
 ) -> ComposedLayout:
-    """The layout (M, N, stages) of the epilogue's tile in shared memory."""
+    """The layout (M, N, stages) of the epilogue's tile in shared memory.
+
+    >>> utils.sm100.make_smem_layout_epi(Float16, utils.LayoutEnum.ROW_MAJOR, (128, 32), 2)
+    S<2,4,3> o 0 o ((8,16),(32,1),(1,2)):((32,256),(1,0),(0,4096))
+    """
     tile, major = product_each(shape(epi_tile)), epi_layout.mma_major_mode()
     # A swizzle's line must lie within one run of the tile.
     runs = tuple(size(right_inverse(outer_of(as_layout(mode)))) for mode in wrap(epi_tile))
@@ -92,7 +118,14 @@ def make_trivial_tiled_mma(
     mma_tiler_mn: tuple[int, int],
     a_source: tcgen05.OperandSource = tcgen05.OperandSource.SMEM,
 ) -> TiledMma:
-    """The `tcgen05.mma` for these types and this shape."""
+    """The `tcgen05.mma` for these types and this shape.
+
+    >>> K = nvgpu.OperandMajorMode.K
+    >>> one_block = nvgpu.tcgen05.CtaGroup.ONE
+    >>> mma = utils.sm100.make_trivial_tiled_mma(Float16, Float16, K, K, Float32, one_block, (128, 64))
+    >>> mma.shape_mnk
+    (128, 64, 16)
+    """
     sources = (cta_group, a_source, a_leading_mode, b_leading_mode)
     match width_of(a_dtype), width_of(b_dtype):
         case 32, 32:
@@ -117,7 +150,13 @@ def make_blockscaled_trivial_tiled_mma(
     mma_tiler_mn: tuple[int, int],
     a_source: tcgen05.OperandSource = tcgen05.OperandSource.SMEM,
 ) -> TiledMma:
-    """The block-scaled `tcgen05.mma` for these types, with a scale factor for each `sf_vec_size` elements along K."""
+    """The block-scaled `tcgen05.mma` for these types, with a scale factor for each `sf_vec_size` elements along K.
+
+    >>> K = nvgpu.OperandMajorMode.K
+    >>> types = (Float4E2M1FN, Float4E2M1FN, K, K, Float8E4M3FN)
+    >>> utils.sm100.make_blockscaled_trivial_tiled_mma(*types, 16, nvgpu.tcgen05.CtaGroup.ONE, (128, 128)).shape_mnk
+    (128, 128, 64)
+    """
     match width_of(a_dtype), width_of(b_dtype), sf_vec_size:
         case 4, 4, 16:
             return make_tiled_mma(tcgen05.MmaMXF4NVF4Op(sf_dtype, (*mma_tiler_mn, 64), cta_group, a_source))
@@ -141,15 +180,27 @@ def load_for(sharing_blocks: int, cluster_shape_mnk: Shape, atom_thr_id: Layout)
 
 
 def cluster_shape_to_tma_atom_A(cluster_shape_mnk: Shape, atom_thr_id: Layout) -> cpasync.TmaCopyOp:
-    """The instruction that loads A: a multicast if several blocks of the cluster share its tiles."""
+    """The instruction that loads A: a multicast if several blocks of the cluster share its tiles.
+
+    >>> type(utils.sm100.cluster_shape_to_tma_atom_A((1, 2, 1), make_layout(1))).__name__
+    'CopyBulkTensorTileG2SMulticastOp'
+    """
     return load_for(size(cluster_shape_mnk, 1), cluster_shape_mnk, atom_thr_id)
 
 
 def cluster_shape_to_tma_atom_B(cluster_shape_mnk: Shape, atom_thr_id: Layout) -> cpasync.TmaCopyOp:
-    """The same for B, of which each block of a pair has its own half."""
+    """The same for B, of which each block of a pair has its own half.
+
+    >>> type(utils.sm100.cluster_shape_to_tma_atom_B((2, 1, 1), make_layout(2))).__name__
+    'CopyBulkTensorTileG2SOp'
+    """
     return load_for(size(cluster_shape_mnk, 0) // size(atom_thr_id), cluster_shape_mnk, atom_thr_id)
 
 
 def cluster_shape_to_tma_atom_SFB(cluster_shape_mnk: Shape, atom_thr_id: Layout) -> cpasync.TmaCopyOp:
-    """The same for B's scale factors, which both blocks of a pair need."""
+    """The same for B's scale factors, which both blocks of a pair need.
+
+    >>> type(utils.sm100.cluster_shape_to_tma_atom_SFB((2, 1, 1), make_layout(2))).__name__
+    'CopyBulkTensorTileG2SMulticastOp'
+    """
     return load_for(size(cluster_shape_mnk, 0), cluster_shape_mnk, atom_thr_id)

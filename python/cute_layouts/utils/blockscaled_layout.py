@@ -47,21 +47,40 @@ def staged(tile: tuple[int, int], repeats: tuple[int, int], sf_vec_size: int, st
 
 
 def make_smem_layout_sfa(tiled_mma: TiledMma, mma_tiler_mnk: Shape, sf_vec_size: int, num_stages: int) -> Layout:
-    """The layout (one instruction's tile, repeats along M, repeats along K, stages) of A's factors in shared memory."""
+    """The layout (one instruction's tile, repeats along M, repeats along K, stages) of A's factors in shared memory.
+
+    >>> from cute_layouts.nvgpu import tcgen05
+    >>> mma = make_tiled_mma(tcgen05.MmaMXF4Op((128, 128, 64), tcgen05.CtaGroup.ONE, tcgen05.OperandSource.SMEM))
+    >>> utils.blockscaled_layout.make_smem_layout_sfa(mma, (128, 128, 256), 32, 3)
+    ((((32,4),1),(32,2)),1,(2,2),3):((((16,4),0),(0,1)),0,(2,512),1024)
+    """
     along_m, _, along_k = shape_div(mma_tiler_mnk, tiled_mma.shape_mnk)
     tile = (size(mma_tiler_mnk, 0) // size(tiled_mma.thr_id), size(mma_tiler_mnk, 2))
     return staged(tile, (along_m, along_k), sf_vec_size, num_stages)
 
 
 def make_smem_layout_sfb(tiled_mma: TiledMma, mma_tiler_mnk: Shape, sf_vec_size: int, num_stages: int) -> Layout:
-    """The same for B, of which each block of a pair has all the factors."""
+    """The same for B, of which each block of a pair has all the factors.
+
+    >>> from cute_layouts.nvgpu import tcgen05
+    >>> mma = make_tiled_mma(tcgen05.MmaMXF4Op((128, 128, 64), tcgen05.CtaGroup.ONE, tcgen05.OperandSource.SMEM))
+    >>> utils.blockscaled_layout.make_smem_layout_sfb(mma, (128, 128, 128), 32, 2)
+    ((((32,4),1),(32,2)),1,2,2):((((16,4),0),(0,1)),0,2,512)
+    """
     along_n, along_k = shape_div(select(mma_tiler_mnk, [1, 2]), tiled_mma.shape_mnk[1:])
     tile = (round_up(size(mma_tiler_mnk, 1), LANES), size(mma_tiler_mnk, 2))
     return staged(tile, (along_n, along_k), sf_vec_size, num_stages)
 
 
 def make_tmem_layout_sfa(tiled_mma: TiledMma, mma_tiler_mnk: Shape, sf_vec_size: int, smem_layout: Layout) -> Layout:
-    """The layout in tensor memory of one stage of factors. Each of the four warps' lanes have a copy of them."""
+    """The layout in tensor memory of one stage of factors. Each of the four warps' lanes have a copy of them.
+
+    >>> from cute_layouts.nvgpu import tcgen05
+    >>> mma = make_tiled_mma(tcgen05.MmaMXF4Op((128, 128, 64), tcgen05.CtaGroup.ONE, tcgen05.OperandSource.SMEM))
+    >>> stages = utils.blockscaled_layout.make_smem_layout_sfa(mma, (128, 128, 256), 32, 3)
+    >>> utils.blockscaled_layout.make_tmem_layout_sfa(mma, (128, 128, 256), 32, slice_(stages, (None, None, None, 0)))
+    ((((32,4),4),(32,2)),1,(2,2)):((((262144,4),8388608),(0,1)),0,(2,16))
+    """
     if (block_rows := size(mma_tiler_mnk, 0) // size(tiled_mma.thr_id)) % LANES:
         raise LayoutError(f"the factors of a block of {block_rows} rows are not laid out\nhelp: give it {LANES}")
     factors = size(smem_layout, [0, 1]) // sf_vec_size

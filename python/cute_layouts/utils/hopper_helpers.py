@@ -23,7 +23,11 @@ __all__ = [
 def get_smem_layout_atom(
     layout: LayoutEnum, element_type: type[Numeric], major_mode_size: int
 ) -> warpgroup.SmemLayoutAtomKind:
-    """The kind of atom with the widest swizzle that divides the contiguous mode."""
+    """The kind of atom with the widest swizzle that divides the contiguous mode.
+
+    >>> utils.sm90.get_smem_layout_atom(utils.LayoutEnum.ROW_MAJOR, Float16, 32).name
+    'K_SW64'
+    """
     return warpgroup.SmemLayoutAtomKind[widest_kind(layout.mma_major_mode(), element_type, major_mode_size)]
 
 
@@ -47,14 +51,22 @@ def make_smem_layout_a(
 def make_smem_layout_b(
     b_layout: LayoutEnum, mma_tiler_mnk: Shape, b_dtype: type[Numeric], num_stages: int
 ) -> ComposedLayout:
-    """The layout (N, K, stages) of B in shared memory."""
+    """The layout (N, K, stages) of B in shared memory.
+
+    >>> utils.sm90.make_smem_layout_b(utils.LayoutEnum.COL_MAJOR, (128, 128, 64), Float16, 3)
+    S<3,4,3> o 0 o ((64,2),(8,8),(1,3)):((1,4096),(64,512),(0,8192))
+    """
     return staged(b_layout, select(mma_tiler_mnk, [1, 2]), b_dtype, num_stages)
 
 
 def make_smem_layout_epi(
     epi_dtype: type[Numeric], epi_layout: LayoutEnum, epi_tile: Tiler, epi_stage: int
 ) -> ComposedLayout:
-    """The layout (M, N, stages) of the epilogue's tile in shared memory."""
+    """The layout (M, N, stages) of the epilogue's tile in shared memory.
+
+    >>> utils.sm90.make_smem_layout_epi(Float16, utils.LayoutEnum.ROW_MAJOR, (64, 32), 2)
+    S<2,4,3> o 0 o ((8,8),(32,1),(1,2)):((32,256),(1,0),(0,2048))
+    """
     return staged(epi_layout, shape(epi_tile), epi_dtype, epi_stage)
 
 
@@ -68,7 +80,13 @@ def make_trivial_tiled_mma(
     tiler_mn: tuple[int, int],
     a_source: warpgroup.OperandSource = warpgroup.OperandSource.SMEM,
 ) -> TiledMma:
-    """The `wgmma` for these types and this shape, repeated over warpgroups."""
+    """The `wgmma` for these types and this shape, repeated over warpgroups.
+
+    >>> K = nvgpu.OperandMajorMode.K
+    >>> mma = utils.sm90.make_trivial_tiled_mma(Float16, Float16, K, K, Float32, (2, 1, 1), (64, 128))
+    >>> mma.shape_mnk, mma.size
+    ((64, 128, 16), 256)
+    """
     sources = (a_source, a_leading_mode, b_leading_mode)
     op: warpgroup.WarpgroupMmaOp
     if width_of(a_dtype) == width_of(b_dtype) == 16:
@@ -80,7 +98,11 @@ def make_trivial_tiled_mma(
 
 
 def get_smem_store_op(layout_d: LayoutEnum, elem_ty_d: type[Numeric], elem_ty_acc: type[Numeric]) -> CopyAtom:
-    """The atom that stores accumulators to shared memory: `stmatrix` for 16-bit results, and otherwise one element."""
+    """The atom that stores accumulators to shared memory: `stmatrix` for 16-bit results, and otherwise one element.
+
+    >>> utils.sm90.get_smem_store_op(utils.LayoutEnum.ROW_MAJOR, Float16, Float32).op
+    StMatrix8x8x16bOp(transpose=False, num_matrices=4)
+    """
     if width_of(elem_ty_d) == 16:
         return make_copy_atom(warp.StMatrix8x8x16bOp(layout_d.is_m_major_c(), 4), elem_ty_d)
     return make_copy_atom(CopyUniversalOp(), elem_ty_d)

@@ -41,9 +41,47 @@ WARPS = LANES // WARP_SIZE
 # The lanes that one repetition of each pattern of copy has, and the bits of each lane.
 PATTERNS = {"32x32b": (32, 32), "16x32bx2": (16, 64), "16x64b": (16, 64), "16x128b": (16, 128), "16x256b": (16, 256)}
 
-Pack = enum.Enum("Pack", "NONE PACK_16b_IN_32b")
-Unpack = enum.Enum("Unpack", "NONE UNPACK_32b_IN_16b")
-Repetition = enum.Enum("Repetition", {"x1": 1, "x2": 2, "x4": 4, "x8": 8, "x16": 16, "x32": 32, "x64": 64, "x128": 128})
+
+class Pack(enum.Enum):
+    """Whether a load packs the 16-bit elements of two columns into one register.
+
+    >>> from cute_layouts.nvgpu import tcgen05
+    >>> make_copy_atom(tcgen05.Ld32x32bOp(tcgen05.Repetition.x4, tcgen05.Pack.PACK_16b_IN_32b), Float16).layout_dst_tv
+    (32,8):(8,1)
+    """
+
+    NONE = enum.auto()
+    PACK_16b_IN_32b = enum.auto()
+
+
+class Unpack(enum.Enum):
+    """Whether a store gives each 16-bit half of a register its own column.
+
+    >>> from cute_layouts.nvgpu import tcgen05
+    >>> store = tcgen05.St32x32bOp(tcgen05.Repetition.x4, tcgen05.Unpack.UNPACK_32b_IN_16b)
+    >>> make_copy_atom(store, Float16).layout_src_tv
+    (32,8):(8,1)
+    """
+
+    NONE = enum.auto()
+    UNPACK_32b_IN_16b = enum.auto()
+
+
+class Repetition(enum.Enum):
+    """How often one instruction repeats its pattern along the columns.
+
+    >>> make_copy_atom(nvgpu.tcgen05.Ld32x32bOp(nvgpu.tcgen05.Repetition.x16), Float32).layout_dst_tv
+    (32,16):(16,1)
+    """
+
+    x1 = 1
+    x2 = 2
+    x4 = 4
+    x8 = 8
+    x16 = 16
+    x32 = 32
+    x64 = 64
+    x128 = 128
 
 
 def accumulators(blocks: int, dtype: type[Numeric], shape: Tree, may_interleave: bool) -> Tensor:
@@ -70,7 +108,14 @@ def accumulators(blocks: int, dtype: type[Numeric], shape: Tree, may_interleave:
 
 
 def find_tmem_tensor_col_offset(tmem_tensor: Tensor) -> int:
-    """How many columns a tensor spans."""
+    """How many columns a tensor spans.
+
+    >>> K = nvgpu.OperandMajorMode.K
+    >>> one_block = nvgpu.tcgen05.CtaGroup.ONE
+    >>> mma = utils.sm100.make_trivial_tiled_mma(Float16, Float16, K, K, Float32, one_block, (128, 64))
+    >>> nvgpu.tcgen05.find_tmem_tensor_col_offset(mma.make_fragment_C(mma.partition_shape_C((128, 192))))
+    192
+    """
     in_columns = recast_layout(COLUMN_BITS, width_of(tmem_tensor.element_type), tmem_tensor.layout)
     return cosize(in_columns) % LANE_STRIDE
 
@@ -162,47 +207,96 @@ class StoreOp(TensorMemoryOp):
 
 
 class Ld32x32bOp(LoadOp):
-    """`tcgen05.ld.32x32b`."""
+    """`tcgen05.ld.32x32b`.
+
+    >>> make_copy_atom(nvgpu.tcgen05.Ld32x32bOp(nvgpu.tcgen05.Repetition.x2), Float32).layout_dst_tv
+    (32,2):(2,1)
+    """
 
 
 class Ld16x32bx2Op(LoadOp):
-    """`tcgen05.ld.16x32bx2`."""
+    """`tcgen05.ld.16x32bx2`.
+
+    >>> make_copy_atom(nvgpu.tcgen05.Ld16x32bx2Op(nvgpu.tcgen05.Repetition.x2), Float32).layout_dst_tv
+    ((16,2),2):((4,2),1)
+    """
 
 
 class Ld16x64bOp(LoadOp):
-    """`tcgen05.ld.16x64b`."""
+    """`tcgen05.ld.16x64b`.
+
+    >>> make_copy_atom(nvgpu.tcgen05.Ld16x64bOp(nvgpu.tcgen05.Repetition.x2), Float32).layout_dst_tv
+    ((2,2,8),(1,2)):((32,1,4),(1,2))
+    """
 
 
 class Ld16x128bOp(LoadOp):
-    """`tcgen05.ld.16x128b`."""
+    """`tcgen05.ld.16x128b`.
+
+    >>> make_copy_atom(nvgpu.tcgen05.Ld16x128bOp(nvgpu.tcgen05.Repetition.x2), Float32).layout_dst_tv
+    ((4,8),(1,2,2)):((1,8),(1,64,4))
+    """
 
 
 class Ld16x256bOp(LoadOp):
-    """`tcgen05.ld.16x256b`."""
+    """`tcgen05.ld.16x256b`.
+
+    >>> make_copy_atom(nvgpu.tcgen05.Ld16x256bOp(nvgpu.tcgen05.Repetition.x2), Float32).layout_dst_tv
+    ((4,8),(2,2,2)):((2,16),(1,128,8))
+    """
 
 
 class St32x32bOp(StoreOp):
-    """`tcgen05.st.32x32b`."""
+    """`tcgen05.st.32x32b`.
+
+    >>> make_copy_atom(nvgpu.tcgen05.St32x32bOp(nvgpu.tcgen05.Repetition.x2), Float32).layout_src_tv
+    (32,2):(2,1)
+    """
 
 
 class St16x32bx2Op(StoreOp):
-    """`tcgen05.st.16x32bx2`."""
+    """`tcgen05.st.16x32bx2`.
+
+    >>> make_copy_atom(nvgpu.tcgen05.St16x32bx2Op(nvgpu.tcgen05.Repetition.x2), Float32).layout_src_tv
+    ((16,2),2):((4,2),1)
+    """
 
 
 class St16x64bOp(StoreOp):
-    """`tcgen05.st.16x64b`."""
+    """`tcgen05.st.16x64b`.
+
+    >>> make_copy_atom(nvgpu.tcgen05.St16x64bOp(nvgpu.tcgen05.Repetition.x2), Float32).layout_src_tv
+    ((2,2,8),(1,2)):((32,1,4),(1,2))
+    """
 
 
 class St16x128bOp(StoreOp):
-    """`tcgen05.st.16x128b`."""
+    """`tcgen05.st.16x128b`.
+
+    >>> make_copy_atom(nvgpu.tcgen05.St16x128bOp(nvgpu.tcgen05.Repetition.x2), Float32).layout_src_tv
+    ((4,8),(1,2,2)):((1,8),(1,64,4))
+    """
 
 
 class St16x256bOp(StoreOp):
-    """`tcgen05.st.16x256b`."""
+    """`tcgen05.st.16x256b`.
+
+    >>> make_copy_atom(nvgpu.tcgen05.St16x256bOp(nvgpu.tcgen05.Repetition.x2), Float32).layout_src_tv
+    ((4,8),(2,2,2)):((2,16),(1,128,8))
+    """
 
 
 def make_tmem_copy(atom: CopyAtom, tmem_tensor: Tensor) -> TiledCopy:
-    """The tiling in which each of four warps copies its own quarter of the lanes of a tensor."""
+    """The tiling in which each of four warps copies its own quarter of the lanes of a tensor.
+
+    >>> K = nvgpu.OperandMajorMode.K
+    >>> one_block = nvgpu.tcgen05.CtaGroup.ONE
+    >>> mma = utils.sm100.make_trivial_tiled_mma(Float16, Float16, K, K, Float32, one_block, (128, 64))
+    >>> accumulators = mma.make_fragment_C(mma.partition_shape_C((128, 64)))
+    >>> load = make_copy_atom(nvgpu.tcgen05.Ld32x32bOp(nvgpu.tcgen05.Repetition.x32), Float32)
+    >>> nvgpu.tcgen05.make_tmem_copy(load, accumulators).layout_dst_tv_tiled
+    ((32,4),(32,1)):((128,1),(4,0))
+    """
     bits = width_of(tmem_tensor.element_type)
     if not isinstance(atom.op, TensorMemoryOp) or width_of(atom.value_type) != bits:
         raise LayoutError(

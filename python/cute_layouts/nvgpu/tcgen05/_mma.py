@@ -33,17 +33,74 @@ __all__ = [
     "SmemLayoutAtomKind",
 ]
 
-# Each one's value is its number of blocks.
-CtaGroup = enum.Enum("CtaGroup", "ONE TWO")
-Field = enum.Enum("Field", "NEGATE_A NEGATE_B ACCUMULATE SFA SFB")
-OperandSource = enum.Enum("OperandSource", "TMEM SMEM")
-SmemLayoutAtomKind = enum.Enum(
-    "SmemLayoutAtomKind", "MN_INTER MN_SW32 MN_SW64 MN_SW128 MN_SW128_32B K_INTER K_SW32 K_SW64 K_SW128"
-)
+
+class CtaGroup(enum.Enum):
+    """The blocks that issue one instruction together. Its value is their number.
+
+    >>> from cute_layouts.nvgpu import tcgen05
+    >>> K = nvgpu.OperandMajorMode.K
+    >>> op = tcgen05.MmaTF32Op((256, 64, 8), tcgen05.CtaGroup.TWO, tcgen05.OperandSource.SMEM, K, K)
+    >>> make_mma_atom(op).thr_id
+    2:1
+    """
+
+    ONE = 1
+    TWO = 2
+
+
+class Field(enum.Enum):
+    """A run-time field of an instruction. Setting one changes no layout.
+
+    >>> from cute_layouts.nvgpu import tcgen05
+    >>> op = tcgen05.MmaMXF4Op((128, 128, 64), tcgen05.CtaGroup.ONE, tcgen05.OperandSource.SMEM)
+    >>> make_tiled_mma(op).set(tcgen05.Field.ACCUMULATE, True)
+    """
+
+    NEGATE_A = enum.auto()
+    NEGATE_B = enum.auto()
+    ACCUMULATE = enum.auto()
+    SFA = enum.auto()
+    SFB = enum.auto()
+
+
+class OperandSource(enum.Enum):
+    """Where the instruction reads A from: tensor memory or shared memory.
+
+    >>> from cute_layouts.nvgpu import tcgen05
+    >>> K = nvgpu.OperandMajorMode.K
+    >>> op = tcgen05.MmaTF32Op((128, 64, 8), tcgen05.CtaGroup.ONE, tcgen05.OperandSource.TMEM, K, K)
+    >>> make_tiled_mma(op).partition_shape_A((128, 32))
+    ((128, 8), 1, 4)
+    """
+
+    TMEM = enum.auto()
+    SMEM = enum.auto()
+
+
+class SmemLayoutAtomKind(enum.Enum):
+    """A layout of shared memory: its contiguous mode, and the bytes of a swizzled line. `INTER` has no swizzle.
+
+    >>> nvgpu.tcgen05.make_smem_layout_atom(nvgpu.tcgen05.SmemLayoutAtomKind.MN_SW128_32B, TFloat32)
+    S<2,5,2> o 0 o (32,8):(1,32)
+    """
+
+    MN_INTER = enum.auto()
+    MN_SW32 = enum.auto()
+    MN_SW64 = enum.auto()
+    MN_SW128 = enum.auto()
+    MN_SW128_32B = enum.auto()
+    K_INTER = enum.auto()
+    K_SW32 = enum.auto()
+    K_SW64 = enum.auto()
+    K_SW128 = enum.auto()
 
 
 def make_smem_layout_atom(kind: SmemLayoutAtomKind, element_type: type[Numeric]) -> ComposedLayout:
-    """The smallest tile of shared memory of this kind. Its swizzle belongs on the pointer, where it acts on bytes."""
+    """The smallest tile of shared memory of this kind. Its swizzle belongs on the pointer, where it acts on bytes.
+
+    >>> nvgpu.tcgen05.make_smem_layout_atom(nvgpu.tcgen05.SmemLayoutAtomKind.K_SW64, Float16)
+    S<2,4,3> o 0 o (8,32):(32,1)
+    """
     if kind is SmemLayoutAtomKind.MN_SW128_32B:
         # This one moves units of 32 bytes, over four lines.
         return ComposedLayout(Swizzle(2, 5, 2), 0, shared_atom(SmemLayoutAtomKind.MN_SW128, element_type).outer)
@@ -51,7 +108,13 @@ def make_smem_layout_atom(kind: SmemLayoutAtomKind, element_type: type[Numeric])
 
 
 def tile_to_mma_shape(atom: Same, mma_tile_shape: Shape, order: IntTuple | None = None) -> Same:
-    """Repeats `atom` to fill a shape that `partition_shape_A` or `_B` gave, with any further modes."""
+    """Repeats `atom` to fill a shape that `partition_shape_A` or `_B` gave, with any further modes.
+
+    >>> from cute_layouts.nvgpu import tcgen05
+    >>> atom = tcgen05.make_smem_layout_atom(tcgen05.SmemLayoutAtomKind.K_SW128, Float16)
+    >>> tcgen05.tile_to_mma_shape(atom, ((128, 16), 1, 4), order=(0, 1))
+    S<3,4,3> o 0 o ((128,16),1,4):((64,1),0,16)
+    """
     modes = wrap(mma_tile_shape)
     if len(modes) < 3 or rank(modes[0]) != 2:
         raise LayoutError(f"{pretty_str(modes)} is not ((M,K),repeats,repeats,..)\nhelp: give partition_shape_A(..)")
@@ -128,7 +191,14 @@ class Tcgen05MmaOp(MmaOp):
 
 
 class MmaF16BF16Op(Tcgen05MmaOp):
-    """`tcgen05.mma` of 16-bit floats, with a shape (M,N,16)."""
+    """`tcgen05.mma` of 16-bit floats, with a shape (M,N,16).
+
+    >>> from cute_layouts.nvgpu import tcgen05
+    >>> K = nvgpu.OperandMajorMode.K
+    >>> sources = (tcgen05.CtaGroup.TWO, tcgen05.OperandSource.SMEM, K, K)
+    >>> make_mma_atom(tcgen05.MmaF16BF16Op(Float16, Float32, (256, 64, 16), *sources)).tv_layout_C
+    (2,(128,64)):(128,(1,256))
+    """
 
     _kind = "F16/BF16"
     _input_widths = (16,)
@@ -147,7 +217,14 @@ class MmaF16BF16Op(Tcgen05MmaOp):
 
 
 class MmaTF32Op(Tcgen05MmaOp):
-    """`tcgen05.mma` of tf32, with a shape (M,N,8)."""
+    """`tcgen05.mma` of tf32, with a shape (M,N,8).
+
+    >>> from cute_layouts.nvgpu import tcgen05
+    >>> K = nvgpu.OperandMajorMode.K
+    >>> op = tcgen05.MmaTF32Op((128, 64, 8), tcgen05.CtaGroup.ONE, tcgen05.OperandSource.SMEM, K, K)
+    >>> make_mma_atom(op).tv_layout_A
+    (1,(128,8)):(128,(1,128))
+    """
 
     _kind = "TF32"
     _input_widths = (32,)
@@ -164,7 +241,14 @@ class MmaTF32Op(Tcgen05MmaOp):
 
 
 class MmaI8Op(Tcgen05MmaOp):
-    """`tcgen05.mma` of bytes, with a shape (M,N,32)."""
+    """`tcgen05.mma` of bytes, with a shape (M,N,32).
+
+    >>> from cute_layouts.nvgpu import tcgen05
+    >>> K = nvgpu.OperandMajorMode.K
+    >>> op = tcgen05.MmaI8Op(Int8, (128, 64, 32), tcgen05.CtaGroup.ONE, tcgen05.OperandSource.SMEM, K, K)
+    >>> make_mma_atom(op).tv_layout_B
+    (1,(64,32)):(64,(1,64))
+    """
 
     _kind = "I8"
     _input_widths = (8,)
@@ -182,7 +266,14 @@ class MmaI8Op(Tcgen05MmaOp):
 
 
 class MmaF8F6F4Op(Tcgen05MmaOp):
-    """`tcgen05.mma` of floats of up to 8 bits, with a shape (M,N,32)."""
+    """`tcgen05.mma` of floats of up to 8 bits, with a shape (M,N,32).
+
+    >>> from cute_layouts.nvgpu import tcgen05
+    >>> K = nvgpu.OperandMajorMode.K
+    >>> sources = (tcgen05.CtaGroup.ONE, tcgen05.OperandSource.SMEM, K, K)
+    >>> make_mma_atom(tcgen05.MmaF8F6F4Op(Float8E4M3FN, Float8E5M2, Float32, (128, 64, 32), *sources)).tv_layout_A
+    (1,(128,32)):(128,(1,128))
+    """
 
     _kind = "F8F6F4"
     _input_widths = (4, 6, 8)
@@ -202,7 +293,15 @@ class BlockScaledMmaOp(Tcgen05MmaOp):
 
 
 class MmaMXF8F6F4Op(BlockScaledMmaOp):
-    """Block-scaled `tcgen05.mma` of floats of up to 8 bits, with a shape (M,N,32)."""
+    """Block-scaled `tcgen05.mma` of floats of up to 8 bits, with a shape (M,N,32).
+
+    >>> from cute_layouts.nvgpu import tcgen05
+    >>> K = nvgpu.OperandMajorMode.K
+    >>> sources = (tcgen05.CtaGroup.ONE, tcgen05.OperandSource.SMEM, K, K)
+    >>> op = tcgen05.MmaMXF8F6F4Op(Float8E4M3FN, Float8E4M3FN, (128, 128, 32), *sources)
+    >>> op.sf_vec_size, make_mma_atom(op).tv_layout_A
+    (32, (1,(128,32)):(128,(1,128)))
+    """
 
     _kind = "MXF8F6F4 BlockScaled"
     _input_widths = (4, 6, 8)
@@ -225,7 +324,13 @@ K_MAJOR = (OperandMajorMode.K, OperandMajorMode.K)
 
 
 class MmaMXF4Op(BlockScaledMmaOp):
-    """Block-scaled `tcgen05.mma` of 4-bit floats, with a shape (M,N,64) and a scale factor for each 32."""
+    """Block-scaled `tcgen05.mma` of 4-bit floats, with a shape (M,N,64) and a scale factor for each 32.
+
+    >>> from cute_layouts.nvgpu import tcgen05
+    >>> op = tcgen05.MmaMXF4Op((128, 128, 64), tcgen05.CtaGroup.ONE, tcgen05.OperandSource.SMEM)
+    >>> op.sf_vec_size, make_mma_atom(op).tv_layout_A
+    (32, (1,(128,64)):(128,(1,128)))
+    """
 
     _kind = "MXF4 BlockScaled"
     _input_widths = (4,)
@@ -235,7 +340,13 @@ class MmaMXF4Op(BlockScaledMmaOp):
 
 
 class MmaMXF4NVF4Op(BlockScaledMmaOp):
-    """The same with a scale factor for each 16."""
+    """The same with a scale factor for each 16.
+
+    >>> from cute_layouts.nvgpu import tcgen05
+    >>> op = tcgen05.MmaMXF4NVF4Op(Float8E4M3FN, (128, 128, 64), tcgen05.CtaGroup.ONE, tcgen05.OperandSource.SMEM)
+    >>> op.sf_vec_size, make_mma_atom(op).tv_layout_A
+    (16, (1,(128,64)):(128,(1,128)))
+    """
 
     _kind = "MXF4NVF4 BlockScaled"
     _input_widths = (4,)

@@ -22,7 +22,11 @@ BITS = (WARP_SIZE, 128, WARPS)
 
 @dataclasses.dataclass(frozen=True)
 class Cp4x32x128bOp(CopyOp):
-    """Copies 32 rows of 128 bits to each quarter of the lanes."""
+    """Copies 32 rows of 128 bits to each quarter of the lanes.
+
+    >>> make_copy_atom(nvgpu.tcgen05.Cp4x32x128bOp(nvgpu.tcgen05.CtaGroup.ONE), Float8E8M0FNU).layout_src_tv
+    (1,(4,128,4)):(0,(1,4,0))
+    """
 
     cta_group: CtaGroup = CtaGroup.ONE
 
@@ -41,7 +45,18 @@ class Cp4x32x128bOp(CopyOp):
 
 
 def make_s2t_copy(atom: CopyAtom, tmem_tensor: Tensor) -> TiledCopy:
-    """The tiling that fills a tensor of scale factors, whose modes of stride 0 have been filtered out."""
+    """The tiling that fills a tensor of scale factors, whose modes of stride 0 have been filtered out.
+
+    >>> from cute_layouts.nvgpu import tcgen05
+    >>> mma = make_tiled_mma(tcgen05.MmaMXF4Op((128, 128, 64), tcgen05.CtaGroup.ONE, tcgen05.OperandSource.SMEM))
+    >>> scales = utils.blockscaled_layout
+    >>> stage = slice_(scales.make_smem_layout_sfa(mma, (128, 128, 256), 32, 1), (None, None, None, 0))
+    >>> layout = scales.make_tmem_layout_sfa(mma, (128, 128, 256), 32, stage)
+    >>> factors = filter_zeros(make_tensor(make_ptr(Float8E8M0FNU, 0, AddressSpace.tmem), layout))
+    >>> atom = make_copy_atom(tcgen05.Cp4x32x128bOp(tcgen05.CtaGroup.ONE), Float8E8M0FNU)
+    >>> tcgen05.make_s2t_copy(atom, factors).layout_dst_tv_tiled
+    (1,((64,2,16),1)):(0,((1,1024,64),0))
+    """
     bits = width_of(tmem_tensor.element_type)
     if not isinstance(atom.op, Cp4x32x128bOp) or width_of(atom.value_type) != bits:
         raise LayoutError(
@@ -55,7 +70,13 @@ def make_s2t_copy(atom: CopyAtom, tmem_tensor: Tensor) -> TiledCopy:
 
 
 def get_s2t_smem_desc_tensor(atom: CopyAtom, smem_tensor: Tensor) -> Tensor:
-    """The descriptors of the source's partition."""
+    """The descriptors of the source's partition.
+
+    >>> atom = make_copy_atom(nvgpu.tcgen05.Cp4x32x128bOp(nvgpu.tcgen05.CtaGroup.ONE), Float8E8M0FNU)
+    >>> chunks = utils.SmemAllocator().allocate_tensor(Float8E8M0FNU, make_layout((512, 4)))
+    >>> nvgpu.tcgen05.get_s2t_smem_desc_tensor(atom, chunks)
+    tensor<smem_desc o (32,4):(1,32)>
+    """
     bits = width_of(smem_tensor.element_type)
 
     def in_units(layout: Layout) -> Layout:
