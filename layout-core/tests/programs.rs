@@ -295,6 +295,8 @@ fn what_could_change_the_answer_is_refused() {
         ("auto k = n * 2; k = 1ll << 32; n = k >> 30;", "does not fit in int"),
         ("auto k = size(make_shape(2, n)); k = 1ll << 32; n = k >> 30;", "does not fit in int"),
         ("auto [j, k] = make_shape(2, n); k = 1ll << 32; n = k >> 30;", "does not fit in int"),
+        ("uint8_t j = 2; auto k = get<0>(make_shape(j, j)); k = 300; n = k;", "may be too narrow"),
+        ("bool j = true; auto [k, m] = make_tuple(j, 2); k = 5; n = k;", "may be too narrow"),
         ("uint8_t j = 2; auto k = std::min(j, j); k = 300; n = k;", "does not fit in uint8_t"),
     ];
     let in_python = [

@@ -78,6 +78,7 @@ impl<'a> Reader<'_, 'a> {
         let name = to.name.unwrap_or("this type");
         let value = self.number(operand)?;
         self.has_unsigned |= name.starts_with('u');
+        self.has_narrow |= to.bits < i32::BITS;
         self.has_long |= to.bits >= i64::BITS;
         match to.range() {
             _ if name == "bool" => Ok(Item::Value(self.run_time_integer((value != 0).into(), &operand.position))),

@@ -51,6 +51,8 @@ pub(super) struct Reader<'t, 'a> {
     pub(super) has_unsigned: bool,
     /// Whether it computes with a type of 64 bits. If not, C++ computes in 32.
     pub(super) has_long: bool,
+    /// Whether it computes with a type of fewer than 32 bits, such as `bool`.
+    pub(super) has_narrow: bool,
     /// Whether it names Python's `Boolean`, whose width is not the 8 bits that a tensor of it has for each element.
     pub(super) has_boolean: bool,
     /// The refusal of the decorator before the next definition, if that could change what the definition does.
@@ -100,6 +102,7 @@ impl<'a> Reader<'_, 'a> {
             first_store: None,
             has_unsigned: false,
             has_long: false,
+            has_narrow: false,
             has_boolean: false,
             decorator: None,
             borrowers: BTreeMap::new(),

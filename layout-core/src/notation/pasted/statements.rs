@@ -267,8 +267,10 @@ impl<'t, 'a> Reader<'t, 'a> {
         let item = match (&target.node, target.path()) {
             (Node::Keep, _) => value.item,
             (_, Some(path)) => {
-                let declared = self.assigned_type(&path, &value);
-                let binding = self.binding(&value, declared);
+                let binding = match self.assigned_type(&path, &value) {
+                    Ok(declared) => self.binding(&value, declared),
+                    Err(refusal) => Item::Refused(refusal).into(),
+                };
                 let item = binding.item.clone();
                 self.set(&path, binding, position);
                 item

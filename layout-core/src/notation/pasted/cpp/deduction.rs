@@ -3,7 +3,7 @@
 use crate::notation::names::is_among;
 use crate::notation::pasted::calls::element_named;
 use crate::notation::pasted::cursor::Cursor;
-use crate::notation::pasted::item::{Element, Item, Operand};
+use crate::notation::pasted::item::{Element, Item, Operand, Read, refuse};
 use crate::notation::pasted::reader::{Reader, STEPS_OF_A_NAME};
 use crate::notation::pasted::syntax::{Brackets, Node, Syntax};
 use crate::notation::pasted::tokens::Token;
@@ -24,20 +24,29 @@ fn common_type<'a>(left: Element<'a>, right: Element<'a>) -> Option<Element<'a>>
 
 impl<'t, 'a> Reader<'t, 'a> {
     /// The type that an assignment to `path` converts `value` to. An integer variable whose type is not known is taken for an
-    /// `int` if its value fits one, so that a number which C++ might cut short is refused.
+    /// `int` if its value fits one, so that a number which C++ might cut short is refused. **Refused** if the text has
+    /// integers of a narrower type, since the variable could be one of those.
     pub(in crate::notation::pasted) fn assigned_type(
         &mut self,
         path: &str,
         value: &Operand<'a>,
-    ) -> Option<Element<'a>> {
-        let old = self.scopes.get(path)?;
+    ) -> Read<Option<Element<'a>>> {
+        let Some(old) = self.scopes.get(path) else { return Ok(None) };
         if old.declared.is_some() || !self.dialect.is_pure_cpp() {
-            return old.declared;
+            return Ok(old.declared);
         }
-        let (Item::Value(old), Item::Value(new)) = (old.item.clone(), &value.item) else { return None };
-        let old = self.integer(&old).ok()?;
-        let new = self.integer(new).ok()?;
-        self.type_of_node(&Node::Integer(old.value)).filter(|_| !(old.is_static && new.is_static))
+        let (Item::Value(old), Item::Value(new)) = (old.item.clone(), &value.item) else { return Ok(None) };
+        let (Ok(old), Ok(new)) = (self.integer(&old), self.integer(new)) else { return Ok(None) };
+        if old.is_static && new.is_static {
+            return Ok(None);
+        }
+        if self.has_narrow && !matches!(new.value, 0 | 1) {
+            return refuse!(
+                &value.position,
+                "the type of `{path:.40}` is not known, and may be too narrow for this\nhelp: declare it with its type, such as `int`"
+            );
+        }
+        Ok(self.type_of_node(&Node::Integer(old.value)))
     }
 
     /// The type of the expression that `tokens` spell, if its outermost part shows that. Nothing in it is run.
