@@ -18,6 +18,8 @@ class Drawn:
 
     # The call that gave this value, if its picture or its explanation tells more than the value's own.
     _expression: str | None = None
+    # Whether this is the layout of one thread's part of a tensor, or of a tensor that is made from such a part.
+    _is_of_one_thread = False
 
     def _notation(self) -> str:
         raise NotImplementedError

@@ -142,6 +142,8 @@ def part_of(tensor: Tensor, function: str, operands: Tree, name: str, written: T
     with noting_refusal(name, *written):
         part = require_tensor(tensor)._part(lambda whole: run(function, whole, *operands))
     part._expression = call_text(name, *written)
+    if name != "local_tile":
+        part.layout._is_of_one_thread = True
     return part
 
 

@@ -27,7 +27,7 @@ from cute_layouts._errors import LayoutError
 from cute_layouts._layout import AnyLayout, Shape, Swizzle, Tree, wrapped
 from cute_layouts._mma import MmaAtom, ThrMma
 from cute_layouts._modes import rank
-from cute_layouts._notation import command, expression, notation, try_command
+from cute_layouts._notation import Drawn, command, expression, notation, try_command
 from cute_layouts._pointer import AddressSpace, Pointer
 from cute_layouts._tensor import Tensor
 
@@ -196,8 +196,9 @@ def listed(values: int | str | Sequence[int | str] | None) -> str | None:
 
 
 def check_access(access: Subject) -> None:
-    """Refuses a tensor that is not a whole partition. The command would take its first mode for threads."""
-    if isinstance(access, Tensor) and not expression(access).startswith(("partition_", "local_partition(")):
+    """Refuses a tensor that is no whole partition, and a part's layout. The first mode of neither is of threads."""
+    is_partition = expression(access).startswith(("partition_", "local_partition("))
+    if isinstance(access, Tensor) and not is_partition or isinstance(access, Drawn) and access._is_of_one_thread:
         raise LayoutError(
             f"{access} does not say which thread has each element\n"
             "help: slice the tensor before you partition it, or give a layout from (thread, value) and tensor="

@@ -142,7 +142,13 @@ class Tensor(Drawn):
         return part
 
     def _moved(self, step: Tree, layout: AnyLayout) -> Tensor:
-        return Tensor(advanced(self.iterator, step), without_idle_swizzle(layout))
+        return self._derived(advanced(self.iterator, step), without_idle_swizzle(layout))
+
+    def _derived(self, iterator: Tree, layout: AnyLayout) -> Tensor:
+        """A tensor of some of this one's elements."""
+        if self.layout._is_of_one_thread:
+            layout._is_of_one_thread = True
+        return Tensor(iterator, layout)
 
     def _part(self, take: Callable[[object], Tree]) -> Tensor:
         """The part that a function of `layout-core` takes. `take` is given that library's tensor."""
@@ -153,7 +159,7 @@ class Tensor(Drawn):
 
     def _changed(self, change: Callable[[AnyLayout], Tree]) -> Tree:
         """Applies an operation of the algebra."""
-        return Tensor(self.iterator, self.layout._changed(change))
+        return self._derived(self.iterator, self.layout._changed(change))
 
     def _notation(self) -> str:
         match self.iterator:

@@ -141,3 +141,13 @@ def test_the_callers_text_stays_text_in_a_picture():
     picture = cute.show("coalesce(/* </text><script>&\x01 */ (2,3):(1,2))")
     assert not any(node.tag.endswith("script") for node in ElementTree.fromstring(picture.svg).iter())
     assert "5" in labels(picture.svg)
+
+
+def test_banks_refuses_the_layout_of_one_threads_part():
+    tile = cute.make_tensor(0, cute.make_layout((32, 32)))
+    part = cute.local_partition(tile, cute.make_layout((8, 4)), 3)
+    for of_one_thread in [part, part[None, 0], cute.flatten(part)]:
+        with pytest.raises(cute.LayoutError, match="which thread"):
+            cute.banks(of_one_thread.layout)
+    for whole in [part, tile.layout, cute.local_tile(tile, (32, 8), (0, 1)).layout]:
+        assert cute.banks(whole).accesses[0].threads == 32
