@@ -89,12 +89,12 @@ fn an_unknown_function_may_move_a_tensor_or_a_pointer() {
         &[
             "bump(t);",
             "bump(t.data());",
-            "bump(&t);",
             "flash::copy(a, t);",
             "template <class T> void g(T& x) { bump(x); } for (;;) g(t);",
         ],
-        "`t` may be changed",
+        "the first offset is not known",
     );
+    tensor.is_refused_after(&["bump(&t);", "template <class T> void g(T& x) { bump(x); } g(t);"], "is not followed");
     tensor.is_kept_by(&[
         "copy(t, u); cute::copy(atom.with(barrier), t, u); gemm(mma, t, u, v);",
         "for (;;) { copy(t(_), u); clear(t); }",
@@ -106,11 +106,63 @@ fn an_unknown_function_may_move_a_tensor_or_a_pointer() {
     Program { before: "const auto t = make_tensor(p + 4, _8{});", ..tensor }.is_kept_by(&["bump(t);"]);
 
     let pointer = Program { before: "float const* q = p + 4;", after: "make_tensor(q, _8{});", value: "4 o 8:1" };
-    pointer.is_refused_after(&["bump(q);", "steps.next(q);"], "`q` may be changed");
-    pointer.is_kept_by(&["cudaMemcpy(q, host, 8, kind);", "show(q + 1, q[0], *q, &q[0], (void*)q);"]);
+    pointer.is_refused_after(&["bump(q);", "steps.next(q);"], "the first offset is not known");
+    pointer.is_kept_by(&[
+        "cudaMemcpy(q, host, 8, kind);",
+        "show(q + 1, q[0], *q, &q[0], (void*)q);",
+        "std::iota(q, q + 8, 0);",
+    ]);
     Program { before: "float* const q = p + 4;", ..pointer }.is_kept_by(&["bump(q);"]);
     for before in ["float q[8];", ""] {
         Program { before, value: "0 o 8:1", ..pointer }.is_kept_by(&["initialise(q);"]);
+    }
+    Program { before: "std::vector<float> host(8);", after: "make_tensor(host.data(), _8{});", value: "0 o 8:1" }
+        .is_kept_by(&["initialise(host);", "initialise(host.data());"]);
+}
+
+#[test]
+fn a_tensor_that_may_have_moved_keeps_a_layout_that_its_type_fixes() {
+    let before = "auto t = make_tensor(p + 4, Layout<Shape<_4,_8>>{});";
+    for (after, value) in [
+        ("t.layout();", "(4,8):(1,4)"),
+        ("size(t);", "32"),
+        ("local_tile(t, Shape<_2,_2>{}, make_coord(1, 1)).layout();", "(2,2):(1,4)"),
+        ("make_tensor_like(t);", "0 o (4,8):(1,4)"),
+    ] {
+        Program { before, after, value }.is_kept_by(&["initialise(t);", "for (;;) bump(t.data());"]);
+    }
+    for after in ["t(_,1);", "make_tensor(t.data(), _4{});", "make_tensor(&t(1), _4{});"] {
+        assert_refused(&format!("{before} bump(t); {after}"), "the first offset is not known");
+    }
+    Program {
+        before: "auto t = make_tensor(p, composition(Swizzle<1,0,2>{}, Layout<_8>{}));",
+        after: "t.layout();",
+        value: "Sw<1,0,2> o 0 o 8:1",
+    }
+    .is_kept_by(&["bump(t);"]);
+
+    // A function can assign another layout to a tensor with run-time integers, but not by moving a pointer.
+    assert_refused("auto t = make_tensor(p, make_shape(4, 8)); grow(t); size(t);", "`t` may be changed");
+    Program { before: "float* q = p + 4;", after: "size(make_tensor(q + 1, make_shape(4, 8)));", value: "32" }
+        .is_kept_by(&["bump(q);"]);
+    assert_refused(
+        "Config* cfg = other; cfg->held = p + 4; grow(cfg); make_tensor(cfg->held, _4{});",
+        "may be changed",
+    );
+}
+
+#[test]
+fn a_tensor_with_its_own_elements_cannot_be_moved() {
+    let mma = "auto mma = make_tiled_mma(SM80_16x8x16_F32F16F16F32_TN{});";
+    for made in [
+        "make_tensor<float>(Shape<Shape<_2,_2>,_1,_2>{})",
+        "make_fragment_like(make_tensor(p, Shape<Shape<_2,_2>,_1,_2>{}))",
+        "partition_fragment_C(mma, Shape<_16,_16>{})",
+    ] {
+        let handed = format!("{mma} auto r = {made}; softmax(r);");
+        assert_eq!(eval(&format!("{handed} r(_,0,1);")).unwrap().to_string(), "4 o ((2,2)):((1,2))", "{made}");
+        assert_refused(&format!("{handed} r(0,0,1);"), "the text stores other values");
+        assert_refused(&format!("{handed} auto v = r(_,0,1); bump(v); print(v);"), "the first offset is not known");
     }
 }
 

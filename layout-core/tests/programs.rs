@@ -215,7 +215,7 @@ fn what_could_change_the_answer_is_refused() {
         ("auto t = make_tensor(p, _8{}); t(3) = 7; n = t(3);", "stores other values"),
         ("auto t = make_tensor(p, _8{}); t.data() = t.data() + 8; n = t(0);", "a member of `t`"),
         ("auto t = make_tensor(p, _8{}); for (;;) { t.data() = t.data() + 8; } n = t(0);", "a member of `t`"),
-        ("float* q = p; std::advance(q, 8); n = make_tensor(q, _8{})(0);", "may be changed"),
+        ("float* q = p; std::advance(q, 8); n = make_tensor(q, _8{})(0);", "the first offset is not known"),
         ("void g() { h(); n = 8; } void h() { g(); } for (;;) h();", "`for` is not followed"),
         ("int sizes[2] = {4, 6}; n = sizes[0];", "what lies in memory"),
         ("uint8_t k = 300; n = k;", "does not fit in uint8_t"),

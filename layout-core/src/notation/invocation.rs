@@ -5,7 +5,7 @@ use core::ops::Range;
 
 use super::atoms::{self, NamedAtom, is_atom};
 use super::functions::FunctionName;
-use super::{ANY_THREAD, Expr, Form, LocatedError, element_bits, tma};
+use super::{ANY_THREAD, Expr, Form, LocatedError, MOVED, element_bits, tma};
 use crate::evaluation::op::Op;
 use crate::rules::validate::Param;
 use crate::{DynLayout, DynMmaAtom, Value};
@@ -133,6 +133,12 @@ impl<'a> Invocation<'a> {
             (ANY_THREAD, ..) => {
                 return refuse(
                     "this stands for any thread\nhelp: write a thread's number, or see them all with `layout show`",
+                );
+            }
+            (MOVED, ..) => {
+                return refuse(
+                    "code that is not followed may move this, so the first offset is not known\n\
+                     help: ask for the tensor's layout, declare this variable `const`, or leave out this line",
                 );
             }
 

@@ -38,6 +38,8 @@ use crate::{Error, ErrorKind, Value};
 
 /// The name that stands for a thread whose number is left open.
 const ANY_THREAD: &str = "threadIdx.x";
+/// The function that stands for its operand, a pasted tensor, with a first offset that is not known. No text can name it.
+const MOVED: &str = "moved tensor";
 
 /// One token of the notation.
 #[derive(Clone, Debug, PartialEq)]

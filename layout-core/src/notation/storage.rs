@@ -42,6 +42,8 @@ pub(super) enum Holder {
     Itself,
     /// A tensor, of which the notation gives only the layout.
     Registers,
+    /// A tensor that has an array of its own in place of a pointer, as `make_tensor<float>(layout)` has.
+    Array,
     /// A tensor whose swizzle is on its pointer, and not on its layout.
     SwizzledPointer,
     /// A layout whose swizzle will go onto the pointer of its tensor.

@@ -5,17 +5,18 @@ use alloc::string::String;
 use alloc::vec::Vec;
 use core::ops::Range;
 
-use super::Holder;
 use super::cursor::Cursor;
 use super::handed::Handing;
 use super::item::{Item, Refusal, refusal};
-use super::pointer::{Pointer, storage_of};
+use super::pointer::{Pointer, moved, owns_elements, storage_of};
 use super::reader::Reader;
+use super::run_time::for_first_thread;
 use super::scopes::{Binding, ScopeId};
 use super::skipped::{Timing, path};
 use super::tokens::Token;
+use super::{Holder, value_of};
 use crate::dynamic::datum::Datum;
-use crate::notation::Form;
+use crate::notation::{Expr, Form};
 
 /// What a function could change of the variables that it is given. Each includes those before it.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -101,12 +102,7 @@ impl<'a> Reader<'_, 'a> {
         match item {
             Item::Pointer(_) => Some(Reach::Pointers),
             Item::Scope(scope) if self.scopes.has_mutable_member(scope) => Some(Reach::Integers),
-            Item::Value(expr)
-                if storage_of(&expr).holder == Holder::Registers
-                    || matches!(self.sample(&expr), Some(Datum::Tensor(_))) =>
-            {
-                Some(Reach::Tensors)
-            }
+            Item::Value(expr) if self.is_tensor(&expr) => Some(Reach::Tensors),
             // Only pure C++ shows which integers are static.
             Item::Value(_) if !self.dialect.is_pure_cpp() => Some(Reach::Integers),
             _ => Some(if is_mutable { Reach::Integers } else { Reach::Everything }),
@@ -143,14 +139,44 @@ impl<'a> Reader<'_, 'a> {
         }
         let callee = handing.callee.unwrap_or_default();
         let allocates = ["alloc", "Alloc", "memalign"].iter().any(|word| callee.contains(word));
+        if matches!(&item, Item::Value(expr) if self.is_tensor(expr)) {
+            self.first_store.get_or_insert(position.clone());
+        }
         match item {
+            // Only its elements can change.
+            Item::Value(tensor) if owns_elements(&tensor) => {}
             Item::Pointer(old) if handing.is_addressed && allocates => {
                 self.scopes.assign(name, Item::from(Pointer { storage: old.storage, ..Pointer::default() }));
             }
             _ if handing.is_addressed || timing == Timing::Later => {
                 self.scopes.expose(name, may_be_changed(name, position));
             }
+            // The pointer may now lead to any object.
+            Item::Pointer(old) => {
+                self.scopes
+                    .assign(name, Item::from(Pointer { moved_at: Some(position.clone()), object: None, ..*old }));
+            }
+            Item::Value(tensor) if self.has_static_layout(&tensor) => {
+                self.scopes.assign(name, Item::Value(moved(tensor, position)));
+            }
             _ => self.scopes.assign(name, Item::Refused(may_be_changed(name, position))),
+        }
+    }
+
+    /// Whether `expr` is a tensor in CuTe, though the notation may give only its layout.
+    fn is_tensor(&mut self, expr: &Expr<'a>) -> bool {
+        storage_of(expr).holder == Holder::Registers || matches!(self.sample(expr), Some(Datum::Tensor(_)))
+    }
+
+    /// Whether `expr` is a tensor whose type fixes its layout, so that no code can change that.
+    fn has_static_layout(&mut self, expr: &Expr<'a>) -> bool {
+        if !self.dialect.is_pure_cpp() || !self.is_tensor(expr) {
+            return false;
+        }
+        match value_of(&for_first_thread(expr.clone())) {
+            Ok(Datum::Tensor(parts)) => !parts[1].clone().make_static(),
+            Ok(mut layout) => !layout.make_static(),
+            Err(_) => false,
         }
     }
 

@@ -27,8 +27,9 @@ const ADDRESS_TAKERS: &str = "ref addressof tie forward_as_tuple";
 /// The functions and constructors of C++'s and Python's libraries that change nothing of what they are given.
 const READERS: &str =
     "dim3 vector host_vector device_vector to_string range len isinstance issubclass hasattr type str repr tuple";
-/// How the names start of the functions of C and of CUDA that take their arguments by value.
-const BY_VALUE: [&str; 7] = ["cudaMem", "cudaFree", "cublas", "memcpy", "memset", "free", "launch_kernel_on_cluster"];
+/// How the names start of the functions of C++'s library, of CUDA and of CUTLASS that take their arguments by value.
+const BY_VALUE: &str = "cudaMalloc cudaMem cudaFree cublas memcpy memset free iota atomicAdd __shfl __cvta \
+    cast_smem_ptr_to_uint launch_kernel_on_cluster";
 /// CuTe's functions of tensors that are not read. Like all of CuTe's, they move no tensor.
 const UNREAD: &str = "prefetch transform for_each reduce copy_unpack mma_unpack warpgroup_fence_operand make_tmem_copy \
     make_tma_atom_A_sm100 make_tma_atom_B_sm100 make_utccp_copy get_utccp_smem_desc_tensor";
@@ -266,7 +267,7 @@ impl<'a> Reader<'_, 'a> {
                 Reach::Members
             }
             None if is_cutes && !is_foreign => Reach::Nothing,
-            None if BY_VALUE.iter().any(|start| name.starts_with(start)) => Reach::Members,
+            None if BY_VALUE.split_whitespace().any(|start| name.starts_with(start)) => Reach::Members,
             None if first == "cute" || is_among(&whole, UNREAD) => Reach::Integers,
             None => Reach::Tensors,
         }

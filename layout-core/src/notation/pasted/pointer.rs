@@ -14,7 +14,7 @@ use super::{Holder, Storage, call, integer, literal, located, overflow, stored, 
 use crate::dynamic::datum::Datum;
 use crate::notation::names::is_among;
 use crate::notation::parse::MAX_LINKS;
-use crate::notation::{Expr, Form, LocatedError, element_bits};
+use crate::notation::{ANY_THREAD, Expr, Form, LocatedError, MOVED, element_bits};
 use crate::{DynSwizzle, ErrorKind};
 
 /// The functions whose result has the memory of their first argument, and those for which it is the last.
@@ -49,6 +49,8 @@ pub(super) struct Pointer {
     pub(super) unknown: Option<Refusal>,
     /// The refusal of the unknown variable that it is a copy of. That tells which object it points to.
     pub(super) object: Option<Refusal>,
+    /// Where code that is not followed got it, and may have moved it. Its tensors then have no first offset.
+    pub(super) moved_at: Option<Range<usize>>,
 }
 
 impl From<Pointer> for Item<'_> {
@@ -69,6 +71,12 @@ impl Operand<'_> {
 }
 
 impl Pointer {
+    /// Refuses a pointer that may have been moved.
+    pub(super) fn check_unmoved(&self) -> Read<()> {
+        let Some(position) = &self.moved_at else { return Ok(()) };
+        refuse!(position, "this pointer may be changed by code that is not followed\nhelp: leave out this line")
+    }
+
     /// The pointer to the same byte, for elements of `bits` bits.
     pub(super) fn recast(mut self, bits: Option<u32>, position: &Range<usize>) -> Read<Self> {
         if self.counts || self.inside_swizzle != 0 && bits != self.storage.bits {
@@ -137,8 +145,11 @@ pub(super) fn storage_of(expr: &Expr) -> Storage {
         Form::Named { name, constants, arguments: Some(arguments), .. } => (*name, constants, arguments),
         _ => return Storage::default(),
     };
-    let subject =
-        if is_among(name, OF_FIRST) { arguments.first() } else { arguments.last().filter(|_| is_among(name, OF_LAST)) };
+    let subject = if is_among(name, OF_FIRST) || name == MOVED {
+        arguments.first()
+    } else {
+        arguments.last().filter(|_| is_among(name, OF_LAST))
+    };
     let storage = subject.map(storage_of).unwrap_or_default();
     let last = constants.last().and_then(width_in);
     let bits = match name {
@@ -148,6 +159,22 @@ pub(super) fn storage_of(expr: &Expr) -> Storage {
         _ => storage.bits,
     };
     Storage { bits, is_of_one_thread: storage.is_of_one_thread || is_among(name, PARTITIONS), ..storage }
+}
+
+/// Whether `tensor` has an array of its own, as a fragment has. A slice of that only points into the array.
+pub(super) fn owns_elements(tensor: &Expr) -> bool {
+    let Form::Stored(inner, storage) = &tensor.form else { return false };
+    // The other tensors that are given as layouts hold descriptors of shared memory.
+    let is_fragment = matches!(inner.form, Form::Named { name, .. } if name.contains("fragment"));
+    storage.holder == Holder::Array || storage.holder == Holder::Registers && is_fragment
+}
+
+/// `tensor` after the code at `position` may have moved it. It has a layout, but no first offset.
+pub(super) fn moved<'a>(tensor: Expr<'a>, position: &Range<usize>) -> Expr<'a> {
+    match tensor.form {
+        Form::Named { name: MOVED, .. } => tensor,
+        _ => call(MOVED, [tensor], position),
+    }
 }
 
 /// The width that a type or a number in angle brackets gives.
@@ -229,6 +256,7 @@ impl<'a> Reader<'_, 'a> {
     /// `*operand`: a counting iterator's value, or else some object whose members may be pointers.
     pub(super) fn pointee(&mut self, operand: &Operand<'a>) -> Read<Item<'a>> {
         let pointer = operand.pointer()?;
+        pointer.check_unmoved()?;
         if !pointer.counts {
             return Ok(Item::Unknown(refusal!(&operand.position, "what lies in memory is not known")));
         }
@@ -269,7 +297,9 @@ impl<'a> Reader<'_, 'a> {
         let storage = storage_of(tensor);
         let is_on_pointer = storage.holder == Holder::SwizzledPointer;
         // Only the offset inside a swizzle differs between threads.
-        let differs = !is_on_pointer && self.sample(tensor).as_ref().and_then(swizzling_of).is_some();
+        let differs = !is_on_pointer
+            && tensor.find(&|part| matches!(part.form, Form::Named { name: ANY_THREAD, .. })).is_some()
+            && self.sample(tensor).as_ref().and_then(swizzling_of).is_some();
         let mut layout = match self.value(&if differs { tensor.clone() } else { for_first_thread(tensor.clone()) })? {
             Datum::Tensor(parts) => parts[1].clone(),
             layout @ Datum::Layout { .. } => layout,
@@ -333,7 +363,22 @@ impl<'a> Reader<'_, 'a> {
             }
             (None, _) => ([integer(pointer.offset, at), layout].into(), storage),
         };
-        Ok(stored(located(Form::Chain(links), position), storage))
+        let tensor = stored(located(Form::Chain(links), position), storage);
+        Ok(match &pointer.moved_at {
+            Some(moved_at) => moved(tensor, moved_at),
+            None => tensor,
+        })
+    }
+
+    /// A tensor of `layout` that has an array of its own, with elements of `bits` bits.
+    pub(super) fn owning_tensor(
+        &mut self,
+        layout: Expr<'a>,
+        bits: Option<u32>,
+        position: &Range<usize>,
+    ) -> Read<Expr<'a>> {
+        let storage = Storage { bits, holder: Holder::Array, ..Storage::default() };
+        self.tensor(Pointer { storage, ..Pointer::default() }, layout, position, position)
     }
 
     /// `links` joined by `o`.
@@ -354,7 +399,7 @@ impl<'a> Reader<'_, 'a> {
         let layout = self.deeper(position, |reader| reader.chain(layout, position))?;
         match pointer.swizzle {
             // CuTe prints these without an address, and they are read as layouts.
-            Some(swizzle) if pointer.storage.address == 0 => {
+            Some(swizzle) if pointer.storage.address == 0 && pointer.moved_at.is_none() => {
                 let [swizzle, offset] = pointer.in_elements(swizzle, &at.position)?;
                 Ok(stored(
                     located(Form::Chain([swizzle, offset, layout].into()), position),

@@ -11,7 +11,7 @@ use super::reader::Reader;
 use super::{integer, literal, located, stored, value_of};
 use crate::dynamic::datum::Datum;
 use crate::evaluation::op::Op;
-use crate::notation::{ANY_THREAD, Expr, Form};
+use crate::notation::{ANY_THREAD, Expr, Form, MOVED};
 
 /// What running one rule counts as, in the reader's steps.
 const STEPS_OF_A_RULE: usize = 64;
@@ -38,11 +38,15 @@ pub(super) fn has_run_time(expr: &Expr) -> bool {
     make_static(&mut expr.clone())
 }
 
-/// `expr` with thread 0 in place of any thread, for questions to which every thread has the same answer.
+/// `expr` with thread 0 in place of any thread, and with no tensor moved. It serves questions that no first offset changes.
 pub(super) fn for_first_thread(mut expr: Expr) -> Expr {
     fn replace(expr: &mut Expr) {
-        match expr.form {
+        match &mut expr.form {
             Form::Named { name: ANY_THREAD, .. } => expr.form = Form::Integer(0),
+            Form::Named { name: MOVED, arguments: Some(tensor), .. } => {
+                *expr = tensor.remove(0);
+                replace(expr);
+            }
             _ => expr.parts_mut().for_each(replace),
         }
     }

@@ -101,6 +101,7 @@ impl<'a> Reader<'_, 'a> {
         call: &Call<'a, Operand<'a>>,
     ) -> Read<Item<'a>> {
         let position = &call.position;
+        owner.pointer()?.check_unmoved()?;
         let (element, layout, swizzle) = match call.parts() {
             ("data" | "begin" | "data_ptr" | "iterator", [], []) if matches!(owner.item, Item::Unknown(_)) => {
                 return Ok(owner.item.clone());

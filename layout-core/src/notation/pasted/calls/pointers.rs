@@ -103,7 +103,7 @@ impl<'a> Reader<'_, 'a> {
         Ok(Some(match call.parts() {
             ("make_tensor", [element], parts) => {
                 let layout = self.as_layout(parts, position)?;
-                self.tensor(fresh(bits_of(Some(element)), None), layout, position, position)?
+                self.owning_tensor(layout, bits_of(Some(element)), position)?
             }
             ("make_tensor", [], [first, parts @ ..]) if !parts.is_empty() => {
                 let pointer = match &first.item {

@@ -1,7 +1,6 @@
 //! The functions of tilings and of threads, and the fragments that hold a thread's part in registers.
 
 use alloc::vec::Vec;
-use core::ops::Range;
 
 use super::Call;
 use crate::dynamic::datum::Datum;
@@ -188,9 +187,10 @@ impl<'a> Reader<'_, 'a> {
             }
             (name @ ("make_fragment_A" | "make_fragment_B" | "make_fragment_C"), [], [tiling, part]) => {
                 let (operand, part) = (operand_of(name), for_first_thread(part.clone()));
-                let layout = if let Some(descriptors) = self.descriptors(tiling, operand, &part)? {
-                    descriptors
-                } else if self.is_tree(&part) {
+                if let Some(descriptors) = self.descriptors(tiling, operand, &part)? {
+                    return self.tensor(Pointer::default(), descriptors, position, position).map(Some);
+                }
+                let layout = if self.is_tree(&part) {
                     plain_call("make_layout", [part], position)
                 } else if operand == MmaOperand::C {
                     plain_call(
@@ -201,11 +201,11 @@ impl<'a> Reader<'_, 'a> {
                 } else {
                     plain_call("make_fragment_like", [self.model(&part, Needs::OrderOfModes)?], position)
                 };
-                self.registers(layout, None, position)?
+                self.owning_tensor(layout, None, position)?
             }
             ("make_fragment" | "make_rmem_tensor", [], [layout, element]) => {
                 let layout = self.as_layout(&[Operand::of(layout.clone())], position)?;
-                self.registers(layout, width_in(element), position)?
+                self.owning_tensor(layout, width_in(element), position)?
             }
             ("make_fragment_like" | "make_tensor_like" | "make_rmem_tensor_like", element @ ([] | [_]), [model])
             | ("make_fragment_like" | "make_rmem_tensor_like", [], [model, element @ ..]) => {
@@ -224,16 +224,6 @@ impl<'a> Reader<'_, 'a> {
             return Ok([thread_values, tiler].map(|part| literal(part.clone(), &tiling.position)));
         }
         refuse!(&tiling.position, "expected a tiled copy")
-    }
-
-    /// A tensor of `layout` with memory of its own.
-    fn registers(&mut self, layout: Expr<'a>, bits: Option<u32>, position: &Range<usize>) -> Read<Expr<'a>> {
-        self.tensor(
-            Pointer { storage: Storage { bits, ..Storage::default() }, ..Pointer::default() },
-            layout,
-            position,
-            position,
-        )
     }
 
     /// `make_fragment_like`, `make_tensor_like` and `make_rmem_tensor_like`.
@@ -260,7 +250,7 @@ impl<'a> Reader<'_, 'a> {
         if !is_tensor && element.is_none() && is_fragment {
             return Ok(layout);
         }
-        self.registers(layout, element.map_or(storage.bits, width_in), position)
+        self.owning_tensor(layout, element.map_or(storage.bits, width_in), position)
     }
 
     /// A layout with the shape and the order of strides that the tensor `part` has in CuTe, as far as the caller `needs`.

@@ -98,6 +98,9 @@ pub(super) fn parameter<'t, 'a>(tokens: &'t [Token<'a>]) -> Parameter<'t, 'a> {
     }
 }
 
+/// The templates that are read as a pointer to their own elements, and that no code can make point elsewhere.
+const CONTAINERS: &str = "vector host_vector device_vector universal_vector DeviceAllocation";
+
 /// Whether a variable with these specifiers and marks is itself constant. In `const float* p`, only the elements are.
 fn is_constant<'t, 'a: 't>(declared: impl IntoIterator<Item = &'t Token<'a>>) -> bool {
     let mut is_constexpr = false;
@@ -250,7 +253,11 @@ impl<'t, 'a> Reader<'t, 'a> {
         let dimensions = core::iter::from_fn(|| cursor.group('[')).count();
         let is_array = dimensions > 0;
         let is_pointer = is_array || marks.iter().any(|mark| mark.is('*'));
-        let is_constant = is_array || is_constant(specifiers.iter().chain(marks));
+        // Like an array, a container always starts at its first element.
+        let is_container = !is_pointer
+            && matches!(of_type, [.., close] if close.is('>'))
+            && of_type.iter().take_while(|token| !token.is('<')).any(|token| token.is_among(CONTAINERS));
+        let is_constant = is_array || is_container || is_constant(specifiers.iter().chain(marks));
         let element = self.declared_element(of_type);
 
         let start = *cursor;

@@ -22,7 +22,7 @@ pub(super) struct Binding<'a> {
     pub(super) is_mutable: bool,
     /// Whether code that is not followed could change it at any later time, so that no assignment gives it a value.
     pub(super) is_exposed: bool,
-    /// Whether C++ has declared the variable itself `const`, or as an array. That holds for its members too.
+    /// Whether C++ has declared the variable itself `const`, or as an array or a container. That holds for its members too.
     pub(super) is_constant: bool,
     /// The type that C++ converts an assigned integer to.
     pub(super) declared: Option<Element<'a>>,
