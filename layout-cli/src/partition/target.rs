@@ -82,7 +82,7 @@ pub(crate) fn is_made_from_one_thread(step: &Trace) -> bool {
 fn is_of_one_thread(step: &Trace) -> bool {
     let has_offsets =
         matches!(step.value.kind(), ValueKind::Layout | ValueKind::Tensor) || step.function == Some(Stride);
-    let is_part = is_partition(step) || step.function == Some(OuterPartition) || step.storage.is_of_one_thread;
+    let is_part = is_partition(step) || step.function == Some(OuterPartition) || step.storage.is_from_partition;
     has_offsets && !is_part_of_many_threads(step) && (is_part || step.operands.iter().any(is_of_one_thread))
 }
 

@@ -28,9 +28,17 @@ pub struct Storage {
     pub memory: Option<Memory>,
     /// The address of offset 0 in bytes, or 0 if the text gives none.
     pub address: u64,
-    /// Whether the layout or the pointer was taken from one thread's part of a tensor, as in `part.layout()`. A trace has no
-    /// step for that partition, and says this only of the step that gives such a layout or a tensor of such a pointer.
-    pub is_of_one_thread: bool,
+    /// Whether the layout or the pointer was taken from a thread's partition, for which the trace then has no step.
+    /// Only the step that gives that layout, or a tensor of that pointer, says so.
+    ///
+    /// ```
+    /// use layout_core::trace::Trace;
+    ///
+    /// let part = "auto part = local_partition(make_tensor(p, _64{}), Layout<_32>{}, 5);";
+    /// assert!(Trace::of(&format!("{part} part.layout();"))?.storage.is_from_partition);
+    /// # Ok::<(), layout_core::Error>(())
+    /// ```
+    pub is_from_partition: bool,
     pub(super) holder: Holder,
 }
 

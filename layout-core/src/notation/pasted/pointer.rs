@@ -158,7 +158,7 @@ pub(super) fn storage_of(expr: &Expr) -> Storage {
         "recast" => last,
         _ => storage.bits,
     };
-    Storage { bits, is_of_one_thread: storage.is_of_one_thread || is_among(name, PARTITIONS), ..storage }
+    Storage { bits, is_from_partition: storage.is_from_partition || is_among(name, PARTITIONS), ..storage }
 }
 
 /// Whether `tensor` has an array of its own, as a fragment has. A slice of that only points into the array.

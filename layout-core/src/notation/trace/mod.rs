@@ -130,8 +130,8 @@ impl Trace {
         match &expr.form {
             Form::Stored(inner, storage) => {
                 let inner = Self::of_expr(inner)?;
-                let is_of_one_thread = storage.is_of_one_thread || inner.storage.is_of_one_thread;
-                Ok(Self { storage: Storage { is_of_one_thread, ..merged(*storage, inner.storage) }, ..inner })
+                let is_from_partition = storage.is_from_partition || inner.storage.is_from_partition;
+                Ok(Self { storage: Storage { is_from_partition, ..merged(*storage, inner.storage) }, ..inner })
             }
             // One thread's slice of a tiling is traced as the tiling.
             Form::Named { name: "get_slice", constants, arguments: Some(arguments), .. }
