@@ -196,9 +196,12 @@ def listed(values: int | str | Sequence[int | str] | None) -> str | None:
 
 
 def check_access(access: Subject) -> None:
-    """Refuses a tensor that is no whole partition, and a part's layout. The first mode of neither is of threads."""
-    is_partition = expression(access).startswith(("partition_", "local_partition("))
-    if isinstance(access, Tensor) and not is_partition or isinstance(access, Drawn) and access._is_of_one_thread:
+    """Refuses what the command would misread, by taking a first mode of values for one of threads."""
+    if isinstance(access, Tensor):
+        has_threads = expression(access).startswith(("partition_", "local_partition("))
+    else:
+        has_threads = not (isinstance(access, Drawn) and access._is_of_one_thread)
+    if not has_threads:
         raise LayoutError(
             f"{access} does not say which thread has each element\n"
             "help: slice the tensor before you partition it, or give a layout from (thread, value) and tensor="
