@@ -90,6 +90,7 @@ impl Accumulators {
             positions: Positions::in_tile([SIDE; 2], &places)?,
             registers: self.registers.composition(&order)?,
             value_of_column: column_of_value.right_inverse()?,
+            across: grid.n / chunk.n,
             places,
         })
     }
@@ -106,6 +107,8 @@ pub struct AccumulatorChunks {
     pub registers: DynLayout,
     /// The number of a column, among those that a lane has in a chunk -> the first value in that column.
     pub value_of_column: DynLayout,
+    /// The chunks that lie side by side. They are numbered across first.
+    pub across: i64,
 }
 
 impl AccumulatorChunks {
@@ -123,8 +126,13 @@ impl AccumulatorChunks {
         Ok(DynLayout::with_stride([SIDE; 2], [1, rows])?.composition(&self.places)?)
     }
 
-    /// (lane, value) -> column-major index of a warp's chunk, if that is `rows` neighbouring rows of the tile.
-    pub fn in_chunk(&self, rows: i64) -> Result<DynLayout, Error> {
-        Ok(DynLayout::with_stride([SIDE; 2], [1, rows])?.composition(self.places.take(0..2)?)?)
+    /// (thread, value) -> column-major index of what the first `warps` hold of so many `chunks` side by side, if that is
+    /// `rows` neighbouring rows of the tile.
+    pub(crate) fn in_buffer(&self, rows: i64, warps: i64, chunks: i64) -> Result<DynLayout, Error> {
+        let [lanes, values, all_chunks, all_warps] = modes(&self.places);
+        let threads = from_modes([&lanes, &all_warps.composition(DynLayout::make_layout(warps)?)?])?.coalesce()?;
+        let step = if self.across > 1 { all_chunks.at(1)? } else { 0 };
+        let values = from_modes([&values, &DynLayout::with_stride(chunks, step)?])?.coalesce()?;
+        Ok(DynLayout::with_stride([SIDE; 2], [1, rows])?.composition(from_modes([&threads, &values])?)?)
     }
 }

@@ -272,6 +272,12 @@ cases! {
     ping_pong_attention: causal_attention::<f16, 64, 64, 32>, attention([300, 32, 1]), Schedule::new().ping_pong(true);
     deferred_stores: plain_product::<bf16, 128, 256, 64>, plain([260, 264, 136], [Rows; 3]);
     store_by_columns: plain_product::<f16, 64, 128, 32>, plain([72, 136, 40], [Columns, Rows, Rows]);
+    store_by_columns_in_ragged_parcels: linear::<bf16, bf16, 128, 72, 32>, product([136, 150, 72], [Columns, Rows, Rows]);
+    store_by_columns_deferred: plain_product::<bf16, 256, 152, 64>, plain([520, 160, 136], [Columns, Rows, Rows]);
+    store_by_columns_in_a_ping_pong: plain_product::<f16, 64, 48, 32>, plain([200, 100, 40], [Columns, Rows, Rows]),
+        Schedule::new().ping_pong(true);
+    store_by_columns_with_split_k: plain_product::<f16, 64, 48, 32>, plain([72, 100, 72], [Columns, Rows, Rows]), Schedule::new().split_k(2);
+    cluster_that_halves_a_pattern: plain_product::<bf16, 64, 40, 64>, plain([136, 90, 136], [Columns, Rows, Rows]), Schedule::new().cluster(2, 1);
     epilogue_adds_f32_by_rows: accumulating_product::<f32>, plain([72, 68, 64], [Rows; 3]);
     epilogue_adds_f32_by_columns: accumulating_product::<f32>, plain([72, 68, 64], [Columns, Rows, Rows]);
     epilogue_reads_history: product_with_history, with_second_output(64);

@@ -45,7 +45,7 @@ pub use self::threads::{BAND_ROWS, wave_goes_by_rows};
 pub(crate) use self::threads::{Producer, Threads};
 use super::Hardware;
 use super::specialisation::{Form, Specialisation};
-use crate::cuda::lower::{Held, WARPGROUP, gcd};
+use crate::cuda::lower::{AccumulatorChunks, Held, WARPGROUP, gcd};
 use crate::tile::ir::{Axis, Indices, Line, Op, Place, Program, Shape, Value};
 use crate::{Error, Schedule};
 
@@ -154,6 +154,19 @@ impl<'a> Plan<'a> {
         let is_short =
             epilogue.fused_loads(&self.context).next().is_none() && !stores::is_long(&self.context, epilogue);
         if would_wait && only_sums && is_short { (self.threads.spare_registers() - KEPT_BACK).max(0) } else { 0 }
+    }
+
+    /// How many chunks ahead of their use an epilogue's loads of whole tiles run. Each chunk would otherwise wait for memory
+    /// in turn.
+    pub(super) fn chunks_ahead(&self, epilogue: &Epilogue, chunks: &AccumulatorChunks) -> i64 {
+        /// The addresses and masks of the loads, and a chunk's results.
+        const KEPT_BACK: i64 = 8;
+        let only_sums = self.products.keys().all(|product| self.pipeline.summed.contains_key(product));
+        if !self.has_wgmma() || !only_sums || stores::is_long(&self.context, epilogue) {
+            return 0;
+        }
+        let tiles = epilogue.fused_loads(&self.context).filter(|shape| shape.rows > 1).count() as i64;
+        ((self.threads.spare_registers() - KEPT_BACK) / (tiles * chunks.values()) - 1).clamp(0, chunks.count() - 1)
     }
 
     /// The shared memory that a block can have.

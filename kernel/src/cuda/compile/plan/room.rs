@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::rings::{Ring, Timing};
-use super::stores::{ChunkedStore, MAX_LINE_BYTES, STRIP_ROWS};
+use super::stores::{ChunkedStore, Exit, MAX_LINE_BYTES, Staging};
 use super::{Plan, is_product_in};
 use crate::Error;
 use crate::cuda::lower::{SharedTile, WARP};
@@ -59,6 +59,7 @@ pub(crate) struct RingRoom {
 #[derive(Clone, Copy)]
 pub(crate) struct StoreRoom {
     pub(crate) start: i64,
+    /// Each warp's share of one buffer.
     pub(crate) buffer_bytes: i64,
     /// The buffers of each warp.
     pub(crate) count: i64,
@@ -149,14 +150,11 @@ impl Room {
         let row_bytes = budget.store_buffers.map(|buffers| buffers.row_bytes);
         let chunked = |(&output, epilogue)| Ok((output, ChunkedStore::new(plan, epilogue, row_bytes)?));
         let stores: BTreeMap<_, _> = plan.epilogues.iter().map(chunked).collect::<Result<_, Error>>()?;
-        let widest = stores
-            .values()
-            .filter_map(|store| store.staging.as_ref())
-            .map(|staging| STRIP_ROWS * staging.buffer.shape.columns as i64 * staging.buffer.element.bytes());
-        let store_buffers = widest.max().zip(budget.store_buffers).map(|(buffer_bytes, most)| {
-            let chunks_by_tma: i64 =
-                stores.values().filter(|store| store.map().is_some()).map(|store| store.chunks.count()).sum();
-            let count = chunks_by_tma.clamp(1, most.count);
+        let stagings = || stores.values().filter_map(|store| store.staging.as_ref());
+        let widest = stagings().map(Staging::bytes_per_warp).max();
+        let store_buffers = widest.zip(budget.store_buffers).map(|(buffer_bytes, most)| {
+            let by_tma = stagings().filter(|staging| matches!(staging.exit, Exit::Tma(_)));
+            let count = by_tma.map(Staging::parcels).sum::<i64>().clamp(1, most.count);
             let size = plan.threads.all_consumers() / WARP * count * buffer_bytes;
             let is_over_stages = is_done_with_stages(plan);
             let start = if is_over_stages { 0 } else { bytes };

@@ -1,5 +1,8 @@
 //! How the chunks of an epilogue reach memory. A warp's accumulators are scattered over its lanes, so it writes each chunk
-//! to a small buffer of its own, from which whole rows or columns go on.
+//! to a small buffer, from which whole rows or columns go on.
+//!
+//! What fills a buffer is a *parcel*. As a rule that is one chunk of one warp. But a warp's 16 rows would make short lines of a
+//! column-major output, so there a warpgroup fills a buffer together, and narrow chunks go side by side.
 
 use layout_types::DynLayout;
 
@@ -11,19 +14,22 @@ use crate::Error;
 use crate::cuda::compile::parameters::Map;
 use crate::cuda::element::per_vector;
 use crate::cuda::lower::{
-    AccumulatorChunks, FragmentStores, Held, Lines, Mn, SharedTile, WarpCopy, by_rows, from_modes, gcd, modes,
+    AccumulatorChunks, FragmentStores, Held, Lines, Mn, SharedTile, WARP, WARPGROUP, WarpCopy, by_rows, from_modes,
+    gcd, modes,
 };
 use crate::tile::ir::{Axis, Op, Shape, Unary};
 
-/// A warp's accumulators lie in strips of this many rows, which is the height of a buffer.
-pub(super) const STRIP_ROWS: i64 = 16;
+/// A warp's accumulators lie in strips of this many rows, which is its share of a buffer's height.
+const STRIP_ROWS: i64 = 16;
 /// The neighbouring columns that a lane holds of a tensor-core instruction.
 const PAIR: i64 = 2;
 /// The shortest and the longest line of a swizzle.
 const MIN_LINE_BYTES: i64 = 32;
 pub(super) const MAX_LINE_BYTES: i64 = 128;
 /// A warp that has no more columns than this gains nothing by transposing its results.
-pub const TOO_NARROW_TO_TRANSPOSE: i64 = 64;
+pub const TOO_NARROW_TO_TRANSPOSE: i64 = 16;
+/// The fewest columns of a warpgroup's parcel. Each warp then has TMA store a whole pattern of the swizzle.
+const MIN_SHARED_COLUMNS: i64 = 32;
 /// Without a buffer, a thread's chunk has up to this many rows, and this many vectors in each. A small chunk keeps few
 /// addresses in registers.
 const UNSTAGED_CHUNK_SIDE: i64 = 2;
@@ -35,9 +41,15 @@ pub(crate) struct ChunkedStore {
 }
 
 pub(crate) struct Staging {
-    /// One chunk of one warp.
+    /// One parcel.
     pub(crate) buffer: SharedTile,
-    /// How a chunk goes from the registers to the buffer.
+    /// The warps that fill it: one, or a warpgroup's. Each of them has TMA store an equal share of its columns.
+    pub(crate) warps: i64,
+    /// The chunks of each warp in it. The last parcel across a tile may have fewer.
+    pub(crate) chunks_per_parcel: i64,
+    /// Parcel -> its first chunk.
+    pub(crate) first_chunks: DynLayout,
+    /// How a parcel goes from the registers to the buffer.
     pub(crate) stores: FragmentStores,
     pub(crate) exit: Exit,
 }
@@ -60,7 +72,7 @@ impl ChunkedStore {
         let cores =
             plan.products[&epilogue.product].cores.as_ref().expect("an epilogue follows an instruction's layout");
         if let Some(row_bytes) = row_bytes
-            && let Some(staged) = Self::staged(&plan.context, epilogue, cores, row_bytes)?
+            && let Some(staged) = Self::staged(plan, epilogue, cores, row_bytes)?
         {
             return Ok(staged);
         }
@@ -71,11 +83,12 @@ impl ChunkedStore {
     }
 
     fn staged(
-        context: &Context<'_>,
+        plan: &Plan<'_>,
         epilogue: &Epilogue,
         cores: &TensorCores,
         row_bytes: i64,
     ) -> Result<Option<Self>, Error> {
+        let context = &plan.context;
         let Epilogue { store, accumulators, .. } = epilogue;
         let (form, element) = (context.form(&store.place), context.program[store.value].ty.dtype());
         let lanes = accumulators.lane_grid()?;
@@ -94,17 +107,25 @@ impl ChunkedStore {
             // `stmatrix` needs sm_90, and moves only 16-bit elements.
             _ => WarpCopy::Vector { elements: PAIR },
         };
+        // With a split K, only some warps of a warpgroup store. Several outputs take turns with the warps' own buffers.
+        let is_shared = is_transposed && plan.split.is_none() && plan.epilogues.len() == 1;
+        let (warps, parcel_columns) =
+            if is_shared { (WARPGROUP / WARP, columns.max(MIN_SHARED_COLUMNS)) } else { (1, columns) };
         // Pairs of 32 bits are free of bank conflicts only in the longest lines.
         let least_bytes = if element.bytes() == 2 { MIN_LINE_BYTES } else { MAX_LINE_BYTES };
-        if columns * element.bytes() < least_bytes {
+        if !(least_bytes..=row_bytes).contains(&(parcel_columns * element.bytes())) {
             return Ok(None);
         }
 
-        let shape = Shape { rows: STRIP_ROWS as usize, columns: columns as usize };
+        let shape = Shape { rows: (warps * STRIP_ROWS) as usize, columns: parcel_columns as usize };
         let lines = Lines { axis: form.fastest, bytes: shape.along(form.fastest) as i64 * element.bytes() };
         let buffer = SharedTile::swizzled(shape, element, lines)?;
         let chunks = accumulators.in_chunks(Mn::new(STRIP_ROWS / lanes.m, columns / lanes.n))?;
-        let stores = FragmentStores::new(&buffer.layout, element, instruction, &chunks.in_chunk(STRIP_ROWS)?)?;
+        let chunks_per_parcel = parcel_columns / columns;
+        let parcels = ((chunks.across + chunks_per_parcel - 1) / chunks_per_parcel, chunks.count() / chunks.across);
+        let first_chunks = DynLayout::with_stride(parcels, (chunks_per_parcel, chunks.across))?.coalesce()?;
+        let held = chunks.in_buffer(shape.rows as i64, warps, chunks_per_parcel)?;
+        let stores = FragmentStores::new(&buffer.layout, element, instruction, &held)?;
         let stores = if element.bytes() == 4 { stores.crossed() } else { stores };
 
         // TMA clips a line only to whole vectors, and knows nothing of where a group ends.
@@ -113,12 +134,15 @@ impl ChunkedStore {
             && form.vector == per_vector(element)
             && context.width(&store.place, line) == line
             && context.program.group_ends.is_none();
-        let exit = match tensor_map(context, &store.place, &buffer, 1)?.filter(|_| suits_tma) {
+        let exit = match tensor_map(context, &store.place, &buffer, warps)?.filter(|_| suits_tma) {
             Some(map) => Exit::Tma(map),
             None if is_transposed => return Ok(None),
             None => Exit::by_lanes(&buffer, &chunks, cores.c.shape(), context.vector(&store.place))?,
         };
-        Ok(Some(Self { chunks, staging: Some(Staging { buffer, stores, exit }) }))
+        Ok(Some(Self {
+            chunks,
+            staging: Some(Staging { buffer, warps, chunks_per_parcel, first_chunks, stores, exit }),
+        }))
     }
 
     /// The tensor map, if TMA stores the chunks.
@@ -127,6 +151,18 @@ impl ChunkedStore {
             Exit::Tma(map) => Some(map),
             Exit::Lanes { .. } => None,
         }
+    }
+}
+
+impl Staging {
+    /// Those of one tile.
+    pub(crate) fn parcels(&self) -> i64 {
+        self.first_chunks.size()
+    }
+
+    /// Each warp's share of the buffer.
+    pub(super) fn bytes_per_warp(&self) -> i64 {
+        self.buffer.shape.size() as i64 * self.buffer.element.bytes() / self.warps
     }
 }
 

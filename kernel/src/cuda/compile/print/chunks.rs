@@ -1,4 +1,4 @@
-//! A chunk's way from a warp's registers to the output: straight there, or through the warp's buffer in shared memory.
+//! A chunk's way from a warp's registers to the output: straight there, or through a buffer in shared memory.
 
 use super::Printer;
 use super::global::Location;
@@ -8,19 +8,21 @@ use crate::cuda::compile::parameters::Map;
 use crate::cuda::compile::plan::{ChunkedStore, Epilogue, Exit, Staging, StoreRoom};
 use crate::cuda::emit::headers::builtin::sync_warp;
 use crate::cuda::emit::headers::functions::{shared_at, store_words, vector_at};
-use crate::cuda::emit::headers::hopper::{fence_async_proxy, stmatrix, stmatrix_transposed, tma_store_wait};
+use crate::cuda::emit::headers::hopper::{
+    fence_async_proxy, stmatrix, stmatrix_transposed, sync_warpgroup, tma_store_wait,
+};
 use crate::cuda::emit::headers::tiles::{packed, store_elements};
 use crate::cuda::emit::headers::warps::copy_wait;
-use crate::cuda::emit::indexing::{offset, swizzled_offset};
+use crate::cuda::emit::indexing::{offset, split_index, swizzled_offset};
 use crate::cuda::emit::{Expr, Type, Writer};
-use crate::cuda::lower::{Crossing, Held, WarpCopy, extent, gcd};
+use crate::cuda::lower::{AccumulatorChunks, Crossing, Held, WARP, WarpCopy, extent, gcd};
 use crate::tile::ir::Axis;
 
 /// Prints the store of the chunk with this number, from an array of the lane's results.
 pub(super) type StoreChunk<'a> = Box<dyn Fn(&mut Writer, &Expr, &Expr) + 'a>;
 
 impl Staging {
-    /// The 32-bit words that a lane's results of one chunk fill.
+    /// The 32-bit words that a lane's results of one parcel fill.
     pub(super) fn words(&self) -> i64 {
         self.stores.calls() * self.words_per_call()
     }
@@ -29,21 +31,22 @@ impl Staging {
         self.stores.elements_per_call() * self.buffer.element.bytes() / 4
     }
 
-    /// Rounds a lane's results to the output's type, into `words`.
-    pub(super) fn pack(&self, w: &mut Writer, results: &Expr, words: &Expr) {
+    fn declare_words(&self, w: &mut Writer) -> Expr {
+        let ty = Type::U32.array(self.words());
+        // A parcel that lacks some chunks fills their part of the buffer all the same.
+        if self.chunks_per_parcel > 1 { w.zeroed("words", &ty) } else { w.uninitialised("words", &ty) }
+    }
+
+    /// Rounds a lane's results of a chunk to the output's type, into that chunk's `place` among the words of its parcel.
+    fn pack(&self, w: &mut Writer, results: &Expr, words: &Expr, place: &Expr) {
         let element = self.buffer.element.into();
-        w.unrolled("word", self.words(), |w, word| {
-            w.run(words.at(&word).assign(packed(&element, results.clone(), &word)))
+        let count = self.words() / self.chunks_per_parcel;
+        w.unrolled("word", count, |w, word| {
+            w.run(words.at(place * count + &word).assign(packed(&element, results.clone(), &word)))
         });
     }
 
-    fn packed(&self, w: &mut Writer, results: &Expr) -> Expr {
-        let words = w.uninitialised("words", &Type::U32.array(self.words()));
-        self.pack(w, results, &words);
-        words
-    }
-
-    /// Writes each lane's `words` to their places in `buffer`.
+    /// Writes each lane's `words` to their places in `buffer`. `lane` counts through all the warps that fill it.
     fn fill(&self, w: &mut Writer, lane: &Expr, buffer: &Expr, words: &Expr) {
         let Self { buffer: tile, stores, .. } = self;
         let (per_call, zero) = (self.words_per_call(), &Expr::from(0));
@@ -94,12 +97,24 @@ impl<'a> Printer<'a> {
             Exit::Tma(map) => {
                 let corner = self.corner(w, &store.place);
                 self.deferred.iter().for_each(|deferred| deferred.store_all(w));
+                let words = staging.declare_words(w);
+                let (across, per_parcel) = (chunked.chunks.across, staging.chunks_per_parcel);
+                let parcels_across = staging.parcels() * across / chunked.chunks.count();
                 Box::new(move |w, chunk, results| {
-                    self.deferred
-                        .iter()
-                        .for_each(|deferred| deferred.keep_if_late(w, chunk, &corner, staging, results));
-                    let words = staging.packed(w, results);
-                    self.send_by_tma(w, (chunked, map), &corner, chunk, &words);
+                    let (place, parcel, is_full) = match per_parcel {
+                        1 => (0.into(), chunk.clone(), true.into()),
+                        _ => {
+                            let (column, row) = split_index(chunk, across);
+                            let (place, parcel) = split_index(&column, per_parcel);
+                            let is_full = place.equals(per_parcel - 1).or(column.equals(across - 1));
+                            (place, w.index("parcel", parcel + row * parcels_across), is_full)
+                        }
+                    };
+                    staging.pack(w, results, &words, &place);
+                    w.when(is_full, |w| {
+                        self.deferred.iter().for_each(|deferred| deferred.keep_if_late(w, &parcel, &corner, &words));
+                        self.send_by_tma(w, (chunked, map), &corner, &parcel, &words);
+                    });
                 })
             }
             Exit::Lanes { reads, held } => {
@@ -113,7 +128,8 @@ impl<'a> Printer<'a> {
                 let locator = self.locator(w, &store.place, &held.firsts(width));
                 let buffer = self.store_buffer(w, staging, &0.into());
                 Box::new(move |w, chunk, results| {
-                    let words = staging.packed(w, results);
+                    let words = staging.declare_words(w);
+                    staging.pack(w, results, &words, &0.into());
                     staging.fill(w, &self.lane(), &buffer, &words);
                     w.run(sync_warp());
                     let locator = locator.moved(w, chunked.chunks.corner(chunk));
@@ -162,42 +178,49 @@ impl<'a> Printer<'a> {
         self.kernel.room.store_buffers.expect("a staged store has buffers")
     }
 
-    /// Declares a pointer to one of the warp's buffers.
+    /// Declares a pointer to one of the buffers that the warp fills.
     fn store_buffer(&self, w: &mut Writer, staging: &Staging, number: &Expr) -> Expr {
         let room = self.store_room();
         let element = Type::from(staging.buffer.element);
-        let length = room.buffer_bytes / staging.buffer.element.bytes();
-        w.constant(
-            "buffer",
-            &element.pointer(),
-            shared_at(&element, room.start) + (&self.warp_in_block * room.count + number) * length,
-        )
+        let length = staging.warps * room.buffer_bytes / staging.buffer.element.bytes();
+        let first = &self.warp_in_block / staging.warps * room.count;
+        w.constant("buffer", &element.pointer(), shared_at(&element, room.start) + (first + number) * length)
     }
 
-    /// Sends each lane's `words` to a chunk of the tile that starts at `corner`. The warp goes round its ring of buffers,
-    /// and its first lane asks TMA to store each.
+    /// Sends each lane's `words` to a parcel of the tile that starts at `corner`. The warps go round their ring of buffers,
+    /// and the first lane of each asks TMA to store its share.
     pub(super) fn send_by_tma(
         &self,
         w: &mut Writer,
         (chunked, map): (&ChunkedStore, &Map),
         corner: &Corner,
-        chunk: &Expr,
+        parcel: &Expr,
         words: &Expr,
     ) {
         let staging = chunked.staging.as_ref().expect("TMA reads a buffer");
         let ring = self.kernel.store_ring.as_ref().expect("TMA's buffers have a ring");
         let buffer = self.store_buffer(w, staging, &ring.stage());
+        let (share, group) = split_index(&self.warp_in_block, staging.warps);
+        let meet = || if staging.warps > 1 { sync_warpgroup(&group) } else { sync_warp() };
         // Once only the other buffers' stores are pending, this one is free.
         w.when(self.lane().equals(0), |w| w.run(tma_store_wait(self.store_room().count - 1)));
-        w.run(sync_warp());
-        staging.fill(w, &self.lane(), &buffer, words);
+        w.run(meet());
+        staging.fill(w, &(&self.thread % (staging.warps * WARP)), &buffer, words);
         w.run(fence_async_proxy());
-        w.run(sync_warp());
+        w.run(meet());
         w.when(self.lane().equals(0), |w| {
-            let positions = &chunked.chunks.positions;
-            let warp = &self.warp_in_block % extent(&positions.row, 3);
-            let in_tile = [&positions.row, &positions.column].map(|position| offset(position, (0, 0, chunk, &warp)));
-            self.store_by_tma(w, &buffer, map, corner, in_tile);
+            let AccumulatorChunks { positions, across, .. } = &chunked.chunks;
+            let chunk = offset(&staging.first_chunks, parcel);
+            let first_warp = &group * staging.warps % extent(&positions.row, 3);
+            let [row, column] = [&positions.row, &positions.column].map(|of| offset(of, (0, 0, &chunk, &first_warp)));
+            let first_line = share * map.boxes.lines;
+            let chunk_columns = staging.buffer.shape.columns as i64 / staging.chunks_per_parcel;
+            let is_in_tile = match across % staging.chunks_per_parcel {
+                0 => true.into(),
+                _ => (chunk % *across + &first_line / chunk_columns).less_than(*across),
+            };
+            let from = buffer + &first_line * map.boxes.line_length;
+            self.store_by_tma(w, &from, map, corner, [row, column + first_line], is_in_tile);
         });
         w.run(ring.advance());
     }

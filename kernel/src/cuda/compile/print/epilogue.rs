@@ -120,7 +120,7 @@ impl<'a> Printer<'a> {
                 let is_along_rows = self.context.form(place).fastest == Axis::Columns;
                 let width = if is_along_rows { self.access_width(place, &own) } else { 1 };
                 let locator = self.locator(w, place, &own.firsts(width));
-                return Box::new(move |w, chunk| {
+                let load_chunk = move |w: &mut Writer, chunk: &Expr| {
                     let locator = locator.moved(w, chunks.corner(chunk));
                     w.unrolled("vector", chunks.values() / width, |w, vector| {
                         let first = vector * width;
@@ -128,6 +128,15 @@ impl<'a> Printer<'a> {
                             locator.at(w, &(own_number(&first, &0.into()) / width));
                         w.run(load_elements(width, &array + own_number(&first, chunk), address, is_inside, padding));
                     });
+                };
+                let ahead = self.plan.chunks_ahead(epilogue, chunks);
+                if ahead == 0 {
+                    return Box::new(load_chunk);
+                }
+                w.unrolled("chunk", ahead, |w, chunk| load_chunk(w, &chunk));
+                return Box::new(move |w, chunk| {
+                    let later = chunk + ahead;
+                    w.when(later.less_than(chunks.count()), |w| load_chunk(w, &later));
                 });
             }
             _ => {

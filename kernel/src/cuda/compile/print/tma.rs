@@ -154,8 +154,16 @@ impl Printer<'_> {
         ceil_div(present, unit) * (unit * row_bytes)
     }
 
-    /// Stores the box in `buffer` so many rows and columns from `corner`. One thread runs this.
-    pub(super) fn store_by_tma(&self, w: &mut Writer, buffer: &Expr, map: &Map, corner: &Corner, in_tile: [Expr; 2]) {
+    /// Stores the box in `buffer` so many rows and columns from `corner`, if it `is_wanted`. One thread runs this.
+    pub(super) fn store_by_tma(
+        &self,
+        w: &mut Writer,
+        buffer: &Expr,
+        map: &Map,
+        corner: &Corner,
+        in_tile: [Expr; 2],
+        is_wanted: Expr,
+    ) {
         let tensor_map = self.kernel.parameter(&Parameter::Map(map.clone()));
         let [inner, outer] = corner.moved(map, in_tile);
         // A store cannot start below 0. Places are multiples of the tile, so such a box is wholly outside.
@@ -164,6 +172,6 @@ impl Printer<'_> {
             [first, second, third] => tma_store_nested(buffer, &tensor_map, inner, outer, first, second, third),
             batch => tma_store(buffer, &tensor_map, inner, outer, &batch[0]),
         };
-        w.either(can_start, |w| w.run(store), |w| w.run(tma_store_nothing()));
+        w.either(can_start.and(is_wanted), |w| w.run(store), |w| w.run(tma_store_nothing()));
     }
 }

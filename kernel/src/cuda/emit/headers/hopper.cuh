@@ -39,6 +39,9 @@ DEVICE void barrier_wait(u64* barrier, u32 parity) {
       : : "r"(address_of(barrier)), "r"(parity) : "memory");
 }
 
+// A barrier for the warpgroup with this number in the block. `__syncthreads` and `sync_first` have the ones before.
+DEVICE void sync_warpgroup(u32 warpgroup) { asm volatile("bar.sync %0, 128;" : : "r"(2 + warpgroup) : "memory"); }
+
 // Makes this thread's writes to shared memory visible to TMA.
 DEVICE void fence_async_proxy() { asm volatile("fence.proxy.async.shared::cta;" : : : "memory"); }
 

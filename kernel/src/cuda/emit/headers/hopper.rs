@@ -20,6 +20,7 @@ declare! {
     fn barrier_expect(barrier: barrier_type(), bytes: Type::U32);
     fn barrier_arrive_after_copies(barrier: barrier_type());
     fn barrier_wait(barrier: barrier_type(), parity: Type::U32);
+    fn sync_warpgroup(warpgroup: Type::U32);
     fn fence_async_proxy();
 
     fn barrier_arrive_in(block: Type::U32, barrier: barrier_type());
