@@ -23,6 +23,7 @@ usage: cuda PLOT.svg         prints the table, and draws it
 PRODUCTS are any of:
   bf16,16,4096,4096,NT       the order is NN, NT or TN; the first two may end in 80, +gelu or +swiglu,
                              and NT in +blocks (of scales, for e4m3) or +4bit (for bf16)
+  bf16,512,512,64,NT,x32     a batch of 32
   TEXT                       those of the table whose labels have this text, or with `table` all of them
   special[ TEXT]             tiny batches, single rows and exact f32, or those whose labels have this text
   quantised[ TEXT]           the same for block-scaled FP8 and 4-bit weights
@@ -108,6 +109,8 @@ fn products(text: &str) -> Result<Vec<Work>> {
             return Ok(works.into_iter().filter(|work| work.label().contains(part.trim())).collect());
         }
     }
+    let (text, batch) = text.split_once(",x").unwrap_or((text, "1"));
+    let batch = batch.parse::<NonZeroUsize>().context("the batch is not a count")?.get();
     let [input, m, n, k, form] = text.split(',').collect::<Vec<_>>()[..] else {
         let works: Vec<_> =
             work::all().into_iter().filter(|work| text == "table" || work.label().contains(text)).collect();
@@ -131,7 +134,7 @@ fn products(text: &str) -> Result<Vec<Work>> {
     for (own, input) in [(Kind::BlockScaled, Dtype::E4m3), (Kind::Nibbles, Dtype::Bf16)] {
         ensure!(kind != own || (like.input, order) == (input, Order::Nt), "`{form}` is only for {input} and NT");
     }
-    ensure!(kind == Kind::Plain || order != Order::Tn, "TN is only for plain products");
-    let plain = Work::plain(like.input, [m.parse()?, n.parse()?, k.parse()?], order, 1, like.target);
+    ensure!(kind == Kind::Plain || order != Order::Tn && batch == 1, "TN and batches are only for plain products");
+    let plain = Work::plain(like.input, [m.parse()?, n.parse()?, k.parse()?], order, batch, like.target);
     Ok(vec![if kind == Kind::Plain { plain } else { Work { kind, ..plain } }])
 }

@@ -3,21 +3,18 @@
 use std::sync::Arc;
 
 use layout_kernel::cuda::library::{self, BAND_ROWS, Recording, Target};
-use layout_kernel::cuda::lower::{Boxes, MmaInput, Mn, WARP, swizzled_stages};
+use layout_kernel::cuda::lower::{Boxes, MmaInput, WARP, swizzled_stages};
 use layout_kernel::cuda::runtime::Block;
 use layout_kernel::{Schedule, TileOrder};
 use layout_types::DynLayout;
 
 use super::entry::{Entry, LeafUse, MapUse};
 use super::plan::{BackEnd, Design, MAX_SHARED_BYTES, SIMT_VECTOR};
-use super::spec::{Formula, STEP_WORDS, Variant};
+use super::spec::{Finish, STEP_WORDS, Variant};
 use super::{description, program};
 use crate::cuda::select::settings::AMPERE;
 use crate::cuda::{Arch, Dtype, Major};
 use crate::{CustomEpilogue, Error, Tiling};
-
-/// A block of `finish` has one thread for each element of this tile.
-pub(crate) const FINISH_TILE: Mn = Mn::new(4, 32);
 
 /// The swizzle of 4-bit weights has lines of one column's words for a step, which are 64 bytes.
 const WORDS_SWIZZLE_BITS: i64 = 2;
@@ -78,11 +75,11 @@ impl KernelSource {
         Ok(Self { text: description::of(variant, &kernel) + &kernel.text, ..kernel })
     }
 
-    /// For a product of the type `input`. Any grid will do.
-    pub(crate) fn of_finish(input: Dtype, formula: &Formula, custom: Option<&CustomEpilogue>) -> Result<Self, Error> {
-        let entry = Entry::new("finish", None, FINISH_TILE, custom);
-        let recording = Recording::new("finish", &|| program::finish(&entry, input.accumulator(), formula))?;
-        let warps = (FINISH_TILE.m * FINISH_TILE.n / WARP) as usize;
+    /// Any grid will do.
+    pub(crate) fn of_finish(finish: &Finish, custom: Option<&CustomEpilogue>) -> Result<Self, Error> {
+        let entry = Entry::new("finish", None, finish.tile(), custom);
+        let recording = Recording::new("finish", &|| program::finish(&entry, finish))?;
+        let warps = (finish.threads() / WARP) as usize;
         let schedule = Schedule::new().warps(warps).persistent(true).order(TileOrder::Rows);
         let target = Target { arch: Arch::Sm80, capability: AMPERE, shared_bytes: MAX_SHARED_BYTES };
         Ok(Self::new(recording.compile(&entry.assumptions(), &schedule, target, &entry)?, &entry, Tiling(Vec::new())))

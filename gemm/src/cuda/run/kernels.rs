@@ -10,7 +10,7 @@ use crate::cuda::kernel::entry::LeafUse;
 use crate::cuda::kernel::plan::BackEnd;
 use crate::cuda::kernel::repack::{REPACK_THREADS, Repack};
 use crate::cuda::kernel::source::{KernelSource, Map};
-use crate::cuda::kernel::spec::{Formula, Variant};
+use crate::cuda::kernel::spec::{Finish, Formula, Variant};
 use crate::{CustomEpilogue, Error, Tiling};
 
 /// All that a kernel's source follows from.
@@ -18,11 +18,7 @@ use crate::{CustomEpilogue, Error, Tiling};
 #[expect(clippy::large_enum_variant, reason = "most keys are products, and a key is copied")]
 pub(crate) enum KernelKey {
     Product(Variant),
-    /// Adds the parts of a split K, for a product of the type `input`, and runs the epilogue.
-    Finish {
-        input: Dtype,
-        formula: Formula,
-    },
+    Finish(Finish),
     /// Copies an input to a layout that the main kernel can read.
     Repack(Repack),
 }
@@ -87,8 +83,8 @@ impl Kernels {
                 }
                 ("product", KernelSource::of_product(&variant, self.epilogue_of(&variant.formula).as_ref())?)
             }
-            KernelKey::Finish { input, formula } => {
-                ("finish", KernelSource::of_finish(input, &formula, self.epilogue_of(&formula).as_ref())?)
+            KernelKey::Finish(finish) => {
+                ("finish", KernelSource::of_finish(&finish, self.epilogue_of(&finish.formula).as_ref())?)
             }
             KernelKey::Repack(repack) => {
                 let block = Block { threads: REPACK_THREADS as u32, shared_bytes: 0, cluster_size: 1 };

@@ -11,8 +11,8 @@ use super::kernels::{Kernel, KernelKey, Kernels};
 use crate::cuda::Dtype;
 use crate::cuda::kernel::entry::LeafUse;
 use crate::cuda::kernel::repack::Repack;
-use crate::cuda::kernel::source::{FINISH_TILE, Map};
-use crate::cuda::kernel::spec::{Access, BlockScale};
+use crate::cuda::kernel::source::Map;
+use crate::cuda::kernel::spec::{Access, BlockScale, Finish};
 use crate::cuda::select::alignment::{CACHE_LINE, Padded, ceil_div, in_vectors, padded, round_up};
 use crate::cuda::select::batch::{Batch, COLUMNS, ROWS, batch_of, extents, strides, transposed};
 use crate::cuda::select::checked::CheckedProblem;
@@ -265,10 +265,10 @@ impl Schedule {
         kernels: &Kernels,
     ) -> Result<(), Error> {
         let problem = &checked.problem;
-        let formula = checked.formula().for_finish();
-        let kernel = kernels.get(KernelKey::Finish { input: problem.a.element, formula })?;
+        let finish = Finish::new(problem.a.element, checked.formula(), checked.sizes);
+        let kernel = kernels.get(KernelKey::Finish(finish))?;
         let [m, n, batch] = extents(problem.c.layout);
-        let tiles = (ceil_div(m, FINISH_TILE.m) * ceil_div(n, FINISH_TILE.n)).saturating_mul(batch);
+        let tiles = (ceil_div(m, finish.tile().m) * ceil_div(n, finish.tile().n)).saturating_mul(batch);
         if tiles > MAX_BLOCKS {
             return Err(Error::Unsupported(format!("the product has more tiles than the limit of {MAX_BLOCKS}")));
         }

@@ -21,6 +21,9 @@ use crate::problem::Sizes;
 pub(crate) const MAX_BLOCKS: i64 = i32::MAX as i64 - (1 << 20);
 /// Each part of a split K gets at least this many tiles of K.
 const MIN_K_TILES: i64 = 4;
+/// The most parts that K is split into for a fuller last wave, and the share of the time that more parts must save.
+const MAX_EVENING_SPLITS: i64 = 12;
+const LEAST_EVENING_GAIN: f64 = 0.025;
 
 /// One way to compute a problem.
 #[derive(Clone, Copy, Debug)]
@@ -242,6 +245,7 @@ impl Choice {
 }
 
 /// The numbers of parts to try for K: those that give each multiprocessor half a block, or one, two or four.
+/// Multiply-adds are slow enough to gain also from those that only fill the last wave better.
 pub(super) fn splits_to_try(unsplit: &Choice, settings: &Settings) -> Vec<i64> {
     if unsplit.variant.formula.grouped {
         return Vec::new();
@@ -250,6 +254,17 @@ pub(super) fn splits_to_try(unsplit: &Choice, settings: &Settings) -> Vec<i64> {
     let most = unsplit.k_tiles() / MIN_K_TILES;
     let filling = [1, 2, 4, 8].map(|half_blocks| (half_blocks * settings.multiprocessors / 2 / blocks).min(most));
     let mut splits: Vec<_> = filling.into_iter().filter(|&splits| splits > 1).collect();
+    if unsplit.variant.design.back_end == BackEnd::Simt {
+        let turns = |splits: i64| ceil_div(blocks * splits, settings.multiprocessors) as f64 / splits as f64;
+        let mut fewest = turns(1);
+        for more in 2..=most.min(MAX_EVENING_SPLITS) {
+            if turns(more) < fewest * (1.0 - LEAST_EVENING_GAIN) {
+                fewest = turns(more);
+                splits.push(more);
+            }
+        }
+    }
+    splits.sort_unstable();
     splits.dedup();
     splits
 }

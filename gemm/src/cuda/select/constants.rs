@@ -1,6 +1,6 @@
 //! The constants of the cost model, as a value that the fit can vary. `fitted.rs` has their numbers.
 //!
-//! Each is positive. They make the order of the choices come out right, and are not the hardware's figures.
+//! Each is positive. They make the order of the choices come out right, and are only roughly the hardware's figures.
 
 macro_rules! constants {
     ($($(#[$doc:meta])* $name:ident,)*) => {
@@ -35,6 +35,8 @@ constants! {
     /// The first reading of A and B, if they are likely to be in the L2 cache, and if they are not.
     warm_read_rate,
     cold_read_rate,
+    /// Writing a C that is too large to stay there.
+    write_rate,
     /// One multiprocessor's stores to C.
     store_rate,
     /// The copy of an input into the workspace.
@@ -46,6 +48,8 @@ constants! {
 
     /// Each tile's epilogue, whatever its size.
     epilogue_delay,
+    /// Going from one tile to the next, during which the tensor cores stand still.
+    tile_delay,
     /// Each chunk that a warp of `wgmma` stores.
     chunk_delay,
     /// Each of a thread's stores, if C is not stored in vectors.
@@ -56,11 +60,12 @@ constants! {
     load_delay,
     /// The least time for a tile of K.
     stage_delay,
+    /// Starting and ending a kernel, whatever its blocks do.
+    start_delay,
     /// One more kernel in the stream.
     kernel_delay,
-    /// Starting a cluster, and what a cluster of four or more blocks adds to that.
+    /// Starting a cluster.
     cluster_delay,
-    large_cluster_delay,
     /// Adding up the accumulators of a cluster that splits K: for each tile, and for each element.
     cluster_reduction_delay,
     cluster_reduction_element_delay,
@@ -68,8 +73,6 @@ constants! {
     transposed_split_delay,
     /// Blocks that leave no room for those of the next kernel keep that kernel from starting early.
     late_start_delay,
-    /// For each tile of K, a block's only warpgroup waits with no other to use the tensor cores.
-    lone_warpgroup_delay,
 
     // What a `wgmma` main loop loses, as a fraction of its time at the peak.
 
@@ -77,15 +80,10 @@ constants! {
     shared_read_loss,
     /// For each element of A that the instructions read in one multiply-add.
     narrow_instruction_loss,
-    /// For each element that is loaded from global memory in one multiply-add.
+    /// For each element that is loaded from global memory in one multiply-add. That draws power, which limits a product of several waves.
     global_read_loss,
-    /// An M- or N-major input whose extent allows only a swizzle of 64 bytes, or only one of 32.
-    swizzle_64_loss,
+    /// An M- or N-major input whose extent allows only a swizzle of 32 bytes.
     swizzle_32_loss,
-    /// An instruction whose N is no multiple of 64.
-    odd_width_loss,
-    /// A wide tile with fewer than four stages.
-    few_stages_loss,
     /// Power limits FP8, and the widest instruction reads the least from shared memory.
     narrow_fp8_loss,
     /// Promoting the FP8 accumulators of more than one instruction's rows.
@@ -102,20 +100,25 @@ constants! {
     simt_waiting_loss,
     /// For each warp and tile of K, in cycles.
     simt_stage_delay,
+    /// The turns that blocks lose if the last of them come two to some multiprocessors and none to others.
+    simt_straggling,
 
     // How many times as long something takes.
 
     /// A main loop whose only warpgroup must also promote FP8 accumulators.
     lone_promotion_factor,
-    /// A main loop in a ping-pong, and one with three consumers.
+    /// A main loop in a ping-pong.
     ping_pong_factor,
-    three_consumers_factor,
-    /// A main loop in a cluster of four or more blocks, each of which waits for the slowest.
-    large_cluster_factor,
+    /// Multiply-adds draw less power, so the clock is faster.
+    simt_clock_factor,
+    /// Adding the parts of a split K by elements, against adding them in vectors.
+    scalar_finish_factor,
+    /// A main loop of `wgmma` beside another block.
+    crowded_factor,
     /// The arrival of an M- or N-major input whose extent allows no lines of 128 bytes.
     short_lines_factor,
-    /// The loads that neighbouring clusters make together, which the L2 cache serves at once.
-    neighbours_factor,
+    /// The loads of a kernel without multicast.
+    unshared_load_factor,
     /// A load's delay, if the inputs are not in that cache.
     cold_load_factor,
     /// The loads of an M- or N-major input.
@@ -126,6 +129,12 @@ constants! {
     /// An epilogue whose last stores are deferred into the next tile's main loop.
     deferred_factor,
 
-    /// How much faster the busy multiprocessors run for the share of them that stands idle, and leaves them its power.
-    idle_gain,
+    // The L2 cache serves clusters that load the same lines at once. If `r` clusters do, each load costs `r` to the power of
+    // minus this.
+
+    /// For the input that neighbouring clusters share, and for the other.
+    neighbours_exponent,
+    strangers_exponent,
+    /// How many times as large both are without multicast.
+    unshared_exponent_factor,
 }

@@ -5,7 +5,7 @@
 //!
 //! `fit/` fits the [`Constants`] to what `benchmarks/run cuda plans` measures on Hopper.
 
-use layout_kernel::cuda::library::wave_goes_by_rows;
+use layout_kernel::cuda::library::{BAND_ROWS, wave_goes_by_rows};
 use layout_kernel::cuda::lower::{MmaInput, Mn, WARP, WGMMA_ROWS, gcd};
 
 use super::alignment::{ceil_div, round_up};
@@ -13,15 +13,15 @@ use super::batch::{COLUMNS, strides};
 use super::choice::Choice;
 use super::constants::Constants;
 use super::fitted::FITTED;
-use super::settings::{LARGE_CLUSTER, Settings};
+use super::settings::Settings;
 use crate::cuda::kernel::plan::{BackEnd, Design};
-use crate::cuda::kernel::spec::{Access, CLayout, NestForm, Variant};
+use crate::cuda::kernel::spec::{Access, CLayout, Finish, NestForm, Variant};
 use crate::cuda::{Dtype, Major};
 use crate::problem::Sizes;
 
 /// One multiprocessor's peak, in multiply-adds a cycle times the bytes of an input element.
 mod peak {
-    pub(super) const TENSOR_CORES: f64 = 8192.0;
+    pub(super) const TENSOR_CORES: f64 = 4096.0;
     pub(super) const F64_TENSOR_CORES: f64 = 1024.0;
     pub(super) const FMA: f64 = 512.0;
 }
@@ -29,8 +29,12 @@ mod peak {
 /// The percentage of shared memory that stages can fill. The rest is left for what a block keeps beside them.
 const PERCENT_FOR_STAGES: i64 = 95;
 const H100_L2_BYTES: f64 = 50e6;
+/// The most of C that stays in that cache beside A and B.
+const CACHED_OUTPUT_BYTES: f64 = H100_L2_BYTES / 2.0;
 /// The cycles that a block takes for each vector of a nested operand, since its threads find each one's address.
 const NESTED_COPY_DELAY: f64 = 0.6;
+/// The cycles that an epilogue takes to load one element of C, or of an addend as large. From `benchmarks/run cuda own`.
+const EPILOGUE_LOAD_DELAY: f64 = 0.12;
 /// The most columns that a warp stores at a time.
 const WIDEST_CHUNK: i64 = 64;
 /// A multiprocessor's warp schedulers.
@@ -72,7 +76,7 @@ struct Load {
     inside: f64,
     /// What TMA fills with zeros in a tile at the edge, times the share of the waves that wait for such a tile.
     zeros: f64,
-    /// The whole tile, with what other blocks send.
+    /// A whole tile, or all the matrix's rows if they are fewer, with what other blocks send.
     arriving: f64,
     /// Whether its lines run along the rows, and are shorter than the swizzle allows.
     has_short_lines: bool,
@@ -93,7 +97,7 @@ impl Load {
         let overhang = only_if(is_mn_major, (round_up(rows, line) - rows) as f64 / design.tile.rows_of(input) as f64);
         let waiting = (step as f64 / covered as f64).max(1.0 / waves);
         Self {
-            arriving: bytes * design.sharers(input) as f64,
+            arriving: bytes * design.sharers(input) as f64 * (rows as f64 / design.tile.rows_of(input) as f64).min(1.0),
             has_short_lines: is_mn_major && design.tile.rows_of(input) % line != 0,
             inside: bytes * rows as f64 / covered as f64,
             zeros: only_if(design.back_end == BackEnd::Wgmma, bytes * overhang * waiting),
@@ -106,6 +110,20 @@ impl Load {
     }
 }
 
+/// For A and for B, the clusters of a wave that load the same tile. A wave has up to `usable` of the `blocks`.
+fn readers(choice: &Choice, blocks: i64, usable: i64) -> [f64; 2] {
+    let Sizes { m, n, .. } = choice.sizes();
+    let tile = choice.variant.output_tile();
+    let [down, across] = [ceil_div(m, tile.m), ceil_div(n, tile.n)].map(|tiles| tiles as f64);
+    if blocks <= usable {
+        return [across, down];
+    }
+    // A wave is then a part of a band.
+    let in_wave = (usable / choice.variant.design.cluster_size()).max(1) as f64;
+    let height = down.min((BAND_ROWS as i64 / tile.m).max(1) as f64);
+    [(in_wave / height).clamp(1.0, across), height.min(in_wave)]
+}
+
 /// A choice, with those of its counts that no constant changes. The fit works them out once for all the constants it tries.
 pub(super) struct Estimate {
     choice: Choice,
@@ -114,8 +132,6 @@ pub(super) struct Estimate {
     waves: f64,
     /// The multiprocessors that have a block in the first wave.
     active: f64,
-    /// The share of the multiprocessors' turns in which they have no block.
-    idle: f64,
     /// Whether the GPU lacks room for a second such kernel while this one runs.
     leaves_no_room: bool,
     /// The blocks that share a multiprocessor.
@@ -125,16 +141,17 @@ pub(super) struct Estimate {
     loads: [Load; 2],
     /// The input whose tiles neighbouring clusters load together.
     of_neighbours: MmaInput,
-    is_large_cluster: bool,
+    /// For A and for B, the logarithm of the clusters of a wave that load the same tile.
+    log_readers: [f64; 2],
     defers_stores: bool,
     /// Whether the elements of a row of C are apart.
     is_c_transposed: bool,
+    adds_parts_in_vectors: bool,
 }
 
 impl Estimate {
     pub(super) fn new(choice: &Choice, settings: &Settings) -> Self {
         let design = &choice.variant.design;
-        let is_large_cluster = design.cluster_size() >= LARGE_CLUSTER;
         let usable = settings.usable_multiprocessors(design.cluster_size());
         let blocks = choice.tiles() * design.cluster_size();
         let waves = ceil_div(blocks, usable.max(1)) as f64;
@@ -154,14 +171,15 @@ impl Estimate {
             k_tiles: choice.k_tiles() as f64,
             waves,
             active: blocks.min(usable) as f64,
-            idle: 1.0 - blocks as f64 / (waves * settings.multiprocessors as f64),
             leaves_no_room: !fits_twice && 2 * blocks > usable,
             resident: waves.min(room as f64),
             input_bytes: MmaInput::BOTH
                 .map(|input| product(&choice.stored_extents(input)) * design.input.bytes() as f64),
             loads: MmaInput::BOTH.map(|input| Load::new(choice, input, waves)),
             of_neighbours: if goes_by_rows { MmaInput::A } else { MmaInput::B },
-            is_large_cluster,
+            log_readers: readers(choice, blocks, usable).map(f64::ln),
+            adds_parts_in_vectors: Finish::new(design.input, choice.checked.formula(), choice.checked.sizes)
+                .is_in_vectors,
             defers_stores: choice.variant.is_likely_to_defer(),
             is_c_transposed: sizes.n > 1
                 && c.nest.map_or(strides(c.layout)[COLUMNS], |nest| nest.mode(COLUMNS)[0].stride) != 1,
@@ -177,9 +195,13 @@ impl Estimate {
         let repack = |bytes: f64| constants.kernel_delay + bytes / constants.repack_rate;
         let sum_of_element = (splits * variant.design.input.accumulator().bytes()) as f64 / constants.split_k_rate
             + only_if(self.is_c_transposed, constants.transposed_split_delay);
-        overlapped(self.all_tiles(constants), (a_bytes + b_bytes) / read_rate)
+        let sum_of_element = sum_of_element * factor_if(!self.adds_parts_in_vectors, constants.scalar_finish_factor);
+        let c_bytes = product(&[m, n, batch, variant.formula.output.bytes()]);
+        let memory =
+            (a_bytes + b_bytes) / read_rate + only_if(c_bytes > CACHED_OUTPUT_BYTES, c_bytes / constants.write_rate);
+        constants.start_delay
+            + overlapped(self.all_tiles(constants), memory)
             + only_if(variant.design.cluster_size() > 1, constants.cluster_delay)
-            + only_if(self.is_large_cluster, constants.large_cluster_delay)
             + only_if(self.leaves_no_room, constants.late_start_delay)
             + only_if(*repacks_a, repack(a_bytes))
             + only_if(*repacks_b, repack(b_bytes))
@@ -200,24 +222,32 @@ impl Estimate {
             return self.waves * main_loop.max(epilogue) + main_loop.min(epilogue);
         }
         let earlier_epilogue = epilogue * factor_if(self.defers_stores, constants.deferred_factor);
-        self.waves * main_loop + (self.waves - 1.0) * earlier_epilogue + epilogue
+        self.waves * main_loop + (self.waves - 1.0) * (earlier_epilogue + constants.tile_delay) + epilogue
     }
 
     /// One block's main loop for one tile of C.
     fn main_loop(&self, constants: &Constants) -> f64 {
-        let arithmetic = self.arithmetic(constants) / (1.0 + constants.idle_gain * self.idle);
+        let arithmetic = self.arithmetic(constants);
         let bandwidth = self.load(MmaInput::A, constants) + self.load(MmaInput::B, constants);
         let delay = constants.load_delay * factor_if(self.is_cold(), constants.cold_load_factor);
         let latency = delay / (self.choice.variant.design.stages - 1) as f64 / self.resident;
         let arrival: f64 = self.loads.iter().map(|load| load.arrival(constants)).sum();
         let k_tile = [arithmetic, bandwidth, latency, arrival, constants.stage_delay].into_iter().fold(0.0, overlapped);
-        self.k_tiles * k_tile * factor_if(self.is_large_cluster, constants.large_cluster_factor)
+        let is_crowded = self.resident > 1.0 && self.choice.variant.design.back_end == BackEnd::Wgmma;
+        self.k_tiles * k_tile * factor_if(is_crowded, constants.crowded_factor)
     }
 
     /// One block's load of A or B for one tile of K.
     fn load(&self, input: MmaInput, constants: &Constants) -> f64 {
         let Load { inside, zeros, .. } = self.loads[input];
-        let of_byte = overlapped(self.active / constants.l2_rate, 1.0 / constants.load_rate);
+        let cluster = self.choice.variant.design.cluster;
+        let is_unshared = cluster.m * cluster.n == 1;
+        let exponent =
+            if input == self.of_neighbours { constants.neighbours_exponent } else { constants.strangers_exponent };
+        let exponent = exponent * factor_if(is_unshared, constants.unshared_exponent_factor);
+        let share_of_cache =
+            (-exponent * self.log_readers[input]).exp() * factor_if(is_unshared, constants.unshared_load_factor);
+        let of_byte = overlapped(share_of_cache * self.active / constants.l2_rate, 1.0 / constants.load_rate);
         let of_byte = match self.choice.variant.accesses[input] {
             Access::Nested(form) => {
                 of_byte.max(NESTED_COPY_DELAY / (form.vector * self.choice.variant.design.input.bytes()) as f64)
@@ -225,10 +255,7 @@ impl Estimate {
             _ => of_byte,
         };
         let is_mn_major = self.choice.variant.majors[input] == Major::Mn;
-        let is_shared = input == self.of_neighbours && !is_decoding(self.sizes);
-        let factors =
-            factor_if(is_mn_major, constants.mn_major_factor) * factor_if(is_shared, constants.neighbours_factor);
-        inside * of_byte * factors + zeros / constants.zero_rate
+        inside * of_byte * factor_if(is_mn_major, constants.mn_major_factor) + zeros / constants.zero_rate
     }
 
     /// One block's arithmetic for one tile of K.
@@ -256,33 +283,25 @@ impl Estimate {
     fn wgmma_arithmetic(&self, at_peak: f64, reads: f64, constants: &Constants) -> f64 {
         let variant = &self.choice.variant;
         let design = &variant.design;
-        let Design { tile, cluster, stages, .. } = *design;
+        let Design { tile, cluster, .. } = *design;
         let warpgroup = design.warp_tile();
         // Multicast shares each load among the blocks of a cluster.
         let global_reads = 1.0 / (cluster.n * tile.n) as f64 + 1.0 / (cluster.m * tile.m) as f64;
         let narrow_swizzle = |input: MmaInput| {
             let rows = design.consecutive_rows(input, variant.formula.gated);
-            match (variant.majors[input], rows % 64) {
-                (Major::K, _) | (_, 0) => 0.0,
-                (_, 32) => constants.swizzle_64_loss,
-                _ => constants.swizzle_32_loss,
-            }
+            only_if(variant.majors[input] == Major::Mn && rows % 32 != 0, constants.swizzle_32_loss)
         };
         let is_narrow_fp8 = design.input == Dtype::E4m3 && !variant.promoted && warpgroup.n < 256;
         let losses = constants.shared_read_loss * reads
             + constants.narrow_instruction_loss / warpgroup.n as f64
-            + constants.global_read_loss * global_reads
+            + only_if(self.waves > 1.0, constants.global_read_loss * global_reads)
             + narrow_swizzle(MmaInput::A)
             + narrow_swizzle(MmaInput::B)
-            + only_if(warpgroup.n % 64 != 0, constants.odd_width_loss)
-            + only_if(stages < 4 && tile.n > 64, constants.few_stages_loss)
             + only_if(is_narrow_fp8, constants.narrow_fp8_loss)
             + only_if(variant.promoted && warpgroup.m > 64, constants.tall_promotion_loss);
         let factors = factor_if(variant.promoted && design.atom_grid == Mn::new(1, 1), constants.lone_promotion_factor)
-            * factor_if(design.is_ping_pong(), constants.ping_pong_factor)
-            * factor_if(design.consumers() == 3, constants.three_consumers_factor);
-        let waiting = only_if(design.consumers() == 1, constants.lone_warpgroup_delay / self.resident);
-        at_peak * (1.0 + losses) * factors + waiting
+            * factor_if(design.is_ping_pong(), constants.ping_pong_factor);
+        at_peak * (1.0 + losses) * factors
     }
 
     /// The same with multiply-adds.
@@ -301,7 +320,10 @@ impl Estimate {
         let of_schedulers = self.waves * warps / SCHEDULERS;
         let uneven = of_schedulers.ceil() / of_schedulers;
         let waiting = constants.simt_waiting_loss / (self.resident * warps / SCHEDULERS).ceil().powi(2);
-        (at_peak * (1.0 + losses + waiting) + constants.simt_stage_delay * warps) * uneven
+        // Blocks that share a multiprocessor end together, and it then takes as many new ones.
+        let straggling = only_if(self.waves % self.resident != 0.0, constants.simt_straggling / (self.resident - 1.0));
+        let factors = uneven * (1.0 + straggling / self.waves) * constants.simt_clock_factor;
+        (at_peak * (1.0 + losses + waiting) + constants.simt_stage_delay * warps) * factors
     }
 
     /// One block's epilogue for one tile of C.
@@ -317,18 +339,19 @@ impl Estimate {
             CLayout::ColumnVectors => constants.column_vectors_factor,
             CLayout::Strided | CLayout::Nested(_) => constants.strided_factor,
         };
-        let accesses = if formula.reads_c { 2 } else { 1 };
-        let bytes_each = (formula.output.bytes() * accesses) as f64 / formula.halves() as f64;
+        let bytes_each = formula.output.bytes() as f64 / formula.halves() as f64;
+        let loads = (formula.whole_addends() + usize::from(formula.reads_c)) as f64 * EPILOGUE_LOAD_DELAY;
         let activation = only_if(formula.has_function(), constants.activation_delay);
         let reduction =
             constants.cluster_reduction_delay + constants.cluster_reduction_element_delay * (tile.m * tile.n) as f64;
         let width = design.warp_tile().n / formula.halves();
-        let chunks = design.warp_tile().m / WGMMA_ROWS * width / gcd(width, WIDEST_CHUNK);
+        let least_chunk = if formula.c_layout == CLayout::ColumnVectors { WIDEST_CHUNK / 2 } else { 1 };
+        let chunks = design.warp_tile().m / WGMMA_ROWS * ceil_div(width, gcd(width, WIDEST_CHUNK).max(least_chunk));
         let one_by_one = only_if(!formula.c_layout.is_in_vectors(), design.accumulators_per_thread() as f64);
         constants.epilogue_delay
             + one_by_one * constants.element_store_delay
             + only_if(design.back_end == BackEnd::Wgmma, chunks as f64 * constants.chunk_delay)
-            + accumulators * (bytes_each / constants.store_rate * scattering + activation)
+            + accumulators * (bytes_each / constants.store_rate * scattering + loads + activation)
             + only_if(design.cluster_splits_k(), reduction)
     }
 }

@@ -10,7 +10,7 @@ pub(crate) const HOPPER: u32 = 90;
 
 const H100_MULTIPROCESSORS: i64 = 132;
 /// Clusters of this many blocks or more do not pack evenly: an H100 runs them on only 120 of its 132 multiprocessors.
-pub(super) const LARGE_CLUSTER: i64 = 4;
+const LARGE_CLUSTER: i64 = 4;
 const H100_MULTIPROCESSORS_IN_LARGE_CLUSTERS: i64 = 120;
 const A100_MULTIPROCESSORS: i64 = 108;
 const A100_SHARED_BYTES: i64 = 163 * 1024;

@@ -18,7 +18,7 @@ use crate::problem::Sizes;
 const TINY_DEPTH: i64 = 128;
 /// A shorter column of B would leave most lanes of its warp idle.
 const LONG_COLUMN: i64 = 256;
-/// A single row's K is split until each multiprocessor has about this many blocks, or twice as many with shallow steps.
+/// A single row's K is split until each multiprocessor has about this many blocks.
 const ROW_BLOCKS: i64 = 4;
 
 /// Every way to compute a problem that reads its inputs, the likeliest first. There is at least one.
@@ -60,7 +60,6 @@ fn single_row(checked: &CheckedProblem, settings: &Settings) -> Option<Choice> {
     let design = Design::single_row(b.element, has_long_columns, is_in_vectors);
     let unsplit = Choice::new(oriented, design, 1, settings).ok()?;
     // The second kernel is worth its time only if most of the GPU would be idle.
-    let blocks = if is_in_vectors || has_long_columns { ROW_BLOCKS } else { 2 * ROW_BLOCKS };
-    let splits = (blocks * settings.multiprocessors / unsplit.tiles()).min(unsplit.k_tiles() / 2);
+    let splits = (ROW_BLOCKS * settings.multiprocessors / unsplit.tiles()).min(unsplit.k_tiles() / 2);
     if splits > 2 { Choice::new(oriented, design, splits, settings).ok() } else { Some(unsplit) }
 }

@@ -135,9 +135,10 @@ fn counts() -> Picks {
 /// Plain products with every `step`-th tailored design. The orders of B and C take turns.
 pub(super) fn tailored(step: usize) -> Vec<Options> {
     let designs = Pattern::all().flat_map(|pattern| pattern.designs(Dtype::Bf16)).step_by(step);
-    let plain = |(number, design)| {
-        let majors = [Major::K, if number % 3 == 0 { Major::Mn } else { Major::K }];
-        Options::plain(Arch::Sm90a, design, Dtype::Bf16, majors, Storage::Aligned(number % 2))
+    let plain = |(number, design): (usize, Design)| {
+        let reads_mn_major = number % 3 == 0 && design.reads_mn_major(MmaInput::B, false);
+        let majors = [Major::K, if reads_mn_major { Major::Mn } else { Major::K }];
+        Options::plain(Arch::Sm90a, design, Dtype::Bf16, majors, Storage::Aligned(number / 2 % 2))
     };
     designs.enumerate().map(plain).collect()
 }

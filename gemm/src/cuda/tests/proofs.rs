@@ -71,5 +71,5 @@ fn a_plan_that_the_limits_accept_is_followed() {
 
 #[test]
 fn a_tailored_plan_is_followed_with_any_options() {
-    check_all(&tailored_with_options(3), follows_its_plan);
+    check_all(&tailored_with_options(7), follows_its_plan);
 }

@@ -16,7 +16,7 @@ use crate::CustomEpilogue;
 use crate::cuda::kernel::plan::built_in;
 use crate::cuda::kernel::repack::Repack;
 use crate::cuda::kernel::source::KernelSource;
-use crate::cuda::kernel::spec::CustomId;
+use crate::cuda::kernel::spec::{CustomId, Finish, Formula};
 use crate::cuda::select::batch::COLUMNS;
 use crate::cuda::select::choice::Choice;
 use crate::cuda::select::nest::Nest;
@@ -71,9 +71,9 @@ fn all_compile(frame_bytes: u32, all: &[Options]) {
                 &text(KernelSource::of_product(&choice.variant, None))?,
                 choice.variant.capability,
             )?;
-            let formula = choice.checked.formula().for_finish();
+            let finish = Finish::new(options.design.input, choice.checked.formula(), choice.checked.sizes);
             if choice.splits > 1 {
-                compiles_cleanly(&text(KernelSource::of_finish(options.design.input, &formula, None))?, 80)
+                compiles_cleanly(&text(KernelSource::of_finish(&finish, None))?, 80)
             } else {
                 Ok(())
             }
@@ -102,7 +102,7 @@ fn every_plan_of_a_plain_product_compiles_without_spills() {
 #[test]
 #[ignore = "needs NVRTC"]
 fn some_tailored_plans_compile_without_spills() {
-    all_compile(0, &tailored(13));
+    all_compile(0, &tailored(27));
 }
 
 #[test]
@@ -115,6 +115,20 @@ fn tailored_plans_compile_without_spills_exhaustively() {
 #[ignore = "needs NVRTC"]
 fn partial_sums_of_fp8_fit_in_the_registers() {
     all_compile(0, &promoted_mma());
+}
+
+#[test]
+#[ignore = "needs NVRTC"]
+fn large_parts_of_k_are_added_in_vectors() {
+    let mut all = Vec::new();
+    for input in [Dtype::Bf16, Dtype::F64, Dtype::I8] {
+        let checked = layer(input, [300, 400, 4096]).check().unwrap();
+        for oriented in [checked, checked.transposed().unwrap()] {
+            all.push(Finish::new(input, Formula { reads_c: true, ..oriented.formula() }, oriented.sizes));
+        }
+    }
+    assert!(all.iter().all(|finish| finish.is_in_vectors));
+    check_all(&all, |finish| compiles_cleanly(&KernelSource::of_finish(finish, None).unwrap().text, 80));
 }
 
 #[test]

@@ -176,6 +176,8 @@ impl Design {
         let Mn { m: down, n: across } = self.atom_grid;
         let Mnk { m: cluster_rows, n: cluster_columns, .. } = self.cluster_tile();
         let width = self.warp_tile().n;
+        // TMA starts a box only at a multiple of 128 bytes.
+        let aligned_lines = PATTERN_LINES >> self.swizzle.bits;
         // When a cluster splits K, each block has room for every block's accumulators of the warps that it owns.
         let bytes_of_a_warp = WARP * self.accumulators_per_thread() * self.input.accumulator().bytes();
         let exchanged = self.owned_warps() * self.cluster.k * bytes_of_a_warp;
@@ -206,8 +208,8 @@ impl Design {
             cluster_rows <= MAX_CLUSTER_TILE && cluster_columns <= MAX_CLUSTER_TILE
                 => "a cluster's # x # of C is past the limit of # each way", cluster_rows, cluster_columns, MAX_CLUSTER_TILE
                 => "use a smaller tile, or fewer blocks along M or N";
-            width % (PATTERN_LINES * self.cluster.m) == 0
-                => "# blocks cannot each load a multiple of # of B's # columns", self.cluster.m, PATTERN_LINES, width
+            width % (aligned_lines * self.cluster.m) == 0
+                => "# blocks cannot each load a multiple of # of B's # columns", self.cluster.m, aligned_lines, width
                 => "use fewer blocks along M, or change BN";
             !(self.cluster_splits_k() && self.is_ping_pong())
                 => "a cluster that splits K takes one tile, which leaves a second team idle"

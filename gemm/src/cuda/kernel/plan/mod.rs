@@ -18,7 +18,7 @@ use layout_types::{Int, Swizzle, Tuple};
 pub(crate) use limits::{LEAST_MMA_WARP_TILE, MAX_SHARED_BYTES};
 use limits::{accepted, at_build};
 pub(crate) use special::{ROW_LOADS, TINY_SIDE};
-pub(crate) use tailored::{Pattern, WIDTH_UNIT};
+pub(crate) use tailored::Pattern;
 
 use crate::cuda::{Arch, Dtype, Element};
 

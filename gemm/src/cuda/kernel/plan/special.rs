@@ -59,11 +59,16 @@ impl Design {
     }
 
     /// Eight warps multiply one row by some columns of B, with no tensor cores. If B `has_long_columns`, which are
-    /// consecutive, each warp reads its own. Otherwise the warps share 64 columns. Unless B `is_in_vectors`, each
-    /// element takes a load and a register of its own, so a step is half as deep.
+    /// consecutive, each warp reads its own. Otherwise the warps share the columns. Unless B `is_in_vectors`, each
+    /// element takes a load and a register of its own, so a step has half as many. Unaligned rows also share their first and
+    /// last sectors with other blocks, which matters less in a wider tile.
     pub(crate) fn single_row(input: Dtype, has_long_columns: bool, is_in_vectors: bool) -> Self {
-        let (columns, depth) = if has_long_columns { (8, 256) } else { (64, 32) };
-        let depth = if is_in_vectors { depth } else { depth / 2 };
+        let (columns, depth) = match (has_long_columns, is_in_vectors) {
+            (true, true) => (8, 256),
+            (true, false) => (8, 128),
+            (false, true) => (64, 32),
+            (false, false) => (128, 8),
+        };
         Self::in_place(
             BackEnd::Row,
             input,

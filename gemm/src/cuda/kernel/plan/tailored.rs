@@ -5,8 +5,6 @@ use layout_kernel::cuda::lower::{Mn, Mnk};
 use super::{BackEnd, Design, PlanSwizzle};
 use crate::cuda::Dtype;
 
-/// Every width is a multiple of this, which the transposing stores of C and the narrowest swizzle need.
-pub(crate) const WIDTH_UNIT: i64 = 16;
 /// The most shared memory that the stages take. The rest holds barriers, and buffers of C.
 const PIPELINE_BYTES: i64 = 210 << 10;
 /// The same without multicast. Blocks that run further ahead drift apart, and the L2 cache then serves them more slowly.
@@ -36,7 +34,8 @@ impl Pattern {
     /// Its design for every width.
     #[cfg(test)]
     pub(crate) fn designs(self, input: Dtype) -> impl Iterator<Item = Design> {
-        (1..=self.widest / WIDTH_UNIT).filter_map(move |units| self.cut(input, units * WIDTH_UNIT))
+        use layout_kernel::cuda::lower::MMA_COLUMNS;
+        (1..=self.widest / MMA_COLUMNS).filter_map(move |units| self.cut(input, units * MMA_COLUMNS))
     }
 
     /// Its design with this width, unless that breaks a limit.

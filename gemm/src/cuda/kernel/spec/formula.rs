@@ -143,11 +143,6 @@ impl Formula {
         }
     }
 
-    /// The same, for the kernel that adds the parts of K. One such kernel serves every flat C.
-    pub(crate) fn for_finish(self) -> Self {
-        if let CLayout::Nested(_) = self.c_layout { self } else { Self { c_layout: CLayout::Strided, ..self } }
-    }
-
     pub(super) fn has_scales(&self) -> bool {
         self.a_scale.is_some() || self.b_scale.is_some()
     }
@@ -180,11 +175,15 @@ impl Formula {
         self.activation.is_short() && self.custom.is_none_or(|custom| is_short(custom.function))
     }
 
+    /// The addends that have an element for each of C's.
+    pub(crate) fn whole_addends(&self) -> usize {
+        let matrices = [self.bias, self.residual].into_iter().flatten().chain(self.operands());
+        matrices.filter(|matrix| !matrix.is_broadcast() || matrix.nest.is_some()).count()
+    }
+
     /// Whether each result takes only a few instructions, and needs no address of its own for a load or a store.
     pub(crate) fn is_short(&self) -> bool {
-        let mut matrices = [self.bias, self.residual].into_iter().flatten().chain(self.operands());
-        let adds_a_whole_matrix = matrices.any(|matrix| !matrix.is_broadcast() || matrix.nest.is_some());
-        self.c_layout.is_in_vectors() && !self.reads_c && !adds_a_whole_matrix && self.has_short_functions()
+        self.c_layout.is_in_vectors() && !self.reads_c && self.whole_addends() == 0 && self.has_short_functions()
     }
 
     /// The columns of B for each column of C: 2 in a gated product, and otherwise 1.

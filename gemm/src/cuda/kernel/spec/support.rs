@@ -47,7 +47,7 @@ impl Design {
             && formula.output.bytes() == 2
             && !formula.grouped
             && columns > TOO_NARROW_TO_TRANSPOSE
-            && columns % NARROWEST_LINE == 0
+            && (columns % NARROWEST_LINE == 0 || !self.cluster_splits_k())
     }
 
     /// Whether a thread has room beside its accumulators for any epilogue.

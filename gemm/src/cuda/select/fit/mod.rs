@@ -19,10 +19,8 @@ use self::timings::Product;
 use super::constants::Constants;
 use super::fitted::FITTED;
 
-/// What `benchmarks/run cuda plans` wrote, in a file for each GPU. Several runs may follow one another, but a product's times
-/// must all be from one GPU.
-const TIMINGS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../benchmarks/timings");
-const GPUS: [&str; 2] = ["h100", "h200"];
+/// What `benchmarks/run cuda plans` wrote. Several runs may follow one another, but a product's times must all be from one GPU.
+const TIMINGS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../benchmarks/timings/h100.csv");
 const FITTED_FILE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/src/cuda/select/fitted.rs");
 /// One product in this many is held out of the trial fit.
 const HOLD_OUT_EVERY: usize = 4;
@@ -43,12 +41,8 @@ fn source(mut constants: Constants) -> String {
 #[test]
 #[ignore = "rewrites fitted.rs"]
 fn refit_the_cost_model() {
-    let read = |gpu: &str| {
-        let file = format!("{TIMINGS}/{gpu}.csv");
-        let csv = fs::read_to_string(&file).unwrap_or_else(|error| panic!("{file}: {error}"));
-        timings::read(&csv).unwrap_or_else(|error| panic!("{file}: {error}"))
-    };
-    let products: Vec<Product> = GPUS.into_iter().flat_map(read).collect();
+    let csv = fs::read_to_string(TIMINGS).unwrap_or_else(|error| panic!("{TIMINGS}: {error}"));
+    let products = timings::read(&csv).unwrap_or_else(|error| panic!("{TIMINGS}: {error}"));
     assert!(products.len() >= HOLD_OUT_EVERY, "{} products are too few", products.len());
     let all: Vec<&Product> = products.iter().collect();
     let part = |is_held_out: bool| -> Vec<&Product> {

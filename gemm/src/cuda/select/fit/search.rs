@@ -3,7 +3,7 @@
 //! Rprop takes only the sign of each slope, and gives each constant a step of its own. That suits constants whose effects
 //! differ by orders of magnitude.
 
-use super::timings::Product;
+use super::timings::{CYCLES_PER_MICROSECOND, Product};
 use crate::cuda::select::constants::Constants;
 
 const STEPS: usize = 120;
@@ -20,11 +20,13 @@ const TEMPERATURE: f64 = 0.012;
 /// A regret of this size counts double, since the least ratio matters beside the mean.
 const SERIOUS_REGRET: f64 = 0.1;
 /// The weight of the errors in all the relative times. They tell of choices that are never first, and so keep the model sane.
-const ERROR_WEIGHT: f64 = 1.0;
+const ERROR_WEIGHT: f64 = 3.0;
+/// The weight of the error in a product's mean time. It keeps the terms in proportion where the timings tell of only one.
+const LEVEL_WEIGHT: f64 = 0.3;
 /// Errors beyond this are likely to have a cause that the model lacks, and count less than their square.
 const LARGE_ERROR: f64 = 0.1;
 /// The cost of changing a constant by a factor of e. It keeps those that the timings hardly tell of where they are.
-const CHANGE_COST: f64 = 1e-4;
+const CHANGE_COST: f64 = 3e-4;
 
 /// The expected regret of the model's choice, and the errors of its estimates.
 fn loss(product: &Product, constants: &Constants) -> f64 {
@@ -47,7 +49,8 @@ fn loss(product: &Product, constants: &Constants) -> f64 {
         regrets += chance * regret * (1.0 + regret / SERIOUS_REGRET);
         errors += LARGE_ERROR.powi(2) * ((log - regret - mean_error) / LARGE_ERROR).powi(2).ln_1p();
     }
-    regrets / chances + ERROR_WEIGHT * errors / product.timed.len() as f64
+    let level_error = mean_error - (product.timed[0].microseconds * CYCLES_PER_MICROSECOND).ln();
+    regrets / chances + ERROR_WEIGHT * errors / product.timed.len() as f64 + LEVEL_WEIGHT * level_error.powi(2)
 }
 
 /// The constants that choose best for these products, near those of `start`.

@@ -17,8 +17,10 @@ const PRODUCT_COLUMNS: usize = 6;
 const PEER: &str = "cublaslt,0,1";
 const INPUTS: [Dtype; 7] = [Dtype::Bf16, Dtype::F16, Dtype::Tf32, Dtype::F32, Dtype::F64, Dtype::E4m3, Dtype::I8];
 
+/// An H100 under load.
+pub(super) const CYCLES_PER_MICROSECOND: f64 = 1755.0;
 /// Products whose sizes are all round are run far more often than others.
-const ROUND_WEIGHT: f64 = 4.0;
+const ROUND_WEIGHT: f64 = 8.0;
 
 fn is_round(size: i64) -> bool {
     size % 512 == 0 || size.count_ones() == 1
@@ -127,7 +129,8 @@ pub(super) fn simulated(shapes: &[[i64; 3]], choices: usize, truth: &Constants) 
     let mut rows = vec![HEADS.to_owned()];
     for [m, n, k] in shapes {
         let Product { columns, untimed, .. } = Product::new(&format!("bf16,NT,{m},{n},{k},1")).unwrap();
-        let row = |way: &Way| format!("{columns},{},{}", way.columns, way.estimate.cycles(truth) / 1000.0);
+        let row =
+            |way: &Way| format!("{columns},{},{}", way.columns, way.estimate.cycles(truth) / CYCLES_PER_MICROSECOND);
         rows.extend(untimed.iter().take(choices).map(row));
     }
     rows.join("\n")

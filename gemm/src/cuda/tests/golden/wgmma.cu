@@ -251,6 +251,7 @@ extern "C" __global__ void __launch_bounds__(384, 1) __cluster_dims__(2, 1, 1) p
       f32 sum_49[64];
       f32 greatest_53[64];
       // each warp's part of the store of 16 x 64 in shared memory, (row, column) -> offset: Sw<3,3,3> o 0 o ((8,2),(64,1)):((64,512),(1,0))
+      u32 words[16];
       #pragma unroll
       for (u32 chunk = 0; chunk < 2; ++chunk) {
         #pragma unroll
@@ -276,7 +277,6 @@ extern "C" __global__ void __launch_bounds__(384, 1) __cluster_dims__(2, 1, 1) p
         for (u32 value = 0; value < 32; ++value) {
           results[value] = greatest_53[value + chunk * 32] * quick_tanh(sum_49[value + chunk * 32] * (0.7978846f + 0.035677407f * (sum_49[value + chunk * 32] * sum_49[value + chunk * 32]))) + greatest_53[value + chunk * 32];
         }
-        u32 words[16];
         #pragma unroll
         for (u32 word = 0; word < 16; ++word) {
           words[word] = packed<bf16>(results, word);

@@ -14,9 +14,13 @@ fn every_kernel_gives_a_custom_epilogue_its_place_and_its_operands() -> Result<(
     let function = CustomEpilogue::new(|x, at| (x * at.operand(0)).keep(at.column().le(at.row() + 40), at.operand(1)))?;
     let stream = GPU.context().default_stream();
     let ampere = GPU.with_arch(Arch::Sm80)?;
-    for (gpu, [m, n, k], stride) in
-        [(&*GPU, [150, 200, 600], 3), (&*GPU, [1, 77, 2001], 20), (&ampere, [70, 90, 300], 2)]
-    {
+    for (gpu, [m, n, k], stride) in [
+        (&*GPU, [150, 200, 600], 7),
+        (&*GPU, [264, 252, 600], 11),
+        (&*GPU, [256, 264, 600], 11),
+        (&*GPU, [1, 77, 2001], 20),
+        (&ampere, [70, 90, 300], 2),
+    ] {
         let [a, b] = [[m, k, 1], [k, n, 1]].map(|extents| integers(k as u64, extents, bf16::from_f32));
         let (c, row) = (integers(3, [m, n, 1], bf16::from_f32), integers(4, [1, n, 1], bf16::from_f32));
         let mut after = c.data.clone();

@@ -181,7 +181,7 @@ fn a_bias_is_not_read_past_its_end() {
 #[test]
 #[ignore = "needs a Hopper GPU"]
 fn tailored_plans() {
-    each_passes(tailored(5).into_iter(), true);
+    each_passes(tailored(11).into_iter(), true);
 }
 
 /// The usual product takes paths of its own: unrolled epilogues, TMA stores, and chunks that wait for the next tile.
