@@ -1,6 +1,7 @@
 //! The ways to compute a problem, in the order of their estimated times.
 
 use layout_kernel::cuda::element::{on_tensor_cores, per_vector};
+use layout_kernel::cuda::library::in_even_waves;
 use layout_kernel::cuda::lower::{MmaInput, gcd};
 use layout_kernel::cuda::major::consecutive_mode;
 
@@ -222,13 +223,11 @@ impl Choice {
         let design = &self.variant.design;
         let tiles = self.tiles();
         let most_clusters = if design.is_persistent() { tiles.min(resident / design.cluster_size()) } else { tiles };
-        // Launching the fewest clusters that need no more waves leaves more power and cache to each. Ping-pong kernels, whose
-        // tiles are short, gain nothing from that, and the number of tiles of groups is not known.
+        // Ping-pong kernels, whose tiles are short, gain nothing from even waves, and the number of tiles of groups is not known.
         if design.is_ping_pong() || self.variant.formula.grouped {
             return most_clusters * design.cluster_size();
         }
-        let waves = ceil_div(tiles, most_clusters);
-        ceil_div(tiles, waves) * design.cluster_size()
+        in_even_waves(tiles, most_clusters) * design.cluster_size()
     }
 
     /// The tiles of K that a block multiplies for each tile of C.

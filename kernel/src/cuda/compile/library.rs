@@ -98,6 +98,12 @@ pub struct Target {
     pub shared_bytes: i64,
 }
 
+/// The fewest clusters that take `tiles` in no more waves than `most_clusters` do. That leaves more power and cache to each.
+pub fn in_even_waves(tiles: i64, most_clusters: i64) -> i64 {
+    let waves = (tiles + most_clusters - 1) / most_clusters;
+    (tiles + waves - 1) / waves
+}
+
 impl Assumptions {
     fn form(&self) -> Form {
         let leaf = |mode: usize, number: usize| LeafForm {

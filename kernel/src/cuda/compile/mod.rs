@@ -96,9 +96,7 @@ impl Compiled {
             clusters = tiles.min((resident_blocks / cluster_size).max(1));
         }
         if self.has_even_waves && tiles > 0 {
-            // Launching the fewest clusters that need no more waves leaves more power and cache to each.
-            let waves = (tiles + clusters - 1) / clusters;
-            clusters = (tiles + waves - 1) / waves;
+            clusters = library::in_even_waves(tiles, clusters);
         }
         // The driver refuses a grid that is too large.
         u32::try_from(clusters * cluster_size).unwrap_or(u32::MAX)
