@@ -61,6 +61,7 @@ fn tensors_and_atoms() -> impl Iterator<Item = (&'static str, &'static str)> {
 
 /// `TRYCMD=overwrite` rewrites the pages' output.
 #[test]
+#[cfg_attr(not(feature = "gemm"), ignore = "the manual shows `layout emit`, which needs the feature gemm")]
 fn the_manual_shows_what_the_command_prints() {
     let cases = trycmd::TestCases::new();
     cases
