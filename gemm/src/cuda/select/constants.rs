@@ -80,7 +80,7 @@ constants! {
     shared_read_loss,
     /// For each element of A that the instructions read in one multiply-add.
     narrow_instruction_loss,
-    /// For each element that is loaded from global memory in one multiply-add. That draws power, which limits a product of several waves.
+    /// For each element that is loaded from global memory in one multiply-add. That draws power, which limits a long product.
     global_read_loss,
     /// An M- or N-major input whose extent allows only a swizzle of 32 bytes.
     swizzle_32_loss,
@@ -96,6 +96,8 @@ constants! {
     simt_shared_read_loss,
     /// For each element of a K-major input, which is copied by itself, and for each 8 of a stage's depth.
     simt_transposing_loss,
+    /// The same again if both inputs are K-major.
+    simt_both_transposed_loss,
     /// A scheduler with one warp. With more, the loss falls as their square.
     simt_waiting_loss,
     /// For each warp and tile of K, in cycles.

@@ -37,6 +37,8 @@ const NESTED_COPY_DELAY: f64 = 0.6;
 const EPILOGUE_LOAD_DELAY: f64 = 0.12;
 /// The most columns that a warp stores at a time.
 const WIDEST_CHUNK: i64 = 64;
+/// The tiles of K after which a block's start and end count little, and power limits the clock.
+const LONG_RUN: f64 = 128.0;
 /// A multiprocessor's warp schedulers.
 const SCHEDULERS: f64 = 4.0;
 /// The most rows, or columns, that a step of decoding has.
@@ -294,7 +296,7 @@ impl Estimate {
         let is_narrow_fp8 = design.input == Dtype::E4m3 && !variant.promoted && warpgroup.n < 256;
         let losses = constants.shared_read_loss * reads
             + constants.narrow_instruction_loss / warpgroup.n as f64
-            + only_if(self.waves > 1.0, constants.global_read_loss * global_reads)
+            + only_if(self.waves * self.k_tiles >= LONG_RUN, constants.global_read_loss * global_reads)
             + narrow_swizzle(MmaInput::A)
             + narrow_swizzle(MmaInput::B)
             + only_if(is_narrow_fp8, constants.narrow_fp8_loss)
@@ -312,7 +314,8 @@ impl Estimate {
             |input: MmaInput| only_if(majors[input] == Major::K, 1.0 / design.tile.rows_of(input.other()) as f64);
         let losses = constants.simt_read_loss * reads
             + constants.simt_shared_read_loss * (1.0 / warp.m as f64 + 1.0 / warp.n as f64)
-            + constants.simt_transposing_loss
+            + (constants.simt_transposing_loss
+                + only_if(*majors == [Major::K; 2], constants.simt_both_transposed_loss))
                 * (transposed(MmaInput::A) + transposed(MmaInput::B))
                 * (design.tile.k / 8) as f64;
         // A warp stays with one scheduler, which has nothing to issue while its only warp waits.

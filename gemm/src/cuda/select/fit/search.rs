@@ -16,7 +16,7 @@ const SHRINKAGE: f64 = 0.5;
 const NUDGE: f64 = 1e-5;
 
 /// Regret has no slope, so the choice is taken to be random: an estimate this much higher is e times less likely.
-const TEMPERATURE: f64 = 0.012;
+const TEMPERATURE: f64 = 0.006;
 /// A regret of this size counts double, since the least ratio matters beside the mean.
 const SERIOUS_REGRET: f64 = 0.1;
 /// The weight of the errors in all the relative times. They tell of choices that are never first, and so keep the model sane.
