@@ -13,11 +13,11 @@ use super::options::{Options, PAIRWISE, Storage, exhaustive, promoted_mma, tailo
 use super::planning::layer;
 use super::quantised::{with_nibbles, with_scales};
 use crate::CustomEpilogue;
-use crate::cuda::kernel::plan::built_in;
+use crate::cuda::kernel::plan::{Pattern, built_in};
 use crate::cuda::kernel::repack::Repack;
 use crate::cuda::kernel::source::KernelSource;
 use crate::cuda::kernel::spec::{CustomId, Finish, Formula};
-use crate::cuda::select::batch::COLUMNS;
+use crate::cuda::select::batch::{COLUMNS, ROWS};
 use crate::cuda::select::choice::Choice;
 use crate::cuda::select::nest::Nest;
 use crate::cuda::select::problem::{Operand, Problem};
@@ -109,6 +109,28 @@ fn some_tailored_plans_compile_without_spills() {
 #[ignore = "needs NVRTC, and takes long"]
 fn tailored_plans_compile_without_spills_exhaustively() {
     all_compile(0, &tailored(1));
+}
+
+/// A plain product of bf16 with a tailored plan and a column-major C.
+fn by_columns(rows: i64, width: i64, output: Dtype) -> Options {
+    let design = Pattern::all().find(|pattern| pattern.rows == rows).unwrap().cut(Dtype::Bf16, width).unwrap();
+    Options::plain(Arch::Sm90a, design, output, [Major::K; 2], Storage::Aligned(ROWS))
+}
+
+#[test]
+#[ignore = "needs NVRTC"]
+fn a_tile_of_one_parcel_compiles_without_warnings() {
+    all_compile(0, &[by_columns(64, 24, Dtype::Bf16)]);
+}
+
+#[test]
+#[ignore = "needs NVRTC"]
+fn loads_that_run_ahead_leave_registers_for_the_addresses_of_columns() {
+    let reading_c = |rows, width, output| Options { reads_c: true, ..by_columns(rows, width, output) };
+    all_compile(
+        0,
+        &[reading_c(128, 200, Dtype::F32), reading_c(256, 120, Dtype::F32), reading_c(256, 128, Dtype::Bf16)],
+    );
 }
 
 #[test]

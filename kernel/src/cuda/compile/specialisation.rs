@@ -98,6 +98,11 @@ impl LeafForm {
 }
 
 impl Form {
+    /// Whether the source may assume a stride of 1 from a column to the next.
+    pub(super) fn has_consecutive_columns(&self) -> bool {
+        self.modes[COLUMNS][0].stride == Some(1)
+    }
+
     fn of(operand: &Operand, element: Dtype) -> Self {
         let first_leaf = |axis: Axis| operand.modes[axis as usize].leaves()[0];
         let distance = |axis: Axis| {

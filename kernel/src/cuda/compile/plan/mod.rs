@@ -45,7 +45,7 @@ pub use self::threads::{BAND_ROWS, wave_goes_by_rows};
 pub(crate) use self::threads::{Producer, Threads};
 use super::Hardware;
 use super::specialisation::{Form, Specialisation};
-use crate::cuda::lower::{AccumulatorChunks, Held, WARPGROUP, gcd};
+use crate::cuda::lower::{Held, WARPGROUP, gcd};
 use crate::tile::ir::{Axis, Indices, Line, Op, Place, Program, Shape, Value};
 use crate::{Error, Schedule};
 
@@ -156,17 +156,36 @@ impl<'a> Plan<'a> {
         if would_wait && only_sums && is_short { (self.threads.spare_registers() - KEPT_BACK).max(0) } else { 0 }
     }
 
-    /// How many chunks ahead of their use an epilogue's loads of whole tiles run. Each chunk would otherwise wait for memory
-    /// in turn.
-    pub(super) fn chunks_ahead(&self, epilogue: &Epilogue, chunks: &AccumulatorChunks) -> i64 {
+    /// How many chunks ahead of their use an epilogue's loads of whole tiles run. It must have such a load. Each chunk
+    /// would otherwise wait for memory in turn.
+    pub(super) fn chunks_ahead(&self, epilogue: &Epilogue, store: &ChunkedStore) -> i64 {
         /// The addresses and masks of the loads, and a chunk's results.
         const KEPT_BACK: i64 = 8;
+        const REGISTER_BYTES: i64 = 4;
+        const REGISTERS_OF_ADDRESS: i64 = 2;
         let only_sums = self.products.keys().all(|product| self.pipeline.summed.contains_key(product));
         if !self.has_wgmma() || !only_sums || stores::is_long(&self.context, epilogue) {
             return 0;
         }
-        let tiles = epilogue.fused_loads(&self.context).filter(|shape| shape.rows > 1).count() as i64;
-        ((self.threads.spare_registers() - KEPT_BACK) / (tiles * chunks.values()) - 1).clamp(0, chunks.count() - 1)
+        let chunks = &store.chunks;
+        let mut spare = self.threads.spare_registers() - KEPT_BACK;
+        let mut per_value = 0;
+        for definition in epilogue.fused.iter().map(|&value| &self.context.program[value]) {
+            let (Op::Load { place, .. }, 2..) = (&definition.op, definition.shape.rows) else { continue };
+            per_value += (definition.ty.bytes() / REGISTER_BYTES).max(1);
+            if self.context.form(place).has_consecutive_columns() {
+                continue;
+            }
+            // Each column has an offset of its own, which the CUDA compiler keeps for the chunks below.
+            if chunks.count() > chunks.across {
+                spare -= epilogue.accumulators.per_thread().n;
+            }
+            // It also keeps the address of each load that a store will use again.
+            if place.parameter == epilogue.store.place.parameter && store.staging.is_none() {
+                per_value += REGISTERS_OF_ADDRESS;
+            }
+        }
+        (spare / (per_value * chunks.values()) - 1).clamp(0, chunks.count() - 1)
     }
 
     /// The shared memory that a block can have.

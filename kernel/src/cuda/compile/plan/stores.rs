@@ -102,7 +102,7 @@ impl ChunkedStore {
             (Instruction::Wgmma, 2) if is_transposed && warp_columns > TOO_NARROW_TO_TRANSPOSE => {
                 WarpCopy::Matrices { transposed: true }
             }
-            _ if form.modes[Axis::Columns as usize][0].stride != Some(1) || is_transposed => return Ok(None),
+            _ if !form.has_consecutive_columns() || is_transposed => return Ok(None),
             (Instruction::Wgmma, 2) => WarpCopy::Matrices { transposed: false },
             // `stmatrix` needs sm_90, and moves only 16-bit elements.
             _ => WarpCopy::Vector { elements: PAIR },

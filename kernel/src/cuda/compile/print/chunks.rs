@@ -85,7 +85,7 @@ impl<'a> Printer<'a> {
     /// Prints what comes before a tile's first chunk. `held` is the tile's layout.
     pub(super) fn begin_chunks<'s>(&'s self, w: &mut Writer, epilogue: &'a Epilogue, held: &Held) -> StoreChunk<'s> {
         let store = &epilogue.store;
-        let chunked = &self.kernel.room.stores[&store.place.parameter];
+        let chunked = self.store_of(epilogue);
         let Some(staging) = &chunked.staging else { return self.begin_direct_stores(w, epilogue, chunked, held) };
         self.note_shared(w, store.line, "each warp's part of the store", &staging.buffer);
         if self.store_room().is_over_stages {
@@ -107,7 +107,8 @@ impl<'a> Printer<'a> {
                             let (column, row) = split_index(chunk, across);
                             let (place, parcel) = split_index(&column, per_parcel);
                             let is_full = place.equals(per_parcel - 1).or(column.equals(across - 1));
-                            (place, w.index("parcel", parcel + row * parcels_across), is_full)
+                            let parcel = parcel + row * parcels_across;
+                            (place, if staging.parcels() > 1 { w.index("parcel", parcel) } else { 0.into() }, is_full)
                         }
                     };
                     staging.pack(w, results, &words, &place);

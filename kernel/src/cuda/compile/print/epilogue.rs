@@ -11,7 +11,7 @@ use super::Printer;
 use super::global::Location;
 use super::values::Reader;
 use crate::cuda::compile::parameters::c_type;
-use crate::cuda::compile::plan::Epilogue;
+use crate::cuda::compile::plan::{ChunkedStore, Epilogue};
 use crate::cuda::emit::headers::tiles::{element_of_lane, load_elements};
 use crate::cuda::emit::indexing::offset;
 use crate::cuda::emit::{Expr, Writer};
@@ -31,8 +31,8 @@ impl AccumulatorChunks {
 }
 
 impl<'a> Printer<'a> {
-    fn chunks_of(&self, epilogue: &Epilogue) -> &'a AccumulatorChunks {
-        &self.kernel.room.stores[&epilogue.store.place.parameter].chunks
+    pub(super) fn store_of(&self, epilogue: &Epilogue) -> &'a ChunkedStore {
+        &self.kernel.room.stores[&epilogue.store.place.parameter]
     }
 
     /// Whether a value is printed at the start of the tile or at a store, and not where it is defined.
@@ -59,7 +59,7 @@ impl<'a> Printer<'a> {
         let in_lanes = || {
             let warp_columns = epilogue.accumulators.per_thread().n * epilogue.accumulators.lane_grid()?.n;
             let rounds = DynLayout::with_stride((warp_columns + WARP - 1) / WARP, WARP)?;
-            let [_, _, _, warps] = modes(&self.chunks_of(epilogue).positions.column);
+            let [_, _, _, warps] = modes(&self.store_of(epilogue).chunks.positions.column);
             let threads = from_modes([&DynLayout::make_layout(WARP)?, &warps])?;
             // The last round may reach past the tile. Nothing reads what it loads there.
             let shape = Shape { rows: 1, columns: self.program[load].shape.columns + WARP as usize };
@@ -70,7 +70,7 @@ impl<'a> Printer<'a> {
     }
 
     pub(super) fn store_in_chunks(&self, w: &mut Writer, epilogue: &'a Epilogue) {
-        let chunks = self.chunks_of(epilogue);
+        let chunks = &self.store_of(epilogue).chunks;
         let held = self.layout_of(epilogue.store.value);
         let steps: Vec<_> = epilogue.fused.iter().map(|&value| self.fuse(w, epilogue, value, &held)).collect();
         let (elements, ty) = self.packable_reader(w, epilogue.store.value, &held);
@@ -87,7 +87,7 @@ impl<'a> Printer<'a> {
     /// Declares the array of a fused value. `stored` is the layout of the stored tile.
     fn fuse(&self, w: &mut Writer, epilogue: &'a Epilogue, value: Value, stored: &Held) -> ChunkStep<'a> {
         let definition = &self.program[value];
-        let chunks = self.chunks_of(epilogue);
+        let chunks = &self.store_of(epilogue).chunks;
         let own = self.layout_of(value);
         self.at_line(w, definition.line);
         let array = w.uninitialised(&self.name(value), &c_type(definition.ty).array(own.values()));
@@ -129,7 +129,7 @@ impl<'a> Printer<'a> {
                         w.run(load_elements(width, &array + own_number(&first, chunk), address, is_inside, padding));
                     });
                 };
-                let ahead = self.plan.chunks_ahead(epilogue, chunks);
+                let ahead = self.plan.chunks_ahead(epilogue, self.store_of(epilogue));
                 if ahead == 0 {
                     return Box::new(load_chunk);
                 }
