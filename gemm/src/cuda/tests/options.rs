@@ -132,15 +132,24 @@ fn counts() -> Picks {
     [KINDS.len(), INPUTS.len(), OUTPUTS.len(), 5, 5, 5, 2, 2, 3, ACTIVATIONS.len(), 2, 3, 3, 4, 3, 2, 2]
 }
 
-/// Plain products with every `step`-th tailored design. The orders of B and C take turns.
+/// Plain products with every `step`-th tailored design. The orders of B and C take turns, among those that it is chosen for.
 pub(super) fn tailored(step: usize) -> Vec<Options> {
     let designs = Pattern::all().flat_map(|pattern| pattern.designs(Dtype::Bf16)).step_by(step);
     let plain = |(number, design): (usize, Design)| {
         let reads_mn_major = number % 3 == 0 && design.reads_mn_major(MmaInput::B, false);
         let majors = [Major::K, if reads_mn_major { Major::Mn } else { Major::K }];
-        Options::plain(Arch::Sm90a, design, Dtype::Bf16, majors, Storage::Aligned(number / 2 % 2))
+        // An odd multiple of 8 is for a column-major C, or for the few rows of a step of decoding.
+        let is_odd = design.tile.n % 16 != 0;
+        let inner = if is_odd && design.tile.m > 128 { ROWS } else { number / 2 % 2 };
+        let options = Options::plain(Arch::Sm90a, design, Dtype::Bf16, majors, Storage::Aligned(inner));
+        (design.has_spare_registers() || !stores_odd_columns_by_elements(&options)).then_some(options)
     };
-    designs.enumerate().map(plain).collect()
+    designs.enumerate().filter_map(plain).collect()
+}
+
+/// Whether C is column-major, and the warps of a cluster that splits K cannot store it in whole lines.
+pub(super) fn stores_odd_columns_by_elements(Options { design, storage: [_, _, c], .. }: &Options) -> bool {
+    *c == Storage::Aligned(ROWS) && design.tile.n % 16 != 0 && design.cluster_splits_k()
 }
 
 /// Every `step`-th tailored design, each with one of the combinations of [`PAIRWISE`] that it could be chosen for.

@@ -9,7 +9,7 @@ use rand::rngs::SmallRng;
 
 use super::case::Case;
 use super::check_all;
-use super::options::{Options, PAIRWISE, Storage, exhaustive, promoted_mma, tailored};
+use super::options::{Options, PAIRWISE, Storage, exhaustive, promoted_mma, stores_odd_columns_by_elements, tailored};
 use super::planning::layer;
 use super::quantised::{with_nibbles, with_scales};
 use crate::CustomEpilogue;
@@ -108,7 +108,11 @@ fn some_tailored_plans_compile_without_spills() {
 #[test]
 #[ignore = "needs NVRTC, and takes long"]
 fn tailored_plans_compile_without_spills_exhaustively() {
-    all_compile(0, &tailored(1));
+    // The tallest tiles have few registers left for the address of each element.
+    const FRAME_FOR_ELEMENTS: u32 = 32;
+    let (by_elements, in_vectors): (Vec<_>, Vec<_>) = tailored(1).into_iter().partition(stores_odd_columns_by_elements);
+    all_compile(0, &in_vectors);
+    all_compile(FRAME_FOR_ELEMENTS, &by_elements);
 }
 
 /// A plain product of bf16 with a tailored plan and a column-major C.
