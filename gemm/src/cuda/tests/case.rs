@@ -55,6 +55,12 @@ impl Case {
             size(rows, if rows > 128 { 2 } else { 3 }, if options.storage[2] == Storage::Aligned(0) { 8 } else { 1 });
         let n = size(columns / halves, if columns > 128 { 2 } else { 3 }, if in_vectors { 8 } else { 1 });
         let k = size(depth * options.splits, (design.stages + 2) / options.splits + 1, 1);
+        Self::of_size(options, [m, n, k], rng)
+    }
+
+    /// The sizes are those of the kernel's product.
+    pub(super) fn of_size(options: &Options, [m, n, k]: [i64; 3], rng: &mut SmallRng) -> Self {
+        let (design, halves) = (&options.design, 1 + i64::from(options.gated));
         let ([a_count, b_count, c_count], wide) = match options.many {
             Many::One => ([1, 1, 1], n * halves),
             Many::Batch => ([2, 2, 2], n * halves),

@@ -11,6 +11,7 @@ use crate::cuda::kernel::source::KernelSource;
 use crate::cuda::select::batch::{Batch, batch_of, transposed};
 use crate::cuda::select::checked::MAX_EXTENT;
 use crate::cuda::select::choice::{Choice, ranked};
+use crate::cuda::select::cost::cycles;
 use crate::cuda::select::problem::{Factor, Operand, Problem, epilogue_for};
 use crate::cuda::select::role::Role;
 use crate::cuda::select::settings::Settings;
@@ -48,6 +49,18 @@ fn tiles_suit_the_shape_and_k_is_split_when_they_are_few() {
     assert!(skinny.checked.problem.is_transposed && skinny.variant.design.tile.n == 16, "{skinny:?}");
     assert!(choose([64, 64, 1 << 18]).splits >= 32 && choose([4096; 3]).splits == 1);
     assert!(choose([4096, 4096, 512]).variant.design.is_ping_pong());
+}
+
+#[test]
+fn estimates_are_finite_at_the_largest_sizes_and_with_few_multiprocessors() {
+    for shape in [[MAX_EXTENT, 9, 4096], [129, MAX_EXTENT, 1], [9, 9, MAX_EXTENT], [1 << 20; 3]] {
+        for (input, multiprocessors) in [(Dtype::Bf16, 1), (Dtype::Bf16, 16), (Dtype::F32, 3)] {
+            let settings = Settings { multiprocessors, ..Settings::typical(Arch::Sm90a) };
+            for choice in ranked(&layer(input, shape).check().unwrap(), &settings).unwrap() {
+                assert!(cycles(&choice, &settings).is_normal(), "{choice:?}");
+            }
+        }
+    }
 }
 
 #[test]

@@ -2,15 +2,21 @@
 
 use std::collections::HashSet;
 
-use layout_kernel::cuda::lower::WARP;
-use rand::SeedableRng;
+use layout_kernel::cuda::lower::{Mnk, WARP};
 use rand::rngs::SmallRng;
+use rand::{Rng, SeedableRng};
 
 use super::case::Case;
 use super::check_all;
-use super::options::{Options, PAIRWISE, exhaustive, tailored_with_options, unfamiliar};
-use crate::cuda::kernel::plan::BackEnd;
+use super::options::{Options, PAIRWISE, Storage, exhaustive, tailored_with_options, unfamiliar};
+use crate::cuda::element::outputs;
+use crate::cuda::kernel::plan::{BackEnd, Design, PlanSwizzle, built_in};
 use crate::cuda::kernel::source::KernelSource;
+use crate::cuda::kernel::spec::Finish;
+use crate::cuda::select::batch::ROWS;
+use crate::cuda::select::settings::Settings;
+use crate::cuda::select::special::choices;
+use crate::cuda::{Arch, Dtype, Major};
 
 /// The language runs any program somehow. A plan must get its own threads, instructions and pipeline.
 fn follows_its_plan(options: &Options) -> Result<(), String> {
@@ -72,4 +78,45 @@ fn a_plan_that_the_limits_accept_is_followed() {
 #[test]
 fn a_tailored_plan_is_followed_with_any_options() {
     check_all(&tailored_with_options(7), follows_its_plan);
+}
+
+/// A block's share of B need not be a whole pattern of the swizzle, but it must be a multiple of 128 bytes.
+#[test]
+fn blocks_multicast_parts_of_a_pattern() {
+    let mut all = Vec::new();
+    for (input, bits, blocks) in [(Dtype::Bf16, 3, 8), (Dtype::Tf32, 2, 4), (Dtype::E4m3, 1, 2), (Dtype::I8, 3, 2)] {
+        let written = built_in(Arch::Sm90a, input)[0];
+        let design = Design {
+            tile: Mnk { n: 24, ..written.tile },
+            cluster: Mnk::new(blocks, 1, 1),
+            swizzle: PlanSwizzle { bits, ..written.swizzle },
+            ..written
+        };
+        assert!(design.broken_limit().is_none(), "{design}");
+        all.push(Options::plain(Arch::Sm90a, design, outputs(input)[0], [Major::K; 2], Storage::Aligned(ROWS)));
+
+        let too_narrow =
+            Design { cluster: Mnk::new(4, 1, 1), swizzle: PlanSwizzle { bits: 1, ..design.swizzle }, ..design };
+        let broken = too_narrow.broken_limit().unwrap();
+        assert!(broken.as_str().contains("4 blocks cannot each load a multiple of 4 of B's 24 columns"));
+    }
+    check_all(&all, follows_its_plan);
+}
+
+/// Only problems of realistic sizes get tailored plans, and add the parts of K in vectors.
+#[test]
+fn the_first_choice_for_a_large_problem_has_its_kernels() {
+    let rng = &mut SmallRng::seed_from_u64(0);
+    let has_16_bits = |options: &&Options| matches!(options.design.input, Dtype::Bf16 | Dtype::F16);
+    let with_sizes = |options| {
+        let sizes = [(); 3].map(|()| 8 * rng.random_range(1.0..11.0_f64).exp2() as i64);
+        Case::of_size(options, sizes, rng).problem
+    };
+    let problems: Vec<_> = PAIRWISE.iter().filter(has_16_bits).map(with_sizes).collect();
+    check_all(&problems, |problem| {
+        let choice = choices(&problem.check().unwrap(), &Settings::typical(Arch::Sm90a)).unwrap()[0];
+        let finish = Finish::new(problem.a.element, choice.checked.formula(), choice.checked.sizes);
+        let sources = KernelSource::of_product(&choice.variant, None).and(KernelSource::of_finish(&finish, None));
+        sources.map(drop).map_err(|error| format!("{error}: {choice:?}"))
+    });
 }

@@ -56,6 +56,20 @@ pub fn plain_product<E: Float, const M: usize, const N: usize, const K: usize>(c
     c.store(steps.fold(Mat::zeros(), |sums, k| a.load(i, k).mma(b.load(j, k).t(), sums)).cast());
 }
 
+/// Adds a product to its output. The warps form a grid of `DOWN` x `ACROSS`.
+pub fn product_by_warps<const M: usize, const N: usize, const DOWN: i64, const ACROSS: i64>(
+    c: Out<bf16, M, N>,
+    a: In<bf16>,
+    b: In<bf16>,
+) {
+    let [i, j, _] = c.position();
+    let steps = range(0, a.columns().div_ceil(32));
+    let (a, b) = (a.tiles::<M, 32>(0), b.tiles::<N, 32>(0));
+    let warps = make_layout(layout!(({ DOWN }, { ACROSS })));
+    let sums = steps.fold(Mat::zeros(), |sums, k| a.load(i, k).mma_by(warps, b.load(j, k).t(), sums));
+    c.store((sums + c.load().cast::<f32>()).cast());
+}
+
 /// The product of the first 64 columns of A and B, for the tile of an output at this position.
 fn shallow_product<E: Float>(a: In<E>, b: In<E>, [i, j, _]: [Index; 3]) -> Mat<f32, 64, 64> {
     let (a, b) = (a.tiles::<64, 16>(0), b.tiles::<64, 16>(0));

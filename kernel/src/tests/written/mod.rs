@@ -16,8 +16,8 @@ use self::attention::{
 };
 use self::kernels::{
     accumulating_product, counted_products, gated_layer, interleaved_products, linear, long_softmax, moved_mask,
-    plain_product, product_that_overwrites, product_with_history, product_with_stored_scales, rms_norm,
-    scattered_product, softmax, transpose,
+    plain_product, product_by_warps, product_that_overwrites, product_with_history, product_with_stored_scales,
+    rms_norm, scattered_product, softmax, transpose,
 };
 use self::scaled::{block_scaled, scaled_by_tiles, scaled_pages};
 use super::case::{Case, Given};
@@ -277,6 +277,9 @@ cases! {
     store_by_columns_in_a_ping_pong: plain_product::<f16, 64, 48, 32>, plain([200, 100, 40], [Columns, Rows, Rows]),
         Schedule::new().ping_pong(true);
     store_by_columns_with_split_k: plain_product::<f16, 64, 48, 32>, plain([72, 100, 72], [Columns, Rows, Rows]), Schedule::new().split_k(2);
+    store_by_columns_side_by_side: product_by_warps::<64, 96, 4, 2>, plain([72, 109, 72], [Columns, Rows, Rows]);
+    store_by_columns_without_a_producer: product_by_warps::<128, 48, 4, 1>, plain([136, 61, 72], [Columns, Rows, Rows]),
+        Schedule::new().producer(false);
     cluster_that_halves_a_pattern: plain_product::<bf16, 64, 40, 64>, plain([136, 90, 136], [Columns, Rows, Rows]), Schedule::new().cluster(2, 1);
     epilogue_adds_f32_by_rows: accumulating_product::<f32>, plain([72, 68, 64], [Rows; 3]);
     epilogue_adds_f32_by_columns: accumulating_product::<f32>, plain([72, 68, 64], [Columns, Rows, Rows]);
