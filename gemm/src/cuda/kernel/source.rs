@@ -66,8 +66,8 @@ impl KernelSource {
             return Err(refusal(&"its loads of fragments have bank conflicts"));
         }
 
-        for (subject, name) in [("the product", "accumulators (thread,value)"), ("each warp's part", "shared C (M,N)")]
-        {
+        // The second subject starts with "each warp's part" or with "each warpgroup's part".
+        for (subject, name) in [("the product", "accumulators (thread,value)"), ("each warp", "shared C (M,N)")] {
             let found = source.layouts.iter().find(|(own, _)| own.starts_with(subject));
             lines.extend(found.map(|(_, layout)| (name, layout.to_string())));
         }

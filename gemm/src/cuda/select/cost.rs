@@ -348,6 +348,7 @@ impl Estimate {
         let reduction =
             constants.cluster_reduction_delay + constants.cluster_reduction_element_delay * (tile.m * tile.n) as f64;
         let width = design.warp_tile().n / formula.halves();
+        // A column-major C has its narrow chunks stored side by side.
         let least_chunk = if formula.c_layout == CLayout::ColumnVectors { WIDEST_CHUNK / 2 } else { 1 };
         let chunks = design.warp_tile().m / WGMMA_ROWS * ceil_div(width, gcd(width, WIDEST_CHUNK).max(least_chunk));
         let one_by_one = only_if(!formula.c_layout.is_in_vectors(), design.accumulators_per_thread() as f64);

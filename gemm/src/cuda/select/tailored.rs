@@ -12,9 +12,10 @@ use crate::cuda::kernel::spec::CLayout;
 use crate::cuda::{Arch, Dtype, Major};
 use crate::problem::Sizes;
 
-/// With more waves than this, the last one matters too little to be worth another kernel. So does the last tile across, if there
-/// are more than this.
-const MAX_ROUNDS: i64 = 8;
+/// With more waves than this, the last one matters too little to be worth another kernel.
+const MAX_WAVES: i64 = 8;
+/// The same for the last tile across.
+const MAX_TILES_ACROSS: i64 = 8;
 /// The multiples that a width is rounded up to, if lines of B or C run along it: those of the two narrowest swizzles.
 const LINE_UNITS: [i64; 2] = [16, 32];
 
@@ -26,7 +27,7 @@ pub(super) fn designs(checked: &CheckedProblem, settings: &Settings) -> Vec<Desi
     if !has_patterns || formula.gated || formula.grouped || is_decoding(sizes) && sizes.n <= sizes.m {
         return Vec::new();
     }
-    // The few rows of a step of decoding need no lines to be stored in.
+    // A step of decoding has so small a C that its stores need no whole lines.
     let has_lines_along_width = checked.inputs()[MmaInput::B].inner_mode() == consecutive_mode(Major::Mn)
         || formula.c_layout != CLayout::ColumnVectors && !is_decoding(sizes);
     let units: &[i64] = if has_lines_along_width { &LINE_UNITS } else { &[MMA_COLUMNS] };
@@ -39,8 +40,8 @@ pub(super) fn designs(checked: &CheckedProblem, settings: &Settings) -> Vec<Desi
     designs
 }
 
-/// The least width that needs no more waves than the pattern's widest does. Where the waves are many, or a split K would fill
-/// the only one, the least that needs no more tiles across.
+/// The least width that needs no more waves than the pattern's widest does, if the waves are few. If they are many, or if a
+/// split K could fill the only one, the list has the least width that needs no more tiles across.
 fn widths(pattern: &Pattern, sizes @ Sizes { m, n, batch, .. }: Sizes<i64>, settings: &Settings) -> Vec<i64> {
     let cluster = pattern.cluster;
     let cluster_size = cluster.m * cluster.n * cluster.k;
@@ -49,9 +50,9 @@ fn widths(pattern: &Pattern, sizes @ Sizes { m, n, batch, .. }: Sizes<i64>, sett
     let fewest_across = ceil_div(n, pattern.widest * cluster.n);
     let fewest = down.saturating_mul(fewest_across);
 
-    let waves = (1..=MAX_ROUNDS).find(|waves| waves * in_wave >= fewest);
+    let waves = (1..=MAX_WAVES).find(|waves| waves * in_wave >= fewest);
     let may_split = fewest <= in_wave / 2 && !is_decoding(sizes);
-    let keeps_tiles = (waves.is_none() || may_split) && fewest_across * cluster.n <= MAX_ROUNDS;
+    let keeps_tiles = (waves.is_none() || may_split) && fewest_across * cluster.n <= MAX_TILES_ACROSS;
     let across = [waves.map(|waves| waves * in_wave / down), keeps_tiles.then_some(fewest_across)];
     across.into_iter().flatten().map(|across| ceil_div(n, across * cluster.n)).collect()
 }

@@ -126,8 +126,8 @@ impl AccumulatorChunks {
         Ok(DynLayout::with_stride([SIDE; 2], [1, rows])?.composition(&self.places)?)
     }
 
-    /// (thread, value) -> column-major index of what the first `warps` hold of so many `chunks` side by side, if that is
-    /// `rows` neighbouring rows of the tile.
+    /// (thread, value) -> column-major index of a buffer that so many `warps` fill, each with so many `chunks` side by
+    /// side. Those warps must hold `rows` neighbouring rows of the tile.
     pub(crate) fn in_buffer(&self, rows: i64, warps: i64, chunks: i64) -> Result<DynLayout, Error> {
         let [lanes, values, all_chunks, all_warps] = modes(&self.places);
         let threads = from_modes([&lanes, &all_warps.composition(DynLayout::make_layout(warps)?)?])?.coalesce()?;

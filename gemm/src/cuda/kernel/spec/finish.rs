@@ -12,7 +12,7 @@ const SMALL_TILE: Mn = Mn::new(4, 32);
 /// Here each thread takes several elements. The tile is square, so that it suits a C of either order.
 const LARGE_TILE: Mn = Mn::new(32, 32);
 const LARGE_TILE_THREADS: i64 = 256;
-/// With fewer elements than this, a GPU has a thread for each at once.
+/// A C of fewer elements than this gains nothing from vectors, since a GPU runs a thread for each element at once.
 const LEAST_FOR_VECTORS: i64 = 1 << 16;
 
 /// The kernel that adds the parts of a split K, and runs the epilogue.
@@ -30,8 +30,9 @@ impl Finish {
     pub(crate) fn new(input: Dtype, formula: Formula, Sizes { m, n, batch, .. }: Sizes<i64>) -> Self {
         let accumulator = input.accumulator();
         let is_large = m.min(n) >= LARGE_TILE.m && (m * n).saturating_mul(batch) >= LEAST_FOR_VECTORS;
+        // Each row of the parts must be whole vectors. The compiler cannot tell that a gated product's values start on one.
         let is_in_vectors = is_large && !formula.gated && n % per_vector(accumulator) == 0;
-        // Otherwise one kernel serves every flat C.
+        // Without vectors, one kernel serves every flat C.
         let keeps_layout = is_in_vectors || matches!(formula.c_layout, CLayout::Nested(_));
         let c_layout = if keeps_layout { formula.c_layout } else { CLayout::Strided };
         Self { accumulator, formula: Formula { c_layout, ..formula }, is_in_vectors }

@@ -40,6 +40,7 @@ impl Design {
     }
 
     /// Whether the kernel stores a C of [`CLayout::ColumnVectors`] in vectors, which `stmatrix` transposes for 16 bits.
+    /// A warpgroup stores any width together. In a cluster that splits K each warp stores alone, and needs multiples of 16.
     pub(crate) fn stores_columns(&self, formula: &Formula) -> bool {
         let columns = self.warp_tile().n / formula.halves();
         self.back_end == BackEnd::Wgmma

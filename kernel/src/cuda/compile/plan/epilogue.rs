@@ -1,7 +1,8 @@
 //! The stores of tiles that lie in registers as a product's accumulators do, with the work that leads up to them.
 //!
 //! Each warp takes its part of such a tile one *chunk* at a time: it loads what the chunk needs, computes it, and stores
-//! it. So few registers are in use, and one chunk is on its way to memory while the next is computed.
+//! it. So few registers are in use, and one chunk is on its way to memory while the next is computed. Spare
+//! registers let the loads run some chunks ahead.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 

@@ -19,7 +19,7 @@ use crate::cuda::lower::{
 };
 use crate::tile::ir::{Axis, Op, Shape, Unary};
 
-/// A warp's accumulators lie in strips of this many rows, which is its share of a buffer's height.
+/// A warp's accumulators lie in strips of this many rows, which is its share of a parcel's height.
 const STRIP_ROWS: i64 = 16;
 /// The neighbouring columns that a lane holds of a tensor-core instruction.
 const PAIR: i64 = 2;
@@ -54,7 +54,7 @@ pub(crate) struct Staging {
     pub(crate) exit: Exit,
 }
 
-/// How a chunk goes from its buffer to the output.
+/// How a parcel goes from its buffer to the output.
 pub(crate) enum Exit {
     Tma(Map),
     /// The lanes read the buffer row after row, so that their stores coalesce.
@@ -145,7 +145,7 @@ impl ChunkedStore {
         }))
     }
 
-    /// The tensor map, if TMA stores the chunks.
+    /// The tensor map, if TMA stores the parcels.
     pub(crate) fn map(&self) -> Option<&Map> {
         match &self.staging.as_ref()?.exit {
             Exit::Tma(map) => Some(map),
@@ -155,7 +155,7 @@ impl ChunkedStore {
 }
 
 impl Staging {
-    /// Those of one tile.
+    /// The parcels that a warp fills for one tile.
     pub(crate) fn parcels(&self) -> i64 {
         self.first_chunks.size()
     }

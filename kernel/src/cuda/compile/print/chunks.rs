@@ -87,7 +87,9 @@ impl<'a> Printer<'a> {
         let store = &epilogue.store;
         let chunked = self.store_of(epilogue);
         let Some(staging) = &chunked.staging else { return self.begin_direct_stores(w, epilogue, chunked, held) };
-        self.note_shared(w, store.line, "each warp's part of the store", &staging.buffer);
+        let subject =
+            if staging.warps > 1 { "each warpgroup's part of the store" } else { "each warp's part of the store" };
+        self.note_shared(w, store.line, subject, &staging.buffer);
         if self.store_room().is_over_stages {
             w.comment("The warps' buffers lie where the stages were.");
             w.run(copy_wait(0));
@@ -179,7 +181,7 @@ impl<'a> Printer<'a> {
         self.kernel.room.store_buffers.expect("a staged store has buffers")
     }
 
-    /// Declares a pointer to one of the buffers that the warp fills.
+    /// Declares a pointer to one of the buffers that the warp fills, alone or with its warpgroup.
     fn store_buffer(&self, w: &mut Writer, staging: &Staging, number: &Expr) -> Expr {
         let room = self.store_room();
         let element = Type::from(staging.buffer.element);
@@ -203,7 +205,7 @@ impl<'a> Printer<'a> {
         let buffer = self.store_buffer(w, staging, &ring.stage());
         let (share, group) = split_index(&self.warp_in_block, staging.warps);
         let meet = || if staging.warps > 1 { sync_warpgroup(&group) } else { sync_warp() };
-        // Once only the other buffers' stores are pending, this one is free.
+        // Once only the other buffers' stores are pending, the warp's share of this one is free.
         w.when(self.lane().equals(0), |w| w.run(tma_store_wait(self.store_room().count - 1)));
         w.run(meet());
         staging.fill(w, &(&self.thread % (staging.warps * WARP)), &buffer, words);
@@ -216,12 +218,13 @@ impl<'a> Printer<'a> {
             let [row, column] = [&positions.row, &positions.column].map(|of| offset(of, (0, 0, &chunk, &first_warp)));
             let first_line = share * map.boxes.lines;
             let chunk_columns = staging.buffer.shape.columns as i64 / staging.chunks_per_parcel;
-            let is_in_tile = match across % staging.chunks_per_parcel {
+            // The last parcel across may reach past the warpgroup's columns. A neighbour stores the columns there.
+            let is_own = match across % staging.chunks_per_parcel {
                 0 => true.into(),
                 _ => (chunk % *across + &first_line / chunk_columns).less_than(*across),
             };
             let from = buffer + &first_line * map.boxes.line_length;
-            self.store_by_tma(w, &from, map, corner, [row, column + first_line], is_in_tile);
+            self.store_by_tma(w, &from, map, corner, [row, column + first_line], is_own);
         });
         w.run(ring.advance());
     }

@@ -1,7 +1,7 @@
 //! The work that leads up to the store of a product's result, one chunk at a time.
 //!
 //! Each fused value has an array for the whole tile, of which a chunk fills and reads only its own part. So the CUDA
-//! compiler keeps only that part in registers.
+//! compiler keeps only that part in registers, and the parts of any loads that run ahead.
 
 use std::rc::Rc;
 
@@ -18,7 +18,7 @@ use crate::cuda::emit::{Expr, Writer};
 use crate::cuda::lower::{AccumulatorChunks, Held, WARP, from_modes, modes};
 use crate::tile::ir::{Axis, Op, Shape, Value};
 
-/// Prints a value's part of the chunk with this number.
+/// Prints a value's part of the chunk with this number, or of a later chunk if it is a load that runs ahead.
 type ChunkStep<'a> = Box<dyn Fn(&mut Writer, &Expr) + 'a>;
 /// Gives a value's element from its number in a chunk, and the chunk's number.
 type ChunkElement<'a> = Box<dyn Fn(&Expr, &Expr) -> Expr + 'a>;
