@@ -1,7 +1,7 @@
 //! Fits the cost model's constants to timings, so that its first choice loses as little as it can. It needs no GPU:
 //!
 //! ```sh
-//! cargo test -p layout-gemm --features cuda --lib -- --ignored --nocapture refit_the_cost_model
+//! cargo test --release -p layout-gemm --features cuda --lib -- --ignored --nocapture refit_the_cost_model
 //! ```
 //!
 //! A choice's *regret* is the logarithm of its time over that of the fastest choice that was timed for its product.
