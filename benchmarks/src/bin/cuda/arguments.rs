@@ -109,9 +109,9 @@ fn products(text: &str) -> Result<Vec<Work>> {
             return Ok(works.into_iter().filter(|work| work.label().contains(part.trim())).collect());
         }
     }
-    let (text, batch) = text.split_once(",x").unwrap_or((text, "1"));
+    let (product, batch) = text.split_once(",x").unwrap_or((text, "1"));
     let batch = batch.parse::<NonZeroUsize>().context("the batch is not a count")?.get();
-    let [input, m, n, k, form] = text.split(',').collect::<Vec<_>>()[..] else {
+    let [input, m, n, k, form] = product.split(',').collect::<Vec<_>>()[..] else {
         let works: Vec<_> =
             work::all().into_iter().filter(|work| text == "table" || work.label().contains(text)).collect();
         ensure!(!works.is_empty(), "no product of the table has `{text}` in its label");

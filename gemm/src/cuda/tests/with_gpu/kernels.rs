@@ -2,6 +2,8 @@
 
 #![allow(unsafe_code)]
 
+use std::collections::HashSet;
+
 use cudarc::driver::DevicePtr;
 use rand::rngs::SmallRng;
 use rand::seq::IndexedRandom;
@@ -11,6 +13,7 @@ use super::GPU;
 use crate::Error;
 use crate::cuda::element::outputs;
 use crate::cuda::kernel::plan::{BackEnd, built_in};
+use crate::cuda::kernel::spec::Finish;
 use crate::cuda::run::launch::Bindings;
 use crate::cuda::run::schedule::Schedule;
 use crate::cuda::select::problem::Factor;
@@ -163,6 +166,42 @@ fn with_alpha_zero_the_operands_and_their_scales_are_not_read() {
 #[ignore = "needs a Hopper GPU"]
 fn plans_that_the_limits_accept() {
     each_passes(unfamiliar(100).into_iter(), true);
+}
+
+/// For each pair of types and way to have many products, a case whose C is large enough for `finish` to load vectors.
+fn with_large_parts() -> Vec<(u64, Options)> {
+    let is_in_vectors = |(seed, options): &(u64, Options)| {
+        let checked = Case::new(options, &mut SmallRng::seed_from_u64(*seed), false).choice.checked;
+        Finish::new(options.design.input, checked.formula(), checked.sizes).is_in_vectors
+    };
+    let mut seen = HashSet::new();
+    let is_wanted =
+        |(_, options): &(u64, Options)| seen.insert((options.design.input, options.output, options.many as u8));
+    let split = |&options: &Options| Options { splits: if options.many == Many::Groups { 1 } else { 5 }, ..options };
+    let seeded = |options: Options| (0..8).map(|seed| (seed, options)).find(is_in_vectors);
+    PAIRWISE.iter().map(split).filter(Options::is_possible).filter_map(seeded).filter(is_wanted).collect()
+}
+
+#[test]
+fn some_cases_of_each_accumulator_add_their_parts_in_vectors() {
+    let all = with_large_parts();
+    for accumulator in [Dtype::F32, Dtype::F64, Dtype::I32] {
+        let has_type = |(_, options): &(_, Options)| options.design.input.accumulator() == accumulator;
+        assert!(all.iter().any(has_type), "{accumulator}");
+    }
+    assert!(all.iter().filter(|(_, options)| options.splits > 1).count() >= 8);
+    assert!(all.iter().any(|(_, options)| options.many == Many::Groups));
+}
+
+/// Groups cannot split K, so there an alpha of 0 brings in the kernel `finish`.
+#[test]
+#[ignore = "needs a Hopper GPU"]
+fn a_large_c_is_finished_in_vectors() {
+    check_all(&with_large_parts(), |(seed, options)| {
+        let rng = &mut SmallRng::seed_from_u64(*seed);
+        check(&Case::new(options, rng, false), rng, options.splits > 1)
+            .map_err(|error| format!("{error}\n    {options:?}"))
+    });
 }
 
 /// Lanes load a bias 32 columns at a time. With no masks, memcheck would see those past a narrower tile.

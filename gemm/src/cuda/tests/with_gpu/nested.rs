@@ -69,6 +69,19 @@ fn a_batch_may_be_nested_in_every_kernel() -> Result<(), Error> {
     check_choices(&GPU, 3, &Gemm::new(), [&a, &b], Expected { layout: scores, before: &before, after: &after })
 }
 
+#[test]
+#[ignore = "needs a Hopper GPU"]
+fn the_parts_of_a_deep_k_are_added_into_a_large_nested_c() -> Result<(), Error> {
+    let (a, b) = (layout!(({256}, 600):(600, 1)), layout!(({600}, 264):(1, 600)));
+    let c = layout!((({16}, 16), (8, 33)):((4224, 264), (1, 8)));
+    let numbers = integers(1, [264 * 600, 1, 1], bf16::from_f32).data;
+    let (before, mut after) = (vec![0.5_f32; 256 * 264], vec![0.0; 256 * 264]);
+    Gemm::new().run(View::new(&numbers, a)?, View::new(&numbers, b)?, ViewMut::new(&mut after, c)?)?;
+    let numbers = GPU.context().default_stream().clone_htod(&numbers)?;
+    let (a, b) = (DeviceView::new(numbers.as_view(), a)?, DeviceView::new(numbers.as_view(), b)?);
+    check_choices(&GPU, 17, &Gemm::new(), [&a, &b], Expected { layout: c, before: &before, after: &after })
+}
+
 /// The modes in any order in memory, some with gaps and some reversed. The result is the layout, its origin, and a buffer.
 fn random_tensor<T: Copy>(extents: &[usize], from: fn(f32) -> T, rng: &mut SmallRng) -> (DynLayout, usize, Vec<T>) {
     let mut order = Vec::from_iter(0..extents.len());
