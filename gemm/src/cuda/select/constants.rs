@@ -54,7 +54,7 @@ constants! {
     chunk_delay,
     /// Each of a thread's stores, if C is not stored in vectors.
     element_store_delay,
-    /// An activation, for each element.
+    /// An activation other than ReLU, for each element.
     activation_delay,
     /// A load from global memory.
     load_delay,
@@ -125,6 +125,8 @@ constants! {
     cold_load_factor,
     /// The loads of an M- or N-major input.
     mn_major_factor,
+    /// The loads of an input whose lines do not start on sectors, so that neighbouring tiles share some.
+    straddling_factor,
     /// Stores of vectors along columns, and of scattered elements, against stores along rows.
     column_vectors_factor,
     strided_factor,

@@ -9,7 +9,7 @@ use layout_kernel::cuda::library::{BAND_ROWS, wave_goes_by_rows};
 use layout_kernel::cuda::lower::{MmaInput, Mn, WARP, WGMMA_ROWS, gcd};
 
 use super::alignment::{ceil_div, round_up};
-use super::batch::{COLUMNS, strides};
+use super::batch::{COLUMNS, ROWS, strides};
 use super::choice::Choice;
 use super::constants::Constants;
 use super::fitted::FITTED;
@@ -28,11 +28,12 @@ mod peak {
 
 /// The percentage of shared memory that stages can fill. The rest is left for what a block keeps beside them.
 const PERCENT_FOR_STAGES: i64 = 95;
+const SECTOR_BYTES: i64 = 32;
 const H100_L2_BYTES: f64 = 50e6;
 /// The most of C that stays in that cache beside A and B.
 const CACHED_OUTPUT_BYTES: f64 = H100_L2_BYTES / 2.0;
 /// The cycles that a block takes for each vector of a nested operand, since its threads find each one's address.
-const NESTED_COPY_DELAY: f64 = 0.6;
+const NESTED_COPY_DELAY: f64 = 0.7;
 /// The cycles that an epilogue takes to load one element of C, or of an addend as large. From `benchmarks/run cuda own`.
 const EPILOGUE_LOAD_DELAY: f64 = 0.12;
 /// The most columns that a warp stores at a time.
@@ -82,6 +83,8 @@ struct Load {
     arriving: f64,
     /// Whether its lines run along the rows, and are shorter than the swizzle allows.
     has_short_lines: bool,
+    /// Whether some of its lines start inside a sector.
+    straddles_sectors: bool,
 }
 
 impl Load {
@@ -98,7 +101,9 @@ impl Load {
         let is_mn_major = choice.variant.majors[input] == Major::Mn;
         let overhang = only_if(is_mn_major, (round_up(rows, line) - rows) as f64 / design.tile.rows_of(input) as f64);
         let waiting = (step as f64 / covered as f64).max(1.0 / waves);
+        let pitch = strides(choice.checked.inputs()[input].layout)[if is_mn_major { COLUMNS } else { ROWS }];
         Self {
+            straddles_sectors: !choice.repacked[input] && pitch % (SECTOR_BYTES / design.input.bytes()) != 0,
             arriving: bytes * design.sharers(input) as f64 * (rows as f64 / design.tile.rows_of(input) as f64).min(1.0),
             has_short_lines: is_mn_major && design.tile.rows_of(input) % line != 0,
             inside: bytes * rows as f64 / covered as f64,
@@ -110,6 +115,13 @@ impl Load {
     fn arrival(&self, constants: &Constants) -> f64 {
         self.arriving * factor_if(self.has_short_lines, constants.short_lines_factor) / constants.arrival_rate
     }
+}
+
+/// The bytes of A or B. A nested operand may have each element many times, as the patches of an image do.
+fn distinct_bytes(choice: &Choice, input: MmaInput) -> f64 {
+    let operand = choice.checked.inputs()[input];
+    let span = operand.nest.as_ref().map_or(f64::MAX, |nest| nest.span().end as f64 - nest.span().start as f64);
+    product(&choice.stored_extents(input)).min(span) * operand.element.bytes() as f64
 }
 
 /// For A and for B, the clusters of a wave that load the same tile. A wave has up to `usable` of the `blocks`.
@@ -175,8 +187,7 @@ impl Estimate {
             active: blocks.min(usable) as f64,
             leaves_no_room: !fits_twice && 2 * blocks > usable,
             resident: waves.min(room as f64),
-            input_bytes: MmaInput::BOTH
-                .map(|input| product(&choice.stored_extents(input)) * design.input.bytes() as f64),
+            input_bytes: MmaInput::BOTH.map(|input| distinct_bytes(choice, input)),
             loads: MmaInput::BOTH.map(|input| Load::new(choice, input, waves)),
             of_neighbours: if goes_by_rows { MmaInput::A } else { MmaInput::B },
             log_readers: readers(choice, blocks, usable).map(f64::ln),
@@ -234,14 +245,19 @@ impl Estimate {
         let delay = constants.load_delay * factor_if(self.is_cold(), constants.cold_load_factor);
         let latency = delay / (self.choice.variant.design.stages - 1) as f64 / self.resident;
         let arrival: f64 = self.loads.iter().map(|load| load.arrival(constants)).sum();
-        let k_tile = [arithmetic, bandwidth, latency, arrival, constants.stage_delay].into_iter().fold(0.0, overlapped);
+        let copying = self.nested_copy(MmaInput::A) + self.nested_copy(MmaInput::B);
+        let k_tile =
+            [arithmetic, bandwidth, latency, arrival, copying, constants.stage_delay].into_iter().fold(0.0, overlapped);
         let is_crowded = self.resident > 1.0 && self.choice.variant.design.back_end == BackEnd::Wgmma;
         self.k_tiles * k_tile * factor_if(is_crowded, constants.crowded_factor)
     }
 
-    /// One block's load of A or B for one tile of K.
+    /// One block's load of A or B for one tile of K. That of a nested operand counts as a [copy](Self::nested_copy).
     fn load(&self, input: MmaInput, constants: &Constants) -> f64 {
-        let Load { inside, zeros, .. } = self.loads[input];
+        if let Access::Nested(_) = self.choice.variant.accesses[input] {
+            return 0.0;
+        }
+        let Load { inside, zeros, straddles_sectors, .. } = self.loads[input];
         let cluster = self.choice.variant.design.cluster;
         let is_unshared = cluster.m * cluster.n == 1;
         let exponent =
@@ -250,14 +266,17 @@ impl Estimate {
         let share_of_cache =
             (-exponent * self.log_readers[input]).exp() * factor_if(is_unshared, constants.unshared_load_factor);
         let of_byte = overlapped(share_of_cache * self.active / constants.l2_rate, 1.0 / constants.load_rate);
-        let of_byte = match self.choice.variant.accesses[input] {
-            Access::Nested(form) => {
-                of_byte.max(NESTED_COPY_DELAY / (form.vector * self.choice.variant.design.input.bytes()) as f64)
-            }
-            _ => of_byte,
-        };
         let is_mn_major = self.choice.variant.majors[input] == Major::Mn;
-        inside * of_byte * factor_if(is_mn_major, constants.mn_major_factor) + zeros / constants.zero_rate
+        let factors = factor_if(is_mn_major, constants.mn_major_factor)
+            * factor_if(straddles_sectors, constants.straddling_factor);
+        inside * of_byte * factors + zeros / constants.zero_rate
+    }
+
+    /// What the threads of a block take to copy that tile, if the operand is nested.
+    fn nested_copy(&self, input: MmaInput) -> f64 {
+        let Variant { design, accesses, .. } = &self.choice.variant;
+        let Access::Nested(form) = accesses[input] else { return 0.0 };
+        self.loads[input].inside / (form.vector * design.input.bytes()) as f64 * NESTED_COPY_DELAY
     }
 
     /// One block's arithmetic for one tile of K.
@@ -344,7 +363,7 @@ impl Estimate {
         };
         let bytes_each = formula.output.bytes() as f64 / formula.halves() as f64;
         let loads = (formula.whole_addends() + usize::from(formula.reads_c)) as f64 * EPILOGUE_LOAD_DELAY;
-        let activation = only_if(formula.has_function(), constants.activation_delay);
+        let activation = only_if(!formula.has_trivial_functions(), constants.activation_delay);
         let reduction =
             constants.cluster_reduction_delay + constants.cluster_reduction_element_delay * (tile.m * tile.n) as f64;
         let width = design.warp_tile().n / formula.halves();

@@ -5,6 +5,8 @@ use crate::{Activation, CustomEpilogue};
 
 /// A custom epilogue of up to this cost is no longer than the short activations.
 const SHORT_COST: usize = 10;
+/// One of up to this cost is no longer than a bias and a ReLU.
+const TRIVIAL_COST: usize = 2;
 
 /// What a kernel's source knows of a stride.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -164,6 +166,12 @@ impl Formula {
     /// Whether it does more to an element than to scale it and add to it.
     pub(crate) fn has_function(&self) -> bool {
         self.activation != Activation::Identity || self.custom.is_some()
+    }
+
+    /// Whether its functions, if it has any, take too little time to matter.
+    pub(crate) fn has_trivial_functions(&self) -> bool {
+        matches!(self.activation, Activation::Identity | Activation::Relu)
+            && self.custom.is_none_or(|custom| custom.function.cost <= TRIVIAL_COST)
     }
 
     /// Whether its functions take so few instructions that the largest tiles have the registers for them.
