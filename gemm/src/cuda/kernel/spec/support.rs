@@ -73,10 +73,11 @@ impl Design {
         self.has_spare_registers() && !is_crowded || formula.is_short() && loads_fit
     }
 
-    /// Whether it suits inputs that threads copy. Their producer needs registers, and cannot multicast.
+    /// Whether it suits inputs that threads copy. Their producer needs registers, and cannot multicast. It is also what
+    /// limits the kernel, and it goes on during an epilogue, so a ping-pong has nothing to hide.
     pub(crate) fn suits_nested_inputs(&self) -> bool {
         let is_plain = self.consumers() <= 2 && self.cluster.m * self.cluster.n == 1 && self.has_spare_registers();
-        self.back_end != BackEnd::Wgmma || is_plain && !self.has_large_teams()
+        self.back_end != BackEnd::Wgmma || is_plain && !self.is_ping_pong()
     }
 
     /// Whether `mma.sync` has the registers for promoted accumulation. For `wgmma`, a lack of them is an
