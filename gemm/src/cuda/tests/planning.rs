@@ -296,3 +296,14 @@ fn the_emitted_source_matches_its_golden_files() {
         assert_eq!(text, std::fs::read_to_string(path).unwrap().replace("\r\n", "\n"));
     }
 }
+
+#[test]
+fn the_gates_and_the_values_of_a_layer_share_their_instructions() {
+    let mut problem = layer(Dtype::Bf16, [4096, 2 * 14336, 4096]);
+    problem.c = layer(Dtype::Bf16, [4096, 14336, 4096]).c;
+    problem.extras.is_gated = true;
+    let variant = best(&problem, &Settings::typical(Arch::Sm90a)).variant;
+    let text = KernelSource::of_product(&variant, None).unwrap().text;
+    assert_eq!(text.matches("wgmma.mma_async").count(), 1);
+    assert!(text.contains(&format!("m64n{}k16", variant.design.tile.n)), "{}", variant.design);
+}

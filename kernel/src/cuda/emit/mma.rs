@@ -34,20 +34,35 @@ fn first_elements(array: &Expr, count: i64) -> Vec<Expr> {
 
 /// Defines `multiply(accumulators, descriptor of A, descriptor of B, accumulate)`, for tiles with these majors.
 pub fn define_wgmma(w: &mut Writer, mma: &Mma, [of_a, of_b]: [Major; 2]) -> Function {
-    define_any_wgmma(w, mma, Some(of_a), of_b)
+    define_any_wgmma(w, mma, &["accumulators"], Some(of_a), of_b)
+}
+
+/// [`define_wgmma`], which takes one array of accumulators for each half of its columns.
+pub fn define_wgmma_in_halves(w: &mut Writer, mma: &Mma, [of_a, of_b]: [Major; 2]) -> Function {
+    define_any_wgmma(w, mma, &["left_accumulators", "right_accumulators"], Some(of_a), of_b)
 }
 
 /// [`define_wgmma`], which takes a fragment of A in registers in place of its descriptor.
 pub fn define_wgmma_on_fragment(w: &mut Writer, mma: &Mma, major_of_b: Major) -> Function {
-    define_any_wgmma(w, mma, None, major_of_b)
+    define_any_wgmma(w, mma, &["accumulators"], None, major_of_b)
 }
 
-fn define_any_wgmma(w: &mut Writer, mma: &Mma, major_of_a: Option<Major>, major_of_b: Major) -> Function {
+/// `arrays` names the parameters that hold the accumulators, in equal parts.
+fn define_any_wgmma(
+    w: &mut Writer,
+    mma: &Mma,
+    arrays: &[&str],
+    major_of_a: Option<Major>,
+    major_of_b: Major,
+) -> Function {
     const PLACEHOLDERS_PER_LINE: i64 = 16;
     /// A thread's part of 64 rows of 32 bytes.
     const FRAGMENT_WORDS: i64 = 4;
     let mut signature = Signature::new("multiply", Type::Void);
-    let accumulators = signature.value("accumulators", &Type::from(mma.input.accumulator()).pointer());
+    let pointer = Type::from(mma.input.accumulator()).pointer();
+    let per_array = mma.accumulators() / arrays.len() as i64;
+    let accumulators: Vec<_> =
+        arrays.iter().flat_map(|name| first_elements(&signature.value(name, &pointer), per_array)).collect();
     let mut inputs = match major_of_a {
         Some(_) => vec![signature.value("a", &Type::U64)],
         None => first_elements(&signature.value("a", &Type::U32.const_pointer()), FRAGMENT_WORDS),
@@ -81,7 +96,7 @@ fn define_any_wgmma(w: &mut Writer, mma: &Mma, major_of_a: Option<Major>, major_
 
     w.comment("accumulators = A * B, or with `accumulate`, accumulators += A * B.");
     w.function(signature, |w| {
-        w.assembly(&ptx, &first_elements(&accumulators, count), &inputs);
+        w.assembly(&ptx, &accumulators, &inputs);
     })
 }
 

@@ -295,5 +295,8 @@ cases! {
     block_scaled_ping_pong: block_scaled::<f16, 64, 32, 32>, with_block_scales(SIZES, 6, 32, Packed), Schedule::new().ping_pong(true);
     products_scaled_by_tiles: scaled_by_tiles, plain([72, 56, 160], [Rows; 3]).into_iter().chain([tensor([72, 160, 1], Rows, Small)]).collect();
     scaled_pages_without_a_producer: scaled_pages, with_scaled_pages(), Schedule::new().producer(false);
+    gated_layer_in_one_instruction: gated_layer::<bf16, 128, 40, 64>, layer([140, 72, 336], Rows);
+    gated_layer_in_a_cluster: gated_layer::<f16, 256, 80, 64>, layer([270, 88, 136], Rows), Schedule::new().cluster(2, 1);
+    gated_layer_in_a_ping_pong: gated_layer::<bf16, 64, 32, 16>, layer([140, 40, 72], Rows), Schedule::new().ping_pong(true);
     gated_layer_packed: gated_layer::<f16, 64, 48, 32>, layer([70, 53, 72], Packed);
 }

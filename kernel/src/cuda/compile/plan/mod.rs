@@ -10,6 +10,7 @@
 //! | `products.rs` | Each product's instruction and tiling, and how it reads its operands |
 //! | `staging.rs` | Which loads go straight to shared memory, in which layout, and by which instruction |
 //! | `rings.rs` | Which staged loads run ahead, and in which buffers |
+//! | `twins.rs` | Which two products share their instructions |
 //! | `scales_ahead.rs` | Which loads of scalars start an iteration early |
 //! | `inference.rs` | The thread-value layout of every other tile |
 //! | `epilogue.rs`, `stores.rs` | What is computed a chunk at a time on its way to a store, and how the chunks reach memory |
@@ -29,6 +30,7 @@ mod scales_ahead;
 mod staging;
 mod stores;
 mod threads;
+mod twins;
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -37,12 +39,13 @@ pub(crate) use self::epilogue::Epilogue;
 pub(crate) use self::facts::{Facts, is_product_in, untransposed};
 pub(crate) use self::products::{Factor, Instruction, ProductPlan, Reading, Source, TensorCores};
 pub(crate) use self::rings::{Group, Pipeline, Stage, Timing};
-pub(crate) use self::room::{Budget, Room, StoreRoom};
+pub(crate) use self::room::{Budget, Room, StoreRoom, TileRoom};
 pub(crate) use self::staging::{Fill, StagedLoad};
 pub use self::stores::TOO_NARROW_TO_TRANSPOSE;
 pub(crate) use self::stores::{ChunkedStore, Exit, Staging};
 pub use self::threads::{BAND_ROWS, wave_goes_by_rows};
 pub(crate) use self::threads::{Producer, Threads};
+pub(crate) use self::twins::Twins;
 use super::Hardware;
 use super::specialisation::{Form, Specialisation};
 use crate::cuda::lower::{Held, WARPGROUP, gcd};
@@ -72,6 +75,7 @@ pub(crate) struct Plan<'a> {
     pub(super) products: BTreeMap<Value, ProductPlan>,
     pub(super) staged: BTreeMap<Value, StagedLoad>,
     pub(super) pipeline: Pipeline,
+    twins: Option<Twins>,
     /// The loads that start an iteration early, each with the product during which it starts.
     pub(super) scales_ahead: BTreeMap<Value, Value>,
     /// The layout of each tile that has one. Scalars, staged loads and tiles that are computed anywhere have none.
@@ -122,7 +126,30 @@ impl<'a> Plan<'a> {
         pipeline.keep_multistage_in_place(program, &layouts);
         let epilogues = epilogue::find_all(&context, &products, &layouts);
         let scales_ahead = scales_ahead::find(&context, &products);
-        Ok(Self { context, threads, cluster, split, products, staged, pipeline, scales_ahead, layouts, epilogues })
+        let twins = None;
+        let plan = Self {
+            context,
+            threads,
+            cluster,
+            split,
+            products,
+            staged,
+            pipeline,
+            twins,
+            scales_ahead,
+            layouts,
+            epilogues,
+        };
+        Ok(Self { twins: Twins::find(&plan), ..plan })
+    }
+
+    /// Whether a product is in a loop that only adds up products, all of which leave their sums in their addends' registers.
+    pub(super) fn adds_in_place(&self, value: Value) -> bool {
+        let is_in_place = |product: &Value| {
+            let addend = self.context.program[*product].op.operands().pop().expect("a summed product has an addend");
+            !self.products[product].is_promoted && self.layouts.get(&addend) == self.layouts.get(product)
+        };
+        self.pipeline.summed.get(&value).is_some_and(|all| all.iter().all(is_in_place))
     }
 
     pub(super) fn has_wgmma(&self) -> bool {
@@ -186,6 +213,11 @@ impl<'a> Plan<'a> {
             }
         }
         (spare / (per_value * chunks.values()) - 1).clamp(0, chunks.count() - 1)
+    }
+
+    /// With one stage, each product waits for its own instructions.
+    pub(super) fn twins_with(&self, stages: i64) -> Option<&Twins> {
+        self.twins.as_ref().filter(|_| stages > 1)
     }
 
     /// The shared memory that a block can have.

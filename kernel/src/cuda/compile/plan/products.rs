@@ -27,7 +27,7 @@ const MAX_OUTER_STEPS: usize = 32;
 const MAX_ODD_INTEGER_COLUMNS: i64 = 24;
 /// The columns of B that one `ldmatrix` loads. Every N of `wgmma` that is a multiple of it exists for every type.
 const COLUMN_STEP: i64 = 16;
-const MAX_WGMMA_COLUMNS: i64 = 256;
+pub(super) const MAX_WGMMA_COLUMNS: i64 = 256;
 /// Every instruction takes this many bytes of K.
 const DEPTH_BYTES: i64 = 32;
 /// The first compute capability, times ten, whose `mma.sync` takes FP8.

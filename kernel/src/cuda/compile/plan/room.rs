@@ -50,10 +50,17 @@ pub(crate) struct Room {
 
 pub(crate) struct RingRoom {
     pub(crate) stages: i64,
-    /// Where the first stage of each tile is. The others follow it.
-    pub(crate) tiles: Vec<i64>,
+    pub(crate) tiles: Vec<TileRoom>,
     /// If the ring has barriers: a `full` one for each stage, and then an `empty` one for each.
     pub(crate) barriers: i64,
+}
+
+/// Where the stages of one tile lie.
+#[derive(Clone, Copy)]
+pub(crate) struct TileRoom {
+    pub(crate) start: i64,
+    /// From one stage to the next.
+    pub(crate) pitch: i64,
 }
 
 #[derive(Clone, Copy)]
@@ -136,9 +143,10 @@ impl Room {
     pub(crate) fn new(plan: &Plan<'_>, budget: Budget) -> Result<Self, Error> {
         let mut bytes = 0;
         let mut rings = Vec::new();
-        for ring in &plan.pipeline.rings {
+        for (number, ring) in plan.pipeline.rings.iter().enumerate() {
             let stages = budget.stages_of(ring);
-            let tiles = ring.stage.tiles.iter().map(|tile| take(&mut bytes, stages * tile.bytes())).collect();
+            let stacked = plan.twins_with(budget.stages).and_then(|twins| twins.tiles_in(&plan.pipeline, number));
+            let tiles = place_tiles(&mut bytes, &ring.stage.tiles, stages, stacked);
             rings.push(RingRoom { stages, tiles, barriers: 0 });
         }
         // The blocks that split K send their accumulators to where the stages were.
@@ -182,6 +190,23 @@ impl Room {
     pub(crate) fn handed_over(&self, teams: i64) -> i64 {
         self.turns + teams * BARRIER_BYTES
     }
+}
+
+/// Each tile's stages follow one another, except that in each stage the two `stacked` tiles do.
+fn place_tiles(bytes: &mut i64, tiles: &[SharedTile], stages: i64, stacked: Option<[usize; 2]>) -> Vec<TileRoom> {
+    let mut rooms = Vec::new();
+    for (number, tile) in tiles.iter().enumerate() {
+        let pitch = match stacked {
+            Some([upper, _]) if number == upper => 2 * tile.bytes(),
+            Some([_, lower]) if number == lower => 0,
+            _ => tile.bytes(),
+        };
+        rooms.push(TileRoom { start: take(bytes, stages * pitch), pitch });
+    }
+    if let Some([upper, lower]) = stacked {
+        rooms[lower] = TileRoom { start: rooms[upper].start + tiles[upper].bytes(), ..rooms[upper] };
+    }
+    rooms
 }
 
 /// Adds `size` to the bytes in use, and gives where that part starts.

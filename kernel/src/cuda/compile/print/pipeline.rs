@@ -6,7 +6,7 @@ use super::global::Location;
 use super::values::{Buffer, Reader, Storage};
 use super::{Kernel, Printer};
 use crate::cuda::compile::parameters::c_type;
-use crate::cuda::compile::plan::{Fill, Group, StagedLoad, Timing};
+use crate::cuda::compile::plan::{Fill, Group, StagedLoad, TileRoom, Timing};
 use crate::cuda::emit::headers::functions::shared_at;
 use crate::cuda::emit::headers::hopper::{barrier_arrive, barrier_arrive_in, barrier_wait, fence_async_proxy};
 use crate::cuda::emit::headers::warps::{copy_async, copy_commit, copy_wait};
@@ -36,13 +36,13 @@ impl<'a> Printer<'a> {
 
     /// Each load of a group, with its tile in this stage.
     pub(super) fn tiles_of(&self, group: &'a Group, stage: &Expr) -> Vec<(Value, Buffer)> {
-        let starts = &self.kernel.room.rings[group.ring].tiles;
-        let buffer = |(&load, &start): (&Value, &i64)| {
+        let rooms = &self.kernel.room.rings[group.ring].tiles;
+        let buffer = |(&load, &TileRoom { start, pitch }): (&Value, &TileRoom)| {
             let tile = &self.plan.staged[&load].tile;
             let base = shared_at(&c_type(self.program[load].ty), start);
-            (load, Buffer { base, offset: stage * (tile.bytes() / tile.element.bytes()) })
+            (load, Buffer { base, offset: stage * (pitch / tile.element.bytes()) })
         };
-        group.loads.iter().zip(starts).map(buffer).collect()
+        group.loads.iter().zip(rooms).map(buffer).collect()
     }
 
     pub(super) fn note_stage(&self, w: &mut Writer, load: Value) {
@@ -59,6 +59,11 @@ impl<'a> Printer<'a> {
     pub(super) fn bind_stage(&self, w: &mut Writer, group: &'a Group, stage: &Expr) {
         for (load, Buffer { base, offset }) in self.tiles_of(group, stage) {
             self.note_stage(w, load);
+            // No instruction names this tile, so its variables would be unused.
+            if self.plan.twins_with(self.kernel.room.stages).is_some_and(|twins| twins.lower_load == load) {
+                self.bind(load, Storage::Shared(Buffer { base, offset }));
+                continue;
+            }
             let base = w.constant(&self.name(load), base.ty(), &base);
             self.bind(load, Storage::Shared(Buffer { base, offset: w.index("stage", offset) }));
         }

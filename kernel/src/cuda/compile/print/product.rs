@@ -14,7 +14,9 @@ use crate::cuda::element::per_vector;
 use crate::cuda::emit::headers::functions::multiply_add;
 use crate::cuda::emit::headers::hopper::{descriptor, fence_accumulator, wgmma_commit, wgmma_fence, wgmma_wait};
 use crate::cuda::emit::indexing::{offset, swizzled_offset};
-use crate::cuda::emit::mma::{define_mma_sync, define_outer_product, define_wgmma, define_wgmma_on_fragment};
+use crate::cuda::emit::mma::{
+    define_mma_sync, define_outer_product, define_wgmma, define_wgmma_in_halves, define_wgmma_on_fragment,
+};
 use crate::cuda::emit::{Counter, Expr, Function, Type, Writer};
 use crate::cuda::lower::{Held, MmaInput, WARPGROUP};
 use crate::tile::ir::{self, Axis, Product, Value};
@@ -30,6 +32,14 @@ pub(super) fn define_instructions(w: &mut Writer, plan: &Plan<'_>, room: &Room) 
     for (&value, product) in &plan.products {
         let Some(cores @ TensorCores { instruction, mma, .. }) = &product.cores else { continue };
         let (of_a, of_b) = (product.a.as_ref().map(major).filter(|_| cores.is_wgmma()), major(&product.b));
+        if let Some(twins) = plan.twins_with(room.stages).filter(|twins| [twins.elder, twins.younger].contains(&value))
+        {
+            let majors = [of_a.expect("twins read A from shared memory"), of_b];
+            let multiply =
+                functions.get(&twins.elder).cloned().unwrap_or_else(|| define_wgmma_in_halves(w, &twins.mma, majors));
+            functions.insert(value, multiply);
+            continue;
+        }
         let is_promoted = product.is_promoted && !is_promoted_by_stage(plan, room, value);
         let key = (*instruction, is_promoted, mma.input, mma.shape(), of_a, of_b);
         let function = known.entry(key).or_insert_with(|| match (instruction, of_a) {
@@ -66,12 +76,7 @@ impl Multiplication<'_> {
 impl<'a> Printer<'a> {
     /// Whether a product returns while its instructions still run. Its loop then waits for them.
     pub(super) fn is_overlapped(&self, value: Value) -> bool {
-        let adds_in_place = |product: &Value| {
-            let addend = self.program[*product].op.operands().pop().expect("a summed product has an addend");
-            !self.plan.products[product].is_promoted && self.plan.layouts.get(&addend) == self.plan.layouts.get(product)
-        };
-        self.kernel.room.stages > 1
-            && self.plan.pipeline.summed.get(&value).is_some_and(|all| all.iter().all(adds_in_place))
+        self.kernel.room.stages > 1 && self.plan.adds_in_place(value)
     }
 
     pub(super) fn note_product(&self, w: &mut Writer, value: Value) {
@@ -146,7 +151,7 @@ impl<'a> Printer<'a> {
         &self,
         product: &Multiplication<'_>,
         [down, across, step]: [&Expr; 3],
-        accumulators: Expr,
+        accumulators: impl IntoIterator<Item = Expr>,
         accumulate: Expr,
     ) -> Expr {
         let cores = product.cores;
@@ -164,7 +169,11 @@ impl<'a> Printer<'a> {
             }
             Ready::Shared { .. } => unreachable!("`wgmma` reads by descriptors"),
         };
-        product.multiply.call([accumulators, operand(MmaInput::A, down), operand(MmaInput::B, across), accumulate])
+        product.multiply.call(accumulators.into_iter().chain([
+            operand(MmaInput::A, down),
+            operand(MmaInput::B, across),
+            accumulate,
+        ]))
     }
 
     fn wgmma(&self, w: &mut Writer, value: Value, product: &Multiplication<'_>, accumulators: &Expr, has_addend: bool) {
@@ -179,10 +188,21 @@ impl<'a> Printer<'a> {
         if issued_together.first() == Some(&value) {
             w.run(wgmma_fence());
         }
+        let mut arrays = vec![accumulators.clone()];
+        match self.plan.twins_with(self.kernel.room.stages) {
+            Some(twins) if twins.elder == value => return,
+            Some(twins) if twins.younger == value => {
+                let Some(Storage::Registers { array, .. }) = self.stored(twins.elder) else {
+                    unreachable!("a product's accumulators are in registers")
+                };
+                arrays.push(array);
+            }
+            _ => {}
+        }
         w.unrolled("step", cores.steps(), |w, step| {
             w.unrolled("across", cores.repeats().n, |w, across| {
                 w.unrolled("down", cores.repeats().m, |w, down| {
-                    let own = product.accumulators_at(accumulators, &down, &across);
+                    let own = arrays.iter().map(|array| product.accumulators_at(array, &down, &across));
                     w.run(self.issue_wgmma(product, [&down, &across, &step], own, has_sum.or(step.greater_than(0))));
                 });
             });
@@ -215,7 +235,7 @@ impl<'a> Printer<'a> {
             w.unrolled("down", cores.repeats().m, |w, down| {
                 w.run(wgmma_fence());
                 w.unrolled("step", cores.steps(), |w, step| {
-                    w.run(self.issue_wgmma(product, [&down, &across, &step], partial.clone(), step.greater_than(0)));
+                    w.run(self.issue_wgmma(product, [&down, &across, &step], [partial.clone()], step.greater_than(0)));
                 });
                 w.run(wgmma_commit());
                 if let Some(next_scales) = self.next_scales.borrow().get(&value) {
