@@ -215,7 +215,7 @@ impl<'a> Plan<'a> {
         (spare / (per_value * chunks.values()) - 1).clamp(0, chunks.count() - 1)
     }
 
-    /// With one stage, each product waits for its own instructions.
+    /// The twins, unless the rings have only one stage, with which each product waits for its own instructions.
     pub(super) fn twins_with(&self, stages: i64) -> Option<&Twins> {
         self.twins.as_ref().filter(|_| stages > 1)
     }

@@ -192,7 +192,7 @@ impl Room {
     }
 }
 
-/// Each tile's stages follow one another, except that in each stage the two `stacked` tiles do.
+/// Each tile's stages follow one another. The two `stacked` tiles count as one of twice the size, in the upper one's place.
 fn place_tiles(bytes: &mut i64, tiles: &[SharedTile], stages: i64, stacked: Option<[usize; 2]>) -> Vec<TileRoom> {
     let mut rooms = Vec::new();
     for (number, tile) in tiles.iter().enumerate() {

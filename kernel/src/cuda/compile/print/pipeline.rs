@@ -59,7 +59,7 @@ impl<'a> Printer<'a> {
     pub(super) fn bind_stage(&self, w: &mut Writer, group: &'a Group, stage: &Expr) {
         for (load, Buffer { base, offset }) in self.tiles_of(group, stage) {
             self.note_stage(w, load);
-            // No instruction names this tile, so its variables would be unused.
+            // The twins read this tile through the one before it, so variables for it could be unused.
             if self.plan.twins_with(self.kernel.room.stages).is_some_and(|twins| twins.lower_load == load) {
                 self.bind(load, Storage::Shared(Buffer { base, offset }));
                 continue;

@@ -188,6 +188,7 @@ impl<'a> Printer<'a> {
         if issued_together.first() == Some(&value) {
             w.run(wgmma_fence());
         }
+        // The younger twin's instructions also add to the elder's accumulators.
         let mut arrays = vec![accumulators.clone()];
         match self.plan.twins_with(self.kernel.room.stages) {
             Some(twins) if twins.elder == value => return,
