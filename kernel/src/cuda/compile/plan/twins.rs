@@ -14,7 +14,7 @@ pub(crate) struct Twins {
     /// The product that comes first in the program. It issues nothing, and its columns are the instruction's last.
     pub(crate) elder: Value,
     /// The product that issues the instruction, and has its first columns.
-    pub(crate) younger: Value,
+    younger: Value,
     /// The younger's load of B.
     upper_load: Value,
     /// The elder's load of B, whose tile follows the younger's in each stage.
@@ -58,6 +58,10 @@ impl Twins {
             && plan.adds_in_place(elder);
         let mma = Mma::wgmma(own.input, 2 * columns).ok().filter(|_| suits)?;
         Some(Self { elder, younger, upper_load, lower_load, mma })
+    }
+
+    pub(crate) fn contain(&self, product: Value) -> bool {
+        product == self.elder || product == self.younger
     }
 
     /// The numbers of the upper and the lower tile in a stage of this ring, if the twins read from it.

@@ -32,8 +32,7 @@ pub(super) fn define_instructions(w: &mut Writer, plan: &Plan<'_>, room: &Room) 
     for (&value, product) in &plan.products {
         let Some(cores @ TensorCores { instruction, mma, .. }) = &product.cores else { continue };
         let (of_a, of_b) = (product.a.as_ref().map(major).filter(|_| cores.is_wgmma()), major(&product.b));
-        if let Some(twins) = plan.twins_with(room.stages).filter(|twins| [twins.elder, twins.younger].contains(&value))
-        {
+        if let Some(twins) = plan.twins_with(room.stages).filter(|twins| twins.contain(value)) {
             let majors = [of_a.expect("twins read A from shared memory"), of_b];
             let multiply =
                 functions.get(&twins.elder).cloned().unwrap_or_else(|| define_wgmma_in_halves(w, &twins.mma, majors));
@@ -185,20 +184,20 @@ impl<'a> Printer<'a> {
         }
         // The products of an overlapped loop are issued as one.
         let issued_together = if is_overlapped { &self.plan.pipeline.summed[&value][..] } else { &[value] };
-        if issued_together.first() == Some(&value) {
-            w.run(wgmma_fence());
-        }
-        // The younger twin's instructions also add to the elder's accumulators.
+        let twins = self.plan.twins_with(self.kernel.room.stages).filter(|twins| twins.contain(value));
         let mut arrays = vec![accumulators.clone()];
-        match self.plan.twins_with(self.kernel.room.stages) {
-            Some(twins) if twins.elder == value => return,
-            Some(twins) if twins.younger == value => {
-                let Some(Storage::Registers { array, .. }) = self.stored(twins.elder) else {
-                    unreachable!("a product's accumulators are in registers")
-                };
-                arrays.push(array);
+        if let Some(twins) = twins {
+            // The younger twin issues the fence and the instructions, which also add to the elder's accumulators.
+            if twins.elder == value {
+                return;
             }
-            _ => {}
+            let Some(Storage::Registers { array, .. }) = self.stored(twins.elder) else {
+                unreachable!("a product's accumulators are in registers")
+            };
+            arrays.push(array);
+        }
+        if issued_together.first() == Some(&value) || twins.is_some() {
+            w.run(wgmma_fence());
         }
         w.unrolled("step", cores.steps(), |w, step| {
             w.unrolled("across", cores.repeats().n, |w, across| {
