@@ -17,7 +17,7 @@ use rand::{Rng, SeedableRng};
 use super::case::Case;
 use super::random::{self, Pick};
 use super::suite;
-use super::written::GPU_CASES;
+use super::written::{CASES, GPU_CASES, HOPPER_CASES};
 use crate::call::Call;
 use crate::cuda::compile::{self, Compiled, Hardware, Specialisation};
 use crate::{Arch, Error, Schedule, TileOrder};
@@ -59,10 +59,11 @@ fn may_refuse(case: &Case, schedule: Schedule, refusal: &Error) -> bool {
 }
 
 /// Checks each case with its own schedule, which mostly leaves all to the compiler, and with a random one. `check` also gets the number of its turn, by
-/// which it can vary what it does. A case's two turns are consecutive.
-fn run_suite(seeds: u64, check: impl Fn(&Case, Schedule, u64) -> Result<(), Failure> + Sync) {
+/// which it can vary what it does. A case's two turns are consecutive. The cases are those that `oldest_arch` can run.
+fn run_suite(oldest_arch: Arch, seeds: u64, check: impl Fn(&Case, Schedule, u64) -> Result<(), Failure> + Sync) {
     let [tried, refused] = [(); 2].map(|()| AtomicUsize::new(0));
-    suite::run_with(GPU_CASES, 0..seeds, |case, seed| {
+    let more = [GPU_CASES, if oldest_arch == Arch::Sm90a { HOPPER_CASES } else { &[] }].concat();
+    suite::run_with(&more, 0..seeds, |case, seed| {
         for (schedule, turn) in [case.kernel.schedule, random_schedule(seed)].into_iter().zip(seed..) {
             tried.fetch_add(1, Ordering::Relaxed);
             match check(case, schedule, turn) {
@@ -93,4 +94,19 @@ fn with_source(failure: String, compiled: &Compiled, arch: Arch) -> Failure {
     let file = env::current_exe().unwrap().with_file_name(name);
     std::fs::write(&file, &compiled.source).unwrap();
     Failure::Wrong(format!("{failure}\n  for {arch:?} and {:?}\n  in {}", compiled.schedule, file.display()))
+}
+
+/// A case that fell back to other instructions would still pass.
+#[test]
+fn the_cases_for_twins_and_for_hopper_get_those_instructions() {
+    let is_of_twins = |name: &str| name.starts_with("twins") || name.contains("gated_layer");
+    for (name, make) in CASES.iter().filter(|(name, _)| is_of_twins(name)).chain(HOPPER_CASES) {
+        let case = make();
+        let call = Call::new(&case.program, case.arguments_in(&mut case.buffers())).unwrap();
+        let Ok(compiled) = compile(&call, case.kernel.schedule, Hardware::typical(Arch::Sm90a)) else {
+            panic!("{name} is refused")
+        };
+        assert!(compiled.source.contains("the product by wgmma"), "{name}");
+        assert_eq!(compiled.source.contains("left_accumulators"), is_of_twins(name), "{name}");
+    }
 }

@@ -63,11 +63,11 @@ fn check(case: &Case, schedule: Schedule, arch: Arch, turn: u64) -> Result<(), F
 #[test]
 #[ignore = "needs g++"]
 fn kernels_for_sm_80_match_the_reference() {
-    run_suite(SEEDS, |case, schedule, turn| check(case, schedule, Arch::Sm80, turn));
+    run_suite(Arch::Sm80, SEEDS, |case, schedule, turn| check(case, schedule, Arch::Sm80, turn));
 }
 
 #[test]
 #[ignore = "needs g++"]
 fn kernels_for_sm_90a_match_the_reference() {
-    run_suite(SEEDS, |case, schedule, turn| check(case, schedule, Arch::Sm90a, turn));
+    run_suite(Arch::Sm90a, SEEDS, |case, schedule, turn| check(case, schedule, Arch::Sm90a, turn));
 }

@@ -33,7 +33,7 @@ fn run(case: &Case, gpu: &Gpu, schedule: Schedule) -> Result<Buffers, Error> {
 
 fn check_all(arch: Arch) {
     let gpu = Gpu::new(0).and_then(|gpu| gpu.with_arch(arch)).unwrap();
-    run_suite(SEEDS, |case, schedule, _| {
+    run_suite(arch, SEEDS, |case, schedule, _| {
         let mut buffers = run(case, &gpu, schedule).map_err(Failure::Refused)?;
         case.check(&mut buffers).map_err(|report| Failure::Wrong(format!("{report}\n  with {schedule:?}")))
     });

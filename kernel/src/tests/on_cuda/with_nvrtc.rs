@@ -34,7 +34,7 @@ fn hardware(turn: u64) -> Hardware {
 #[test]
 #[ignore = "needs NVRTC"]
 fn kernels_compile() {
-    run_suite(SEEDS, |case, schedule, turn| {
+    run_suite(Arch::Sm80, SEEDS, |case, schedule, turn| {
         let hardware = hardware(turn);
         let call = Call::new(&case.program, case.arguments_in(&mut case.buffers())).unwrap();
         if call.tiles() == 0 || turn % 2 == 1 {

@@ -56,6 +56,20 @@ pub fn plain_product<E: Float, const M: usize, const N: usize, const K: usize>(c
     c.store(steps.fold(Mat::zeros(), |sums, k| a.load(i, k).mma(b.load(j, k).t(), sums)).cast());
 }
 
+/// [`plain_product`] by `WARPS` warps that lie one below another.
+#[cfg(feature = "cuda")]
+pub fn narrow_product<const M: usize, const N: usize, const K: usize, const WARPS: i64>(
+    c: Out<bf16, M, N>,
+    a: In<bf16>,
+    b: In<bf16>,
+) {
+    let [i, j, _] = c.position();
+    let steps = range(0, a.columns().div_ceil(K));
+    let (a, b) = (a.tiles::<M, K>(0), b.tiles::<N, K>(0));
+    let warps = make_layout(layout!(({ WARPS }, 1)));
+    c.store(steps.fold(Mat::zeros(), |sums, k| a.load(i, k).mma_by(warps, b.load(j, k).t(), sums)).cast());
+}
+
 /// Adds a product to its output. The warps form a grid of `DOWN` x `ACROSS`.
 pub fn product_by_warps<const M: usize, const N: usize, const DOWN: i64, const ACROSS: i64>(
     c: Out<bf16, M, N>,

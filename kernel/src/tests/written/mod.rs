@@ -3,6 +3,7 @@
 mod attention;
 mod kernels;
 mod scaled;
+mod twins;
 
 use half::{bf16, f16};
 use layout_types::{DynSwizzle, View, layout};
@@ -20,6 +21,7 @@ use self::kernels::{
     rms_norm, scattered_product, softmax, transpose,
 };
 use self::scaled::{block_scaled, scaled_by_tiles, scaled_pages};
+use self::twins::{product_with_itself, products_around_a_sum, two_loops, two_products, unequal_starts};
 use super::case::{Case, Given};
 use super::random::operands::Contents::{self, Small, Varied};
 use super::tensor::{Tensor, leaf, operand};
@@ -204,8 +206,7 @@ fn paged(queries: i64, page: i64, depth: i64, lengths: &'static [i32]) -> Vec<Pl
 
 macro_rules! cases {
     ($($(#[$condition:meta])? $name:ident: $kernel:expr, $plans:expr $(, $schedule:expr)?;)*) => {
-        pub const CASES: &[Written] =
-            &[$($(#[$condition])? (stringify!($name), || case(tile::trace($kernel).unwrap(), $plans)$(.with_schedule($schedule))?)),*];
+        &[$($(#[$condition])? (stringify!($name), || case(tile::trace($kernel).unwrap(), $plans)$(.with_schedule($schedule))?)),*]
     };
 }
 
@@ -213,7 +214,7 @@ macro_rules! cases {
 const SIZES: [i64; 3] = [72, 56, 168];
 const DEEP: [i64; 3] = [72, 56, 336];
 
-cases! {
+pub const CASES: &[Written] = cases! {
     softmax_f32: softmax::<f32, 4, 1024>, by_rows([6, 1000, 2], Rows);
     softmax_bf16_packed: softmax::<bf16, 8, 256>, by_rows([11, 251, 1], Packed);
     softmax_of_one_long_row: softmax::<f16, 1, 4096>, by_rows([2, 4096, 1], Rows);
@@ -272,15 +273,12 @@ cases! {
     ping_pong_attention: causal_attention::<f16, 64, 64, 32>, attention([300, 32, 1]), Schedule::new().ping_pong(true);
     deferred_stores: plain_product::<bf16, 128, 256, 64>, plain([260, 264, 136], [Rows; 3]);
     store_by_columns: plain_product::<f16, 64, 128, 32>, plain([72, 136, 40], [Columns, Rows, Rows]);
-    store_by_columns_in_ragged_parcels: linear::<bf16, bf16, 128, 72, 32>, product([136, 150, 72], [Columns, Rows, Rows]);
-    store_by_columns_deferred: plain_product::<bf16, 256, 152, 64>, plain([520, 160, 136], [Columns, Rows, Rows]);
     store_by_columns_in_a_ping_pong: plain_product::<f16, 64, 48, 32>, plain([200, 100, 40], [Columns, Rows, Rows]),
         Schedule::new().ping_pong(true);
     store_by_columns_with_split_k: plain_product::<f16, 64, 48, 32>, plain([72, 100, 72], [Columns, Rows, Rows]), Schedule::new().split_k(2);
     store_by_columns_side_by_side: product_by_warps::<64, 96, 4, 2>, plain([72, 109, 72], [Columns, Rows, Rows]);
     store_by_columns_without_a_producer: product_by_warps::<128, 48, 4, 1>, plain([136, 61, 72], [Columns, Rows, Rows]),
         Schedule::new().producer(false);
-    cluster_that_halves_a_pattern: plain_product::<bf16, 64, 40, 64>, plain([136, 90, 136], [Columns, Rows, Rows]), Schedule::new().cluster(2, 1);
     epilogue_adds_f32_by_rows: accumulating_product::<f32>, plain([72, 68, 64], [Rows; 3]);
     epilogue_adds_f32_by_columns: accumulating_product::<f32>, plain([72, 68, 64], [Columns, Rows, Rows]);
     epilogue_reads_history: product_with_history, with_second_output(64);
@@ -295,8 +293,25 @@ cases! {
     block_scaled_ping_pong: block_scaled::<f16, 64, 32, 32>, with_block_scales(SIZES, 6, 32, Packed), Schedule::new().ping_pong(true);
     products_scaled_by_tiles: scaled_by_tiles, plain([72, 56, 160], [Rows; 3]).into_iter().chain([tensor([72, 160, 1], Rows, Small)]).collect();
     scaled_pages_without_a_producer: scaled_pages, with_scaled_pages(), Schedule::new().producer(false);
-    gated_layer_in_one_instruction: gated_layer::<bf16, 128, 40, 64>, layer([140, 72, 336], Rows);
+    gated_layer_in_one_instruction: gated_layer::<bf16, 128, 48, 64>, layer([140, 72, 336], Rows);
     gated_layer_in_a_cluster: gated_layer::<f16, 256, 80, 64>, layer([270, 88, 136], Rows), Schedule::new().cluster(2, 1);
     gated_layer_in_a_ping_pong: gated_layer::<bf16, 64, 32, 16>, layer([140, 40, 72], Rows), Schedule::new().ping_pong(true);
     gated_layer_packed: gated_layer::<f16, 64, 48, 32>, layer([70, 53, 72], Packed);
-}
+    twins_of_bytes: two_products::<i8, 48, 64>, plain(DEEP, [Rows; 3]);
+    twins_filled_by_threads: two_products::<f16, 32, 16>, plain([67, 53, 164], [Packed; 3]);
+    twins_whose_ring_is_shared: two_loops, plain([150, 56, 168], [Rows; 3]);
+    twins_whose_a_is_a_b: product_with_itself, plain(SIZES, [Rows; 3]);
+    twins_around_a_sum: products_around_a_sum, plain(SIZES, [Rows; 3]);
+    two_products_with_unequal_starts: unequal_starts, plain(SIZES, [Rows; 3]);
+};
+
+/// Cases whose tiles have an odd multiple of 8 columns, which only `wgmma` takes, and only with chosen warps.
+#[cfg(feature = "cuda")]
+pub const HOPPER_CASES: &[Written] = cases! {
+    store_by_columns_in_ragged_parcels: kernels::narrow_product::<128, 72, 32, 8>, plain([136, 150, 72], [Columns, Rows, Rows]);
+    store_by_columns_deferred: kernels::narrow_product::<256, 152, 64, 8>, plain([520, 160, 136], [Columns, Rows, Rows]);
+    cluster_that_halves_a_pattern: kernels::narrow_product::<64, 40, 64, 4>, plain([136, 90, 136], [Columns, Rows, Rows]),
+        Schedule::new().cluster(2, 1);
+    twins_of_eight_columns: two_products::<bf16, 8, 64>, plain([72, 20, 168], [Rows; 3]);
+    twins_that_halve_a_pattern: two_products::<bf16, 40, 64>, plain([136, 90, 168], [Rows; 3]), Schedule::new().cluster(2, 1);
+};
