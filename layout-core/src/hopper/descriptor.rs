@@ -166,7 +166,7 @@ impl SharedLayout {
     fn k_major(&self, rows: i64) -> Result<Canonical, Error> {
         let (vector, line) = (self.vector(), self.line());
         let leading = if self.swizzle_bytes().is_some() { vector } else { self.offset([0, vector])? };
-        // A tile of eight rows has no next eight, and any stride will do.
+        // A tile of eight rows has no next eight. Its stride leads to a second such tile, which a wider instruction may read.
         let stride = self.offset_of_row(PATTERN_LINES)?.unwrap_or(PATTERN_LINES * line);
         let shape = ((PATTERN_LINES, rows / PATTERN_LINES), (vector, DEPTH_BYTES / VECTOR_BYTES));
         let layout = DynLayout::with_stride(shape, ((line, stride), (1, leading)))?;
