@@ -1,6 +1,6 @@
 //! Two products of one A that share their instructions, as the gates and the values of a gated layer do.
 //!
-//! Each `wgmma` reads its A from shared memory, which takes most of a narrow one's time. If the two tiles of B lie one after
+//! Each `wgmma` reads its A from shared memory, which is much of all that a narrow one reads. If the two tiles of B lie one after
 //! the other, one instruction of twice the width reads A once for both.
 
 use super::Plan;
