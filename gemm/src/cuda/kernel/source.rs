@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use layout_kernel::cuda::library::{self, BAND_ROWS, Recording, Target};
-use layout_kernel::cuda::lower::{Boxes, MmaInput, WARP, swizzled_stages};
+use layout_kernel::cuda::lower::{Boxes, MmaInput, WARP, WARPGROUP, swizzled_stages};
 use layout_kernel::cuda::runtime::Block;
 use layout_kernel::{Schedule, TileOrder};
 use layout_types::DynLayout;
@@ -118,7 +118,9 @@ fn schedule(variant: &Variant) -> Schedule {
 fn resident_blocks(variant: &Variant) -> i64 {
     let Variant { design, formula, .. } = variant;
     let needs_more = variant.promoted || formula.has_loads() || formula.has_function();
-    let needs_more = needs_more || design.dequantises;
+    // The GPUs that take FP8 by `mma.sync` mostly lack the shared memory for two blocks of more than a warpgroup.
+    let is_large_fp8 = design.input == Dtype::E4m3 && design.threads() > WARPGROUP;
+    let needs_more = needs_more || design.dequantises || is_large_fp8;
     let by_registers = design.blocks_by_registers() / if needs_more { 2 } else { 1 };
     by_registers.max(1)
 }
