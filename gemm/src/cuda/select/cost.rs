@@ -258,8 +258,7 @@ impl Estimate {
             return 0.0;
         }
         let Load { inside, zeros, straddles_sectors, .. } = self.loads[input];
-        let cluster = self.choice.variant.design.cluster;
-        let is_unshared = cluster.m * cluster.n == 1;
+        let is_unshared = !self.choice.variant.design.has_multicast();
         let exponent =
             if input == self.of_neighbours { constants.neighbours_exponent } else { constants.strangers_exponent };
         let exponent = exponent * factor_if(is_unshared, constants.unshared_exponent_factor);

@@ -164,6 +164,11 @@ impl Design {
         self.cluster.rows_of(input.other())
     }
 
+    /// Whether the blocks of a cluster share their loads of A or of B.
+    pub(crate) const fn has_multicast(&self) -> bool {
+        self.cluster.m * self.cluster.n > 1
+    }
+
     /// Whether the blocks of a cluster each multiply a part of K for one tile.
     pub(crate) const fn cluster_splits_k(&self) -> bool {
         self.cluster.k > 1

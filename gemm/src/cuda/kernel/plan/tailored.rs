@@ -52,7 +52,7 @@ impl Pattern {
             reads_in_place: false,
             dequantises: false,
         };
-        let wanted_bytes = if self.cluster.m * self.cluster.n > 1 { PIPELINE_BYTES } else { UNSHARED_PIPELINE_BYTES };
+        let wanted_bytes = if design.has_multicast() { PIPELINE_BYTES } else { UNSHARED_PIPELINE_BYTES };
         let [wanted, most] = [wanted_bytes, PIPELINE_BYTES].map(|bytes| bytes / design.stage_bytes());
         let design = Design { stages: wanted.max(FEW_STAGES).min(most), ..design };
         design.broken_limit().is_none().then_some(design)

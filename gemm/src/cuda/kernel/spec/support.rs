@@ -76,7 +76,7 @@ impl Design {
     /// Whether it suits inputs that threads copy. Their producer needs registers, and cannot multicast. It is also what
     /// limits the kernel, and it goes on during an epilogue, so a ping-pong has nothing to hide.
     pub(crate) fn suits_nested_inputs(&self) -> bool {
-        let is_plain = self.consumers() <= 2 && self.cluster.m * self.cluster.n == 1 && self.has_spare_registers();
+        let is_plain = self.consumers() <= 2 && !self.has_multicast() && self.has_spare_registers();
         self.back_end != BackEnd::Wgmma || is_plain && !self.is_ping_pong()
     }
 

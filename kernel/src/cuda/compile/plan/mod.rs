@@ -143,6 +143,11 @@ impl<'a> Plan<'a> {
         Ok(Self { twins: Twins::find(&plan), ..plan })
     }
 
+    /// Whether every product is in a loop that only adds up `wgmma`s.
+    pub(super) fn only_sums(&self) -> bool {
+        self.products.keys().all(|product| self.pipeline.summed.contains_key(product))
+    }
+
     /// Whether a product is in a loop that only adds up products, all of which leave their sums in their addends' registers.
     pub(super) fn adds_in_place(&self, value: Value) -> bool {
         let is_in_place = |product: &Value| {
@@ -176,8 +181,7 @@ impl<'a> Plan<'a> {
             && self.threads.consumers == 2 * WARPGROUP
             && self.context.facts.stores.len() == 1
             && self.context.facts.is_at_top(epilogue.store.value);
-        let only_sums =
-            self.products.iter().all(|(product, plan)| self.pipeline.summed.contains_key(product) && !plan.is_promoted);
+        let only_sums = self.only_sums() && self.products.values().all(|plan| !plan.is_promoted);
         let is_short =
             epilogue.fused_loads(&self.context).next().is_none() && !stores::is_long(&self.context, epilogue);
         if would_wait && only_sums && is_short { (self.threads.spare_registers() - KEPT_BACK).max(0) } else { 0 }
@@ -190,8 +194,7 @@ impl<'a> Plan<'a> {
         const KEPT_BACK: i64 = 8;
         const REGISTER_BYTES: i64 = 4;
         const REGISTERS_OF_ADDRESS: i64 = 2;
-        let only_sums = self.products.keys().all(|product| self.pipeline.summed.contains_key(product));
-        if !self.has_wgmma() || !only_sums || stores::is_long(&self.context, epilogue) {
+        if !self.has_wgmma() || !self.only_sums() || stores::is_long(&self.context, epilogue) {
             return 0;
         }
         let chunks = &store.chunks;

@@ -112,8 +112,7 @@ pub(crate) fn print(
 
 /// Whether the kernel is a plain product whose blocks have one tile at a time. Groups have an unknown number of tiles.
 fn has_even_waves(plan: &Plan<'_>) -> bool {
-    let only_sums =
-        !plan.products.is_empty() && plan.products.keys().all(|product| plan.pipeline.summed.contains_key(product));
+    let only_sums = !plan.products.is_empty() && plan.only_sums();
     let is_in_bands = matches!(plan.threads.order, TileOrder::Bands(_));
     only_sums && is_in_bands && plan.threads.teams == 1 && plan.context.program.group_ends.is_none()
 }
