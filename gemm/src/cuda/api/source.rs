@@ -118,7 +118,7 @@ impl Source {
         });
         let Some(mut variant) = choices.first().map(|choice| choice.variant) else {
             return Err(Error::Unsupported(format!(
-                "no kernel for this {} product reads an operand along M or N: make both consecutive along K, which is a \
+                "no kernel for this {} product reads its operands in these orders: make both consecutive along K, which is a \
                  row-major A and a column-major B",
                 self.input
             )));

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use layout_kernel::cuda::library::{self, BAND_ROWS, Recording, Target};
-use layout_kernel::cuda::lower::{Boxes, MmaInput, WARP, WARPGROUP, swizzled_stages};
+use layout_kernel::cuda::lower::{Boxes, MmaInput, WARP, WARPGROUP, mn_major_words, swizzled_stages, tile_bytes};
 use layout_kernel::cuda::runtime::Block;
 use layout_kernel::{Schedule, TileOrder};
 use layout_types::DynLayout;
@@ -46,10 +46,12 @@ impl KernelSource {
         let is_wgmma = design.back_end == BackEnd::Wgmma;
         let entry = Entry::new("product", variant.sizes, variant.block_tile(), custom);
         let mut lines = vec![("plan", design.to_string())];
+        let mut schedule = schedule(variant);
         let recording = if design.back_end == BackEnd::Row {
             Recording::new("product", &|| program::single_row(&entry, variant))?
         } else {
             let stages = [stage_of(variant, MmaInput::A)?, stage_of(variant, MmaInput::B)?];
+            schedule = schedule.stages(stages_that_fit(variant, &stages) as usize);
             let warps = DynLayout::make_layout((variant.warps().m, variant.warps().n))?;
             lines.extend(
                 ["shared A (BM,BK)", "shared B (BN,BK)"].into_iter().zip(stages.iter().map(DynLayout::to_string)),
@@ -58,10 +60,9 @@ impl KernelSource {
             Recording::new("product", &|| program(&entry, variant, &stages, &warps))?
         };
         let arch = if is_wgmma { Arch::Sm90a } else { Arch::Sm80 };
-        let target = Target { arch, capability: variant.capability, shared_bytes: MAX_SHARED_BYTES };
-        let source = recording
-            .compile(&entry.assumptions(), &schedule(variant), target, &entry)
-            .map_err(|error| refusal(&error))?;
+        let target = Target { arch, capability: variant.capability, shared_bytes: variant.shared_bytes };
+        let source =
+            recording.compile(&entry.assumptions(), &schedule, target, &entry).map_err(|error| refusal(&error))?;
         if !source.bank_conflicts.is_empty() {
             return Err(refusal(&"its loads of fragments have bank conflicts"));
         }
@@ -113,6 +114,15 @@ fn schedule(variant: &Variant) -> Schedule {
     }
 }
 
+/// The plan's stages, or fewer if they do not fit. A plan's limits count neither the gaps between `tiles`, nor what a gated
+/// B's two tiles take beyond one.
+fn stages_that_fit(variant: &Variant, tiles: &[DynLayout; 2]) -> i64 {
+    let design = &variant.design;
+    let [of_a, of_b] = tiles.each_ref().map(|tile| tile_bytes(tile, design.input));
+    let room = variant.shared_bytes - design.barrier_bytes();
+    (room / (of_a + variant.formula.halves() * of_b)).clamp(1, design.stages)
+}
+
 /// The blocks without a producer that must fit on a multiprocessor. Promoted accumulation, or an epilogue that does more than
 /// scale, needs more registers, so such a kernel asks for half as many.
 fn resident_blocks(variant: &Variant) -> i64 {
@@ -147,6 +157,7 @@ fn stage_of(variant: &Variant, input: MmaInput) -> Result<DynLayout, Error> {
         (BackEnd::Wgmma, Major::Mn) => {
             design.swizzle.bits.min(bits_dividing(design.consecutive_rows(input, variant.formula.gated)))
         }
+        (BackEnd::Mma, Major::Mn) if design.input == Dtype::Tf32 => return mn_major_words([rows, design.tile.k]),
         // To be free of conflicts, `cp.async` needs lines as long as the banks are wide, whatever BK allows. A swizzle
         // with such lines has as many bits as its shift.
         (BackEnd::Mma | BackEnd::Row, Major::Mn) => design.swizzle.shift.min(bits_dividing(rows)),

@@ -48,7 +48,8 @@ struct Reading {
 }
 
 impl Reading {
-    /// Reads A or B where it lies if the design can, and otherwise from a copy that keeps its order if it can.
+    /// Reads A or B where it lies if the design can, and otherwise from a copy. That keeps its order if it can, except
+    /// for tf32, which is quicker to read along K.
     fn new(checked: &CheckedProblem, design: &Design, input: MmaInput, is_gated: bool) -> Self {
         let operand = checked.inputs()[input];
         // Along M or N, each tile must start on a vector. A group of A may start on any row, and the values of a gated B
@@ -80,7 +81,10 @@ impl Reading {
             (Major::K, false)
         } else if reads_mn_major && is_readable(Major::Mn) {
             (Major::Mn, false)
-        } else if reads_mn_major && inner_mode(operand.layout) == consecutive_mode(Major::Mn) {
+        } else if reads_mn_major
+            && design.input != Dtype::Tf32
+            && inner_mode(operand.layout) == consecutive_mode(Major::Mn)
+        {
             (Major::Mn, true)
         } else {
             (Major::K, true)
@@ -158,6 +162,7 @@ impl Choice {
         let variant = Variant {
             design,
             capability: capability(&design, settings),
+            shared_bytes: settings.shared_bytes,
             majors: readings.map(|reading| reading.major),
             accesses: readings.map(|reading| reading.access),
             formula,

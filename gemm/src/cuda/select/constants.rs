@@ -60,6 +60,9 @@ constants! {
     load_delay,
     /// The least time for a tile of K.
     stage_delay,
+    /// A warpgroup's loads of an M-major A of tf32 into its registers: for each tile of K, and for each word of a thread.
+    fragments_delay,
+    fragment_word_delay,
     /// Starting and ending a kernel, whatever its blocks do.
     start_delay,
     /// One more kernel in the stream.

@@ -32,8 +32,9 @@ const SECTOR_BYTES: i64 = 32;
 const H100_L2_BYTES: f64 = 50e6;
 /// The most of C that stays in that cache beside A and B.
 const CACHED_OUTPUT_BYTES: f64 = H100_L2_BYTES / 2.0;
-/// The cycles that a block takes for each vector of a nested operand, since its threads find each one's address.
-const NESTED_COPY_DELAY: f64 = 0.7;
+/// The cycles that a block's threads take to copy a tile of a nested operand: to find its place, and for each vector.
+const NESTED_TILE_DELAY: f64 = 380.0;
+const NESTED_VECTOR_DELAY: f64 = 0.3;
 /// The cycles that an epilogue takes to load one element of C, or of an addend as large. From `benchmarks/run cuda own`.
 const EPILOGUE_LOAD_DELAY: f64 = 0.12;
 /// The most columns that a warp stores at a time.
@@ -246,8 +247,9 @@ impl Estimate {
         let latency = delay / (self.choice.variant.design.stages - 1) as f64 / self.resident;
         let arrival: f64 = self.loads.iter().map(|load| load.arrival(constants)).sum();
         let copying = self.nested_copy(MmaInput::A) + self.nested_copy(MmaInput::B);
-        let k_tile =
-            [arithmetic, bandwidth, latency, arrival, copying, constants.stage_delay].into_iter().fold(0.0, overlapped);
+        let turn = self.turn_with_fragments(arithmetic, constants);
+        let limits = [arithmetic, bandwidth, latency, arrival, copying, turn, constants.stage_delay];
+        let k_tile = limits.into_iter().fold(0.0, overlapped);
         let is_crowded = self.resident > 1.0 && self.choice.variant.design.back_end == BackEnd::Wgmma;
         self.k_tiles * k_tile * factor_if(is_crowded, constants.crowded_factor)
     }
@@ -275,7 +277,17 @@ impl Estimate {
     fn nested_copy(&self, input: MmaInput) -> f64 {
         let Variant { design, accesses, .. } = &self.choice.variant;
         let Access::Nested(form) = accesses[input] else { return 0.0 };
-        self.loads[input].inside / (form.vector * design.input.bytes()) as f64 * NESTED_COPY_DELAY
+        let vectors = self.loads[input].inside / (form.vector * design.input.bytes()) as f64;
+        NESTED_TILE_DELAY + vectors * NESTED_VECTOR_DELAY
+    }
+
+    /// One warpgroup's turn at a tile of K, if it first loads A into its registers. It multiplies nothing meanwhile.
+    fn turn_with_fragments(&self, arithmetic: f64, constants: &Constants) -> f64 {
+        let variant = &self.choice.variant;
+        let design = &variant.design;
+        let loading = constants.fragments_delay + design.words_of_a() as f64 * constants.fragment_word_delay;
+        let own_arithmetic = arithmetic / (design.atom_grid.m * design.atom_grid.n) as f64;
+        only_if(variant.loads_a_for_wgmma(), (loading + own_arithmetic) / self.resident)
     }
 
     /// One block's arithmetic for one tile of K.

@@ -421,3 +421,26 @@ pub(super) fn exhaustive() -> Vec<Options> {
     all.retain(Options::is_possible);
     all
 }
+
+/// Each plan of tf32 that can read A along M, with B along N if it can read that too. C is row-major and column-major in turn.
+pub(super) fn mn_major_tf32() -> Vec<Options> {
+    let mut all = Vec::new();
+    for arch in [Arch::Sm90a, Arch::Sm80] {
+        let designs =
+            built_in(arch, Dtype::Tf32).into_iter().filter(|design| design.reads_mn_major(MmaInput::A, false));
+        for (design, c_inner) in designs.zip([ROWS, COLUMNS].into_iter().cycle()) {
+            let of_b = if design.reads_mn_major(MmaInput::B, false) { Major::Mn } else { Major::K };
+            let plain = Options::plain(arch, design, Dtype::F32, [Major::Mn, of_b], Storage::Aligned(c_inner));
+            all.push(Options { many: Many::Batch, ..plain });
+        }
+    }
+    all.retain(Options::is_possible);
+    all
+}
+
+/// The [`unfamiliar`] plans of tf32, with A along M and B along N.
+pub(super) fn unfamiliar_mn_major_tf32() -> Vec<Options> {
+    let of_tf32 = unfamiliar(400).into_iter().filter(|options| options.design.input == Dtype::Tf32);
+    let along_rows = Storage::Aligned(ROWS);
+    of_tf32.map(|options| Options { storage: [along_rows, along_rows, options.storage[2]], ..options }).collect()
+}

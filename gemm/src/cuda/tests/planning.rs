@@ -260,11 +260,12 @@ fn a_static_shape_has_constant_sizes() {
 }
 
 #[test]
-fn a_plan_that_fits_in_shared_memory_only_unaligned_is_refused() {
+fn a_plan_that_fits_in_shared_memory_only_unaligned_gets_fewer_stages() {
     let plan =
         Plan::<bf16>::wgmma(layout!((64, 24, 16, 82)), layout!((1, 1, 1)), layout!((1, 1, 1)), layout!(Sw<1, 3, 3>));
-    let refusal = Source::new(Arch::Sm90a, Dtype::Bf16).plan(plan).emit().unwrap_err().to_string();
-    assert!(refusal.contains("bytes of shared memory, but a block can have 232448"), "{refusal}");
+    let source = Source::new(Arch::Sm90a, Dtype::Bf16).plan(plan).emit().unwrap();
+    // 75 stages, each with tiles of 2048 and 1024 bytes and two barriers.
+    assert!(source.contains("231600 bytes of dynamic shared memory"), "{source}");
 }
 
 /// Set `UPDATE_GOLDEN` to rewrite the files.

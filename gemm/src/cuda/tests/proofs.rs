@@ -8,15 +8,18 @@ use rand::{Rng, SeedableRng};
 
 use super::case::Case;
 use super::check_all;
-use super::options::{Options, PAIRWISE, Storage, exhaustive, tailored_with_options, unfamiliar};
+use super::options::{
+    Options, PAIRWISE, Storage, exhaustive, tailored_with_options, unfamiliar, unfamiliar_mn_major_tf32,
+};
 use crate::cuda::element::outputs;
 use crate::cuda::kernel::plan::{BackEnd, Design, PlanSwizzle, built_in};
 use crate::cuda::kernel::source::KernelSource;
 use crate::cuda::kernel::spec::Finish;
-use crate::cuda::select::batch::ROWS;
+use crate::cuda::select::batch::{COLUMNS, ROWS};
 use crate::cuda::select::settings::Settings;
 use crate::cuda::select::special::choices;
-use crate::cuda::{Arch, Dtype, Major};
+use crate::cuda::{Arch, Dtype, Major, Plan};
+use crate::layout;
 
 /// The language runs any program somehow. A plan must get its own threads, instructions and pipeline.
 fn follows_its_plan(options: &Options) -> Result<(), String> {
@@ -29,7 +32,7 @@ fn follows_its_plan(options: &Options) -> Result<(), String> {
     let expected = [
         ("the product by wgmma", is_wgmma),
         ("the product by mma.sync", design.back_end == BackEnd::Mma),
-        ("wgmma_wait<1>", is_wgmma && !variant.promoted),
+        ("wgmma_wait<1>", is_wgmma && !variant.promoted && !variant.loads_a_for_wgmma()),
         ("tma_multicast(", design.cluster.m * design.cluster.n > 1),
         ("store_in(", design.cluster_splits_k()),
         ("turn_phase", design.is_ping_pong()),
@@ -39,7 +42,7 @@ fn follows_its_plan(options: &Options) -> Result<(), String> {
         ("the load through registers", false),
         ("the exchange", false),
         ("u32 unmasked =", !is_wgmma),
-        ("u32 streamed =", design.back_end == BackEnd::Simt),
+        ("u32 streamed =", !is_wgmma),
     ];
     let expected = expected.into_iter().chain(of_aligned_operands.into_iter().filter(|_| !design.reads_in_place));
     if let Some((text, is_expected)) =
@@ -73,6 +76,19 @@ fn every_built_in_plan_is_followed_and_has_no_bank_conflicts() {
 #[test]
 fn a_plan_that_the_limits_accept_is_followed() {
     check_all(&unfamiliar(100), follows_its_plan);
+    check_all(&unfamiliar_mn_major_tf32(), follows_its_plan);
+}
+
+/// Each fits in shared memory by its own count, which leaves out a gated B's second tile or its padding.
+#[test]
+fn a_plan_that_fills_shared_memory_serves_a_gated_product() {
+    let narrow = Plan::<f64>::mma(layout!((64, 16, 64, 5)), layout!((4, 1)), layout!(Sw<2, 2, 2>)).design;
+    let padded = Plan::simt(layout!((128, 256, 16, 9)), layout!((2, 4))).design;
+    let all = [narrow, padded].map(|design| Options {
+        gated: true,
+        ..Options::plain(Arch::Sm90a, design, design.input, [Major::K; 2], Storage::Aligned(COLUMNS))
+    });
+    check_all(&all, follows_its_plan);
 }
 
 #[test]

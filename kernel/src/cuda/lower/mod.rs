@@ -40,7 +40,8 @@ use layout_types::{CopySide, DynLayout, DynTiledCopy, Value};
 pub use mma::{MMA_COLUMNS, Mma, WARP, WARPGROUP, WGMMA_ROWS};
 pub use nibbles::{NIBBLE_BITS, NIBBLE_COLUMNS, NibbleOrder, WORD_NIBBLES};
 pub use positions::Positions;
-pub use shared::{swizzled_atom, swizzled_stages};
+pub use shared::{mn_major_words, swizzled_atom, swizzled_stages};
+pub use shared_tile::tile_bytes;
 pub(crate) use shared_tile::{Lines, SharedTile};
 
 use crate::{Dtype, Error};

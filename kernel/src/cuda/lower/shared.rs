@@ -27,3 +27,13 @@ pub fn swizzled_stages(element: Dtype, major: Major, swizzle_bits: i64, shape: [
         Major::Mn => atom.tile_to_shape_by(shape, (1, 0, 2))?,
     })
 }
+
+/// An MN-major tile of tf32 for `mma.sync`, with the `shape` (rows, K). No `ldmatrix` transposes 32 bits, so a warp loads 32
+/// bytes from each of four lines, and this swizzle spreads them over the banks.
+pub fn mn_major_words(shape @ [rows, _]: [i64; 2]) -> Result<DynLayout, Error> {
+    let atom = match rows % 32 {
+        0 => layout!(Sw<2, 3, 2> o 0 o (32, 4):(1, 32)).to_dyn(),
+        _ => layout!(Sw<1, 3, 2> o 0 o (16, 4):(1, 16)).to_dyn(),
+    };
+    Ok(atom.tile_to_shape_by(shape, (1, 0))?)
+}

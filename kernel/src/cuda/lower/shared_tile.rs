@@ -36,6 +36,12 @@ impl Lines {
     }
 }
 
+/// The room that a tile with this layout takes, up to the next tile.
+pub fn tile_bytes(layout: &DynLayout, element: Dtype) -> i64 {
+    let elements = layout.cosize().unwrap_or(i64::MAX).min(i32::MAX.into());
+    ((elements * element.bytes()) as u64).next_multiple_of(SharedTile::ALIGNMENT as u64) as i64
+}
+
 impl SharedTile {
     /// Every tile starts at a multiple of this many bytes, which is the period of the widest swizzle.
     pub(crate) const ALIGNMENT: i64 = 1024;
@@ -83,8 +89,7 @@ impl SharedTile {
 
     /// The room that it takes, up to the next tile.
     pub(crate) fn bytes(&self) -> i64 {
-        let elements = self.layout.cosize().unwrap_or(i64::MAX).min(i32::MAX.into());
-        ((elements * self.element.bytes()) as u64).next_multiple_of(Self::ALIGNMENT as u64) as i64
+        tile_bytes(&self.layout, self.element)
     }
 
     /// The most elements along `axis` that are always consecutive and aligned, up to a vector.

@@ -1,7 +1,7 @@
 //! Which products a design can serve. `select/` asks these questions before it makes a [`Variant`](super::Variant).
 
 use layout_kernel::cuda::library::TOO_NARROW_TO_TRANSPOSE;
-use layout_kernel::cuda::lower::{MMA_COLUMNS, MmaInput, Mn, PATTERN_LINES};
+use layout_kernel::cuda::lower::{MMA_COLUMNS, MmaInput, Mn, PATTERN_LINES, WARPGROUP};
 
 use super::{BlockScale, CLayout, Formula, SCALE_BLOCK};
 use crate::cuda::Dtype;
@@ -9,6 +9,7 @@ use crate::cuda::kernel::plan::{BackEnd, Design, SIMT_LANES, SIMT_VECTOR};
 
 /// The 16-bit elements in a line of the narrowest swizzle, which has 32 bytes.
 const NARROWEST_LINE: i64 = 16;
+const WIDEST_SWIZZLE_BITS: i64 = 3;
 /// With up to this many accumulators, a thread has registers left for any epilogue.
 const FEW_ACCUMULATORS: i64 = 128;
 /// The same in a block of three consumer warpgroups, whose threads have fewer registers.
@@ -26,17 +27,30 @@ impl Design {
 
     /// Whether the kernel can read an operand that is consecutive along M or N. It can always read one that is K-major.
     pub(crate) fn reads_mn_major(&self, input: MmaInput, gated: bool) -> bool {
+        // The lines of TMA's boxes then run along the rows, and follow one another along K.
+        let suits_boxes = self.consecutive_rows(input, gated) % NARROWEST_LINE == 0
+            && self.tile.k % (PATTERN_LINES * self.sharers(input)) == 0;
         match (self.back_end, self.input) {
             _ if self.dequantises => false,
-            (BackEnd::Simt | BackEnd::Row, _) | (BackEnd::Mma, Dtype::Bf16 | Dtype::F16 | Dtype::F64) => true,
-            // The lines of its boxes then run along the rows, and follow one another along K.
-            (BackEnd::Wgmma, Dtype::Bf16 | Dtype::F16) => {
-                self.consecutive_rows(input, gated) % NARROWEST_LINE == 0
-                    && self.tile.k % (PATTERN_LINES * self.sharers(input)) == 0
-            }
-            // `ldmatrix` and `wgmma` transpose only 16-bit elements.
+            (BackEnd::Simt | BackEnd::Row, _) => true,
+            (BackEnd::Mma, Dtype::Bf16 | Dtype::F16 | Dtype::Tf32 | Dtype::F64) => true,
+            (BackEnd::Wgmma, Dtype::Bf16 | Dtype::F16) => suits_boxes,
+            // Threads load tf32 by elements, and `wgmma` takes only A from their registers.
+            (BackEnd::Wgmma, Dtype::Tf32) => input == MmaInput::A && suits_boxes && !gated && self.can_hold_a(),
+            // No instruction transposes bytes.
             _ => false,
         }
+    }
+
+    /// The elements of one stage of A that a thread of `wgmma` multiplies. For tf32, each takes a register.
+    pub(crate) fn words_of_a(&self) -> i64 {
+        self.warp_tile().m * self.tile.k / WARPGROUP
+    }
+
+    /// Whether it can load those with few bank conflicts, and has the registers for them.
+    fn can_hold_a(&self) -> bool {
+        self.swizzle.bits == WIDEST_SWIZZLE_BITS
+            && self.accumulators_per_thread() + self.words_of_a() <= self.max_accumulators()
     }
 
     /// Whether the kernel stores a C of [`CLayout::ColumnVectors`] in vectors, which `stmatrix` transposes for 16 bits.

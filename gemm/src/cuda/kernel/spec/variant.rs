@@ -3,8 +3,8 @@
 use layout_kernel::cuda::lower::{Mn, Mnk, WARP, WARPGROUP};
 
 use super::{Formula, NestForm, Nibbles};
-use crate::cuda::Major;
 use crate::cuda::kernel::plan::{BackEnd, Design, LEAST_MMA_WARP_TILE};
+use crate::cuda::{Dtype, Major};
 
 /// The sizes in a kernel's argument.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -55,6 +55,8 @@ pub(crate) struct Variant {
     pub(crate) design: Design,
     /// The compute capability that the source needs, times ten.
     pub(crate) capability: u32,
+    /// The most shared memory that a block can have on the GPU.
+    pub(crate) shared_bytes: i64,
     /// Of A and of B, as the instructions take them.
     pub(crate) majors: [Major; 2],
     pub(crate) accesses: [Access; 2],
@@ -105,6 +107,12 @@ impl Variant {
         self.block_scales != [None; 2]
     }
 
+    /// Whether threads load A from shared memory for `wgmma`, which cannot read tf32 along M.
+    pub(crate) fn loads_a_for_wgmma(&self) -> bool {
+        let Self { design, majors: [of_a, _], .. } = self;
+        design.back_end == BackEnd::Wgmma && design.input == Dtype::Tf32 && *of_a == Major::Mn
+    }
+
     /// TMA clips a store at the matrix's edge, to 16 bytes, but knows nothing of where a group ends.
     fn stores_by_tma(&self) -> bool {
         self.design.back_end == BackEnd::Wgmma && self.formula.c_layout.is_in_vectors() && !self.formula.grouped
@@ -116,7 +124,7 @@ impl Variant {
         let Self { design, formula, .. } = self;
         let would_wait =
             self.stores_by_tma() && design.is_persistent() && !design.is_ping_pong() && design.consumers() == 2;
-        let has_room = formula.is_short() && !formula.has_loads() && !self.promoted;
+        let has_room = formula.is_short() && !formula.has_loads() && !self.promoted && !self.loads_a_for_wgmma();
         would_wait && has_room && design.accumulators_per_thread() < design.max_accumulators()
     }
 }

@@ -150,53 +150,102 @@ extern "C" __global__ void __launch_bounds__(128, 2) product(
   const u32 first_column_2 = u32(multiplied_35) + threadIdx.x / 16;
   const bf16* from_2 = (const bf16*)p.b.start + s64(u64(s32(first_row_2)) + u64(s32(first_column_2)) * u64(u32(p.b.column_stride)) + u64(s32(u32(matrix_3))) * u64(p.b.batch_stride)) + s64(u64(u32(p.b.column_stride)) * 128);
   const u32 unmasked = max(min(min(iterations, whole_tiles), whole_tiles_2), u32(2)) - 2;
-  #pragma unroll 1
-  for (u32 turn = 0; turn < unmasked; ++turn) {
-    #pragma unroll
-    for (u32 step = 0; step < 4; ++step) {
-      if (step == 3) {
-        copy_commit();
-        copy_wait<1>();
-        __syncthreads();
-        advance(ring);
-      }
-      const u32 next_step = (step + 1) % 4;
+  const u32 streamed = max(min(min(iterations, tiles), across_2 % 8 == 0 ? tiles_2 : 0), u32(2)) - 2;
+  if (unmasked == streamed) {
+    #pragma unroll 1
+    for (u32 turn = 0; turn < streamed; ++turn) {
       #pragma unroll
-      for (u32 call = 0; call < 4; ++call) {
-        ldmatrix(a[next_step % 2] + call * 4, ((address_of(shared_at<bf16>(0)) + (ring.stage * 8192 + swizzle<3, 3, 3>(threadIdx.x % 32 % 8 * 64 + threadIdx.x % 32 / 16 * 8) + threadIdx.x % 32 / 8 % 2 * 512 + threadIdx.x / 32 % 4 % 2 * 4096) * 2) ^ (swizzle<3, 3, 3>(next_step * 16) * 2)) + call * 2048);
-      }
-      #pragma unroll
-      for (u32 call = 0; call < 4; ++call) {
-        ldmatrix_transposed(b[next_step % 2] + call * 4, ((address_of(shared_at<bf16>(49152)) + (ring.stage * 8192 + swizzle<3, 3, 3>(threadIdx.x % 32 % 8 * 64 + threadIdx.x % 32 / 16 * 8) + threadIdx.x % 32 / 8 % 2 * 512 + threadIdx.x / 32 % 4 / 2 * 4096) * 2) ^ (swizzle<3, 3, 3>(call * 16) * 2)) + next_step * 2048);
-      }
-      if (step < 3) {
+      for (u32 step = 0; step < 4; ++step) {
+        if (step == 3) {
+          copy_commit();
+          copy_wait<1>();
+          __syncthreads();
+          advance(ring);
+        }
+        const u32 next_step = (step + 1) % 4;
         #pragma unroll
-        for (u32 vector = 0; vector < 8; ++vector) {
-          if (vector % 3 == step) {
-            copy_async<16>(address_of(shared_at<bf16>(0)) + (previous_stage(ring) * 8192 + swizzle<3, 3, 3>(threadIdx.x % 64 * 8) + threadIdx.x / 64 * 512 + vector * 1024) * 2, from + s64(u64(vector * 16) * u64(u32(p.a.row_stride))), 16);
+        for (u32 call = 0; call < 4; ++call) {
+          ldmatrix(a[next_step % 2] + call * 4, ((address_of(shared_at<bf16>(0)) + (ring.stage * 8192 + swizzle<3, 3, 3>(threadIdx.x % 32 % 8 * 64 + threadIdx.x % 32 / 16 * 8) + threadIdx.x % 32 / 8 % 2 * 512 + threadIdx.x / 32 % 4 % 2 * 4096) * 2) ^ (swizzle<3, 3, 3>(next_step * 16) * 2)) + call * 2048);
+        }
+        #pragma unroll
+        for (u32 call = 0; call < 4; ++call) {
+          ldmatrix_transposed(b[next_step % 2] + call * 4, ((address_of(shared_at<bf16>(49152)) + (ring.stage * 8192 + swizzle<3, 3, 3>(threadIdx.x % 32 % 8 * 64 + threadIdx.x % 32 / 16 * 8) + threadIdx.x % 32 / 8 % 2 * 512 + threadIdx.x / 32 % 4 / 2 * 4096) * 2) ^ (swizzle<3, 3, 3>(call * 16) * 2)) + next_step * 2048);
+        }
+        if (step < 3) {
+          #pragma unroll
+          for (u32 vector = 0; vector < 8; ++vector) {
+            if (vector % 3 == step) {
+              copy_async<16>(address_of(shared_at<bf16>(0)) + (previous_stage(ring) * 8192 + swizzle<3, 3, 3>(threadIdx.x % 64 * 8) + threadIdx.x / 64 * 512 + vector * 1024) * 2, from + s64(u64(vector * 16) * u64(u32(p.a.row_stride))), 16);
+            }
+          }
+          #pragma unroll
+          for (u32 vector = 0; vector < 8; ++vector) {
+            if ((vector + 1) % 3 == step) {
+              copy_async<16>(address_of(shared_at<bf16>(49152)) + (previous_stage(ring) * 8192 + swizzle<3, 3, 3>(threadIdx.x % 8 * 8 + threadIdx.x / 16 * 64) + threadIdx.x / 8 % 2 * 4096 + vector * 512) * 2, from_2 + s64(u64(vector * 8) * u64(u32(p.b.column_stride))), 16);
+            }
           }
         }
         #pragma unroll
-        for (u32 vector = 0; vector < 8; ++vector) {
-          if ((vector + 1) % 3 == step) {
-            copy_async<16>(address_of(shared_at<bf16>(49152)) + (previous_stage(ring) * 8192 + swizzle<3, 3, 3>(threadIdx.x % 8 * 8 + threadIdx.x / 16 * 64) + threadIdx.x / 8 % 2 * 4096 + vector * 512) * 2, from_2 + s64(u64(vector * 8) * u64(u32(p.b.column_stride))), 16);
+        for (u32 across_3 = 0; across_3 < 8; ++across_3) {
+          #pragma unroll
+          for (u32 turn_2 = 0; turn_2 < 4; ++turn_2) {
+            const u32 down = across_3 % 2 != 0 ? 3 - turn_2 : turn_2;
+            multiply(state_30 + down * 4 + across_3 * 16, a[step % 2] + down * 4, b[step % 2] + across_3 * 2);
           }
         }
       }
-      #pragma unroll
-      for (u32 across_3 = 0; across_3 < 8; ++across_3) {
-        #pragma unroll
-        for (u32 turn_2 = 0; turn_2 < 4; ++turn_2) {
-          const u32 down = across_3 % 2 != 0 ? 3 - turn_2 : turn_2;
-          multiply(state_30 + down * 4 + across_3 * 16, a[step % 2] + down * 4, b[step % 2] + across_3 * 2);
-        }
-      }
+      from = from + s64(u64(1) * 64);
+      from_2 = from_2 + s64(u64(u32(p.b.column_stride)) * 64);
     }
-    from = from + s64(u64(1) * 64);
-    from_2 = from_2 + s64(u64(u32(p.b.column_stride)) * 64);
+  } else {
+    #pragma unroll 1
+    for (u32 turn = 0; turn < streamed; ++turn) {
+      #pragma unroll
+      for (u32 step = 0; step < 4; ++step) {
+        if (step == 3) {
+          copy_commit();
+          copy_wait<1>();
+          __syncthreads();
+          advance(ring);
+        }
+        const u32 next_step = (step + 1) % 4;
+        #pragma unroll
+        for (u32 call = 0; call < 4; ++call) {
+          ldmatrix(a[next_step % 2] + call * 4, ((address_of(shared_at<bf16>(0)) + (ring.stage * 8192 + swizzle<3, 3, 3>(threadIdx.x % 32 % 8 * 64 + threadIdx.x % 32 / 16 * 8) + threadIdx.x % 32 / 8 % 2 * 512 + threadIdx.x / 32 % 4 % 2 * 4096) * 2) ^ (swizzle<3, 3, 3>(next_step * 16) * 2)) + call * 2048);
+        }
+        #pragma unroll
+        for (u32 call = 0; call < 4; ++call) {
+          ldmatrix_transposed(b[next_step % 2] + call * 4, ((address_of(shared_at<bf16>(49152)) + (ring.stage * 8192 + swizzle<3, 3, 3>(threadIdx.x % 32 % 8 * 64 + threadIdx.x % 32 / 16 * 8) + threadIdx.x % 32 / 8 % 2 * 512 + threadIdx.x / 32 % 4 / 2 * 4096) * 2) ^ (swizzle<3, 3, 3>(call * 16) * 2)) + next_step * 2048);
+        }
+        if (step < 3) {
+          #pragma unroll
+          for (u32 vector = 0; vector < 8; ++vector) {
+            if (vector % 3 == step) {
+              copy_async<16>(address_of(shared_at<bf16>(0)) + (previous_stage(ring) * 8192 + swizzle<3, 3, 3>(threadIdx.x % 64 * 8) + threadIdx.x / 64 * 512 + vector * 1024) * 2, from + s64(u64(vector * 16) * u64(u32(p.a.row_stride))), s32(across) - s32(threadIdx.x / 8) > s32(vector * 16) ? 16 : 0);
+            }
+          }
+          #pragma unroll
+          for (u32 vector = 0; vector < 8; ++vector) {
+            if ((vector + 1) % 3 == step) {
+              copy_async<16>(address_of(shared_at<bf16>(49152)) + (previous_stage(ring) * 8192 + swizzle<3, 3, 3>(threadIdx.x % 8 * 8 + threadIdx.x / 16 * 64) + threadIdx.x / 8 % 2 * 4096 + vector * 512) * 2, from_2 + s64(u64(vector * 8) * u64(u32(p.b.column_stride))), s32(across_2) - s32(threadIdx.x % 16 * 8) > 0 ? 16 : 0);
+            }
+          }
+        }
+        #pragma unroll
+        for (u32 across_3 = 0; across_3 < 8; ++across_3) {
+          #pragma unroll
+          for (u32 turn_2 = 0; turn_2 < 4; ++turn_2) {
+            const u32 down = across_3 % 2 != 0 ? 3 - turn_2 : turn_2;
+            multiply(state_30 + down * 4 + across_3 * 16, a[step % 2] + down * 4, b[step % 2] + across_3 * 2);
+          }
+        }
+      }
+      from = from + s64(u64(1) * 64);
+      from_2 = from_2 + s64(u64(u32(p.b.column_stride)) * 64);
+    }
   }
   #pragma unroll 1
-  for (u32 turn = unmasked; turn < iterations; ++turn) {
+  for (u32 turn = streamed; turn < iterations; ++turn) {
     const s32 k = s32(u32(multiplied_23) + turn);
     #pragma unroll
     for (u32 step = 0; step < 4; ++step) {

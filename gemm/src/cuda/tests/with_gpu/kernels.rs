@@ -21,7 +21,8 @@ use crate::cuda::select::role::{ByRole, Role};
 use crate::cuda::tests::case::Case;
 use crate::cuda::tests::check_all;
 use crate::cuda::tests::options::{
-    Many, Options, PAIRWISE, Sizing, Storage, Varies, promoted_mma, tailored, unfamiliar,
+    Many, Options, PAIRWISE, Sizing, Storage, Varies, mn_major_tf32, promoted_mma, tailored, unfamiliar,
+    unfamiliar_mn_major_tf32,
 };
 use crate::cuda::tests::reference::{Stored, compare};
 use crate::cuda::{Arch, Dtype, Major};
@@ -239,4 +240,11 @@ fn every_plan_stores_a_plain_aligned_c() {
         built_in(arch, input).into_iter().map(move |design| Options { many: Many::Batch, ..plain(design) })
     });
     each_passes(all, true);
+}
+
+/// Threads load such an operand by elements, and for `wgmma` they hold it in registers.
+#[test]
+#[ignore = "needs a Hopper GPU"]
+fn every_plan_reads_tf32_along_m_and_n() {
+    each_passes(mn_major_tf32().into_iter().chain(unfamiliar_mn_major_tf32()), true);
 }

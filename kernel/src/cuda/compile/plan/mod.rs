@@ -148,13 +148,14 @@ impl<'a> Plan<'a> {
         self.products.keys().all(|product| self.pipeline.summed.contains_key(product))
     }
 
-    /// Whether a product is in a loop that only adds up products, all of which leave their sums in their addends' registers.
-    pub(super) fn adds_in_place(&self, value: Value) -> bool {
-        let is_in_place = |product: &Value| {
+    /// Whether a product's instructions may still run when the next iteration starts. Its loop must only add up products,
+    /// none of which uses other registers than its addend's.
+    pub(super) fn may_overlap(&self, value: Value) -> bool {
+        let needs_no_wait = |product: &Value| {
             let addend = self.context.program[*product].op.operands().pop().expect("a summed product has an addend");
-            !self.products[product].is_promoted && self.layouts.get(&addend) == self.layouts.get(product)
+            !self.products[product].has_own_registers() && self.layouts.get(&addend) == self.layouts.get(product)
         };
-        self.pipeline.summed.get(&value).is_some_and(|all| all.iter().all(is_in_place))
+        self.pipeline.summed.get(&value).is_some_and(|all| all.iter().all(needs_no_wait))
     }
 
     pub(super) fn has_wgmma(&self) -> bool {
@@ -181,7 +182,7 @@ impl<'a> Plan<'a> {
             && self.threads.consumers == 2 * WARPGROUP
             && self.context.facts.stores.len() == 1
             && self.context.facts.is_at_top(epilogue.store.value);
-        let only_sums = self.only_sums() && self.products.values().all(|plan| !plan.is_promoted);
+        let only_sums = self.only_sums() && self.products.values().all(|plan| !plan.has_own_registers());
         let is_short =
             epilogue.fused_loads(&self.context).next().is_none() && !stores::is_long(&self.context, epilogue);
         if would_wait && only_sums && is_short { (self.threads.spare_registers() - KEPT_BACK).max(0) } else { 0 }

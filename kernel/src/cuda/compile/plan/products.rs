@@ -56,6 +56,8 @@ pub(crate) struct TensorCores {
     pub(crate) instruction: Instruction,
     pub(crate) mma: Mma,
     pub(crate) tiling: DynTiledMma,
+    /// The same for the instruction that takes A from registers.
+    tiling_on_fragment: DynTiledMma,
     /// The threads of the tiling. Any further ones repeat their work.
     pub(crate) threads: i64,
     pub(crate) c: Held,
@@ -126,6 +128,16 @@ impl ProductPlan {
         self.cores.as_ref().is_some_and(TensorCores::is_wgmma)
     }
 
+    /// Whether it is a `wgmma` whose threads first load A from shared memory into their registers.
+    pub(crate) fn loads_fragments_for_wgmma(&self) -> bool {
+        self.is_wgmma() && self.a.as_ref().is_some_and(|a| matches!(a.reading, Reading::Fragments(_)))
+    }
+
+    /// Whether its instructions use registers beside the accumulators, which each iteration must wait for and reuse.
+    pub(super) fn has_own_registers(&self) -> bool {
+        self.is_promoted || self.loads_fragments_for_wgmma()
+    }
+
     /// The staged loads that it reads.
     pub(super) fn staged_loads(&self) -> impl Iterator<Item = Value> {
         self.a.iter().chain([&self.b]).filter_map(|factor| match factor.source {
@@ -140,14 +152,21 @@ impl TensorCores {
         self.instruction == Instruction::Wgmma
     }
 
-    /// Whether these cores can read an operand whose root has such lines. Only 16-bit operands can be MN-major.
+    /// Whether threads can load this operand's fragments element by element, which lets tf32 be MN-major. `wgmma` takes
+    /// only A from registers.
+    fn loads_elements_of(&self, input: MmaInput) -> bool {
+        self.mma.input == Dtype::Tf32 && (!self.is_wgmma() || input == MmaInput::A)
+    }
+
+    /// Whether these cores can read an operand whose root has such lines. `ldmatrix` and `wgmma` transpose only 16 bits.
     pub(super) fn reads(&self, role: Role, lines: Lines) -> bool {
         if self.instruction == Instruction::OuterProduct {
             return false;
         }
         let element_bytes = self.mma.input.bytes();
         let instruction_bytes = self.mma.shape().rows_of(role.input) * element_bytes;
-        lines.axis == role.depth || (element_bytes == 2 && (!self.is_wgmma() || instruction_bytes % lines.bytes == 0))
+        let transposes = element_bytes == 2 && (!self.is_wgmma() || instruction_bytes % lines.bytes == 0);
+        lines.axis == role.depth || transposes || self.loads_elements_of(role.input)
     }
 
     /// The repeats of the instruction in each warp or warpgroup.
@@ -200,9 +219,10 @@ impl TensorCores {
             Ok((Held::replicated(shape, &layout, threads)?, registers))
         };
         let (c, accumulators) = partition(&tiling, MmaOperand::C, shape)?;
-        let (a, fragments_of_a) = partition(&on_fragment.tiled_by(tile, numbers)?, MmaOperand::A, a.shape)?;
+        let tiling_on_fragment = on_fragment.tiled_by(tile, numbers)?;
+        let (a, fragments_of_a) = partition(&tiling_on_fragment, MmaOperand::A, a.shape)?;
         let threads = numbers.size() * if is_wgmma { WARPGROUP } else { WARP };
-        Ok(Self { instruction, mma, tiling, threads, c, a, accumulators, fragments_of_a })
+        Ok(Self { instruction, mma, tiling, tiling_on_fragment, threads, c, a, accumulators, fragments_of_a })
     }
 }
 
@@ -363,16 +383,17 @@ pub(super) fn plan(
 fn reading(tile: &SharedTile, input: MmaInput, cores: Option<&TensorCores>) -> Result<Reading, Error> {
     let Some(cores) = cores else { return Ok(Reading::Elements) };
     let element = tile.element;
-    let in_vectors = match cores.instruction {
-        Instruction::OuterProduct => Some(OUTER_SIDE),
-        // No `ldmatrix` takes f64.
-        _ => (element == Dtype::F64).then_some(1),
-    };
-    if let Some(elements) = in_vectors {
-        let instruction = WarpCopy::Vector { elements };
-        return Ok(Reading::Fragments(FragmentLoads::new(&tile.layout, element, instruction, &cores.tiling, input)?));
-    }
     let is_k_major = tile.vector(Axis::Columns) == per_vector(element);
+    let fragments = |instruction: WarpCopy| {
+        FragmentLoads::new(&tile.layout, element, instruction, &cores.tiling_on_fragment, input).map(Reading::Fragments)
+    };
+    if cores.instruction == Instruction::OuterProduct {
+        return fragments(WarpCopy::Vector { elements: OUTER_SIDE });
+    }
+    // No `ldmatrix` takes f64.
+    if element == Dtype::F64 || !is_k_major && cores.loads_elements_of(input) {
+        return fragments(WarpCopy::Vector { elements: 1 });
+    }
     if !is_k_major && (tile.vector(Axis::Rows) != per_vector(element) || element.bytes() != 2) {
         return Err(Error::Unsupported("the tile has no whole vectors".into()));
     }
@@ -384,6 +405,5 @@ fn reading(tile: &SharedTile, input: MmaInput, cores: Option<&TensorCores>) -> R
         let descriptors = Descriptors::new(&one_stage, element, &cores.tiling, input)?;
         return Ok(Reading::Descriptors(descriptors, if is_k_major { Major::K } else { Major::Mn }));
     }
-    let instruction = WarpCopy::Matrices { transposed: !is_k_major };
-    Ok(Reading::Fragments(FragmentLoads::new(&tile.layout, element, instruction, &cores.tiling, input)?))
+    fragments(WarpCopy::Matrices { transposed: !is_k_major })
 }

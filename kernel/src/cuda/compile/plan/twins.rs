@@ -55,7 +55,7 @@ impl Twins {
             && differ_only_in_b(of_elder, of_younger)
             && is_stackable(&of_younger.b.tile, columns)
             && starts_at_zero(elder) == starts_at_zero(younger)
-            && plan.adds_in_place(elder);
+            && plan.may_overlap(elder);
         let mma = Mma::wgmma(own.input, 2 * columns).ok().filter(|_| suits)?;
         Some(Self { elder, younger, upper_load, lower_load, mma })
     }

@@ -71,7 +71,23 @@ impl<'a> Printer<'a> {
             }
             self.sync(w);
         }
-        ready
+        match (ready, &plan.cores) {
+            ([Ready::Shared { start, factor }, b], Some(cores)) if plan.loads_fragments_for_wgmma() => {
+                [Ready::Words(self.load_words_of_a(w, &start, factor, cores)), b]
+            }
+            (ready, _) => ready,
+        }
+    }
+
+    /// Loads the thread's words of an A that `wgmma` cannot read from shared memory.
+    fn load_words_of_a(&self, w: &mut Writer, start: &Buffer, factor: &Factor, cores: &TensorCores) -> Expr {
+        let count = fragment_registers(cores.mma.input, cores.a.values());
+        let words = w.uninitialised("fragments", &Type::U32.array(count));
+        w.unrolled("step", cores.steps(), |w, step| {
+            self.load_fragments(w, &(&words + &step * (count / cores.steps())), start, factor, cores.threads, &step);
+        });
+        w.unrolled("word", count, |w, word| w.run(fence_fragment(words.at(&word))));
+        words
     }
 
     /// Reports the conflicts of `ldmatrix` in a layout that the user chose.

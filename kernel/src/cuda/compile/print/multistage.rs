@@ -2,14 +2,14 @@
 //!
 //! The copies of all stages but one are in flight, and the next step's fragments load while this step's are multiplied,
 //! also from one stage to the next. The first iterations, whose copies lie wholly inside their operands, have a loop of
-//! their own with no masks. With multiply-adds, masks take a fifth of the time, so tiles at an edge have another loop.
+//! their own with no masks. The general masks take up to a third of the time, so tiles at an edge have another loop.
 
 use super::Printer;
 use super::prefetch::{Ahead, Prefetch};
 use super::stream::{Masks, Stream};
 use super::values::Buffer;
 use super::variable::Variable;
-use crate::cuda::compile::plan::{Factor, Instruction, Plan, Room, Source, TensorCores};
+use crate::cuda::compile::plan::{Factor, Plan, Room, Source, TensorCores};
 use crate::cuda::emit::headers::warps::{copy_commit, copy_wait};
 use crate::cuda::emit::{Counter, Expr, Type, Writer};
 use crate::cuda::lower::MmaInput;
@@ -89,18 +89,13 @@ impl<'a> Printer<'a> {
                 w.constant(name, &Type::U32, tiles.max(prefetch.distance) - prefetch.distance)
             };
             let unmasked = turns("unmasked", Masks::None);
-            if multistage.summands[0].cores.instruction == Instruction::OuterProduct {
-                done = turns("streamed", Masks::Edge);
-                // One loop after the other would keep the addresses of both in registers.
-                w.either(
-                    unmasked.equals(&done),
-                    |w| multistage.streamed_loop(w, &streams, Masks::None, &done),
-                    |w| multistage.streamed_loop(w, &streams, Masks::Edge, &done),
-                );
-            } else {
-                done = unmasked;
-                multistage.streamed_loop(w, &streams, Masks::None, &done);
-            }
+            done = turns("streamed", Masks::Edge);
+            // One loop after the other would keep the addresses of both in registers.
+            w.either(
+                unmasked.equals(&done),
+                |w| multistage.streamed_loop(w, &streams, Masks::None, &done),
+                |w| multistage.streamed_loop(w, &streams, Masks::Edge, &done),
+            );
         }
         w.for_each(
             Counter::below("turn", &iterations).stepping(done.cast(&Type::U32), 1.into()).unroll(1),

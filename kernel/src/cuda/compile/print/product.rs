@@ -26,12 +26,12 @@ const SCALAR_UNROLL: i64 = 4;
 
 /// Defines the function that issues each product's instruction. Products with the same one share it.
 pub(super) fn define_instructions(w: &mut Writer, plan: &Plan<'_>, room: &Room) -> HashMap<Value, Function> {
-    let major = |factor: &Factor| if let Reading::Descriptors(_, major) = factor.reading { major } else { Major::K };
+    let major = |factor: &Factor| if let Reading::Descriptors(_, major) = factor.reading { Some(major) } else { None };
     let mut known = HashMap::new();
     let mut functions = HashMap::new();
     for (&value, product) in &plan.products {
-        let Some(cores @ TensorCores { instruction, mma, .. }) = &product.cores else { continue };
-        let (of_a, of_b) = (product.a.as_ref().map(major).filter(|_| cores.is_wgmma()), major(&product.b));
+        let Some(TensorCores { instruction, mma, .. }) = &product.cores else { continue };
+        let (of_a, of_b) = (product.a.as_ref().and_then(major), major(&product.b).unwrap_or(Major::K));
         if let Some(twins) = plan.twins_with(room.stages).filter(|twins| twins.contain(value)) {
             let majors = [of_a.expect("twins read A from shared memory"), of_b];
             let multiply =
@@ -75,7 +75,7 @@ impl Multiplication<'_> {
 impl<'a> Printer<'a> {
     /// Whether a product returns while its instructions still run. Its loop then waits for them.
     pub(super) fn is_overlapped(&self, value: Value) -> bool {
-        self.kernel.room.stages > 1 && self.plan.adds_in_place(value)
+        self.kernel.room.stages > 1 && self.plan.may_overlap(value)
     }
 
     pub(super) fn note_product(&self, w: &mut Writer, value: Value) {

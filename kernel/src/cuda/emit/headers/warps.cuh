@@ -31,5 +31,7 @@ DEVICE void load_vector(f32* to, u32 from) {
 
 DEVICE void load_vector(f64* to, u32 from) { asm volatile("ld.shared.f64 %0, [%1];" : "=d"(to[0]) : "r"(from)); }
 
+DEVICE void load_vector(u32* to, u32 from) { asm volatile("ld.shared.u32 %0, [%1];" : "=r"(to[0]) : "r"(from)); }
+
 // Rounds an f32 to the nearest tf32. Tensor cores would truncate it.
 DEVICE void round_to_tf32(u32& bits) { asm("cvt.rna.tf32.f32 %0, %1;" : "=r"(bits) : "f"(__uint_as_float(bits))); }

@@ -11,10 +11,10 @@ declare! {
     fn ldmatrix_transposed(to: Type::U32.pointer(), row: Type::U32);
 }
 
-/// `to` points to four `f32` or one `f64`.
+/// `to` points to four `f32`, one `f64` or one word.
 #[track_caller]
 pub fn load_vector(to: Expr, from: impl Into<Expr>) -> Expr {
-    let to = pointer_to_one_of(&[Type::F32, Type::F64], argument(to, &Type::Void.pointer()));
+    let to = pointer_to_one_of(&[Type::F32, Type::F64, Type::U32], argument(to, &Type::Void.pointer()));
     Expr::call(Name::new("load_vector"), vec![to, argument(from, &Type::U32)], Type::Void)
 }
 
