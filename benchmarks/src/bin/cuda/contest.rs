@@ -21,8 +21,6 @@ const SKINNY_ROWS: usize = 128;
 pub const ROTATED_BYTES: usize = 300 << 20;
 /// The elements from each end of C that are checked when there are many products.
 const SAMPLE: usize = 1 << 15;
-/// On some of those products cuBLASLt splits K many ways, and may round each partial sum to C's type.
-const SAMPLE_SLACK: f64 = 4.0;
 
 pub trait Number: Element + Send + Sync + 'static {
     fn from_normal(value: f32) -> Self;
@@ -265,10 +263,6 @@ impl<T: Number + Multiply<T, C>, C: Number> Contest<T, C> {
         self.outcome(replay, c, SAMPLE)
     }
 
-    pub fn check_sample(&self, found: &[C], wanted: &[C]) -> Result<()> {
-        self.check_within(SAMPLE_SLACK, found, wanted)
-    }
-
     /// What a contestant leaves in a zeroed C: all of it, or `limit` elements from each end.
     pub fn outcome(&self, replay: &mut Replay<'_>, c: &CudaSlice<C>, limit: usize) -> Result<Vec<C>> {
         // SAFETY: the bytes are those of `c`, and nothing else uses it meanwhile.
@@ -289,11 +283,6 @@ impl<T: Number + Multiply<T, C>, C: Number> Contest<T, C> {
 
     /// The results may differ by the rounding of C, and by the order of a sum of K terms that are near 1.
     pub fn check(&self, found: &[C], wanted: &[C]) -> Result<()> {
-        self.check_within(1.0, found, wanted)
-    }
-
-    /// [`check`](Self::check), allowing the sums `slack` times the error.
-    fn check_within(&self, slack: f64, found: &[C], wanted: &[C]) -> Result<()> {
         let (k, gated) = (self.work.shape[2] as f64, self.work.kind == Kind::SwiGlu);
         let (relative, absolute) = match self.work.input {
             Dtype::I8 => (0.0, 0.0),
@@ -302,10 +291,10 @@ impl<T: Number + Multiply<T, C>, C: Number> Contest<T, C> {
             // FP8's sums keep about 14 bits. The peer rounds both halves of SwiGLU before it multiplies them.
             Dtype::E4m3 => (1.0 / 64.0, k.sqrt() / 64.0),
             _ if gated => (1.0 / 16.0, k.sqrt() / 64.0),
-            // cuBLASLt may round the parts of a split K to C's type.
-            _ => (1.0 / 128.0, k.sqrt() / 128.0),
+            // cuBLASLt may split K many ways, and round each partial sum to C's type.
+            _ => (1.0 / 128.0, k.sqrt() / 32.0),
         };
-        let close = |(x, y): (&C, &C)| (x.widen() - y.widen()).abs() <= relative * y.widen().abs() + slack * absolute;
+        let close = |(x, y): (&C, &C)| (x.widen() - y.widen()).abs() <= relative * y.widen().abs() + absolute;
         let wrong = found.iter().zip(wanted).filter(|&pair| !close(pair)).count();
         ensure!(wrong == 0 && wanted.iter().any(|y| y.widen() != 0.0), "{}: {wrong} results differ", self.work.label());
         Ok(())

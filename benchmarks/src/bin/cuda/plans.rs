@@ -85,7 +85,7 @@ impl Bench {
             let mut verified = || -> Result<Replay<'static>> {
                 let product = contest.prepare(&(candidate.compile)()?, &contest.result(&mut c)?)?;
                 let mut replay = contest.ours(product, &mut contest.result(&mut c)?)?;
-                contest.check_sample(&contest.sample(&mut replay, &c)?, &wanted)?;
+                contest.check(&contest.sample(&mut replay, &c)?, &wanted)?;
                 Ok(replay)
             };
             match verified() {

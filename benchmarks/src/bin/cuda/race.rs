@@ -100,7 +100,7 @@ impl Bench {
             let product = contest.prepare(gpu, &contest.result(&mut c)?)?;
             choices.push(choice_of(&product.tiling().to_string()));
             let mut replay = contest.ours(product, &mut contest.result(&mut c)?)?;
-            contest.check_sample(&contest.sample(&mut replay, &c)?, &wanted)?;
+            contest.check(&contest.sample(&mut replay, &c)?, &wanted)?;
             contestants.push(replay);
         }
         let finalists = theirs.into_iter().enumerate().filter(|(index, _)| [0, best].contains(index));

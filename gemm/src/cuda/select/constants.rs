@@ -92,6 +92,13 @@ constants! {
     /// Promoting the FP8 accumulators of more than one instruction's rows.
     tall_promotion_loss,
 
+    // The same for a main loop of f64.
+
+    /// For each element that is read in one multiply-add. The loss is the cube of that.
+    f64_read_loss,
+    /// A multiprocessor with one warp. With more, the loss falls in proportion.
+    f64_waiting_loss,
+
     // The same for a main loop of multiply-adds.
 
     /// For each element that is read from global memory in one multiply-add, and from shared memory.

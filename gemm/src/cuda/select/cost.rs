@@ -298,13 +298,17 @@ impl Estimate {
         // The elements of A and B that are read for each multiply-add.
         let reads = 1.0 / tile.m as f64 + 1.0 / tile.n as f64;
         // With few warps, less of each one's latency is hidden.
-        let latency = 1.0 + 1.0 / (self.resident * (design.threads() / WARP) as f64);
+        let warps = self.resident * (design.threads() / WARP) as f64;
         // The curves in `reads` have no meaning but their fit.
         match (design.back_end, design.input) {
             (BackEnd::Wgmma, _) => self.wgmma_arithmetic(work / peak::TENSOR_CORES, reads, constants),
-            (BackEnd::Mma, Dtype::F64) => work / peak::F64_TENSOR_CORES * (1.0 + (13.0 * reads).powi(3)) * latency,
+            (BackEnd::Mma, Dtype::F64) => {
+                work / peak::F64_TENSOR_CORES
+                    * (1.0 + (constants.f64_read_loss * reads).powi(3))
+                    * (1.0 + constants.f64_waiting_loss / warps)
+            }
             (BackEnd::Mma, _) => {
-                work / peak::TENSOR_CORES * (1.65 + (38.0 * reads).powi(2).min(40.0 * reads)) * latency
+                work / peak::TENSOR_CORES * (1.65 + (38.0 * reads).powi(2).min(40.0 * reads)) * (1.0 + 1.0 / warps)
             }
             (BackEnd::Simt | BackEnd::Row, _) => self.simt_arithmetic(work / peak::FMA, reads, constants),
         }

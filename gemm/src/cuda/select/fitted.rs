@@ -35,6 +35,8 @@ pub(super) const FITTED: Constants = Constants {
     swizzle_32_loss: 1.411,
     narrow_fp8_loss: 0.04,
     tall_promotion_loss: 0.08409,
+    f64_read_loss: 13.0,
+    f64_waiting_loss: 1.0,
     simt_read_loss: 7.079,
     simt_shared_read_loss: 0.4219,
     simt_transposing_loss: 9.143,
