@@ -150,7 +150,7 @@ extern "C" __global__ void __launch_bounds__(128, 2) product(
   const u32 first_column_2 = u32(multiplied_35) + threadIdx.x / 16;
   const bf16* from_2 = (const bf16*)p.b.start + s64(u64(s32(first_row_2)) + u64(s32(first_column_2)) * u64(u32(p.b.column_stride)) + u64(s32(u32(matrix_3))) * u64(p.b.batch_stride)) + s64(u64(u32(p.b.column_stride)) * 128);
   const u32 unmasked = max(min(min(iterations, whole_tiles), whole_tiles_2), u32(2)) - 2;
-  const u32 streamed = max(min(min(iterations, tiles), across_2 % 8 == 0 ? tiles_2 : 0), u32(2)) - 2;
+  const u32 streamed = max(min(min(iterations, tiles), tiles_2), u32(2)) - 2;
   if (unmasked == streamed) {
     #pragma unroll 1
     for (u32 turn = 0; turn < streamed; ++turn) {
@@ -227,7 +227,7 @@ extern "C" __global__ void __launch_bounds__(128, 2) product(
           #pragma unroll
           for (u32 vector = 0; vector < 8; ++vector) {
             if ((vector + 1) % 3 == step) {
-              copy_async<16>(address_of(shared_at<bf16>(49152)) + (previous_stage(ring) * 8192 + swizzle<3, 3, 3>(threadIdx.x % 8 * 8 + threadIdx.x / 16 * 64) + threadIdx.x / 8 % 2 * 4096 + vector * 512) * 2, from_2 + s64(u64(vector * 8) * u64(u32(p.b.column_stride))), s32(across_2) - s32(threadIdx.x % 16 * 8) > 0 ? 16 : 0);
+              copy_async<16>(address_of(shared_at<bf16>(49152)) + (previous_stage(ring) * 8192 + swizzle<3, 3, 3>(threadIdx.x % 8 * 8 + threadIdx.x / 16 * 64) + threadIdx.x / 8 % 2 * 4096 + vector * 512) * 2, from_2 + s64(u64(vector * 8) * u64(u32(p.b.column_stride))), u32(min(max(s32(across_2) - s32(threadIdx.x % 16 * 8), 0), 8)) * 2);
             }
           }
         }
