@@ -95,6 +95,15 @@ fn only_operands_that_no_kernel_can_read_are_copied() {
 }
 
 #[test]
+fn a_thin_product_of_tf32_reads_row_major_weights_in_place() {
+    let matrices = [row_major(128, 4096, 1), row_major(4096, 4096, 1), row_major(128, 4096, 1)];
+    for arch in [Arch::Sm90a, Arch::Sm80] {
+        let settings = Settings { tf32: true, ..Settings::typical(arch) };
+        assert_eq!(best(&Problem::plain(Dtype::F32, Dtype::F32, matrices), &settings).repacked, [false; 2], "{arch:?}");
+    }
+}
+
+#[test]
 fn every_type_has_a_kernel_on_a_gpu_with_little_shared_memory() {
     let settings =
         Settings { capability: 89, multiprocessors: 24, shared_bytes: 101_376, ..Settings::typical(Arch::Sm80) };
