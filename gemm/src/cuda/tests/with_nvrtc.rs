@@ -27,7 +27,8 @@ use crate::cuda::select::problem::{Operand, Problem};
 use crate::cuda::select::role::Role;
 use crate::cuda::select::settings::{ADA, Settings};
 use crate::cuda::select::special::choices;
-use crate::cuda::{Arch, Dtype, Major};
+use crate::cuda::{Arch, Dtype, Major, Plan};
+use crate::layout;
 
 static NVRTC: LazyLock<Nvrtc> = LazyLock::new(|| {
     let files = ["libnvrtc.so.13", "libnvrtc.so.12", "nvrtc64_130_0.dll", "nvrtc64_120_0.dll"];
@@ -150,6 +151,21 @@ fn partial_sums_of_fp8_fit_in_the_registers() {
 #[ignore = "needs NVRTC"]
 fn fragments_of_tf32_along_m_and_n_fit_in_the_registers() {
     all_compile(0, &mn_major_tf32().into_iter().step_by(3).collect::<Vec<_>>());
+}
+
+/// Threads copy a nested A, and their producer must give up registers for the consumers' fragments.
+#[test]
+#[ignore = "needs NVRTC"]
+fn fragments_of_a_nested_a_of_tf32_fit_beside_128_accumulators() {
+    let mut problem = layer(Dtype::F32, [4096; 3]);
+    let along_m = "((64,64),4096):((1,262144),64)".parse().unwrap();
+    (problem.a.layout, problem.a.nest) = Nest::of_layout("A", &along_m).unwrap();
+    let plan =
+        Plan::<f32>::wgmma(layout!((128, 256, 32, 4)), layout!((2, 1, 1)), layout!((1, 1, 1)), layout!(Sw<3, 2, 3>));
+    let settings = Settings { plan: Some(plan.design), ..Settings::typical(Arch::Sm90a) };
+    let all = choices(&problem.check().unwrap(), &settings).unwrap();
+    let choice = all.iter().find(|choice| choice.variant.loads_a_for_wgmma()).unwrap();
+    compiles_cleanly(&KernelSource::of_product(&choice.variant, None).unwrap().text, settings.capability).unwrap();
 }
 
 #[test]

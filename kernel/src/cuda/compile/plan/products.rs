@@ -9,6 +9,7 @@ use super::registers::most_wgmma_accumulators;
 use super::staging::{StagedLoad, best_tile};
 use super::{Context, unsupported};
 use crate::cuda::element::per_vector;
+use crate::cuda::emit::mma::fragment_registers;
 use crate::cuda::lower::{
     Boxes, Descriptors, FragmentLoads, Held, Lines, MMA_COLUMNS, Mma, MmaInput, Mn, SharedTile, WARP, WARPGROUP,
     WGMMA_ROWS, WarpCopy, extent, from_modes, modes,
@@ -131,6 +132,12 @@ impl ProductPlan {
     /// Whether it is a `wgmma` whose threads first load A from shared memory into their registers.
     pub(crate) fn loads_fragments_for_wgmma(&self) -> bool {
         self.is_wgmma() && self.a.as_ref().is_some_and(|a| matches!(a.reading, Reading::Fragments(_)))
+    }
+
+    /// The registers that those fragments take, if it has any.
+    pub(super) fn registers_of_loaded_a(&self) -> i64 {
+        let cores = self.cores.as_ref().filter(|_| self.loads_fragments_for_wgmma());
+        cores.map_or(0, |cores| fragment_registers(cores.mma.input, cores.a.values()))
     }
 
     /// Whether its instructions use registers beside the accumulators, which each iteration must wait for and reuse.

@@ -172,8 +172,10 @@ impl Threads {
             setting("blocks per multiprocessor", schedule.blocks_per_multiprocessor, 1..=MAX_RESIDENT_BLOCKS)?;
         let resident_blocks = resident_blocks.or(has_producer.then_some(1));
         let accumulators = live_accumulators(context.program, products);
+        let fragments = products.values().map(ProductPlan::registers_of_loaded_a).max().unwrap_or(0);
         // A producer that finds its own addresses gives up registers only if the consumers need them.
-        let needs_more_registers = accumulators + REGISTERS_BESIDE_TILES > registers_of(all_consumers + WARPGROUP);
+        let needs_more_registers =
+            accumulators + fragments + REGISTERS_BESIDE_TILES > registers_of(all_consumers + WARPGROUP);
         // By the warpgroups of consumers. Each pair shares out the registers that the block starts with.
         let registers = match (all_consumers / WARPGROUP, resident_blocks) {
             _ if consumers % WARPGROUP != 0 => None,
