@@ -10,7 +10,7 @@ use layout_types::DynLayout;
 
 use super::entry::{Entry, LeafUse, MapUse};
 use super::plan::{BackEnd, Design, MAX_SHARED_BYTES, SIMT_VECTOR};
-use super::spec::{Finish, STEP_WORDS, Variant};
+use super::spec::{BlockScale, Finish, STEP_WORDS, Variant};
 use super::{description, program};
 use crate::cuda::select::settings::AMPERE;
 use crate::cuda::{Arch, Dtype, Major};
@@ -51,7 +51,11 @@ impl KernelSource {
             Recording::new("product", &|| program::single_row(&entry, variant))?
         } else {
             let stages = [stage_of(variant, MmaInput::A)?, stage_of(variant, MmaInput::B)?];
-            schedule = schedule.stages(stages_that_fit(variant, &stages) as usize);
+            let stage_count = stages_that_fit(variant, &stages)?;
+            schedule = schedule.stages(stage_count as usize);
+            if stage_count < design.stages {
+                lines.push(("stages", format!("{stage_count}, since the plan's {} do not fit", design.stages)));
+            }
             let warps = DynLayout::make_layout((variant.warps().m, variant.warps().n))?;
             lines.extend(
                 ["shared A (BM,BK)", "shared B (BN,BK)"].into_iter().zip(stages.iter().map(DynLayout::to_string)),
@@ -114,13 +118,26 @@ fn schedule(variant: &Variant) -> Schedule {
     }
 }
 
-/// The plan's stages, or fewer if they do not fit. A plan's limits count neither the gaps between `tiles`, nor what a gated
-/// B's two tiles take beyond one.
-fn stages_that_fit(variant: &Variant, tiles: &[DynLayout; 2]) -> i64 {
+/// The plan's stages, or fewer if they do not fit. A plan's limits count neither the gaps that align `tiles`, nor what a gated
+/// B's two tiles and their scales take beyond one.
+fn stages_that_fit(variant: &Variant, tiles: &[DynLayout; 2]) -> Result<i64, Error> {
     let design = &variant.design;
-    let [of_a, of_b] = tiles.each_ref().map(|tile| tile_bytes(tile, design.input));
+    // A design for 4-bit weights has been given just the stages that fit.
+    if design.dequantises {
+        return Ok(design.stages);
+    }
+    let bytes_of = |input: MmaInput| -> Result<i64, Error> {
+        let of_scales = match variant.block_scales[input] {
+            Some(BlockScale::OfRows(_)) => {
+                tile_bytes(&DynLayout::make_layout(variant.block_tile().rows_of(input))?, Dtype::F32)
+            }
+            Some(BlockScale::OfTile) | None => 0,
+        };
+        Ok(tile_bytes(&tiles[input], design.input) + of_scales)
+    };
+    let stage_bytes = bytes_of(MmaInput::A)? + variant.formula.halves() * bytes_of(MmaInput::B)?;
     let room = variant.shared_bytes - design.barrier_bytes();
-    (room / (of_a + variant.formula.halves() * of_b)).clamp(1, design.stages)
+    Ok((room / stage_bytes).clamp(1, design.stages))
 }
 
 /// The blocks without a producer that must fit on a multiprocessor. Promoted accumulation, or an epilogue that does more than

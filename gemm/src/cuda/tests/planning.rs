@@ -275,6 +275,7 @@ fn a_plan_that_fits_in_shared_memory_only_unaligned_gets_fewer_stages() {
     let source = Source::new(Arch::Sm90a, Dtype::Bf16).plan(plan).emit().unwrap();
     // 75 stages, each with tiles of 2048 and 1024 bytes and two barriers.
     assert!(source.contains("231600 bytes of dynamic shared memory"), "{source}");
+    assert!(source.contains("75, since the plan's 82 do not fit"), "{source}");
 }
 
 /// Set `UPDATE_GOLDEN` to rewrite the files.

@@ -10,7 +10,8 @@ use crate::cuda::select::problem::{Factor, Operand, Problem};
 use crate::cuda::select::role::Role;
 use crate::cuda::select::settings::Settings;
 use crate::cuda::select::special::choices;
-use crate::cuda::{Arch, Dtype};
+use crate::cuda::{Arch, Dtype, F8E4M3, Plan};
+use crate::layout;
 
 /// A layer of FP8, whose scales have these extents and are column-major.
 pub(super) fn with_scales(shape: [i64; 3], of_a: [i64; 2], of_b: [i64; 2]) -> Problem {
@@ -114,4 +115,19 @@ fn the_stages_of_scales_count_against_a_small_shared_memory() {
     let settings = Settings { shared_bytes: 101_376, plan: Some(plan), ..Settings::typical(Arch::Sm90a) };
     let refusal = choices(&checked, &settings).unwrap_err().to_string();
     assert!(refusal.ends_with("104448 bytes of shared memory are past this GPU's 101376"), "{refusal}");
+}
+
+#[test]
+fn a_plan_gives_up_a_stage_for_the_second_scales_of_a_gated_b() {
+    let mut problem = with_scales([4096; 3], [4096, 32], [32, 4096]);
+    problem.c.layout = batch_of([4096, 2048, 1], [2048, 1, 0]).unwrap();
+    problem.extras.is_gated = true;
+    let plan =
+        Plan::<F8E4M3>::wgmma(layout!((64, 64, 128, 12)), layout!((1, 1, 1)), layout!((1, 1, 1)), layout!(Sw<3, 4, 3>));
+    let settings = Settings { plan: Some(plan.design), ..Settings::typical(Arch::Sm90a) };
+    let all = choices(&problem.check().unwrap(), &settings).unwrap();
+    let unsplit = all.iter().find(|choice| choice.splits == 1).unwrap();
+    // A stage has 16 KiB of A and B, and three tiles of scales, which take 1 KiB each.
+    let tiling = KernelSource::of_product(&unsplit.variant, None).unwrap().tiling.to_string();
+    assert!(tiling.contains("11, since the plan's 12 do not fit"), "{tiling}");
 }
