@@ -33,7 +33,7 @@ fn follows_its_plan(options: &Options) -> Result<(), String> {
         ("the product by wgmma", is_wgmma),
         ("the product by mma.sync", design.back_end == BackEnd::Mma),
         ("wgmma_wait<1>", is_wgmma && !variant.promoted && !variant.loads_a_for_wgmma()),
-        ("tma_multicast(", design.cluster.m * design.cluster.n > 1),
+        ("tma_multicast(", design.has_multicast()),
         ("store_in(", design.cluster_splits_k()),
         ("turn_phase", design.is_ping_pong()),
     ];

@@ -9,6 +9,7 @@ use crate::cuda::kernel::plan::{BackEnd, Design, SIMT_LANES, SIMT_VECTOR};
 
 /// The 16-bit elements in a line of the narrowest swizzle, which has 32 bytes.
 const NARROWEST_LINE: i64 = 16;
+/// The widest swizzle has lines of 128 bytes, which span all the banks.
 const WIDEST_SWIZZLE_BITS: i64 = 3;
 /// With up to this many accumulators, a thread has registers left for any epilogue.
 const FEW_ACCUMULATORS: i64 = 128;
@@ -47,7 +48,7 @@ impl Design {
         self.warp_tile().m * self.tile.k / WARPGROUP
     }
 
-    /// Whether it can load those with few bank conflicts, and has the registers for them.
+    /// Whether a thread can load its words of an M-major A with only 2-way bank conflicts, and has the registers for them.
     fn can_hold_a(&self) -> bool {
         self.swizzle.bits == WIDEST_SWIZZLE_BITS
             && self.accumulators_per_thread() + self.words_of_a() <= self.max_accumulators()

@@ -397,7 +397,7 @@ fn reading(tile: &SharedTile, input: MmaInput, cores: Option<&TensorCores>) -> R
     if cores.instruction == Instruction::OuterProduct {
         return fragments(WarpCopy::Vector { elements: OUTER_SIDE });
     }
-    // No `ldmatrix` takes f64.
+    // No `ldmatrix` takes f64, or transposes tf32.
     if element == Dtype::F64 || !is_k_major && cores.loads_elements_of(input) {
         return fragments(WarpCopy::Vector { elements: 1 });
     }

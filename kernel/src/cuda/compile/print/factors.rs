@@ -79,7 +79,8 @@ impl<'a> Printer<'a> {
         }
     }
 
-    /// Loads the thread's words of an A that `wgmma` cannot read from shared memory.
+    /// Loads the thread's words of an A that `wgmma` cannot read from shared memory. They are not rounded here: TMA has
+    /// rounded them, and those that threads copied are truncated, as they are along K.
     fn load_words_of_a(&self, w: &mut Writer, start: &Buffer, factor: &Factor, cores: &TensorCores) -> Expr {
         let count = fragment_registers(cores.mma.input, cores.a.values());
         let words = w.uninitialised("fragments", &Type::U32.array(count));
@@ -90,7 +91,7 @@ impl<'a> Printer<'a> {
         words
     }
 
-    /// Reports the conflicts of `ldmatrix` in a layout that the user chose.
+    /// Reports the bank conflicts of loading fragments from a layout that the user chose.
     pub(super) fn check_fragment_banks(&self, operand: Value, factor: &Factor) {
         let (Reading::Fragments(loads), Some(chosen)) = (&factor.reading, self.chosen_tile(operand)) else { return };
         let is_consecutive = |lines: &Lines| chosen.vector(lines.axis) > 1;
