@@ -303,6 +303,8 @@ pub const CASES: &[Written] = cases! {
     twins_whose_a_is_a_b: product_with_itself, plain(SIZES, [Rows; 3]);
     twins_around_a_sum: products_around_a_sum, plain(SIZES, [Rows; 3]);
     two_products_with_unequal_starts: unequal_starts, plain(SIZES, [Rows; 3]);
+    // Each operand ends inside a vector, in a whole tile of K, so a copy of all of that vector would pass the end.
+    last_vectors_cut_short: plain_product::<f16, 64, 64, 32>, plain([67, 53, 192], [Columns; 3]);
 };
 
 /// Cases whose tiles have an odd multiple of 8 columns, which only `wgmma` takes, and only with chosen warps.
