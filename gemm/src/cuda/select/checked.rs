@@ -120,6 +120,10 @@ impl CheckedProblem {
         [a, b]
     }
 
+    pub(super) fn has_nested_input(&self) -> bool {
+        self.inputs().iter().any(|operand| operand.nest.is_some())
+    }
+
     /// Whether there is anything to multiply, so that A and B are read.
     pub(crate) fn reads_inputs(&self) -> bool {
         let is_used = self.problem.extras.custom.is_none_or(|custom| custom.reads_element);

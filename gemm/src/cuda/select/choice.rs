@@ -62,10 +62,13 @@ impl Reading {
             let access = if tiles_are_aligned { Access::Lines } else { Access::Elements { mode: ROWS } };
             return Self { major: Major::K, is_repacked: false, access };
         }
-        let reads_mn_major = design.reads_mn_major(input, is_gated) && tiles_are_aligned;
+        // A producer that copies a nested input may keep the registers that fragments of tf32 would need.
+        let lacks_registers =
+            design.input == Dtype::Tf32 && checked.has_nested_input() && !design.suits_nested_inputs();
+        let takes_mn_major = design.reads_mn_major(input, is_gated) && !lacks_registers;
+        let reads_mn_major = takes_mn_major && tiles_are_aligned;
         if design.reads_in_place || operand.nest.is_some() {
-            let is_mn_major =
-                design.reads_mn_major(input, is_gated) && operand.inner_mode() == consecutive_mode(Major::Mn);
+            let is_mn_major = takes_mn_major && operand.inner_mode() == consecutive_mode(Major::Mn);
             let major = if is_mn_major { Major::Mn } else { Major::K };
             // The values of a gated B start halfway through its rows.
             let halves = if input == MmaInput::B && is_gated { 2 } else { 1 };
@@ -288,8 +291,7 @@ fn designs(checked: &CheckedProblem, settings: &Settings) -> Vec<Design> {
             designs.push(design);
         }
     }
-    let is_nested = checked.inputs().iter().any(|operand| operand.nest.is_some());
-    designs.retain(|design| !is_nested || design.suits_nested_inputs());
+    designs.retain(|design| !checked.has_nested_input() || design.suits_nested_inputs());
     designs
 }
 

@@ -153,19 +153,22 @@ fn fragments_of_tf32_along_m_and_n_fit_in_the_registers() {
     all_compile(0, &mn_major_tf32().into_iter().step_by(3).collect::<Vec<_>>());
 }
 
-/// Threads copy a nested A, and their producer must give up registers for the consumers' fragments.
+/// Threads copy a nested A. Their producer can give up registers for the fragments of two consumers, but not of three.
 #[test]
 #[ignore = "needs NVRTC"]
-fn fragments_of_a_nested_a_of_tf32_fit_beside_128_accumulators() {
+fn a_nested_a_of_tf32_is_loaded_as_fragments_only_if_they_fit() {
     let mut problem = layer(Dtype::F32, [4096; 3]);
     let along_m = "((64,64),4096):((1,262144),64)".parse().unwrap();
     (problem.a.layout, problem.a.nest) = Nest::of_layout("A", &along_m).unwrap();
-    let plan =
-        Plan::<f32>::wgmma(layout!((128, 256, 32, 4)), layout!((2, 1, 1)), layout!((1, 1, 1)), layout!(Sw<3, 2, 3>));
-    let settings = Settings { plan: Some(plan.design), ..Settings::typical(Arch::Sm90a) };
-    let all = choices(&problem.check().unwrap(), &settings).unwrap();
-    let choice = all.iter().find(|choice| choice.variant.loads_a_for_wgmma()).unwrap();
-    compiles_cleanly(&KernelSource::of_product(&choice.variant, None).unwrap().text, settings.capability).unwrap();
+    let (cluster, swizzle) = (layout!((1, 1, 1)), layout!(Sw<3, 2, 3>));
+    let of_two = Plan::<f32>::wgmma(layout!((128, 256, 32, 4)), layout!((2, 1, 1)), cluster, swizzle);
+    let of_three = Plan::<f32>::wgmma(layout!((192, 192, 32, 4)), layout!((3, 1, 1)), cluster, swizzle);
+    for (plan, loads_fragments) in [(of_two, true), (of_three, false)] {
+        let settings = Settings { plan: Some(plan.design), ..Settings::typical(Arch::Sm90a) };
+        let variant = Choice::new(problem.check().unwrap(), plan.design, 1, &settings).unwrap().variant;
+        assert_eq!(variant.loads_a_for_wgmma(), loads_fragments);
+        compiles_cleanly(&KernelSource::of_product(&variant, None).unwrap().text, settings.capability).unwrap();
+    }
 }
 
 #[test]

@@ -82,6 +82,23 @@ fn the_parts_of_a_deep_k_are_added_into_a_large_nested_c() -> Result<(), Error> 
     check_choices(&GPU, 17, &Gemm::new(), [&a, &b], Expected { layout: c, before: &before, after: &after })
 }
 
+#[test]
+#[ignore = "needs a Hopper GPU"]
+fn nested_tf32_may_lie_along_m_in_every_kernel() -> Result<(), Error> {
+    let (a, b) = (layout!((({36}, 5), 70):((1, 2520), 36)), layout!(({70}, 260):(1, 72)));
+    let c = layout!(({180}, 260):(260, 1));
+    let numbers = integers(1, [72 * 260, 1, 1], f32::from).data;
+    let (before, mut after) = (vec![0.5_f32; 180 * 260], vec![0.0; 180 * 260]);
+    Gemm::new().run(View::new(&numbers, a)?, View::new(&numbers, b)?, ViewMut::new(&mut after, c)?)?;
+    let numbers = GPU.context().default_stream().clone_htod(&numbers)?;
+    let (a, b) = (DeviceView::new(numbers.as_view(), a)?, DeviceView::new(numbers.as_view(), b)?);
+    for arch in [Arch::Sm90a, Arch::Sm80] {
+        let expected = Expected { layout: c, before: &before, after: &after };
+        check_choices(&GPU.with_arch(arch)?.with_tf32(), 1, &Gemm::new(), [&a, &b], expected)?;
+    }
+    Ok(())
+}
+
 /// The modes in any order in memory, some with gaps and some reversed. The result is the layout, its origin, and a buffer.
 fn random_tensor<T: Copy>(extents: &[usize], from: fn(f32) -> T, rng: &mut SmallRng) -> (DynLayout, usize, Vec<T>) {
     let mut order = Vec::from_iter(0..extents.len());
