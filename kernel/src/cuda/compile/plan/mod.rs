@@ -162,6 +162,11 @@ impl<'a> Plan<'a> {
         self.products.values().any(ProductPlan::is_wgmma)
     }
 
+    pub(super) fn has_outer_products(&self) -> bool {
+        let mut cores = self.products.values().filter_map(|product| product.cores.as_ref());
+        cores.any(|cores| cores.instruction == Instruction::OuterProduct)
+    }
+
     /// Whether the warps of a tile cannot wait for each other, because they are one of two teams or some have exited.
     pub(super) fn keeps_warps_apart(&self) -> bool {
         self.threads.teams > 1 || self.split.is_some()

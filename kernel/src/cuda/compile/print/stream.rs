@@ -27,8 +27,10 @@ pub(super) struct Stream<'a> {
     axis: Axis,
     /// The iterations, from the loop's first, whose tiles lie wholly inside.
     whole_tiles: Expr,
-    /// The same for tiles that lie inside along the axis.
+    /// The same for tiles that lie inside along the axis, and whose edge needs no more than [`Masks::Edge`].
     edge_tiles: Expr,
+    /// Whether that mask cuts a vector that lies across the edge. If not, it copies each vector wholly or not at all.
+    cuts_vectors: bool,
     /// The elements across the axis, from the thread's first vector to the edge of the operand or of the tile.
     room: Expr,
 }
@@ -108,13 +110,18 @@ impl<'a> Printer<'a> {
         let is_inside = across.greater_than(0).and(as_index(self.scalar(w, place.batch)).less_than(extent(BATCH)));
         let tiles = w.index("tiles", is_inside.select(along / definition.shape.along(axis) as i64, 0));
         let whole_tiles = w.constant("whole_tiles", &Type::U32, across.equals(breadth).select(&tiles, 0));
+        let form = self.context.form(place);
+        let vector_breadth = if form.fastest == axis { 1 } else { *width };
+        // Multiply-adds leave a cut vector to the general masks. Its registers would cost whole tiles 4% of their speed.
+        let cuts_vectors = form.vector % vector_breadth != 0 && !self.plan.has_outer_products();
+        let edge_tiles = if cuts_vectors { tiles } else { (&across % vector_breadth).equals(0).select(&tiles, 0) };
 
         let firsts = held.firsts(*width);
         let room = across.cast(&Type::S32) - offset(firsts.position(axis.other()), (&self.thread, 0)).cast(&Type::S32);
         let step = self.stride(place, axis) * definition.shape.along(axis) as i64;
         let address = self.locator(w, place, &firsts).address(&0.into());
         let from = w.variable("from", &address.ty().clone(), address + (&step * distance).cast(&Type::S64));
-        Stream { load, firsts, width: *width, place, from, step, axis, whole_tiles, edge_tiles: tiles, room }
+        Stream { load, firsts, width: *width, place, from, step, axis, whole_tiles, edge_tiles, cuts_vectors, room }
     }
 
     /// Starts those of the thread's copies of the stream's next tile that `is_chosen` picks by their numbers.
@@ -129,9 +136,6 @@ impl<'a> Printer<'a> {
         let Stream { load, firsts, place, .. } = stream;
         let tile = &self.plan.staged[load].tile;
         let bytes = stream.width * tile.element.bytes();
-        // Whether a vector may lie across the edge, so that only its first part is copied.
-        let form = self.context.form(place);
-        let may_straddle = form.fastest != stream.axis && form.vector % stream.width != 0;
         w.when(self.is_first_replica(firsts), |w| {
             w.unrolled("vector", firsts.values(), |w, vector| {
                 let [down, across] = Axis::BOTH.map(|axis| {
@@ -141,7 +145,7 @@ impl<'a> Printer<'a> {
                 let from_first = offset(firsts.position(stream.axis.other()), (0, &vector)).cast(&Type::S32);
                 let present = match masks {
                     Masks::None => bytes.into(),
-                    Masks::Edge if may_straddle => {
+                    Masks::Edge if stream.cuts_vectors => {
                         (&stream.room - from_first).max(0).min(stream.width).cast(&Type::U32) * tile.element.bytes()
                     }
                     Masks::Edge => stream.room.greater_than(from_first).select(bytes, 0),
