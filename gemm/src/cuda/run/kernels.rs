@@ -98,7 +98,7 @@ impl Kernels {
         };
         let tiling = matches!(key, KernelKey::Product(_)).then_some(source.tiling);
         let loaded = self.device.load(name, &source.text, source.block)?;
-        let starts_late = matches!(key, KernelKey::Product(variant) if variant.design.must_start_late());
+        let starts_late = matches!(key, KernelKey::Product(variant) if variant.starts_late);
         Ok(Kernel {
             loaded: if starts_late { loaded.starting_late() } else { loaded },
             maps: source.maps,

@@ -29,7 +29,7 @@ mod peak {
 /// The percentage of shared memory that stages can fill. The rest is left for what a block keeps beside them.
 const PERCENT_FOR_STAGES: i64 = 95;
 const SECTOR_BYTES: i64 = 32;
-const H100_L2_BYTES: f64 = 50e6;
+pub(super) const H100_L2_BYTES: f64 = 50e6;
 /// The most of C that stays in that cache beside A and B.
 const CACHED_OUTPUT_BYTES: f64 = H100_L2_BYTES / 2.0;
 /// The cycles that a block's threads take to copy a tile of a nested operand: to find its place, and for each vector.
@@ -119,7 +119,7 @@ impl Load {
 }
 
 /// The bytes of A or B. A nested operand may have each element many times, as the patches of an image do.
-fn distinct_bytes(choice: &Choice, input: MmaInput) -> f64 {
+pub(super) fn distinct_bytes(choice: &Choice, input: MmaInput) -> f64 {
     let operand = choice.checked.inputs()[input];
     let span = operand.nest.as_ref().map_or(f64::MAX, |nest| nest.span().end as f64 - nest.span().start as f64);
     product(&choice.stored_extents(input)).min(span) * operand.element.bytes() as f64

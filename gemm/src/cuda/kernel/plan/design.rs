@@ -189,12 +189,6 @@ impl Design {
         }
     }
 
-    /// Whether its kernel should wait for an empty GPU. Blocks that start early go wherever there is room, so several may
-    /// crowd onto the multiprocessors that the kernel before has left first, and then take up to twice as long.
-    pub(crate) const fn must_start_late(&self) -> bool {
-        matches!(self.back_end, BackEnd::Mma | BackEnd::Simt) && !self.is_persistent() && self.blocks_by_registers() > 1
-    }
-
     /// The rows of A, the columns of B and the depth that a cluster takes at a time.
     pub(crate) const fn cluster_tile(&self) -> Mnk {
         Mnk::new(self.tile.m * self.cluster.m, self.tile.n * self.cluster.n, self.tile.k * self.cluster.k)

@@ -75,6 +75,8 @@ pub(crate) struct Variant {
     pub(crate) may_split: bool,
     /// The sizes, if the source has them as constants.
     pub(crate) sizes: Option<LaunchSizes>,
+    /// Whether it starts only once the kernel before it has ended. This changes how it is loaded, and not its source.
+    pub(crate) starts_late: bool,
 }
 
 impl Variant {
