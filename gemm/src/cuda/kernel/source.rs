@@ -145,7 +145,7 @@ fn stages_that_fit(variant: &Variant, tiles: &[DynLayout; 2]) -> Result<i64, Err
 fn resident_blocks(variant: &Variant) -> i64 {
     let Variant { design, formula, .. } = variant;
     let needs_more = variant.promoted || formula.has_loads() || formula.has_function();
-    // The stages of such a block take most of the 99 KiB of `sm_89` and `sm_120`. Asking for two would only make it spill.
+    // An FP8 block of more than a warpgroup fills most of the 99 KiB of `sm_89` and `sm_120`. Asking for two makes it spill.
     let is_large_fp8 = design.input == Dtype::E4m3 && design.threads() > WARPGROUP;
     let needs_more = needs_more || design.dequantises || is_large_fp8;
     let by_registers = design.blocks_by_registers() / if needs_more { 2 } else { 1 };

@@ -13,7 +13,7 @@ use crate::cuda::kernel::source::{KernelSource, Map};
 use crate::cuda::kernel::spec::{Finish, Formula, Variant};
 use crate::{CustomEpilogue, Error, Tiling};
 
-/// All that a kernel's source follows from.
+/// All that a kernel's source, and the way it is launched, follow from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[expect(clippy::large_enum_variant, reason = "most keys are products, and a key is copied")]
 pub(crate) enum KernelKey {

@@ -62,10 +62,10 @@ impl Reading {
             let access = if tiles_are_aligned { Access::Lines } else { Access::Elements { mode: ROWS } };
             return Self { major: Major::K, is_repacked: false, access };
         }
-        // A producer that copies a nested input may keep the registers that fragments of tf32 would need.
-        let lacks_registers =
+        // In a caller's plan that does not suit nested inputs, the producer may keep the registers for fragments of tf32.
+        let may_lack_registers =
             design.input == Dtype::Tf32 && checked.has_nested_input() && !design.suits_nested_inputs();
-        let takes_mn_major = design.reads_mn_major(input, is_gated) && !lacks_registers;
+        let takes_mn_major = design.reads_mn_major(input, is_gated) && !may_lack_registers;
         let reads_mn_major = takes_mn_major && tiles_are_aligned;
         if design.reads_in_place || operand.nest.is_some() {
             let is_mn_major = takes_mn_major && operand.inner_mode() == consecutive_mode(Major::Mn);

@@ -25,8 +25,9 @@ pub(super) fn must_be_late(choice: &Choice) -> bool {
     }
 }
 
-/// Each half of the L2 cache keeps what its own multiprocessors read. So such a product finds its inputs there a second time
-/// only if its blocks go to the same multiprocessors again, as they do on an empty GPU. That saves up to a quarter of its time.
+/// Each half of the L2 cache keeps what its own multiprocessors read. So a repeated product that needs both halves finds
+/// its inputs there only if its blocks go to the same multiprocessors again, as they do on an empty GPU. That saves
+/// up to a quarter of its time.
 fn needs_both_halves_of_cache(choice: &Choice) -> bool {
     let sizes @ Sizes { m, n, k, batch } = choice.sizes();
     let bytes: f64 = MmaInput::BOTH.map(|input| distinct_bytes(choice, input)).iter().sum();

@@ -305,6 +305,7 @@ pub const CASES: &[Written] = cases! {
     two_products_with_unequal_starts: unequal_starts, plain(SIZES, [Rows; 3]);
     // Each operand ends inside a vector, in a whole tile of K, so a copy of all of that vector would pass the end.
     last_vectors_cut_short: plain_product::<f16, 64, 64, 32>, plain([67, 53, 192], [Columns; 3]);
+    last_vectors_of_f32_cut_short: plain_product::<f32, 64, 64, 16>, plain([67, 53, 192], [Columns; 3]);
 };
 
 /// Cases whose tiles have an odd multiple of 8 columns, which only `wgmma` takes, and only with chosen warps.

@@ -49,7 +49,7 @@ pub(crate) enum BlockScale {
     OfRows(Access),
 }
 
-/// A design, with everything else that changes the source of its kernel.
+/// A design, with everything else that changes its kernel's source or how that kernel starts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Variant {
     pub(crate) design: Design,

@@ -3,7 +3,8 @@
 //! The copies of all stages but one are in flight, and the next step's fragments load while this step's are multiplied,
 //! also from one stage to the next. The first iterations, whose copies lie wholly inside their operands, have a loop of
 //! their own with no masks. The general masks take up to a third of the time, so tiles at an edge of M or N have a second
-//! loop, whose masks are the same in every iteration. A third loop, with the general masks, takes the last iterations.
+//! loop, whose masks are the same in every iteration. A third loop, with the general masks, takes the last iterations,
+//! and all those of a tile of multiply-adds whose edge cuts a vector.
 
 use super::Printer;
 use super::prefetch::{Ahead, Prefetch};

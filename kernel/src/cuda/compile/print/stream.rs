@@ -112,7 +112,7 @@ impl<'a> Printer<'a> {
         let whole_tiles = w.constant("whole_tiles", &Type::U32, across.equals(breadth).select(&tiles, 0));
         let form = self.context.form(place);
         let vector_breadth = if form.fastest == axis { 1 } else { *width };
-        // Multiply-adds leave a cut vector to the general masks. Its registers would cost whole tiles 4% of their speed.
+        // Multiply-adds leave cut vectors to the general masks. Cutting them here takes registers, and slows whole tiles by 4%.
         let cuts_vectors = form.vector % vector_breadth != 0 && !self.plan.has_outer_products();
         let edge_tiles = if cuts_vectors { tiles } else { (&across % vector_breadth).equals(0).select(&tiles, 0) };
 
