@@ -17,7 +17,10 @@ use crate::{CustomEpilogue, Error, Tiling};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[expect(clippy::large_enum_variant, reason = "most keys are products, and a key is copied")]
 pub(crate) enum KernelKey {
-    Product(Variant),
+    Product {
+        variant: Variant,
+        starts_late: bool,
+    },
     Finish(Finish),
     /// Copies an input to a layout that the main kernel can read.
     Repack(Repack),
@@ -77,7 +80,7 @@ impl Kernels {
 
     fn load(&self, key: KernelKey) -> Result<Kernel, Error> {
         let (name, source) = match key {
-            KernelKey::Product(variant) => {
+            KernelKey::Product { variant, .. } => {
                 if variant.design.back_end == BackEnd::Mma && variant.design.input == Dtype::E4m3 {
                     self.device.check_fp8_mma()?;
                 }
@@ -96,9 +99,9 @@ impl Kernels {
                 });
             }
         };
-        let tiling = matches!(key, KernelKey::Product(_)).then_some(source.tiling);
+        let tiling = matches!(key, KernelKey::Product { .. }).then_some(source.tiling);
         let loaded = self.device.load(name, &source.text, source.block)?;
-        let starts_late = matches!(key, KernelKey::Product(variant) if variant.starts_late);
+        let starts_late = matches!(key, KernelKey::Product { starts_late: true, .. });
         Ok(Kernel {
             loaded: if starts_late { loaded.starting_late() } else { loaded },
             maps: source.maps,

@@ -20,6 +20,7 @@ use crate::cuda::select::choice::{Choice, MAX_BLOCKS};
 use crate::cuda::select::nest::Nest;
 use crate::cuda::select::problem::{Operand, Problem};
 use crate::cuda::select::role::{ByRole, Role};
+use crate::cuda::select::start;
 use crate::problem::Sizes;
 use crate::{Error, Tiling};
 
@@ -151,7 +152,8 @@ impl Schedule {
                 matrices[role] = Some(MatrixArgument { layout, ..scale.into() });
             }
         }
-        let kernel = kernels.get(KernelKey::Product(choice.variant))?;
+        let kernel =
+            kernels.get(KernelKey::Product { variant: choice.variant, starts_late: start::must_be_late(choice) })?;
         schedule.launches.push(Launch {
             blocks: choice.blocks(kernel.loaded.resident_blocks()),
             maps: kernel

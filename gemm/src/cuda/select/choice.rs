@@ -10,7 +10,7 @@ use super::batch::{BATCH, COLUMNS, ROWS, extents, other_mode, strides};
 use super::checked::CheckedProblem;
 use super::problem::Operand;
 use super::settings::{ADA, AMPERE, HOPPER, Settings};
-use super::{cost, nibbles, start, tailored};
+use super::{cost, nibbles, tailored};
 use crate::Error;
 use crate::cuda::kernel::plan::{BackEnd, Design, SCALES_BYTES, built_in};
 use crate::cuda::kernel::spec::{Access, BlockScale, CLayout, Formula, LaunchSizes, NestForm, Variant};
@@ -175,7 +175,6 @@ impl Choice {
             has_edge_maps: design.back_end == BackEnd::Wgmma,
             may_split: splits > 1,
             sizes: None,
-            starts_late: false,
         };
         let values_start = if formula.gated { checked.sizes.n } else { 0 };
         let obstacle = missing_hardware(&variant, settings)
@@ -187,7 +186,6 @@ impl Choice {
 
         let mut choice = Self { checked, variant, repacked: readings.map(|reading| reading.is_repacked), splits };
         choice.variant.sizes = choice.sizes_in_source();
-        choice.variant.starts_late = start::must_be_late(&choice);
         choice.check_indices_fit()?;
         Ok(choice)
     }
@@ -293,7 +291,9 @@ fn designs(checked: &CheckedProblem, settings: &Settings) -> Vec<Design> {
             designs.push(design);
         }
     }
-    designs.retain(|design| !checked.has_nested_input() || design.suits_nested_inputs());
+    if checked.has_nested_input() {
+        designs.retain(Design::suits_nested_inputs);
+    }
     designs
 }
 

@@ -17,6 +17,6 @@ pub(super) mod problem;
 pub(super) mod role;
 pub(super) mod settings;
 pub(super) mod special;
-mod start;
+pub(super) mod start;
 mod tailored;
 pub(super) mod tuned;

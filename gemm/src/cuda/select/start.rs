@@ -15,7 +15,7 @@ const SHARES_OF_BOTH_HALVES: Range<f64> = 0.64..0.84;
 /// With fewer multiply-adds than this for each byte of A and B, a product that misses the cache waits for memory.
 const MEMORY_BOUND_INTENSITY: f64 = 110.0;
 
-pub(super) fn must_be_late(choice: &Choice) -> bool {
+pub(crate) fn must_be_late(choice: &Choice) -> bool {
     let design = &choice.variant.design;
     match design.back_end {
         // Several blocks would crowd onto some multiprocessors, and take up to twice as long.
@@ -51,7 +51,7 @@ mod tests {
     fn starts_late(input: Dtype, [m, n, k, batch]: [i64; 4]) -> bool {
         let row_major = |rows, columns| batch_of([rows, columns, batch], [columns, 1, rows * columns]).unwrap();
         let problem = Problem::plain(input, input, [row_major(m, k), row_major(k, n), row_major(m, n)]);
-        ranked(&problem.check().unwrap(), &Settings::typical(Arch::Sm90a)).unwrap()[0].variant.starts_late
+        super::must_be_late(&ranked(&problem.check().unwrap(), &Settings::typical(Arch::Sm90a)).unwrap()[0])
     }
 
     #[test]

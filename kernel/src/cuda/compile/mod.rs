@@ -31,7 +31,6 @@ use self::parameters::Parameter;
 use self::plan::{Budget, Plan, Room};
 use self::rotation::{Rotation, rotated};
 pub(crate) use self::specialisation::Specialisation;
-use super::emit::mma::fragment_registers;
 use super::runtime::Block;
 use crate::call::Call;
 use crate::tile::Verified;
@@ -147,7 +146,7 @@ fn choose_rotations(plan: &Plan<'_>) -> BTreeMap<Value, Rotation> {
     let mut rotations = Rotation::find_all(context.program, &context.facts);
     rotations.retain(|_, rotation| {
         let Some(cores) = plan.products[&rotation.product()].cores.as_ref() else { return false };
-        let has_registers = fragment_registers(cores.mma.input, cores.a.values()) <= plan.threads.spare_registers();
+        let has_registers = cores.registers_of_a() <= plan.threads.spare_registers();
         cores.is_wgmma()
             && !plan.pipeline.summed.contains_key(&rotation.product())
             && plan.threads.producer.is_some()

@@ -49,7 +49,7 @@ pub(crate) enum BlockScale {
     OfRows(Access),
 }
 
-/// A design, with everything else that changes its kernel's source or how that kernel starts.
+/// A design, with everything else that changes the source of its kernel.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Variant {
     pub(crate) design: Design,
@@ -75,8 +75,6 @@ pub(crate) struct Variant {
     pub(crate) may_split: bool,
     /// The sizes, if the source has them as constants.
     pub(crate) sizes: Option<LaunchSizes>,
-    /// Whether it starts only once the kernel before it has ended. This changes how it is loaded, and not its source.
-    pub(crate) starts_late: bool,
 }
 
 impl Variant {

@@ -10,7 +10,7 @@ use super::GPU;
 use super::description::integers;
 use super::every_choice::{Expected, check_choices};
 use crate::cuda::tests::check_all;
-use crate::cuda::{Arch, DeviceView, DeviceViewMut, DynDeviceView, DynDeviceViewMut, Multiply};
+use crate::cuda::{Arch, DeviceView, DeviceViewMut, DynDeviceView, DynDeviceViewMut, Gpu, Multiply};
 use crate::{Activation, Error, Gemm, bf16, contracted_extents, cpu};
 
 /// A 3 x 3 convolution of two padded images of 9 x 7 pixels. The result goes into the middle of padded images too.
@@ -54,6 +54,25 @@ fn a_convolution_is_a_product_by_every_kernel() -> Result<(), Error> {
     check_convolution(20, f32::from, Arch::Sm90a, 4)
 }
 
+/// Checks every `stride`th choice for a plain product, whose A and B lie in one buffer.
+fn check_product<T>(
+    gpu: &Gpu,
+    stride: usize,
+    (a, b, c): (impl Layout, impl Layout, impl Layout + Sync),
+    [input_len, output_len]: [usize; 2],
+    from: fn(f32) -> T,
+) -> Result<(), Error>
+where
+    T: Multiply<T, f32> + cpu::Multiply<T, f32> + cpu::Element<Sum = f32>,
+{
+    let numbers = integers(1, [input_len, 1, 1], from).data;
+    let (before, mut after) = (vec![0.5_f32; output_len], vec![0.0; output_len]);
+    Gemm::new().run(View::new(&numbers, a)?, View::new(&numbers, b)?, ViewMut::new(&mut after, c)?)?;
+    let numbers = gpu.context().default_stream().clone_htod(&numbers)?;
+    let (a, b) = (DeviceView::new(numbers.as_view(), a)?, DeviceView::new(numbers.as_view(), b)?);
+    check_choices(gpu, stride, &Gemm::new(), [&a, &b], Expected { layout: c, before: &before, after: &after })
+}
+
 /// Attention's scores: the batch is (head, sequence), and the keys' depth is nested too.
 #[test]
 #[ignore = "needs a Hopper GPU"]
@@ -61,12 +80,7 @@ fn a_batch_may_be_nested_in_every_kernel() -> Result<(), Error> {
     let queries = layout!(({70}, 64, (3, 2)):(192, 1, (64, 13440)));
     let keys = layout!((({32}, 2), 70, (3, 2)):((1, 96), 192, (32, 13440)));
     let scores = layout!(({70}, 70, (3, 2)):(70, 1, (9800, 4900)));
-    let numbers = integers(1, [26880, 1, 1], bf16::from_f32).data;
-    let (before, mut after) = (vec![0.5_f32; 29400], vec![0.0; 29400]);
-    Gemm::new().run(View::new(&numbers, queries)?, View::new(&numbers, keys)?, ViewMut::new(&mut after, scores)?)?;
-    let numbers = GPU.context().default_stream().clone_htod(&numbers)?;
-    let (a, b) = (DeviceView::new(numbers.as_view(), queries)?, DeviceView::new(numbers.as_view(), keys)?);
-    check_choices(&GPU, 3, &Gemm::new(), [&a, &b], Expected { layout: scores, before: &before, after: &after })
+    check_product(&GPU, 3, (queries, keys, scores), [26880, 29400], bf16::from_f32)
 }
 
 #[test]
@@ -74,12 +88,7 @@ fn a_batch_may_be_nested_in_every_kernel() -> Result<(), Error> {
 fn the_parts_of_a_deep_k_are_added_into_a_large_nested_c() -> Result<(), Error> {
     let (a, b) = (layout!(({256}, 600):(600, 1)), layout!(({600}, 264):(1, 600)));
     let c = layout!((({16}, 16), (8, 33)):((4224, 264), (1, 8)));
-    let numbers = integers(1, [264 * 600, 1, 1], bf16::from_f32).data;
-    let (before, mut after) = (vec![0.5_f32; 256 * 264], vec![0.0; 256 * 264]);
-    Gemm::new().run(View::new(&numbers, a)?, View::new(&numbers, b)?, ViewMut::new(&mut after, c)?)?;
-    let numbers = GPU.context().default_stream().clone_htod(&numbers)?;
-    let (a, b) = (DeviceView::new(numbers.as_view(), a)?, DeviceView::new(numbers.as_view(), b)?);
-    check_choices(&GPU, 17, &Gemm::new(), [&a, &b], Expected { layout: c, before: &before, after: &after })
+    check_product(&GPU, 17, (a, b, c), [264 * 600, 256 * 264], bf16::from_f32)
 }
 
 #[test]
@@ -87,14 +96,8 @@ fn the_parts_of_a_deep_k_are_added_into_a_large_nested_c() -> Result<(), Error> 
 fn nested_tf32_may_lie_along_m_in_every_kernel() -> Result<(), Error> {
     let (a, b) = (layout!((({36}, 5), 70):((1, 2520), 36)), layout!(({70}, 260):(1, 72)));
     let c = layout!(({180}, 260):(260, 1));
-    let numbers = integers(1, [72 * 260, 1, 1], f32::from).data;
-    let (before, mut after) = (vec![0.5_f32; 180 * 260], vec![0.0; 180 * 260]);
-    Gemm::new().run(View::new(&numbers, a)?, View::new(&numbers, b)?, ViewMut::new(&mut after, c)?)?;
-    let numbers = GPU.context().default_stream().clone_htod(&numbers)?;
-    let (a, b) = (DeviceView::new(numbers.as_view(), a)?, DeviceView::new(numbers.as_view(), b)?);
     for arch in [Arch::Sm90a, Arch::Sm80] {
-        let expected = Expected { layout: c, before: &before, after: &after };
-        check_choices(&GPU.with_arch(arch)?.with_tf32(), 1, &Gemm::new(), [&a, &b], expected)?;
+        check_product(&GPU.with_arch(arch)?.with_tf32(), 1, (a, b, c), [72 * 260, 180 * 260], f32::from)?;
     }
     Ok(())
 }

@@ -137,7 +137,7 @@ impl ProductPlan {
     /// The registers that those fragments take, if it has any.
     pub(super) fn registers_of_loaded_a(&self) -> i64 {
         let cores = self.cores.as_ref().filter(|_| self.loads_fragments_for_wgmma());
-        cores.map_or(0, |cores| fragment_registers(cores.mma.input, cores.a.values()))
+        cores.map_or(0, TensorCores::registers_of_a)
     }
 
     /// Whether its instructions use registers beside the accumulators, which each iteration must wait for and reuse.
@@ -174,6 +174,11 @@ impl TensorCores {
         let instruction_bytes = self.mma.shape().rows_of(role.input) * element_bytes;
         let transposes = element_bytes == 2 && (!self.is_wgmma() || instruction_bytes % lines.bytes == 0);
         lines.axis == role.depth || transposes || self.loads_elements_of(role.input)
+    }
+
+    /// The registers that a thread's part of A takes, for all steps of K.
+    pub(crate) fn registers_of_a(&self) -> i64 {
+        fragment_registers(self.mma.input, self.a.values())
     }
 
     /// The repeats of the instruction in each warp or warpgroup.

@@ -7,7 +7,6 @@ use crate::cuda::compile::plan::{Factor, ProductPlan, Reading, Source, TensorCor
 use crate::cuda::emit::headers::functions::shared_at;
 use crate::cuda::emit::headers::hopper::{fence_async_proxy, fence_fragment};
 use crate::cuda::emit::headers::tiles::unforeseen_zero;
-use crate::cuda::emit::mma::fragment_registers;
 use crate::cuda::emit::{Expr, Type, Writer};
 use crate::cuda::lower::{Lines, MmaInput, SharedTile};
 use crate::tile::ir::{Product, Value};
@@ -82,7 +81,7 @@ impl<'a> Printer<'a> {
     /// Loads the thread's words of an A that `wgmma` cannot read from shared memory. They are not rounded here: TMA has
     /// rounded them, and those that threads copied are truncated, as they are along K.
     fn load_words_of_a(&self, w: &mut Writer, start: &Buffer, factor: &Factor, cores: &TensorCores) -> Expr {
-        let count = fragment_registers(cores.mma.input, cores.a.values());
+        let count = cores.registers_of_a();
         let words = w.uninitialised("fragments", &Type::U32.array(count));
         w.unrolled("step", cores.steps(), |w, step| {
             self.load_fragments(w, &(&words + &step * (count / cores.steps())), start, factor, cores.threads, &step);
@@ -104,7 +103,7 @@ impl<'a> Printer<'a> {
     /// The thread's words of an A in registers.
     fn words_of_a(&self, w: &mut Writer, a: Value, cores: &TensorCores) -> Expr {
         let facts = &self.context.facts;
-        let count = fragment_registers(cores.mma.input, cores.a.values());
+        let count = cores.registers_of_a();
         let mut words = match self.stored(a) {
             Some(Storage::Pairs { words, held }) if held == cores.a => words,
             _ => {
